@@ -1,0 +1,1 @@
+"""Subcommands of `scrapy` and `prcrawl`, a module each."""

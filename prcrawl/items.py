@@ -1,0 +1,260 @@
+"""The records. Table columns, JSON Schemas and the field reference all derive from these types."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from msgspec import Meta as About
+
+Time = Annotated[str, About(extra_json_schema={"format": "date-time"})]
+BodyFormat = Literal["markdown", "text"]
+Source = Literal["html", "api"]
+Zone = Literal["header", "body", "timeline", "sidebar", "chrome"]
+MetaGroup = Literal["page", "opengraph", "twitter", "github", "other"]
+LinkKind = Literal[
+    "pull", "issue", "commit", "comment", "review", "event", "compare", "file",
+    "branch", "label", "milestone", "user", "app", "repo", "site", "external",
+]  # fmt: skip
+RelationKind = Literal["backport_of", "reverts", "closes", "references", "has_commit", "merged_as"]
+Confidence = Literal["high", "medium"]
+
+# Gaps that no retry can fill. They are counted, but they are no failure.
+EXPECTED_CAUSES = frozenset({"robots", "unavailable"})
+
+
+def about(description: str) -> About:
+    return About(description=description)
+
+
+@dataclass(slots=True, frozen=True)
+class Gap:
+    """A part of a page that was not read."""
+
+    part: Annotated[str, about("What is missing, such as `timeline`, `thread` or `commits`.")]
+    cause: Annotated[str, about("A short code, such as `robots`, `http` or `layout`.")]
+    url: Annotated[str, about("Where the part would have come from.")]
+
+    @property
+    def is_failure(self) -> bool:
+        return self.cause not in EXPECTED_CAUSES
+
+
+Complete = Annotated[bool, about("True only with no gap, and the page's own counts met.")]
+Gaps = Annotated[list[Gap], about("Each part that was not read.")]
+Body = Annotated[str | None, about("The text; null when there is none.")]
+Format = Annotated[
+    BodyFormat | None, about("`markdown` is the source; `text` is taken from the rendered HTML.")
+]
+Url = Annotated[str, about("Its public URL.")]
+Repo = Annotated[str, about("`OWNER/NAME`.")]
+Item = Annotated[str, about("Id of the pull request, issue or commit whose page shows it.")]
+Position = Annotated[int, about("Order on that page, from 0.")]
+Author = Annotated[str | None, about("Login; `name[bot]` for an app, `ghost` if deleted.")]
+ReadFrom = Annotated[Source, about("Whether it was read from pages or from the API.")]
+FetchedAt = Annotated[Time | None, about("When it was last read.")]
+
+
+@dataclass(slots=True, kw_only=True)
+class Pull:
+    """A pull request."""
+
+    id: Annotated[str, about("`OWNER/NAME#NUMBER`.")]
+    url: Url
+    repo: Repo
+    number: Annotated[int, about("Its number.")]
+    title: Annotated[str | None, about("Its title.")] = None
+    state: Annotated[Literal["open", "closed", "merged"] | None, about("A draft is open.")] = None
+    draft: Annotated[bool | None, about("Whether it is an open draft.")] = None
+    author: Author = None
+    body: Body = None
+    body_format: Format = None
+    base_ref: Annotated[str | None, about("The branch that it merges into.")] = None
+    head_ref: Annotated[str | None, about("The branch that it comes from.")] = None
+    head_repo: Annotated[str | None, about("That branch's repository; null if deleted.")] = None
+    default_branch: Annotated[str | None, about("The repository's default branch.")] = None
+    created_at: Annotated[Time | None, about("When it was opened.")] = None
+    closed_at: Annotated[Time | None, about("When it was closed or merged.")] = None
+    merged_at: Annotated[Time | None, about("When it was merged.")] = None
+    merged_by: Annotated[str | None, about("Who merged it.")] = None
+    merge_commit: Annotated[str | None, about("SHA that it was merged as.")] = None
+    labels: Annotated[list[str], about("Current labels.")] = field(default_factory=list)
+    milestone: Annotated[str | None, about("Current name of its milestone.")] = None
+    assignees: Annotated[list[str], about("Logins.")] = field(default_factory=list)
+    reviewers: Annotated[list[str], about("Who reviewed or is asked to.")] = field(
+        default_factory=list
+    )
+    commits: Annotated[list[str], about("SHAs, in page order.")] = field(default_factory=list)
+    commits_count: Annotated[int | None, about("How many commits GitHub says it has.")] = None
+    closes: Annotated[
+        list[str] | None, about("Ids of the issues that GitHub links it to; null if not shown.")
+    ] = None
+    selected: Annotated[bool, about("False if it was only followed.")] = False
+    complete: Complete = False
+    gaps: Gaps = field(default_factory=list)
+    source: ReadFrom = "html"
+    fetched_at: FetchedAt = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Issue:
+    """An issue that was followed."""
+
+    id: Annotated[str, about("`OWNER/NAME#NUMBER`.")]
+    url: Url
+    repo: Repo
+    number: Annotated[int, about("Its number.")]
+    title: Annotated[str | None, about("Its title.")] = None
+    state: Annotated[Literal["open", "closed"] | None, about("Its state.")] = None
+    state_reason: Annotated[str | None, about("Why it was closed, such as `completed`.")] = None
+    author: Author = None
+    body: Body = None
+    labels: Annotated[list[str], about("Current labels.")] = field(default_factory=list)
+    created_at: Annotated[Time | None, about("When it was opened.")] = None
+    closed_by: Annotated[list[str], about("Ids of the pull requests linked as closing it.")] = (
+        field(default_factory=list)
+    )
+    complete: Complete = False
+    gaps: Gaps = field(default_factory=list)
+    source: ReadFrom = "html"
+    fetched_at: FetchedAt = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Commit:
+    """A commit. One known only from a timeline has a null `fetched_at` and no page fields."""
+
+    id: Annotated[str, about("`OWNER/NAME@SHA`.")]
+    url: Url
+    repo: Repo
+    sha: Annotated[str, about("Its full SHA.")]
+    message: Annotated[str | None, about("The whole message.")] = None
+    author: Annotated[str | None, about("Login of its first author, if they have one.")] = None
+    authored_at: Annotated[Time | None, about("When it was written.")] = None
+    committed_at: Annotated[Time | None, about("When it was committed.")] = None
+    parents: Annotated[list[str] | None, about("SHAs of its parents.")] = None
+    files_changed: Annotated[int | None, about("Files that it changes.")] = None
+    additions: Annotated[int | None, about("Lines added.")] = None
+    deletions: Annotated[int | None, about("Lines removed.")] = None
+    branches: Annotated[
+        list[str] | None, about("Branches that hold it; asked for backports and reverts only.")
+    ] = None
+    pulls: Annotated[
+        list[str] | None, about("Ids of the pull requests that brought it to those branches.")
+    ] = None
+    complete: Annotated[bool, about("True if its own page was read, with no gap.")] = False
+    gaps: Gaps = field(default_factory=list)
+    source: ReadFrom = "html"
+    fetched_at: FetchedAt = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Event:
+    """A timeline row, comment, review or review comment.
+
+    A row that names several labels, people or references gives one event for each.
+    """
+
+    item: Item = ""
+    position: Position = 0
+    kind: Annotated[str, about("The REST API's event name with underscores, or `unknown`.")]
+    actor: Author = None
+    at: Annotated[Time | None, about("When it happened.")] = None
+    anchor: Annotated[str | None, about("URL fragment of the row, without `#`.")] = None
+    body: Annotated[str | None, about("A comment's text, or a commit's message.")] = None
+    body_format: Format = None
+    target: Annotated[str | None, about("Id of the commit, pull request or issue named.")] = None
+    title: Annotated[str | None, about("Title of a referring pull request or issue.")] = None
+    target_kind: Annotated[
+        Literal["pull", "issue", "commit"] | None, about("What `target` is.")
+    ] = None
+    state: Annotated[
+        str | None, about("A review's verdict, or the state of a referring pull request or issue.")
+    ] = None
+    label: Annotated[str | None, about("The label added or removed.")] = None
+    milestone: Annotated[str | None, about("The milestone's name at the time.")] = None
+    subject: Annotated[str | None, about("Who was assigned, or asked to review.")] = None
+    ref: Annotated[str | None, about("The branch merged into, pushed to or deleted.")] = None
+    before: Annotated[str | None, about("SHA, title or base branch before the change.")] = None
+    after: Annotated[str | None, about("SHA, title or base branch after the change.")] = None
+    times: Annotated[int | None, about("How many force-pushes the row stands for.")] = None
+    thread: Annotated[str | None, about("Anchor of the review thread's first comment.")] = None
+    path: Annotated[str | None, about("The file that the thread is on.")] = None
+    resolved: Annotated[bool | None, about("Whether the thread is resolved.")] = None
+    outdated: Annotated[bool | None, about("Whether the thread's lines have changed.")] = None
+    text: Annotated[str | None, about("The row's wording, where no field holds it.")] = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Link:
+    """A link on a page. Parsers give `url` as written, and the links pipeline does the rest."""
+
+    item: Item = ""
+    position: Position = 0
+    url: Annotated[str, about("Absolute and canonical.")]
+    text: Annotated[str | None, about("Its text; null if it has none.")] = None
+    kind: Annotated[LinkKind, about("What it leads to.")] = "external"
+    target: Annotated[str | None, about("Id of the pull request, issue or commit.")] = None
+    zone: Annotated[Zone, about("The part of the page that holds it.")] = "chrome"
+
+
+@dataclass(slots=True, kw_only=True)
+class Meta:
+    """A meta tag, or the page's title under the name `title`."""
+
+    item: Item = ""
+    name: Annotated[str, about("The tag's `name`, `property` or `http-equiv`.")]
+    content: Annotated[str, about("Its value.")]
+    group: Annotated[MetaGroup, about("The family that the name belongs to.")] = "other"
+
+
+@dataclass(slots=True, frozen=True, order=True)
+class Evidence:
+    """Where a relation is stated."""
+
+    url: Annotated[str, about("The page, with the row's anchor if it has one.")]
+    text: Annotated[str, about("The words that state it.")]
+    rule: Annotated[str, about("Name of the rule that read them.")]
+
+
+@dataclass(slots=True, kw_only=True)
+class Relation:
+    """A typed edge. There is one row however many pages state it."""
+
+    source: Annotated[str, about("Id of the pull request, issue or commit that acts.")]
+    relation: Annotated[RelationKind, about("What it does to the target.")]
+    target: Annotated[str, about("Id of what it acts on.")]
+    branch: Annotated[str | None, about("Where a backport, revert or merge lands.")] = None
+    confidence: Annotated[Confidence, about("`high` if stated, `medium` if inferred.")] = "high"
+    evidence: Annotated[list[Evidence], about("Every statement of it.")] = field(
+        default_factory=list
+    )
+
+
+Record = Pull | Issue | Commit
+
+
+@dataclass(slots=True, kw_only=True, repr=False)
+class Page:
+    """The Scrapy item: one page's record, with its rows nested, since each item has a cost."""
+
+    record: Record
+    events: list[Event] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    meta: list[Meta] = field(default_factory=list)
+    # What this page alone states. The store joins the statements of all pages.
+    relations: list[Relation] = field(default_factory=list)
+    # The repository whose crawl read the page, which need not be the page's own.
+    crawl: str = ""
+
+    def __repr__(self) -> str:
+        return f"<Page {self.record.id}>"
+
+
+TABLES: dict[str, type] = {
+    "pulls": Pull,
+    "events": Event,
+    "commits": Commit,
+    "issues": Issue,
+    "links": Link,
+    "meta": Meta,
+    "relations": Relation,
+}

@@ -1,0 +1,1 @@
+"""HTML to records: pure functions, and all knowledge of GitHub's markup."""
