@@ -1,0 +1,114 @@
+"""What every kind of page shares: its tree, meta tags, links and embedded JSON."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from prcrawl.items import Link, Meta, Zone
+
+GHOST = "ghost"
+
+_ACCOUNT_HREF = re.compile(
+    r"(?:https?://[^/]+)?/(apps/|github-apps/)?([A-Za-z0-9][\w.-]*)/?(?:[?#].*)?", re.ASCII
+)
+_LOGIN = re.compile(r"[A-Za-z0-9][\w.-]*(?:\[bot\])?", re.ASCII)
+
+
+def parse(html: str) -> LexborHTMLParser:
+    return LexborHTMLParser(html)
+
+
+def read_title(tree: LexborHTMLParser) -> str | None:
+    """An inline image may have a `title` of its own, which is not the page's."""
+    title = tree.css_first("title:not(svg title)")
+    return title.text() if title else None
+
+
+def read_meta(tree: LexborHTMLParser) -> list[Meta]:
+    """The title, then each meta tag as written. A tag with no name has an empty one."""
+    title = read_title(tree)
+    rows = [] if title is None else [Meta(name="title", content=title)]
+    for tag in tree.css("meta"):
+        given = tag.attributes
+        if charset := given.get("charset"):
+            rows.append(Meta(name="charset", content=charset))
+        else:
+            name = given.get("name") or given.get("property") or given.get("http-equiv") or ""
+            rows.append(Meta(name=name, content=given.get("content") or given.get("value") or ""))
+    return rows
+
+
+def embedded_payloads(tree: LexborHTMLParser) -> list[dict[str, Any]]:
+    payloads = []
+    for script in tree.css('script[data-target="react-app.embeddedData"]'):
+        try:
+            payload = dig(msgspec.json.decode(script.text()), "payload")
+        except (ValueError, RecursionError):
+            continue
+        if isinstance(payload, dict):
+            payloads.append(payload)
+    return payloads
+
+
+def dig(data: Any, *keys: str | int) -> Any:
+    """The value at a path through decoded JSON, or None where a step is missing."""
+    for key in keys:
+        if isinstance(data, dict):
+            data = data.get(key)
+        elif isinstance(data, list) and isinstance(key, int) and -len(data) <= key < len(data):
+            data = data[key]
+        else:
+            return None
+    return data
+
+
+def utc(text: object) -> str | None:
+    """An ISO time in UTC, to the second. One with no offset names no moment."""
+    if not isinstance(text, str):
+        return None
+    try:
+        moment = datetime.fromisoformat(text.strip())
+        if moment.tzinfo is None:
+            return None
+        return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+    except (ValueError, OverflowError):
+        return None
+
+
+def login_of(anchor: LexborNode | None) -> str | None:
+    """Whom a link names. Its address decides, since an app's link text is not its login."""
+    if anchor is None:
+        return None
+    if match := _ACCOUNT_HREF.fullmatch(anchor.attributes.get("href") or ""):
+        return f"{match[2]}[bot]" if match[1] else match[2]
+    text = anchor.text().strip().removeprefix("@")
+    return text if _LOGIN.fullmatch(text) else None
+
+
+def read_links(
+    root: LexborHTMLParser | LexborNode,
+    zones: Mapping[Zone, Sequence[LexborNode]],
+    default: Zone = "chrome",
+) -> list[Link]:
+    """Links as written, in page order. Of two zones that hold a link, the later one wins.
+
+    The parser keeps the content of a `template` out of the tree, so none of it is found.
+    """
+    zone_of = {
+        anchor.mem_id: zone
+        for zone, nodes in zones.items()
+        for node in nodes
+        for anchor in node.css("a[href]")
+    }
+    return [
+        Link(
+            url=anchor.attrs.get("href") or "",
+            text=anchor.text(),
+            zone=zone_of.get(anchor.mem_id, default),
+        )
+        for anchor in root.css("a[href]")
+    ]
