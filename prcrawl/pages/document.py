@@ -1,7 +1,8 @@
 """What every kind of page shares: its tree, meta tags, links and embedded JSON."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -15,6 +16,7 @@ GHOST = "ghost"
 _ACCOUNT_HREF = re.compile(
     r"(?:https?://[^/]+)?/(apps/|github-apps/)?([A-Za-z0-9][\w.-]*)/?(?:[?#].*)?", re.ASCII
 )
+_CHROME = "nav, footer, [role=banner], .js-header-wrapper, #repository-container-header, .pagehead"
 _LOGIN = re.compile(r"[A-Za-z0-9][\w.-]*(?:\[bot\])?", re.ASCII)
 
 
@@ -66,6 +68,31 @@ def dig(data: Any, *keys: str | int) -> Any:
     return data
 
 
+def dig_text(data: Any, *keys: str | int) -> str | None:
+    value = dig(data, *keys)
+    return value if isinstance(value, str) and value else None
+
+
+def dig_count(data: Any, *keys: str | int) -> int | None:
+    value = dig(data, *keys)
+    return value if type(value) is int and 0 <= value < 2**63 else None
+
+
+def dig_list(data: Any, *keys: str | int) -> list[Any]:
+    value = dig(data, *keys)
+    return value if isinstance(value, list) else []
+
+
+def tidy(text: str) -> str:
+    return " ".join(text.split())
+
+
+def count_before(word: str, text: str) -> int | None:
+    """The number in a phrase such as `3,078 Closed`."""
+    match = re.search(rf"(?<![\d,.])(\d[\d,]{{0,14}})\s+{word}", text, re.ASCII | re.IGNORECASE)
+    return int(match[1].replace(",", "")) if match else None
+
+
 def utc(text: object) -> str | None:
     """An ISO time in UTC, to the second. One with no offset names no moment."""
     if not isinstance(text, str):
@@ -112,3 +139,22 @@ def read_links(
         )
         for anchor in root.css("a[href]")
     ]
+
+
+def plain_zones(tree: LexborHTMLParser) -> dict[Zone, list[LexborNode]]:
+    """Zones for a layout that is not known: whatever is not the site's frame is body."""
+    return {"body": tree.css("main") or tree.css("body"), "chrome": tree.css(_CHROME)}
+
+
+def with_embedded_links(rendered: list[Link], markup: Iterable[tuple[Zone, str]]) -> list[Link]:
+    """Add the links of HTML held in the page's JSON, but for those that the page also renders."""
+    unmatched = Counter((link.url, tidy(link.text or "")) for link in rendered)
+    links = list(rendered)
+    for zone, html in markup:
+        for link in read_links(parse(html), {}, zone) if "href" in html else ():
+            key = (link.url, tidy(link.text or ""))
+            if unmatched[key]:
+                unmatched[key] -= 1
+            else:
+                links.append(link)
+    return links

@@ -1,4 +1,4 @@
-"""The one place that reads and writes GitHub's URLs and prcrawl's ids."""
+"""Pull requests, issues and commits, as URLs and as ids."""
 
 import re
 from dataclasses import dataclass

@@ -1,0 +1,146 @@
+"""A commit's page: React, with its payload in either place, or Rails."""
+
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from prcrawl.items import Commit, Gap, Page, Zone
+from prcrawl.pages.commit_message import read_message
+from prcrawl.pages.document import (
+    count_before,
+    dig,
+    dig_count,
+    dig_text,
+    embedded_payloads,
+    login_of,
+    parse,
+    plain_zones,
+    read_links,
+    read_meta,
+    tidy,
+    utc,
+    with_embedded_links,
+)
+from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
+from prcrawl.urls import Ref, origin_of, ref_of, ref_of_path
+
+_FULL_SHA = re.compile(r"[0-9a-f]{40}")
+
+
+def read_commit(html: str, url: str) -> Page:
+    tree = parse(html)
+    payloads = embedded_payloads(tree)
+    route = _commit_route(payloads)
+    commit = _identify(tree, payloads, route, url)
+    zones = plain_zones(tree)
+    embedded: list[tuple[Zone, str]] = []
+    if route:
+        embedded = [("body", part) for part in _message_html(route)]
+        _read_react(commit, route)
+    elif box := tree.css_first(".commit.full-commit"):
+        zones["header"] = box.css(".commit-meta, .commit-branches")
+        _read_rails(commit, box, tree)
+    commit.gaps = [Gap(part, "layout", commit.url) for part in _unread_parts(commit)]
+    commit.complete = not commit.gaps
+    commit.message = commit.message or None
+    links = with_embedded_links(read_links(tree, zones), embedded)
+    return Page(record=commit, links=links, meta=read_meta(tree))
+
+
+def _commit_route(payloads: list[dict[str, Any]]) -> Any:
+    routes = (route for payload in payloads for route in (payload.get("commitRoute"), payload))
+    return next((route for route in routes if dig_text(route, "commit", "oid")), None)
+
+
+def _identify(
+    tree: LexborHTMLParser, payloads: list[dict[str, Any]], route: Any, url: str
+) -> Commit:
+    origin = declared_origin(tree) or origin_of(url)
+    refs = (
+        ref_of(dig_text(route, "commit", "url") or "/", origin),
+        ref_of(declared_url(tree) or "/", origin),
+        ref_of_path(urlsplit(url).path),
+    )
+    named = next((ref for ref in refs if ref and ref.sha), Ref("commit", ""))
+    shown = tree.css_first(".sha-block span.sha")
+    shas = (dig_text(route, "commit", "oid"), shown.text().strip() if shown else None)
+    sha = next((sha for sha in shas if sha and _FULL_SHA.fullmatch(sha)), named.sha)
+    ref = Ref("commit", declared_repo(tree, payloads) or named.repo, sha=sha)
+    if not (ref.repo and sha):
+        return Commit(id=url, url=url, repo=ref.repo, sha=sha)
+    return Commit(id=ref.id, url=origin + ref.path, repo=ref.repo, sha=sha)
+
+
+def _unread_parts(commit: Commit) -> list[str]:
+    parts = {
+        "message": [commit.message],
+        "header": [commit.authored_at or commit.committed_at],
+        "parents": [commit.parents],
+        "files": [commit.files_changed, commit.additions, commit.deletions],
+    }
+    unread = [part for part, values in parts.items() if None in values]
+    return ["commit"] if len(unread) == len(parts) else unread
+
+
+def _message_html(route: Any) -> tuple[str, str]:
+    return (
+        dig_text(route, "commit", "shortMessageMarkdown") or "",
+        dig_text(route, "commit", "bodyMessageHtml") or "",
+    )
+
+
+def _read_react(commit: Commit, route: Any) -> None:
+    given = route["commit"]
+    headline, body = _message_html(route)
+    if headline and "bodyMessageHtml" in given:
+        commit.message = read_message(headline, body, commit.url)
+    commit.author = dig_text(given, "authors", 0, "login")
+    if commit.author and (dig_text(given, "authors", 0, "path") or "").startswith("/apps/"):
+        commit.author = f"{commit.author.removesuffix('[bot]')}[bot]"
+    commit.authored_at = utc(given.get("authoredDate"))
+    commit.committed_at = utc(given.get("committedDate"))
+    parents = given.get("parents")
+    if isinstance(parents, list) and all(
+        isinstance(parent, str) and _FULL_SHA.fullmatch(parent) for parent in parents
+    ):
+        commit.parents = parents
+    totals = dig(route, "headerInfo")
+    commit.files_changed = dig_count(totals, "filesChanged")
+    commit.additions = dig_count(totals, "additions")
+    commit.deletions = dig_count(totals, "deletions")
+
+
+def _read_rails(commit: Commit, box: LexborNode, tree: LexborHTMLParser) -> None:
+    if title := box.css_first(".commit-title"):
+        rest = box.css_first(".commit-desc pre")
+        body = (rest.inner_html or "") if rest else ""
+        commit.message = read_message(title.inner_html or "", body, commit.url)
+    # An author with no account is not a link.
+    author = box.css_first(".commit-author")
+    commit.author = login_of(author) if author and author.tag == "a" else None
+    if line := box.css_first(".commit-meta"):
+        _read_rails_times(commit, line)
+        refs = (
+            ref_of(anchor.attributes["href"] or "", commit.url)
+            for anchor in line.css(".sha-block a.sha[href]")
+        )
+        parents = [ref.sha for ref in refs if ref and ref.sha]
+        if len(parents) == count_before("parent", tidy(line.text())):
+            commit.parents = parents
+    if stats := tree.css_first(".toc-diff-stats"):
+        totals = tidy(stats.text())
+        commit.files_changed = count_before("changed file", totals)
+        commit.additions = count_before("addition", totals)
+        commit.deletions = count_before("deletion", totals)
+
+
+def _read_rails_times(commit: Commit, line: LexborNode) -> None:
+    times = [utc(time.attributes["datetime"]) for time in line.css("[datetime]")]
+    if not times:
+        return
+    commit.committed_at = times[-1]
+    # "A authored and B committed" gives one time, and it is not the author's.
+    if len(times) > 1 or "authored" not in line.text():
+        commit.authored_at = times[0]

@@ -1,0 +1,115 @@
+"""An issue's page. Its fields come from the embedded GraphQL result, in either of its places."""
+
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from prcrawl.items import Gap, Issue, Page, Zone
+from prcrawl.pages.document import (
+    dig,
+    dig_list,
+    dig_text,
+    embedded_payloads,
+    parse,
+    plain_zones,
+    read_links,
+    read_meta,
+    utc,
+    with_embedded_links,
+)
+from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
+from prcrawl.pages.issue_timeline import login_at, read_event, timeline_gaps, timeline_nodes
+from prcrawl.urls import Ref, origin_of, ref_of, ref_of_path
+
+_STATES: dict[str | None, Literal["open", "closed"]] = {"OPEN": "open", "CLOSED": "closed"}
+_TEST_IDS: dict[Zone, tuple[str, ...]] = {
+    "header": ("issue-header", "issue-metadata-fixed", "issue-metadata-sticky"),
+    "timeline": ("issue-viewer-comments-container", "issue-timeline-container"),
+    "sidebar": ("issue-viewer-metadata-container", "issue-viewer-metadata-pane"),
+}
+
+
+def read_issue(html: str, url: str) -> Page:
+    tree = parse(html)
+    payloads = embedded_payloads(tree)
+    given = _issue_object(payloads)
+    issue = _identify(tree, payloads, given, url)
+    nodes = timeline_nodes(given)
+    if given is None:
+        issue.gaps = [Gap("issue", "layout", issue.url)]
+    else:
+        _read_fields(issue, given)
+        issue.gaps = _field_gaps(issue, given) + timeline_gaps(given, nodes, issue.url)
+    issue.complete = not issue.gaps
+    events = [read_event(node, issue.url) for node in nodes]
+    for position, event in enumerate(events):
+        event.item, event.position = issue.id, position
+    embedded: list[tuple[Zone, str]] = [("body", dig_text(given, "bodyHTML") or "")]
+    embedded += [("timeline", dig_text(node, "bodyHTML") or "") for node in nodes]
+    links = with_embedded_links(read_links(tree, _zones(tree)), embedded)
+    return Page(record=issue, events=events, links=links, meta=read_meta(tree))
+
+
+def _issue_object(payloads: list[dict[str, Any]]) -> dict[str, Any] | None:
+    for payload in payloads:
+        preloaded = (dig(query, "result") for query in dig_list(payload, "preloadedQueries"))
+        for result in (payload.get("issueViewerRoute"), *preloaded, payload):
+            issue = dig(result, "data", "repository", "issue")
+            if isinstance(issue, dict) and "title" in issue:
+                return issue
+    return None
+
+
+def _identify(
+    tree: LexborHTMLParser, payloads: list[dict[str, Any]], given: Any, url: str
+) -> Issue:
+    """A transferred issue has another repository and number than those asked for."""
+    origin = declared_origin(tree) or origin_of(url)
+    stated = ref_of(dig_text(given, "url") or "/", origin)
+    refs = (stated, ref_of(declared_url(tree) or "/", origin), ref_of_path(urlsplit(url).path))
+    named = next((ref for ref in refs if ref and ref.number), None)
+    if named is None:
+        return Issue(id=url, url=url, repo="", number=0)
+    repo = named.repo if named is stated else declared_repo(tree, payloads) or named.repo
+    ref = Ref("issue", repo, named.number)
+    return Issue(id=ref.id, url=origin + ref.path, repo=repo, number=ref.number)
+
+
+def _read_fields(issue: Issue, given: dict[str, Any]) -> None:
+    issue.title = dig_text(given, "title")
+    issue.state = _STATES.get(dig_text(given, "state"))
+    if issue.state == "closed" and (reason := dig_text(given, "stateReason")):
+        issue.state_reason = reason.lower()
+    issue.author = login_at(given, "author")
+    issue.body = dig_text(given, "body")
+    issue.created_at = utc(given.get("createdAt"))
+    edges = dig_list(given, "labels", "edges")
+    issue.labels = [name for edge in edges if (name := dig_text(edge, "node", "name"))]
+    refs = (
+        ref_of(dig_text(pull, "url") or "/", issue.url)
+        for key in ("closedByPullRequestsReferences", "linkedPullRequests")
+        for pull in dig_list(given, key, "nodes")
+    )
+    issue.closed_by = list(dict.fromkeys(ref.id for ref in refs if ref))
+
+
+def _field_gaps(issue: Issue, given: dict[str, Any]) -> list[Gap]:
+    gaps = []
+    if None in (issue.title, issue.state, issue.author, issue.created_at):
+        gaps.append(Gap("header", "layout", issue.url))
+    if "body" not in given or not isinstance(given["body"], str | None):
+        gaps.append(Gap("body", "layout", issue.url))
+    labels = dig(given, "labels", "edges")
+    if not isinstance(labels, list) or len(labels) != len(issue.labels):
+        gaps.append(Gap("labels", "layout", issue.url))
+    elif dig(given, "labels", "pageInfo", "hasNextPage"):
+        gaps.append(Gap("labels", "unavailable", issue.url))
+    return gaps
+
+
+def _zones(tree: LexborHTMLParser) -> dict[Zone, list[LexborNode]]:
+    zones = plain_zones(tree)
+    for zone, test_ids in _TEST_IDS.items():
+        zones[zone] = tree.css(", ".join(f'[data-testid="{name}"]' for name in test_ids))
+    return zones

@@ -1,0 +1,142 @@
+"""An issue's events, from the GraphQL result that its page embeds."""
+
+import re
+from typing import Any
+
+from prcrawl.items import Event, Gap
+from prcrawl.pages.document import GHOST, dig, dig_count, dig_list, dig_text, parse, tidy, utc
+from prcrawl.urls import Ref, ref_of
+
+_FIRST_EVENTS = ("frontTimelineItems", "timelineItems")
+# The list of the last events may overlap with that of the first.
+_TIMELINES = (*_FIRST_EVENTS, "backTimelineItems")
+
+_IRREGULAR_KINDS = {"IssueComment": "commented", "RenamedTitleEvent": "renamed"}
+_REGULAR_KINDS = frozenset({
+    "added_to_project", "added_to_project_v2", "assigned", "blocked_by_added",
+    "blocked_by_removed", "blocking_added", "blocking_removed", "closed", "comment_deleted",
+    "connected", "converted_from_draft", "converted_note_to_issue", "converted_to_discussion",
+    "cross_referenced", "demilestoned", "disconnected", "issue_type_added", "issue_type_changed",
+    "issue_type_removed", "labeled", "locked", "marked_as_duplicate", "mentioned", "milestoned",
+    "moved_columns_in_project", "parent_issue_added", "parent_issue_removed", "pinned",
+    "project_v2_item_status_changed", "referenced", "removed_from_project",
+    "removed_from_project_v2", "reopened", "sub_issue_added", "sub_issue_removed", "subscribed",
+    "transferred", "unassigned", "unlabeled", "unlocked", "unmarked_as_duplicate", "unpinned",
+    "unsubscribed", "user_blocked",
+})  # fmt: skip
+_WORD_START = re.compile(r"(?<!^)(?=[A-Z])")
+# Where events of each type keep the issue, pull request or commit that they name.
+_TARGET_KEYS = (
+    "innerSource", "source", "commit", "closer", "subject", "canonical", "duplicateOf",
+    "subIssue", "parent", "blockingIssue", "blockedIssue",
+)  # fmt: skip
+_STATE_OF_REASON = {
+    "COMPLETED": "closed",
+    "NOT_PLANNED": "closed",
+    "DUPLICATE": "closed",
+    "REOPENED": "open",
+}
+
+
+def login_at(data: Any, key: str) -> str | None:
+    """GraphQL gives null for a deleted account, and an app's login without its suffix."""
+    if not isinstance(data, dict) or key not in data:
+        return None
+    if data[key] is None:
+        return GHOST
+    login = dig_text(data, key, "login")
+    if login and dig(data, key, "__typename") == "Bot":
+        return f"{login.removesuffix('[bot]')}[bot]"
+    return login
+
+
+def timeline_nodes(issue: Any) -> list[dict[str, Any]]:
+    nodes: dict[str, dict[str, Any]] = {}
+    for key in _TIMELINES:
+        for edge in dig_list(issue, key, "edges"):
+            node = dig(edge, "node")
+            if isinstance(node, dict):
+                nodes.setdefault(dig_text(node, "id") or repr(edge), node)
+    return list(nodes.values())
+
+
+def timeline_gaps(issue: Any, nodes: list[dict[str, Any]], url: str) -> list[Gap]:
+    totals = [
+        total
+        for key in _FIRST_EVENTS
+        if (total := dig_count(issue, key, "totalCount")) is not None
+        and isinstance(dig(issue, key, "edges"), list)
+    ]
+    comments = (node for node in nodes if node.get("__typename") == "IssueComment")
+    if not totals or not all(isinstance(comment.get("body"), str) for comment in comments):
+        return [Gap("timeline", "layout", url)]
+    return [Gap("timeline", "unavailable", url)] if len(nodes) < max(totals) else []
+
+
+def read_event(node: dict[str, Any], url: str) -> Event:
+    typename = dig_text(node, "__typename") or ""
+    event = Event(
+        kind=_kind_of(typename),
+        actor=login_at(node, "author" if "author" in node else "actor"),
+        at=utc(node.get("createdAt")),
+        label=dig_text(node, "label", "name"),
+        milestone=dig_text(node, "milestoneTitle") or dig_text(node, "milestone", "title"),
+        subject=login_at(node, "assignee"),
+        before=dig_text(node, "previousTitle"),
+        after=dig_text(node, "currentTitle"),
+    )
+    event.anchor = _anchor_of(node, event.kind)
+    if event.kind == "unknown":
+        event.text = typename or None
+    elif event.kind == "commented":
+        event.body = dig_text(node, "body")
+        event.body_format = "markdown" if event.body else None
+    else:
+        _read_target(event, node, url)
+    return event
+
+
+def _kind_of(typename: str) -> str:
+    regular = _WORD_START.sub("_", typename.removesuffix("Event")).lower()
+    return regular if regular in _REGULAR_KINDS else _IRREGULAR_KINDS.get(typename, "unknown")
+
+
+def _anchor_of(node: dict[str, Any], kind: str) -> str | None:
+    number = dig_count(node, "databaseId")
+    # A cross-reference is numbered apart from events, and no anchor is known for it.
+    if number is None or kind == "cross_referenced":
+        return (dig_text(node, "url") or "").partition("#")[2] or None
+    return f"issuecomment-{number}" if kind == "commented" else f"event-{number}"
+
+
+def _read_target(event: Event, node: dict[str, Any], url: str) -> None:
+    for key in _TARGET_KEYS:
+        named = node.get(key)
+        ref = _ref_of_node(named, url)
+        if ref is None or ref.kind == "discussion":
+            continue
+        event.target, event.target_kind = ref.id, ref.kind
+        if not ref.sha:
+            event.title = dig_text(named, "title") or _title_from_html(named)
+            state = dig_text(named, "state")
+            reason = dig_text(named, "stateReason") or ""
+            event.state = state.lower() if state else _STATE_OF_REASON.get(reason)
+        elif message := dig_text(named, "message"):
+            event.body, event.body_format = message, "text"
+        return
+
+
+def _ref_of_node(named: Any, url: str) -> Ref | None:
+    if address := dig_text(named, "url"):
+        return ref_of(address, url)
+    repo = dig(named, "repository")
+    owner, name, sha = dig_text(repo, "owner", "login"), dig_text(repo, "name"), dig(named, "oid")
+    full_name = f"{owner}/{name}" if owner and name else dig_text(repo, "nameWithOwner")
+    return ref_of(f"/{full_name}/commit/{sha}", url) if full_name and sha else None
+
+
+def _title_from_html(named: Any) -> str | None:
+    keys = ("titleHTML", "pullTitleHTML", "issueTitleHTML")
+    html = next((html for key in keys if (html := dig_text(named, key))), None)
+    body = parse(html).body if html else None
+    return tidy(body.text()) if body else None

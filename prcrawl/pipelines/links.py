@@ -1,0 +1,99 @@
+"""Give each link of a page its canonical URL, kind and target."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+from scrapy.crawler import Crawler
+
+from prcrawl.items import Commit, Link, Page, Pull
+from prcrawl.pipelines.commit_titles import join_commit_titles
+from prcrawl.urls import Ref, canonical, classify, commit_id, is_sign_in, number_id, origin_of
+
+_FULL_SHA_LENGTH = 40
+_SHORTEST_SHA = 7
+# The site puts these beside comments and diffs, whatever they say.
+_RELOAD = "Please reload this page"
+_HELP_PAGES = ("/managing-disruptive-comments/#hiding-a-comment", "//github.co/hiddenchars")
+
+
+class LinksPipeline:
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def process_item(self, item: Any) -> Any:
+        if isinstance(item, Page):
+            spider: Any = self.crawler.spider
+            item.links = normalise_links(item, spider.arguments.keep)
+        return item
+
+
+def normalise_links(page: Page, keep: str) -> list[Link]:
+    record = page.record
+    shas = [event.target.rpartition("@")[2] for event in page.events if event.target]
+    if isinstance(record, Pull):
+        shas += [*record.commits, record.merge_commit or ""]
+    elif isinstance(record, Commit):
+        shas += [record.sha, *(record.parents or ())]
+    return tidy_links(page.links, record.url, keep, item=record.id, repo=record.repo, shas=shas)
+
+
+def tidy_links(
+    written: Iterable[Link],
+    page_url: str,
+    keep: str,
+    *,
+    item: str = "",
+    repo: str = "",
+    shas: Iterable[str] = (),
+) -> list[Link]:
+    """The rows for a page's links as written. `shas` are those that it shows elsewhere."""
+    origin = origin_of(page_url)
+    links: list[Link] = []
+    named: list[tuple[Link, Ref]] = []
+    for raw in written:
+        if raw.zone == "chrome" and keep != "all":
+            continue
+        url = canonical(raw.url, page_url)
+        if url is None:
+            continue
+        kind, ref = classify(url, origin)
+        text = " ".join(raw.text.split()) if raw.text else ""
+        link = Link(item=item, url=url, text=text or None, kind=kind, zone=raw.zone)
+        if not raw.url or _is_boilerplate(link, origin):
+            if keep != "all":
+                continue
+            link.zone = "chrome"
+        links.append(link)
+        if ref:
+            named.append((link, ref))
+    _set_targets(named, repo, shas)
+    links = join_commit_titles(links)
+    for position, link in enumerate(links):
+        link.position = position
+    return links
+
+
+def _is_boilerplate(link: Link, origin: str) -> bool:
+    if link.kind == "site":
+        return is_sign_in(link.url, origin)
+    return link.text == _RELOAD or link.url.endswith(_HELP_PAGES)
+
+
+def _set_targets(named: list[tuple[Link, Ref]], own_repo: str, shas: Iterable[str]) -> None:
+    spellings = {own_repo.lower(): own_repo}
+    full_shas: dict[str, set[str]] = {}
+    for sha in (*shas, *(ref.sha for _, ref in named)):
+        if len(sha) == _FULL_SHA_LENGTH:
+            full_shas.setdefault(sha[:_SHORTEST_SHA], set()).add(sha)
+    for link, ref in named:
+        repo = spellings.setdefault(ref.repo.lower(), ref.repo)
+        if ref.sha:
+            alike = full_shas.get(ref.sha[:_SHORTEST_SHA], ())
+            matches = [sha for sha in alike if sha.startswith(ref.sha)]
+            link.target = commit_id(repo, matches[0] if len(matches) == 1 else ref.sha)
+        else:
+            link.target = number_id(repo, ref.number)

@@ -1,0 +1,47 @@
+"""One spelling for each URL."""
+
+import re
+from functools import lru_cache
+from urllib.parse import urljoin, urlsplit
+
+from w3lib.url import canonicalize_url, safe_url_string
+
+from prcrawl.urls.refs import host_of, origin_of
+
+_NO_DESTINATION = frozenset({"javascript", "vbscript", "data", "mailto"})
+_PLACEHOLDER = re.compile(r"\{\{[^{}]*\}\}")
+# Most links are such paths, which w3lib would take far longer to leave as they are.
+_PLAIN_PATH = re.compile(r"(?:/[\w-][\w.-]*)+(?:#[\w-]+)?", re.ASCII)
+
+_origin_of = lru_cache(maxsize=64)(origin_of)
+
+
+def canonical(href: str, page_url: str) -> str | None:
+    """The absolute URL of a link on the page at `page_url`, or None if it leads nowhere."""
+    href = href.strip()
+    origin = _origin_of(page_url)
+    if href.startswith("#"):
+        href = page_url.partition("#")[0] + href
+    path = href.removeprefix(origin)
+    if _PLAIN_PATH.fullmatch(path):
+        return origin + path
+    # A link that does not depend on its page is cached once for the whole site.
+    return _resolve(href, origin if href.startswith(("/", "https://")) else page_url)
+
+
+@lru_cache(maxsize=4096)
+def _resolve(href: str, base: str) -> str | None:
+    if _PLACEHOLDER.search(href):
+        return None
+    try:
+        parts = urlsplit(safe_url_string(urljoin(base, href)))
+        if parts.scheme in _NO_DESTINATION or not parts.hostname:
+            return None
+        if parts.scheme in ("http", "https") and host_of(parts.geturl()) == host_of(base):
+            site = urlsplit(base)
+            on_site = parts._replace(scheme=site.scheme, netloc=site.netloc)
+            return canonicalize_url(on_site.geturl(), keep_fragments=True)
+    except ValueError:
+        return None
+    # Another site may sign its query or mind its escapes, so both stay as written.
+    return parts._replace(path=parts.path or "/").geturl()

@@ -1,0 +1,106 @@
+"""What a URL leads to."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote_plus
+
+from prcrawl.items import LinkKind
+from prcrawl.urls.refs import REPO_PATTERN, Ref, ref_of_path
+
+_SIGN_IN_PAGES = frozenset({"join", "login", "session", "sessions", "signup"})
+_APP_PAGES = frozenset({"apps", "github-apps"})
+# First path segments that belong to the site, and so to no account.
+_SITE_PAGES = _SIGN_IN_PAGES | _APP_PAGES | {
+    "about", "accelerator", "account", "advisories", "api", "assets", "blog", "business",
+    "codespaces", "collections", "contact", "copilot", "customer-stories", "dashboard",
+    "discussions", "education", "enterprise", "enterprises", "events", "explore", "features",
+    "gist", "git-guides", "home", "issues", "logout", "marketplace", "mcp", "mobile", "models",
+    "new", "newsroom", "nonprofit", "notifications", "open-source", "organizations", "orgs",
+    "partners", "password_reset", "personal", "plans", "platform", "premium-support", "pricing",
+    "pulls", "readme", "resources", "search", "security", "settings", "site", "site-map",
+    "sitemap", "social-impact", "solutions", "spark", "sponsors", "stafftools", "stars", "team",
+    "topics", "trending", "trust-center", "user-attachments", "users", "watching", "why-github",
+}  # fmt: skip
+
+_ACCOUNT = re.compile(r"[A-Za-z0-9][\w-]*", re.ASCII)
+_REPO_PATH = re.compile(rf"/({REPO_PATTERN})(?:/|$)", re.ASCII)
+_KIND_OF_ANCHOR: tuple[tuple[re.Pattern[str], LinkKind], ...] = (
+    (re.compile(r"(?:issue-|issuecomment-|commitcomment-|discussion_r|r)\d+"), "comment"),
+    (re.compile(r"pullrequestreview-\d+"), "review"),
+    (re.compile(r"(?:event|commits-pushed|ref-(?:issue|pullrequest|commit))-\w+"), "event"),
+)
+_KIND_OF_SECTION: dict[str, LinkKind] = {
+    "blame": "file",
+    "blob": "file",
+    "files": "file",
+    "raw": "file",
+    "compare": "compare",
+    "labels": "label",
+    "milestone": "milestone",
+    "milestones": "milestone",
+    "tree": "branch",
+}
+# A branch's name may hold slashes, so only these are known to end where a folder begins.
+_FOLDER = re.compile(r"(?:[0-9a-f]{40}|HEAD|main|master)/.+")
+_FULL_SHA = re.compile(r"[0-9a-f]{40}")
+_SEARCH_FILTER = re.compile(r"(?:^|[=\s])(label|milestone):")
+
+
+class Destination(NamedTuple):
+    kind: LinkKind
+    ref: Ref | None = None
+
+
+def repo_of_path(path: str) -> str | None:
+    """The repository that a path lies in."""
+    match = _REPO_PATH.match(path)
+    if not match or match[1].partition("/")[0].lower() in _SITE_PAGES:
+        return None
+    return match[1].removesuffix(".git")
+
+
+def is_sign_in(url: str, origin: str) -> bool:
+    """Whether a canonical URL asks the visitor to sign in or up."""
+    return url.removeprefix(f"{origin}/").partition("?")[0] in _SIGN_IN_PAGES
+
+
+@lru_cache(maxsize=4096)
+def classify(url: str, origin: str) -> Destination:
+    """What a canonical URL is, seen from the site at `origin`."""
+    if not url.startswith(f"{origin}/"):
+        return Destination("external")
+    address, _, anchor = url.removeprefix(origin).partition("#")
+    path, _, query = address.partition("?")
+    if repo_of_path(path) is None:
+        return Destination(_kind_outside_repos(path))
+    ref = ref_of_path(path)
+    if ref is None or ref.kind == "discussion":
+        return Destination(_kind_inside_repo(path, query))
+    for pattern, kind in _KIND_OF_ANCHOR:
+        if pattern.fullmatch(anchor):
+            return Destination(kind, ref)
+    if ref.kind == "pull" and anchor.startswith("diff-"):
+        return Destination("file", ref)
+    return Destination(ref.kind, ref)
+
+
+def _kind_outside_repos(path: str) -> LinkKind:
+    first, _, rest = path.strip("/").lower().partition("/")
+    if first in _APP_PAGES and rest:
+        return "app"
+    if first == "user-attachments":
+        return "file"
+    is_account = not rest and first not in _SITE_PAGES and _ACCOUNT.fullmatch(first)
+    return "user" if is_account else "site"
+
+
+def _kind_inside_repo(path: str, query: str) -> LinkKind:
+    section, _, rest = "/".join(path.strip("/").split("/")[2:]).partition("/")
+    if section in ("issues", "pulls") and (found := _SEARCH_FILTER.search(unquote_plus(query))):
+        return "label" if found[1] == "label" else "milestone"
+    if section == "tree" and _FOLDER.fullmatch(rest):
+        return "file"
+    if not rest or (section == "tree" and _FULL_SHA.fullmatch(rest)):
+        return "repo"
+    return _KIND_OF_SECTION.get(section, "repo")
