@@ -74,7 +74,7 @@ def _identify(
 
 
 def _unread_parts(commit: Commit) -> list[str]:
-    parts = {
+    parts: dict[str, list[object]] = {
         "message": [commit.message],
         "header": [commit.authored_at or commit.committed_at],
         "parents": [commit.parents],
