@@ -1,0 +1,125 @@
+"""Rendered Markdown as text that keeps what a reader of the source relies on.
+
+Lines, quotes, code and lists stay marked, and a reference stays a reference.
+"""
+
+import re
+
+from selectolax.lexbor import LexborNode
+
+from prcrawl.urls import ref_of, same_repo
+
+# Deeper markup is read as plain text, so that no body can exhaust the stack.
+MAX_DEPTH = 60
+
+_SILENT = frozenset({"-comment", "button", "clipboard-copy", "script", "style", "svg", "tool-tip"})
+_HEADINGS = {f"h{level}": "#" * level for level in range(1, 7)}
+_BLOCKS = frozenset(
+    {"blockquote", "dd", "details", "div", "dl", "dt", "hr", "li", "markdown-accessiblity-table"}
+    | {"ol", "p", "pre", "section", "summary", "table", "task-lists", "tbody", "thead", "tr", "ul"}
+    | set(_HEADINGS)
+)
+_LINE_PER_CHILD = frozenset({"li", "ol", "table", "tbody", "thead", "ul"})
+_SPACES = re.compile(r"[ \t\r\n]+")
+_BACKTICKS = re.compile(r"`+")
+
+
+def prose_of(body: LexborNode, page_url: str) -> str | None:
+    return "\n\n".join(_blocks(body, page_url, 0)) or None
+
+
+def title_of(node: LexborNode) -> str:
+    """A rendered title as it was typed, where code is the only markup."""
+    parts = (
+        _code_span(child.text()) if child.tag == "code" else child.text()
+        for child in node.iter(include_text=True)
+        if child.tag not in _SILENT
+    )
+    return _SPACES.sub(" ", "".join(parts)).strip()
+
+
+def _blocks(parent: LexborNode, page_url: str, depth: int) -> list[str]:
+    if depth > MAX_DEPTH:
+        return [parent.text().strip()]
+    blocks: list[str] = []
+    run: list[str] = []
+    for child in parent.iter(include_text=True):
+        if child.tag in _BLOCKS:
+            blocks += [_paragraph(run), _block(child, page_url, depth + 1)]
+            run = []
+        else:
+            run.append(_inline(child, page_url, depth + 1))
+    return [block for block in (*blocks, _paragraph(run)) if block]
+
+
+def _paragraph(run: list[str]) -> str:
+    lines = "".join(run).split("\n")
+    return "\n".join(_SPACES.sub(" ", line).strip() for line in lines).strip()
+
+
+def _block(node: LexborNode, page_url: str, depth: int) -> str:
+    tag = node.tag
+    if tag == "pre":
+        code = node.text().strip("\n")
+        fence = _delimiter(code, 3)
+        return f"{fence}\n{code}\n{fence}"
+    if tag == "tr":
+        return " | ".join(
+            filter(None, (" ".join(_blocks(cell, page_url, depth)) for cell in node.iter()))
+        )
+    text = ("\n" if tag in _LINE_PER_CHILD else "\n\n").join(_blocks(node, page_url, depth))
+    if tag == "blockquote":
+        return "\n".join(f"> {line}".rstrip() for line in text.split("\n"))
+    if tag == "li":
+        return "- " + text.replace("\n", "\n  ")
+    if tag in _HEADINGS:
+        return f"{_HEADINGS[tag]} {text}"
+    return text
+
+
+def _inline(node: LexborNode, page_url: str, depth: int) -> str:
+    tag = node.tag
+    if tag in _SILENT:
+        return ""
+    if tag == "-text" or depth > MAX_DEPTH:
+        return _SPACES.sub(" ", node.text())
+    if tag == "br":
+        return "\n"
+    if tag in _BLOCKS:
+        return f"\n{_block(node, page_url, depth)}\n"
+    if tag in ("code", "tt"):
+        return _code_span(_SPACES.sub(" ", node.text()))
+    if tag == "input" and node.attributes.get("type") == "checkbox":
+        return "[x] " if "checked" in node.attributes else "[ ] "
+    text = "".join(_inline(child, page_url, depth + 1) for child in node.iter(include_text=True))
+    if tag == "a":
+        return _link(node, text, page_url)
+    return f"~~{text}~~" if tag == "del" else text
+
+
+def _link(anchor: LexborNode, text: str, page_url: str) -> str:
+    """GitHub shortens or retitles the references that it links, so the address is what counts."""
+    given = anchor.attributes
+    href = given.get("href") or ""
+    ref = None if href.startswith("#") else ref_of(href, page_url)
+    if ref is None or text.strip() == href:
+        return text
+    if {"issue-link", "commit-link"}.isdisjoint((given.get("class") or "").split()):
+        return f"[{text.strip()}]({href})"
+    if "#" in href:
+        return href
+    here = ref_of(page_url, page_url)
+    if here and same_repo(here.repo, ref.repo):
+        return ref.sha or f"#{ref.number}"
+    return ref.id
+
+
+def _code_span(code: str) -> str:
+    ticks = _delimiter(code, 1)
+    padding = " " if "`" in code else ""
+    return f"{ticks}{padding}{code}{padding}{ticks}"
+
+
+def _delimiter(code: str, shortest: int) -> str:
+    """Longer than any run of backticks that it encloses."""
+    return "`" * max([shortest, *(len(run) + 1 for run in _BACKTICKS.findall(code))])

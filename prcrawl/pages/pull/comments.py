@@ -1,0 +1,72 @@
+"""Comments, wherever they stand: the description, the timeline, a review or a thread."""
+
+import re
+
+import msgspec
+from selectolax.lexbor import LexborNode
+
+from prcrawl.items import BodyFormat, Event
+from prcrawl.pages.document import GHOST, dig, login_of, utc
+from prcrawl.pages.prose import prose_of
+from prcrawl.pages.pull.nodes import attribute, text_of, time_in
+
+_HIDDEN_NOTICE = re.compile(
+    r"This (?:comment|review) (?:was|has been) [^.]{1,60}\.|Sign in to view"
+)
+_NO_DESCRIPTION = "No description provided."
+
+
+def read_comment(node: LexborNode, kind: str, anchor: str | None, page_url: str) -> Event | None:
+    """None if it shows neither a body nor that its body is hidden."""
+    event = Event(kind=kind, anchor=anchor)
+    if body := read_body(node, page_url):
+        event.body, event.body_format = body
+    elif script := node.css_first('react-partial[partial-name="automated-review-comment"] script'):
+        return _read_automated(script, event)
+    elif notice := hidden_notice(node):
+        event.text = notice
+    else:
+        return None
+    event.actor = read_author(node)
+    event.at = time_in(node)
+    return event
+
+
+def read_author(node: LexborNode) -> str | None:
+    """A hidden comment may show only its author's picture."""
+    return login_of(
+        node.css_first("a.author")
+        or node.css_first("a.TimelineItem-avatar, .TimelineItem-avatar a")
+    )
+
+
+def read_body(node: LexborNode, page_url: str) -> tuple[str | None, BodyFormat | None] | None:
+    """The text and its format, both null for an empty body. None if there is no body at all."""
+    if source := node.css_first('clipboard-copy[role="menuitem"][value]'):
+        markdown = attribute(source, "value")
+        return (markdown, "markdown") if markdown.strip() else (None, None)
+    if rendered := node.css_first(".js-comment-body"):
+        text = prose_of(rendered, page_url)
+        return (None, None) if text in (None, _NO_DESCRIPTION) else (text, "text")
+    return None
+
+
+def hidden_notice(node: LexborNode) -> str | None:
+    if match := _HIDDEN_NOTICE.search(text_of(node)):
+        return match[0]
+    return text_of(node.css_first(".minimized-comment")) or None
+
+
+def _read_automated(script: LexborNode, event: Event) -> Event | None:
+    try:
+        comment = dig(msgspec.json.decode(script.text()), "props", "comment")
+    except (ValueError, RecursionError):
+        return None
+    body, login = dig(comment, "body"), dig(comment, "author", "login")
+    if not isinstance(body, str):
+        return None
+    if body.strip():
+        event.body, event.body_format = body, "markdown"
+    event.actor = login if isinstance(login, str) else GHOST
+    event.at = utc(dig(comment, "createdAt"))
+    return event

@@ -1,0 +1,69 @@
+"""Checks what was read against the page's own counts."""
+
+from collections.abc import Iterator
+
+from prcrawl.items import Event, Gap, Pull
+from prcrawl.pages.pull.fragments import Section, Slot, entries_of
+
+# GitHub lists no more of a pull request's commits than this.
+COMMITS_CAP = 250
+
+# GitHub folds runs of these into one row, where a change and its undoing cancel out, and a merge
+# hides the closing and the reference that come with it. So each may stand for several items.
+_FOLDED_KINDS = frozenset(
+    {"labeled", "unlabeled", "assigned", "unassigned", "milestoned", "demilestoned", "merged"}
+    | {"review_requested", "review_request_removed"}
+)
+_ITEMS_PER_FOLDED_EVENT = 3
+
+
+def commit_gaps(pull: Pull) -> list[Gap]:
+    if pull.commits_count is None or len(pull.commits) >= pull.commits_count:
+        return []
+    if any(gap.part == "timeline" for gap in pull.gaps):
+        return []
+    cause = "unavailable" if len(pull.commits) >= COMMITS_CAP else "count"
+    return [Gap("commits", cause, pull.url)]
+
+
+def fragment_gaps(page: Section) -> Iterator[Gap]:
+    """A gap for each chain of fragments that ran to its end and gave less than was promised."""
+    entries = list(entries_of(page))
+    slots = [entry for entry in entries if isinstance(entry, Slot) and entry.loaded]
+    continuations = {
+        entry
+        for slot in slots
+        for entry in (slot.loaded.entries if slot.loaded else ())
+        if isinstance(entry, Slot) and entry.fragment.part == slot.fragment.part
+    }
+    for slot in slots:
+        if slot in continuations or not (slot.promised and slot.loaded):
+            continue
+        part = slot.fragment.part
+        held = list(entries_of(slot.loaded))
+        if any(isinstance(entry, Gap) and entry.part == part for entry in held):
+            continue
+        events = [entry for entry in held if isinstance(entry, Event)]
+        if part == "timeline":
+            # A reply is an item too, but shows in its thread, wherever on the page that is.
+            found = sum(map(_most_items, events)) + sum(map(_replies, entries))
+        elif part == "conversations":
+            found = sum(
+                event.thread in (None, event.anchor) or not event.anchor for event in events
+            )
+        else:
+            found = len(events)
+        if found < slot.promised:
+            yield Gap(part, "count", slot.fragment.url)
+
+
+def _most_items(event: Event) -> int:
+    return _ITEMS_PER_FOLDED_EVENT if event.kind in _FOLDED_KINDS else event.times or 1
+
+
+def _replies(entry: Event | Gap | Slot) -> int:
+    if isinstance(entry, Event):
+        return entry.kind == "review_commented" and entry.anchor != entry.thread
+    if isinstance(entry, Slot) and entry.thread and entry.promised and not entry.loaded:
+        return entry.promised - entry.is_whole_thread
+    return 0

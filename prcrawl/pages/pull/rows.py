@@ -1,0 +1,22 @@
+"""The events of a timeline row that is no comment or review."""
+
+from selectolax.lexbor import LexborNode
+
+from prcrawl.items import Event
+from prcrawl.pages.pull.nodes import attribute
+from prcrawl.pages.pull.references import read_own_commit, read_references
+from prcrawl.pages.pull.sentence import read_sentence
+from prcrawl.pages.pull.wordings import read_events
+
+
+def read_row(row: LexborNode, page_url: str) -> list[Event]:
+    """Empty only for a row that shows no text."""
+    if commit := read_own_commit(row, page_url):
+        return [commit]
+    sentence = read_sentence(row, page_url)
+    anchor = row.id or attribute(row.css_first('[id^="event-"]'), "id") or None
+    unknown = Event(kind="unknown", actor=sentence.actor, at=sentence.at, anchor=anchor)
+    if events := read_events(sentence, anchor) or read_references(row, unknown, page_url):
+        return events
+    unknown.text = " ".join(row.text(separator=" ").split())
+    return [unknown] if unknown.text else []

@@ -1,0 +1,146 @@
+"""A row's sentence, with all that users wrote taken out of it.
+
+"ann added the bug label" reads as the actor `ann`, the wording `added the {label} label`, and one
+term. So no label, title or branch name can pass for GitHub's own words.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from selectolax.lexbor import LexborNode
+
+from prcrawl.pages.document import login_of, utc
+from prcrawl.pages.prose import title_of
+from prcrawl.pages.pull.nodes import attribute, branch_of, classes_of, text_of
+from prcrawl.urls import Ref, ref_of
+
+TermKind = Literal["person", "label", "milestone", "branch", "commit", "item", "old", "new", "name"]
+
+_SILENT_TAGS = frozenset(
+    {"-comment", "button", "details", "img", "include-fragment", "script", "svg", "tool-tip"}
+)
+_SILENT_CLASSES = frozenset(
+    {"Button", "btn", "Label", "sr-only", "TimelineItem-avatar", "TimelineItem-badge"}
+)
+_ACCOUNT_PATH = re.compile(r"/(?:apps/)?[\w.-]+/?")
+_TEAM_PATH = re.compile(r"/orgs/([^/]+)/teams/([^/?#]+)")
+_MILESTONE_PATH = re.compile(r"/milestones?/[^/]+$")
+_PROJECT_PATH = re.compile(r"/projects/\d")
+# Links whose text is GitHub's own wording.
+_WORDING_PATH = re.compile(r"/(?:compare|queue|stack)/|#pullrequestreview-")
+_DOER = re.compile(
+    r"(?:(?:\{person\}|\{name\}|Copilot|Repository owner|ghost)(?: ?,| and others| and)? )*"
+)
+_NEXT_CLAUSE = re.compile(r" and (?=(?:added|removed|assigned|unassigned|requested|self-\w+) )")
+
+
+@dataclass(slots=True, frozen=True)
+class Term:
+    """Something that a sentence names."""
+
+    kind: TermKind
+    value: str
+    ref: Ref | None = None
+
+
+@dataclass(slots=True, frozen=True)
+class Sentence:
+    row: LexborNode
+    page_url: str
+    actor: str | None
+    at: str | None
+    # What follows the actor, with `{kind}` in place of each of `terms`.
+    wording: str
+    terms: list[Term]
+    # As a visitor reads it.
+    text: str
+
+    def values(self, *kinds: TermKind) -> list[str]:
+        return [term.value for term in self.terms if term.kind in kinds]
+
+    def first(self, *kinds: TermKind) -> str | None:
+        return next(iter(self.values(*kinds)), None)
+
+    def clauses(self) -> list["Sentence"]:
+        """The halves of "added A and removed B"."""
+        clauses, start = [], 0
+        for wording in _NEXT_CLAUSE.split(self.wording):
+            end = start + wording.count("{")
+            clauses.append(replace(self, wording=wording, terms=self.terms[start:end]))
+            start = end
+        return clauses
+
+
+def read_sentence(row: LexborNode, page_url: str) -> Sentence:
+    """Reads up to the row's time, after which come only details."""
+    words: list[str] = []
+    shown: list[str] = []
+    terms: list[Term] = []
+    at = None
+    pending = [row]
+    while pending:
+        node = pending.pop()
+        if node.is_text_node:
+            words.append(node.text().replace("{", "("))
+            shown.append(node.text())
+        elif node.tag in _SILENT_TAGS or not node.is_element_node:
+            continue
+        elif moment := attribute(node, "datetime"):
+            at = utc(moment)
+            break
+        elif not _SILENT_CLASSES.isdisjoint(classes_of(node)) and not attribute(node, "data-name"):
+            continue
+        elif term := _term(node, page_url):
+            terms.append(term)
+            words.append(f" {{{term.kind}}} ")
+            shown.append(f" {text_of(node)} ")
+        else:
+            pending += reversed(list(node.iter(include_text=True)))
+
+    whole = " ".join(" ".join(words).split())
+    doer = match[0] if (match := _DOER.match(whole)) else ""
+    return Sentence(
+        row=row,
+        page_url=page_url,
+        actor=terms[0].value if doer.startswith("{person}") else None,
+        at=at,
+        wording=whole[len(doer) :],
+        terms=terms[doer.count("{") :],
+        text=" ".join("".join(shown).split()),
+    )
+
+
+def _term(node: LexborNode, page_url: str) -> Term | None:
+    classes = classes_of(node)
+    if "IssueLabel" in classes:
+        return Term("label", attribute(node, "data-name") or text_of(node))
+    if not {"commit-ref", "base-ref", "head-ref"}.isdisjoint(classes):
+        return Term("branch", branch_of(node))
+    if "author" in classes:
+        return Term("person", login_of(node) or text_of(node))
+    if node.tag == "a":
+        return _linked_term(node, page_url)
+    if node.tag in ("del", "ins") and not node.css_first('a[href*="/milestone"]'):
+        return Term("old" if node.tag == "del" else "new", title_of(node))
+    stands_out = node.tag in ("strong", "b", "code") or "text-bold" in classes
+    return Term("name", text_of(node)) if stands_out and not node.css_first("a") else None
+
+
+def _linked_term(link: LexborNode, page_url: str) -> Term | None:
+    href, text = attribute(link, "href"), text_of(link)
+    if not text or link.css_first("[datetime]"):
+        return None
+    if _ACCOUNT_PATH.fullmatch(href) or attribute(link, "data-hovercard-type") == "user":
+        return Term("person", login_of(link) or text)
+    if team := _TEAM_PATH.search(href):
+        return Term("person", f"{team[1]}/{team[2]}")
+    if _MILESTONE_PATH.search(href):
+        return Term("milestone", text)
+    if "#" not in href and (ref := ref_of(href, page_url)) and (ref.sha or "#" in text):
+        return Term("commit" if ref.sha else "item", ref.sha or ref.id, ref)
+    if _PROJECT_PATH.search(href):
+        return Term("name", text)
+    is_bold = "text-bold" in classes_of(link)
+    on_site = href.startswith("/") and not _WORDING_PATH.search(href)
+    return Term("name", text) if is_bold and on_site else None

@@ -1,0 +1,34 @@
+"""The sidebar: reviewers, assignees, labels, milestone and closing issues."""
+
+from selectolax.lexbor import LexborNode
+
+from prcrawl.items import Pull
+from prcrawl.pages.document import login_of
+from prcrawl.pages.pull.nodes import attribute, text_of
+from prcrawl.urls import ref_of
+
+
+def read_sidebar(sidebar: LexborNode, pull: Pull) -> bool:
+    """Fills in `pull`, and says whether the parts that every sidebar has were there."""
+    if reviewers := sidebar.css_first('form[aria-label="Select reviewers"]'):
+        pull.reviewers = _people(reviewers)
+    if assignees := sidebar.css_first(".js-issue-assignees"):
+        pull.assignees = _people(assignees)
+    if labels := sidebar.css_first(".js-issue-labels"):
+        pull.labels = [attribute(label, "data-name") for label in labels.css("a[data-name]")]
+    if milestone := sidebar.css_first('form[aria-label="Select milestones"]'):
+        link = milestone.css_first('a[href*="/milestone/"]')
+        pull.milestone = attribute(link, "title") or text_of(link) or None
+    if development := sidebar.css_first('form[aria-label="Link issues"]'):
+        refs = (ref_of(attribute(a, "href"), pull.url) for a in development.css("a[href]"))
+        pull.closes = list(dict.fromkeys(ref.id for ref in refs if ref and ref.kind == "issue"))
+    return all((reviewers, assignees, labels, milestone))
+
+
+def _people(section: LexborNode) -> list[str]:
+    """The link gives an app's login, where the name may be only what it is called (`Copilot`)."""
+    logins = (
+        login_of(entry.css_first('a[href^="/apps/"]')) or attribute(entry, "data-assignee-name")
+        for entry in section.css("[data-assignee-name]")
+    )
+    return list(dict.fromkeys(filter(None, logins)))
