@@ -1,6 +1,7 @@
 """The records. Table columns, JSON Schemas and the field reference all derive from these types."""
 
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Annotated, Literal
 
 from msgspec import Meta as About
@@ -232,6 +233,14 @@ class Relation:
 Record = Pull | Issue | Commit
 
 
+class Role(IntEnum):
+    """Why a page is kept. One that was only seen saves a later request, and is in no table."""
+
+    SEEN = 0
+    FOLLOWED = 1
+    SELECTED = 2
+
+
 @dataclass(slots=True, kw_only=True, repr=False)
 class Page:
     """The Scrapy item: one page's record, with its rows nested, since each item has a cost."""
@@ -242,8 +251,7 @@ class Page:
     meta: list[Meta] = field(default_factory=list)
     # What this page alone states. The store joins the statements of all pages.
     relations: list[Relation] = field(default_factory=list)
-    # The repository whose crawl read the page, which need not be the page's own.
-    crawl: str = ""
+    role: Role = Role.SELECTED
 
     def __repr__(self) -> str:
         return f"<Page {self.record.id}>"

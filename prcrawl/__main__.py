@@ -1,0 +1,3 @@
+from prcrawl.cli import main
+
+main()

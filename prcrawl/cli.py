@@ -1,0 +1,28 @@
+"""The `prcrawl` command: Scrapy's own, tied to this project from any folder."""
+
+import os
+import sys
+
+from scrapy.cmdline import execute
+from scrapy.utils.misc import walk_modules_iter
+
+from prcrawl import __version__, commands
+
+
+def overview() -> str:
+    lines = [f"prcrawl {__version__}", "", "Usage: prcrawl COMMAND [options]", ""]
+    for module in walk_modules_iter(commands.__name__):
+        name = module.__name__.rpartition(".")[2]
+        if module is not commands and module.__doc__:
+            lines.append(f"  {name:<11}{(module.__doc__ or '').splitlines()[0]}")
+    return "\n".join([*lines, "", "`prcrawl COMMAND -h` lists a command's options."])
+
+
+def main() -> None:
+    if sys.argv[1:] == ["--version"]:
+        print(f"prcrawl {__version__}")
+    elif sys.argv[1:] in ([], ["-h"], ["--help"], ["help"]):
+        print(overview())
+    else:
+        os.environ["SCRAPY_SETTINGS_MODULE"] = "prcrawl.settings"
+        execute()

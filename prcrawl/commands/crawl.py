@@ -1,0 +1,37 @@
+"""Crawl a repository's pull requests: crawl prs -a repo=OWNER/NAME."""
+
+import argparse
+
+from scrapy.commands import crawl
+
+from prcrawl.arguments import parse_arguments
+from prcrawl.command import plain_errors
+from prcrawl.console import set_up_logging
+from prcrawl.errors import BadArgumentError
+from prcrawl.export.feeds import check_feed_paths
+from prcrawl.spiders.prs import PullsSpider
+from prcrawl.store.folders import check_writable
+
+
+class Command(crawl.Command):
+    """Scrapy's command, which exits 0 whatever happened, with an exit status that tells."""
+
+    def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
+        super().process_options(args, opts)
+        assert self.settings is not None
+        with plain_errors():
+            if args != [PullsSpider.name]:
+                raise BadArgumentError("expected: crawl prs -a repo=OWNER/NAME [-a NAME=VALUE ...]")
+            arguments = parse_arguments(opts.spargs, self.settings)
+            check_writable(arguments.output)
+            check_feed_paths(self.settings)
+        set_up_logging(self.settings)
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        assert self.crawler_process is not None
+        crawler = self._create_crawler(PullsSpider)
+        self.crawler_process.crawl(crawler, **opts.spargs)
+        self.crawler_process.start()
+        spider = crawler.spider
+        failed = self.crawler_process.bootstrap_failed
+        self.exitcode = 1 if failed or not isinstance(spider, PullsSpider) else spider.exit_status()

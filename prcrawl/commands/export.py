@@ -1,0 +1,28 @@
+"""Write a stored table as CSV, JSON, JSON Lines or Parquet."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from prcrawl.command import StoreCommand, choice, destination
+from prcrawl.errors import BadArgumentError
+from prcrawl.export.formats import FORMATS
+from prcrawl.items import TABLES
+from prcrawl.store.database import Store
+
+
+class Export(StoreCommand):
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("--table", default="pulls", help=f"{', '.join(TABLES)} (pulls)")
+        parser.add_argument("--format", help=f"{', '.join(FORMATS)} (by FILE's ending, else csv)")
+        parser.add_argument("-o", "--file", type=Path, help="where to write (standard output)")
+
+    def execute(self, args: list[str], opts: argparse.Namespace) -> None:
+        ending = opts.file.suffix[1:].lower() if opts.file else ""
+        name = choice("--format", opts.format or (ending if ending in FORMATS else "csv"), FORMATS)
+        table = choice("--table", opts.table, TABLES)
+        if name == "parquet" and not opts.file and sys.stdout.isatty():
+            raise BadArgumentError(f"Parquet is not text; add -o {table}.parquet")
+        with Store(self.folder(args, opts)) as store, destination(opts.file) as file:
+            FORMATS[name](store, table, file)

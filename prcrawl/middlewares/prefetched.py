@@ -1,0 +1,10 @@
+"""Answers a request with a page that the crawl has just fetched for another purpose."""
+
+from scrapy import Request
+from scrapy.http import HtmlResponse
+
+
+class PrefetchedMiddleware:
+    def process_request(self, request: Request) -> HtmlResponse | None:
+        html = request.meta.pop("prefetched", None)
+        return HtmlResponse(request.url, body=html, encoding="utf-8") if html else None

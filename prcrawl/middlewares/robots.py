@@ -1,0 +1,41 @@
+"""robots.txt, read as RFC 9309 says: no answer is no permission."""
+
+from scrapy import Request
+from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+from scrapy.robotstxt import RobotParser
+
+from prcrawl.misses import Miss
+from prcrawl.spiders.answers import miss_of_error
+
+
+class StrictRobotsMiddleware(RobotsTxtMiddleware):
+    """Scrapy's own allows everything after an error, and takes an error page for rules."""
+
+    _unread: Miss | None = None
+
+    async def _parse_robots(self, response: Response, netloc: str, request: Request) -> None:
+        if response.status >= 500 or response.status in (408, 429):
+            raise Miss("http", f"HTTP {response.status}")
+        rules = response if response.status == 200 else response.replace(body=b"")
+        await super()._parse_robots(rules, netloc, request)
+
+    async def robot_parser(self, request: Request) -> RobotParser | None:
+        parser = await super().robot_parser(request)
+        if self._unread:
+            miss = self._unread
+            raise Miss(miss.cause, f"robots.txt could not be read ({miss.detail})")
+        return parser
+
+    def _robots_error(self, exc: Exception, netloc: str) -> None:
+        miss = miss_of_error(exc)
+        # Rules behind a sign-in page are rules that do not exist.
+        self._unread = None if miss.cause == "login" else miss
+        super()._robots_error(exc, netloc)
+
+    def process_request_2(self, rp: RobotParser | None, request: Request) -> None:
+        try:
+            super().process_request_2(rp, request)
+        except IgnoreRequest:
+            raise Miss("robots", "robots.txt forbids it") from None

@@ -1,0 +1,18 @@
+"""Why a request gave no page."""
+
+from scrapy.exceptions import IgnoreRequest
+
+
+class Miss(IgnoreRequest):
+    """`cause` is the short code that gaps and run.json carry, `detail` the words for a person."""
+
+    def __init__(self, cause: str, detail: str) -> None:
+        super().__init__(detail)
+        self.cause = cause
+        self.detail = detail
+
+
+# Final answers about a page: they are remembered, and on a followed link they are no failure.
+ABSENT_CAUSES = frozenset({"not_found", "deleted", "legal", "login", "robots"})
+# The crawl is stopping, so the page is simply left for the next run.
+STOPPED = "stopped"

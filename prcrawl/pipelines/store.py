@@ -1,0 +1,29 @@
+"""Stores each page, in one transaction."""
+
+import sqlite3
+from typing import TYPE_CHECKING, Any, Self, cast
+
+from scrapy.crawler import Crawler
+
+from prcrawl.items import Page
+
+if TYPE_CHECKING:
+    from prcrawl.spiders.prs import PullsSpider
+
+
+class StorePipeline:
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def process_item(self, item: Any) -> Any:
+        job = cast("PullsSpider", self.crawler.spider).job
+        if isinstance(item, Page) and job.run:
+            try:
+                job.run.save(item)
+            except sqlite3.OperationalError as error:
+                job.stop(error)
+        return item

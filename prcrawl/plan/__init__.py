@@ -1,0 +1,1 @@
+"""What to ask for next, decided from the arguments and the store. It sends nothing itself."""

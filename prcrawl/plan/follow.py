@@ -1,0 +1,49 @@
+"""Follows links from the selected pull requests, hop by hop."""
+
+from dataclasses import replace
+
+from prcrawl.items import Role
+from prcrawl.plan.run import Run
+from prcrawl.plan.visits import BATCH, Steps, Visit
+from prcrawl.store.frontier import Frontier
+from prcrawl.urls import Ref, parse_id
+
+
+def follow(run: Run) -> Steps[None]:
+    arguments = run.arguments
+    frontier = Frontier(run.ledger.store, run.selection)
+    only_repo = run.repo if arguments.scope == "repo" else None
+    for hop in range(1, arguments.depth + 1):
+        reached = frontier.extend(hop, arguments.follow, only_repo)
+        if not reached:
+            return
+        run.progress.begin("Links" if hop == 1 else f"Links, hop {hop}", reached)
+        for batch in frontier.batches(hop, BATCH):
+            refs = [ref for item, kind in batch if (ref := _resolve(run, item, kind))]
+            visits = [Visit(ref, "follow") for ref in dict.fromkeys(refs) if run.is_due(ref)]
+            run.progress.done += len(batch) - len(visits)
+            yield visits
+            run.ledger.promote([ref.id for ref in refs], Role.FOLLOWED)
+            for item, kind in batch:
+                if moved := _moved_to(run, item):
+                    frontier.add(moved, kind, hop)
+
+
+def _resolve(run: Run, item: str, follow_kind: str) -> Ref | None:
+    """What to ask for, as far as the store knows better than the link."""
+    ref = parse_id(item)
+    if ref is None:
+        return None
+    if ref.sha:
+        return (parse_id(run.ledger.whole_sha(ref) or "") if len(ref.sha) < 40 else None) or ref
+    stored, answer = run.ledger.item(item), run.ledger.answer(item)
+    kind = stored["kind"] if stored else answer["cause"] if answer else None
+    is_issue = kind == "issue" or (kind != "pull" and follow_kind == "issues")
+    ref = replace(ref, kind="issue" if is_issue else "pull")
+    return ref if run.is_followed(ref) else None
+
+
+def _moved_to(run: Run, item: str) -> str | None:
+    answer = run.ledger.answer(item)
+    ref = parse_id(answer["moved_to"] or "") if answer else None
+    return ref.id if ref and run.is_in_scope(ref) else None

@@ -1,0 +1,138 @@
+"""One repository from first look to written tables."""
+
+import logging
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+
+from scrapy.settings import BaseSettings
+
+from prcrawl.arguments import Arguments
+from prcrawl.errors import PrcrawlError
+from prcrawl.plan.follow import follow
+from prcrawl.plan.open_list import OpenList
+from prcrawl.plan.progress import Progress
+from prcrawl.plan.run import Run
+from prcrawl.plan.survey import survey
+from prcrawl.plan.visits import Steps
+from prcrawl.plan.walk import Walk
+from prcrawl.repo_names import RepoChoice
+from prcrawl.report.summary import forecast
+from prcrawl.selection import Selection
+from prcrawl.store.database import Store
+from prcrawl.store.folders import find_folder
+from prcrawl.store.ledger import Ledger
+from prcrawl.store.runs import RunReport, begin_run, fill_from_store, record_run, write_report
+from prcrawl.store.tables import write_tables
+from prcrawl.times import now
+from prcrawl.urls import same_repo
+from prcrawl.urls.site import Site
+
+logger = logging.getLogger(__name__)
+
+
+class RepoJob:
+    def __init__(
+        self, choice: RepoChoice, arguments: Arguments, site: Site, settings: BaseSettings
+    ) -> None:
+        self.choice = choice
+        self.arguments = arguments
+        self.site = site
+        self.settings = settings
+        self.report = RunReport(
+            repo=choice.name, arguments=dict(arguments.given), job=arguments.job
+        )
+        self.progress = Progress()
+        self.run: Run | None = None
+        self.is_planned_out = False
+
+    def steps(self) -> Steps[None]:
+        repo, listing = yield from survey(self.choice, self.site)
+        if not same_repo(repo, self.choice.name):
+            logger.info("%s is now called %s.", self.choice.name, repo)
+        run = self._open(repo)
+        open_list = OpenList(repo, listing)
+        self.report.pulls_on_site = open_list.total
+        run.ledger.store.set_fact("pulls_on_site", open_list.total)
+        walk = Walk(run, open_list, self.settings.getint("PRCRAWL_PROBE_MISSES"))
+        for line in forecast(
+            run.selection,
+            total=open_list.total,
+            open_count=listing.open_count,
+            highest=walk.top,
+            stored=run.ledger.pulls_found(repo),
+            follows=bool(self.arguments.follow),
+            delay=self.settings.getfloat("DOWNLOAD_DELAY"),
+        ):
+            logger.info("%s", line)
+        yield from walk.steps()
+        yield from follow(run)
+        self.is_planned_out = True
+
+    def _folder(self, repo: str) -> Path:
+        return find_folder(self.arguments.output, repo) or self.arguments.output / repo
+
+    def _open(self, repo: str) -> Run:
+        self.report.repo = repo
+        store = Store(self._folder(repo), write=True)
+        arguments = self.arguments
+        selection = Selection(
+            repo, self.choice.numbers, arguments.state, arguments.since, arguments.limit
+        )
+        ledger = Ledger(store, 0)
+        self.run = Run(arguments, selection, self.site, ledger, self.report, self.progress)
+        begin_run(store, self.report)
+        ledger.run = self.report.run
+        store.set_fact("repo", repo)
+        store.set_fact("origin", self.site.origin)
+        ledger.forget_unused_numbers(repo)
+        return self.run
+
+    def stop(self, error: Exception | str) -> None:
+        if not isinstance(error, str | PrcrawlError):
+            reason = error.strerror if isinstance(error, OSError) else error
+            error = f"cannot write to {self._folder(self.report.repo)}: {reason}"
+        self.report.message = self.report.message or str(error)
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.report.message is not None
+
+    def finish(self) -> None:
+        """Write the tables and run.json, however the run ended."""
+        self.progress.begin("Writing the tables", None)
+        if self.run is None:
+            self._conclude()
+            self._report_without_store()
+            return
+        with self.run.ledger.store as store:
+            try:
+                fill_from_store(store, self.report)
+                self.report.counts = write_tables(store)
+                self._conclude()
+                record_run(store, self.report)
+            except (OSError, sqlite3.Error) as error:
+                self.stop(error)
+                self._conclude()
+                with suppress(OSError):
+                    write_report(store.folder, self.report)
+
+    def _conclude(self) -> None:
+        report = self.report
+        if self.is_stopped:
+            report.outcome = "stopped"
+        elif not self.is_planned_out:
+            report.outcome = "interrupted"
+        else:
+            report.outcome = "incomplete" if report.failures else "finished"
+        report.exit_status = int(report.outcome != "finished")
+        report.finished_at = now()
+
+    def _report_without_store(self) -> None:
+        """Last night's run.json must not pass for tonight's."""
+        if folder := find_folder(self.arguments.output, self.report.repo):
+            with (
+                suppress(PrcrawlError, OSError, sqlite3.Error),
+                Store(folder, write=True) as store,
+            ):
+                begin_run(store, self.report)

@@ -1,0 +1,130 @@
+"""One repository's run: its store, its progress, and what each answer means for it."""
+
+from dataclasses import replace
+
+from prcrawl.arguments import Arguments
+from prcrawl.items import Page, Pull, Record, Role
+from prcrawl.misses import ABSENT_CAUSES, STOPPED, Miss
+from prcrawl.plan.progress import Progress
+from prcrawl.plan.visits import Visit
+from prcrawl.selection import Selection
+from prcrawl.store.ledger import Ledger
+from prcrawl.store.runs import Problem, RunReport
+from prcrawl.urls import Ref, host_of, same_repo
+from prcrawl.urls.paths import is_login_url
+from prcrawl.urls.site import Site
+
+MAX_REDIRECTS = 5
+
+
+class Run:
+    def __init__(
+        self,
+        arguments: Arguments,
+        selection: Selection,
+        site: Site,
+        ledger: Ledger,
+        report: RunReport,
+        progress: Progress,
+    ) -> None:
+        self.arguments = arguments
+        self.selection = selection
+        self.repo = selection.repo
+        self.site = site
+        self.ledger = ledger
+        self.report = report
+        self.progress = progress
+        # GitHub's update time of each open pull request, from the list.
+        self.updated_at: dict[int, str | None] = {}
+
+    def is_due(self, ref: Ref) -> bool:
+        """Whether to ask the site about it, given that it is wanted."""
+        failure = self.ledger.failure(ref.id)
+        if failure:
+            return bool(failure["run"] != self.ledger.run)
+        if answer := self.ledger.answer(ref.id):
+            return bool(answer["cause"] == ref.kind)
+        item = self.ledger.item(ref.id)
+        return item is None or bool(item["flawed"])
+
+    def is_in_scope(self, ref: Ref) -> bool:
+        return self.arguments.scope == "any" or same_repo(ref.repo, self.repo)
+
+    def is_followed(self, ref: Ref) -> bool:
+        wanted = ref.kind == "commit" or f"{ref.kind}s" in self.arguments.follow
+        return wanted and self.is_in_scope(ref)
+
+    def role_of(self, visit: Visit, record: Record) -> Role:
+        if visit.purpose == "follow":
+            return Role.FOLLOWED
+        is_selected = (
+            visit.purpose == "select"
+            and isinstance(record, Pull)
+            and same_repo(record.repo, self.repo)
+            and self.selection.matches(record.number, record.state, record.created_at)
+        )
+        earlier = self.ledger.item(record.id)
+        return Role.SELECTED if is_selected else Role(earlier["role"] if earlier else 0)
+
+    def save(self, page: Page) -> None:
+        record = page.record
+        is_own = isinstance(record, Pull) and same_repo(record.repo, self.repo)
+        self.ledger.save(
+            page, self.updated_at.get(getattr(record, "number", 0)) if is_own else None
+        )
+        self.report.unknown_events += sum(event.kind == "unknown" for event in page.events)
+
+    def redirected(self, visit: Visit, to: Ref) -> Visit | None:
+        """Note where the site sends a visit, and say whether to go there."""
+        if visit.redirects >= MAX_REDIRECTS or to == visit.ref:
+            self.missed(visit, Miss("redirect_loop", "it redirects without end"))
+            return None
+        url = self.site.public_url(to.path)
+        if to.id.lower() != visit.ref.id.lower():
+            self.ledger.note_answer(visit.ref, "moved", url, to.id)
+            return None
+        onward = replace(visit, ref=to, redirects=visit.redirects + 1)
+        if to.kind == visit.ref.kind or (visit.unproven and to.kind == "issue"):
+            return onward
+        if visit.purpose == "follow" and self.is_followed(to):
+            return onward
+        if visit.redirects and to.kind == "pull":
+            return onward
+        if not self.ledger.item(to.id) or to.kind == "discussion":
+            self.ledger.note_answer(to, to.kind, url)
+        return None
+
+    def sent_away(self, visit: Visit, url: str) -> None:
+        """A redirect to something that is no pull request, issue or commit is never followed."""
+        if host_of(url) != host_of(self.site.origin):
+            miss = Miss("offsite", f"it redirects to another host, {host_of(url)}")
+        elif is_login_url(url):
+            miss = Miss("login", "the site asks visitors to sign in")
+        elif "/discussions/" in url:
+            self.ledger.note_answer(visit.ref, "discussion", url)
+            return
+        elif visit.ref.kind == "issue":
+            miss = Miss("not_found", "the repository shows no issues")
+        else:
+            miss = Miss("http", f"it redirects to {url}")
+        self.missed(visit, miss)
+
+    def read_as(self, visit: Visit, record: Record) -> None:
+        """A page may go by another id than the one asked for, such as the whole of a short SHA."""
+        if record.id.lower() != visit.ref.id.lower():
+            self.ledger.note_answer(visit.ref, "moved", record.url, record.id)
+
+    def missed(self, visit: Visit, miss: Miss) -> None:
+        if miss.cause == STOPPED:
+            return
+        url = self.site.public_url(visit.ref.path)
+        # A repository that hides one of its own pull requests hides part of what was asked for.
+        is_walled = miss.cause == "login" and visit.purpose != "follow"
+        if miss.cause in ABSENT_CAUSES and not is_walled:
+            self.ledger.note_answer(visit.ref, miss.cause, url)
+        else:
+            self.ledger.note_failure(visit.ref.id, url, miss.cause, miss.detail)
+
+    def fail(self, item: str | None, path: str, cause: str, detail: str) -> None:
+        """A failure of the run as a whole, with nothing to try again."""
+        self.report.failures.append(Problem(item, self.site.public_url(path), cause, detail))

@@ -1,0 +1,182 @@
+"""Finds the pull requests by number, since robots.txt forbids the list of closed ones."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from prcrawl.items import Role
+from prcrawl.misses import ABSENT_CAUSES
+from prcrawl.pages.listing import highest_number
+from prcrawl.plan.open_list import OpenList
+from prcrawl.plan.run import Run
+from prcrawl.plan.visits import BATCH, Look, Purpose, Steps, Visit
+from prcrawl.urls import Ref
+from prcrawl.urls.paths import issues_path, pulls_path
+
+_NEAR = (1, 2, 3)
+# Without a count to check against, look for islands beyond a run of missing numbers.
+_NEAR_AND_FAR = (1, 2, 3, 4, 5, 6, 8, 12, 16, 32, 64, 128, 256, 512)
+# A range no longer than this is cheaper to ask for than to find the highest number.
+_SHORT_RANGE = 20
+# With `since`, each batch may overshoot the date by its size.
+_SINCE_BATCH = 5
+
+_NOT_A_PULL = {
+    "issue": "is an issue",
+    "discussion": "is a discussion",
+    "moved": "is an issue that was moved to another repository",
+    "robots": "is forbidden by robots.txt",
+}
+
+
+class Walk:
+    def __init__(self, run: Run, open_list: OpenList, probe_misses: int) -> None:
+        self.run = run
+        self.ledger = run.ledger
+        self.selection = run.selection
+        self.open_list = open_list
+        self.probe_misses = probe_misses
+        self.top = max([self.ledger.highest_number(run.repo), *open_list.updated_at])
+        self._taken = 0
+
+    def steps(self) -> Steps[None]:
+        if numbers := self.selection.numbers:
+            highest = max((high for low, high in numbers.spans if low < high), default=0)
+            if highest > self.top + _SHORT_RANGE:
+                yield from self._climb(_NEAR_AND_FAR)
+                highest = self.top
+            yield from self._descend(list(numbers.descending(highest)))
+            self._check_named(numbers.named)
+            return
+        if self.selection.state == "open" and not self.selection.limit:
+            yield from self.open_list.read_down_to(0)
+        if self.selection.state == "open" and self.open_list.is_whole:
+            known = {*self.open_list.updated_at, *self.ledger.open_numbers(self.run.repo)}
+            yield from self._descend(sorted(known, reverse=True))
+            return
+        is_counted = self.selection.walks_every_number and self.open_list.total is not None
+        yield from self._climb(_NEAR if is_counted else _NEAR_AND_FAR)
+        if (yield from self._descend(range(self.top, 0, -1))):
+            yield from self._meet_count()
+
+    def _ref(self, number: int) -> Ref:
+        return Ref("pull", self.run.repo, number)
+
+    def _visits(self, numbers: Iterable[int], purpose: Purpose) -> list[Visit]:
+        return [
+            Visit(ref, purpose, unproven=ref.number > self.top)
+            for ref in map(self._ref, numbers)
+            if self._is_due(ref)
+        ]
+
+    def _is_due(self, ref: Ref) -> bool:
+        item = self.ledger.item(ref.id)
+        if item and item["kind"] != "pull":
+            return False
+        if item and not item["role"] and item["state"] != "open" and not self._matches(ref.id):
+            return False
+        return self.run.is_due(ref)
+
+    def _matches(self, item: str) -> bool:
+        row = self.ledger.item(item)
+        return (
+            row is not None
+            and row["kind"] == "pull"
+            and self.selection.matches(row["number"], row["state"], row["created_at"])
+        )
+
+    def _exists(self, number: int) -> bool:
+        item = self._ref(number).id
+        answer = self.ledger.answer(item)
+        return bool(self.ledger.item(item) or (answer and answer["cause"] not in ABSENT_CAUSES))
+
+    def _shortfall(self) -> int:
+        return (self.open_list.total or 0) - self.ledger.pulls_found(self.run.repo)
+
+    def _climb(self, offsets: tuple[int, ...]) -> Steps[None]:
+        """Raise `top` to the highest number in use."""
+        self.run.progress.begin("Finding the newest", None)
+        # There are at least as many numbers as pull requests.
+        self.top = max(self.top, self.open_list.total or 0)
+        if self.open_list.total is None or self._shortfall() > len(_NEAR):
+            look = Look(issues_path(self.run.repo))
+            yield [look]
+            self.top = max(self.top, 0 if look.miss else highest_number(look.html, look.url))
+        elif self._shortfall() <= 0:
+            offsets = _NEAR
+        while (yield from self._probe([self.top + offset for offset in offsets])):
+            pass
+
+    def _probe(self, numbers: list[int]) -> Steps[bool]:
+        yield self._visits(numbers, "probe" if self.selection.limit else "select")
+        in_use = [number for number in numbers if self._exists(number)]
+        self.top = max([self.top, *in_use])
+        return bool(in_use)
+
+    def _descend(self, numbers: list[int] | range) -> Steps[bool]:
+        """Read and select these numbers. Says whether it reached their end."""
+        limit = self.selection.limit
+        self.run.progress.begin("Pull requests", limit or len(numbers))
+        remaining: Iterator[int] = iter(numbers)
+        while not limit or self._taken < limit:
+            size = _SINCE_BATCH if self.selection.since else BATCH
+            batch = list(islice(remaining, min(size, limit - self._taken) if limit else size))
+            if not batch:
+                return True
+            if len(numbers) > _SHORT_RANGE or not self.selection.numbers:
+                yield from self.open_list.read_down_to(batch[-1])
+            self.run.updated_at = self.open_list.updated_at
+            visits = self._visits(batch, "select")
+            done = self.run.progress.done
+            self.run.progress.done += 0 if limit else len(batch) - len(visits)
+            yield visits
+            is_past_since = self._select(batch)
+            self.run.progress.done = self._taken if limit else done + len(batch)
+            if is_past_since:
+                break
+        return False
+
+    def _select(self, batch: list[int]) -> bool:
+        """Says whether the batch reached back before `since`. Numbers are given out in order."""
+        items = [self._ref(number).id for number in batch]
+        matching = [item for item in items if self._matches(item)]
+        self.ledger.promote(matching, Role.SELECTED)
+        # One that failed holds its place, or an outage would send a short crawl down every number.
+        self._taken += len({*matching, *filter(self.ledger.failure, items)})
+        rows = filter(None, map(self.ledger.item, items))
+        return any(
+            row["kind"] == "pull" and self.selection.is_too_old(row["created_at"]) for row in rows
+        )
+
+    def _meet_count(self) -> Steps[None]:
+        """Look further up for pull requests that the site counts and the walk did not meet."""
+        store = self.ledger.store
+        if self.open_list.total is None:
+            detail = "the list page could not be read, so nothing shows that all were found"
+            self.run.fail(None, pulls_path(self.run.repo), "layout", detail)
+            return
+        # A shortfall that an earlier search could not explain is not searched for every night.
+        known = len(self.ledger.failed_ids()) + store.fact("shortfall", 0)
+        if self._shortfall() > known:
+            self.run.progress.begin("Looking past missing numbers", None)
+        asked = self.top
+        while self._shortfall() > known and asked < self.top + self.probe_misses:
+            numbers = list(range(asked + 1, asked + 11))
+            asked = numbers[-1]
+            yield from self._probe(numbers)
+            self._select(numbers)
+        unexplained = max(0, self._shortfall() - len(self.ledger.failed_ids()))
+        store.set_fact("shortfall", unexplained)
+        store.set_fact("walked_to", self.top)
+        if unexplained:
+            total = self.open_list.total
+            detail = f"the site counts {total:,} pull requests, and {unexplained:,} were not found"
+            self.run.fail(None, pulls_path(self.run.repo), "count", detail)
+
+    def _check_named(self, numbers: set[int]) -> None:
+        for ref in map(self._ref, sorted(numbers)):
+            answer, item = self.ledger.answer(ref.id), self.ledger.item(ref.id)
+            cause = answer["cause"] if answer else item["kind"] if item else "pull"
+            if cause != "pull":
+                self.run.fail(
+                    ref.id, ref.path, cause, f"it {_NOT_A_PULL.get(cause, 'does not exist')}"
+                )

@@ -1,0 +1,1 @@
+"""Text and events to typed edges."""

@@ -1,0 +1,58 @@
+"""The relations that GitHub itself marks on a page."""
+
+from collections.abc import Iterator
+
+from prcrawl.items import Event, Evidence, Issue, Page, Pull, Record, Relation, RelationKind
+from prcrawl.urls import commit_id
+
+
+def edge(
+    source: str, relation: RelationKind, target: str, evidence: Evidence, branch: str | None = None
+) -> Relation:
+    return Relation(
+        source=source, relation=relation, target=target, branch=branch, evidence=[evidence]
+    )
+
+
+def row_url(record: Record, event: Event) -> str:
+    return f"{record.url}#{event.anchor}" if event.anchor else record.url
+
+
+def subject_of(message: str | None) -> str:
+    return (message or "").partition("\n")[0].strip()
+
+
+def marked_relations(page: Page) -> Iterator[Relation]:
+    record = page.record
+    if isinstance(record, Pull):
+        if record.merge_commit:
+            words = f"merged commit {record.merge_commit[:7]} into {record.base_ref}"
+            merged = commit_id(record.repo, record.merge_commit)
+            evidence = Evidence(record.url, words, "merge")
+            yield edge(record.id, "merged_as", merged, evidence, record.base_ref)
+        for issue in record.closes or ():
+            yield edge(record.id, "closes", issue, Evidence(record.url, issue, "linked-issue"))
+    if isinstance(record, Issue):
+        for pull in record.closed_by:
+            yield edge(pull, "closes", record.id, Evidence(record.url, pull, "linked-pull"))
+    for event in page.events:
+        if event.target:
+            yield from _of_event(record, event, event.target)
+    for link in page.links:
+        is_mention = link.zone == "body" and link.target and "#" in link.target
+        if is_mention and link.target and link.target != record.id:
+            evidence = Evidence(record.url, link.text or link.target, "description-link")
+            yield edge(record.id, "references", link.target, evidence)
+
+
+def _of_event(record: Record, event: Event, target: str) -> Iterator[Relation]:
+    url = row_url(record, event)
+    words = event.title or subject_of(event.body) or target
+    if event.kind == "committed":
+        yield edge(record.id, "has_commit", target, Evidence(url, words, "commit-row"))
+    elif event.kind == "cross_referenced":
+        yield edge(target, "references", record.id, Evidence(url, words, "cross-reference"))
+    elif event.kind == "referenced":
+        yield edge(target, "references", record.id, Evidence(url, words, "commit-reference"))
+    elif event.kind == "closed":
+        yield edge(target, "closes", record.id, Evidence(url, words, "closed-by"))

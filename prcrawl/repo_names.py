@@ -1,0 +1,100 @@
+"""Repositories and pull request numbers, as people type and paste them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from prcrawl.errors import BadArgumentError
+from prcrawl.urls import REPO_PATTERN
+
+_PASTED = re.compile(
+    rf"""(?:(?:[a-z+]+://)?(?:[^@/\s]+@)?
+            (?P<host>[\w-]+(?:\.[\w-]+)+|localhost|\[::1\])(?::\d+(?=/))?[/:]
+          |[a-z+]+://(?:[^@/\s]+@)?(?P<bare_host>[\w-]+)(?::\d+)?/
+          |/)?
+        (?P<name>{REPO_PATTERN})
+        (?:(?:\ ?\#|/pulls?/)(?P<number>\d{{1,9}})(?!\d))?
+        (?P<rest>[/?\#]\S*)?""",
+    re.VERBOSE | re.ASCII | re.IGNORECASE,
+)
+_RANGE = re.compile(r"#?([0-9]{1,9})(?:-#?([0-9]{1,9}))?")
+_DASH = re.compile(r"\s*(?:[-‐‑–—]|\.\.)\s*")
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A set of pull request numbers, kept as spans so that a wide one costs nothing."""
+
+    spans: tuple[tuple[int, int], ...]
+
+    def __contains__(self, number: int) -> bool:
+        return any(low <= number <= high for low, high in self.spans)
+
+    def __or__(self, other: "Numbers") -> "Numbers":
+        return Numbers(tuple(sorted({*self.spans, *other.spans})))
+
+    def __str__(self) -> str:
+        return ",".join(str(low) if low == high else f"{low}-{high}" for low, high in self.spans)
+
+    @property
+    def named(self) -> set[int]:
+        """The numbers given one by one, each of which the user expects to be a pull request."""
+        return {low for low, high in self.spans if low == high}
+
+    def descending(self, ranges_end_at: int) -> Iterator[int]:
+        spans = [
+            (low, high if low == high else min(high, ranges_end_at)) for low, high in self.spans
+        ]
+        floor = 10**9
+        for low, high in sorted(spans, key=lambda span: -span[1]):
+            if low <= high:
+                yield from range(min(high, floor - 1), low - 1, -1)
+                floor = min(floor, low)
+
+
+@dataclass(frozen=True)
+class RepoChoice:
+    """A repository to crawl, and which of its pull requests if not all."""
+
+    name: str
+    numbers: Numbers | None = None
+    host: str | None = None
+
+
+def parse_numbers(text: str) -> Numbers:
+    spans = []
+    tidy = re.sub(r"#\s+", "#", _DASH.sub("-", text))
+    for part in filter(None, re.split(r"[\s,;]+", tidy)):
+        match = _RANGE.fullmatch(part)
+        if not match or int(match[1]) < 1:
+            raise BadArgumentError(
+                f"prs: {part!r} is not a number or a range; write them as 969,2792,100-200"
+            )
+        low, high = int(match[1]), int(match[2] or match[1])
+        if high < low:
+            raise BadArgumentError(f"prs: the range {part} runs backwards; write {high}-{low}")
+        spans.append((low, high))
+    if not spans:
+        raise BadArgumentError("prs: no number given; write them as 969,2792,100-200")
+    return Numbers(tuple(sorted(set(spans))))
+
+
+def parse_repo(text: str) -> RepoChoice:
+    match = _PASTED.fullmatch(text.strip().strip("\"'<>`").strip())
+    name = match["name"].removesuffix(".git") if match else ""
+    if not match or name.partition("/")[2] in ("", ".", ".."):
+        raise BadArgumentError(
+            f"{text.strip()!r} is not a repository; write OWNER/NAME or paste its URL"
+        )
+    numbers = parse_numbers(match["number"]) if match["number"] else None
+    host = match["host"] or match["bare_host"]
+    return RepoChoice(name, numbers, host.lower().removeprefix("www.") if host else None)
+
+
+def without_repeats(choices: Iterable[RepoChoice]) -> list[RepoChoice]:
+    merged: dict[str, RepoChoice] = {}
+    for choice in choices:
+        first = merged.setdefault(choice.name.lower(), choice)
+        numbers = first.numbers | choice.numbers if first.numbers and choice.numbers else None
+        merged[choice.name.lower()] = RepoChoice(first.name, numbers, first.host or choice.host)
+    return list(merged.values())

@@ -1,0 +1,1 @@
+"""Views for people, from the store alone."""

@@ -1,0 +1,91 @@
+"""A crawl's first lines and its last."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from prcrawl.selection import Selection
+from prcrawl.store.runs import RunReport
+from prcrawl.times import duration
+
+_FAILURES_SHOWN = 10
+_GAP_WORDS = {
+    "robots": "robots.txt forbids them, as it does collapsed review threads",
+    "unavailable": "the site gives a visitor no way to load them",
+}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def forecast(
+    selection: Selection,
+    *,
+    total: int | None,
+    open_count: int | None,
+    highest: int,
+    stored: int,
+    follows: bool,
+    delay: float,
+) -> Iterator[str]:
+    if total is None:
+        yield f"{selection.repo} does not say how many pull requests it has."
+    else:
+        yield f"{selection.repo} has {counted(total, 'pull request')}, {open_count:,} of them open."
+    numbers = max(highest, total or 0)
+    per_pull = numbers / total if total else 1
+    if selection.numbers:
+        requests = sum(1 for _ in selection.numbers.descending(numbers + 20))
+    elif selection.state == "open":
+        requests = open_count or 0
+    else:
+        requests = max(numbers - round(stored * per_pull), 1)
+    if selection.limit:
+        requests = min(requests, round(selection.limit * per_pull) + 15)
+    bound = "At most" if selection.since else "About"
+    pace = f", {duration(requests * delay)} at this pace" if delay else ", with no pacing"
+    links = ", and about as many again for their links" if follows else ""
+    known = f"{stored:,} are stored already. " if stored else ""
+    yield f"{known}{bound} {counted(requests, 'request')} to go{pace}{links}."
+    yield "-a limit=N shortens that. So does Ctrl-C: what is read is kept, and a rerun goes on."
+
+
+def closing_lines(report: RunReport, folder: Path | None) -> Iterator[tuple[int, str]]:
+    """Each with its log level."""
+    if report.counts:
+        rows = ", ".join(f"{count:,} {table}" for table, count in report.counts.items())
+        yield logging.INFO, f"Stored in {folder}: {rows}."
+        added, updated = (len(report.changes.get(name, ())) for name in ("added", "updated"))
+        requests = counted(report.requests, "request")
+        yield (
+            logging.INFO,
+            f"{counted(added, 'page')} added and {updated:,} updated, in {requests}.",
+        )
+    if report.incomplete:
+        yield logging.INFO, f"Marked complete: false: {counted(report.incomplete, 'record')}."
+    for cause, count in report.gaps.items():
+        why = f": {_GAP_WORDS[cause]}" if cause in _GAP_WORDS else ""
+        yield logging.INFO, f"  {counted(count, 'gap')} with cause {cause}{why}."
+    if report.unreachable:
+        gone = counted(len(report.unreachable), "linked page")
+        yield logging.INFO, f"Gone, moved or private: {gone}, listed in run.json."
+    if report.unknown_events:
+        unknown = counted(report.unknown_events, "timeline row")
+        yield logging.WARNING, f"{unknown} of no known kind, kept as `unknown` with their text."
+    for failure in report.failures[:_FAILURES_SHOWN]:
+        what = failure.id or report.repo
+        yield logging.WARNING, f"Failed: {what}: {failure.detail} ({failure.cause}, {failure.url})"
+    yield _verdict(report)
+
+
+def _verdict(report: RunReport) -> tuple[int, str]:
+    again = "The same command goes on from here."
+    if report.outcome == "stopped":
+        return logging.ERROR, f"{report.message}.{f' {again}' if report.run else ''}"
+    if report.outcome == "interrupted":
+        return logging.WARNING, f"{report.repo}: interrupted, so the tables are partial. {again}"
+    if report.failures:
+        failures = counted(len(report.failures), "failure")
+        return logging.ERROR, f"{report.repo}: {failures}, listed in run.json. A rerun tries again."
+    return logging.INFO, f"{report.repo}: finished."

@@ -1,0 +1,60 @@
+"""Scrapy settings. Those that start with PRCRAWL_ are described in docs/reference.md."""
+
+from prcrawl import __version__
+
+BOT_NAME = "prcrawl"
+SPIDER_MODULES = ["prcrawl.spiders"]
+COMMANDS_MODULE = "prcrawl.commands"
+
+USER_AGENT = f"prcrawl/{__version__} (pull request crawler; Scrapy)"
+ROBOTSTXT_OBEY = True
+ROBOTSTXT_USER_AGENT = "prcrawl"
+
+DOWNLOAD_DELAY = 1.0
+# Jitter would let two requests go half a second apart.
+DOWNLOAD_DELAY_JITTER = 0
+CONCURRENT_REQUESTS_PER_DOMAIN = 1
+AUTOTHROTTLE_ENABLED = True
+AUTOTHROTTLE_START_DELAY = 1.0
+
+DOWNLOAD_VERIFY_CERTIFICATES = True
+DOWNLOAD_TIMEOUT = 60
+TELNETCONSOLE_ENABLED = False
+REMOTE_CONTROL_ENABLED = False
+COOKIES_ENABLED = False
+METAREFRESH_ENABLED = False
+REDIRECT_MAX_TIMES = 5
+# Every status means something to the spider, which also reports what it gave up on.
+HTTPERROR_ALLOW_ALL = True
+RETRY_GIVE_UP_LOG_LEVEL = "DEBUG"
+
+SCHEDULER_MEMORY_QUEUE = "scrapy.squeues.FifoMemoryQueue"
+# A response gives one item, and each idle item worker costs CPU.
+CONCURRENT_ITEMS = 1
+
+DOWNLOADER_MIDDLEWARES = {
+    "scrapy.downloadermiddlewares.offsite.OffsiteMiddleware": None,
+    "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware": None,
+    # Before robots, which would otherwise ask another host for its rules.
+    "prcrawl.middlewares.host.HostGuardMiddleware": 50,
+    "prcrawl.middlewares.robots.StrictRobotsMiddleware": 100,
+    "prcrawl.middlewares.prefetched.PrefetchedMiddleware": 120,
+    "prcrawl.middlewares.errors.NamedErrorsMiddleware": 150,
+}
+ITEM_PIPELINES = {
+    "prcrawl.pipelines.meta.MetaPipeline": 100,
+    "prcrawl.pipelines.links.LinksPipeline": 200,
+    "prcrawl.pipelines.relations.RelationsPipeline": 300,
+    "prcrawl.pipelines.store.StorePipeline": 900,
+}
+EXTENSIONS = {
+    "scrapy.extensions.feedexport.FeedExporter": None,
+    "prcrawl.extensions.feeds.ReplayFeedExporter": 0,
+    "prcrawl.extensions.progress.ProgressBar": 0,
+}
+FEED_EXPORTERS = {"csv": "prcrawl.export.spreadsheet.PullsCsvExporter"}
+FEED_EXPORT_ENCODING = "utf-8"
+
+LOG_LEVEL = "INFO"
+
+PRCRAWL_PROBE_MISSES = 1000

@@ -1,0 +1,1 @@
+"""Spiders ask for pages and hand them to a parser. They hold no selector and no SQL."""

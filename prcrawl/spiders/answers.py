@@ -1,0 +1,59 @@
+"""What a response or a download error amounts to."""
+
+from urllib.parse import urljoin
+
+from scrapy import exceptions
+from scrapy.http import Response
+from w3lib.url import safe_url_string
+
+from prcrawl.misses import Miss
+from prcrawl.pages.refusals import is_login, is_rate_limit
+
+_BY_STATUS = {
+    401: ("login", "the site asks visitors to sign in"),
+    404: ("not_found", "it does not exist or is private (HTTP 404)"),
+    410: ("deleted", "it was deleted (HTTP 410)"),
+    429: ("rate_limit", "the site refuses further requests (HTTP 429)"),
+    451: ("legal", "it is withheld for legal reasons (HTTP 451)"),
+}
+_BY_ERROR: tuple[tuple[type[Exception], str, str], ...] = (
+    (exceptions.CannotResolveHostError, "network", "the host's name could not be resolved"),
+    (exceptions.DownloadConnectionRefusedError, "network", "the connection was refused"),
+    (exceptions.DownloadTimeoutError, "timeout", "no answer came in time"),
+    (exceptions.ResponseDataLossError, "truncated", "the page was cut off"),
+    (exceptions.DownloadCancelledError, "too_large", "the page is larger than DOWNLOAD_MAXSIZE"),
+)
+
+
+def html_of(response: Response) -> str:
+    """The page's text. Raises `Miss` if the response is anything but the page."""
+    if is_rate_limit(response.body):
+        raise Miss("rate_limit", "the site refuses further requests")
+    if response.status != 200:
+        raise Miss(*_BY_STATUS.get(response.status, ("http", f"HTTP {response.status}")))
+    if is_login(response.body):
+        raise Miss(*_BY_STATUS[401])
+    return response.body.decode("utf-8-sig", "replace")
+
+
+def location_of(response: Response) -> str | None:
+    location = response.headers.get("Location") if 300 <= response.status < 400 else None
+    return urljoin(response.url, safe_url_string(location)) if location else None
+
+
+def miss_of_error(error: BaseException) -> Miss:
+    if isinstance(error, Miss):
+        return error
+    for kind, cause, detail in _BY_ERROR:
+        if isinstance(error, kind):
+            return Miss(cause, detail)
+    words = str(error)
+    if "max redirections" in words:
+        return Miss("redirect_loop", "it redirects without end")
+    if "certificate" in words.lower():
+        return Miss("tls", "the site's certificate could not be verified")
+    if isinstance(error, exceptions.IgnoreRequest):
+        return Miss("ignored", words or "a middleware dropped the request")
+    if isinstance(error, exceptions.DownloadFailedError):
+        return Miss("network", "the connection broke")
+    return Miss("network", words or type(error).__name__)

@@ -1,0 +1,71 @@
+"""Single pages for commands, fetched under the same rules as a crawl."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, TypeVar
+
+from scrapy.crawler import CrawlerProcessBase
+
+from prcrawl.arguments import configured, parse_value
+from prcrawl.errors import BadArgumentError, PrcrawlError
+from prcrawl.misses import Miss
+from prcrawl.spiders.answers import html_of
+from prcrawl.spiders.base import SiteSpider
+from prcrawl.urls import GITHUB, host_of
+from prcrawl.urls.site import Site
+
+Result = TypeVar("Result")
+
+
+class ErrandSpider(SiteSpider):
+    """Runs one coroutine. It has no name of its own, so `scrapy list` leaves it out."""
+
+    custom_settings = {"ITEM_PIPELINES": {}}  # noqa: RUF012
+    errand: Callable[[SiteSpider], Awaitable[Any]]
+    result: Any = PrcrawlError("interrupted")
+
+    async def start(self) -> AsyncIterator[Any]:
+        try:
+            self.result = await self.errand(self)
+        except PrcrawlError as error:
+            self.result = error
+        return
+        yield
+
+
+def site_of(process: CrawlerProcessBase, base_url: str | None) -> Site:
+    chosen = base_url or configured("PRCRAWL_BASE_URL", process.settings) or GITHUB
+    return Site(parse_value("base_url", chosen))
+
+
+def run_errand(
+    process: CrawlerProcessBase, site: Site, errand: Callable[[SiteSpider], Awaitable[Result]]
+) -> Result:
+    crawler = process.create_crawler(ErrandSpider)
+    process.crawl(crawler, name="errand", site=site, errand=errand)
+    process.start()
+    assert isinstance(crawler.spider, ErrandSpider)
+    if isinstance(crawler.spider.result, PrcrawlError):
+        raise crawler.spider.result
+    result: Result = crawler.spider.result
+    return result
+
+
+def fetch_page(
+    process: CrawlerProcessBase, url: str, base_url: str | None = None
+) -> tuple[str, str]:
+    """The page's HTML, and its public URL after redirects."""
+    site = site_of(process, base_url)
+    if site.request_url(url) is None:
+        raise BadArgumentError(
+            f"{url} is not on {host_of(site.base_url)}; "
+            f"for Enterprise Server add --base-url https://{host_of(url)}"
+        )
+
+    async def errand(spider: SiteSpider) -> tuple[str, str]:
+        try:
+            response = await spider.download(url)
+            return html_of(response), site.public_url(response.url)
+        except Miss as miss:
+            raise PrcrawlError(f"cannot read {url}: {miss.detail}") from None
+
+    return run_errand(process, site, errand)

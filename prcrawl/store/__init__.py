@@ -1,0 +1,1 @@
+"""The SQLite store. What is left to do is derived from what it holds."""

@@ -1,0 +1,52 @@
+"""Where a repository's files live, and how they are replaced."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from prcrawl.errors import PrcrawlError
+
+STORE_FILE = "crawl.sqlite"
+
+
+def find_folder(output: Path, repo: str) -> Path | None:
+    """The folder of an earlier crawl, in whatever case the name is typed."""
+    for store in sorted(output.glob(f"*/*/{STORE_FILE}")):
+        if "/".join(store.parent.parts[-2:]).lower() == repo.lower():
+            return store.parent
+    return None
+
+
+def existing_folder(output: Path, repo: str) -> Path:
+    if folder := find_folder(output, repo):
+        return folder
+    raise PrcrawlError(
+        f"{output} holds no crawl of {repo}; run `prcrawl crawl prs -a repo={repo}` first, "
+        "or name the folder with --output"
+    )
+
+
+def check_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise PrcrawlError(f"cannot write to the folder {folder}: {reason}") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Readers see the old file or the new one, never a part."""
+    draft = path.with_name(f".{path.name}.tmp")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,127 @@
+"""What one run writes as it goes: pages, other answers, failures."""
+
+import sqlite3
+
+from prcrawl.items import Page, Role
+from prcrawl.misses import ABSENT_CAUSES
+from prcrawl.store.database import Store
+from prcrawl.store.pages import write_page
+from prcrawl.urls import Ref
+
+_ABSENT = ", ".join(f"'{cause}'" for cause in sorted(ABSENT_CAUSES))
+
+
+class Ledger:
+    def __init__(self, store: Store, run: int) -> None:
+        self.store = store
+        self.run = run
+
+    def _row(self, table: str, item: str) -> sqlite3.Row | None:
+        cursor = self.store.db.execute(f"SELECT * FROM {table} WHERE id = ?", (item,))
+        row: sqlite3.Row | None = cursor.fetchone()
+        return row
+
+    def item(self, item: str) -> sqlite3.Row | None:
+        return self._row("items", item)
+
+    def answer(self, item: str) -> sqlite3.Row | None:
+        return self._row("answers", item)
+
+    def failure(self, item: str) -> sqlite3.Row | None:
+        return self._row("failures", item)
+
+    def save(self, page: Page, updated_at: str | None) -> None:
+        record = page.record
+        earlier = self.item(record.id)
+        was_listed = bool(earlier and earlier["role"])
+        page.role = max(page.role, Role(earlier["role"] if earlier else 0))
+        flaw = next((gap for gap in record.gaps if gap.is_failure), None)
+        with self.store.transaction() as db:
+            db.execute("DELETE FROM answers WHERE id = ?", (record.id,))
+            db.execute("DELETE FROM failures WHERE id = ?", (record.id,))
+            digest = write_page(db, page, self.run, updated_at)
+            if page.role and not was_listed:
+                self._note_change(record.id, "added")
+            elif page.role and earlier and earlier["digest"] != digest:
+                self._note_change(record.id, "updated")
+            if flaw and page.role:
+                self._note_failure(record.id, flaw.url, flaw.cause, f"{flaw.part} not read")
+
+    def promote(self, items: list[str], role: Role) -> None:
+        with self.store.transaction() as db:
+            for item in items:
+                if (row := self.item(item)) and row["role"] < role:
+                    db.execute("UPDATE items SET role = ? WHERE id = ?", (role, item))
+                    if not row["role"]:
+                        self._note_change(row["id"], "added")
+
+    def note_answer(self, ref: Ref, cause: str, url: str, moved_to: str | None = None) -> None:
+        with self.store.transaction() as db:
+            db.execute("DELETE FROM failures WHERE id = ?", (ref.id,))
+            db.execute(
+                "REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (ref.id, ref.repo, ref.number, cause, url, moved_to, self.run),
+            )
+
+    def note_failure(self, item: str, url: str, cause: str, detail: str) -> None:
+        with self.store.transaction() as db:
+            db.execute("DELETE FROM answers WHERE id = ?", (item,))
+            self._note_failure(item, url, cause, detail)
+
+    def _note_failure(self, item: str, url: str, cause: str, detail: str) -> None:
+        self.store.db.execute(
+            "REPLACE INTO failures VALUES (?, ?, ?, ?, ?)", (item, url, cause, detail, self.run)
+        )
+
+    def _note_change(self, item: str, change: str) -> None:
+        self.store.db.execute(
+            "INSERT OR IGNORE INTO changes VALUES (?, ?, ?)", (self.run, item, change)
+        )
+
+    def highest_number(self, repo: str) -> int:
+        """The highest number known to have been given out."""
+        highest: int = self.store.one(
+            f"""SELECT coalesce(max(number), 0) FROM (
+                    SELECT max(number) AS number FROM items
+                    WHERE kind IN ('pull', 'issue') AND repo = ?1
+                    UNION ALL
+                    SELECT max(number) FROM answers WHERE repo = ?1 AND cause NOT IN ({_ABSENT}))
+            """,
+            repo,
+        )
+        return highest
+
+    def forget_unused_numbers(self, repo: str) -> None:
+        """A number past the highest is not gone: it has not been given out yet."""
+        with self.store.transaction() as db:
+            db.execute(
+                "DELETE FROM answers WHERE repo = ? AND number > ? OR cause = 'robots'",
+                (repo, self.highest_number(repo)),
+            )
+            db.execute(
+                "DELETE FROM failures WHERE id LIKE ?1 || '#%' "
+                "AND CAST(substr(id, length(?1) + 2) AS INTEGER) > ?2",
+                (repo, self.highest_number(repo)),
+            )
+
+    def pulls_found(self, repo: str) -> int:
+        found: int = self.store.one(
+            "SELECT count(*) FROM items WHERE kind = 'pull' AND repo = ? "
+            "AND id NOT IN (SELECT id FROM answers)",
+            repo,
+        )
+        return found
+
+    def failed_ids(self) -> list[str]:
+        return [row[0] for row in self.store.db.execute("SELECT id FROM failures ORDER BY id")]
+
+    def open_numbers(self, repo: str) -> list[int]:
+        sql = "SELECT number FROM items WHERE kind = 'pull' AND repo = ? AND state = 'open'"
+        return [row[0] for row in self.store.db.execute(sql, (repo,))]
+
+    def whole_sha(self, ref: Ref) -> str | None:
+        """The id of the stored commit that a short SHA names."""
+        found: str | None = self.store.one(
+            "SELECT id FROM items WHERE id > ?1 AND id < ?1 || 'g'", ref.id
+        )
+        return found

@@ -1,0 +1,23 @@
+"""The addresses that a crawl asks for, beside those of single pages."""
+
+from urllib.parse import urlsplit
+
+from prcrawl.urls.kinds import is_sign_in, repo_of_path
+from prcrawl.urls.refs import origin_of
+
+
+def pulls_path(repo: str, page: int = 1) -> str:
+    """The site's own pager adds `q=`, which robots.txt forbids."""
+    return f"/{repo}/pulls" if page == 1 else f"/{repo}/pulls?page={page}"
+
+
+def issues_path(repo: str) -> str:
+    return f"/{repo}/issues"
+
+
+def repo_of_url(url: str) -> str | None:
+    return repo_of_path(urlsplit(url).path)
+
+
+def is_login_url(url: str) -> bool:
+    return is_sign_in(url, origin_of(url))

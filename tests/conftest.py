@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.loopback import sitecustomize
+
+os.environ["PYTHONPATH"] = str(Path(sitecustomize.__file__).parent)
+for name in list(os.environ):
+    if name.startswith("PRCRAWL_") or name.lower().endswith(("_proxy", "_token")):
+        del os.environ[name]
+# A test that forgets its server finds nothing there, instead of GitHub.
+os.environ["PRCRAWL_BASE_URL"] = "http://127.0.0.1:9"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+pytest.register_assert_rewrite("tests.running")
+
+
+@pytest.fixture
+def user(tmp_path):
+    from tests.running import User
+
+    return User(tmp_path)
