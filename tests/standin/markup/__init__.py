@@ -1,0 +1,1 @@
+"""Data to HTML, in the structure, classes and wording of GitHub's logged-out pages."""

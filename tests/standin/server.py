@@ -1,0 +1,153 @@
+"""The socket side of the stand-in: listening, logging and faults."""
+
+import socket
+import struct
+import sys
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from .messages import Reply, Request
+from .robots import ROBOTS
+from .routes import route
+
+
+class StandIn:
+    """A context manager that serves `repos` on loopback. Any attribute may change meanwhile.
+
+    `pages` maps a path, with or without its query, to what is served in place of the usual page.
+    `intercept(request, respond)` gives the Reply to send; `respond()` gives the usual one.
+    """
+
+    def __init__(
+        self,
+        *repos,
+        header="react",
+        listing="react",
+        layout="late",
+        robots=ROBOTS,
+        page_size=60,
+        origin="https://github.com",
+        port=0,
+        pages=None,
+        intercept=None,
+    ):
+        if not {header, listing} <= {"react", "rails"} or layout not in {"late", "earlier"}:
+            raise ValueError("header and listing are react or rails; layout is late or earlier")
+        self.repos = list(repos)
+        self.header = header
+        self.listing = listing
+        self.layout = layout
+        self.robots = robots
+        self.page_size = page_size
+        self.origin = origin
+        self.port = port
+        self.pages = dict(pages or {})
+        self.intercept = intercept
+        self.requests = []  # appending to a list and copying it are atomic
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def paths(self):
+        return [request.path for request in self.requests.copy()]
+
+    def respond(self, request):
+        page = self.pages.get(request.path, self.pages.get(request.route))
+        if page is None:
+            return route(self, request)
+        return page if isinstance(page, Reply) else Reply(body=page)
+
+    def __enter__(self):
+        self._server = _Server(self)
+        self.port = self._server.server_address[1]
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self._server.stop()
+        # A bug in here or in an intercept must not pass for a fault that the crawler survived.
+        if self._server.errors:
+            raise self._server.errors[0]
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def __init__(self, site):
+        self.site = site
+        self.errors = []
+        self.connections = set()
+        self.stopping = threading.Event()
+        super().__init__(("127.0.0.1", site.port), _Handler)
+
+    def process_request(self, request, client_address):
+        self.connections.add(request)
+        super().process_request(request, client_address)
+
+    def close_request(self, request):
+        self.connections.discard(request)
+        super().close_request(request)
+
+    def handle_error(self, request, client_address):
+        if not isinstance(error := sys.exception(), ConnectionError):
+            self.errors.append(error)
+
+    def stop(self):
+        self.stopping.set()
+        self.shutdown()
+        for connection in self.connections.copy():
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = Request(self.command, self.path, self.headers, time.monotonic(), body)
+        self.server.site.requests.append(request)
+        reply = self.reply_to(request)
+        if self.server.stopping.wait(reply.delay) or reply.reset:
+            self.reset()
+        else:
+            request.status = reply.status
+            self.send(reply)
+
+    do_POST = do_GET
+
+    def reply_to(self, request):
+        site = self.server.site
+        try:
+            if intercept := site.intercept:
+                return intercept(request, lambda: site.respond(request))
+            return site.respond(request)
+        except Exception as error:
+            self.server.errors.append(error)
+            return Reply(500, body=repr(error))
+
+    def send(self, reply):
+        body = reply.body.encode() if isinstance(reply.body, str) else reply.body
+        headers = {"Content-Type": "text/html; charset=utf-8", "Content-Length": len(body)}
+        headers |= {name.title(): value for name, value in reply.headers.items()}
+        self.send_response(reply.status)
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body[: reply.cut])
+        if reply.cut is not None:
+            self.close_connection = True
+
+    def reset(self):
+        # With no time to linger, closing sends RST.
+        self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        self.connection.close()
+        self.close_connection = True
+
+    def log_message(self, *args):
+        pass
