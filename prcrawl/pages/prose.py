@@ -85,6 +85,8 @@ def _inline(node: LexborNode, page_url: str, depth: int) -> str:
         return _SPACES.sub(" ", node.text())
     if tag == "br":
         return "\n"
+    if tag == "span" and node.attributes.get("class") == "sr-only":
+        return ""
     if tag in _BLOCKS:
         return f"\n{_block(node, page_url, depth)}\n"
     if tag in ("code", "tt"):

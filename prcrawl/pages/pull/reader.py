@@ -189,5 +189,6 @@ def _numbered(events: list[Event], item: str) -> list[Event]:
             if event.anchor in replies:
                 continue
             replies.add(event.anchor)
-        numbered.append(replace(event, item=item, position=len(numbered)))
+        event.item, event.position = item, len(numbered)
+        numbered.append(event)
     return numbered

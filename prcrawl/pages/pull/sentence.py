@@ -82,8 +82,8 @@ def read_sentence(row: LexborNode, page_url: str) -> Sentence:
     while pending:
         node = pending.pop()
         if node.is_text_node:
-            words.append(node.text().replace("{", "("))
-            shown.append(node.text())
+            shown.append(node.text_content or "")
+            words.append(shown[-1].replace("{", "("))
         elif node.tag in _SILENT_TAGS or not node.is_element_node:
             continue
         elif moment := attribute(node, "datetime"):

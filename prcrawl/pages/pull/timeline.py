@@ -31,6 +31,8 @@ _COMMENT_KINDS = {
 }
 # A row that holds any of these is only their frame.
 _FRAMED = f'.{_THREAD}, form.{_FORM}, [id^="discussion_r"], [id^="commitcomment-"]'
+_ROW_TEXTS = ("issuecomment-", "pullrequestreview-")
+_FRAMED_OR_ROW_TEXT = ", ".join([_FRAMED, *(f'[id^="{prefix}"]' for prefix in _ROW_TEXTS)])
 # No landmark lies inside these, and they are most of a page.
 _LEAVES = frozenset({"a", "button", "form", "include-fragment", "summary", "svg", "table"})
 
@@ -138,13 +140,14 @@ class TimelineWalk:
             resolved={"true": True, "false": False}.get(attribute(node, "data-resolved")),
             outdated=any(text_of(label) == "Outdated" for label in node.css(".Label")),
         )
-        first = node.css_first('[id^="discussion_r"], .minimized-comment')
+        comments = node.css_first(".js-inline-comments-container") or node
+        first = comments.css_first('[id^="discussion_r"], .minimized-comment')
         address = attribute(node, "data-deferred-content-url")
         name = attribute(first, "id") or address
         if name and not self._is_new(node, ("thread", name)):
             return
         if first:
-            self.read_thread(node, thread, from_start=True)
+            self.read_thread(comments, thread, from_start=True)
         elif url := self._absolute(address):
             slot = Slot(Fragment(url, "thread"), len(ids), thread, is_whole_thread=True)
             self._open(node, slot)
@@ -233,7 +236,9 @@ def _landmark_of(node: LexborNode) -> Landmark | None:
     if _FORM in classes:
         return "form"
     if "TimelineItem" in classes:
-        return None if node.css_first(_FRAMED) else "row"
+        # Stopping at a comment or a review's text saves a search of it.
+        inner = node.css_first(_FRAMED_OR_ROW_TEXT)
+        return "row" if inner is None or attribute(inner, "id").startswith(_ROW_TEXTS) else None
     if _COMMENT_ID.fullmatch(node_id):
         return "comment"
     if "minimized-comment" in classes:

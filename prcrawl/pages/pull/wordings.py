@@ -98,8 +98,10 @@ _WORDINGS = [(re.compile(wording.pattern, re.IGNORECASE), wording) for wording i
 
 def read_events(sentence: Sentence, anchor: str | None) -> list[Event]:
     """Empty if the wording, or any clause of it, is not known."""
-    wording = _wording_of(sentence)
-    clauses = sentence.clauses() if wording and wording.joins else [sentence]
+    opening = _wording_of(sentence)
+    if opening is None:
+        return []
+    clauses = sentence.clauses() if opening.joins else [sentence]
     events = []
     for clause in clauses:
         wording = _wording_of(clause)

@@ -1,0 +1,141 @@
+import pytest
+
+from prcrawl.pages.pull import Fragment, PullReader
+from tests.pages.pull_markup import (
+    URL,
+    author,
+    comment,
+    comment_box,
+    form,
+    gaps_of,
+    label,
+    load_more,
+    page,
+    review,
+    row,
+    thread,
+)
+
+DEFERRED = thread(
+    attributes='data-deferred-content-url="/acme/tool/pull/7/threads/5?tab=false" '
+    'data-hidden-comment-ids="1,2"'
+)
+
+
+def answered(rows, *answers):
+    reader = PullReader(page(rows), URL)
+    for answer in answers:
+        reader.add(reader.next_fragment(), answer)
+    assert reader.next_fragment() is None
+    return reader.page()
+
+
+def anchors(read):
+    return [event.anchor for event in read.events]
+
+
+def comments(*numbers):
+    return "".join(map(comment, numbers))
+
+
+def replies(*numbers):
+    return "".join(comment_box(f"discussion_r{number}") for number in numbers)
+
+
+def test_rows_and_links_go_in_place_once():
+    read = answered(
+        comment(1) + load_more("a", 3) + comment(5),
+        comments(2, 3) + load_more("b", 1),
+        comments(3, 4, 5),
+    )
+    expected = [f"issuecomment-{number}" for number in range(1, 6)]
+    assert anchors(read) == expected
+    assert [link.url[1:] for link in read.links if link.zone == "timeline"] == expected
+    assert read.record.complete
+
+
+def test_timeline_comes_first_with_its_query_untouched():
+    reader = PullReader(page(review(inside=DEFERRED) + load_more("Y%3D&amp;b=1", 2)), URL)
+    assert list(iter(reader.next_fragment, None)) == [
+        Fragment(f"{URL}/timeline_more_items?after_cursor=Y%3D&b=1", "timeline"),
+        Fragment(f"{URL}/threads/5?tab=false", "thread"),
+    ]
+    assert gaps_of(reader.page()) == [("thread", "unread"), ("timeline", "unread")]
+
+
+def test_fragment_stays_on_the_pages_host():
+    html = page(load_more("a", 1).replace('action="', 'action="https://elsewhere.example'))
+    assert PullReader(html, URL).next_fragment().url.startswith(URL)
+
+
+@pytest.mark.parametrize("answer", [comment(2) + load_more("a", 9), comment(1) + load_more("b", 9)])
+def test_loop_stops(answer):
+    assert gaps_of(answered(comment(1) + load_more("a", 9), answer)) == [("timeline", "loop")]
+
+
+@pytest.mark.parametrize("answer", ["", "{}", "<p>Oops</p>", page(comment(2)), load_more("b", 1)])
+def test_answer_that_is_no_fragment(answer):
+    read = answered(load_more("a", 1), answer)
+    assert (anchors(read), gaps_of(read)) == ([], [("timeline", "layout")])
+
+
+def test_fewer_items_than_promised():
+    read = answered(load_more("a", 4), comment(1) + load_more("b", 3), comment(2))
+    assert gaps_of(read) == [("timeline", "count")]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        row(f"{author()} added the {label('a')} label"),
+        row(f"{author()} force-pushed the branch 3 times"),
+        review(inside=thread(replies(1, 2))),
+    ],
+)
+def test_a_row_may_stand_for_several_items(rows):
+    assert answered(load_more("a", 3), rows).record.complete
+
+
+def test_long_chain():
+    answers = [comments(2 * n, 2 * n + 1) + load_more(n, 1) for n in range(2499)]
+    read = answered(load_more("a", 5000), *answers, comments(4998, 4999))
+    assert anchors(read) == [f"issuecomment-{number}" for number in range(5000)]
+    assert read.record.complete
+
+
+def test_skipped_thread_leaves_what_the_page_says_of_it():
+    reader = PullReader(page(review(inside=DEFERRED)), URL)
+    reader.skip(reader.next_fragment(), "robots")
+    read = reader.page()
+    event = read.events[1]
+    assert (event.kind, event.thread, event.path) == ("review_thread", "discussion_r1", "src/a.py")
+    assert gaps_of(read) == [("thread", "robots")]
+
+
+@pytest.mark.parametrize(("loaded", "gaps"), [((1, 2), []), ((1,), [("thread", "count")])])
+def test_deferred_thread(loaded, gaps):
+    read = answered(review(inside=DEFERRED), replies(*loaded))
+    assert [(e.kind, e.thread, e.path, e.resolved, e.outdated) for e in read.events[1:]] == [
+        ("review_commented", "discussion_r1", "src/a.py", True, True)
+    ] * len(loaded)
+    assert gaps_of(read) == gaps
+
+
+def test_hidden_replies():
+    more = form("threads/5/more_comments", attributes='data-hidden-comment-ids="2"')
+    read = answered(review(inside=thread(replies(1) + more + replies(3))), replies(2))
+    assert anchors(read)[1:] == ["discussion_r1", "discussion_r2", "discussion_r3"]
+    assert {event.thread for event in read.events[1:]} == {"discussion_r1"}
+    assert read.record.complete
+
+
+@pytest.mark.parametrize(("promised", "gaps"), [(2, []), (3, [("conversations", "count")])])
+def test_hidden_conversations(promised, gaps):
+    more = form("reviews/1/more_threads?after=1", f"{promised} hidden conversations")
+    read = answered(
+        review(inside=more + thread(replies(9))),
+        DEFERRED + thread(replies(3, 4)),
+        replies(1, 2),
+    )
+    assert anchors(read)[1:] == [f"discussion_r{number}" for number in (1, 2, 3, 4, 9)]
+    assert gaps_of(read) == gaps
