@@ -60,7 +60,7 @@ def _identify(
     origin = declared_origin(tree) or origin_of(url)
     refs = (
         ref_of(dig_text(route, "commit", "url") or "/", origin),
-        ref_of(declared_url(tree) or "/", origin),
+        ref_of(declared_url(tree, origin) or "/", origin),
         ref_of_path(urlsplit(url).path),
     )
     named = next((ref for ref in refs if ref and ref.sha), Ref("commit", ""))

@@ -18,11 +18,13 @@ def declared_origin(tree: LexborHTMLParser) -> str | None:
     return match[1].lower() if match else None
 
 
-def declared_url(tree: LexborHTMLParser) -> str | None:
-    if match := _WEB_URL.fullmatch(_meta(tree, "og:url")):
+def declared_url(tree: LexborHTMLParser, origin: str = GITHUB) -> str | None:
+    """The page's own address. Some layouts give only a path, which is taken to be on `origin`."""
+    declared = _meta(tree, "og:url")
+    if match := _WEB_URL.fullmatch(origin + declared if declared.startswith("/") else declared):
         return match[1].lower() + (match[2] or "/")
     app = tree.css_first('react-app[initial-path^="/"]')
-    return f"{GITHUB}{app.attributes['initial-path']}" if app else None
+    return f"{origin}{app.attributes['initial-path']}" if app else None
 
 
 def declared_repo(tree: LexborHTMLParser, payloads: list[dict[str, Any]]) -> str | None:
@@ -39,7 +41,7 @@ def _names(tree: LexborHTMLParser, payloads: list[dict[str, Any]]) -> Iterator[s
             yield dig_text(route, "results", 0, "repoNameWithOwner")
             yield dig_text(route, "data", "repository", "issue", "repository", "nameWithOwner")
     if match := _WEB_URL.fullmatch(_meta(tree, "og:url")):
-        yield repo_of_path(match[2] or "")
+        yield repo_of_path(match[2] or "", match[1].lower())
 
 
 def _meta(tree: LexborHTMLParser, name: str) -> str:

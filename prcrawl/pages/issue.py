@@ -67,7 +67,11 @@ def _identify(
     """A transferred issue has another repository and number than those asked for."""
     origin = declared_origin(tree) or origin_of(url)
     stated = ref_of(dig_text(given, "url") or "/", origin)
-    refs = (stated, ref_of(declared_url(tree) or "/", origin), ref_of_path(urlsplit(url).path))
+    refs = (
+        stated,
+        ref_of(declared_url(tree, origin) or "/", origin),
+        ref_of_path(urlsplit(url).path),
+    )
     named = next((ref for ref in refs if ref and ref.number), None)
     if named is None:
         return Issue(id=url, url=url, repo="", number=0)

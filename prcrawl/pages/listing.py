@@ -79,9 +79,9 @@ def highest_number(html: str, url: str) -> int:
     """The highest number of the repository's own issues and pull requests on a list page."""
     tree = parse(html)
     payloads = embedded_payloads(tree)
-    names = (declared_repo(tree, payloads), repo_of_path(urlsplit(url).path))
-    own = {name.lower() for name in names if name}
     site = declared_origin(tree) or origin_of(url)
+    names = (declared_repo(tree, payloads), repo_of_path(urlsplit(url).path, site))
+    own = {name.lower() for name in names if name}
     base = site + urlsplit(url).path
     written = {anchor.mem_id for anchor in tree.css(_WRITTEN_LINKS)}
     linked = (

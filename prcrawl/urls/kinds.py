@@ -6,21 +6,24 @@ from typing import NamedTuple
 from urllib.parse import unquote_plus
 
 from prcrawl.items import LinkKind
-from prcrawl.urls.refs import REPO_PATTERN, Ref, ref_of_path
+from prcrawl.urls.refs import GITHUB, REPO_PATTERN, Ref, ref_of_path
 
 _SIGN_IN_PAGES = frozenset({"join", "login", "session", "sessions", "signup"})
 _APP_PAGES = frozenset({"apps", "github-apps"})
 # First path segments that belong to the site, and so to no account.
 _SITE_PAGES = _SIGN_IN_PAGES | _APP_PAGES | {
-    "about", "accelerator", "account", "advisories", "api", "assets", "blog", "business",
-    "codespaces", "collections", "contact", "copilot", "customer-stories", "dashboard",
-    "discussions", "education", "enterprise", "enterprises", "events", "explore", "features",
-    "gist", "git-guides", "home", "issues", "logout", "marketplace", "mcp", "mobile", "models",
-    "new", "newsroom", "nonprofit", "notifications", "open-source", "organizations", "orgs",
-    "partners", "password_reset", "personal", "plans", "platform", "premium-support", "pricing",
-    "pulls", "readme", "resources", "search", "security", "settings", "site", "site-map",
-    "sitemap", "social-impact", "solutions", "spark", "sponsors", "stafftools", "stars", "team",
-    "topics", "trending", "trust-center", "user-attachments", "users", "watching", "why-github",
+    "account", "advisories", "api", "assets", "codespaces", "contact", "dashboard", "discussions",
+    "enterprises", "explore", "gist", "issues", "logout", "marketplace", "new", "notifications",
+    "organizations", "orgs", "password_reset", "pulls", "search", "settings", "site", "stafftools",
+    "stars", "topics", "trending", "user-attachments", "users", "watching",
+}  # fmt: skip
+# On Enterprise Server an organisation may well be called `platform`.
+_GITHUB_COM_PAGES = _SITE_PAGES | {
+    "about", "accelerator", "blog", "business", "collections", "copilot", "customer-stories",
+    "education", "enterprise", "events", "features", "git-guides", "home", "mcp", "mobile",
+    "models", "newsroom", "nonprofit", "open-source", "partners", "personal", "plans", "platform",
+    "premium-support", "pricing", "readme", "resources", "security", "site-map", "sitemap",
+    "social-impact", "solutions", "spark", "sponsors", "team", "trust-center", "why-github",
 }  # fmt: skip
 
 _ACCOUNT = re.compile(r"[A-Za-z0-9][\w-]*", re.ASCII)
@@ -52,10 +55,10 @@ class Destination(NamedTuple):
     ref: Ref | None = None
 
 
-def repo_of_path(path: str) -> str | None:
+def repo_of_path(path: str, origin: str = GITHUB) -> str | None:
     """The repository that a path lies in."""
     match = _REPO_PATH.match(path)
-    if not match or match[1].partition("/")[0].lower() in _SITE_PAGES:
+    if not match or _is_reserved(match[1].partition("/")[0], origin):
         return None
     return match[1].removesuffix(".git")
 
@@ -72,26 +75,30 @@ def classify(url: str, origin: str) -> Destination:
         return Destination("external")
     address, _, anchor = url.removeprefix(origin).partition("#")
     path, _, query = address.partition("?")
-    if repo_of_path(path) is None:
-        return Destination(_kind_outside_repos(path))
     ref = ref_of_path(path)
     if ref is None or ref.kind == "discussion":
+        if repo_of_path(path, origin) is None:
+            return Destination(_kind_outside_repos(path, origin))
         return Destination(_kind_inside_repo(path, query))
     for pattern, kind in _KIND_OF_ANCHOR:
         if pattern.fullmatch(anchor):
             return Destination(kind, ref)
-    if ref.kind == "pull" and anchor.startswith("diff-"):
+    if anchor.startswith("diff-"):
         return Destination("file", ref)
     return Destination(ref.kind, ref)
 
 
-def _kind_outside_repos(path: str) -> LinkKind:
+def _is_reserved(name: str, origin: str) -> bool:
+    return name.lower() in (_GITHUB_COM_PAGES if origin == GITHUB else _SITE_PAGES)
+
+
+def _kind_outside_repos(path: str, origin: str) -> LinkKind:
     first, _, rest = path.strip("/").lower().partition("/")
     if first in _APP_PAGES and rest:
         return "app"
     if first == "user-attachments":
         return "file"
-    is_account = not rest and first not in _SITE_PAGES and _ACCOUNT.fullmatch(first)
+    is_account = not rest and not _is_reserved(first, origin) and _ACCOUNT.fullmatch(first)
     return "user" if is_account else "site"
 
 

@@ -1,0 +1,83 @@
+"""What one page of any kind says about itself, and where it links."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from prcrawl.items import Link, Meta, Page
+from prcrawl.pages.commit import read_commit
+from prcrawl.pages.document import embedded_payloads, parse, plain_zones, read_links, read_meta
+from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
+from prcrawl.pages.issue import read_issue
+from prcrawl.pages.pull import read_pull
+from prcrawl.pipelines.links import normalise_links, tidy_links
+from prcrawl.pipelines.meta import normalise_meta, tidy_meta
+from prcrawl.urls import GITHUB, origin_of, ref_of_path
+
+_PARSERS: dict[str, Callable[[str, str], Page]] = {
+    "pull": read_pull,
+    "issue": read_issue,
+    "commit": read_commit,
+}
+
+
+@dataclass(slots=True, frozen=True)
+class Summary:
+    title: str | None
+    og_title: str | None
+    twitter_title: str | None
+    description: str | None
+    og_description: str | None
+    twitter_description: str | None
+    og_url: str | None
+    twitter_site: str | None
+    url: str
+    domain: str | None
+    viewport: str | None
+
+
+@dataclass(slots=True, frozen=True)
+class Inspection:
+    summary: Summary
+    meta: list[Meta]
+    links: list[Link]
+
+
+def inspect_page(html: str, url: str | None = None) -> Inspection:
+    """A saved page comes with no `url`, and is taken to be where it says it is."""
+    tree = parse(html)
+    url = (url or declared_url(tree) or f"{GITHUB}/").partition("#")[0]
+    origin = declared_origin(tree) or origin_of(url)
+    url = origin + url.removeprefix(origin_of(url))
+    path = urlsplit(url).path.rstrip("/")
+    ref = ref_of_path(path)
+    # A pull request's other tabs are pages of another kind.
+    if ref and ref.path == path and ref.kind in _PARSERS:
+        page = _PARSERS[ref.kind](html, origin + path)
+        url, meta, links = (
+            page.record.url,
+            normalise_meta(page, "all"),
+            normalise_links(page, "all"),
+        )
+    else:
+        repo = declared_repo(tree, embedded_payloads(tree)) or ""
+        meta = tidy_meta(read_meta(tree), url, "all")
+        links = tidy_links(read_links(tree, plain_zones(tree)), url, "all", repo=repo)
+    return Inspection(_summarise(meta, url), meta, links)
+
+
+def _summarise(meta: list[Meta], url: str) -> Summary:
+    first = {tag.name: tag.content for tag in reversed(meta) if tag.content}
+    return Summary(
+        title=first.get("title"),
+        og_title=first.get("og:title"),
+        twitter_title=first.get("twitter:title"),
+        description=first.get("description"),
+        og_description=first.get("og:description"),
+        twitter_description=first.get("twitter:description"),
+        og_url=first.get("og:url"),
+        twitter_site=first.get("twitter:site"),
+        url=url,
+        domain=urlsplit(url).hostname,
+        viewport=first.get("viewport"),
+    )
