@@ -23,13 +23,18 @@ def shown_events(repo, item, threads_loaded=False):
 
 
 def _text(source):
-    return (source or "").replace("\r\n", "\n").replace("\r", "\n").strip() or None
+    """An HTML parser turns every line end into a line feed."""
+    return source.replace("\r\n", "\n").replace("\r", "\n") if (source or "").strip() else None
 
 
 def _issue_event(repo, item, event):
     fields = _fields(repo, item, event)
-    if fields["kind"] != "commented":
-        del fields["anchor"]
+    # An issue's texts come as JSON, and so exactly as they were written.
+    if fields["kind"] == "commented":
+        return fields | {"body": event["body"]}
+    del fields["anchor"]
+    if fields["kind"] == "renamed":
+        return fields | {"before": event["rename"]["from"], "after": event["rename"]["to"]}
     return fields
 
 
@@ -126,6 +131,8 @@ def _details(repo, item, kind, event):
             return {"subject": facts.login(event.get("assignee"))}
         case "review_requested" | "review_request_removed" if "requested_reviewer" in event:
             return {"subject": facts.login(event["requested_reviewer"])}
+        case "copilot_work_started" | "copilot_work_finished":
+            return {"actor": None}  # the row names the data's actor only as "on behalf of"
         case "renamed":
             before, after = (" ".join(event["rename"][end].split()) for end in ("from", "to"))
             return {"before": before, "after": after}

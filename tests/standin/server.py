@@ -32,6 +32,7 @@ class StandIn:
         port=0,
         pages=None,
         intercept=None,
+        tls=None,
     ):
         if not {header, listing} <= {"react", "rails"} or layout not in {"late", "earlier"}:
             raise ValueError("header and listing are react or rails; layout is late or earlier")
@@ -45,11 +46,12 @@ class StandIn:
         self.port = port
         self.pages = dict(pages or {})
         self.intercept = intercept
+        self.tls = tls  # an ssl.SSLContext, to serve HTTPS
         self.requests = []  # appending to a list and copying it are atomic
 
     @property
     def url(self):
-        return f"http://127.0.0.1:{self.port}"
+        return f"{'https' if self.tls else 'http'}://127.0.0.1:{self.port}"
 
     def paths(self):
         return [request.path for request in self.requests.copy()]
@@ -82,6 +84,8 @@ class _Server(ThreadingHTTPServer):
         self.connections = set()
         self.stopping = threading.Event()
         super().__init__(("127.0.0.1", site.port), _Handler)
+        if site.tls:
+            self.socket = site.tls.wrap_socket(self.socket, server_side=True)
 
     def process_request(self, request, client_address):
         self.connections.add(request)
