@@ -1,6 +1,7 @@
 """Parquet, with a schema from the record's type, so that an empty column keeps its type."""
 
 from collections.abc import Iterator
+from dataclasses import fields
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -23,7 +24,8 @@ def _arrow_type(about: inspect.Type, time: Any) -> Any:
         case inspect.ListType():
             return pa.list_(_arrow_type(about.item_type, time))
         case inspect.DataclassType():
-            return pa.struct([(each.name, _arrow_type(each.type, time)) for each in about.fields])
+            types = {each.name: _arrow_type(each.type, time) for each in about.fields}
+            return pa.struct([(each.name, types[each.name]) for each in fields(about.cls)])
         case inspect.BoolType():
             return pa.bool_()
         case inspect.IntType():

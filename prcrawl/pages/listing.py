@@ -131,10 +131,16 @@ def _react_listing(route: dict[str, Any]) -> Listing:
     # With nothing to list, the key is left out.
     results = route.get("results", [])
     rows = [row for result in dig_list(results) if (row := _react_row(result))]
+    # So is any other value that is empty, false or zero.
+    counts = (
+        route
+        if results and "openCount" not in route
+        else {"openCount": 0, "closedCount": 0} | route
+    )
     return Listing(
         rows=rows,
-        open_count=dig_count(route, "openCount"),
-        closed_count=dig_count(route, "closedCount"),
+        open_count=dig_count(counts, "openCount"),
+        closed_count=dig_count(counts, "closedCount"),
         total_pages=dig_count(route, "totalPages"),
         readable=isinstance(results, list) and len(rows) == len(results) and not route.get("error"),
     )

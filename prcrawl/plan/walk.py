@@ -53,7 +53,7 @@ class Walk:
             known = {*self.open_list.updated_at, *self.ledger.open_numbers(self.run.repo)}
             yield from self._descend(sorted(known, reverse=True))
             return
-        is_counted = self.selection.walks_every_number and self.open_list.total is not None
+        is_counted = self.selection.walks_every_number and self.open_list.total
         yield from self._climb(_NEAR if is_counted else _NEAR_AND_FAR)
         if (yield from self._descend(range(self.top, 0, -1))):
             yield from self._meet_count()
@@ -97,7 +97,7 @@ class Walk:
         self.run.progress.begin("Finding the newest", None)
         # There are at least as many numbers as pull requests.
         self.top = max(self.top, self.open_list.total or 0)
-        if self.open_list.total is None or self._shortfall() > len(_NEAR):
+        if not self.open_list.total or self._shortfall() > len(_NEAR):
             look = Look(issues_path(self.run.repo))
             yield [look]
             self.top = max(self.top, 0 if look.miss else highest_number(look.html, look.url))
