@@ -1,4 +1,4 @@
-"""Scrapy settings. Those that start with PRCRAWL_ are described in docs/reference.md."""
+"""Scrapy settings. Those that start with PRCRAWL_ are described in docs/crawling.md."""
 
 from prcrawl import __version__
 

@@ -1,0 +1,83 @@
+"""Rewrites the parts of docs/ that derive from the code: python docs/generate.py"""
+
+import json
+import re
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from prcrawl.arguments import DECLARED
+from prcrawl.items import TABLES, Evidence, Gap
+from prcrawl.store.runs import RunReport
+
+DOCS = Path(__file__).parent
+FILES = {f"{name}.jsonl": record for name, record in TABLES.items()} | {"run.json": RunReport}
+
+
+def schema_of(record: type) -> dict[str, Any]:
+    """Every field is always written, so every field is required and none has a default."""
+    definitions = msgspec.json.schema(record)["$defs"]
+    for definition in definitions.values():
+        definition["required"] = list(definition["properties"])
+        for about in definition["properties"].values():
+            about.pop("default", None)
+    own = definitions.pop(record.__name__)
+    own["properties"] = {each.name: own["properties"][each.name] for each in fields(record)}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **own, "$defs": definitions}
+
+
+def type_words(about: dict[str, Any]) -> str:
+    if "anyOf" in about:
+        return " or ".join(sorted(map(type_words, about["anyOf"]), key="null".__eq__))
+    if "enum" in about:
+        return ", ".join(f"`{value}`" for value in about["enum"])
+    if "$ref" in about:
+        return str(about["$ref"]).rpartition("/")[2].lower()
+    if about["type"] == "array":
+        return f"list of {type_words(about['items'])}"
+    return "time" if about.get("format") == "date-time" else str(about["type"])
+
+
+def record_section(heading: str, record: type) -> str:
+    schema = schema_of(record)
+    rows = (
+        f"| `{name}` | {type_words(about)} | {about['description']} |"
+        for name, about in schema["properties"].items()
+    )
+    table = "\n".join(["| field | type | meaning |", "|---|---|---|", *rows])
+    return f"### {heading}\n\n{schema['description']}\n\n{table}"
+
+
+def argument_table() -> str:
+    rows = (
+        f"| `{name}` | {'`' + about['default'] + '`' if about['default'] else ''} "
+        f"| {about['meaning']} |"
+        for name, about in DECLARED.items()
+    )
+    return "\n".join(["| `-a` | default | meaning |", "|---|---|---|", *rows])
+
+
+def filled(page: str, text: str) -> str:
+    marked = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL)
+    return marked.sub(lambda _: f"{text}\n", (DOCS / page).read_text(encoding="utf-8"))
+
+
+def generated() -> dict[Path, str]:
+    records = FILES | {"A gap": Gap, "A piece of evidence": Evidence}
+    sections = "\n\n".join(record_section(*pair) for pair in records.items())
+    schemas = {
+        DOCS / "schemas" / f"{Path(name).stem}.json": json.dumps(schema_of(record), indent=1) + "\n"
+        for name, record in FILES.items()
+    }
+    return schemas | {
+        DOCS / "crawling.md": filled("crawling.md", argument_table()),
+        DOCS / "records.md": filled("records.md", sections),
+    }
+
+
+if __name__ == "__main__":
+    for path, content in generated().items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(content, encoding="utf-8")
