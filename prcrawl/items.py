@@ -141,6 +141,7 @@ class Commit:
     pulls: Annotated[
         list[str] | None, about("Ids of the pull requests that brought it to those branches.")
     ] = None
+    default_branch: Annotated[str | None, about("The default branch, if among those.")] = None
     complete: Annotated[bool, about("True if its own page was read, with no gap.")] = False
     gaps: Gaps = field(default_factory=list)
     source: ReadFrom = "html"
@@ -225,6 +226,11 @@ class Relation:
     target: Annotated[str, about("Id of what it acts on.")]
     branch: Annotated[str | None, about("Where a backport, revert or merge lands.")] = None
     confidence: Annotated[Confidence, about("`high` if stated, `medium` if inferred.")] = "high"
+    state: Annotated[
+        Literal["open", "closed", "merged", "reverted"] | None,
+        about("What became of a backport or revert. A revert that is `reverted` restores."),
+    ] = None
+    inherited: Annotated[bool, about("A backport only repeats it from its original.")] = False
     evidence: Annotated[list[Evidence], about("Every statement of it.")] = field(
         default_factory=list
     )
