@@ -1,0 +1,202 @@
+"""The author's own words in a Markdown text."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from html import unescape
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+# Stands for words that state nothing, so that those on either side do not meet.
+BLANK = "\N{OBJECT REPLACEMENT CHARACTER}"
+
+_MARKUP = re.compile(r"<!--|<(/?)([a-z][a-z0-9]*+)(?:[\s/][^<>]*+)?>", re.I)
+_HREF = re.compile(r"""\bhref=["']?([^\s"'>]+)""", re.I)
+_CODE_TAGS = frozenset({"code", "kbd", "samp", "tt"})
+_STRUCK_TAGS = frozenset({"del", "s", "strike"})
+_QUOTING_TAGS = frozenset({"blockquote", "pre"})
+_BLOCK_TAGS = frozenset(
+    {"details", "div", "hr", "li", "ol", "p", "summary", "table", "td", "tr", "ul"}
+    | {f"h{level}" for level in range(1, 7)}
+)
+_CHANGELOG = re.compile(r"\W*(?:release notes|change ?log|commits|what's changed)\b", re.I)
+_ITEM_ADDRESS = re.compile(r"/(?:pull|issues|commits?)/\w")
+_SHORT_REFERENCE = re.compile(
+    r"((?:pr|pull request|issue|commit) )?(?:[\w./-]*#\d+|gh-\d+|\d+|(?:[\w./-]+@)?[0-9a-f]{7,40})",
+    re.I,
+)
+
+
+@dataclass(slots=True, frozen=True)
+class Prose:
+    """Two texts of one length: `shown` keeps the inline code that `stated` blanks out."""
+
+    stated: str
+    shown: str
+
+
+def prose(markdown: str, *, keep_inline_code: bool = False) -> str:
+    """The text without its code, quotes, HTML comments, struck words and pasted changelogs.
+
+    A blank line parts blocks, and a list item starts with `- `. A link to a pull request, issue
+    or commit gives its address. U+FFFC stands where words were taken out of a line.
+    """
+    found = read_prose(markdown)
+    return found.shown if keep_inline_code else re.sub(f"{BLANK}+", BLANK, found.stated)
+
+
+def read_prose(markdown: str) -> Prose:
+    from prcrawl.relations.text.parser import PARSER
+
+    writer = _Writer(comment_ends=markdown.count("-->"))
+    writer.write(PARSER.parse(markdown))
+    writer.end_block()
+    return Prose("\n\n".join(writer.stated), "\n\n".join(writer.shown))
+
+
+class _Writer:
+    """Walks the tokens. HTML elements and comments may open in one token and close in another."""
+
+    def __init__(self, comment_ends: int) -> None:
+        self.stated: list[str] = []
+        self.shown: list[str] = []
+        self._pieces: list[tuple[str, bool]] = []  # each with whether it is code
+        self._bullet = ""
+        self._link: tuple[str, int] | None = None
+        self._comment_ends = comment_ends
+        self._in_comment = self._in_code = self._is_struck = self._under_changelog = False
+        self._quoting_tag = ""
+        self._quoting_depth = 0
+
+    def write(self, tokens: Iterable["Token"]) -> None:
+        for token in tokens:
+            if token.type == "inline":
+                self.write(token.children or ())
+            elif token.type == "html_block":
+                self._html(token.content)
+                self.end_block()
+            elif token.type == "html_inline":
+                self._html(token.content)
+            elif token.type == "text":
+                self._text(token.content)
+            elif token.type == "softbreak":
+                self._add("\n")
+            elif token.type == "code_inline":
+                self._add(token.content, is_code=True)
+            elif token.type in ("fence", "code_block", "quote"):
+                self._add(BLANK)
+                self.end_block()
+            elif token.nesting < 0:
+                self._close(token.tag)
+            else:
+                self._open(token.tag, str(token.attrs.get("href", "")))
+
+    def end_block(self) -> str:
+        shown = "".join(text for text, _ in self._pieces)
+        stated = "".join(BLANK * len(text) if code else text for text, code in self._pieces)
+        start, end = len(shown) - len(shown.lstrip()), len(shown.rstrip())
+        if start < end:
+            self.shown.append(self._bullet + shown[start:end])
+            self.stated.append(self._bullet + stated[start:end])
+            self._bullet = ""
+        self._pieces, self._link = [], None
+        self._in_code = self._is_struck = False
+        return shown
+
+    def _add(self, text: str, is_code: bool = False) -> None:
+        if text and not (self._in_comment or self._quoting_depth or self._is_struck):
+            self._pieces.append((text, is_code or self._in_code))
+
+    def _text(self, text: str) -> None:
+        """A comment that opens within a line and spans paragraphs reaches here as text."""
+        for piece in re.split("(<!--|-->)", text):
+            if piece == "-->":
+                self._comment_ends -= 1
+            if piece == "<!--" and self._comment_ends > 0:
+                self._in_comment = True
+            elif piece == "-->" and self._in_comment:
+                self._in_comment = False
+            else:
+                self._add(piece)
+
+    def _html(self, html: str) -> None:
+        at = 0
+        while at < len(html):
+            if self._in_comment:
+                end = html.find("-->", max(at - 2, 0))
+                if end < 0:
+                    return
+                self._comment_ends -= 1
+                self._in_comment, at = False, end + 3
+            tag = _MARKUP.search(html, at)
+            self._add(unescape(html[at : tag.start() if tag else None]))
+            if not tag:
+                return
+            at = tag.end()
+            if not tag[2]:
+                self._in_comment = True
+            elif tag[1]:
+                self._close(tag[2].lower())
+            else:
+                href = _HREF.search(tag[0])
+                self._open(tag[2].lower(), href[1] if href else "")
+
+    def _open(self, tag: str, href: str) -> None:
+        if self._in_comment:
+            return
+        if self._quoting_depth:
+            self._quoting_depth += tag == self._quoting_tag
+        elif tag in _QUOTING_TAGS or (tag == "details" and self._under_changelog):
+            self._start_quoting(tag)
+        elif tag in _BLOCK_TAGS:
+            self.end_block()
+            self._bullet = "- " if tag == "li" else self._bullet
+        elif tag in _CODE_TAGS:
+            self._in_code = True
+        elif tag in _STRUCK_TAGS:
+            self._add(BLANK)
+            self._is_struck = True
+        elif tag == "br":
+            self._add("\n")
+        elif tag == "a":
+            self._link = (href, len(self._pieces))
+
+    def _close(self, tag: str) -> None:
+        if self._in_comment:
+            return
+        if self._quoting_depth:
+            self._quoting_depth -= tag == self._quoting_tag
+        elif tag in _BLOCK_TAGS:
+            is_changelog = bool(_CHANGELOG.match(self.end_block()))
+            if tag == "summary" and is_changelog:
+                self._start_quoting("details")
+            elif tag == "li":
+                self._bullet = ""
+            elif tag.startswith("h"):
+                self._under_changelog = is_changelog
+        elif tag in _CODE_TAGS:
+            self._in_code = False
+        elif tag in _STRUCK_TAGS:
+            self._is_struck = False
+        elif tag == "a" and self._link:
+            self._end_link(*self._link)
+            self._link = None
+
+    def _start_quoting(self, tag: str) -> None:
+        self._add(BLANK)
+        self.end_block()
+        self._quoting_tag, self._quoting_depth = tag, 1
+
+    def _end_link(self, href: str, start: int) -> None:
+        """A linked `#12` means what its address names, which may be on another site."""
+        label = "".join(text for text, _ in self._pieces[start:]).strip()
+        if "://" not in href or label == href:
+            return
+        short = _SHORT_REFERENCE.fullmatch(label)
+        if short and (_ITEM_ADDRESS.search(href) or "#" in label):
+            del self._pieces[start:]
+            self._add((short[1] or "") + href)
+        elif _ITEM_ADDRESS.search(href):
+            self._add(f" ({href})")
