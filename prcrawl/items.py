@@ -16,6 +16,7 @@ LinkKind = Literal[
     "branch", "label", "milestone", "user", "app", "repo", "site", "external",
 ]  # fmt: skip
 RelationKind = Literal["backport_of", "reverts", "closes", "references", "has_commit", "merged_as"]
+Fate = Literal["open", "closed", "merged", "reverted"]
 Confidence = Literal["high", "medium"]
 
 # Gaps that no retry can fill. They are counted, but they are no failure.
@@ -227,7 +228,7 @@ class Relation:
     branch: Annotated[str | None, about("Where a backport, revert or merge lands.")] = None
     confidence: Annotated[Confidence, about("`high` if stated, `medium` if inferred.")] = "high"
     state: Annotated[
-        Literal["open", "closed", "merged", "reverted"] | None,
+        Fate | None,
         about("What became of a backport or revert. A revert that is `reverted` restores."),
     ] = None
     inherited: Annotated[bool, about("A backport only repeats it from its original.")] = False

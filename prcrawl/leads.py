@@ -23,6 +23,12 @@ def _leads(page: Page) -> Iterator[tuple[str, str]]:
         yield from ((issue, "issues") for issue in record.closes or ())
     if isinstance(record, Issue):
         yield from ((pull, "pulls") for pull in record.closed_by)
+    for relation in page.relations:
+        if relation.relation in ("backport_of", "reverts"):
+            for end in (relation.source, relation.target):
+                # A pull request's own commits are read from its timeline.
+                if end.partition("@")[2] not in getattr(record, "commits", ()):
+                    yield end, "commits" if "@" in end else "pulls"
     for event in page.events:
         if event.target and event.kind in ("cross_referenced", "referenced", "closed"):
             kind = event.target_kind or ("commit" if "@" in event.target else "pull")

@@ -11,6 +11,11 @@ class Miss(IgnoreRequest):
         self.cause = cause
         self.detail = detail
 
+    @property
+    def gap_cause(self) -> str:
+        """A part of a page that exists is not gone, whatever the status says."""
+        return "http" if self.cause in ("not_found", "deleted", "legal") else self.cause
+
 
 # Final answers about a page: they are remembered, and on a followed link they are no failure.
 ABSENT_CAUSES = frozenset({"not_found", "deleted", "legal", "login", "robots"})

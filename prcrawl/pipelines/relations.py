@@ -3,11 +3,11 @@
 from typing import Any
 
 from prcrawl.items import Page
-from prcrawl.relations.marks import marked_relations
+from prcrawl.relations.stated import relations_of
 
 
 class RelationsPipeline:
     def process_item(self, item: Any) -> Any:
         if isinstance(item, Page):
-            item.relations = list(marked_relations(item))
+            item.relations = relations_of(item)
         return item

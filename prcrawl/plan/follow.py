@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from prcrawl.items import Role
+from prcrawl.plan.branches import ask_branches
 from prcrawl.plan.run import Run
 from prcrawl.plan.visits import BATCH, Steps, Visit
 from prcrawl.store.frontier import Frontier
@@ -18,15 +19,23 @@ def follow(run: Run) -> Steps[None]:
         if not reached:
             return
         run.progress.begin("Links" if hop == 1 else f"Links, hop {hop}", reached)
-        for batch in frontier.batches(hop, BATCH):
-            refs = [ref for item, kind in batch if (ref := _resolve(run, item, kind))]
-            visits = [Visit(ref, "follow") for ref in dict.fromkeys(refs) if run.is_due(ref)]
-            run.progress.done += len(batch) - len(visits)
-            yield visits
-            run.ledger.promote([ref.id for ref in refs], Role.FOLLOWED)
-            for item, kind in batch:
-                if moved := _moved_to(run, item):
-                    frontier.add(moved, kind, hop)
+        yield from _visit_new(run, frontier, hop)
+        yield from ask_branches(run)
+        # A backport commit and the pull request that brought it are one step away alike.
+        frontier.add_pulls_of_commits(hop)
+        yield from _visit_new(run, frontier, hop)
+
+
+def _visit_new(run: Run, frontier: Frontier, hop: int) -> Steps[None]:
+    for batch in frontier.new_batches(BATCH):
+        refs = [ref for item, kind in batch if (ref := _resolve(run, item, kind))]
+        visits = [Visit(ref, "follow") for ref in dict.fromkeys(refs) if run.is_due(ref)]
+        run.progress.done += len(batch) - len(visits)
+        yield visits
+        run.ledger.promote([ref.id for ref in refs], Role.FOLLOWED)
+        for item, kind in batch:
+            if moved := _moved_to(run, item):
+                frontier.add(moved, kind, hop)
 
 
 def _resolve(run: Run, item: str, follow_kind: str) -> Ref | None:
@@ -35,7 +44,7 @@ def _resolve(run: Run, item: str, follow_kind: str) -> Ref | None:
     if ref is None:
         return None
     if ref.sha:
-        return (parse_id(run.ledger.whole_sha(ref) or "") if len(ref.sha) < 40 else None) or ref
+        return parse_id(run.ledger.whole_sha(ref) or item)
     stored, answer = run.ledger.item(item), run.ledger.answer(item)
     kind = stored["kind"] if stored else answer["cause"] if answer else None
     is_issue = kind == "issue" or (kind != "pull" and follow_kind == "issues")

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
-from prcrawl.items import Event, Evidence, Issue, Page, Pull, Record, Relation, RelationKind
+from prcrawl.items import Event, Evidence, Fate, Issue, Page, Pull, Record, Relation, RelationKind
 from prcrawl.urls import commit_id
+
+CLOSING_MARKS = ("linked-issue", "linked-pull", "closed-by")
+_STATES: dict[str | None, Fate] = {"open": "open", "closed": "closed", "merged": "merged"}
 
 
 def edge(
@@ -51,7 +54,9 @@ def _of_event(record: Record, event: Event, target: str) -> Iterator[Relation]:
     if event.kind == "committed":
         yield edge(record.id, "has_commit", target, Evidence(url, words, "commit-row"))
     elif event.kind == "cross_referenced":
-        yield edge(target, "references", record.id, Evidence(url, words, "cross-reference"))
+        reference = edge(target, "references", record.id, Evidence(url, words, "cross-reference"))
+        reference.state = _STATES.get(event.state)
+        yield reference
     elif event.kind == "referenced":
         yield edge(target, "references", record.id, Evidence(url, words, "commit-reference"))
     elif event.kind == "closed":

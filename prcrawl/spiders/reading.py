@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from prcrawl.items import Page, Record, Role
-from prcrawl.misses import ABSENT_CAUSES, STOPPED, Miss
+from prcrawl.misses import STOPPED, Miss
 from prcrawl.pages.commit import read_commit
 from prcrawl.pages.issue import read_issue
 from prcrawl.pages.pull import PullReader
@@ -39,7 +39,6 @@ async def _read_pull(
         except Miss as miss:
             if miss.cause == STOPPED:
                 raise
-            is_status = miss.cause in ABSENT_CAUSES - {"robots", "login"}
-            reader.skip(fragment, "http" if is_status else miss.cause)
+            reader.skip(fragment, miss.gap_cause)
         fragment = reader.next_fragment()
     return reader.page()

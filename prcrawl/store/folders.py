@@ -10,6 +10,7 @@ from typing import BinaryIO
 from prcrawl.errors import PrcrawlError
 
 STORE_FILE = "crawl.sqlite"
+REPORT_FILE = "run.json"
 
 
 def find_folder(output: Path, repo: str) -> Path | None:

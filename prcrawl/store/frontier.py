@@ -6,6 +6,8 @@ from itertools import islice
 from prcrawl.items import Role
 from prcrawl.selection import Selection
 from prcrawl.store.database import Store
+from prcrawl.store.lookup import Lookup
+from prcrawl.store.pages import record_of
 
 
 def selected_ids(store: Store, selection: Selection) -> Iterator[str]:
@@ -23,6 +25,7 @@ class Frontier:
 
     def __init__(self, store: Store, selection: Selection) -> None:
         self.store = store
+        self._handed_out = 0
         with store.transaction() as db:
             db.execute("DROP TABLE IF EXISTS temp.reached")
             db.execute("CREATE TEMP TABLE reached (id TEXT UNIQUE COLLATE NOCASE, follow, hop)")
@@ -50,10 +53,40 @@ class Frontier:
         with self.store.transaction() as db:
             db.execute("INSERT OR IGNORE INTO reached VALUES (?, ?, ?)", (item, follow, hop))
 
-    def batches(self, hop: int, size: int) -> Iterator[list[tuple[str, str]]]:
-        """Ids with their `follow` value, those added meanwhile included."""
-        last = 0
-        sql = "SELECT rowid, id, follow FROM reached WHERE hop = ? AND rowid > ? LIMIT ?"
-        while rows := self.store.db.execute(sql, (hop, last, size)).fetchall():
-            last = rows[-1][0]
+    def add_pulls_of_commits(self, hop: int) -> None:
+        with self.store.transaction() as db:
+            db.execute(
+                """INSERT OR IGNORE INTO reached
+                   SELECT pull.value, 'pulls', ?1
+                   FROM reached JOIN items ON items.id = reached.id,
+                        json_each(CAST(record AS TEXT), '$.pulls') AS pull
+                   WHERE hop = ?1 AND kind = 'commit' AND pull.value IS NOT NULL""",
+                (hop,),
+            )
+
+    def new_batches(self, size: int) -> Iterator[list[tuple[str, str]]]:
+        """Ids not handed out yet, with their `follow` value, those added meanwhile included."""
+        sql = "SELECT rowid, id, follow FROM reached WHERE hop > 0 AND rowid > ? LIMIT ?"
+        while rows := self.store.db.execute(sql, (self._handed_out, size)).fetchall():
+            self._handed_out = rows[-1][0]
             yield [(row["id"], row["follow"]) for row in rows]
+
+
+def commits_without_pull(store: Store, run: int) -> list[str]:
+    """Backport and revert commits that the last `Frontier` reached, whose branch is not known."""
+    with store.transaction() as db:
+        lookup = Lookup(store)
+        rows = db.execute(
+            """SELECT * FROM items WHERE kind = 'commit' AND role > 0
+               AND id IN (SELECT source FROM statements
+                          WHERE relation IN ('backport_of', 'reverts'))
+               AND (run = ? OR id IN (SELECT id FROM reached)) ORDER BY id""",
+            (run,),
+        )
+        return [
+            commit.id
+            for commit in map(record_of, rows)
+            if commit.branches is None
+            and not any(gap.part == "branches" for gap in commit.gaps)
+            and lookup.commit(commit.id)[1] is None
+        ]

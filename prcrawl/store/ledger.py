@@ -122,6 +122,6 @@ class Ledger:
     def whole_sha(self, ref: Ref) -> str | None:
         """The id of the stored commit that a short SHA names."""
         found: str | None = self.store.one(
-            "SELECT id FROM items WHERE id > ?1 AND id < ?1 || 'g'", ref.id
+            "SELECT id FROM items WHERE id >= ?1 AND id < ?1 || 'g'", ref.id
         )
         return found

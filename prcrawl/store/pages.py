@@ -93,11 +93,11 @@ def write_derived(db: sqlite3.Connection, page: Page) -> None:
     item = page.record.id
     db.execute("DELETE FROM statements WHERE item = ?", (item,))
     db.executemany(
-        "INSERT INTO statements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO statements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
-            (item, r.source, r.relation, r.target, r.branch, r.confidence, e.url, e.text, e.rule)
+            (item, r.source, r.relation, r.target, r.branch, r.confidence, r.state, *said)
             for r in page.relations
-            for e in r.evidence
+            for said in ((e.url, e.text, e.rule) for e in r.evidence)
         ),
     )
     db.execute("DELETE FROM leads WHERE item = ?", (item,))

@@ -11,7 +11,7 @@ from prcrawl import __version__
 from prcrawl.items import Time, about
 from prcrawl.misses import ABSENT_CAUSES
 from prcrawl.store.database import Store
-from prcrawl.store.folders import replacing
+from prcrawl.store.folders import REPORT_FILE, replacing
 from prcrawl.store.tables import listed_records
 from prcrawl.times import now
 
@@ -77,7 +77,7 @@ def record_run(store: Store, report: RunReport) -> None:
 
 
 def write_report(folder: Path, report: RunReport) -> None:
-    with replacing(folder / "run.json") as file:
+    with replacing(folder / REPORT_FILE) as file:
         file.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
 
 

@@ -51,11 +51,13 @@ MIGRATIONS = [
         target TEXT NOT NULL COLLATE NOCASE,
         branch TEXT,
         confidence TEXT NOT NULL,
+        state TEXT,                -- of the source, where a cross-reference shows it
         url TEXT NOT NULL,
         text TEXT NOT NULL,
         rule TEXT NOT NULL
     );
     CREATE INDEX statements_by_item ON statements (item);
+    CREATE INDEX statements_with_state ON statements (source) WHERE state IS NOT NULL;
     -- What a page leads to. `follow` is the value of that argument which follows it.
     CREATE TABLE leads (
         item TEXT NOT NULL COLLATE NOCASE REFERENCES items ON DELETE CASCADE,

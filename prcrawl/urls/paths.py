@@ -21,3 +21,8 @@ def repo_of_url(url: str) -> str | None:
 
 def is_login_url(url: str) -> bool:
     return is_sign_in(url, origin_of(url))
+
+
+def branch_commits_path(commit: str) -> str:
+    repo, _, sha = commit.partition("@")
+    return f"/{repo}/branch_commits/{sha}"

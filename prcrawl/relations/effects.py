@@ -1,0 +1,58 @@
+"""What backports and reverts do to one another."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from prcrawl.items import Pull, Relation
+from prcrawl.relations.join import Stored
+
+
+class Effects:
+    """Given every `backport_of` and `reverts`, one row each."""
+
+    def __init__(self, relations: Iterable[Relation], stored: Stored) -> None:
+        self._stored = stored
+        self.originals: dict[str, set[str]] = defaultdict(set)
+        self._reverts_of: dict[str, list[Relation]] = defaultdict(list)
+        self._branch: dict[str, str | None] = {}
+        for relation in relations:
+            self._branch[relation.source] = relation.branch or self._branch.get(relation.source)
+            if relation.relation == "backport_of":
+                self.originals[relation.source].add(relation.target)
+            else:
+                self._reverts_of[relation.target].append(relation)
+
+    def undone(self) -> set[str]:
+        """The backports and reverts that a revert has undone, which was not undone in turn."""
+        undoers = {change: self._undoers(change) for change in self._branch}
+        undone: set[str] = set()
+        # Settled from the last revert of each chain backwards. A cycle, which is nonsense, is left.
+        while settled := [
+            change for change, others in undoers.items() if undoers.keys().isdisjoint(others)
+        ]:
+            for change in settled:
+                if undoers.pop(change) - undone:
+                    undone.add(change)
+        return undone
+
+    def _undoers(self, change: str) -> set[str]:
+        branch = self._branch[change]
+        direct = (
+            revert
+            for revert in self._reverts_of.get(change, ())
+            if revert.branch == branch or None in (branch, revert.branch)
+        )
+        # On a release branch, a revert of the original takes back its backport.
+        by_original = (
+            revert
+            for original in self.originals.get(change, ())
+            for revert in self._reverts_of.get(original, ())
+            if branch and revert.branch == branch and not self._precedes(revert.source, change)
+        )
+        return {r.source for r in (*direct, *by_original) if r.state == "merged"} - {change}
+
+    def _precedes(self, one: str, other: str) -> bool:
+        first, second = self._stored.record(one), self._stored.record(other)
+        if not (isinstance(first, Pull) and isinstance(second, Pull)):
+            return False
+        return (first.merged_at or "", first.number) < (second.merged_at or "", second.number)

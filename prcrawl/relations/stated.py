@@ -1,0 +1,83 @@
+"""The relations that the words on one page state."""
+
+import re
+from collections.abc import Iterator
+
+from prcrawl.items import Commit, Event, Evidence, Page, Pull, Record, Relation
+from prcrawl.relations import read
+from prcrawl.relations.marks import edge, marked_relations, row_url, subject_of
+from prcrawl.relations.notices import read_comment
+from prcrawl.urls import Ref, host_of, parse_id, same_repo
+
+_LAST_NUMBER = re.compile(r"^Merge pull request #(\d{1,9})\b|\((?:#|GH-)(\d{1,9})\)$")
+
+
+def relations_of(page: Page) -> list[Relation]:
+    return [*marked_relations(page), *_stated(page)]
+
+
+def pull_number_in(message: str | None) -> int | None:
+    """The pull request that a commit's subject credits, as GitHub writes it on merging."""
+    match = _LAST_NUMBER.search(subject_of(message))
+    return int(match[1] or match[2]) if match else None
+
+
+def _stated(page: Page) -> Iterator[Relation]:
+    record = page.record
+    if isinstance(record, Commit):
+        ref = Ref("commit", record.repo, sha=record.sha)
+        yield from _of_commit(ref, record.message, pull_number_in(record.message), record.url)
+    if not isinstance(record, Pull):
+        return
+    for said in read(
+        record.repo,
+        record.number,
+        record.title,
+        record.body,
+        record.base_ref,
+        record.head_ref,
+        record.labels,
+        host=host_of(record.url),
+    ):
+        evidence = Evidence(record.url, said.text, said.rule)
+        yield edge(record.id, said.relation, said.target, evidence, said.branch)
+    for event in page.events:
+        if event.kind == "commented" and event.body:
+            yield from _of_comment(record, event, event.body)
+        # What another repository says of "#5" is about its own numbers, or its own branches.
+        elif (named := parse_id(event.target or "")) and same_repo(named.repo, record.repo):
+            yield from _of_row(record, event, named)
+
+
+def _of_comment(pull: Pull, event: Event, body: str) -> Iterator[Relation]:
+    for notice in read_comment(pull.repo, body, host_of(pull.url)):
+        if notice.kind == "created" and notice.backport:
+            evidence = Evidence(row_url(pull, event), notice.text, notice.rule)
+            yield edge(notice.backport, "backport_of", pull.id, evidence, notice.branch)
+
+
+def _of_row(pull: Pull, event: Event, ref: Ref) -> Iterator[Relation]:
+    url = row_url(pull, event)
+    if event.kind == "committed":
+        yield from _of_commit(ref, event.body, pull_number_in(event.body), url)
+    elif event.kind == "referenced":
+        number = pull_number_in(event.body)
+        # A copy keeps the number in its original's subject.
+        is_copy = number == pull.number and pull.merge_commit not in (None, ref.sha)
+        yield from _of_commit(ref, event.body, None if is_copy else number, url)
+    elif event.kind == "cross_referenced" and event.target_kind == "pull":
+        yield from _of_referring_title(pull, event, ref)
+
+
+def _of_commit(ref: Ref, message: str | None, number: int | None, url: str) -> Iterator[Relation]:
+    title, _, body = (message or "").partition("\n")
+    for said in read(ref.repo, number, title, body, sha=ref.sha, host=host_of(url)):
+        evidence = Evidence(url, said.text, said.rule)
+        yield edge(ref.id, said.relation, said.target, evidence, said.branch)
+
+
+def _of_referring_title(record: Record, event: Event, ref: Ref) -> Iterator[Relation]:
+    for said in read(ref.repo, ref.number, event.title, None):
+        if said.target.lower() == record.id.lower():
+            evidence = Evidence(row_url(record, event), said.text, said.rule)
+            yield edge(ref.id, said.relation, record.id, evidence, said.branch)
