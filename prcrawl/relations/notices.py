@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
-from prcrawl.relations.text import prose
+from prcrawl.relations.text.markdown import read_prose
 from prcrawl.urls import REPO_PATTERN, number_id, ref_of
 
 NoticeKind = Literal["created", "failed", "asked"]
@@ -29,6 +30,10 @@ _REF = (
     r"|[\w-]{1,39}+/[\w.-]{1,100}+#|#|GH-)[1-9][0-9]{0,8}+\b"
 )
 _AND = r"(?:,? and |, ?| & )"
+_TO_IN = (
+    r"(?:to|into|onto) (?:the )?(?:branch )?<B>(?: branch)?"
+    r"(?: in| via| as| with|:|, see) (?:PR )?<M>"
+)
 _PARTS = {
     "<B>": rf"(?P<branches>{_QUOTED})",
     "<B, B>": rf"(?P<branches>{_QUOTED}(?:{_AND}{_QUOTED}){{0,19}})",
@@ -47,20 +52,30 @@ _PARTS = {
 }
 
 
+@dataclass(slots=True, frozen=True)
 class Rule:
-    """A comment without `cue` (lower case, `|` between alternatives) is spared the parsing."""
+    name: str
+    kind: NoticeKind
+    # Lower-case words, with `|` between alternatives. A comment without them is not parsed.
+    cue: str
+    wording: str
+    # What may follow it, any number of times, and say the same of another branch.
+    more: str | None = None
+    # A heading that names no branch counts only if nothing beneath it does.
+    fallback: bool = False
 
-    def __init__(
-        self, name: str, kind: NoticeKind, cue: str, wording: str, *, fallback: bool = False
-    ) -> None:
-        self.name = name
-        self.kind = kind
-        self.cues = cue.split("|")
-        # A heading that names no branch counts only if nothing beneath it does.
-        self.fallback = fallback
-        for part, pattern in _PARTS.items():
-            wording = wording.replace(part, pattern)
-        self.pattern = re.compile(wording, re.IGNORECASE | re.MULTILINE)
+    def matches(self, text: str) -> Iterator[re.Match[str]]:
+        for match in compiled(self.wording).finditer(text):
+            yield match
+            while self.more and (further := compiled(self.more).match(text, match.end())):
+                yield (match := further)
+
+
+@cache
+def compiled(wording: str) -> re.Pattern[str]:
+    for part, pattern in _PARTS.items():
+        wording = wording.replace(part, pattern)
+    return re.compile(wording, re.IGNORECASE | re.MULTILINE)
 
 
 # A wording is matched against lines with no bullets, emphasis or link markup.
@@ -120,8 +135,7 @@ RULES = [
          r"^(?:@[\w-]{1,39}: )?new pull request could not be created"),
     Rule("backport-command", "asked", "/backport", r"^/backport(?: (?:to )?<B B>)?$"),
     Rule("backported-to-in", "created", "backported|back-ported|picked",
-         r"<done><backported> (?:to|into|onto) (?:the )?(?:branch )?<B>(?: branch)?"
-         r"(?: in| via| as| with|:|, see) (?:PR )?<M><no question>"),
+         rf"<done><backported> {_TO_IN}<no question>", more=f"{_AND}{_TO_IN}"),
     Rule("backported-in", "created", "backported|back-ported|picked",
          r"<done><backported>(?: in| via| as| with|:) (?:PR )?<M, M>"
          r"(?: (?:to|for) (?:the )?(?=[`\"]|[\w./-]{0,40}\d)<B>)?<no question>"),
@@ -131,10 +145,8 @@ RULES = [
 ]
 # fmt: on
 
-_CUES = {cue for rule in RULES for cue in rule.cues}
+_CUES = {cue for rule in RULES for cue in rule.cue.split("|")}
 _SHORTEST_CUES = [cue for cue in _CUES if not any(other in cue for other in _CUES - {cue})]
-_LINK = re.compile(r"\[([^\[\]\n]{0,300}+)\]\(([^()\s]{1,500}+)\)")
-_LINE_START = re.compile(r"^(?:#{1,6} |[-*+] |\d{1,3}\. )")
 _FULL_NUMBER = re.compile(rf"({REPO_PATTERN})?(?:#|GH-)(\d+)", re.IGNORECASE)
 _NOT_A_BRANCH = frozenset({"and", "to", "please", "cancel"})
 _LONGEST_TEXT = 200
@@ -148,15 +160,15 @@ def may_state(text: str) -> bool:
 
 def read_comment(repo: str, body: str | None, host: str = "github.com") -> list[Notice]:
     """What the comment states, in its order and each thing once."""
-    if not body or not may_state(body):
+    if not body or not may_state(body) or not _cued_by(body):
         return []
-    lowered = body.lower()
-    rules = [rule for rule in RULES if any(cue in lowered for cue in rule.cues)]
-    text = _plain_lines(prose(body, keep_inline_code=True))
+    # A branch may be inline code, but the words around it may not.
+    words = read_prose(body)
+    rules, text = _cued_by(words.stated), _plain_lines(words.shown)
     found: list[tuple[int, Notice]] = []
     for rule in sorted(rules, key=lambda rule: rule.fallback):
         if not (rule.fallback and any(notice.kind == rule.kind for _, notice in found)):
-            for match in rule.pattern.finditer(text):
+            for match in rule.matches(text):
                 found += ((match.start(), each) for each in _notices(rule, match, repo, host))
     with_branch = {notice.backport for _, notice in found if notice.branch and notice.backport}
     distinct: dict[tuple[object, ...], Notice] = {}
@@ -166,14 +178,15 @@ def read_comment(repo: str, body: str | None, host: str = "github.com") -> list[
     return list(distinct.values())
 
 
+def _cued_by(text: str) -> list[Rule]:
+    lowered = text.lower()
+    return [rule for rule in RULES if any(cue in lowered for cue in rule.cue.split("|"))]
+
+
 def _plain_lines(text: str) -> str:
-    text = _LINK.sub(_link_words, text).replace("**", "").replace("|", " | ")
-    lines = (_LINE_START.sub("", " ".join(line.split())).strip("| ") for line in text.split("\n"))
+    text = text.replace("|", " | ")
+    lines = (" ".join(line.split()).removeprefix("- ").strip("| ") for line in text.split("\n"))
     return "\n".join(filter(None, lines))
-
-
-def _link_words(link: re.Match[str]) -> str:
-    return link[2] if re.match(_REF, link[2]) else link[1]
 
 
 def _notices(rule: Rule, match: re.Match[str], repo: str, host: str) -> Iterator[Notice]:

@@ -7,6 +7,7 @@ from prcrawl.report.backports.branches import Branches
 from prcrawl.report.backports.model import ANY, Cell, Status
 from prcrawl.report.backports.ports import Port
 from prcrawl.report.backports.wishes import Wish
+from prcrawl.report.backports.words import short
 
 # Of several backports to one branch, the first in this order gives the status.
 _OUTCOMES: dict[Status, str] = {
@@ -17,14 +18,6 @@ _OUTCOMES: dict[Status, str] = {
     "abandoned": "was closed unmerged",
 }
 _RANK = list(_OUTCOMES)
-
-
-def short(item: str, repo: str) -> str:
-    """`#969` or `0a1b2c3` within the repository."""
-    name, at, sha = item.partition("@")
-    if at:
-        return sha[:7] if name.lower() == repo.lower() else f"{name}@{sha[:7]}"
-    return item[len(repo) :] if item.lower().startswith(f"{repo.lower()}#") else item
 
 
 class Cells:
@@ -57,6 +50,7 @@ class Cells:
         column = self.branches.column(wish.branch)
         if wish.kind == "withdrawn":
             self.asks.pop(column, None)
+            self.results.pop(column, None)
             if column != ANY and all(ask.kind == "failed" for ask in self.asks.values()):
                 self.asks.pop(ANY, None)
         elif wish.kind == "asked":
@@ -115,7 +109,7 @@ class Cells:
             why = f"{asked}, which could mean {' or '.join(meanings)}"
             return Cell(status="unknown", why=why, evidence=url)
         if result:
-            return Cell(status="failed", why=f"{result.words} says so", evidence=result.url)
+            return Cell(status="failed", why=f"reported by {result.words}", evidence=result.url)
         if self.doubt:
             return Cell(status="unknown", why=f"{asked}; {self.doubt}", evidence=url)
         return Cell(status="missing", why=f"{asked}, and nothing came", evidence=url)

@@ -1,10 +1,12 @@
 """What an original's own page says about backports: labels and comments, in their order."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Literal
 
+from prcrawl.errors import BadArgumentError
 from prcrawl.items import Event, Pull
 from prcrawl.relations.asks import Ask, read_label
 from prcrawl.relations.marks import row_url
@@ -12,6 +14,7 @@ from prcrawl.relations.notices import may_state, read_comment
 from prcrawl.report.backports.model import ANY
 from prcrawl.store.database import Store
 from prcrawl.store.pages import load_rows
+from prcrawl.store.tables import listed_records
 from prcrawl.urls import host_of
 
 # Accounts that act as bots and are no apps.
@@ -27,6 +30,27 @@ class Wish:
     url: str
     label: str | None = None
     backport: str | None = None
+
+
+def check_labels(store: Store, labels: Collection[str]) -> None:
+    """A misspelt label asks for nothing, and so would pass the gate."""
+    if not labels:
+        return
+    pulls = listed_records(store, "pull")
+    known = {label.casefold(): label for pull in pulls for label in pull.labels}
+    for label in labels:
+        if label.casefold() not in known and not _was_ever_used(store, label):
+            close = get_close_matches(label.casefold(), known, n=1, cutoff=0.5)
+            guess = f"; did you mean {known[close[0]]!r}?" if close else ""
+            raise BadArgumentError(f"--label {label!r} is on no pull request in the store{guess}")
+
+
+def _was_ever_used(store: Store, label: str) -> bool:
+    return any(
+        (event.label or "").casefold() == label.casefold()
+        for pull in listed_records(store, "pull")
+        for event in load_rows(store, pull.id, "events")
+    )
 
 
 class WishReader:

@@ -1,0 +1,65 @@
+"""The part of the matrix that `--branch` and `--missing` select."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from difflib import get_close_matches
+
+from prcrawl.errors import BadArgumentError
+from prcrawl.report.backports.branches import Branches, newest_first
+from prcrawl.report.backports.model import ANY, Cell, Matrix
+
+_BRANCHES_NAMED = 8
+
+
+def find_branch(matrix: Matrix, name: str, *, may_be_new: bool = False) -> str:
+    """A misspelt branch has no outstanding backport, and so would pass the gate."""
+    named = {*matrix.branches, *(each for row in matrix.rows for each in row.waived)} - {ANY}
+    found = Branches(matrix.known_branches).candidates(name)
+    if len(found) != 1:
+        found = Branches(named).candidates(name) if not found or name in named else found
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise BadArgumentError(f"--branch {name!r} could mean {' or '.join(found)}")
+    if may_be_new:
+        return name
+    known = newest_first([*named, *matrix.known_branches])
+    message = f"--branch {name!r} is no branch that the crawl of {matrix.repo} met"
+    if close := get_close_matches(name, known, n=1, cutoff=0.5):
+        message += f"; did you mean {close[0]}?"
+    elif known:
+        more = ", …" if len(known) > _BRANCHES_NAMED else ""
+        message += f"; it met {', '.join(known[:_BRANCHES_NAMED])}{more}"
+    raise BadArgumentError(message)
+
+
+def on_branches(matrix: Matrix, branches: Collection[str]) -> Matrix:
+    """An ask that could mean one of them stays."""
+    known = Branches([*matrix.known_branches, *branches])
+
+    def is_wanted(column: str) -> bool:
+        return any(each in branches for each in known.candidates(column))
+
+    narrowed = _keeping(matrix, lambda column, _: is_wanted(column), is_wanted)
+    narrowed.branches = newest_first([*branches, *narrowed.branches])
+    return narrowed
+
+
+def outstanding(matrix: Matrix) -> Matrix:
+    return _keeping(matrix, lambda _, cell: cell.is_outstanding, lambda _: False)
+
+
+def _keeping(
+    matrix: Matrix, keeps_cell: Callable[[str, Cell], bool], keeps_waived: Callable[[str], bool]
+) -> Matrix:
+    rows = [
+        replace(
+            row,
+            cells={column: cell for column, cell in row.cells.items() if keeps_cell(column, cell)},
+            waived=list(filter(keeps_waived, row.waived)),
+        )
+        for row in matrix.rows
+    ]
+    rows = [row for row in rows if row.cells or row.waived]
+    columns = newest_first(column for row in rows for column in row.cells)
+    return replace(matrix, rows=rows, branches=columns)

@@ -1,0 +1,114 @@
+"""The matrix for a terminal: a grid if the branches fit side by side, else a list."""
+
+import textwrap
+from collections.abc import Iterator
+from typing import TextIO
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from prcrawl.report.backports.model import Cell, Matrix, Row, Status
+from prcrawl.report.backports.words import note_of, short, visible
+
+_STYLES: dict[Status, str] = {
+    "merged": "green",
+    "open": "cyan",
+    "abandoned": "red",
+    "reverted": "red",
+    "failed": "bold red",
+    "missing": "bold red",
+    "unknown": "yellow",
+}
+_GUTTER = Text("  ")
+_NARROWEST_TITLE = 20
+
+
+def print_matrix(matrix: Matrix, file: TextIO) -> None:
+    console = Console(file=file, highlight=False, soft_wrap=True)
+    for line in _lines(matrix, console.width):
+        line.rstrip()
+        console.print(line)
+
+
+def _lines(matrix: Matrix, width: int) -> Iterator[Text]:
+    table = [
+        [Text(visible(name), "bold") for name in ("Original", "Title", *matrix.branches)],
+        *(
+            [
+                Text(short(row.id, matrix.repo)),
+                _title(row),
+                *(_status(row.cells.get(branch), matrix.repo) for branch in matrix.branches),
+            ]
+            for row in matrix.rows
+        ),
+    ]
+    widths = [max(text.cell_len for text in column) for column in zip(*table, strict=True)]
+    room = width - (sum(widths) - widths[1]) - len(_GUTTER) * (len(widths) - 1)
+    if room < min(widths[1], _NARROWEST_TITLE):
+        yield from _list(matrix, width)
+        return
+    widths[1] = min(widths[1], room)
+    for texts in table:
+        yield _GUTTER.join(map(_fitted, texts, widths))
+    reasons = [line for row in matrix.rows for line in _reasons(row, matrix.repo)]
+    if reasons:
+        yield Text()
+    for reason in reasons:
+        yield from _wrapped(reason, width, "")
+
+
+def _list(matrix: Matrix, width: int) -> Iterator[Text]:
+    column = max((cell_len(visible(branch)) for branch in matrix.branches), default=0)
+    for row in matrix.rows:
+        name = Text(short(row.id, matrix.repo), "bold")
+        yield _fitted(_GUTTER.join([name, _title(row)]), width)
+        if note := note_of(row):
+            yield from _wrapped(note, width, "  ")
+        for branch, cell in row.cells.items():
+            padded = _fitted(Text(visible(branch)), column)
+            yield _GUTTER.join([Text(), padded, _status(cell, matrix.repo)])
+            if _needs_reason(cell):
+                yield from _wrapped(cell.why, width, "    ")
+
+
+def _title(row: Row) -> Text:
+    return Text(visible(row.title)) if row.title else Text("(not read)", "dim")
+
+
+def _status(cell: Cell | None, repo: str) -> Text:
+    if cell is None:
+        return Text("-", "dim")
+    words = [cell.status, *(short(each, repo) for each in cell.backports[:1])]
+    if len(cell.backports) > 1:
+        words.append(f"+{len(cell.backports) - 1}")
+    return Text(" ".join(words), _STYLES[cell.status])
+
+
+def _needs_reason(cell: Cell) -> bool:
+    return cell.status in ("failed", "missing", "unknown")
+
+
+def _reasons(row: Row, repo: str) -> Iterator[str]:
+    name = short(row.id, repo)
+    if note := note_of(row):
+        yield f"{name} {note}"
+    for branch, cell in row.cells.items():
+        if _needs_reason(cell):
+            yield f"{name} to {branch}, {cell.status}: {cell.why}"
+
+
+def _fitted(text: Text, width: int) -> Text:
+    text.truncate(width, overflow="ellipsis", pad=True)
+    return text
+
+
+def _wrapped(words: str, width: int, indent: str) -> Iterator[Text]:
+    lines = textwrap.wrap(
+        visible(words),
+        max(width, _NARROWEST_TITLE),
+        initial_indent=indent,
+        subsequent_indent=f"{indent}  ",
+        break_on_hyphens=False,
+    )
+    return map(Text, lines)
