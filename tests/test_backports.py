@@ -13,7 +13,7 @@ from prcrawl.relations.marks import edge
 from prcrawl.report.backports import ANY, backport_matrix
 from prcrawl.report.backports.branches import Branches, newest_first
 from prcrawl.report.backports.gate import check
-from prcrawl.report.backports.terminal import print_matrix
+from prcrawl.report.backports.terminal import rendered
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.pages import load_page, write_page
@@ -228,8 +228,7 @@ def test_the_table_fits_80_columns_and_keeps_titles_as_text(store, monkeypatch, 
     for number in range(extra):
         row.cells[f"release/0.{number}"] = row.cells["release/1.x"]
         matrix.branches.append(f"release/0.{number}")
-    print_matrix(matrix, file := io.StringIO())
-    text = file.getvalue()
+    text = "".join(rendered(matrix, is_terminal=False))
     assert max(map(len, text.splitlines())) <= 80
     assert "\\x1b[2J[red]x" in text
     assert all(branch in text for branch in matrix.branches)

@@ -1,7 +1,7 @@
 """What a comment on an original says about its backports: asked for, created or failed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
@@ -198,7 +198,8 @@ def _notices(rule: Rule, match: re.Match[str], repo: str, host: str) -> Iterator
     if (written and not backports) or (groups.get("branches") and not branches):
         return
     words = " ".join(match[0].split())[:_LONGEST_TEXT]
-    for backport in backports or [None]:
+    told: Sequence[str | None] = backports
+    for backport in told or [None]:
         for branch in branches if branches and len(backports) < 2 else [None]:
             yield Notice(rule.kind, branch, backport, rule.name, words)
 

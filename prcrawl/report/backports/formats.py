@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from io import TextIOWrapper
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
@@ -22,14 +21,10 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]")
 
 def _table(matrix: Matrix, file: BinaryIO) -> None:
     # Imported here so that other commands do not pay for it.
-    from prcrawl.report.backports.terminal import print_matrix
+    from prcrawl.report.backports.terminal import rendered
 
-    text = TextIOWrapper(file, encoding="utf-8")
-    try:
-        if matrix.rows:
-            print_matrix(matrix, text)
-    finally:
-        text.detach()
+    if matrix.rows:
+        file.writelines(line.encode() for line in rendered(matrix, file.isatty()))
 
 
 def _csv(matrix: Matrix, file: BinaryIO) -> None:

@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Iterator
-from typing import TextIO
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -24,11 +23,14 @@ _GUTTER = Text("  ")
 _NARROWEST_TITLE = 20
 
 
-def print_matrix(matrix: Matrix, file: TextIO) -> None:
-    console = Console(file=file, highlight=False, soft_wrap=True)
+def rendered(matrix: Matrix, is_terminal: bool) -> Iterator[str]:
+    """Line by line, in colour for a terminal."""
+    console = Console(force_terminal=is_terminal, highlight=False, soft_wrap=True)
     for line in _lines(matrix, console.width):
         line.rstrip()
-        console.print(line)
+        with console.capture() as captured:
+            console.print(line)
+        yield captured.get()
 
 
 def _lines(matrix: Matrix, width: int) -> Iterator[Text]:
