@@ -87,6 +87,20 @@ def test_each_edge_with_its_branch_state_and_confidence(crawled):
     }
 
 
+def test_a_revert_on_a_release_branch_undoes_only_what_came_before_it(user):
+    items = [
+        merged(1, "Mend"),
+        merged(2, "[2.x] Mend", "Backport of #1.", base="2.x"),
+        merged(3, "[1.x] Mend", "Backport of #2.", base="1.x"),
+        merged(4, "Take it back", "Reverts #1.", base="1.x"),
+        merged(5, "[1.x] Mend", "Backport of #1.", base="1.x"),
+    ]
+    with StandIn(Repo("o/r", items)) as github:
+        edges = typed(user.crawl(github, "o/r"))
+    states = {edge[0]: row["state"] for edge, row in edges.items() if edge[1] == "backport_of"}
+    assert states == {"#2": "merged", "#3": "reverted", "#5": "merged"}
+
+
 def test_both_ends_of_a_backport_give_evidence(crawled):
     evidence = typed(crawled)["#3", "backport_of", "#2"]["evidence"]
     pages = {each["url"].partition("#")[0] for each in evidence}

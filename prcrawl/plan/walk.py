@@ -105,6 +105,7 @@ class Walk:
             offsets = _NEAR
         while (yield from self._probe([self.top + offset for offset in offsets])):
             pass
+        self.ledger.store.set_fact("walked_to", self.top)
 
     def _probe(self, numbers: list[int]) -> Steps[bool]:
         yield self._visits(numbers, "probe" if self.selection.limit else "select")

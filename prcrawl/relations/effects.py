@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from prcrawl.items import Pull, Relation
+from prcrawl.items import Commit, Pull, Relation
 from prcrawl.relations.join import Stored
 
 
@@ -45,14 +45,27 @@ class Effects:
         # On a release branch, a revert of the original takes back its backport.
         by_original = (
             revert
-            for original in self.originals.get(change, ())
+            for original in self._all_originals(change)
             for revert in self._reverts_of.get(original, ())
             if branch and revert.branch == branch and not self._precedes(revert.source, change)
         )
         return {r.source for r in (*direct, *by_original) if r.state == "merged"} - {change}
 
+    def _all_originals(self, change: str) -> set[str]:
+        found: set[str] = set()
+        pending = [change]
+        while pending:
+            new = self.originals.get(pending.pop(), set()) - found
+            found |= new
+            pending += new
+        return found
+
     def _precedes(self, one: str, other: str) -> bool:
-        first, second = self._stored.record(one), self._stored.record(other)
-        if not (isinstance(first, Pull) and isinstance(second, Pull)):
-            return False
-        return (first.merged_at or "", first.number) < (second.merged_at or "", second.number)
+        first, second = self._landed_at(one), self._landed_at(other)
+        return bool(first and second and first < second)
+
+    def _landed_at(self, change: str) -> str | None:
+        record = self._stored.record(change)
+        if isinstance(record, Commit):
+            return record.committed_at
+        return record.merged_at if isinstance(record, Pull) else None
