@@ -1,7 +1,7 @@
 """markdown-it, set up to take linear time. It is slow to import, so import this module late."""
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, paragraph
+from markdown_it.rules_block import StateBlock, list_block, paragraph
 
 
 def _skip_quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -28,6 +28,12 @@ def _skip_quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return True
 
 
+def _shallow_list(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """At its nesting limit the parser drops the rest of the text, so deeper lists stay words."""
+    return state.level < state.md.options.maxNesting - 4 and list_block(state, start, end, silent)
+
+
 # Link definitions are quadratic too, and the text that they define states nothing.
 PARSER = MarkdownIt("commonmark").enable("strikethrough").disable(["reference", "lheading"])
-PARSER.block.ruler.at("blockquote", _skip_quote, {"alt": ["paragraph", "blockquote", "list"]})
+PARSER.block.ruler.at("blockquote", _skip_quote, {"alt": ["paragraph", "list"]})
+PARSER.block.ruler.at("list", _shallow_list, {"alt": ["paragraph"]})

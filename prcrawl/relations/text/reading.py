@@ -94,8 +94,16 @@ class _Change:
         for place in rule.places:
             for text in self._texts(place):
                 for match in rule.regex.finditer(text.stated):
-                    if rule.voice(text.stated, match.start()):
+                    if rule.voice(text.stated, match.start()) and not self._may_be_own(rule, match):
                         self._take(rule, match, text)
+
+    def _may_be_own(self, rule: Rule, match: re.Match[str]) -> bool:
+        """When the change's own number is unknown, the one that ends its title may be just that."""
+        if self.number is not None or match.end() < len(match.string):
+            return False
+        if rule.when == "backport":
+            return any(relation == "backport_of" and "#" in key for relation, key in self.found)
+        return rule.when == "not-backport"
 
     def _texts(self, place: Place) -> list[Prose]:
         if place == "body":
@@ -143,7 +151,7 @@ class _Change:
             # GitHub itself reads a closing keyword's `#12` as this repository's.
             if not reference.repo and rule.relation != "closes":
                 repo = self._repo_by_name.get(reference.name, repo)
-            if repo == self.repo and self._is_no_target(rule, reference, match):
+            if repo == self.repo and self._is_no_target(rule, reference):
                 continue
             words = _excerpt(text.shown, match.start(), end, reference.end)
             target = repo + reference.name
@@ -183,13 +191,11 @@ class _Change:
     def _is_later(self, reference: Reference) -> bool:
         return self.number is not None and (reference.number or 0) > self.number
 
-    def _is_no_target(self, rule: Rule, reference: Reference, match: re.Match[str]) -> bool:
+    def _is_no_target(self, rule: Rule, reference: Reference) -> bool:
         if reference.number is None:
             return bool(self.sha and self.sha.startswith(reference.name[1:]))
         if rule.relation == "backport_of" and self.base in _TRUNKS and self._is_later(reference):
             return True  # an original that lists its backports
-        if self.number is None and rule.name == "revert-unquoted-title":
-            return reference.end + 1 == len(match.string)  # may be the commit's own number
         return reference.number == self.number
 
     def _branch(self, match: re.Match[str], text: Prose) -> tuple[str | None, int]:

@@ -23,13 +23,14 @@ from prcrawl.relations.text.voice import anywhere, not_doubted, not_negated, own
 StatedRelation = Literal["backport_of", "reverts", "closes"]
 # `whole-title` includes the title that a revert quotes, which `title` leaves out.
 Place = Literal["title", "whole-title", "commit-title", "body", "head"]
+# `off-trunk` leaves out picks from one pull request into another on the default branch.
 Condition = Literal["always", "backport", "not-backport", "off-trunk"]
 
 # A text is parsed only if it holds one of the words of a relation, so each rule needs one.
 KEYWORDS: dict[StatedRelation, re.Pattern[str]] = {
     "backport_of": re.compile(r"back-?port|cherry|\bbp\b", re.I),
     "reverts": re.compile(r"revert|undo|roll(?:s|ing)?\s?back|back(?:s|ing)?\s?out", re.I),
-    "closes": re.compile(r"close|fix|resolve", re.I),
+    "closes": re.compile(r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?![a-z])", re.I),
 }
 
 
@@ -51,18 +52,24 @@ _TEXT: tuple[Place, ...] = ("title", "body")
 
 # A space, or the line end of a wrapped message, but not the end of a paragraph.
 _ = r"(?:[\ \t]{1,9}+\n?+|\n)[\ \t]{0,9}+"
-_NOUN = rf"(?:(?:the|upstream|merge){_}){{0,2}}(?:(?:prs?|pull{_}requests?|commits?|changes?):?(?:{_})?)?"
+_NOUN = (
+    rf"(?:(?:the|upstream|merge){_}){{0,2}}"
+    rf"(?:(?:prs?|pull{_}requests?|commits?|changes?):?(?:{_})?)?"
+)
 _AND = rf"(?:,?{_}(?:and|&|\+){_}|[,/](?:{_})?|{_})"
 # `#12 (abc1234)` names one change twice.
 _ALIAS = rf"(?:{_}(?:\((?:from{_})?{_NOUN}{REFERENCE}\)|(?:from|in|of){_}{_NOUN}{REFERENCE}))?"
-_TARGETS = rf"{_NOUN}(?P<targets>{REFERENCE}{_ALIAS}(?:{_AND}{_NOUN}{REFERENCE}{_ALIAS}){{0,200}}+)"
+_TARGETS = rf"{_NOUN}(?P<targets>{REFERENCE}{_ALIAS}(?:{_AND}{_NOUN}{REFERENCE}{_ALIAS})*+)"
+# A number with no `#` counts only where no noun can follow it.
 _BARE = (
-    rf"(?:(?:prs?|pull{_}request){_}|(?=\d{{3}}))(?P<bare>\d{{1,6}}+(?:(?:,|,?\ and)\ \d{{3,6}}+){{0,50}}+)"
-    r"(?=[,):]|\.?(?:\n|\Z)|\.\s|\ (?:to|into|on|for|from|and)\b|\ [(-])"
+    rf"(?:(?:prs?|pull{_}request){_}|(?=\d{{3}}))"
+    r"(?P<bare>\d{1,6}+(?:(?:,|,?\ and)\ \d{3,6}+){0,50}+)"
+    r"(?=[,:]\s|\)|\.?(?:\n|\Z)|\.\s|\ (?:to|into|on|for|from|and)\b|\ [(-])"
 )
 _PART = rf"(?:(?:parts?|some|most|all|half|portions?){_}of{_})?"
-# Words that describe the change, up to the reference that they lead to.
-_WORD = rf"(?!(?:to|as|so|because|since|due|which|that{_}(?:broke|caused?)|but|see|fix(?:es)?|and)\b)[\w{BLANK}'’\"/()-][\w{BLANK}'’\"/().-]{{0,80}}+(?<!\.)"
+# Words that describe the change, up to its reference. Those that start a reason end them.
+_REASON = rf"(?:to|as|so|because|since|due|which|that{_}(?:broke|caused?)|but|see|and)\b"
+_WORD = rf"(?!{_REASON})[\w{BLANK}'’\"/().-]{{1,200}}+(?<!\.)"
 _DESCRIBED = rf"(?:{_WORD}{_}){{0,10}}?(?:in|from|of|by){_}"
 _ITEMS = rf"(?P<items>(?:\n\n-\ [^\n]++(?:\n[^\n]++)*+|\n\n?+(?={REFERENCE})[^\n]++)++)"
 _REVERT = r"(?:revert(?:s|ing)?|undo(?:es|ing)?|roll(?:s|ing)?\s?back|back(?:s|ing)?\s?out)"

@@ -28,6 +28,7 @@ _OWN_SUBJECT = re.compile(
     r"|\w+ly)\b)*+",
     re.I,
 )
+_OWN_SECOND_VERB = re.compile(r"\W*this\s.*\s(?:by|and)\s(?:\w+ly\s)?", re.I | re.S)
 
 
 def _clause_before(text: str, at: int) -> str:
@@ -54,4 +55,6 @@ def not_doubted(text: str, at: int) -> bool:
 
 def own_subject(text: str, at: int) -> bool:
     """The clause starts with the keyword, or with words such as `This PR partially`."""
-    return bool(_OWN_SUBJECT.fullmatch(_clause_before(text, at))) and not_doubted(text, at)
+    clause = _clause_before(text, at)
+    is_own = _OWN_SUBJECT.fullmatch(clause) or _OWN_SECOND_VERB.fullmatch(clause)
+    return bool(is_own) and not_doubted(text, at)
