@@ -1,4 +1,4 @@
-"""Write a stored table as CSV, JSON, JSON Lines or Parquet."""
+"""Write a stored table as CSV, JSON, JSON Lines or Parquet, or the graph as GraphML."""
 
 import argparse
 import sys
@@ -14,14 +14,17 @@ from prcrawl.store.database import Store
 class Export(StoreCommand):
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
-        parser.add_argument("--table", default="pulls", help=f"{', '.join(TABLES)} (pulls)")
+        parser.add_argument("--table", help=f"{', '.join(TABLES)} (pulls)")
         parser.add_argument("--format", help=f"{', '.join(FORMATS)} (by FILE's ending, else csv)")
         parser.add_argument("-o", "--file", type=Path, help="where to write (standard output)")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         ending = opts.file.suffix[1:].lower() if opts.file else ""
         name = choice("--format", opts.format or (ending if ending in FORMATS else "csv"), FORMATS)
-        table = choice("--table", opts.table, TABLES)
+        usual = "relations" if name == "graphml" else "pulls"
+        table = choice("--table", usual if opts.table is None else opts.table, TABLES)
+        if name == "graphml" and table != "relations":
+            raise BadArgumentError(f"GraphML holds the relations, not {table}; leave out --table")
         if name == "parquet" and not opts.file and sys.stdout.isatty():
             raise BadArgumentError(f"Parquet is not text; add -o {table}.parquet")
         with Store(self.folder(args, opts)) as store, destination(opts.file) as file:

@@ -1,4 +1,4 @@
-"""A table in the format asked for."""
+"""A table, or the graph, in the format asked for."""
 
 from collections.abc import Callable
 from dataclasses import fields
@@ -37,8 +37,15 @@ def _parquet(store: Store, table: str, file: BinaryIO) -> None:
     write_parquet(file, TABLES[table], table_rows(store, table))
 
 
+def _graphml(store: Store, _table: str, file: BinaryIO) -> None:
+    from prcrawl.export.graphml import write_graphml
+
+    write_graphml(store, file)
+
+
 FORMATS: dict[str, Callable[[Store, str, BinaryIO], None]] = {
     "csv": _csv,
+    "graphml": _graphml,
     "json": _json,
     "jsonl": _jsonl,
     "parquet": _parquet,

@@ -1,0 +1,22 @@
+"""Write one HTML file with the coverage, the backports and each pull request's graph."""
+
+import argparse
+from pathlib import Path
+
+from prcrawl.command import StoreCommand, destination
+from prcrawl.store.database import Store
+
+
+class Report(StoreCommand):
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument(
+            "-o", "--file", type=Path, help="where to write (report.html in the crawl's folder)"
+        )
+
+    def execute(self, args: list[str], opts: argparse.Namespace) -> None:
+        from prcrawl.report.html.document import write_document
+
+        folder = self.folder(args, opts)
+        with Store(folder) as store, destination(opts.file or folder / "report.html") as file:
+            write_document(store, file)

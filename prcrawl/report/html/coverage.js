@@ -1,0 +1,68 @@
+// What the crawl read, and what it did not.
+
+const HOLES = section("holes");
+const [LAST_RUN] = CRAWL.runs;
+
+function showStanding(line) {
+  const { own_pulls, pulls_on_site, counts, failures, doubts } = CRAWL;
+  const share = pulls_on_site === null
+    ? counted(own_pulls, "pull request")
+    : `${figure(own_pulls)} of ${counted(pulls_on_site, "pull request")}`;
+  const flaws = [
+    doubts.length && "the crawl is partial",
+    counts.incomplete && `${counted(counts.incomplete, "record")} incomplete`,
+    failures && `${counted(failures, "page")} failed`,
+    LAST_RUN && LAST_RUN.outcome !== "finished" && `last run: ${LAST_RUN.outcome}`,
+  ].filter(Boolean);
+  const when = LAST_RUN ? `, last on ${day(LAST_RUN.started_at)}` : "";
+  if (flaws.length) line.dataset.tone = "incomplete";
+  refill(line, [`${share} read${when}`, ...flaws].join(" · "), " · ",
+    h("a", { href: "#coverage" }, "details"));
+}
+
+const plainRow = (...cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)));
+
+function runRow(run) {
+  const given = Object.entries(run.arguments).map(([name, value]) => `${name}=${value}`);
+  return plainRow(String(run.run), run.started_at, [run.outcome, run.message && `: ${run.message}`],
+    figure(run.requests), h("code", {}, given.join(" ")));
+}
+
+function holesTable(holes) {
+  return table("Pages not read in full", ["Page", "What is missing"], holes.map((hole) =>
+    h("tr", {}, h("td", { class: "title" }, itemLink(hole, hole.name)),
+      h("td", {}, hole.words.map((words) => h("div", {}, words))))));
+}
+
+function coverageView() {
+  const { counts, doubts, gaps, runs } = CRAWL;
+  const tiles = {
+    "Pull requests on the site": CRAWL.pulls_on_site,
+    "Selected and read": (counts.pull ?? 0) - (counts.followed ?? 0),
+    "Only followed": counts.followed ?? 0,
+    "Issue pages": counts.issue ?? 0,
+    "Commit pages": counts.commit ?? 0,
+    "Incomplete records": counts.incomplete ?? 0,
+    "Failed pages": CRAWL.failures,
+  };
+  return [
+    heading("Coverage"),
+    doubts.length
+      ? h("p", { class: "notice" }, h("b", {}, "This crawl is partial: "), `${doubts.join("; ")}.`)
+      : h("p", {}, "Every pull request that the site counted was read."),
+    h("dl", { class: "tiles" }, Object.entries(tiles).map(([name, count]) =>
+      h("div", {}, h("dt", {}, name), h("dd", {}, count === null ? "unknown" : figure(count))))),
+    h("h3", {}, "Gaps"),
+    gaps.length
+      ? table("Gaps", ["Part", "Why it was not read", "Gaps"],
+        gaps.map(([part, why, count]) => plainRow(part, why, figure(count))))
+      : h("p", {}, "No stored page has a gap."),
+    HOLES.length > 0 && [
+      h("h3", {}, "Pages not read in full"),
+      paged(HOLES, "page", holesTable, { size: 20, quiet: true }),
+    ],
+    h("h3", {}, "Latest runs"),
+    table("Runs", ["Run", "Started", "Outcome", "Requests", "Arguments"], runs.map(runRow)),
+    h("p", { class: "muted" }, `Written by prcrawl ${CRAWL.version}.`),
+  ];
+}

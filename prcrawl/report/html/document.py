@@ -1,0 +1,59 @@
+"""Writes the report's file, one record at a time."""
+
+import base64
+import hashlib
+from collections.abc import Iterable
+from html import escape
+from importlib.resources import files
+from string import Template
+from typing import BinaryIO
+
+import msgspec
+
+from prcrawl.report.html.data import sections
+from prcrawl.store.database import Store
+
+# They run as one script, in this order.
+_SCRIPTS = (
+    "parts.js",
+    "graph.js",
+    "story.js",
+    "pulls.js",
+    "backports.js",
+    "coverage.js",
+    "main.js",
+)
+
+
+def write_document(store: Store, file: BinaryIO) -> None:
+    style = _asset("style.css")
+    script = "\n".join(map(_asset, _SCRIPTS))
+    values = {
+        "repo": escape(store.repo),
+        "style": style,
+        "script": script,
+        "style_hash": _hash(style),
+        "script_hash": _hash(script),
+    }
+    before, after = _asset("page.html").split("$data")
+    file.write(Template(before).substitute(values).encode())
+    for name, records in sections(store):
+        _write_section(file, name, records)
+    file.write(Template(after).substitute(values).encode())
+
+
+def _write_section(file: BinaryIO, name: str, records: Iterable[object]) -> None:
+    file.write(f'<script type="application/json" id="data-{name}">['.encode())
+    for at, record in enumerate(records):
+        # With no `<` left, no text can end the element or open a comment in it.
+        line = msgspec.json.encode(record).replace(b"<", rb"\u003c")
+        file.write((b",\n" if at else b"\n") + line)
+    file.write(b"\n]</script>\n")
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+def _hash(source: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

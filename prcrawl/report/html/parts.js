@@ -1,0 +1,132 @@
+"use strict";
+// What all views are built from. Text only ever enters the page as a text node or an attribute.
+
+const PAGE_SIZE = 50;
+
+function section(name) {
+  const holder = document.getElementById(`data-${name}`);
+  holder.remove();
+  return JSON.parse(holder.textContent);
+}
+
+const [CRAWL] = section("crawl");
+const PULLS = section("pulls");
+const PULL_BY_ID = new Map(PULLS.map((pull) => [pull.id.toLowerCase(), pull]));
+
+function fill(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value !== null && value !== undefined) element.setAttribute(name, value);
+  }
+  for (const child of children.flat(Infinity)) if (child) element.append(child);
+  return element;
+}
+
+const h = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const refill = (element, ...children) => (element.replaceChildren(), fill(element, {}, children));
+
+const figure = (number) => number.toLocaleString("en");
+const counted = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
+const day = (time) => time?.slice(0, 10);
+const badge = (words, tone = words) => words && h("span", { class: "badge", "data-tone": tone }, words);
+const heading = (...words) => h("h2", { tabindex: -1 }, words);
+
+// Addresses on the crawled site are stored as paths. Anything but http(s) is no link.
+function webAddress(url) {
+  const whole = url?.startsWith("/") ? CRAWL.origin + url : url;
+  return /^https?:\/\//i.test(whole ?? "") ? whole : null;
+}
+
+function siteLink(url, ...words) {
+  const href = webAddress(url);
+  return href ? h("a", { href, class: "out", rel: "noreferrer" }, words) : h("span", {}, words);
+}
+
+function storyAddress(id) {
+  const pull = PULL_BY_ID.get(id.toLowerCase());
+  return pull && (pull.name.startsWith("#") ? pull.name : `#${pull.id.replace("#", "/")}`);
+}
+
+// To its story if the report holds one, else to the site.
+function itemLink(item, ...words) {
+  const href = storyAddress(item.id);
+  return href ? h("a", { href }, words) : siteLink(item.url, words);
+}
+
+function table(label, headers, rows) {
+  const head = h("tr", {}, headers.map((name) => h("th", { scope: "col" }, name)));
+  return h("div", { class: "scroll", role: "region", "aria-label": label },
+    h("table", {}, h("thead", {}, head), h("tbody", {}, rows)));
+}
+
+// Draws one page of `items` at a time. `turned` hears of each page that the reader turns to.
+function paged(items, noun, draw, { size = PAGE_SIZE, page = 1, turned, quiet = false } = {}) {
+  const last = Math.max(1, Math.ceil(items.length / size));
+  const body = h("div", {});
+  const status = h("span", { role: "status" });
+  const turn = (to) => {
+    show(to);
+    turned?.(page);
+  };
+  const back = h("button", { type: "button", onclick: () => turn(page - 1) }, "Previous");
+  const next = h("button", { type: "button", onclick: () => turn(page + 1) }, "Next");
+  const jump = h("input", {
+    type: "number", min: 1, max: last, "aria-label": `Page, of ${last}`,
+    onchange: () => turn(jump.valueAsNumber),
+  });
+  function show(to) {
+    page = Math.min(last, Math.max(1, Math.trunc(to) || 1));
+    const start = (page - 1) * size;
+    const shown = items.slice(start, start + size);
+    const span = last > 1 ? `${figure(start + 1)}–${figure(start + shown.length)} of ` : "";
+    status.textContent = span + counted(items.length, noun);
+    jump.value = page;
+    // A button that is really disabled would drop the keyboard's focus.
+    back.setAttribute("aria-disabled", page === 1);
+    next.setAttribute("aria-disabled", page === last);
+    refill(body, shown.length > 0 && draw(shown));
+  }
+  show(page);
+  const pager = h("div", { class: "pager" }, status, last > 1 && h("span", {}, back, jump, next));
+  return h("div", {}, (last > 1 || !quiet) && pager, body);
+}
+
+// A search box and menus above `results()`, with their values kept in the address.
+function filtered(view, query, hint, menus, results) {
+  const holder = h("div", {});
+  const remember = (name, value) => {
+    if (value) query.set(name, value);
+    else query.delete(name);
+    history.replaceState(null, "", `#${view}${query.size ? "?" : ""}${query}`);
+  };
+  const draw = () => {
+    const words = (query.get("q") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
+    const page = Number(query.get("page"));
+    refill(holder, results(words, { page, turned: (to) => remember("page", to > 1 && to) }));
+  };
+  const oninput = ({ target }) => {
+    query.delete("page");
+    remember(target.name, target.value);
+    draw();
+  };
+  const search = h("input", {
+    type: "search", name: "q", value: query.get("q"), placeholder: hint, oninput,
+  });
+  const selects = Object.entries(menus).map(([name, [label, values]]) => {
+    const chosen = query.get(name);
+    const options = [...new Set([...values, chosen])].filter(Boolean);
+    const select = h("select", { name, oninput },
+      h("option", { value: "" }, "any"), options.map((value) => h("option", { value }, value)));
+    select.value = chosen ?? "";
+    return h("label", {}, label, select);
+  });
+  draw();
+  const box = h("label", { class: "search" }, h("span", {}, "Search ", h("kbd", {}, "/")), search);
+  return [h("div", { class: "filters", role: "search" }, box, selects), holder];
+}
+
+// `#969` finds that number alone; any other word is found wherever it stands.
+const matches = (words, name, text) =>
+  words.every((word) => (/^#\d+$/.test(word) ? name === word : text.includes(word)));
