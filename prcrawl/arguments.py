@@ -131,6 +131,18 @@ class Arguments:
         "Where requests go: Enterprise Server, a mirror, a test server. The setting "
         "`PRCRAWL_BASE_URL` or that variable changes the default.",
     )
+    refresh: str = _argument(
+        one_of("auto", "all", "none"),
+        "auto",
+        "What a second run reads again: `auto` what may have changed, `all`, or `none` (only "
+        "what is missing).",
+    )
+    render: str = _argument(
+        one_of("auto", "always", "never"),
+        "auto",
+        "When to use a browser: `auto` if plain HTTP left a part unread that one could load, "
+        "`always` or `never`.",
+    )
     # As typed, for run.json.
     given: Mapping[str, str] = field(default_factory=dict)
     job: str | None = None

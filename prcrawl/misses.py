@@ -2,6 +2,9 @@
 
 from scrapy.exceptions import IgnoreRequest
 
+from prcrawl.items import Commit, Gap, Issue, Page, Pull
+from prcrawl.urls import Ref
+
 
 class Miss(IgnoreRequest):
     """`cause` is the short code that gaps and run.json carry, `detail` the words for a person."""
@@ -21,3 +24,12 @@ class Miss(IgnoreRequest):
 ABSENT_CAUSES = frozenset({"not_found", "deleted", "legal", "login", "robots"})
 # The crawl is stopping, so the page is simply left for the next run.
 STOPPED = "stopped"
+
+
+def unread_page(ref: Ref, url: str, cause: str) -> Page:
+    """A record that says only that the page is there, and why it was not read."""
+    gaps = [Gap("page", cause, url)]
+    if ref.sha:
+        return Page(record=Commit(id=ref.id, url=url, repo=ref.repo, sha=ref.sha, gaps=gaps))
+    record_type = Pull if ref.kind == "pull" else Issue
+    return Page(record=record_type(id=ref.id, url=url, repo=ref.repo, number=ref.number, gaps=gaps))

@@ -27,6 +27,13 @@ REDIRECT_MAX_TIMES = 5
 # Every status means something to the spider, which also reports what it gave up on.
 HTTPERROR_ALLOW_ALL = True
 RETRY_GIVE_UP_LOG_LEVEL = "DEBUG"
+RETRY_TIMES = 4
+RETRY_HTTP_CODES = [408, *range(500, 600)]
+# A page is settled before the next, so that an outage shows as one.
+RETRY_PRIORITY_ADJUST = 1
+# The largest real page seen has 1.2 MB.
+DOWNLOAD_MAXSIZE = 32 * 1024 * 1024
+HTTPCACHE_POLICY = "prcrawl.middlewares.cache.FinalAnswersPolicy"
 
 SCHEDULER_MEMORY_QUEUE = "scrapy.squeues.FifoMemoryQueue"
 # A response gives one item, and each idle item worker costs CPU.
@@ -40,6 +47,10 @@ DOWNLOADER_MIDDLEWARES = {
     "prcrawl.middlewares.robots.StrictRobotsMiddleware": 100,
     "prcrawl.middlewares.prefetched.PrefetchedMiddleware": 120,
     "prcrawl.middlewares.errors.NamedErrorsMiddleware": 150,
+    # Nearer the downloader than the cache: a cached page waits for nothing, and is kept unpacked.
+    "prcrawl.middlewares.backoff.BackoffMiddleware": 930,
+    "scrapy.downloadermiddlewares.httpcompression.HttpCompressionMiddleware": 950,
+    "prcrawl.middlewares.backoff.GateMiddleware": 970,
 }
 ITEM_PIPELINES = {
     "prcrawl.pipelines.meta.MetaPipeline": 100,
@@ -58,3 +69,8 @@ FEED_EXPORT_ENCODING = "utf-8"
 LOG_LEVEL = "INFO"
 
 PRCRAWL_PROBE_MISSES = 1000
+PRCRAWL_RETRY_WAIT = 1.0
+PRCRAWL_BLOCK_WAIT = 60.0
+# GitHub's refusal warns that it may last an hour.
+PRCRAWL_BLOCK_PATIENCE = 7200.0
+PRCRAWL_MAX_FRAGMENTS = 2000

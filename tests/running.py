@@ -10,13 +10,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 TABLES = ("pulls", "events", "commits", "issues", "links", "meta", "relations")
 UNPACED = {"DOWNLOAD_DELAY": 0, "AUTOTHROTTLE_ENABLED": 0, "CONCURRENT_REQUESTS_PER_DOMAIN": 16}
+SHORT_WAITS = {"PRCRAWL_RETRY_WAIT": 0.01, "PRCRAWL_BLOCK_WAIT": 0.05}
 TIMEOUT = 300
 
 
 def crawl_words(server, repo, *extra, settings=(), **arguments):
     arguments = {"repo": repo, "base_url": getattr(server, "url", server)} | arguments
     words = ["crawl", "prs", *map(str, extra)]
-    for flag, pairs in (("-a", arguments), ("-s", UNPACED | dict(settings))):
+    for flag, pairs in (("-a", arguments), ("-s", UNPACED | SHORT_WAITS | dict(settings))):
         for name, value in pairs.items():
             if value is not None:
                 words += [flag, f"{name}={value}"]

@@ -1,5 +1,6 @@
 """A progress bar with the time left, on a terminal."""
 
+from time import monotonic
 from typing import TYPE_CHECKING, Self, cast
 
 from scrapy import Spider, signals
@@ -51,6 +52,8 @@ class ProgressBar:
         progress = spider.job.progress
         left = progress.seconds_left()
         note = f"about {duration(left)} left" if left else ""
+        if (pause := spider.throttle.paused_until - monotonic()) > 0:
+            note = f"rate limited, waiting {duration(pause)}"
         if spider.is_stopping() and progress.done:
             note = "stopping; what was read is kept"
         self.bar.tasks[0].total = progress.total

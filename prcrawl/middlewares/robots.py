@@ -7,7 +7,7 @@ from scrapy.http import Response
 from scrapy.robotstxt import RobotParser
 
 from prcrawl.misses import Miss
-from prcrawl.spiders.answers import miss_of_error
+from prcrawl.spiders.answers import is_broken, miss_of_error
 
 
 class StrictRobotsMiddleware(RobotsTxtMiddleware):
@@ -18,6 +18,8 @@ class StrictRobotsMiddleware(RobotsTxtMiddleware):
     async def _parse_robots(self, response: Response, netloc: str, request: Request) -> None:
         if response.status >= 500 or response.status in (408, 429):
             raise Miss("http", f"HTTP {response.status}")
+        if is_broken(response):
+            raise Miss("http", "the site shows its error page")
         rules = response if response.status == 200 else response.replace(body=b"")
         await super()._parse_robots(rules, netloc, request)
 

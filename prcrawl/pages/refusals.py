@@ -32,3 +32,8 @@ def _title(body: bytes) -> str:
         return ""
     words = unescape(match[1].decode(errors="replace")).lower().split()
     return _SITE_NAME.sub("", " ".join(words))
+
+
+def is_cut_off(body: bytes) -> bool:
+    """A document that was opened and never closed."""
+    return b"<html" in body[:4096].lower() and b"</html>" not in body[-4096:].lower()

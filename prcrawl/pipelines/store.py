@@ -1,6 +1,5 @@
 """Stores each page, in one transaction."""
 
-import sqlite3
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from scrapy.crawler import Crawler
@@ -22,8 +21,6 @@ class StorePipeline:
     def process_item(self, item: Any) -> Any:
         job = cast("PullsSpider", self.crawler.spider).job
         if isinstance(item, Page) and job.run:
-            try:
+            with job.stopping_on_error():
                 job.run.save(item)
-            except sqlite3.OperationalError as error:
-                job.stop(error)
         return item

@@ -7,10 +7,28 @@ from prcrawl.plan.branches import ask_branches
 from prcrawl.plan.run import Run
 from prcrawl.plan.visits import BATCH, Steps, Visit
 from prcrawl.store.frontier import Frontier
+from prcrawl.store.staleness import stale_reached
 from prcrawl.urls import Ref, parse_id
 
 
 def follow(run: Run) -> Steps[None]:
+    """A page that was just read may make an old one stale, whose links may be new in turn."""
+    while True:
+        yield from _hops(run)
+        visits = [
+            Visit(ref, "follow" if hop else "select")
+            for item, kind, hop in stale_reached(run.ledger.store)
+            if (ref := _resolve(run, item, f"{kind}s") if hop else parse_id(item))
+            and run.is_due(ref)
+        ]
+        if not visits:
+            return
+        run.progress.begin("Newly referred to", len(visits))
+        yield visits
+        run.ledger.settle([visit.ref.id for visit in visits])
+
+
+def _hops(run: Run) -> Steps[None]:
     arguments = run.arguments
     frontier = Frontier(run.ledger.store, run.selection)
     only_repo = run.repo if arguments.scope == "repo" else None

@@ -2,7 +2,8 @@
 
 import logging
 import sqlite3
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from scrapy.settings import BaseSettings
@@ -12,6 +13,7 @@ from prcrawl.errors import PrcrawlError
 from prcrawl.plan.follow import follow
 from prcrawl.plan.open_list import OpenList
 from prcrawl.plan.progress import Progress
+from prcrawl.plan.refresh import REVISITED_SHARE
 from prcrawl.plan.run import Run
 from prcrawl.plan.survey import survey
 from prcrawl.plan.visits import Steps
@@ -22,7 +24,15 @@ from prcrawl.selection import Selection
 from prcrawl.store.database import Store
 from prcrawl.store.folders import find_folder
 from prcrawl.store.ledger import Ledger
-from prcrawl.store.runs import RunReport, begin_run, fill_from_store, record_run, write_report
+from prcrawl.store.runs import (
+    RunReport,
+    begin_run,
+    fill_from_store,
+    first_unfinished,
+    record_run,
+    write_report,
+)
+from prcrawl.store.staleness import mark_longest_unvisited
 from prcrawl.store.tables import write_tables
 from prcrawl.times import now
 from prcrawl.urls import same_repo
@@ -79,14 +89,26 @@ class RepoJob:
         selection = Selection(
             repo, self.choice.numbers, arguments.state, arguments.since, arguments.limit
         )
-        ledger = Ledger(store, 0)
+        ledger = Ledger(store)
         self.run = Run(arguments, selection, self.site, ledger, self.report, self.progress)
         begin_run(store, self.report)
-        ledger.run = self.report.run
+        ledger.run, ledger.first_run = self.report.run, first_unfinished(store, self.report)
         store.set_fact("repo", repo)
         store.set_fact("origin", self.site.origin)
         ledger.forget_unused_numbers(repo)
+        if arguments.refresh == "auto" and ledger.run == ledger.first_run:
+            mark_longest_unvisited(store, selection, REVISITED_SHARE)
         return self.run
+
+    @contextmanager
+    def stopping_on_error(self) -> Iterator[None]:
+        """A full disk, for one, ends this repository's run with a message."""
+        try:
+            yield
+        except (PrcrawlError, OSError, sqlite3.Error) as error:
+            self.stop(error)
+        if self.run and self.run.health.verdict:
+            self.stop(self.run.health.verdict)
 
     def stop(self, error: Exception | str) -> None:
         if not isinstance(error, str | PrcrawlError):
@@ -107,7 +129,7 @@ class RepoJob:
             return
         with self.run.ledger.store as store:
             try:
-                fill_from_store(store, self.report)
+                fill_from_store(store, self.report, self.run.ledger.first_run)
                 self.report.counts = write_tables(store)
                 self._conclude()
                 record_run(store, self.report)

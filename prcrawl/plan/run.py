@@ -5,7 +5,9 @@ from dataclasses import replace
 from prcrawl.arguments import Arguments
 from prcrawl.items import Page, Pull, Record, Role
 from prcrawl.misses import ABSENT_CAUSES, STOPPED, Miss
+from prcrawl.plan.health import Health
 from prcrawl.plan.progress import Progress
+from prcrawl.plan.refresh import Refresh
 from prcrawl.plan.visits import Visit
 from prcrawl.selection import Selection
 from prcrawl.store.ledger import Ledger
@@ -34,18 +36,12 @@ class Run:
         self.ledger = ledger
         self.report = report
         self.progress = progress
-        # GitHub's update time of each open pull request, from the list.
-        self.updated_at: dict[int, str | None] = {}
+        self.refresh = Refresh(arguments.refresh, ledger, self.repo)
+        self.health = Health()
 
     def is_due(self, ref: Ref) -> bool:
         """Whether to ask the site about it, given that it is wanted."""
-        failure = self.ledger.failure(ref.id)
-        if failure:
-            return bool(failure["run"] != self.ledger.run)
-        if answer := self.ledger.answer(ref.id):
-            return bool(answer["cause"] == ref.kind)
-        item = self.ledger.item(ref.id)
-        return item is None or bool(item["flawed"])
+        return self.refresh.is_due(ref)
 
     def is_in_scope(self, ref: Ref) -> bool:
         return self.arguments.scope == "any" or same_repo(ref.repo, self.repo)
@@ -68,10 +64,13 @@ class Run:
 
     def save(self, page: Page) -> None:
         record = page.record
-        is_own = isinstance(record, Pull) and same_repo(record.repo, self.repo)
-        self.ledger.save(
-            page, self.updated_at.get(getattr(record, "number", 0)) if is_own else None
-        )
+        updated_at = None
+        self.health.answered()
+        if isinstance(record, Pull):
+            updated_at = self.refresh.updated_at(Ref("pull", record.repo, record.number))
+            if not self.ledger.failure(record.id):
+                self.health.read_pull(is_readable=all(gap.cause != "layout" for gap in record.gaps))
+        self.ledger.save(page, updated_at)
         self.report.unknown_events += sum(event.kind == "unknown" for event in page.events)
 
     def redirected(self, visit: Visit, to: Ref) -> Visit | None:
@@ -90,7 +89,8 @@ class Run:
             return onward
         if visit.redirects and to.kind == "pull":
             return onward
-        if not self.ledger.item(to.id) or to.kind == "discussion":
+        stored = self.ledger.item(to.id)
+        if not stored or stored["kind"] != to.kind:
             self.ledger.note_answer(to, to.kind, url)
         return None
 
@@ -121,8 +121,11 @@ class Run:
         # A repository that hides one of its own pull requests hides part of what was asked for.
         is_walled = miss.cause == "login" and visit.purpose != "follow"
         if miss.cause in ABSENT_CAUSES and not is_walled:
+            self.health.answered()
             self.ledger.note_answer(visit.ref, miss.cause, url)
         else:
+            if not self.ledger.failure(visit.ref.id):
+                self.health.failed(miss.cause, miss.detail)
             self.ledger.note_failure(visit.ref.id, url, miss.cause, miss.detail)
 
     def fail(self, item: str | None, path: str, cause: str, detail: str) -> None:

@@ -9,7 +9,7 @@ from prcrawl.pages.listing import highest_number
 from prcrawl.plan.open_list import OpenList
 from prcrawl.plan.run import Run
 from prcrawl.plan.visits import BATCH, Look, Purpose, Steps, Visit
-from prcrawl.urls import Ref
+from prcrawl.urls import Ref, parse_id
 from prcrawl.urls.paths import issues_path, pulls_path
 
 _NEAR = (1, 2, 3)
@@ -37,8 +37,10 @@ class Walk:
         self.probe_misses = probe_misses
         self.top = max([self.ledger.highest_number(run.repo), *open_list.updated_at])
         self._taken = 0
+        run.refresh.listed = open_list.updated_at
 
     def steps(self) -> Steps[None]:
+        yield from self._retry_failures()
         if numbers := self.selection.numbers:
             highest = max((high for low, high in numbers.spans if low < high), default=0)
             if highest > self.top + _SHORT_RANGE:
@@ -58,6 +60,17 @@ class Walk:
         if (yield from self._descend(range(self.top, 0, -1))):
             yield from self._meet_count()
 
+    def _retry_failures(self) -> Steps[None]:
+        """With `limit`, only the walk can tell which are still among the newest."""
+        refs = [] if self.selection.limit else filter(None, map(parse_id, self.ledger.failed_ids()))
+        numbers = [
+            ref.number
+            for ref in refs
+            if ref == self._ref(ref.number) and self.selection.has_number(ref.number)
+        ]
+        self.run.progress.begin("Earlier failures", len(numbers))
+        yield self._visits(sorted(numbers, reverse=True), "select")
+
     def _ref(self, number: int) -> Ref:
         return Ref("pull", self.run.repo, number)
 
@@ -72,8 +85,14 @@ class Walk:
         item = self.ledger.item(ref.id)
         if item and item["kind"] != "pull":
             return False
-        if item and not item["role"] and item["state"] != "open" and not self._matches(ref.id):
+        is_settled = (
+            item and item["state"] != "open" and ref.number not in self.open_list.updated_at
+        )
+        if is_settled and not self._matches(ref.id):
             return False
+        answer, numbers = self.ledger.answer(ref.id), self.selection.numbers
+        if answer and answer["cause"] in ABSENT_CAUSES and numbers and ref.number in numbers.named:
+            return bool(answer["run"] != self.ledger.run)
         return self.run.is_due(ref)
 
     def _matches(self, item: str) -> bool:
@@ -85,9 +104,10 @@ class Walk:
         )
 
     def _exists(self, number: int) -> bool:
-        item = self._ref(number).id
-        answer = self.ledger.answer(item)
-        return bool(self.ledger.item(item) or (answer and answer["cause"] not in ABSENT_CAUSES))
+        ref = self._ref(number)
+        item, answer = self.ledger.item(ref.id), self.ledger.answer(ref.id)
+        # A page that could not be read may be what the site shows for any number.
+        return bool((item and item["state"]) or (answer and answer["cause"] not in ABSENT_CAUSES))
 
     def _shortfall(self) -> int:
         return (self.open_list.total or 0) - self.ledger.pulls_found(self.run.repo)
@@ -125,7 +145,6 @@ class Walk:
                 return True
             if len(numbers) > _SHORT_RANGE or not self.selection.numbers:
                 yield from self.open_list.read_down_to(batch[-1])
-            self.run.updated_at = self.open_list.updated_at
             visits = self._visits(batch, "select")
             done = self.run.progress.done
             self.run.progress.done += 0 if limit else len(batch) - len(visits)

@@ -7,13 +7,18 @@ from scrapy.http import Response
 from w3lib.url import safe_url_string
 
 from prcrawl.misses import Miss
-from prcrawl.pages.refusals import is_login, is_rate_limit
+from prcrawl.pages.refusals import (
+    is_cut_off,
+    is_login,
+    is_not_found,
+    is_rate_limit,
+    is_server_error,
+)
 
 _BY_STATUS = {
     401: ("login", "the site asks visitors to sign in"),
     404: ("not_found", "it does not exist or is private (HTTP 404)"),
     410: ("deleted", "it was deleted (HTTP 410)"),
-    429: ("rate_limit", "the site refuses further requests (HTTP 429)"),
     451: ("legal", "it is withheld for legal reasons (HTTP 451)"),
 }
 _BY_ERROR: tuple[tuple[type[Exception], str, str], ...] = (
@@ -25,14 +30,25 @@ _BY_ERROR: tuple[tuple[type[Exception], str, str], ...] = (
 )
 
 
+def is_refusal(response: Response) -> bool:
+    return response.status == 429 or is_rate_limit(response.body)
+
+
+def is_broken(response: Response) -> bool:
+    """A fault that its status does not admit, and that a retry may mend."""
+    return response.status == 200 and (is_server_error(response.body) or is_cut_off(response.body))
+
+
 def html_of(response: Response) -> str:
     """The page's text. Raises `Miss` if the response is anything but the page."""
-    if is_rate_limit(response.body):
-        raise Miss("rate_limit", "the site refuses further requests")
     if response.status != 200:
         raise Miss(*_BY_STATUS.get(response.status, ("http", f"HTTP {response.status}")))
     if is_login(response.body):
         raise Miss(*_BY_STATUS[401])
+    if is_not_found(response.body):
+        raise Miss(*_BY_STATUS[404])
+    if is_server_error(response.body):
+        raise Miss("http", "the site shows its error page")
     return response.body.decode("utf-8-sig", "replace")
 
 
@@ -50,6 +66,8 @@ def miss_of_error(error: BaseException) -> Miss:
     words = str(error)
     if "max redirections" in words:
         return Miss("redirect_loop", "it redirects without end")
+    if "DOWNLOAD_MAXSIZE" in words:
+        return Miss("too_large", "the page is larger than DOWNLOAD_MAXSIZE")
     if "certificate" in words.lower():
         return Miss("tls", "the site's certificate could not be verified")
     if isinstance(error, exceptions.IgnoreRequest):

@@ -1,9 +1,9 @@
 """The `prs` spider: turns the plan's batches into requests, and responses into items."""
 
 import logging
-import sqlite3
 from collections.abc import AsyncIterator, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 from scrapy import Request, signals
@@ -11,12 +11,12 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import DontCloseSpider
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
+from scrapy.utils.conf import closest_scrapy_cfg
 from twisted.python.failure import Failure
 
 from prcrawl.arguments import Arguments, parse_arguments
-from prcrawl.errors import PrcrawlError
 from prcrawl.items import Page
-from prcrawl.misses import Miss
+from prcrawl.misses import Miss, unread_page
 from prcrawl.plan.job import RepoJob
 from prcrawl.plan.run import Run
 from prcrawl.plan.visits import Look, Visit
@@ -85,14 +85,12 @@ class PullsSpider(SiteSpider):
     def _all_batches(self) -> Iterator[Sequence[Visit | Look]]:
         for job in self.jobs:
             self.job = job
-            try:
-                for batch in filter(None, self.job.steps()):
+            with job.stopping_on_error():
+                for batch in filter(None, job.steps()):
                     yield batch
-                    if self.job.is_stopped:
+                    if job.is_stopped:
                         break
-            except (PrcrawlError, OSError, sqlite3.Error) as error:
-                self.job.stop(error)
-            self.job.finish()
+            job.finish()
 
     def finish(self) -> None:
         """Write out a repository that was cut short. A second call does nothing."""
@@ -121,38 +119,62 @@ class PullsSpider(SiteSpider):
         except Miss as miss:
             order.miss = miss
 
-    async def parse_visit(self, response: Response, order: Visit) -> AsyncIterator[Page | Request]:
+    async def parse_visit(self, response: Response, order: Visit) -> Page | Request | None:
         run = self.run
         assert run is not None
-        try:
-            if location := location_of(response):
-                url = self.site.public_url(location)
-                to = ref_of(url, self.site.origin)
-                if to is None:
-                    run.sent_away(order, url)
-                elif onward := run.redirected(order, to):
-                    yield self._request_for(onward)
-                    return
-            else:
-                page = await read_page(
-                    self, order.ref, html_of(response), partial(run.role_of, order)
-                )
-                page.record.fetched_at = now()
-                run.read_as(order, page.record)
-                yield page
-        except Miss as miss:
-            run.missed(order, miss)
-        run.progress.advance()
+        with self.job.stopping_on_error():
+            try:
+                if location := location_of(response):
+                    return self._go_on(run, order, self.site.public_url(location))
+                role_of = partial(run.role_of, order)
+                page = await read_page(self, order.ref, html_of(response), role_of)
+            except Miss as miss:
+                return self._missed(run, order, miss)
+            return self._read(run, order, page)
+        return None
 
-    def failed(self, failure: Failure) -> None:
+    def _go_on(self, run: Run, order: Visit, url: str) -> Request | None:
+        to = ref_of(url, self.site.origin)
+        if to is None:
+            run.sent_away(order, url)
+        elif onward := run.redirected(order, to):
+            return self._request_for(onward)
+        run.progress.advance()
+        return None
+
+    def _read(self, run: Run, order: Visit, page: Page) -> Page:
+        page.record.fetched_at = now()
+        run.read_as(order, page.record)
+        run.progress.advance()
+        return page
+
+    def _missed(self, run: Run, order: Visit, miss: Miss) -> Page | None:
+        if miss.cause == "too_large":
+            page = unread_page(order.ref, self.site.public_url(order.ref.path), miss.cause)
+            page.role = run.role_of(order, page.record)
+            return self._read(run, order, page)
+        run.missed(order, miss)
+        run.progress.advance()
+        return None
+
+    def failed(self, failure: Failure) -> Page | None:
         order = failure.request.cb_kwargs["order"]  # type: ignore[attr-defined]
         assert failure.value is not None
         miss = miss_of_error(failure.value)
         if isinstance(order, Look):
             order.miss = miss
         elif self.run:
-            self.run.missed(order, miss)
-            self.run.progress.advance()
+            with self.job.stopping_on_error():
+                return self._missed(self.run, order, miss)
+        return None
+
+    def paused(self, seconds: float, *, is_new: bool) -> None:
+        waits = self.job.report.waits
+        waits["count"] += is_new
+        waits["seconds"] = round(waits["seconds"] + seconds, 1)
+
+    def blocked(self) -> None:
+        self.job.stop(self.block_message)
 
     def _crashed(self, failure: Failure, response: Response | Failure | None) -> None:
         """Scrapy logs an exception and goes on. The page must not pass for read."""
@@ -163,8 +185,8 @@ class PullsSpider(SiteSpider):
         else:
             self.job.stop(f"prcrawl raised {error!r}")
 
-    def _count_request(self) -> None:
-        self.job.report.requests += 1
+    def _count_request(self, request: Request) -> None:
+        self.job.report.requests += not request.meta.get("playwright")
 
     def _say_how_it_went(self) -> None:
         for job in self.jobs:
@@ -180,6 +202,10 @@ def _fit_settings(settings: BaseSettings) -> None:
     # There is one host, and a request that waits in the downloader delays Ctrl-C.
     concurrency = settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
     settings.set("CONCURRENT_REQUESTS", concurrency, priority="project")
+    if not closest_scrapy_cfg():
+        # Outside a project, Scrapy would find no place for a relative folder, and cache nothing.
+        folder = Path(".scrapy", settings["HTTPCACHE_DIR"]).resolve()
+        settings.set("HTTPCACHE_DIR", str(folder), priority="cmdline")
     if settings.get("JOBDIR"):
         logger.warning("JOBDIR is ignored: the store already lets the same command go on.")
         settings.set("JOBDIR", None, priority="cmdline")

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import filterfalse, groupby
 
 from prcrawl.items import Evidence, Relation
 from prcrawl.relations.effects import Effects
@@ -36,7 +36,7 @@ class Edges:
         db.execute("CREATE INDEX temp.edges_by_source ON edges (source, relation, target)")
         db.execute("CREATE INDEX temp.edges_by_target ON edges (target)")
         references = self._statements("relation = 'references' AND s.source LIKE repo || '#%'")
-        self._insert(inferred_backports(references, lookup))
+        self._insert(filterfalse(self._is_stated, inferred_backports(references, lookup)))
         self._add_cross_references_as_evidence()
         self._mark_effects()
 
@@ -53,6 +53,10 @@ class Edges:
 
     def _statements(self, condition: str) -> Iterator[Relation]:
         return (_relation([row]) for row in self._db.execute(f"{_STATED} AND {condition}"))
+
+    def _is_stated(self, edge: Relation) -> bool:
+        sql = "SELECT 1 FROM edges WHERE (source, relation, target, confidence) = (?, ?, ?, 'high')"
+        return bool(self._db.execute(sql, (edge.source, edge.relation, edge.target)).fetchone())
 
     def _insert(self, relations: Iterable[Relation]) -> None:
         for r in relations:

@@ -2,19 +2,29 @@
 
 import sqlite3
 
-from prcrawl.items import Page, Role
+from prcrawl.items import Gap, Page, Role
 from prcrawl.misses import ABSENT_CAUSES
 from prcrawl.store.database import Store
-from prcrawl.store.pages import write_page
+from prcrawl.store.pages import load_page, write_page
+from prcrawl.store.rereads import is_worse, with_kept_comments
+from prcrawl.store.staleness import mark_referred_to
 from prcrawl.urls import Ref
 
 _ABSENT = ", ".join(f"'{cause}'" for cause in sorted(ABSENT_CAUSES))
 
 
+def _flaw_words(gap: Gap) -> str:
+    if gap.cause == "no_browser":
+        return "it needs a browser; install Chromium (Debian: apt install chromium)"
+    return f"{gap.part} not read"
+
+
 class Ledger:
-    def __init__(self, store: Store, run: int) -> None:
+    def __init__(self, store: Store) -> None:
         self.store = store
-        self.run = run
+        self.run = 0
+        # The first of the unfinished runs that this one goes on from, or else this one.
+        self.first_run = 0
 
     def _row(self, table: str, item: str) -> sqlite3.Row | None:
         cursor = self.store.db.execute(f"SELECT * FROM {table} WHERE id = ?", (item,))
@@ -36,6 +46,14 @@ class Ledger:
         was_listed = bool(earlier and earlier["role"])
         page.role = max(page.role, Role(earlier["role"] if earlier else 0))
         flaw = next((gap for gap in record.gaps if gap.is_failure), None)
+        old = load_page(self.store, record.id) if was_listed else None
+        if old and flaw and is_worse(page, old):
+            detail = f"{flaw.part} not read, so the read of {old.record.fetched_at} was kept"
+            self.note_failure(record.id, flaw.url, flaw.cause, detail)
+            self.promote([record.id], page.role)
+            return
+        if old:
+            page.events = with_kept_comments(page, old)
         with self.store.transaction() as db:
             db.execute("DELETE FROM answers WHERE id = ?", (record.id,))
             db.execute("DELETE FROM failures WHERE id = ?", (record.id,))
@@ -45,7 +63,9 @@ class Ledger:
             elif page.role and earlier and earlier["digest"] != digest:
                 self._note_change(record.id, "updated")
             if flaw and page.role:
-                self._note_failure(record.id, flaw.url, flaw.cause, f"{flaw.part} not read")
+                self._note_failure(record.id, flaw.url, flaw.cause, _flaw_words(flaw))
+            if self.first_run > 1:
+                mark_referred_to(db, page, old, self.first_run)
 
     def promote(self, items: list[str], role: Role) -> None:
         with self.store.transaction() as db:
@@ -55,9 +75,23 @@ class Ledger:
                     if not row["role"]:
                         self._note_change(row["id"], "added")
 
+    def settle(self, items: list[str]) -> None:
+        """These were asked for. Whatever came of it, they are no longer stale."""
+        with self.store.transaction() as db:
+            db.executemany("UPDATE items SET stale = 0 WHERE id = ?", ((item,) for item in items))
+
     def note_answer(self, ref: Ref, cause: str, url: str, moved_to: str | None = None) -> None:
         with self.store.transaction() as db:
             db.execute("DELETE FROM failures WHERE id = ?", (ref.id,))
+            # An unreadable page was never shown to be a pull request at all.
+            db.execute(
+                "DELETE FROM items WHERE id = ? AND kind = 'pull' AND state IS NULL", (ref.id,)
+            )
+            kept = db.execute(
+                "UPDATE items SET stale = 0, run = ? WHERE id = ? AND role > 0", (self.run, ref.id)
+            )
+            if kept.rowcount and not self.answer(ref.id):
+                self._note_change(ref.id, "gone")
             db.execute(
                 "REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?, ?)",
                 (ref.id, ref.repo, ref.number, cause, url, moved_to, self.run),
@@ -83,7 +117,7 @@ class Ledger:
         highest: int = self.store.one(
             f"""SELECT coalesce(max(number), 0) FROM (
                     SELECT max(number) AS number FROM items
-                    WHERE kind IN ('pull', 'issue') AND repo = ?1
+                    WHERE kind IN ('pull', 'issue') AND repo = ?1 AND state IS NOT NULL
                     UNION ALL
                     SELECT max(number) FROM answers WHERE repo = ?1 AND cause NOT IN ({_ABSENT}))
             """,

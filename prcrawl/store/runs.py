@@ -68,6 +68,20 @@ def begin_run(store: Store, report: RunReport) -> None:
     record_run(store, report)
 
 
+def first_unfinished(store: Store, report: RunReport) -> int:
+    """The run from which this one goes on: kills and stops do not start the work again."""
+    first = report.run
+    for earlier in past_runs(store):
+        if earlier.run < report.run:
+            if (
+                earlier.outcome in ("finished", "incomplete")
+                or earlier.arguments != report.arguments
+            ):
+                break
+            first = earlier.run
+    return first
+
+
 def record_run(store: Store, report: RunReport) -> None:
     # The store's changes table is the history of these lists.
     kept = msgspec.to_builtins(report) | {"changes": {}, "unreachable": []}
@@ -87,7 +101,7 @@ def past_runs(store: Store) -> list[RunReport]:
     return [msgspec.json.decode(row[0], type=RunReport) for row in rows]
 
 
-def fill_from_store(store: Store, report: RunReport) -> None:
+def fill_from_store(store: Store, report: RunReport, first_run: int) -> None:
     causes: Counter[str] = Counter()
     report.incomplete = 0
     for kind in ("pull", "issue", "commit"):
@@ -109,6 +123,6 @@ def fill_from_store(store: Store, report: RunReport) -> None:
         if cause in ABSENT_CAUSES or "#" in item
     ]
     report.changes = {"added": [], "updated": [], "gone": []}
-    sql = "SELECT id, change FROM changes WHERE run = ? ORDER BY length(id), id"
-    for item, change in store.db.execute(sql, (report.run,)):
+    sql = "SELECT id, min(change) FROM changes WHERE run >= ? GROUP BY id ORDER BY length(id), id"
+    for item, change in store.db.execute(sql, (first_run,)):
         report.changes[change].append(item)

@@ -1,0 +1,24 @@
+"""What Scrapy's HTTP cache may keep."""
+
+from scrapy import Request
+from scrapy.extensions.httpcache import DummyPolicy
+from scrapy.http import Response
+
+from prcrawl.pages.refusals import is_login
+from prcrawl.spiders.answers import is_broken, is_refusal, location_of
+from prcrawl.urls.paths import is_login_url
+
+_FINAL_STATUSES = frozenset({200, 301, 302, 303, 307, 308, 404, 410, 451})
+
+
+class FinalAnswersPolicy(DummyPolicy):
+    """A kept refusal or fault would be the answer to every retry."""
+
+    def should_cache_response(self, response: Response, request: Request) -> bool:
+        location = location_of(response)
+        return (
+            response.status in _FINAL_STATUSES
+            and not (is_refusal(response) or is_broken(response) or is_login(response.body))
+            and not (location and (is_login_url(location) or location == request.url))
+            and super().should_cache_response(response, request)
+        )

@@ -1,0 +1,65 @@
+"""Which of the pages that a crawl wants it must ask for, given what earlier runs stored."""
+
+import sqlite3
+from datetime import datetime, timedelta
+
+from prcrawl.misses import ABSENT_CAUSES
+from prcrawl.store.ledger import Ledger
+from prcrawl.urls import Ref, same_repo
+
+# Backports, reverts and last words follow a merge for some days.
+SETTLING = timedelta(days=7)
+# Of the longest unvisited, since some changes show on no other page.
+REVISITED_SHARE = 0.02
+
+
+class Refresh:
+    def __init__(self, mode: str, ledger: Ledger, repo: str) -> None:
+        self.mode = mode
+        self.ledger = ledger
+        self.repo = repo
+        # The open list: GitHub's update time by number, where the list shows one.
+        self.listed: dict[int, str | None] = {}
+
+    def is_due(self, ref: Ref) -> bool:
+        if failure := self.ledger.failure(ref.id):
+            return bool(failure["run"] != self.ledger.run)
+        item, answer = self.ledger.item(ref.id), self.ledger.answer(ref.id)
+        if answer:
+            return answer["cause"] == ref.kind or self._may_be_back(ref, answer, item)
+        if item is None or item["flawed"]:
+            return True
+        if item["run"] == self.ledger.run or self.mode == "none":
+            return False
+        if self.mode == "all":
+            return self._is_from_before(item)
+        return bool(item["stale"]) or (ref.kind == "pull" and self._may_have_changed(ref, item))
+
+    def updated_at(self, ref: Ref) -> str | None:
+        return self.listed.get(ref.number) if same_repo(ref.repo, self.repo) else None
+
+    def _is_listed(self, ref: Ref) -> bool:
+        return ref.number in self.listed and same_repo(ref.repo, self.repo)
+
+    def _is_from_before(self, row: sqlite3.Row) -> bool:
+        """What an unfinished run of the same command read counts as read by this one."""
+        return bool(row["run"] < self.ledger.first_run)
+
+    def _may_be_back(self, ref: Ref, answer: sqlite3.Row, item: sqlite3.Row | None) -> bool:
+        if answer["cause"] not in ABSENT_CAUSES or not self._is_from_before(answer):
+            return False
+        is_stale = self.mode == "auto" and bool(item and item["stale"])
+        return self.mode == "all" or is_stale or self._is_listed(ref)
+
+    def _may_have_changed(self, ref: Ref, item: sqlite3.Row) -> bool:
+        if item["state"] == "open":
+            listed = self.updated_at(ref)
+            return listed != item["updated_at"] or (listed is None and self._is_from_before(item))
+        return self._is_listed(ref) or (self._is_from_before(item) and _was_unsettled(item))
+
+
+def _was_unsettled(item: sqlite3.Row) -> bool:
+    if not (item["closed_at"] and item["fetched_at"]):
+        return False
+    closed, read = (datetime.fromisoformat(item[name]) for name in ("closed_at", "fetched_at"))
+    return read - closed < SETTLING

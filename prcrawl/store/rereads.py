@@ -1,0 +1,39 @@
+"""A page that is read again: whether it may replace the stored one, and what it keeps of it."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from prcrawl.items import Event, Page
+
+
+def is_worse(new: Page, old: Page) -> bool:
+    new_flaws = {gap.cause for gap in new.record.gaps if gap.is_failure}
+    if not new_flaws:
+        return False
+    if len(new.events) < len(old.events) or (_is_blank(new) and not _is_blank(old)):
+        return True
+    # Counts that disagree may do so for ever, and must not freeze the record.
+    return new_flaws != {"count"} and not any(gap.is_failure for gap in old.record.gaps)
+
+
+def _is_blank(page: Page) -> bool:
+    record = page.record
+    return getattr(record, "state", None) is None and getattr(record, "message", None) is None
+
+
+def with_kept_comments(new: Page, old: Page) -> list[Event]:
+    """A thread that has since collapsed cannot be read again, so its stored comments stay."""
+    stored: dict[str | None, list[Event]] = defaultdict(list)
+    for event in old.events:
+        if event.kind == "review_commented" and event.thread:
+            stored[event.thread].append(event)
+    events: list[Event] = []
+    for event in new.events:
+        kept = stored.get(event.thread) if event.kind == "review_thread" else None
+        comments = [
+            replace(c, resolved=event.resolved, outdated=event.outdated) for c in kept or ()
+        ]
+        events += comments or [event]
+    for position, event in enumerate(events):
+        event.position = position
+    return events
