@@ -69,7 +69,8 @@ class Run:
         if isinstance(record, Pull):
             updated_at = self.refresh.updated_at(Ref("pull", record.repo, record.number))
             if not self.ledger.failure(record.id):
-                self.health.read_pull(is_readable=all(gap.cause != "layout" for gap in record.gaps))
+                causes = {gap.cause for gap in record.gaps}
+                self.health.read_pull(is_readable="layout" not in causes or "truncated" in causes)
         self.ledger.save(page, updated_at)
         self.report.unknown_events += sum(event.kind == "unknown" for event in page.events)
 
