@@ -1,5 +1,7 @@
 """Keeps every request on `base_url`, whatever a page or a redirect says."""
 
+from urllib.parse import urlsplit
+
 from scrapy import Request
 
 from prcrawl.middlewares.base import SiteMiddleware
@@ -8,12 +10,23 @@ from prcrawl.urls import host_of
 from prcrawl.urls.paths import is_login_url
 
 
+def is_on_script_host(url: str, base_url: str) -> bool:
+    """Whether `url` is where the site keeps its scripts. A mirror gets none from GitHub's."""
+    asked, base = urlsplit(url), urlsplit(base_url.lower())
+    host = "github.githubassets.com" if base.netloc == "github.com" else f"assets.{base.netloc}"
+    is_named = not (base.hostname or "").replace(".", "").isdigit() and "[" not in base.netloc
+    return is_named and (asked.scheme, asked.netloc.lower()) == (base.scheme, host)
+
+
 class HostGuardMiddleware(SiteMiddleware):
     def process_request(self, request: Request) -> Request | None:
         spider = self.spider
         if spider.is_stopping():
             raise Miss(STOPPED, "the crawl is stopping")
         if request.url == spider.robots_url:
+            return None
+        is_for_browser = request.meta.get("script") or request.url.endswith("/robots.txt")
+        if is_for_browser and is_on_script_host(request.url, spider.site.base_url):
             return None
         url = spider.site.request_url(request.url)
         if url is None:

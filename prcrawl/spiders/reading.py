@@ -1,7 +1,10 @@
 """Fetches what a page leaves for later, and hands it all to the page's parser."""
 
 from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING
 
+from prcrawl.browser.renderer import Renderer
 from prcrawl.items import Page, Record, Role
 from prcrawl.misses import STOPPED, Miss
 from prcrawl.pages.commit import read_commit
@@ -11,34 +14,54 @@ from prcrawl.spiders.answers import html_of
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.urls import Ref
 
+if TYPE_CHECKING:
+    from prcrawl.spiders.prs import PullsSpider
+
 _FRAGMENT_HEADERS = {"Accept": "text/html"}
+_renderer_of = cache(Renderer)
 
 
 async def read_page(
-    spider: SiteSpider, ref: Ref, html: str, role_of: Callable[[Record], Role]
+    spider: "PullsSpider", ref: Ref, html: str, role_of: Callable[[Record], Role]
 ) -> Page:
     url = spider.site.public_url(ref.path)
-    if ref.kind == "pull":
-        page = await _read_pull(spider, PullReader(html, url), role_of)
-    else:
-        page = read_commit(html, url) if ref.kind == "commit" else read_issue(html, url)
-    page.role = role_of(page.record)
-    return page
+    requests_left = spider.settings.getint("PRCRAWL_MAX_FRAGMENTS")
+
+    async def read(markup: str, limit: int) -> Page:
+        nonlocal requests_left
+        if ref.kind == "pull":
+            page, requests_left = await _read_pull(spider, PullReader(markup, url), role_of, limit)
+        else:
+            page = read_commit(markup, url) if ref.kind == "commit" else read_issue(markup, url)
+        page.role = role_of(page.record)
+        return page
+
+    plain = await read(html, requests_left)
+    if not plain.role:
+        return plain
+    renderer = _renderer_of(spider, spider.arguments.render)
+    return await renderer.improve(plain, ref, html, requests_left, read)
 
 
 async def _read_pull(
-    spider: SiteSpider, reader: PullReader, role_of: Callable[[Record], Role]
-) -> Page:
+    spider: SiteSpider, reader: PullReader, role_of: Callable[[Record], Role], requests_left: int
+) -> tuple[Page, int]:
     fragment = reader.next_fragment()
     if fragment and not role_of(reader.page().record):
-        return reader.page()
-    while fragment:
+        return reader.page(), requests_left
+    while fragment and requests_left > 0:
+        requests_left -= 1
         try:
             response = await spider.download(fragment.url, headers=_FRAGMENT_HEADERS)
             reader.add(fragment, html_of(response))
         except Miss as miss:
             if miss.cause == STOPPED:
                 raise
+            # What robots.txt forbids was no request.
+            requests_left += miss.cause == "robots"
             reader.skip(fragment, miss.gap_cause)
         fragment = reader.next_fragment()
-    return reader.page()
+    while fragment:
+        reader.skip(fragment, "too_large")
+        fragment = reader.next_fragment()
+    return reader.page(), requests_left

@@ -1,0 +1,110 @@
+"""Starts scrapy-playwright, watches over it, and throws it away when it fails."""
+
+import asyncio
+import logging
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy_playwright.handler import (  # type: ignore[import-untyped]
+    ScrapyPlaywrightDownloadHandler,
+)
+from scrapy_playwright.page import PageMethod  # type: ignore[import-untyped]
+
+from prcrawl.browser.tab import POLL_SECONDS, Tab
+from prcrawl.misses import STOPPED, Miss
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+_INSTALL = "install Chromium (Debian: apt install chromium)"
+_FLAGS = [
+    # What slips past the page's routes, such as a preconnect, finds no address.
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--no-proxy-server",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    "--disable-sync",
+]
+_CLOSE_SECONDS = 3
+
+
+class Chromium:
+    """Opens one page at a time."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self._timeout = crawler.settings.getfloat("PRCRAWL_BROWSER_TIMEOUT")
+        self._handler: Any = None
+        # It logs tracebacks for what becomes a gap here.
+        logging.getLogger("scrapy-playwright").setLevel(logging.ERROR)
+
+    async def open(self, request: Request) -> Response:
+        tab: Tab = request.meta["tab"]
+        work = asyncio.ensure_future(self._open(request, tab))
+        try:
+            # Time spent waiting for the site, which may be hours, is not the browser's.
+            while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
+                if tab.relay.spider.is_stopping():
+                    raise Miss(STOPPED, "the crawl is stopping")
+                tab.stalled_for += 0 if tab.relay.is_busy else POLL_SECONDS
+                if tab.stalled_for > self._timeout:
+                    raise Miss("browser", "the browser did not answer in time")
+            return work.result()
+        except Exception as error:
+            work.cancel()
+            await asyncio.gather(work, return_exceptions=True)
+            await tab.relay.close()
+            await self.close()
+            if isinstance(error, Miss):
+                raise
+            reason = str(error).partition("\n")[0] or type(error).__name__
+            raise Miss("browser", f"the browser failed ({reason})") from None
+
+    async def _open(self, request: Request, tab: Tab) -> Response:
+        if self._handler is None:
+            await self._start()
+        request.meta.update(
+            playwright_include_page=True,
+            playwright_context_kwargs={"service_workers": "block", "accept_downloads": False},
+            playwright_page_init_callback=tab.prepare,
+            playwright_page_methods=[PageMethod(tab.unfold)],
+        )
+        response: Response = await self._handler.download_request(request)
+        await tab.relay.close()
+        await request.meta.pop("playwright_page").context.close()
+        return response
+
+    async def _start(self) -> None:
+        chosen = self._crawler.settings.get("PRCRAWL_BROWSER")
+        path = next(filter(None, map(shutil.which, [chosen] if chosen else _NAMES)), None)
+        if chosen and not path:
+            raise Miss("no_browser", f"PRCRAWL_BROWSER names no program ({chosen}); {_INSTALL}")
+        self._handler = handler = ScrapyPlaywrightDownloadHandler(self._crawler)
+        handler.config.navigation_timeout_ms = 0
+        handler.config.target_closed_max_retries = 0
+        # It would start on `engine_started`, which is long past.
+        await handler._launch()
+        path = path or self._handler.browser_provider.browser_type.executable_path
+        if not Path(path).exists():
+            raise Miss("no_browser", f"no browser was found; {_INSTALL}")
+        handler.config.launch_options = {
+            "executable_path": path,
+            "args": _FLAGS,
+            "handle_sigint": False,
+        }
+
+    async def close(self) -> None:
+        handler, self._handler = self._handler, None
+        if handler is None:
+            return
+        with suppress(Exception):
+            await asyncio.wait_for(handler.close(), _CLOSE_SECONDS)
+            return
+        # Playwright's driver kills a browser that is still there when it is told to stop.
+        with suppress(Exception):
+            await asyncio.wait_for(handler.browser_provider.close(), _CLOSE_SECONDS)

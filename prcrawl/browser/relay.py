@@ -1,0 +1,118 @@
+"""Answers a page's requests through the crawler, so that the browser needs no network."""
+
+import asyncio
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from scrapy.http import Response
+from scrapy.utils.datatypes import LocalCache
+
+from prcrawl.items import Gap
+from prcrawl.misses import Miss
+from prcrawl.pages.controls import holds_no_rows
+from prcrawl.spiders.answers import is_broken
+from prcrawl.spiders.base import SiteSpider
+
+if TYPE_CHECKING:
+    from playwright.async_api import Request, Route
+
+_SCRIPTS_PER_PAGE = 500
+# Besides one for each press. A page that polls must not keep the crawl.
+_FETCHES_PER_PAGE = 50
+_LARGEST_KEPT_SCRIPT = 2 * 1024 * 1024
+_FORWARDED_HEADERS = ("accept", "x-", "github-")
+_FAULTS = frozenset({"network", "timeout", "tls", "http", "truncated", "too_large", "rate_limit"})
+
+
+class Relay:
+    """One page's requests. `scripts` is shared by all pages."""
+
+    def __init__(self, spider: SiteSpider, html: str, scripts: LocalCache[str, Response]) -> None:
+        self.spider = spider
+        # A script may hide that its request failed, and the page would look whole.
+        self.gaps: list[Gap] = []
+        self.fetches_left = _FETCHES_PER_PAGE
+        self._scripts_left = _SCRIPTS_PER_PAGE
+        self._document: str | None = html
+        self._scripts = scripts
+        self._turn = asyncio.Lock()
+        self._waiting = 0
+        self._is_closed = False
+
+    @property
+    def is_busy(self) -> bool:
+        return self._waiting > 0
+
+    async def close(self) -> None:
+        """Drops the requests that wait, and sees out the one under way."""
+        self._is_closed = True
+        async with self._turn:
+            pass
+
+    async def answer(self, route: "Route") -> None:
+        from playwright.async_api import Error
+
+        request = route.request
+        # The page may be gone by the time that its answer comes.
+        with suppress(Error):
+            if request.is_navigation_request():
+                html, self._document = self._document, None
+                # On a 204 the browser stays where it is.
+                status = 204 if html is None else 200
+                await route.fulfill(
+                    status=status, body=html or "", content_type="text/html; charset=utf-8"
+                )
+            elif _is_wanted(request) and (response := await self._get(request)):
+                content_type = response.headers.get("Content-Type") or b"text/plain"
+                await route.fulfill(
+                    status=response.status,
+                    body=response.body,
+                    content_type=content_type.decode("latin-1"),
+                    headers={"Access-Control-Allow-Origin": "*"},
+                )
+            else:
+                await route.abort()
+
+    async def _get(self, request: "Request") -> Response | None:
+        if kept := self._scripts.get(request.url):
+            return kept
+        self._waiting += 1
+        try:
+            async with self._turn:
+                return None if self._is_closed else await self._download(request)
+        except Miss as miss:
+            if miss.cause in _FAULTS:
+                self.gaps.append(Gap("page", miss.cause, self.spider.site.public_url(request.url)))
+            return None
+        finally:
+            self._waiting -= 1
+
+    async def _download(self, request: "Request") -> Response | None:
+        is_script = request.resource_type == "script"
+        if not is_script and self.spider.site.request_url(request.url) is None:
+            return None
+        self._scripts_left -= is_script
+        self.fetches_left -= not is_script
+        if (self._scripts_left if is_script else self.fetches_left) < 0:
+            raise Miss("too_large", "the page asks for too much")
+        headers = {
+            name: value
+            for name, value in request.headers.items()
+            if name.startswith(_FORWARDED_HEADERS)
+        }
+        meta = {"script": is_script}
+        response = await self.spider.download(request.url, headers=headers, meta=meta)
+        if response.status >= 500 or is_broken(response):
+            raise Miss("http", f"HTTP {response.status}")
+        if is_script and response.status == 200 and len(response.body) <= _LARGEST_KEPT_SCRIPT:
+            self._scripts[request.url] = response
+        # The browser would follow a redirect by itself.
+        return None if 300 <= response.status < 400 else response
+
+
+def _is_wanted(request: "Request") -> bool:
+    return (
+        request.method == "GET"
+        and request.resource_type in ("script", "fetch", "xhr")
+        and not holds_no_rows(request.url)
+    )

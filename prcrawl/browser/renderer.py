@@ -1,0 +1,116 @@
+"""Decides which pages are worth a browser, and asks for them."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from scrapy.http import Response
+from scrapy.utils.datatypes import LocalCache
+
+from prcrawl.browser.relay import Relay
+from prcrawl.browser.tab import Tab
+from prcrawl.items import Gap, Page
+from prcrawl.misses import STOPPED, Miss
+from prcrawl.pages.controls import has_scripts
+from prcrawl.spiders.answers import html_of
+from prcrawl.spiders.base import SiteSpider
+from prcrawl.urls import Ref
+
+logger = logging.getLogger(__name__)
+
+_USELESS_IN_A_ROW = 5
+_SCRIPTS_KEPT = 256
+# These are on the page, in a form that is not known.
+_NOT_LOADABLE = ("comment", "labels")
+_META = {
+    "playwright": True,
+    # In the site's slot, a page would wait for its own requests.
+    "download_slot": "browser",
+    "autothrottle_dont_adjust_delay": True,
+    "dont_cache": True,
+    "dont_retry": True,
+}
+
+
+def could_help(page: Page, html: str) -> bool:
+    gaps = page.record.gaps
+    return (
+        any(gap.cause == "layout" and gap.part not in _NOT_LOADABLE for gap in gaps)
+        and not any(gap.cause in ("truncated", "too_large") for gap in gaps)
+        and has_scripts(html)
+    )
+
+
+class Renderer:
+    def __init__(self, spider: SiteSpider, mode: str) -> None:
+        self._spider = spider
+        self._mode = mode
+        self._scripts: LocalCache[str, Response] = LocalCache(_SCRIPTS_KEPT)
+        self._turn = asyncio.Lock()
+        self._useless = 0
+        self._is_missing = False
+
+    async def improve(
+        self,
+        plain: Page,
+        ref: Ref,
+        html: str,
+        presses: int,
+        read: Callable[[str, int], Awaitable[Page]],
+    ) -> Page:
+        """The better of `plain` and the browser's read. `read` takes a DOM and the presses left."""
+        is_auto = self._mode == "auto"
+        if self._mode == "never" or (is_auto and not could_help(plain, html)):
+            return plain
+        url = plain.record.url
+        async with self._turn:
+            if self._is_missing:
+                return _with_gaps(plain, [Gap("page", "no_browser", url)])
+            if is_auto and self._useless >= _USELESS_IN_A_ROW:
+                return plain
+            tab = Tab(Relay(self._spider, html, self._scripts), url, ref.kind, presses)
+            try:
+                dom = html_of(await self._spider.download(ref.path, meta=_META | {"tab": tab}))
+            except Miss as miss:
+                return self._failed(plain, miss)
+            if self._spider.is_stopping():
+                raise Miss(STOPPED, "the crawl is stopping")
+            rendered = _with_gaps(await read(dom, tab.presses_left), tab.gaps + tab.relay.gaps)
+            if len(rendered.events) <= len(plain.events):
+                # A press takes the page's count away, which does not make up for what it lacks.
+                _with_gaps(rendered, [gap for gap in plain.record.gaps if gap.cause == "count"])
+            helped = _worth(rendered) > _worth(plain)
+            self._count(helped=helped)
+            is_equal = _worth(rendered) == _worth(plain)
+            return rendered if helped or (is_equal and not is_auto) else plain
+
+    def _failed(self, plain: Page, miss: Miss) -> Page:
+        if miss.cause == STOPPED:
+            raise miss
+        logger.warning("%s was not rendered: %s.", plain.record.id, miss.detail)
+        self._is_missing = miss.cause == "no_browser"
+        self._count(helped=False)
+        cause = "no_browser" if self._is_missing else "browser"
+        return _with_gaps(plain, [Gap("page", cause, plain.record.url)])
+
+    def _count(self, *, helped: bool) -> None:
+        self._useless = 0 if helped else self._useless + 1
+        if self._mode == "auto" and self._useless == _USELESS_IN_A_ROW:
+            logger.warning(
+                "The browser did not help with %d pages in a row, so this run goes on without it.",
+                _USELESS_IN_A_ROW,
+            )
+
+
+def _with_gaps(page: Page, gaps: list[Gap]) -> Page:
+    """They go first, since run.json names a page's first gap."""
+    record = page.record
+    record.gaps = list(dict.fromkeys([*gaps, *record.gaps]))
+    record.complete = record.complete and not gaps
+    return page
+
+
+def _worth(page: Page) -> tuple[bool, int, int]:
+    record = page.record
+    is_known = bool(getattr(record, "state", None) or getattr(record, "message", None))
+    return is_known, len(page.events), -sum(gap.is_failure for gap in record.gaps)
