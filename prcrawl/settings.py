@@ -39,6 +39,8 @@ SCHEDULER_MEMORY_QUEUE = "scrapy.squeues.FifoMemoryQueue"
 # A response gives one item, and each idle item worker costs CPU.
 CONCURRENT_ITEMS = 1
 
+DOWNLOAD_HANDLERS = dict.fromkeys(("http", "https"), "prcrawl.browser.handler.LazyBrowserHandler")
+DOWNLOAD_SLOTS = {"browser": {"concurrency": 1, "delay": 0}}
 DOWNLOADER_MIDDLEWARES = {
     "scrapy.downloadermiddlewares.offsite.OffsiteMiddleware": None,
     "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware": None,
@@ -74,3 +76,6 @@ PRCRAWL_BLOCK_WAIT = 60.0
 # GitHub's refusal warns that it may last an hour.
 PRCRAWL_BLOCK_PATIENCE = 7200.0
 PRCRAWL_MAX_FRAGMENTS = 2000
+PRCRAWL_BROWSER = ""
+PRCRAWL_BROWSER_WAIT = 10.0
+PRCRAWL_BROWSER_TIMEOUT = 60.0
