@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from prcrawl.pages.document import parse, tidy
+from prcrawl.pages.document import load_fragment, tidy
 from prcrawl.urls import ref_of
 
 _COMPARE = "/compare/"
@@ -18,7 +18,8 @@ class Branches:
 
 
 def read_branches(html: str, url: str) -> Branches:
-    tree = parse(html)
+    document = load_fragment(html)
+    tree = document.tree
     names, default = [], None
     for anchor in tree.css(".branches-list li.branch a[href]"):
         href = anchor.attributes["href"] or ""
@@ -34,9 +35,12 @@ def read_branches(html: str, url: str) -> Branches:
     )
     # A commit on no branch gets only a warning, or the tags that hold it.
     on_no_branch = tree.css_first("#js-spoofed-commit-warning-trigger, .branches-tag-list")
+    lost_link = any(
+        not item.css_first("a[href]") for item in tree.css("li.branch, li.pull-request")
+    )
     return Branches(
         names=list(dict.fromkeys(names)),
         default=default,
         pulls=list(dict.fromkeys(ref.id for ref in refs if ref and ref.kind == "pull")),
-        readable=bool(names or on_no_branch),
+        readable=bool(names or on_no_branch) and not (document.damage or lost_link),
     )

@@ -13,14 +13,15 @@ from prcrawl.pages.document import (
     dig,
     dig_count,
     dig_text,
-    embedded_payloads,
+    embedded_damage,
+    load_page,
     login_of,
-    parse,
     plain_zones,
     read_links,
     read_meta,
     tidy,
     utc,
+    with_damage,
     with_embedded_links,
 )
 from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
@@ -30,19 +31,23 @@ _FULL_SHA = re.compile(r"[0-9a-f]{40}")
 
 
 def read_commit(html: str, url: str) -> Page:
-    tree = parse(html)
-    payloads = embedded_payloads(tree)
+    document = load_page(html)
+    tree, payloads = document.tree, document.payloads
     route = _commit_route(payloads)
     commit = _identify(tree, payloads, route, url)
     zones = plain_zones(tree)
     embedded: list[tuple[Zone, str]] = []
+    box = None
     if route:
         embedded = [("body", part) for part in _message_html(route)]
         _read_react(commit, route)
     elif box := tree.css_first(".commit.full-commit"):
         zones["header"] = box.css(".commit-meta, .commit-branches")
         _read_rails(commit, box, tree)
-    commit.gaps = [Gap(part, "layout", commit.url) for part in _unread_parts(commit)]
+    gaps = [Gap(part, "layout", commit.url) for part in _unread_parts(commit)]
+    if box and not box.css_first(".commit-author"):
+        gaps = gaps or [Gap("header", "layout", commit.url)]
+    commit.gaps = with_damage(gaps, document.damage or embedded_damage(embedded), commit.url)
     commit.complete = not commit.gaps
     commit.message = commit.message or None
     links = with_embedded_links(read_links(tree, zones), embedded)

@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-import msgspec
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from prcrawl.items import Link, Meta, Zone
+from prcrawl.items import Gap, Link, Meta, Zone
+from prcrawl.pages.limits import TooDeepError, decode_json, too_deep_at
+from prcrawl.pages.refusals import is_cut_off
 
 GHOST = "ghost"
 
@@ -18,10 +20,57 @@ _ACCOUNT_HREF = re.compile(
 )
 _CHROME = "nav, footer, [role=banner], .js-header-wrapper, #repository-container-header, .pagehead"
 _LOGIN = re.compile(r"[A-Za-z0-9][\w.-]*(?:\[bot\])?", re.ASCII)
+_END_MARK = "<!--end of the response-->"
+_EDGE = 4096
+
+
+@dataclass(slots=True)
+class Document:
+    tree: LexborHTMLParser
+    payloads: list[dict[str, Any]]
+    # `truncated` or `too_large`, if not all of the response is in the two above.
+    damage: str | None
 
 
 def parse(html: str) -> LexborHTMLParser:
-    return LexborHTMLParser(html)
+    """Up to where it nests too deep, if it does."""
+    return LexborHTMLParser(html[: too_deep_at(html)])
+
+
+def load_page(html: str) -> Document:
+    end = too_deep_at(html)
+    tree = LexborHTMLParser(html[:end])
+    payloads, is_too_deep = _read_payloads(tree)
+    if end is not None or is_too_deep:
+        return Document(tree, payloads, "too_large")
+    edges = html if len(html) <= 2 * _EDGE else html[:_EDGE] + html[-_EDGE:]
+    is_cut = is_cut_off(edges.encode(errors="replace"))
+    return Document(tree, payloads, "truncated" if is_cut else None)
+
+
+def load_fragment(html: str) -> Document:
+    """A mark put after a cut fragment ends up inside whatever was left open."""
+    if too_deep_at(html) is not None:
+        return Document(LexborHTMLParser(""), [], "too_large")
+    tree = LexborHTMLParser(html + _END_MARK)
+    outermost = (tree.body, tree.head, tree.root and tree.root.parent)
+    ends = (child for node in outermost if node for child in _children(node))
+    is_whole = any(end.is_comment_node and end.html == _END_MARK for end in ends)
+    return Document(tree, [], None if is_whole and not html.endswith("<") else "truncated")
+
+
+def _children(parent: LexborNode) -> Iterator[LexborNode]:
+    child = parent.last_child
+    while child:
+        yield child
+        child = child.prev
+
+
+def with_damage(gaps: list[Gap], damage: str | None, url: str) -> list[Gap]:
+    """What is missing from a damaged page says nothing about the site's layout."""
+    if damage is None:
+        return gaps
+    return [Gap("page", damage, url), *(g for g in gaps if g.cause not in ("layout", "count"))]
 
 
 def read_title(tree: LexborHTMLParser) -> str | None:
@@ -45,15 +94,25 @@ def read_meta(tree: LexborHTMLParser) -> list[Meta]:
 
 
 def embedded_payloads(tree: LexborHTMLParser) -> list[dict[str, Any]]:
-    payloads = []
+    return _read_payloads(tree)[0]
+
+
+def _read_payloads(tree: LexborHTMLParser) -> tuple[list[dict[str, Any]], bool]:
+    """The payloads, and whether one was left out for its depth."""
+    payloads, is_too_deep = [], False
     for script in tree.css('script[data-target="react-app.embeddedData"]'):
         try:
-            payload = dig(msgspec.json.decode(script.text()), "payload")
-        except (ValueError, RecursionError):
+            payload = dig(decode_json(script.text()), "payload")
+        except ValueError as error:
+            is_too_deep |= isinstance(error, TooDeepError)
             continue
         if isinstance(payload, dict):
             payloads.append(payload)
-    return payloads
+    return payloads, is_too_deep
+
+
+def embedded_damage(markup: Iterable[tuple[Zone, str]]) -> str | None:
+    return "too_large" if any(too_deep_at(html) is not None for _, html in markup) else None
 
 
 def dig(data: Any, *keys: str | int) -> Any:

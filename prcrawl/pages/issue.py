@@ -10,12 +10,13 @@ from prcrawl.pages.document import (
     dig,
     dig_list,
     dig_text,
-    embedded_payloads,
-    parse,
+    embedded_damage,
+    load_page,
     plain_zones,
     read_links,
     read_meta,
     utc,
+    with_damage,
     with_embedded_links,
 )
 from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
@@ -31,8 +32,8 @@ _TEST_IDS: dict[Zone, tuple[str, ...]] = {
 
 
 def read_issue(html: str, url: str) -> Page:
-    tree = parse(html)
-    payloads = embedded_payloads(tree)
+    document = load_page(html)
+    tree, payloads = document.tree, document.payloads
     given = _issue_object(payloads)
     issue = _identify(tree, payloads, given, url)
     nodes = timeline_nodes(given)
@@ -41,12 +42,13 @@ def read_issue(html: str, url: str) -> Page:
     else:
         _read_fields(issue, given)
         issue.gaps = _field_gaps(issue, given) + timeline_gaps(given, nodes, issue.url)
-    issue.complete = not issue.gaps
     events = [read_event(node, issue.url) for node in nodes]
     for position, event in enumerate(events):
         event.item, event.position = issue.id, position
     embedded: list[tuple[Zone, str]] = [("body", dig_text(given, "bodyHTML") or "")]
     embedded += [("timeline", dig_text(node, "bodyHTML") or "") for node in nodes]
+    issue.gaps = with_damage(issue.gaps, document.damage or embedded_damage(embedded), issue.url)
+    issue.complete = not issue.gaps
     links = with_embedded_links(read_links(tree, _zones(tree)), embedded)
     return Page(record=issue, events=events, links=links, meta=read_meta(tree))
 

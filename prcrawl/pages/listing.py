@@ -15,6 +15,7 @@ from prcrawl.pages.document import (
     dig_list,
     dig_text,
     embedded_payloads,
+    load_page,
     parse,
     tidy,
     utc,
@@ -62,15 +63,15 @@ def identify(html: str) -> tuple[str | None, str | None]:
 
 
 def read_listing(html: str, url: str) -> Listing:
-    tree = parse(html)
-    payloads = embedded_payloads(tree)
+    document = load_page(html)
+    tree, payloads = document.tree, document.payloads
     routes = (payload.get("repoPullsDashboardContentRoute") for payload in payloads)
     route = next((route for route in routes if isinstance(route, dict)), None)
     listing = _rails_listing(tree) if route is None else _react_listing(route)
     listing.repo = declared_repo(tree, payloads)
     listing.origin = declared_origin(tree)
     is_first_page = parse_qs(urlsplit(url).query).get("page", ["1"]) == ["1"]
-    if is_first_page and listing.open_count and not listing.rows:
+    if document.damage or (is_first_page and listing.open_count and not listing.rows):
         listing.readable = False
     return listing
 

@@ -8,8 +8,9 @@ TIME = f'<a href="#event-1"><relative-time datetime="{AT}">Jan 2</relative-time>
 OLD, NEW = "a" * 40, "b" * 40
 
 SIDEBAR = """<div id="partial-discussion-sidebar">
-  <form aria-label="Select reviewers"></form><span class="js-issue-assignees"></span>
-  <div class="js-issue-labels"></div><form aria-label="Select milestones">{milestone}</form>
+  <form aria-label="Select reviewers">No reviews</form>
+  <span class="js-issue-assignees">No one assigned</span><div class="js-issue-labels">None yet</div>
+  <form aria-label="Select milestones">{milestone}</form>
 </div>"""
 HEAD = '<span class="commit-ref head-ref" title="bob/tool:fix">bob:fix</span>'
 
@@ -60,6 +61,7 @@ def commit_link(sha, repo="acme/tool"):
 
 def commit(sha, subject='<a class="markdown-title" title="Mend it">Mend it</a>', rest=""):
     return f"""<div class="TimelineItem"><div class="TimelineItem-body"><code>{subject}</code>
+      <div class="AvatarStack-body"><span class="avatar"></span></div>
       <div class="text-right"><code><a href="/acme/tool/pull/7/commits/{sha}">x</a></code></div>
       <div class="Details-content--hidden"><pre>{rest}</pre></div></div></div>"""
 

@@ -4,6 +4,7 @@ from prcrawl.pages.pull import Fragment, PullReader
 from tests.pages.pull_markup import (
     URL,
     author,
+    branch,
     comment,
     comment_box,
     form,
@@ -88,7 +89,7 @@ def test_fewer_items_than_promised():
     "rows",
     [
         row(f"{author()} added the {label('a')} label"),
-        row(f"{author()} force-pushed the branch 3 times"),
+        row(f"{author()} force-pushed the {branch('fix')} branch 3 times"),
         review(inside=thread(replies(1, 2))),
     ],
 )

@@ -131,4 +131,11 @@ def test_page_cut_before_its_sidebar_is_never_complete(name):
     end = html.index('id="partial-discussion-sidebar"')
     for cut in range(0, end, end // 25):
         gaps = read_pull(html[:cut], manifest()[name]["url"]).record.gaps
-        assert any(gap.cause == "layout" for gap in gaps)
+        assert any(gap.cause in ("layout", "truncated") for gap in gaps)
+
+
+def test_a_hidden_team_is_no_login():
+    events = read("department-of-veterans-affairs__vets-api__23158.html").events
+    (request,) = (event for event in events if event.anchor == "event-18689765806")
+    assert request.subject is None
+    assert request.text == "cilestin requested review from a team as code owners"

@@ -2,11 +2,11 @@
 
 import re
 
-import msgspec
 from selectolax.lexbor import LexborNode
 
 from prcrawl.items import BodyFormat, Event
 from prcrawl.pages.document import GHOST, dig, login_of, utc
+from prcrawl.pages.limits import TooDeepError, decode_json
 from prcrawl.pages.prose import prose_of
 from prcrawl.pages.pull.nodes import attribute, text_of, time_in
 
@@ -17,7 +17,7 @@ _NO_DESCRIPTION = "No description provided."
 
 
 def read_comment(node: LexborNode, kind: str, anchor: str | None, page_url: str) -> Event | None:
-    """None if it shows neither a body nor that its body is hidden."""
+    """None if it shows neither a body nor that its body is hidden. May raise TooDeepError."""
     event = Event(kind=kind, anchor=anchor)
     if body := read_body(node, page_url):
         event.body, event.body_format = body
@@ -59,8 +59,10 @@ def hidden_notice(node: LexborNode) -> str | None:
 
 def _read_automated(script: LexborNode, event: Event) -> Event | None:
     try:
-        comment = dig(msgspec.json.decode(script.text()), "props", "comment")
-    except (ValueError, RecursionError):
+        comment = dig(decode_json(script.text()), "props", "comment")
+    except TooDeepError:
+        raise
+    except ValueError:
         return None
     body, login = dig(comment, "body"), dig(comment, "author", "login")
     if not isinstance(body, str):

@@ -26,6 +26,13 @@ def commit_gaps(pull: Pull) -> list[Gap]:
     return [Gap("commits", cause, pull.url)]
 
 
+def merge_gaps(pull: Pull, events: list[Event]) -> list[Gap]:
+    if pull.state != "merged" or any(gap.part == "timeline" for gap in pull.gaps):
+        return []
+    has_row = any(event.kind == "merged" for event in events)
+    return [] if has_row else [Gap("merge", "count", pull.url)]
+
+
 def fragment_gaps(page: Section) -> Iterator[Gap]:
     """A gap for each chain of fragments that ran to its end and gave less than was promised."""
     entries = list(entries_of(page))

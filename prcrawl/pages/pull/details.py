@@ -29,8 +29,9 @@ def each_person(event: Event, sentence: Sentence) -> list[Event]:
     """A team that is hidden from visitors gives an event with no subject."""
     listed = sentence.wording.partition(" on behalf of ")[0]
     named = replace(sentence, terms=sentence.terms[: listed.count("{")])
-    events = [replace(event, subject=person) for person in named.values("person", "name")]
-    if "a team" in listed or not events:
+    people = named.values("person", "name")
+    events = [replace(event, subject=person) for person in people if person != "a team"]
+    if "a team" in listed or "a team" in people or not events:
         events += its_text(event, sentence)
     return events
 

@@ -8,13 +8,13 @@ from itemloaders import ItemLoader
 from itemloaders.processors import MapCompose, TakeFirst
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from prcrawl.pages.document import dig, embedded_payloads, login_of, utc
+from prcrawl.pages.document import dig, login_of, utc
 from prcrawl.pages.prose import title_of
 from prcrawl.pages.pull.nodes import attribute, branch_of, number_in, time_in
 from prcrawl.urls import REPO_PATTERN
 
 # Every healthy header has these. The head is not among them, since its fork may be gone.
-REQUIRED_FIELDS = frozenset({"title", "state", "base_ref", "commits_count"})
+REQUIRED_FIELDS = frozenset({"title", "state", "draft", "base_ref", "commits_count"})
 
 _STATES = {
     "open": "open",
@@ -64,10 +64,12 @@ def find_header(tree: LexborHTMLParser) -> LexborNode | None:
     return tree.css_first("#partial-discussion-header, react-app header")
 
 
-def read_header(tree: LexborHTMLParser, header: LexborNode | None) -> dict[str, Any]:
+def read_header(
+    tree: LexborHTMLParser, payloads: list[dict[str, Any]], header: LexborNode | None
+) -> dict[str, Any]:
     """The fields that the header states."""
     loader = HeaderLoader()
-    routes = (payload.get("pullRequestsLayoutRoute") for payload in embedded_payloads(tree))
+    routes = (payload.get("pullRequestsLayoutRoute") for payload in payloads)
     if route := next((route for route in routes if dig(route, "pullRequest")), None):
         _add_react(loader, route, tree)
     elif header:
@@ -117,7 +119,9 @@ def _add_rails(loader: HeaderLoader, header: LexborNode, tree: LexborHTMLParser)
     else:
         loader.add_value("author", person)
 
-    for side, ref in zip(("base", "head"), summary.css(".commit-ref"), strict=False):
+    refs = summary.css(".commit-ref")
+    # Only their order tells the two apart.
+    for side, ref in zip(("base", "head"), refs if len(refs) > 1 else (), strict=False):
         if match := _REPO_AND_BRANCH.fullmatch(attribute(ref, "title")):
             loader.add_value(f"{side}_ref", match[2])
             if side == "head":

@@ -6,10 +6,17 @@ from urllib.parse import urlsplit
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from prcrawl.items import Event, Gap, Meta, Page, Pull, Zone
-from prcrawl.pages.document import parse, read_links, read_meta
+from prcrawl.items import Event, Gap, Link, Meta, Page, Pull, Zone
+from prcrawl.pages.document import (
+    load_fragment,
+    load_page,
+    plain_zones,
+    read_links,
+    read_meta,
+    with_damage,
+)
 from prcrawl.pages.pull.comments import read_author, read_body
-from prcrawl.pages.pull.counts import commit_gaps, fragment_gaps
+from prcrawl.pages.pull.counts import commit_gaps, fragment_gaps, merge_gaps
 from prcrawl.pages.pull.fragments import Fragment, Section, Slot, entries_of, links_of
 from prcrawl.pages.pull.header import REQUIRED_FIELDS, find_header, read_header
 from prcrawl.pages.pull.history import fill_from_timeline, tell_base_from_head
@@ -26,7 +33,8 @@ class PullReader:
     """
 
     def __init__(self, html: str, url: str) -> None:
-        tree = parse(html)
+        document = load_page(html)
+        tree, self._damage = document.tree, document.damage
         self._meta = read_meta(tree)
         self._seen: set[Hashable] = set()
         self._offered: set[Fragment] = set()
@@ -36,7 +44,7 @@ class PullReader:
         self._other_queue: list[Fragment] = []
 
         header = find_header(tree)
-        fields = read_header(tree, header)
+        fields = read_header(tree, document.payloads, header)
         self._pull = replace(_identify(self._meta, url), **fields)
         if not fields.keys() >= REQUIRED_FIELDS:
             self._missing("header")
@@ -53,7 +61,11 @@ class PullReader:
             "body": description,
             "sidebar": sidebar,
         }
-        links = read_links(tree, {zone: [node] for zone, node in zones.items() if node})
+        found = {zone: [node] for zone, node in zones.items() if node}
+        # Where a zone is not found, its links must not pass for the site's frame.
+        links = (
+            read_links(tree, found) if found.keys() == zones.keys() else _rescued_links(tree, found)
+        )
         self._section = Section(walk.entries, walk.place_slots(tree, links))
         self._offer(self._section)
 
@@ -69,8 +81,10 @@ class PullReader:
         slot = self._pending.pop(fragment, None)
         if slot is None:
             return
-        slot.cause = "layout"
-        tree = parse(html)
+        document = load_fragment(html)
+        tree, slot.cause = document.tree, document.damage or "layout"
+        if document.damage:
+            return
         if tree.body is None or tree.css_first('head > title, [property="og:url"], .js-discussion'):
             return
         walk = TimelineWalk(self._pull.url, self._seen)
@@ -103,10 +117,10 @@ class PullReader:
         gaps = list(dict.fromkeys([*self._pull.gaps, *gaps, *fragment_gaps(self._section)]))
         pull = replace(self._pull, commits=[], gaps=gaps)
         fill_from_timeline(pull, timeline)
-        pull.gaps += commit_gaps(pull)
-        pull.complete = not pull.gaps
-
         events = _numbered([entry for entry in timeline if isinstance(entry, Event)], pull.id)
+        pull.gaps += commit_gaps(pull) + merge_gaps(pull, events)
+        pull.gaps = with_damage(pull.gaps, self._damage, pull.url)
+        pull.complete = not pull.gaps
         tell_base_from_head(pull, events)
         return Page(
             record=pull, events=events, links=list(links_of(self._section)), meta=list(self._meta)
@@ -119,12 +133,12 @@ class PullReader:
         body = read_body(row, pull.url) if row else None
         if body:
             pull.body, pull.body_format = body
-        else:
-            self._missing("description")
         # These two tell an app from a person, and the React header does not.
         author = read_author(row) if row else None
         pull.author = author or _content(self._meta, "og:author:username") or pull.author
         pull.created_at = pull.created_at or (time_in(row) if row else None)
+        if not (body and pull.author and pull.created_at):
+            self._missing("description")
         return row
 
     def _read_timeline(
@@ -157,6 +171,14 @@ class PullReader:
 def read_pull(html: str, url: str) -> Page:
     """The page alone, with a gap for each of its fragments."""
     return PullReader(html, url).page()
+
+
+def _rescued_links(tree: LexborHTMLParser, found: dict[Zone, list[LexborNode]]) -> list[Link]:
+    links = read_links(tree, found)
+    for link, plain in zip(links, read_links(tree, plain_zones(tree)), strict=True):
+        if link.zone == "chrome":
+            link.zone = plain.zone
+    return links
 
 
 def _identify(meta: list[Meta], asked_url: str) -> Pull:

@@ -55,6 +55,8 @@ class Sentence:
     terms: list[Term]
     # As a visitor reads it.
     text: str
+    # Whether it begins with who did it, who need not have a login.
+    has_doer: bool
 
     def values(self, *kinds: TermKind) -> list[str]:
         return [term.value for term in self.terms if term.kind in kinds]
@@ -104,6 +106,7 @@ def read_sentence(row: LexborNode, page_url: str) -> Sentence:
         row=row,
         page_url=page_url,
         actor=terms[0].value if doer.startswith("{person}") else None,
+        has_doer=bool(doer),
         at=at,
         wording=whole[len(doer) :],
         terms=terms[doer.count("{") :],

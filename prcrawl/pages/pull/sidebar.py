@@ -1,15 +1,23 @@
 """The sidebar: reviewers, assignees, labels, milestone and closing issues."""
 
+import re
+
 from selectolax.lexbor import LexborNode
 
 from prcrawl.items import Pull
 from prcrawl.pages.document import login_of
-from prcrawl.pages.pull.nodes import attribute, text_of
+from prcrawl.pages.pull.nodes import attribute, classes_of, text_of
 from prcrawl.urls import ref_of
+
+# Reviewers may be only a rule about approvals, or teams that visitors cannot see.
+_SAYS_NONE = re.compile(r"\bNo(?:ne yet| reviews| one| milestone)|approving review|review from")
 
 
 def read_sidebar(sidebar: LexborNode, pull: Pull) -> bool:
-    """Fills in `pull`, and says whether the parts that every sidebar has were there."""
+    """Fills in `pull`, and says whether the parts that every sidebar has were there.
+
+    Each has values, or says that it has none.
+    """
     if reviewers := sidebar.css_first('form[aria-label="Select reviewers"]'):
         pull.reviewers = _people(reviewers)
     if assignees := sidebar.css_first(".js-issue-assignees"):
@@ -22,7 +30,22 @@ def read_sidebar(sidebar: LexborNode, pull: Pull) -> bool:
     if development := sidebar.css_first('form[aria-label="Link issues"]'):
         refs = (ref_of(attribute(a, "href"), pull.url) for a in development.css("a[href]"))
         pull.closes = list(dict.fromkeys(ref.id for ref in refs if ref and ref.kind == "issue"))
-    return all((reviewers, assignees, labels, milestone))
+    parts = (
+        (reviewers, pull.reviewers),
+        (assignees, pull.assignees),
+        (labels, pull.labels),
+        (milestone, pull.milestone),
+    )
+    if any(part and _has_lost_entry(part) for part in (reviewers, labels)):
+        return False
+    return all(part and (values or _SAYS_NONE.search(text_of(part))) for part, values in parts)
+
+
+def _has_lost_entry(part: LexborNode) -> bool:
+    """A label's description, or a reviewer's verdict, with nobody left that it is about."""
+    if "js-issue-labels" in classes_of(part):
+        return len(part.css("tool-tip")) > len(part.css("a[data-name]"))
+    return len(part.css('tool-tip[for^="review-status-"]')) > len(part.css("[data-assignee-name]"))
 
 
 def _people(section: LexborNode) -> list[str]:

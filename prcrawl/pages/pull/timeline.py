@@ -10,11 +10,13 @@ from urllib.parse import urljoin, urlsplit
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.items import Event, Gap, Link
+from prcrawl.pages.limits import TooDeepError
 from prcrawl.pages.pull.comments import hidden_notice, read_author, read_body, read_comment
 from prcrawl.pages.pull.fragments import Fragment, Part, Slot, Thread
 from prcrawl.pages.pull.nodes import attribute, classes_of, closest, number_in, text_of, time_in
 from prcrawl.pages.pull.rows import read_row
 from prcrawl.pages.pull.sentence import read_sentence
+from prcrawl.pages.pull.soundness import is_sound_comment
 from prcrawl.pages.pull.wordings import read_verdict
 from prcrawl.urls import origin_of
 
@@ -102,15 +104,22 @@ class TimelineWalk:
             match = _COMMENT_ID.match(attribute(comment, "id"))
             self._comment(row, match[0] if match else None, "commented", None)
         else:
-            self._add(row, read_row(row, self._page_url))
+            events, is_sound = read_row(row, self._page_url)
+            if not is_sound:
+                self._layout_gap("row")
+            self._add(row, events)
 
     def _comment(
         self, node: LexborNode, anchor: str | None, kind: str, thread: Thread | None
     ) -> None:
-        event = read_comment(node, kind, anchor, self._page_url)
+        try:
+            event, cause = read_comment(node, kind, anchor, self._page_url), "layout"
+        except TooDeepError:
+            event, cause = None, "too_large"
+        if event is None or not is_sound_comment(node, event):
+            self.entries.append(Gap("comment", cause, self._page_url))
         if event is None:
             event = Event(kind=kind, anchor=anchor, actor=read_author(node), at=time_in(node))
-            self._layout_gap("comment")
         self._add(node, [thread.claim(event) if thread else event])
 
     def _review(self, review: LexborNode) -> None:
@@ -124,12 +133,20 @@ class TimelineWalk:
             event.actor, event.at = sentence.actor or read_author(heading), sentence.at
             event.state = read_verdict(sentence)
         if event.state is None:
-            event.text = hidden_notice(heading or review) or text_of(heading) or None
+            event.text = hidden_notice(heading or review)
+        if not is_sound_comment(heading or review, event):
+            self._layout_gap("review")
+        if event.state is None:
+            event.text = event.text or text_of(heading) or None
+        has_body = False
         for landmark, node in parts:
-            if landmark in ("thread", "form") or _COMMENT_ID.fullmatch(node.id or ""):
+            if landmark in ("thread", "form", "unreadable") or _COMMENT_ID.fullmatch(node.id or ""):
                 self._conversation_part(landmark, node)
             elif event.body is None and (body := read_body(node, self._page_url)):
                 event.body, event.body_format = body
+                has_body = True
+        if not (has_body or event.text) and _has_place_for_text(review, parts):
+            self._layout_gap("review")
 
     def _thread(self, node: LexborNode) -> None:
         ids = _hidden_ids(node)
@@ -146,6 +163,8 @@ class TimelineWalk:
         name = attribute(first, "id") or address
         if name and not self._is_new(node, ("thread", name)):
             return
+        if thread.path is None:
+            self._layout_gap("thread")
         if first:
             self.read_thread(comments, thread, from_start=True)
         elif url := self._absolute(address):
@@ -210,6 +229,13 @@ class TimelineWalk:
         return f"{origin_of(self._page_url)}{parts.path}{query}" if is_usable else None
 
 
+def _has_place_for_text(review: LexborNode, parts: list[tuple[Landmark, LexborNode]]) -> bool:
+    """The box around the text repeats the review's id, and only the last row may be empty."""
+    return len(review.css(f'[id="{review.id}"]')) > 1 or any(
+        landmark == "row" and not text_of(node) for landmark, node in parts[:-1]
+    )
+
+
 def _hidden_ids(node: LexborNode) -> list[str]:
     return attribute(node, "data-hidden-comment-ids").replace(",", " ").split()
 
@@ -245,5 +271,7 @@ def _landmark_of(node: LexborNode) -> Landmark | None:
         return None if node.css_first(_FRAMED) else "comment"
     if "js-timeline-item" in classes:
         known = f'.TimelineItem, .minimized-comment, [id^="pullrequestreview-"], {_FRAMED}'
-        return "unreadable" if not node.css_first(known) and text_of(node) else None
+        return None if node.css_first(known) else "unreadable"
+    if node_id.startswith("review-thread-or-comment-id-"):
+        return None if node.css_first(f"{_FRAMED}, .minimized-comment") else "unreadable"
     return None

@@ -1,0 +1,76 @@
+"""How deep a page may nest. The parsers' time or stack grows with depth."""
+
+import gc
+import re
+from typing import Any
+
+import msgspec
+
+MAX_HTML_DEPTH = 5000
+MAX_JSON_DEPTH = 200
+
+_STRIDE = 4096
+_TAG = re.compile(
+    r"<!--.*?(?:-->|\Z)|<(?:script|style)\b.*?(?:</(?:script|style)>|\Z)"
+    r"|<(/?)([a-z][\w-]*+)[^<>]*+>",
+    re.DOTALL | re.IGNORECASE,
+)
+# These have no end tag, or may leave it out.
+_FLAT_TAGS = frozenset({
+    "area", "base", "br", "circle", "col", "dd", "dt", "embed", "hr", "img", "input", "li", "line",
+    "link", "meta", "option", "p", "path", "polygon", "rect", "source", "td", "th", "tr", "track",
+    "use", "wbr",
+})  # fmt: skip
+_ODD_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
+# An escaped backslash and a surrogate pair are matched only to be stepped over.
+_ESCAPES = re.compile(
+    r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\u(?:0000|d[89a-f][0-9a-f]{2})", re.IGNORECASE
+)
+
+
+class TooDeepError(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"JSON is nested deeper than {MAX_JSON_DEPTH} levels")
+
+
+def too_deep_at(html: str) -> int | None:
+    """Where the nesting passes the limit. Read from the text, since parsing is what is slow."""
+    if not _may_be_too_deep(html):
+        return None
+    depth = 0
+    for tag in _TAG.finditer(html):
+        if tag[2] and tag[2].lower() not in _FLAT_TAGS:
+            depth = max(depth - 1, 0) if tag[1] else depth + 1
+            if depth > MAX_HTML_DEPTH:
+                return tag.start()
+    return None
+
+
+def _may_be_too_deep(html: str) -> bool:
+    """Takes each `<` but an end tag's for a level, which is quick and errs only upwards."""
+    if html.count("<") <= MAX_HTML_DEPTH:
+        return False
+    depth = 0
+    for start in range(0, len(html), _STRIDE):
+        closed = html.count("</", start, start + _STRIDE + 1)
+        opened = html.count("<", start, start + _STRIDE) - closed
+        if depth + opened > MAX_HTML_DEPTH:
+            return True
+        depth = max(depth + opened - closed, 0)
+    return False
+
+
+def decode_json(text: str) -> Any:
+    """A NUL or a lone surrogate becomes U+FFFD, as in HTML. Raises ValueError."""
+    if _ODD_ESCAPE.search(text):
+        text = _ESCAPES.sub(lambda escape: escape[1] or "\ufffd", text)
+    try:
+        data = msgspec.json.decode(text)
+    except RecursionError:
+        raise TooDeepError from None
+    level = [data]
+    for _ in range(MAX_JSON_DEPTH + 1):
+        # The members of all lists and objects of a level, without a loop in Python.
+        if not (level := gc.get_referents(*level)):
+            return data
+    raise TooDeepError

@@ -1,0 +1,146 @@
+"""Cut anywhere, or with an element removed, a real page gives what is right or a gap."""
+
+import random
+from dataclasses import asdict
+
+import pytest
+
+from prcrawl.pages.branches import read_branches
+from prcrawl.pages.commit import read_commit
+from prcrawl.pages.document import parse
+from prcrawl.pages.issue import read_issue
+from prcrawl.pages.listing import read_listing
+from prcrawl.pages.pull import PullReader, read_pull
+from tests.pages import pull_markup as markup
+from tests.pages.samples import real_page
+from tests.pages.test_pull_real_pages import PAGES, THREAD, html_of, manifest
+
+PULLS = [name for name in PAGES if "earlier" not in name and "save2" not in name]
+OTHERS = {"kepano": read_issue, "ashu-7683": read_commit, "b0775a9": read_commit}
+LISTS = ["skyoxu", "angular-cli", "preactjs"]
+# Each page is read as often as fits in this many characters.
+BUDGET = 9_000_000
+READ_PARTS = ".js-discussion, #partial-discussion-header, #partial-discussion-sidebar, .commit"
+# Without one of these, what remains is a page that GitHub could have served. No reader can know.
+WHOLE_ENTRIES = (
+    '.TimelineItem, .js-resolvable-timeline-thread-container, [id^="discussion_r"], '
+    '[id^="pullrequestreview-"], .minimized-comment'
+)
+# For each field, the elements without which it could truly have had another value.
+SOURCES = {
+    "labels": ".js-issue-labels a[data-name]",
+    "reviewers": "[data-assignee-name]",
+    "assignees": "[data-assignee-name]",
+    "closes": 'form[aria-label="Link issues"], form[aria-label="Link issues"] a',
+    "default_branch": "[default-branch]",
+    "outdated": ".Label",
+    "body": '.js-comment-body, .js-comment-body *, clipboard-copy[role="menuitem"], code *, pre',
+    "body_format": '.js-comment-body, .js-comment-body *, clipboard-copy[role="menuitem"]',
+    "message": ".commit-title *, .commit-desc",
+    "title": ".markdown-title *",
+    "text": "a, span, strong",
+    "thread": '[id^="discussion_r"]',
+}
+
+
+def sample(name):
+    if name in OTHERS:
+        return OTHERS[name], *real_page(name)[:2]
+    return read_pull, html_of(name), manifest()[name]["url"]
+
+
+def cuts(html, count):
+    """Anywhere, and close to the end, where all that is read has come already."""
+    end = len(html.rstrip())
+    places = random.Random(1).sample(range(1, end), count)
+    return [html[:place] for place in (*places, end - 1, end - 7)]
+
+
+def removals(html, parts, count):
+    """The page less one element, and the fields whose sources went with it."""
+    tree = parse(html)
+    within = {node.mem_id for part in tree.css(parts) for node in part.css("*")}
+    nodes = tree.css("body *")
+    # One of each look, so that the many lines of a diff do not crowd out the rest.
+    looks = {
+        (node.tag, node.attributes.get("class")): index
+        for index, node in enumerate(nodes)
+        if node.mem_id in within or not within
+    }
+    sources = {
+        name: {node.mem_id for node in tree.css(selector)}
+        for name, selector in {**SOURCES, "entry": WHOLE_ENTRIES}.items()
+    }
+    for index in random.Random(1).sample(list(looks.values()), min(count, len(looks))):
+        gone = {node.mem_id for node in nodes[index].css("*")}
+        copy = parse(html)
+        copy.css("body *")[index].decompose()
+        yield copy.html, {name for name, ids in sources.items() if ids & gone}
+
+
+def facts(item, lost):
+    skipped = {"position", "gaps", "complete", *lost}
+    return {name: value for name, value in asdict(item).items() if name not in skipped}
+
+
+def assert_right_or_gap(page, whole, lost):
+    assert page.record.complete == (not page.record.gaps)
+    if set(page.record.gaps) - set(whole.record.gaps):
+        return
+    assert facts(page.record, lost) == facts(whole.record, lost)
+    assert len(page.events) == len(whole.events) or "entry" in lost
+    remaining = (facts(event, lost) for event in whole.events)
+    for event in page.events:
+        assert facts(event, lost) in remaining
+
+
+@pytest.mark.parametrize("name", [*PULLS, *OTHERS])
+def test_a_cut_page_is_never_complete(name):
+    read, html, url = sample(name)
+    for cut in cuts(html, 4):
+        record = read(cut, url).record
+        assert not record.complete
+        assert ("truncated" if "<html" in cut else "layout") in {gap.cause for gap in record.gaps}
+
+
+@pytest.mark.parametrize("name", [*PULLS, *OTHERS])
+def test_a_page_less_one_element(name):
+    read, html, url = sample(name)
+    whole = read(html, url)
+    for damaged, lost in removals(html, READ_PARTS, BUDGET // len(html)):
+        assert_right_or_gap(read(damaged, url), whole, lost)
+
+
+def with_thread(html):
+    thread = markup.thread(attributes='data-deferred-content-url="/acme/tool/pull/7/threads/1"')
+    reader = PullReader(markup.page(markup.review(inside=thread)), markup.URL)
+    reader.add(reader.next_fragment(), html)
+    return reader.page()
+
+
+def test_a_thread_cut_or_less_one_element():
+    html = html_of(THREAD)
+    whole = with_thread(html)
+    assert whole.record.complete
+    assert not any(with_thread(cut).record.complete for cut in cuts(html, 150))
+    for damaged, lost in removals(html, "body", 150):
+        assert_right_or_gap(with_thread(damaged), whole, lost)
+
+
+@pytest.mark.parametrize("name", LISTS)
+def test_a_list_cut_or_less_one_element(name):
+    html, url, _ = real_page(name)
+    numbers = [row.number for row in read_listing(html, url).rows]
+    assert not any(read_listing(cut, url).readable for cut in cuts(html, 15))
+    for damaged, _ in removals(html, ".js-issue-row", 25):
+        listing = read_listing(damaged, url)
+        # A list without a whole row is one that GitHub could have served.
+        left = [n for n in numbers if f'id="issue_{n}"' in damaged or name == "preactjs"]
+        assert not listing.readable or [row.number for row in listing.rows] == left
+
+
+@pytest.mark.parametrize("name", ["882ca03", "6be7212", "d0831dc"])
+def test_branches_cut_anywhere_are_not_readable(name):
+    html, url, _ = real_page(name)
+    assert read_branches(html, url).readable
+    assert not any(read_branches(html[:end], url).readable for end in range(len(html.rstrip())))
