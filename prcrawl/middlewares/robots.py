@@ -1,10 +1,12 @@
 """robots.txt, read as RFC 9309 says: no answer is no permission."""
 
 from scrapy import Request
+from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.robotstxt import RobotParser
+from scrapy.utils.httpobj import urlparse_cached
 
 from prcrawl.misses import Miss
 from prcrawl.spiders.answers import is_broken, miss_of_error
@@ -13,7 +15,9 @@ from prcrawl.spiders.answers import is_broken, miss_of_error
 class StrictRobotsMiddleware(RobotsTxtMiddleware):
     """Scrapy's own allows everything after an error, and takes an error page for rules."""
 
-    _unread: Miss | None = None
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._unread: dict[str, Miss] = {}
 
     async def _parse_robots(self, response: Response, netloc: str, request: Request) -> None:
         if response.status >= 500 or response.status in (408, 429):
@@ -25,15 +29,15 @@ class StrictRobotsMiddleware(RobotsTxtMiddleware):
 
     async def robot_parser(self, request: Request) -> RobotParser | None:
         parser = await super().robot_parser(request)
-        if self._unread:
-            miss = self._unread
+        if miss := self._unread.get(urlparse_cached(request).netloc):
             raise Miss(miss.cause, f"robots.txt could not be read ({miss.detail})")
         return parser
 
     def _robots_error(self, exc: Exception, netloc: str) -> None:
         miss = miss_of_error(exc)
         # Rules behind a sign-in page are rules that do not exist.
-        self._unread = None if miss.cause == "login" else miss
+        if miss.cause != "login":
+            self._unread[netloc] = miss
         super()._robots_error(exc, netloc)
 
     def process_request_2(self, rp: RobotParser | None, request: Request) -> None:

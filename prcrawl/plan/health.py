@@ -24,7 +24,7 @@ class Health:
         if most_of_first or self._unreadable_in_a_row >= _UNREADABLE_IN_A_ROW:
             self.verdict = self.verdict or (
                 f"the site's layout has changed: {self._unreadable} of {self._pulls} pull request "
-                "pages could not be read; upgrade prcrawl, or use -a source=api"
+                "pages could not be read; upgrade prcrawl, install Chromium, or use -a source=api"
             )
 
     def answered(self) -> None:

@@ -48,7 +48,7 @@ class Ledger:
         flaw = next((gap for gap in record.gaps if gap.is_failure), None)
         old = load_page(self.store, record.id) if was_listed else None
         if old and flaw and is_worse(page, old):
-            detail = f"{flaw.part} not read, so the read of {old.record.fetched_at} was kept"
+            detail = f"{_flaw_words(flaw)}, so the read of {old.record.fetched_at} was kept"
             self.note_failure(record.id, flaw.url, flaw.cause, detail)
             self.promote([record.id], page.role)
             return
