@@ -9,7 +9,7 @@ import msgspec
 MAX_HTML_DEPTH = 5000
 MAX_JSON_DEPTH = 200
 
-_STRIDE = 4096
+_STRIDE = 16384
 _TAG = re.compile(
     r"<!--.*?(?:-->|\Z)|<(?:script|style)\b.*?(?:</(?:script|style)>|\Z)"
     r"|<(/?)([a-z][\w-]*+)[^<>]*+>",
@@ -48,7 +48,7 @@ def too_deep_at(html: str) -> int | None:
 
 def _may_be_too_deep(html: str) -> bool:
     """Takes each `<` but an end tag's for a level, which is quick and errs only upwards."""
-    if html.count("<") <= MAX_HTML_DEPTH:
+    if len(html) <= MAX_HTML_DEPTH * len("<b>"):
         return False
     depth = 0
     for start in range(0, len(html), _STRIDE):

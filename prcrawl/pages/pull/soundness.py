@@ -27,9 +27,7 @@ _PARTS_OF_KNOWN_ROWS = '.octicon-git-commit, .octicon-repo-push, .text-right cod
 def is_sound_row(sentence: Sentence, events: list[Event]) -> bool:
     if not events or not sentence.wording:
         return False
-    if any(
-        getattr(event, name) is None for event in events for name in _REQUIRED.get(event.kind, ())
-    ):
+    if any(not getattr(event, name) for event in events for name in _REQUIRED.get(event.kind, ())):
         return False
     row, kind = sentence.row, events[0].kind
     if kind == "unknown":
