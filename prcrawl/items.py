@@ -259,6 +259,9 @@ class Page:
     # What this page alone states. The store joins the statements of all pages.
     relations: list[Relation] = field(default_factory=list)
     role: Role = Role.SELECTED
+    # From the API: either moves when the page changes, which tells a second run to read it.
+    updated_at: str | None = None
+    timeline_count: int | None = None
 
     def __repr__(self) -> str:
         return f"<Page {self.record.id}>"
