@@ -18,12 +18,13 @@ from .messages import Reply, Request
 from .oracle import shown_events
 from .repo import Repo, load_repo
 from .robots import ALLOW_ALL, ROBOTS
-from .server import StandIn
+from .server import TOKEN, StandIn
 from .synthetic import synthetic_repo
 
 __all__ = [
     "ALLOW_ALL",
     "ROBOTS",
+    "TOKEN",
     "Reply",
     "Repo",
     "Request",

@@ -107,6 +107,12 @@ def closed_by(repo, issue):
     ]
 
 
+def will_close(repo, source, item):
+    """Whether the source of a cross-reference is a pull request that is linked to `item`."""
+    pull = repo.items.get(source["number"], {}) if source["repo"] == repo.name else {}
+    return pull.get("type") == "pull" and (repo.name, item["number"]) in closes(repo, pull)
+
+
 def reviewers(item):
     """{login: last verdict, or None while a review is awaited}. The author is no reviewer."""
     verdicts = {}
@@ -121,14 +127,16 @@ def reviewers(item):
     return verdicts
 
 
-def timeline(repo, item):
+def timeline(repo, item, unshown=False):
     """Copies of the events that a visitor can see, with what the data leaves out filled in.
 
     A review has its `threads`, and a thread without a review is a `line-commented` event.
+    With `unshown`, those that only the API gives are among them.
     """
     fill_in(item)
-    events = [dict(event) for event in item["timeline"] if event["event"] not in _UNSHOWN]
-    if item.get("merged"):
+    dropped = {"line-commented"} if unshown else _UNSHOWN
+    events = [dict(event) for event in item["timeline"] if event["event"] not in dropped]
+    if item.get("merged") and not unshown:
         events = _without_final_close(events)
     pushed = fake_sha("first push", item["number"])
     for event in events:

@@ -15,6 +15,7 @@ class Request:
     time: float  # time.monotonic() on arrival
     body: bytes = b""
     status: int | None = None  # None until it is answered, and after a reset
+    points: int = 0  # what a GraphQL query cost
 
     @property
     def route(self):

@@ -53,6 +53,13 @@ def robots(site, request):
     return Reply(headers={"Content-Type": "text/plain"}, body=site.robots)
 
 
+@site_route("POST", "/api/graphql")
+def graphql(site, request):
+    from .api.endpoint import answer  # most tests never need graphql-core
+
+    return answer(site, request)
+
+
 @site_route("GET", r"/(?!api/)([^/]+/[^/]+)(.*)")
 def repository(site, request, name, rest):
     wanted = unquote(name).lower()

@@ -12,12 +12,17 @@ from .messages import Reply, Request
 from .robots import ROBOTS
 from .routes import route
 
+TOKEN = "ghp_" + "standin0" * 4
+
 
 class StandIn:
     """A context manager that serves `repos` on loopback. Any attribute may change meanwhile.
 
     `pages` maps a path, with or without its query, to what is served in place of the usual page.
     `intercept(request, respond)` gives the Reply to send; `respond()` gives the usual one.
+
+    The API takes `token` alone. Its schema `lacks` the given `Type.field`s and `Type`s, as an older
+    server's does. With `cuts_batches`, a query for several timelines gets them short, and no error.
     """
 
     def __init__(
@@ -33,6 +38,9 @@ class StandIn:
         pages=None,
         intercept=None,
         tls=None,
+        token=TOKEN,
+        lacks=(),
+        cuts_batches=False,
     ):
         if not {header, listing} <= {"react", "rails"} or layout not in {"late", "earlier"}:
             raise ValueError("header and listing are react or rails; layout is late or earlier")
@@ -47,11 +55,18 @@ class StandIn:
         self.pages = dict(pages or {})
         self.intercept = intercept
         self.tls = tls  # an ssl.SSLContext, to serve HTTPS
+        self.token = token
+        self.lacks = lacks
+        self.cuts_batches = cuts_batches
         self.requests = []  # appending to a list and copying it are atomic
 
     @property
     def url(self):
         return f"{'https' if self.tls else 'http'}://127.0.0.1:{self.port}"
+
+    @property
+    def points(self):
+        return sum(request.points for request in self.requests.copy())
 
     def paths(self):
         return [request.path for request in self.requests.copy()]

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
-from graphql import build_schema
+from graphql import build_schema, get_named_type, is_enum_type, is_union_type
 
 from tests.shared import skip_outside_ci
 
@@ -15,9 +15,29 @@ FOLDER = Path(__file__).resolve().parents[3] / ".cache" / f"graphql-schema-{VERS
 
 
 @cache
-def github_schema():
+def github_schema(lacks=frozenset()):
+    """`lacks` takes out each `Type`, `Type.field` and `Enum.VALUE` that it names."""
     # GitHub's own file breaks rules that are newer than it, such as those on deprecation.
-    return build_schema(_installed().read_text(encoding="utf-8"), assume_valid=True)
+    source = _installed().read_text(encoding="utf-8")
+    schema = build_schema(source, assume_valid=True, no_location=True)
+    for name in sorted(lacks, reverse=True):
+        owner, _, member = name.partition(".")
+        holder = schema.type_map[owner]
+        if member:
+            del (holder.values if is_enum_type(holder) else holder.fields)[member]
+        else:
+            _remove_type(schema, holder)
+    return schema
+
+
+def _remove_type(schema, gone):
+    del schema.type_map[gone.name]
+    for other in schema.type_map.values():
+        if is_union_type(other):
+            other.types = [member for member in other.types if member is not gone]
+        for name, field in list(getattr(other, "fields", {}).items()):
+            if get_named_type(field.type) is gone:
+                del other.fields[name]
 
 
 def _installed():

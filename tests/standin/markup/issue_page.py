@@ -107,10 +107,7 @@ def _details(view, event):
             }
         case "cross-referenced":
             source = _summary(view, event["source"])
-            named = (view.repo.name, view.item["number"])
-            is_own = event["source"]["repo"] == view.repo.name
-            pull = view.repo.items.get(source["number"], {}) if is_own else {}
-            closing = pull.get("type") == "pull" and named in facts.closes(view.repo, pull)
+            closing = facts.will_close(view.repo, event["source"], view.item)
             if view.site.layout == "late":
                 return {"willCloseTarget": closing, "source": source}
             bare = {"__typename": source["__typename"], "id": source["id"]}

@@ -1,0 +1,61 @@
+"""Commits."""
+
+from ..fakes import EPOCH
+from ..markup import text
+from . import repositories
+from .connections import encode
+from .people import actor
+
+
+def commit(view, sha, name=None, pushed=None):
+    """`name` is the repository that shows it, and `pushed` its `committed` event, if at hand."""
+    if not sha:
+        return None
+    name = name or view.repo.name
+    known = view.repo.commit(sha) or {"message": "", "author": None, "date": EPOCH}
+    message, login = known["message"], known["author"]
+    if pushed:
+        message, login = pushed["message"], pushed["author"].get("login")
+    subject, rest = text.split_message(message)
+    files = known.get("files", {}).values()
+    in_fork = name != view.repo.name
+    author = _git_actor(login, known["date"])
+    pulls = known.get("pulls", ()) if known.get("repo") == view.repo.name else ()
+    return {
+        "__typename": "Commit",
+        "id": encode("Commit", name, sha),
+        "oid": sha,
+        "abbreviatedOid": sha[:7],
+        "url": f"{view.site.origin}/{name}/commit/{sha}",
+        "commitUrl": f"{view.site.origin}/{name}/commit/{sha}",
+        "resourcePath": f"/{name}/commit/{sha}",
+        "repository": lambda: repositories.named(view, name),
+        "message": message,
+        "messageHeadline": subject,
+        "messageBody": rest,
+        "messageHeadlineHTML": lambda: text.subject_html(view, subject, in_fork),
+        "messageBodyHTML": lambda: text.message(view, rest, in_fork),
+        "authoredDate": pushed["author"]["date"] if pushed else known["date"],
+        "committedDate": pushed["committer"]["date"] if pushed else known["date"],
+        "author": author,
+        "authors": [author],
+        "committer": author,
+        "parents": lambda **_: [commit(view, one, name) for one in known.get("parents", ())],
+        "additions": sum(added for added, _ in files),
+        "deletions": sum(deleted for _, deleted in files),
+        "changedFiles": len(files),
+        "changedFilesIfAvailable": len(files),
+        "associatedPullRequests": lambda **given: repositories.listed(
+            view, filter(None, map(view.repo.items.get, pulls)), **given
+        ),
+    }
+
+
+def _git_actor(login, date):
+    # Here an app is a User, and keeps its `[bot]`.
+    user = actor(login)
+    return {
+        "name": login or "Unlinked Author",
+        "date": date,
+        "user": user and user | {"__typename": "User", "login": login},
+    }

@@ -1,0 +1,42 @@
+"""Actors, and what all comments have in common."""
+
+from .. import facts
+from ..builders import user
+from ..markup import text
+from .connections import encode
+
+
+def actor(person):
+    """From the data's user or a login. A deleted user is null, and an app has no `[bot]`."""
+    login = facts.login(user(person))
+    if login == "ghost":
+        return None
+    name = login.removesuffix("[bot]")
+    is_app = name != login
+    path = f"/apps/{name}" if is_app else f"/{name}"
+    return {
+        "__typename": "Bot" if is_app else "User",
+        "id": encode("Actor", login),
+        "login": name,
+        "resourcePath": path,
+        "url": f"https://github.com{path}",
+    }
+
+
+def written(view, data, author, at, anchor=None, closes=()):
+    path = view.path + (f"#{anchor}" if anchor else "")
+    source = data.get("body") or ""
+    return {
+        "databaseId": data["id"],
+        "fullDatabaseId": str(data["id"]),
+        "author": actor(author),
+        "authorAssociation": data.get("author_association", "NONE"),
+        "body": source,
+        "bodyHTML": lambda **_: text.markdown(view, source, closes),
+        "createdAt": at,
+        "publishedAt": at,
+        "updatedAt": data.get("updated_at") or at,
+        "isMinimized": bool(data.get("minimized")),
+        "resourcePath": path,
+        "url": view.site.origin + path,
+    }
