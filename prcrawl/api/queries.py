@@ -1,0 +1,184 @@
+"""What is asked of the API, in the notation of `dialect`."""
+
+from dataclasses import dataclass
+
+_WHO = "{ __typename login }"
+_PAGING = "totalCount pageInfo { hasNextPage endCursor }"
+_PERSON = "__typename ... on Actor { login }"
+_REVIEWER = f"requestedReviewer {{ {_PERSON} ?... on Team {{ combinedSlug }} }}"
+_COMMIT = "oid message messageHeadlineHTML messageBodyHTML"
+# The two states are of different types, so they cannot share a name in the answer.
+_ITEM = """{
+  __typename
+  ... on Issue { url title issueState: state databaseId ?fullDatabaseId }
+  ... on PullRequest { url title pullState: state ?fullDatabaseId }
+}"""
+_ISSUE = "{ url title issueState: state }"
+_COMMENT = f"id url author {_WHO} createdAt body bodyHTML"
+_FORCE_PUSH = "beforeCommit { oid } afterCommit { oid }"
+
+
+def _plain(names: str) -> dict[str, str]:
+    return dict.fromkeys((f"{name}Event" for name in names.split()), "")
+
+
+# No interface has `actor`, so each type of event is named.
+_SHARED_EVENTS = _plain(
+    """AddedToProject AddedToProjectV2 CommentDeleted ConvertedFromDraft ConvertedNoteToIssue
+    ConvertedToDiscussion IssueCommentPinned IssueCommentUnpinned IssueFieldAdded
+    IssueFieldChanged IssueFieldRemoved IssueTypeAdded IssueTypeChanged IssueTypeRemoved Locked
+    MovedColumnsInProject Pinned ProjectV2ItemStatusChanged RemovedFromProject
+    RemovedFromProjectV2 Reopened Transferred Unlocked UnmarkedAsDuplicate Unpinned UserBlocked"""
+) | {
+    "AssignedEvent": f"assignee {{ {_PERSON} }}",
+    "UnassignedEvent": f"assignee {{ {_PERSON} }}",
+    "BlockedByAddedEvent": f"blockingIssue {_ISSUE}",
+    "BlockedByRemovedEvent": f"blockingIssue {_ISSUE}",
+    "BlockingAddedEvent": f"blockedIssue {_ISSUE}",
+    "BlockingRemovedEvent": f"blockedIssue {_ISSUE}",
+    "ParentIssueAddedEvent": f"parent {_ISSUE}",
+    "ParentIssueRemovedEvent": f"parent {_ISSUE}",
+    "SubIssueAddedEvent": f"subIssue {_ISSUE}",
+    "SubIssueRemovedEvent": f"subIssue {_ISSUE}",
+    "ClosedEvent": """url closer {
+      __typename ... on Commit { url message } ... on PullRequest { url title pullState: state }
+    }""",
+    "ConnectedEvent": f"source {_ITEM} subject {_ITEM}",
+    "DisconnectedEvent": f"source {_ITEM} subject {_ITEM}",
+    "CrossReferencedEvent": f"url source {_ITEM}",
+    "MarkedAsDuplicateEvent": f"canonical {_ITEM}",
+    "LabeledEvent": "label { name }",
+    "UnlabeledEvent": "label { name }",
+    "MilestonedEvent": "milestoneTitle",
+    "DemilestonedEvent": "milestoneTitle",
+    "ReferencedEvent": f"commit {{ {_COMMIT} }} commitRepository {{ nameWithOwner }}",
+    "RenamedTitleEvent": "previousTitle currentTitle",
+}
+_PULL_EVENTS = _plain(
+    """AddedToMergeQueue AddedToStack AutoMergeDisabled AutoMergeEnabled AutoRebaseEnabled
+    AutoSquashEnabled AutomaticBaseChangeFailed ConvertToDraft Deployed
+    DeploymentEnvironmentChanged HeadRefRestored ReadyForReview RemovedFromMergeQueue
+    RemovedFromStack"""
+) | {
+    "AutomaticBaseChangeSucceededEvent": "oldBase newBase",
+    "BaseRefChangedEvent": "databaseId previousRefName currentRefName",
+    "BaseRefDeletedEvent": "baseRefName",
+    "BaseRefForcePushedEvent": _FORCE_PUSH,
+    "HeadRefDeletedEvent": "headRefName",
+    "HeadRefForcePushedEvent": _FORCE_PUSH,
+    "MergedEvent": "url mergeRefName commit { oid }",
+    "ReviewDismissedEvent": f"url dismissalMessage review {{ author {_WHO} }}",
+    "ReviewRequestedEvent": _REVIEWER,
+    "ReviewRequestRemovedEvent": _REVIEWER,
+}
+
+
+def _events(events: dict[str, str]) -> str:
+    return " ".join(
+        f"?... on {typename} {{ id createdAt actor {_WHO} {details} }}"
+        for typename, details in events.items()
+    )
+
+
+_ISSUE_ROW = f"__typename ... on IssueComment {{ {_COMMENT} }} {_events(_SHARED_EVENTS)}"
+# A connection inside a row would cost a point for each page, so commit comments are asked apart.
+_PULL_ROW = f"""{_ISSUE_ROW} {_events(_PULL_EVENTS)}
+  ... on PullRequestCommit {{
+    id ownCommit: commit {{ {_COMMIT} committedDate author {{ user {{ login }} }} }}
+  }}
+  ... on PullRequestReview {{ {_COMMENT} state submittedAt }}
+  ?... on PullRequestReviewThread {{ id }}
+  ?... on PullRequestCommitCommentThread {{ id }}"""
+
+
+@dataclass(frozen=True)
+class Connection:
+    # What a gap in it is called.
+    part: str
+    name: str
+    node: str
+    arguments: str = ""
+    is_optional: bool = False
+
+    def page(self, after: str = "") -> str:
+        arguments = ", ".join(filter(None, ("first: $size", after, self.arguments)))
+        mark = "?" if self.is_optional else ""
+        return f"{mark}{self.name}({arguments}) {{ {_PAGING} nodes {{ {self.node} }} }}"
+
+
+LABELS = Connection("labels", "labels", "name")
+ASSIGNEES = Connection("assignees", "assignees", "login")
+CLOSES = Connection("closes", "closingIssuesReferences", "url", is_optional=True)
+CLOSED_BY = Connection(
+    "closed_by", "closedByPullRequestsReferences", "url", "includeClosedPrs: true", is_optional=True
+)
+PULL_TIMELINE = Connection("timeline", "timelineItems", _PULL_ROW)
+ISSUE_TIMELINE = Connection("timeline", "timelineItems", _ISSUE_ROW)
+THREAD_COMMENTS = Connection("thread", "comments", f"{_COMMENT} state pullRequestReview {{ id }}")
+COMMIT_COMMENTS = Connection("comment", "comments", _COMMENT)
+THREADS = Connection(
+    "conversations",
+    "reviewThreads",
+    f"id ?path ?isResolved ?isOutdated {THREAD_COMMENTS.page()}",
+    is_optional=True,
+)
+PARENTS = Connection("parents", "parents", "oid")
+COMMIT_PULLS = Connection(
+    "branches", "associatedPullRequests", "url state baseRefName", is_optional=True
+)
+BRANCHES = Connection(
+    "branches", "refs", "name ?compare(headRef: $sha) { status }", 'refPrefix: "refs/heads/"'
+)
+
+_HEADER = f"number title state author {_WHO} body bodyHTML createdAt {LABELS.page()}"
+FIELDS = {
+    "PullRequest": f"""{_HEADER} updatedAt closedAt mergedAt ?isDraft baseRefName headRefName
+      headRepository {{ nameWithOwner }} mergedBy {_WHO} mergeCommit {{ oid }}
+      milestone {{ title }} commits {{ totalCount }}
+      {ASSIGNEES.page()} {CLOSES.page()} {PULL_TIMELINE.page()} {THREADS.page()}""",
+    "Issue": f"{_HEADER} ?stateReason {CLOSED_BY.page()} {ISSUE_TIMELINE.page()}",
+    "Commit": f"""{_COMMIT} author {{ user {{ login }} }} authoredDate committedDate
+      ?additions ?deletions ?changedFilesIfAvailable {PARENTS.page()}""",
+}
+
+
+def in_repository(fields: str) -> str:
+    return f"query {{ repository(owner: $owner, name: $name) {{ {fields} }} }}"
+
+
+def lookup(typename: str, suffix: str = "") -> str:
+    if typename == "Commit":
+        return f"object(expression: $sha{suffix})"
+    return f"issueOrPullRequest(number: $number{suffix})"
+
+
+def items(typename: str, count: int) -> str:
+    each = " ".join(
+        f"item{index}: {lookup(typename, str(index))} {{ __typename ...Item }}"
+        for index in range(count)
+    )
+    query = in_repository(f"nameWithOwner defaultBranchRef {{ name }} {each}")
+    return f"{query} fragment Item on {typename} {{ {FIELDS[typename]} }}"
+
+
+REPOSITORY = in_repository(
+    """nameWithOwner url
+    all: pullRequests { totalCount } open: pullRequests(states: [OPEN]) { totalCount }"""
+)
+# On a pull request `totalCount` ignores `itemTypes`, so one connection gives both facts.
+PULLS = in_repository(
+    f"""pullRequests(
+      first: $size, after: $after, orderBy: {{field: CREATED_AT, direction: DESC}}
+    ) {{
+      {_PAGING}
+      nodes {{
+        number state createdAt updatedAt
+        timelineItems(last: 1, itemTypes: [CROSS_REFERENCED_EVENT, REFERENCED_EVENT]) {{
+          totalCount
+          nodes {{
+            ... on CrossReferencedEvent {{ createdAt }} ... on ReferencedEvent {{ createdAt }}
+          }}
+        }}
+      }}
+    }}"""
+)

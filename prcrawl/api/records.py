@@ -1,0 +1,165 @@
+"""A pull request, issue or commit, from its first answer and whatever further pages it has."""
+
+from prcrawl.api import queries
+from prcrawl.api.events import Row, as_on_a_page, links_in
+from prcrawl.api.paging import Holder, Node, Pager
+from prcrawl.api.repository import STATES
+from prcrawl.api.talk import Talk
+from prcrawl.api.timeline import read_issue_rows, read_pull_rows
+from prcrawl.items import Commit, Event, Issue, Page, Pull, Record
+from prcrawl.pages.document import GHOST, dig_count, dig_text, embedded_damage, utc
+from prcrawl.pages.issue_timeline import login_at
+from prcrawl.pages.pull.counts import COMMITS_CAP, merge_gaps
+from prcrawl.urls import Ref, ref_of
+
+
+def read_pull(pager: Pager, ref: Ref, item: Node, default_branch: str | None) -> Talk[Page]:
+    pull = pull_header(ref, pager.url, item)
+    pull.default_branch = default_branch
+    _check(pager, "header", [pull.title, pull.state, pull.created_at, pull.base_ref])
+    _check(pager, "header", [pull.draft], optional=("isDraft",))
+    _check(pager, "commits", [pull.commits_count])
+    holder = Holder.of_item(ref)
+    rows = yield from read_pull_rows(pager, holder, item, pull)
+    pull.labels = _texts((yield from pager.read(queries.LABELS, holder, item)), "name")
+    pull.assignees = _texts((yield from pager.read(queries.ASSIGNEES, holder, item)), "login")
+    closes = yield from pager.read(queries.CLOSES, holder, item)
+    if closes or not pager.has_gap(queries.CLOSES.part):
+        pull.closes = _ids(closes, pull.url)
+    _fill_from_events(pager, pull, [row.event for row in rows])
+    page = _page(pager, pull, item, rows)
+    page.updated_at = utc(item.get("updatedAt"))
+    page.timeline_count = dig_count(item, "timelineItems", "totalCount")
+    return page
+
+
+def pull_header(ref: Ref, url: str, item: Node) -> Pull:
+    state = STATES.get(dig_text(item, "state"))
+    is_draft = item.get("isDraft") if state == "open" else False
+    pull = Pull(
+        id=ref.id,
+        url=url,
+        repo=ref.repo,
+        number=ref.number,
+        title=(dig_text(item, "title") or "").strip() or None,
+        state=state,
+        draft=is_draft if state and isinstance(is_draft, bool) else None,
+        author=login_at(item, "author"),
+        body=as_on_a_page(dig_text(item, "body")),
+        base_ref=dig_text(item, "baseRefName"),
+        head_ref=dig_text(item, "headRefName"),
+        head_repo=dig_text(item, "headRepository", "nameWithOwner"),
+        created_at=utc(item.get("createdAt")),
+        closed_at=None if state == "open" else utc(item.get("closedAt")),
+        milestone=dig_text(item, "milestone", "title"),
+        commits_count=dig_count(item, "commits", "totalCount"),
+    )
+    pull.body_format = "markdown" if pull.body else None
+    if state == "merged":
+        pull.merged_at, pull.merged_by = utc(item.get("mergedAt")), login_at(item, "mergedBy")
+        pull.merge_commit = dig_text(item, "mergeCommit", "oid")
+    return pull
+
+
+def read_issue(pager: Pager, ref: Ref, item: Node) -> Talk[Page]:
+    state = STATES.get(dig_text(item, "state"))
+    issue = Issue(
+        id=ref.id,
+        url=pager.url,
+        repo=ref.repo,
+        number=ref.number,
+        title=dig_text(item, "title"),
+        state=None if state == "merged" else state,
+        author=login_at(item, "author"),
+        body=dig_text(item, "body"),
+        created_at=utc(item.get("createdAt")),
+    )
+    _check(pager, "header", [issue.title, issue.state, issue.created_at])
+    if state == "closed":
+        issue.state_reason = (dig_text(item, "stateReason") or "").lower() or None
+        if "stateReason" not in item:
+            _check(pager, "header", [None], optional=("stateReason",))
+    holder = Holder.of_item(ref)
+    rows = yield from read_issue_rows(pager, holder, item, issue)
+    issue.labels = _texts((yield from pager.read(queries.LABELS, holder, item)), "name")
+    issue.closed_by = _ids((yield from pager.read(queries.CLOSED_BY, holder, item)), issue.url)
+    return _page(pager, issue, item, rows)
+
+
+def read_commit(pager: Pager, ref: Ref, item: Node) -> Talk[Page]:
+    commit = Commit(
+        id=ref.id,
+        url=pager.url,
+        repo=ref.repo,
+        sha=ref.sha,
+        message=as_on_a_page((dig_text(item, "message") or "").rstrip()),
+        author=dig_text(item, "author", "user", "login"),
+        authored_at=utc(item.get("authoredDate")),
+        committed_at=utc(item.get("committedDate")),
+        files_changed=dig_count(item, "changedFilesIfAvailable"),
+        additions=dig_count(item, "additions"),
+        deletions=dig_count(item, "deletions"),
+    )
+    _check(pager, "header", [commit.committed_at, item.get("message")])
+    if None in (commit.files_changed, commit.additions, commit.deletions):
+        pager.note("files", "unavailable")
+    parents = yield from pager.read(queries.PARENTS, Holder.of_item(ref), item)
+    if not pager.has_gap(queries.PARENTS.part):
+        commit.parents = _texts(parents, "oid")
+    return _page(pager, commit, item, [])
+
+
+def _check(pager: Pager, part: str, values: list[object], optional: tuple[str, ...] = ()) -> None:
+    """A gap for values that are missing with no error to say why."""
+    if None in values and not pager.has_gap(part):
+        is_lacked = any(name in optional for _, name in pager.asker.dialect.lacks)
+        pager.note(part, "unavailable" if is_lacked else "api")
+
+
+def _fill_from_events(pager: Pager, pull: Pull, events: list[Event]) -> None:
+    for event in events:
+        sha = (event.target or "").partition("@")[2]
+        if sha and event.kind == "committed":
+            pull.commits.append(sha)
+        elif sha and event.kind == "merged":
+            pull.merge_commit = sha
+    pull.reviewers = [name for name in _reviewers(events) if name != pull.author]
+    # At the cap the total may be capped too, so it is no proof that all were read.
+    is_short = len(pull.commits) < (pull.commits_count or 0)
+    if len(pull.commits) == COMMITS_CAP or (is_short and not pager.has_gap("timeline")):
+        pager.note("commits", "unavailable")
+    if not pager.has_gap("timeline"):
+        pager.gaps += merge_gaps(pull, events)
+
+
+def _reviewers(events: list[Event]) -> list[str]:
+    names: dict[str, None] = {}
+    for event in events:
+        if event.kind == "reviewed" and event.actor and event.actor != GHOST:
+            names[event.actor] = None
+        elif event.kind == "review_requested" and event.subject:
+            names[event.subject] = None
+        elif event.kind == "review_request_removed" and event.subject:
+            names.pop(event.subject, None)
+    return list(names)
+
+
+def _page(pager: Pager, record: Record, item: Node, rows: list[Row]) -> Page:
+    if not isinstance(record, Commit):
+        _check(pager, "body", [item.get("body"), item.get("bodyHTML")])
+    if damage := embedded_damage([("body", dig_text(item, "bodyHTML") or "")]):
+        pager.note("body", damage)
+    for position, row in enumerate(rows):
+        row.event.item, row.event.position = record.id, position
+    record.source, record.gaps, record.complete = "api", pager.gaps, not pager.gaps
+    links = links_in(item, "body") + [link for row in rows for link in row.links]
+    return Page(record=record, events=[row.event for row in rows], links=links)
+
+
+def _texts(nodes: list[Node], key: str) -> list[str]:
+    return [text for node in nodes if (text := dig_text(node, key))]
+
+
+def _ids(nodes: list[Node], page_url: str) -> list[str]:
+    refs = (ref_of(url, page_url) for url in _texts(nodes, "url"))
+    return list(dict.fromkeys(ref.id for ref in refs if ref))

@@ -1,0 +1,78 @@
+"""A repository, and the list of its pull requests."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from prcrawl.api.asking import Asker, repository_variables
+from prcrawl.api.queries import PULLS, REPOSITORY
+from prcrawl.api.talk import Talk
+from prcrawl.misses import Miss
+from prcrawl.pages.document import dig, dig_count, dig_list, dig_text, utc
+from prcrawl.urls import canonical, origin_of
+
+State = Literal["open", "closed", "merged"]
+STATES: dict[str | None, State] = {"OPEN": "open", "CLOSED": "closed", "MERGED": "merged"}
+
+
+@dataclass(frozen=True)
+class Repository:
+    name: str
+    origin: str
+    total: int
+    open_count: int
+
+
+@dataclass(frozen=True)
+class PullRow:
+    number: int
+    state: State
+    created_at: str
+    updated_at: str
+    timeline_count: int | None
+    referenced_at: str | None
+
+
+@dataclass(frozen=True)
+class PullsPage:
+    rows: list[PullRow]
+    next_cursor: str | None
+    is_whole: bool
+
+
+def read_repository(name: str) -> Talk[Repository]:
+    answer = yield from Asker().ask(REPOSITORY, repository_variables(name))
+    found = answer.require("repository", absent=f"There is no repository {name}")
+    true_name, url = dig_text(found, "nameWithOwner"), dig_text(found, "url") or ""
+    total, open_count = (dig_count(found, key, "totalCount") for key in ("all", "open"))
+    if true_name and "://" in url and canonical(url, url) and None not in (total, open_count):
+        return Repository(true_name, origin_of(url), total or 0, open_count or 0)
+    if answer.problems:
+        raise answer.problems[0].miss()
+    raise Miss("api", f"The API's answer about {name} lacks its name, address or counts")
+
+
+def list_pulls(repo: str, cursor: str | None) -> Talk[PullsPage]:
+    answer = yield from Asker().ask(PULLS, {**repository_variables(repo), "after": cursor})
+    answer.require("repository", absent=f"There is no repository {repo}")
+    page = answer.require("repository", "pullRequests")
+    read = [_row(node) for node in dig_list(page, "nodes")]
+    has_next = dig(page, "pageInfo", "hasNextPage")
+    following = dig_text(page, "pageInfo", "endCursor") if has_next else None
+    if following == cursor:
+        following = None
+    is_cut = has_next is not False and following is None
+    is_empty = not read and (bool(cursor) or dig_count(page, "totalCount") != 0)
+    is_whole = all(read) and not (is_cut or is_empty)
+    return PullsPage([row for row in read if row], following, is_whole)
+
+
+def _row(node: Any) -> PullRow | None:
+    number, state = dig_count(node, "number"), STATES.get(dig_text(node, "state"))
+    created_at, updated_at = utc(dig(node, "createdAt")), utc(dig(node, "updatedAt"))
+    if not (number and state and created_at and updated_at):
+        return None
+    timeline = dig(node, "timelineItems")
+    referenced_at = utc(dig(timeline, "nodes", -1, "createdAt"))
+    return PullRow(
+        number, state, created_at, updated_at, dig_count(timeline, "totalCount"), referenced_at
+    )
