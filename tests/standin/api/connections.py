@@ -3,11 +3,19 @@
 import base64
 import json
 
+import msgspec
+
 from .errors import ApiError
 
 
 def encode(*parts):
     return base64.urlsafe_b64encode(json.dumps(parts).encode()).decode()
+
+
+def global_id(prefix, *keys):
+    """An id in GitHub's own form, for what is never looked up."""
+    packed = base64.urlsafe_b64encode(msgspec.msgpack.encode([0, *keys]))
+    return f"{prefix}_{packed.decode().rstrip('=')}"
 
 
 def decode(text):

@@ -6,6 +6,7 @@ import time
 from functools import lru_cache
 
 from graphql import (
+    GRAPHQL_MAX_INT,
     GraphQLError,
     execute_sync,
     get_nullable_type,
@@ -100,6 +101,8 @@ def _resolve(node, info, **arguments):
     if info.field_name not in node and is_non_null_type(info.return_type):
         raise NotImplementedError(f"the stand-in has no {info.parent_type}.{info.field_name}")
     value = node.get(info.field_name)
+    if info.field_name == "databaseId" and value and value > GRAPHQL_MAX_INT:
+        return None  # only fullDatabaseId promises to hold it
     if callable(value):
         value = (
             value(info, **arguments) if info.field_name == "timelineItems" else value(**arguments)

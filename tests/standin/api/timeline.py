@@ -5,7 +5,7 @@ import re
 from .. import facts
 from ..fakes import fake_id
 from . import commits, items, repositories, reviews
-from .connections import connection, encode
+from .connections import connection, global_id
 from .people import actor, written
 
 MAX_COMMITS = 250
@@ -73,7 +73,8 @@ def _node(view, event):
     key = event.get("id") or event.get("sha") or fake_id(event["position"])
     return {
         "__typename": _type(event),
-        "id": encode(_type(event), view.repo.name, view.item["number"], key),
+        "id": event.get("node_id") or global_id("EV", view.item["id"], key),
+        "databaseId": event.get("id"),
         "actor": actor(event.get("actor")),
         "createdAt": facts.time_of(event),
         "url": f"{view.url_of(view.item)}#event-{key}",
