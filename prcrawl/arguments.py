@@ -143,6 +143,9 @@ class Arguments:
         "When to use a browser: `auto` if plain HTTP left a part unread that one could load, "
         "`always` or `never`.",
     )
+    source: str = _argument(
+        one_of("html", "api"), "html", "`api` reads through [GraphQL](api.md), with a token."
+    )
     # As typed, for run.json.
     given: Mapping[str, str] = field(default_factory=dict)
     job: str | None = None
@@ -171,6 +174,10 @@ def parse_arguments(given: Mapping[str, object], settings: BaseSettings) -> Argu
     for name, value in given.items():
         if name in SCRAPYD_ARGUMENTS or value is None:
             continue
+        if "token" in name.lower():
+            raise BadArgumentError(
+                "a token is never an argument, which is logged; set GITHUB_TOKEN"
+            )
         if name not in DECLARED:
             raise BadArgumentError(f"there is no argument {name!r}; {nearest(name, DECLARED)}")
         if not str(value).strip():

@@ -20,7 +20,7 @@ Fate = Literal["open", "closed", "merged", "reverted"]
 Confidence = Literal["high", "medium"]
 
 # Gaps that no retry can fill. They are counted, but they are no failure.
-EXPECTED_CAUSES = frozenset({"robots", "unavailable"})
+EXPECTED_CAUSES = frozenset({"robots", "unavailable", "forbidden"})
 
 
 def about(description: str) -> About:

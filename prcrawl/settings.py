@@ -53,6 +53,7 @@ DOWNLOADER_MIDDLEWARES = {
     "prcrawl.middlewares.backoff.BackoffMiddleware": 930,
     "scrapy.downloadermiddlewares.httpcompression.HttpCompressionMiddleware": 950,
     "prcrawl.middlewares.backoff.GateMiddleware": 970,
+    "prcrawl.middlewares.token.TokenMiddleware": 990,
 }
 ITEM_PIPELINES = {
     "prcrawl.pipelines.meta.MetaPipeline": 100,
@@ -79,3 +80,4 @@ PRCRAWL_MAX_FRAGMENTS = 2000
 PRCRAWL_BROWSER = ""
 PRCRAWL_BROWSER_WAIT = 10.0
 PRCRAWL_BROWSER_TIMEOUT = 60.0
+PRCRAWL_TOKEN = None

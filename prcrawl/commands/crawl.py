@@ -4,6 +4,7 @@ import argparse
 
 from scrapy.commands import crawl
 
+from prcrawl.api.access import api_url, find_token
 from prcrawl.arguments import parse_arguments
 from prcrawl.command import plain_errors
 from prcrawl.console import set_up_logging
@@ -23,6 +24,9 @@ class Command(crawl.Command):
             if args != [PullsSpider.name]:
                 raise BadArgumentError("expected: crawl prs -a repo=OWNER/NAME [-a NAME=VALUE ...]")
             arguments = parse_arguments(opts.spargs, self.settings)
+            if arguments.source == "api":
+                api_url(arguments.base_url)
+                find_token(self.settings)
             check_writable(arguments.output)
             check_feed_paths(self.settings)
         set_up_logging(self.settings)

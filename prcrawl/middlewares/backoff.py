@@ -11,8 +11,7 @@ from scrapy.http import Response
 
 from prcrawl.middlewares.base import SiteMiddleware
 from prcrawl.misses import STOPPED, Miss
-from prcrawl.spiders.answers import is_broken, is_refusal
-from prcrawl.throttle import seconds_until
+from prcrawl.spiders.answers import asked_wait, is_broken, is_refusal
 from prcrawl.times import duration
 
 logger = logging.getLogger(__name__)
@@ -74,19 +73,21 @@ class BackoffMiddleware(SiteMiddleware):
         if sent_at is None:
             return response
         if is_refusal(response):
-            header = response.headers.get("Retry-After")
-            self._pause(sent_at, seconds_until(header.decode("latin-1") if header else None))
+            self._pause(sent_at, asked_wait(response))
             # Not through Scrapy's retry, so that waiting uses up none of the request's tries.
             return request.replace(dont_filter=True, priority=request.priority + 1)
         self.spider.throttle.answered(sent_at)
+        if response.headers.get("x-ratelimit-remaining") == b"0":
+            # The API's points are spent, and the next query would be refused.
+            self._pause(sent_at, asked_wait(response))
         if is_broken(response) and self.crawler.settings.getbool("RETRY_ENABLED"):
             return get_retry_request(request, spider=self.spider, reason="broken page") or response
         return response
 
-    def _pause(self, sent_at: float, asked_wait: float | None) -> None:
+    def _pause(self, sent_at: float, asked: float | None) -> None:
         throttle = self.spider.throttle
         is_new = throttle.paused_until <= monotonic()
-        seconds = throttle.refused(monotonic(), sent_at, asked_wait)
+        seconds = throttle.refused(monotonic(), sent_at, asked)
         self.spider.paused(seconds, is_new=is_new and seconds > 0)
         if is_new and seconds:
             logger.warning("Rate limited: waiting %s, then going slower.", duration(seconds))

@@ -4,6 +4,7 @@ from scrapy import Request
 from scrapy.extensions.httpcache import DummyPolicy
 from scrapy.http import Response
 
+from prcrawl.api.limits import decoded, errors_of
 from prcrawl.pages.refusals import is_login
 from prcrawl.spiders.answers import is_broken, is_refusal, location_of
 from prcrawl.urls.paths import is_login_url
@@ -16,6 +17,10 @@ class FinalAnswersPolicy(DummyPolicy):
 
     def should_cache_response(self, response: Response, request: Request) -> bool:
         location = location_of(response)
+        if request.method == "POST":
+            # The API's faults come under HTTP 200.
+            errors = [each for each in errors_of(response.body) if each.get("type") != "NOT_FOUND"]
+            return response.status == 200 and not errors and decoded(response.body) is not None
         return (
             response.status in _FINAL_STATUSES
             and not (is_refusal(response) or is_broken(response) or is_login(response.body))

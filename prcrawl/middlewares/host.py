@@ -23,7 +23,7 @@ class HostGuardMiddleware(SiteMiddleware):
         spider = self.spider
         if spider.is_stopping():
             raise Miss(STOPPED, "the crawl is stopping")
-        if request.url == spider.robots_url:
+        if request.url in (spider.robots_url, spider.api_url):
             return None
         is_for_browser = request.meta.get("script") or request.url.endswith("/robots.txt")
         if is_for_browser and is_on_script_host(request.url, spider.site.base_url):

@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -11,12 +11,14 @@ from scrapy.settings import BaseSettings
 from prcrawl.arguments import Arguments
 from prcrawl.errors import PrcrawlError
 from prcrawl.plan.follow import follow
+from prcrawl.plan.inquiries import as_inquiries
 from prcrawl.plan.open_list import OpenList
 from prcrawl.plan.progress import Progress
 from prcrawl.plan.refresh import REVISITED_SHARE
 from prcrawl.plan.run import Run
 from prcrawl.plan.survey import survey
-from prcrawl.plan.visits import Steps
+from prcrawl.plan.sweep import Sweep, survey_by_api
+from prcrawl.plan.visits import Order, Steps
 from prcrawl.plan.walk import Walk
 from prcrawl.repo_names import RepoChoice
 from prcrawl.report.summary import forecast
@@ -56,28 +58,47 @@ class RepoJob:
         self.run: Run | None = None
         self.is_planned_out = False
 
-    def steps(self) -> Steps[None]:
+    def batches(self) -> Iterator[Sequence[Order]]:
+        is_api = self.arguments.source == "api"
+        for batch in filter(None, self._steps(is_api)):
+            yield list(as_inquiries(batch, self.site.origin)) if is_api else batch
+
+    def _steps(self, is_api: bool) -> Steps[None]:
+        run = yield from (self._select_by_api() if is_api else self._select_by_pages())
+        yield from follow(run)
+        self.is_planned_out = True
+
+    def _select_by_pages(self) -> Steps[Run]:
         repo, listing = yield from survey(self.choice, self.site)
-        if not same_repo(repo, self.choice.name):
-            logger.info("%s is now called %s.", self.choice.name, repo)
         run = self._open(repo)
         open_list = OpenList(repo, listing)
-        self.report.pulls_on_site = open_list.total
-        run.ledger.store.set_fact("pulls_on_site", open_list.total)
         walk = Walk(run, open_list, self.settings.getint("PRCRAWL_PROBE_MISSES"))
+        self._announce(run, open_list.total, listing.open_count, walk.top)
+        yield from walk.steps()
+        return run
+
+    def _select_by_api(self) -> Steps[Run]:
+        found = yield from survey_by_api(self.choice.name, self.site)
+        run = self._open(found.name)
+        self._announce(run, found.total, found.open_count, found.total)
+        yield from Sweep(run, found.total).steps()
+        return run
+
+    def _announce(self, run: Run, total: int | None, open_count: int | None, numbers: int) -> None:
+        if not same_repo(run.repo, self.choice.name):
+            logger.info("%s is now called %s.", self.choice.name, run.repo)
+        self.report.pulls_on_site = total
+        run.ledger.store.set_fact("pulls_on_site", total)
         for line in forecast(
             run.selection,
-            total=open_list.total,
-            open_count=listing.open_count,
-            highest=walk.top,
-            stored=run.ledger.pulls_found(repo),
-            follows=bool(self.arguments.follow),
+            total=total,
+            open_count=open_count,
+            highest=numbers,
+            stored=run.ledger.pulls_found(run.repo),
+            follows=bool(self.arguments.follow) and self.arguments.source == "html",
             delay=self.settings.getfloat("DOWNLOAD_DELAY"),
         ):
             logger.info("%s", line)
-        yield from walk.steps()
-        yield from follow(run)
-        self.is_planned_out = True
 
     def _folder(self, repo: str) -> Path:
         return find_folder(self.arguments.output, repo) or self.arguments.output / repo

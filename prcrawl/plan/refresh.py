@@ -3,8 +3,10 @@
 import sqlite3
 from datetime import datetime, timedelta
 
+from prcrawl.api.repository import PullRow
 from prcrawl.misses import ABSENT_CAUSES
 from prcrawl.store.ledger import Ledger
+from prcrawl.store.pages import record_of
 from prcrawl.urls import Ref, same_repo
 
 # Backports, reverts and last words follow a merge for some days.
@@ -14,12 +16,29 @@ REVISITED_SHARE = 0.02
 
 
 class Refresh:
-    def __init__(self, mode: str, ledger: Ledger, repo: str) -> None:
+    def __init__(self, mode: str, source: str, ledger: Ledger, repo: str) -> None:
         self.mode = mode
+        self.source = source
         self.ledger = ledger
         self.repo = repo
         # The open list: GitHub's update time by number, where the list shows one.
         self.listed: dict[int, str | None] = {}
+        # From the API's list: whether a stored pull request has changed, by id.
+        self._swept: dict[str, bool] = {}
+
+    def note_listed(self, ref: Ref, row: PullRow) -> None:
+        """A new reference moves no update time, but it adds to the timeline's count."""
+        item = self.ledger.item(ref.id)
+        if item is None or self.ledger.answer(ref.id):
+            self._swept[ref.id] = True
+        elif item["timeline_count"] is not None:
+            stamp = (item["updated_at"], item["timeline_count"])
+            self._swept[ref.id] = stamp != (row.updated_at, row.timeline_count)
+        else:
+            is_newer = max(row.updated_at, row.referenced_at or "") >= item["fetched_at"]
+            self._swept[ref.id] = is_newer or row.state != item["state"]
+            if not self._swept[ref.id]:
+                self.ledger.note_unchanged(ref.id, row.updated_at, row.timeline_count)
 
     def is_due(self, ref: Ref) -> bool:
         if failure := self.ledger.failure(ref.id):
@@ -29,7 +48,11 @@ class Refresh:
             return answer["cause"] == ref.kind or self._may_be_back(ref, answer, item)
         if item is None or item["flawed"]:
             return True
-        if item["run"] == self.ledger.run or self.mode == "none":
+        if item["run"] == self.ledger.run:
+            return False
+        if self.source == "api" and item["source"] != "api" and record_of(item).gaps:
+            return True
+        if self.mode == "none":
             return False
         if self.mode == "all":
             return self._is_from_before(item)
@@ -39,7 +62,9 @@ class Refresh:
         return self.listed.get(ref.number) if same_repo(ref.repo, self.repo) else None
 
     def _is_listed(self, ref: Ref) -> bool:
-        return ref.number in self.listed and same_repo(ref.repo, self.repo)
+        return ref.id in self._swept or (
+            ref.number in self.listed and same_repo(ref.repo, self.repo)
+        )
 
     def _is_from_before(self, row: sqlite3.Row) -> bool:
         """What an unfinished run of the same command read counts as read by this one."""
@@ -52,6 +77,8 @@ class Refresh:
         return self.mode == "all" or is_stale or self._is_listed(ref)
 
     def _may_have_changed(self, ref: Ref, item: sqlite3.Row) -> bool:
+        if ref.id in self._swept:
+            return self._swept[ref.id]
         if item["state"] == "open":
             listed = self.updated_at(ref)
             return listed != item["updated_at"] or (listed is None and self._is_from_before(item))

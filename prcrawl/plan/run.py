@@ -1,5 +1,6 @@
 """One repository's run: its store, its progress, and what each answer means for it."""
 
+import sqlite3
 from dataclasses import replace
 
 from prcrawl.arguments import Arguments
@@ -12,6 +13,7 @@ from prcrawl.plan.visits import Visit
 from prcrawl.selection import Selection
 from prcrawl.store.ledger import Ledger
 from prcrawl.store.runs import Problem, RunReport
+from prcrawl.times import now
 from prcrawl.urls import Ref, host_of, same_repo
 from prcrawl.urls.paths import is_login_url
 from prcrawl.urls.site import Site
@@ -36,7 +38,7 @@ class Run:
         self.ledger = ledger
         self.report = report
         self.progress = progress
-        self.refresh = Refresh(arguments.refresh, ledger, self.repo)
+        self.refresh = Refresh(arguments.refresh, arguments.source, ledger, self.repo)
         self.health = Health()
 
     def is_due(self, ref: Ref) -> bool:
@@ -49,6 +51,11 @@ class Run:
     def is_followed(self, ref: Ref) -> bool:
         wanted = ref.kind == "commit" or f"{ref.kind}s" in self.arguments.follow
         return wanted and self.is_in_scope(ref)
+
+    def selects(self, item: sqlite3.Row) -> bool:
+        """Whether a stored item of this repository is one that the arguments ask for."""
+        facts = (item["number"], item["state"], item["created_at"])
+        return item["kind"] == "pull" and self.selection.matches(*facts)
 
     def role_of(self, visit: Visit, record: Record) -> Role:
         if visit.purpose == "follow":
@@ -64,14 +71,14 @@ class Run:
 
     def save(self, page: Page) -> None:
         record = page.record
-        updated_at = None
         self.health.answered()
         if isinstance(record, Pull):
-            updated_at = self.refresh.updated_at(Ref("pull", record.repo, record.number))
+            listed = self.refresh.updated_at(Ref("pull", record.repo, record.number))
+            page.updated_at = page.updated_at or listed
             if not self.ledger.failure(record.id):
                 causes = {gap.cause for gap in record.gaps}
                 self.health.read_pull(is_readable="layout" not in causes or "truncated" in causes)
-        self.ledger.save(page, updated_at)
+        self.ledger.save(page)
         self.report.unknown_events += sum(event.kind == "unknown" for event in page.events)
 
     def redirected(self, visit: Visit, to: Ref) -> Visit | None:
@@ -110,10 +117,16 @@ class Run:
             miss = Miss("http", f"it redirects to {url}")
         self.missed(visit, miss)
 
-    def read_as(self, visit: Visit, record: Record) -> None:
-        """A page may go by another id than the one asked for, such as the whole of a short SHA."""
+    def received(self, visit: Visit, page: Page) -> Page:
+        """Make a page ready for the pipelines."""
+        record = page.record
+        record.fetched_at = now()
+        page.role = self.role_of(visit, record)
+        # It may go by another id than the one asked for, such as the whole of a short SHA.
         if record.id.lower() != visit.ref.id.lower():
             self.ledger.note_answer(visit.ref, "moved", record.url, record.id)
+        self.progress.advance()
+        return page
 
     def missed(self, visit: Visit, miss: Miss) -> None:
         if miss.cause == STOPPED:

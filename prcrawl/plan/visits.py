@@ -2,8 +2,9 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
+from prcrawl.api.talk import Talk
 from prcrawl.misses import Miss
 from prcrawl.urls import Ref
 
@@ -33,5 +34,16 @@ class Look:
     miss: Miss | None = None
 
 
+@dataclass
+class Inquiry:
+    """Hold a talk with the API. With `visits`, its result is one outcome for each."""
+
+    talk: Talk[Any]
+    visits: Sequence[Visit] = ()
+    result: Any = None
+    miss: Miss | None = None
+
+
+Order = Visit | Look | Inquiry
 Result = TypeVar("Result")
-Steps: TypeAlias = Generator[Sequence[Visit | Look], None, Result]
+Steps: TypeAlias = Generator[Sequence[Order], None, Result]

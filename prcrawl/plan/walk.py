@@ -6,6 +6,7 @@ from itertools import islice
 from prcrawl.items import Role
 from prcrawl.misses import ABSENT_CAUSES
 from prcrawl.pages.listing import highest_number
+from prcrawl.plan.named import check_named
 from prcrawl.plan.open_list import OpenList
 from prcrawl.plan.run import Run
 from prcrawl.plan.visits import BATCH, Look, Purpose, Steps, Visit
@@ -19,13 +20,6 @@ _NEAR_AND_FAR = (1, 2, 3, 4, 5, 6, 8, 12, 16, 32, 64, 128, 256, 512)
 _SHORT_RANGE = 20
 # With `since`, each batch may overshoot the date by its size.
 _SINCE_BATCH = 5
-
-_NOT_A_PULL = {
-    "issue": "is an issue",
-    "discussion": "is a discussion",
-    "moved": "is an issue that was moved to another repository",
-    "robots": "is forbidden by robots.txt",
-}
 
 
 class Walk:
@@ -47,7 +41,7 @@ class Walk:
                 yield from self._climb(_NEAR_AND_FAR)
                 highest = self.top
             yield from self._descend(list(numbers.descending(highest)))
-            self._check_named(numbers.named)
+            check_named(self.run)
             return
         if self.selection.state == "open" and not self.selection.limit:
             yield from self.open_list.read_down_to(0)
@@ -97,11 +91,7 @@ class Walk:
 
     def _matches(self, item: str) -> bool:
         row = self.ledger.item(item)
-        return (
-            row is not None
-            and row["kind"] == "pull"
-            and self.selection.matches(row["number"], row["state"], row["created_at"])
-        )
+        return row is not None and self.run.selects(row)
 
     def _exists(self, number: int) -> bool:
         ref = self._ref(number)
@@ -191,12 +181,3 @@ class Walk:
             total = self.open_list.total
             detail = f"the site counts {total:,} pull requests, and {unexplained:,} were not found"
             self.run.fail(None, pulls_path(self.run.repo), "count", detail)
-
-    def _check_named(self, numbers: set[int]) -> None:
-        for ref in map(self._ref, sorted(numbers)):
-            answer, item = self.ledger.answer(ref.id), self.ledger.item(ref.id)
-            cause = answer["cause"] if answer else item["kind"] if item else "pull"
-            if cause != "pull":
-                self.run.fail(
-                    ref.id, ref.path, cause, f"it {_NOT_A_PULL.get(cause, 'does not exist')}"
-                )

@@ -10,8 +10,9 @@ from prcrawl.times import duration
 
 _FAILURES_SHOWN = 10
 _GAP_WORDS = {
-    "robots": "robots.txt forbids them, as it does collapsed review threads",
+    "robots": "robots.txt forbids collapsed review threads, which source=api reads",
     "unavailable": "the site gives a visitor no way to load them",
+    "forbidden": "the token may not see them",
 }
 
 

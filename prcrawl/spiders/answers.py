@@ -1,11 +1,13 @@
 """What a response or a download error amounts to."""
 
+from time import time
 from urllib.parse import urljoin
 
 from scrapy import exceptions
 from scrapy.http import Response
 from w3lib.url import safe_url_string
 
+from prcrawl.api.limits import refusal_in, seconds_to_reset
 from prcrawl.misses import Miss
 from prcrawl.pages.refusals import (
     is_cut_off,
@@ -14,6 +16,7 @@ from prcrawl.pages.refusals import (
     is_rate_limit,
     is_server_error,
 )
+from prcrawl.throttle import seconds_until
 
 _BY_STATUS = {
     401: ("login", "the site asks visitors to sign in"),
@@ -31,11 +34,29 @@ _BY_ERROR: tuple[tuple[type[Exception], str, str], ...] = (
 
 
 def is_refusal(response: Response) -> bool:
+    if _is_json(response):
+        return response.status == 429 or refusal_in(response.body) is not None
     return response.status == 429 or is_rate_limit(response.body)
+
+
+def asked_wait(response: Response) -> float | None:
+    """How long the site says to wait, by Retry-After or by the API's spent points."""
+    names = ("retry-after", "x-ratelimit-remaining", "x-ratelimit-reset")
+    headers = {name: (response.headers.get(name) or b"").decode("latin-1") for name in names}
+    if (seconds := seconds_until(headers["retry-after"])) is not None:
+        return seconds
+    return seconds_to_reset(headers, response.body, time()) if _is_json(response) else None
+
+
+def _is_json(response: Response) -> bool:
+    """Its texts may hold any HTML, the title of a refusal included."""
+    return response.body[:64].lstrip().startswith(b"{")
 
 
 def is_broken(response: Response) -> bool:
     """A fault that its status does not admit, and that a retry may mend."""
+    if _is_json(response):
+        return response.status == 200 and not response.body.rstrip().endswith(b"}")
     return response.status == 200 and (is_server_error(response.body) or is_cut_off(response.body))
 
 

@@ -17,6 +17,8 @@ from prcrawl.urls.site import Site
 
 class SiteSpider(Spider):
     site: Site
+    api_url = ""
+    token = ""
 
     @property
     def robots_url(self) -> str:

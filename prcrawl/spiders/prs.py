@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import AsyncIterator, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,18 +13,16 @@ from scrapy.settings import BaseSettings
 from scrapy.utils.conf import closest_scrapy_cfg
 from twisted.python.failure import Failure
 
+from prcrawl.api.access import api_url, find_token, warn_of_token
 from prcrawl.arguments import Arguments, parse_arguments
-from prcrawl.items import Page
-from prcrawl.misses import Miss, unread_page
+from prcrawl.misses import Miss
 from prcrawl.plan.job import RepoJob
 from prcrawl.plan.run import Run
-from prcrawl.plan.visits import Look, Visit
+from prcrawl.plan.visits import Inquiry, Order, Visit
 from prcrawl.report.summary import closing_lines
-from prcrawl.spiders.answers import html_of, location_of, miss_of_error
+from prcrawl.spiders.api import ApiCallbacks
 from prcrawl.spiders.base import SiteSpider
-from prcrawl.spiders.reading import read_page
-from prcrawl.times import now
-from prcrawl.urls import ref_of
+from prcrawl.spiders.pages import PageCallbacks
 from prcrawl.urls.site import Site
 
 logger = logging.getLogger(__name__)
@@ -36,8 +33,9 @@ class PullsSpider(SiteSpider):
     arguments: Arguments
     jobs: list[RepoJob]
     job: RepoJob
-    _batches: Iterator[Sequence[Visit | Look]]
-    _looked_at: dict[str, str]
+    _batches: Iterator[Sequence[Order]]
+    _pages: PageCallbacks
+    _api: ApiCallbacks
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
@@ -51,7 +49,10 @@ class PullsSpider(SiteSpider):
         ]
         spider.job = spider.jobs[0]
         spider._batches = spider._all_batches()
-        spider._looked_at = {}
+        spider._pages, spider._api = PageCallbacks(spider), ApiCallbacks(spider)
+        if arguments.source == "api":
+            spider.api_url, spider.token = api_url(arguments.base_url), find_token(crawler.settings)
+            warn_of_token(spider.token)
         _fit_settings(crawler.settings)
         crawler.signals.connect(spider._next_batch, signals.spider_idle)
         crawler.signals.connect(spider._count_request, signals.request_reached_downloader)
@@ -82,11 +83,11 @@ class PullsSpider(SiteSpider):
                 self.crawler.engine.crawl(self._request_for(order))
             raise DontCloseSpider
 
-    def _all_batches(self) -> Iterator[Sequence[Visit | Look]]:
+    def _all_batches(self) -> Iterator[Sequence[Order]]:
         for job in self.jobs:
             self.job = job
             with job.stopping_on_error():
-                for batch in filter(None, job.steps()):
+                for batch in job.batches():
                     yield batch
                     if job.is_stopped:
                         break
@@ -100,73 +101,10 @@ class PullsSpider(SiteSpider):
     def closed(self, reason: str) -> None:
         self.finish()
 
-    def _request_for(self, order: Visit | Look) -> Request:
-        request = partial(self.request, errback=self.failed, cb_kwargs={"order": order})
-        if isinstance(order, Look):
-            return request(order.path, callback=self.parse_look)
-        # Where a number redirects to is often all that the plan needs to know.
-        meta = {
-            "dont_redirect": True,
-            "prefetched": self._looked_at.pop(order.ref.path.lower(), ""),
-        }
-        return request(order.ref.path, callback=self.parse_visit, meta=meta)
-
-    def parse_look(self, response: Response, order: Look) -> None:
-        order.url = self.site.public_url(response.url)
-        try:
-            order.html = html_of(response)
-            self._looked_at = {order.url.removeprefix(self.site.origin).lower(): order.html}
-        except Miss as miss:
-            order.miss = miss
-
-    async def parse_visit(self, response: Response, order: Visit) -> Page | Request | None:
-        run = self.run
-        assert run is not None
-        with self.job.stopping_on_error():
-            try:
-                if location := location_of(response):
-                    return self._go_on(run, order, self.site.public_url(location))
-                role_of = partial(run.role_of, order)
-                page = await read_page(self, order.ref, html_of(response), role_of)
-            except Miss as miss:
-                return self._missed(run, order, miss)
-            return self._read(run, order, page)
-        return None
-
-    def _go_on(self, run: Run, order: Visit, url: str) -> Request | None:
-        to = ref_of(url, self.site.origin)
-        if to is None:
-            run.sent_away(order, url)
-        elif onward := run.redirected(order, to):
-            return self._request_for(onward)
-        run.progress.advance()
-        return None
-
-    def _read(self, run: Run, order: Visit, page: Page) -> Page:
-        page.record.fetched_at = now()
-        run.read_as(order, page.record)
-        run.progress.advance()
-        return page
-
-    def _missed(self, run: Run, order: Visit, miss: Miss) -> Page | None:
-        if miss.cause == "too_large":
-            page = unread_page(order.ref, self.site.public_url(order.ref.path), miss.cause)
-            page.role = run.role_of(order, page.record)
-            return self._read(run, order, page)
-        run.missed(order, miss)
-        run.progress.advance()
-        return None
-
-    def failed(self, failure: Failure) -> Page | None:
-        order = failure.request.cb_kwargs["order"]  # type: ignore[attr-defined]
-        assert failure.value is not None
-        miss = miss_of_error(failure.value)
-        if isinstance(order, Look):
-            order.miss = miss
-        elif self.run:
-            with self.job.stopping_on_error():
-                return self._missed(self.run, order, miss)
-        return None
+    def _request_for(self, order: Order) -> Request:
+        return (
+            self._api.request(order) if isinstance(order, Inquiry) else self._pages.request(order)
+        )
 
     def paused(self, seconds: float, *, is_new: bool) -> None:
         waits = self.job.report.waits
@@ -180,8 +118,10 @@ class PullsSpider(SiteSpider):
         """Scrapy logs an exception and goes on. The page must not pass for read."""
         error = failure.value
         order = getattr(getattr(response, "request", None), "cb_kwargs", {}).get("order")
-        if isinstance(order, Visit) and self.run:
-            self.run.missed(order, Miss("bug", f"prcrawl raised {error!r}"))
+        visits = [order] if isinstance(order, Visit) else getattr(order, "visits", ())
+        if visits and self.run:
+            for visit in visits:
+                self.run.missed(visit, Miss("bug", f"prcrawl raised {error!r}"))
         else:
             self.job.stop(f"prcrawl raised {error!r}")
 

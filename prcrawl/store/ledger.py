@@ -6,7 +6,7 @@ from prcrawl.items import Gap, Page, Role
 from prcrawl.misses import ABSENT_CAUSES
 from prcrawl.store.database import Store
 from prcrawl.store.pages import load_page, write_page
-from prcrawl.store.rereads import is_worse, with_kept_comments
+from prcrawl.store.rereads import is_worse, keep_what_cannot_be_read_again
 from prcrawl.store.staleness import mark_referred_to
 from prcrawl.urls import Ref
 
@@ -40,7 +40,7 @@ class Ledger:
     def failure(self, item: str) -> sqlite3.Row | None:
         return self._row("failures", item)
 
-    def save(self, page: Page, updated_at: str | None) -> None:
+    def save(self, page: Page) -> None:
         record = page.record
         earlier = self.item(record.id)
         was_listed = bool(earlier and earlier["role"])
@@ -53,11 +53,11 @@ class Ledger:
             self.promote([record.id], page.role)
             return
         if old:
-            page.events = with_kept_comments(page, old)
+            keep_what_cannot_be_read_again(page, old)
         with self.store.transaction() as db:
             db.execute("DELETE FROM answers WHERE id = ?", (record.id,))
             db.execute("DELETE FROM failures WHERE id = ?", (record.id,))
-            digest = write_page(db, page, self.run, updated_at)
+            digest = write_page(db, page, self.run)
             if page.role and not was_listed:
                 self._note_change(record.id, "added")
             elif page.role and earlier and earlier["digest"] != digest:
@@ -96,6 +96,20 @@ class Ledger:
                 "REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?, ?)",
                 (ref.id, ref.repo, ref.number, cause, url, moved_to, self.run),
             )
+
+    def note_not_pulls(self, refs: list[Ref], origin: str) -> None:
+        """Taken for issues until a link makes the crawl ask."""
+        with self.store.transaction() as db:
+            db.executemany(
+                """INSERT OR IGNORE INTO answers SELECT ?1, ?2, ?3, 'issue', ?4, NULL, ?5
+                   WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = ?1)""",
+                ((ref.id, ref.repo, ref.number, origin + ref.path, self.run) for ref in refs),
+            )
+
+    def note_unchanged(self, item: str, updated_at: str, timeline_count: int | None) -> None:
+        with self.store.transaction() as db:
+            sql = "UPDATE items SET updated_at = ?, timeline_count = ? WHERE id = ?"
+            db.execute(sql, (updated_at, timeline_count, item))
 
     def note_failure(self, item: str, url: str, cause: str, detail: str) -> None:
         with self.store.transaction() as db:

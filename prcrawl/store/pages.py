@@ -50,11 +50,13 @@ def load_page(store: Store, item: str) -> Page | None:
     row = store.db.execute("SELECT * FROM items WHERE id = ?", (item,)).fetchone()
     if row is None:
         return None
-    rows = {table: load_rows(store, item, table) for table in _ROW_DECODERS}
-    return Page(record=record_of(row), role=Role(row["role"]), **rows)
+    events, links, meta = (load_rows(store, item, table) for table in _ROW_DECODERS)
+    return Page(
+        record=record_of(row), role=Role(row["role"]), events=events, links=links, meta=meta
+    )
 
 
-def write_page(db: sqlite3.Connection, page: Page, run: int, updated_at: str | None) -> bytes:
+def write_page(db: sqlite3.Connection, page: Page, run: int) -> bytes:
     """Replace all that is stored of the item, within the caller's transaction."""
     record = page.record
     tables: list[list[Any]] = [page.events, page.links, page.meta]
@@ -62,7 +64,7 @@ def write_page(db: sqlite3.Connection, page: Page, run: int, updated_at: str | N
     digest = _digest(record, events)
     db.execute("DELETE FROM items WHERE id = ?", (record.id,))
     db.execute(
-        "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?)",
+        "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?)",
         (
             record.id,
             KINDS[type(record)],
@@ -74,7 +76,8 @@ def write_page(db: sqlite3.Connection, page: Page, run: int, updated_at: str | N
             page.role,
             run,
             any(gap.is_failure for gap in record.gaps),
-            updated_at,
+            page.updated_at,
+            page.timeline_count,
             digest,
             _encoder.encode(record),
         ),

@@ -21,7 +21,19 @@ def _is_blank(page: Page) -> bool:
     return getattr(record, "state", None) is None and getattr(record, "message", None) is None
 
 
-def with_kept_comments(new: Page, old: Page) -> list[Event]:
+def keep_what_cannot_be_read_again(new: Page, old: Page) -> None:
+    new.events = _with_kept_comments(new, old)
+    if new.record.source == "api":
+        new.meta = old.meta
+    elif any(gap.part == "timeline" and gap.cause == "unavailable" for gap in new.record.gaps):
+        # A visitor sees only the start of a long issue, of which the API gave all.
+        last = max((event.at or "" for event in new.events), default="")
+        new.events += [event for event in old.events if (event.at or "") > last]
+    for position, event in enumerate(new.events):
+        event.position = position
+
+
+def _with_kept_comments(new: Page, old: Page) -> list[Event]:
     """A thread that has since collapsed cannot be read again, so its stored comments stay."""
     stored: dict[str | None, list[Event]] = defaultdict(list)
     for event in old.events:
@@ -34,6 +46,4 @@ def with_kept_comments(new: Page, old: Page) -> list[Event]:
             replace(c, resolved=event.resolved, outdated=event.outdated) for c in kept or ()
         ]
         events += comments or [event]
-    for position, event in enumerate(events):
-        event.position = position
     return events

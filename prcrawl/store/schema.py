@@ -25,6 +25,7 @@ MIGRATIONS = [
         flawed INTEGER NOT NULL,   -- it has a gap that a retry may fill
         stale INTEGER NOT NULL,    -- something suggests that it has changed
         updated_at TEXT,           -- GitHub's update time when it was read, if known
+        timeline_count INTEGER,    -- and the API's count of its timeline items
         digest BLOB NOT NULL,
         record BLOB NOT NULL
     );

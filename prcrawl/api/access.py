@@ -1,0 +1,54 @@
+"""Where the API is, and the token for it."""
+
+import logging
+import os
+import re
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from scrapy.settings import BaseSettings
+
+from prcrawl.errors import BadArgumentError
+from prcrawl.urls import GITHUB, host_of
+
+logger = logging.getLogger(__name__)
+
+_NAMES = ("GITHUB_TOKEN", "GH_TOKEN")
+NEW_TOKEN = "create a classic token (scope `repo` for private repositories) and set GITHUB_TOKEN"
+
+
+def api_url(base_url: str) -> str:
+    parts = urlsplit(base_url)
+    if host_of(base_url) == host_of(GITHUB):
+        return "https://api.github.com/graphql"
+    if parts.scheme != "https" and not _is_loopback(parts.hostname or ""):
+        raise BadArgumentError(
+            f"source=api would send the token in the clear to {base_url}; use https://"
+        )
+    return f"{base_url}/api/graphql"
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def find_token(settings: BaseSettings) -> str:
+    places = [*map(settings.get, ("PRCRAWL_TOKEN", *_NAMES)), *map(os.environ.get, _NAMES)]
+    token = next(filter(None, (str(each or "").strip().strip("\"'") for each in places)), None)
+    if token is None:
+        raise BadArgumentError(f"source=api needs a token; {NEW_TOKEN}")
+    if not re.fullmatch(r"[!-~]+", token):
+        raise BadArgumentError("the token holds a space or a character that no token has")
+    return token
+
+
+def warn_of_token(token: str) -> None:
+    if token.startswith("github_pat_"):
+        logger.warning(
+            "This is a fine-grained token. GitHub may leave cross-references out for it, with no "
+            "error, so backports may be missed; %s.",
+            NEW_TOKEN,
+        )
