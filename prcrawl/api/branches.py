@@ -3,7 +3,9 @@
 from prcrawl.api.asking import Asker, repository_variables
 from prcrawl.api.paging import Holder, Pager, key_of
 from prcrawl.api.queries import BRANCHES, COMMIT_PULLS, in_repository, lookup
+from prcrawl.api.repository import origin_in
 from prcrawl.api.talk import Talk
+from prcrawl.misses import Miss
 from prcrawl.pages.branches import Branches
 from prcrawl.pages.document import dig_text
 from prcrawl.urls import Ref, ref_of, same_repo
@@ -11,7 +13,7 @@ from prcrawl.urls import Ref, ref_of, same_repo
 # The API has no list of a commit's branches, so each branch is compared with the commit.
 _HOLDING = ("BEHIND", "IDENTICAL")
 _QUERY = in_repository(
-    f"""nameWithOwner defaultBranchRef {{ name }} {BRANCHES.page()}
+    f"""nameWithOwner url defaultBranchRef {{ name }} {BRANCHES.page()}
     item: {lookup("Commit")} {{ ... on Commit {{ {COMMIT_PULLS.page()} }} }}"""
 )
 
@@ -30,8 +32,11 @@ def inquire_branches(commit_id: str) -> Talk[Branches]:
     default = dig_text(repository, "defaultBranchRef", "name")
     names.sort(key=lambda name: name != default)
     true_name = dig_text(repository, "nameWithOwner") or repo
+    origin = origin_in(repository)
+    if origin is None:
+        raise Miss("api", f"The API's answer about {repo} lacks its address")
     urls = (dig_text(pull, "url") for pull in pulls if pull.get("state") == "MERGED")
-    merged = (ref_of(url, url) for url in urls if url)
+    merged = (ref_of(url, origin) for url in urls if url)
     return Branches(
         names=names,
         default=default if default in names else None,

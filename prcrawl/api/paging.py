@@ -64,6 +64,9 @@ class Holder:
         source = f"query {{ node(id: $id) {{ ... on {typename} {{ {_FIELDS} }} }} }}"
         return cls(source, {"id": dig_text(node, "id") or ""}, ("node",))
 
+    def asking_for(self, connection: Connection) -> str:
+        return self.source.replace(_FIELDS, connection.page("after: $after"))
+
 
 class Pager:
     """Gathers the gaps of the item at `url`."""
@@ -131,7 +134,7 @@ class Pager:
         if self._failure:
             self.note(connection.part, self._failure)
             return None
-        source = holder.source.replace(_FIELDS, connection.page("after: $after"))
+        source = holder.asking_for(connection)
         try:
             answer = yield from self.asker.ask(source, {**holder.variables, "after": cursor})
         except Miss as miss:

@@ -1,5 +1,6 @@
 """A repository, and the list of its pull requests."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,10 +9,10 @@ from prcrawl.api.queries import PULLS, REPOSITORY
 from prcrawl.api.talk import Talk
 from prcrawl.misses import Miss
 from prcrawl.pages.document import dig, dig_count, dig_list, dig_text, utc
-from prcrawl.urls import canonical, origin_of
 
 State = Literal["open", "closed", "merged"]
 STATES: dict[str | None, State] = {"OPEN": "open", "CLOSED": "closed", "MERGED": "merged"}
+_ORIGIN = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d+)?(?=/)")
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,19 @@ class PullsPage:
 def read_repository(name: str) -> Talk[Repository]:
     answer = yield from Asker().ask(REPOSITORY, repository_variables(name))
     found = answer.require("repository", absent=f"There is no repository {name}")
-    true_name, url = dig_text(found, "nameWithOwner"), dig_text(found, "url") or ""
+    true_name = dig_text(found, "nameWithOwner")
+    origin = origin_in(found)
     total, open_count = (dig_count(found, key, "totalCount") for key in ("all", "open"))
-    if true_name and "://" in url and canonical(url, url) and None not in (total, open_count):
-        return Repository(true_name, origin_of(url), total or 0, open_count or 0)
+    if true_name and origin and total is not None and open_count is not None:
+        return Repository(true_name, origin, total, open_count)
     if answer.problems:
         raise answer.problems[0].miss()
     raise Miss("api", f"The API's answer about {name} lacks its name, address or counts")
+
+
+def origin_in(repository: dict[str, Any]) -> str | None:
+    match = _ORIGIN.match(dig_text(repository, "url") or "")
+    return match[0] if match else None
 
 
 def list_pulls(repo: str, cursor: str | None) -> Talk[PullsPage]:

@@ -77,7 +77,7 @@ def _thread_rows(pager: Pager, thread: Node, comments: list[Node], pull: Pull) -
 
 
 def _with_threads(rows: list[Row], threads: list[tuple[str | None, list[Row]]]) -> list[Row]:
-    """Each follows its review or, where the timeline lacks that, goes before the first later row."""
+    """Each follows its review, or goes by its time where the timeline lacks that review."""
     reviews = {row.node_id: at for at, row in enumerate(rows) if row.event.kind == "reviewed"}
     before: defaultdict[int, list[Row]] = defaultdict(list)
     alone = []
