@@ -286,6 +286,16 @@ def test_a_merged_pull_request():
     ]
 
 
+def test_references_on_an_issue_have_the_anchors_of_its_page():
+    source = {"__typename": "PullRequest", "url": URL, "fullDatabaseId": "70", "title": "A  b "}
+    rows = [
+        event("CrossReferencedEvent", source=source),
+        event("ReferencedEvent", 2, commit={"oid": "c" * 40}, databaseId=8),
+    ]
+    page = read(first(item("Issue", timelineItems=page_of(rows))), ref=ISSUE)
+    assert [(each.anchor, each.title) for each in page.events] == [(None, "A b"), ("event-8", None)]
+
+
 def test_every_level_is_paged():
     given = item(
         timelineItems=page_of([comment(1)], 2, "t"),

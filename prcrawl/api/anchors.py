@@ -11,10 +11,13 @@ from prcrawl.pages.document import dig, dig_count, dig_text
 _OLD_ID = re.compile(rb"\d+:\w*?Event(\d+)")
 
 
-def anchor_of(node: dict[str, Any], kind: str) -> str | None:
-    if kind == "referenced" and (sha := dig_text(node, "commit", "oid")):
+def anchor_of(node: dict[str, Any], kind: str, *, on_pull: bool) -> str | None:
+    """Only a pull request's page names a reference's row after what refers to it."""
+    if kind == "referenced" and on_pull and (sha := dig_text(node, "commit", "oid")):
         return f"ref-commit-{sha[:7]}"
     if kind == "cross_referenced":
+        if not on_pull:
+            return None
         source = node.get("source")
         if number := dig_text(source, "fullDatabaseId") or dig_count(source, "databaseId"):
             word = "pullrequest" if dig(source, "__typename") == "PullRequest" else "issue"

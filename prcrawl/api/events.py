@@ -71,7 +71,7 @@ def read_row(node: dict[str, Any], record: Pull | Issue, typename: str = "") -> 
         kind=kind,
         actor=login_at(node, "author" if "author" in node else "actor"),
         at=at,
-        anchor=anchor_of(node, kind),
+        anchor=anchor_of(node, kind, on_pull=isinstance(record, Pull)),
         label=dig_text(node, "label", "name"),
         milestone=dig_text(node, "milestoneTitle"),
         subject=_subject(node),
@@ -134,14 +134,13 @@ def _read_target(row: Row, node: dict[str, Any], record: Pull | Issue) -> None:
         return
     row.links += links_in(named, "timeline")
     if isinstance(record, Issue):
-        event.title = dig_text(named, "title")
+        event.title = tidy(dig_text(named, "title") or "") or None
         event.body = dig_text(named, "message")
         event.body_format = "text" if event.body else None
-    elif event.kind == "cross_referenced":
-        event.title = tidy(dig_text(named, "title") or "") or None
     elif event.kind == "referenced":
         event.body = as_on_a_page(dig_text(named, "message"))
     if isinstance(record, Issue) or event.kind == "cross_referenced":
+        event.title = tidy(dig_text(named, "title") or "") or None
         state = dig_text(named, "pullState") or dig_text(named, "issueState")
         event.state = state.lower() if state else None
     _point(row, ref, record)

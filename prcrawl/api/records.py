@@ -123,6 +123,9 @@ def _fill_from_events(pager: Pager, pull: Pull, events: list[Event]) -> None:
             pull.commits.append(sha)
         elif sha and event.kind == "merged":
             pull.merge_commit = sha
+        # `mergedBy` can be null while the event still names who it was.
+        if event.kind == "merged" and pull.merged_by == GHOST:
+            pull.merged_by = event.actor or GHOST
     pull.reviewers = [name for name in _reviewers(events) if name != pull.author]
     # At the cap the total may be capped too, so it is no proof that all were read.
     is_short = len(pull.commits) < (pull.commits_count or 0)
