@@ -4,7 +4,7 @@ from ..fakes import EPOCH
 from ..markup import text
 from . import repositories
 from .connections import encode
-from .people import actor
+from .people import as_user
 
 
 def commit(view, sha, name=None, pushed=None):
@@ -19,7 +19,7 @@ def commit(view, sha, name=None, pushed=None):
     subject, rest = text.split_message(message)
     files = known.get("files", {}).values()
     in_fork = name != view.repo.name
-    author = _git_actor(login, known["date"])
+    author = {"name": login or "Unlinked Author", "date": known["date"], "user": as_user(login)}
     pulls = known.get("pulls", ()) if known.get("repo") == view.repo.name else ()
     return {
         "__typename": "Commit",
@@ -48,14 +48,4 @@ def commit(view, sha, name=None, pushed=None):
         "associatedPullRequests": lambda **given: repositories.listed(
             view, filter(None, map(view.repo.items.get, pulls)), **given
         ),
-    }
-
-
-def _git_actor(login, date):
-    # Here an app is a User, and keeps its `[bot]`.
-    user = actor(login)
-    return {
-        "name": login or "Unlinked Author",
-        "date": date,
-        "user": user and user | {"__typename": "User", "login": login},
     }

@@ -8,7 +8,7 @@ from ..builders import issue, pull
 from ..markup import text
 from . import commits, repositories, reviews, timeline
 from .connections import connection, encode
-from .people import actor, written
+from .people import actor, as_user, written
 
 
 def item(view):
@@ -30,7 +30,7 @@ def item(view):
         "repository": lambda: repositories.named(view, name),
         "labels": [label(view, one) for one in data["labels"]],
         "milestone": _milestone(view, data["milestone"]),
-        "assignees": lambda **_: [actor(one) for one in data["assignees"]],
+        "assignees": lambda **_: [as_user(one) for one in data["assignees"]],
         "assignedActors": lambda **_: [actor(one) for one in data["assignees"]],
         "comments": lambda **paging: timeline.of_kind(view, "commented", **paging),
         "timelineItems": lambda info, **given: timeline.timeline_items(view, info, **given),

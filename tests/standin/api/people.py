@@ -23,6 +23,12 @@ def actor(person):
     }
 
 
+def as_user(person):
+    """Where the schema allows only a User, an app is one, and keeps its `[bot]`."""
+    found = actor(person)
+    return found and found | {"__typename": "User", "login": facts.login(user(person))}
+
+
 def written(view, data, author, at, anchor=None, closes=()):
     path = view.path + (f"#{anchor}" if anchor else "")
     source = data.get("body") or ""

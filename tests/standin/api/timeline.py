@@ -147,20 +147,10 @@ def _details(view, event):
             reason = re.sub(r"\W", "_", event.get("lock_reason") or "").upper()
             return {"lockReason": reason or None}
         case "connected" | "disconnected":
+            # The data does not name the other end, and so the pages do not either.
             return {
                 "source": lambda: items.item(view),
-                "subject": lambda: _connected(view, event),
+                "subject": lambda: items.item(view),
                 "isCrossRepository": False,
             }
     return {}
-
-
-def _connected(view, event):
-    """The data does not name the other end, but that has the same event at the same time."""
-    for other in list(view.repo.items.values()):
-        if other["type"] != view.item["type"] and any(
-            one["event"] == event["event"] and one["created_at"] == event["created_at"]
-            for one in other["timeline"]
-        ):
-            return items.mentioned(view, view.repo.name, other["number"])
-    return items.item(view)
