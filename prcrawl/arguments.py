@@ -13,7 +13,9 @@ from urllib.parse import urlsplit
 from scrapy.settings import BaseSettings
 
 from prcrawl.errors import BadArgumentError
+from prcrawl.repo_list import read_repo_list
 from prcrawl.repo_names import Numbers, RepoChoice, parse_numbers, parse_repo, without_repeats
+from prcrawl.selection import Shard, parse_shard
 from prcrawl.times import stamp
 from prcrawl.urls import GITHUB
 
@@ -96,6 +98,11 @@ class Arguments:
         "`OWNER/NAME` in any case, or its URL or clone address. `OWNER/NAME#969` or a pull "
         "request's URL selects that one. Several are separated by commas.",
     )
+    repos_file: list[RepoChoice] | None = _argument(
+        lambda text: read_repo_list(Path(text).expanduser()),
+        None,
+        "A file with a repository on each line, as text or CSV, with `#` comments. Up to 1 MiB.",
+    )
     prs: Numbers | None = _argument(parse_numbers, None, "Only these: `969,2792,100-200`.")
     limit: int | None = _argument(_whole_number(1), None, "Only the newest N that match.")
     state: str = _argument(
@@ -118,7 +125,8 @@ class Arguments:
     keep: str = _argument(
         one_of("content", "all"),
         "content",
-        "`all` also keeps the site's own links and per-request meta tags.",
+        "`all` also keeps the site's own links and per-request meta tags, of the pages that this "
+        "run reads.",
     )
     output: Path = _argument(
         lambda text: Path(text).expanduser(),
@@ -145,6 +153,12 @@ class Arguments:
     )
     source: str = _argument(
         one_of("html", "api"), "html", "`api` reads through [GraphQL](api.md), with a token."
+    )
+    shard: Shard | None = _argument(
+        parse_shard,
+        None,
+        "`2/4`: every fourth number, at a quarter of the pace, into `OUTPUT/shard-2-of-4/`. "
+        "`limit` counts within the shard.",
     )
     # As typed, for run.json.
     given: Mapping[str, str] = field(default_factory=dict)
@@ -190,7 +204,7 @@ def parse_arguments(given: Mapping[str, object], settings: BaseSettings) -> Argu
 
 
 def _chosen_repos(values: Mapping[str, Any]) -> tuple[RepoChoice, ...]:
-    choices = without_repeats(values.get("repo", ()))
+    choices = without_repeats([*values.get("repo", ()), *values.get("repos_file", ())])
     if not choices:
         raise BadArgumentError("no repository given; add -a repo=OWNER/NAME")
     for choice in choices:

@@ -180,3 +180,31 @@ def test_enterprise_server_records_carry_its_host(user):
     assert [row["url"] for row in output.table("issues")] == [
         "https://git.example.com/o/r/issues/1"
     ]
+
+
+def test_the_newest_open_ones_come_from_the_list_alone(user):
+    repo = Repo("o/r", [pull(n, state="open" if n % 2 else "merged") for n in range(1, 121)])
+    with StandIn(repo) as github:
+        output = user.crawl(github, "o/r", state="open", limit=30, follow="none")
+    assert output.selected == list(range(61, 121, 2))
+    assert len(output.asked) == 1 + 2 + 30
+
+
+def test_a_failed_link_does_not_hide_a_pull_request_that_was_not_found(user):
+    pages = {f"/o/r/commit/{MERGE}": Reply(500), "/o/r/issues/1": Reply(500)}
+    with StandIn(*linked(), pages=pages) as github:
+        user.crawl(github, "o/r", prs=9, status=1)
+        github.pages["/o/r/pull/4"] = Reply(404)
+        output = user.crawl(github, "o/r", status=1, settings={"PRCRAWL_PROBE_MISSES": 10})
+    assert "count" in {failure["cause"] for failure in output.report["failures"]}
+
+
+def test_a_store_under_a_former_name_says_where_the_crawl_went(user):
+    repo = Repo("o/old", [pull(1)])
+    with StandIn(repo) as github:
+        user.crawl(github, "o/old")
+        github.repos = [Repo("o/new", [pull(1)])]
+        github.repos[0].former_names = ["o/old"]
+        old = user.crawl(github, "o/old")
+    assert "is now called o/new" in old.report["message"]
+    assert user.output("o/new").selected == [1]

@@ -4,6 +4,7 @@ import logging
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from scrapy.settings import BaseSettings
@@ -24,7 +25,7 @@ from prcrawl.repo_names import RepoChoice
 from prcrawl.report.summary import forecast
 from prcrawl.selection import Selection
 from prcrawl.store.database import Store
-from prcrawl.store.folders import find_folder
+from prcrawl.store.folders import STORE_FILE, check_writable, find_folder
 from prcrawl.store.ledger import Ledger
 from prcrawl.store.runs import (
     RunReport,
@@ -54,6 +55,7 @@ class RepoJob:
         self.report = RunReport(
             repo=choice.name, arguments=dict(arguments.given), job=arguments.job
         )
+        self.root = arguments.output / (arguments.shard.folder_name if arguments.shard else "")
         self.progress = Progress()
         self.run: Run | None = None
         self.is_planned_out = False
@@ -87,6 +89,7 @@ class RepoJob:
     def _announce(self, run: Run, total: int | None, open_count: int | None, numbers: int) -> None:
         if not same_repo(run.repo, self.choice.name):
             logger.info("%s is now called %s.", self.choice.name, run.repo)
+            self._point_to_new_name(run.repo)
         self.report.pulls_on_site = total
         run.ledger.store.set_fact("pulls_on_site", total)
         for line in forecast(
@@ -100,15 +103,29 @@ class RepoJob:
         ):
             logger.info("%s", line)
 
+    def _point_to_new_name(self, repo: str) -> None:
+        """A store under the old name is no longer kept fresh, and its run.json must say so."""
+        message = f"it is now called {repo}, and is stored in {self._folder(repo)}"
+        if folder := find_folder(self.root, self.choice.name):
+            report = replace(self.report, repo=self.choice.name, message=message, outcome="stopped")
+            report.exit_status, report.finished_at = 1, now()
+            with Store(folder, write=True) as store:
+                begin_run(store, report)
+
     def _folder(self, repo: str) -> Path:
-        return find_folder(self.arguments.output, repo) or self.arguments.output / repo
+        return find_folder(self.root, repo) or self.root / repo
 
     def _open(self, repo: str) -> Run:
         self.report.repo = repo
         store = Store(self._folder(repo), write=True)
         arguments = self.arguments
         selection = Selection(
-            repo, self.choice.numbers, arguments.state, arguments.since, arguments.limit
+            repo,
+            self.choice.numbers,
+            arguments.state,
+            arguments.since,
+            arguments.limit,
+            arguments.shard,
         )
         ledger = Ledger(store)
         self.run = Run(arguments, selection, self.site, ledger, self.report, self.progress)
@@ -116,6 +133,8 @@ class RepoJob:
         ledger.run, ledger.first_run = self.report.run, first_unfinished(store, self.report)
         store.set_fact("repo", repo)
         store.set_fact("origin", self.site.origin)
+        store.set_fact("shard", str(arguments.shard or ""))
+        store.set_fact("walked", "all" if selection.walks_every_number else "some")
         ledger.forget_unused_numbers(repo)
         if arguments.refresh == "auto" and ledger.run == ledger.first_run:
             mark_longest_unvisited(store, selection, REVISITED_SHARE)
@@ -128,7 +147,7 @@ class RepoJob:
             yield
         except (PrcrawlError, OSError, sqlite3.Error) as error:
             self.stop(error)
-        if self.run and self.run.health.verdict:
+        if self.run and self.run.health.verdict and self.settings.getbool("PRCRAWL_STOP_EARLY"):
             self.stop(self.run.health.verdict)
 
     def stop(self, error: Exception | str) -> None:
@@ -173,9 +192,12 @@ class RepoJob:
 
     def _report_without_store(self) -> None:
         """Last night's run.json must not pass for tonight's."""
-        if folder := find_folder(self.arguments.output, self.report.repo):
-            with (
-                suppress(PrcrawlError, OSError, sqlite3.Error),
-                Store(folder, write=True) as store,
-            ):
-                begin_run(store, self.report)
+        folder = self._folder(self.report.repo)
+        with suppress(PrcrawlError, OSError, sqlite3.Error):
+            if (folder / STORE_FILE).exists():
+                with Store(folder, write=True) as store:
+                    begin_run(store, self.report)
+            elif self.arguments.job or len(self.arguments.repo) > 1:
+                # Nobody may be watching, so the outcome needs a file. A typing mistake needs none.
+                check_writable(folder)
+                write_report(folder, self.report)

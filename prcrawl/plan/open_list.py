@@ -24,12 +24,19 @@ class OpenList:
     def is_whole(self) -> bool:
         return self.first.open_count is not None and len(self.updated_at) >= self.first.open_count
 
+    @property
+    def has_more(self) -> bool:
+        return not (self._ended or self.is_whole)
+
     def read_down_to(self, number: int) -> Steps[None]:
-        while not (self._ended or self.is_whole) and min(self.updated_at) > number:
-            self._pages_read += 1
-            look = Look(pulls_path(self.repo, self._pages_read))
-            yield [look]
-            rows = [] if look.miss else read_listing(look.html, look.url).rows
-            # The site refuses deep pages. The walk finds those pull requests all the same.
-            self._ended = all(row.number in self.updated_at for row in rows)
-            self.updated_at |= {row.number: row.updated_at for row in rows}
+        while self.has_more and min(self.updated_at) > number:
+            yield from self.read_next()
+
+    def read_next(self) -> Steps[None]:
+        self._pages_read += 1
+        look = Look(pulls_path(self.repo, self._pages_read))
+        yield [look]
+        rows = [] if look.miss else read_listing(look.html, look.url).rows
+        # The site refuses deep pages. The walk finds those pull requests all the same.
+        self._ended = all(row.number in self.updated_at for row in rows)
+        self.updated_at |= {row.number: row.updated_at for row in rows}

@@ -50,6 +50,9 @@ class Run:
 
     def is_followed(self, ref: Ref) -> bool:
         wanted = ref.kind == "commit" or f"{ref.kind}s" in self.arguments.follow
+        is_own_pull = ref.kind == "pull" and same_repo(ref.repo, self.repo)
+        if is_own_pull and self.selection.is_for_another_shard(ref.number):
+            return False
         return wanted and self.is_in_scope(ref)
 
     def selects(self, item: sqlite3.Row) -> bool:

@@ -10,7 +10,7 @@ from prcrawl.plan.named import check_named
 from prcrawl.plan.open_list import OpenList
 from prcrawl.plan.run import Run
 from prcrawl.plan.visits import BATCH, Look, Purpose, Steps, Visit
-from prcrawl.urls import Ref, parse_id
+from prcrawl.urls import Ref
 from prcrawl.urls.paths import issues_path, pulls_path
 
 _NEAR = (1, 2, 3)
@@ -40,28 +40,36 @@ class Walk:
             if highest > self.top + _SHORT_RANGE:
                 yield from self._climb(_NEAR_AND_FAR)
                 highest = self.top
-            yield from self._descend(list(numbers.descending(highest)))
+            yield from self._descend(numbers.descending(highest))
             check_named(self.run)
             return
-        if self.selection.state == "open" and not self.selection.limit:
-            yield from self.open_list.read_down_to(0)
-        if self.selection.state == "open" and self.open_list.is_whole:
-            known = {*self.open_list.updated_at, *self.ledger.open_numbers(self.run.repo)}
-            yield from self._descend(sorted(known, reverse=True))
+        if self.selection.state == "open" and (yield from self._list_enough_open()):
+            listed = self.open_list.updated_at
+            lowest = 0 if self.open_list.is_whole else min(listed)
+            # Those that were open are read again too, to record that they no longer are.
+            were_open = (n for n in self.ledger.open_numbers(self.run.repo) if n > lowest)
+            yield from self._descend(sorted({*listed, *were_open}, reverse=True))
             return
         is_counted = self.selection.walks_every_number and self.open_list.total
-        yield from self._climb(_NEAR if is_counted else _NEAR_AND_FAR)
-        if (yield from self._descend(range(self.top, 0, -1))):
+        # One shard cannot tell whether the count is met. Merging them does.
+        is_whole = not self.selection.shard
+        yield from self._climb(_NEAR if is_counted and is_whole else _NEAR_AND_FAR)
+        if (yield from self._descend(range(self.top, 0, -1))) and is_whole:
             yield from self._meet_count()
+
+    def _list_enough_open(self) -> Steps[bool]:
+        def is_enough() -> bool:
+            listed = sum(map(self.selection.has_number, self.open_list.updated_at))
+            return self.open_list.is_whole or listed >= (self.selection.limit or float("inf"))
+
+        while not is_enough() and self.open_list.has_more:
+            yield from self.open_list.read_next()
+        return is_enough()
 
     def _retry_failures(self) -> Steps[None]:
         """With `limit`, only the walk can tell which are still among the newest."""
-        refs = [] if self.selection.limit else filter(None, map(parse_id, self.ledger.failed_ids()))
-        numbers = [
-            ref.number
-            for ref in refs
-            if ref == self._ref(ref.number) and self.selection.has_number(ref.number)
-        ]
+        failed = [] if self.selection.limit else self.ledger.failed_numbers(self.run.repo)
+        numbers = list(filter(self.selection.has_number, failed))
         self.run.progress.begin("Earlier failures", len(numbers))
         yield self._visits(sorted(numbers, reverse=True), "select")
 
@@ -100,7 +108,7 @@ class Walk:
         return bool((item and item["state"]) or (answer and answer["cause"] not in ABSENT_CAUSES))
 
     def _shortfall(self) -> int:
-        return (self.open_list.total or 0) - self.ledger.pulls_found(self.run.repo)
+        return (self.open_list.total or 0) - self.ledger.pulls_accounted_for(self.run.repo)
 
     def _climb(self, offsets: tuple[int, ...]) -> Steps[None]:
         """Raise `top` to the highest number in use."""
@@ -113,7 +121,7 @@ class Walk:
             self.top = max(self.top, 0 if look.miss else highest_number(look.html, look.url))
         elif self._shortfall() <= 0:
             offsets = _NEAR
-        while (yield from self._probe([self.top + offset for offset in offsets])):
+        while (yield from self._probe(self.selection.numbers_above(self.top, offsets))):
             pass
         self.ledger.store.set_fact("walked_to", self.top)
 
@@ -123,9 +131,10 @@ class Walk:
         self.top = max([self.top, *in_use])
         return bool(in_use)
 
-    def _descend(self, numbers: list[int] | range) -> Steps[bool]:
+    def _descend(self, candidates: Iterable[int]) -> Steps[bool]:
         """Read and select these numbers. Says whether it reached their end."""
         limit = self.selection.limit
+        numbers = list(filter(self.selection.has_number, candidates))
         self.run.progress.begin("Pull requests", limit or len(numbers))
         remaining: Iterator[int] = iter(numbers)
         while not limit or self._taken < limit:
@@ -165,7 +174,7 @@ class Walk:
             self.run.fail(None, pulls_path(self.run.repo), "layout", detail)
             return
         # A shortfall that an earlier search could not explain is not searched for every night.
-        known = len(self.ledger.failed_ids()) + store.fact("shortfall", 0)
+        known = store.fact("shortfall", 0)
         if self._shortfall() > known:
             self.run.progress.begin("Looking past missing numbers", None)
         asked = self.top
@@ -174,7 +183,7 @@ class Walk:
             asked = numbers[-1]
             yield from self._probe(numbers)
             self._select(numbers)
-        unexplained = max(0, self._shortfall() - len(self.ledger.failed_ids()))
+        unexplained = max(0, self._shortfall())
         store.set_fact("shortfall", unexplained)
         store.set_fact("walked_to", self.top)
         if unexplained:

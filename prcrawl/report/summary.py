@@ -36,12 +36,13 @@ def forecast(
         yield f"{selection.repo} has {counted(total, 'pull request')}, {open_count:,} of them open."
     numbers = max(highest, total or 0)
     per_pull = numbers / total if total else 1
+    share = selection.shard.count if selection.shard else 1
     if selection.numbers:
-        requests = sum(1 for _ in selection.numbers.descending(numbers + 20))
+        requests = sum(1 for _ in selection.numbers.descending(numbers + 20)) // share
     elif selection.state == "open":
-        requests = open_count or 0
+        requests = (open_count or 0) // share
     else:
-        requests = max(numbers - round(stored * per_pull), 1)
+        requests = max(numbers // share - round(stored * per_pull), 1)
     if selection.limit:
         requests = min(requests, round(selection.limit * per_pull) + 15)
     bound = "At most" if selection.since else "About"
@@ -52,11 +53,21 @@ def forecast(
     yield "-a limit=N shortens that. So does Ctrl-C: what is read is kept, and a rerun goes on."
 
 
+def stored_line(report: RunReport, folder: Path | None) -> str:
+    rows = ", ".join(f"{count:,} {table}" for table, count in report.counts.items())
+    return f"Stored in {folder}: {rows}."
+
+
+def failure_lines(report: RunReport) -> Iterator[str]:
+    for failure in report.failures[:_FAILURES_SHOWN]:
+        what = failure.id or report.repo
+        yield f"Failed: {what}: {failure.detail} ({failure.cause}, {failure.url})"
+
+
 def closing_lines(report: RunReport, folder: Path | None) -> Iterator[tuple[int, str]]:
     """Each with its log level."""
     if report.counts:
-        rows = ", ".join(f"{count:,} {table}" for table, count in report.counts.items())
-        yield logging.INFO, f"Stored in {folder}: {rows}."
+        yield logging.INFO, stored_line(report, folder)
         added, updated = (len(report.changes.get(name, ())) for name in ("added", "updated"))
         requests = counted(report.requests, "request")
         yield (
@@ -74,9 +85,7 @@ def closing_lines(report: RunReport, folder: Path | None) -> Iterator[tuple[int,
     if report.unknown_events:
         unknown = counted(report.unknown_events, "timeline row")
         yield logging.WARNING, f"{unknown} of no known kind, kept as `unknown` with their text."
-    for failure in report.failures[:_FAILURES_SHOWN]:
-        what = failure.id or report.repo
-        yield logging.WARNING, f"Failed: {what}: {failure.detail} ({failure.cause}, {failure.url})"
+    yield from ((logging.WARNING, line) for line in failure_lines(report))
     yield _verdict(report)
 
 

@@ -36,7 +36,7 @@ class ApiCallbacks:
             callback=self.answered,
             errback=self.failed,
             cb_kwargs={"order": inquiry, "query": query},
-            **_options(query),
+            **self._options(query),
         )
 
     async def answered(self, response: Response, order: Inquiry, query: Query) -> list[Any]:
@@ -75,7 +75,7 @@ class ApiCallbacks:
             except StopIteration as end:
                 return end.value
             try:
-                reply = await self.spider.download(self.spider.api_url, **_options(query))
+                reply = await self.spider.download(self.spider.api_url, **self._options(query))
             except Miss as miss:
                 reply = miss
 
@@ -91,19 +91,18 @@ class ApiCallbacks:
         run.progress.advance()
         return None
 
-
-def _options(query: Query) -> dict[str, Any]:
-    return {
-        "method": "POST",
-        "body": msgspec.json.encode({"query": query.text, "variables": query.variables}),
-        "headers": {"Content-Type": "application/json", "Accept": "application/json"},
+    def _options(self, query: Query) -> dict[str, Any]:
         # robots.txt speaks of pages, and the API has terms of its own.
-        "meta": {
-            "dont_obey_robotstxt": True,
-            "dont_redirect": True,
-            "dont_retry": query.can_shrink,
-        },
-    }
+        meta: dict[str, Any] = {"dont_obey_robotstxt": True, "dont_redirect": True}
+        if self.spider.api_url.startswith("http://"):
+            # It is on loopback, and a proxy would see the token.
+            meta["proxy"] = None
+        return {
+            "method": "POST",
+            "body": msgspec.json.encode({"query": query.text, "variables": query.variables}),
+            "headers": {"Content-Type": "application/json", "Accept": "application/json"},
+            "meta": meta | {"dont_retry": query.can_shrink},
+        }
 
 
 def _answer_of(reply: Response | Miss) -> dict[str, Any] | Miss:

@@ -53,7 +53,7 @@ class PullsSpider(SiteSpider):
         if arguments.source == "api":
             spider.api_url, spider.token = api_url(arguments.base_url), find_token(crawler.settings)
             warn_of_token(spider.token)
-        _fit_settings(crawler.settings)
+        _fit_settings(crawler.settings, arguments)
         crawler.signals.connect(spider._next_batch, signals.spider_idle)
         crawler.signals.connect(spider._count_request, signals.request_reached_downloader)
         crawler.signals.connect(spider._crashed, signals.spider_error)
@@ -138,7 +138,11 @@ class PullsSpider(SiteSpider):
                 logger.log(level, "%s", line)
 
 
-def _fit_settings(settings: BaseSettings) -> None:
+def _fit_settings(settings: BaseSettings, arguments: Arguments) -> None:
+    if arguments.shard:
+        # Together the shards go at one crawl's pace. A delay given with -s outranks this.
+        delay = settings.getfloat("DOWNLOAD_DELAY") * arguments.shard.count
+        settings.set("DOWNLOAD_DELAY", delay, priority="spider")
     # There is one host, and a request that waits in the downloader delays Ctrl-C.
     concurrency = settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
     settings.set("CONCURRENT_REQUESTS", concurrency, priority="project")

@@ -8,7 +8,7 @@ from prcrawl.store.database import Store
 from prcrawl.store.pages import load_page, write_page
 from prcrawl.store.rereads import is_worse, keep_what_cannot_be_read_again
 from prcrawl.store.staleness import mark_referred_to
-from prcrawl.urls import Ref
+from prcrawl.urls import Ref, number_id, parse_id, same_repo
 
 _ABSENT = ", ".join(f"'{cause}'" for cause in sorted(ABSENT_CAUSES))
 
@@ -113,7 +113,7 @@ class Ledger:
 
     def note_failure(self, item: str, url: str, cause: str, detail: str) -> None:
         with self.store.transaction() as db:
-            db.execute("DELETE FROM answers WHERE id = ?", (item,))
+            db.execute("DELETE FROM answers WHERE id = ? AND cause != 'issue'", (item,))
             self._note_failure(item, url, cause, detail)
 
     def _note_failure(self, item: str, url: str, cause: str, detail: str) -> None:
@@ -160,8 +160,18 @@ class Ledger:
         )
         return found
 
-    def failed_ids(self) -> list[str]:
-        return [row[0] for row in self.store.db.execute("SELECT id FROM failures ORDER BY id")]
+    def failed_numbers(self, repo: str) -> list[int]:
+        """Those that are pull requests, or may be."""
+        rows = self.store.db.execute(
+            "SELECT id FROM failures WHERE id NOT IN (SELECT id FROM answers)"
+        )
+        refs = filter(None, (parse_id(row[0]) for row in rows))
+        return [ref.number for ref in refs if ref.number and same_repo(ref.repo, repo)]
+
+    def pulls_accounted_for(self, repo: str) -> int:
+        """Found, or possibly behind a failure that is reported anyway."""
+        unread = (n for n in self.failed_numbers(repo) if not self.item(number_id(repo, n)))
+        return self.pulls_found(repo) + sum(1 for _ in unread)
 
     def open_numbers(self, repo: str) -> list[int]:
         sql = "SELECT number FROM items WHERE kind = 'pull' AND repo = ? AND state = 'open'"

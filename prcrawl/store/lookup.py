@@ -53,6 +53,10 @@ class Lookup:
         is_certain = len({row["sha"] for row in rows}) == 1
         return (rows[0]["id"], rows[0]["pull"]) if is_certain else (item, None)
 
+    def is_in_a_timeline(self, commit: str) -> bool:
+        sql = "SELECT 1 FROM shas WHERE sha = ? AND number > 0"
+        return bool(self._db.execute(sql, (commit.partition("@")[2],)).fetchone())
+
     def shown_state(self, item: str) -> Fate | None:
         # Pages read at different times may disagree, and the one read last knows best.
         row = self._db.execute(
