@@ -1,6 +1,7 @@
 """The `prs` spider: turns the plan's batches into requests, and responses into items."""
 
 import logging
+import sys
 from collections.abc import AsyncIterator, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -20,6 +21,7 @@ from prcrawl.plan.job import RepoJob
 from prcrawl.plan.run import Run
 from prcrawl.plan.visits import Inquiry, Order, Visit
 from prcrawl.report.summary import closing_lines
+from prcrawl.scheduling.verdict import verdict_line
 from prcrawl.spiders.api import ApiCallbacks
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.spiders.pages import PageCallbacks
@@ -136,6 +138,10 @@ class PullsSpider(SiteSpider):
                 continue
             for level, line in closing_lines(job.report, folder):
                 logger.log(level, "%s", line)
+        if self.arguments.job:
+            # Not logged, so that no log level hides it. A job's standard error goes to its log.
+            reports = [job.report for job in self.jobs]
+            print(verdict_line(reports, self.exit_status()), file=sys.stderr)
 
 
 def _fit_settings(settings: BaseSettings, arguments: Arguments) -> None:

@@ -1,0 +1,158 @@
+"""Hand a job for each repository in a file to Scrapyd nodes."""
+
+import argparse
+import re
+import shlex
+import sys
+from collections.abc import Sequence
+
+from prcrawl.arguments import Arguments, parse_arguments
+from prcrawl.command import Command
+from prcrawl.errors import BadArgumentError, PrcrawlError
+from prcrawl.scheduling.address import Address, parse_address
+from prcrawl.scheduling.tasks import tasks_for
+from prcrawl.selection import MAX_SHARDS
+
+_SET_FOR_EACH_JOB = {
+    "repo": "name it in REPOS_FILE",
+    "repos_file": "give it as REPOS_FILE",
+    "shard": "use --shards N",
+    "_job": "each job gets its own id",
+}
+_SECRET = re.compile(r"(TOKEN|SECRET|SECRET_\w*KEY|PASSWORD|_PASS)$", re.IGNORECASE)
+_TIMEOUT = 30.0
+
+
+class Schedule(Command):
+    requires_crawler_process = False
+
+    def syntax(self) -> str:
+        return "REPOS_FILE --node URL [options]"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        add = parser.add_argument
+        add("--node", metavar="URL", action="append", default=[], help="a node (may be repeated)")
+        add(
+            "--skip-node",
+            metavar="URL",
+            action="append",
+            default=[],
+            help="give this node's share to the others",
+        )
+        add("--shards", metavar="N", type=int, default=1, help="jobs for each repository (1)")
+        add("--wait", action="store_true", help="report each job's outcome")
+        add(
+            "--timeout",
+            metavar="SECONDS",
+            type=float,
+            default=_TIMEOUT,
+            help="for a node's answer (%(default)g)",
+        )
+        add(
+            "-a",
+            dest="given",
+            metavar="NAME=VALUE",
+            action="append",
+            default=[],
+            help="an argument of every crawl (may be repeated)",
+        )
+
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        # A misspelt option is quoted back, and its value may hold a password.
+        super().run([arg.partition("=")[0] if arg[:2] == "--" else arg for arg in args], opts)
+
+    def execute(self, args: list[str], opts: argparse.Namespace) -> int:
+        if len(args) != 1 or not opts.node:
+            raise BadArgumentError(f"expected schedule {self.syntax()}")
+        if not 1 <= opts.shards <= MAX_SHARDS:
+            raise BadArgumentError(f"--shards must be from 1 to {MAX_SHARDS}")
+        if not 0 < opts.timeout <= 3600:
+            raise BadArgumentError("--timeout must be above 0 and at most 3600")
+        nodes, skipped = _nodes(opts)
+        given = _given(opts.given)
+        assert self.settings is not None
+        arguments = parse_arguments(given | {"repos_file": args[0]}, self.settings)
+        fields = _fields(given, arguments, opts.set)
+        try:
+            from prcrawl.scheduling.dispatch import Dispatch
+            from prcrawl.scheduling.node import Node
+        except ModuleNotFoundError as error:
+            raise PrcrawlError(
+                f"schedule needs {error.name}; in the checkout, run pip install '.[scrapyd]'"
+            ) from None
+
+        dispatch = Dispatch([Node(address, opts.timeout) for address in nodes], skipped)
+        try:
+            dispatch.send(tasks_for(arguments.repo, opts.shards), fields)
+            _advise(args[0], opts, nodes, skipped, dispatch.dead)
+            if opts.wait:
+                known = len(dispatch.dead)
+                dispatch.wait()
+                if len(dispatch.dead) > known:
+                    _advise(args[0], opts, nodes, skipped, dispatch.dead)
+        except KeyboardInterrupt:
+            raise PrcrawlError("interrupted; the jobs that were sent go on") from None
+        return int(dispatch.has_failed)
+
+
+def _nodes(opts: argparse.Namespace) -> tuple[list[Address], list[str]]:
+    nodes = list(dict.fromkeys(map(parse_address, opts.node)))
+    urls = {node.url for node in nodes}
+    skipped = list(dict.fromkeys(parse_address(text).url for text in opts.skip_node))
+    for url in skipped:
+        if url not in urls:
+            raise BadArgumentError(f"--skip-node {url} is not one of the --node URLs")
+    if len(skipped) == len(nodes):
+        raise BadArgumentError("--skip-node leaves no node")
+    return nodes, skipped
+
+
+def _given(pairs: Sequence[str]) -> dict[str, str]:
+    given = {}
+    for name, equals, value in (pair.partition("=") for pair in pairs):
+        if not equals:
+            raise BadArgumentError("-a takes NAME=VALUE")
+        if name in _SET_FOR_EACH_JOB:
+            raise BadArgumentError(f"-a {name} cannot be scheduled; {_SET_FOR_EACH_JOB[name]}")
+        given[name] = value
+    return given
+
+
+def _fields(
+    given: dict[str, str], arguments: Arguments, settings: Sequence[str]
+) -> list[tuple[str, str]]:
+    """What every job's schedule.json call has in common."""
+    for name in (pair.partition("=")[0] for pair in settings):
+        if _SECRET.search(name):
+            raise BadArgumentError(
+                f"-s {name} would show in Scrapyd's log; put secrets in the node's environment"
+            )
+    # Each task has its own numbers, which include these.
+    common = {name: value for name, value in given.items() if name != "prs"}
+    if "base_url" in arguments.given:
+        # Also if it came from this shell, or the jobs would go to another site than was meant.
+        common["base_url"] = arguments.base_url
+    return [*common.items(), *(("setting", pair) for pair in settings)]
+
+
+def _advise(
+    file: str, opts: argparse.Namespace, nodes: list[Address], skipped: list[str], dead: list[str]
+) -> None:
+    if not dead:
+        return
+    if len(dead) + len(skipped) == len(nodes):
+        print("No other node can take over. Mend one, and run this again.", file=sys.stderr)
+        return
+    options = {
+        "--node": [node.url for node in nodes],
+        "--skip-node": [*skipped, *dead],
+        "--shards": [str(opts.shards)] * (opts.shards > 1),
+        "--timeout": [f"{opts.timeout:g}"] * (opts.timeout != _TIMEOUT),
+        "-a": opts.given,
+        "-s": opts.set,
+    }
+    words = [word for flag, values in options.items() for value in values for word in (flag, value)]
+    command = shlex.join(["prcrawl", "schedule", file, *words, *["--wait"] * opts.wait])
+    note = " (put the passwords back, or in ~/.netrc)" * any(node.username for node in nodes)
+    print(f"To run the missing share on the other nodes{note}:\n  {command}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Hands jobs to Scrapyd nodes, which queue and run them."""

@@ -1,0 +1,78 @@
+"""One Scrapyd node, through scrapyd-client. Importing this needs the `scrapyd` extra."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import quote
+
+import requests
+from scrapyd_client import ScrapydClient
+
+from prcrawl.errors import PrcrawlError
+from prcrawl.scheduling.address import Address
+from prcrawl.scheduling.verdict import Verdict, read_verdict
+
+PROJECT, SPIDER = "prcrawl", "prs"
+
+
+class NodeError(PrcrawlError):
+    """A node gave no usable answer."""
+
+
+class Node(ScrapydClient):  # type: ignore[misc]
+    """The client's own requests would wait for ever, and take a refusal for bad JSON."""
+
+    def __init__(self, address: Address, timeout: float) -> None:
+        super().__init__(address.url, address.username, address.password)
+        self.timeout = timeout
+
+    def job_states(self) -> dict[str, str]:
+        listed = self.jobs(PROJECT)
+        states = ("finished", "pending", "running")
+        return {job["id"]: state for state in states for job in listed.get(state, ())}
+
+    def start(self, job: str, fields: Sequence[tuple[str, str]]) -> None:
+        self.schedule(PROJECT, SPIDER, [("jobid", job), *fields])
+
+    def log_url(self, job: str) -> str:
+        return f"{self.url}/logs/{PROJECT}/{SPIDER}/{quote(job, safe='')}.log"
+
+    def verdict(self, job: str) -> Verdict:
+        with self._request("GET", self.log_url(job), stream=True) as response:
+            if not response.ok:
+                return Verdict("unknown", f"its log answers HTTP {response.status_code}")
+            return read_verdict(line.decode(errors="replace") for line in response.iter_lines())
+
+    def _get(self, basename: str, params: Any = None) -> Any:
+        return self._call("GET", basename, params=params)
+
+    def _post(self, basename: str, data: Any) -> Any:
+        return self._call("POST", basename, data=data)
+
+    def _call(self, method: str, basename: str, **options: Any) -> Any:
+        with self._request(method, f"{self.url}/{basename}.json", **options) as response:
+            try:
+                answer = response.json()
+                if answer["status"] == "ok":
+                    return answer
+                message = answer["message"].strip().splitlines()[-1]
+            except (ValueError, LookupError, TypeError, AttributeError):
+                raise NodeError(f"HTTP {response.status_code}, not Scrapyd's answer") from None
+        hint = "; run scrapyd-deploy" if message == f"project '{PROJECT}' not found" else ""
+        raise NodeError("".join(filter(str.isprintable, message)) + hint)
+
+    @contextmanager
+    def _request(self, method: str, url: str, **options: Any) -> Iterator[requests.Response]:
+        try:
+            with requests.request(
+                method, url, auth=self.auth, timeout=self.timeout, allow_redirects=False, **options
+            ) as response:
+                if response.status_code == 401:
+                    raise NodeError("the user name or password is missing or wrong")
+                yield response
+        except requests.Timeout:
+            raise NodeError(f"no answer in {self.timeout:g} s") from None
+        except requests.exceptions.SSLError:
+            raise NodeError("TLS failed; check the scheme and the certificate") from None
+        except requests.RequestException:
+            raise NodeError("no connection") from None

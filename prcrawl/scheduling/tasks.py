@@ -1,0 +1,51 @@
+"""What one job does, what it is called, and which node it belongs to."""
+
+import hashlib
+import secrets
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from prcrawl.repo_names import RepoChoice
+from prcrawl.selection import Shard
+
+
+@dataclass(frozen=True)
+class Task:
+    repo: RepoChoice
+    shard: Shard | None = None
+
+    def __str__(self) -> str:
+        return f"{self.repo.name} shard {self.shard}" if self.shard else self.repo.name
+
+    @property
+    def arguments(self) -> dict[str, str]:
+        values = {"repo": self.repo.name, "prs": self.repo.numbers, "shard": self.shard}
+        return {name: str(value) for name, value in values.items() if value}
+
+    @property
+    def job_prefix(self) -> str:
+        """No repository's name has a `~`, which is safe in URLs, forms and file names."""
+        part = self.shard.folder_name if self.shard else "all"
+        return f"{self.repo.name.lower().replace('/', '~')}~{part}~"
+
+    def new_job_id(self) -> str:
+        return f"{self.job_prefix}{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
+
+    def node_among(self, nodes: Collection[str], skipped: Collection[str] = ()) -> str:
+        """Shards are dealt along the repository's ranking. Only a skipped node's share moves."""
+        ranking = _ranked(nodes, self.repo.name.lower())
+        home = ranking[(self.shard.index - 1) % len(ranking) if self.shard else 0]
+        if home not in skipped:
+            return home
+        return _ranked(set(nodes) - set(skipped), self.job_prefix)[0]
+
+
+def _ranked(nodes: Iterable[str], key: str) -> list[str]:
+    """Rendezvous hashing."""
+    return sorted(nodes, key=lambda node: hashlib.sha256(f"{node} {key}".encode()).digest())
+
+
+def tasks_for(repos: Iterable[RepoChoice], shards: int) -> list[Task]:
+    parts = [Shard(index, shards) for index in range(1, shards + 1)]
+    return [Task(repo, part if shards > 1 else None) for repo in repos for part in parts]

@@ -1,0 +1,41 @@
+"""The last line of a job's log. Scrapyd keeps no exit status, so this stands for one."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from prcrawl.store.runs import RunReport
+
+_LINE = re.compile(r"prcrawl-job outcome=(\w+) exit_status=([01]) requests=(\d+)")
+_COMPLAINT = re.compile(r"(?:prcrawl|[\d :-]+ \[[\w.]+\] (?:ERROR|CRITICAL)): (.+)")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.outcome} ({self.detail})" if self.detail else self.outcome
+
+
+def verdict_line(reports: Sequence[RunReport], exit_status: int) -> str:
+    outcomes = [each.outcome if each.finished_at else "interrupted" for each in reports]
+    # If every crawl finished and the job still failed, a feed was not written.
+    otherwise = "incomplete" if exit_status else "finished"
+    outcome = next((each for each in outcomes if each != "finished"), otherwise)
+    requests = sum(report.requests for report in reports)
+    return f"prcrawl-job outcome={outcome} exit_status={exit_status} requests={requests}"
+
+
+def read_verdict(log: Iterable[str]) -> Verdict:
+    last, complaint = None, ""
+    for line in log:
+        last = _LINE.fullmatch(line) or last
+        if found := _COMPLAINT.fullmatch(line):
+            complaint = "".join(filter(str.isprintable, found[1]))
+    if last is None:
+        return Verdict("failed", complaint or "it was killed, or it crashed")
+    if last[1] == "finished":
+        return Verdict("finished", f"{int(last[3]):,} requests")
+    return Verdict(last[1], complaint)
