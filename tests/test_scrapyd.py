@@ -14,6 +14,10 @@ from pathlib import Path
 import pytest
 
 from prcrawl.repo_names import RepoChoice
+from prcrawl.scheduling.address import parse_address
+from prcrawl.scheduling.dispatch import Dispatch
+from prcrawl.scheduling.node import Node as Client
+from prcrawl.scheduling.node import NodeError
 from prcrawl.scheduling.tasks import Task
 from tests.nodes import (
     Node,
@@ -123,6 +127,24 @@ def test_a_dead_nodes_share_runs_elsewhere_and_each_outcome_is_reported(node, us
         (user.folder / "repos.txt").write_text(moved)
         assert f"{moved}: finished" in user.run(*shlex.split(advice)[1:]).stdout
     assert node.user.output(moved).selected == [2]
+
+
+def test_a_wait_reports_a_job_that_vanished_and_a_node_that_went_away(node, capsys):
+    client = Client(parse_address(node.url_with_password), timeout=60)
+    client.start = lambda job, fields: None  # As if a restart had lost it.
+    for outcome in ("o/r: lost", "o/r: unknown (its node is gone)"):
+        dispatch = Dispatch([client], skipped=())
+        dispatch.send([Task(RepoChoice("o/r"))], [])
+        if "gone" in outcome:
+            client.url, client.timeout = f"http://127.0.0.1:{free_ports(1)[0]}", 0.1
+        dispatch.wait()
+        assert dispatch.has_failed
+        assert outcome in capsys.readouterr().err
+
+
+def test_a_node_with_a_password_refuses_a_caller_without_it(node):
+    with pytest.raises(NodeError, match="password is missing or wrong"):
+        Client(parse_address(node.url.replace("//", "//operator:wrong@")), timeout=60).job_states()
 
 
 def test_three_nodes_with_one_killed_equal_a_single_crawl(node, user):
