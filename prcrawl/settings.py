@@ -1,5 +1,7 @@
 """Scrapy settings. Those that start with PRCRAWL_ are described in docs/crawling.md."""
 
+from scrapy.settings import default_settings
+
 from prcrawl import __version__
 
 BOT_NAME = "prcrawl"
@@ -60,6 +62,12 @@ ITEM_PIPELINES = {
     "prcrawl.pipelines.links.LinksPipeline": 200,
     "prcrawl.pipelines.relations.RelationsPipeline": 300,
     "prcrawl.pipelines.store.StorePipeline": 900,
+}
+# Scrapy imports even a disabled extension, and this one brings in a whole web server.
+EXTENSIONS_BASE = {
+    path: order
+    for path, order in default_settings.EXTENSIONS_BASE.items()
+    if "remote_control" not in path
 }
 EXTENSIONS = {
     "scrapy.extensions.feedexport.FeedExporter": None,

@@ -6,7 +6,9 @@ from hypothesis import settings
 
 from tests.loopback import sitecustomize
 
-os.environ["PYTHONPATH"] = str(Path(sitecustomize.__file__).parent)
+ROOT = Path(__file__).resolve().parents[1]
+
+os.environ["PYTHONPATH"] = os.pathsep.join(map(str, (Path(sitecustomize.__file__).parent, ROOT)))
 for name in list(os.environ):
     if name.startswith("PRCRAWL_") or name.lower().endswith(("_proxy", "_token")):
         del os.environ[name]

@@ -27,13 +27,13 @@ _FAULTS = frozenset({"network", "timeout", "tls", "http", "truncated", "too_larg
 class Relay:
     """One page's requests. `scripts` is shared by all pages."""
 
-    def __init__(self, spider: SiteSpider, html: str, scripts: LocalCache[str, Response]) -> None:
+    def __init__(self, spider: SiteSpider, html: bytes, scripts: LocalCache[str, Response]) -> None:
         self.spider = spider
         # A script may hide that its request failed, and the page would look whole.
         self.gaps: list[Gap] = []
         self.fetches_left = _FETCHES_PER_PAGE
         self._scripts_left = _SCRIPTS_PER_PAGE
-        self._document: str | None = html
+        self._document: bytes | None = html
         self._scripts = scripts
         self._turn = asyncio.Lock()
         self._waiting = 0

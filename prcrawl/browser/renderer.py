@@ -32,7 +32,7 @@ _META = {
 }
 
 
-def could_help(page: Page, html: str) -> bool:
+def could_help(page: Page, html: bytes) -> bool:
     gaps = page.record.gaps
     return (
         any(gap.cause == "layout" and gap.part not in _NOT_LOADABLE for gap in gaps)
@@ -54,9 +54,9 @@ class Renderer:
         self,
         plain: Page,
         ref: Ref,
-        html: str,
+        html: bytes,
         presses: int,
-        read: Callable[[str, int], Awaitable[Page]],
+        read: Callable[[bytes, int], Awaitable[Page]],
     ) -> Page:
         """The better of `plain` and the browser's read. `read` takes a DOM and the presses left."""
         is_auto = self._mode == "auto"

@@ -11,7 +11,7 @@ from prcrawl.report.backports.formats import FORMATS
 from prcrawl.report.backports.gate import check, doubt_lines, tally
 from prcrawl.report.backports.narrow import find_branch, on_branches, outstanding
 from prcrawl.report.backports.wishes import check_labels
-from prcrawl.report.backports.words import visible
+from prcrawl.report.words import visible
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 

@@ -10,6 +10,7 @@ from prcrawl.command import plain_errors
 from prcrawl.console import set_up_logging
 from prcrawl.errors import BadArgumentError
 from prcrawl.export.feeds import check_feed_paths
+from prcrawl.memory import prepare_for_large_pages
 from prcrawl.spiders.prs import PullsSpider
 from prcrawl.store.folders import check_writable
 
@@ -35,6 +36,7 @@ class Command(crawl.Command):
         assert self.crawler_process is not None
         crawler = self._create_crawler(PullsSpider)
         self.crawler_process.crawl(crawler, **opts.spargs)
+        prepare_for_large_pages()
         self.crawler_process.start()
         spider = crawler.spider
         failed = self.crawler_process.bootstrap_failed

@@ -9,9 +9,10 @@ from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.retry import get_retry_request
 from scrapy.http import Response
 
-from prcrawl.middlewares.base import SiteMiddleware
+from prcrawl.component import Component
 from prcrawl.misses import STOPPED, Miss
 from prcrawl.spiders.answers import asked_wait, is_broken, is_refusal
+from prcrawl.spiders.base import SiteSpider
 from prcrawl.times import duration
 
 logger = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ logger = logging.getLogger(__name__)
 _POLL_SECONDS = 0.2
 
 
-class GateMiddleware(SiteMiddleware):
+class GateMiddleware(Component[SiteSpider]):
     """Holds requests during a pause. In the downloader's own queue they would go out regardless."""
 
     def __init__(self, crawler: Crawler) -> None:
@@ -67,7 +68,7 @@ class GateMiddleware(SiteMiddleware):
             self._places.release()
 
 
-class BackoffMiddleware(SiteMiddleware):
+class BackoffMiddleware(Component[SiteSpider]):
     def process_response(self, request: Request, response: Response) -> Request | Response:
         sent_at = request.meta.pop("sent_at", None)
         if sent_at is None:

@@ -4,8 +4,9 @@ from urllib.parse import urlsplit
 
 from scrapy import Request
 
-from prcrawl.middlewares.base import SiteMiddleware
+from prcrawl.component import Component
 from prcrawl.misses import STOPPED, Miss
+from prcrawl.spiders.base import SiteSpider
 from prcrawl.urls import host_of
 from prcrawl.urls.paths import is_login_url
 
@@ -18,7 +19,7 @@ def is_on_script_host(url: str, base_url: str) -> bool:
     return is_named and (asked.scheme, asked.netloc.lower()) == (base.scheme, host)
 
 
-class HostGuardMiddleware(SiteMiddleware):
+class HostGuardMiddleware(Component[SiteSpider]):
     def process_request(self, request: Request) -> Request | None:
         spider = self.spider
         if spider.is_stopping():

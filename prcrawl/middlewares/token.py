@@ -3,10 +3,11 @@
 from scrapy import Request
 from scrapy.http import Response
 
-from prcrawl.middlewares.base import SiteMiddleware
+from prcrawl.component import Component
+from prcrawl.spiders.base import SiteSpider
 
 
-class TokenMiddleware(SiteMiddleware):
+class TokenMiddleware(Component[SiteSpider]):
     """So no cache, retry, redirect or other middleware ever sees it."""
 
     def process_request(self, request: Request) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from prcrawl.pages.document import load_fragment, tidy
+from prcrawl.pages.document import Markup, load_fragment, tidy
 from prcrawl.urls import ref_of
 
 _COMPARE = "/compare/"
@@ -17,7 +17,7 @@ class Branches:
     readable: bool
 
 
-def read_branches(html: str, url: str) -> Branches:
+def read_branches(html: Markup, url: str) -> Branches:
     document = load_fragment(html)
     tree = document.tree
     names, default = [], None

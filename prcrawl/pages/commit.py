@@ -9,6 +9,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from prcrawl.items import Commit, Gap, Page, Zone
 from prcrawl.pages.commit_message import read_message
 from prcrawl.pages.document import (
+    Markup,
     count_before,
     dig,
     dig_count,
@@ -30,7 +31,7 @@ from prcrawl.urls import Ref, origin_of, ref_of, ref_of_path
 _FULL_SHA = re.compile(r"[0-9a-f]{40}")
 
 
-def read_commit(html: str, url: str) -> Page:
+def read_commit(html: Markup, url: str) -> Page:
     document = load_page(html)
     tree, payloads = document.tree, document.payloads
     route = _commit_route(payloads)

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
-from prcrawl.pages.document import parse
+from prcrawl.pages.document import Markup, as_utf8, parse
 
 _PAYLOAD = 'script[data-target="react-app.embeddedData"]'
 READY = {
@@ -28,9 +28,9 @@ _NO_ROWS = re.compile(
 )
 
 
-def has_scripts(html: str) -> bool:
+def has_scripts(html: Markup) -> bool:
     """Without any, a browser shows what plain HTTP gave. JSON may quote a script tag."""
-    return html.lstrip().startswith("<") and parse(html).css_first(_CODE) is not None
+    return as_utf8(html).lstrip().startswith(b"<") and parse(html).css_first(_CODE) is not None
 
 
 def holds_no_rows(url: str) -> bool:

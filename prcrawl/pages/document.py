@@ -1,6 +1,7 @@
 """What every kind of page shares: its tree, meta tags, links and embedded JSON."""
 
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,13 +16,15 @@ from prcrawl.pages.refusals import is_cut_off
 
 GHOST = "ghost"
 
+# The parser reads UTF-8, so a response is best given as it came.
+Markup = str | bytes
+
 _ACCOUNT_HREF = re.compile(
     r"(?:https?://[^/]+)?/(apps/|github-apps/)?([A-Za-z0-9][\w.-]*)/?(?:[?#].*)?", re.ASCII
 )
 _CHROME = "nav, footer, [role=banner], .js-header-wrapper, #repository-container-header, .pagehead"
 _LOGIN = re.compile(r"[A-Za-z0-9][\w.-]*(?:\[bot\])?", re.ASCII)
 _END_MARK = "<!--end of the response-->"
-_EDGE = 4096
 
 
 @dataclass(slots=True)
@@ -32,31 +35,37 @@ class Document:
     damage: str | None
 
 
-def parse(html: str) -> LexborHTMLParser:
+def as_utf8(markup: Markup) -> bytes:
+    html = markup.encode(errors="replace") if isinstance(markup, str) else markup
+    return html.removeprefix(BOM_UTF8)
+
+
+def parse(markup: Markup) -> LexborHTMLParser:
     """Up to where it nests too deep, if it does."""
+    html = as_utf8(markup)
     return LexborHTMLParser(html[: too_deep_at(html)])
 
 
-def load_page(html: str) -> Document:
+def load_page(markup: Markup) -> Document:
+    html = as_utf8(markup)
     end = too_deep_at(html)
     tree = LexborHTMLParser(html[:end])
     payloads, is_too_deep = _read_payloads(tree)
     if end is not None or is_too_deep:
         return Document(tree, payloads, "too_large")
-    edges = html if len(html) <= 2 * _EDGE else html[:_EDGE] + html[-_EDGE:]
-    is_cut = is_cut_off(edges.encode(errors="replace"))
-    return Document(tree, payloads, "truncated" if is_cut else None)
+    return Document(tree, payloads, "truncated" if is_cut_off(html) else None)
 
 
-def load_fragment(html: str) -> Document:
+def load_fragment(markup: Markup) -> Document:
     """A mark put after a cut fragment ends up inside whatever was left open."""
+    html = as_utf8(markup)
     if too_deep_at(html) is not None:
         return Document(LexborHTMLParser(""), [], "too_large")
-    tree = LexborHTMLParser(html + _END_MARK)
+    tree = LexborHTMLParser(html + _END_MARK.encode())
     outermost = (tree.body, tree.head, tree.root and tree.root.parent)
     ends = (child for node in outermost if node for child in _children(node))
     is_whole = any(end.is_comment_node and end.html == _END_MARK for end in ends)
-    return Document(tree, [], None if is_whole and not html.endswith("<") else "truncated")
+    return Document(tree, [], None if is_whole and not html.endswith(b"<") else "truncated")
 
 
 def _children(parent: LexborNode) -> Iterator[LexborNode]:
@@ -83,7 +92,7 @@ def read_meta(tree: LexborHTMLParser) -> list[Meta]:
     """The title, then each meta tag as written. A tag with no name has an empty one."""
     title = read_title(tree)
     rows = [] if title is None else [Meta(name="title", content=title)]
-    for tag in tree.css("meta"):
+    for tag in tree.tags("meta"):
         given = tag.attributes
         if charset := given.get("charset"):
             rows.append(Meta(name="charset", content=charset))
@@ -100,7 +109,9 @@ def embedded_payloads(tree: LexborHTMLParser) -> list[dict[str, Any]]:
 def _read_payloads(tree: LexborHTMLParser) -> tuple[list[dict[str, Any]], bool]:
     """The payloads, and whether one was left out for its depth."""
     payloads, is_too_deep = [], False
-    for script in tree.css('script[data-target="react-app.embeddedData"]'):
+    for script in tree.tags("script"):
+        if script.attrs.get("data-target") != "react-app.embeddedData":
+            continue
         try:
             payload = dig(decode_json(script.text()), "payload")
         except ValueError as error:
@@ -112,7 +123,9 @@ def _read_payloads(tree: LexborHTMLParser) -> tuple[list[dict[str, Any]], bool]:
 
 
 def embedded_damage(markup: Iterable[tuple[Zone, str]]) -> str | None:
-    return "too_large" if any(too_deep_at(html) is not None for _, html in markup) else None
+    return (
+        "too_large" if any(too_deep_at(as_utf8(html)) is not None for _, html in markup) else None
+    )
 
 
 def dig(data: Any, *keys: str | int) -> Any:

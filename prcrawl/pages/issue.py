@@ -7,6 +7,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.items import Gap, Issue, Page, Zone
 from prcrawl.pages.document import (
+    Markup,
     dig,
     dig_list,
     dig_text,
@@ -31,7 +32,7 @@ _TEST_IDS: dict[Zone, tuple[str, ...]] = {
 }
 
 
-def read_issue(html: str, url: str) -> Page:
+def read_issue(html: Markup, url: str) -> Page:
     document = load_page(html)
     tree, payloads = document.tree, document.payloads
     given = _issue_object(payloads)

@@ -11,8 +11,8 @@ MAX_JSON_DEPTH = 200
 
 _STRIDE = 16384
 _TAG = re.compile(
-    r"<!--.*?(?:-->|\Z)|<(?:script|style)\b.*?(?:</(?:script|style)>|\Z)"
-    r"|<(/?)([a-z][\w-]*+)[^<>]*+>",
+    rb"<!--.*?(?:-->|\Z)|<(?:script|style)\b.*?(?:</(?:script|style)>|\Z)"
+    rb"|<(/?)([a-z][\w-]*+)[^<>]*+>",
     re.DOTALL | re.IGNORECASE,
 )
 # These have no end tag, or may leave it out.
@@ -33,27 +33,27 @@ class TooDeepError(ValueError):
         super().__init__(f"JSON is nested deeper than {MAX_JSON_DEPTH} levels")
 
 
-def too_deep_at(html: str) -> int | None:
+def too_deep_at(html: bytes) -> int | None:
     """Where the nesting passes the limit. Read from the text, since parsing is what is slow."""
     if not _may_be_too_deep(html):
         return None
     depth = 0
     for tag in _TAG.finditer(html):
-        if tag[2] and tag[2].lower() not in _FLAT_TAGS:
+        if tag[2] and tag[2].lower().decode() not in _FLAT_TAGS:
             depth = max(depth - 1, 0) if tag[1] else depth + 1
             if depth > MAX_HTML_DEPTH:
                 return tag.start()
     return None
 
 
-def _may_be_too_deep(html: str) -> bool:
+def _may_be_too_deep(html: bytes) -> bool:
     """Takes each `<` but an end tag's for a level, which is quick and errs only upwards."""
     if len(html) <= MAX_HTML_DEPTH * len("<b>"):
         return False
     depth = 0
     for start in range(0, len(html), _STRIDE):
-        closed = html.count("</", start, start + _STRIDE + 1)
-        opened = html.count("<", start, start + _STRIDE) - closed
+        closed = html.count(b"</", start, start + _STRIDE + 1)
+        opened = html.count(b"<", start, start + _STRIDE) - closed
         if depth + opened > MAX_HTML_DEPTH:
             return True
         depth = max(depth + opened - closed, 0)

@@ -9,6 +9,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.pages.document import (
+    Markup,
     count_before,
     dig,
     dig_count,
@@ -56,13 +57,13 @@ class Listing:
     readable: bool = False
 
 
-def identify(html: str) -> tuple[str | None, str | None]:
+def identify(html: Markup) -> tuple[str | None, str | None]:
     """The public origin and true name that any page of a repository declares."""
     tree = parse(html)
     return declared_origin(tree), declared_repo(tree, embedded_payloads(tree))
 
 
-def read_listing(html: str, url: str) -> Listing:
+def read_listing(html: Markup, url: str) -> Listing:
     document = load_page(html)
     tree, payloads = document.tree, document.payloads
     routes = (payload.get("repoPullsDashboardContentRoute") for payload in payloads)
@@ -76,7 +77,7 @@ def read_listing(html: str, url: str) -> Listing:
     return listing
 
 
-def highest_number(html: str, url: str) -> int:
+def highest_number(html: Markup, url: str) -> int:
     """The highest number of the repository's own issues and pull requests on a list page."""
     tree = parse(html)
     payloads = embedded_payloads(tree)

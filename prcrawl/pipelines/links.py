@@ -1,13 +1,15 @@
 """Give each link of a page its canonical URL, kind and target."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
-from scrapy.crawler import Crawler
-
+from prcrawl.component import Component
 from prcrawl.items import Commit, Link, Page, Pull
 from prcrawl.pipelines.commit_titles import join_commit_titles
 from prcrawl.urls import Ref, canonical, classify, commit_id, is_sign_in, number_id, origin_of
+
+if TYPE_CHECKING:
+    from prcrawl.spiders.prs import PullsSpider  # noqa: F401
 
 _FULL_SHA_LENGTH = 40
 _SHORTEST_SHA = 7
@@ -16,18 +18,10 @@ _RELOAD = "Please reload this page"
 _HELP_PAGES = ("/managing-disruptive-comments/#hiding-a-comment", "//github.co/hiddenchars")
 
 
-class LinksPipeline:
-    def __init__(self, crawler: Crawler) -> None:
-        self.crawler = crawler
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
+class LinksPipeline(Component["PullsSpider"]):
     def process_item(self, item: Any) -> Any:
         if isinstance(item, Page):
-            spider: Any = self.crawler.spider
-            item.links = normalise_links(item, spider.arguments.keep)
+            item.links = normalise_links(item, self.spider.arguments.keep)
         return item
 
 

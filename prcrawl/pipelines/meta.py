@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any
 
-from scrapy.crawler import Crawler
-
+from prcrawl.component import Component
 from prcrawl.items import Meta, MetaGroup, Page
 from prcrawl.urls import canonical
+
+if TYPE_CHECKING:
+    from prcrawl.spiders.prs import PullsSpider  # noqa: F401
 
 UNNAMED = "(unnamed)"
 
@@ -35,18 +37,10 @@ _VOLATILE = re.compile(
 _URL_NAMES = frozenset({"og:url", "og:image", "twitter:image", "twitter:image:src"})
 
 
-class MetaPipeline:
-    def __init__(self, crawler: Crawler) -> None:
-        self.crawler = crawler
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
+class MetaPipeline(Component["PullsSpider"]):
     def process_item(self, item: Any) -> Any:
         if isinstance(item, Page):
-            spider: Any = self.crawler.spider
-            item.meta = normalise_meta(item, spider.arguments.keep)
+            item.meta = normalise_meta(item, self.spider.arguments.keep)
         return item
 
 

@@ -1,25 +1,17 @@
 """Stores each page, in one transaction."""
 
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any
 
-from scrapy.crawler import Crawler
-
+from prcrawl.component import Component
 from prcrawl.items import Page
 
 if TYPE_CHECKING:
-    from prcrawl.spiders.prs import PullsSpider
+    from prcrawl.spiders.prs import PullsSpider  # noqa: F401
 
 
-class StorePipeline:
-    def __init__(self, crawler: Crawler) -> None:
-        self.crawler = crawler
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
+class StorePipeline(Component["PullsSpider"]):
     def process_item(self, item: Any) -> Any:
-        job = cast("PullsSpider", self.crawler.spider).job
+        job = self.spider.job
         if isinstance(item, Page) and job.run:
             with job.stopping_on_error():
                 job.run.save(item)

@@ -29,7 +29,7 @@ class Look:
     """Fetch a page that the plan itself reads, such as a list."""
 
     path: str
-    html: str = ""
+    html: bytes = b""
     url: str = ""
     miss: Miss | None = None
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from prcrawl.items import Evidence, Pull, Record, Relation
-from prcrawl.report.backports.words import short
 from prcrawl.report.nodes import Node, Nodes
+from prcrawl.report.words import short
 from prcrawl.store.coverage import Coverage
 from prcrawl.store.edges import Edges
 from prcrawl.urls import commit_id, same_repo

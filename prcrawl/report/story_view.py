@@ -7,8 +7,8 @@ from rich.text import Text
 from rich.tree import Tree
 
 from prcrawl.items import Pull
-from prcrawl.report.backports.words import visible
 from prcrawl.report.story import Story, Tie, gap_lines
+from prcrawl.report.words import visible
 
 # In a file or a pipe a value stays on one line, where a search finds it.
 _UNFOLDED_WIDTH = 100_000

@@ -60,8 +60,8 @@ def is_broken(response: Response) -> bool:
     return response.status == 200 and (is_server_error(response.body) or is_cut_off(response.body))
 
 
-def html_of(response: Response) -> str:
-    """The page's text. Raises `Miss` if the response is anything but the page."""
+def html_of(response: Response) -> bytes:
+    """The page. Raises `Miss` if the response is anything but the page."""
     if response.status != 200:
         raise Miss(*_BY_STATUS.get(response.status, ("http", f"HTTP {response.status}")))
     if is_login(response.body):
@@ -70,7 +70,7 @@ def html_of(response: Response) -> str:
         raise Miss(*_BY_STATUS[404])
     if is_server_error(response.body):
         raise Miss("http", "the site shows its error page")
-    return response.body.decode("utf-8-sig", "replace")
+    return response.body
 
 
 def location_of(response: Response) -> str | None:

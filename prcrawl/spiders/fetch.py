@@ -64,7 +64,7 @@ def fetch_page(
     async def errand(spider: SiteSpider) -> tuple[str, str]:
         try:
             response = await spider.download(url)
-            return html_of(response), site.public_url(response.url)
+            return html_of(response).decode("utf-8-sig", "replace"), site.public_url(response.url)
         except Miss as miss:
             raise PrcrawlError(f"cannot read {url}: {miss.detail}") from None
 

@@ -23,13 +23,13 @@ class PageCallbacks:
     def __init__(self, spider: "PullsSpider") -> None:
         self.spider = spider
         self.site = spider.site
-        self._last_look: dict[str, str] = {}
+        self._last_look: dict[str, bytes] = {}
 
     def request(self, order: Visit | Look) -> Request:
         request = partial(self.spider.request, errback=self.failed, cb_kwargs={"order": order})
         if isinstance(order, Look):
             return request(order.path, callback=self.looked)
-        prefetched = self._last_look.pop(order.ref.path.lower(), "")
+        prefetched = self._last_look.pop(order.ref.path.lower(), None)
         # Where a number redirects to is often all that the plan needs to know.
         meta = {"dont_redirect": True, "prefetched": prefetched}
         return request(order.ref.path, callback=self.visited, meta=meta)

@@ -22,15 +22,17 @@ _renderer_of = cache(Renderer)
 
 
 async def read_page(
-    spider: "PullsSpider", ref: Ref, html: str, role_of: Callable[[Record], Role]
+    spider: "PullsSpider", ref: Ref, html: bytes, role_of: Callable[[Record], Role]
 ) -> Page:
     url = spider.site.public_url(ref.path)
     requests_left = spider.settings.getint("PRCRAWL_MAX_FRAGMENTS")
 
-    async def read(markup: str, limit: int) -> Page:
+    async def read(markup: bytes, limit: int) -> Page:
         nonlocal requests_left
         if ref.kind == "pull":
-            page, requests_left = await _read_pull(spider, PullReader(markup, url), role_of, limit)
+            page, requests_left = await read_whole_pull(
+                spider, PullReader(markup, url), role_of, limit
+            )
         else:
             page = read_commit(markup, url) if ref.kind == "commit" else read_issue(markup, url)
         page.role = role_of(page.record)
@@ -43,7 +45,7 @@ async def read_page(
     return await renderer.improve(plain, ref, html, requests_left, read)
 
 
-async def _read_pull(
+async def read_whole_pull(
     spider: SiteSpider, reader: PullReader, role_of: Callable[[Record], Role], requests_left: int
 ) -> tuple[Page, int]:
     fragment = reader.next_fragment()

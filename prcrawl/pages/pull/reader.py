@@ -8,6 +8,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.items import Event, Gap, Link, Meta, Page, Pull, Zone
 from prcrawl.pages.document import (
+    Markup,
     load_fragment,
     load_page,
     plain_zones,
@@ -32,7 +33,7 @@ class PullReader:
     `url` is the public URL that was asked for. No HTML raises: what cannot be read is a gap.
     """
 
-    def __init__(self, html: str, url: str) -> None:
+    def __init__(self, html: Markup, url: str) -> None:
         document = load_page(html)
         tree, self._damage = document.tree, document.damage
         self._meta = read_meta(tree)
@@ -77,7 +78,7 @@ class PullReader:
                     return fragment
         return None
 
-    def add(self, fragment: Fragment, html: str) -> None:
+    def add(self, fragment: Fragment, html: Markup) -> None:
         slot = self._pending.pop(fragment, None)
         if slot is None:
             return
@@ -168,7 +169,7 @@ class PullReader:
             (self._timeline_queue if is_timeline else self._other_queue).append(slot.fragment)
 
 
-def read_pull(html: str, url: str) -> Page:
+def read_pull(html: Markup, url: str) -> Page:
     """The page alone, with a gap for each of its fragments."""
     return PullReader(html, url).page()
 

@@ -1,7 +1,12 @@
 """markdown-it, set up to take linear time. It is slow to import, so import this module late."""
 
+import logging
+
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock, list_block, paragraph
+
+# It logs every rule that it tries, and under Scrapy each of those records would be made.
+logging.getLogger("markdown_it").setLevel(logging.WARNING)
 
 
 def _skip_quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:

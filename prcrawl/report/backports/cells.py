@@ -7,7 +7,7 @@ from prcrawl.report.backports.branches import Branches
 from prcrawl.report.backports.model import ANY, Cell, Status
 from prcrawl.report.backports.ports import Port
 from prcrawl.report.backports.wishes import Wish
-from prcrawl.report.backports.words import short
+from prcrawl.report.words import short
 
 # Of several backports to one branch, the first in this order gives the status.
 _OUTCOMES: dict[Status, str] = {

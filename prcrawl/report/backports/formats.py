@@ -9,8 +9,8 @@ import msgspec
 
 from prcrawl.export.spreadsheet import write_csv
 from prcrawl.report.backports.gate import doubt_lines
-from prcrawl.report.backports.model import Cell, Matrix, Row
-from prcrawl.report.backports.words import note_of, short, visible
+from prcrawl.report.backports.model import Cell, Matrix, Row, note_of
+from prcrawl.report.words import short, visible
 from prcrawl.urls import origin_of, parse_id
 
 CSV_COLUMNS = (

@@ -11,7 +11,7 @@ from prcrawl.report.backports.cells import Cells
 from prcrawl.report.backports.model import Matrix, Row
 from prcrawl.report.backports.ports import Ports
 from prcrawl.report.backports.wishes import Wish, WishReader
-from prcrawl.report.backports.words import short
+from prcrawl.report.words import short
 from prcrawl.store.coverage import Coverage, unread_part
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges

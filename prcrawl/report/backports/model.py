@@ -53,3 +53,7 @@ class Matrix:
     doubts: list[str] = field(default_factory=list)
     # Every branch that the store names, with a backport or not.
     known_branches: list[str] = field(default_factory=list)
+
+
+def note_of(row: Row) -> str | None:
+    return f"{row.note} (asked for {', '.join(row.waived)})" if row.waived else row.note

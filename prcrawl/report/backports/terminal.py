@@ -7,8 +7,8 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from prcrawl.report.backports.model import Cell, Matrix, Row, Status
-from prcrawl.report.backports.words import note_of, short, visible
+from prcrawl.report.backports.model import Cell, Matrix, Row, Status, note_of
+from prcrawl.report.words import short, visible
 
 _STYLES: dict[Status, str] = {
     "merged": "green",

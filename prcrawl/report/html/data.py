@@ -8,9 +8,10 @@ from typing import Any
 from prcrawl import __version__
 from prcrawl.items import Role
 from prcrawl.report.backports import STATUSES, Row, backport_matrix
-from prcrawl.report.backports.words import note_of, short
+from prcrawl.report.backports.model import note_of
 from prcrawl.report.nodes import Nodes
 from prcrawl.report.story import Story, Tie, gap_lines, gap_reason, tell
+from prcrawl.report.words import short
 from prcrawl.store.coverage import Coverage
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges

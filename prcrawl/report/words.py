@@ -2,8 +2,6 @@
 
 import re
 
-from prcrawl.report.backports.model import Row
-
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -18,7 +16,3 @@ def short(item: str, repo: str) -> str:
 def visible(text: str) -> str:
     """Control characters spelt out, so that they steer no terminal and break no line."""
     return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
-
-
-def note_of(row: Row) -> str | None:
-    return f"{row.note} (asked for {', '.join(row.waived)})" if row.waived else row.note
