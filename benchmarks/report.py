@@ -61,7 +61,7 @@ def made_up_page(number: int) -> Page:
 def measure(pulls: int, output: Path) -> None:
     with Store(output / REPO, write=True) as store, store.transaction() as db:
         for number in range(1, pulls + 1):
-            write_page(db, made_up_page(number), 1, None)
+            write_page(db, made_up_page(number), 1)
 
     start = time.monotonic()
     words = [sys.executable, "-m", "prcrawl", "report", REPO, "--output", str(output)]

@@ -1,0 +1,72 @@
+"""Time and memory of each command at 1,000 and 10,000 pull requests, and of one long timeline."""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.usage import Usage, measure_prcrawl
+from tests.running import crawl_words
+from tests.standin import Repo, StandIn, comment, commit, pull, synthetic_repo
+
+REPO = "example/large"
+
+
+def repo_with_backports(pulls: int) -> Repo:
+    """Every tenth pull request backports the one before, and every twentieth asks in vain."""
+    repo = synthetic_repo(REPO, pulls, seed=1)
+    items = repo.newest_first("pull")
+    for place in range(0, len(items) - 2, 10):
+        backport, original, other = items[place : place + 3]
+        branch = f"{place % 4}.x"
+        backport["base"] |= {"ref": branch, "label": f"example:{branch}"}
+        backport["body"] = f"Backport of #{original['number']}."
+        for item in (original, other) if place % 20 else (original,):
+            item["labels"].append({"name": f"backport {branch}", "color": "ededed"})
+    return repo
+
+
+def each_command(pulls: int) -> dict[str, Usage]:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        with StandIn(repo_with_backports(pulls)) as github:
+            commands = {
+                "crawl": crawl_words(github, REPO),
+                "second run": crawl_words(github, REPO),
+                "export": ["export", REPO, "--table", "events", "-o", "events.csv"],
+                "merge": ["merge", "output", "--output", "merged"],
+                "backports": ["backports", REPO],
+                "report": ["report", REPO],
+            }
+            used = {name: measure_prcrawl(words, folder) for name, words in commands.items()}
+        for name, pattern in (("tables", "*.jsonl"), ("store", "*.sqlite")):
+            size = sum(path.stat().st_size for path in (folder / "output" / REPO).glob(pattern))
+            print(f"{pulls:,} pull requests: {name} {size / pulls / 1000:.0f} kB each", flush=True)
+        return used
+
+
+def long_timeline(events: int) -> Usage:
+    timeline = [commit(), *(comment(f"Remark {n}, after #1.") for n in range(events - 1))]
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        StandIn(Repo(REPO, [pull(1, timeline=timeline)])) as github,
+    ):
+        return measure_prcrawl(crawl_words(github, REPO, prs=1), Path(scratch))
+
+
+def main() -> None:
+    small, large = each_command(1_000), each_command(10_000)
+    for name, one in small.items():
+        ten = large[name]
+        print(
+            f"{name:<12}CPU {one.cpu:5.1f} s to {ten.cpu:5.1f} s ({ten.cpu / one.cpu:4.1f}x)"
+            f"  elapsed {ten.wall / one.wall:4.1f}x  peak {one.megabytes:3.0f} MB to "
+            f"{ten.megabytes:3.0f} MB ({ten.megabytes / one.megabytes:.2f}x)"
+        )
+    start_up, half, whole = (long_timeline(events).cpu for events in (1, 2_500, 5_000))
+    print(
+        f"one pull request: 2,500 events {half:.1f} s, 5,000 events {whole:.1f} s, "
+        f"{(whole - start_up) / (half - start_up):.1f}x without start-up"
+    )
+
+
+if __name__ == "__main__":
+    main()
