@@ -106,6 +106,19 @@ def test_a_hung_page_and_a_press_that_brings_nothing_are_gaps(chromium, user):
     assert output.pulls[1]["complete"]
 
 
+def test_rows_that_only_a_press_loads_are_checked_against_the_count(chromium, user):
+    scripted = Scripted()
+
+    def promising_more(request, respond):
+        reply = scripted(request, respond)
+        reply.body = re.sub(rb"\d+ hidden items", b"40 hidden items", reply.body)
+        return reply
+
+    with site(promising_more) as github:
+        output = user.crawl(github, "o/r", prs=2, status=1)
+    assert causes(output, 2) == ["count", "robots"]
+
+
 def test_a_press_does_not_hide_that_fewer_rows_came_than_promised(chromium, user):
     script = f"<script>{PRESSES}</script></body>".encode()
 

@@ -12,6 +12,7 @@ from prcrawl.browser.tab import Tab
 from prcrawl.items import Gap, Page
 from prcrawl.misses import STOPPED, Miss
 from prcrawl.pages.controls import has_scripts
+from prcrawl.pages.pull import PullReader
 from prcrawl.spiders.answers import html_of
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.urls import Ref
@@ -76,9 +77,8 @@ class Renderer:
             if self._spider.is_stopping():
                 raise Miss(STOPPED, "the crawl is stopping")
             rendered = _with_gaps(await read(dom, tab.presses_left), tab.gaps + tab.relay.gaps)
-            if len(rendered.events) <= len(plain.events):
-                # A press takes the page's count away, which does not make up for what it lacks.
-                _with_gaps(rendered, [gap for gap in plain.record.gaps if gap.cause == "count"])
+            if tab.unpressed:
+                _with_gaps(rendered, PullReader(tab.unpressed, url).shortfall_of(rendered))
             helped = _worth(rendered) > _worth(plain)
             self._count(helped=helped)
             is_equal = _worth(rendered) == _worth(plain)

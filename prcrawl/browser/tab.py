@@ -30,6 +30,8 @@ class Tab:
         self.relay = relay
         self.presses_left = presses_left
         self.gaps: list[Gap] = []
+        # The page before the first press, which takes its count of hidden items away.
+        self.unpressed: str | None = None
         # Seconds of the browser's own time since it last got on.
         self.stalled_for = 0.0
         self._url = url
@@ -50,6 +52,8 @@ class Tab:
             action = next((one for one in actions if one and one not in pressed), None)
             if action is None:
                 return
+            if not pressed:
+                self.unpressed = await page.content()
             pressed.add(action)
             if await self._press(page, action):
                 continue

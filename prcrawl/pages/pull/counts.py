@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from prcrawl.items import Event, Gap, Pull
+from prcrawl.items import Event, Gap, Page, Pull
 from prcrawl.pages.pull.fragments import Section, Slot, entries_of
 
 # GitHub lists no more of a pull request's commits than this.
@@ -62,6 +62,17 @@ def fragment_gaps(page: Section) -> Iterator[Gap]:
             found = len(events)
         if found < slot.promised:
             yield Gap(part, "count", slot.fragment.url)
+
+
+def unfolded_gaps(folded: Section, unfolded: Page) -> list[Gap]:
+    if any(gap.part == "timeline" for gap in unfolded.record.gaps):
+        return []
+    entries = list(entries_of(folded))
+    forms = [e for e in entries if isinstance(e, Slot) and e.fragment.part == "timeline"]
+    shown = sum(_most_items(entry) for entry in entries if isinstance(entry, Event))
+    found = sum(map(_most_items, unfolded.events)) - shown + sum(map(_replies, entries))
+    is_short = found < sum(form.promised or 0 for form in forms)
+    return [Gap("timeline", "count", unfolded.record.url)] if is_short else []
 
 
 def _most_items(event: Event) -> int:

@@ -17,7 +17,7 @@ from prcrawl.pages.document import (
     with_damage,
 )
 from prcrawl.pages.pull.comments import read_author, read_body
-from prcrawl.pages.pull.counts import commit_gaps, fragment_gaps, merge_gaps
+from prcrawl.pages.pull.counts import commit_gaps, fragment_gaps, merge_gaps, unfolded_gaps
 from prcrawl.pages.pull.fragments import Fragment, Section, Slot, entries_of, links_of
 from prcrawl.pages.pull.header import REQUIRED_FIELDS, find_header, read_header
 from prcrawl.pages.pull.history import fill_from_timeline, tell_base_from_head
@@ -110,6 +110,10 @@ class PullReader:
     def skip(self, fragment: Fragment, cause: str) -> None:
         if slot := self._pending.pop(fragment, None):
             slot.cause = cause
+
+    def shortfall_of(self, unfolded: Page) -> list[Gap]:
+        """A gap if this page, with its "Load more" pressed in a browser, gained too few rows."""
+        return unfolded_gaps(self._section, unfolded)
 
     def page(self) -> Page:
         """All that is read so far. Fragments that are still pending are gaps."""
