@@ -8,6 +8,7 @@ from .markup import chrome, commit_page, issue_page, lists, pull_page, reviews, 
 from .markup.view import View
 from .messages import Reply
 from .repo import Repo
+from .rest import answer as rest_answer
 
 SITE_ROUTES = []
 REPO_ROUTES = []
@@ -58,6 +59,9 @@ def graphql(site, request):
     from .api.endpoint import answer  # most tests never need graphql-core
 
     return answer(site, request)
+
+
+site_route("GET", "/api/v3(/.*)")(rest_answer)
 
 
 @site_route("GET", r"/(?!api/)([^/]+/[^/]+)(.*)")
