@@ -61,10 +61,13 @@ def main() -> None:
             f"  elapsed {ten.wall / one.wall:4.1f}x  peak {one.megabytes:3.0f} MB to "
             f"{ten.megabytes:3.0f} MB ({ten.megabytes / one.megabytes:.2f}x)"
         )
-    start_up, half, whole = (long_timeline(events).cpu for events in (1, 2_500, 5_000))
+    # The least of three, since start-up is most of a short run and varies.
+    start_up, long, longer = (
+        min(long_timeline(events).cpu for _ in range(3)) for events in (1, 5_000, 20_000)
+    )
     print(
-        f"one pull request: 2,500 events {half:.1f} s, 5,000 events {whole:.1f} s, "
-        f"{(whole - start_up) / (half - start_up):.1f}x without start-up"
+        f"one pull request: 5,000 events {long:.1f} s, 20,000 events {longer:.1f} s, "
+        f"{(longer - start_up) / (long - start_up):.1f}x without start-up"
     )
 
 

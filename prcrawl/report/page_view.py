@@ -1,6 +1,5 @@
 """One page's summary, meta tags and links, as tables."""
 
-import re
 from typing import TextIO
 
 from rich.console import Console
@@ -9,9 +8,8 @@ from rich.text import Text
 
 from prcrawl.inspection import Inspection, Summary
 from prcrawl.items import Link
+from prcrawl.report.words import visible
 
-# A terminal would obey these, or reorder the line by them.
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # In a file or a pipe a value stays on one line, where a search finds it.
 _UNFOLDED_WIDTH = 100_000
 
@@ -84,4 +82,4 @@ def _link(link: Link) -> Text:
 
 
 def _text(value: str, style: str = "") -> Text:
-    return Text(_CONTROLS.sub(lambda control: ascii(control[0])[1:-1], value), style=style)
+    return Text(visible(value), style=style)

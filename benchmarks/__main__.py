@@ -1,0 +1,8 @@
+"""Runs the benchmarks of docs/performance.md, one after another."""
+
+import subprocess
+import sys
+
+for name in ("cpu", "parsers", "asked", "scale", "peer", "faults"):
+    print(f"\n== {name}", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
