@@ -3,17 +3,16 @@
 import os
 import sys
 
-from scrapy.cmdline import execute
-from scrapy.utils.misc import walk_modules_iter
-
 from prcrawl import __version__, commands
 
 
 def overview() -> str:
+    from scrapy.utils.misc import walk_modules_iter
+
     lines = [f"prcrawl {__version__}", "", "Usage: prcrawl COMMAND [options]", ""]
     for module in walk_modules_iter(commands.__name__):
         name = module.__name__.rpartition(".")[2]
-        if module is not commands and module.__doc__:
+        if module is not commands:
             lines.append(f"  {name:<11}{(module.__doc__ or '').splitlines()[0]}")
     return "\n".join([*lines, "", "`prcrawl COMMAND -h` lists a command's options."])
 
@@ -25,4 +24,10 @@ def main() -> None:
         print(overview())
     else:
         os.environ["SCRAPY_SETTINGS_MODULE"] = "prcrawl.settings"
-        execute()
+        try:
+            # Imported here, since that takes long enough for a Ctrl-C to fall into it.
+            from scrapy.cmdline import execute
+
+            execute()
+        except KeyboardInterrupt:
+            sys.exit("prcrawl: interrupted")

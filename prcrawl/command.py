@@ -22,8 +22,6 @@ from prcrawl.store.folders import check_writable, existing_folder, replacing
 def plain_errors() -> Iterator[None]:
     try:
         yield
-    except KeyboardInterrupt:
-        sys.exit("prcrawl: interrupted")
     except BrokenPipeError:
         # `| head` has seen enough. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

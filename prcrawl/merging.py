@@ -1,7 +1,7 @@
 """`prcrawl merge`: finds the stores, joins those of each repository, and says what is missing."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from prcrawl.errors import PrcrawlError
@@ -37,24 +37,14 @@ def merge_repo(repo: str, folders: list[Path], output: Path) -> tuple[Path, RunR
         merged.set_fact("repo", repo)
         # The last run of each part, by shard, remembered so that parts may come one at a time.
         parts = merged.fact("parts", {})
-        problems = []
         for folder in folders:
             if folder != into.resolve():
                 with Store(folder) as source:
                     _take(merged, source, parts)
-                    problems += _unfinished(source)
         merged.set_fact("parts", parts)
         if any(parts):
             forget_needless_branches(merged)
-        return into, _conclude(merged, parts, problems)
-
-
-def _unfinished(source: Store) -> list[Problem]:
-    if any(run.outcome in ("finished", "incomplete") for run in past_runs(source)[:1]):
-        return []
-    shard = source.fact("shard")
-    which = f"of shard {shard}" if shard else f"in {source.folder}"
-    return [_problem(source, "unfinished", f"the crawl {which} did not finish")]
+        return into, _conclude(merged, parts)
 
 
 def _problem(store: Store, cause: str, detail: str) -> Problem:
@@ -75,7 +65,7 @@ def _take(merged: Store, source: Store, parts: dict[str, dict[str, str]]) -> Non
     if not own and (runs := past_runs(source)):
         last = runs[0]
         part = {"at": last.finished_at or last.started_at, "of": source.fact("walked", "some")}
-        own = {source.fact("shard", ""): part}
+        own = {source.fact("shard", ""): part | {"ended": "yes" if last.has_ended else "no"}}
     for shard, part in (own or {}).items():
         if part["at"] >= max((each["at"] for each in parts.values()), default=""):
             merged.set_fact("pulls_on_site", source.fact("pulls_on_site"))
@@ -83,21 +73,21 @@ def _take(merged: Store, source: Store, parts: dict[str, dict[str, str]]) -> Non
             parts[shard] = part
 
 
-def _missing_shards(parts: Iterable[str]) -> list[Shard]:
-    """Of the split that is nearest to whole, if shards of several were merged."""
-    held = {parse_shard(part) for part in parts if part}
-    splits = [
-        [shard for index in range(1, count + 1) if (shard := Shard(index, count)) not in held]
-        for count in sorted({shard.count for shard in held})
-    ]
-    return min(splits, key=len, default=[])
+def _shard_problems(merged: Store, parts: dict[str, dict[str, str]]) -> Iterator[Problem]:
+    """Of the split that was crawled last, if shards of several were merged."""
+    newest = max(parts, key=lambda name: (parts[name]["at"], name), default="")
+    count = parse_shard(newest).count if newest else 0
+    for name in [str(Shard(index, count)) for index in range(1, count + 1)] or [""]:
+        if name and name not in parts:
+            yield _problem(merged, "shard", f"shard {name} is missing")
+        elif parts.get(name, {}).get("ended") == "no":
+            which = f"the crawl of shard {name}" if name else "the last crawl"
+            yield _problem(merged, "unfinished", f"{which} did not finish")
 
 
-def _conclude(
-    merged: Store, parts: dict[str, dict[str, str]], problems: list[Problem]
-) -> RunReport:
+def _conclude(merged: Store, parts: dict[str, dict[str, str]]) -> RunReport:
     """Nothing in the report depends on when the merge ran, so a second one changes nothing."""
-    problems += [_problem(merged, "shard", f"shard {s} is missing") for s in _missing_shards(parts)]
+    problems = list(_shard_problems(merged, parts))
     total, ledger = merged.fact("pulls_on_site"), Ledger(merged)
     shortfall = (total or 0) - ledger.pulls_accounted_for(merged.repo)
     if shortfall > 0 and not problems and all(part["of"] == "all" for part in parts.values()):

@@ -105,7 +105,7 @@ def row_of(matrix, number):
 def add_gap(store, number, gap):
     page = load_page(store, f"o/r#{number}")
     page.record.gaps.append(gap)
-    write_page(store.db, page, 1, None)
+    write_page(store.db, page, 1)
 
 
 def test_each_original_has_its_status(store):
@@ -187,7 +187,7 @@ def test_a_commit_counts_on_each_branch_that_holds_it(store, branches, expected)
     sha = "a1" * 20
     commit = Commit(id=f"o/r@{sha}", url="", repo="o/r", sha=sha, branches=branches)
     stated = edge(commit.id, "backport_of", "o/r#6", Evidence("", "Backport of #6", "test"))
-    write_page(store.db, Page(record=commit, relations=[stated]), 1, None)
+    write_page(store.db, Page(record=commit, relations=[stated]), 1)
     assert statuses(matrix_of(store))[6] == expected
 
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from prcrawl.items import Link, Page, Pull
+from prcrawl.relations.stated import relations_of
 from tests.running import User
 from tests.standin import (
     Repo,
@@ -148,3 +150,11 @@ def test_the_relations_and_traps_of_the_dumps(user, header):
     (push,) = (event for event in output.events(1821) if event["kind"] == "head_ref_force_pushed")
     assert (push["before"][:7], push["after"][:7]) == ("1b672c9", "1b513d5")
     assert "Needs-Restricted-Paths-Review" not in output.pulls[1821]["labels"]
+
+
+def test_a_former_name_in_the_text_means_what_its_link_does():
+    url = "https://github.com/o/new/pull/2"
+    record = Pull(id="o/new#2", url=url, repo="o/new", number=2, body="Reverts o/old#1")
+    link = Link(url="https://github.com/o/new/pull/1", target="o/new#1", zone="body")
+    relations = relations_of(Page(record=record, links=[link]))
+    assert [each.target for each in relations if each.relation == "reverts"] == ["o/new#1"]

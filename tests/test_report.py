@@ -95,7 +95,7 @@ def crowded(tmp_path_factory):
     with Store(folder, write=True) as store, (folder / "report.html").open("wb") as file:
         with store.transaction() as db:
             for each in pages:
-                write_page(db, each, 1, None)
+                write_page(db, each, 1)
         write_document(store, file)
     return folder / "report.html"
 

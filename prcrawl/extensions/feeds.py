@@ -1,5 +1,6 @@
 """`-o` and `-O`: one item per selected pull request, replayed from the store at the end."""
 
+import logging
 from typing import Any
 
 from scrapy import Spider
@@ -8,6 +9,8 @@ from scrapy.extensions.feedexport import FeedExporter
 from prcrawl.export.feeds import nested_pulls
 from prcrawl.items import Page
 from prcrawl.spiders.prs import PullsSpider
+
+logger = logging.getLogger(__name__)
 
 
 class ReplayFeedExporter(FeedExporter):
@@ -20,7 +23,8 @@ class ReplayFeedExporter(FeedExporter):
     async def close_spider(self, spider: Spider) -> None:
         if isinstance(spider, PullsSpider):
             spider.finish()
-            runs = [job.run for job in spider.jobs if job.run]
+            # Two names may lead to one repository.
+            runs = {job.run.selection: job.run for job in spider.jobs if job.run}.values()
             if not runs:
                 # Nothing could be crawled, which is no reason to empty the last export.
                 return
@@ -28,7 +32,8 @@ class ReplayFeedExporter(FeedExporter):
                 for run in runs:
                     for item in nested_pulls(run.ledger.store.folder, run.selection):
                         super().item_scraped(item, spider)
-            except Exception:
+            except Exception as error:
                 self.crawler.stats.inc_value("feedexport/failed_count/replay")
-                raise
+                logger.error("Cannot write the feed: %s", error)
+                return
         await super().close_spider(spider)

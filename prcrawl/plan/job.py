@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from scrapy.settings import BaseSettings
 
@@ -77,6 +78,8 @@ class RepoJob:
         walk = Walk(run, open_list, self.settings.getint("PRCRAWL_PROBE_MISSES"))
         self._announce(run, open_list.total, listing.open_count, walk.top)
         yield from walk.steps()
+        if run.ledger.withheld(repo) and not run.ledger.pulls_found(repo):
+            raise PrcrawlError(f"robots.txt or the law withholds the pull requests of {repo}")
         return run
 
     def _select_by_api(self) -> Steps[Run]:
@@ -118,6 +121,13 @@ class RepoJob:
     def _open(self, repo: str) -> Run:
         self.report.repo = repo
         store = Store(self._folder(repo), write=True)
+        origin = store.fact("origin", self.site.origin)
+        if urlsplit(origin).hostname != urlsplit(self.site.origin).hostname:
+            store.close()
+            raise PrcrawlError(
+                f"{store.folder} holds a crawl of {origin}, not of {self.site.origin}; "
+                "choose another output"
+            )
         arguments = self.arguments
         selection = Selection(
             repo,
@@ -131,6 +141,10 @@ class RepoJob:
         self.run = Run(arguments, selection, self.site, ledger, self.report, self.progress)
         begin_run(store, self.report)
         ledger.run, ledger.first_run = self.report.run, first_unfinished(store, self.report)
+        ledger.known_top = ledger.highest_number(repo)
+        if store.fact("repo", repo) != repo:
+            # The name's case has changed, and ids of two spellings would not join.
+            ledger.distrust_all()
         store.set_fact("repo", repo)
         store.set_fact("origin", self.site.origin)
         store.set_fact("shard", str(arguments.shard or ""))

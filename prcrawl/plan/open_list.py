@@ -28,6 +28,11 @@ class OpenList:
     def has_more(self) -> bool:
         return not (self._ended or self.is_whole)
 
+    def lacks(self, number: int) -> bool:
+        """Whether the pages read so far show that it is not open."""
+        is_covered = self.is_whole or number > min(self.updated_at, default=number)
+        return is_covered and number not in self.updated_at
+
     def read_down_to(self, number: int) -> Steps[None]:
         while self.has_more and min(self.updated_at) > number:
             yield from self.read_next()

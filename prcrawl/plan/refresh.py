@@ -1,6 +1,7 @@
 """Which of the pages that a crawl wants it must ask for, given what earlier runs stored."""
 
 import sqlite3
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from prcrawl.api.repository import PullRow
@@ -23,13 +24,16 @@ class Refresh:
         self.repo = repo
         # The open list: GitHub's update time by number, where the list shows one.
         self.listed: dict[int, str | None] = {}
+        self.has_left_list: Callable[[int], bool] = lambda number: False
         # From the API's list: whether a stored pull request has changed, by id.
         self._swept: dict[str, bool] = {}
 
     def note_listed(self, ref: Ref, row: PullRow) -> None:
         """A new reference moves no update time, but it adds to the timeline's count."""
         item = self.ledger.item(ref.id)
-        if item is None or self.ledger.answer(ref.id):
+        if answer := self.ledger.answer(ref.id):
+            self.ledger.forget_answer(ref.id)
+        if item is None or answer:
             self._swept[ref.id] = True
         elif item["timeline_count"] is not None:
             stamp = (item["updated_at"], item["timeline_count"])
@@ -46,8 +50,10 @@ class Refresh:
         item, answer = self.ledger.item(ref.id), self.ledger.answer(ref.id)
         if answer:
             return answer["cause"] == ref.kind or self._may_be_back(ref, answer, item)
-        if item is None or item["flawed"]:
-            return True
+        return item is None or bool(item["flawed"]) or self.has_news(ref, item)
+
+    def has_news(self, ref: Ref, item: sqlite3.Row) -> bool:
+        """Whether a new read may give more than the stored one."""
         if item["run"] == self.ledger.run:
             return False
         if self.source == "api" and item["source"] != "api" and record_of(item).gaps:
@@ -61,7 +67,7 @@ class Refresh:
     def updated_at(self, ref: Ref) -> str | None:
         return self.listed.get(ref.number) if same_repo(ref.repo, self.repo) else None
 
-    def _is_listed(self, ref: Ref) -> bool:
+    def is_listed(self, ref: Ref) -> bool:
         return ref.id in self._swept or (
             ref.number in self.listed and same_repo(ref.repo, self.repo)
         )
@@ -74,15 +80,17 @@ class Refresh:
         if answer["cause"] not in ABSENT_CAUSES or not self._is_from_before(answer):
             return False
         is_stale = self.mode == "auto" and bool(item and item["stale"])
-        return self.mode == "all" or is_stale or self._is_listed(ref)
+        return self.mode == "all" or is_stale or self.is_listed(ref)
 
     def _may_have_changed(self, ref: Ref, item: sqlite3.Row) -> bool:
         if ref.id in self._swept:
             return self._swept[ref.id]
         if item["state"] == "open":
             listed = self.updated_at(ref)
+            if same_repo(ref.repo, self.repo) and self.has_left_list(ref.number):
+                return True
             return listed != item["updated_at"] or (listed is None and self._is_from_before(item))
-        return self._is_listed(ref) or (self._is_from_before(item) and _was_unsettled(item))
+        return self.is_listed(ref) or (self._is_from_before(item) and _was_unsettled(item))
 
 
 def _was_unsettled(item: sqlite3.Row) -> bool:

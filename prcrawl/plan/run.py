@@ -52,13 +52,15 @@ class Run:
         wanted = ref.kind == "commit" or f"{ref.kind}s" in self.arguments.follow
         is_own_pull = ref.kind == "pull" and same_repo(ref.repo, self.repo)
         if is_own_pull and self.selection.is_for_another_shard(ref.number):
-            return False
+            # Its own shard cannot know of a new reference to it. The merge takes the newer read.
+            return wanted and self.ledger.is_named_by_news(ref.id)
         return wanted and self.is_in_scope(ref)
 
     def selects(self, item: sqlite3.Row) -> bool:
         """Whether a stored item of this repository is one that the arguments ask for."""
         facts = (item["number"], item["state"], item["created_at"])
-        return item["kind"] == "pull" and self.selection.matches(*facts)
+        is_there = item["kind"] == "pull" and not self.ledger.answer(item["id"])
+        return is_there and self.selection.matches(*facts)
 
     def role_of(self, visit: Visit, record: Record) -> Role:
         if visit.purpose == "follow":
@@ -137,7 +139,8 @@ class Run:
         url = self.site.public_url(visit.ref.path)
         # A repository that hides one of its own pull requests hides part of what was asked for.
         is_walled = miss.cause == "login" and visit.purpose != "follow"
-        if miss.cause in ABSENT_CAUSES and not is_walled:
+        is_promised = miss.cause == "not_found" and self.refresh.is_listed(visit.ref)
+        if miss.cause in ABSENT_CAUSES and not (is_walled or is_promised):
             self.health.answered()
             self.ledger.note_answer(visit.ref, miss.cause, url)
         else:

@@ -92,7 +92,7 @@ class Sweep:
             self._select([self._ref(row.number) for row in wanted])
             numbers = [row.number for row in rows]
             if page.is_whole and numbers:
-                self._note_others(numbers, above, is_last=page.next_cursor is None)
+                yield self._note_others(numbers, above, is_last=page.next_cursor is None)
             above = min(numbers) if page.is_whole and numbers else 0
             cursor = page.next_cursor
             if cursor is None or cursor in cursors:
@@ -122,13 +122,18 @@ class Sweep:
         refs = (self._ref(row.number) for row in (*wanted, *left))
         return [Visit(ref, "select") for ref in refs if self.run.is_due(ref)]
 
-    def _note_others(self, numbers: list[int], above: int | None, *, is_last: bool) -> None:
+    def _note_others(self, numbers: list[int], above: int | None, *, is_last: bool) -> list[Visit]:
         """The numbers between listed ones are no pull requests, and so can hide no backport."""
         if above is None:
             self.ledger.store.set_fact("walked_to", max(numbers))
         between = set(range(1 if is_last else min(numbers), above or max(numbers))) - set(numbers)
         refs = [Ref("issue", self.run.repo, number) for number in sorted(between)]
         self.ledger.note_not_pulls(refs, self.run.site.origin)
+        # A stored one among them may have been deleted.
+        stored = filter(None, (self.ledger.item(ref.id) for ref in refs))
+        return [
+            Visit(self._ref(item["number"]), "select") for item in stored if self.run.selects(item)
+        ]
 
     def _check_count(self) -> None:
         shortfall = max(0, self.total - self._listed)

@@ -15,8 +15,10 @@ from prcrawl.urls.paths import issues_path, pulls_path
 
 _NEAR = (1, 2, 3)
 # Without a count to check against, look for islands beyond a run of missing numbers.
-_NEAR_AND_FAR = (1, 2, 3, 4, 5, 6, 8, 12, 16, 32, 64, 128, 256, 512)
-# A range no longer than this is cheaper to ask for than to find the highest number.
+_FAR = (*range(4, 17), 20, 24, 32, 48, 64, 128, 256, 512)
+# A range that ends no further than this past the highest known number is asked for in full.
+_RANGE_PAST_TOP = 200
+# For so few numbers, further pages of the open list would cost more than they save.
 _SHORT_RANGE = 20
 # With `since`, each batch may overshoot the date by its size.
 _SINCE_BATCH = 5
@@ -31,14 +33,14 @@ class Walk:
         self.probe_misses = probe_misses
         self.top = max([self.ledger.highest_number(run.repo), *open_list.updated_at])
         self._taken = 0
-        run.refresh.listed = open_list.updated_at
+        run.refresh.listed, run.refresh.has_left_list = open_list.updated_at, open_list.lacks
 
     def steps(self) -> Steps[None]:
         yield from self._retry_failures()
         if numbers := self.selection.numbers:
             highest = max((high for low, high in numbers.spans if low < high), default=0)
-            if highest > self.top + _SHORT_RANGE:
-                yield from self._climb(_NEAR_AND_FAR)
+            if highest > self.top + _RANGE_PAST_TOP:
+                yield from self._climb(looks_far=True)
                 highest = self.top
             yield from self._descend(numbers.descending(highest))
             check_named(self.run)
@@ -53,7 +55,7 @@ class Walk:
         is_counted = self.selection.walks_every_number and self.open_list.total
         # One shard cannot tell whether the count is met. Merging them does.
         is_whole = not self.selection.shard
-        yield from self._climb(_NEAR if is_counted and is_whole else _NEAR_AND_FAR)
+        yield from self._climb(looks_far=not (is_counted and is_whole))
         if (yield from self._descend(range(self.top, 0, -1))) and is_whole:
             yield from self._meet_count()
 
@@ -87,11 +89,10 @@ class Walk:
         item = self.ledger.item(ref.id)
         if item and item["kind"] != "pull":
             return False
-        is_settled = (
-            item and item["state"] != "open" and ref.number not in self.open_list.updated_at
-        )
-        if is_settled and not self._matches(ref.id):
-            return False
+        if item and not self.ledger.answer(ref.id) and not self.run.selects(item):
+            # Only a change of state could bring it into the selection, so its gaps do not matter.
+            is_final = item["state"] == "merged" or self.selection.is_too_old(item["created_at"])
+            return not is_final and self.run.refresh.has_news(ref, item)
         answer, numbers = self.ledger.answer(ref.id), self.selection.numbers
         if answer and answer["cause"] in ABSENT_CAUSES and numbers and ref.number in numbers.named:
             return bool(answer["run"] != self.ledger.run)
@@ -110,7 +111,7 @@ class Walk:
     def _shortfall(self) -> int:
         return (self.open_list.total or 0) - self.ledger.pulls_accounted_for(self.run.repo)
 
-    def _climb(self, offsets: tuple[int, ...]) -> Steps[None]:
+    def _climb(self, *, looks_far: bool) -> Steps[None]:
         """Raise `top` to the highest number in use."""
         self.run.progress.begin("Finding the newest", None)
         # There are at least as many numbers as pull requests.
@@ -120,9 +121,12 @@ class Walk:
             yield [look]
             self.top = max(self.top, 0 if look.miss else highest_number(look.html, look.url))
         elif self._shortfall() <= 0:
-            offsets = _NEAR
-        while (yield from self._probe(self.selection.numbers_above(self.top, offsets))):
-            pass
+            looks_far = False
+        is_rising, began_at = True, self.top
+        while is_rising:
+            is_rising = yield from self._probe(self.selection.numbers_above(self.top, _NEAR))
+            if looks_far and (not is_rising or self.top > began_at + _SHORT_RANGE):
+                is_rising |= yield from self._probe(self.selection.numbers_above(self.top, _FAR))
         self.ledger.store.set_fact("walked_to", self.top)
 
     def _probe(self, numbers: list[int]) -> Steps[bool]:
@@ -177,12 +181,18 @@ class Walk:
         known = store.fact("shortfall", 0)
         if self._shortfall() > known:
             self.run.progress.begin("Looking past missing numbers", None)
-        asked = self.top
+        # The site may have said "not found" by mistake.
+        for number in self.ledger.not_found_earlier(self.run.repo)[: self.probe_misses]:
+            if self._shortfall() <= 0:
+                break
+            yield [Visit(self._ref(number), "select")]
+        asked = walked_to = self.top
         while self._shortfall() > known and asked < self.top + self.probe_misses:
             numbers = list(range(asked + 1, asked + 11))
             asked = numbers[-1]
             yield from self._probe(numbers)
-            self._select(numbers)
+        self._taken = 0
+        yield from self._descend(range(self.top, walked_to, -1))
         unexplained = max(0, self._shortfall())
         store.set_fact("shortfall", unexplained)
         store.set_fact("walked_to", self.top)

@@ -7,7 +7,7 @@ from prcrawl.items import Commit, Event, Evidence, Page, Pull, Record, Relation
 from prcrawl.relations import read
 from prcrawl.relations.marks import edge, marked_relations, row_url, subject_of
 from prcrawl.relations.notices import read_comment
-from prcrawl.urls import Ref, host_of, parse_id, same_repo
+from prcrawl.urls import Ref, host_of, number_id, parse_id, same_repo
 
 _LAST_NUMBER = re.compile(r"^Merge pull request #(\d{1,9})\b|\((?:#|GH-)(\d{1,9})\)$")
 
@@ -40,13 +40,21 @@ def _stated(page: Page) -> Iterator[Relation]:
         host=host_of(record.url),
     ):
         evidence = Evidence(record.url, said.text, said.rule)
-        yield edge(record.id, said.relation, said.target, evidence, said.branch)
+        yield edge(record.id, said.relation, _as_linked(said.target, page), evidence, said.branch)
     for event in page.events:
         if event.kind == "commented" and event.body:
             yield from _of_comment(record, event, event.body)
         # What another repository says of "#5" is about its own numbers, or its own branches.
         elif (named := parse_id(event.target or "")) and same_repo(named.repo, record.repo):
             yield from _of_row(record, event, named)
+
+
+def _as_linked(target: str, page: Page) -> str:
+    """Text keeps a repository's former name, and the link that GitHub makes of it does not."""
+    ref = parse_id(target)
+    linked = {link.target.lower() for link in page.links if link.zone == "body" and link.target}
+    own = number_id(page.record.repo, ref.number) if ref and ref.number else target
+    return own if target.lower() not in linked and own.lower() in linked else target
 
 
 def _of_comment(pull: Pull, event: Event, body: str) -> Iterator[Relation]:

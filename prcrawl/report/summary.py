@@ -80,8 +80,8 @@ def closing_lines(report: RunReport, folder: Path | None) -> Iterator[tuple[int,
         why = f": {_GAP_WORDS[cause]}" if cause in _GAP_WORDS else ""
         yield logging.INFO, f"  {counted(count, 'gap')} with cause {cause}{why}."
     if report.unreachable:
-        gone = counted(len(report.unreachable), "linked page")
-        yield logging.INFO, f"Gone, moved or private: {gone}, listed in run.json."
+        gone = counted(len(report.unreachable), "page")
+        yield logging.INFO, f"Gone, moved or closed to crawlers: {gone}, listed in run.json."
     if report.unknown_events:
         unknown = counted(report.unknown_events, "timeline row")
         yield logging.WARNING, f"{unknown} of no known kind, kept as `unknown` with their text."

@@ -70,10 +70,12 @@ class PullsSpider(SiteSpider):
     def is_stopping(self) -> bool:
         return self.job.is_stopped or super().is_stopping()
 
-    def exit_status(self) -> int:
+    def _has_feed_failed(self) -> bool:
         stats = self.crawler.stats.get_stats()
-        feed_failed = any(name.startswith("feedexport/failed_count") for name in stats)
-        return int(feed_failed or any(job.report.exit_status != 0 for job in self.jobs))
+        return any(name.startswith("feedexport/failed_count") for name in stats)
+
+    def exit_status(self) -> int:
+        return int(self._has_feed_failed() or any(job.report.exit_status != 0 for job in self.jobs))
 
     async def start(self) -> AsyncIterator[Request]:
         for order in next(self._batches, ()):
@@ -138,6 +140,8 @@ class PullsSpider(SiteSpider):
                 continue
             for level, line in closing_lines(job.report, folder):
                 logger.log(level, "%s", line)
+        if self._has_feed_failed():
+            logger.error("A feed could not be written. The store is safe, so run this again.")
         if self.arguments.job:
             # Not logged, so that no log level hides it. A job's standard error goes to its log.
             reports = [job.report for job in self.jobs]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from prcrawl.items import Pull
 from prcrawl.store.database import Store
 from prcrawl.store.pages import record_of
+from prcrawl.store.runs import past_runs
 
 # Review threads hold no cross-reference, label or bot's notice.
 _HARMLESS_PARTS = frozenset({"thread", "conversations"})
@@ -120,7 +121,16 @@ class Coverage:
         """Why any pull request, or a part of one, may be unknown to the store."""
         if not self.pulls:
             return ["the store holds no pull request"]
-        return [*([_not_read(self.unread)] if self.unread else []), *filter(None, [self.open_end])]
+        unread = _not_read(self.unread) if self.unread else None
+        return list(filter(None, [unread, self.open_end, self._unfinished()]))
+
+    def _unfinished(self) -> str | None:
+        for last in past_runs(self.store)[:1]:
+            if not last.has_ended:
+                why = f" ({last.message})" if last.message else ""
+                return f"the last run did not finish{why}, so the store may be out of date"
+            return next((f.detail for f in last.failures if f.cause == "unfinished"), None)
+        return None
 
 
 def _not_read(spans: list[Span]) -> str:

@@ -11,10 +11,11 @@ from prcrawl.store.pages import record_of
 
 
 def selected_ids(store: Store, selection: Selection) -> Iterator[str]:
-    """Newest first."""
+    """Newest first, less those that are gone."""
     rows = store.db.execute(
         "SELECT id, number, state, created_at FROM items "
-        "WHERE kind = 'pull' AND repo = ? AND role = ? ORDER BY number DESC",
+        "WHERE kind = 'pull' AND repo = ? AND role = ? "
+        "AND id NOT IN (SELECT id FROM answers) ORDER BY number DESC",
         (selection.repo, Role.SELECTED),
     )
     return islice((row[0] for row in rows if selection.matches(*row[1:])), selection.limit)

@@ -25,6 +25,8 @@ class Ledger:
         self.run = 0
         # The first of the unfinished runs that this one goes on from, or else this one.
         self.first_run = 0
+        # The highest number that earlier runs met.
+        self.known_top = 0
 
     def _row(self, table: str, item: str) -> sqlite3.Row | None:
         cursor = self.store.db.execute(f"SELECT * FROM {table} WHERE id = ?", (item,))
@@ -64,8 +66,10 @@ class Ledger:
                 self._note_change(record.id, "updated")
             if flaw and page.role:
                 self._note_failure(record.id, flaw.url, flaw.cause, _flaw_words(flaw))
-            if self.first_run > 1:
-                mark_referred_to(db, page, old, self.first_run)
+            # A page that an unfinished run merely had not reached yet is no news to what it read.
+            is_news = old is not None or getattr(record, "number", 0) > self.known_top
+            if (since_run := self.run if is_news else self.first_run) > 1:
+                mark_referred_to(db, page, old, since_run)
 
     def promote(self, items: list[str], role: Role) -> None:
         with self.store.transaction() as db:
@@ -171,7 +175,32 @@ class Ledger:
     def pulls_accounted_for(self, repo: str) -> int:
         """Found, or possibly behind a failure that is reported anyway."""
         unread = (n for n in self.failed_numbers(repo) if not self.item(number_id(repo, n)))
-        return self.pulls_found(repo) + sum(1 for _ in unread)
+        return self.pulls_found(repo) + sum(1 for _ in unread) + self.withheld(repo)
+
+    def withheld(self, repo: str) -> int:
+        """Numbers that robots.txt or the law keeps from the crawl."""
+        sql = """SELECT count(*) FROM answers
+                 WHERE repo = ? AND number AND cause IN ('robots', 'legal')"""
+        return int(self.store.one(sql, repo))
+
+    def forget_answer(self, item: str) -> None:
+        with self.store.transaction() as db:
+            db.execute("DELETE FROM answers WHERE id = ?", (item,))
+
+    def not_found_earlier(self, repo: str) -> list[int]:
+        sql = """SELECT number FROM answers WHERE repo = ? AND number AND cause = 'not_found'
+                 AND run < ? ORDER BY number DESC"""
+        return [row[0] for row in self.store.db.execute(sql, (repo, self.first_run))]
+
+    def is_named_by_news(self, item: str) -> bool:
+        """Whether a page that changed since the last finished run leads to it."""
+        sql = """SELECT 1 FROM changes CROSS JOIN leads ON leads.item = changes.id
+                 WHERE changes.run >= ? AND target = ?"""
+        return self.first_run > 1 and bool(self.store.one(sql, self.first_run, item))
+
+    def distrust_all(self) -> None:
+        with self.store.transaction() as db:
+            db.execute("UPDATE items SET flawed = 1")
 
     def open_numbers(self, repo: str) -> list[int]:
         sql = "SELECT number FROM items WHERE kind = 'pull' AND repo = ? AND state = 'open'"

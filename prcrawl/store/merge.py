@@ -22,6 +22,7 @@ def merge_into(merged: Store, source: Store) -> None:
             is_held = merged.one("SELECT 1 FROM items WHERE id = ?", answer["id"])
             if not is_held or source.one("SELECT 1 FROM items WHERE id = ?", answer["id"]):
                 _insert(db, "answers", dict(answer) | {"run": 0})
+                db.execute("DELETE FROM failures WHERE id = ?", (answer["id"],))
         for failure in source.db.execute("SELECT * FROM failures"):
             sql = "SELECT fetched_at FROM items WHERE id = ? AND NOT flawed"
             if merged.one(sql, failure["id"]) == source.one(sql, failure["id"]):

@@ -7,7 +7,7 @@ from prcrawl.items import Event, Page
 
 
 def is_worse(new: Page, old: Page) -> bool:
-    new_flaws = {gap.cause for gap in new.record.gaps if gap.is_failure}
+    new_flaws = {gap.cause for gap in new.record.gaps if gap.is_failure and gap.part != "branches"}
     if not new_flaws:
         return False
     if len(new.events) < len(old.events) or (_is_blank(new) and not _is_blank(old)):
@@ -23,6 +23,7 @@ def _is_blank(page: Page) -> bool:
 
 def keep_what_cannot_be_read_again(new: Page, old: Page) -> None:
     new.events = _with_kept_comments(new, old)
+    _keep_hidden_comments(new, old)
     if new.record.source == "api":
         new.meta = old.meta
     elif any(gap.part == "timeline" and gap.cause == "unavailable" for gap in new.record.gaps):
@@ -47,3 +48,15 @@ def _with_kept_comments(new: Page, old: Page) -> list[Event]:
         ]
         events += comments or [event]
     return events
+
+
+def _keep_hidden_comments(new: Page, old: Page) -> None:
+    """A page shows only a notice for a minimised comment."""
+    stored = {event.anchor: event for event in old.events if event.anchor and event.body}
+    for event in new.events:
+        if event.text and not event.body and (kept := stored.get(event.anchor or "")):
+            event.body, event.body_format, event.at = (
+                kept.body,
+                kept.body_format,
+                event.at or kept.at,
+            )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,6 +15,9 @@ from prcrawl.store.database import Store
 from prcrawl.store.folders import REPORT_FILE, replacing
 from prcrawl.store.tables import listed_records
 from prcrawl.times import now
+
+# Later than this, what an unfinished run read is as old as any earlier run's.
+_RESUMED_WITHIN = timedelta(days=2)
 
 Outcome = Literal["running", "finished", "incomplete", "interrupted", "stopped"]
 
@@ -54,12 +58,17 @@ class RunReport:
     failures: Annotated[list[Problem], about("What failed in this run, and is tried again.")] = (
         field(default_factory=list)
     )
-    unreachable: Annotated[list[Problem], about("Linked pages that are gone or private.")] = field(
+    unreachable: Annotated[list[Problem], about("Pages that are gone or closed to it.")] = field(
         default_factory=list
     )
     changes: Annotated[dict[str, list[str]], about("Ids `added`, `updated` and `gone`.")] = field(
         default_factory=dict
     )
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether it got through all that it had to ask for."""
+        return self.outcome in ("finished", "incomplete")
 
 
 def begin_run(store: Store, report: RunReport) -> None:
@@ -70,16 +79,15 @@ def begin_run(store: Store, report: RunReport) -> None:
 
 def first_unfinished(store: Store, report: RunReport) -> int:
     """The run from which this one goes on: kills and stops do not start the work again."""
-    first = report.run
+    first = report
     for earlier in past_runs(store):
         if earlier.run < report.run:
-            if (
-                earlier.outcome in ("finished", "incomplete")
-                or earlier.arguments != report.arguments
-            ):
+            left_at = datetime.fromisoformat(earlier.finished_at or earlier.started_at)
+            is_old = datetime.fromisoformat(first.started_at) - left_at > _RESUMED_WITHIN
+            if earlier.has_ended or is_old or earlier.arguments != report.arguments:
                 break
-            first = earlier.run
-    return first
+            first = earlier
+    return first.run
 
 
 def record_run(store: Store, report: RunReport) -> None:
@@ -114,8 +122,8 @@ def fill_from_store(store: Store, report: RunReport, first_run: int) -> None:
     report.failures += [Problem(*row) for row in store.db.execute(sql, (report.run,))]
     linked = store.db.execute(
         """SELECT id, url, cause, moved_to FROM answers
-           WHERE cause NOT IN ('issue', 'pull') AND id IN (
-               SELECT target FROM leads UNION SELECT id FROM items) ORDER BY id"""
+           WHERE cause NOT IN ('issue', 'pull') AND (cause IN ('robots', 'legal') OR id IN (
+               SELECT target FROM leads UNION SELECT id FROM items)) ORDER BY id"""
     )
     report.unreachable = [
         Problem(item, url, cause, f"moved to {moved_to}" if moved_to else "")

@@ -10,7 +10,7 @@ from prcrawl.store.database import Store
 from prcrawl.store.frontier import Frontier
 
 
-def mark_referred_to(db: sqlite3.Connection, new: Page, old: Page | None, first_run: int) -> None:
+def mark_referred_to(db: sqlite3.Connection, new: Page, old: Page | None, since_run: int) -> None:
     """A reference adds a row to its target's page, and leaves that page's update time alone."""
     item = new.record.id
     mentions = _mentions(new) - _mentions(old)
@@ -21,7 +21,7 @@ def mark_referred_to(db: sqlite3.Connection, new: Page, old: Page | None, first_
                THEN NOT EXISTS (SELECT 1 FROM leads WHERE item = ?1 AND target = ?3)
                ELSE NOT EXISTS (SELECT 1 FROM statements WHERE item = ?1 AND source = ?3) END""",
         (
-            (target, first_run, item, target in shown and count == 1)
+            (target, since_run, item, target in shown and count == 1)
             for target, count in mentions.items()
         ),
     )
@@ -29,7 +29,7 @@ def mark_referred_to(db: sqlite3.Connection, new: Page, old: Page | None, first_
     if isinstance(new.record, Pull) and new.record.state == "merged" and not was_merged:
         db.executemany(
             "UPDATE items SET stale = 1 WHERE id = ? AND run < ? AND state = 'open'",
-            ((issue, first_run) for issue in new.record.closes or ()),
+            ((issue, since_run) for issue in new.record.closes or ()),
         )
 
 
