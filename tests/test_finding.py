@@ -194,7 +194,8 @@ def test_a_failed_link_does_not_hide_a_pull_request_that_was_not_found(user):
     pages = {f"/o/r/commit/{MERGE}": Reply(500), "/o/r/issues/1": Reply(500)}
     with StandIn(*linked(), pages=pages) as github:
         user.crawl(github, "o/r", prs=9, status=1)
-        github.pages["/o/r/pull/4"] = Reply(404)
+        github.repos[0].add(pull(6, state="merged"))
+        github.pages["/o/r/pull/6"] = Reply(404)
         output = user.crawl(github, "o/r", status=1, settings={"PRCRAWL_PROBE_MISSES": 10})
     assert "count" in {failure["cause"] for failure in output.report["failures"]}
 
