@@ -39,6 +39,12 @@ def test_scrapy_crawl_runs_in_the_checkout(tmp_path):
     assert len((tmp_path / "o/r/pulls.jsonl").read_text().splitlines()) == 3
 
 
+def test_help_lists_commands_and_arguments_and_a_misspelt_command_is_named(user):
+    assert "backports" in user.run().stdout
+    assert "repos_file" in user.run("crawl", "-h").stdout
+    assert "did you mean backports" in user.run("bakports", status=2).stderr
+
+
 def test_a_bad_argument_is_one_line_before_any_request(user):
     with StandIn(small()) as github:
         output = user.crawl(github, "o/r", limt=3, status=2)

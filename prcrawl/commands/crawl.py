@@ -1,11 +1,14 @@
 """Crawl a repository's pull requests: crawl prs -a repo=OWNER/NAME."""
 
 import argparse
+import re
+from collections.abc import Iterator
+from textwrap import fill
 
 from scrapy.commands import crawl
 
 from prcrawl.api.access import api_url, find_token
-from prcrawl.arguments import parse_arguments
+from prcrawl.arguments import DECLARED, parse_arguments
 from prcrawl.command import plain_errors
 from prcrawl.console import set_up_logging
 from prcrawl.errors import BadArgumentError
@@ -17,6 +20,17 @@ from prcrawl.store.folders import check_writable
 
 class Command(crawl.Command):
     """Scrapy's command, which exits 0 whatever happened, with an exit status that tells."""
+
+    def syntax(self) -> str:
+        return "prs -a repo=OWNER/NAME [-a NAME=VALUE ...] [options]"
+
+    def short_desc(self) -> str:
+        return "Crawl a repository's pull requests"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.formatter_class = argparse.RawDescriptionHelpFormatter
+        parser.epilog = "\n".join(["arguments, each as -a NAME=VALUE:", *_argument_lines()])
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
         super().process_options(args, opts)
@@ -41,3 +55,12 @@ class Command(crawl.Command):
         spider = crawler.spider
         failed = self.crawler_process.bootstrap_failed
         self.exitcode = 1 if failed or not isinstance(spider, PullsSpider) else spider.exit_status()
+
+
+def _argument_lines() -> Iterator[str]:
+    for name, about in DECLARED.items():
+        meaning = re.sub(r"\]\([^)]*\)|[`\[]", "", about["meaning"])
+        default = f" Default: {about['default']}." if about["default"] else ""
+        yield fill(
+            meaning + default, 79, initial_indent=f"  {name:<12}", subsequent_indent=" " * 14
+        )

@@ -47,7 +47,9 @@ def forecast(
         requests = min(requests, round(selection.limit * per_pull) + 15)
     bound = "At most" if selection.since else "About"
     pace = f", {duration(requests * delay)} at this pace" if delay else ", with no pacing"
-    links = ", and about as many again for their links" if follows else ""
+    # A part of a repository links to much that a whole crawl would have read anyway.
+    more = "about as many again" if selection.walks_every_number else "several more each"
+    links = f", and {more} for their links" if follows else ""
     known = f"{stored:,} are stored already. " if stored else ""
     yield f"{known}{bound} {counted(requests, 'request')} to go{pace}{links}."
     yield "-a limit=N shortens that. So does Ctrl-C: what is read is kept, and a rerun goes on."
