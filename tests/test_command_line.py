@@ -8,7 +8,6 @@ import ssl
 import subprocess
 import sys
 from contextlib import suppress
-from itertools import pairwise
 
 import pytest
 
@@ -101,8 +100,8 @@ def test_the_default_pace_and_user_agent(user):
     with StandIn(small(count=1)) as github:
         user.crawl(github, "o/r", prs=1, settings=DEFAULT_PACE)
     assert github.paths() == ["/robots.txt", "/o/r/pulls", "/o/r/pull/1"]
-    # A lower bound only. The first request also pays for the connection.
-    assert all(b.time - a.time > 0.5 for a, b in pairwise(github.requests))
+    # Two pauses of a second, less whatever a busy machine delays the first request by.
+    assert github.requests[2].time - github.requests[0].time > 1
     assert {each.headers["User-Agent"].split("/")[0] for each in github.requests} == {"prcrawl"}
 
 

@@ -47,7 +47,7 @@ def mark_longest_unvisited(store: Store, selection: Selection, share: float) -> 
         rows = "FROM items WHERE role > 0 AND id IN (SELECT id FROM reached)"
         count = ceil(store.one(f"SELECT count(*) {rows}") * share)
         oldest = db.execute(
-            f"SELECT id {rows} ORDER BY run, role DESC, fetched_at, id LIMIT ?", (count,)
+            f"SELECT id {rows} ORDER BY run, role DESC, number, id LIMIT ?", (count,)
         )
         db.executemany("UPDATE items SET stale = 1 WHERE id = ?", oldest.fetchall())
 
