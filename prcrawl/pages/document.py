@@ -5,7 +5,7 @@ from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -13,6 +13,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from prcrawl.items import Gap, Link, Meta, Zone
 from prcrawl.pages.limits import TooDeepError, decode_json, too_deep_at
 from prcrawl.pages.refusals import is_cut_off
+from prcrawl.times import stamp
 
 GHOST = "ghost"
 
@@ -173,7 +174,7 @@ def utc(text: object) -> str | None:
         moment = datetime.fromisoformat(text.strip())
         if moment.tzinfo is None:
             return None
-        return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+        return stamp(moment)
     except (ValueError, OverflowError):
         return None
 

@@ -1,7 +1,6 @@
 """A number that was given by itself is expected to be a pull request."""
 
 from prcrawl.plan.run import Run
-from prcrawl.urls import Ref
 
 _INSTEAD = {
     "issue": "is an issue",
@@ -14,7 +13,7 @@ _INSTEAD = {
 def check_named(run: Run) -> None:
     named = run.selection.numbers.named if run.selection.numbers else ()
     for number in filter(run.selection.has_number, sorted(named)):
-        ref = Ref("pull", run.repo, number)
+        ref = run.pull(number)
         answer, item = run.ledger.answer(ref.id), run.ledger.item(ref.id)
         if answer or item:
             cause = answer["cause"] if answer else item["kind"] if item else None

@@ -1,6 +1,7 @@
 """One repository's run: its store, its progress, and what each answer means for it."""
 
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import replace
 
 from prcrawl.arguments import Arguments
@@ -41,6 +42,9 @@ class Run:
         self.refresh = Refresh(arguments.refresh, arguments.source, ledger, self.repo)
         self.health = Health()
 
+    def pull(self, number: int) -> Ref:
+        return Ref("pull", self.repo, number)
+
     def is_due(self, ref: Ref) -> bool:
         """Whether to ask the site about it, given that it is wanted."""
         return self.refresh.is_due(ref)
@@ -61,6 +65,13 @@ class Run:
         facts = (item["number"], item["state"], item["created_at"])
         is_there = item["kind"] == "pull" and not self.ledger.answer(item["id"])
         return is_there and self.selection.matches(*facts)
+
+    def select(self, numbers: Iterable[int]) -> list[str]:
+        """Mark those that are stored and asked for as selected, and return their ids."""
+        rows = filter(None, (self.ledger.item(self.pull(number).id) for number in numbers))
+        selected = [row["id"] for row in rows if self.selects(row)]
+        self.ledger.promote(selected, Role.SELECTED)
+        return selected
 
     def role_of(self, visit: Visit, record: Record) -> Role:
         if visit.purpose == "follow":

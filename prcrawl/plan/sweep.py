@@ -58,21 +58,14 @@ class Sweep:
             yield from self._read_listed()
         check_named(self.run)
 
-    def _ref(self, number: int) -> Ref:
-        return Ref("pull", self.run.repo, number)
-
     def _read_few(self, numbers: list[int]) -> Steps[None]:
         self.run.progress.begin("Pull requests", len(numbers))
-        refs = [self._ref(number) for number in numbers]
+        refs = [self.run.pull(number) for number in numbers]
         refresh = self.run.refresh
         yield [
             Visit(ref, "select") for ref in refs if refresh.mode != "none" or refresh.is_due(ref)
         ]
-        self._select(refs)
-
-    def _select(self, refs: list[Ref]) -> None:
-        rows = filter(None, (self.ledger.item(ref.id) for ref in refs))
-        self.ledger.promote([row["id"] for row in rows if self.run.selects(row)], Role.SELECTED)
+        self.run.select(numbers)
 
     def _read_listed(self) -> Steps[None]:
         selection, limit = self.selection, self.selection.limit
@@ -89,7 +82,7 @@ class Sweep:
             visits = self._visits(rows, wanted)
             self.run.progress.done += len(wanted if limit else rows) - len(visits)
             yield visits
-            self._select([self._ref(row.number) for row in wanted])
+            self.run.select(row.number for row in wanted)
             numbers = [row.number for row in rows]
             if page.is_whole and numbers:
                 yield self._note_others(numbers, above, is_last=page.next_cursor is None)
@@ -108,18 +101,18 @@ class Sweep:
     def _visits(self, rows: list[PullRow], wanted: list[PullRow]) -> list[Visit]:
         refresh = self.run.refresh
         for row in rows:
-            refresh.note_listed(self._ref(row.number), row)
+            refresh.note_listed(self.run.pull(row.number), row)
         # One that no longer matches is read again too, or its record would say that it does.
         left = [
             row
             for row in rows
             if row not in wanted
-            and (item := self.ledger.item(self._ref(row.number).id))
+            and (item := self.ledger.item(self.run.pull(row.number).id))
             and item["role"] == Role.SELECTED
             and item["state"] != row.state
             and self.run.selects(item)
         ]
-        refs = (self._ref(row.number) for row in (*wanted, *left))
+        refs = (self.run.pull(row.number) for row in (*wanted, *left))
         return [Visit(ref, "select") for ref in refs if self.run.is_due(ref)]
 
     def _note_others(self, numbers: list[int], above: int | None, *, is_last: bool) -> list[Visit]:
@@ -132,7 +125,9 @@ class Sweep:
         # A stored one among them may have been deleted.
         stored = filter(None, (self.ledger.item(ref.id) for ref in refs))
         return [
-            Visit(self._ref(item["number"]), "select") for item in stored if self.run.selects(item)
+            Visit(self.run.pull(item["number"]), "select")
+            for item in stored
+            if self.run.selects(item)
         ]
 
     def _check_count(self) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from prcrawl.items import Role
 from prcrawl.misses import ABSENT_CAUSES
 from prcrawl.pages.listing import highest_number
 from prcrawl.plan.named import check_named
@@ -20,6 +19,8 @@ _FAR = (*range(4, 17), 20, 24, 32, 48, 64, 128, 256, 512)
 _RANGE_PAST_TOP = 200
 # For so few numbers, further pages of the open list would cost more than they save.
 _SHORT_RANGE = 20
+# Once the top has risen this far step by step, sampling ahead is quicker.
+_LONG_CLIMB = 20
 # With `since`, each batch may overshoot the date by its size.
 _SINCE_BATCH = 5
 
@@ -75,13 +76,10 @@ class Walk:
         self.run.progress.begin("Earlier failures", len(numbers))
         yield self._visits(sorted(numbers, reverse=True), "select")
 
-    def _ref(self, number: int) -> Ref:
-        return Ref("pull", self.run.repo, number)
-
     def _visits(self, numbers: Iterable[int], purpose: Purpose) -> list[Visit]:
         return [
             Visit(ref, purpose, unproven=ref.number > self.top)
-            for ref in map(self._ref, numbers)
+            for ref in map(self.run.pull, numbers)
             if self._is_due(ref)
         ]
 
@@ -89,21 +87,17 @@ class Walk:
         item = self.ledger.item(ref.id)
         if item and item["kind"] != "pull":
             return False
-        if item and not self.ledger.answer(ref.id) and not self.run.selects(item):
+        answer, numbers = self.ledger.answer(ref.id), self.selection.numbers
+        if item and not answer and not self.run.selects(item):
             # Only a change of state could bring it into the selection, so its gaps do not matter.
             is_final = item["state"] == "merged" or self.selection.is_too_old(item["created_at"])
             return not is_final and self.run.refresh.has_news(ref, item)
-        answer, numbers = self.ledger.answer(ref.id), self.selection.numbers
         if answer and answer["cause"] in ABSENT_CAUSES and numbers and ref.number in numbers.named:
             return bool(answer["run"] != self.ledger.run)
         return self.run.is_due(ref)
 
-    def _matches(self, item: str) -> bool:
-        row = self.ledger.item(item)
-        return row is not None and self.run.selects(row)
-
     def _exists(self, number: int) -> bool:
-        ref = self._ref(number)
+        ref = self.run.pull(number)
         item, answer = self.ledger.item(ref.id), self.ledger.answer(ref.id)
         # A page that could not be read may be what the site shows for any number.
         return bool((item and item["state"]) or (answer and answer["cause"] not in ABSENT_CAUSES))
@@ -125,7 +119,7 @@ class Walk:
         is_rising, began_at = True, self.top
         while is_rising:
             is_rising = yield from self._probe(self.selection.numbers_above(self.top, _NEAR))
-            if looks_far and (not is_rising or self.top > began_at + _SHORT_RANGE):
+            if looks_far and (not is_rising or self.top > began_at + _LONG_CLIMB):
                 is_rising |= yield from self._probe(self.selection.numbers_above(self.top, _FAR))
         self.ledger.store.set_fact("walked_to", self.top)
 
@@ -160,11 +154,12 @@ class Walk:
 
     def _select(self, batch: list[int]) -> bool:
         """Says whether the batch reached back before `since`. Numbers are given out in order."""
-        items = [self._ref(number).id for number in batch]
-        matching = [item for item in items if self._matches(item)]
-        self.ledger.promote(matching, Role.SELECTED)
+        items = [self.run.pull(number).id for number in batch]
+        selected = self.run.select(batch)
         # One that failed holds its place, or an outage would send a short crawl down every number.
-        self._taken += len({*matching, *filter(self.ledger.failure, items)})
+        self._taken += len(
+            {item.lower() for item in (*selected, *filter(self.ledger.failure, items))}
+        )
         rows = filter(None, map(self.ledger.item, items))
         return any(
             row["kind"] == "pull" and self.selection.is_too_old(row["created_at"]) for row in rows
@@ -185,7 +180,7 @@ class Walk:
         for number in self.ledger.not_found_earlier(self.run.repo)[: self.probe_misses]:
             if self._shortfall() <= 0:
                 break
-            yield [Visit(self._ref(number), "select")]
+            yield [Visit(self.run.pull(number), "select")]
         asked = walked_to = self.top
         while self._shortfall() > known and asked < self.top + self.probe_misses:
             numbers = list(range(asked + 1, asked + 11))

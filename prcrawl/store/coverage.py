@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from prcrawl.items import Pull
 from prcrawl.store.database import Store
+from prcrawl.store.ledger import Ledger
 from prcrawl.store.pages import record_of
 from prcrawl.store.runs import past_runs
 
@@ -93,11 +94,7 @@ class Coverage:
     def _open_end(self) -> str | None:
         """Why there may be pull requests past the highest number that the store has met."""
         on_site, walked_to = self.store.fact("pulls_on_site"), self.store.fact("walked_to")
-        found = self.store.one(
-            "SELECT count(*) FROM items WHERE kind = 'pull' AND repo = ? "
-            "AND id NOT IN (SELECT id FROM answers)",
-            self.repo,
-        )
+        found = Ledger(self.store).pulls_found(self.repo)
         if on_site is not None and found >= on_site:
             return None
         if on_site is None or walked_to is None:

@@ -145,15 +145,16 @@ class Ledger:
 
     def forget_unused_numbers(self, repo: str) -> None:
         """A number past the highest is not gone: it has not been given out yet."""
+        highest = self.highest_number(repo)
         with self.store.transaction() as db:
             db.execute(
                 "DELETE FROM answers WHERE repo = ? AND number > ? OR cause = 'robots'",
-                (repo, self.highest_number(repo)),
+                (repo, highest),
             )
             db.execute(
                 "DELETE FROM failures WHERE id LIKE ?1 || '#%' "
                 "AND CAST(substr(id, length(?1) + 2) AS INTEGER) > ?2",
-                (repo, self.highest_number(repo)),
+                (repo, highest),
             )
 
     def pulls_found(self, repo: str) -> int:
