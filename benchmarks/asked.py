@@ -2,8 +2,8 @@
 
 import tempfile
 
-from tests.running import User
-from tests.shared import SHARED
+from tests.helpers.running import User
+from tests.helpers.shared import SHARED
 from tests.standin import StandIn, load_repo
 
 

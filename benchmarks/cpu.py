@@ -7,8 +7,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.usage import measure, measure_prcrawl
-from tests.running import UNPACED, Output, crawl_words
-from tests.shared import SHARED
+from tests.helpers.running import UNPACED, Output, crawl_words
+from tests.helpers.shared import SHARED
 from tests.standin import Repo, StandIn, pull
 
 REPO = "ArcReel/ArcReel"

@@ -5,9 +5,9 @@ import sys
 import tempfile
 from collections import Counter
 
-from tests.ordeal import go_through
-from tests.running import User
-from tests.shared import SHARED
+from tests.helpers.fault_injection import go_through
+from tests.helpers.running import User
+from tests.helpers.shared import SHARED
 from tests.standin import load_repo
 
 

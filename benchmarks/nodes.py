@@ -6,9 +6,9 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tests.nodes import copy_checkout, crawl_on_three_nodes, scrapyd_deploy
-from tests.running import User
-from tests.shared import SHARED
+from tests.helpers.running import User
+from tests.helpers.scrapyd_nodes import copy_checkout, crawl_on_three_nodes, scrapyd_deploy
+from tests.helpers.shared import SHARED
 from tests.standin import load_repo
 
 

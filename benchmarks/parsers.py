@@ -9,7 +9,7 @@ from parsel import Selector
 from selectolax.lexbor import LexborHTMLParser
 
 from prcrawl.memory import prepare_for_large_pages
-from tests.shared import SHARED
+from tests.helpers.shared import SHARED
 
 PARSERS: dict[str, Callable[[bytes], list[object]]] = {
     "parsel": lambda page: Selector(body=page).css("a::attr(href)").getall(),

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.usage import Usage, measure, measure_prcrawl
-from tests.running import ROOT, Output, crawl_words
-from tests.shared import SHARED
+from tests.helpers.running import ROOT, Output, crawl_words
+from tests.helpers.shared import SHARED
 from tests.standin import TOKEN, Repo, StandIn, load_repo
 
 PERCEVAL = "1.6.1"
@@ -189,7 +189,7 @@ def print_table(truth: Counter[Fact], results: dict[str, Result]) -> None:
 def main() -> None:
     program = install_perceval()
     # From here on every child is held to loopback, and goes there directly.
-    os.environ |= {"PYTHONPATH": str(ROOT / "tests/loopback"), "no_proxy": "*"}
+    os.environ |= {"PYTHONPATH": str(ROOT / "tests/helpers/loopback"), "no_proxy": "*"}
     os.environ["GITHUB_TOKEN"] = TOKEN
     repo = load_repo(SHARED / "repos/secp256k1.jsonl.gz", "bitcoin-core/secp256k1")
     with tempfile.TemporaryDirectory() as scratch:

@@ -14,8 +14,8 @@ from prcrawl.items import Event, Evidence, Page, Pull, Relation, RelationKind
 from prcrawl.relations.marks import marked_relations
 from prcrawl.store.database import Store
 from prcrawl.store.pages import write_page
+from tests.report.test_html import QUIET
 from tests.standin import fake_sha
-from tests.test_report import QUIET
 
 REPO = "example/large"
 BRANCHES = ("1.8.x", "1.9.x", "2.0.x", "2.1.x")

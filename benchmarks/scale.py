@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.usage import Usage, measure_prcrawl
-from tests.running import crawl_words
+from tests.helpers.running import crawl_words
 from tests.standin import Repo, StandIn, comment, commit, pull, synthetic_repo
 
 REPO = "example/large"

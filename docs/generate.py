@@ -19,6 +19,11 @@ FILES = {f"{name}.jsonl": record for name, record in TABLES.items()} | {"run.jso
 def schema_of(record: type) -> dict[str, Any]:
     """Every field is always written, so every field is required and none has a default."""
     definitions = msgspec.json.schema(record)["$defs"]
+    # Later releases and users' pipelines add causes, so the schema allows any text.
+    if definitions.pop("Cause", None):
+        definitions = json.loads(
+            json.dumps(definitions).replace('"$ref": "#/$defs/Cause"', '"type": "string"')
+        )
     for definition in definitions.values():
         definition["required"] = list(definition["properties"])
         for about in definition["properties"].values():

@@ -1,4 +1,8 @@
-"""Faults that reach the user as one message and an exit status, with no traceback."""
+"""The exceptions. A `PrcrawlError` reaches the user as one message and an exit status."""
+
+from scrapy.exceptions import IgnoreRequest
+
+from prcrawl.items import Cause
 
 
 class PrcrawlError(Exception):
@@ -8,6 +12,24 @@ class PrcrawlError(Exception):
 
 
 class BadArgumentError(PrcrawlError):
-    """The command was given wrongly."""
+    """An argument or option is wrong."""
 
     exit_status = 2
+
+
+class FetchError(IgnoreRequest):
+    """A request gave no page. `cause` goes into gaps and run.json, and `detail` is for people."""
+
+    def __init__(self, cause: Cause, detail: str) -> None:
+        super().__init__(detail)
+        self.cause = Cause(cause)
+        self.detail = detail
+
+    @property
+    def gap_cause(self) -> Cause:
+        """The cause to record when the request was for a part of a page.
+
+        The page itself exists, so a "not found" for its part is an error that a retry may mend.
+        """
+        is_gone = self.cause in (Cause.NOT_FOUND, Cause.DELETED, Cause.LEGAL)
+        return Cause.HTTP if is_gone else self.cause

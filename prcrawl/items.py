@@ -1,8 +1,8 @@
 """The records. Table columns, JSON Schemas and the field reference all derive from these types."""
 
 from dataclasses import dataclass, field
-from enum import IntEnum
-from typing import Annotated, Literal
+from enum import IntEnum, StrEnum, auto
+from typing import Annotated, Literal, Self
 
 from msgspec import Meta as About
 
@@ -19,8 +19,63 @@ RelationKind = Literal["backport_of", "reverts", "closes", "references", "has_co
 Fate = Literal["open", "closed", "merged", "reverted"]
 Confidence = Literal["high", "medium"]
 
-# Gaps that no retry can fill. They are counted, but they are no failure.
-EXPECTED_CAUSES = frozenset({"robots", "unavailable", "forbidden"})
+
+class Cause(StrEnum):
+    """Why a page, or a part of one, was not read. docs/judging.md explains each to users."""
+
+    # The site does not offer it to this crawl.
+    ROBOTS = auto()
+    UNAVAILABLE = auto()
+    FORBIDDEN = auto()
+    LOGIN = auto()
+    # The id has no page of the kind that was asked for.
+    NOT_FOUND = auto()
+    DELETED = auto()
+    LEGAL = auto()
+    MOVED = auto()
+    ISSUE = auto()
+    PULL = auto()
+    DISCUSSION = auto()
+    # The download failed.
+    HTTP = auto()
+    NETWORK = auto()
+    TIMEOUT = auto()
+    TLS = auto()
+    TRUNCATED = auto()
+    RATE_LIMIT = auto()
+    REDIRECT_LOOP = auto()
+    OFFSITE = auto()
+    IGNORED = auto()
+    TOO_LARGE = auto()
+    NO_BROWSER = auto()
+    BROWSER = auto()
+    # The response was not what the parser expects.
+    LAYOUT = auto()
+    COUNT = auto()
+    LOOP = auto()
+    API = auto()
+    SCHEMA = auto()
+    # The cause is on our side.
+    DROPPED = auto()
+    STOPPED = auto()
+    SHARD = auto()
+    UNFINISHED = auto()
+    BUG = auto()
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        """Accept any other code, since a user's pipeline may add gaps with causes of its own."""
+        if not isinstance(value, str):
+            return None
+        cause = str.__new__(cls, value)
+        cause._name_, cause._value_ = value.upper(), value
+        return cause
+
+
+# A retry cannot fill these gaps, so they are counted but do not fail the run.
+EXPECTED_CAUSES = frozenset({Cause.ROBOTS, Cause.UNAVAILABLE, Cause.FORBIDDEN})
+# The site says that the page is gone or closed to us. On a followed link that is not a failure.
+ABSENT_CAUSES = frozenset({Cause.NOT_FOUND, Cause.DELETED, Cause.LEGAL, Cause.LOGIN, Cause.ROBOTS})
 
 
 def about(description: str) -> About:
@@ -32,7 +87,7 @@ class Gap:
     """A part of a page that was not read."""
 
     part: Annotated[str, about("What is missing, such as `timeline`, `thread` or `commits`.")]
-    cause: Annotated[str, about("A short code, such as `robots`, `http` or `layout`.")]
+    cause: Annotated[Cause, about("A short code, such as `robots`, `http` or `layout`.")]
     url: Annotated[str, about("Where the part would have come from.")]
 
     @property

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.loopback import sitecustomize
+from tests.helpers.loopback import sitecustomize
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -18,11 +18,11 @@ os.environ["PRCRAWL_BASE_URL"] = "http://127.0.0.1:9"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-pytest.register_assert_rewrite("tests.running")
+pytest.register_assert_rewrite("tests.helpers.running")
 
 
 @pytest.fixture
 def user(tmp_path):
-    from tests.running import User
+    from tests.helpers.running import User
 
     return User(tmp_path)

@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from prcrawl import settings
-from tests.running import ROOT, TABLES, User
+from tests.helpers.running import ROOT, TABLES, User
 from tests.standin import StandIn, cuda_python
 
 DOCS = ROOT / "docs"

@@ -1,11 +1,11 @@
 """Which branches hold a commit, and which pull requests brought it."""
 
-from prcrawl.api.asking import Asker, repository_variables
+from prcrawl.api.client import Asker, repository_variables
 from prcrawl.api.paging import Holder, Pager, key_of
 from prcrawl.api.queries import BRANCHES, COMMIT_PULLS, in_repository, lookup
 from prcrawl.api.repository import origin_in
 from prcrawl.api.talk import Talk
-from prcrawl.misses import Miss
+from prcrawl.errors import FetchError
 from prcrawl.pages.branches import Branches
 from prcrawl.pages.document import dig_text
 from prcrawl.urls import Ref, ref_of, same_repo
@@ -34,7 +34,7 @@ def inquire_branches(commit_id: str) -> Talk[Branches]:
     true_name = dig_text(repository, "nameWithOwner") or repo
     origin = origin_in(repository)
     if origin is None:
-        raise Miss("api", f"The API's answer about {repo} lacks its address")
+        raise FetchError("api", f"The API's answer about {repo} lacks its address")
     urls = (dig_text(pull, "url") for pull in pulls if pull.get("state") == "MERGED")
     merged = (ref_of(url, origin) for url in urls if url)
     return Branches(

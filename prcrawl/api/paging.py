@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from prcrawl.api.asking import Answer, Asker, repository_variables
+from prcrawl.api.client import Answer, Asker, repository_variables
 from prcrawl.api.queries import Connection, in_repository, lookup
 from prcrawl.api.talk import Talk
+from prcrawl.errors import FetchError
 from prcrawl.items import Gap
-from prcrawl.misses import Miss
 from prcrawl.pages.document import dig, dig_count, dig_list, dig_text
 from prcrawl.urls import Ref
 
@@ -137,7 +137,7 @@ class Pager:
         source = holder.asking_for(connection)
         try:
             answer = yield from self.asker.ask(source, {**holder.variables, "after": cursor})
-        except Miss as miss:
+        except FetchError as miss:
             self._failure = miss.gap_cause
             self.note(connection.part, miss.gap_cause)
             return None

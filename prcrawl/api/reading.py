@@ -4,18 +4,18 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from prcrawl.api import queries, records
-from prcrawl.api.asking import Answer, Asker, repository_variables
+from prcrawl.api.client import Answer, Asker, repository_variables
 from prcrawl.api.paging import TYPENAMES, Pager, key_of
 from prcrawl.api.talk import Talk, TooHeavyError
+from prcrawl.errors import FetchError
 from prcrawl.items import Page
-from prcrawl.misses import Miss
 from prcrawl.pages.document import dig_text
 from prcrawl.urls import Ref
 
 # Each costs one point. GitHub cuts timelines short, with no error, in batches of 50.
 BATCH_SIZES = {"pull": 1, "issue": 25, "commit": 100}
 
-Outcome: TypeAlias = Page | Ref | Miss
+Outcome: TypeAlias = Page | Ref | FetchError
 
 
 def read_refs(refs: list[Ref], origin: str) -> Talk[list[Outcome]]:
@@ -36,7 +36,7 @@ def read_refs(refs: list[Ref], origin: str) -> Talk[list[Outcome]]:
         answer.require("repository", absent=f"There is no repository {first.repo}")
     except TooHeavyError:
         return (yield from _read_halves(refs, origin))
-    except Miss as miss:
+    except FetchError as miss:
         return [miss for _ in refs]
 
     outcomes = []
@@ -45,7 +45,7 @@ def read_refs(refs: list[Ref], origin: str) -> Talk[list[Outcome]]:
         outcome = yield from _read_item(own_asker, answer, f"item{index}", ref, origin)
         if not is_alone and _may_be_cut(outcome):
             (again,) = yield from read_refs([ref], origin)
-            outcome = outcome if isinstance(again, Miss) else again
+            outcome = outcome if isinstance(again, FetchError) else again
         outcomes.append(outcome)
     return outcomes
 
@@ -63,16 +63,16 @@ def _may_be_cut(outcome: Outcome) -> bool:
 def _read_item(asker: Asker, answer: Answer, alias: str, ref: Ref, origin: str) -> Talk[Outcome]:
     try:
         item = answer.require("repository", alias, absent=f"There is no {ref.id}")
-    except Miss as miss:
+    except FetchError as miss:
         return miss
     repository = answer.require("repository")
     ref = replace(ref, repo=dig_text(repository, "nameWithOwner") or ref.repo)
     typename = dig_text(item, "__typename")
     if typename is None:
-        return Miss("api", f"The API's answer does not say what {ref.id} is")
+        return FetchError("api", f"The API's answer does not say what {ref.id} is")
     if typename != TYPENAMES[ref.kind]:
         if ref.sha or typename not in ("Issue", "PullRequest"):
-            return Miss("not_found", f"{ref.id} is no {ref.kind}")
+            return FetchError("not_found", f"{ref.id} is no {ref.kind}")
         return replace(ref, kind="issue" if typename == "Issue" else "pull")
     if ref.sha:
         ref = replace(ref, sha=dig_text(item, "oid") or ref.sha)

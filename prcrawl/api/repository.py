@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from prcrawl.api.asking import Asker, repository_variables
+from prcrawl.api.client import Asker, repository_variables
 from prcrawl.api.queries import PULLS, REPOSITORY
 from prcrawl.api.talk import Talk
-from prcrawl.misses import Miss
+from prcrawl.errors import FetchError
 from prcrawl.pages.document import dig, dig_count, dig_list, dig_text, utc
 
 State = Literal["open", "closed", "merged"]
@@ -50,7 +50,7 @@ def read_repository(name: str) -> Talk[Repository]:
         return Repository(true_name, origin, total, open_count)
     if answer.problems:
         raise answer.problems[0].miss()
-    raise Miss("api", f"The API's answer about {name} lacks its name, address or counts")
+    raise FetchError("api", f"The API's answer about {name} lacks its name, address or counts")
 
 
 def origin_in(repository: dict[str, Any]) -> str | None:

@@ -19,5 +19,5 @@ class TooHeavyError(Exception):
 
 Result = TypeVar("Result")
 # An answer is the whole JSON body, `errors` included, and never a rate limit. A query that fails
-# for good is thrown into the talk as a `Miss`.
+# for good is thrown into the talk as a `FetchError`.
 Talk: TypeAlias = Generator[Query, dict[str, Any], Result]

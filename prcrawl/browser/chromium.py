@@ -16,7 +16,8 @@ from scrapy_playwright.handler import (  # type: ignore[import-untyped]
 from scrapy_playwright.page import PageMethod  # type: ignore[import-untyped]
 
 from prcrawl.browser.tab import POLL_SECONDS, Tab
-from prcrawl.misses import STOPPED, Miss
+from prcrawl.errors import FetchError
+from prcrawl.items import Cause
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 _INSTALL = "install Chromium (Debian: apt install chromium)"
@@ -50,20 +51,20 @@ class Chromium:
             # Time spent waiting for the site, which may be hours, is not the browser's.
             while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
                 if tab.relay.spider.is_stopping():
-                    raise Miss(STOPPED, "the crawl is stopping")
+                    raise FetchError(Cause.STOPPED, "the crawl is stopping")
                 tab.stalled_for += 0 if tab.relay.is_busy else POLL_SECONDS
                 if tab.stalled_for > self._timeout:
-                    raise Miss("browser", "the browser did not answer in time")
+                    raise FetchError("browser", "the browser did not answer in time")
             return work.result()
         except Exception as error:
             work.cancel()
             await asyncio.gather(work, return_exceptions=True)
             await tab.relay.close()
             await self.close()
-            if isinstance(error, Miss):
+            if isinstance(error, FetchError):
                 raise
             reason = str(error).partition("\n")[0] or type(error).__name__
-            raise Miss("browser", f"the browser failed ({reason})") from None
+            raise FetchError("browser", f"the browser failed ({reason})") from None
 
     async def _open(self, request: Request, tab: Tab) -> Response:
         if self._handler is None:
@@ -83,7 +84,9 @@ class Chromium:
         chosen = self._crawler.settings.get("PRCRAWL_BROWSER")
         path = next(filter(None, map(shutil.which, [chosen] if chosen else _NAMES)), None)
         if chosen and not path:
-            raise Miss("no_browser", f"PRCRAWL_BROWSER names no program ({chosen}); {_INSTALL}")
+            raise FetchError(
+                "no_browser", f"PRCRAWL_BROWSER names no program ({chosen}); {_INSTALL}"
+            )
         self._handler = handler = ScrapyPlaywrightDownloadHandler(self._crawler)
         handler.config.navigation_timeout_ms = 0
         handler.config.target_closed_max_retries = 0
@@ -91,7 +94,7 @@ class Chromium:
         await handler._launch()
         path = path or self._handler.browser_provider.browser_type.executable_path
         if not Path(path).exists():
-            raise Miss("no_browser", f"no browser was found; {_INSTALL}")
+            raise FetchError("no_browser", f"no browser was found; {_INSTALL}")
         handler.config.launch_options = {
             "executable_path": path,
             "args": _FLAGS,

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from scrapy.http import Response
 from scrapy.utils.datatypes import LocalCache
 
+from prcrawl.errors import FetchError
 from prcrawl.items import Gap
-from prcrawl.misses import Miss
+from prcrawl.middlewares.responses import is_broken
 from prcrawl.pages.controls import holds_no_rows
-from prcrawl.spiders.answers import is_broken
 from prcrawl.spiders.base import SiteSpider
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class Relay:
         try:
             async with self._turn:
                 return None if self._is_closed else await self._download(request)
-        except Miss as miss:
+        except FetchError as miss:
             if miss.cause in _FAULTS:
                 self.gaps.append(Gap("page", miss.cause, self.spider.site.public_url(request.url)))
             return None
@@ -94,7 +94,7 @@ class Relay:
         self._scripts_left -= is_script
         self.fetches_left -= not is_script
         if (self._scripts_left if is_script else self.fetches_left) < 0:
-            raise Miss("too_large", "the page asks for too much")
+            raise FetchError("too_large", "the page asks for too much")
         headers = {
             name: value
             for name, value in request.headers.items()
@@ -103,7 +103,7 @@ class Relay:
         meta = {"script": is_script}
         response = await self.spider.download(request.url, headers=headers, meta=meta)
         if response.status >= 500 or is_broken(response):
-            raise Miss("http", f"HTTP {response.status}")
+            raise FetchError("http", f"HTTP {response.status}")
         if is_script and response.status == 200 and len(response.body) <= _LARGEST_KEPT_SCRIPT:
             self._scripts[request.url] = response
         # The browser would follow a redirect by itself.

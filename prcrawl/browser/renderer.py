@@ -9,11 +9,11 @@ from scrapy.utils.datatypes import LocalCache
 
 from prcrawl.browser.relay import Relay
 from prcrawl.browser.tab import Tab
-from prcrawl.items import Gap, Page
-from prcrawl.misses import STOPPED, Miss
+from prcrawl.errors import FetchError
+from prcrawl.items import Cause, Gap, Page
+from prcrawl.middlewares.responses import html_of
 from prcrawl.pages.controls import has_scripts
 from prcrawl.pages.pull import PullReader
-from prcrawl.spiders.answers import html_of
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.urls import Ref
 
@@ -72,10 +72,10 @@ class Renderer:
             tab = Tab(Relay(self._spider, html, self._scripts), url, ref.kind, presses)
             try:
                 dom = html_of(await self._spider.download(ref.path, meta=_META | {"tab": tab}))
-            except Miss as miss:
+            except FetchError as miss:
                 return self._failed(plain, miss)
             if self._spider.is_stopping():
-                raise Miss(STOPPED, "the crawl is stopping")
+                raise FetchError(Cause.STOPPED, "the crawl is stopping")
             rendered = _with_gaps(await read(dom, tab.presses_left), tab.gaps + tab.relay.gaps)
             if tab.unpressed:
                 _with_gaps(rendered, PullReader(tab.unpressed, url).shortfall_of(rendered))
@@ -84,8 +84,8 @@ class Renderer:
             is_equal = _worth(rendered) == _worth(plain)
             return rendered if helped or (is_equal and not is_auto) else plain
 
-    def _failed(self, plain: Page, miss: Miss) -> Page:
-        if miss.cause == STOPPED:
+    def _failed(self, plain: Page, miss: FetchError) -> Page:
+        if miss.cause == Cause.STOPPED:
             raise miss
         logger.warning("%s was not rendered: %s.", plain.record.id, miss.detail)
         self._is_missing = miss.cause == "no_browser"

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from prcrawl.command import StoreCommand, choice, destination, plain_errors
+from prcrawl.cli.base import StoreCommand, choice, destination, plain_errors
 from prcrawl.errors import BadArgumentError
 from prcrawl.report.backports import ANY, Matrix, backport_matrix
 from prcrawl.report.backports.formats import FORMATS

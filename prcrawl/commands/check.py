@@ -2,9 +2,9 @@
 
 import argparse
 
-from prcrawl.command import Command
+from prcrawl.arguments.repo_names import parse_repo
+from prcrawl.cli.base import Command
 from prcrawl.errors import BadArgumentError
-from prcrawl.repo_names import parse_repo
 from prcrawl.report.words import visible
 from prcrawl.spiders.check import Check
 from prcrawl.spiders.fetch import run_errand, site_of

@@ -9,10 +9,10 @@ from scrapy.commands import crawl
 
 from prcrawl.api.access import api_url, find_token
 from prcrawl.arguments import DECLARED, parse_arguments
-from prcrawl.command import plain_errors
-from prcrawl.console import set_up_logging
+from prcrawl.cli.base import plain_errors
 from prcrawl.errors import BadArgumentError
-from prcrawl.export.feeds import check_feed_paths
+from prcrawl.extensions.console import set_up_logging
+from prcrawl.extensions.feed_items import check_feed_paths
 from prcrawl.memory import prepare_for_large_pages
 from prcrawl.spiders.prs import PullsSpider
 from prcrawl.store.folders import check_writable

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from prcrawl.command import StoreCommand, choice, destination
+from prcrawl.cli.base import StoreCommand, choice, destination
 from prcrawl.errors import BadArgumentError
 from prcrawl.export.formats import FORMATS
 from prcrawl.items import TABLES

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from w3lib.encoding import html_to_unicode
 
-from prcrawl.command import Command
+from prcrawl.cli.base import Command
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.inspection import inspect_page
 from prcrawl.spiders.fetch import fetch_page

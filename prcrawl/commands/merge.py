@@ -4,10 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
-from prcrawl.command import Command
+from prcrawl.cli.base import Command
 from prcrawl.errors import BadArgumentError
-from prcrawl.merging import merge_repo, stores_by_repo
 from prcrawl.report.summary import failure_lines, stored_line
+from prcrawl.store.merging import merge_repo, stores_by_repo
 
 
 class Merge(Command):

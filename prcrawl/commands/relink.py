@@ -2,7 +2,7 @@
 
 import argparse
 
-from prcrawl.command import StoreCommand
+from prcrawl.cli.base import StoreCommand
 from prcrawl.store.database import Store
 from prcrawl.store.relink import relink
 

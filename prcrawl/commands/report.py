@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from prcrawl.command import StoreCommand, destination
+from prcrawl.cli.base import StoreCommand, destination
 from prcrawl.store.database import Store
 
 

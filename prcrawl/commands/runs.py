@@ -5,7 +5,7 @@ from datetime import datetime
 
 import msgspec
 
-from prcrawl.command import StoreCommand
+from prcrawl.cli.base import StoreCommand
 from prcrawl.store.database import Store
 from prcrawl.store.runs import RunReport, past_runs
 from prcrawl.times import duration

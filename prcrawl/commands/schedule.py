@@ -7,11 +7,11 @@ import sys
 from collections.abc import Sequence
 
 from prcrawl.arguments import Arguments, parse_arguments
-from prcrawl.command import Command
+from prcrawl.arguments.selection import MAX_SHARDS
+from prcrawl.cli.base import Command
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.scheduling.address import Address, parse_address
 from prcrawl.scheduling.tasks import tasks_for
-from prcrawl.selection import MAX_SHARDS
 
 _SET_FOR_EACH_JOB = {
     "repo": "name it in REPOS_FILE",

@@ -4,11 +4,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from prcrawl.command import StoreCommand
+from prcrawl.arguments.repo_names import parse_repo
+from prcrawl.cli.base import StoreCommand
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.items import Pull, Role
-from prcrawl.repo_names import parse_repo
-from prcrawl.store.coverage import Coverage
+from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.folders import existing_folder
@@ -21,9 +21,9 @@ class Show(StoreCommand):
         return "OWNER/NAME#NUMBER|URL [options]"
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
-        from prcrawl.report.nodes import Nodes
         from prcrawl.report.story import tell
         from prcrawl.report.story_view import print_story
+        from prcrawl.store.nodes import Nodes
 
         if len(args) == 2 and args[1].removeprefix("#").isdecimal():
             args = [f"{args[0]}#{args[1].removeprefix('#')}"]
@@ -32,7 +32,7 @@ class Show(StoreCommand):
         (number,) = choice.numbers.named
         with Store(existing_folder(Path(opts.output).expanduser(), choice.name)) as store:
             pull = _stored_pull(store, number)
-            story = tell(pull, Edges(store), Nodes(store, [pull.id]), Coverage(store))
+            story = tell(pull, Edges(store), Nodes(store, [pull.id]), Completeness(store))
         print_story(story, sys.stdout)
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import BinaryIO
 from xml.sax.saxutils import escape, quoteattr
 
-from prcrawl.report.nodes import Nodes
 from prcrawl.report.words import short
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
+from prcrawl.store.nodes import Nodes
 
 _ATTRIBUTES = {
     "node": {

@@ -6,7 +6,7 @@ from typing import Any
 from scrapy import Spider
 from scrapy.extensions.feedexport import FeedExporter
 
-from prcrawl.export.feeds import nested_pulls
+from prcrawl.extensions.feed_items import nested_pulls
 from prcrawl.items import Page
 from prcrawl.spiders.prs import PullsSpider
 

@@ -8,7 +8,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.utils.asyncio import create_looping_call
 
-from prcrawl.console import terminal
+from prcrawl.extensions.console import terminal
 from prcrawl.times import duration
 
 if TYPE_CHECKING:

@@ -10,8 +10,9 @@ from scrapy.downloadermiddlewares.retry import get_retry_request
 from scrapy.http import Response
 
 from prcrawl.component import Component
-from prcrawl.misses import STOPPED, Miss
-from prcrawl.spiders.answers import asked_wait, is_broken, is_refusal
+from prcrawl.errors import FetchError
+from prcrawl.items import Cause
+from prcrawl.middlewares.responses import asked_wait, is_broken, is_refusal
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.times import duration
 
@@ -54,7 +55,7 @@ class GateMiddleware(Component[SiteSpider]):
         if self.spider.throttle.has_given_up:
             self.spider.blocked()
         if self.spider.is_stopping():
-            raise Miss(STOPPED, "the crawl is stopping")
+            raise FetchError(Cause.STOPPED, "the crawl is stopping")
 
     def process_response(self, request: Request, response: Response) -> Response:
         self._leave(request)

@@ -2,9 +2,9 @@
 
 from scrapy import Request
 
-from prcrawl.spiders.answers import miss_of_error
+from prcrawl.middlewares.responses import as_fetch_error
 
 
 class NamedErrorsMiddleware:
     def process_exception(self, request: Request, exception: Exception) -> None:
-        raise miss_of_error(exception)
+        raise as_fetch_error(exception)

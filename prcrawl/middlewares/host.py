@@ -5,7 +5,8 @@ from urllib.parse import urlsplit
 from scrapy import Request
 
 from prcrawl.component import Component
-from prcrawl.misses import STOPPED, Miss
+from prcrawl.errors import FetchError
+from prcrawl.items import Cause
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.urls import host_of
 from prcrawl.urls.paths import is_login_url
@@ -23,7 +24,7 @@ class HostGuardMiddleware(Component[SiteSpider]):
     def process_request(self, request: Request) -> Request | None:
         spider = self.spider
         if spider.is_stopping():
-            raise Miss(STOPPED, "the crawl is stopping")
+            raise FetchError(Cause.STOPPED, "the crawl is stopping")
         if request.url in (spider.robots_url, spider.api_url):
             return None
         is_for_browser = request.meta.get("script") or request.url.endswith("/robots.txt")
@@ -31,7 +32,7 @@ class HostGuardMiddleware(Component[SiteSpider]):
             return None
         url = spider.site.request_url(request.url)
         if url is None:
-            raise Miss("offsite", f"it leads to another host, {host_of(request.url)}")
+            raise FetchError("offsite", f"it leads to another host, {host_of(request.url)}")
         if is_login_url(spider.site.public_url(url)):
-            raise Miss("login", "the site asks visitors to sign in")
+            raise FetchError("login", "the site asks visitors to sign in")
         return None if url == request.url else request.replace(url=url, dont_filter=True)

@@ -3,11 +3,10 @@
 from itertools import islice
 
 from prcrawl.api.branches import inquire_branches
-from prcrawl.items import Commit, Gap
-from prcrawl.misses import STOPPED
+from prcrawl.items import Cause, Commit, Gap
 from prcrawl.pages.branches import read_branches
+from prcrawl.plan.requests import Inquiry, Look, Steps
 from prcrawl.plan.run import Run
-from prcrawl.plan.visits import Inquiry, Look, Steps
 from prcrawl.relations.stated import relations_of
 from prcrawl.store.frontier import commits_without_pull
 from prcrawl.store.pages import load_page
@@ -24,7 +23,7 @@ def ask_branches(run: Run) -> Steps[None]:
     while orders := {item: _order(run, item) for item in islice(remaining, _BATCH)}:
         yield list(orders.values())
         for item, order in orders.items():
-            if not (order.miss and order.miss.cause == STOPPED):
+            if not (order.miss and order.miss.cause == Cause.STOPPED):
                 _keep_answer(run, item, order)
             run.progress.advance()
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from prcrawl.items import Role
 from prcrawl.plan.branches import ask_branches
+from prcrawl.plan.requests import BATCH, Steps, Visit
 from prcrawl.plan.run import Run
-from prcrawl.plan.visits import BATCH, Steps, Visit
 from prcrawl.store.frontier import Frontier
 from prcrawl.store.staleness import stale_reached
 from prcrawl.urls import Ref, parse_id

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from prcrawl.api.reading import BATCH_SIZES, read_refs
-from prcrawl.plan.visits import Inquiry, Order, Visit
+from prcrawl.plan.requests import Inquiry, Order, Visit
 
 
 def as_inquiries(orders: Sequence[Order], origin: str) -> Iterator[Order]:

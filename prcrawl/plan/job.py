@@ -11,23 +11,23 @@ from urllib.parse import urlsplit
 from scrapy.settings import BaseSettings
 
 from prcrawl.arguments import Arguments
+from prcrawl.arguments.repo_names import RepoChoice
+from prcrawl.arguments.selection import Selection
 from prcrawl.errors import PrcrawlError
+from prcrawl.plan.discover_api import Sweep, survey_by_api
+from prcrawl.plan.discover_html import Walk
 from prcrawl.plan.follow import follow
 from prcrawl.plan.inquiries import as_inquiries
 from prcrawl.plan.open_list import OpenList
 from prcrawl.plan.progress import Progress
 from prcrawl.plan.refresh import REVISITED_SHARE
+from prcrawl.plan.requests import Order, Steps
+from prcrawl.plan.resolve_repo import survey
 from prcrawl.plan.run import Run
-from prcrawl.plan.survey import survey
-from prcrawl.plan.sweep import Sweep, survey_by_api
-from prcrawl.plan.visits import Order, Steps
-from prcrawl.plan.walk import Walk
-from prcrawl.repo_names import RepoChoice
 from prcrawl.report.summary import forecast
-from prcrawl.selection import Selection
+from prcrawl.store.crawl_state import CrawlState
 from prcrawl.store.database import Store
 from prcrawl.store.folders import STORE_FILE, check_writable, find_folder
-from prcrawl.store.ledger import Ledger
 from prcrawl.store.runs import (
     RunReport,
     begin_run,
@@ -137,7 +137,7 @@ class RepoJob:
             arguments.limit,
             arguments.shard,
         )
-        ledger = Ledger(store)
+        ledger = CrawlState(store)
         self.run = Run(arguments, selection, self.site, ledger, self.report, self.progress)
         begin_run(store, self.report)
         ledger.run, ledger.first_run = self.report.run, first_unfinished(store, self.report)

@@ -1,7 +1,7 @@
 """The list of open pull requests, read no further than the crawl needs."""
 
 from prcrawl.pages.listing import Listing, read_listing
-from prcrawl.plan.visits import Look, Steps
+from prcrawl.plan.requests import Look, Steps
 from prcrawl.urls.paths import pulls_path
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from prcrawl.api.repository import PullRow
-from prcrawl.misses import ABSENT_CAUSES
-from prcrawl.store.ledger import Ledger
+from prcrawl.items import ABSENT_CAUSES
+from prcrawl.store.crawl_state import CrawlState
 from prcrawl.store.pages import record_of
 from prcrawl.urls import Ref, same_repo
 
@@ -17,7 +17,7 @@ REVISITED_SHARE = 0.02
 
 
 class Refresh:
-    def __init__(self, mode: str, source: str, ledger: Ledger, repo: str) -> None:
+    def __init__(self, mode: str, source: str, ledger: CrawlState, repo: str) -> None:
         self.mode = mode
         self.source = source
         self.ledger = ledger

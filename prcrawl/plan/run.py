@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from prcrawl.arguments import Arguments
-from prcrawl.items import Page, Pull, Record, Role
-from prcrawl.misses import ABSENT_CAUSES, STOPPED, Miss
-from prcrawl.plan.health import Health
+from prcrawl.arguments.selection import Selection
+from prcrawl.errors import FetchError
+from prcrawl.items import ABSENT_CAUSES, Cause, Page, Pull, Record, Role
+from prcrawl.plan.circuit_breaker import Health
 from prcrawl.plan.progress import Progress
 from prcrawl.plan.refresh import Refresh
-from prcrawl.plan.visits import Visit
-from prcrawl.selection import Selection
-from prcrawl.store.ledger import Ledger
+from prcrawl.plan.requests import Visit
+from prcrawl.store.crawl_state import CrawlState
 from prcrawl.store.runs import Problem, RunReport
 from prcrawl.times import now
 from prcrawl.urls import Ref, host_of, same_repo
@@ -28,7 +28,7 @@ class Run:
         arguments: Arguments,
         selection: Selection,
         site: Site,
-        ledger: Ledger,
+        ledger: CrawlState,
         report: RunReport,
         progress: Progress,
     ) -> None:
@@ -100,7 +100,7 @@ class Run:
     def redirected(self, visit: Visit, to: Ref) -> Visit | None:
         """Note where the site sends a visit, and say whether to go there."""
         if visit.redirects >= MAX_REDIRECTS or to == visit.ref:
-            self.missed(visit, Miss("redirect_loop", "it redirects without end"))
+            self.missed(visit, FetchError("redirect_loop", "it redirects without end"))
             return None
         url = self.site.public_url(to.path)
         if to.id.lower() != visit.ref.id.lower():
@@ -121,16 +121,16 @@ class Run:
     def sent_away(self, visit: Visit, url: str) -> None:
         """A redirect to something that is no pull request, issue or commit is never followed."""
         if host_of(url) != host_of(self.site.origin):
-            miss = Miss("offsite", f"it redirects to another host, {host_of(url)}")
+            miss = FetchError("offsite", f"it redirects to another host, {host_of(url)}")
         elif is_login_url(url):
-            miss = Miss("login", "the site asks visitors to sign in")
+            miss = FetchError("login", "the site asks visitors to sign in")
         elif "/discussions/" in url:
             self.ledger.note_answer(visit.ref, "discussion", url)
             return
         elif visit.ref.kind == "issue":
-            miss = Miss("not_found", "the repository shows no issues")
+            miss = FetchError("not_found", "the repository shows no issues")
         else:
-            miss = Miss("http", f"it redirects to {url}")
+            miss = FetchError("http", f"it redirects to {url}")
         self.missed(visit, miss)
 
     def received(self, visit: Visit, page: Page) -> Page:
@@ -144,8 +144,8 @@ class Run:
         self.progress.advance()
         return page
 
-    def missed(self, visit: Visit, miss: Miss) -> None:
-        if miss.cause == STOPPED:
+    def missed(self, visit: Visit, miss: FetchError) -> None:
+        if miss.cause == Cause.STOPPED:
             return
         url = self.site.public_url(visit.ref.path)
         # A repository that hides one of its own pull requests hides part of what was asked for.

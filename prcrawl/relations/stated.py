@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from prcrawl.items import Commit, Event, Evidence, Page, Pull, Record, Relation
 from prcrawl.relations import read
+from prcrawl.relations.comments import read_comment
 from prcrawl.relations.marks import edge, marked_relations, row_url, subject_of
-from prcrawl.relations.notices import read_comment
 from prcrawl.urls import Ref, host_of, number_id, parse_id, same_repo
 
 _LAST_NUMBER = re.compile(r"^Merge pull request #(\d{1,9})\b|\((?:#|GH-)(\d{1,9})\)$")

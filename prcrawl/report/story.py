@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from prcrawl.items import Evidence, Pull, Record, Relation
-from prcrawl.report.nodes import Node, Nodes
 from prcrawl.report.words import short
-from prcrawl.store.coverage import Coverage
+from prcrawl.store.completeness import Completeness
 from prcrawl.store.edges import Edges
+from prcrawl.store.nodes import Node, Nodes
 from prcrawl.urls import commit_id, same_repo
 
 INHERITED = "inherited"
@@ -87,7 +87,7 @@ class Story:
     doubt: str | None
 
 
-def tell(pull: Pull, edges: Edges, nodes: Nodes, coverage: Coverage) -> Story:
+def tell(pull: Pull, edges: Edges, nodes: Nodes, coverage: Completeness) -> Story:
     repo = coverage.repo
     grouped = _grouped(pull, edges.touching(pull.id))
     page_order = {commit_id(pull.repo, sha).lower(): at for at, sha in enumerate(pull.commits)}
@@ -142,7 +142,7 @@ def _grouped(pull: Pull, touching: list[Relation]) -> dict[tuple[str, bool], lis
     return grouped
 
 
-def _doubt(pull: Pull, coverage: Coverage) -> str | None:
+def _doubt(pull: Pull, coverage: Completeness) -> str | None:
     is_own = same_repo(pull.repo, coverage.repo)
     why = coverage.doubt_above(pull.number) if is_own else f"{pull.repo} was not crawled"
     return why and f"A later backport or revert may be missing: {why}."

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from prcrawl.selection import Selection
+from prcrawl.arguments.selection import Selection
 from prcrawl.store.runs import RunReport
 from prcrawl.times import duration
 

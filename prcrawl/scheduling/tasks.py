@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from prcrawl.repo_names import RepoChoice
-from prcrawl.selection import Shard
+from prcrawl.arguments.repo_names import RepoChoice
+from prcrawl.arguments.selection import Shard
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,12 @@ from twisted.python.failure import Failure
 from prcrawl.api.access import NEW_TOKEN
 from prcrawl.api.limits import decoded, errors_of
 from prcrawl.api.talk import Query, TooHeavyError
-from prcrawl.errors import PrcrawlError
-from prcrawl.items import Page
-from prcrawl.misses import STOPPED, Miss
+from prcrawl.errors import FetchError, PrcrawlError
+from prcrawl.items import Cause, Page
+from prcrawl.middlewares.responses import as_fetch_error
 from prcrawl.plan.inquiries import as_inquiries
+from prcrawl.plan.requests import Inquiry, Visit
 from prcrawl.plan.run import Run
-from prcrawl.plan.visits import Inquiry, Visit
-from prcrawl.spiders.answers import miss_of_error
 from prcrawl.urls import Ref
 
 if TYPE_CHECKING:
@@ -45,14 +44,16 @@ class ApiCallbacks:
     async def failed(self, failure: Failure) -> list[Any]:
         assert failure.value is not None
         context = failure.request.cb_kwargs  # type: ignore[attr-defined]
-        return await self._go_on(context["order"], context["query"], miss_of_error(failure.value))
+        return await self._go_on(context["order"], context["query"], as_fetch_error(failure.value))
 
-    async def _go_on(self, inquiry: Inquiry, query: Query, reply: Response | Miss) -> list[Any]:
+    async def _go_on(
+        self, inquiry: Inquiry, query: Query, reply: Response | FetchError
+    ) -> list[Any]:
         job = self.spider.job
         with job.stopping_on_error():
             try:
                 inquiry.result = await self._talk_out(inquiry, query, reply)
-            except Miss as miss:
+            except FetchError as miss:
                 inquiry.miss = miss
             if job.run and inquiry.visits:
                 results = inquiry.result or [inquiry.miss] * len(inquiry.visits)
@@ -60,13 +61,13 @@ class ApiCallbacks:
                 return [self._settle(job.run, *pair) for pair in pairs]
         return []
 
-    async def _talk_out(self, inquiry: Inquiry, query: Query, reply: Response | Miss) -> Any:
+    async def _talk_out(self, inquiry: Inquiry, query: Query, reply: Response | FetchError) -> Any:
         while True:
             answer = _answer_of(reply)
-            if isinstance(answer, Miss) and answer.cause == STOPPED:
+            if isinstance(answer, FetchError) and answer.cause == Cause.STOPPED:
                 raise answer
             try:
-                if not isinstance(answer, Miss):
+                if not isinstance(answer, FetchError):
                     query = inquiry.talk.send(answer)
                 elif query.can_shrink and answer.cause in _MAY_BE_WEIGHT:
                     query = inquiry.talk.throw(TooHeavyError())
@@ -76,13 +77,15 @@ class ApiCallbacks:
                 return end.value
             try:
                 reply = await self.spider.download(self.spider.api_url, **self._options(query))
-            except Miss as miss:
+            except FetchError as miss:
                 reply = miss
 
-    def _settle(self, run: Run, visit: Visit, result: Page | Ref | Miss) -> Page | Request | None:
+    def _settle(
+        self, run: Run, visit: Visit, result: Page | Ref | FetchError
+    ) -> Page | Request | None:
         if isinstance(result, Page):
             return run.received(visit, result)
-        if isinstance(result, Miss):
+        if isinstance(result, FetchError):
             run.missed(visit, result)
         elif onward := run.redirected(visit, result):
             (inquiry,) = as_inquiries([onward], run.site.origin)
@@ -105,8 +108,8 @@ class ApiCallbacks:
         }
 
 
-def _answer_of(reply: Response | Miss) -> dict[str, Any] | Miss:
-    if isinstance(reply, Miss):
+def _answer_of(reply: Response | FetchError) -> dict[str, Any] | FetchError:
+    if isinstance(reply, FetchError):
         return reply
     if reply.status == 401:
         raise PrcrawlError(f"the API refused the token as wrong, expired or revoked; {NEW_TOKEN}")
@@ -115,8 +118,8 @@ def _answer_of(reply: Response | Miss) -> dict[str, Any] | Miss:
             f"{reply.url} redirects, and the token follows no redirect; check base_url"
         )
     if reply.status == 200:
-        return decoded(reply.body) or Miss("truncated", "the API's answer is not JSON")
+        return decoded(reply.body) or FetchError("truncated", "the API's answer is not JSON")
     said = "".join(f": {error.get('message')}"[:200] for error in errors_of(reply.body)[:1])
-    return Miss(
+    return FetchError(
         "login" if reply.status == 403 else "http", f"HTTP {reply.status} from the API{said}"
     )

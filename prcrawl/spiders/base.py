@@ -7,9 +7,9 @@ from scrapy import Request, Spider
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
-from prcrawl.misses import Miss
-from prcrawl.spiders.answers import miss_of_error
-from prcrawl.throttle import Throttle
+from prcrawl.errors import FetchError
+from prcrawl.middlewares.responses import as_fetch_error
+from prcrawl.middlewares.throttle import Throttle
 from prcrawl.times import duration
 from prcrawl.urls import host_of, origin_of
 from prcrawl.urls.site import Site
@@ -42,16 +42,16 @@ class SiteSpider(Spider):
 
     def blocked(self) -> None:
         """The site has refused for longer than it is worth waiting."""
-        raise Miss("rate_limit", self.block_message)
+        raise FetchError("rate_limit", self.block_message)
 
     def request(self, url: str, **options: Any) -> Request:
         """A request for a path or a public URL. The store, not a filter, prevents repeats."""
         return Request(self.site.request_url(url) or url, dont_filter=True, **options)
 
     async def download(self, url: str, **options: Any) -> Response:
-        """Fetch within a callback, through every middleware. Raises `Miss` and nothing else."""
+        """Fetch within a callback, through every middleware. Raises only `FetchError`."""
         try:
             request = self.request(url, callback=NO_CALLBACK, **options)
             return await self.crawler.engine.download_async(request)
         except Exception as error:
-            raise miss_of_error(error) from None
+            raise as_fetch_error(error) from None

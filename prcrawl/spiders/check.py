@@ -5,19 +5,18 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Literal
 
-from prcrawl.errors import PrcrawlError
+from prcrawl.arguments.repo_names import RepoChoice
+from prcrawl.errors import FetchError, PrcrawlError
 from prcrawl.items import Page, Pull, Role
-from prcrawl.leads import leads_of
-from prcrawl.misses import Miss
+from prcrawl.middlewares.responses import html_of
 from prcrawl.pages.branches import read_branches
 from prcrawl.pages.commit import read_commit
 from prcrawl.pages.issue import read_issue
 from prcrawl.pages.listing import Listing, highest_number, read_listing
 from prcrawl.pages.pull import PullReader
 from prcrawl.pipelines.links import normalise_links
-from prcrawl.plan.survey import explain
-from prcrawl.repo_names import RepoChoice
-from prcrawl.spiders.answers import html_of
+from prcrawl.plan.resolve_repo import explain
+from prcrawl.relations.outlinks import outlinks_of
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.spiders.reading import read_whole_pull
 from prcrawl.urls import Ref, parse_id, ref_of
@@ -49,7 +48,7 @@ class Check:
         top = await self._highest_number(listing)
         newest = range(top, 0, -1)
         pull = await self._numbered("pull", self.named or chain(_numbers(listing), newest))
-        leads = leads_of(pull) if pull else set()
+        leads = outlinks_of(pull) if pull else set()
         issues = (parse_id(item) for item, kind in sorted(leads) if kind == "issues")
         named = [ref.number for ref in issues if ref and ref.repo == self.repo]
         await self._numbered(
@@ -65,7 +64,7 @@ class Check:
     async def _list(self) -> Listing:
         try:
             html, url = await self._fetch(pulls_path(self.repo))
-        except Miss as miss:
+        except FetchError as miss:
             raise PrcrawlError(explain(self.repo, miss, self.site)) from None
         listing = read_listing(html, url)
         self.repo, self.site.origin = listing.repo or self.repo, listing.origin or self.site.origin
@@ -80,7 +79,7 @@ class Check:
         counted = (listing.open_count or 0) + (listing.closed_count or 0)
         try:
             of_issues = highest_number(*await self._fetch(issues_path(self.repo)))
-        except Miss:
+        except FetchError:
             of_issues = 0
         return max(counted, of_issues, *_numbers(listing))
 
@@ -91,7 +90,7 @@ class Check:
             path = Ref(kind, self.repo, number).path
             try:
                 html, url = await self._fetch(path)
-            except Miss as miss:
+            except FetchError as miss:
                 if miss.cause in ("not_found", "deleted"):
                     continue
                 self.findings.append(
@@ -123,7 +122,7 @@ class Check:
         for kind, path in (("commit", ref.path), ("branches", branch_commits_path(ref.id))):
             try:
                 html, url = await self._fetch(path)
-            except Miss as miss:
+            except FetchError as miss:
                 self.findings.append(
                     Finding(kind, "failed", miss.detail, self.site.public_url(path))
                 )

@@ -6,9 +6,8 @@ from typing import Any, TypeVar
 from scrapy.crawler import CrawlerProcessBase
 
 from prcrawl.arguments import configured, parse_value
-from prcrawl.errors import BadArgumentError, PrcrawlError
-from prcrawl.misses import Miss
-from prcrawl.spiders.answers import html_of
+from prcrawl.errors import BadArgumentError, FetchError, PrcrawlError
+from prcrawl.middlewares.responses import html_of
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.urls import GITHUB, host_of
 from prcrawl.urls.site import Site
@@ -65,7 +64,7 @@ def fetch_page(
         try:
             response = await spider.download(url)
             return html_of(response).decode("utf-8-sig", "replace"), site.public_url(response.url)
-        except Miss as miss:
+        except FetchError as miss:
             raise PrcrawlError(f"cannot read {url}: {miss.detail}") from None
 
     return run_errand(process, site, errand)

@@ -7,13 +7,13 @@ from scrapy import Request
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
-from prcrawl.items import Page
-from prcrawl.misses import Miss, unread_page
+from prcrawl.errors import FetchError
+from prcrawl.items import Commit, Gap, Issue, Page, Pull
+from prcrawl.middlewares.responses import as_fetch_error, html_of, location_of
+from prcrawl.plan.requests import Look, Visit
 from prcrawl.plan.run import Run
-from prcrawl.plan.visits import Look, Visit
-from prcrawl.spiders.answers import html_of, location_of, miss_of_error
 from prcrawl.spiders.reading import read_page
-from prcrawl.urls import ref_of
+from prcrawl.urls import Ref, ref_of
 
 if TYPE_CHECKING:
     from prcrawl.spiders.prs import PullsSpider
@@ -39,7 +39,7 @@ class PageCallbacks:
         try:
             order.html = html_of(response)
             self._last_look = {order.url.removeprefix(self.site.origin).lower(): order.html}
-        except Miss as miss:
+        except FetchError as miss:
             order.miss = miss
 
     async def visited(self, response: Response, order: Visit) -> Page | Request | None:
@@ -52,7 +52,7 @@ class PageCallbacks:
                     return self._redirected(run, order, self.site.public_url(location))
                 role_of = partial(run.role_of, order)
                 page = await read_page(self.spider, order.ref, html_of(response), role_of)
-            except Miss as miss:
+            except FetchError as miss:
                 return self._missed(run, order, miss)
             return run.received(order, page)
         return None
@@ -60,7 +60,7 @@ class PageCallbacks:
     def failed(self, failure: Failure) -> Page | None:
         order = failure.request.cb_kwargs["order"]  # type: ignore[attr-defined]
         assert failure.value is not None
-        miss, job = miss_of_error(failure.value), self.spider.job
+        miss, job = as_fetch_error(failure.value), self.spider.job
         if isinstance(order, Look):
             order.miss = miss
         elif job.run:
@@ -77,10 +77,19 @@ class PageCallbacks:
         run.progress.advance()
         return None
 
-    def _missed(self, run: Run, visit: Visit, miss: Miss) -> Page | None:
+    def _missed(self, run: Run, visit: Visit, miss: FetchError) -> Page | None:
         if miss.cause == "too_large":
             url = self.site.public_url(visit.ref.path)
             return run.received(visit, unread_page(visit.ref, url, miss.cause))
         run.missed(visit, miss)
         run.progress.advance()
         return None
+
+
+def unread_page(ref: Ref, url: str, cause: str) -> Page:
+    """A record that says only that the page is there, and why it was not read."""
+    gaps = [Gap("page", cause, url)]
+    if ref.sha:
+        return Page(record=Commit(id=ref.id, url=url, repo=ref.repo, sha=ref.sha, gaps=gaps))
+    record_type = Pull if ref.kind == "pull" else Issue
+    return Page(record=record_type(id=ref.id, url=url, repo=ref.repo, number=ref.number, gaps=gaps))

@@ -16,10 +16,10 @@ from twisted.python.failure import Failure
 
 from prcrawl.api.access import api_url, find_token, warn_of_token
 from prcrawl.arguments import Arguments, parse_arguments
-from prcrawl.misses import Miss
+from prcrawl.errors import FetchError
 from prcrawl.plan.job import RepoJob
+from prcrawl.plan.requests import Inquiry, Order, Visit
 from prcrawl.plan.run import Run
-from prcrawl.plan.visits import Inquiry, Order, Visit
 from prcrawl.report.summary import closing_lines
 from prcrawl.scheduling.verdict import verdict_line
 from prcrawl.spiders.api import ApiCallbacks
@@ -125,7 +125,7 @@ class PullsSpider(SiteSpider):
         visits = [order] if isinstance(order, Visit) else getattr(order, "visits", ())
         if visits and self.run:
             for visit in visits:
-                self.run.missed(visit, Miss("bug", f"prcrawl raised {error!r}"))
+                self.run.missed(visit, FetchError("bug", f"prcrawl raised {error!r}"))
         else:
             self.job.stop(f"prcrawl raised {error!r}")
 

@@ -5,12 +5,12 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from prcrawl.browser.renderer import Renderer
-from prcrawl.items import Page, Record, Role
-from prcrawl.misses import STOPPED, Miss
+from prcrawl.errors import FetchError
+from prcrawl.items import Cause, Page, Record, Role
+from prcrawl.middlewares.responses import html_of
 from prcrawl.pages.commit import read_commit
 from prcrawl.pages.issue import read_issue
 from prcrawl.pages.pull import PullReader
-from prcrawl.spiders.answers import html_of
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.urls import Ref
 
@@ -56,8 +56,8 @@ async def read_whole_pull(
         try:
             response = await spider.download(fragment.url, headers=_FRAGMENT_HEADERS)
             reader.add(fragment, html_of(response))
-        except Miss as miss:
-            if miss.cause == STOPPED:
+        except FetchError as miss:
+            if miss.cause == Cause.STOPPED:
                 raise
             # What robots.txt forbids was no request.
             requests_left += miss.cause == "robots"

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from prcrawl.errors import PrcrawlError
 from prcrawl.store.folders import STORE_FILE, check_writable
 from prcrawl.store.schema import connect
+from prcrawl.urls import GITHUB
 
 
 class Store:
@@ -67,6 +68,17 @@ class Store:
     def set_fact(self, name: str, value: object) -> None:
         with self.transaction() as db:
             db.execute("REPLACE INTO facts VALUES (?, ?)", (name, msgspec.json.encode(value)))
+
+    @property
+    def origin(self) -> str:
+        """The site's public address, as in the records' URLs."""
+        return str(self.fact("origin", GITHUB))
+
+    @property
+    def pulls_on_site(self) -> int | None:
+        """The site's own count of pull requests, when it was last asked."""
+        count: int | None = self.fact("pulls_on_site")
+        return count
 
     @property
     def repo(self) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 from itertools import islice
 
+from prcrawl.arguments.selection import Selection
 from prcrawl.items import Role
-from prcrawl.selection import Selection
 from prcrawl.store.database import Store
 from prcrawl.store.lookup import Lookup
 from prcrawl.store.pages import record_of

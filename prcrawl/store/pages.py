@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from prcrawl.items import Commit, Event, Issue, Link, Meta, Page, Pull, Record, Role
-from prcrawl.leads import leads_of
+from prcrawl.relations.outlinks import outlinks_of
 from prcrawl.store.database import Store
 from prcrawl.urls import origin_of, parse_id
 
@@ -105,7 +105,8 @@ def write_derived(db: sqlite3.Connection, page: Page) -> None:
     )
     db.execute("DELETE FROM leads WHERE item = ?", (item,))
     db.executemany(
-        "INSERT OR IGNORE INTO leads VALUES (?, ?, ?)", ((item, *lead) for lead in leads_of(page))
+        "INSERT OR IGNORE INTO leads VALUES (?, ?, ?)",
+        ((item, *lead) for lead in outlinks_of(page)),
     )
 
 

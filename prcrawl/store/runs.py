@@ -9,8 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from prcrawl import __version__
-from prcrawl.items import Time, about
-from prcrawl.misses import ABSENT_CAUSES
+from prcrawl.items import ABSENT_CAUSES, Time, about
 from prcrawl.store.database import Store
 from prcrawl.store.folders import REPORT_FILE, replacing
 from prcrawl.store.tables import listed_records

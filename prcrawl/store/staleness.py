@@ -4,8 +4,8 @@ import sqlite3
 from collections import Counter
 from math import ceil
 
+from prcrawl.arguments.selection import Selection
 from prcrawl.items import Page, Pull
-from prcrawl.selection import Selection
 from prcrawl.store.database import Store
 from prcrawl.store.frontier import Frontier
 

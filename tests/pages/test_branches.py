@@ -1,7 +1,7 @@
 import pytest
 
 from prcrawl.pages.branches import Branches, read_branches
-from tests.pages.samples import real_page
+from tests.helpers.samples import real_page
 
 URL = "https://github.com/o/r/branch_commits/" + "a" * 40
 

@@ -4,7 +4,7 @@ import pytest
 
 from prcrawl.items import Gap
 from prcrawl.pages.commit import read_commit
-from tests.pages.samples import damaged, embedding, real_page
+from tests.helpers.samples import damaged, embedding, real_page
 
 SHA, OTHER = "a1" * 20, "b2" * 20
 URL = f"https://github.com/Org/Tool/commit/{SHA}"

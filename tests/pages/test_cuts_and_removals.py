@@ -11,8 +11,8 @@ from prcrawl.pages.document import parse
 from prcrawl.pages.issue import read_issue
 from prcrawl.pages.listing import read_listing
 from prcrawl.pages.pull import PullReader, read_pull
-from tests.pages import pull_markup as markup
-from tests.pages.samples import real_page
+from tests.helpers import pull_markup as markup
+from tests.helpers.samples import real_page
 from tests.pages.test_pull_real_pages import PAGES, THREAD, html_of, manifest
 
 PULLS = [name for name in PAGES if "earlier" not in name and "save2" not in name]

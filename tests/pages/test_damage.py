@@ -12,9 +12,9 @@ from prcrawl.pages.issue import read_issue
 from prcrawl.pages.limits import MAX_HTML_DEPTH, MAX_JSON_DEPTH, decode_json
 from prcrawl.pages.pull import PullReader, read_pull
 from prcrawl.pipelines.links import normalise_links
-from tests.pages import pull_markup as markup
-from tests.pages.pull_markup import URL, author, gaps_of, row
-from tests.pages.samples import embedding, real_page
+from tests.helpers import pull_markup as markup
+from tests.helpers.pull_markup import URL, author, gaps_of, row
+from tests.helpers.samples import embedding, real_page
 from tests.pages.test_pull_real_pages import ARC, html_of, manifest
 
 READERS = {"pull": read_pull, "issue": read_issue, "commit": read_commit}

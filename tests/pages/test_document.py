@@ -11,7 +11,7 @@ from prcrawl.pages.document import (
     read_meta,
     utc,
 )
-from tests.pages.samples import embedding
+from tests.helpers.samples import embedding
 
 
 def test_meta_is_the_title_then_each_tag():

@@ -5,7 +5,7 @@ import pytest
 from prcrawl.items import Gap
 from prcrawl.pages.document import parse, read_links
 from prcrawl.pages.issue import read_issue
-from tests.pages.samples import damaged, embedding, real_page
+from tests.helpers.samples import damaged, embedding, real_page
 
 URL = "https://github.com/o/r/issues/5"
 SHA = "a1" * 20

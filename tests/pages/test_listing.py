@@ -1,7 +1,7 @@
 import pytest
 
 from prcrawl.pages.listing import highest_number, identify, read_listing
-from tests.pages.samples import damaged, embedding, real_page
+from tests.helpers.samples import damaged, embedding, real_page
 
 URL = "https://github.com/o/r/pulls"
 ISSUES = "https://github.com/o/r/issues"

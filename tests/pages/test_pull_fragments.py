@@ -1,7 +1,7 @@
 import pytest
 
 from prcrawl.pages.pull import Fragment, PullReader
-from tests.pages.pull_markup import (
+from tests.helpers.pull_markup import (
     URL,
     author,
     branch,

@@ -2,7 +2,7 @@ import pytest
 
 from prcrawl.pages.document import parse
 from prcrawl.pages.prose import prose_of
-from tests.pages.pull_markup import NEW, URL
+from tests.helpers.pull_markup import NEW, URL
 
 SITE = "https://github.com"
 

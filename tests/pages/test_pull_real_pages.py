@@ -6,7 +6,7 @@ import pytest
 
 from prcrawl.pages.document import parse
 from prcrawl.pages.pull import PullReader, read_pull
-from tests.shared import shared_path
+from tests.helpers.shared import shared_path
 
 ARC = "ArcReel__ArcReel__1817.html"
 DASH = "DashFin-FarDb__financial-asset-relationship-db__181.html"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from prcrawl.pages.pull import read_pull
-from tests.pages.pull_markup import (
+from tests.helpers.pull_markup import (
     AT,
     NEW,
     URL,

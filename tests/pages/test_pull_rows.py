@@ -1,6 +1,6 @@
 import pytest
 
-from tests.pages.pull_markup import (
+from tests.helpers.pull_markup import (
     AT,
     NEW,
     OLD,

@@ -1,7 +1,7 @@
 import pytest
 
 from prcrawl.pages.refusals import is_login, is_not_found, is_rate_limit, is_server_error
-from tests.pages.samples import real_page
+from tests.helpers.samples import real_page
 
 
 def refusals(html):

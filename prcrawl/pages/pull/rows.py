@@ -5,8 +5,8 @@ from selectolax.lexbor import LexborNode
 from prcrawl.items import Event
 from prcrawl.pages.pull.nodes import attribute
 from prcrawl.pages.pull.references import read_own_commit, read_references
+from prcrawl.pages.pull.row_checks import is_sound_commit, is_sound_row
 from prcrawl.pages.pull.sentence import read_sentence
-from prcrawl.pages.pull.soundness import is_sound_commit, is_sound_row
 from prcrawl.pages.pull.wordings import read_events
 
 

@@ -14,9 +14,9 @@ from prcrawl.pages.limits import TooDeepError
 from prcrawl.pages.pull.comments import hidden_notice, read_author, read_body, read_comment
 from prcrawl.pages.pull.fragments import Fragment, Part, Slot, Thread
 from prcrawl.pages.pull.nodes import attribute, classes_of, closest, number_in, text_of, time_in
+from prcrawl.pages.pull.row_checks import is_sound_comment
 from prcrawl.pages.pull.rows import read_row
 from prcrawl.pages.pull.sentence import read_sentence
-from prcrawl.pages.pull.soundness import is_sound_comment
 from prcrawl.pages.pull.wordings import read_verdict
 from prcrawl.urls import origin_of
 

@@ -16,9 +16,9 @@ from functools import cached_property
 from typing import Literal
 
 from prcrawl.relations.text.markdown import BLANK
+from prcrawl.relations.text.negation import anywhere, not_doubted, not_negated, own_subject
 from prcrawl.relations.text.references import NUMBER, REFERENCE, SHA
 from prcrawl.relations.text.titles import BACKPORT, BRANCH
-from prcrawl.relations.text.voice import anywhere, not_doubted, not_negated, own_subject
 
 StatedRelation = Literal["backport_of", "reverts", "closes"]
 # `whole-title` includes the title that a revert quotes, which `title` leaves out.

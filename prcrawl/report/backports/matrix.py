@@ -12,7 +12,7 @@ from prcrawl.report.backports.model import Matrix, Row
 from prcrawl.report.backports.ports import Ports
 from prcrawl.report.backports.wishes import Wish, WishReader
 from prcrawl.report.words import short
-from prcrawl.store.coverage import Coverage, unread_part
+from prcrawl.store.completeness import Completeness, unread_part
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.pages import load_record
@@ -39,7 +39,7 @@ def backport_matrix(
     """`label_branches` says which branch, or ANY, each of those labels asks for."""
     repo = store.repo
     ports = Ports(store, edges)
-    coverage = Coverage(store)
+    coverage = Completeness(store)
     reader = WishReader(store, label_branches)
     names = ports.branches
     originals: dict[str, _Original] = {}

@@ -8,9 +8,9 @@ from typing import Literal
 
 from prcrawl.errors import BadArgumentError
 from prcrawl.items import Event, Pull
-from prcrawl.relations.asks import Ask, read_label
+from prcrawl.relations.comments import may_state, read_comment
+from prcrawl.relations.labels import Ask, read_label
 from prcrawl.relations.marks import row_url
-from prcrawl.relations.notices import may_state, read_comment
 from prcrawl.report.backports.model import ANY
 from prcrawl.store.database import Store
 from prcrawl.store.pages import load_rows

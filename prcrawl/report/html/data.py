@@ -9,12 +9,12 @@ from prcrawl import __version__
 from prcrawl.items import Role
 from prcrawl.report.backports import STATUSES, Row, backport_matrix
 from prcrawl.report.backports.model import note_of
-from prcrawl.report.nodes import Nodes
 from prcrawl.report.story import Story, Tie, gap_lines, gap_reason, tell
 from prcrawl.report.words import short
-from prcrawl.store.coverage import Coverage
+from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
+from prcrawl.store.nodes import Nodes
 from prcrawl.store.pages import record_of
 from prcrawl.store.runs import RunReport, past_runs
 
@@ -46,7 +46,7 @@ class _Sections:
         self.repo = store.repo
         self.edges = Edges(store)
         self.nodes = Nodes(store)
-        self.coverage = Coverage(store)
+        self.coverage = Completeness(store)
 
     def all(self) -> Iterator[tuple[str, Iterable[Json]]]:
         matrix = backport_matrix(self.store, self.edges)

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 from graphql import build_schema, get_named_type, is_enum_type, is_union_type
 
-from tests.shared import skip_outside_ci
+from tests.helpers.shared import skip_outside_ci
 
 PACKAGE, VERSION = "@octokit/graphql-schema", "16.0.0"
 FOLDER = Path(__file__).resolve().parents[3] / ".cache" / f"graphql-schema-{VERSION}"

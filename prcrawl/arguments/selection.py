@@ -1,0 +1,74 @@
+"""Which pull requests of a repository the arguments select."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from prcrawl.arguments.repo_names import Numbers
+
+MAX_SHARDS = 1000
+
+
+@dataclass(frozen=True)
+class Shard:
+    """Every `count`th number from `index` on, a split that stays put as the repository grows."""
+
+    index: int
+    count: int
+
+    def __contains__(self, number: int) -> bool:
+        return number % self.count == self.index % self.count
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"
+
+    @property
+    def folder_name(self) -> str:
+        return f"shard-{self.index}-of-{self.count}"
+
+
+def parse_shard(text: str) -> Shard:
+    match = re.fullmatch(r"([0-9]{1,4})\s*(?:/|of)\s*([0-9]{1,4})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]) <= MAX_SHARDS:
+        raise ValueError(f"is not a shard; write I/N, with I from 1 to N, and N up to {MAX_SHARDS}")
+    return Shard(int(match[1]), int(match[2]))
+
+
+@dataclass(frozen=True)
+class Selection:
+    repo: str
+    numbers: Numbers | None = None
+    state: str = "all"
+    since: str | None = None
+    limit: int | None = None
+    shard: Shard | None = None
+
+    def has_number(self, number: int) -> bool:
+        return all(number in part for part in (self.numbers, self.shard) if part)
+
+    def numbers_above(self, number: int, steps: Iterable[int]) -> list[int]:
+        """The first, second or later number above, counting only those of the shard."""
+        shard = self.shard or Shard(1, 1)
+        floor = number - (number - shard.index) % shard.count
+        return [floor + step * shard.count for step in steps]
+
+    def is_for_another_shard(self, number: int) -> bool:
+        """Whether another shard of the same command selects this pull request for certain."""
+        is_selected = self.numbers is None or number in self.numbers
+        is_narrowed = self.limit or self.since or self.state != "all"
+        return bool(self.shard and number not in self.shard and is_selected and not is_narrowed)
+
+    def matches(self, number: int, state: str | None, created_at: str | None) -> bool:
+        """What a page did not say rules nothing out, so an unreadable one is not lost."""
+        return (
+            self.has_number(number)
+            and (state is None or self.state in ("all", state))
+            and not self.is_too_old(created_at)
+        )
+
+    def is_too_old(self, created_at: str | None) -> bool:
+        return bool(self.since and created_at and created_at < self.since)
+
+    @property
+    def walks_every_number(self) -> bool:
+        return self.numbers is None and not (self.limit or self.since or self.state == "open")

@@ -1,0 +1,98 @@
+"""What a response or a download error amounts to."""
+
+from time import time
+from urllib.parse import urljoin
+
+from scrapy import exceptions
+from scrapy.http import Response
+from w3lib.url import safe_url_string
+
+from prcrawl.api.limits import refusal_in, seconds_to_reset
+from prcrawl.errors import FetchError
+from prcrawl.middlewares.throttle import seconds_until
+from prcrawl.pages.refusals import (
+    is_cut_off,
+    is_login,
+    is_not_found,
+    is_rate_limit,
+    is_server_error,
+)
+
+_BY_STATUS = {
+    401: ("login", "the site asks visitors to sign in"),
+    404: ("not_found", "it does not exist or is private (HTTP 404)"),
+    410: ("deleted", "it was deleted (HTTP 410)"),
+    451: ("legal", "it is withheld for legal reasons (HTTP 451)"),
+}
+_BY_ERROR: tuple[tuple[type[Exception], str, str], ...] = (
+    (exceptions.CannotResolveHostError, "network", "the host's name could not be resolved"),
+    (exceptions.DownloadConnectionRefusedError, "network", "the connection was refused"),
+    (exceptions.DownloadTimeoutError, "timeout", "no answer came in time"),
+    (exceptions.ResponseDataLossError, "truncated", "the page was cut off"),
+    (exceptions.DownloadCancelledError, "too_large", "the page is larger than DOWNLOAD_MAXSIZE"),
+)
+
+
+def is_refusal(response: Response) -> bool:
+    if _is_json(response):
+        return response.status == 429 or refusal_in(response.body) is not None
+    return response.status == 429 or is_rate_limit(response.body)
+
+
+def asked_wait(response: Response) -> float | None:
+    """How long the site says to wait, by Retry-After or by the API's spent points."""
+    names = ("retry-after", "x-ratelimit-remaining", "x-ratelimit-reset")
+    headers = {name: (response.headers.get(name) or b"").decode("latin-1") for name in names}
+    if (seconds := seconds_until(headers["retry-after"])) is not None:
+        return seconds
+    return seconds_to_reset(headers, response.body, time()) if _is_json(response) else None
+
+
+def _is_json(response: Response) -> bool:
+    """Its texts may hold any HTML, the title of a refusal included."""
+    return response.body[:64].lstrip().startswith(b"{")
+
+
+def is_broken(response: Response) -> bool:
+    """A fault that its status does not admit, and that a retry may mend."""
+    if _is_json(response):
+        return response.status == 200 and not response.body.rstrip().endswith(b"}")
+    return response.status == 200 and (is_server_error(response.body) or is_cut_off(response.body))
+
+
+def html_of(response: Response) -> bytes:
+    """The page. Raises `FetchError` if the response is anything but the page."""
+    if response.status != 200:
+        raise FetchError(*_BY_STATUS.get(response.status, ("http", f"HTTP {response.status}")))
+    if is_login(response.body):
+        raise FetchError(*_BY_STATUS[401])
+    if is_not_found(response.body):
+        raise FetchError(*_BY_STATUS[404])
+    if is_server_error(response.body):
+        raise FetchError("http", "the site shows its error page")
+    return response.body
+
+
+def location_of(response: Response) -> str | None:
+    location = response.headers.get("Location") if 300 <= response.status < 400 else None
+    return urljoin(response.url, safe_url_string(location)) if location else None
+
+
+def as_fetch_error(error: BaseException) -> FetchError:
+    if isinstance(error, FetchError):
+        return error
+    for kind, cause, detail in _BY_ERROR:
+        if isinstance(error, kind):
+            return FetchError(cause, detail)
+    words = str(error)
+    if "max redirections" in words:
+        return FetchError("redirect_loop", "it redirects without end")
+    if "DOWNLOAD_MAXSIZE" in words:
+        return FetchError("too_large", "the page is larger than DOWNLOAD_MAXSIZE")
+    if "certificate" in words.lower():
+        return FetchError("tls", "the site's certificate could not be verified")
+    if isinstance(error, exceptions.IgnoreRequest):
+        return FetchError("ignored", words or "a middleware dropped the request")
+    if isinstance(error, exceptions.DownloadFailedError):
+        return FetchError("network", "the connection broke")
+    return FetchError("network", words or type(error).__name__)

@@ -1,0 +1,194 @@
+"""Pages and the API give the same records, but for what only one of them has.
+
+Each such difference is a constant or a small function here. Everything else must be equal.
+"""
+
+import os
+import re
+from collections import defaultdict
+from types import SimpleNamespace
+
+import pytest
+
+from tests.helpers.running import User
+from tests.helpers.shared import shared_path
+from tests.standin import ALLOW_ALL, TOKEN, StandIn, cuda_python, load_repo
+from tests.standin.api.schema import github_schema
+from tests.standin.oracle import ISSUE_EVENTS
+
+SECP, SECP_DATA = "bitcoin-core/secp256k1", "repos/secp256k1.jsonl.gz"
+# A row that counts the commits below it, and two events that the API's schema has no type for.
+ONLY_ON_PAGES = {"commits_pushed", "copilot_work_started", "copilot_work_finished"}
+LABELLING = {"labeled", "unlabeled"}
+LINKED_OR_BLANK = r"\S*(?:#\d|https://|[0-9a-f]{7})\S*|\s+"
+
+
+def secp256k1():
+    """A slice with the longest timeline, or all 1,310 with WHOLE_REPOS=1."""
+    numbers = None if os.environ.get("WHOLE_REPOS") else range(500, 640)
+    return load_repo(shared_path(SECP_DATA), SECP, numbers)
+
+
+@pytest.fixture(scope="module", params=[secp256k1, cuda_python])
+def crawls(request, tmp_path_factory):
+    github_schema()
+    repo = request.param()
+    user = User(tmp_path_factory.mktemp("both"))
+    user.env["GITHUB_TOKEN"] = TOKEN
+    # Pages find a pull request by trying every number, and cuda_python() has few of its numbers.
+    pulls = ",".join(str(item["number"]) for item in repo.newest_first("pull"))
+    numbers = pulls if request.param is cuda_python else None
+    with StandIn(repo, robots=ALLOW_ALL) as github:
+        pages = user.crawl(github, repo.name, prs=numbers, output="pages")
+        api = user.crawl(github, repo.name, source="api", output="api")
+    return SimpleNamespace(repo=repo, pages=pages, api=api)
+
+
+def without(row, *names):
+    return {name: value for name, value in row.items() if name not in names}
+
+
+def records(output, table):
+    return {row["id"]: without(row, "source", "fetched_at") for row in output.table(table)}
+
+
+def timelines(output):
+    found = defaultdict(list)
+    for event in output.table("events"):
+        if event["kind"] not in ONLY_ON_PAGES:
+            found[event["item"]].append(without(event, "position"))
+    return found
+
+
+def long_issues(crawls):
+    """{id: URL} of those whose later events only the API gives."""
+    issues = crawls.pages.table("issues")
+    return {row["id"]: row["url"] for row in issues if not row["complete"]}
+
+
+def shares_row(first, event):
+    kinds = {first["kind"], event["kind"]}
+    if first["actor"] != event["actor"]:
+        return False
+    if kinds <= LABELLING or kinds == {"head_ref_force_pushed"}:
+        return True
+    if kinds == {"referenced"} and len({e["target"].split("@")[0] for e in (first, event)}) > 1:
+        return False
+    return kinds in ({"referenced"}, {"cross_referenced"}) and first["at"][:10] == event["at"][:10]
+
+
+def folded(events):
+    """A pull request's page shows a run of like events as one row, with one time and anchor."""
+    runs = []
+    for event in events:
+        if runs and shares_row(runs[-1][0], event):
+            runs[-1].append(event)
+        else:
+            runs.append([event])
+    for run in runs:
+        first = run[0]
+        if len(run) == 1:
+            yield first
+        elif first["kind"] == "head_ref_force_pushed":
+            yield run[-1] | {"times": len(run)}
+        elif first["kind"] == "cross_referenced":
+            yield from (event | {"actor": None, "at": first["at"]} for event in run)
+        else:
+            run.sort(key=lambda event: event["kind"] == "unlabeled")
+            yield from (event | {"anchor": first["anchor"], "at": first["at"]} for event in run)
+
+
+def without_wording(event):
+    """Only a page has the sentence of a row whose details no field holds."""
+    is_worded = event["kind"] in {"comment_deleted", "connected", "locked"}
+    return event | {"text": None} if is_worded else event
+
+
+def minimized(event):
+    """Only the API has a minimized comment's time and text."""
+    hidden = dict.fromkeys(("at", "body", "body_format"))
+    return event | hidden | {"text": "This comment has been minimized."}
+
+
+def rendered(title):
+    """An issue's page has the titles of others only as HTML, which shows no backticks."""
+    return title and title.replace("`", "")
+
+
+def on_an_issue(event):
+    """Its page has other anchors for references, or none."""
+    anchor = None if event["kind"] in {"referenced", "cross_referenced"} else event["anchor"]
+    return event | {"anchor": anchor, "title": rendered(event["title"])}
+
+
+def test_pulls_are_equal(crawls):
+    pulls = records(crawls.api, "pulls")
+    assert len(pulls) == len(crawls.repo.newest_first("pull"))
+    assert all(pull["complete"] for pull in pulls.values())
+    assert pulls == records(crawls.pages, "pulls")
+
+
+def test_issues_are_equal_and_whole_from_the_api(crawls):
+    whole = {"complete": True, "gaps": []}
+    issues = {key: issue | whole for key, issue in records(crawls.pages, "issues").items()}
+    assert issues
+    assert records(crawls.api, "issues") == issues
+
+
+def test_commits_are_equal_but_for_how_a_page_renders_a_message(crawls):
+    def comparable(output):
+        return {
+            key: commit | {"message": re.sub(LINKED_OR_BLANK, "", commit["message"] or "")}
+            for key, commit in records(output, "commits").items()
+        }
+
+    assert comparable(crawls.api) == comparable(crawls.pages)
+
+
+def test_events_of_pull_requests_are_equal(crawls):
+    pages, api = timelines(crawls.pages), timelines(crawls.api)
+    assert pages.keys() == api.keys()
+    for item in crawls.repo.newest_first("pull"):
+        key = f"{crawls.repo.name}#{item['number']}"
+        hidden = {f"issuecomment-{e['id']}" for e in item["timeline"] if e.get("minimized")}
+        shown = [minimized(e) if e["anchor"] in hidden else e for e in folded(api[key])]
+        assert shown == list(map(without_wording, pages[key])), key
+
+
+def test_events_of_issues_are_equal_as_far_as_a_page_goes(crawls):
+    pages, api, long = timelines(crawls.pages), timelines(crawls.api), long_issues(crawls)
+    for key in records(crawls.pages, "issues"):
+        shown = api[key][:ISSUE_EVENTS]
+        assert (len(shown) < len(api[key])) == (key in long)
+        assert list(map(on_an_issue, shown)) == list(map(on_an_issue, pages[key])), key
+
+
+def test_relations_are_equal_but_for_what_a_long_issue_states(crawls):
+    def edges(output, unread=()):
+        found = {}
+        for row in output.table("relations"):
+            # The anchors differ as those of the events do.
+            stated = {
+                (page, one["rule"], rendered(one["text"]))
+                for one in row["evidence"]
+                if (page := one["url"].partition("#")[0]) not in unread
+            }
+            if stated:
+                found[row["source"], row["relation"], row["target"]] = row | {"evidence": stated}
+        return found
+
+    long = set(long_issues(crawls).values())
+    assert edges(crawls.pages, long)
+    assert edges(crawls.api, long) == edges(crawls.pages, long)
+    assert edges(crawls.api).keys() >= edges(crawls.pages).keys()
+
+
+def test_a_pull_request_costs_little_more_than_a_point(user):
+    """On the whole repository, since in a slice each link that leads out of it wastes a query."""
+    github_schema()
+    user.env["GITHUB_TOKEN"] = TOKEN
+    with StandIn(load_repo(shared_path(SECP_DATA), SECP)) as github:
+        output = user.crawl(github, SECP, source="api")
+    assert len(output.selected) == 1310
+    assert all(pull["complete"] for pull in output.pulls.values())
+    assert github.points <= 1.1 * len(output.selected)

@@ -1,0 +1,472 @@
+"""From GraphQL answers to records, with recorded answers and made-up ones."""
+
+import copy
+import json
+import random
+from collections import Counter
+
+import pytest
+from graphql import parse, validate
+
+from prcrawl.api import client as asking
+from prcrawl.api import queries
+from prcrawl.api.branches import inquire_branches
+from prcrawl.api.events import read_row
+from prcrawl.api.paging import Holder
+from prcrawl.api.reading import BATCH_SIZES, read_refs
+from prcrawl.api.records import pull_header
+from prcrawl.api.repository import PullRow, Repository, list_pulls, read_repository
+from prcrawl.api.schema_fallback import DIALECTS, Dialect
+from prcrawl.api.talk import TooHeavyError
+from prcrawl.errors import FetchError
+from prcrawl.items import Issue, Page, Pull
+from prcrawl.urls import Ref
+from tests.helpers.shared import shared_path
+from tests.standin.api.schema import github_schema
+
+ORIGIN = "https://github.com"
+PULL, ISSUE = Ref("pull", "o/r", 1), Ref("issue", "o/r", 2)
+COMMIT = Ref("commit", "o/r", sha="a" * 40)
+URL = f"{ORIGIN}/o/r/pull/1"
+RECORD = Pull(id="o/r#1", url=URL, repo="o/r", number=1)
+ANN = {"__typename": "User", "login": "ann"}
+
+
+@pytest.fixture(autouse=True)
+def _unknown_servers():
+    DIALECTS.clear()
+    yield
+    DIALECTS.clear()
+
+
+def day(number):
+    return f"2024-01-{number:02}T00:00:00Z"
+
+
+def page_of(nodes, total=None, cursor=None):
+    return {
+        "totalCount": len(nodes) if total is None else total,
+        "pageInfo": {"hasNextPage": bool(cursor), "endCursor": cursor},
+        "nodes": nodes,
+    }
+
+
+def comment(number, anchor="issuecomment-", **more):
+    return {
+        "__typename": "IssueComment",
+        "id": f"C{number}",
+        "url": f"{URL}#{anchor}{number}",
+        "author": ANN,
+        "createdAt": day(number),
+        "body": "a\r\nb",
+        "bodyHTML": "",
+    } | more
+
+
+def event(name, number=1, **more):
+    return {"__typename": name, "id": f"E{number}", "actor": ANN, "createdAt": day(number)} | more
+
+
+def thread(name, comments):
+    return {"id": name, "path": "a.c", "isResolved": True, "isOutdated": False} | {
+        "comments": comments
+    }
+
+
+def note(number, review=None):
+    return comment(number, "discussion_r", pullRequestReview={"id": review})
+
+
+def own_commit(number):
+    commit = {"oid": f"{number:040x}", "message": "m", "committedDate": day(1)}
+    return {"__typename": "PullRequestCommit", "ownCommit": commit}
+
+
+def item(typename="PullRequest", **more):
+    empty = (
+        "labels assignees closingIssuesReferences closedByPullRequestsReferences timelineItems "
+        "reviewThreads parents"
+    )
+    return {
+        "__typename": typename,
+        "title": " A title ",
+        "state": "OPEN",
+        "isDraft": False,
+        "author": ANN,
+        "body": "",
+        "bodyHTML": "",
+        "createdAt": day(1),
+        "updatedAt": day(9),
+        "baseRefName": "main",
+        "commits": {"totalCount": 0},
+        **{name: page_of([]) for name in empty.split()},
+    } | more
+
+
+def first(*items, errors=()):
+    found = {f"item{index}": each for index, each in enumerate(items)}
+    repository = {"nameWithOwner": "o/r", "defaultBranchRef": {"name": "main"}, **found}
+    return {"data": {"repository": repository}, "errors": list(errors)}
+
+
+def further(**connections):
+    return {"data": {"repository": {"item": connections}}}
+
+
+def run(talk, *answers):
+    """The talk's result and its queries. It must use up the answers."""
+    asked, left = [], list(answers)
+    try:
+        asked.append(next(talk))
+        while True:
+            answer = left.pop(0)
+            asked.append(talk.throw(answer) if isinstance(answer, Exception) else talk.send(answer))
+    except StopIteration as end:
+        assert not left
+        return end.value, asked
+
+
+def read(*answers, ref=PULL):
+    return run(read_refs([ref], ORIGIN), *answers)[0][0]
+
+
+def gaps(page):
+    assert page.record.complete == (not page.record.gaps)
+    return [(gap.part, gap.cause) for gap in page.record.gaps]
+
+
+def recorded(name):
+    return json.loads(shared_path(f"api/graphql-{name}.json").read_text(encoding="utf-8"))["body"]
+
+
+def recorded_pull(name):
+    return recorded(name)["data"]["repository"]["pullRequest"]
+
+
+def recorded_events(name):
+    rows = (read_row(node, RECORD) for node in recorded_pull(name)["timelineItems"]["nodes"])
+    return [row.event for row in rows if row]
+
+
+def test_every_query_validates():
+    pull, issue, commit = (Holder.of_item(ref) for ref in (PULL, ISSUE, COMMIT))
+    continued = {
+        queries.PULL_TIMELINE: pull,
+        queries.THREADS: pull,
+        queries.LABELS: issue,
+        queries.ASSIGNEES: pull,
+        queries.CLOSES: pull,
+        queries.CLOSED_BY: issue,
+        queries.ISSUE_TIMELINE: issue,
+        queries.PARENTS: commit,
+        queries.COMMIT_PULLS: commit,
+        queries.BRANCHES: Holder.of_repository(COMMIT),
+        queries.THREAD_COMMENTS: Holder.of_node("PullRequestReviewThread", {}),
+        queries.COMMIT_COMMENTS: Holder.of_node("PullRequestCommitCommentThread", {}),
+    }
+    assert set(continued) == {c for c in vars(queries).values() if type(c) is queries.Connection}
+    texts = [Dialect().write(holder.asking_for(each)) for each, holder in continued.items()]
+    talks = [read_repository("o/r"), list_pulls("o/r", None), inquire_branches(COMMIT.id)]
+    talks += [read_refs([ref] * BATCH_SIZES[ref.kind], ORIGIN) for ref in (PULL, ISSUE, COMMIT)]
+    for text in texts + [next(talk).text for talk in talks]:
+        assert validate(github_schema(), parse(text)) == []
+        assert "email" not in text.lower()
+        assert "o/r" not in text
+
+
+def test_every_type_of_row_is_asked_for_or_left_out_on_purpose():
+    text = next(read_refs([PULL], ORIGIN)).text
+    members = github_schema().type_map["PullRequestTimelineItems"].types
+    assert {member.name for member in members if f" on {member.name} " not in text} == {
+        "MentionedEvent",
+        "SubscribedEvent",
+        "UnsubscribedEvent",
+        "PullRequestRevisionMarker",
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("error-parse", "api"), ("error-timeout-502", "api")],
+)
+def test_recorded_errors_become_misses(name, cause):
+    with pytest.raises(FetchError) as caught:
+        run(read_repository("o/r"), recorded(name))
+    assert caught.value.cause == cause
+    assert caught.value.detail == recorded(name)["errors"][0]["message"]
+
+
+def test_recorded_not_found():
+    error = recorded("error-not-found")["errors"][0] | {"path": ["repository", "item0"]}
+    assert read(first(None, errors=[error])).cause == "not_found"
+    rest = thread("T", page_of([note(1)], 2, "c"))
+    page = read(first(item(reviewThreads=page_of([rest]))), recorded("error-not-found"))
+    assert (len(page.events), gaps(page)) == (1, [("thread", "forbidden")])
+
+
+def test_recorded_forbidden():
+    error = recorded("error-partial-forbidden")["errors"][0]
+    hidden = error | {"path": ["repository", "item0", "timelineItems", "nodes", 1]}
+    page = read(first(item(timelineItems=page_of([comment(1), None])), errors=[hidden]))
+    assert (len(page.events), gaps(page)) == (1, [("timeline", "forbidden")])
+    body = {"data": {"repository": None}, "errors": [error | {"path": ["repository"]}]}
+    with pytest.raises(FetchError, match="SAML") as caught:
+        run(read_repository("o/r"), body)
+    assert caught.value.cause == "login"
+
+
+def test_recorded_null_author():
+    issue = Issue(id="o/r#2", url=URL, repo="o/r", number=2)
+    node = recorded("null-author")["data"]["repository"]["issue"]["comments"][0]
+    found = read_row(node, issue).event
+    assert (found.kind, found.actor, found.anchor) == (
+        "commented",
+        "ghost",
+        "issuecomment-420811872",
+    )
+
+
+def test_recorded_merge_has_the_same_anchor_by_its_url_and_by_its_id():
+    (node,) = recorded_pull("pr-timeline-merged")["timelineItems"]["nodes"]
+    for given in (node, node | {"url": None}):
+        found = read_row(given, RECORD, node["eventType"]).event
+        assert (found.kind, found.actor, found.anchor) == ("merged", "zhquan", "event-3851866071")
+
+
+def test_recorded_timelines():
+    labels = recorded_events("pr-timeline-ratelimit-field")
+    assert [(each.kind, each.label) for each in labels[:2]] == [
+        ("labeled", "t-ring-theory"),
+        ("unlabeled", "WIP"),
+    ]
+    small = recorded_events("pr-timeline-small")
+    assert small[0].target == "o/r@8aa14abf33e87bdf5ac4027065954965a32a0887"
+    assert (small[4].label, small[4].at) == ("awaiting-review", "2024-01-25T19:45:22Z")
+    long = recorded_events("pr-timeline-page1") + recorded_events("pr-timeline-page2")
+    assert Counter(each.kind for each in long)["committed"] == 250
+
+
+def test_recorded_headers():
+    pull = pull_header(PULL, URL, recorded_pull("pr-timeline-page1"))
+    assert (pull.author, pull.base_ref) == ("AntoineChambert-Loir", "master")
+    assert pull.body.startswith("Generalize `MulActionHom`")
+    pull = pull_header(PULL, URL, recorded("pr-search-page")["data"]["search"]["nodes"][0])
+    assert (pull.author, pull.state, pull.draft) == ("eric-wieser", "open", None)
+
+
+def test_a_merged_pull_request():
+    source = {"__typename": "PullRequest", "url": f"{ORIGIN}/x/y/pull/7", "fullDatabaseId": "70"}
+    rows = [
+        comment(2, __typename="PullRequestReview", url=f"{URL}#pullrequestreview-2")
+        | {"state": "APPROVED", "author": {"__typename": "Bot", "login": "app"}},
+        comment(3, __typename="PullRequestReview", state="PENDING"),
+        event("CrossReferencedEvent", 4, source=source),
+        {"__typename": "SubscribedEvent"},
+        {"__typename": "NovelEvent"},
+        event("MergedEvent", 7, commit={"oid": "b" * 40}, id="ME_lADOFcwZ1c7VQ7VVzwAAAATO9RIq"),
+        event("ClosedEvent", 8),
+    ]
+    threads = [thread("T1", page_of([note(5)])), thread("T2", page_of([note(9, "C2"), note(10)]))]
+    given = item(state="MERGED", timelineItems=page_of(rows), reviewThreads=page_of(threads))
+    page = read(first(given | {"bodyHTML": '<a href="/o/r/issues/2">#2</a>'}))
+    assert [(each.kind, each.anchor, each.thread) for each in page.events] == [
+        ("reviewed", "pullrequestreview-2", None),
+        ("review_commented", "discussion_r9", "discussion_r9"),
+        ("review_commented", "discussion_r10", "discussion_r9"),
+        ("cross_referenced", "ref-pullrequest-70", None),
+        ("unknown", None, None),
+        ("review_commented", "discussion_r5", "discussion_r5"),
+        ("merged", f"event-{0x4CEF5122A}", None),
+    ]
+    pull = page.record
+    assert (pull.title, pull.reviewers, pull.merge_commit) == ("A title", ["app[bot]"], "b" * 40)
+    assert (page.updated_at, page.timeline_count, gaps(page)) == (day(9), 7, [])
+    assert [(link.text, link.zone) for link in page.links[:2]] == [
+        ("#2", "body"),
+        ("x/y#7", "timeline"),
+    ]
+
+
+def test_references_on_an_issue_have_the_anchors_of_its_page():
+    source = {"__typename": "PullRequest", "url": URL, "fullDatabaseId": "70", "title": "A  b "}
+    rows = [
+        event("CrossReferencedEvent", source=source),
+        event("ReferencedEvent", 2, commit={"oid": "c" * 40}, databaseId=8),
+    ]
+    page = read(first(item("Issue", timelineItems=page_of(rows))), ref=ISSUE)
+    assert [(each.anchor, each.title) for each in page.events] == [(None, "A b"), ("event-8", None)]
+
+
+def test_every_level_is_paged():
+    given = item(
+        timelineItems=page_of([comment(1)], 2, "t"),
+        reviewThreads=page_of([thread("T1", page_of([note(3)], 2, "c"))], 2, "r"),
+        labels=page_of([{"name": "a"}], 2, "l"),
+    )
+    (page,), asked = run(
+        read_refs([PULL], ORIGIN),
+        first(given),
+        further(timelineItems=page_of([comment(1), comment(2)], 2)),
+        further(reviewThreads=page_of([thread("T2", page_of([note(5)]))], 2)),
+        {"data": {"node": {"comments": page_of([note(4)], 2)}}},
+        further(labels=page_of([{"name": "b"}], 2)),
+    )
+    assert [query.variables["after"] for query in asked[1:]] == ["t", "r", "c", "l"]
+    assert [each.at for each in page.events] == [day(number) for number in range(1, 6)]
+    assert (page.record.labels, gaps(page)) == (["a", "b"], [])
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (further(timelineItems=page_of([], 2)), "count"),
+        (further(timelineItems=page_of([], 2, "t")), "loop"),
+        (further(timelineItems=page_of([None], 2)), "api"),
+        ({"data": None}, "api"),
+        (FetchError("not_found", "HTTP 404"), "http"),
+    ],
+)
+def test_a_short_timeline_is_a_gap(answer, cause):
+    page = read(first(item(timelineItems=page_of([comment(1)], 2, "t"))), answer)
+    assert (len(page.events), gaps(page)) == (1, [("timeline", cause)])
+
+
+def test_an_endless_timeline_ends(monkeypatch):
+    monkeypatch.setattr(asking, "MAX_QUERIES", 3)
+    more = [further(timelineItems=page_of([], 9, cursor)) for cursor in "bc"]
+    page = read(first(item(timelineItems=page_of([], 9, "a"))), *more)
+    assert gaps(page) == [("timeline", "too_large")]
+
+
+@pytest.mark.parametrize(
+    ("shown", "total", "whole"), [(2, 2, True), (2, 3, False), (250, 250, False)]
+)
+def test_commits_against_their_total(shown, total, whole):
+    rows = page_of([own_commit(number) for number in range(shown)])
+    page = read(first(item(timelineItems=rows, commits={"totalCount": total})))
+    assert gaps(page) == ([] if whole else [("commits", "unavailable")])
+
+
+def test_a_null_from_an_error_is_no_ghost():
+    page = read(first(item(author=None), errors=[{"path": ["repository", "item0", "author"]}]))
+    assert (page.record.author, gaps(page)) == (None, [("header", "api")])
+
+
+def test_heavy_queries_shrink_to_a_floor():
+    answers = TooHeavyError(), recorded("error-timeout-502"), first(item())
+    (page,), asked = run(read_refs([PULL], ORIGIN), *answers)
+    assert [(query.variables["size"], query.can_shrink) for query in asked] == [
+        (100, True),
+        (25, True),
+        (5, False),
+    ]
+    assert gaps(page) == []
+
+
+def test_a_batch_is_halved_and_a_cut_issue_is_read_alone():
+    refs = [Ref("issue", "o/r", number) for number in (1, 2, 3, 2**40)]
+    outcomes, asked = run(
+        read_refs(refs, ORIGIN),
+        TooHeavyError(),
+        first(item("Issue"), item("Issue", timelineItems=page_of([], 1))),
+        first(item("Issue", timelineItems=page_of([comment(1)]))),
+        first({"__typename": "PullRequest"}, None),
+    )
+    assert [(len(page.events), gaps(page)) for page in outcomes[:2]] == [(0, []), (1, [])]
+    assert (outcomes[2], outcomes[3].cause) == (Ref("pull", "o/r", 3), "not_found")
+    assert asked[-1].variables["number1"] == 0
+
+
+def refusal(text, schema):
+    return {"errors": [error.formatted for error in validate(schema, parse(text))]}
+
+
+def test_an_older_schema_costs_one_query():
+    lacks = {"AddedToStackEvent", "PullRequest.closingIssuesReferences", "Issue.fullDatabaseId"}
+    older = github_schema(frozenset(lacks | {"LabeledEvent.label"}))
+    given = item(timelineItems=page_of([event("LabeledEvent")]))
+    del given["closingIssuesReferences"]
+    refused = refusal(next(read_refs([PULL], ORIGIN)).text, older)
+    (page,), asked = run(read_refs([PULL], ORIGIN), refused, first(given))
+    assert refusal(asked[1].text, older) == {"errors": []}
+    assert page.record.closes is None
+    assert gaps(page) == [("row", "unavailable"), ("closes", "unavailable")]
+    assert next(read_refs([PULL], ORIGIN)).text == asked[1].text
+
+
+def test_an_essential_field_is_named():
+    error = {"message": "Field 'timelineItems' doesn't exist on type 'PullRequest'"}
+    miss = read({"errors": [error]})
+    assert miss.cause == "schema"
+    assert "timelineItems" in miss.detail
+
+
+def test_a_token_without_scopes_loses_only_teams_and_projects():
+    error = {"type": "INSUFFICIENT_SCOPES", "message": "The 'id' field requires read:project"}
+    (page,), asked = run(read_refs([PULL], ORIGIN), {"errors": [error]}, first(item()))
+    assert "Project" not in asked[1].text
+    assert gaps(page) == []
+
+
+REPOSITORY = {"nameWithOwner": "O/new", "url": "https://ghe.test/O/new"} | {
+    "all": {"totalCount": 3},
+    "open": {"totalCount": 1},
+}
+LISTED = {"number": 4, "state": "MERGED", "createdAt": day(1), "updatedAt": day(2)} | {
+    "timelineItems": page_of([{"createdAt": day(3)}], 8)
+}
+HOLDERS = {
+    "url": f"{ORIGIN}/o/r",
+    "defaultBranchRef": {"name": "main"},
+    "refs": page_of(
+        [
+            {"name": name, "compare": {"status": status}}
+            for name, status in (("1.x", "IDENTICAL"), ("2.x", "DIVERGED"), ("main", "BEHIND"))
+        ]
+    ),
+    "item": {"associatedPullRequests": page_of([{"url": URL, "state": "MERGED"}])},
+}
+
+
+def test_repository_list_and_branches():
+    found, _ = run(read_repository("o/r"), {"data": {"repository": REPOSITORY}})
+    assert found == Repository("O/new", "https://ghe.test", 3, 1)
+    listed = {"pullRequests": page_of([LISTED, None], 200, "next")}
+    page, _ = run(list_pulls("o/r", None), {"data": {"repository": listed}})
+    assert page.rows == [PullRow(4, "merged", day(1), day(2), 8, day(3))]
+    assert (page.next_cursor, page.is_whole) == ("next", False)
+    held, _ = run(inquire_branches(COMMIT.id), {"data": {"repository": HOLDERS}})
+    assert (held.names, held.default, held.pulls) == (["main", "1.x"], "main", ["o/r#1"])
+    assert held.readable
+
+
+def _places(data):
+    for key in data if isinstance(data, dict) else range(len(data)):
+        yield data, key
+        if isinstance(data[key], dict | list):
+            yield from _places(data[key])
+
+
+def test_no_shape_of_answer_raises():
+    rows = [comment(1), own_commit(2), event("ClosedEvent", closer={"url": URL})]
+    rows += [event("ReferencedEvent", 3, commit={"oid": "c" * 40})]
+    threads = page_of([thread("T", page_of([note(4)]))])
+    error = {"type": "FORBIDDEN", "message": "no", "path": ["repository", "item0", "labels", 0]}
+    body = first(item(timelineItems=page_of(rows), reviewThreads=threads), errors=[error])
+    body["data"]["repository"] |= REPOSITORY | HOLDERS | {"pullRequests": page_of([LISTED])}
+    chance, outcomes = random.Random(5), Counter()
+    for _ in range(600):
+        broken = copy.deepcopy(body)
+        for holder, key in chance.sample(list(_places(broken)), 4):
+            holder[key] = chance.choice([None, [], {}, [[]], -1, True, "http://[", "A_é"])
+        talks = read_repository("o/r"), list_pulls("o/r", None), inquire_branches(COMMIT.id)
+        for talk in (read_refs([PULL], ORIGIN), *talks):
+            try:
+                next(talk)
+                while True:
+                    talk.send(broken)
+            except StopIteration as end:
+                outcomes[type(end.value[0] if isinstance(end.value, list) else end.value)] += 1
+            except FetchError:
+                outcomes[FetchError] += 1
+    assert outcomes[Page] and outcomes[FetchError]

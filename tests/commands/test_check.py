@@ -1,0 +1,32 @@
+import re
+
+from tests.helpers.running import UNPACED
+from tests.standin import Reply, Repo, StandIn, commit, event, issue, pull
+
+SETTINGS = [word for name, value in UNPACED.items() for word in ("-s", f"{name}={value}")]
+
+
+def verdicts(user, github, repo="o/r", status=0):
+    done = user.run("check", repo, "--base-url", github.url, *SETTINGS, status=status)
+    return dict(re.findall(r"^(\w+) {2,}(\w+(?: \w+)*)", done.stdout, re.MULTILINE))
+
+
+def test_one_page_of_each_kind_fits(user):
+    with StandIn(Repo("o/r", [issue(1), pull(2, state="merged"), issue(3)])) as github:
+        found = verdicts(user, github)
+    assert found == dict.fromkeys(["list", "pull", "issue", "commit", "branches"], "fits")
+    assert not (user.folder / "output").exists()
+
+
+def test_changed_markup_and_a_new_sort_of_row_are_named(user):
+    odd = pull(1, timeline=[commit(), event("levitated", text="levitated this")])
+    pages = {"/o/r/issues/2": Reply(body="<html><body>Loading</body></html>")}
+    with StandIn(Repo("o/r", [odd, issue(2)]), pages=pages) as github:
+        found = verdicts(user, github, status=1)
+    assert [kind for kind in found if found[kind] == "does not fit"] == ["pull", "issue"]
+
+
+def test_a_kind_that_the_repository_lacks_is_not_called_fitting(user):
+    with StandIn(Repo("o/r", [pull(1)], issues_enabled=False)) as github:
+        assert verdicts(user, github)["issue"] == "not checked"
+        assert verdicts(user, github, "o/absent", status=1) == {}

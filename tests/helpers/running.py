@@ -1,0 +1,109 @@
+"""Runs prcrawl as a person does: a command in a folder, and then the files that it left."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TABLES = ("pulls", "events", "commits", "issues", "links", "meta", "relations")
+UNPACED = {"DOWNLOAD_DELAY": 0, "AUTOTHROTTLE_ENABLED": 0, "CONCURRENT_REQUESTS_PER_DOMAIN": 16}
+SHORT_WAITS = {"PRCRAWL_RETRY_WAIT": 0.01, "PRCRAWL_BLOCK_WAIT": 0.05}
+TIMEOUT = 300
+
+
+def crawl_words(server, repo, *extra, settings=(), **arguments):
+    arguments = {"repo": repo, "base_url": getattr(server, "url", server)} | arguments
+    words = ["crawl", "prs", *map(str, extra)]
+    for flag, pairs in (("-a", arguments), ("-s", UNPACED | SHORT_WAITS | dict(settings))):
+        for name, value in pairs.items():
+            if value is not None:
+                words += [flag, f"{name}={value}"]
+    return words
+
+
+class Output:
+    """One repository's folder."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+
+    def table(self, name):
+        with (self.folder / f"{name}.jsonl").open(encoding="utf-8") as file:
+            return [json.loads(line) for line in file]
+
+    @property
+    def report(self):
+        return json.loads((self.folder / "run.json").read_text(encoding="utf-8"))
+
+    @property
+    def pulls(self):
+        return {pull["number"]: pull for pull in self.table("pulls")}
+
+    @property
+    def selected(self):
+        return sorted(number for number, pull in self.pulls.items() if pull["selected"])
+
+    def events(self, number):
+        return [event for event in self.table("events") if event["item"].endswith(f"#{number}")]
+
+    def edges(self, *relations):
+        """Without the repository's own name: ("#2", "reverts", "#1")."""
+        repo = self.report["repo"]
+        return {
+            (row["source"].removeprefix(repo), row["relation"], row["target"].removeprefix(repo))
+            for row in self.table("relations")
+            if row["relation"] in relations
+        }
+
+    def contents(self):
+        """All seven tables, fetch times aside."""
+        return {name: [row | {"fetched_at": None} for row in self.table(name)] for name in TABLES}
+
+
+class User:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.folder.mkdir(exist_ok=True)
+        self.env = {}
+
+    def start(self, *words, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+        return subprocess.Popen(
+            [sys.executable, "-m", "prcrawl", *map(str, words)],
+            cwd=self.folder,
+            env=os.environ | self.env,
+            **pipes | options,
+        )
+
+    def run(self, *words, status=0, **options):
+        with self.start(*words, **options) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=TIMEOUT)
+            finally:
+                process.kill()
+        assert "Traceback" not in stderr, stderr
+        assert status is None or process.returncode == status, stderr
+        return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)
+
+    def crawl(self, server, repo, *extra, status=0, **arguments):
+        """The repository's output, with the run's `log` and the paths it `asked` for."""
+        earlier = len(getattr(server, "requests", ()))
+        done = self.run(*crawl_words(server, repo, *extra, **arguments), status=status)
+        output = self.output(repo, arguments.get("output", "output"))
+        output.log = done.stderr
+        output.status = done.returncode
+        output.asked = [request.path for request in list(getattr(server, "requests", ()))[earlier:]]
+        return output
+
+    def output(self, repo, root="output"):
+        return Output(self.folder / root / (repo or ""))
+
+
+def wait_until(condition, what, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)

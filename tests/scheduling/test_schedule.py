@@ -1,0 +1,116 @@
+"""Where jobs go, and what `prcrawl schedule` refuses. Real nodes are in test_scrapyd.py."""
+
+import re
+import socket
+import sys
+from collections import Counter
+
+import pytest
+from scrapy.cmdline import execute
+from scrapy.settings import Settings
+
+from prcrawl.arguments.repo_names import RepoChoice
+from prcrawl.scheduling.address import parse_address
+from prcrawl.scheduling.tasks import Task, tasks_for
+from prcrawl.scheduling.verdict import read_verdict
+from tests.helpers.scrapyd_nodes import free_ports
+
+NODES = [f"http://127.0.0.1:{port}" for port in (6801, 6802, 6803)]
+REPOS = [RepoChoice(f"o/r{i}") for i in range(300)]
+
+
+def test_a_repository_keeps_its_node():
+    homes = {task: task.node_among(NODES) for task in tasks_for(REPOS, 1)}
+    assert min(Counter(homes.values())[node] for node in NODES) > 70
+    added = "http://127.0.0.1:6804"
+    for task, home in homes.items():
+        assert Task(RepoChoice(task.repo.name.upper())).node_among(NODES[::-1]) == home
+        assert task.node_among([*NODES, added]) in (home, added)
+
+
+def test_shards_spread_evenly_and_only_a_skipped_nodes_move():
+    for repo in REPOS[:20]:
+        homes = {task: task.node_among(NODES) for task in tasks_for([repo], 6)}
+        assert Counter(homes.values()) == dict.fromkeys(NODES, 2)
+        for task, home in homes.items():
+            assert (task.node_among(NODES, NODES[:1]) == home) == (home != NODES[0])
+
+
+def test_a_job_id_is_a_file_name_that_fits_one_task():
+    repos = [RepoChoice(name) for name in ("a/b", "a/b.c", "a-b/c", "a/b-c")]
+    tasks = [task for shards in (1, 2, 21) for task in tasks_for(repos, shards)]
+    for task in tasks:
+        job = task.new_job_id()
+        assert re.fullmatch(r"[\w.~-]+", job)
+        assert [each for each in tasks if job.startswith(each.job_prefix)] == [task]
+
+
+def test_a_node_is_the_same_however_it_is_written():
+    address = parse_address("HTTP://me:p%40ss@LocalHost:6800/")
+    assert address == parse_address("localhost:6800")
+    assert (address.url, address.password) == ("http://localhost:6800", "p@ss")
+
+
+@pytest.mark.parametrize(
+    ("log", "verdict"),
+    [
+        (["prcrawl-job outcome=finished exit_status=0 requests=7"], "finished (7 requests)"),
+        (
+            ["2026-01-01 02:17:00 [prs] INFO: o/r: finished."],
+            "failed (it was killed, or it crashed)",
+        ),
+        (["prcrawl: no token"], "failed (no token)"),
+    ],
+)
+def test_only_the_verdict_line_counts_as_finished(log, verdict):
+    assert str(read_verdict(log)) == verdict
+
+
+@pytest.fixture
+def schedule(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "repos.txt").write_text("o/r\n")
+
+    def run(*words):
+        settings = Settings({"COMMANDS_MODULE": "prcrawl.commands"})
+        with pytest.raises(SystemExit) as stop:
+            execute(["prcrawl", "schedule", "repos.txt", *words], settings)
+        return stop.value.code, capsys.readouterr().err
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("-a limt=3", "did you mean limit?"),
+        ("-a shard=1/2", "use --shards"),
+        ("--shards 0", "from 1 to"),
+        ("-s PRCRAWL_TOKEN=hunter2", "the node's environment"),
+        ("-s AWS_SECRET_ACCESS_KEY=hunter2", "the node's environment"),
+        ("--node http://me:hunter2/x@127.0.0.1", "percent-encoded"),
+        ("--nodes=http://me:hunter2@127.0.0.1", "unknown option --nodes"),
+        ("--skip-node http://me:hunter2@127.0.0.1:1", "is not one of"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_job(schedule, words, message):
+    status, said = schedule("--node", f"127.0.0.1:{free_ports(1)[0]}", *words.split())
+    assert status == 2
+    assert message in said
+    assert "hunter2" not in said
+
+
+def test_a_node_that_never_answers_is_given_up(schedule):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        status, said = schedule(f"--node=127.0.0.1:{silent.getsockname()[1]}", "--timeout", "0.1")
+    assert status == 1
+    assert "no answer in 0.1 s" in said
+
+
+def test_the_missing_extra_is_named(schedule, monkeypatch):
+    monkeypatch.setitem(sys.modules, "scrapyd_client", None)
+    for module in ("node", "dispatch"):
+        monkeypatch.delitem(sys.modules, f"prcrawl.scheduling.{module}", raising=False)
+    status, said = schedule("--node", f"127.0.0.1:{free_ports(1)[0]}")
+    assert status == 1
+    assert "pip install '.[scrapyd]'" in said

@@ -1,0 +1,169 @@
+"""Changes on the site and odd histories of a store, where a wrong result could pass for right."""
+
+import subprocess
+
+import pytest
+
+from tests.helpers.running import crawl_words, wait_until
+from tests.standin import (
+    TOKEN,
+    Reply,
+    Repo,
+    StandIn,
+    comment,
+    commit,
+    cross_reference,
+    issue,
+    pull,
+)
+from tests.standin.api.schema import github_schema
+
+ONE_AT_A_TIME = {"CONCURRENT_REQUESTS_PER_DOMAIN": 1}
+
+
+def merged(*numbers, **fields):
+    return [pull(number, state="merged", **fields) for number in numbers]
+
+
+def crawl(user, github, *extra, **arguments):
+    return user.crawl(github, "o/r", *extra, **{"follow": "none"} | arguments)
+
+
+def kill_at(user, github, path, **arguments):
+    github.pages[path] = Reply(delay=100)
+    github.requests.clear()
+    words = crawl_words(github, "o/r", settings=ONE_AT_A_TIME, **{"follow": "none"} | arguments)
+    with user.start(*words, stderr=subprocess.DEVNULL) as process:
+        wait_until(lambda: path in github.paths(), path)
+        process.kill()
+    del github.pages[path]
+
+
+def refer(repo, source, target):
+    repo.add(pull(source, body=f"See #{target}", state="merged"))
+    repo.items[target]["timeline"].append(cross_reference(source))
+
+
+def kinds(output, number):
+    return [event["kind"] for event in output.events(number)]
+
+
+def test_the_gate_does_not_pass_after_a_run_that_was_killed(user):
+    repo = Repo("o/r", [*merged(1, 3), pull(2)])
+    with StandIn(repo) as github:
+        crawl(user, github)
+        user.run("backports", "o/r", "--check")
+        repo.add(*merged(2, labels=["backport 1.x"]))
+        kill_at(user, github, "/o/r/pull/2")
+    assert "did not finish" in user.run("backports", "o/r", "--check", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "selected"), [({"limit": 1}, [16]), ({"prs": "3-100"}, [3, 15, 16])]
+)
+def test_a_narrow_crawl_looks_past_missing_numbers(user, arguments, selected):
+    with StandIn(Repo("o/r", [*merged(1, 2, 15, 16), pull(3)])) as github:
+        assert crawl(user, github, **arguments).selected == selected
+
+
+def test_one_that_is_found_late_is_read_in_full(user):
+    long = [commit(), *(comment() for _ in range(20))]
+    with StandIn(Repo("o/r", [pull(1), *merged(30, timeline=long)]), page_size=3) as github:
+        assert crawl(user, github, limit=2).pulls[30]["complete"]
+
+
+def test_a_resumed_crawl_sees_what_happened_meanwhile(user):
+    repo = Repo("o/r", [*merged(1, 2, 3, 4, 5, 6), pull(7)])
+    with StandIn(repo, listing="rails") as github:
+        kill_at(user, github, "/o/r/pull/1")
+        refer(repo, 8, 6)
+        repo.add(*merged(7))
+        output = crawl(user, github)
+    assert "cross_referenced" in kinds(output, 6)
+    assert output.pulls[7]["state"] == "merged"
+    assert "/o/r/pull/5" not in output.asked
+
+
+def test_a_reference_across_shards_arrives_and_an_unfinished_shard_is_remembered(user):
+    repo = Repo("o/r", merged(*range(1, 9)))
+    with StandIn(repo) as github:
+        for shard in ("2/2", "1/2"):
+            crawl(user, github, shard=shard, follow="pulls")
+        refer(repo, 9, 6)
+        # Slowly, so that this read is of a later second than the other shard's.
+        crawl(user, github, shard="1/2", follow="pulls", settings={"DOWNLOAD_DELAY": 0.1})
+        kill_at(user, github, "/o/r/pull/10", shard="2/2", follow="pulls")
+    user.run("merge", "output", "--output", "all", status=1)
+    again = user.run("merge", "output/shard-1-of-2", "--output", "all", status=1)
+    assert "shard 2/2 did not finish" in again.stderr
+    assert "cross_referenced" in kinds(user.output("o/r", "all"), 6)
+
+
+def test_a_mended_failure_leaves_the_merged_store(user):
+    with StandIn(
+        Repo("o/r", [*merged(1, 3), issue(2)]), pages={"/o/r/pull/2": Reply(500)}
+    ) as github:
+        crawl(user, github, status=1)
+        user.run("merge", "output", "--output", "all", status=1)
+        github.pages.clear()
+        crawl(user, github)
+    user.run("merge", "output", "--output", "all")
+    assert user.output("o/r", "all").report["failures"] == []
+
+
+def test_two_sites_do_not_share_a_store(user):
+    with StandIn(Repo("o/r", merged(1))) as github:
+        crawl(user, github)
+        github.origin = "https://git.example.com"
+        output = crawl(user, github, status=1)
+    assert "holds a crawl of https://github.com" in output.log
+    assert output.pulls[1]["url"] == "https://github.com/o/r/pull/1"
+
+
+def test_a_wrong_not_found_is_a_failure_and_is_asked_again(user):
+    pages = {"/o/r/pull/1": Reply(404), "/o/r/pull/2": Reply(404)}
+    with StandIn(Repo("o/r", [*merged(1), pull(2)]), pages=pages) as github:
+        first = crawl(user, github, status=1, settings={"PRCRAWL_PROBE_MISSES": 10})
+        assert [each["cause"] for each in first.report["failures"]] == ["count", "not_found"]
+        github.pages.clear()
+        assert crawl(user, github).selected == [1, 2]
+
+
+def test_pull_pages_that_robots_txt_forbids_are_not_an_empty_repository(user):
+    with StandIn(Repo("o/r", [pull(1)]), robots="User-agent: *\nDisallow: /*/pull/") as github:
+        assert "robots.txt" in crawl(user, github, state="open", status=1).report["message"]
+
+
+def test_one_that_was_closed_and_then_merged_joins_the_selection(user):
+    repo = Repo("o/r", [*merged(1), pull(2, state="closed")])
+    with StandIn(repo) as github:
+        crawl(user, github, state="merged")
+        repo.add(*merged(2))
+        assert crawl(user, github, state="merged", refresh="all").selected == [1, 2]
+
+
+def test_the_apis_list_overrules_the_store_and_pages_keep_what_it_gave(user):
+    github_schema()
+    user.env = {"GITHUB_TOKEN": TOKEN}
+    repo = Repo(
+        "o/r", [*merged(1, 3), *merged(4, timeline=[commit(), comment("Hi", minimized=True)])]
+    )
+    with StandIn(repo) as github:
+        crawl(user, github, source="api")
+        repo.add(*merged(2))
+        del repo.items[3]
+        changes = crawl(user, github, source="api").report["changes"]
+        assert (changes["added"], changes["gone"]) == (["o/r#2"], ["o/r#3"])
+        output = crawl(user, github, "-O", "prs.jsonl", refresh="all")
+    assert [event["body"] for event in output.events(4) if event["kind"] == "commented"] == ["Hi"]
+    assert len((user.folder / "prs.jsonl").read_text().splitlines()) == 3
+
+
+def test_a_feed_that_cannot_be_written_is_the_last_word(user):
+    def in_the_way(request, respond):
+        (user.folder / "prs.json").mkdir(exist_ok=True)
+        return respond()
+
+    with StandIn(Repo("o/r", merged(1)), intercept=in_the_way) as github:
+        log = crawl(user, github, "-O", "prs.json", status=1).log
+    assert "A feed could not be written" in log.splitlines()[-1]
