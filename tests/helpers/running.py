@@ -3,9 +3,10 @@
 import json
 import os
 import subprocess
-import sys
 import time
 from pathlib import Path
+
+from tests.helpers.forking import start_python
 
 ROOT = Path(__file__).resolve().parents[2]
 TABLES = ("pulls", "events", "commits", "issues", "links", "meta", "relations")
@@ -64,24 +65,45 @@ class Output:
 
 
 class User:
+    """Runs commands in one folder, with `env` added to the environment.
+
+    Commands are forked from a warm parent. Pass `fresh=True` to one, or set the attribute, when
+    the test is about start-up or imports. Other options go to `subprocess.Popen`.
+    """
+
     def __init__(self, folder):
         self.folder = Path(folder)
         self.folder.mkdir(exist_ok=True)
         self.env = {}
+        self.fresh = False
 
     def start(self, *words, **options):
+        """Starts `prcrawl WORDS`."""
+        return self.start_python("-m", "prcrawl", *words, **options)
+
+    def start_python(self, *words, **options):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
-        return subprocess.Popen(
-            [sys.executable, "-m", "prcrawl", *map(str, words)],
-            cwd=self.folder,
-            env=os.environ | self.env,
-            **pipes | options,
-        )
+        place = {"cwd": self.folder, "env": os.environ | self.env, "fresh": self.fresh}
+        return start_python(*map(str, words), **pipes | place | options)
 
     def run(self, *words, status=0, **options):
-        with self.start(*words, **options) as process:
+        """Runs `prcrawl WORDS`, and checks the exit status and that no traceback shows."""
+        return self.python("-m", "prcrawl", *words, status=status, **options)
+
+    def scrapy(self, *words, status=0, **options):
+        """Runs `scrapy WORDS` in the project, which a scrapy.cfg in the folder overrides."""
+        config = self.folder / "scrapy.cfg"
+        if not config.exists():
+            config.write_text("[settings]\ndefault = prcrawl.settings\n")
+        return self.python("-m", "scrapy", *words, status=status, **options)
+
+    def python(self, *words, status=0, input=None, **options):
+        """Runs `python WORDS`: a script's path, `-c CODE` or `-m MODULE`, and its arguments."""
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        with self.start_python(*words, **options) as process:
             try:
-                stdout, stderr = process.communicate(timeout=TIMEOUT)
+                stdout, stderr = process.communicate(input, timeout=TIMEOUT)
             finally:
                 process.kill()
         assert "Traceback" not in stderr, stderr
