@@ -3,6 +3,6 @@
 import subprocess
 import sys
 
-for name in ("cpu", "parsers", "asked", "scale", "peer", "faults"):
+for name in ("cpu", "parsers", "asked", "points", "scale", "peer", "faults"):
     print(f"\n== {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

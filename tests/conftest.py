@@ -12,6 +12,8 @@ os.environ["PYTHONPATH"] = os.pathsep.join(map(str, (Path(sitecustomize.__file__
 for name in list(os.environ):
     if name.startswith("PRCRAWL_") or name.lower().endswith(("_proxy", "_token")):
         del os.environ[name]
+# Without bytecode, each new interpreter and each Scrapyd job compiles prcrawl again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # A test that forgets its server finds nothing there, instead of GitHub.
 os.environ["PRCRAWL_BASE_URL"] = "http://127.0.0.1:9"
 

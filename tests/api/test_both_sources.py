@@ -184,11 +184,12 @@ def test_relations_are_equal_but_for_what_a_long_issue_states(crawls):
 
 
 def test_a_pull_request_costs_little_more_than_a_point(user):
-    """On the whole repository, since in a slice each link that leads out of it wastes a query."""
+    """Links are not followed, since most lead out of the slice. benchmarks.points follows them."""
     github_schema()
     user.env["GITHUB_TOKEN"] = TOKEN
-    with StandIn(load_repo(shared_path(SECP_DATA), SECP)) as github:
-        output = user.crawl(github, SECP, source="api")
-    assert len(output.selected) == 1310
+    repo = load_repo(shared_path(SECP_DATA), SECP, range(1, 121))
+    with StandIn(repo) as github:
+        output = user.crawl(github, SECP, source="api", follow="none")
+    assert len(output.selected) == len(repo.newest_first("pull")) > 50
     assert all(pull["complete"] for pull in output.pulls.values())
     assert github.points <= 1.1 * len(output.selected)

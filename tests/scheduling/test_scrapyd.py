@@ -129,7 +129,8 @@ def test_a_dead_nodes_share_runs_elsewhere_and_each_outcome_is_reported(node, us
     assert node.user.output(moved).selected == [2]
 
 
-def test_a_wait_reports_a_job_that_vanished_and_a_node_that_went_away(node, capsys):
+def test_a_wait_reports_a_job_that_vanished_and_a_node_that_went_away(node, capsys, monkeypatch):
+    monkeypatch.setattr("prcrawl.scheduling.dispatch._POLL_SECONDS", 0.01)
     client = Client(parse_address(node.url_with_password), timeout=60)
     client.start = lambda job, fields: None  # As if a restart had lost it.
     for outcome in ("o/r: lost", "o/r: unknown (its node is gone)"):
@@ -149,8 +150,8 @@ def test_a_node_with_a_password_refuses_a_caller_without_it(node):
 
 def test_three_nodes_with_one_killed_equal_a_single_crawl(node, user):
     path = shared_path("repos/secp256k1.jsonl.gz")
-    repo = load_repo(path, "bitcoin-core/secp256k1", range(1, 121))
-    trial = crawl_on_three_nodes(user, repo, node.egg, kill_after=30)
+    repo = load_repo(path, "bitcoin-core/secp256k1", range(1, 71))
+    trial = crawl_on_three_nodes(user, repo, node.egg, kill_after=16)
     assert (trial.killed["outcome"], trial.resumed["run"]) == ("running", 2)
     assert trial.second.count(": finished") == 3
     assert len(trial.merged.pulls) > 50

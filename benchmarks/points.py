@@ -1,0 +1,25 @@
+"""The API's points for all of secp256k1. It fails above 1.1 for each pull request."""
+
+import sys
+import tempfile
+
+from tests.helpers.running import User
+from tests.helpers.shared import SHARED
+from tests.standin import TOKEN, StandIn, load_repo
+
+
+def main() -> int:
+    repo = load_repo(SHARED / "repos/secp256k1.jsonl.gz", "bitcoin-core/secp256k1")
+    with StandIn(repo) as github, tempfile.TemporaryDirectory() as folder:
+        user = User(folder)
+        user.env["GITHUB_TOKEN"] = TOKEN
+        output = user.crawl(github, repo.name, source="api")
+        read, served = len(output.selected), len(repo.newest_first("pull"))
+        incomplete = sum(not pull["complete"] for pull in output.pulls.values())
+    print(f"{read} of {served} pull requests, {incomplete} incomplete")
+    print(f"{github.points} points, {github.points / read:.2f} for each")
+    return int(read != served or incomplete > 0 or github.points > 1.1 * read)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
