@@ -7,6 +7,7 @@ from typing import Any
 from prcrawl.api.anchors import anchor_of
 from prcrawl.items import Event, Issue, Link, Pull, Zone
 from prcrawl.pages.document import dig, dig_text, parse, read_links, tidy, utc
+from prcrawl.pages.header_fields import normalize_newlines
 from prcrawl.pages.issue_timeline import login_at
 from prcrawl.urls import Ref, origin_of, ref_of
 
@@ -52,11 +53,6 @@ def links_in(node: Any, zone: Zone) -> list[Link]:
     ]
 
 
-def as_on_a_page(text: str | None) -> str | None:
-    """An HTML parser turns every line end into a line feed, and a blank text is none."""
-    return text.replace("\r\n", "\n").replace("\r", "\n") if text and text.strip() else None
-
-
 def read_row(node: dict[str, Any], record: Pull | Issue, typename: str = "") -> Row | None:
     """None for what no page shows, such as a review that the token's owner has not submitted."""
     typename = typename or dig_text(node, "__typename") or ""
@@ -79,7 +75,7 @@ def read_row(node: dict[str, Any], record: Pull | Issue, typename: str = "") -> 
     )
     # An issue's page holds its texts as JSON, and so exactly as they were written.
     body = dig_text(node, "body")
-    event.body = as_on_a_page(body) if isinstance(record, Pull) else body
+    event.body = normalize_newlines(body) if isinstance(record, Pull) else body
     event.body_format = "markdown" if event.body else None
     if kind == "reviewed":
         event.state = (dig_text(node, "state") or "").lower() or None
@@ -93,7 +89,7 @@ def _own_commit(commit: Any, record: Pull | Issue) -> Row:
     event = Event(
         kind="committed",
         actor=dig_text(commit, "author", "user", "login"),
-        body=as_on_a_page(dig_text(commit, "message")),
+        body=normalize_newlines(dig_text(commit, "message")),
     )
     row = Row(event, links_in(commit, "timeline"), utc(dig(commit, "committedDate")))
     if sha := dig_text(commit, "oid"):
@@ -138,7 +134,7 @@ def _read_target(row: Row, node: dict[str, Any], record: Pull | Issue) -> None:
         event.body = dig_text(named, "message")
         event.body_format = "text" if event.body else None
     elif event.kind == "referenced":
-        event.body = as_on_a_page(dig_text(named, "message"))
+        event.body = normalize_newlines(dig_text(named, "message"))
     if isinstance(record, Issue) or event.kind == "cross_referenced":
         event.title = tidy(dig_text(named, "title") or "") or None
         state = dig_text(named, "pullState") or dig_text(named, "issueState")

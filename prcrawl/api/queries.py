@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from prcrawl.pages.header_fields import COMMIT_FIELDS, ISSUE_FIELDS, PULL_FIELDS, api_selection
+
 _WHO = "{ __typename login }"
 _PAGING = "totalCount pageInfo { hasNextPage endCursor }"
 _PERSON = "__typename ... on Actor { login }"
@@ -130,15 +132,13 @@ BRANCHES = Connection(
     "branches", "refs", "name ?compare(headRef: $sha) { status }", 'refPrefix: "refs/heads/"'
 )
 
-_HEADER = f"number title state author {_WHO} body bodyHTML createdAt {LABELS.page()}"
 FIELDS = {
-    "PullRequest": f"""{_HEADER} updatedAt closedAt mergedAt ?isDraft baseRefName headRefName
-      headRepository {{ nameWithOwner }} mergedBy {_WHO} mergeCommit {{ oid }}
-      milestone {{ title }} commits {{ totalCount }}
+    "PullRequest": f"""{api_selection(PULL_FIELDS)} number bodyHTML updatedAt {LABELS.page()}
       {ASSIGNEES.page()} {CLOSES.page()} {PULL_TIMELINE.page()} {THREADS.page()}""",
-    "Issue": f"{_HEADER} ?stateReason {CLOSED_BY.page()} {ISSUE_TIMELINE.page()}",
-    "Commit": f"""{_COMMIT} author {{ user {{ login }} }} authoredDate committedDate
-      ?additions ?deletions ?changedFilesIfAvailable {PARENTS.page()}""",
+    "Issue": f"""{api_selection(ISSUE_FIELDS)} number bodyHTML {LABELS.page()}
+      {CLOSED_BY.page()} {ISSUE_TIMELINE.page()}""",
+    "Commit": f"""{api_selection(COMMIT_FIELDS)} oid messageHeadlineHTML messageBodyHTML
+      {PARENTS.page()}""",
 }
 
 

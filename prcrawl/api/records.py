@@ -1,14 +1,19 @@
 """A pull request, issue or commit, from its first answer and whatever further pages it has."""
 
 from prcrawl.api import queries
-from prcrawl.api.events import Row, as_on_a_page, links_in
+from prcrawl.api.events import Row, links_in
 from prcrawl.api.paging import Holder, Node, Pager
-from prcrawl.api.repository import STATES
 from prcrawl.api.talk import Talk
 from prcrawl.api.timeline import read_issue_rows, read_pull_rows
 from prcrawl.items import Commit, Event, Issue, Page, Pull, Record
 from prcrawl.pages.document import GHOST, dig_count, dig_text, embedded_damage, utc
-from prcrawl.pages.issue_timeline import login_at
+from prcrawl.pages.header_fields import (
+    COMMIT_FIELDS,
+    ISSUE_FIELDS,
+    PULL_FIELDS,
+    Field,
+    HeaderLoader,
+)
 from prcrawl.pages.pull.counts import COMMITS_CAP, merge_gaps
 from prcrawl.urls import Ref, ref_of
 
@@ -34,51 +39,27 @@ def read_pull(pager: Pager, ref: Ref, item: Node, default_branch: str | None) ->
 
 
 def pull_header(ref: Ref, url: str, item: Node) -> Pull:
-    state = STATES.get(dig_text(item, "state"))
-    is_draft = item.get("isDraft") if state == "open" else False
-    pull = Pull(
-        id=ref.id,
-        url=url,
-        repo=ref.repo,
-        number=ref.number,
-        title=(dig_text(item, "title") or "").strip() or None,
-        state=state,
-        draft=is_draft if state and isinstance(is_draft, bool) else None,
-        author=login_at(item, "author"),
-        body=as_on_a_page(dig_text(item, "body")),
-        base_ref=dig_text(item, "baseRefName"),
-        head_ref=dig_text(item, "headRefName"),
-        head_repo=dig_text(item, "headRepository", "nameWithOwner"),
-        created_at=utc(item.get("createdAt")),
-        closed_at=None if state == "open" else utc(item.get("closedAt")),
-        milestone=dig_text(item, "milestone", "title"),
-        commits_count=dig_count(item, "commits", "totalCount"),
-    )
+    """Make a record with the header fields, less those that do not apply in its state."""
+    pull = Pull(id=ref.id, url=url, repo=ref.repo, number=ref.number)
+    _fill_header(pull, PULL_FIELDS, item)
     pull.body_format = "markdown" if pull.body else None
-    if state == "merged":
-        pull.merged_at, pull.merged_by = utc(item.get("mergedAt")), login_at(item, "mergedBy")
-        pull.merge_commit = dig_text(item, "mergeCommit", "oid")
+    if pull.state == "open":
+        pull.closed_at = None
+    else:
+        pull.draft = False if pull.state else None
+    if pull.state != "merged":
+        pull.merged_at = pull.merged_by = pull.merge_commit = None
     return pull
 
 
 def read_issue(pager: Pager, ref: Ref, item: Node) -> Talk[Page]:
-    state = STATES.get(dig_text(item, "state"))
-    issue = Issue(
-        id=ref.id,
-        url=pager.url,
-        repo=ref.repo,
-        number=ref.number,
-        title=dig_text(item, "title"),
-        state=None if state == "merged" else state,
-        author=login_at(item, "author"),
-        body=dig_text(item, "body"),
-        created_at=utc(item.get("createdAt")),
-    )
+    issue = Issue(id=ref.id, url=pager.url, repo=ref.repo, number=ref.number)
+    _fill_header(issue, ISSUE_FIELDS, item)
     _check(pager, "header", [issue.title, issue.state, issue.created_at])
-    if state == "closed":
-        issue.state_reason = (dig_text(item, "stateReason") or "").lower() or None
-        if "stateReason" not in item:
-            _check(pager, "header", [None], optional=("stateReason",))
+    if issue.state != "closed":
+        issue.state_reason = None
+    elif "stateReason" not in item:
+        _check(pager, "header", [None], optional=("stateReason",))
     holder = Holder.of_item(ref)
     rows = yield from read_issue_rows(pager, holder, item, issue)
     issue.labels = _texts((yield from pager.read(queries.LABELS, holder, item)), "name")
@@ -87,19 +68,8 @@ def read_issue(pager: Pager, ref: Ref, item: Node) -> Talk[Page]:
 
 
 def read_commit(pager: Pager, ref: Ref, item: Node) -> Talk[Page]:
-    commit = Commit(
-        id=ref.id,
-        url=pager.url,
-        repo=ref.repo,
-        sha=ref.sha,
-        message=as_on_a_page((dig_text(item, "message") or "").rstrip()),
-        author=dig_text(item, "author", "user", "login"),
-        authored_at=utc(item.get("authoredDate")),
-        committed_at=utc(item.get("committedDate")),
-        files_changed=dig_count(item, "changedFilesIfAvailable"),
-        additions=dig_count(item, "additions"),
-        deletions=dig_count(item, "deletions"),
-    )
+    commit = Commit(id=ref.id, url=pager.url, repo=ref.repo, sha=ref.sha)
+    _fill_header(commit, COMMIT_FIELDS, item)
     _check(pager, "header", [commit.committed_at, item.get("message")])
     if None in (commit.files_changed, commit.additions, commit.deletions):
         pager.note("files", "unavailable")
@@ -107,6 +77,12 @@ def read_commit(pager: Pager, ref: Ref, item: Node) -> Talk[Page]:
     if not pager.has_gap(queries.PARENTS.part):
         commit.parents = _texts(parents, "oid")
     return _page(pager, commit, item, [])
+
+
+def _fill_header(record: Record, fields: dict[str, Field], item: Node) -> None:
+    loader = HeaderLoader(fields)
+    loader.add_api(item)
+    loader.fill(record)
 
 
 def _check(pager: Pager, part: str, values: list[object], optional: tuple[str, ...] = ()) -> None:

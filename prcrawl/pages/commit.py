@@ -1,4 +1,4 @@
-"""A commit's page: React, with its payload in either place, or Rails."""
+"""Reads a commit's page, from the React payload or from the Rails markup."""
 
 import re
 from typing import Any
@@ -6,13 +6,11 @@ from urllib.parse import urlsplit
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from prcrawl.items import Commit, Gap, Page, Zone
+from prcrawl.items import Cause, Commit, Gap, Page, Zone
 from prcrawl.pages.commit_message import read_message
 from prcrawl.pages.document import (
     Markup,
     count_before,
-    dig,
-    dig_count,
     dig_text,
     embedded_damage,
     load_page,
@@ -25,6 +23,7 @@ from prcrawl.pages.document import (
     with_damage,
     with_embedded_links,
 )
+from prcrawl.pages.header_fields import COMMIT_FIELDS, HeaderLoader
 from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
 from prcrawl.urls import Ref, origin_of, ref_of, ref_of_path
 
@@ -32,22 +31,27 @@ _FULL_SHA = re.compile(r"[0-9a-f]{40}")
 
 
 def read_commit(html: Markup, url: str) -> Page:
+    """Parse the page that `url` gave. Whatever cannot be read is recorded as a gap."""
     document = load_page(html)
     tree, payloads = document.tree, document.payloads
     route = _commit_route(payloads)
     commit = _identify(tree, payloads, route, url)
     zones = plain_zones(tree)
     embedded: list[tuple[Zone, str]] = []
+    loader = HeaderLoader(COMMIT_FIELDS)
     box = None
     if route:
+        loader.add_react(route)
         embedded = [("body", part) for part in _message_html(route)]
         _read_react(commit, route)
     elif box := tree.css_first(".commit.full-commit"):
         zones["header"] = box.css(".commit-meta, .commit-branches")
-        _read_rails(commit, box, tree)
-    gaps = [Gap(part, "layout", commit.url) for part in _unread_parts(commit)]
+        loader.add_rails(tree)
+        _read_rails(commit, box)
+    loader.fill(commit)
+    gaps = [Gap(part, Cause.LAYOUT, commit.url) for part in _unread_parts(commit)]
     if box and not box.css_first(".commit-author"):
-        gaps = gaps or [Gap("header", "layout", commit.url)]
+        gaps = gaps or [Gap("header", Cause.LAYOUT, commit.url)]
     commit.gaps = with_damage(gaps, document.damage or embedded_damage(embedded), commit.url)
     commit.complete = not commit.gaps
     commit.message = commit.message or None
@@ -56,6 +60,7 @@ def read_commit(html: Markup, url: str) -> Page:
 
 
 def _commit_route(payloads: list[dict[str, Any]]) -> Any:
+    """Find the commit's data, which is under `commitRoute` or at the top of a payload."""
     routes = (route for payload in payloads for route in (payload.get("commitRoute"), payload))
     return next((route for route in routes if dig_text(route, "commit", "oid")), None)
 
@@ -63,6 +68,7 @@ def _commit_route(payloads: list[dict[str, Any]]) -> Any:
 def _identify(
     tree: LexborHTMLParser, payloads: list[dict[str, Any]], route: Any, url: str
 ) -> Commit:
+    """Make the empty record. The page is preferred to `url`, which may have a short SHA."""
     origin = declared_origin(tree) or origin_of(url)
     refs = (
         ref_of(dig_text(route, "commit", "url") or "/", origin),
@@ -80,6 +86,7 @@ def _identify(
 
 
 def _unread_parts(commit: Commit) -> list[str]:
+    """Name the parts that lack a value, or the whole commit if all of them do."""
     parts: dict[str, list[object]] = {
         "message": [commit.message],
         "header": [commit.authored_at or commit.committed_at],
@@ -98,27 +105,21 @@ def _message_html(route: Any) -> tuple[str, str]:
 
 
 def _read_react(commit: Commit, route: Any) -> None:
-    given = route["commit"]
+    data = route["commit"]
     headline, body = _message_html(route)
-    if headline and "bodyMessageHtml" in given:
+    if headline and "bodyMessageHtml" in data:
         commit.message = read_message(headline, body, commit.url)
-    commit.author = dig_text(given, "authors", 0, "login")
-    if commit.author and (dig_text(given, "authors", 0, "path") or "").startswith("/apps/"):
+    commit.author = dig_text(data, "authors", 0, "login")
+    if commit.author and (dig_text(data, "authors", 0, "path") or "").startswith("/apps/"):
         commit.author = f"{commit.author.removesuffix('[bot]')}[bot]"
-    commit.authored_at = utc(given.get("authoredDate"))
-    commit.committed_at = utc(given.get("committedDate"))
-    parents = given.get("parents")
+    parents = data.get("parents")
     if isinstance(parents, list) and all(
         isinstance(parent, str) and _FULL_SHA.fullmatch(parent) for parent in parents
     ):
         commit.parents = parents
-    totals = dig(route, "headerInfo")
-    commit.files_changed = dig_count(totals, "filesChanged")
-    commit.additions = dig_count(totals, "additions")
-    commit.deletions = dig_count(totals, "deletions")
 
 
-def _read_rails(commit: Commit, box: LexborNode, tree: LexborHTMLParser) -> None:
+def _read_rails(commit: Commit, box: LexborNode) -> None:
     if title := box.css_first(".commit-title"):
         rest = box.css_first(".commit-desc pre")
         body = (rest.inner_html or "") if rest else ""
@@ -135,11 +136,6 @@ def _read_rails(commit: Commit, box: LexborNode, tree: LexborHTMLParser) -> None
         parents = [ref.sha for ref in refs if ref and ref.sha]
         if len(parents) == count_before("parent", tidy(line.text())):
             commit.parents = parents
-    if stats := tree.css_first(".toc-diff-stats"):
-        totals = tidy(stats.text())
-        commit.files_changed = count_before("changed file", totals)
-        commit.additions = count_before("addition", totals)
-        commit.deletions = count_before("deletion", totals)
 
 
 def _read_rails_times(commit: Commit, line: LexborNode) -> None:

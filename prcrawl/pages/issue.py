@@ -1,11 +1,11 @@
-"""An issue's page. Its fields come from the embedded GraphQL result, in either of its places."""
+"""Reads an issue's page, from the GraphQL result that the page embeds."""
 
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlsplit
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from prcrawl.items import Gap, Issue, Page, Zone
+from prcrawl.items import Cause, Gap, Issue, Page, Zone
 from prcrawl.pages.document import (
     Markup,
     dig,
@@ -16,15 +16,14 @@ from prcrawl.pages.document import (
     plain_zones,
     read_links,
     read_meta,
-    utc,
     with_damage,
     with_embedded_links,
 )
+from prcrawl.pages.header_fields import ISSUE_FIELDS, HeaderLoader
 from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
-from prcrawl.pages.issue_timeline import login_at, read_event, timeline_gaps, timeline_nodes
+from prcrawl.pages.issue_timeline import read_event, timeline_gaps, timeline_nodes
 from prcrawl.urls import Ref, origin_of, ref_of, ref_of_path
 
-_STATES: dict[str | None, Literal["open", "closed"]] = {"OPEN": "open", "CLOSED": "closed"}
 _TEST_IDS: dict[Zone, tuple[str, ...]] = {
     "header": ("issue-header", "issue-metadata-fixed", "issue-metadata-sticky"),
     "timeline": ("issue-viewer-comments-container", "issue-timeline-container"),
@@ -33,20 +32,21 @@ _TEST_IDS: dict[Zone, tuple[str, ...]] = {
 
 
 def read_issue(html: Markup, url: str) -> Page:
+    """Parse the page that `url` gave. Whatever cannot be read is recorded as a gap."""
     document = load_page(html)
     tree, payloads = document.tree, document.payloads
-    given = _issue_object(payloads)
-    issue = _identify(tree, payloads, given, url)
-    nodes = timeline_nodes(given)
-    if given is None:
-        issue.gaps = [Gap("issue", "layout", issue.url)]
+    data = _issue_object(payloads)
+    issue = _identify(tree, payloads, data, url)
+    nodes = timeline_nodes(data)
+    if data is None:
+        issue.gaps = [Gap("issue", Cause.LAYOUT, issue.url)]
     else:
-        _read_fields(issue, given)
-        issue.gaps = _field_gaps(issue, given) + timeline_gaps(given, nodes, issue.url)
+        _read_fields(issue, data)
+        issue.gaps = _field_gaps(issue, data) + timeline_gaps(data, nodes, issue.url)
     events = [read_event(node, issue.url) for node in nodes]
     for position, event in enumerate(events):
         event.item, event.position = issue.id, position
-    embedded: list[tuple[Zone, str]] = [("body", dig_text(given, "bodyHTML") or "")]
+    embedded: list[tuple[Zone, str]] = [("body", dig_text(data, "bodyHTML") or "")]
     embedded += [("timeline", dig_text(node, "bodyHTML") or "") for node in nodes]
     issue.gaps = with_damage(issue.gaps, document.damage or embedded_damage(embedded), issue.url)
     issue.complete = not issue.gaps
@@ -55,6 +55,7 @@ def read_issue(html: Markup, url: str) -> Page:
 
 
 def _issue_object(payloads: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """Find the issue, which GitHub has put in different places of the payload over time."""
     for payload in payloads:
         preloaded = (dig(query, "result") for query in dig_list(payload, "preloadedQueries"))
         for result in (payload.get("issueViewerRoute"), *preloaded, payload):
@@ -64,12 +65,10 @@ def _issue_object(payloads: list[dict[str, Any]]) -> dict[str, Any] | None:
     return None
 
 
-def _identify(
-    tree: LexborHTMLParser, payloads: list[dict[str, Any]], given: Any, url: str
-) -> Issue:
-    """A transferred issue has another repository and number than those asked for."""
+def _identify(tree: LexborHTMLParser, payloads: list[dict[str, Any]], data: Any, url: str) -> Issue:
+    """Make the empty record. The page's own URL is preferred, as the issue may have moved."""
     origin = declared_origin(tree) or origin_of(url)
-    stated = ref_of(dig_text(given, "url") or "/", origin)
+    stated = ref_of(dig_text(data, "url") or "/", origin)
     refs = (
         stated,
         ref_of(declared_url(tree, origin) or "/", origin),
@@ -83,35 +82,33 @@ def _identify(
     return Issue(id=ref.id, url=origin + ref.path, repo=repo, number=ref.number)
 
 
-def _read_fields(issue: Issue, given: dict[str, Any]) -> None:
-    issue.title = dig_text(given, "title")
-    issue.state = _STATES.get(dig_text(given, "state"))
-    if issue.state == "closed" and (reason := dig_text(given, "stateReason")):
-        issue.state_reason = reason.lower()
-    issue.author = login_at(given, "author")
-    issue.body = dig_text(given, "body")
-    issue.created_at = utc(given.get("createdAt"))
-    edges = dig_list(given, "labels", "edges")
+def _read_fields(issue: Issue, data: dict[str, Any]) -> None:
+    loader = HeaderLoader(ISSUE_FIELDS)
+    loader.add_react(data)
+    loader.fill(issue)
+    if issue.state != "closed":
+        issue.state_reason = None
+    edges = dig_list(data, "labels", "edges")
     issue.labels = [name for edge in edges if (name := dig_text(edge, "node", "name"))]
     refs = (
         ref_of(dig_text(pull, "url") or "/", issue.url)
         for key in ("closedByPullRequestsReferences", "linkedPullRequests")
-        for pull in dig_list(given, key, "nodes")
+        for pull in dig_list(data, key, "nodes")
     )
     issue.closed_by = list(dict.fromkeys(ref.id for ref in refs if ref))
 
 
-def _field_gaps(issue: Issue, given: dict[str, Any]) -> list[Gap]:
+def _field_gaps(issue: Issue, data: dict[str, Any]) -> list[Gap]:
     gaps = []
     if None in (issue.title, issue.state, issue.author, issue.created_at):
-        gaps.append(Gap("header", "layout", issue.url))
-    if "body" not in given or not isinstance(given["body"], str | None):
-        gaps.append(Gap("body", "layout", issue.url))
-    labels = dig(given, "labels", "edges")
+        gaps.append(Gap("header", Cause.LAYOUT, issue.url))
+    if "body" not in data or not isinstance(data["body"], str | None):
+        gaps.append(Gap("body", Cause.LAYOUT, issue.url))
+    labels = dig(data, "labels", "edges")
     if not isinstance(labels, list) or len(labels) != len(issue.labels):
-        gaps.append(Gap("labels", "layout", issue.url))
-    elif dig(given, "labels", "pageInfo", "hasNextPage"):
-        gaps.append(Gap("labels", "unavailable", issue.url))
+        gaps.append(Gap("labels", Cause.LAYOUT, issue.url))
+    elif dig(data, "labels", "pageInfo", "hasNextPage"):
+        gaps.append(Gap("labels", Cause.UNAVAILABLE, issue.url))
     return gaps
 
 

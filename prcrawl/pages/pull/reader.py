@@ -1,4 +1,4 @@
-"""Puts a conversation page and its fragments together."""
+"""Reads a pull request's conversation page, and joins its lazily loaded fragments to it."""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from prcrawl.items import Event, Gap, Link, Meta, Page, Pull, Zone
+from prcrawl.items import Cause, Event, Gap, Link, Meta, Page, Pull, Zone
 from prcrawl.pages.document import (
     Markup,
     load_fragment,
@@ -19,7 +19,7 @@ from prcrawl.pages.document import (
 from prcrawl.pages.pull.comments import read_author, read_body
 from prcrawl.pages.pull.counts import commit_gaps, fragment_gaps, merge_gaps, unfolded_gaps
 from prcrawl.pages.pull.fragments import Fragment, Section, Slot, entries_of, links_of
-from prcrawl.pages.pull.header import REQUIRED_FIELDS, find_header, read_header
+from prcrawl.pages.pull.header import read_header
 from prcrawl.pages.pull.history import fill_from_timeline, tell_base_from_head
 from prcrawl.pages.pull.nodes import closest, time_in
 from prcrawl.pages.pull.sidebar import read_sidebar
@@ -28,9 +28,10 @@ from prcrawl.urls import origin_of, ref_of_path
 
 
 class PullReader:
-    """Reads the page, names the fragments that it needs, and takes each one's answer.
+    """Parses a page, lists the fragments that it still needs, and takes their HTML.
 
-    `url` is the public URL that was asked for. No HTML raises: what cannot be read is a gap.
+    `url` is the public URL that was requested. Bad HTML never raises an error: whatever cannot be
+    read is recorded as a gap.
     """
 
     def __init__(self, html: Markup, url: str) -> None:
@@ -38,23 +39,22 @@ class PullReader:
         tree, self._damage = document.tree, document.damage
         self._meta = read_meta(tree)
         self._seen: set[Hashable] = set()
-        self._offered: set[Fragment] = set()
+        self._known_fragments: set[Fragment] = set()
         self._pending: dict[Fragment, Slot] = {}
-        # Stacks. A fragment may be answered out of turn, so `_pending` has the last word.
-        self._timeline_queue: list[Fragment] = []
-        self._other_queue: list[Fragment] = []
+        # Both are stacks. They may still hold a fragment that has left `_pending`.
+        self._timeline_stack: list[Fragment] = []
+        self._other_stack: list[Fragment] = []
 
-        header = find_header(tree)
-        fields = read_header(tree, document.payloads, header)
-        self._pull = replace(_identify(self._meta, url), **fields)
-        if not fields.keys() >= REQUIRED_FIELDS:
-            self._missing("header")
+        self._pull = _identify(self._meta, url)
+        header = tree.css_first("#partial-discussion-header, react-app header")
+        if not read_header(tree, document.payloads, header, self._pull):
+            self._add_layout_gap("header")
         description = self._read_description(tree)
         timeline = tree.css_first('.js-discussion, [data-partial-name$="Route.Timeline"]')
         walk = self._read_timeline(timeline, description)
         sidebar = tree.css_first("#partial-discussion-sidebar")
         if not (sidebar and read_sidebar(sidebar, self._pull)):
-            self._missing("sidebar")
+            self._add_layout_gap("sidebar")
 
         zones: dict[Zone, LexborNode | None] = {
             "header": header,
@@ -63,29 +63,29 @@ class PullReader:
             "sidebar": sidebar,
         }
         found = {zone: [node] for zone, node in zones.items() if node}
-        # Where a zone is not found, its links must not pass for the site's frame.
-        links = (
-            read_links(tree, found) if found.keys() == zones.keys() else _rescued_links(tree, found)
-        )
+        has_all_zones = found.keys() == zones.keys()
+        links = read_links(tree, found) if has_all_zones else _links_with_guessed_zones(tree, found)
         self._section = Section(walk.entries, walk.place_slots(tree, links))
-        self._offer(self._section)
+        self._queue_fragments(self._section)
 
     def next_fragment(self) -> Fragment | None:
-        """A fragment to fetch, the timeline's first. Each is named once."""
-        for queue in (self._timeline_queue, self._other_queue):
-            while queue:
-                if (fragment := queue.pop()) in self._pending:
+        """Return the next fragment to fetch, those of the timeline first. None is given twice."""
+        for stack in (self._timeline_stack, self._other_stack):
+            while stack:
+                if (fragment := stack.pop()) in self._pending:
                     return fragment
         return None
 
     def add(self, fragment: Fragment, html: Markup) -> None:
+        """Put a fetched fragment in its place. If it is unusable, the place stays a gap."""
         slot = self._pending.pop(fragment, None)
         if slot is None:
             return
         document = load_fragment(html)
-        tree, slot.cause = document.tree, document.damage or "layout"
+        tree, slot.cause = document.tree, document.damage or Cause.LAYOUT
         if document.damage:
             return
+        # The server may send a whole page, such as the login form, in place of a fragment.
         if tree.body is None or tree.css_first('head > title, [property="og:url"], .js-discussion'):
             return
         walk = TimelineWalk(self._pull.url, self._seen)
@@ -98,25 +98,26 @@ class PullReader:
             if not walk.repeats:
                 return
             if any(isinstance(entry, Slot) for entry in walk.entries):
-                # Nothing new under a new cursor could go on for ever.
-                slot.cause = "loop"
+                # It has only rows already seen and another cursor, which might never end.
+                slot.cause = Cause.LOOP
                 return
         for repeat in walk.repeats:
             repeat.decompose(recursive=False)
         links = read_links(tree, {}, default="timeline")
         slot.loaded = Section(walk.entries, walk.place_slots(tree, links))
-        self._offer(slot.loaded)
+        self._queue_fragments(slot.loaded)
 
-    def skip(self, fragment: Fragment, cause: str) -> None:
+    def skip(self, fragment: Fragment, cause: Cause) -> None:
+        """Record why a fragment was not fetched."""
         if slot := self._pending.pop(fragment, None):
             slot.cause = cause
 
     def shortfall_of(self, unfolded: Page) -> list[Gap]:
-        """A gap if this page, with its "Load more" pressed in a browser, gained too few rows."""
+        """Return a gap if pressing "Load more" in a browser added fewer rows than promised."""
         return unfolded_gaps(self._section, unfolded)
 
     def page(self) -> Page:
-        """All that is read so far. Fragments that are still pending are gaps."""
+        """Return all that has been read so far, with a gap for each fragment still pending."""
         timeline = [entry for entry in entries_of(self._section) if not isinstance(entry, Slot)]
         gaps = [entry for entry in timeline if isinstance(entry, Gap)]
         gaps = list(dict.fromkeys([*self._pull.gaps, *gaps, *fragment_gaps(self._section)]))
@@ -138,12 +139,12 @@ class PullReader:
         body = read_body(row, pull.url) if row else None
         if body:
             pull.body, pull.body_format = body
-        # These two tell an app from a person, and the React header does not.
+        # Prefer the comment and the meta tag, since the React header does not mark an app as one.
         author = read_author(row) if row else None
         pull.author = author or _content(self._meta, "og:author:username") or pull.author
         pull.created_at = pull.created_at or (time_in(row) if row else None)
         if not (body and pull.author and pull.created_at):
-            self._missing("description")
+            self._add_layout_gap("description")
         return row
 
     def _read_timeline(
@@ -152,33 +153,36 @@ class PullReader:
         walk = TimelineWalk(self._pull.url, self._seen)
         if timeline:
             walk.read(timeline, description)
-        # Only a pull request with no commit can have no row.
+        # Each commit has a row, so the timeline is empty only if there is no commit.
         if not timeline or (not walk.entries and self._pull.commits_count != 0):
-            self._missing("timeline")
+            self._add_layout_gap("timeline")
         return walk
 
-    def _missing(self, part: str) -> None:
-        self._pull.gaps.append(Gap(part, "layout", self._pull.url))
+    def _add_layout_gap(self, part: str) -> None:
+        self._pull.gaps.append(Gap(part, Cause.LAYOUT, self._pull.url))
 
-    def _offer(self, section: Section) -> None:
+    def _queue_fragments(self, section: Section) -> None:
         for slot in reversed(section.entries):
             if not isinstance(slot, Slot):
                 continue
-            if slot.fragment in self._offered:
-                slot.cause = "loop"
+            if slot.fragment in self._known_fragments:
+                slot.cause = Cause.LOOP
                 continue
-            self._offered.add(slot.fragment)
+            self._known_fragments.add(slot.fragment)
             self._pending[slot.fragment] = slot
             is_timeline = slot.fragment.part == "timeline"
-            (self._timeline_queue if is_timeline else self._other_queue).append(slot.fragment)
+            (self._timeline_stack if is_timeline else self._other_stack).append(slot.fragment)
 
 
 def read_pull(html: Markup, url: str) -> Page:
-    """The page alone, with a gap for each of its fragments."""
+    """Read the page without fetching its fragments, each of which becomes a gap."""
     return PullReader(html, url).page()
 
 
-def _rescued_links(tree: LexborHTMLParser, found: dict[Zone, list[LexborNode]]) -> list[Link]:
+def _links_with_guessed_zones(
+    tree: LexborHTMLParser, found: dict[Zone, list[LexborNode]]
+) -> list[Link]:
+    """Read a page that lacks a zone, whose links would otherwise count as site navigation."""
     links = read_links(tree, found)
     for link, plain in zip(links, read_links(tree, plain_zones(tree)), strict=True):
         if link.zone == "chrome":
@@ -186,17 +190,17 @@ def _rescued_links(tree: LexborHTMLParser, found: dict[Zone, list[LexborNode]]) 
     return links
 
 
-def _identify(meta: list[Meta], asked_url: str) -> Pull:
-    """The page knows its host and the true name of its repository better than the request."""
-    for url in (_content(meta, "og:url"), asked_url):
+def _identify(meta: list[Meta], requested_url: str) -> Pull:
+    """Make the empty record. The page's own URL is preferred, as it reflects a rename."""
+    for url in (_content(meta, "og:url"), requested_url):
         try:
             parts = urlsplit(url)
         except ValueError:
             continue
         ref = ref_of_path(parts.path)
-        if ref and ref.kind == "pull" and parts.scheme in ("http", "https") and parts.netloc:
+        if ref and ref.kind == "pull" and parts.scheme in (Cause.HTTP, "https") and parts.netloc:
             return Pull(id=ref.id, url=origin_of(url) + ref.path, repo=ref.repo, number=ref.number)
-    raise ValueError(f"Not the URL of a pull request: {asked_url}")
+    raise ValueError(f"Not the URL of a pull request: {requested_url}")
 
 
 def _content(meta: list[Meta], name: str) -> str:
@@ -208,7 +212,7 @@ def _is_content(entry: Event | Gap | Slot) -> bool:
 
 
 def _numbered(events: list[Event], item: str) -> list[Event]:
-    """A reply that is part of a review shows there again, after its place in the thread."""
+    """Number the events, dropping the copy of a thread's reply that its review shows again."""
     numbered: list[Event] = []
     replies = set()
     for event in events:

@@ -1,4 +1,4 @@
-"""The sidebar: reviewers, assignees, labels, milestone and closing issues."""
+"""Reads a pull request's sidebar: reviewers, assignees, labels, milestone and closing issues."""
 
 import re
 
@@ -9,14 +9,15 @@ from prcrawl.pages.document import login_of
 from prcrawl.pages.pull.nodes import attribute, classes_of, text_of
 from prcrawl.urls import ref_of
 
-# Reviewers may be only a rule about approvals, or teams that visitors cannot see.
+# How a section says that it is empty. In place of reviewers there may be a rule about approvals,
+# or a mention of teams that visitors cannot see.
 _SAYS_NONE = re.compile(r"\bNo(?:ne yet| reviews| one| milestone)|approving review|review from")
 
 
 def read_sidebar(sidebar: LexborNode, pull: Pull) -> bool:
-    """Fills in `pull`, and says whether the parts that every sidebar has were there.
+    """Fill in `pull`, and return whether the sections that every sidebar has were readable.
 
-    Each has values, or says that it has none.
+    A section is readable if it has values or says that it has none.
     """
     if reviewers := sidebar.css_first('form[aria-label="Select reviewers"]'):
         pull.reviewers = _people(reviewers)
@@ -42,14 +43,14 @@ def read_sidebar(sidebar: LexborNode, pull: Pull) -> bool:
 
 
 def _has_lost_entry(part: LexborNode) -> bool:
-    """A label's description, or a reviewer's verdict, with nobody left that it is about."""
+    """Return whether there are more tooltips than labels or reviewers, so one was not found."""
     if "js-issue-labels" in classes_of(part):
         return len(part.css("tool-tip")) > len(part.css("a[data-name]"))
     return len(part.css('tool-tip[for^="review-status-"]')) > len(part.css("[data-assignee-name]"))
 
 
 def _people(section: LexborNode) -> list[str]:
-    """The link gives an app's login, where the name may be only what it is called (`Copilot`)."""
+    """Return the logins. An app's comes from its link, as its name may differ (`Copilot`)."""
     logins = (
         login_of(entry.css_first('a[href^="/apps/"]')) or attribute(entry, "data-assignee-name")
         for entry in section.css("[data-assignee-name]")
