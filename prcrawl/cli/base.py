@@ -1,6 +1,7 @@
-"""What prcrawl's commands share: one message and an exit status, never a traceback."""
+"""What prcrawl's commands share: their base classes, error handling and output file."""
 
 import argparse
+import gzip
 import os
 import sqlite3
 import sys
@@ -8,7 +9,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from scrapy.commands import ScrapyCommand
 
@@ -20,10 +21,11 @@ from prcrawl.store.folders import check_writable, existing_folder, replacing
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
+    """Turn an expected error into one message and an exit status, with no traceback."""
     try:
         yield
     except BrokenPipeError:
-        # `| head` has seen enough. Python would complain again when it flushes at exit.
+        # The reader, such as `| head`, has stopped. Discard the rest, or the flush at exit fails.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (PrcrawlError, OSError, sqlite3.Error) as error:
         print(f"prcrawl: {error}", file=sys.stderr)
@@ -31,6 +33,7 @@ def plain_errors() -> Iterator[None]:
 
 
 def choice(option: str, text: str, known: Collection[str]) -> str:
+    """Return the known value that the text names, or raise an error that suggests one."""
     try:
         return one_of(*known)(text.strip())
     except ValueError as error:
@@ -39,7 +42,10 @@ def choice(option: str, text: str, known: Collection[str]) -> str:
 
 @contextmanager
 def destination(path: Path | None) -> Iterator[BinaryIO]:
-    """A file that appears whole or not at all, or else standard output."""
+    """Open the file that `-o` names, or standard output for none or `-`.
+
+    The file appears whole or not at all, and is compressed if its name ends in `.gz`.
+    """
     if path is None or str(path) == "-":
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
@@ -49,11 +55,18 @@ def destination(path: Path | None) -> Iterator[BinaryIO]:
         raise PrcrawlError(f"cannot write to {path}: it is a folder")
     check_writable(path.parent)
     with replacing(path) as file:
-        yield file
+        if path.name.strip().lower().endswith(".gz"):
+            # With no name or time in the header, the same content gives the same bytes.
+            with gzip.GzipFile(filename="", mode="wb", fileobj=file, mtime=0) as compressed:
+                yield cast(BinaryIO, compressed)
+        else:
+            yield file
     print(f"Wrote {path}", file=sys.stderr)
 
 
 class Command(ScrapyCommand):
+    """The base of prcrawl's commands. The first line of its module describes a command."""
+
     default_settings = {"LOG_ENABLED": False}  # noqa: RUF012
 
     def short_desc(self) -> str:
@@ -94,6 +107,7 @@ class StoreCommand(Command):
         )
 
     def folder(self, args: list[str], opts: argparse.Namespace) -> Path:
+        """Return the folder of the crawled repository that the arguments name."""
         if len(args) != 1:
             raise BadArgumentError(f"expected {self.syntax()}")
         return existing_folder(Path(opts.output).expanduser(), parse_repo(args[0]).name)

@@ -1,21 +1,20 @@
-"""Show which originals reached which release branch, and what is still owed."""
+"""Show which changes reached which release branch, and which backports are missing."""
 
 import argparse
 import sys
 from pathlib import Path
 
-from prcrawl.cli.base import StoreCommand, choice, destination, plain_errors
+from prcrawl.cli.base import StoreCommand, destination, plain_errors
+from prcrawl.cli.output import choose_format
 from prcrawl.errors import BadArgumentError
 from prcrawl.report.backports import ANY, Matrix, backport_matrix
+from prcrawl.report.backports.backport_requests import check_labels
+from prcrawl.report.backports.filters import find_branch, on_branches, outstanding
 from prcrawl.report.backports.formats import FORMATS
-from prcrawl.report.backports.gate import check, doubt_lines, tally
-from prcrawl.report.backports.narrow import find_branch, on_branches, outstanding
-from prcrawl.report.backports.wishes import check_labels
+from prcrawl.report.backports.gate import check, incomplete_warning, tally
 from prcrawl.report.words import visible
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
-
-_FORMAT_OF_ENDING = {".csv": "csv", ".json": "json", ".md": "markdown"}
 
 
 class Backports(StoreCommand):
@@ -27,16 +26,15 @@ class Backports(StoreCommand):
             "--label",
             action="append",
             default=[],
-            help="this label asks for --branch, or without it for any branch (repeatable)",
+            help="a label that requests a backport to --branch, or else to any branch (repeatable)",
         )
-        add("--missing", action="store_true", help="only what was asked for and is not merged")
-        add("--check", action="store_true", help="exit 1 unless all that was asked for is merged")
+        add("--missing", action="store_true", help="only requested backports that are not merged")
+        add("--check", action="store_true", help="exit 1 unless every requested backport is merged")
         add("--format", help=f"{', '.join(FORMATS)} (by FILE's ending, else table)")
         add("-o", "--file", type=Path, help="where to write (standard output)")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> int:
-        ending = opts.file.suffix.lower() if opts.file else ""
-        name = choice("--format", opts.format or _FORMAT_OF_ENDING.get(ending, "table"), FORMATS)
+        name = choose_format(opts.file, opts.format, FORMATS, default="table")
         label_branches = _label_branches(opts.label, opts.branch)
         with Store(self.folder(args, opts)) as store:
             check_labels(store, label_branches)
@@ -50,13 +48,14 @@ class Backports(StoreCommand):
         with plain_errors(), destination(opts.file) as file:
             FORMATS[name](outstanding(matrix) if opts.missing else matrix, file)
         verdict = check(matrix)
-        lines = verdict.lines if opts.check else [tally(matrix), *doubt_lines(matrix)]
-        for line in [*lines, *(_left_out(whole) if branches else ())]:
+        lines = verdict.lines if opts.check else [tally(matrix), *incomplete_warning(matrix)]
+        for line in [*lines, *(_uncounted_warning(whole) if branches else ())]:
             print(visible(line), file=sys.stderr)
         return int(opts.check and not verdict.has_passed)
 
 
 def _label_branches(labels: list[str], branches: list[str]) -> dict[str, str]:
+    """Pair each `--label` with the `--branch` that it requests a backport to."""
     if not all(map(str.strip, [*labels, *branches])):
         raise BadArgumentError("--label and --branch need a name, and one is empty")
     if len(branches) < 2 or not labels:
@@ -68,11 +67,12 @@ def _label_branches(labels: list[str], branches: list[str]) -> dict[str, str]:
     return dict(zip(labels, branches, strict=True))
 
 
-def _left_out(whole: Matrix) -> list[str]:
+def _uncounted_warning(whole: Matrix) -> list[str]:
+    """Warn about unmet requests that name no branch, since `--branch` leaves them out."""
     count = sum(ANY in row.cells and row.cells[ANY].is_outstanding for row in whole.rows)
     if not count:
         return []
     return [
-        f"Not counted: {count:,} asked for with no branch named, and not merged anywhere.",
-        "--label L --branch B says that the label L asks for B.",
+        f"Not counted: {count:,} requested without naming a branch, and not merged on any branch.",
+        "To count them, use --label L --branch B, which makes the label L a request for B.",
     ]

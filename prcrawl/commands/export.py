@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from prcrawl.cli.base import StoreCommand, choice, destination
+from prcrawl.cli.output import choose_format
 from prcrawl.errors import BadArgumentError
 from prcrawl.export.formats import FORMATS
 from prcrawl.items import TABLES
@@ -19,13 +20,12 @@ class Export(StoreCommand):
         parser.add_argument("-o", "--file", type=Path, help="where to write (standard output)")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
-        ending = opts.file.suffix[1:].lower() if opts.file else ""
-        name = choice("--format", opts.format or (ending if ending in FORMATS else "csv"), FORMATS)
-        usual = "relations" if name == "graphml" else "pulls"
-        table = choice("--table", usual if opts.table is None else opts.table, TABLES)
+        name = choose_format(opts.file, opts.format, FORMATS, default="csv")
+        default_table = "relations" if name == "graphml" else "pulls"
+        table = choice("--table", default_table if opts.table is None else opts.table, TABLES)
         if name == "graphml" and table != "relations":
             raise BadArgumentError(f"GraphML holds the relations, not {table}; leave out --table")
-        if name == "parquet" and not opts.file and sys.stdout.isatty():
+        if name == "parquet" and opts.file in (None, Path("-")) and sys.stdout.isatty():
             raise BadArgumentError(f"Parquet is not text; add -o {table}.parquet")
         with Store(self.folder(args, opts)) as store, destination(opts.file) as file:
             FORMATS[name](store, table, file)

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from prcrawl.cli.base import StoreCommand, destination
+from prcrawl.cli.output import choose_format
 from prcrawl.store.database import Store
 
 
@@ -17,6 +18,7 @@ class Report(StoreCommand):
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from prcrawl.report.html.document import write_document
 
+        choose_format(opts.file, None, ["html"], default="html")
         folder = self.folder(args, opts)
         with Store(folder) as store, destination(opts.file or folder / "report.html") as file:
             write_document(store, file)

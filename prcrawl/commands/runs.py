@@ -11,14 +11,16 @@ from prcrawl.store.runs import RunReport, past_runs
 from prcrawl.times import duration
 
 _HEADINGS = ("run", "started", "took", "outcome", "requests", "pulls", "failures", "job", "message")
-# The history does not keep these lists, and empty ones would mislead.
+# The store keeps no history of these fields, and showing them as empty would mislead.
 _NOT_KEPT = ("changes", "unreachable")
 
 
 class Runs(StoreCommand):
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
-        parser.add_argument("--json", action="store_true", help="an array in run.json's form")
+        parser.add_argument(
+            "--json", action="store_true", help="print an array of runs like run.json"
+        )
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         with Store(self.folder(args, opts)) as store:

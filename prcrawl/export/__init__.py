@@ -1,1 +1,1 @@
-"""The tables in other formats."""
+"""Writes the stored tables as CSV, JSON, JSON Lines and Parquet, and the relations as GraphML."""

@@ -1,4 +1,4 @@
-"""A table, or the graph, in the format asked for."""
+"""The formats of `prcrawl export`. Each writer takes a store, a table's name and a file."""
 
 from collections.abc import Callable
 from dataclasses import fields
@@ -21,6 +21,7 @@ def _jsonl(store: Store, table: str, file: BinaryIO) -> None:
 
 
 def _json(store: Store, table: str, file: BinaryIO) -> None:
+    """Write one array, by putting commas between the table's JSON lines."""
     file.write(b"[")
     separator = b"\n"
     for lines in filter(None, table_lines(store, table)):

@@ -1,14 +1,14 @@
-"""The relations as a graph, for Gephi and NetworkX."""
+"""Writes the relations as a GraphML graph, for Gephi and NetworkX."""
 
 import re
 from collections.abc import Iterator
 from typing import BinaryIO
 from xml.sax.saxutils import escape, quoteattr
 
-from prcrawl.report.words import short
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
-from prcrawl.store.nodes import Nodes
+from prcrawl.store.nodes import Nodes, short_id
+from prcrawl.store.views import GraphIds
 
 _ATTRIBUTES = {
     "node": {
@@ -47,56 +47,34 @@ def _lines(store: Store) -> Iterator[str]:
             yield f'<key id="{key}" for="{owner}" attr.name="{name}" attr.type="{type_}"/>'
     yield f'<graph id={quoteattr(repo)} edgedefault="directed">'
 
-    _list_vertices(store, edges)
-    for (item,) in store.db.execute("SELECT id FROM vertices ORDER BY id"):
+    ids = GraphIds(store, edges)
+    for item in ids:
         node = nodes[item]
-        data = _data(
-            "node",
-            label=f"{short(item, repo)} {node.title or ''}".strip(),
-            kind=node.kind,
-            title=node.title,
-            state=node.state,
-            url=node.url,
-            crawled=node.crawled,
-            complete=node.complete,
-        )
+        label = f"{short_id(item, repo)} {node.title or ''}".strip()
+        data = _data("node", label, node)
         yield f"<node id={quoteattr(item)}>{data}</node>"
 
     for number, edge in enumerate(edges):
-        # Ids are compared without case here, and with it in GraphML.
-        source, target = (
-            quoteattr(store.one("SELECT id FROM vertices WHERE id = ?", end))
-            for end in (edge.source, edge.target)
-        )
-        data = _data(
-            "edge",
-            label=f"{edge.relation} (inherited)" if edge.inherited else edge.relation,
-            relation=edge.relation,
-            branch=edge.branch,
-            confidence=edge.confidence,
-            state=edge.state,
-            inherited=edge.inherited,
-        )
+        # Ids are case-sensitive in GraphML, so an edge must spell them as its nodes do.
+        source, target = (quoteattr(ids.spelling(end)) for end in (edge.source, edge.target))
+        label = f"{edge.relation} (inherited)" if edge.inherited else edge.relation
+        data = _data("edge", label, edge)
         yield f'<edge id="e{number}" source={source} target={target}>{data}</edge>'
     yield "</graph>\n</graphml>"
 
 
-def _list_vertices(store: Store, edges: Edges) -> None:
-    """In a table, so that memory does not grow with the graph."""
-    store.db.execute("CREATE TEMP TABLE IF NOT EXISTS vertices (id PRIMARY KEY COLLATE NOCASE)")
-    store.db.execute("INSERT OR IGNORE INTO vertices SELECT id FROM items WHERE role > 0")
-    ends = ((end,) for edge in edges for end in (edge.source, edge.target))
-    store.db.executemany("INSERT OR IGNORE INTO vertices VALUES (?)", ends)
-
-
 def _key(owner: str, name: str) -> str:
-    # Gephi knows a label by these two ids.
+    # Gephi recognises labels only under these two ids.
     if name == "label":
         return "label" if owner == "node" else "edgelabel"
     return f"{owner}_{name}"
 
 
-def _data(owner: str, **values: str | bool | None) -> str:
+def _data(owner: str, label: str, record: object) -> str:
+    """Return the `data` elements of a node or an edge, leaving out unknown values."""
+    values = {
+        name: label if name == "label" else getattr(record, name) for name in _ATTRIBUTES[owner]
+    }
     return "".join(
         f'<data key="{_key(owner, name)}">{_text(value)}</data>'
         for name, value in values.items()

@@ -1,8 +1,9 @@
-"""Parquet, with a schema from the record's type, so that an empty column keeps its type."""
+"""Writes Parquet. The schema comes from the record's type, so an empty column keeps its type."""
 
 from collections.abc import Iterator
 from dataclasses import fields
-from itertools import islice
+from datetime import datetime
+from itertools import islice, product
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -10,33 +11,61 @@ import pyarrow.parquet as pq
 from msgspec import inspect
 
 _ROWS_PER_GROUP = 5000
+_TIME = pa.timestamp("ms", "UTC")
 
 
-def _arrow_type(about: inspect.Type, time: Any) -> Any:
-    match about:
-        case inspect.Metadata(extra_json_schema={"format": "date-time"}):
-            return time
+def write_parquet(file: BinaryIO, record_type: type, rows: Iterator[dict[str, Any]]) -> None:
+    schema = pa.schema(_arrow_type(inspect.type_info(record_type)))
+    with_times = [column for column in schema if str(_TIME) in str(column.type)]
+    with pq.ParquetWriter(file, schema) as writer:
+        while group := list(islice(rows, _ROWS_PER_GROUP)):
+            for row, column in product(group, with_times):
+                row[column.name] = _parse_times(row.get(column.name), column.type)
+            writer.write_table(pa.Table.from_pylist(group, schema))
+
+
+def _parse_times(value: Any, arrow_type: Any) -> Any:
+    """Parse the times in a value. Arrow's own cast fails on a time inside a null record."""
+    if value is None:
+        return None
+    if arrow_type == _TIME:
+        return datetime.fromisoformat(value)
+    if pa.types.is_list(arrow_type):
+        return [_parse_times(each, arrow_type.value_type) for each in value]
+    if pa.types.is_map(arrow_type):
+        return {key: _parse_times(each, arrow_type.item_type) for key, each in value.items()}
+    if pa.types.is_struct(arrow_type):
+        return {each.name: _parse_times(value.get(each.name), each.type) for each in arrow_type}
+    return value
+
+
+def _arrow_type(info: inspect.Type) -> Any:
+    """Return the Arrow type for a field's Python type."""
+    match info:
+        case inspect.Metadata(extra_json_schema={"format": "date-time"}) | inspect.DateTimeType():
+            return _TIME
         case inspect.Metadata():
-            return _arrow_type(about.type, time)
+            return _arrow_type(info.type)
         case inspect.UnionType():
-            kept = next(each for each in about.types if not isinstance(each, inspect.NoneType))
-            return _arrow_type(kept, time)
-        case inspect.ListType():
-            return pa.list_(_arrow_type(about.item_type, time))
+            # Every Arrow type allows null, so `X | None` is just X.
+            member = next(each for each in info.types if not isinstance(each, inspect.NoneType))
+            return _arrow_type(member)
+        case inspect.CollectionType():
+            return pa.list_(_arrow_type(info.item_type))
+        case inspect.DictType():
+            return pa.map_(pa.string(), _arrow_type(info.value_type))
         case inspect.DataclassType():
-            types = {each.name: _arrow_type(each.type, time) for each in about.fields}
-            return pa.struct([(each.name, types[each.name]) for each in fields(about.cls)])
+            # msgspec lists the required fields first, and the columns keep the declared order.
+            types = {each.name: _arrow_type(each.type) for each in info.fields}
+            return pa.struct([(each.name, types[each.name]) for each in fields(info.cls)])
+        case inspect.LiteralType():
+            return pa.array(info.values).type
+        case inspect.EnumType():
+            return pa.array([member.value for member in info.cls]).type
         case inspect.BoolType():
             return pa.bool_()
         case inspect.IntType():
             return pa.int64()
+        case inspect.FloatType():
+            return pa.float64()
     return pa.string()
-
-
-def write_parquet(file: BinaryIO, record_type: type, rows: Iterator[dict[str, Any]]) -> None:
-    about = inspect.type_info(record_type)
-    as_read = pa.schema(_arrow_type(about, pa.string()))
-    as_written = pa.schema(_arrow_type(about, pa.timestamp("ms", "UTC")))
-    with pq.ParquetWriter(file, as_written) as writer:
-        while group := list(islice(rows, _ROWS_PER_GROUP)):
-            writer.write_table(pa.Table.from_pylist(group, as_read).cast(as_written))

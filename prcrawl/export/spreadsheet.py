@@ -1,4 +1,4 @@
-"""CSV that a spreadsheet opens right: fixed columns, any script, and text that stays text."""
+"""Writes CSV that a spreadsheet opens correctly, and in which no text runs as a formula."""
 
 import codecs
 import csv
@@ -16,6 +16,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "�
 
 
 def cell(value: Any) -> Any:
+    """Prepare a value for CSV: nested values become JSON, and a formula gets a leading `'`."""
     if isinstance(value, bool | list | tuple | dict):
         return msgspec.json.encode(value).decode()
     if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
@@ -29,7 +30,7 @@ def write_csv(file: BinaryIO, columns: Sequence[str], rows: Iterable[Mapping[str
     text = TextIOWrapper(file, encoding="utf-8", newline="")
     writer = csv.writer(text)
     writer.writerow(columns)
-    writer.writerows([cell(row[column]) for column in columns] for row in rows)
+    writer.writerows([cell(row.get(column)) for column in columns] for row in rows)
     text.detach()
 
 

@@ -1,1 +1,1 @@
-"""Views for people, from the store alone."""
+"""Views for people: the backport matrix, one pull request's story and the HTML report."""

@@ -1,22 +1,16 @@
-"""One page's summary, meta tags and links, as tables."""
+"""Prints one page's summary, meta tags and links, as tables."""
 
 from typing import TextIO
 
-from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 from prcrawl.inspection import Inspection, Summary
 from prcrawl.items import Link
-from prcrawl.report.words import visible
-
-# In a file or a pipe a value stays on one line, where a search finds it.
-_UNFOLDED_WIDTH = 100_000
+from prcrawl.report.words import print_rich, visible
 
 
 def print_inspection(inspection: Inspection, file: TextIO) -> None:
-    on_terminal = file.isatty()
-    console = Console(file=file, width=None if on_terminal else _UNFOLDED_WIDTH)
     tables = (
         _table("Summary", ["Field", "Value"], _summary_rows(inspection.summary)),
         _table(
@@ -30,12 +24,8 @@ def print_inspection(inspection: Inspection, file: TextIO) -> None:
             [[_text(link.zone), _text(link.kind), _link(link)] for link in inspection.links],
         ),
     )
-    with console.capture() as rendered:
-        for table in tables:
-            console.print(table)
-            console.line()
-    lines = "\n".join(line.rstrip() for line in rendered.get().split("\n"))
-    file.write(lines.encode(console.encoding, "backslashreplace").decode(console.encoding))
+    for table in tables:
+        print_rich(file, table, "")
 
 
 def _summary_rows(summary: Summary) -> list[list[Text]]:

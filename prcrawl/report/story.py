@@ -1,17 +1,16 @@
-"""One pull request's relations, grouped and put into words for the terminal and the report."""
+"""Groups one pull request's relations and puts them into words, for `show` and the report."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 
-from prcrawl.items import Evidence, Pull, Record, Relation
-from prcrawl.report.words import short
+from prcrawl.items import Cause, Evidence, Pull, Record, Relation
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.edges import Edges
-from prcrawl.store.nodes import Node, Nodes
+from prcrawl.store.nodes import Node, Nodes, short_id
 from prcrawl.urls import commit_id, same_repo
 
 INHERITED = "inherited"
-# By relation, and whether the pull request is its source. Stories follow this order.
+# The key is the relation and whether the pull request is its source. Groups come in this order.
 _HEADINGS = {
     ("closes", True): "Closes",
     ("closes", False): "Closed by",
@@ -26,7 +25,7 @@ _HEADINGS = {
     ("references", True): "Refers to",
     ("references", False): "Referred to by",
 }
-_FATES = {
+_STATE_NOTES = {
     "backport_of": {
         "merged": "merged",
         "open": "still open",
@@ -43,18 +42,18 @@ _FATES = {
     },
 }
 _PREPOSITIONS = {"backport_of": "to", "reverts": "on", "merged_as": "into"}
-GAP_REASONS = {
-    "robots": "robots.txt forbids it",
-    "unavailable": "the site gives a visitor no way to load it",
-    "http": "the request failed",
-    "count": "fewer rows came than the page announced",
-    "layout": "the page's layout was not understood",
+_GAP_REASONS = {
+    Cause.ROBOTS: "robots.txt forbids it",
+    Cause.UNAVAILABLE: "the site gives a visitor no way to load it",
+    Cause.HTTP: "the request failed",
+    Cause.COUNT: "the page has fewer rows than its own count says",
+    Cause.LAYOUT: "the page's layout was not understood",
 }
 
 
 @dataclass(slots=True, frozen=True)
-class Tie:
-    """The other end of a relation, with where it landed and what became of it."""
+class Neighbour:
+    """The item at the other end of a relation, with notes on the relation's branch and state."""
 
     name: str
     node: Node
@@ -63,114 +62,127 @@ class Tie:
 
     @property
     def is_unread(self) -> bool:
-        """A commit is left out: a timeline tells all of it that a story needs."""
+        """Whether to mark it as not crawled. A commit never is, since its timeline row suffices."""
         return not self.node.crawled and self.node.kind != "commit"
 
 
 @dataclass(slots=True, frozen=True)
 class Group:
+    """The relations of one kind and direction, such as "Backport of"."""
+
     relation: str
     outgoing: bool
     heading: str
-    ties: list[Tie]
+    neighbours: list[Neighbour]
 
 
 @dataclass(slots=True, frozen=True)
 class Story:
+    """Everything that a view says about one pull request."""
+
     pull: Pull
     # Such as "reverted on main by #2792".
     verdicts: list[str]
     # Words to filter by: backport, backported, revert, reverted, restored.
     marks: list[str]
     groups: list[Group]
-    # Why there may be a backport or revert that only another page states.
-    doubt: str | None
+    # Set if a page that was not read could state a later backport or revert.
+    warning: str | None
 
 
-def tell(pull: Pull, edges: Edges, nodes: Nodes, coverage: Completeness) -> Story:
-    repo = coverage.repo
+def build_story(pull: Pull, edges: Edges, nodes: Nodes, completeness: Completeness) -> Story:
+    repo = completeness.repo
     grouped = _grouped(pull, edges.touching(pull.id))
     page_order = {commit_id(pull.repo, sha).lower(): at for at, sha in enumerate(pull.commits)}
     groups = []
     for (relation, outgoing), heading in _HEADINGS.items():
-        ties = [_tie(edge, outgoing, nodes, repo) for edge in grouped[relation, outgoing]]
+        neighbours = [
+            _neighbour(edge, outgoing, nodes, repo) for edge in grouped[relation, outgoing]
+        ]
         if relation == "has_commit":
-            ties.sort(key=lambda tie: page_order.get(tie.node.id.lower(), len(page_order)))
+            neighbours.sort(key=lambda each: page_order.get(each.node.id.lower(), len(page_order)))
         else:
-            ties.sort(key=lambda tie: (not tie.name.startswith("#"), len(tie.name), tie.name))
-        if ties:
-            groups.append(Group(relation, outgoing, heading, ties))
+            neighbours.sort(
+                key=lambda each: (not each.name.startswith("#"), len(each.name), each.name)
+            )
+        if neighbours:
+            groups.append(Group(relation, outgoing, heading, neighbours))
 
-    reverts = grouped["reverts", False]
-    standing = [edge for edge in reverts if edge.state == "merged"]
-    # Reverted anew on the same branch, the change is not restored after all.
-    undone = [
-        edge
-        for edge in reverts
-        if edge.state == "reverted" and all(edge.branch != other.branch for other in standing)
-    ]
+    in_effect, undone = _reverts(grouped["reverts", False])
     verdicts = [
-        *(f"reverted {_by(edge, repo)}" for edge in standing),
+        *(f"reverted {_by(edge, repo)}" for edge in in_effect),
         *(f"restored after being reverted {_by(edge, repo)}" for edge in undone),
     ]
     marks = {
         "backport": grouped["backport_of", True],
         "backported": [edge for edge in grouped["backport_of", False] if edge.state == "merged"],
         "revert": grouped["reverts", True],
-        "reverted": standing,
+        "reverted": in_effect,
         "restored": undone,
     }
-    found = [mark for mark, why in marks.items() if why]
-    return Story(pull, verdicts, found, groups, _doubt(pull, coverage))
+    found = [mark for mark, relations in marks.items() if relations]
+    return Story(pull, verdicts, found, groups, _warning(pull, completeness))
+
+
+def _reverts(reverts: list[Relation]) -> tuple[list[Relation], list[Relation]]:
+    """Return the reverts that are in effect, and those whose undoing restored the change."""
+    in_effect = [edge for edge in reverts if edge.state == "merged"]
+    still_reverted_on = {edge.branch for edge in in_effect}
+    undone = [
+        edge
+        for edge in reverts
+        if edge.state == "reverted" and edge.branch not in still_reverted_on
+    ]
+    return in_effect, undone
 
 
 def _grouped(pull: Pull, touching: list[Relation]) -> dict[tuple[str, bool], list[Relation]]:
-    """Without the references that a more telling relation already accounts for."""
-    accounted = set()
+    """Group by relation and direction, dropping references that another relation implies."""
+    implied = set()
     for edge in touching:
         source, target = edge.source.lower(), edge.target.lower()
         if edge.relation != "references":
-            accounted.add((source, target))
+            implied.add((source, target))
         if edge.relation in ("has_commit", "merged_as"):
-            accounted.add((target, source))
+            implied.add((target, source))
     grouped = defaultdict(list)
     for edge in touching:
         source, target = edge.source.lower(), edge.target.lower()
-        if edge.relation != "references" or (source, target) not in accounted:
+        if edge.relation != "references" or (source, target) not in implied:
             relation = INHERITED if edge.inherited else edge.relation
             grouped[relation, source == pull.id.lower()].append(edge)
     return grouped
 
 
-def _doubt(pull: Pull, coverage: Completeness) -> str | None:
-    is_own = same_repo(pull.repo, coverage.repo)
-    why = coverage.doubt_above(pull.number) if is_own else f"{pull.repo} was not crawled"
+def _warning(pull: Pull, completeness: Completeness) -> str | None:
+    is_own = same_repo(pull.repo, completeness.repo)
+    why = completeness.doubt_above(pull.number) if is_own else f"{pull.repo} was not crawled"
     return why and f"A later backport or revert may be missing: {why}."
 
 
 def _by(edge: Relation, repo: str) -> str:
     branch = f"on {edge.branch} " if edge.branch else ""
-    return f"{branch}by {short(edge.source, repo)}"
+    return f"{branch}by {short_id(edge.source, repo)}"
 
 
-def _tie(edge: Relation, outgoing: bool, nodes: Nodes, repo: str) -> Tie:
+def _neighbour(edge: Relation, outgoing: bool, nodes: Nodes, repo: str) -> Neighbour:
     node = nodes[edge.target if outgoing else edge.source]
     notes = []
-    # An inherited edge's branch and state are the backport's, and would read as a second revert.
+    # An inherited edge has the backport's branch and state, which would suggest a second revert.
     if edge.inherited:
         notes.append("only repeats its original's wording")
     else:
         if edge.branch and edge.relation in _PREPOSITIONS:
             notes.append(f"{_PREPOSITIONS[edge.relation]} {edge.branch}")
-        if edge.relation in _FATES:
-            notes.append(_FATES[edge.relation][edge.state])
+        if edge.relation in _STATE_NOTES:
+            notes.append(_STATE_NOTES[edge.relation][edge.state])
     if edge.confidence != "high":
         notes.append("inferred")
-    return Tie(short(node.id, repo), node, notes, edge.evidence)
+    return Neighbour(short_id(node.id, repo), node, notes, edge.evidence)
 
 
 def gap_lines(record: Record) -> list[tuple[str, str | None]]:
-    """Each part that was not read, in words, with where it would have come from."""
+    """Describe each part of the page that was not read, and give the URL of that part."""
     lines: list[tuple[str, str | None]] = [
         (f"{gap.part} not read: {gap_reason(gap.cause)}", gap.url) for gap in record.gaps
     ]
@@ -179,5 +191,5 @@ def gap_lines(record: Record) -> list[tuple[str, str | None]]:
     return lines
 
 
-def gap_reason(cause: str) -> str:
-    return f"{GAP_REASONS[cause]} ({cause})" if cause in GAP_REASONS else f"cause {cause}"
+def gap_reason(cause: Cause) -> str:
+    return f"{_GAP_REASONS[cause]} ({cause})" if cause in _GAP_REASONS else f"cause {cause}"

@@ -1,27 +1,19 @@
-"""One pull request's story, as a tree in the terminal."""
+"""Prints one pull request's story as a tree in the terminal."""
 
 from typing import TextIO
 
-from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
 from prcrawl.items import Pull
-from prcrawl.report.story import Story, Tie, gap_lines
-from prcrawl.report.words import visible
+from prcrawl.report.story import Neighbour, Story, gap_lines
+from prcrawl.report.words import print_rich, visible
 
-# In a file or a pipe a value stays on one line, where a search finds it.
-_UNFOLDED_WIDTH = 100_000
 _STATE_STYLES = {"open": "green", "merged": "magenta", "closed": "red"}
 
 
 def print_story(story: Story, file: TextIO) -> None:
-    console = Console(file=file, width=None if file.isatty() else _UNFOLDED_WIDTH)
-    with console.capture() as rendered:
-        console.print(_tree(story))
-    lines = "\n".join(line.rstrip() for line in rendered.get().split("\n"))
-    file.write(lines.encode(console.encoding, "backslashreplace").decode(console.encoding))
-    file.flush()
+    print_rich(file, _tree(story))
 
 
 def _tree(story: Story) -> Tree:
@@ -34,17 +26,17 @@ def _tree(story: Story) -> Tree:
     for fact in _facts(pull):
         state.add(_line((fact, "")))
     for group in story.groups:
-        branch = tree.add(_line((f"{group.heading} ({len(group.ties)})", "bold")))
-        for tie in group.ties:
-            _add_tie(branch, tie, pull)
+        section = tree.add(_line((f"{group.heading} ({len(group.neighbours)})", "bold")))
+        for neighbour in group.neighbours:
+            _add_neighbour(section, neighbour, pull)
     if gaps := gap_lines(pull):
-        branch = tree.add(_line(("Incomplete: the story above may lack something", "bold yellow")))
+        section = tree.add(_line(("Incomplete: parts of its page were not read", "bold yellow")))
         for words, url in gaps:
-            branch.add(_line((words, "yellow"), (url, "dim")))
+            section.add(_line((words, "yellow"), (url, "dim")))
     else:
         tree.add(_line(("Its page was read in full.", "")))
-    if story.doubt:
-        tree.add(_line((story.doubt, "yellow")))
+    if story.warning:
+        tree.add(_line((story.warning, "yellow")))
     return tree
 
 
@@ -72,18 +64,18 @@ def _facts(pull: Pull) -> list[str]:
     return [fact for fact in facts if fact]
 
 
-def _add_tie(branch: Tree, tie: Tie, pull: Pull) -> None:
-    node = tie.node
-    about = ", ".join(tie.notes) or node.state
-    leaf = branch.add(
+def _add_neighbour(section: Tree, neighbour: Neighbour, pull: Pull) -> None:
+    node = neighbour.node
+    about = ", ".join(neighbour.notes) or node.state
+    leaf = section.add(
         _line(
-            (tie.name, "cyan"),
-            (about and f"[{about}]", "yellow" if tie.notes else _style(node.state)),
+            (neighbour.name, "cyan"),
+            (about and f"[{about}]", "yellow" if neighbour.notes else _style(node.state)),
             (node.title, ""),
-            ("(not crawled)" if tie.is_unread else None, "dim"),
+            ("(not crawled)" if neighbour.is_unread else None, "dim"),
         )
     )
-    for evidence in tie.evidence:
+    for evidence in neighbour.evidence:
         words = "its title," if evidence.text == node.title else f'"{evidence.text}"'
         where = "on this page" if evidence.url == pull.url else evidence.url
         leaf.add(_line((f"{evidence.rule}:", "dim"), (words, "italic"), (where, "dim")))
@@ -94,6 +86,7 @@ def _style(state: str | None) -> str:
 
 
 def _line(*parts: tuple[str | None, str]) -> Text:
+    """Join pairs of text and style with spaces, skipping those with no text."""
     return Text(" ", overflow="fold").join(
         Text(visible(words), style=style) for words, style in parts if words
     )

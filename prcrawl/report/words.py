@@ -1,18 +1,27 @@
-"""Wording that the views share."""
+"""Prints text from the site safely, whatever characters it holds."""
 
 import re
+from typing import TextIO
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def short(item: str, repo: str) -> str:
-    """`#969` or `0a1b2c3` within the repository."""
-    name, at, sha = item.partition("@")
-    if at:
-        return sha[:7] if name.lower() == repo.lower() else f"{name}@{sha[:7]}"
-    return item[len(repo) :] if item.lower().startswith(f"{repo.lower()}#") else item
+# Wide enough that a value in a file or a pipe stays on one line, where a search can find it.
+_UNFOLDED_WIDTH = 100_000
 
 
 def visible(text: str) -> str:
-    """Control characters spelt out, so that they steer no terminal and break no line."""
+    """Spell out control characters, so that they cannot control a terminal or break a line."""
     return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
+
+
+def print_rich(file: TextIO, *renderables: object) -> None:
+    """Print Rich's tables or trees, escaping the characters that the file's encoding lacks."""
+    # Imported here so that commands which only need `visible` start faster.
+    from rich.console import Console
+
+    console = Console(file=file, width=None if file.isatty() else _UNFOLDED_WIDTH)
+    with console.capture() as rendered:
+        for each in renderables:
+            console.print(each)
+    lines = "\n".join(line.rstrip() for line in rendered.get().split("\n"))
+    file.write(lines.encode(console.encoding, "backslashreplace").decode(console.encoding))
+    file.flush()

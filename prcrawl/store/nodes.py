@@ -1,15 +1,33 @@
-"""What is known of each end of a relation, whether or not its own page was read."""
+"""Names and describes each end of a relation, whether or not its own page was read."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import msgspec
 
-from prcrawl.items import Commit, Role
+from prcrawl.items import Cause, Commit, Pull, Record
 from prcrawl.relations.marks import subject_of
 from prcrawl.store.database import Store
-from prcrawl.store.pages import load_rows, record_of
-from prcrawl.urls import GITHUB, parse_id
+from prcrawl.store.pages import load_record, load_rows
+from prcrawl.store.unread import load_absence
+from prcrawl.store.views import is_listed
+from prcrawl.urls import RefKind, parse_id
+
+_KIND_OF_CAUSE: dict[Cause, RefKind] = {Cause.ISSUE: "issue", Cause.DISCUSSION: "discussion"}
+
+
+def short_id(item: str, repo: str) -> str:
+    """Shorten an id for display: `#969` or `0a1b2c3`, with its repository if that is not `repo`."""
+    name, at, sha = item.partition("@")
+    if at:
+        return sha[:7] if name.lower() == repo.lower() else f"{name}@{sha[:7]}"
+    return item[len(repo) :] if item.lower().startswith(f"{repo.lower()}#") else item
+
+
+def kind_from_absence(store: Store, item: str) -> RefKind | None:
+    """Return `issue` or `discussion` if the crawl found that at the number, and stored no page."""
+    absence = load_absence(store, item)
+    return _KIND_OF_CAUSE.get(absence.cause) if absence else None
 
 
 @dataclass(slots=True, frozen=True)
@@ -25,63 +43,61 @@ class Node:
 
 
 class Nodes:
-    """Describes an item from its own page, else from a timeline row that names it."""
+    """Describes an item from its own page, or else from a timeline row that mentions it."""
 
     def __init__(self, store: Store, timelines: Iterable[str] | None = None) -> None:
-        """Only the `timelines` of these items are read, if given."""
-        self.store = store
-        self.origin: str = store.fact("origin", GITHUB)
+        """Collect the mentions in the timelines of the given items, or by default of all items."""
+        self._store = store
+        self._origin = store.origin
         store.db.execute(
-            """CREATE TEMP TABLE IF NOT EXISTS sightings (
+            """CREATE TEMP TABLE IF NOT EXISTS mentions (
                    id TEXT PRIMARY KEY COLLATE NOCASE, kind, title, state)"""
         )
         if timelines is None:
-            # The page that was read last has the last word.
+            # Oldest first, so that a mention on a fresher page replaces an older one.
             sql = "SELECT id FROM items WHERE role > 0 ORDER BY fetched_at, id"
-            timelines = (row[0] for row in store.db.execute(sql))
+            timelines = (item for (item,) in store.db.execute(sql))
         for item in timelines:
-            self._note_sightings(item)
+            self._collect_mentions(item)
 
-    def _note_sightings(self, item: str) -> None:
-        self.store.db.executemany(
-            "REPLACE INTO sightings VALUES (?, ?, ?, ?)",
+    def _collect_mentions(self, item: str) -> None:
+        self._store.db.executemany(
+            "REPLACE INTO mentions VALUES (?, ?, ?, ?)",
             (
                 (event.target, event.target_kind, title, event.state)
-                for event in load_rows(self.store, item, "events")
+                for event in load_rows(self._store, item, "events")
                 if event.target and (title := event.title or subject_of(event.body))
             ),
         )
 
     def __getitem__(self, item: str) -> Node:
-        db = self.store.db
-        if row := db.execute("SELECT * FROM items WHERE id = ?", (item,)).fetchone():
-            record = record_of(row)
-            title = subject_of(record.message) if isinstance(record, Commit) else record.title
-            crawled = row["role"] > Role.SEEN
-            return Node(
-                record.id,
-                row["kind"],
-                title or None,
-                row["state"],
-                record.url,
-                crawled,
-                record.complete if crawled else None,
-            )
+        record = load_record(self._store, item)
+        return self._from_record(record) if record else self._from_mention(item)
 
-        sql = "SELECT kind, title, state FROM sightings WHERE id = ?"
-        kind, title, state = db.execute(sql, (item,)).fetchone() or (None, None, None)
+    def _from_record(self, record: Record) -> Node:
+        if isinstance(record, Commit):
+            kind, title, state = "commit", subject_of(record.message) or None, None
+        else:
+            kind = "pull" if isinstance(record, Pull) else "issue"
+            title, state = record.title or None, record.state
+        crawled = is_listed(self._store, record.id)
+        complete = record.complete if crawled else None
+        return Node(record.id, kind, title, state, record.url, crawled, complete)
+
+    def _from_mention(self, item: str) -> Node:
+        sql = "SELECT kind, title, state FROM mentions WHERE id = ?"
+        kind, title, state = self._store.db.execute(sql, (item,)).fetchone() or (None, None, None)
         ref = parse_id(item)
         if ref is None:
             return Node(item, "unknown", title, state, None)
         if ref.sha:
             title = title or self._subject_in_any_timeline(item)
-            return Node(item, "commit", title, None, self.origin + ref.path)
-        answer = self.store.one("SELECT cause FROM answers WHERE id = ?", item)
-        kind = kind or (answer if answer in ("issue", "discussion") else None)
-        # The site redirects a number to what it really is.
+            return Node(item, "commit", title, None, self._origin + ref.path)
+        kind = kind or kind_from_absence(self._store, item)
+        # An issue's URL serves for an unknown kind, because the site redirects it.
         path = replace(ref, kind=kind or "issue").path
-        return Node(item, kind or "unknown", title, state, self.origin + path)
+        return Node(item, kind or "unknown", title, state, self._origin + path)
 
     def _subject_in_any_timeline(self, item: str) -> str | None:
-        record = self.store.one("SELECT record FROM timeline_commits WHERE id = ?", item)
+        record = self._store.one("SELECT record FROM timeline_commits WHERE id = ?", item)
         return subject_of(msgspec.json.decode(record, type=Commit).message) if record else None

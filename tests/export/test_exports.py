@@ -1,4 +1,5 @@
 import csv
+import gzip
 import json
 from dataclasses import fields
 
@@ -99,6 +100,14 @@ def test_json_and_jsonl_go_to_standard_output(crawled):
     links = crawled.output("o/r").table("links")
     assert json.loads(crawled.run(*export, "json").stdout) == links
     assert list(map(json.loads, crawled.run(*export, "jsonl").stdout.split("\n")[:-1])) == links
+
+
+@pytest.mark.parametrize("ending", ["csv", "graphml", "json", "ndjson", "parquet"])
+def test_gz_holds_the_same_export_compressed(crawled, ending):
+    plain, compressed = crawled.folder / f"x.{ending}", crawled.folder / f"x.{ending}.gz"
+    for path in (plain, compressed):
+        crawled.run("export", "o/r", "-o", path)
+    assert gzip.decompress(compressed.read_bytes()) == plain.read_bytes()
 
 
 def test_parquet_columns_are_typed(crawled):

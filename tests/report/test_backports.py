@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from prcrawl.items import Commit, Evidence, Gap, Page
 from prcrawl.relations.marks import edge
 from prcrawl.report.backports import ANY, backport_matrix
-from prcrawl.report.backports.branches import Branches, newest_first
+from prcrawl.report.backports.branch_names import BranchNames, newest_first
 from prcrawl.report.backports.gate import check
 from prcrawl.report.backports.terminal import rendered
 from prcrawl.store.database import Store
@@ -212,7 +212,7 @@ def test_an_empty_store_does_not_pass(store):
 )
 def test_a_name_means_the_one_branch_that_fits(name, column):
     known = ["release/1.15.x", "3.9", "release-v4.0", "release/2.0", "stable/2.0", "fix/1.1"]
-    assert Branches(known).column(name) == column
+    assert BranchNames(known).column(name) == column
 
 
 def test_columns_go_by_version():
@@ -259,7 +259,8 @@ def test_labels_can_ask_for_a_branch_that_is_new(manager):
 def test_a_partial_crawl_does_not_pass(manager):
     words = ["--output", "part", "--check", "--branch", "release/2.x"]
     done = manager.run("backports", "o/r", *words, status=1)
-    assert "There may be more asks: 23 numbers were not read in full (#1-6, #9-25)" in done.stderr
+    assert "so more backports may have been requested: " in done.stderr
+    assert "23 numbers were not read in full (#1-6, #9-25)" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from prcrawl.report.story import tell
+from prcrawl.report.story import build_story
 from prcrawl.report.story_view import print_story
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
@@ -46,7 +46,7 @@ def crawled(tmp_path_factory):
 def shown(user, number):
     with Store(user.output("o/r").folder) as store:
         record = load_record(store, f"o/r#{number}")
-        story = tell(record, Edges(store), Nodes(store, [record.id]), Completeness(store))
+        story = build_story(record, Edges(store), Nodes(store, [record.id]), Completeness(store))
     print_story(story, file := io.StringIO())
     return file.getvalue()
 

@@ -1,15 +1,15 @@
-"""One original's cells, from what was asked for and what came."""
+"""Decides the status of each of an original's cells, from its requests and its backports."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
-from prcrawl.report.backports.branches import Branches
+from prcrawl.report.backports.backport_index import Backport
+from prcrawl.report.backports.backport_requests import BackportRequest
+from prcrawl.report.backports.branch_names import BranchNames
 from prcrawl.report.backports.model import ANY, Cell, Status
-from prcrawl.report.backports.ports import Port
-from prcrawl.report.backports.wishes import Wish
-from prcrawl.report.words import short
+from prcrawl.store.nodes import short_id
 
-# Of several backports to one branch, the first in this order gives the status.
+# Best first. When a branch has several backports, the best one decides the status.
 _OUTCOMES: dict[Status, str] = {
     "merged": "is merged",
     "open": "is open",
@@ -20,96 +20,107 @@ _OUTCOMES: dict[Status, str] = {
 _RANK = list(_OUTCOMES)
 
 
-class Cells:
-    """`doubt` says what could hide a backport of this original, if anything could."""
+class CellBuilder:
+    """Builds the cells of one original.
+
+    `doubt` names unread pages that could hide a backport. It turns `missing` into `unknown`.
+    """
 
     def __init__(
         self,
         repo: str,
-        branches: Branches,
-        ports: Iterable[Port],
-        wishes: Iterable[Wish],
+        branches: BranchNames,
+        backports: Iterable[Backport],
+        requests: Iterable[BackportRequest],
         doubt: str | None,
     ) -> None:
         self.repo = repo
         self.branches = branches
         self.doubt = doubt
-        self.ports: dict[str, list[Port]] = defaultdict(list)
-        for port in ports:
-            self.ports[port.branch or ANY].append(port)
-        self.asks: dict[str, Wish] = {}
-        # The last word of a bot on each branch: `failed` or `created`.
-        self.results: dict[str, Wish] = {}
-        for wish in wishes:
-            self._note(wish)
-        # A failure that names no branch belongs to the branches that were asked for.
-        if ANY in self.asks and self.asks[ANY].kind == "failed" and len(self.asks) > 1:
-            del self.asks[ANY]
+        self.backports: dict[str, list[Backport]] = defaultdict(list)
+        for backport in backports:
+            self.backports[backport.branch or ANY].append(backport)
+        self.requested: dict[str, BackportRequest] = {}
+        # A bot's latest report for each branch, which is `failed` or `created`.
+        self.results: dict[str, BackportRequest] = {}
+        for request in requests:
+            self._apply(request)
+        # A failure that names no branch is about the requested branches, and is no new request.
+        unnamed = self.requested.get(ANY)
+        if unnamed and unnamed.kind == "failed" and len(self.requested) > 1:
+            del self.requested[ANY]
 
-    def _note(self, wish: Wish) -> None:
-        column = self.branches.column(wish.branch)
-        if wish.kind == "withdrawn":
-            self.asks.pop(column, None)
+    def _apply(self, request: BackportRequest) -> None:
+        column = self.branches.column(request.branch)
+        if request.kind == "withdrawn":
+            self.requested.pop(column, None)
             self.results.pop(column, None)
-            if column != ANY and all(ask.kind == "failed" for ask in self.asks.values()):
-                self.asks.pop(ANY, None)
-        elif wish.kind == "asked":
-            self.asks[column] = wish
-        elif wish.kind == "failed":
-            # A bot tries only what it was asked to, even by a rule that no page shows.
-            self.asks.setdefault(column, wish)
-            self.results[column] = wish
-        elif wish.backport is None or not self._has(wish.backport):
-            self.results[column] = wish
+            if column != ANY and all(each.kind == "failed" for each in self.requested.values()):
+                self.requested.pop(ANY, None)
+        elif request.kind == "asked":
+            self.requested[column] = request
+        elif request.kind == "failed":
+            # A bot's attempt proves that there was a request, even if no page shows one.
+            self.requested.setdefault(column, request)
+            self.results[column] = request
+        elif request.backport is None or not self._is_known(request.backport):
+            self.results[column] = request
 
-    def _has(self, backport: str) -> bool:
-        return any(port.id.lower() == backport.lower() for port in self._all_ports())
+    def _is_known(self, item: str) -> bool:
+        return any(backport.id.lower() == item.lower() for backport in self._all_backports())
 
-    def _all_ports(self) -> list[Port]:
-        return [port for ports in self.ports.values() for port in ports]
+    def _all_backports(self) -> list[Backport]:
+        return [backport for backports in self.backports.values() for backport in backports]
 
     def by_column(self) -> dict[str, Cell]:
-        columns = {*self.asks, *self.ports, *self.results.keys() - {ANY}}
+        columns = {*self.requested, *self.backports, *self.results.keys() - {ANY}}
         return {column: self._cell(column) for column in columns}
 
     def _cell(self, column: str) -> Cell:
-        ask = self.asks.get(column)
-        ports = self._all_ports() if column == ANY and ask else self.ports.get(column)
-        cell = self._of_ports(ports) if ports else self._of_nothing(column, ask)
-        cell.asked = ask is not None
+        request = self.requested.get(column)
+        backports = (
+            self._all_backports() if column == ANY and request else self.backports.get(column)
+        )
+        if backports:
+            cell = self._cell_with_backports(backports)
+        else:
+            cell = self._cell_without_backports(column, request)
+        cell.asked = request is not None
         return cell
 
-    def _of_ports(self, ports: list[Port]) -> Cell:
-        ports = sorted(ports, key=lambda port: (_RANK.index(port.status), len(port.id), port.id))
-        best = ports[0]
-        outcome = _OUTCOMES[best.status] if best.branch else "is a backport to a branch not known"
+    def _cell_with_backports(self, backports: list[Backport]) -> Cell:
+        backports = sorted(
+            backports, key=lambda each: (_RANK.index(each.status), len(each.id), each.id)
+        )
+        best = backports[0]
+        outcome = _OUTCOMES[best.status] if best.branch else "is a backport to an unknown branch"
         return Cell(
             status=best.status,
-            backports=list(dict.fromkeys(port.id for port in ports)),
-            why=f"{short(best.id, self.repo)} {outcome}",
+            backports=list(dict.fromkeys(backport.id for backport in backports)),
+            why=f"{short_id(best.id, self.repo)} {outcome}",
             evidence=best.url,
         )
 
-    def _of_nothing(self, column: str, ask: Wish | None) -> Cell:
+    def _cell_without_backports(self, column: str, request: BackportRequest | None) -> Cell:
         result = self.results.get(column) or self.results.get(ANY)
         if column == ANY:
             result = result or next(iter(self.results.values()), None)
         if result and result.kind == "created":
-            why = f"{result.words} tells of a backport that the store does not hold"
+            why = f"{result.stated_by} reports a backport that is not in the crawl"
             backports = [result.backport] if result.backport else []
             return Cell(status="unknown", backports=backports, why=why, evidence=result.url)
-        asked = f"asked by {ask.words}" if ask else "asked for"
-        url = ask.url if ask else None
-        if unplaced := self.ports.get(ANY):
-            names = ", ".join(short(port.id, self.repo) for port in unplaced)
-            why = f"{asked}; the branch of the backport {names} is not known"
+        requested = f"requested by {request.stated_by}" if request else "requested"
+        url = request.url if request else None
+        if without_branch := self.backports.get(ANY):
+            names = ", ".join(short_id(backport.id, self.repo) for backport in without_branch)
+            why = f"{requested}; the branch of the backport {names} is not known"
             return Cell(status="unknown", why=why, evidence=url)
         meanings = self.branches.candidates(column)
-        if len(meanings) > 1 and any(each in self.ports for each in meanings):
-            why = f"{asked}, which could mean {' or '.join(meanings)}"
+        if len(meanings) > 1 and any(each in self.backports for each in meanings):
+            why = f"{requested}, which could mean {' or '.join(meanings)}"
             return Cell(status="unknown", why=why, evidence=url)
         if result:
-            return Cell(status="failed", why=f"reported by {result.words}", evidence=result.url)
+            return Cell(status="failed", why=f"reported by {result.stated_by}", evidence=result.url)
         if self.doubt:
-            return Cell(status="unknown", why=f"{asked}; {self.doubt}", evidence=url)
-        return Cell(status="missing", why=f"{asked}, and nothing came", evidence=url)
+            return Cell(status="unknown", why=f"{requested}; {self.doubt}", evidence=url)
+        return Cell(status="missing", why=f"{requested}, but no backport was found", evidence=url)

@@ -1,4 +1,4 @@
-"""The matrix as text of each format."""
+"""Writes the matrix in each format of `prcrawl backports`."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -8,9 +8,10 @@ from urllib.parse import quote
 import msgspec
 
 from prcrawl.export.spreadsheet import write_csv
-from prcrawl.report.backports.gate import doubt_lines
-from prcrawl.report.backports.model import Cell, Matrix, Row, note_of
-from prcrawl.report.words import short, visible
+from prcrawl.report.backports.gate import incomplete_warning
+from prcrawl.report.backports.model import Cell, Matrix, Row
+from prcrawl.report.words import visible
+from prcrawl.store.nodes import short_id
 from prcrawl.urls import origin_of, parse_id
 
 CSV_COLUMNS = (
@@ -20,7 +21,7 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]")
 
 
 def _table(matrix: Matrix, file: BinaryIO) -> None:
-    # Imported here so that other commands do not pay for it.
+    # Imported here because Rich is slow to load, and every command imports this module.
     from prcrawl.report.backports.terminal import rendered
 
     if matrix.rows:
@@ -38,7 +39,7 @@ def _csv_lines(row: Row) -> Iterator[dict[str, Any]]:
         yield original | msgspec.to_builtins(cell) | {"branch": branch, "backports": backports}
     for branch in row.waived:
         waived = {"branch": branch, "asked": False, "why": row.note}
-        yield dict.fromkeys(CSV_COLUMNS) | original | waived
+        yield original | waived
 
 
 def _json(matrix: Matrix, file: BinaryIO) -> None:
@@ -56,18 +57,18 @@ def _markdown_lines(matrix: Matrix) -> Iterator[str]:
     yield _table_line(["---"] * len(header))
     notes = []
     for row in matrix.rows:
-        name = _link(short(row.id, repo), row.url)
+        name = _link(short_id(row.id, repo), row.url)
         cells = (_markdown_cell(row.cells.get(branch), row, repo) for branch in matrix.branches)
         yield _table_line([name, _escaped(row.title or ""), *cells])
-        if note := note_of(row):
+        if note := row.full_note:
             notes.append(f"- {name} {_escaped(note)}")
         notes += (
             f"- {name} {_escaped(f'to {branch}, {cell.status}: {cell.why}')}"
             for branch, cell in row.cells.items()
             if cell.status in ("failed", "unknown")
         )
-    # The table gets pasted where the command's other messages do not follow.
-    for paragraph in (notes, list(map(_escaped, doubt_lines(matrix)[:1]))):
+    # Include the warning, because the table is often pasted without the command's other output.
+    for paragraph in (notes, list(map(_escaped, incomplete_warning(matrix)[:1]))):
         if paragraph:
             yield from ("", *paragraph)
 
@@ -76,7 +77,7 @@ def _markdown_cell(cell: Cell | None, row: Row, repo: str) -> str:
     if cell is None:
         return ""
     refs = filter(None, map(parse_id, cell.backports))
-    links = [_link(short(ref.id, repo), origin_of(row.url) + ref.path) for ref in refs]
+    links = [_link(short_id(ref.id, repo), origin_of(row.url) + ref.path) for ref in refs]
     status = _link(cell.status, cell.evidence) if cell.evidence and not links else cell.status
     return " ".join([f"**{status}**" if cell.is_outstanding else status, *links])
 

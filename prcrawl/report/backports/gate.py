@@ -1,4 +1,4 @@
-"""The release gate: is every backport that was asked for merged?"""
+"""The release gate, which passes only if every requested backport is merged."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ class Verdict:
 
 
 def tally(matrix: Matrix) -> str:
+    """Count the requested backports by status, in one sentence."""
     counts = Counter(
         cell.status for row in matrix.rows for cell in row.cells.values() if cell.asked
     )
@@ -22,18 +23,21 @@ def tally(matrix: Matrix) -> str:
     return f"{counts.total():,} asked for: {parts}."
 
 
-def doubt_lines(matrix: Matrix) -> list[str]:
+def incomplete_warning(matrix: Matrix) -> list[str]:
+    """Say what the crawl did not read and how to read it. A whole crawl gives no lines."""
     if not matrix.doubts:
         return []
     return [
-        f"There may be more asks: {'; '.join(matrix.doubts)}.",
-        f"`prcrawl crawl prs -a repo={matrix.repo}` reads what is left.",
+        "Some pull requests were not read, so more backports may have been requested: "
+        f"{'; '.join(matrix.doubts)}.",
+        f"Run `prcrawl crawl prs -a repo={matrix.repo}` to read the rest.",
     ]
 
 
 def check(matrix: Matrix) -> Verdict:
-    is_owing = any(cell.is_outstanding for row in matrix.rows for cell in row.cells.values())
-    has_passed = not is_owing and not matrix.doubts
+    """Run the gate. An incomplete crawl fails it, since an unread page could hold a request."""
+    has_outstanding = any(cell.is_outstanding for row in matrix.rows for cell in row.cells.values())
+    has_passed = not has_outstanding and not matrix.doubts
     outcome = "passed" if has_passed else "failed"
-    counted = tally(matrix) if is_owing or has_passed else "The crawl is not whole."
-    return Verdict(has_passed, [f"Check {outcome}. {counted}", *doubt_lines(matrix)])
+    counted = tally(matrix) if has_outstanding or has_passed else "The crawl is incomplete."
+    return Verdict(has_passed, [f"Check {outcome}. {counted}", *incomplete_warning(matrix)])

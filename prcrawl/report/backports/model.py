@@ -1,4 +1,4 @@
-"""The backport matrix."""
+"""The types of the backport matrix. Their fields are the keys of `backports --format json`."""
 
 from dataclasses import dataclass, field
 from typing import Literal, get_args
@@ -6,19 +6,22 @@ from typing import Literal, get_args
 Status = Literal["merged", "open", "abandoned", "reverted", "failed", "missing", "unknown"]
 STATUSES: tuple[Status, ...] = get_args(Status)
 
-# The column for what names no branch. The space keeps it apart from every branch that git allows.
+# The column for requests and backports with no named branch. No real branch can have this name,
+# because git forbids spaces.
 ANY = "any branch"
 
 
 @dataclass(slots=True, kw_only=True)
 class Cell:
+    """The status of one original on one branch."""
+
     status: Status
-    # Ids of pull requests or commits, the one that gives the status first.
+    # Ids of pull requests or commits. The first one decides the status.
     backports: list[str] = field(default_factory=list)
-    # A label or comment asked for it, and the original owes it.
+    # True if a label or comment requested the backport, and the request is not waived.
     asked: bool = False
     why: str
-    # The URL of what states it.
+    # The URL of the label, comment or page that the status rests on.
     evidence: str | None = None
 
     @property
@@ -28,7 +31,7 @@ class Cell:
 
 @dataclass(slots=True, kw_only=True)
 class Row:
-    """An original."""
+    """An original, which is a change that was backported or should be, and its cells by branch."""
 
     id: str
     url: str
@@ -36,24 +39,26 @@ class Row:
     # open, closed, merged, or reverted on its own branch; None if it was not read.
     state: str | None
     cells: dict[str, Cell] = field(default_factory=dict)
-    # Why it owes no backport, or none yet.
+    # Why the original needs no backport, or none yet.
     note: str | None = None
-    # Branches that were asked for, and have no cell because of `note`.
+    # Requested branches that have no cell, for the reason in `note`.
     waived: list[str] = field(default_factory=list)
+
+    @property
+    def full_note(self) -> str | None:
+        return f"{self.note} (requested for {', '.join(self.waived)})" if self.waived else self.note
 
 
 @dataclass(slots=True, kw_only=True)
 class Matrix:
+    """A row for each original, and a column for each release branch."""
+
     repo: str = ""
     # The columns: newest version first, then ANY if a row uses it.
     branches: list[str] = field(default_factory=list)
     # Newest first.
     rows: list[Row] = field(default_factory=list)
-    # Why there may be asks that no row shows.
+    # What the crawl did not read. Those pages may hold requests that no row shows.
     doubts: list[str] = field(default_factory=list)
     # Every branch that the store names, with a backport or not.
     known_branches: list[str] = field(default_factory=list)
-
-
-def note_of(row: Row) -> str | None:
-    return f"{row.note} (asked for {', '.join(row.waived)})" if row.waived else row.note

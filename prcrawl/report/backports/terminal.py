@@ -1,4 +1,4 @@
-"""The matrix for a terminal: a grid if the branches fit side by side, else a list."""
+"""Draws the matrix for a terminal: as a grid if the branches fit side by side, else as a list."""
 
 import textwrap
 from collections.abc import Iterator
@@ -7,8 +7,9 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from prcrawl.report.backports.model import Cell, Matrix, Row, Status, note_of
-from prcrawl.report.words import short, visible
+from prcrawl.report.backports.model import Cell, Matrix, Row, Status
+from prcrawl.report.words import visible
+from prcrawl.store.nodes import short_id
 
 _STYLES: dict[Status, str] = {
     "merged": "green",
@@ -24,7 +25,7 @@ _NARROWEST_TITLE = 20
 
 
 def rendered(matrix: Matrix, is_terminal: bool) -> Iterator[str]:
-    """Line by line, in colour for a terminal."""
+    """Yield the lines to print, in colour if they go to a terminal."""
     console = Console(force_terminal=is_terminal, highlight=False, soft_wrap=True)
     for line in _lines(matrix, console.width):
         line.rstrip()
@@ -38,7 +39,7 @@ def _lines(matrix: Matrix, width: int) -> Iterator[Text]:
         [Text(visible(name), "bold") for name in ("Original", "Title", *matrix.branches)],
         *(
             [
-                Text(short(row.id, matrix.repo)),
+                Text(short_id(row.id, matrix.repo)),
                 _title(row),
                 *(_status(row.cells.get(branch), matrix.repo) for branch in matrix.branches),
             ]
@@ -63,9 +64,9 @@ def _lines(matrix: Matrix, width: int) -> Iterator[Text]:
 def _list(matrix: Matrix, width: int) -> Iterator[Text]:
     column = max((cell_len(visible(branch)) for branch in matrix.branches), default=0)
     for row in matrix.rows:
-        name = Text(short(row.id, matrix.repo), "bold")
+        name = Text(short_id(row.id, matrix.repo), "bold")
         yield _fitted(_GUTTER.join([name, _title(row)]), width)
-        if note := note_of(row):
+        if note := row.full_note:
             yield from _wrapped(note, width, "  ")
         for branch, cell in row.cells.items():
             padded = _fitted(Text(visible(branch)), column)
@@ -81,7 +82,7 @@ def _title(row: Row) -> Text:
 def _status(cell: Cell | None, repo: str) -> Text:
     if cell is None:
         return Text("-", "dim")
-    words = [cell.status, *(short(each, repo) for each in cell.backports[:1])]
+    words = [cell.status, *(short_id(each, repo) for each in cell.backports[:1])]
     if len(cell.backports) > 1:
         words.append(f"+{len(cell.backports) - 1}")
     return Text(" ".join(words), _STYLES[cell.status])
@@ -92,8 +93,8 @@ def _needs_reason(cell: Cell) -> bool:
 
 
 def _reasons(row: Row, repo: str) -> Iterator[str]:
-    name = short(row.id, repo)
-    if note := note_of(row):
+    name = short_id(row.id, repo)
+    if note := row.full_note:
         yield f"{name} {note}"
     for branch, cell in row.cells.items():
         if _needs_reason(cell):
@@ -101,6 +102,7 @@ def _reasons(row: Row, repo: str) -> Iterator[str]:
 
 
 def _fitted(text: Text, width: int) -> Text:
+    """Cut or pad the text to exactly this width."""
     text.truncate(width, overflow="ellipsis", pad=True)
     return text
 

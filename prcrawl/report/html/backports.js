@@ -26,7 +26,7 @@ function matrixRow(row, branches) {
     cells.map((cell) => h("td", {}, cell ? cellContent(cell) : h("span", { class: "muted" }, "–"))));
 }
 
-// What was asked of one pull request and has not come, for its story.
+// Notices for a pull request's page, one for each requested backport that is not merged.
 function outstandingNotice(pull) {
   const cells = ORIGINAL_BY_ID.get(pull.id.toLowerCase())?.cells.filter(isOutstanding) ?? [];
   return cells.map((cell) => h("div", { class: "notice" },
@@ -57,9 +57,10 @@ function backportsView(query) {
   return [
     heading("Backports"),
     CRAWL.doubts.length > 0 && h("p", { class: "notice" },
-      `Other backports may have been asked for or made: ${CRAWL.doubts.join("; ")}.`),
+      "Some pull requests were not read, so more backports may have been requested or made: ",
+      `${CRAWL.doubts.join("; ")}.`),
     ORIGINALS.length
       ? filtered("backports", query, "Title or #number of the original", menus, results)
-      : h("p", {}, "What was read shows no backport, and no request for one."),
+      : h("p", {}, "The crawl found no backport, and no request for one."),
   ];
 }

@@ -1,4 +1,4 @@
-"""The records that the report's scripts read. Empty values are left out, to keep the file small."""
+"""Builds the data that the report's scripts read."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -6,31 +6,28 @@ from dataclasses import asdict
 from typing import Any
 
 from prcrawl import __version__
-from prcrawl.items import Role
+from prcrawl.items import Cause, Pull
 from prcrawl.report.backports import STATUSES, Row, backport_matrix
-from prcrawl.report.backports.model import note_of
-from prcrawl.report.story import Story, Tie, gap_lines, gap_reason, tell
-from prcrawl.report.words import short
+from prcrawl.report.story import Neighbour, build_story, gap_lines, gap_reason
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
-from prcrawl.store.nodes import Nodes
-from prcrawl.store.pages import record_of
+from prcrawl.store.nodes import Nodes, short_id
 from prcrawl.store.runs import RunReport, past_runs
+from prcrawl.store.unread import all_failures
+from prcrawl.store.views import newest_records
 
 BODY_LENGTH = 2000
 RUNS_SHOWN = 20
-# A report gets passed around, and these tell of the machine that crawled.
+# These would reveal details of the crawling machine to whoever receives the report.
 _PRIVATE_ARGUMENTS = ("base_url", "output", "repo", "repos_file")
+_KINDS = ("pull", "issue", "commit")
 
 Json = dict[str, Any]
 
 
-def sections(store: Store) -> Iterator[tuple[str, Iterable[Json]]]:
-    return _Sections(store).all()
-
-
-def _filled(**values: Any) -> Json:
+def _without_empty(**values: Any) -> Json:
+    """Drop the empty values, to keep the file small."""
     return {name: value for name, value in values.items() if value}
 
 
@@ -40,60 +37,60 @@ def _run(run: RunReport) -> Json:
     return {name: getattr(run, name) for name in shown} | {"arguments": given}
 
 
-class _Sections:
+class Sections:
+    """The report's data as named sections, whose records are made one at a time."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self.repo = store.repo
+        self.origin = store.origin
         self.edges = Edges(store)
         self.nodes = Nodes(store)
-        self.coverage = Completeness(store)
+        self.completeness = Completeness(store)
 
-    def all(self) -> Iterator[tuple[str, Iterable[Json]]]:
+    def __iter__(self) -> Iterator[tuple[str, Iterable[Json]]]:
         matrix = backport_matrix(self.store, self.edges)
         yield "crawl", [self._crawl() | {"branches": matrix.branches, "statuses": STATUSES}]
         yield "backports", map(self._matrix_row, matrix.rows)
-        yield "holes", self._holes()
-        yield "pulls", map(self._pull, self._stories())
+        yield "holes", self._unread_pages()
+        yield "pulls", map(self._pull, newest_records(self.store, "pull"))
 
     def _path(self, url: str | None) -> str | None:
-        origin = self.nodes.origin
-        return url.removeprefix(origin) if url and url.startswith(f"{origin}/") else url
+        """Shorten a URL of the crawled site to its path."""
+        return url.removeprefix(self.origin) if url and url.startswith(f"{self.origin}/") else url
 
     def _named(self, item: str, url: str | None) -> Json:
-        return _filled(id=item, name=short(item, self.repo), url=self._path(url))
+        return _without_empty(id=item, name=short_id(item, self.repo), url=self._path(url))
 
     def _crawl(self) -> Json:
-        gaps: Counter[tuple[str, str]] = Counter()
+        gaps: Counter[tuple[str, Cause]] = Counter()
         counts: Counter[str] = Counter()
-        for row in self.store.db.execute("SELECT * FROM items WHERE role > 0"):
-            record = record_of(row)
-            counts[row["kind"]] += 1
-            counts["followed"] += row["kind"] == "pull" and row["role"] == Role.FOLLOWED
-            counts["incomplete"] += not record.complete
-            gaps.update((gap.part, gap.cause) for gap in record.gaps)
+        for kind in _KINDS:
+            for record in newest_records(self.store, kind):
+                counts[kind] += 1
+                counts["followed"] += kind == "pull" and not record.selected
+                counts["incomplete"] += not record.complete
+                gaps.update((gap.part, gap.cause) for gap in record.gaps)
         runs = past_runs(self.store)[:RUNS_SHOWN]
         return {
             "repo": self.repo,
-            "origin": self.nodes.origin,
+            "origin": self.origin,
             "version": __version__,
-            "own_pulls": self.coverage.pulls,
-            "pulls_on_site": self.store.fact("pulls_on_site"),
-            "doubts": self.coverage.doubts(),
+            "own_pulls": self.completeness.pulls,
+            "pulls_on_site": self.store.pulls_on_site,
+            "doubts": self.completeness.doubts(),
             "counts": counts,
-            "failures": self.store.one("SELECT count(*) FROM failures"),
+            "failures": sum(1 for _ in all_failures(self.store)),
             "gaps": [(part, gap_reason(cause), n) for (part, cause), n in gaps.most_common()],
             "runs": [_run(run) for run in runs],
         }
 
-    def _holes(self) -> Iterator[Json]:
-        """Pages that failed, then pages that were read in part."""
-        db = self.store.db
-        for item, url, cause, detail in db.execute(
-            "SELECT id, url, cause, detail FROM failures ORDER BY length(id), id"
-        ):
-            yield self._named(item, url) | {"words": [f"failed: {detail} ({cause})"]}
-        sql = "SELECT * FROM items WHERE role > 0 ORDER BY kind DESC, repo, number DESC, id"
-        for record in map(record_of, db.execute(sql)):
+    def _unread_pages(self) -> Iterator[Json]:
+        """Yield the pages that failed, then the pages that were read only in part."""
+        for failure in all_failures(self.store):
+            words = [f"failed: {failure.detail} ({failure.cause})"]
+            yield self._named(failure.id, failure.url) | {"words": words}
+        for record in (each for kind in _KINDS for each in newest_records(self.store, kind)):
             if lines := Counter(words for words, _ in gap_lines(record)):
                 words = [line if n == 1 else f"{line}, {n} times" for line, n in lines.items()]
                 yield self._named(record.id, record.url) | {"words": words}
@@ -107,21 +104,14 @@ class _Sections:
             }
             for branch, cell in row.cells.items()
         ]
-        about = _filled(title=row.title, state=row.state, note=note_of(row))
+        about = _without_empty(title=row.title, state=row.state, note=row.full_note)
         return self._named(row.id, row.url) | about | {"cells": cells}
 
-    def _stories(self) -> Iterator[Story]:
-        rows = self.store.db.execute(
-            """SELECT * FROM items WHERE kind = 'pull' AND role > 0
-               ORDER BY repo != ?, repo, number DESC""",
-            (self.repo,),
-        )
-        return (tell(pull, self.edges, self.nodes, self.coverage) for pull in map(record_of, rows))
-
-    def _pull(self, story: Story) -> Json:
-        pull, body = story.pull, story.pull.body or ""
+    def _pull(self, pull: Pull) -> Json:
+        story = build_story(pull, self.edges, self.nodes, self.completeness)
+        body = pull.body or ""
         gaps = [(words, self._path(url)) for words, url in gap_lines(pull)]
-        return self._named(pull.id, pull.url) | _filled(
+        return self._named(pull.id, pull.url) | _without_empty(
             title=pull.title,
             state="draft" if pull.draft else pull.state,
             author=pull.author,
@@ -137,24 +127,24 @@ class _Sections:
             verdicts=story.verdicts,
             marks=[*story.marks, *(["incomplete"] if gaps else [])],
             gaps=gaps,
-            doubt=story.doubt,
+            warning=story.warning,
             groups=[
-                _filled(
+                _without_empty(
                     relation=group.relation,
                     outgoing=group.outgoing,
                     heading=group.heading,
-                    ties=[self._tie(tie) for tie in group.ties],
+                    neighbours=[self._neighbour(each) for each in group.neighbours],
                 )
                 for group in story.groups
             ],
         )
 
-    def _tie(self, tie: Tie) -> Json:
-        node = tie.node
-        return self._named(node.id, node.url) | _filled(
+    def _neighbour(self, neighbour: Neighbour) -> Json:
+        node = neighbour.node
+        return self._named(node.id, node.url) | _without_empty(
             title=node.title,
             state=node.state,
-            unread=tie.is_unread,
-            notes=tie.notes,
-            evidence=[(self._path(each.url), each.text, each.rule) for each in tie.evidence],
+            unread=neighbour.is_unread,
+            notes=neighbour.notes,
+            evidence=[(self._path(each.url), each.text, each.rule) for each in neighbour.evidence],
         )

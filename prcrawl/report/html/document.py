@@ -10,10 +10,10 @@ from typing import BinaryIO
 
 import msgspec
 
-from prcrawl.report.html.data import sections
+from prcrawl.report.html.data import Sections
 from prcrawl.store.database import Store
 
-# They run as one script, in this order.
+# These are joined into one script, in this order.
 _SCRIPTS = (
     "parts.js",
     "graph.js",
@@ -37,7 +37,7 @@ def write_document(store: Store, file: BinaryIO) -> None:
     }
     before, after = _asset("page.html").split("$data")
     file.write(Template(before).substitute(values).encode())
-    for name, records in sections(store):
+    for name, records in Sections(store):
         _write_section(file, name, records)
     file.write(Template(after).substitute(values).encode())
 
@@ -45,7 +45,7 @@ def write_document(store: Store, file: BinaryIO) -> None:
 def _write_section(file: BinaryIO, name: str, records: Iterable[object]) -> None:
     file.write(f'<script type="application/json" id="data-{name}">['.encode())
     for at, record in enumerate(records):
-        # With no `<` left, no text can end the element or open a comment in it.
+        # Escape `<`, so that no text can close the script element or open a comment in it.
         line = msgspec.json.encode(record).replace(b"<", rb"\u003c")
         file.write((b",\n" if at else b"\n") + line)
     file.write(b"\n]</script>\n")
@@ -56,4 +56,5 @@ def _asset(name: str) -> str:
 
 
 def _hash(source: str) -> str:
+    """Return the hash by which the Content Security Policy allows this script or style."""
     return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

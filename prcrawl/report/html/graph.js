@@ -2,7 +2,7 @@
 
 const BOX = { height: 42, gap: 6, heading: 22, between: 10, padding: 9 };
 const WIDE_ENOUGH = 760;
-// Beyond these a group ends in one box that leads to its list.
+// The most boxes that a group gets. The last box of a larger group links to its full list.
 const MOST_DRAWN = { backport_of: 8, reverts: 8, other: 4 };
 const FONT = "13px system-ui, sans-serif";
 
@@ -33,15 +33,15 @@ function box(x, y, width, name, about, title) {
   ];
 }
 
-function drawnTies(group) {
+function drawnNeighbours(group) {
   const most = MOST_DRAWN[group.relation] ?? MOST_DRAWN.other;
-  const shown = group.ties.length > most ? group.ties.slice(0, most - 1) : group.ties;
-  return [shown, group.ties.length - shown.length];
+  const shown = group.neighbours.length > most ? group.neighbours.slice(0, most - 1) : group.neighbours;
+  return [shown, group.neighbours.length - shown.length];
 }
 
 function columnHeight(groups) {
   return groups.reduce((height, group) => {
-    const [shown, more] = drawnTies(group);
+    const [shown, more] = drawnNeighbours(group);
     const boxes = shown.length + (more ? 1 : 0);
     return height + BOX.heading + boxes * (BOX.height + BOX.gap) + BOX.between;
   }, 0);
@@ -51,7 +51,7 @@ function columnHeight(groups) {
 function column(groups, x, top, width, wire, { explain, list }) {
   let y = top;
   return groups.map((group) => {
-    const label = fitted(`${group.heading} (${figure(group.ties.length)})`, width, `600 ${FONT}`);
+    const label = fitted(`${group.heading} (${figure(group.neighbours.length)})`, width, `600 ${FONT}`);
     const parts = [svg("text", { x, y: y + 15, class: "strong about" }, label)];
     y += BOX.heading;
     const add = (attributes, inferred, ...words) => {
@@ -62,16 +62,17 @@ function column(groups, x, top, width, wire, { explain, list }) {
         svg("a", attributes, box(x, y, width, ...words)));
       y += BOX.height + BOX.gap;
     };
-    const [shown, more] = drawnTies(group);
-    for (const tie of shown) {
-      const about = tie.notes?.join(", ") ?? tie.state;
-      const tell = () => explain(group, tie);
+    const [shown, more] = drawnNeighbours(group);
+    for (const neighbour of shown) {
+      const about = neighbour.notes?.join(", ") ?? neighbour.state;
+      const showEvidence = () => explain(group, neighbour);
       const attributes = {
-        href: storyAddress(tie.id) ?? webAddress(tie.url), rel: "noreferrer", tabindex: 0,
-        "aria-label": [`${group.heading} ${tie.name}`, about, tie.title].filter(Boolean).join(", "),
-        onfocus: tell, onmouseenter: tell,
+        href: storyAddress(neighbour.id) ?? webAddress(neighbour.url), rel: "noreferrer", tabindex: 0,
+        "aria-label": [`${group.heading} ${neighbour.name}`, about, neighbour.title]
+          .filter(Boolean).join(", "),
+        onfocus: showEvidence, onmouseenter: showEvidence,
       };
-      add(attributes, tie.notes?.includes("inferred"), tie.name, about, tie.title);
+      add(attributes, neighbour.notes?.includes("inferred"), neighbour.name, about, neighbour.title);
     }
     if (more) {
       const onclick = (event) => (event.preventDefault(), list(group));
@@ -100,7 +101,7 @@ function twoSided(groups, width, actions) {
   return { height, hub, columns };
 }
 
-// Each side has a trunk of its own, so that an arrow into the pull request is not ambiguous.
+// Each side has its own vertical line, so that it is clear where an arrow comes from.
 function stacked(groups, width, actions) {
   const [indent, top] = [46, BOX.height + 12];
   const [outgoing, incoming] = [true, false].map((way) => groups.filter((group) => !!group.outgoing === way));

@@ -30,7 +30,7 @@ addEventListener("hashchange", ({ oldURL }) => {
   const left = new URL(oldURL).hash;
   if (isList(left)) [lastList, lastStory] = [left || "#pulls", location.hash];
   route();
-  // Back in a list, the reader goes on from the row that they opened.
+  // On returning to a list, focus the row that the reader had opened.
   const row = isList(location.hash) &&
     [...main.querySelectorAll("a")].find((link) => link.getAttribute("href") === lastStory);
   scrollTo(0, 0);

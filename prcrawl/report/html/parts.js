@@ -33,7 +33,7 @@ const day = (time) => time?.slice(0, 10);
 const badge = (words, tone = words) => words && h("span", { class: "badge", "data-tone": tone }, words);
 const heading = (...words) => h("h2", { tabindex: -1 }, words);
 
-// Addresses on the crawled site are stored as paths. Anything but http(s) is no link.
+// Addresses on the crawled site are stored as paths. Only http(s) URLs become links.
 function webAddress(url) {
   const whole = url?.startsWith("/") ? CRAWL.origin + url : url;
   return /^https?:\/\//i.test(whole ?? "") ? whole : null;
@@ -49,7 +49,7 @@ function storyAddress(id) {
   return pull && (pull.name.startsWith("#") ? pull.name : `#${pull.id.replace("#", "/")}`);
 }
 
-// To its story if the report holds one, else to the site.
+// Links to the item's page in the report if it has one, or else to the site.
 function itemLink(item, ...words) {
   const href = storyAddress(item.id);
   return href ? h("a", { href }, words) : siteLink(item.url, words);
@@ -61,7 +61,7 @@ function table(label, headers, rows) {
     h("table", {}, h("thead", {}, head), h("tbody", {}, rows)));
 }
 
-// Draws one page of `items` at a time. `turned` hears of each page that the reader turns to.
+// Draws one page of `items` at a time. `turned` is called with each page that is opened.
 function paged(items, noun, draw, { size = PAGE_SIZE, page = 1, turned, quiet = false } = {}) {
   const last = Math.max(1, Math.ceil(items.length / size));
   const body = h("div", {});
@@ -127,6 +127,6 @@ function filtered(view, query, hint, menus, results) {
   return [h("div", { class: "filters", role: "search" }, box, selects), holder];
 }
 
-// `#969` finds that number alone; any other word is found wherever it stands.
+// `#969` finds that number alone; any other word matches anywhere in the text.
 const matches = (words, name, text) =>
   words.every((word) => (/^#\d+$/.test(word) ? name === word : text.includes(word)));

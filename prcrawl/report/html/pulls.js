@@ -10,7 +10,7 @@ function searchText(pull) {
     const { name, title, author, base, head, labels, milestone, body, groups = [] } = pull;
     const shas = groups
       .filter((group) => ["has_commit", "merged_as"].includes(group.relation))
-      .flatMap((group) => group.ties.map((tie) => tie.id.split("@").pop()));
+      .flatMap((group) => group.neighbours.map((neighbour) => neighbour.id.split("@").pop()));
     const parts = [name, title, author, base, head, labels, milestone, body, shas];
     pull.text = parts.join("\n").toLowerCase();
   }

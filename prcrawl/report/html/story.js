@@ -1,25 +1,26 @@
 // One pull request: its state, gaps, graph, and every relation with its evidence.
 
-const TIES_A_PAGE = 20;
+const NEIGHBOURS_PER_PAGE = 20;
 
 function evidenceList(evidence = []) {
   return h("ul", { class: "evidence" }, evidence.map(([url, text, rule]) =>
     h("li", {}, siteLink(url, rule), " ", text && h("q", {}, text))));
 }
 
-function tieSummary(tie) {
+function neighbourSummary(neighbour) {
   return h("div", {},
-    itemLink(tie, h("b", {}, tie.name)), " ", h("bdi", {}, tie.title), " ",
-    tie.notes ? badge(tie.notes.join(", "), "note") : badge(tie.state),
-    tie.unread && h("span", { class: "muted" }, " not crawled"));
+    itemLink(neighbour, h("b", {}, neighbour.name)), " ", h("bdi", {}, neighbour.title), " ",
+    neighbour.notes ? badge(neighbour.notes.join(", "), "note") : badge(neighbour.state),
+    neighbour.unread && h("span", { class: "muted" }, " not crawled"));
 }
 
 function groupList(group) {
-  const draw = (ties) => h("ul", { class: "ties" },
-    ties.map((tie) => h("li", {}, tieSummary(tie), evidenceList(tie.evidence))));
+  const draw = (neighbours) => h("ul", { class: "ties" },
+    neighbours.map((neighbour) =>
+      h("li", {}, neighbourSummary(neighbour), evidenceList(neighbour.evidence))));
   return h("section", { "data-relation": group.relation },
-    h("h3", { tabindex: -1 }, `${group.heading} (${figure(group.ties.length)})`),
-    paged(group.ties, "relation", draw, { size: TIES_A_PAGE, quiet: true }));
+    h("h3", { tabindex: -1 }, `${group.heading} (${figure(group.neighbours.length)})`),
+    paged(group.neighbours, "relation", draw, { size: NEIGHBOURS_PER_PAGE, quiet: true }));
 }
 
 function relations(pull) {
@@ -27,13 +28,14 @@ function relations(pull) {
   const lists = new Map(pull.groups.map((group) => [group, groupList(group)]));
   const caption = h("figcaption", {});
   const actions = {
-    explain: (group, tie) => refill(caption,
-      h("div", { class: "muted" }, group.heading), tieSummary(tie), evidenceList(tie.evidence)),
+    explain: (group, neighbour) => refill(caption,
+      h("div", { class: "muted" }, group.heading),
+      neighbourSummary(neighbour), evidenceList(neighbour.evidence)),
     list: (group) => lists.get(group).querySelector("h3").focus(),
   };
   const telling = ({ relation }) => ["backport_of", "reverts"].includes(relation);
   const first = pull.groups.find(telling) ?? pull.groups[0];
-  actions.explain(first, first.ties[0]);
+  actions.explain(first, first.neighbours[0]);
 
   const canvas = h("div", {});
   let drawnWidth = 0;
@@ -71,7 +73,7 @@ function storyView(pull) {
     gapNotice(pull),
     outstandingNotice(pull),
     relations(pull),
-    pull.doubt && h("p", { class: "muted" }, pull.doubt),
+    pull.warning && h("p", { class: "muted" }, pull.warning),
     pull.body && h("section", {}, h("h3", {}, "Description"), h("pre", {}, pull.body),
       pull.body_cut && h("p", { class: "muted" },
         `${counted(pull.body_cut, "more character")} in pulls.jsonl and `,

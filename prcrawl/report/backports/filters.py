@@ -1,22 +1,25 @@
-"""The part of the matrix that `--branch` and `--missing` select."""
+"""Narrows the matrix to what `--branch` and `--missing` select."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from difflib import get_close_matches
 
 from prcrawl.errors import BadArgumentError
-from prcrawl.report.backports.branches import Branches, newest_first
+from prcrawl.report.backports.branch_names import BranchNames, newest_first
 from prcrawl.report.backports.model import ANY, Cell, Matrix
 
 _BRANCHES_NAMED = 8
 
 
 def find_branch(matrix: Matrix, name: str, *, may_be_new: bool = False) -> str:
-    """A misspelt branch has no outstanding backport, and so would pass the gate."""
+    """Return the branch that `--branch` means.
+
+    An unknown name is refused, because a misspelt branch has no requests and would pass the gate.
+    """
     named = {*matrix.branches, *(each for row in matrix.rows for each in row.waived)} - {ANY}
-    found = Branches(matrix.known_branches).candidates(name)
+    found = BranchNames(matrix.known_branches).candidates(name)
     if len(found) != 1:
-        found = Branches(named).candidates(name) if not found or name in named else found
+        found = BranchNames(named).candidates(name) if not found or name in named else found
     if len(found) == 1:
         return found[0]
     if found:
@@ -24,32 +27,33 @@ def find_branch(matrix: Matrix, name: str, *, may_be_new: bool = False) -> str:
     if may_be_new:
         return name
     known = newest_first([*named, *matrix.known_branches])
-    message = f"--branch {name!r} is no branch that the crawl of {matrix.repo} met"
+    message = f"--branch {name!r} matches no branch in the crawl of {matrix.repo}"
     if close := get_close_matches(name, known, n=1, cutoff=0.5):
         message += f"; did you mean {close[0]}?"
     elif known:
         more = ", …" if len(known) > _BRANCHES_NAMED else ""
-        message += f"; it met {', '.join(known[:_BRANCHES_NAMED])}{more}"
+        message += f"; its branches are {', '.join(known[:_BRANCHES_NAMED])}{more}"
     raise BadArgumentError(message)
 
 
 def on_branches(matrix: Matrix, branches: Collection[str]) -> Matrix:
-    """An ask that could mean one of them stays."""
-    known = Branches([*matrix.known_branches, *branches])
+    """Keep only these branches, and any ambiguous name that could mean one of them."""
+    known = BranchNames([*matrix.known_branches, *branches])
 
     def is_wanted(column: str) -> bool:
         return any(each in branches for each in known.candidates(column))
 
-    narrowed = _keeping(matrix, lambda column, _: is_wanted(column), is_wanted)
+    narrowed = _filtered(matrix, lambda column, _: is_wanted(column), is_wanted)
     narrowed.branches = newest_first([*branches, *narrowed.branches])
     return narrowed
 
 
 def outstanding(matrix: Matrix) -> Matrix:
-    return _keeping(matrix, lambda _, cell: cell.is_outstanding, lambda _: False)
+    """Keep only the backports that were requested and are not merged."""
+    return _filtered(matrix, lambda _, cell: cell.is_outstanding, lambda _: False)
 
 
-def _keeping(
+def _filtered(
     matrix: Matrix, keeps_cell: Callable[[str, Cell], bool], keeps_waived: Callable[[str], bool]
 ) -> Matrix:
     rows = [

@@ -10,18 +10,21 @@ _SUFFIX = re.compile(r"(?:[.-][xy])*(?:[_-](?:stable|maintenance|maint|release|b
 
 
 def _bare(name: str) -> str:
+    """Strip the prefix: `release/v1.15.x` becomes `1.15.x`."""
     return re.sub(r"^v(?=\d)", "", _PREFIX.sub("", name.lower()))
 
 
 def _series(name: str) -> str:
+    """Strip the prefix and the suffix: `release/v1.15.x` becomes `1.15`."""
     return _SUFFIX.sub("", _bare(name))
 
 
-# Closest first: `1.15.x` is `release/v1.15.x` before it is `release/1.15`.
+# From the strictest comparison to the loosest, so that `1.15.x` prefers `release/v1.15.x` to
+# `release/1.15`.
 _SPELLINGS: tuple[Callable[[str], str], ...] = (str, str.lower, _bare, _series)
 
 
-class Branches:
+class BranchNames:
     def __init__(self, names: Iterable[str]) -> None:
         self.names = sorted(set(names))
         self._by_spelling: list[dict[str, list[str]]] = [{} for _ in _SPELLINGS]
@@ -30,19 +33,21 @@ class Branches:
                 index.setdefault(spell(name), []).append(name)
 
     def candidates(self, name: str) -> list[str]:
+        """Return the branches that the name could mean, by the strictest comparison that fits."""
         for spell, index in zip(_SPELLINGS, self._by_spelling, strict=True):
-            # `stable/1.2` may be short for nothing, but it is not `release/1.2`.
-            if found := [each for each in index.get(spell(name), ()) if _may_be(name, each)]:
+            alike = index.get(spell(name), ())
+            if found := [each for each in alike if _prefixes_agree(name, each)]:
                 return found
         return []
 
     def column(self, name: str | None) -> str:
-        """The one branch that it can mean, or else the name as written."""
+        """Return the only branch that the name can mean, or else the name as written."""
         found = self.candidates(name) if name else [ANY]
         return found[0] if len(found) == 1 else name or ANY
 
 
-def _may_be(one: str, other: str) -> bool:
+def _prefixes_agree(one: str, other: str) -> bool:
+    """`1.2` may mean `release/1.2`, but `stable/1.2` may not."""
     prefixes = {_prefix(one), _prefix(other)} - {""}
     return len(prefixes) < 2
 
@@ -52,10 +57,10 @@ def _prefix(name: str) -> str:
 
 
 def newest_first(names: Iterable[str]) -> list[str]:
-    """By version, so that 3.10 comes before 3.9, and ANY last."""
+    """Sort branches by version, so that 3.10 comes before 3.9, with ANY last."""
 
-    def order(name: str) -> tuple[bool, list[int], str]:
+    def sort_key(name: str) -> tuple[bool, list[int], str]:
         version = [-int(digits) for digits in re.findall(r"[0-9]{1,9}", name)]
         return name == ANY, [*version, 1], name
 
-    return sorted(set(names), key=order)
+    return sorted(set(names), key=sort_key)

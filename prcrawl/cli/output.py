@@ -1,0 +1,68 @@
+"""Chooses a command's output format, so that a file never has another format than its name says."""
+
+import mimetypes
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from prcrawl.cli.base import choice
+from prcrawl.errors import BadArgumentError
+
+# The endings that choose each format. The first is the usual one.
+_ENDINGS = {
+    "csv": (".csv",),
+    "graphml": (".graphml",),
+    "html": (".html", ".htm"),
+    "json": (".json",),
+    "jsonl": (".jsonl", ".ndjson", ".jl"),
+    "markdown": (".md", ".markdown"),
+    "parquet": (".parquet", ".pq"),
+    "table": (".txt",),
+}
+_TEXT_FORMATS = ("csv", "graphml", "json", "jsonl", "markdown", "table")
+# Endings that are true of several formats, and so choose none of them.
+_GENERAL_ENDINGS = {".txt": _TEXT_FORMATS, ".text": _TEXT_FORMATS, ".xml": ("graphml",)}
+# Endings that say nothing about the format, such as those of `out.tmp`, `12.9.x` and `notes.v2`.
+_NEUTRAL_ENDING = re.compile(r"|\.(bak|dat|log|out|tmp|x|v?[0-9]+|.*[^a-z0-9].*)")
+# Formats of data and compressions that Python's table of file types may lack.
+_OTHER_ENDINGS = """
+    .7z .arrow .avro .br .bz2 .db .docx .dta .duckdb .feather .gexf .gml .gz .gzip .hdf5 .lz4 .lzma
+    .msgpack .ods .odt .orc .pickle .pkl .rar .rds .rst .sav .snappy .sql .sqlite .sqlite3 .tgz
+    .toml .xlsb .xlsm .xlsx .xz .yaml .yml .z .zst .zstd
+"""
+
+
+def choose_format(
+    path: Path | None, option: str | None, formats: Collection[str], default: str
+) -> str:
+    """Return the format to write: that of `--format`, else of the file's ending, else `default`.
+
+    A final `.gz` is ignored here, because `destination` compresses any format.
+    """
+    requested = choice("--format", option, formats) if option else None
+    name = path.name.strip().lower().removesuffix(".gz") if path else ""
+    ending = name[name.rindex(".") :] if "." in name else ""
+    named = next((each for each in formats if ending in _ENDINGS[each]), None)
+    chosen = requested or named or default
+    if chosen == named or chosen in _GENERAL_ENDINGS.get(ending, ()):
+        return chosen
+    if _NEUTRAL_ENDING.fullmatch(ending) or (requested and not _names_a_format(ending)):
+        return chosen
+    if requested:
+        problem = f"the ending {ending} contradicts --format {requested}"
+    else:
+        problem = f"the ending {ending} names no format that this command writes"
+    choices = ", ".join(_ENDINGS[each][0] for each in formats)
+    raise BadArgumentError(
+        f"cannot write {path}: {problem}. Choose from {choices}, and add .gz to compress"
+    )
+
+
+def _names_a_format(ending: str) -> bool:
+    return (
+        any(ending in endings for endings in _ENDINGS.values())
+        or ending in _GENERAL_ENDINGS
+        or ending in _OTHER_ENDINGS.split()
+        # A new instance holds only Python's own table, which is the same on every machine.
+        or ending in mimetypes.MimeTypes().types_map[True]
+    )
