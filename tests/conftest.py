@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -16,6 +17,9 @@ for name in list(os.environ):
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # A test that forgets its server finds nothing there, instead of GitHub.
 os.environ["PRCRAWL_BASE_URL"] = "http://127.0.0.1:9"
+
+# The stand-in holds many objects for long, and the default would keep scanning them.
+gc.set_threshold(50_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

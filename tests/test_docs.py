@@ -1,23 +1,49 @@
 import json
 import re
 import runpy
+import shutil
+from urllib.request import urlopen
 
 import jsonschema
 import pytest
 
 from prcrawl import settings
-from tests.helpers.running import ROOT, TABLES, User
-from tests.standin import StandIn, cuda_python
+from tests.helpers.examples import examples_of, words_of
+from tests.helpers.running import ROOT, TABLES, UNPACED, User
+from tests.standin import TOKEN, StandIn, cuda_python
+from tests.standin.api.schema import github_schema
 
 DOCS = ROOT / "docs"
-RECIPES = re.findall(r"```python\n(.*?)```", (DOCS / "exports.md").read_text(), re.DOTALL)
+REPO = "NVIDIA/cuda-python"
+PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+# Their examples need a user's own project or Scrapyd nodes, and have tests of their own.
+TESTED_ELSEWHERE = {"extending.md", "operating.md"}
+WITH_EXAMPLES = [
+    page for page in PAGES if page.name not in TESTED_ELSEWHERE and any(examples_of(page))
+]
+# Appended to a Python example. A recipe names its table `result`, and must not come out empty.
+RESULT_HAS_ROWS = """
+if hasattr(globals().get("result"), "dropna"):
+    assert len(result.dropna()) > 0
+"""
 
 
 @pytest.fixture(scope="module")
-def crawled(tmp_path_factory):
-    user = User(tmp_path_factory.mktemp("docs"))
+def github():
     with StandIn(cuda_python()) as github:
-        user.crawl(github, "NVIDIA/cuda-python", prs="323,969,1821,2118,2792")
+        yield github
+
+
+@pytest.fixture(scope="module")
+def numbers(github):
+    """Naming them spares each crawl its search through three thousand unused numbers."""
+    return ",".join(str(pull["number"]) for pull in github.repos[0].newest_first("pull"))
+
+
+@pytest.fixture(scope="module")
+def crawled(tmp_path_factory, github, numbers):
+    user = User(tmp_path_factory.mktemp("docs"))
+    user.crawl(github, REPO, prs=numbers)
     return user
 
 
@@ -29,18 +55,19 @@ def test_generated_pages_are_current():
 def test_every_setting_is_described():
     described = (DOCS / "crawling.md").read_text()
     ours = [name for name in vars(settings) if name.startswith("PRCRAWL_")]
+    assert ours
     assert [name for name in ours if f"| `{name}` |" not in described] == []
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in [ROOT / "README.md", *DOCS.glob("*.md")]:
+    for page in PAGES:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
 
 
 @pytest.mark.parametrize("name", [*TABLES, "run"])
 def test_output_fits_its_schema(crawled, name):
-    output = crawled.output("NVIDIA/cuda-python")
+    output = crawled.output(REPO)
     schema = json.loads((DOCS / "schemas" / f"{name}.json").read_bytes())
     validator = jsonschema.Draft202012Validator(schema | {"additionalProperties": False})
     rows = [output.report] if name == "run" else output.table(name)
@@ -48,9 +75,50 @@ def test_output_fits_its_schema(crawled, name):
     assert [error.message for row in rows for error in validator.iter_errors(row)] == []
 
 
-@pytest.mark.parametrize("recipe", RECIPES, ids=range(len(RECIPES)))
-def test_a_recipe_gives_rows(crawled, recipe, monkeypatch):
-    monkeypatch.chdir(crawled.folder)
-    names = {}
-    exec(recipe, names)
-    assert len(names["result"].dropna()) > 0
+def run_command(user, line, github, numbers):
+    """Runs it as written, but against the stand-in and without pauses between requests."""
+    line = line.replace("OWNER/NAME", REPO).replace("http://127.0.0.1:8000", github.url)
+    program, *words = words_of(line)
+    if words[0] == "crawl" and not re.search(r"\b(prs|source)=", line):
+        words += ["-a", f"prs={numbers}"]
+    if "source=api" in words:
+        github_schema()
+    if "saved-page.html" in words:
+        page = urlopen(f"{github.url}/{REPO}/pull/969").read()
+        (user.folder / "saved-page.html").write_bytes(page)
+    words += [word for pair in UNPACED.items() for word in ("-s", "{}={}".format(*pair))]
+    run = user.scrapy if program == "scrapy" else user.run
+    # The manual shows the release gate failing.
+    done = run(*words, status=int("--check" in words))
+    assert done.stdout or done.stderr, line
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+def test_the_examples_of_a_page_run_in_order(page, user, crawled, github, numbers):
+    examples = list(examples_of(page))
+    if " crawl " not in examples[0][1]:
+        shutil.copytree(crawled.folder, user.folder, dirs_exist_ok=True)
+    user.env = {"PRCRAWL_BASE_URL": github.url, "GITHUB_TOKEN": TOKEN}
+    for kind, text in examples:
+        if kind == "python":
+            (user.folder / "example.py").write_text(text + RESULT_HAS_ROWS, encoding="utf-8")
+            user.python("example.py")
+        else:
+            run_command(user, text, github, numbers)
+
+
+def test_examples_are_found_in_every_form(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(
+        "`prcrawl show` and `prcrawl relink OWNER/NAME`\n\n"
+        "    $ prcrawl show o/r#1  # why\n    its output\n\n"
+        "```sh\ncd x && .venv/bin/scrapy \\\nlist\n```\n\n"
+        "```python\npass\n```\n"
+    )
+    *commands, block = examples_of(page)
+    assert [words_of(line) for _, line in commands] == [
+        ["prcrawl", "relink", "OWNER/NAME"],
+        ["prcrawl", "show", "o/r#1"],
+        ["scrapy", "list"],
+    ]
+    assert block == ("python", "pass\n")

@@ -126,10 +126,10 @@ def test_causes_keep_their_codes():
 
 @pytest.fixture(scope="module")
 def output(tmp_path_factory):
+    user = User(tmp_path_factory.mktemp("promises"))
+    user.fresh = True
     with StandIn(cuda_python()) as github:
-        return User(tmp_path_factory.mktemp("promises")).crawl(
-            github, "NVIDIA/cuda-python", prs=969
-        )
+        return user.crawl(github, "NVIDIA/cuda-python", prs=969)
 
 
 @pytest.mark.parametrize("table", PROMISED["tables"])

@@ -98,7 +98,7 @@ def test_a_hung_page_and_a_press_that_brings_nothing_are_gaps(chromium, user):
 
     with site(intercept) as github:
         github.repos[0].add(pull(3))
-        waits = ONE_AT_A_TIME | {"PRCRAWL_BROWSER_WAIT": 1, "PRCRAWL_BROWSER_TIMEOUT": 4}
+        waits = ONE_AT_A_TIME | {"PRCRAWL_BROWSER_WAIT": 1, "PRCRAWL_BROWSER_TIMEOUT": 6}
         output = user.crawl(github, "o/r", settings=waits, status=1)
     assert causes(output, 3)[0] == "browser"
     assert "layout" in causes(output, 2)

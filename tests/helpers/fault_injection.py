@@ -8,7 +8,7 @@ from tests.helpers.running import crawl_words, wait_until
 from tests.standin import StandIn
 from tests.standin.faults import SeededFaults
 
-SETTINGS = {"DOWNLOAD_TIMEOUT": 3}
+SETTINGS = {"DOWNLOAD_TIMEOUT": 1}
 
 
 @dataclass

@@ -16,8 +16,8 @@ from importlib import import_module
 from pathlib import Path
 
 MAX_MESSAGE = 1024 * 1024
-# These import an optional library that is large or starts threads, or run on import.
-NOT_PRELOADED = ("__main__", "parquet", "prcrawl.browser.", "remote_control")
+# These run or warn on import, or bring in a library that is large or starts threads.
+NOT_PRELOADED = ("__main__", "parquet", "prcrawl.browser.", "remote_control", "statsmailer")
 LOADED_BY_A_CRAWL = (
     "scrapy.cmdline",
     "scrapy.core.downloader.handlers.http11",

@@ -87,8 +87,11 @@ def test_secp256k1_gives_every_event_once(user):
 
 
 def test_pages_modelled_on_the_dumps(user):
-    with StandIn(cuda_python()) as github:
-        output = user.crawl(github, "NVIDIA/cuda-python")
+    repo = cuda_python()
+    # Naming them spares a search through three thousand unused numbers.
+    numbers = ",".join(str(item["number"]) for item in repo.newest_first("pull"))
+    with StandIn(repo) as github:
+        output = user.crawl(github, repo.name, prs=numbers)
     merged = {
         number: (len(output.pulls[number]["commits"]), output.pulls[number]["merge_commit"][:7])
         for number in (323, 969, 1821, 2118, 2792)
