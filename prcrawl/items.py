@@ -1,13 +1,14 @@
 """The records. Table columns, JSON Schemas and the field reference all derive from these types."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import IntEnum, StrEnum, auto
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from msgspec import Meta as About
 
 Time = Annotated[str, About(extra_json_schema={"format": "date-time"})]
 BodyFormat = Literal["markdown", "text"]
+Kind = Literal["pull", "issue", "commit"]
 Source = Literal["html", "api"]
 Zone = Literal["header", "body", "timeline", "sidebar", "chrome"]
 MetaGroup = Literal["page", "opengraph", "twitter", "github", "other"]
@@ -18,6 +19,10 @@ LinkKind = Literal[
 RelationKind = Literal["backport_of", "reverts", "closes", "references", "has_commit", "merged_as"]
 Fate = Literal["open", "closed", "merged", "reverted"]
 Confidence = Literal["high", "medium"]
+
+# Raise a number when pages of that kind give a new field or table. Later crawls then read the
+# stored ones again, a share in each run. Until then the new field is null, so default it to None.
+PARSER_VERSIONS: dict[Kind, int] = {"pull": 1, "issue": 1, "commit": 1}
 
 
 class Cause(StrEnum):
@@ -296,38 +301,54 @@ Record = Pull | Issue | Commit
 
 
 class Role(IntEnum):
-    """Why a page is kept. One that was only seen saves a later request, and is in no table."""
+    """Why a page is stored.
+
+    A page that was only `SEEN` did not match the arguments. It is in no table, and is kept so that
+    a later crawl which does want it needs no request.
+    """
 
     SEEN = 0
     FOLLOWED = 1
     SELECTED = 2
 
 
+# Marks a field of `Page` as a table of rows, which gets its own file, schema and exports.
+_TABLE = {"is_table": True}
+
+
 @dataclass(slots=True, kw_only=True, repr=False)
 class Page:
-    """The Scrapy item: one page's record, with its rows nested, since each item has a cost."""
+    """The Scrapy item: one pull request, issue or commit, with the rows that belong to it.
+
+    The rows are nested because Scrapy spends time on every separate item.
+    """
 
     record: Record
-    events: list[Event] = field(default_factory=list)
-    links: list[Link] = field(default_factory=list)
-    meta: list[Meta] = field(default_factory=list)
-    # What this page alone states. The store joins the statements of all pages.
+    events: list[Event] = field(default_factory=list, metadata=_TABLE)
+    links: list[Link] = field(default_factory=list, metadata=_TABLE)
+    meta: list[Meta] = field(default_factory=list, metadata=_TABLE)
+    # The relations that this page states. The store joins them with those of other pages.
     relations: list[Relation] = field(default_factory=list)
     role: Role = Role.SELECTED
-    # From the API: either moves when the page changes, which tells a second run to read it.
+    # GitHub's update time and timeline length. A later run compares them to notice a change.
     updated_at: str | None = None
     timeline_count: int | None = None
+    # Set on a page that comes from the store. None means that today's parser read it.
+    parser_version: int | None = None
 
     def __repr__(self) -> str:
         return f"<Page {self.record.id}>"
 
 
+KINDS: dict[type, Kind] = {Pull: "pull", Issue: "issue", Commit: "commit"}
+ROW_TABLES: dict[str, type] = {
+    each.name: get_args(each.type)[0] for each in fields(Page) if each.metadata == _TABLE
+}
 TABLES: dict[str, type] = {
     "pulls": Pull,
     "events": Event,
     "commits": Commit,
     "issues": Issue,
-    "links": Link,
-    "meta": Meta,
+    **ROW_TABLES,
     "relations": Relation,
 }

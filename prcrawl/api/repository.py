@@ -1,43 +1,18 @@
 """A repository, and the list of its pull requests."""
 
 import re
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from prcrawl.api.client import Asker, repository_variables
 from prcrawl.api.queries import PULLS, REPOSITORY
 from prcrawl.api.talk import Talk
 from prcrawl.errors import FetchError
+from prcrawl.listings import ListedPull, PullList, Repository
 from prcrawl.pages.document import dig, dig_count, dig_list, dig_text, utc
 
 State = Literal["open", "closed", "merged"]
 STATES: dict[str | None, State] = {"OPEN": "open", "CLOSED": "closed", "MERGED": "merged"}
 _ORIGIN = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d+)?(?=/)")
-
-
-@dataclass(frozen=True)
-class Repository:
-    name: str
-    origin: str
-    total: int
-    open_count: int
-
-
-@dataclass(frozen=True)
-class PullRow:
-    number: int
-    state: State
-    created_at: str
-    updated_at: str
-    timeline_count: int | None
-    referenced_at: str | None
-
-
-@dataclass(frozen=True)
-class PullsPage:
-    rows: list[PullRow]
-    next_cursor: str | None
-    is_whole: bool
 
 
 def read_repository(name: str) -> Talk[Repository]:
@@ -58,7 +33,7 @@ def origin_in(repository: dict[str, Any]) -> str | None:
     return match[0] if match else None
 
 
-def list_pulls(repo: str, cursor: str | None) -> Talk[PullsPage]:
+def list_pulls(repo: str, cursor: str | None) -> Talk[PullList]:
     answer = yield from Asker().ask(PULLS, {**repository_variables(repo), "after": cursor})
     answer.require("repository", absent=f"There is no repository {repo}")
     page = answer.require("repository", "pullRequests")
@@ -70,16 +45,16 @@ def list_pulls(repo: str, cursor: str | None) -> Talk[PullsPage]:
     is_cut = has_next is not False and following is None
     is_empty = not read and (bool(cursor) or dig_count(page, "totalCount") != 0)
     is_whole = all(read) and not (is_cut or is_empty)
-    return PullsPage([row for row in read if row], following, is_whole)
+    return PullList([row for row in read if row], following, is_whole)
 
 
-def _row(node: Any) -> PullRow | None:
+def _row(node: Any) -> ListedPull | None:
     number, state = dig_count(node, "number"), STATES.get(dig_text(node, "state"))
     created_at, updated_at = utc(dig(node, "createdAt")), utc(dig(node, "updatedAt"))
     if not (number and state and created_at and updated_at):
         return None
     timeline = dig(node, "timelineItems")
     referenced_at = utc(dig(timeline, "nodes", -1, "createdAt"))
-    return PullRow(
-        number, state, created_at, updated_at, dig_count(timeline, "totalCount"), referenced_at
+    return ListedPull(
+        number, updated_at, state, created_at, dig_count(timeline, "totalCount"), referenced_at
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from prcrawl.cli.base import Command
 from prcrawl.errors import BadArgumentError
 from prcrawl.report.summary import failure_lines, stored_line
-from prcrawl.store.merging import merge_repo, stores_by_repo
+from prcrawl.store.merge import merge_repo, stores_by_repo
 
 
 class Merge(Command):

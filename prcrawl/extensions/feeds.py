@@ -30,7 +30,7 @@ class ReplayFeedExporter(FeedExporter):
                 return
             try:
                 for run in runs:
-                    for item in nested_pulls(run.ledger.store.folder, run.selection):
+                    for item in nested_pulls(run.store.folder, run.selection):
                         super().item_scraped(item, spider)
             except Exception as error:
                 self.crawler.stats.inc_value("feedexport/failed_count/replay")

@@ -20,7 +20,7 @@ _HELP_PAGES = ("/managing-disruptive-comments/#hiding-a-comment", "//github.co/h
 
 class LinksPipeline(Component["PullsSpider"]):
     def process_item(self, item: Any) -> Any:
-        if isinstance(item, Page):
+        if isinstance(item, Page) and not any(row.item for row in item.links):
             item.links = normalise_links(item, self.spider.arguments.keep)
         return item
 

@@ -39,7 +39,7 @@ _URL_NAMES = frozenset({"og:url", "og:image", "twitter:image", "twitter:image:sr
 
 class MetaPipeline(Component["PullsSpider"]):
     def process_item(self, item: Any) -> Any:
-        if isinstance(item, Page):
+        if isinstance(item, Page) and not any(row.item for row in item.meta):
             item.meta = normalise_meta(item, self.spider.arguments.keep)
         return item
 

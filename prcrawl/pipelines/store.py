@@ -11,8 +11,6 @@ if TYPE_CHECKING:
 
 class StorePipeline(Component["PullsSpider"]):
     def process_item(self, item: Any) -> Any:
-        job = self.spider.job
-        if isinstance(item, Page) and job.run:
-            with job.stopping_on_error():
-                job.run.save(item)
+        if isinstance(item, Page):
+            self.spider.job.save(item)
         return item

@@ -1,1 +1,1 @@
-"""What to ask for next, decided from the arguments and the store. It sends nothing itself."""
+"""Decides what to request next, from the arguments and the store. It sends and parses nothing."""

@@ -1,66 +1,74 @@
-"""Finds the pull requests by number, since robots.txt forbids the list of closed ones."""
+"""Finds the pull requests by their numbers, because robots.txt forbids the list of closed ones."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
 
+from prcrawl.errors import PrcrawlError
 from prcrawl.items import ABSENT_CAUSES
-from prcrawl.pages.listing import highest_number
-from prcrawl.plan.named import check_named
-from prcrawl.plan.open_list import OpenList
-from prcrawl.plan.requests import BATCH, Look, Purpose, Steps, Visit
+from prcrawl.plan.requests import BATCH_SIZE, HighestIssueRequest, ItemRequest, Purpose, Steps
 from prcrawl.plan.run import Run
+from prcrawl.store.completeness import check_count, count_pulls, failed_numbers
 from prcrawl.urls import Ref
-from prcrawl.urls.paths import issues_path, pulls_path
 
-_NEAR = (1, 2, 3)
-# Without a count to check against, look for islands beyond a run of missing numbers.
-_FAR = (*range(4, 17), 20, 24, 32, 48, 64, 128, 256, 512)
-# A range that ends no further than this past the highest known number is asked for in full.
-_RANGE_PAST_TOP = 200
-# For so few numbers, further pages of the open list would cost more than they save.
-_SHORT_RANGE = 20
-# Once the top has risen this far step by step, sampling ahead is quicker.
+# How far above the highest known number to probe. The far steps can cross a run of deleted
+# numbers, and are taken when the site's count cannot show whether any are missing.
+_NEAR_STEPS = (1, 2, 3)
+_FAR_STEPS = (*range(4, 17), 20, 24, 32, 48, 64, 128, 256, 512)
+# Once the near steps have raised the highest number by this much, the far ones are quicker.
 _LONG_CLIMB = 20
-# With `since`, each batch may overshoot the date by its size.
-_SINCE_BATCH = 5
+# A range that ends no further than this past the highest known number is requested in full.
+_RANGE_PAST_HIGHEST = 200
+# For a range this short, more pages of the open list would cost more requests than they save.
+_SHORT_RANGE = 20
+# With `since`, a batch may go past the date by its whole size, so batches are small.
+_SINCE_BATCH_SIZE = 5
 
 
-class Walk:
-    def __init__(self, run: Run, open_list: OpenList, probe_misses: int) -> None:
+class HtmlDiscovery:
+    """Finds the highest number in use, and requests `/pull/N` from there downwards."""
+
+    def __init__(self, run: Run, probe_misses: int) -> None:
         self.run = run
-        self.ledger = run.ledger
+        self.state = run.state
         self.selection = run.selection
-        self.open_list = open_list
+        self.open_list = run.open_list
         self.probe_misses = probe_misses
-        self.top = max([self.ledger.highest_number(run.repo), *open_list.updated_at])
-        self._taken = 0
-        run.refresh.listed, run.refresh.has_left_list = open_list.updated_at, open_list.lacks
+        self.highest = max([self.state.highest_number(), *self.open_list.updated_at])
 
     def steps(self) -> Steps[None]:
+        """Read and select the pull requests that the arguments ask for."""
         yield from self._retry_failures()
-        if numbers := self.selection.numbers:
-            highest = max((high for low, high in numbers.spans if low < high), default=0)
-            if highest > self.top + _RANGE_PAST_TOP:
-                yield from self._climb(looks_far=True)
-                highest = self.top
-            yield from self._descend(numbers.descending(highest))
-            check_named(self.run)
-            return
-        if self.selection.state == "open" and (yield from self._list_enough_open()):
-            listed = self.open_list.updated_at
-            lowest = 0 if self.open_list.is_whole else min(listed)
-            # Those that were open are read again too, to record that they no longer are.
-            were_open = (n for n in self.ledger.open_numbers(self.run.repo) if n > lowest)
-            yield from self._descend(sorted({*listed, *were_open}, reverse=True))
-            return
-        is_counted = self.selection.walks_every_number and self.open_list.total
-        # One shard cannot tell whether the count is met. Merging them does.
-        is_whole = not self.selection.shard
-        yield from self._climb(looks_far=not (is_counted and is_whole))
-        if (yield from self._descend(range(self.top, 0, -1))) and is_whole:
-            yield from self._meet_count()
+        if self.selection.numbers:
+            yield from self._read_given_numbers()
+        elif self.selection.state == "open" and (yield from self._list_enough_open()):
+            yield from self._read_open()
+        else:
+            yield from self._read_from_highest()
+        count = count_pulls(self.run.store)
+        if count.withheld and not count.found:
+            raise PrcrawlError(
+                f"robots.txt or the law withholds the pull requests of {self.run.repo}"
+            )
+
+    def _retry_failures(self) -> Steps[None]:
+        # With `limit`, only going down the numbers can tell which are still among the newest.
+        failed = [] if self.selection.limit else failed_numbers(self.run.store)
+        numbers = sorted(filter(self.selection.has_number, failed), reverse=True)
+        self.run.progress.begin("Earlier failures", len(numbers))
+        yield self._due(numbers, "select")
+
+    def _read_given_numbers(self) -> Steps[None]:
+        assert self.selection.numbers
+        end = max((high for low, high in self.selection.numbers.spans if low < high), default=0)
+        if end > self.highest + _RANGE_PAST_HIGHEST:
+            yield from self._find_highest(looks_far=True)
+            end = self.highest
+        yield from self._descend(self.selection.numbers.descending(end))
+        self.run.check_named_numbers()
 
     def _list_enough_open(self) -> Steps[bool]:
+        """Read the open list as far as `limit` needs, and return whether that worked."""
+
         def is_enough() -> bool:
             listed = sum(map(self.selection.has_number, self.open_list.updated_at))
             return self.open_list.is_whole or listed >= (self.selection.limit or float("inf"))
@@ -69,129 +77,125 @@ class Walk:
             yield from self.open_list.read_next()
         return is_enough()
 
-    def _retry_failures(self) -> Steps[None]:
-        """With `limit`, only the walk can tell which are still among the newest."""
-        failed = [] if self.selection.limit else self.ledger.failed_numbers(self.run.repo)
-        numbers = list(filter(self.selection.has_number, failed))
-        self.run.progress.begin("Earlier failures", len(numbers))
-        yield self._visits(sorted(numbers, reverse=True), "select")
+    def _read_open(self) -> Steps[None]:
+        listed = self.open_list.updated_at
+        lowest = 0 if self.open_list.is_whole else min(listed)
+        # Those that were open last time are read too, to record that they no longer are.
+        were_open = (number for number in self.state.open_numbers() if number > lowest)
+        yield from self._descend(sorted({*listed, *were_open}, reverse=True))
 
-    def _visits(self, numbers: Iterable[int], purpose: Purpose) -> list[Visit]:
+    def _read_from_highest(self) -> Steps[None]:
+        # One shard cannot tell whether the site's count is met. `merge` checks that.
+        is_unsharded = not self.selection.shard
+        is_counted = self.selection.walks_every_number and self.run.repository.total
+        yield from self._find_highest(looks_far=not (is_counted and is_unsharded))
+        if (yield from self._descend(range(self.highest, 0, -1))) and is_unsharded:
+            yield from self._search_for_missing()
+            self.run.report.failures += check_count(self.run.store)
+
+    def _find_highest(self, *, looks_far: bool) -> Steps[None]:
+        """Raise `highest` to the highest number in use."""
+        self.run.progress.begin("Finding the newest", None)
+        total = self.run.repository.total
+        # There are at least as many numbers as pull requests.
+        self.highest = max(self.highest, total or 0)
+        if not total or self._missing() > len(_NEAR_STEPS):
+            request = HighestIssueRequest(repo=self.run.repo)
+            yield [request]
+            self.highest = max(self.highest, request.result or 0)
+        elif not self._missing():
+            looks_far = False
+        is_rising, start = True, self.highest
+        while is_rising:
+            is_rising = yield from self._probe(self._above_highest(_NEAR_STEPS))
+            if looks_far and (not is_rising or self.highest > start + _LONG_CLIMB):
+                is_rising |= yield from self._probe(self._above_highest(_FAR_STEPS))
+        self.run.store.highest_number = self.highest
+
+    def _above_highest(self, steps: Iterable[int]) -> list[int]:
+        return self.selection.numbers_above(self.highest, steps)
+
+    def _probe(self, numbers: list[int]) -> Steps[bool]:
+        """Request numbers above the highest, and return whether any is in use."""
+        yield self._due(numbers, "probe" if self.selection.limit else "select")
+        in_use = list(filter(self._is_in_use, numbers))
+        self.highest = max([self.highest, *in_use])
+        return bool(in_use)
+
+    def _descend(self, candidates: Iterable[int]) -> Steps[bool]:
+        """Read and select these numbers. Return False if `limit` or `since` ended it early."""
+        limit, progress = self.selection.limit, self.run.progress
+        numbers = list(filter(self.selection.has_number, candidates))
+        progress.begin("Pull requests", limit or len(numbers))
+        remaining, taken = iter(numbers), 0
+        size = _SINCE_BATCH_SIZE if self.selection.since else BATCH_SIZE
+        while not limit or taken < limit:
+            batch = list(islice(remaining, min(size, limit - taken) if limit else size))
+            if not batch:
+                return True
+            if len(numbers) > _SHORT_RANGE or not self.selection.numbers:
+                yield from self.open_list.read_down_to(batch[-1])
+            requests, done = self._due(batch, "select"), progress.done
+            progress.done += 0 if limit else len(batch) - len(requests)
+            yield requests
+            selected = yield from self.run.select(batch)
+            ids = [self.run.pull(number).id for number in batch]
+            # A failed number counts towards the limit. Otherwise an outage would send a short
+            # crawl down through every number.
+            taken += len({id_.lower() for id_ in (*selected, *filter(self.state.failure, ids))})
+            progress.done = taken if limit else done + len(batch)
+            if self.selection.since and any(map(self._is_too_old, ids)):
+                break
+        return False
+
+    def _search_for_missing(self) -> Steps[None]:
+        """Look for the pull requests that the site counts and that were not met on the way down."""
+        # A shortfall that an earlier search could not explain is not searched for every night.
+        known = self.run.store.shortfall
+        if self._missing() > known:
+            self.run.progress.begin("Looking past missing numbers", None)
+        # The site may have said "not found" by mistake.
+        for number in self.state.numbers_not_found_earlier()[: self.probe_misses]:
+            if not self._missing():
+                break
+            yield [ItemRequest(self.run.pull(number), "select")]
+        probed = start = self.highest
+        while self._missing() > known and probed < self.highest + self.probe_misses:
+            yield from self._probe(list(range(probed + 1, probed + 11)))
+            probed += 10
+        yield from self._descend(range(self.highest, start, -1))
+        self.run.store.highest_number = self.highest
+
+    def _missing(self) -> int:
+        return count_pulls(self.run.store).missing
+
+    def _due(self, numbers: Iterable[int], purpose: Purpose) -> list[ItemRequest]:
         return [
-            Visit(ref, purpose, unproven=ref.number > self.top)
+            ItemRequest(ref, purpose, may_be_unused=ref.number > self.highest)
             for ref in map(self.run.pull, numbers)
             if self._is_due(ref)
         ]
 
     def _is_due(self, ref: Ref) -> bool:
-        item = self.ledger.item(ref.id)
-        if item and item["kind"] != "pull":
+        item = self.state.item(ref.id)
+        if item and item.kind != "pull":
             return False
-        answer, numbers = self.ledger.answer(ref.id), self.selection.numbers
-        if item and not answer and not self.run.selects(item):
+        absence, numbers = self.state.absence(ref.id), self.selection.numbers
+        if item and not absence and not self.run.selects(item):
             # Only a change of state could bring it into the selection, so its gaps do not matter.
-            is_final = item["state"] == "merged" or self.selection.is_too_old(item["created_at"])
+            is_final = item.state == "merged" or self.selection.is_too_old(item.created_at)
             return not is_final and self.run.refresh.has_news(ref, item)
-        if answer and answer["cause"] in ABSENT_CAUSES and numbers and ref.number in numbers.named:
-            return bool(answer["run"] != self.ledger.run)
-        return self.run.is_due(ref)
+        if absence and absence.cause in ABSENT_CAUSES and numbers and ref.number in numbers.named:
+            return absence.run != self.state.run
+        return self.run.refresh.is_due(ref)
 
-    def _exists(self, number: int) -> bool:
-        ref = self.run.pull(number)
-        item, answer = self.ledger.item(ref.id), self.ledger.answer(ref.id)
-        # A page that could not be read may be what the site shows for any number.
-        return bool((item and item["state"]) or (answer and answer["cause"] not in ABSENT_CAUSES))
+    def _is_in_use(self, number: int) -> bool:
+        id_ = self.run.pull(number).id
+        item, absence = self.state.item(id_), self.state.absence(id_)
+        # An unreadable page proves nothing, because the site may show it for any number.
+        return bool((item and item.state) or (absence and absence.cause not in ABSENT_CAUSES))
 
-    def _shortfall(self) -> int:
-        return (self.open_list.total or 0) - self.ledger.pulls_accounted_for(self.run.repo)
-
-    def _climb(self, *, looks_far: bool) -> Steps[None]:
-        """Raise `top` to the highest number in use."""
-        self.run.progress.begin("Finding the newest", None)
-        # There are at least as many numbers as pull requests.
-        self.top = max(self.top, self.open_list.total or 0)
-        if not self.open_list.total or self._shortfall() > len(_NEAR):
-            look = Look(issues_path(self.run.repo))
-            yield [look]
-            self.top = max(self.top, 0 if look.miss else highest_number(look.html, look.url))
-        elif self._shortfall() <= 0:
-            looks_far = False
-        is_rising, began_at = True, self.top
-        while is_rising:
-            is_rising = yield from self._probe(self.selection.numbers_above(self.top, _NEAR))
-            if looks_far and (not is_rising or self.top > began_at + _LONG_CLIMB):
-                is_rising |= yield from self._probe(self.selection.numbers_above(self.top, _FAR))
-        self.ledger.store.set_fact("walked_to", self.top)
-
-    def _probe(self, numbers: list[int]) -> Steps[bool]:
-        yield self._visits(numbers, "probe" if self.selection.limit else "select")
-        in_use = [number for number in numbers if self._exists(number)]
-        self.top = max([self.top, *in_use])
-        return bool(in_use)
-
-    def _descend(self, candidates: Iterable[int]) -> Steps[bool]:
-        """Read and select these numbers. Says whether it reached their end."""
-        limit = self.selection.limit
-        numbers = list(filter(self.selection.has_number, candidates))
-        self.run.progress.begin("Pull requests", limit or len(numbers))
-        remaining: Iterator[int] = iter(numbers)
-        while not limit or self._taken < limit:
-            size = _SINCE_BATCH if self.selection.since else BATCH
-            batch = list(islice(remaining, min(size, limit - self._taken) if limit else size))
-            if not batch:
-                return True
-            if len(numbers) > _SHORT_RANGE or not self.selection.numbers:
-                yield from self.open_list.read_down_to(batch[-1])
-            visits = self._visits(batch, "select")
-            done = self.run.progress.done
-            self.run.progress.done += 0 if limit else len(batch) - len(visits)
-            yield visits
-            is_past_since = self._select(batch)
-            self.run.progress.done = self._taken if limit else done + len(batch)
-            if is_past_since:
-                break
-        return False
-
-    def _select(self, batch: list[int]) -> bool:
-        """Says whether the batch reached back before `since`. Numbers are given out in order."""
-        items = [self.run.pull(number).id for number in batch]
-        selected = self.run.select(batch)
-        # One that failed holds its place, or an outage would send a short crawl down every number.
-        self._taken += len(
-            {item.lower() for item in (*selected, *filter(self.ledger.failure, items))}
-        )
-        rows = filter(None, map(self.ledger.item, items))
-        return any(
-            row["kind"] == "pull" and self.selection.is_too_old(row["created_at"]) for row in rows
-        )
-
-    def _meet_count(self) -> Steps[None]:
-        """Look further up for pull requests that the site counts and the walk did not meet."""
-        store = self.ledger.store
-        if self.open_list.total is None:
-            detail = "the list page could not be read, so nothing shows that all were found"
-            self.run.fail(None, pulls_path(self.run.repo), "layout", detail)
-            return
-        # A shortfall that an earlier search could not explain is not searched for every night.
-        known = store.fact("shortfall", 0)
-        if self._shortfall() > known:
-            self.run.progress.begin("Looking past missing numbers", None)
-        # The site may have said "not found" by mistake.
-        for number in self.ledger.not_found_earlier(self.run.repo)[: self.probe_misses]:
-            if self._shortfall() <= 0:
-                break
-            yield [Visit(self.run.pull(number), "select")]
-        asked = walked_to = self.top
-        while self._shortfall() > known and asked < self.top + self.probe_misses:
-            numbers = list(range(asked + 1, asked + 11))
-            asked = numbers[-1]
-            yield from self._probe(numbers)
-        self._taken = 0
-        yield from self._descend(range(self.top, walked_to, -1))
-        unexplained = max(0, self._shortfall())
-        store.set_fact("shortfall", unexplained)
-        store.set_fact("walked_to", self.top)
-        if unexplained:
-            total = self.open_list.total
-            detail = f"the site counts {total:,} pull requests, and {unexplained:,} were not found"
-            self.run.fail(None, pulls_path(self.run.repo), "count", detail)
+    def _is_too_old(self, id_: str) -> bool:
+        """Whether it predates `since`. Numbers are given out in order, so all lower ones do too."""
+        item = self.state.item(id_)
+        return bool(item and item.kind == "pull" and self.selection.is_too_old(item.created_at))

@@ -1,8 +1,7 @@
-"""One repository from first look to written tables."""
+"""The work on one repository, from its first request to its written tables."""
 
 import logging
-import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,31 +12,25 @@ from scrapy.settings import BaseSettings
 from prcrawl.arguments import Arguments
 from prcrawl.arguments.repo_names import RepoChoice
 from prcrawl.arguments.selection import Selection
-from prcrawl.errors import PrcrawlError
-from prcrawl.plan.discover_api import Sweep, survey_by_api
-from prcrawl.plan.discover_html import Walk
+from prcrawl.errors import FetchError, PrcrawlError
+from prcrawl.items import Cause, Page
+from prcrawl.listings import Repository
+from prcrawl.plan.discover_api import discover_by_api
+from prcrawl.plan.discover_html import HtmlDiscovery
 from prcrawl.plan.follow import follow
-from prcrawl.plan.inquiries import as_inquiries
-from prcrawl.plan.open_list import OpenList
 from prcrawl.plan.progress import Progress
-from prcrawl.plan.refresh import REVISITED_SHARE
-from prcrawl.plan.requests import Order, Steps
-from prcrawl.plan.resolve_repo import survey
+from prcrawl.plan.requests import ItemRequest, PlanRequest, RepoRequest, Steps
+from prcrawl.plan.resolve_repo import require
 from prcrawl.plan.run import Run
 from prcrawl.report.summary import forecast
+from prcrawl.store.completeness import count_pulls
 from prcrawl.store.crawl_state import CrawlState
-from prcrawl.store.database import Store
+from prcrawl.store.database import STORAGE_ERRORS, Store
 from prcrawl.store.folders import STORE_FILE, check_writable, find_folder
-from prcrawl.store.runs import (
-    RunReport,
-    begin_run,
-    fill_from_store,
-    first_unfinished,
-    record_run,
-    write_report,
-)
-from prcrawl.store.staleness import mark_longest_unvisited
-from prcrawl.store.tables import write_tables
+from prcrawl.store.frontier import Frontier
+from prcrawl.store.runs import RunReport, begin_run, fill_from_store, record_run, write_report
+from prcrawl.store.staleness import mark_oldest_reads
+from prcrawl.store.tables import update_tables, write_tables
 from prcrawl.times import now
 from prcrawl.urls import same_repo
 from prcrawl.urls.site import Site
@@ -46,6 +39,8 @@ logger = logging.getLogger(__name__)
 
 
 class RepoJob:
+    """What the spider drives: it takes `batches`, reports what came of them, and calls `finish`."""
+
     def __init__(
         self, choice: RepoChoice, arguments: Arguments, site: Site, settings: BaseSettings
     ) -> None:
@@ -56,79 +51,120 @@ class RepoJob:
         self.report = RunReport(
             repo=choice.name, arguments=dict(arguments.given), job=arguments.job
         )
-        self.root = arguments.output / (arguments.shard.folder_name if arguments.shard else "")
         self.progress = Progress()
+        # None until the repository has been found and its store is open.
         self.run: Run | None = None
-        self.is_planned_out = False
+        self._root = arguments.output / (arguments.shard.folder_name if arguments.shard else "")
+        self._has_planned_all = False
 
-    def batches(self) -> Iterator[Sequence[Order]]:
-        is_api = self.arguments.source == "api"
-        for batch in filter(None, self._steps(is_api)):
-            yield list(as_inquiries(batch, self.site.origin)) if is_api else batch
+    @property
+    def folder(self) -> Path:
+        return self.run.store.folder if self.run else self._folder_of(self.report.repo)
 
-    def _steps(self, is_api: bool) -> Steps[None]:
-        run = yield from (self._select_by_api() if is_api else self._select_by_pages())
+    @property
+    def selection(self) -> Selection | None:
+        return self.run.selection if self.run else None
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.report.message is not None
+
+    def batches(self) -> Iterator[Sequence[PlanRequest]]:
+        """Yield the plan's requests until it ends or the job stops. It raises nothing."""
+        try:
+            with self.stopping_on_error():
+                for batch in filter(None, self._steps()):
+                    yield batch
+                    if self.is_stopped:
+                        return
+        except Exception as error:
+            logger.exception("Planning the crawl of %s failed.", self.report.repo)
+            self.crashed((), error)
+
+    def save(self, page: Page) -> None:
+        """Store a page that has passed the pipelines."""
+        with self.stopping_on_error():
+            if self.run and page.parser_version is None:
+                self.run.state.save(page)
+            elif self.run:
+                self.run.state.save_amended(page)
+
+    def drop(self, page: Page) -> None:
+        """Record that a pipeline dropped the page, so that it is not searched for."""
+        with self.stopping_on_error():
+            if self.run:
+                self.run.state.note_dropped(page)
+
+    def crashed(self, requests: Iterable[ItemRequest], error: BaseException | None) -> None:
+        """Fail the requests whose handling raised an exception. With none, stop the job."""
+        detail, requests = f"prcrawl raised {error!r}", list(requests)
+        if not (requests and self.run):
+            self.stop(detail)
+            return
+        with self.stopping_on_error():
+            for request in requests:
+                self.run.failed(request, FetchError(Cause.BUG, detail))
+
+    @contextmanager
+    def stopping_on_error(self) -> Iterator[None]:
+        """Turn an error such as a full disk into a message that ends this repository's run."""
+        try:
+            yield
+        except (PrcrawlError, *STORAGE_ERRORS) as error:
+            self.stop(error)
+        if self.run and self.run.breaker.reason and self.settings.getbool("PRCRAWL_STOP_EARLY"):
+            self.stop(self.run.breaker.reason)
+
+    def stop(self, error: Exception | str) -> None:
+        """Stop the job. The first reason is the one that is reported."""
+        if not isinstance(error, str | PrcrawlError):
+            reason = error.strerror if isinstance(error, OSError) else error
+            error = f"cannot write to {self.folder}: {reason}"
+        self.report.message = self.report.message or str(error)
+
+    def finish(self) -> None:
+        """Write the tables and run.json, however the run ended."""
+        self.progress.begin("Writing the tables", None)
+        if self.run is None:
+            self._set_outcome()
+            self._report_without_run()
+            return
+        with self.run.store as store:
+            try:
+                fill_from_store(store, self.report, self.run.state.first_run)
+                # `refresh=all` is how a user gets new fetch times into the files.
+                write = write_tables if self.arguments.refresh == "all" else update_tables
+                self.report.counts = write(store)
+                self._set_outcome()
+                record_run(store, self.report)
+            except STORAGE_ERRORS as error:
+                self.stop(error)
+                self._set_outcome()
+                with suppress(OSError):
+                    write_report(store.folder, self.report)
+
+    def _steps(self) -> Steps[None]:
+        numbers, source = self.choice.numbers, self.arguments.source
+        first = RepoRequest(
+            repo=self.choice.name, fallback_number=numbers.spans[0][0] if numbers else None
+        )
+        repository = yield from require(first, self.site, source)
+        self.site.origin = repository.origin
+        run = self._begin_run(repository)
+        if source == "api":
+            self._announce(run, repository.total or 0)
+            yield from discover_by_api(run)
+        else:
+            discovery = HtmlDiscovery(run, self.settings.getint("PRCRAWL_PROBE_MISSES"))
+            self._announce(run, discovery.highest)
+            yield from discovery.steps()
         yield from follow(run)
-        self.is_planned_out = True
+        self._has_planned_all = True
 
-    def _select_by_pages(self) -> Steps[Run]:
-        repo, listing = yield from survey(self.choice, self.site)
-        run = self._open(repo)
-        open_list = OpenList(repo, listing)
-        walk = Walk(run, open_list, self.settings.getint("PRCRAWL_PROBE_MISSES"))
-        self._announce(run, open_list.total, listing.open_count, walk.top)
-        yield from walk.steps()
-        if run.ledger.withheld(repo) and not run.ledger.pulls_found(repo):
-            raise PrcrawlError(f"robots.txt or the law withholds the pull requests of {repo}")
-        return run
-
-    def _select_by_api(self) -> Steps[Run]:
-        found = yield from survey_by_api(self.choice.name, self.site)
-        run = self._open(found.name)
-        self._announce(run, found.total, found.open_count, found.total)
-        yield from Sweep(run, found.total).steps()
-        return run
-
-    def _announce(self, run: Run, total: int | None, open_count: int | None, numbers: int) -> None:
-        if not same_repo(run.repo, self.choice.name):
-            logger.info("%s is now called %s.", self.choice.name, run.repo)
-            self._point_to_new_name(run.repo)
-        self.report.pulls_on_site = total
-        run.ledger.store.set_fact("pulls_on_site", total)
-        for line in forecast(
-            run.selection,
-            total=total,
-            open_count=open_count,
-            highest=numbers,
-            stored=run.ledger.pulls_found(run.repo),
-            follows=bool(self.arguments.follow) and self.arguments.source == "html",
-            delay=self.settings.getfloat("DOWNLOAD_DELAY"),
-        ):
-            logger.info("%s", line)
-
-    def _point_to_new_name(self, repo: str) -> None:
-        """A store under the old name is no longer kept fresh, and its run.json must say so."""
-        message = f"it is now called {repo}, and is stored in {self._folder(repo)}"
-        if folder := find_folder(self.root, self.choice.name):
-            report = replace(self.report, repo=self.choice.name, message=message, outcome="stopped")
-            report.exit_status, report.finished_at = 1, now()
-            with Store(folder, write=True) as store:
-                begin_run(store, report)
-
-    def _folder(self, repo: str) -> Path:
-        return find_folder(self.root, repo) or self.root / repo
-
-    def _open(self, repo: str) -> Run:
+    def _begin_run(self, repository: Repository) -> Run:
+        arguments, repo = self.arguments, repository.name
         self.report.repo = repo
-        store = Store(self._folder(repo), write=True)
-        origin = store.fact("origin", self.site.origin)
-        if urlsplit(origin).hostname != urlsplit(self.site.origin).hostname:
-            store.close()
-            raise PrcrawlError(
-                f"{store.folder} holds a crawl of {origin}, not of {self.site.origin}; "
-                "choose another output"
-            )
-        arguments = self.arguments
+        store = self._open_store()
         selection = Selection(
             repo,
             self.choice.numbers,
@@ -137,81 +173,82 @@ class RepoJob:
             arguments.limit,
             arguments.shard,
         )
-        ledger = CrawlState(store)
-        self.run = Run(arguments, selection, self.site, ledger, self.report, self.progress)
-        begin_run(store, self.report)
-        ledger.run, ledger.first_run = self.report.run, first_unfinished(store, self.report)
-        ledger.known_top = ledger.highest_number(repo)
-        if store.fact("repo", repo) != repo:
-            # The name's case has changed, and ids of two spellings would not join.
-            ledger.distrust_all()
-        store.set_fact("repo", repo)
-        store.set_fact("origin", self.site.origin)
-        store.set_fact("shard", str(arguments.shard or ""))
-        store.set_fact("walked", "all" if selection.walks_every_number else "some")
-        ledger.forget_unused_numbers(repo)
-        if arguments.refresh == "auto" and ledger.run == ledger.first_run:
-            mark_longest_unvisited(store, selection, REVISITED_SHARE)
+        try:
+            state = CrawlState(store, self.report)
+        except BaseException:
+            store.close()
+            raise
+        self.run = Run(
+            arguments, selection, repository, self.site, state, self.report, self.progress
+        )
+        store.origin = self.site.origin
+        store.shard = str(arguments.shard or "")
+        store.extent = "all" if selection.walks_every_number else "some"
+        store.pulls_on_site = self.report.pulls_on_site = repository.total
+        pipelines = self.settings.getwithbase("ITEM_PIPELINES")
+        state.note_pipelines(sorted(str(name) for name in pipelines if pipelines[name] is not None))
+        if arguments.refresh == "auto" and state.run == state.first_run > 1:
+            frontier = Frontier(store, selection)
+            frontier.extend(1, {"pulls", "issues", *arguments.follow}, None)
+            mark_oldest_reads(frontier)
+        if not same_repo(repo, self.choice.name):
+            logger.info("%s is now called %s.", self.choice.name, repo)
+            self._point_to_new_name()
         return self.run
 
-    @contextmanager
-    def stopping_on_error(self) -> Iterator[None]:
-        """A full disk, for one, ends this repository's run with a message."""
-        try:
-            yield
-        except (PrcrawlError, OSError, sqlite3.Error) as error:
-            self.stop(error)
-        if self.run and self.run.health.verdict and self.settings.getbool("PRCRAWL_STOP_EARLY"):
-            self.stop(self.run.health.verdict)
+    def _open_store(self) -> Store:
+        store = Store(self.folder, write=True)
+        origin = store.origin
+        if not store.is_new and urlsplit(origin).hostname != urlsplit(self.site.origin).hostname:
+            store.close()
+            raise PrcrawlError(
+                f"{store.folder} holds a crawl of {origin}, not of {self.site.origin}; "
+                "choose another output"
+            )
+        return store
 
-    def stop(self, error: Exception | str) -> None:
-        if not isinstance(error, str | PrcrawlError):
-            reason = error.strerror if isinstance(error, OSError) else error
-            error = f"cannot write to {self._folder(self.report.repo)}: {reason}"
-        self.report.message = self.report.message or str(error)
+    def _announce(self, run: Run, highest: int) -> None:
+        for line in forecast(
+            run.selection,
+            total=run.repository.total,
+            open_count=run.repository.open_count,
+            highest=highest,
+            stored=count_pulls(run.store).found,
+            follows=bool(self.arguments.follow) and self.arguments.source == "html",
+            delay=self.settings.getfloat("DOWNLOAD_DELAY"),
+        ):
+            logger.info("%s", line)
 
-    @property
-    def is_stopped(self) -> bool:
-        return self.report.message is not None
+    def _point_to_new_name(self) -> None:
+        """Say in the run.json under the repository's old name that it is no longer kept fresh."""
+        if folder := find_folder(self._root, self.choice.name):
+            message = f"it is now called {self.report.repo}, and is stored in {self.folder}"
+            report = replace(self.report, repo=self.choice.name, message=message, finished_at=now())
+            report.end_with("stopped")
+            with Store(folder, write=True) as store:
+                begin_run(store, report)
 
-    def finish(self) -> None:
-        """Write the tables and run.json, however the run ended."""
-        self.progress.begin("Writing the tables", None)
-        if self.run is None:
-            self._conclude()
-            self._report_without_store()
-            return
-        with self.run.ledger.store as store:
-            try:
-                fill_from_store(store, self.report, self.run.ledger.first_run)
-                self.report.counts = write_tables(store)
-                self._conclude()
-                record_run(store, self.report)
-            except (OSError, sqlite3.Error) as error:
-                self.stop(error)
-                self._conclude()
-                with suppress(OSError):
-                    write_report(store.folder, self.report)
+    def _folder_of(self, repo: str) -> Path:
+        return find_folder(self._root, repo) or self._root / repo
 
-    def _conclude(self) -> None:
+    def _set_outcome(self) -> None:
         report = self.report
-        if self.is_stopped:
-            report.outcome = "stopped"
-        elif not self.is_planned_out:
-            report.outcome = "interrupted"
-        else:
-            report.outcome = "incomplete" if report.failures else "finished"
-        report.exit_status = int(report.outcome != "finished")
         report.finished_at = now()
+        if self.is_stopped:
+            report.end_with("stopped")
+        elif not self._has_planned_all:
+            report.end_with("interrupted")
+        else:
+            report.end_with("incomplete" if report.failures else "finished")
 
-    def _report_without_store(self) -> None:
-        """Last night's run.json must not pass for tonight's."""
-        folder = self._folder(self.report.repo)
-        with suppress(PrcrawlError, OSError, sqlite3.Error):
+    def _report_without_run(self) -> None:
+        """Record a job that never began, so that last night's run.json does not pass for it."""
+        folder = self.folder
+        with suppress(PrcrawlError, *STORAGE_ERRORS):
             if (folder / STORE_FILE).exists():
                 with Store(folder, write=True) as store:
                     begin_run(store, self.report)
             elif self.arguments.job or len(self.arguments.repo) > 1:
-                # Nobody may be watching, so the outcome needs a file. A typing mistake needs none.
+                # Nobody may be watching such a job. A mistyped name at a terminal needs no file.
                 check_writable(folder)
                 write_report(folder, self.report)

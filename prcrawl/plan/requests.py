@@ -1,49 +1,80 @@
-"""The plan's orders to the spider. A plan resumes once a whole batch is answered and stored."""
+"""What the plan asks the spider to request.
+
+The plan is a generator of batches of these. The spider turns each into Scrapy requests for its
+source, and resumes the plan once the whole batch has been handled and stored.
+"""
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
-from prcrawl.api.talk import Talk
 from prcrawl.errors import FetchError
+from prcrawl.items import Page
+from prcrawl.listings import PullList, Repository
 from prcrawl.urls import Ref
 
-BATCH = 200
+BATCH_SIZE = 200
 
+Result = TypeVar("Result")
+# A probe only finds out whether a number is in use, and selects nothing.
 Purpose = Literal["select", "probe", "follow"]
 
 
 @dataclass(frozen=True)
-class Visit:
+class ItemRequest:
     """Read a pull request, issue or commit into the store."""
 
     ref: Ref
     purpose: Purpose
-    # The number may not be in use yet, so a redirect to an issue is no proof of one.
-    unproven: bool = False
+    # The number may not be in use yet. Some sites redirect such a number to an issue's URL, so
+    # the redirect has to be followed to find out.
+    may_be_unused: bool = False
     redirects: int = 0
 
 
-@dataclass
-class Look:
-    """Fetch a page that the plan itself reads, such as a list."""
+@dataclass(frozen=True)
+class ReplayRequest:
+    """Send a stored page through the pipelines again, in a new role. Nothing is downloaded."""
 
-    path: str
-    html: bytes = b""
-    url: str = ""
-    miss: FetchError | None = None
+    page: Page
 
 
-@dataclass
-class Inquiry:
-    """Hold a talk with the API. With `visits`, its result is one outcome for each."""
+@dataclass(frozen=True)
+class BranchesRequest:
+    """Find the branches that hold a stored commit, and send it through the pipelines again."""
 
-    talk: Talk[Any]
-    visits: Sequence[Visit] = ()
-    result: Any = None
-    miss: FetchError | None = None
+    page: Page
 
 
-Order = Visit | Look | Inquiry
-Result = TypeVar("Result")
-Steps: TypeAlias = Generator[Sequence[Order], None, Result]
+@dataclass(kw_only=True)
+class InfoRequest(Generic[Result]):
+    """A request for something that the plan itself needs. The spider sets `result` or `error`."""
+
+    repo: str
+    result: Result | None = None
+    error: FetchError | None = None
+
+
+@dataclass(kw_only=True)
+class RepoRequest(InfoRequest[Repository]):
+    """Read a repository's name and counts."""
+
+    # A pull request whose page can give the name, on a mirror that has no list page.
+    fallback_number: int | None = None
+
+
+@dataclass(kw_only=True)
+class ListRequest(InfoRequest[PullList]):
+    """Read a page of the list of pull requests: by `page` from pages, by `cursor` from the API."""
+
+    page: int = 1
+    cursor: str | None = None
+
+
+@dataclass(kw_only=True)
+class HighestIssueRequest(InfoRequest[int]):
+    """Read the highest number on the list of open issues."""
+
+
+PlanRequest = ItemRequest | ReplayRequest | BranchesRequest | InfoRequest[Any]
+Steps: TypeAlias = Generator[Sequence[PlanRequest], None, Result]

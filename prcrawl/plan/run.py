@@ -1,164 +1,240 @@
-"""One repository's run: its store, its progress, and what each answer means for it."""
+"""One run on one repository: what it wants, and what each response means for it."""
 
-import sqlite3
 from collections.abc import Iterable
 from dataclasses import replace
 
 from prcrawl.arguments import Arguments
 from prcrawl.arguments.selection import Selection
 from prcrawl.errors import FetchError
-from prcrawl.items import ABSENT_CAUSES, Cause, Page, Pull, Record, Role
-from prcrawl.plan.circuit_breaker import Health
+from prcrawl.items import ABSENT_CAUSES, Cause, Commit, Gap, Page, Pull, Record, Role
+from prcrawl.listings import Repository
+from prcrawl.pages.branches import Branches
+from prcrawl.plan.circuit_breaker import CircuitBreaker
+from prcrawl.plan.open_list import OpenList
 from prcrawl.plan.progress import Progress
 from prcrawl.plan.refresh import Refresh
-from prcrawl.plan.requests import Visit
-from prcrawl.store.crawl_state import CrawlState
+from prcrawl.plan.requests import BranchesRequest, ItemRequest, ReplayRequest, Steps
+from prcrawl.store.crawl_state import CrawlState, describe_gap
+from prcrawl.store.pages import StoredItem
+from prcrawl.store.rereads import merge_reads
 from prcrawl.store.runs import Problem, RunReport
 from prcrawl.times import now
-from prcrawl.urls import Ref, host_of, same_repo
-from prcrawl.urls.paths import is_login_url
+from prcrawl.urls import Ref, host_of, ref_of, same_repo
+from prcrawl.urls.paths import branch_commits_path, is_login_url
 from prcrawl.urls.site import Site
 
 MAX_REDIRECTS = 5
 
+_INSTEAD_OF_A_PULL = {
+    Cause.ISSUE: "is an issue",
+    Cause.DISCUSSION: "is a discussion",
+    Cause.MOVED: "is an issue that was moved to another repository",
+    Cause.ROBOTS: "is forbidden by robots.txt",
+    Cause.LEGAL: "is withheld for legal reasons",
+}
+
 
 class Run:
+    """The spider reports each response to `received`, `redirected` or `failed`."""
+
     def __init__(
         self,
         arguments: Arguments,
         selection: Selection,
+        repository: Repository,
         site: Site,
-        ledger: CrawlState,
+        state: CrawlState,
         report: RunReport,
         progress: Progress,
     ) -> None:
         self.arguments = arguments
         self.selection = selection
+        self.repository = repository
         self.repo = selection.repo
         self.site = site
-        self.ledger = ledger
+        self.state = state
+        self.store = state.store
         self.report = report
         self.progress = progress
-        self.refresh = Refresh(arguments.refresh, arguments.source, ledger, self.repo)
-        self.health = Health()
+        self.open_list = OpenList(repository)
+        self.refresh = Refresh(arguments.refresh, arguments.source, state, self.open_list)
+        self.breaker = CircuitBreaker()
 
     def pull(self, number: int) -> Ref:
         return Ref("pull", self.repo, number)
-
-    def is_due(self, ref: Ref) -> bool:
-        """Whether to ask the site about it, given that it is wanted."""
-        return self.refresh.is_due(ref)
 
     def is_in_scope(self, ref: Ref) -> bool:
         return self.arguments.scope == "any" or same_repo(ref.repo, self.repo)
 
     def is_followed(self, ref: Ref) -> bool:
+        """Whether the arguments say to follow a link to this item."""
         wanted = ref.kind == "commit" or f"{ref.kind}s" in self.arguments.follow
         is_own_pull = ref.kind == "pull" and same_repo(ref.repo, self.repo)
         if is_own_pull and self.selection.is_for_another_shard(ref.number):
-            # Its own shard cannot know of a new reference to it. The merge takes the newer read.
-            return wanted and self.ledger.is_named_by_news(ref.id)
+            # Its own shard reads it, but cannot know when a page of ours newly refers to it.
+            return wanted and self.state.is_linked_from_news(ref.id)
         return wanted and self.is_in_scope(ref)
 
-    def selects(self, item: sqlite3.Row) -> bool:
+    def selects(self, item: StoredItem) -> bool:
         """Whether a stored item of this repository is one that the arguments ask for."""
-        facts = (item["number"], item["state"], item["created_at"])
-        is_there = item["kind"] == "pull" and not self.ledger.answer(item["id"])
-        return is_there and self.selection.matches(*facts)
+        is_there = item.kind == "pull" and not self.state.absence(item.id)
+        return is_there and self.selection.matches(item.number, item.state, item.created_at)
 
-    def select(self, numbers: Iterable[int]) -> list[str]:
-        """Mark those that are stored and asked for as selected, and return their ids."""
-        rows = filter(None, (self.ledger.item(self.pull(number).id) for number in numbers))
-        selected = [row["id"] for row in rows if self.selects(row)]
-        self.ledger.promote(selected, Role.SELECTED)
+    def select(self, numbers: Iterable[int]) -> Steps[list[str]]:
+        """Select those of these numbers that are stored and asked for, and return their ids."""
+        items = filter(None, (self.state.item(self.pull(number).id) for number in numbers))
+        selected = [item.id for item in items if self.selects(item)]
+        yield from self.promote(selected, Role.SELECTED)
         return selected
 
-    def role_of(self, visit: Visit, record: Record) -> Role:
-        if visit.purpose == "follow":
-            return Role.FOLLOWED
+    def promote(self, ids: Iterable[str], role: Role) -> Steps[None]:
+        """Raise stored pages to this role. They pass the pipelines, which may treat it apart."""
+        items = filter(None, map(self.state.item, dict.fromkeys(ids)))
+        pages = (self.state.page(i.id) for i in items if i.role < role and not i.dropped)
+        yield [ReplayRequest(_in_role(page, role)) for page in pages if page]
+
+    def role_of(self, request: ItemRequest, record: Record) -> Role:
+        """Return the role in which a record will be stored. A role is never lowered."""
         is_selected = (
-            visit.purpose == "select"
+            request.purpose == "select"
             and isinstance(record, Pull)
             and same_repo(record.repo, self.repo)
             and self.selection.matches(record.number, record.state, record.created_at)
         )
-        earlier = self.ledger.item(record.id)
-        return Role.SELECTED if is_selected else Role(earlier["role"] if earlier else 0)
+        if is_selected:
+            return Role.SELECTED
+        earlier = self.state.item(record.id)
+        least = Role.FOLLOWED if request.purpose == "follow" else Role.SEEN
+        return max(least, Role(earlier.role if earlier else 0))
 
-    def save(self, page: Page) -> None:
-        record = page.record
-        self.health.answered()
-        if isinstance(record, Pull):
-            listed = self.refresh.updated_at(Ref("pull", record.repo, record.number))
-            page.updated_at = page.updated_at or listed
-            if not self.ledger.failure(record.id):
-                causes = {gap.cause for gap in record.gaps}
-                self.health.read_pull(is_readable="layout" not in causes or "truncated" in causes)
-        self.ledger.save(page)
-        self.report.unknown_events += sum(event.kind == "unknown" for event in page.events)
+    def received(self, request: ItemRequest, page: Page) -> Page | None:
+        """Complete a parsed page, so that the pipelines see it as it will be stored.
 
-    def redirected(self, visit: Visit, to: Ref) -> Visit | None:
-        """Note where the site sends a visit, and say whether to go there."""
-        if visit.redirects >= MAX_REDIRECTS or to == visit.ref:
-            self.missed(visit, FetchError("redirect_loop", "it redirects without end"))
-            return None
-        url = self.site.public_url(to.path)
-        if to.id.lower() != visit.ref.id.lower():
-            self.ledger.note_answer(visit.ref, "moved", url, to.id)
-            return None
-        onward = replace(visit, ref=to, redirects=visit.redirects + 1)
-        if to.kind == visit.ref.kind or (visit.unproven and to.kind == "issue"):
-            return onward
-        if visit.purpose == "follow" and self.is_followed(to):
-            return onward
-        if visit.redirects and to.kind == "pull":
-            return onward
-        stored = self.ledger.item(to.id)
-        if not stored or stored["kind"] != to.kind:
-            self.ledger.note_answer(to, to.kind, url)
-        return None
-
-    def sent_away(self, visit: Visit, url: str) -> None:
-        """A redirect to something that is no pull request, issue or commit is never followed."""
-        if host_of(url) != host_of(self.site.origin):
-            miss = FetchError("offsite", f"it redirects to another host, {host_of(url)}")
-        elif is_login_url(url):
-            miss = FetchError("login", "the site asks visitors to sign in")
-        elif "/discussions/" in url:
-            self.ledger.note_answer(visit.ref, "discussion", url)
-            return
-        elif visit.ref.kind == "issue":
-            miss = FetchError("not_found", "the repository shows no issues")
-        else:
-            miss = FetchError("http", f"it redirects to {url}")
-        self.missed(visit, miss)
-
-    def received(self, visit: Visit, page: Page) -> Page:
-        """Make a page ready for the pipelines."""
+        Returns None if the stored read of it is the better one.
+        """
         record = page.record
         record.fetched_at = now()
-        page.role = self.role_of(visit, record)
-        # It may go by another id than the one asked for, such as the whole of a short SHA.
-        if record.id.lower() != visit.ref.id.lower():
-            self.ledger.note_answer(visit.ref, "moved", record.url, record.id)
+        _in_role(page, self.role_of(request, record))
+        # The page may give another id than was requested, such as the whole of a short SHA.
+        if record.id.lower() != request.ref.id.lower():
+            self.state.note_absence(request.ref, Cause.MOVED, record.url, record.id)
         self.progress.advance()
+        self.breaker.note_response()
+        self.report.unknown_events += sum(event.kind == "unknown" for event in page.events)
+        if isinstance(record, Pull):
+            listed = self.refresh.listed_update_time(Ref("pull", record.repo, record.number))
+            page.updated_at = page.updated_at or listed
+            if not self.state.failure(record.id):
+                causes = {gap.cause for gap in record.gaps}
+                is_readable = Cause.LAYOUT not in causes or Cause.TRUNCATED in causes
+                self.breaker.note_pull(is_readable=is_readable)
+        old = self.state.page(record.id)
+        if old and old.role and merge_reads(page, old) is old:
+            flaw = next(gap for gap in record.gaps if gap.is_failure)
+            detail = f"{describe_gap(flaw)}, so the read of {old.record.fetched_at} was kept"
+            self.state.note_failure(record.id, flaw.url, flaw.cause, detail)
+            return None
         return page
 
-    def missed(self, visit: Visit, miss: FetchError) -> None:
-        if miss.cause == Cause.STOPPED:
-            return
-        url = self.site.public_url(visit.ref.path)
-        # A repository that hides one of its own pull requests hides part of what was asked for.
-        is_walled = miss.cause == "login" and visit.purpose != "follow"
-        is_promised = miss.cause == "not_found" and self.refresh.is_listed(visit.ref)
-        if miss.cause in ABSENT_CAUSES and not (is_walled or is_promised):
-            self.health.answered()
-            self.ledger.note_answer(visit.ref, miss.cause, url)
-        else:
-            if not self.ledger.failure(visit.ref.id):
-                self.health.failed(miss.cause, miss.detail)
-            self.ledger.note_failure(visit.ref.id, url, miss.cause, miss.detail)
+    def received_branches(
+        self, request: BranchesRequest, result: Branches | FetchError
+    ) -> Page | None:
+        """Put the branches, or a gap in their place, on the commit's page."""
+        commit = request.page.record
+        assert isinstance(commit, Commit)
+        self.progress.advance()
+        if isinstance(result, Branches) and result.readable:
+            commit.branches, commit.pulls = result.names, result.pulls
+            commit.default_branch = result.default
+            return request.page
+        cause = result.gap_cause if isinstance(result, FetchError) else Cause.LAYOUT
+        if cause == Cause.STOPPED:
+            return None
+        url = self.site.public_url(branch_commits_path(commit.id))
+        commit.gaps.append(Gap("branches", cause, url))
+        commit.complete = False
+        return request.page
 
-    def fail(self, item: str | None, path: str, cause: str, detail: str) -> None:
-        """A failure of the run as a whole, with nothing to try again."""
-        self.report.failures.append(Problem(item, self.site.public_url(path), cause, detail))
+    def redirected(self, request: ItemRequest, url: str) -> ItemRequest | None:
+        """Note where the site sends a request, and return the request to make there, if any."""
+        to = ref_of(url, self.site.origin)
+        if to is None:
+            self._redirected_to_no_item(request, url)
+        elif request.redirects >= MAX_REDIRECTS or to == request.ref:
+            self.failed(request, FetchError(Cause.REDIRECT_LOOP, "it redirects without end"))
+        elif to.id.lower() != request.ref.id.lower():
+            self._absent(request.ref, Cause.MOVED, self.site.public_url(to.path), to.id)
+        elif self._is_worth_following(request, to):
+            return replace(request, ref=to, redirects=request.redirects + 1)
+        elif (stored := self.state.item(to.id)) and stored.kind == to.kind:
+            self.progress.advance()
+        else:
+            self._absent(to, Cause(to.kind), self.site.public_url(to.path))
+        return None
+
+    def _is_worth_following(self, request: ItemRequest, to: Ref) -> bool:
+        """Whether to read the page, when a number turns out to be of another kind."""
+        return (
+            to.kind == request.ref.kind
+            or (request.may_be_unused and to.kind == "issue")
+            or (request.purpose == "follow" and self.is_followed(to))
+            or (request.redirects > 0 and to.kind == "pull")
+        )
+
+    def _redirected_to_no_item(self, request: ItemRequest, url: str) -> None:
+        if host_of(url) != host_of(self.site.origin):
+            error = FetchError(Cause.OFFSITE, f"it redirects to another host, {host_of(url)}")
+        elif is_login_url(url):
+            error = FetchError(Cause.LOGIN, "the site asks visitors to sign in")
+        elif "/discussions/" in url:
+            return self._absent(request.ref, Cause.DISCUSSION, url)
+        elif request.ref.kind == "issue":
+            error = FetchError(Cause.NOT_FOUND, "the repository shows no issues")
+        else:
+            error = FetchError(Cause.HTTP, f"it redirects to {url}")
+        return self.failed(request, error)
+
+    def failed(self, request: ItemRequest, error: FetchError) -> None:
+        """Note a request that gave no page, as an absence or as a failure to try again."""
+        if error.cause == Cause.STOPPED:
+            return
+        ref, url = request.ref, self.site.public_url(request.ref.path)
+        # A selected pull request behind a sign-in is a part of the job that was not done.
+        is_hidden = error.cause == Cause.LOGIN and request.purpose != "follow"
+        contradicts_list = error.cause == Cause.NOT_FOUND and self.refresh.is_listed(ref)
+        if error.cause in ABSENT_CAUSES and not (is_hidden or contradicts_list):
+            self.breaker.note_response()
+            self._absent(ref, error.cause, url)
+            return
+        if not self.state.failure(ref.id):
+            self.breaker.note_failure(error.cause, error.detail)
+        self.state.note_failure(ref.id, url, error.cause, error.detail)
+        self.progress.advance()
+
+    def _absent(self, ref: Ref, cause: Cause, url: str, moved_to: str | None = None) -> None:
+        self.state.note_absence(ref, cause, url, moved_to)
+        self.progress.advance()
+
+    def check_named_numbers(self) -> None:
+        """Fail the run for each number that was named by itself and is not a pull request."""
+        named = self.selection.numbers.named if self.selection.numbers else ()
+        for ref in map(self.pull, filter(self.selection.has_number, sorted(named))):
+            if absence := self.state.absence(ref.id):
+                cause = absence.cause
+            elif item := self.state.item(ref.id):
+                cause = Cause(item.kind)
+            elif self.selection.limit or self.state.failure(ref.id):
+                continue
+            else:
+                cause = Cause.NOT_FOUND
+            if cause != Cause.PULL:
+                detail = f"it {_INSTEAD_OF_A_PULL.get(cause, 'does not exist')}"
+                url = self.site.public_url(ref.path)
+                self.report.failures.append(Problem(ref.id, url, cause, detail))
+
+
+def _in_role(page: Page, role: Role) -> Page:
+    page.role = role
+    if isinstance(page.record, Pull):
+        page.record.selected = role == Role.SELECTED
+    return page

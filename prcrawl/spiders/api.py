@@ -1,6 +1,9 @@
 """Requests and callbacks for `source=api`."""
 
-from typing import TYPE_CHECKING, Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 from scrapy import Request
@@ -8,25 +11,56 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from prcrawl.api.access import NEW_TOKEN
+from prcrawl.api.branches import inquire_branches
 from prcrawl.api.limits import decoded, errors_of
-from prcrawl.api.talk import Query, TooHeavyError
+from prcrawl.api.reading import BATCH_SIZES, read_refs
+from prcrawl.api.repository import list_pulls, read_repository
+from prcrawl.api.talk import Query, Talk, TooHeavyError
 from prcrawl.errors import FetchError, PrcrawlError
 from prcrawl.items import Cause, Page
 from prcrawl.middlewares.responses import as_fetch_error
-from prcrawl.plan.inquiries import as_inquiries
-from prcrawl.plan.requests import Inquiry, Visit
-from prcrawl.plan.run import Run
+from prcrawl.plan.requests import (
+    BranchesRequest,
+    InfoRequest,
+    ItemRequest,
+    ListRequest,
+    PlanRequest,
+    RepoRequest,
+)
+from prcrawl.spiders.source import Source
 from prcrawl.urls import Ref
-
-if TYPE_CHECKING:
-    from prcrawl.spiders.prs import PullsSpider
 
 _MAY_BE_WEIGHT = frozenset({"http", "timeout", "truncated", "network", "too_large"})
 
 
-class ApiCallbacks:
-    def __init__(self, spider: "PullsSpider") -> None:
-        self.spider = spider
+@dataclass
+class Inquiry:
+    talk: Talk[Any]
+    planned: list[ItemRequest] | BranchesRequest | InfoRequest[Any]
+
+
+class ApiSource(Source):
+    def downloads(self, batch: Sequence[PlanRequest]) -> Iterator[Request]:
+        alike: dict[tuple[str, str], list[ItemRequest]] = defaultdict(list)
+        for planned in batch:
+            match planned:
+                case ItemRequest():
+                    alike[planned.ref.kind, planned.ref.repo].append(planned)
+                case BranchesRequest():
+                    yield self.request(Inquiry(inquire_branches(planned.page.record.id), planned))
+                case ListRequest():
+                    yield self.request(Inquiry(list_pulls(planned.repo, planned.cursor), planned))
+                case RepoRequest():
+                    yield self.request(Inquiry(read_repository(planned.repo), planned))
+        for (kind, _), items in alike.items():
+            for start in range(0, len(items), BATCH_SIZES[kind]):
+                yield self._items_request(items[start : start + BATCH_SIZES[kind]])
+
+    def _items_request(self, items: list[ItemRequest]) -> Request:
+        talk = read_refs([each.ref for each in items], self.site.origin)
+        request = self.request(Inquiry(talk, items))
+        request.meta["item_requests"] = items
+        return request
 
     def request(self, inquiry: Inquiry) -> Request:
         query = next(inquiry.talk)
@@ -49,16 +83,21 @@ class ApiCallbacks:
     async def _go_on(
         self, inquiry: Inquiry, query: Query, reply: Response | FetchError
     ) -> list[Any]:
-        job = self.spider.job
-        with job.stopping_on_error():
+        planned = inquiry.planned
+        with self.spider.job.stopping_on_error():
             try:
-                inquiry.result = await self._talk_out(inquiry, query, reply)
-            except FetchError as miss:
-                inquiry.miss = miss
-            if job.run and inquiry.visits:
-                results = inquiry.result or [inquiry.miss] * len(inquiry.visits)
-                pairs = zip(inquiry.visits, results, strict=True)
-                return [self._settle(job.run, *pair) for pair in pairs]
+                result = await self._talk_out(inquiry, query, reply)
+            except FetchError as error:
+                result = error
+            if isinstance(planned, list):
+                results = [result] * len(planned) if isinstance(result, FetchError) else result
+                return [self._settle(*pair) for pair in zip(planned, results, strict=True)]
+            if isinstance(planned, BranchesRequest):
+                return [self.run.received_branches(planned, result)]
+            if isinstance(result, FetchError):
+                planned.error = result
+            else:
+                planned.result = result
         return []
 
     async def _talk_out(self, inquiry: Inquiry, query: Query, reply: Response | FetchError) -> Any:
@@ -81,17 +120,14 @@ class ApiCallbacks:
                 reply = miss
 
     def _settle(
-        self, run: Run, visit: Visit, result: Page | Ref | FetchError
+        self, planned: ItemRequest, result: Page | Ref | FetchError
     ) -> Page | Request | None:
         if isinstance(result, Page):
-            return run.received(visit, result)
+            return self.run.received(planned, result)
         if isinstance(result, FetchError):
-            run.missed(visit, result)
-        elif onward := run.redirected(visit, result):
-            (inquiry,) = as_inquiries([onward], run.site.origin)
-            assert isinstance(inquiry, Inquiry)
-            return self.request(inquiry)
-        run.progress.advance()
+            self.run.failed(planned, result)
+        elif onward := self.run.redirected(planned, self.site.public_url(result.path)):
+            return self._items_request([onward])
         return None
 
     def _options(self, query: Query) -> dict[str, Any]:

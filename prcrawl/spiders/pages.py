@@ -1,5 +1,6 @@
 """Requests and callbacks for `source=html`."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -8,86 +9,147 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from prcrawl.errors import FetchError
-from prcrawl.items import Commit, Gap, Issue, Page, Pull
+from prcrawl.items import Cause, Commit, Gap, Issue, Page, Pull
+from prcrawl.listings import ListedPull, PullList, Repository
 from prcrawl.middlewares.responses import as_fetch_error, html_of, location_of
-from prcrawl.plan.requests import Look, Visit
-from prcrawl.plan.run import Run
+from prcrawl.pages.branches import read_branches
+from prcrawl.pages.listing import Listing, highest_number, identify, read_listing
+from prcrawl.plan.requests import (
+    BranchesRequest,
+    HighestIssueRequest,
+    InfoRequest,
+    ItemRequest,
+    ListRequest,
+    PlanRequest,
+    RepoRequest,
+)
 from prcrawl.spiders.reading import read_page
-from prcrawl.urls import Ref, ref_of
+from prcrawl.spiders.source import Source
+from prcrawl.urls import Ref
+from prcrawl.urls.paths import branch_commits_path, issues_path, pulls_path, repo_of_url
 
 if TYPE_CHECKING:
     from prcrawl.spiders.prs import PullsSpider
 
+# A list page that fails for one of these causes may simply not exist, as on a mirror.
+_NO_LIST_CAUSES = (Cause.NOT_FOUND, Cause.ROBOTS, Cause.HTTP, Cause.IGNORED)
 
-class PageCallbacks:
+
+class HtmlSource(Source):
     def __init__(self, spider: "PullsSpider") -> None:
-        self.spider = spider
-        self.site = spider.site
-        self._last_look: dict[str, bytes] = {}
+        super().__init__(spider)
+        # A pull request's page that was fetched to learn the repository's name, by its URL.
+        self._prefetched: dict[str, bytes] = {}
 
-    def request(self, order: Visit | Look) -> Request:
-        request = partial(self.spider.request, errback=self.failed, cb_kwargs={"order": order})
-        if isinstance(order, Look):
-            return request(order.path, callback=self.looked)
-        prefetched = self._last_look.pop(order.ref.path.lower(), None)
-        # Where a number redirects to is often all that the plan needs to know.
-        meta = {"dont_redirect": True, "prefetched": prefetched}
-        return request(order.ref.path, callback=self.visited, meta=meta)
+    def downloads(self, batch: Sequence[PlanRequest]) -> Iterator[Request]:
+        for planned in batch:
+            match planned:
+                case ItemRequest():
+                    yield self._item_request(planned)
+                case BranchesRequest():
+                    yield self._request(branch_commits_path(planned.page.record.id), planned)
+                case ListRequest():
+                    yield self._request(pulls_path(planned.repo, planned.page), planned)
+                case RepoRequest():
+                    yield self._request(pulls_path(planned.repo), planned)
+                case HighestIssueRequest():
+                    yield self._request(issues_path(planned.repo), planned)
 
-    def looked(self, response: Response, order: Look) -> None:
-        order.url = self.site.public_url(response.url)
-        try:
-            order.html = html_of(response)
-            self._last_look = {order.url.removeprefix(self.site.origin).lower(): order.html}
-        except FetchError as miss:
-            order.miss = miss
+    def _request(self, path: str, planned: PlanRequest, **meta: object) -> Request:
+        return self.spider.request(
+            path,
+            callback=self.parse,
+            errback=self.errback,
+            cb_kwargs={"planned": planned},
+            meta=meta,
+        )
 
-    async def visited(self, response: Response, order: Visit) -> Page | Request | None:
-        job = self.spider.job
-        run = job.run
-        assert run is not None
-        with job.stopping_on_error():
+    def _item_request(self, planned: ItemRequest) -> Request:
+        path = planned.ref.path
+        return self._request(
+            path,
+            planned,
+            item_requests=[planned],
+            # Where a number redirects to is often all that the plan needs to know.
+            dont_redirect=True,
+            prefetched=self._prefetched.pop(self.site.public_url(path).lower(), None),
+        )
+
+    async def parse(self, response: Response, planned: PlanRequest) -> Page | Request | None:
+        with self.spider.job.stopping_on_error():
             try:
-                if location := location_of(response):
-                    return self._redirected(run, order, self.site.public_url(location))
-                role_of = partial(run.role_of, order)
-                page = await read_page(self.spider, order.ref, html_of(response), role_of)
-            except FetchError as miss:
-                return self._missed(run, order, miss)
-            return run.received(order, page)
+                if isinstance(planned, ItemRequest):
+                    return await self._parse_item(response, planned)
+                return self._parse_other(html_of(response), response.url, planned)
+            except FetchError as error:
+                return self._failed(planned, error)
         return None
 
-    def failed(self, failure: Failure) -> Page | None:
-        order = failure.request.cb_kwargs["order"]  # type: ignore[attr-defined]
+    def errback(self, failure: Failure) -> Page | Request | None:
         assert failure.value is not None
-        miss, job = as_fetch_error(failure.value), self.spider.job
-        if isinstance(order, Look):
-            order.miss = miss
-        elif job.run:
-            with job.stopping_on_error():
-                return self._missed(job.run, order, miss)
+        planned = failure.request.cb_kwargs["planned"]  # type: ignore[attr-defined]
+        with self.spider.job.stopping_on_error():
+            return self._failed(planned, as_fetch_error(failure.value))
         return None
 
-    def _redirected(self, run: Run, visit: Visit, url: str) -> Request | None:
-        to = ref_of(url, self.site.origin)
-        if to is None:
-            run.sent_away(visit, url)
-        elif onward := run.redirected(visit, to):
-            return self.request(onward)
-        run.progress.advance()
+    async def _parse_item(self, response: Response, planned: ItemRequest) -> Page | Request | None:
+        if location := location_of(response):
+            onward = self.run.redirected(planned, self.site.public_url(location))
+            return self._item_request(onward) if onward else None
+        role_of = partial(self.run.role_of, planned)
+        page = await read_page(self.spider, planned.ref, html_of(response), role_of)
+        return self.run.received(planned, page)
+
+    def _parse_other(self, html: bytes, request_url: str, planned: PlanRequest) -> Page | None:
+        url = self.site.public_url(request_url)
+        match planned:
+            case BranchesRequest():
+                return self.run.received_branches(planned, read_branches(html, url))
+            case ListRequest():
+                planned.result = _pull_list(read_listing(html, url))
+            case HighestIssueRequest():
+                planned.result = highest_number(html, url)
+            case RepoRequest():
+                planned.result = self._repository(html, url, planned)
         return None
 
-    def _missed(self, run: Run, visit: Visit, miss: FetchError) -> Page | None:
-        if miss.cause == "too_large":
-            url = self.site.public_url(visit.ref.path)
-            return run.received(visit, unread_page(visit.ref, url, miss.cause))
-        run.missed(visit, miss)
-        run.progress.advance()
+    def _repository(self, html: bytes, url: str, planned: RepoRequest) -> Repository:
+        origin, name = identify(html)
+        origin, name = origin or self.site.origin, name or repo_of_url(url) or planned.repo
+        if planned.error:
+            # The list page failed, and this is the page of a pull request in its place.
+            self._prefetched = {(origin + url.removeprefix(self.site.origin)).lower(): html}
+            return Repository(name, origin, None, None)
+        listing = read_listing(html, origin + pulls_path(name))
+        opened, closed = listing.open_count, listing.closed_count
+        total = None if opened is None or closed is None else opened + closed
+        return Repository(name, origin, total, opened, _pull_list(listing))
+
+    def _failed(self, planned: PlanRequest, error: FetchError) -> Page | Request | None:
+        match planned:
+            case ItemRequest() if error.cause == Cause.TOO_LARGE:
+                url = self.site.public_url(planned.ref.path)
+                return self.run.received(planned, _unread_page(planned.ref, url, error.cause))
+            case ItemRequest():
+                self.run.failed(planned, error)
+            case BranchesRequest():
+                return self.run.received_branches(planned, error)
+            case RepoRequest(fallback_number=int(number), error=None) if (
+                error.cause in _NO_LIST_CAUSES
+            ):
+                planned.error = error
+                return self._request(Ref("pull", planned.repo, number).path, planned)
+            case InfoRequest():
+                planned.error = error
         return None
 
 
-def unread_page(ref: Ref, url: str, cause: str) -> Page:
-    """A record that says only that the page is there, and why it was not read."""
+def _pull_list(listing: Listing) -> PullList:
+    return PullList([ListedPull(row.number, row.updated_at) for row in listing.rows])
+
+
+def _unread_page(ref: Ref, url: str, cause: Cause) -> Page:
+    """Make a record that says only that the page exists, and why it was not read."""
     gaps = [Gap("page", cause, url)]
     if ref.sha:
         return Page(record=Commit(id=ref.id, url=url, repo=ref.repo, sha=ref.sha, gaps=gaps))

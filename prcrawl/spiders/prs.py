@@ -16,15 +16,15 @@ from twisted.python.failure import Failure
 
 from prcrawl.api.access import api_url, find_token, warn_of_token
 from prcrawl.arguments import Arguments, parse_arguments
-from prcrawl.errors import FetchError
 from prcrawl.plan.job import RepoJob
-from prcrawl.plan.requests import Inquiry, Order, Visit
+from prcrawl.plan.requests import PlanRequest
 from prcrawl.plan.run import Run
 from prcrawl.report.summary import closing_lines
 from prcrawl.scheduling.verdict import verdict_line
-from prcrawl.spiders.api import ApiCallbacks
+from prcrawl.spiders.api import ApiSource
 from prcrawl.spiders.base import SiteSpider
-from prcrawl.spiders.pages import PageCallbacks
+from prcrawl.spiders.pages import HtmlSource
+from prcrawl.spiders.source import Source, item_requests_of
 from prcrawl.urls.site import Site
 
 logger = logging.getLogger(__name__)
@@ -35,9 +35,8 @@ class PullsSpider(SiteSpider):
     arguments: Arguments
     jobs: list[RepoJob]
     job: RepoJob
-    _batches: Iterator[Sequence[Order]]
-    _pages: PageCallbacks
-    _api: ApiCallbacks
+    _batches: Iterator[Sequence[PlanRequest]]
+    _source: Source
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
@@ -51,7 +50,7 @@ class PullsSpider(SiteSpider):
         ]
         spider.job = spider.jobs[0]
         spider._batches = spider._all_batches()
-        spider._pages, spider._api = PageCallbacks(spider), ApiCallbacks(spider)
+        spider._source = ApiSource(spider) if arguments.source == "api" else HtmlSource(spider)
         if arguments.source == "api":
             spider.api_url, spider.token = api_url(arguments.base_url), find_token(crawler.settings)
             warn_of_token(spider.token)
@@ -78,23 +77,19 @@ class PullsSpider(SiteSpider):
         return int(self._has_feed_failed() or any(job.report.exit_status != 0 for job in self.jobs))
 
     async def start(self) -> AsyncIterator[Request]:
-        for order in next(self._batches, ()):
-            yield self._request_for(order)
+        for request in self._source.requests(next(self._batches, ())):
+            yield request
 
     def _next_batch(self) -> None:
         if batch := next(self._batches, None):
-            for order in batch:
-                self.crawler.engine.crawl(self._request_for(order))
+            for request in self._source.requests(batch):
+                self.crawler.engine.crawl(request)
             raise DontCloseSpider
 
-    def _all_batches(self) -> Iterator[Sequence[Order]]:
+    def _all_batches(self) -> Iterator[Sequence[PlanRequest]]:
         for job in self.jobs:
             self.job = job
-            with job.stopping_on_error():
-                for batch in job.batches():
-                    yield batch
-                    if job.is_stopped:
-                        break
+            yield from job.batches()
             job.finish()
 
     def finish(self) -> None:
@@ -104,11 +99,6 @@ class PullsSpider(SiteSpider):
 
     def closed(self, reason: str) -> None:
         self.finish()
-
-    def _request_for(self, order: Order) -> Request:
-        return (
-            self._api.request(order) if isinstance(order, Inquiry) else self._pages.request(order)
-        )
 
     def paused(self, seconds: float, *, is_new: bool) -> None:
         waits = self.job.report.waits
@@ -120,21 +110,14 @@ class PullsSpider(SiteSpider):
 
     def _crashed(self, failure: Failure, response: Response | Failure | None) -> None:
         """Scrapy logs an exception and goes on. The page must not pass for read."""
-        error = failure.value
-        order = getattr(getattr(response, "request", None), "cb_kwargs", {}).get("order")
-        visits = [order] if isinstance(order, Visit) else getattr(order, "visits", ())
-        if visits and self.run:
-            for visit in visits:
-                self.run.missed(visit, FetchError("bug", f"prcrawl raised {error!r}"))
-        else:
-            self.job.stop(f"prcrawl raised {error!r}")
+        self.job.crashed(item_requests_of(getattr(response, "request", None)), failure.value)
 
     def _count_request(self, request: Request) -> None:
         self.job.report.requests += not request.meta.get("playwright")
 
     def _say_how_it_went(self) -> None:
         for job in self.jobs:
-            folder = job.run.ledger.store.folder if job.run else None
+            folder = job.folder
             if job.report.finished_at is None:
                 logger.warning("%s: not started.", job.report.repo)
                 continue

@@ -1,139 +1,270 @@
-"""What a store has not read, and so cannot rule out."""
+"""Says whether a crawl is whole, and if not why, for the crawl, `merge`, the gate and reports."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 
-from prcrawl.items import Pull
-from prcrawl.store.crawl_state import CrawlState
-from prcrawl.store.database import Store
-from prcrawl.store.pages import record_of
-from prcrawl.store.runs import past_runs
+import msgspec
 
-# Review threads hold no cross-reference, label or bot's notice.
+from prcrawl.arguments.selection import Shard, parse_shard
+from prcrawl.items import EXPECTED_CAUSES, Cause, Pull
+from prcrawl.store.database import Store, sql_list
+from prcrawl.store.runs import Problem, past_runs
+from prcrawl.urls import parse_id, same_repo
+from prcrawl.urls.paths import pulls_path
+
+# Review threads hold no cross-reference, label or bot's comment, so they hide no backport.
 _HARMLESS_PARTS = frozenset({"thread", "conversations"})
-# After these answers, the number may still be a pull request.
-_OPEN_ANSWERS = "'pull', 'robots', 'login'"
+# A number that is absent for one of these causes may be a pull request that can be read.
+_UNSETTLED_CAUSES = frozenset({Cause.PULL, Cause.ROBOTS, Cause.LOGIN})
 _SPANS_NAMED = 3
 
 Span = tuple[int, int]
 
 
+@dataclass(frozen=True)
+class PullCount:
+    """The site's count of pull requests, beside what the store knows of them."""
+
+    on_site: int | None
+    # Read, whether or not they were selected or a pipeline dropped them.
+    found: int
+    # Numbers that failed, which is reported by itself.
+    failed: int
+    # Numbers that robots.txt or the law keeps from the crawl.
+    withheld: int
+
+    @property
+    def missing(self) -> int:
+        """How many the site counts that the store cannot account for."""
+        return max(0, (self.on_site or 0) - self.found - self.failed - self.withheld)
+
+
+class MergedPart(msgspec.Struct, frozen=True):
+    """What a merged store remembers of the last run of one shard, or of an unsharded crawl."""
+
+    at: str
+    extent: str = msgspec.field(name="of")
+    ended: str = "no"
+
+
+def count_pulls(store: Store) -> PullCount:
+    repo = store.repo
+    found = store.one(
+        """SELECT (SELECT count(*) FROM items WHERE kind = 'pull' AND repo = ?1)
+                - (SELECT count(*) FROM absences a CROSS JOIN items USING (id)
+                   WHERE a.repo = ?1 AND kind = 'pull')""",
+        repo,
+    )
+    sql = "SELECT count(*) FROM absences WHERE repo = ? AND number AND cause IN ('robots', 'legal')"
+    failed = failed_numbers(store, "id NOT IN (SELECT id FROM items)")
+    return PullCount(store.pulls_on_site, found, len(failed), store.one(sql, repo))
+
+
+def failed_numbers(store: Store, condition: str = "1") -> list[int]:
+    """Return the repository's numbers that failed and are, or may be, pull requests."""
+    sql = f"SELECT id FROM failures WHERE id NOT IN (SELECT id FROM absences) AND {condition}"
+    refs, repo = filter(None, (parse_id(row[0]) for row in store.db.execute(sql))), store.repo
+    return [ref.number for ref in refs if ref.number and same_repo(ref.repo, repo)]
+
+
+def check_count(store: Store, listed: int | None = None) -> Iterator[Problem]:
+    """Compare a search of all numbers with the site's count, and remember any shortfall.
+
+    `listed` is how many the API's list gave, which is surer than what the store holds.
+    """
+    count = count_pulls(store)
+    if count.on_site is None:
+        detail = "the list page could not be read, so nothing shows that all were found"
+        yield _problem(store, Cause.LAYOUT, detail)
+        return
+    store.shortfall = count.missing if listed is None else max(0, count.on_site - listed)
+    if store.shortfall:
+        yield _problem(store, Cause.COUNT, _count_words(count.on_site, store.shortfall))
+
+
+def check_merged(store: Store, parts: dict[str, MergedPart]) -> list[Problem]:
+    """Say what a merged store lacks. If shards of several splits were merged, the newest counts."""
+    newest = max(parts, key=lambda name: (parts[name].at, name), default="")
+    count = parse_shard(newest).count if newest else 0
+    problems = []
+    for name in [str(Shard(index, count)) for index in range(1, count + 1)] or [""]:
+        if name and name not in parts:
+            problems.append(_problem(store, Cause.SHARD, f"shard {name} is missing"))
+        elif name in parts and parts[name].ended == "no":
+            which = f"the crawl of shard {name}" if name else "the last crawl"
+            problems.append(_problem(store, Cause.UNFINISHED, f"{which} did not finish"))
+    is_counted = store.pulls_on_site is not None and all(p.extent == "all" for p in parts.values())
+    return problems or (list(check_count(store)) if is_counted else [])
+
+
 def unread_part(pull: Pull) -> str | None:
-    """Says so if a part of its own page that could show a backport was not read."""
+    """Name the parts of a pull request's page that were not read and could show a backport."""
     parts = sorted({gap.part for gap in pull.gaps} - _HARMLESS_PARTS)
     return f"its {' and '.join(parts)} could not be read in full" if parts else None
 
 
 class Completeness:
+    """What a store has not read, and so cannot rule out. Each reason is called a doubt."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self.repo = store.repo
-        self.pulls = 0
-        # Runs of numbers that may be pull requests and were not read in full, lowest first.
-        self.unread: list[Span] = []
-        highest = 0
-        for number, is_read in self._numbers():
-            self._note_unread(highest + 1, number - 1 if is_read else number)
-            highest = number
-        self._note_unread(highest + 1, store.fact("walked_to", 0))
-        self.open_end = self._open_end()
 
-    def _numbers(self) -> Iterator[Span]:
-        """Each number that the store has met, and whether it is settled."""
-        flawed = self._flawed()
-        rows = self.store.db.execute(
-            f"""SELECT number, max(settled), max(failed), max(listed) FROM (
-                    SELECT number, kind = 'issue' OR role > 0 AS settled, 0 AS failed,
-                           kind = 'pull' AND role > 0 AS listed
-                    FROM items WHERE kind IN ('pull', 'issue') AND repo = ?1
-                    UNION ALL
-                    SELECT number, cause NOT IN ({_OPEN_ANSWERS}), 0, 0
-                    FROM answers WHERE repo = ?1 AND number > 0
-                      AND (cause != 'not_found' OR number <= ?2)
-                    UNION ALL
-                    SELECT CAST(substr(id, length(?1) + 2) AS INTEGER), 0, 1, 0 FROM failures
-                    WHERE substr(id, 1, length(?1) + 1) COLLATE NOCASE = ?1 || '#'
-                      AND id NOT IN (SELECT id FROM items WHERE kind = 'issue' OR flawed)
-                      AND id NOT IN (SELECT id FROM answers))
-                GROUP BY number ORDER BY number""",
-            (self.repo, self._highest_in_use()),
-        )
-        for number, is_settled, has_failed, is_listed in rows:
-            self.pulls += is_listed
-            yield number, is_settled and not has_failed and number not in flawed
+    @cached_property
+    def pulls(self) -> int:
+        """How many of the repository's own pull requests are in the tables."""
+        sql = "SELECT count(*) FROM items WHERE kind = 'pull' AND repo = ? AND role > 0"
+        return int(self.store.one(sql, self.repo))
 
-    def _highest_in_use(self) -> int:
-        """A number past it that was not found has not been given out, and proves nothing."""
+    @cached_property
+    def unread(self) -> list[Span]:
+        """The runs of numbers that may be pull requests and were not read in full, lowest first."""
+        spans, previous = [], 0
+        for number in self._settled_numbers():
+            if number > previous + 1:
+                spans.append((previous + 1, number - 1))
+            previous = number
+        return [*spans, (previous + 1, self._highest)] if self._highest > previous else spans
+
+    def doubt_above(self, number: int) -> str | None:
+        """Say why the store may lack a pull request newer than `number`, or None if it cannot."""
+        first = bisect_right(self.unread, number, key=lambda span: span[1])
+        if first == len(self.unread):
+            return self._doubt_past_highest
+        (low, high), *rest = self.unread[first : first + _SPANS_NAMED + 1]
+        count = self._unread_below[-1] - self._unread_below[first] - max(0, number + 1 - low)
+        return _not_read_words([(max(low, number + 1), high), *rest], count)
+
+    def doubts(self) -> list[str]:
+        """Say why the store may lack any pull request, or a part of one that matters."""
+        if not self.pulls:
+            return ["the store holds no pull request"]
+        unread = _not_read_words(self.unread, self._unread_below[-1]) if self.unread else None
+        return list(filter(None, [unread, self._doubt_past_highest, self._unfinished_run()]))
+
+    def remedies(self) -> list[str]:
+        """Say what would clear the doubts."""
+        crawl = f"prcrawl crawl prs -a repo={self.repo}"
+        closed = self._numbers_absent_for(Cause.ROBOTS, Cause.LOGIN)
+        sql = "SELECT number FROM items WHERE kind = 'pull' AND repo = ? AND role = 0 AND dropped"
+        dropped = [row[0] for row in self.store.db.execute(sql, (self.repo,))]
+        lines = []
+        if closed:
+            lines.append(f"Pages do not show {_names(closed)}; `{crawl} -a source=api` reads them.")
+        if dropped:
+            lines.append(f"A pipeline dropped {_names(dropped)}; crawl again without it.")
+        is_rest = self._unread_below[-1] > len(closed) + len(dropped)
+        if is_rest or not lines or self._doubt_past_highest or self._unfinished_run():
+            lines.append(f"`{crawl}` reads what is left.")
+        return lines
+
+    def notes(self) -> list[str]:
+        """Name what no crawl can ever read. Like a deleted pull request, it is no doubt."""
+        withheld = self._numbers_absent_for(Cause.LEGAL)
+        words = "Not counted, because the site withholds them for legal reasons"
+        return [f"{words}: {_names(withheld)}."] if withheld else []
+
+    def _numbers_absent_for(self, *causes: Cause) -> list[int]:
+        sql = f"""SELECT number FROM absences WHERE repo = ? AND number
+                  AND cause IN {sql_list(causes)} ORDER BY number"""
+        return [row[0] for row in self.store.db.execute(sql, (self.repo,))]
+
+    @cached_property
+    def _unread_below(self) -> list[int]:
+        """For each span of `unread`, and for the end, how many unread numbers come before it."""
+        return list(accumulate((high - low + 1 for low, high in self.unread), initial=0))
+
+    @cached_property
+    def _highest(self) -> int:
+        """The highest number that may be in use. A 404 past all others was not given out yet."""
         highest: int = self.store.one(
             """SELECT max(?2,
-                   (SELECT coalesce(max(number), 0) FROM items WHERE repo = ?1),
-                   (SELECT coalesce(max(number), 0) FROM answers
+                   (SELECT coalesce(max(number), 0) FROM items WHERE kind = 'pull' AND repo = ?1),
+                   (SELECT coalesce(max(number), 0) FROM items WHERE kind = 'issue' AND repo = ?1),
+                   (SELECT coalesce(max(number), 0) FROM absences
                     WHERE repo = ?1 AND cause != 'not_found'))""",
             self.repo,
-            self.store.fact("walked_to", 0),
+            max([self.store.highest_number or 0, *self._failed]),
         )
         return highest
 
-    def _flawed(self) -> set[int]:
-        """Commits past the site's cap are beyond every crawl, and show no ask."""
-        sql = """SELECT * FROM items WHERE kind = 'pull' AND repo = ?
-                 AND NOT instr(record, CAST('"gaps":[]' AS BLOB))"""
-        return {
-            pull.number
-            for pull in map(record_of, self.store.db.execute(sql, (self.repo,)))
-            for gap in pull.gaps
-            if gap.part not in _HARMLESS_PARTS and (gap.is_failure or gap.part != "commits")
-        }
-
-    def _note_unread(self, low: int, high: int) -> None:
-        if low > high:
-            return
-        if self.unread and self.unread[-1][1] == low - 1:
-            low = self.unread.pop()[0]
-        self.unread.append((low, high))
-
-    def _open_end(self) -> str | None:
-        """Why there may be pull requests past the highest number that the store has met."""
-        on_site, walked_to = self.store.fact("pulls_on_site"), self.store.fact("walked_to")
-        found = CrawlState(self.store).pulls_found(self.repo)
-        if on_site is not None and found >= on_site:
-            return None
-        if on_site is None or walked_to is None:
-            return "no crawl has established the highest number"
-        failed = self.store.one(
-            """SELECT count(*) FROM failures
-               WHERE substr(id, 1, length(?1) + 1) COLLATE NOCASE = ?1 || '#'
-                 AND id NOT IN (SELECT id FROM items)""",
-            self.repo,
+    @cached_property
+    def _failed(self) -> list[int]:
+        """Failed numbers, but for issues and for pages whose own gaps say what is missing."""
+        return failed_numbers(
+            self.store,
+            """NOT EXISTS (SELECT 1 FROM items
+                           WHERE id = failures.id AND (kind = 'issue' OR flawed))""",
         )
-        if self.store.fact("shortfall", 0) or on_site > found + failed:
-            return f"the site counts {on_site:,} pull requests, and the store has met {found:,}"
-        return None
 
-    def doubt_above(self, number: int) -> str | None:
-        """Why a later pull request may be unknown to the store, or None if none can be."""
-        spans = [(max(low, number + 1), high) for low, high in self.unread if high > number]
-        return _not_read(spans) if spans else self.open_end
+    def _settled_numbers(self) -> Iterator[int]:
+        """Yield in order the numbers that were read in full, or that are no pull request."""
+        unsettled = {*self._failed, *self._numbers_with_gaps()}
+        rows = self.store.db.execute(
+            f"""SELECT number FROM items WHERE kind = 'pull' AND repo = ?1 AND role > 0
+                UNION SELECT number FROM items WHERE kind = 'issue' AND repo = ?1
+                UNION SELECT number FROM absences WHERE repo = ?1 AND number BETWEEN 1 AND ?2
+                                                    AND cause NOT IN {sql_list(_UNSETTLED_CAUSES)}
+                ORDER BY number""",
+            (self.repo, self._highest),
+        )
+        return (number for (number,) in rows if number not in unsettled)
 
-    def doubts(self) -> list[str]:
-        """Why any pull request, or a part of one, may be unknown to the store."""
-        if not self.pulls:
-            return ["the store holds no pull request"]
-        unread = _not_read(self.unread) if self.unread else None
-        return list(filter(None, [unread, self.open_end, self._unfinished()]))
+    def _numbers_with_gaps(self) -> list[int]:
+        """The pull requests with a gap that could hide a backport, or a request for one.
 
-    def _unfinished(self) -> str | None:
-        for last in past_runs(self.store)[:1]:
+        No crawl can read the commits past the site's cap, and they hold no request.
+        """
+        rows = self.store.db.execute(
+            f"""SELECT number FROM gaps CROSS JOIN items ON id = item
+                WHERE part NOT IN {sql_list(_HARMLESS_PARTS)}
+                  AND NOT (part = 'commits' AND cause IN {sql_list(EXPECTED_CAUSES)})
+                  AND kind = 'pull' AND repo = ?""",
+            (self.repo,),
+        )
+        return [row[0] for row in rows]
+
+    @cached_property
+    def _doubt_past_highest(self) -> str | None:
+        """Say why there may be pull requests past the highest number that the store has met."""
+        count = count_pulls(self.store)
+        if count.on_site is not None and count.found + count.withheld >= count.on_site:
+            return None
+        if count.on_site is None or self.store.highest_number is None:
+            return "no crawl has established the highest number"
+        missing = count.missing or self.store.shortfall
+        return _count_words(count.on_site, missing) if missing else None
+
+    def _unfinished_run(self) -> str | None:
+        for last in past_runs(self.store, limit=1):
             if not last.has_ended:
                 why = f" ({last.message})" if last.message else ""
                 return f"the last run did not finish{why}, so the store may be out of date"
-            return next((f.detail for f in last.failures if f.cause == "unfinished"), None)
+            return next((f.detail for f in last.failures if f.cause == Cause.UNFINISHED), None)
         return None
 
 
-def _not_read(spans: list[Span]) -> str:
-    count = sum(high - low + 1 for low, high in spans)
+def _problem(store: Store, cause: Cause, detail: str) -> Problem:
+    return Problem(None, store.origin + pulls_path(store.repo), cause, detail)
+
+
+def _count_words(on_site: int, missing: int) -> str:
+    return f"the site counts {on_site:,} pull requests, and {missing:,} were not found"
+
+
+def _names(numbers: list[int]) -> str:
+    return _span_names([(number, number) for number in numbers])
+
+
+def _span_names(spans: list[Span]) -> str:
     names = [f"#{low}" if low == high else f"#{low}-{high}" for low, high in spans[:_SPANS_NAMED]]
+    return ", ".join(names) + (", …" if len(spans) > _SPANS_NAMED else "")
+
+
+def _not_read_words(spans: list[Span], count: int) -> str:
     if count == 1:
-        return f"{names[0]} was not read in full"
-    more = ", …" if len(spans) > _SPANS_NAMED else ""
-    return f"{count:,} numbers were not read in full ({', '.join(names)}{more})"
+        return f"{_span_names(spans)} was not read in full"
+    return f"{count:,} numbers were not read in full ({_span_names(spans)})"

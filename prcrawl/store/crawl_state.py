@@ -1,214 +1,222 @@
-"""What one run writes as it goes: pages, other answers, failures."""
+"""What a run records in the store as it goes, and what the plan asks of earlier runs."""
 
-import sqlite3
-
-from prcrawl.items import ABSENT_CAUSES, Gap, Page, Role
-from prcrawl.store.database import Store
-from prcrawl.store.pages import load_page, write_page
-from prcrawl.store.rereads import is_worse, keep_what_cannot_be_read_again
+from prcrawl.items import ABSENT_CAUSES, Cause, Commit, Gap, Page, Role
+from prcrawl.store.database import Store, sql_list
+from prcrawl.store.pages import (
+    StoredItem,
+    has_changed_on_site,
+    has_same_content,
+    insert,
+    load_item,
+    load_page,
+    touch_page,
+    write_page,
+)
+from prcrawl.store.runs import RunReport, begin_run, first_unfinished
 from prcrawl.store.staleness import mark_referred_to
-from prcrawl.urls import Ref, number_id, parse_id, same_repo
+from prcrawl.store.unread import Absence, Failure, load_absence, load_failure
+from prcrawl.urls import Ref
 
-_ABSENT = ", ".join(f"'{cause}'" for cause in sorted(ABSENT_CAUSES))
 
-
-def _flaw_words(gap: Gap) -> str:
-    if gap.cause == "no_browser":
+def describe_gap(gap: Gap) -> str:
+    """Word a gap for run.json's `failures`."""
+    if gap.cause == Cause.NO_BROWSER:
         return "it needs a browser; install Chromium (Debian: apt install chromium)"
     return f"{gap.part} not read"
 
 
 class CrawlState:
-    def __init__(self, store: Store) -> None:
+    """Begins a run in the store, and records its pages, absences and failures."""
+
+    def __init__(self, store: Store, report: RunReport) -> None:
         self.store = store
-        self.run = 0
-        # The first of the unfinished runs that this one goes on from, or else this one.
-        self.first_run = 0
-        # The highest number that earlier runs met.
-        self.known_top = 0
+        self.repo = report.repo
+        begin_run(store, report)
+        self.run = report.run
+        # If this run resumes unfinished ones, the first of those. Otherwise this run.
+        self.first_run = first_unfinished(store, report)
+        self._highest_at_start = self.highest_number()
+        if not store.is_new and store.repo != self.repo:
+            # The name's case has changed, and ids with two spellings would not join.
+            self._execute("UPDATE items SET flawed = 1")
+        store.repo = self.repo
+        self._forget_unused_numbers()
 
-    def _row(self, table: str, item: str) -> sqlite3.Row | None:
-        cursor = self.store.db.execute(f"SELECT * FROM {table} WHERE id = ?", (item,))
-        row: sqlite3.Row | None = cursor.fetchone()
-        return row
+    def item(self, id_: str) -> StoredItem | None:
+        return load_item(self.store, id_)
 
-    def item(self, item: str) -> sqlite3.Row | None:
-        return self._row("items", item)
+    def page(self, id_: str) -> Page | None:
+        return load_page(self.store, id_)
 
-    def answer(self, item: str) -> sqlite3.Row | None:
-        return self._row("answers", item)
+    def absence(self, id_: str) -> Absence | None:
+        return load_absence(self.store, id_)
 
-    def failure(self, item: str) -> sqlite3.Row | None:
-        return self._row("failures", item)
+    def failure(self, id_: str) -> Failure | None:
+        return load_failure(self.store, id_)
 
     def save(self, page: Page) -> None:
+        """Store a page that was just read, in one transaction."""
         record = page.record
-        earlier = self.item(record.id)
-        was_listed = bool(earlier and earlier["role"])
-        page.role = max(page.role, Role(earlier["role"] if earlier else 0))
-        flaw = next((gap for gap in record.gaps if gap.is_failure), None)
-        old = load_page(self.store, record.id) if was_listed else None
-        if old and flaw and is_worse(page, old):
-            detail = f"{_flaw_words(flaw)}, so the read of {old.record.fetched_at} was kept"
-            self.note_failure(record.id, flaw.url, flaw.cause, detail)
-            self.promote([record.id], page.role)
-            return
-        if old:
-            keep_what_cannot_be_read_again(page, old)
+        old = self.page(record.id)
+        old = old if old and old.role else None
         with self.store.transaction() as db:
-            db.execute("DELETE FROM answers WHERE id = ?", (record.id,))
+            db.execute("DELETE FROM absences WHERE id = ?", (record.id,))
             db.execute("DELETE FROM failures WHERE id = ?", (record.id,))
-            digest = write_page(db, page, self.run)
-            if page.role and not was_listed:
-                self._note_change(record.id, "added")
-            elif page.role and earlier and earlier["digest"] != digest:
-                self._note_change(record.id, "updated")
-            if flaw and page.role:
-                self._note_failure(record.id, flaw.url, flaw.cause, _flaw_words(flaw))
-            # A page that an unfinished run merely had not reached yet is no news to what it read.
-            is_news = old is not None or getattr(record, "number", 0) > self.known_top
+            self._write(page, old, self.run)
+            # When an unfinished run is resumed, a page that it had not reached yet is nothing
+            # new to the pages that it did read.
+            is_news = old is not None or getattr(record, "number", 0) > self._highest_at_start
             if (since_run := self.run if is_news else self.first_run) > 1:
                 mark_referred_to(db, page, old, since_run)
 
-    def promote(self, items: list[str], role: Role) -> None:
+    def save_amended(self, page: Page) -> None:
+        """Store a page that came from the store and was amended. It counts as no new read."""
+        item, old = self.item(page.record.id), self.page(page.record.id)
+        assert item and old
         with self.store.transaction() as db:
-            for item in items:
-                if (row := self.item(item)) and row["role"] < role:
-                    db.execute("UPDATE items SET role = ? WHERE id = ?", (role, item))
-                    if not row["role"]:
-                        self._note_change(row["id"], "added")
+            self._write(page, old if old.role else None, item.run)
+            db.execute("UPDATE items SET stale = ? WHERE id = ?", (item.stale, item.id))
 
-    def settle(self, items: list[str]) -> None:
-        """These were asked for. Whatever came of it, they are no longer stale."""
+    def _write(self, page: Page, old: Page | None, run: int) -> None:
+        id_ = page.record.id
+        if old and has_same_content(page, old):
+            touch_page(self.store.db, page, run)
+        else:
+            if page.role and (old is None or has_changed_on_site(self.store, page)):
+                self._note_change(id_, "updated" if old else "added")
+            write_page(self.store.db, page, run)
+        flaw = next((gap for gap in page.record.gaps if gap.is_failure), None)
+        if flaw and page.role and not self.failure(id_):
+            self._insert_failure(id_, flaw.url, flaw.cause, describe_gap(flaw))
+
+    def note_dropped(self, page: Page) -> None:
+        """Replace a page that a pipeline dropped by a stub, so that it is not searched for."""
+        record = page.record
+        needed = ["id", "url", "repo", "fetched_at", "source"]
+        needed += ("sha",) if isinstance(record, Commit) else ("number", "state", "created_at")
+        values = {name: getattr(record, name) for name in needed}
+        stub = Page(record=type(record)(**values), role=Role.SEEN)
         with self.store.transaction() as db:
-            db.executemany("UPDATE items SET stale = 0 WHERE id = ?", ((item,) for item in items))
+            if (item := self.item(record.id)) and item.role:
+                self._note_change(record.id, "gone")
+            db.execute("DELETE FROM absences WHERE id = ?", (record.id,))
+            db.execute("DELETE FROM failures WHERE id = ?", (record.id,))
+            stub.updated_at, stub.timeline_count = page.updated_at, page.timeline_count
+            write_page(db, stub, self.run)
+            db.execute("UPDATE items SET dropped = 1 WHERE id = ?", (record.id,))
 
-    def note_answer(self, ref: Ref, cause: str, url: str, moved_to: str | None = None) -> None:
+    def note_pipelines(self, names: list[str]) -> None:
+        """Read the dropped pages again if the pipelines are not those that dropped them."""
+        if self.store.fact("pipelines", names) != names:
+            self._execute("UPDATE items SET flawed = 1 WHERE dropped")
+        self.store.set_fact("pipelines", names)
+
+    def note_absence(self, ref: Ref, cause: Cause, url: str, moved_to: str | None = None) -> None:
         with self.store.transaction() as db:
             db.execute("DELETE FROM failures WHERE id = ?", (ref.id,))
-            # An unreadable page was never shown to be a pull request at all.
+            # A page that could not be read never showed that the number is a pull request.
             db.execute(
                 "DELETE FROM items WHERE id = ? AND kind = 'pull' AND state IS NULL", (ref.id,)
             )
             kept = db.execute(
                 "UPDATE items SET stale = 0, run = ? WHERE id = ? AND role > 0", (self.run, ref.id)
             )
-            if kept.rowcount and not self.answer(ref.id):
+            if kept.rowcount and not self.absence(ref.id):
                 self._note_change(ref.id, "gone")
             db.execute(
-                "REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?, ?)",
+                "REPLACE INTO absences VALUES (?, ?, ?, ?, ?, ?, ?)",
                 (ref.id, ref.repo, ref.number, cause, url, moved_to, self.run),
             )
 
-    def note_not_pulls(self, refs: list[Ref], origin: str) -> None:
-        """Taken for issues until a link makes the crawl ask."""
+    def note_not_pulls(self, refs: list[Ref]) -> None:
+        """Record numbers that the API's list skips. They count as issues until one is requested."""
+        origin = self.store.origin
         with self.store.transaction() as db:
             db.executemany(
-                """INSERT OR IGNORE INTO answers SELECT ?1, ?2, ?3, 'issue', ?4, NULL, ?5
+                """INSERT OR IGNORE INTO absences SELECT ?1, ?2, ?3, 'issue', ?4, NULL, ?5
                    WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = ?1)""",
                 ((ref.id, ref.repo, ref.number, origin + ref.path, self.run) for ref in refs),
             )
 
-    def note_unchanged(self, item: str, updated_at: str, timeline_count: int | None) -> None:
+    def forget_absence(self, id_: str) -> None:
+        self._execute("DELETE FROM absences WHERE id = ?", id_)
+
+    def note_unchanged(self, id_: str, updated_at: str | None, timeline_count: int | None) -> None:
+        """Keep the API list's marks of a page that they show to be unchanged, for the next run."""
+        sql = "UPDATE items SET updated_at = ?, timeline_count = ? WHERE id = ?"
+        self._execute(sql, updated_at, timeline_count, id_)
+
+    def note_failure(self, id_: str, url: str, cause: Cause, detail: str) -> None:
         with self.store.transaction() as db:
-            sql = "UPDATE items SET updated_at = ?, timeline_count = ? WHERE id = ?"
-            db.execute(sql, (updated_at, timeline_count, item))
+            db.execute("DELETE FROM absences WHERE id = ? AND cause != 'issue'", (id_,))
+            self._insert_failure(id_, url, cause, detail)
 
-    def note_failure(self, item: str, url: str, cause: str, detail: str) -> None:
+    def clear_stale(self, ids: list[str]) -> None:
         with self.store.transaction() as db:
-            db.execute("DELETE FROM answers WHERE id = ? AND cause != 'issue'", (item,))
-            self._note_failure(item, url, cause, detail)
+            db.executemany("UPDATE items SET stale = 0 WHERE id = ?", ((id_,) for id_ in ids))
 
-    def _note_failure(self, item: str, url: str, cause: str, detail: str) -> None:
-        self.store.db.execute(
-            "REPLACE INTO failures VALUES (?, ?, ?, ?, ?)", (item, url, cause, detail, self.run)
-        )
-
-    def _note_change(self, item: str, change: str) -> None:
-        self.store.db.execute(
-            "INSERT OR IGNORE INTO changes VALUES (?, ?, ?)", (self.run, item, change)
-        )
-
-    def highest_number(self, repo: str) -> int:
-        """The highest number known to have been given out."""
+    def highest_number(self) -> int:
+        """Return the highest number that is known to be in use."""
         highest: int = self.store.one(
-            f"""SELECT coalesce(max(number), 0) FROM (
-                    SELECT max(number) AS number FROM items
-                    WHERE kind IN ('pull', 'issue') AND repo = ?1 AND state IS NOT NULL
-                    UNION ALL
-                    SELECT max(number) FROM answers WHERE repo = ?1 AND cause NOT IN ({_ABSENT}))
-            """,
-            repo,
+            f"""SELECT max(
+                   (SELECT coalesce(max(number), 0) FROM items
+                    WHERE kind = 'pull' AND repo = ?1 AND state IS NOT NULL),
+                   (SELECT coalesce(max(number), 0) FROM items
+                    WHERE kind = 'issue' AND repo = ?1 AND state IS NOT NULL),
+                   (SELECT coalesce(max(number), 0) FROM absences
+                    WHERE repo = ?1 AND cause NOT IN {sql_list(ABSENT_CAUSES)}))""",
+            self.repo,
         )
         return highest
 
-    def forget_unused_numbers(self, repo: str) -> None:
-        """A number past the highest is not gone: it has not been given out yet."""
-        highest = self.highest_number(repo)
-        with self.store.transaction() as db:
-            db.execute(
-                "DELETE FROM answers WHERE repo = ? AND number > ? OR cause = 'robots'",
-                (repo, highest),
-            )
-            db.execute(
-                "DELETE FROM failures WHERE id LIKE ?1 || '#%' "
-                "AND CAST(substr(id, length(?1) + 2) AS INTEGER) > ?2",
-                (repo, highest),
-            )
-
-    def pulls_found(self, repo: str) -> int:
-        found: int = self.store.one(
-            "SELECT count(*) FROM items WHERE kind = 'pull' AND repo = ? "
-            "AND id NOT IN (SELECT id FROM answers)",
-            repo,
-        )
-        return found
-
-    def failed_numbers(self, repo: str) -> list[int]:
-        """Those that are pull requests, or may be."""
-        rows = self.store.db.execute(
-            "SELECT id FROM failures WHERE id NOT IN (SELECT id FROM answers)"
-        )
-        refs = filter(None, (parse_id(row[0]) for row in rows))
-        return [ref.number for ref in refs if ref.number and same_repo(ref.repo, repo)]
-
-    def pulls_accounted_for(self, repo: str) -> int:
-        """Found, or possibly behind a failure that is reported anyway."""
-        unread = (n for n in self.failed_numbers(repo) if not self.item(number_id(repo, n)))
-        return self.pulls_found(repo) + sum(1 for _ in unread) + self.withheld(repo)
-
-    def withheld(self, repo: str) -> int:
-        """Numbers that robots.txt or the law keeps from the crawl."""
-        sql = """SELECT count(*) FROM answers
-                 WHERE repo = ? AND number AND cause IN ('robots', 'legal')"""
-        return int(self.store.one(sql, repo))
-
-    def forget_answer(self, item: str) -> None:
-        with self.store.transaction() as db:
-            db.execute("DELETE FROM answers WHERE id = ?", (item,))
-
-    def not_found_earlier(self, repo: str) -> list[int]:
-        sql = """SELECT number FROM answers WHERE repo = ? AND number AND cause = 'not_found'
-                 AND run < ? ORDER BY number DESC"""
-        return [row[0] for row in self.store.db.execute(sql, (repo, self.first_run))]
-
-    def is_named_by_news(self, item: str) -> bool:
-        """Whether a page that changed since the last finished run leads to it."""
-        sql = """SELECT 1 FROM changes CROSS JOIN leads ON leads.item = changes.id
-                 WHERE changes.run >= ? AND target = ?"""
-        return self.first_run > 1 and bool(self.store.one(sql, self.first_run, item))
-
-    def distrust_all(self) -> None:
-        with self.store.transaction() as db:
-            db.execute("UPDATE items SET flawed = 1")
-
-    def open_numbers(self, repo: str) -> list[int]:
+    def open_numbers(self) -> list[int]:
         sql = "SELECT number FROM items WHERE kind = 'pull' AND repo = ? AND state = 'open'"
-        return [row[0] for row in self.store.db.execute(sql, (repo,))]
+        return [row[0] for row in self.store.db.execute(sql, (self.repo,))]
 
-    def whole_sha(self, ref: Ref) -> str | None:
-        """The id of the stored commit that a short SHA names."""
+    def numbers_not_found_earlier(self) -> list[int]:
+        sql = """SELECT number FROM absences WHERE repo = ? AND number AND cause = 'not_found'
+                 AND run < ? ORDER BY number DESC"""
+        return [row[0] for row in self.store.db.execute(sql, (self.repo, self.first_run))]
+
+    def is_linked_from_news(self, id_: str) -> bool:
+        """Whether a page that has changed since the last finished run links to this item."""
+        sql = """SELECT 1 FROM changes CROSS JOIN outlinks ON outlinks.item = changes.id
+                 WHERE changes.run >= ? AND target = ?"""
+        return self.first_run > 1 and bool(self.store.one(sql, self.first_run, id_))
+
+    def full_commit_id(self, ref: Ref) -> str | None:
+        """Return the id of the stored commit that a short SHA names."""
         found: str | None = self.store.one(
             "SELECT id FROM items WHERE id >= ?1 AND id < ?1 || 'g'", ref.id
         )
         return found
+
+    def _forget_unused_numbers(self) -> None:
+        """Forget what was noted of numbers past the highest, which may be given out any time.
+
+        robots.txt may have changed too, so what it forbade is forgotten as well.
+        """
+        self._execute(
+            "DELETE FROM absences WHERE repo = ? AND number > ? OR cause = 'robots'",
+            self.repo,
+            self._highest_at_start,
+        )
+        self._execute(
+            """DELETE FROM failures WHERE id LIKE ?1 || '#%'
+               AND CAST(substr(id, length(?1) + 2) AS INTEGER) > ?2""",
+            self.repo,
+            self._highest_at_start,
+        )
+
+    def _insert_failure(self, id_: str, url: str, cause: Cause, detail: str) -> None:
+        row = {"id": id_, "url": url, "cause": cause, "detail": detail, "run": self.run}
+        insert(self.store.db, "failures", row)
+
+    def _note_change(self, id_: str, change: str) -> None:
+        self.store.db.execute(
+            "INSERT OR IGNORE INTO changes VALUES (?, ?, ?)", (self.run, id_, change)
+        )
+
+    def _execute(self, sql: str, *parameters: object) -> None:
+        with self.store.transaction() as db:
+            db.execute(sql, parameters)

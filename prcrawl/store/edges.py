@@ -1,115 +1,175 @@
-"""The relations table: the statements of all pages, joined into one row per edge."""
+"""The `relations` table: what all pages state, joined into one row for each edge."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import filterfalse, groupby
 
-from prcrawl.items import Evidence, Relation
+import msgspec
+
+from prcrawl import __version__
+from prcrawl.items import Relation
 from prcrawl.relations.effects import Effects
 from prcrawl.relations.join import inferred_backports, joined
 from prcrawl.relations.marks import CLOSING_MARKS
-from prcrawl.store.database import Store
+from prcrawl.store.database import Store, sql_list
 from prcrawl.store.lookup import Lookup
+from prcrawl.store.pages import decode_relation
 
-_STATED = """SELECT s.source, relation, target, branch, confidence, NULL AS state, 0 AS inherited,
-                    url, text, rule
-             FROM statements s JOIN items ON items.id = s.item WHERE role > 0"""
-_TO_JOIN = "('backport_of', 'reverts', 'closes')"
 _ORDER = "ORDER BY source, relation, target"
+_STATEMENTS = "FROM statements s JOIN items ON items.id = s.item WHERE role > 0"
+# The ends of these relations are resolved with the help of other pages. The rest stand as stated.
+_RESOLVED = "('backport_of', 'reverts', 'closes')"
+_CHANGES = "('backport_of', 'reverts')"
+_TEMPORARY_TABLE = """CREATE TEMP TABLE IF NOT EXISTS relations (
+    source TEXT COLLATE NOCASE, relation TEXT, target TEXT COLLATE NOCASE, record,
+    PRIMARY KEY (source, relation, target))"""
 
 
 class Edges:
-    """Built afresh in a temporary table, so it cannot depend on the order of the crawl."""
+    """Reads the joined relations.
+
+    They are kept in the store, and joined again from all pages only after one has changed, so the
+    order of crawls makes no difference. A reader that finds them out of date, as during a crawl,
+    joins them into a temporary table of its own.
+    """
 
     def __init__(self, store: Store) -> None:
-        self._db = db = store.db
-        self._lookup = lookup = Lookup(store)
+        self._db = store.db
+        self._table = "main.relations"
+        if store.fact("joined_by") == __version__:
+            return
+        if store.is_writable:
+            with store.transaction():
+                self._fill(store)
+                store.set_fact("joined_by", __version__)
+        else:
+            self._table = "temp.relations"
+            self._db.execute(_TEMPORARY_TABLE)
+            self._db.execute("CREATE INDEX IF NOT EXISTS temp.by_target ON relations (target)")
+            self._fill(store)
+
+    def _fill(self, store: Store) -> None:
+        self._db.execute(f"DELETE FROM {self._table}")
+        self._db.executemany(
+            f"INSERT INTO {self._table} VALUES (?, ?, ?, ?)",
+            ((r.source, r.relation, r.target, msgspec.json.encode(r)) for r in _Join(store).run()),
+        )
+
+    def __iter__(self) -> Iterator[Relation]:
+        return self._select("1")
+
+    def of_kind(self, *relations: str) -> Iterator[Relation]:
+        return self._select(f"relation IN ({', '.join('?' * len(relations))})", *relations)
+
+    def touching(self, item: str) -> list[Relation]:
+        """Return the relations that have this item at either end."""
+        return list(self._select("source = ?1 OR target = ?1", item))
+
+    def _select(self, condition: str, *parameters: str) -> Iterator[Relation]:
+        sql = f"SELECT record FROM {self._table} WHERE {condition} {_ORDER}"
+        return (decode_relation(row[0]) for row in self._db.execute(sql, parameters))
+
+
+class _Join:
+    """Joins the statements in `temp.edges`, which has one row for each piece of evidence."""
+
+    def __init__(self, store: Store) -> None:
+        self._db = store.db
+        self._lookup = Lookup(store)
+
+    def run(self) -> Iterator[Relation]:
+        db = self._db
         db.execute("DROP TABLE IF EXISTS temp.edges")
         db.execute(
             """CREATE TEMP TABLE edges (
                    source TEXT COLLATE NOCASE, relation TEXT, target TEXT COLLATE NOCASE,
-                   branch, confidence, state, inherited, url, text, rule)"""
+                   state, inherited, rule, record)"""
         )
-        db.execute(f"INSERT INTO edges {_STATED} AND relation NOT IN {_TO_JOIN}")
-        stated = self._statements(f"relation IN {_TO_JOIN}")
-        self._insert(filter(None, (joined(each, lookup) for each in stated)))
+        db.execute(
+            f"""INSERT INTO edges SELECT s.source, relation, target, NULL, 0, rule, s.record
+                {_STATEMENTS} AND relation NOT IN {_RESOLVED}"""
+        )
+        stated = self._statements(f"relation IN {_RESOLVED}")
+        self._insert(filter(None, (joined(each, self._lookup) for each in stated)))
         db.execute("CREATE INDEX temp.edges_by_source ON edges (source, relation, target)")
-        db.execute("CREATE INDEX temp.edges_by_target ON edges (target)")
         references = self._statements("relation = 'references' AND s.source LIKE repo || '#%'")
-        self._insert(filterfalse(self._is_stated, inferred_backports(references, lookup)))
+        self._insert(filterfalse(self._is_stated, inferred_backports(references, self._lookup)))
         self._add_cross_references_as_evidence()
-        self._mark_effects()
-
-    def __iter__(self) -> Iterator[Relation]:
-        return _grouped(self._db.execute(f"SELECT * FROM edges {_ORDER}"))
-
-    def of_kind(self, *relations: str) -> Iterator[Relation]:
-        sql = f"SELECT * FROM edges WHERE relation IN ({','.join('?' * len(relations))}) {_ORDER}"
-        return _grouped(self._db.execute(sql, relations))
-
-    def touching(self, item: str) -> list[Relation]:
-        sql = f"SELECT * FROM edges WHERE source = ?1 OR target = ?1 {_ORDER}"
-        return list(_grouped(self._db.execute(sql, (item,))))
+        effects = Effects(self._edges(f"relation IN {_CHANGES}"), self._lookup)
+        self._mark_reverted(effects)
+        self._mark_inherited(effects)
+        return self._edges("1")
 
     def _statements(self, condition: str) -> Iterator[Relation]:
-        return (_relation([row]) for row in self._db.execute(f"{_STATED} AND {condition}"))
+        rows = self._db.execute(f"SELECT s.record {_STATEMENTS} AND {condition}")
+        return (replace(decode_relation(row[0]), state=None) for row in rows)
 
-    def _is_stated(self, edge: Relation) -> bool:
-        sql = "SELECT 1 FROM edges WHERE (source, relation, target, confidence) = (?, ?, ?, 'high')"
-        return bool(self._db.execute(sql, (edge.source, edge.relation, edge.target)).fetchone())
+    def _edges(self, condition: str, *parameters: str) -> Iterator[Relation]:
+        rows = self._db.execute(f"SELECT * FROM edges WHERE {condition} {_ORDER}", parameters)
+        groups = groupby(rows, lambda row: (row[0].lower(), row[1], row[2].lower()))
+        return (_one_edge(list(group)) for _, group in groups)
+
+    def _is_stated(self, guess: Relation) -> bool:
+        ends = (guess.source, guess.relation, guess.target)
+        found = list(self._edges("(source, relation, target) = (?, ?, ?)", *ends))
+        return any(edge.confidence == "high" for edge in found)
 
     def _insert(self, relations: Iterable[Relation]) -> None:
         for r in relations:
-            ends = (r.source, r.relation, r.target, r.branch, r.confidence, r.state)
-            self._db.executemany(
-                "INSERT INTO edges VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?, ?)",
-                ((*ends, each.url, each.text, each.rule) for each in r.evidence),
+            self._db.execute(
+                "INSERT INTO edges VALUES (?, ?, ?, ?, 0, ?, CAST(? AS TEXT))",
+                (
+                    r.source,
+                    r.relation,
+                    r.target,
+                    r.state,
+                    r.evidence[0].rule,
+                    msgspec.json.encode(r),
+                ),
             )
 
     def _add_cross_references_as_evidence(self) -> None:
-        """The row on the original's page is that end's half of a backport or revert."""
+        """Use the cross-reference on the original's page as evidence of a backport or revert."""
         self._db.execute(
-            """INSERT INTO edges
-               SELECT DISTINCT e.source, e.relation, e.target, e.branch, e.confidence, e.state, 0,
-                      seen.url, seen.text, seen.rule
-               FROM edges e JOIN edges seen
-                    ON (seen.source, seen.target) = (e.source, e.target)
-               WHERE e.relation IN ('backport_of', 'reverts') AND seen.relation = 'references'
-                 AND seen.rule IN ('cross-reference', 'commit-reference')"""
+            f"""INSERT INTO edges
+                SELECT DISTINCT e.source, e.relation, e.target, e.state, 0, seen.rule,
+                       json_set(e.record, '$.evidence', json_extract(seen.record, '$.evidence'))
+                FROM edges e JOIN edges seen ON (seen.source, seen.target) = (e.source, e.target)
+                WHERE e.relation IN {_CHANGES} AND seen.relation = 'references'
+                  AND seen.rule IN ('cross-reference', 'commit-reference')"""
         )
 
-    def _mark_effects(self) -> None:
-        effects = Effects(self.of_kind("backport_of", "reverts"), self._lookup)
+    def _mark_reverted(self, effects: Effects) -> None:
         self._db.executemany(
             "UPDATE edges SET state = 'reverted' WHERE source = ? AND state = 'merged'",
             ((change,) for change in effects.undone()),
         )
+
+    def _mark_inherited(self, effects: Effects) -> None:
+        """Mark each "Reverts" or "Fixes" that a backport only repeats from its original."""
         for backport, originals in effects.originals.items():
             for original in originals:
-                # An original that was not read is taken to have said the same.
+                # If the original was not read, assume that it says the same.
                 self._db.execute(
                     f"""UPDATE edges SET inherited = 1
                        WHERE source = ?1 AND relation IN ('reverts', 'closes') AND target != ?2
-                         AND rule NOT IN {CLOSING_MARKS}
+                         AND rule NOT IN {sql_list(CLOSING_MARKS)}
                          AND (?3 OR (relation, target) IN (
                               SELECT relation, target FROM edges WHERE source = ?2))""",
                     (backport, original, self._lookup.record(original) is None),
                 )
 
 
-def _grouped(rows: Iterable[sqlite3.Row]) -> Iterator[Relation]:
-    groups = groupby(rows, lambda row: (row[0].lower(), row[1], row[2].lower()))
-    return (_relation(list(group)) for _, group in groups)
-
-
-def _relation(rows: list[sqlite3.Row]) -> Relation:
-    return Relation(
-        source=min(row["source"] for row in rows),
-        relation=rows[0]["relation"],
-        target=min(row["target"] for row in rows),
-        branch=min((row["branch"] for row in rows if row["branch"]), default=None),
-        confidence=min(row["confidence"] for row in rows),
-        state=rows[0]["state"],
-        inherited=all(row["inherited"] for row in rows),
-        evidence=sorted({Evidence(row["url"], row["text"], row["rule"]) for row in rows}),
-    )
+def _one_edge(rows: list[sqlite3.Row]) -> Relation:
+    """Combine the rows of one edge. `min` keeps the result the same in any order of rows."""
+    stated = [decode_relation(row["record"]) for row in rows]
+    edge = stated[0]
+    edge.state, edge.inherited = rows[0]["state"], all(row["inherited"] for row in rows)
+    if len(stated) > 1:
+        edge.source = min(each.source for each in stated)
+        edge.target = min(each.target for each in stated)
+        edge.branch = min((each.branch for each in stated if each.branch), default=None)
+        edge.confidence = min(each.confidence for each in stated)
+        edge.evidence = sorted({evidence for each in stated for evidence in each.evidence})
+    return edge

@@ -14,7 +14,7 @@ REPORT_FILE = "run.json"
 
 
 def find_folder(output: Path, repo: str) -> Path | None:
-    """The folder of an earlier crawl, in whatever case the name is typed."""
+    """Return the folder of an earlier crawl of `repo`, in whatever case its name is typed."""
     for store in sorted(output.glob(f"*/*/{STORE_FILE}")):
         if "/".join(store.parent.parts[-2:]).lower() == repo.lower():
             return store.parent
@@ -41,7 +41,7 @@ def check_writable(folder: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Readers see the old file or the new one, never a part."""
+    """Write a file and then move it into place, so that readers never see a part of it."""
     draft = path.with_name(f".{path.name}.tmp")
     try:
         with draft.open("wb") as file:

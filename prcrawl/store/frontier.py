@@ -1,28 +1,32 @@
-"""The selected pull requests, and what lies a given number of hops from them."""
+"""The crawl's frontier: the selected pull requests, and what their links reach, hop by hop."""
 
 from collections.abc import Collection, Iterator
 from itertools import islice
 
 from prcrawl.arguments.selection import Selection
-from prcrawl.items import Role
+from prcrawl.items import Kind, Role
 from prcrawl.store.database import Store
 from prcrawl.store.lookup import Lookup
 from prcrawl.store.pages import record_of
 
 
 def selected_ids(store: Store, selection: Selection) -> Iterator[str]:
-    """Newest first, less those that are gone."""
+    """Return the stored pull requests that are selected and not gone, newest first."""
+    spans = selection.numbers.spans if selection.numbers else [(0, 10**9)]
     rows = store.db.execute(
-        "SELECT id, number, state, created_at FROM items "
-        "WHERE kind = 'pull' AND repo = ? AND role = ? "
-        "AND id NOT IN (SELECT id FROM answers) ORDER BY number DESC",
-        (selection.repo, Role.SELECTED),
+        """SELECT id, number, state, created_at FROM items
+           WHERE kind = 'pull' AND repo = ? AND role = ? AND number BETWEEN ? AND ?
+             AND id NOT IN (SELECT id FROM absences) ORDER BY number DESC""",
+        (selection.repo, Role.SELECTED, spans[0][0], max(high for _, high in spans)),
     )
     return islice((row[0] for row in rows if selection.matches(*row[1:])), selection.limit)
 
 
 class Frontier:
-    """Kept in a temporary table, so that memory does not grow with the repository."""
+    """Holds the ids that were reached in `temp.reached`, so that memory use stays flat.
+
+    A store has one frontier at a time: making another empties the table.
+    """
 
     def __init__(self, store: Store, selection: Selection) -> None:
         self.store = store
@@ -32,56 +36,64 @@ class Frontier:
             db.execute("CREATE TEMP TABLE reached (id TEXT UNIQUE COLLATE NOCASE, follow, hop)")
             db.executemany(
                 "INSERT INTO reached VALUES (?, 'pulls', 0)",
-                ((item,) for item in selected_ids(store, selection)),
+                ((id_,) for id_ in selected_ids(store, selection)),
             )
 
     def extend(self, hop: int, follow: Collection[str], only_repo: str | None) -> int:
-        """Add what the last hop leads to, pull requests first, and say how many that is."""
+        """Add what the previous hop links to, pull requests first, and return how many that is."""
         with self.store.transaction() as db:
             return db.execute(
                 f"""INSERT OR IGNORE INTO reached
-                    SELECT target, leads.follow, ?1
-                    FROM reached JOIN leads ON leads.item = reached.id
+                    SELECT target, link.follow, ?1
+                    FROM reached CROSS JOIN outlinks link ON link.item = reached.id
                     WHERE hop = ?1 - 1
                       AND (?2 IS NULL OR substr(target, 1, length(?2) + 1) COLLATE NOCASE
                                          IN (?2 || '#', ?2 || '@'))
-                      AND leads.follow IN ({", ".join("?" * len(follow))})
-                    ORDER BY leads.follow != 'pulls', leads.follow != 'issues', target""",
+                      AND link.follow IN ({", ".join("?" * len(follow))})
+                    ORDER BY link.follow != 'pulls', link.follow != 'issues', target""",
                 (hop, only_repo, *follow),
             ).rowcount
 
-    def add(self, item: str, follow: str, hop: int) -> None:
+    def add(self, id_: str, follow: str, hop: int) -> None:
         with self.store.transaction() as db:
-            db.execute("INSERT OR IGNORE INTO reached VALUES (?, ?, ?)", (item, follow, hop))
+            db.execute("INSERT OR IGNORE INTO reached VALUES (?, ?, ?)", (id_, follow, hop))
 
     def add_pulls_of_commits(self, hop: int) -> None:
+        """Add the pull requests that brought this hop's commits to their branches."""
         with self.store.transaction() as db:
             db.execute(
                 """INSERT OR IGNORE INTO reached
                    SELECT pull.value, 'pulls', ?1
-                   FROM reached JOIN items ON items.id = reached.id,
+                   FROM reached CROSS JOIN items ON items.id = reached.id,
                         json_each(CAST(record AS TEXT), '$.pulls') AS pull
                    WHERE hop = ?1 AND kind = 'commit' AND pull.value IS NOT NULL""",
                 (hop,),
             )
 
     def new_batches(self, size: int) -> Iterator[list[tuple[str, str]]]:
-        """Ids not handed out yet, with their `follow` value, those added meanwhile included."""
+        """Yield the ids that were not handed out yet, each with its `follow` value.
+
+        Ids that are added while this runs are yielded too.
+        """
         sql = "SELECT rowid, id, follow FROM reached WHERE hop > 0 AND rowid > ? LIMIT ?"
         while rows := self.store.db.execute(sql, (self._handed_out, size)).fetchall():
             self._handed_out = rows[-1][0]
             yield [(row["id"], row["follow"]) for row in rows]
 
+    def stale(self) -> list[tuple[str, Kind, int]]:
+        """Return the id, kind and hop of each reached page that is marked stale."""
+        sql = """SELECT items.id, kind, hop FROM reached CROSS JOIN items ON items.id = reached.id
+                 WHERE stale"""
+        return [tuple(row) for row in self.store.db.execute(sql)]
 
-def commits_without_pull(store: Store, run: int) -> list[str]:
-    """Backport and revert commits that the last `Frontier` reached, whose branch is not known."""
-    with store.transaction() as db:
-        lookup = Lookup(store)
-        rows = db.execute(
-            """SELECT * FROM items WHERE kind = 'commit' AND role > 0
-               AND id IN (SELECT source FROM statements
-                          WHERE relation IN ('backport_of', 'reverts'))
-               AND (run = ? OR id IN (SELECT id FROM reached)) ORDER BY id""",
+    def commits_without_branches(self, run: int) -> list[str]:
+        """Return the backport and revert commits that have no pull request or known branch."""
+        lookup = Lookup(self.store)
+        rows = self.store.db.execute(
+            """SELECT * FROM items
+               WHERE id IN (SELECT source FROM statements INDEXED BY statements_of_changes
+                            WHERE relation IN ('backport_of', 'reverts') AND instr(source, '@'))
+                 AND role > 0 AND (run = ? OR id IN (SELECT id FROM reached)) ORDER BY id""",
             (run,),
         )
         return [

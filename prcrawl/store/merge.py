@@ -1,84 +1,162 @@
-"""Joins stores of one repository, such as its shards."""
+"""Merges stores of one repository, such as its shards, into one."""
 
 import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 
+import msgspec
+
+from prcrawl.errors import PrcrawlError
 from prcrawl.items import Commit
 from prcrawl.relations.stated import relations_of
+from prcrawl.store.completeness import MergedPart, check_merged
 from prcrawl.store.database import Store
+from prcrawl.store.folders import STORE_FILE, find_folder
 from prcrawl.store.lookup import Lookup
-from prcrawl.store.pages import load_page, record_of, write_page
-from prcrawl.store.rereads import is_worse, keep_what_cannot_be_read_again
+from prcrawl.store.pages import insert, load_page, record_of, write_page
+from prcrawl.store.rereads import merge_reads
+from prcrawl.store.runs import RunReport, fill_from_store, past_runs, record_run
+from prcrawl.store.tables import update_tables
 
-_TABLES_OF_AN_ITEM = ("rows", "timeline_commits", "statements", "leads")
+_ARGUMENTS = {"command": "merge"}
+_TABLES_OF_AN_ITEM = ("page_rows", "gaps", "timeline_commits", "statements", "outlinks")
 
 
-def merge_into(merged: Store, source: Store) -> None:
-    """In one transaction. The newest read of each page wins, unless it is a worse one."""
+def stores_by_repo(roots: Iterable[Path]) -> dict[str, list[Path]]:
+    """Find the stores under these folders, and group their folders by repository."""
+    found: dict[str, dict[Path, None]] = defaultdict(dict)
+    names: dict[str, str] = {}
+    for root in roots:
+        files = [root] if root.name == STORE_FILE and root.exists() else root.rglob(STORE_FILE)
+        folders = sorted(file.parent.resolve() for file in files)
+        if not folders:
+            raise PrcrawlError(f"{root} holds no crawl ({STORE_FILE})")
+        for folder in folders:
+            with Store(folder) as store:
+                found[names.setdefault(store.repo.lower(), store.repo)][folder] = None
+    return {repo: list(folders) for repo, folders in sorted(found.items())}
+
+
+def merge_repo(repo: str, folders: list[Path], output: Path) -> tuple[Path, RunReport]:
+    """Merge the stores in `folders` into the one under `output`, and write its tables."""
+    into = find_folder(output, repo) or output / repo
+    with Store(into, write=True) as merged:
+        merged.repo = repo
+        for folder in folders:
+            if folder != into.resolve():
+                with Store(folder) as source:
+                    _merge_store(merged, source)
+        if any(_parts_of(merged)):
+            _forget_needless_branches(merged)
+        return into, _write_report(merged)
+
+
+def _parts_of(store: Store) -> dict[str, MergedPart]:
+    """The last run of each shard, which is remembered so that shards may be merged one by one."""
+    return msgspec.convert(store.fact("parts", {}), dict[str, MergedPart])
+
+
+def _merge_store(merged: Store, source: Store) -> None:
+    if not merged.is_new and merged.origin != source.origin:
+        raise PrcrawlError(f"{source.folder} is a crawl of {source.origin}, not of {merged.origin}")
+    _merge_pages(merged, source)
+    merged.origin = source.origin
+    if source.highest_number:
+        merged.highest_number = max(source.highest_number, merged.highest_number or 0)
+    parts, new_parts = _parts_of(merged), _parts_of(source)
+    for last in past_runs(source, limit=0 if new_parts else 1):
+        at, ended = last.finished_at or last.started_at, "yes" if last.has_ended else "no"
+        new_parts = {source.shard: MergedPart(at, source.extent, ended)}
+    for shard, part in new_parts.items():
+        if part.at >= max((each.at for each in parts.values()), default=""):
+            merged.pulls_on_site = source.pulls_on_site
+        if part.at >= parts.get(shard, part).at:
+            parts[shard] = part
+    merged.set_fact("parts", parts)
+
+
+def _merge_pages(merged: Store, source: Store) -> None:
+    """Copy the pages, absences and failures in one transaction."""
     with merged.transaction() as db:
         for item in source.db.execute("SELECT * FROM items ORDER BY id"):
             _merge_item(merged, source, item)
-        for answer in source.db.execute("SELECT * FROM answers"):
-            is_held = merged.one("SELECT 1 FROM items WHERE id = ?", answer["id"])
-            if not is_held or source.one("SELECT 1 FROM items WHERE id = ?", answer["id"]):
-                _insert(db, "answers", dict(answer) | {"run": 0})
-                db.execute("DELETE FROM failures WHERE id = ?", (answer["id"],))
+        for absence in source.db.execute("SELECT * FROM absences"):
+            # A page that only another store has read outweighs this store's "not there".
+            sql, id_ = "SELECT 1 FROM items WHERE id = ?", absence["id"]
+            if source.one(sql, id_) or not merged.one(sql, id_):
+                insert(db, "absences", dict(absence) | {"run": 0})
+                db.execute("DELETE FROM failures WHERE id = ?", (id_,))
         for failure in source.db.execute("SELECT * FROM failures"):
+            # A failure is void if another store has a good read of that page.
             sql = "SELECT fetched_at FROM items WHERE id = ? AND NOT flawed"
             if merged.one(sql, failure["id"]) == source.one(sql, failure["id"]):
-                _insert(db, "failures", dict(failure) | {"run": 0})
-
-
-def _insert(db: sqlite3.Connection, table: str, row: dict[str, object]) -> None:
-    db.execute(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(row))})", list(row.values()))
+                insert(db, "failures", dict(failure) | {"run": 0})
 
 
 def _merge_item(merged: Store, source: Store, item: sqlite3.Row) -> None:
-    db, name = merged.db, item["id"]
-    held = db.execute("SELECT * FROM items WHERE id = ?", (name,)).fetchone()
-    role = max(item["role"], held["role"] if held else 0)
-    if held is None or (held["digest"] == item["digest"] and _age(item) > _age(held)):
-        db.execute("DELETE FROM items WHERE id = ?", (name,))
-        _insert(db, "items", dict(item) | {"run": 0})
+    db, id_ = merged.db, item["id"]
+    held = db.execute("SELECT * FROM items WHERE id = ?", (id_,)).fetchone()
+    is_newer = held is None or _read_order(item) > _read_order(held)
+    if held and held["digest"] != item["digest"] and not (held["dropped"] or item["dropped"]):
+        pages = load_page(source, id_), load_page(merged, id_)
+        newer, older = pages if is_newer else reversed(pages)
+        assert newer and older
+        page = merge_reads(newer, older)
+        page.relations = relations_of(page)
+        write_page(db, page, 0)
+    elif is_newer:
+        db.execute("DELETE FROM items WHERE id = ?", (id_,))
+        insert(db, "items", dict(item) | {"run": 0})
         for table in _TABLES_OF_AN_ITEM:
-            for row in source.db.execute(f"SELECT * FROM {table} WHERE item = ?", (name,)):
-                _insert(db, table, dict(row))
-    elif held["digest"] != item["digest"]:
-        _settle(merged, source, held, item)
-    if held is None or _age(item) > _age(held):
-        db.execute("DELETE FROM answers WHERE id = ?", (name,))
-        db.execute("DELETE FROM failures WHERE id = ? AND NOT ?", (name, item["flawed"]))
-    db.execute("UPDATE items SET role = ?1 WHERE id = ?2 AND role != ?1", (role, name))
+            for row in source.db.execute(f"SELECT * FROM {table} WHERE item = ?", (id_,)):
+                insert(db, table, dict(row))
+    if is_newer:
+        db.execute("DELETE FROM absences WHERE id = ?", (id_,))
+        db.execute("DELETE FROM failures WHERE id = ? AND NOT ?", (id_, item["flawed"]))
+    role = max(item["role"], held["role"] if held else 0)
+    db.execute("UPDATE items SET role = ? WHERE id = ? AND NOT dropped", (role, id_))
 
 
-def _age(item: sqlite3.Row) -> tuple[str, bytes]:
+def _read_order(item: sqlite3.Row) -> tuple[str, bytes]:
     return item["fetched_at"], item["digest"]
 
 
-def _settle(merged: Store, source: Store, held: sqlite3.Row, item: sqlite3.Row) -> None:
-    """Two reads of one page differ."""
-    reads = sorted(((held, merged), (item, source)), key=lambda pair: _age(pair[0]))
-    older, newer = (load_page(store, row["id"]) for row, store in reads)
-    assert older and newer
-    if is_worse(newer, older):
-        winner, row = older, reads[0][0]
-    else:
-        winner, row = newer, reads[1][0]
-        keep_what_cannot_be_read_again(newer, older)
-    winner.updated_at, winner.timeline_count = row["updated_at"], row["timeline_count"]
-    winner.relations = relations_of(winner)
-    write_page(merged.db, winner, 0)
+def _forget_needless_branches(merged: Store) -> None:
+    """Remove the branches that a shard asked for because a commit's pull request was in another.
 
-
-def forget_needless_branches(merged: Store) -> None:
-    """A shard asks for the branches of a commit whose pull request is in another shard."""
+    A single crawl would not have asked, and the merged tables should equal its tables.
+    """
     with merged.transaction() as db:
-        lookup = Lookup(merged)
         rows = db.execute("SELECT * FROM items WHERE kind = 'commit'")
         asked = [commit.id for commit in map(record_of, rows) if commit.branches is not None]
-        for item in filter(lookup.is_in_a_timeline, asked):
-            page = load_page(merged, item)
+        for id_ in filter(Lookup(merged).is_in_a_timeline, asked):
+            page = load_page(merged, id_)
             assert page and isinstance(page.record, Commit)
             page.record = replace(page.record, branches=None, pulls=None, default_branch=None)
             page.relations = relations_of(page)
             write_page(db, page, 0)
+
+
+def _write_report(merged: Store) -> RunReport:
+    """Write the tables and run.json. The times are the shards', so a rerun changes nothing."""
+    parts = _parts_of(merged)
+    report = RunReport(
+        repo=merged.repo,
+        arguments=_ARGUMENTS,
+        pulls_on_site=merged.pulls_on_site,
+        failures=check_merged(merged, parts),
+        run=1,
+    )
+    for last in past_runs(merged, limit=1):
+        report.run = last.run + (last.arguments != _ARGUMENTS)
+    if times := [part.at for part in parts.values()]:
+        report.started_at, report.finished_at = min(times), max(times)
+    with merged.transaction() as db:
+        db.execute("UPDATE failures SET run = ?", (report.run,))
+    fill_from_store(merged, report, report.run)
+    report.counts = update_tables(merged)
+    report.end_with("incomplete" if report.failures else "finished")
+    record_run(merged, report)
+    return report

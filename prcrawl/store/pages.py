@@ -1,123 +1,254 @@
-"""Pages into the store and out again, each in one transaction."""
+"""Writes pages into the store, and reads them back."""
 
 import hashlib
 import sqlite3
 import zlib
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import msgspec
 
-from prcrawl.items import Commit, Event, Issue, Link, Meta, Page, Pull, Record, Role
+from prcrawl.items import (
+    KINDS,
+    PARSER_VERSIONS,
+    ROW_TABLES,
+    Commit,
+    Kind,
+    Page,
+    Pull,
+    Record,
+    Relation,
+    Role,
+)
 from prcrawl.relations.outlinks import outlinks_of
+from prcrawl.relations.stated import relations_of
 from prcrawl.store.database import Store
 from prcrawl.urls import origin_of, parse_id
 
-KINDS: dict[type, str] = {Pull: "pull", Issue: "issue", Commit: "commit"}
 _RECORD_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
     kind: msgspec.json.Decoder(type_) for type_, kind in KINDS.items()
 }
 _ROW_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
-    "events": msgspec.json.Decoder(Event),
-    "links": msgspec.json.Decoder(Link),
-    "meta": msgspec.json.Decoder(Meta),
+    table: msgspec.json.Decoder(type_) for table, type_ in ROW_TABLES.items()
 }
+decode_relation = msgspec.json.Decoder(Relation).decode
 _encoder = msgspec.json.Encoder()
 
 
+@dataclass(slots=True, frozen=True)
+class StoredItem:
+    """What the plan needs to know of a stored pull request, issue or commit.
+
+    The fields are columns of `items`, which schema.py describes.
+    """
+
+    id: str
+    kind: Kind
+    number: int
+    state: str | None
+    created_at: str | None
+    closed_at: str | None
+    fetched_at: str
+    source: str
+    role: int
+    run: int
+    complete: bool
+    flawed: bool
+    stale: bool
+    dropped: bool
+    updated_at: str | None
+    timeline_count: int | None
+    parser_version: int
+
+
+_SELECT_ITEM = f"SELECT {', '.join(f.name for f in fields(StoredItem))} FROM items WHERE id = ?"
+
+
+def load_item(store: Store, id_: str) -> StoredItem | None:
+    row = store.db.execute(_SELECT_ITEM, (id_,)).fetchone()
+    return StoredItem(*row) if row else None
+
+
 def record_of(row: sqlite3.Row) -> Any:
+    """Decode a row of `items`. A field that was added since it was stored gets its default."""
     record = _RECORD_DECODERS[row["kind"]].decode(row["record"])
     if isinstance(record, Pull):
         record.selected = row["role"] == Role.SELECTED
     return record
 
 
-def load_record(store: Store, item: str) -> Record | None:
-    row = store.db.execute("SELECT * FROM items WHERE id = ?", (item,)).fetchone()
+def load_record(store: Store, id_: str) -> Record | None:
+    row = store.db.execute("SELECT * FROM items WHERE id = ?", (id_,)).fetchone()
     return record_of(row) if row else None
 
 
-def load_rows(store: Store, item: str, table: str) -> list[Any]:
-    """An item's events, links or meta."""
-    decoder = _ROW_DECODERS[table]
-    packed = store.one(f"SELECT {table} FROM rows WHERE item = ?", item)
-    return decoder.decode_lines(zlib.decompress(packed)) if packed else []
+def load_row_lines(store: Store, id_: str, table: str) -> bytes:
+    """Return an item's rows in one table as they are stored, as JSON lines."""
+    packed = store.one("SELECT lines FROM page_rows WHERE item = ? AND name = ?", id_, table)
+    return zlib.decompress(packed) if packed else b""
 
 
-def load_page(store: Store, item: str) -> Page | None:
-    """Without its relations, which can be derived again."""
-    row = store.db.execute("SELECT * FROM items WHERE id = ?", (item,)).fetchone()
+def load_rows(store: Store, id_: str, table: str) -> list[Any]:
+    """Return an item's rows in one table, such as its events."""
+    return _ROW_DECODERS[table].decode_lines(load_row_lines(store, id_, table))
+
+
+def load_page(store: Store, id_: str) -> Page | None:
+    """Return a stored page. Its relations come with one piece of evidence each."""
+    row = store.db.execute("SELECT * FROM items WHERE id = ?", (id_,)).fetchone()
     if row is None:
         return None
-    events, links, meta = (load_rows(store, item, table) for table in _ROW_DECODERS)
+    stated = store.db.execute("SELECT record FROM statements WHERE item = ? ORDER BY rowid", (id_,))
+    rows: dict[str, Any] = {table: load_rows(store, id_, table) for table in ROW_TABLES}
     return Page(
-        record=record_of(row), role=Role(row["role"]), events=events, links=links, meta=meta
+        record=record_of(row),
+        relations=[decode_relation(each[0]) for each in stated],
+        role=Role(row["role"]),
+        updated_at=row["updated_at"],
+        timeline_count=row["timeline_count"],
+        parser_version=row["parser_version"],
+        **rows,
     )
 
 
-def write_page(db: sqlite3.Connection, page: Page, run: int) -> bytes:
-    """Replace all that is stored of the item, within the caller's transaction."""
+def has_same_content(new: Page, old: Page) -> bool:
+    """Whether two reads give the same rows in every table, fetch times aside."""
+    return (
+        replace(new.record, fetched_at=old.record.fetched_at) == old.record
+        and all(getattr(new, table) == getattr(old, table) for table in ROW_TABLES)
+        and list(_statements(new)) == old.relations
+        and new.role == old.role
+    )
+
+
+def has_changed_on_site(store: Store, page: Page) -> bool:
+    """Whether the record or its events differ from the stored ones.
+
+    Only the fields that the stored page has are compared, so a field that prcrawl has learnt to
+    read since then is no change.
+    """
+    id_ = page.record.id
+    record = msgspec.json.decode(store.one("SELECT record FROM items WHERE id = ?", id_))
+    old = [record, *msgspec.json.Decoder().decode_lines(load_row_lines(store, id_, "events"))]
+    new = msgspec.to_builtins([page.record, *page.events])
+    return len(old) != len(new) or any(
+        value != now.get(name)
+        for then, now in zip(old, new, strict=True)
+        for name, value in then.items()
+        if name not in ("fetched_at", "selected")
+    )
+
+
+def write_page(db: sqlite3.Connection, page: Page, run: int) -> None:
+    """Replace all that is stored of the page's item, within the caller's transaction."""
     record = page.record
-    tables: list[list[Any]] = [page.events, page.links, page.meta]
-    events, links, meta = map(_encoder.encode_lines, tables)
-    digest = _digest(record, events)
+    lines = {table: _encoder.encode_lines(getattr(page, table)) for table in ROW_TABLES}
     db.execute("DELETE FROM items WHERE id = ?", (record.id,))
-    db.execute(
-        "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?)",
-        (
-            record.id,
-            KINDS[type(record)],
-            record.repo,
-            getattr(record, "number", 0),
-            *(getattr(record, name, None) for name in ("state", "created_at", "closed_at")),
-            record.fetched_at,
-            record.source,
-            page.role,
-            run,
-            any(gap.is_failure for gap in record.gaps),
-            page.updated_at,
-            page.timeline_count,
-            digest,
-            _encoder.encode(record),
-        ),
+    insert(
+        db,
+        "items",
+        {name: getattr(record, name, None) for name in ("state", "created_at", "closed_at")}
+        | _columns_of_read(page, run)
+        | {
+            "id": record.id,
+            "kind": KINDS[type(record)],
+            "repo": record.repo,
+            "number": getattr(record, "number", 0),
+            "source": record.source,
+            "role": page.role,
+            "complete": record.complete,
+            "digest": _digest(record, lines["events"]),
+        },
     )
-    packed = [zlib.compress(lines, 3) for lines in (events, links, meta)]
-    db.execute("INSERT INTO rows VALUES (?, ?, ?, ?)", (record.id, *packed))
+    db.executemany(
+        "INSERT INTO page_rows VALUES (?, ?, ?)",
+        ((record.id, table, zlib.compress(text, 3)) for table, text in lines.items() if text),
+    )
+    gaps = Counter((gap.part, gap.cause) for gap in record.gaps)
+    db.executemany(
+        "INSERT INTO gaps VALUES (?, ?, ?, ?)", ((record.id, *gap, n) for gap, n in gaps.items())
+    )
     db.executemany(
         "INSERT OR IGNORE INTO timeline_commits VALUES (?, ?, ?)",
         ((record.id, each.id, _encoder.encode(each)) for each in _timeline_commits(page)),
     )
-    write_derived(db, page)
-    return digest
+    _write_relations(db, page)
 
 
-def write_derived(db: sqlite3.Connection, page: Page) -> None:
-    item = page.record.id
-    db.execute("DELETE FROM statements WHERE item = ?", (item,))
+def touch_page(db: sqlite3.Connection, page: Page, run: int) -> None:
+    """Note that a page was read again and had not changed, which leaves the tables current."""
+    columns = _columns_of_read(page, run)
+    assignments = ", ".join(f"{name} = :{name}" for name in columns)
+    db.execute(f"UPDATE items SET {assignments} WHERE id = :id", columns | {"id": page.record.id})
+
+
+def insert(db: sqlite3.Connection, table: str, row: dict[str, Any]) -> None:
+    values = ", ".join(f":{name}" for name in row)
+    db.execute(f"REPLACE INTO {table} ({', '.join(row)}) VALUES ({values})", row)
+
+
+def derive_relations_again(store: Store) -> None:
+    """Apply today's rules to every stored page."""
+    with store.transaction() as db:
+        db.execute("DELETE FROM facts WHERE name IN ('joined_by', 'table_files')")
+        for (id_,) in db.execute("SELECT id FROM items"):
+            if page := load_page(store, id_):
+                page.relations = relations_of(page)
+                _write_relations(db, page)
+
+
+def _columns_of_read(page: Page, run: int) -> dict[str, Any]:
+    """The columns that every read sets, whether or not the page has changed."""
+    record = page.record
+    return {
+        "record": _encoder.encode(record),
+        "fetched_at": record.fetched_at,
+        "run": run,
+        "flawed": any(gap.is_failure for gap in record.gaps),
+        "stale": False,
+        "updated_at": page.updated_at,
+        "timeline_count": page.timeline_count,
+        "parser_version": page.parser_version or PARSER_VERSIONS[KINDS[type(record)]],
+    }
+
+
+def _write_relations(db: sqlite3.Connection, page: Page) -> None:
+    id_ = page.record.id
+    db.execute("DELETE FROM statements WHERE item = ?", (id_,))
     db.executemany(
-        "INSERT INTO statements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO statements VALUES (?, ?, ?, ?, ?, ?, CAST(? AS TEXT))",
         (
-            (item, r.source, r.relation, r.target, r.branch, r.confidence, r.state, *said)
-            for r in page.relations
-            for said in ((e.url, e.text, e.rule) for e in r.evidence)
+            (id_, r.source, r.relation, r.target, r.state, r.evidence[0].rule, _encoder.encode(r))
+            for r in _statements(page)
         ),
     )
-    db.execute("DELETE FROM leads WHERE item = ?", (item,))
+    db.execute("DELETE FROM outlinks WHERE item = ?", (id_,))
     db.executemany(
-        "INSERT OR IGNORE INTO leads VALUES (?, ?, ?)",
-        ((item, *lead) for lead in outlinks_of(page)),
+        "INSERT OR IGNORE INTO outlinks VALUES (?, ?, ?)",
+        ((id_, *link) for link in outlinks_of(page)),
     )
+
+
+def _statements(page: Page) -> Iterator[Relation]:
+    """The page's relations, split so that each has one piece of evidence."""
+    for relation in page.relations:
+        if len(relation.evidence) == 1:
+            yield relation
+        else:
+            yield from (replace(relation, evidence=[each]) for each in relation.evidence)
 
 
 def _digest(record: Record, events: bytes) -> bytes:
-    """Of what a reader would call a change: not when or why the page was fetched."""
+    """A hash by which `merge` tells equal reads, and orders those of the same second."""
     content = msgspec.to_builtins(replace(record, fetched_at=None))
     content.pop("selected", None)
     return hashlib.blake2b(_encoder.encode(content) + events, digest_size=12).digest()
 
 
 def _timeline_commits(page: Page) -> Iterator[Commit]:
+    """A record for each of a pull request's commits, from what its timeline says of them."""
     origin = origin_of(page.record.url)
     for event in page.events:
         if event.kind == "committed" and (ref := parse_id(event.target or "")):

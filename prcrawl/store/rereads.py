@@ -1,19 +1,40 @@
-"""A page that is read again: whether it may replace the stored one, and what it keeps of it."""
+"""Merges two reads of one page, for a second crawl and for `prcrawl merge` alike."""
 
 from collections import defaultdict
 from dataclasses import replace
 
-from prcrawl.items import Event, Page
+from prcrawl.items import Cause, Event, Page
 
 
-def is_worse(new: Page, old: Page) -> bool:
+def merge_reads(new: Page, old: Page) -> Page:
+    """Return the read to store.
+
+    That is `old` if `new` failed in a way that loses data. Otherwise it is `new`, to which this
+    adds what the site showed before and no longer does. The caller derives its relations anew.
+    """
+    if _is_worse(new, old):
+        return old
+    new.events = _with_collapsed_comments(new, old)
+    _restore_hidden_comments(new, old)
+    if new.record.source == "api":
+        new.meta = old.meta
+    elif any(gap.part == "timeline" and gap.cause == Cause.UNAVAILABLE for gap in new.record.gaps):
+        # The page of a long issue shows only its first events. The API may have given the rest.
+        last = max((event.at or "" for event in new.events), default="")
+        new.events += [event for event in old.events if (event.at or "") > last]
+    for position, event in enumerate(new.events):
+        event.position = position
+    return new
+
+
+def _is_worse(new: Page, old: Page) -> bool:
     new_flaws = {gap.cause for gap in new.record.gaps if gap.is_failure and gap.part != "branches"}
     if not new_flaws:
         return False
     if len(new.events) < len(old.events) or (_is_blank(new) and not _is_blank(old)):
         return True
-    # Counts that disagree may do so for ever, and must not freeze the record.
-    return new_flaws != {"count"} and not any(gap.is_failure for gap in old.record.gaps)
+    # The site's own counts may stay wrong for ever, and must not keep every later read out.
+    return new_flaws != {Cause.COUNT} and not any(gap.is_failure for gap in old.record.gaps)
 
 
 def _is_blank(page: Page) -> bool:
@@ -21,21 +42,8 @@ def _is_blank(page: Page) -> bool:
     return getattr(record, "state", None) is None and getattr(record, "message", None) is None
 
 
-def keep_what_cannot_be_read_again(new: Page, old: Page) -> None:
-    new.events = _with_kept_comments(new, old)
-    _keep_hidden_comments(new, old)
-    if new.record.source == "api":
-        new.meta = old.meta
-    elif any(gap.part == "timeline" and gap.cause == "unavailable" for gap in new.record.gaps):
-        # A visitor sees only the start of a long issue, of which the API gave all.
-        last = max((event.at or "" for event in new.events), default="")
-        new.events += [event for event in old.events if (event.at or "") > last]
-    for position, event in enumerate(new.events):
-        event.position = position
-
-
-def _with_kept_comments(new: Page, old: Page) -> list[Event]:
-    """A thread that has since collapsed cannot be read again, so its stored comments stay."""
+def _with_collapsed_comments(new: Page, old: Page) -> list[Event]:
+    """The new events, with the stored comments of each review thread that has since collapsed."""
     stored: dict[str | None, list[Event]] = defaultdict(list)
     for event in old.events:
         if event.kind == "review_commented" and event.thread:
@@ -50,13 +58,10 @@ def _with_kept_comments(new: Page, old: Page) -> list[Event]:
     return events
 
 
-def _keep_hidden_comments(new: Page, old: Page) -> None:
-    """A page shows only a notice for a minimised comment."""
+def _restore_hidden_comments(new: Page, old: Page) -> None:
+    """Give back their text to comments that were hidden since, of which a page shows a notice."""
     stored = {event.anchor: event for event in old.events if event.anchor and event.body}
     for event in new.events:
         if event.text and not event.body and (kept := stored.get(event.anchor or "")):
-            event.body, event.body_format, event.at = (
-                kept.body,
-                kept.body_format,
-                event.at or kept.at,
-            )
+            event.body, event.body_format = kept.body, kept.body_format
+            event.at = event.at or kept.at

@@ -1,6 +1,5 @@
 """run.json, and the history of runs in the store."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -9,13 +8,13 @@ from typing import Annotated, Literal
 import msgspec
 
 from prcrawl import __version__
-from prcrawl.items import ABSENT_CAUSES, Time, about
+from prcrawl.items import ABSENT_CAUSES, Cause, Time, about
 from prcrawl.store.database import Store
 from prcrawl.store.folders import REPORT_FILE, replacing
-from prcrawl.store.tables import listed_records
+from prcrawl.store.staleness import is_outdated
 from prcrawl.times import now
 
-# Later than this, what an unfinished run read is as old as any earlier run's.
+# An unfinished run is resumed within this time. After it, what that run read may be out of date.
 _RESUMED_WITHIN = timedelta(days=2)
 
 Outcome = Literal["running", "finished", "incomplete", "interrupted", "stopped"]
@@ -25,7 +24,7 @@ Outcome = Literal["running", "finished", "incomplete", "interrupted", "stopped"]
 class Problem:
     id: str | None
     url: str
-    cause: str
+    cause: Cause
     detail: str
 
 
@@ -63,21 +62,27 @@ class RunReport:
     changes: Annotated[dict[str, list[str]], about("Ids `added`, `updated` and `gone`.")] = field(
         default_factory=dict
     )
+    outdated: Annotated[
+        int, about("Stored pages that an older version read, and whose newer fields are null.")
+    ] = 0
+
+    def end_with(self, outcome: Outcome) -> None:
+        self.outcome, self.exit_status = outcome, int(outcome != "finished")
 
     @property
     def has_ended(self) -> bool:
-        """Whether it got through all that it had to ask for."""
+        """Whether it made all of its requests, with or without failures."""
         return self.outcome in ("finished", "incomplete")
 
 
 def begin_run(store: Store, report: RunReport) -> None:
-    """From here until the end run.json says `running`, which is what a kill leaves behind."""
+    """Number the run and record it. If it is killed, run.json goes on saying `running`."""
     report.run = store.one("SELECT coalesce(max(id), 0) + 1 FROM runs")
     record_run(store, report)
 
 
 def first_unfinished(store: Store, report: RunReport) -> int:
-    """The run from which this one goes on: kills and stops do not start the work again."""
+    """Return the first of the unfinished runs that this one resumes, or else this run itself."""
     first = report
     for earlier in past_runs(store):
         if earlier.run < report.run:
@@ -90,7 +95,8 @@ def first_unfinished(store: Store, report: RunReport) -> int:
 
 
 def record_run(store: Store, report: RunReport) -> None:
-    # The store's changes table is the history of these lists.
+    """Write the report to the history of runs, and to run.json."""
+    # These two lists can be long, and the store holds what they are made from.
     kept = msgspec.to_builtins(report) | {"changes": {}, "unreachable": []}
     with store.transaction() as db:
         db.execute("REPLACE INTO runs VALUES (?, ?)", (report.run, msgspec.json.encode(kept)))
@@ -102,34 +108,48 @@ def write_report(folder: Path, report: RunReport) -> None:
         file.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
 
 
-def past_runs(store: Store) -> list[RunReport]:
-    """Newest first."""
-    rows = store.db.execute("SELECT report FROM runs ORDER BY id DESC")
+def update_counts(store: Store, counts: dict[str, int]) -> None:
+    """Correct run.json's numbers of rows, after the tables were written outside a run."""
+    if (path := store.folder / REPORT_FILE).exists():
+        report = msgspec.json.decode(path.read_bytes(), type=RunReport)
+        report.counts = counts
+        write_report(store.folder, report)
+
+
+def past_runs(store: Store, limit: int = -1) -> list[RunReport]:
+    """Return the history of runs, newest first."""
+    rows = store.db.execute("SELECT report FROM runs ORDER BY id DESC LIMIT ?", (limit,))
     return [msgspec.json.decode(row[0], type=RunReport) for row in rows]
 
 
 def fill_from_store(store: Store, report: RunReport, first_run: int) -> None:
-    causes: Counter[str] = Counter()
-    report.incomplete = 0
-    for kind in ("pull", "issue", "commit"):
-        for record in listed_records(store, kind):
-            report.incomplete += not record.complete
-            causes.update(gap.cause for gap in record.gaps)
-    report.gaps = dict(sorted(causes.items()))
+    """Fill in the report's gaps, failures and changes. Changes count from `first_run` on."""
+    db = store.db
+    report.incomplete, report.outdated = db.execute(
+        f"""SELECT coalesce(sum(NOT complete), 0), coalesce(sum({is_outdated()}), 0)
+            FROM items WHERE role > 0"""
+    ).fetchone()
+    sql = """SELECT cause, sum(count) FROM gaps
+             WHERE item NOT IN (SELECT id FROM items WHERE role = 0)
+             GROUP BY cause ORDER BY cause"""
+    report.gaps = dict(map(tuple, db.execute(sql)))
 
     sql = "SELECT id, url, cause, detail FROM failures WHERE run = ? ORDER BY id"
-    report.failures += [Problem(*row) for row in store.db.execute(sql, (report.run,))]
-    linked = store.db.execute(
-        """SELECT id, url, cause, moved_to FROM answers
-           WHERE cause NOT IN ('issue', 'pull') AND (cause IN ('robots', 'legal') OR id IN (
-               SELECT target FROM leads UNION SELECT id FROM items)) ORDER BY id"""
+    for id_, url, cause, detail in db.execute(sql, (report.run,)):
+        report.failures.append(Problem(id_, url, Cause(cause), detail))
+    wanted_but_absent = db.execute(
+        """SELECT id, url, cause, moved_to FROM absences
+           WHERE cause NOT IN ('issue', 'pull')
+             AND (cause IN ('robots', 'legal') OR id IN (SELECT target FROM outlinks)
+                  OR id IN (SELECT id FROM items)) ORDER BY id"""
     )
     report.unreachable = [
-        Problem(item, url, cause, f"moved to {moved_to}" if moved_to else "")
-        for item, url, cause, moved_to in linked
-        if cause in ABSENT_CAUSES or "#" in item
+        Problem(id_, url, Cause(cause), f"moved to {moved_to}" if moved_to else "")
+        for id_, url, cause, moved_to in wanted_but_absent
+        # A short SHA that "moved" to the full one was reached.
+        if cause in ABSENT_CAUSES or "#" in id_
     ]
     report.changes = {"added": [], "updated": [], "gone": []}
     sql = "SELECT id, min(change) FROM changes WHERE run >= ? GROUP BY id ORDER BY length(id), id"
-    for item, change in store.db.execute(sql, (first_run,)):
-        report.changes[change].append(item)
+    for id_, change in db.execute(sql, (first_run,)):
+        report.changes[change].append(id_)

@@ -1,13 +1,11 @@
-"""The store's format, and opening a file of it."""
+"""The store's SQL tables, and the migrations between its format versions."""
 
 import sqlite3
-from pathlib import Path
 
-from prcrawl.errors import PrcrawlError
-
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # MIGRATIONS[n] takes a store from version n to n + 1. An empty file is version 0.
+# Records and rows are stored as JSON, so a new field or table of rows needs no migration.
 MIGRATIONS = [
     """
     CREATE TABLE items (
@@ -25,7 +23,7 @@ MIGRATIONS = [
         flawed INTEGER NOT NULL,   -- it has a gap that a retry may fill
         stale INTEGER NOT NULL,    -- something suggests that it has changed
         updated_at TEXT,           -- GitHub's update time when it was read, if known
-        timeline_count INTEGER,    -- and the API's count of its timeline items
+        timeline_count INTEGER,    -- the API's count of its timeline items, likewise
         digest BLOB NOT NULL,
         record BLOB NOT NULL
     );
@@ -59,14 +57,14 @@ MIGRATIONS = [
     );
     CREATE INDEX statements_by_item ON statements (item);
     CREATE INDEX statements_with_state ON statements (source) WHERE state IS NOT NULL;
-    -- What a page leads to. `follow` is the value of that argument which follows it.
+    -- What a page links to. `follow` is the value of `-a follow` that follows the link.
     CREATE TABLE leads (
         item TEXT NOT NULL COLLATE NOCASE REFERENCES items ON DELETE CASCADE,
         target TEXT NOT NULL COLLATE NOCASE,
         follow TEXT NOT NULL,
         PRIMARY KEY (item, target, follow)
     ) WITHOUT ROWID;
-    -- Final answers other than a page: gone, private, an issue, moved elsewhere.
+    -- Why an id has no page: it is gone, private, moved, or of another kind.
     CREATE TABLE answers (
         id TEXT PRIMARY KEY COLLATE NOCASE,
         repo TEXT NOT NULL COLLATE NOCASE,
@@ -92,28 +90,101 @@ MIGRATIONS = [
     CREATE TABLE runs (id INTEGER PRIMARY KEY, report BLOB NOT NULL);
     CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL);
     """,
+    """
+    ALTER TABLE answers RENAME TO absences;
+    ALTER TABLE leads RENAME TO outlinks;
+    CREATE INDEX absences_in_order ON absences (repo, number, cause);
+    CREATE INDEX outlinks_by_target ON outlinks (target);
+
+    ALTER TABLE items ADD parser_version INTEGER NOT NULL DEFAULT 1;
+    ALTER TABLE items ADD complete INTEGER NOT NULL DEFAULT 0;
+    -- A pipeline dropped it, and the row holds only what the plan needs to know.
+    ALTER TABLE items ADD dropped INTEGER NOT NULL DEFAULT 0;
+    UPDATE items SET complete = json_extract(CAST(record AS TEXT), '$.complete');
+    -- Counting and selecting read this index alone, and none of the large records.
+    DROP INDEX items_in_order;
+    CREATE INDEX items_in_order
+        ON items (kind, repo, number, id, role, state, created_at, complete, parser_version);
+    CREATE INDEX commits_by_sha ON items (substr(id, instr(id, '@') + 1)) WHERE kind = 'commit';
+
+    CREATE TABLE gaps (
+        item TEXT NOT NULL COLLATE NOCASE REFERENCES items ON DELETE CASCADE,
+        part TEXT NOT NULL,
+        cause TEXT NOT NULL,
+        count INTEGER NOT NULL,
+        PRIMARY KEY (item, part, cause)
+    ) WITHOUT ROWID;
+    INSERT INTO gaps
+        SELECT items.id, json_extract(value, '$.part'), json_extract(value, '$.cause'), count(*)
+        FROM items, json_each(CAST(record AS TEXT), '$.gaps') GROUP BY 1, 2, 3;
+
+    -- An item's JSON lines in one table of rows, deflated.
+    CREATE TABLE page_rows (
+        item TEXT NOT NULL COLLATE NOCASE REFERENCES items ON DELETE CASCADE,
+        name TEXT NOT NULL,
+        lines BLOB NOT NULL,
+        PRIMARY KEY (item, name)
+    );
+    INSERT INTO page_rows
+        SELECT item, 'events', events FROM rows
+        UNION ALL SELECT item, 'links', links FROM rows
+        UNION ALL SELECT item, 'meta', meta FROM rows;
+    DROP TABLE rows;
+
+    -- `record` is the relation as JSON, with one piece of evidence. The columns are for searching.
+    ALTER TABLE statements RENAME TO old_statements;
+    CREATE TABLE statements (
+        item TEXT NOT NULL COLLATE NOCASE REFERENCES items ON DELETE CASCADE,
+        source TEXT NOT NULL COLLATE NOCASE,
+        relation TEXT NOT NULL,
+        target TEXT NOT NULL COLLATE NOCASE,
+        state TEXT,
+        rule TEXT NOT NULL,
+        record TEXT NOT NULL
+    );
+    INSERT INTO statements
+        SELECT item, source, relation, target, state, rule, json_object(
+            'source', source, 'relation', relation, 'target', target, 'branch', branch,
+            'confidence', confidence, 'state', state,
+            'evidence', json_array(json_object('url', url, 'text', text, 'rule', rule)))
+        FROM old_statements ORDER BY rowid;
+    DROP TABLE old_statements;
+    CREATE INDEX statements_by_item ON statements (item);
+    CREATE INDEX statements_with_state ON statements (source) WHERE state IS NOT NULL;
+    CREATE INDEX statements_of_changes ON statements (source)
+        WHERE relation IN ('backport_of', 'reverts');
+    CREATE INDEX statements_by_target_sha ON statements (substr(target, instr(target, '@') + 1))
+        WHERE relation IN ('merged_as', 'has_commit');
+    CREATE INDEX statements_by_source_sha ON statements (substr(source, instr(source, '@') + 1))
+        WHERE rule = 'commit-reference';
+
+    -- The statements of all pages, joined into one row for each edge.
+    CREATE TABLE relations (
+        source TEXT NOT NULL COLLATE NOCASE,
+        relation TEXT NOT NULL,
+        target TEXT NOT NULL COLLATE NOCASE,
+        record BLOB NOT NULL,
+        PRIMARY KEY (source, relation, target)
+    );
+    CREATE INDEX relations_by_target ON relations (target);
+
+    -- These two facts say that the joined relations and the table files are up to date.
+    CREATE TRIGGER item_added AFTER INSERT ON items WHEN new.role > 0
+        BEGIN DELETE FROM facts WHERE name IN ('joined_by', 'table_files'); END;
+    CREATE TRIGGER item_removed AFTER DELETE ON items WHEN old.role > 0
+        BEGIN DELETE FROM facts WHERE name IN ('joined_by', 'table_files'); END;
+    CREATE TRIGGER role_changed AFTER UPDATE OF role ON items WHEN old.role != new.role
+        BEGIN DELETE FROM facts WHERE name IN ('joined_by', 'table_files'); END;
+    """,
 ]
 
 
-def connect(path: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=30)
-    try:
-        _migrate(db, path)
-    except sqlite3.DatabaseError as error:
-        db.close()
-        raise PrcrawlError(f"cannot open the store {path}: {error}") from None
-    db.row_factory = sqlite3.Row
-    db.execute("PRAGMA foreign_keys = ON")
-    return db
+def version_of(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _migrate(db: sqlite3.Connection, path: Path) -> None:
-    (version,) = db.execute("PRAGMA user_version").fetchone()
-    if version > FORMAT_VERSION:
-        db.close()
-        raise PrcrawlError(
-            f"{path} has format version {version}, and this prcrawl reads up to "
-            f"{FORMAT_VERSION}; upgrade prcrawl. The store was not changed"
-        )
+def migrate(db: sqlite3.Connection) -> None:
+    """Bring the store to today's format. Each step is one transaction, so a kill does no harm."""
+    version = version_of(db)
     for step, script in enumerate(MIGRATIONS[version:], version + 1):
         db.executescript(f"BEGIN; {script}; PRAGMA user_version = {step}; COMMIT;")

@@ -1,13 +1,15 @@
-"""The seven tables, streamed from the store in a stable order."""
+"""Streams the tables from the store in a stable order, and writes them as JSON Lines files."""
 
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import fields
 from typing import Any
 
 import msgspec
 
-from prcrawl.items import TABLES, Commit
+from prcrawl import __version__
+from prcrawl.items import KINDS, ROW_TABLES, TABLES, Commit
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.folders import replacing
@@ -17,12 +19,84 @@ _encoder = msgspec.json.Encoder()
 
 
 def listed_records(store: Store, kind: str) -> Iterator[Any]:
+    """Return the records of one kind that were selected or followed."""
     sql = "SELECT * FROM items WHERE kind = ? AND role > 0 ORDER BY repo, number, id"
     return map(record_of, store.db.execute(sql, (kind,)))
 
 
+def table_lines(store: Store, table: str) -> Iterator[bytes]:
+    """Return a table as chunks of bytes, each of which holds whole JSON lines."""
+    if table in ROW_TABLES:
+        return _row_lines(store, table)
+    records: Iterator[Any]
+    if table == "relations":
+        records = iter(Edges(store))
+    else:
+        records = _commits(store) if table == "commits" else listed_records(store, table[:-1])
+    return (_encoder.encode(record) + b"\n" for record in records)
+
+
+def table_rows(store: Store, table: str) -> Iterator[dict[str, Any]]:
+    decoder = msgspec.json.Decoder()
+    for lines in table_lines(store, table):
+        yield from decoder.decode_lines(lines)
+
+
+def write_tables(store: Store) -> dict[str, int]:
+    """Write every table's file, and return their numbers of rows.
+
+    No file is replaced until all are written, so a full disk leaves the old set as it was.
+    """
+    counts = dict.fromkeys(TABLES, 0)
+    with ExitStack() as files:
+        for table in TABLES:
+            file = files.enter_context(replacing(store.folder / f"{table}.jsonl"))
+            for lines in table_lines(store, table):
+                file.write(lines)
+                counts[table] += lines.count(b"\n")
+            file.flush()
+    if store.is_writable:
+        store.set_fact("table_files", {"counts": counts, "files": _describe_files(store)})
+    return counts
+
+
+def update_tables(store: Store) -> dict[str, int]:
+    """Like `write_tables`, but leave the files alone if they already hold what the store does."""
+    written = store.fact("table_files")
+    if written and written["files"] == _describe_files(store):
+        return dict(written["counts"])
+    return write_tables(store)
+
+
+def _describe_files(store: Store) -> list[Any]:
+    """A value that changes when a file is lost or cut, or when an upgrade changes its columns."""
+    paths = {store.folder / f"{table}.jsonl": type_ for table, type_ in TABLES.items()}
+    return [
+        [__version__, path.name, _columns(type_), path.stat().st_size if path.exists() else None]
+        for path, type_ in paths.items()
+    ]
+
+
+def _columns(row_type: type) -> list[str]:
+    return [each.name for each in fields(row_type)]
+
+
+def _row_lines(store: Store, table: str) -> Iterator[bytes]:
+    columns = _columns(ROW_TABLES[table])
+    decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(ROW_TABLES[table])
+    sql = """SELECT lines FROM items CROSS JOIN page_rows ON item = id AND name = ?
+             WHERE kind = ? AND role > 0 ORDER BY repo, number, id"""
+    for kind in KINDS.values():
+        for (packed,) in store.db.execute(sql, (table, kind)):
+            if not (lines := zlib.decompress(packed)):
+                continue
+            # Rows that were stored before a field was added get it by being decoded again.
+            is_current = list(msgspec.json.decode(lines[: lines.index(b"\n")])) == columns
+            yield lines if is_current else _encoder.encode_lines(decoder.decode_lines(lines))
+
+
 def _commits(store: Store) -> Iterator[Commit]:
-    """A commit's own page says more than a timeline row, so it wins."""
+    """Each commit once: from its own page if that was read, and otherwise from a timeline."""
     rows = store.db.execute(
         """SELECT id, min(rank || item), record FROM (
                SELECT id, '0' AS rank, '' AS item, record FROM items
@@ -34,38 +108,3 @@ def _commits(store: Store) -> Iterator[Commit]:
     )
     decoder = msgspec.json.Decoder(Commit)
     return (decoder.decode(row["record"]) for row in rows)
-
-
-def table_lines(store: Store, table: str) -> Iterator[bytes]:
-    """Runs of whole JSON lines."""
-    if table in ("events", "links", "meta"):
-        sql = f"""SELECT {table} FROM items JOIN rows ON rows.item = items.id
-                  WHERE kind = ? AND role > 0 ORDER BY repo, number, id"""
-        for kind in ("pull", "issue", "commit"):
-            yield from (zlib.decompress(row[0]) for row in store.db.execute(sql, (kind,)))
-        return
-    records: Iterator[Any]
-    if table == "relations":
-        records = iter(Edges(store))
-    else:
-        records = _commits(store) if table == "commits" else listed_records(store, table[:-1])
-    yield from (_encoder.encode(record) + b"\n" for record in records)
-
-
-def table_rows(store: Store, table: str) -> Iterator[dict[str, Any]]:
-    decoder = msgspec.json.Decoder()
-    for lines in table_lines(store, table):
-        yield from decoder.decode_lines(lines)
-
-
-def write_tables(store: Store) -> dict[str, int]:
-    """Returns the rows in each. No file is replaced until all are written."""
-    counts = dict.fromkeys(TABLES, 0)
-    with ExitStack() as files, store.transaction():
-        for table in TABLES:
-            file = files.enter_context(replacing(store.folder / f"{table}.jsonl"))
-            for lines in table_lines(store, table):
-                file.write(lines)
-                counts[table] += lines.count(b"\n")
-            file.flush()
-    return counts

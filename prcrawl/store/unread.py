@@ -30,7 +30,7 @@ class Failure:
 
 
 def load_absence(store: Store, id_: str) -> Absence | None:
-    sql = "SELECT id, cause, url, moved_to, run FROM answers WHERE id = ?"
+    sql = "SELECT id, cause, url, moved_to, run FROM absences WHERE id = ?"
     row = store.db.execute(sql, (id_,)).fetchone()
     return Absence(row[0], Cause(row[1]), *row[2:]) if row else None
 

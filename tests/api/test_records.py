@@ -15,11 +15,12 @@ from prcrawl.api.events import read_row
 from prcrawl.api.paging import Holder
 from prcrawl.api.reading import BATCH_SIZES, read_refs
 from prcrawl.api.records import pull_header
-from prcrawl.api.repository import PullRow, Repository, list_pulls, read_repository
+from prcrawl.api.repository import list_pulls, read_repository
 from prcrawl.api.schema_fallback import DIALECTS, Dialect
 from prcrawl.api.talk import TooHeavyError
 from prcrawl.errors import FetchError
 from prcrawl.items import Issue, Page, Pull
+from prcrawl.listings import ListedPull, Repository
 from prcrawl.urls import Ref
 from tests.helpers.shared import shared_path
 from tests.standin.api.schema import github_schema
@@ -433,7 +434,7 @@ def test_repository_list_and_branches():
     assert found == Repository("O/new", "https://ghe.test", 3, 1)
     listed = {"pullRequests": page_of([LISTED, None], 200, "next")}
     page, _ = run(list_pulls("o/r", None), {"data": {"repository": listed}})
-    assert page.rows == [PullRow(4, "merged", day(1), day(2), 8, day(3))]
+    assert page.rows == [ListedPull(4, day(2), "merged", day(1), 8, day(3))]
     assert (page.next_cursor, page.is_whole) == ("next", False)
     held, _ = run(inquire_branches(COMMIT.id), {"data": {"repository": HOLDERS}})
     assert (held.names, held.default, held.pulls) == (["main", "1.x"], "main", ["o/r#1"])

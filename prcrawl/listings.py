@@ -1,0 +1,38 @@
+"""What either source says of a repository, and of its list of pull requests."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ListedPull:
+    """One row of a list. A list page gives only the number, and perhaps the update time."""
+
+    number: int
+    updated_at: str | None = None
+    state: str | None = None
+    created_at: str | None = None
+    timeline_count: int | None = None
+    # When another pull request, issue or commit last referred to it.
+    referenced_at: str | None = None
+
+
+@dataclass(frozen=True)
+class PullList:
+    """One page of a list: of all pull requests from the API, and of the open ones from pages."""
+
+    rows: list[ListedPull]
+    next_cursor: str | None = None
+    # False if rows are known to be missing from this page.
+    is_whole: bool = True
+
+
+@dataclass(frozen=True)
+class Repository:
+    """A repository's true name, its site's public address, and its counts of pull requests."""
+
+    name: str
+    origin: str
+    total: int | None
+    open_count: int | None
+    # The first page of the open list, which comes with the counts when they are read from pages.
+    open_pulls: PullList | None = None
