@@ -7,12 +7,12 @@ from typing import Literal
 
 from prcrawl.errors import BadArgumentError
 from prcrawl.items import Event, Pull
-from prcrawl.relations.comments import read_comment
+from prcrawl.relations.comments import may_state, read_comment
 from prcrawl.relations.labels import Ask, read_label
 from prcrawl.relations.marks import row_url
 from prcrawl.report.backports.model import ANY
 from prcrawl.store.database import Store
-from prcrawl.store.pages import load_rows
+from prcrawl.store.pages import load_row_lines, load_rows
 from prcrawl.store.tables import listed_records
 from prcrawl.urls import host_of
 
@@ -76,7 +76,8 @@ class RequestReader:
         in_description = _read_text(pull, pull.body, "description", pull.url)
         requests = [each for each in in_description if each.kind == "asked"]
         labelled_at = {}
-        for event in load_rows(self.store, pull.id, "events"):
+        has_timeline_to_read = current or self._timeline_may_matter(pull)
+        for event in load_rows(self.store, pull.id, "events") if has_timeline_to_read else ():
             url = row_url(pull, event)
             if event.kind == "labeled":
                 labelled_at[event.label] = url
@@ -101,6 +102,11 @@ class RequestReader:
             yield _label_request("asked", event.label, meaning.branch, url)
         elif not (is_by_bot and is_progress_label):
             yield _label_request("withdrawn", event.label, meaning.branch, url)
+
+    def _timeline_may_matter(self, pull: Pull) -> bool:
+        """Search the timeline's raw text, which rules out most of them faster than decoding."""
+        text = load_row_lines(self.store, pull.id, "events").decode()
+        return '"unlabeled"' in text or may_state(text)
 
 
 def _read_text(pull: Pull, text: str | None, place: str, url: str) -> Iterator[BackportRequest]:
