@@ -3,7 +3,6 @@
 import argparse
 import gzip
 import os
-import sqlite3
 import sys
 from abc import abstractmethod
 from collections.abc import Collection, Iterator
@@ -16,6 +15,7 @@ from scrapy.commands import ScrapyCommand
 from prcrawl.arguments import configured, one_of
 from prcrawl.arguments.repo_names import parse_repo
 from prcrawl.errors import BadArgumentError, PrcrawlError
+from prcrawl.store.database import STORAGE_ERRORS
 from prcrawl.store.folders import check_writable, existing_folder, replacing
 
 
@@ -27,7 +27,7 @@ def plain_errors() -> Iterator[None]:
     except BrokenPipeError:
         # The reader, such as `| head`, has stopped. Discard the rest, or the flush at exit fails.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (PrcrawlError, OSError, sqlite3.Error) as error:
+    except (PrcrawlError, *STORAGE_ERRORS) as error:
         print(f"prcrawl: {error}", file=sys.stderr)
         sys.exit(error.exit_status if isinstance(error, PrcrawlError) else 1)
 
