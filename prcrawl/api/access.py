@@ -1,4 +1,4 @@
-"""Where the API is, and the token for it."""
+"""Finds the API's URL and the user's token."""
 
 import logging
 import os
@@ -13,11 +13,12 @@ from prcrawl.urls import GITHUB, host_of
 
 logger = logging.getLogger(__name__)
 
-_NAMES = ("GITHUB_TOKEN", "GH_TOKEN")
+_TOKEN_NAMES = ("GITHUB_TOKEN", "GH_TOKEN")
 NEW_TOKEN = "create a classic token (scope `repo` for private repositories) and set GITHUB_TOKEN"
 
 
 def api_url(base_url: str) -> str:
+    """Return the site's GraphQL endpoint. Plain HTTP is refused, except on loopback."""
     parts = urlsplit(base_url)
     if host_of(base_url) == host_of(GITHUB):
         return "https://api.github.com/graphql"
@@ -36,7 +37,11 @@ def _is_loopback(host: str) -> bool:
 
 
 def find_token(settings: BaseSettings) -> str:
-    places = [*map(settings.get, ("PRCRAWL_TOKEN", *_NAMES)), *map(os.environ.get, _NAMES)]
+    """Return the token from the settings or the environment, without stray quotes or spaces."""
+    places = [
+        *map(settings.get, ("PRCRAWL_TOKEN", *_TOKEN_NAMES)),
+        *map(os.environ.get, _TOKEN_NAMES),
+    ]
     token = next(filter(None, (str(each or "").strip().strip("\"'") for each in places)), None)
     if token is None:
         raise BadArgumentError(f"source=api needs a token; {NEW_TOKEN}")
@@ -48,7 +53,7 @@ def find_token(settings: BaseSettings) -> str:
 def warn_of_token(token: str) -> None:
     if token.startswith("github_pat_"):
         logger.warning(
-            "This is a fine-grained token. GitHub may leave cross-references out for it, with no "
-            "error, so backports may be missed; %s.",
+            "This is a fine-grained token. GitHub may silently leave out cross-references for "
+            "such tokens, so backports may be missed. To avoid that, %s.",
             NEW_TOKEN,
         )

@@ -1,12 +1,13 @@
-"""Gets an answer to one query, leaving out what the server lacks and asking for less if it must."""
+"""Runs GraphQL queries, and retries with less when the server lacks a field or times out."""
 
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from prcrawl.api.schema_fallback import DIALECTS, variables_in
-from prcrawl.api.talk import Query, Talk, TooHeavyError
+from prcrawl.api.schema_fallback import SchemaFallback, variables_in
 from prcrawl.errors import FetchError
+from prcrawl.items import Cause
 from prcrawl.pages.document import dig, dig_list, dig_text
 
 PAGE_SIZES = (100, 25, 5)
@@ -17,126 +18,155 @@ _HEAVY_WORDS = re.compile(r"time-?out|timed ?out|in time\b|resource limits", re.
 _REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "UNAUTHORIZED")
 _SCHEMA_CODES = ("undefinedField", "undefinedType", "argumentLiteralsIncompatible")
 
-Path: TypeAlias = tuple[str | int, ...]
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    variables: dict[str, Any]
+    # The client has a smaller query to try, so the sender should not retry this one if it fails.
+    can_shrink: bool = False
+
+
+class TooHeavyError(Exception):
+    """The query timed out, and a smaller one may succeed."""
+
+
+# Sends a query, waits out any rate limit, and returns the whole JSON body with its `errors`. On
+# failure it raises `FetchError`, or `TooHeavyError` if the query can shrink and that may help.
+Send: TypeAlias = Callable[[Query], Awaitable[dict[str, Any]]]
 
 
 @dataclass(frozen=True)
-class Problem:
-    """An entry of `errors`."""
+class ErrorEntry:
+    """One entry in a response's list of `errors`."""
 
     type: str
     message: str
-    path: Path
+    path: tuple[str | int, ...]
 
     @property
-    def gap_cause(self) -> str:
-        """GitHub says "not found" of much that it only hides."""
-        return "forbidden" if self.type in (*_REFUSALS, "NOT_FOUND") else "api"
+    def gap_cause(self) -> Cause:
+        """The cause to record for a part of an item. GitHub calls hidden parts "not found"."""
+        return Cause.FORBIDDEN if self.type in (*_REFUSALS, "NOT_FOUND") else Cause.API
 
     @property
     def is_too_heavy(self) -> bool:
-        # Other types of error quote names that users chose.
+        # Messages of other types quote names that users chose, which may contain "timeout".
         is_untyped = self.type in ("", "INTERNAL", "SERVICE_UNAVAILABLE")
         return self.type in _HEAVY_TYPES or bool(is_untyped and _HEAVY_WORDS.search(self.message))
 
-    def miss(self) -> FetchError:
+    def as_fetch_error(self) -> FetchError:
         if self.type == "NOT_FOUND":
-            return FetchError("not_found", self.message)
-        return FetchError("login" if self.type in _REFUSALS else "api", self.message)
+            return FetchError(Cause.NOT_FOUND, self.message)
+        return FetchError(Cause.LOGIN if self.type in _REFUSALS else Cause.API, self.message)
 
 
-class Answer:
+class ApiResponse:
+    """A GraphQL response, which may hold both data and errors."""
+
     def __init__(self, body: Any) -> None:
         self.data = dig(body, "data")
-        self.problems = [
-            Problem(
+        self.errors = [
+            ErrorEntry(
                 dig_text(error, "type") or "",
                 dig_text(error, "message") or "The API gave an error with no message",
                 tuple(step for step in dig_list(error, "path") if isinstance(step, str | int)),
             )
             for error in dig_list(body, "errors")
         ]
-        # A null that an error explains must not pass for a deleted account or an empty field.
-        for path in (problem.path for problem in self.problems if problem.path):
-            holder = dig(self.data, *path[:-1])
-            if isinstance(holder, dict) and holder.get(path[-1]) is None:
-                holder.pop(path[-1], None)
+        # Remove each null that an error caused, or it would read as a deleted account or no value.
+        for path in (error.path for error in self.errors if error.path):
+            parent = dig(self.data, *path[:-1])
+            if isinstance(parent, dict) and parent.get(path[-1]) is None:
+                parent.pop(path[-1], None)
 
-    def about(self, *path: str | int) -> list[Problem]:
-        """The problems above the path, at it or under it."""
+    def errors_at(self, *path: str | int) -> list[ErrorEntry]:
+        """Return the errors about the value at `path`, its parents or its children."""
         return [
-            problem
-            for problem in self.problems
-            if problem.path[: len(path)] == path[: len(problem.path)]
+            error for error in self.errors if error.path[: len(path)] == path[: len(error.path)]
         ]
 
-    def require(self, *path: str, absent: str = "") -> dict[str, Any]:
-        """The object at the path. If `absent` is given, a plain null means that there is none."""
+    def require(self, *path: str, if_null: str = "") -> dict[str, Any]:
+        """Return the object at `path`, or raise a `FetchError` that says why it is missing.
+
+        If `if_null` is given, a null with no error is raised as "not found" with that message.
+        """
         found = dig(self.data, *path)
         if isinstance(found, dict):
             return found
-        if problems := self.about(*path):
-            deeper = len(problems[0].path) > len(path) and problems[0].type == "NOT_FOUND"
-            raise FetchError("api", problems[0].message) if deeper else problems[0].miss()
-        holder = dig(self.data, *path[:-1])
-        if absent and isinstance(holder, dict) and holder.get(path[-1], "") is None:
-            raise FetchError("not_found", absent)
-        raise FetchError("api", f"The API's answer has no {path[-1]}, and no error that says why")
+        if errors := self.errors_at(*path):
+            error = errors[0]
+            if error.type == "NOT_FOUND" and len(error.path) > len(path):
+                # Only a part of the object was not found, so the object itself exists.
+                raise FetchError(Cause.API, error.message)
+            raise error.as_fetch_error()
+        parent = dig(self.data, *path[:-1])
+        if if_null and isinstance(parent, dict) and parent.get(path[-1], "") is None:
+            raise FetchError(Cause.NOT_FOUND, if_null)
+        raise FetchError(Cause.API, f"The API's response has no {path[-1]}, and gives no reason")
 
 
-class Asker:
-    """Asks on behalf of one item, and keeps to the page size that the item can bear."""
+class Client:
+    """Runs the queries for one item, counts them, and remembers the page size that works for it.
 
-    def __init__(self, origin: str = "") -> None:
-        self.dialect = DIALECTS[origin]
+    All the clients of a crawl share one `schema`, so a missing field costs only one failed query.
+    """
+
+    def __init__(self, send: Send, schema: SchemaFallback) -> None:
+        self._send = send
+        self.schema = schema
         self._sizes = list(PAGE_SIZES)
-        self._asked = 0
+        self._sent = 0
 
-    def ask(self, source: str, variables: dict[str, Any]) -> Talk[Answer]:
+    def fresh(self) -> "Client":
+        """Return a client for another item, with the full page size and its own query count."""
+        return Client(self._send, self.schema)
+
+    async def query(self, template: str, variables: dict[str, Any]) -> ApiResponse:
+        """Run a query from `queries`, with a smaller page size after each time-out."""
         while True:
-            can_shrink = len(self._sizes) > 1 and "$size" in source
+            can_shrink = len(self._sizes) > 1 and "$size" in template
             try:
-                return (yield from self.ask_as_is(source, variables, can_shrink=can_shrink))
+                return await self.query_at_current_size(template, variables, can_shrink=can_shrink)
             except TooHeavyError:
                 if not can_shrink:
-                    raise FetchError("timeout", "Even the smallest query timed out") from None
+                    raise FetchError(Cause.TIMEOUT, "Even the smallest query timed out") from None
                 del self._sizes[0]
 
-    def ask_as_is(
-        self, source: str, variables: dict[str, Any], *, can_shrink: bool
-    ) -> Talk[Answer]:
-        """Raises TooHeavyError, for the caller to ask for less."""
-        given = {**variables, "size": self._sizes[0]}
+    async def query_at_current_size(
+        self, template: str, variables: dict[str, Any], *, can_shrink: bool
+    ) -> ApiResponse:
+        """Run a query, and again without any optional field that the server turns out to lack.
+
+        With `can_shrink`, a time-out raises `TooHeavyError`, so that the caller can request less.
+        """
+        values = {**variables, "size": self._sizes[0]}
         while True:
-            if self._asked >= MAX_QUERIES:
-                raise FetchError("too_large", f"It takes more than {MAX_QUERIES:,} queries")
-            self._asked += 1
-            text = self.dialect.write(source)
-            body = yield Query(text, {name: given[name] for name in variables_in(text)}, can_shrink)
-            answer, errors = Answer(body), dig_list(body, "errors")
-            if not answer.data and (self.dialect.learn(errors) or _names_the_schema(errors)):
-                if self.dialect.write(source) != text:
+            if self._sent >= MAX_QUERIES:
+                raise FetchError(Cause.TOO_LARGE, f"It takes more than {MAX_QUERIES:,} queries")
+            self._sent += 1
+            text = self.schema.render(template)
+            used = {name: values[name] for name in variables_in(text)}
+            body = await self._send(Query(text, used, can_shrink))
+            response, errors = ApiResponse(body), dig_list(body, "errors")
+            if not response.data and (self.schema.learn(errors) or _has_schema_error(errors)):
+                if self.schema.render(template) != text:
                     continue
-                raise _unanswerable(answer.problems[0])
-            if can_shrink and any(problem.is_too_heavy for problem in answer.problems):
+                raise _required_field_error(response.errors[0])
+            if can_shrink and any(error.is_too_heavy for error in response.errors):
                 raise TooHeavyError
-            return answer
+            return response
 
 
-def repository_variables(repo: str) -> dict[str, Any]:
-    owner, _, name = repo.partition("/")
-    return {"owner": owner, "name": name}
-
-
-def _names_the_schema(errors: list[Any]) -> bool:
+def _has_schema_error(errors: list[Any]) -> bool:
     return any(dig(error, "extensions", "code") in _SCHEMA_CODES for error in errors)
 
 
-def _unanswerable(problem: Problem) -> FetchError:
-    if problem.type in _REFUSALS:
-        return problem.miss()
+def _required_field_error(error: ErrorEntry) -> FetchError:
+    if error.type in _REFUSALS:
+        return error.as_fetch_error()
     return FetchError(
-        "schema",
-        f"This server's GraphQL API is too old for prcrawl, which cannot do without a part that "
-        f"it lacks: {problem.message}",
+        Cause.SCHEMA,
+        f"This server's GraphQL API is too old, and lacks something that prcrawl needs: "
+        f"{error.message}",
     )

@@ -1,17 +1,24 @@
-"""One timeline node or comment, as the event and the links that its row on a page gives."""
+"""Turns a timeline node or a comment into the event and links that its row on a page gives."""
 
 import re
+from base64 import urlsafe_b64decode
 from dataclasses import dataclass, field
 from typing import Any
 
-from prcrawl.api.anchors import anchor_of
+import msgspec
+
 from prcrawl.items import Event, Issue, Link, Pull, Zone
-from prcrawl.pages.document import dig, dig_text, parse, read_links, tidy, utc
+from prcrawl.pages.document import dig, dig_count, dig_text, parse, read_links, tidy, utc
 from prcrawl.pages.header_fields import normalize_newlines
 from prcrawl.pages.issue_timeline import login_at
 from prcrawl.urls import Ref, origin_of, ref_of
 
-_UNSHOWN = ("SubscribedEvent", "UnsubscribedEvent", "MentionedEvent", "PullRequestRevisionMarker")
+_NOT_ON_PAGES = (
+    "SubscribedEvent",
+    "UnsubscribedEvent",
+    "MentionedEvent",
+    "PullRequestRevisionMarker",
+)
 _IRREGULAR_KINDS = {
     "IssueComment": "commented",
     "CommitComment": "commit_commented",
@@ -23,6 +30,8 @@ _IRREGULAR_KINDS = {
     "AutoSquashEnabledEvent": "auto_merge_enabled",
 }
 _WORD_START = re.compile(r"(?<!^)(?=[A-Z])")
+_OLD_NODE_ID = re.compile(rb"\d+:\w*?Event(\d+)")
+# Where events of each type keep the issue, pull request or commit that they refer to.
 _TARGET_KEYS = (
     "subject", "source", "closer", "canonical", "subIssue", "parent", "blockingIssue",
     "blockedIssue",
@@ -36,14 +45,17 @@ _BEFORE_AND_AFTER = {
 
 @dataclass(slots=True)
 class Row:
+    """An event, with its links and what is needed to place review threads around it."""
+
     event: Event
     links: list[Link] = field(default_factory=list)
-    # Where it sorts. A commit has a time here, though its event has none.
+    # The time to sort by. A commit has one here, although its event has none.
     time: str | None = None
     node_id: str | None = None
 
 
 def links_in(node: Any, zone: Zone) -> list[Link]:
+    """Return the links in the rendered text of a comment, a description or a commit message."""
     markup = (dig_text(node, key) for key in ("bodyHTML", "messageHeadlineHTML", "messageBodyHTML"))
     return [
         link
@@ -54,9 +66,9 @@ def links_in(node: Any, zone: Zone) -> list[Link]:
 
 
 def read_row(node: dict[str, Any], record: Pull | Issue, typename: str = "") -> Row | None:
-    """None for what no page shows, such as a review that the token's owner has not submitted."""
+    """Read a node. One that no page shows, such as an unsubmitted review, gives None."""
     typename = typename or dig_text(node, "__typename") or ""
-    if typename in _UNSHOWN or node.get("state") == "PENDING":
+    if typename in _NOT_ON_PAGES or node.get("state") == "PENDING":
         return None
     if typename == "PullRequestCommit":
         return _own_commit(node.get("ownCommit") or node.get("commit"), record)
@@ -67,13 +79,13 @@ def read_row(node: dict[str, Any], record: Pull | Issue, typename: str = "") -> 
         kind=kind,
         actor=login_at(node, "author" if "author" in node else "actor"),
         at=at,
-        anchor=anchor_of(node, kind, on_pull=isinstance(record, Pull)),
+        anchor=_anchor(node, kind, on_pull=isinstance(record, Pull)),
         label=dig_text(node, "label", "name"),
         milestone=dig_text(node, "milestoneTitle"),
         subject=_subject(node),
         text=(typename or None) if kind == "unknown" else dig_text(node, "dismissalMessage"),
     )
-    # An issue's page holds its texts as JSON, and so exactly as they were written.
+    # Match the pages: an issue's holds its texts as JSON, which keeps their line ends.
     body = dig_text(node, "body")
     event.body = normalize_newlines(body) if isinstance(record, Pull) else body
     event.body_format = "markdown" if event.body else None
@@ -93,12 +105,12 @@ def _own_commit(commit: Any, record: Pull | Issue) -> Row:
     )
     row = Row(event, links_in(commit, "timeline"), utc(dig(commit, "committedDate")))
     if sha := dig_text(commit, "oid"):
-        _point(row, Ref("commit", record.repo, sha=sha), record)
+        _set_target(row, Ref("commit", record.repo, sha=sha), record)
     return row
 
 
 def _subject(node: dict[str, Any]) -> str | None:
-    """A null reviewer may be a hidden team as well as a deleted account."""
+    """Return whom the event is about. A null reviewer is not `ghost`: it may be a hidden team."""
     if node.get("requestedReviewer"):
         team = dig_text(node, "requestedReviewer", "combinedSlug")
         return team or login_at(node, "requestedReviewer")
@@ -125,7 +137,7 @@ def _read_change(event: Event, node: dict[str, Any], record: Pull | Issue) -> No
 
 def _read_target(row: Row, node: dict[str, Any], record: Pull | Issue) -> None:
     event = row.event
-    named, ref = _named(node, record)
+    named, ref = _find_target(node, record)
     if ref is None:
         return
     row.links += links_in(named, "timeline")
@@ -139,24 +151,59 @@ def _read_target(row: Row, node: dict[str, Any], record: Pull | Issue) -> None:
         event.title = tidy(dig_text(named, "title") or "") or None
         state = dig_text(named, "pullState") or dig_text(named, "issueState")
         event.state = state.lower() if state else None
-    _point(row, ref, record)
+    _set_target(row, ref, record)
 
 
-def _named(node: dict[str, Any], record: Pull | Issue) -> tuple[Any, Ref | None]:
+def _find_target(node: dict[str, Any], record: Pull | Issue) -> tuple[Any, Ref | None]:
     if sha := dig_text(node, "commit", "oid"):
         repo = dig_text(node, "commitRepository", "nameWithOwner") or record.repo
         return node["commit"], Ref("commit", repo, sha=sha)
     for key in _TARGET_KEYS:
         ref = ref_of(dig_text(node, key, "url") or "/", record.url)
-        # A connection names both of its ends.
+        # A `connected` event names both items, and the target is the one that is not this record.
         if ref and (ref.id != record.id or "subject" not in node):
             return node[key], ref
     return None, None
 
 
-def _point(row: Row, ref: Ref, record: Pull | Issue) -> None:
+def _set_target(row: Row, ref: Ref, record: Pull | Issue) -> None:
     if ref.kind == "discussion":
         return
     row.event.target, row.event.target_kind = ref.id, ref.kind
     text = ref.sha[:7] or row.event.title or ref.id
     row.links.append(Link(url=origin_of(record.url) + ref.path, text=text, zone="timeline"))
+
+
+def _anchor(node: dict[str, Any], kind: str, *, on_pull: bool) -> str | None:
+    """Return the URL fragment that a page gives to the node's row."""
+    # Only on a pull request's page is a reference's row named after its source.
+    if kind == "referenced" and on_pull and (sha := dig_text(node, "commit", "oid")):
+        return f"ref-commit-{sha[:7]}"
+    if kind == "cross_referenced":
+        if not on_pull:
+            return None
+        source = node.get("source")
+        if number := dig_text(source, "fullDatabaseId") or dig_count(source, "databaseId"):
+            word = "pullrequest" if dig(source, "__typename") == "PullRequest" else "issue"
+            return f"ref-{word}-{number}"
+    if fragment := (dig_text(node, "url") or "").partition("#")[2]:
+        return fragment
+    if kind == "cross_referenced" or "actor" not in node:
+        return None
+    number = dig_count(node, "databaseId") or _number_in(dig_text(node, "id") or "")
+    return f"event-{number}" if number else None
+
+
+def _number_in(node_id: str) -> int | None:
+    """Decode an event's number from its node id, the only place where most events have it.
+
+    GitHub documents neither the old form of id nor the new one, so any other gives None.
+    """
+    prefix, _, packed = node_id.partition("_")
+    try:
+        if packed and prefix.isupper():
+            return dig_count(msgspec.msgpack.decode(urlsafe_b64decode(packed + "==")), -1)
+        match = _OLD_NODE_ID.fullmatch(urlsafe_b64decode(node_id + "=="))
+        return int(match[1]) if match else None
+    except (ValueError, msgspec.DecodeError):
+        return None

@@ -1,4 +1,4 @@
-"""The API's rate limits, which may come under any status."""
+"""Recognises the API's rate limits, which it may report with any HTTP status, even 200."""
 
 import re
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-_WORDS = re.compile(r"rate limit|abuse detection", re.IGNORECASE)
+_LIMIT_WORDS = re.compile(r"rate limit|abuse detection", re.IGNORECASE)
 
 
 def decoded(body: bytes) -> dict[str, Any] | None:
@@ -17,24 +17,28 @@ def decoded(body: bytes) -> dict[str, Any] | None:
 
 
 def errors_of(body: bytes) -> list[dict[str, Any]]:
-    """A refusal before GraphQL has a lone `message`. A sound answer is not parsed here."""
-    answer = decoded(body) if b'"errors"' in body or b'"data"' not in body[:64] else None
-    errors = (answer or {}).get("errors")
+    """Return a response's errors. One that was refused before its query ran has only a `message`.
+
+    To save time, a body is decoded only if it mentions errors or does not start with data.
+    """
+    response = decoded(body) if b'"errors"' in body or b'"data"' not in body[:64] else None
+    errors = (response or {}).get("errors")
     listed = [each for each in errors if isinstance(each, dict)] if isinstance(errors, list) else []
-    return listed or ([answer] if answer and "message" in answer else [])
+    return listed or ([response] if response and "message" in response else [])
 
 
 def refusal_in(body: bytes) -> dict[str, Any] | None:
+    """Return the error that reports a rate limit, if there is one."""
     for error in errors_of(body):
         # An error about one field may quote anything, such as a repository's name.
-        says_so = "path" not in error and _WORDS.search(str(error.get("message")))
-        if says_so or error.get("type") in ("RATE_LIMIT", "RATE_LIMITED"):
+        mentions_limit = "path" not in error and _LIMIT_WORDS.search(str(error.get("message")))
+        if mentions_limit or error.get("type") in ("RATE_LIMIT", "RATE_LIMITED"):
             return error
     return None
 
 
 def seconds_to_reset(headers: Mapping[str, str], body: bytes, now: float) -> float | None:
-    """Until the hourly points come back, if they are spent."""
+    """Return the time until the hourly points are renewed, or None if they are not used up."""
     refusal = refusal_in(body) or {}
     is_primary = "type" in refusal and "secondary" not in str(refusal.get("message")).lower()
     reset = headers.get("x-ratelimit-reset", "")

@@ -1,21 +1,26 @@
-"""Reads connections to their end, and notes each way in which one falls short."""
+"""Reads every page of a GraphQL connection, and records a gap if any of it is missing."""
 
 from dataclasses import dataclass
 from typing import Any, Self
 
-from prcrawl.api.client import Answer, Asker, repository_variables
-from prcrawl.api.queries import Connection, in_repository, lookup
-from prcrawl.api.talk import Talk
+from prcrawl.api.client import ApiResponse, Client
+from prcrawl.api.queries import (
+    TYPENAMES,
+    Connection,
+    in_repository,
+    key_variables,
+    lookup,
+    repository_variables,
+)
 from prcrawl.errors import FetchError
-from prcrawl.items import Gap
+from prcrawl.items import Cause, Gap
 from prcrawl.pages.document import dig, dig_count, dig_list, dig_text
 from prcrawl.urls import Ref
 
 Node = dict[str, Any]
 
-TYPENAMES = {"pull": "PullRequest", "issue": "Issue", "commit": "Commit"}
-_LARGEST_INT = 2**31 - 1
-_FIELDS = "FIELDS"
+_PLACEHOLDER = "CONNECTION"
+# The `Gap.part` for an error in each of an item's fields. For any other field it is `header`.
 _PART_OF_FIELD: dict[str | int, str] = {
     "timelineItems": "timeline",
     "reviewThreads": "conversations",
@@ -33,76 +38,80 @@ _PART_OF_FIELD: dict[str | int, str] = {
 }
 
 
-def key_of(ref: Ref, suffix: str = "") -> dict[str, Any]:
-    if ref.sha:
-        return {f"sha{suffix}": ref.sha}
-    # A larger number would fail its whole batch. Like 0, it is that of no item.
-    return {f"number{suffix}": ref.number if ref.number <= _LARGEST_INT else 0}
-
-
 @dataclass(frozen=True)
-class Holder:
-    """How to ask again for the object that has a connection."""
+class Parent:
+    """The object that a connection belongs to: how to query it, and its path in the response."""
 
-    source: str
+    template: str
     variables: dict[str, Any]
     path: tuple[str, ...]
 
     @classmethod
     def of_item(cls, ref: Ref) -> Self:
         typename = TYPENAMES[ref.kind]
-        source = in_repository(f"item: {lookup(typename)} {{ ... on {typename} {{ {_FIELDS} }} }}")
-        return cls(source, repository_variables(ref.repo) | key_of(ref), ("repository", "item"))
+        template = in_repository(
+            f"item: {lookup(typename)} {{ ... on {typename} {{ {_PLACEHOLDER} }} }}"
+        )
+        return cls(
+            template, repository_variables(ref.repo) | key_variables(ref), ("repository", "item")
+        )
 
     @classmethod
     def of_repository(cls, ref: Ref) -> Self:
-        variables = repository_variables(ref.repo) | key_of(ref)
-        return cls(in_repository(_FIELDS), variables, ("repository",))
+        variables = repository_variables(ref.repo) | key_variables(ref)
+        return cls(in_repository(_PLACEHOLDER), variables, ("repository",))
 
     @classmethod
     def of_node(cls, typename: str, node: Node) -> Self:
-        source = f"query {{ node(id: $id) {{ ... on {typename} {{ {_FIELDS} }} }} }}"
-        return cls(source, {"id": dig_text(node, "id") or ""}, ("node",))
+        template = f"query {{ node(id: $id) {{ ... on {typename} {{ {_PLACEHOLDER} }} }} }}"
+        return cls(template, {"id": dig_text(node, "id") or ""}, ("node",))
 
-    def asking_for(self, connection: Connection) -> str:
-        return self.source.replace(_FIELDS, connection.page("after: $after"))
+    def query_for(self, connection: Connection) -> str:
+        return self.template.replace(_PLACEHOLDER, connection.page("after: $after"))
 
 
 class Pager:
-    """Gathers the gaps of the item at `url`."""
+    """Reads the connections of the item at `url`, and collects that item's gaps."""
 
-    def __init__(self, asker: Asker, url: str) -> None:
-        self.asker = asker
+    def __init__(self, client: Client, url: str) -> None:
+        self.client = client
         self.url = url
         self.gaps: list[Gap] = []
-        # After a query has failed for good, the next ones would only wait as long.
-        self._failure: str | None = None
+        # Once a query has failed all its retries, no more are sent, as each would take as long.
+        self._failure: Cause | None = None
 
-    def note(self, part: str, cause: str) -> None:
+    def add_gap(self, part: str, cause: Cause) -> None:
         if (gap := Gap(part, cause, self.url)) not in self.gaps:
             self.gaps.append(gap)
 
     def has_gap(self, *parts: str) -> bool:
         return any(gap.part in parts for gap in self.gaps)
 
-    def note_problems(self, answer: Answer, *path: str) -> None:
-        for problem in answer.about(*path):
-            field = problem.path[len(path)] if len(problem.path) > len(path) else ""
-            self.note(_PART_OF_FIELD.get(field, "header"), problem.gap_cause)
+    def add_error_gaps(self, response: ApiResponse, *path: str) -> None:
+        for error in response.errors_at(*path):
+            field = error.path[len(path)] if len(error.path) > len(path) else ""
+            self.add_gap(_PART_OF_FIELD.get(field, "header"), error.gap_cause)
 
-    def read(self, connection: Connection, holder: Holder, first: Node | None) -> Talk[list[Node]]:
-        """All its nodes. `first` is the holder with the first page, if that has been read."""
+    async def read(
+        self, connection: Connection, parent: Parent, parent_node: Node | None
+    ) -> list[Node]:
+        """Return all the connection's nodes.
+
+        `parent_node` holds the first page, or is None if that page is yet to be fetched.
+        """
         nodes: list[Node] = []
         cursors: set[str] = set()
         ids: set[str] = set()
         count, part = 0, connection.part
-        if first is None:
-            first = yield from self._ask(connection, holder, None)
-        while first is not None:
-            page = first.get(connection.name)
+        if parent_node is None:
+            parent_node = await self._next_page(connection, parent, None)
+        while parent_node is not None:
+            page = parent_node.get(connection.name)
             if not isinstance(dig(page, "nodes"), list):
-                is_lacked = any(name == connection.name for _, name in self.asker.dialect.lacks)
-                self._note_unexplained(part, "unavailable" if is_lacked else "api")
+                is_unsupported = self.client.schema.lacks_field(connection.name)
+                self._add_gap_unless_explained(
+                    part, Cause.UNAVAILABLE if is_unsupported else Cause.API
+                )
                 break
             for node in dig_list(page, "nodes"):
                 if (node_id := dig_text(node, "id")) in ids:
@@ -112,36 +121,38 @@ class Pager:
                     nodes.append(node)
                     ids.update([node_id] if node_id else ())
                 else:
-                    self._note_unexplained(part, "api")
+                    self._add_gap_unless_explained(part, Cause.API)
             if not dig(page, "pageInfo", "hasNextPage"):
                 if count != dig_count(page, "totalCount"):
-                    self.note(part, "count")
+                    self.add_gap(part, Cause.COUNT)
                 break
             cursor = dig_text(page, "pageInfo", "endCursor")
             if cursor is None or cursor in cursors:
-                self.note(part, "loop" if cursor else "api")
+                self.add_gap(part, Cause.LOOP if cursor else Cause.API)
                 break
             cursors.add(cursor)
-            first = yield from self._ask(connection, holder, cursor)
+            parent_node = await self._next_page(connection, parent, cursor)
         return nodes
 
-    def _note_unexplained(self, part: str, cause: str) -> None:
-        # An error in a thread's comments is noted under the threads, with which they came.
+    def _add_gap_unless_explained(self, part: str, cause: Cause) -> None:
+        # A thread's first comments come with the list of threads, so their errors are under that.
         if not self.has_gap(part, "conversations" if part == "thread" else part):
-            self.note(part, cause)
+            self.add_gap(part, cause)
 
-    def _ask(self, connection: Connection, holder: Holder, cursor: str | None) -> Talk[Node | None]:
+    async def _next_page(
+        self, connection: Connection, parent: Parent, cursor: str | None
+    ) -> Node | None:
         if self._failure:
-            self.note(connection.part, self._failure)
+            self.add_gap(connection.part, self._failure)
             return None
-        source = holder.asking_for(connection)
+        template = parent.query_for(connection)
         try:
-            answer = yield from self.asker.ask(source, {**holder.variables, "after": cursor})
-        except FetchError as miss:
-            self._failure = miss.gap_cause
-            self.note(connection.part, miss.gap_cause)
+            response = await self.client.query(template, {**parent.variables, "after": cursor})
+        except FetchError as error:
+            self._failure = error.gap_cause
+            self.add_gap(connection.part, error.gap_cause)
             return None
-        for problem in answer.problems:
-            self.note(connection.part, problem.gap_cause)
-        found = dig(answer.data, *holder.path)
+        for entry in response.errors:
+            self.add_gap(connection.part, entry.gap_cause)
+        found = dig(response.data, *parent.path)
         return found if isinstance(found, dict) else {}

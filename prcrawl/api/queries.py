@@ -1,31 +1,36 @@
-"""What is asked of the API, in the notation of `dialect`."""
+"""The GraphQL queries, as templates in the notation that `schema_fallback` describes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from prcrawl.pages.header_fields import COMMIT_FIELDS, ISSUE_FIELDS, PULL_FIELDS, api_selection
+from prcrawl.urls import Ref
 
-_WHO = "{ __typename login }"
+TYPENAMES = {"pull": "PullRequest", "issue": "Issue", "commit": "Commit"}
+
+_LARGEST_INT = 2**31 - 1
+_ACCOUNT = "{ __typename login }"
 _PAGING = "totalCount pageInfo { hasNextPage endCursor }"
 _PERSON = "__typename ... on Actor { login }"
 _REVIEWER = f"requestedReviewer {{ {_PERSON} ?... on Team {{ combinedSlug }} }}"
 _COMMIT = "oid message messageHeadlineHTML messageBodyHTML"
-# The two states are of different types, so they cannot share a name in the answer.
+# The two states have different GraphQL types, so each needs an alias of its own.
 _ITEM = """{
   __typename
   ... on Issue { url title issueState: state databaseId ?fullDatabaseId }
   ... on PullRequest { url title pullState: state ?fullDatabaseId }
 }"""
 _ISSUE = "{ url title issueState: state }"
-_COMMENT = f"id url author {_WHO} createdAt body bodyHTML"
+_COMMENT = f"id url author {_ACCOUNT} createdAt body bodyHTML"
 _FORCE_PUSH = "beforeCommit { oid } afterCommit { oid }"
 
 
-def _plain(names: str) -> dict[str, str]:
+def _without_details(names: str) -> dict[str, str]:
     return dict.fromkeys((f"{name}Event" for name in names.split()), "")
 
 
-# No interface has `actor`, so each type of event is named.
-_SHARED_EVENTS = _plain(
+# Events share no interface that has `actor`, so each type is listed, with its further fields.
+_SHARED_EVENTS = _without_details(
     """AddedToProject AddedToProjectV2 CommentDeleted ConvertedFromDraft ConvertedNoteToIssue
     ConvertedToDiscussion IssueCommentPinned IssueCommentUnpinned IssueFieldAdded
     IssueFieldChanged IssueFieldRemoved IssueTypeAdded IssueTypeChanged IssueTypeRemoved Locked
@@ -56,7 +61,7 @@ _SHARED_EVENTS = _plain(
     "ReferencedEvent": f"commit {{ {_COMMIT} }} commitRepository {{ nameWithOwner }}",
     "RenamedTitleEvent": "previousTitle currentTitle",
 }
-_PULL_EVENTS = _plain(
+_PULL_EVENTS = _without_details(
     """AddedToMergeQueue AddedToStack AutoMergeDisabled AutoMergeEnabled AutoRebaseEnabled
     AutoSquashEnabled AutomaticBaseChangeFailed ConvertToDraft Deployed
     DeploymentEnvironmentChanged HeadRefRestored ReadyForReview RemovedFromMergeQueue
@@ -69,7 +74,7 @@ _PULL_EVENTS = _plain(
     "HeadRefDeletedEvent": "headRefName",
     "HeadRefForcePushedEvent": _FORCE_PUSH,
     "MergedEvent": "url mergeRefName commit { oid }",
-    "ReviewDismissedEvent": f"url dismissalMessage review {{ author {_WHO} }}",
+    "ReviewDismissedEvent": f"url dismissalMessage review {{ author {_ACCOUNT} }}",
     "ReviewRequestedEvent": _REVIEWER,
     "ReviewRequestRemovedEvent": _REVIEWER,
 }
@@ -77,13 +82,13 @@ _PULL_EVENTS = _plain(
 
 def _events(events: dict[str, str]) -> str:
     return " ".join(
-        f"?... on {typename} {{ id createdAt actor {_WHO} {details} }}"
+        f"?... on {typename} {{ id createdAt actor {_ACCOUNT} {details} }}"
         for typename, details in events.items()
     )
 
 
 _ISSUE_ROW = f"__typename ... on IssueComment {{ {_COMMENT} }} {_events(_SHARED_EVENTS)}"
-# A connection inside a row would cost a point for each page, so commit comments are asked apart.
+# Commit comments get a query of their own. Nested here, they would cost a point on every page.
 _PULL_ROW = f"""{_ISSUE_ROW} {_events(_PULL_EVENTS)}
   ... on PullRequestCommit {{
     id ownCommit: commit {{ {_COMMIT} committedDate author {{ user {{ login }} }} }}
@@ -95,7 +100,9 @@ _PULL_ROW = f"""{_ISSUE_ROW} {_events(_PULL_EVENTS)}
 
 @dataclass(frozen=True)
 class Connection:
-    # What a gap in it is called.
+    """A list that the API gives in pages, and the fields to select on each of its nodes."""
+
+    # The `Gap.part` to record if the list cannot be read whole.
     part: str
     name: str
     node: str
@@ -132,7 +139,7 @@ BRANCHES = Connection(
     "branches", "refs", "name ?compare(headRef: $sha) { status }", 'refPrefix: "refs/heads/"'
 )
 
-FIELDS = {
+_ITEM_FIELDS = {
     "PullRequest": f"""{api_selection(PULL_FIELDS)} number bodyHTML updatedAt {LABELS.page()}
       {ASSIGNEES.page()} {CLOSES.page()} {PULL_TIMELINE.page()} {THREADS.page()}""",
     "Issue": f"""{api_selection(ISSUE_FIELDS)} number bodyHTML {LABELS.page()}
@@ -146,26 +153,42 @@ def in_repository(fields: str) -> str:
     return f"query {{ repository(owner: $owner, name: $name) {{ {fields} }} }}"
 
 
+def repository_variables(repo: str) -> dict[str, Any]:
+    owner, _, name = repo.partition("/")
+    return {"owner": owner, "name": name}
+
+
+def key_variables(ref: Ref, suffix: str = "") -> dict[str, Any]:
+    """Return the variable that `lookup` with the same suffix uses."""
+    if ref.sha:
+        return {f"sha{suffix}": ref.sha}
+    # A number too large for GraphQL would fail its whole batch. 0 is simply not found.
+    return {f"number{suffix}": ref.number if ref.number <= _LARGEST_INT else 0}
+
+
 def lookup(typename: str, suffix: str = "") -> str:
+    """Return the repository's field that finds one item. A suffix tells those of a batch apart."""
     if typename == "Commit":
         return f"object(expression: $sha{suffix})"
     return f"issueOrPullRequest(number: $number{suffix})"
 
 
 def items(typename: str, count: int) -> str:
+    """Return the query for a batch of items, which come back as `item0`, `item1` and so on."""
     each = " ".join(
         f"item{index}: {lookup(typename, str(index))} {{ __typename ...Item }}"
         for index in range(count)
     )
     query = in_repository(f"nameWithOwner defaultBranchRef {{ name }} {each}")
-    return f"{query} fragment Item on {typename} {{ {FIELDS[typename]} }}"
+    return f"{query} fragment Item on {typename} {{ {_ITEM_FIELDS[typename]} }}"
 
 
 REPOSITORY = in_repository(
     """nameWithOwner url
     all: pullRequests { totalCount } open: pullRequests(states: [OPEN]) { totalCount }"""
 )
-# On a pull request `totalCount` ignores `itemTypes`, so one connection gives both facts.
+# `totalCount` ignores `itemTypes` here, so one connection gives both the timeline's length and
+# its latest reference.
 PULLS = in_repository(
     f"""pullRequests(
       first: $size, after: $after, orderBy: {{field: CREATED_AT, direction: DESC}}
@@ -181,4 +204,8 @@ PULLS = in_repository(
         }}
       }}
     }}"""
+)
+BRANCHES_OF_COMMIT = in_repository(
+    f"""nameWithOwner url defaultBranchRef {{ name }} {BRANCHES.page()}
+    item: {lookup("Commit")} {{ ... on Commit {{ {COMMIT_PULLS.page()} }} }}"""
 )

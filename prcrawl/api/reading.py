@@ -4,84 +4,91 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from prcrawl.api import queries, records
-from prcrawl.api.client import Answer, Asker, repository_variables
-from prcrawl.api.paging import TYPENAMES, Pager, key_of
-from prcrawl.api.talk import Talk, TooHeavyError
+from prcrawl.api.client import ApiResponse, Client, TooHeavyError
+from prcrawl.api.paging import Pager
+from prcrawl.api.queries import TYPENAMES, key_variables, repository_variables
 from prcrawl.errors import FetchError
-from prcrawl.items import Page
+from prcrawl.items import Cause, Page
 from prcrawl.pages.document import dig_text
 from prcrawl.urls import Ref
 
-# Each costs one point. GitHub cuts timelines short, with no error, in batches of 50.
+# A batch of this size costs one rate-limit point. In batches of 50, GitHub cuts timelines short
+# and reports no error.
 BATCH_SIZES = {"pull": 1, "issue": 25, "commit": 100}
 
-Outcome: TypeAlias = Page | Ref | FetchError
+# The item's page, its ref if it is of another kind than requested, or why it was not read.
+ItemResult: TypeAlias = Page | Ref | FetchError
 
 
-def read_refs(refs: list[Ref], origin: str) -> Talk[list[Outcome]]:
-    """One outcome for each ref: its page, the ref of its true kind, or why there is neither."""
+async def read_refs(client: Client, refs: list[Ref], origin: str) -> list[ItemResult]:
+    """Read items of one kind and repository, and return a result for each, in order."""
     first = refs[0]
     if len(refs) > BATCH_SIZES[first.kind]:
-        return (yield from _read_halves(refs, origin))
-    source = queries.items(TYPENAMES[first.kind], len(refs))
+        return await _read_halves(client, refs, origin)
+    template = queries.items(TYPENAMES[first.kind], len(refs))
     variables = repository_variables(first.repo)
     for index, ref in enumerate(refs):
-        variables |= key_of(ref, str(index))
-    asker, is_alone = Asker(origin), len(refs) == 1
+        variables |= key_variables(ref, str(index))
+    is_alone = len(refs) == 1
     try:
         if is_alone:
-            answer = yield from asker.ask(source, variables)
+            response = await client.query(template, variables)
         else:
-            answer = yield from asker.ask_as_is(source, variables, can_shrink=True)
-        answer.require("repository", absent=f"There is no repository {first.repo}")
+            response = await client.query_at_current_size(template, variables, can_shrink=True)
+        response.require("repository", if_null=f"There is no repository {first.repo}")
     except TooHeavyError:
-        return (yield from _read_halves(refs, origin))
-    except FetchError as miss:
-        return [miss for _ in refs]
+        return await _read_halves(client, refs, origin)
+    except FetchError as error:
+        return [error for _ in refs]
 
-    outcomes = []
+    results = []
     for index, ref in enumerate(refs):
-        own_asker = asker if is_alone else Asker(origin)
-        outcome = yield from _read_item(own_asker, answer, f"item{index}", ref, origin)
-        if not is_alone and _may_be_cut(outcome):
-            (again,) = yield from read_refs([ref], origin)
-            outcome = outcome if isinstance(again, FetchError) else again
-        outcomes.append(outcome)
-    return outcomes
+        item_client = client if is_alone else client.fresh()
+        result = await _read_item(item_client, response, f"item{index}", ref, origin)
+        # GitHub may cut a timeline short in a batch, so read such an item again by itself.
+        if not is_alone and _may_be_cut_short(result):
+            (again,) = await read_refs(client.fresh(), [ref], origin)
+            result = result if isinstance(again, FetchError) else again
+        results.append(result)
+    return results
 
 
-def _read_halves(refs: list[Ref], origin: str) -> Talk[list[Outcome]]:
+async def _read_halves(client: Client, refs: list[Ref], origin: str) -> list[ItemResult]:
     middle = len(refs) // 2
-    earlier = yield from read_refs(refs[:middle], origin)
-    return earlier + (yield from read_refs(refs[middle:], origin))
+    earlier = await read_refs(client.fresh(), refs[:middle], origin)
+    return earlier + await read_refs(client.fresh(), refs[middle:], origin)
 
 
-def _may_be_cut(outcome: Outcome) -> bool:
-    return isinstance(outcome, Page) and any(gap.cause == "count" for gap in outcome.record.gaps)
+def _may_be_cut_short(result: ItemResult) -> bool:
+    return isinstance(result, Page) and any(gap.cause == Cause.COUNT for gap in result.record.gaps)
 
 
-def _read_item(asker: Asker, answer: Answer, alias: str, ref: Ref, origin: str) -> Talk[Outcome]:
+async def _read_item(
+    client: Client, response: ApiResponse, alias: str, ref: Ref, origin: str
+) -> ItemResult:
     try:
-        item = answer.require("repository", alias, absent=f"There is no {ref.id}")
-    except FetchError as miss:
-        return miss
-    repository = answer.require("repository")
+        item = response.require("repository", alias, if_null=f"There is no {ref.id}")
+    except FetchError as error:
+        return error
+    repository = response.require("repository")
     ref = replace(ref, repo=dig_text(repository, "nameWithOwner") or ref.repo)
     typename = dig_text(item, "__typename")
     if typename is None:
-        return FetchError("api", f"The API's answer does not say what {ref.id} is")
+        return FetchError(Cause.API, f"The API's response does not say what {ref.id} is")
     if typename != TYPENAMES[ref.kind]:
         if ref.sha or typename not in ("Issue", "PullRequest"):
-            return FetchError("not_found", f"{ref.id} is no {ref.kind}")
+            return FetchError(
+                Cause.NOT_FOUND, f"{ref.id} is not of the kind requested ({ref.kind})"
+            )
         return replace(ref, kind="issue" if typename == "Issue" else "pull")
     if ref.sha:
         ref = replace(ref, sha=dig_text(item, "oid") or ref.sha)
-    pager = Pager(asker, origin + ref.path)
-    pager.note_problems(answer, "repository", alias)
+    pager = Pager(client, origin + ref.path)
+    pager.add_error_gaps(response, "repository", alias)
     if ref.kind == "pull":
-        for problem in answer.about("repository", "defaultBranchRef"):
-            pager.note("header", problem.gap_cause)
+        for entry in response.errors_at("repository", "defaultBranchRef"):
+            pager.add_gap("header", entry.gap_cause)
         default_branch = dig_text(repository, "defaultBranchRef", "name")
-        return (yield from records.read_pull(pager, ref, item, default_branch))
+        return await records.read_pull(pager, ref, item, default_branch)
     read = records.read_commit if ref.sha else records.read_issue
-    return (yield from read(pager, ref, item))
+    return await read(pager, ref, item)

@@ -1,11 +1,10 @@
-"""A pull request, issue or commit, from its first answer and whatever further pages it has."""
+"""Builds the record of a pull request, issue or commit, fetching the rest of its connections."""
 
 from prcrawl.api import queries
 from prcrawl.api.events import Row, links_in
-from prcrawl.api.paging import Holder, Node, Pager
-from prcrawl.api.talk import Talk
+from prcrawl.api.paging import Node, Pager, Parent
 from prcrawl.api.timeline import read_issue_rows, read_pull_rows
-from prcrawl.items import Commit, Event, Issue, Page, Pull, Record
+from prcrawl.items import Cause, Commit, Event, Issue, Page, Pull, Record
 from prcrawl.pages.document import GHOST, dig_count, dig_text, embedded_damage, utc
 from prcrawl.pages.header_fields import (
     COMMIT_FIELDS,
@@ -18,17 +17,17 @@ from prcrawl.pages.pull.counts import COMMITS_CAP, merge_gaps
 from prcrawl.urls import Ref, ref_of
 
 
-def read_pull(pager: Pager, ref: Ref, item: Node, default_branch: str | None) -> Talk[Page]:
+async def read_pull(pager: Pager, ref: Ref, item: Node, default_branch: str | None) -> Page:
     pull = pull_header(ref, pager.url, item)
     pull.default_branch = default_branch
-    _check(pager, "header", [pull.title, pull.state, pull.created_at, pull.base_ref])
-    _check(pager, "header", [pull.draft], optional=("isDraft",))
-    _check(pager, "commits", [pull.commits_count])
-    holder = Holder.of_item(ref)
-    rows = yield from read_pull_rows(pager, holder, item, pull)
-    pull.labels = _texts((yield from pager.read(queries.LABELS, holder, item)), "name")
-    pull.assignees = _texts((yield from pager.read(queries.ASSIGNEES, holder, item)), "login")
-    closes = yield from pager.read(queries.CLOSES, holder, item)
+    _require(pager, "header", [pull.title, pull.state, pull.created_at, pull.base_ref])
+    _require(pager, "header", [pull.draft], optional=("isDraft",))
+    _require(pager, "commits", [pull.commits_count])
+    parent = Parent.of_item(ref)
+    rows = await read_pull_rows(pager, parent, item, pull)
+    pull.labels = _texts(await pager.read(queries.LABELS, parent, item), "name")
+    pull.assignees = _texts(await pager.read(queries.ASSIGNEES, parent, item), "login")
+    closes = await pager.read(queries.CLOSES, parent, item)
     if closes or not pager.has_gap(queries.CLOSES.part):
         pull.closes = _ids(closes, pull.url)
     _fill_from_events(pager, pull, [row.event for row in rows])
@@ -52,28 +51,28 @@ def pull_header(ref: Ref, url: str, item: Node) -> Pull:
     return pull
 
 
-def read_issue(pager: Pager, ref: Ref, item: Node) -> Talk[Page]:
+async def read_issue(pager: Pager, ref: Ref, item: Node) -> Page:
     issue = Issue(id=ref.id, url=pager.url, repo=ref.repo, number=ref.number)
     _fill_header(issue, ISSUE_FIELDS, item)
-    _check(pager, "header", [issue.title, issue.state, issue.created_at])
+    _require(pager, "header", [issue.title, issue.state, issue.created_at])
     if issue.state != "closed":
         issue.state_reason = None
     elif "stateReason" not in item:
-        _check(pager, "header", [None], optional=("stateReason",))
-    holder = Holder.of_item(ref)
-    rows = yield from read_issue_rows(pager, holder, item, issue)
-    issue.labels = _texts((yield from pager.read(queries.LABELS, holder, item)), "name")
-    issue.closed_by = _ids((yield from pager.read(queries.CLOSED_BY, holder, item)), issue.url)
+        _require(pager, "header", [None], optional=("stateReason",))
+    parent = Parent.of_item(ref)
+    rows = await read_issue_rows(pager, parent, item, issue)
+    issue.labels = _texts(await pager.read(queries.LABELS, parent, item), "name")
+    issue.closed_by = _ids(await pager.read(queries.CLOSED_BY, parent, item), issue.url)
     return _page(pager, issue, item, rows)
 
 
-def read_commit(pager: Pager, ref: Ref, item: Node) -> Talk[Page]:
+async def read_commit(pager: Pager, ref: Ref, item: Node) -> Page:
     commit = Commit(id=ref.id, url=pager.url, repo=ref.repo, sha=ref.sha)
     _fill_header(commit, COMMIT_FIELDS, item)
-    _check(pager, "header", [commit.committed_at, item.get("message")])
+    _require(pager, "header", [commit.committed_at, item.get("message")])
     if None in (commit.files_changed, commit.additions, commit.deletions):
-        pager.note("files", "unavailable")
-    parents = yield from pager.read(queries.PARENTS, Holder.of_item(ref), item)
+        pager.add_gap("files", Cause.UNAVAILABLE)
+    parents = await pager.read(queries.PARENTS, Parent.of_item(ref), item)
     if not pager.has_gap(queries.PARENTS.part):
         commit.parents = _texts(parents, "oid")
     return _page(pager, commit, item, [])
@@ -85,11 +84,14 @@ def _fill_header(record: Record, fields: dict[str, Field], item: Node) -> None:
     loader.fill(record)
 
 
-def _check(pager: Pager, part: str, values: list[object], optional: tuple[str, ...] = ()) -> None:
-    """A gap for values that are missing with no error to say why."""
+def _require(pager: Pager, part: str, values: list[object], optional: tuple[str, ...] = ()) -> None:
+    """Add a gap if a value is missing and no error has explained it.
+
+    `optional` names the GraphQL fields behind the values that an older server may lack.
+    """
     if None in values and not pager.has_gap(part):
-        is_lacked = any(name in optional for _, name in pager.asker.dialect.lacks)
-        pager.note(part, "unavailable" if is_lacked else "api")
+        is_unsupported = any(map(pager.client.schema.lacks_field, optional))
+        pager.add_gap(part, Cause.UNAVAILABLE if is_unsupported else Cause.API)
 
 
 def _fill_from_events(pager: Pager, pull: Pull, events: list[Event]) -> None:
@@ -103,15 +105,17 @@ def _fill_from_events(pager: Pager, pull: Pull, events: list[Event]) -> None:
         if event.kind == "merged" and pull.merged_by == GHOST:
             pull.merged_by = event.actor or GHOST
     pull.reviewers = [name for name in _reviewers(events) if name != pull.author]
-    # At the cap the total may be capped too, so it is no proof that all were read.
+    # GitHub lists at most `COMMITS_CAP` commits and may cap the total too, so at exactly that
+    # number some may be missing.
     is_short = len(pull.commits) < (pull.commits_count or 0)
     if len(pull.commits) == COMMITS_CAP or (is_short and not pager.has_gap("timeline")):
-        pager.note("commits", "unavailable")
+        pager.add_gap("commits", Cause.UNAVAILABLE)
     if not pager.has_gap("timeline"):
         pager.gaps += merge_gaps(pull, events)
 
 
 def _reviewers(events: list[Event]) -> list[str]:
+    """Return who has reviewed or is still requested to, as the page's sidebar does."""
     names: dict[str, None] = {}
     for event in events:
         if event.kind == "reviewed" and event.actor and event.actor != GHOST:
@@ -125,9 +129,9 @@ def _reviewers(events: list[Event]) -> list[str]:
 
 def _page(pager: Pager, record: Record, item: Node, rows: list[Row]) -> Page:
     if not isinstance(record, Commit):
-        _check(pager, "body", [item.get("body"), item.get("bodyHTML")])
+        _require(pager, "body", [item.get("body"), item.get("bodyHTML")])
     if damage := embedded_damage([("body", dig_text(item, "bodyHTML") or "")]):
-        pager.note("body", damage)
+        pager.add_gap("body", damage)
     for position, row in enumerate(rows):
         row.event.item, row.event.position = record.id, position
     record.source, record.gaps, record.complete = "api", pager.gaps, not pager.gaps

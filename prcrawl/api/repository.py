@@ -1,42 +1,59 @@
-"""A repository, and the list of its pull requests."""
+"""Reads what concerns a whole repository: its name, its list of pull requests, its branches."""
 
 import re
 from typing import Any, Literal
 
-from prcrawl.api.client import Asker, repository_variables
-from prcrawl.api.queries import PULLS, REPOSITORY
-from prcrawl.api.talk import Talk
+from prcrawl.api.client import Client
+from prcrawl.api.paging import Pager, Parent
+from prcrawl.api.queries import (
+    BRANCHES,
+    BRANCHES_OF_COMMIT,
+    COMMIT_PULLS,
+    PULLS,
+    REPOSITORY,
+    key_variables,
+    repository_variables,
+)
 from prcrawl.errors import FetchError
+from prcrawl.items import Cause
 from prcrawl.listings import ListedPull, PullList, Repository
+from prcrawl.pages.branches import Branches
 from prcrawl.pages.document import dig, dig_count, dig_list, dig_text, utc
+from prcrawl.urls import Ref, ref_of, same_repo
 
 State = Literal["open", "closed", "merged"]
-STATES: dict[str | None, State] = {"OPEN": "open", "CLOSED": "closed", "MERGED": "merged"}
+_STATES: dict[str | None, State] = {"OPEN": "open", "CLOSED": "closed", "MERGED": "merged"}
+# How a commit compares with a branch that contains it.
+_CONTAINED = ("BEHIND", "IDENTICAL")
 _ORIGIN = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d+)?(?=/)")
 
 
-def read_repository(name: str) -> Talk[Repository]:
-    answer = yield from Asker().ask(REPOSITORY, repository_variables(name))
-    found = answer.require("repository", absent=f"There is no repository {name}")
+async def read_repository(client: Client, name: str) -> Repository:
+    """Read a repository's current name, its site's address and its counts of pull requests."""
+    response = await client.query(REPOSITORY, repository_variables(name))
+    found = response.require("repository", if_null=f"There is no repository {name}")
     true_name = dig_text(found, "nameWithOwner")
-    origin = origin_in(found)
+    origin = _origin_in(found)
     total, open_count = (dig_count(found, key, "totalCount") for key in ("all", "open"))
     if true_name and origin and total is not None and open_count is not None:
         return Repository(true_name, origin, total, open_count)
-    if answer.problems:
-        raise answer.problems[0].miss()
-    raise FetchError("api", f"The API's answer about {name} lacks its name, address or counts")
+    if response.errors:
+        raise response.errors[0].as_fetch_error()
+    raise FetchError(
+        Cause.API, f"The API's response about {name} lacks its name, address or counts"
+    )
 
 
-def origin_in(repository: dict[str, Any]) -> str | None:
+def _origin_in(repository: dict[str, Any]) -> str | None:
     match = _ORIGIN.match(dig_text(repository, "url") or "")
     return match[0] if match else None
 
 
-def list_pulls(repo: str, cursor: str | None) -> Talk[PullList]:
-    answer = yield from Asker().ask(PULLS, {**repository_variables(repo), "after": cursor})
-    answer.require("repository", absent=f"There is no repository {repo}")
-    page = answer.require("repository", "pullRequests")
+async def list_pulls(client: Client, repo: str, cursor: str | None) -> PullList:
+    """Read one page of the list of pull requests, newest first."""
+    response = await client.query(PULLS, {**repository_variables(repo), "after": cursor})
+    response.require("repository", if_null=f"There is no repository {repo}")
+    page = response.require("repository", "pullRequests")
     read = [_row(node) for node in dig_list(page, "nodes")]
     has_next = dig(page, "pageInfo", "hasNextPage")
     following = dig_text(page, "pageInfo", "endCursor") if has_next else None
@@ -49,7 +66,7 @@ def list_pulls(repo: str, cursor: str | None) -> Talk[PullList]:
 
 
 def _row(node: Any) -> ListedPull | None:
-    number, state = dig_count(node, "number"), STATES.get(dig_text(node, "state"))
+    number, state = dig_count(node, "number"), _STATES.get(dig_text(node, "state"))
     created_at, updated_at = utc(dig(node, "createdAt")), utc(dig(node, "updatedAt"))
     if not (number and state and created_at and updated_at):
         return None
@@ -57,4 +74,37 @@ def _row(node: Any) -> ListedPull | None:
     referenced_at = utc(dig(timeline, "nodes", -1, "createdAt"))
     return ListedPull(
         number, updated_at, state, created_at, dig_count(timeline, "totalCount"), referenced_at
+    )
+
+
+async def read_branches(client: Client, commit_id: str) -> Branches:
+    """Find the branches that contain a commit, and the pull requests that merged it.
+
+    The API has no list of a commit's branches, so every branch is compared with the commit.
+    """
+    repo, _, sha = commit_id.partition("@")
+    ref, pager = Ref("commit", repo, sha=sha), Pager(client, commit_id)
+    response = await client.query(
+        BRANCHES_OF_COMMIT, repository_variables(repo) | key_variables(ref)
+    )
+    repository = response.require("repository", if_null=f"There is no repository {repo}")
+    commit = response.require("repository", "item", if_null=f"There is no commit {commit_id}")
+    pulls = await pager.read(COMMIT_PULLS, Parent.of_item(ref), commit)
+    branches = await pager.read(BRANCHES, Parent.of_repository(ref), repository)
+
+    statuses = {dig_text(node, "name"): dig_text(node, "compare", "status") for node in branches}
+    names = [name for name, status in statuses.items() if name and status in _CONTAINED]
+    default = dig_text(repository, "defaultBranchRef", "name")
+    names.sort(key=lambda name: name != default)
+    true_name = dig_text(repository, "nameWithOwner") or repo
+    origin = _origin_in(repository)
+    if origin is None:
+        raise FetchError(Cause.API, f"The API's response about {repo} lacks its address")
+    urls = (dig_text(pull, "url") for pull in pulls if pull.get("state") == "MERGED")
+    merged = (ref_of(url, origin) for url in urls if url)
+    return Branches(
+        names=names,
+        default=default if default in names else None,
+        pulls=[pull.id for pull in merged if pull and same_repo(pull.repo, true_name)],
+        readable=all(statuses) and all(statuses.values()) and not (pager.gaps or response.errors),
     )

@@ -1,11 +1,11 @@
-"""Fits a query to a server whose schema, or whose token, lacks parts of it.
+"""Leaves out of a query the parts that the server's schema lacks, or that the token may not read.
 
-Queries are written in GraphQL with two changes. Variables are declared here, from their use. A `?`
-marks a field that may be left out, or a fragment all of whose own fields may.
+A query template is GraphQL with two changes. Its variables are not declared, since that is done
+here. A `?` marks a field that may be left out. On a fragment, it means that the fragment or any of
+its direct fields may be left out.
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -26,8 +26,9 @@ _VARIABLE_TYPES = {
     "id": "ID!",
     "after": "String",
 }
-# GitHub's wordings, each followed by that of the reference implementation.
-_COMPLAINTS = [
+# The messages for an unknown type, field or argument. Each of GitHub's is followed by the same
+# message from GraphQL's reference implementation.
+_SCHEMA_ERRORS = [
     re.compile(pattern)
     for pattern in (
         r"Field '(?P<field>\w+)' doesn't exist on type '(?P<type>\w+)'",
@@ -47,8 +48,9 @@ _SCOPED_TYPES = (
     "RemovedFromProjectEvent", "RemovedFromProjectV2Event",
 )  # fmt: skip
 
-# A type and a field. With no field the whole type is meant, and with no type any type.
-Lack = tuple[str, str]
+# A type's name and a field's name. An empty field means the whole type, and an empty type means
+# that field on any type.
+SchemaPart = tuple[str, str]
 
 
 @dataclass(slots=True)
@@ -60,54 +62,54 @@ class _Selection:
     children: list["_Selection"] = field(default_factory=list)
 
 
-class Dialect:
-    """What one server has refused so far."""
+class SchemaFallback:
+    """Remembers what one server lacks, and writes queries without it."""
 
     def __init__(self) -> None:
-        self.lacks: frozenset[Lack] = frozenset()
+        self._missing: frozenset[SchemaPart] = frozenset()
 
-    def write(self, source: str) -> str:
-        return _write(source, self.lacks)
+    def render(self, template: str) -> str:
+        """Turn a template into GraphQL, without the optional parts known to be missing."""
+        return _render(template, self._missing)
 
     def learn(self, errors: list[Any]) -> bool:
-        """Whether any of the errors says that the query names what is not there."""
-        found = {lack for error in errors for lack in _lacks_in(error)}
-        self.lacks |= found
+        """Remember the parts that the errors call missing, and return whether there were any."""
+        found = {part for error in errors for part in _missing_parts(error)}
+        self._missing |= found
         return bool(found)
 
+    def lacks_field(self, name: str) -> bool:
+        return any(field_name == name for _, field_name in self._missing)
+
     def lacks_part_of(self, typename: str) -> bool:
-        return any(owner == typename for owner, _ in self.lacks)
-
-
-# By origin, so that a refusal costs one query in a run, and not one for each item.
-DIALECTS: defaultdict[str, Dialect] = defaultdict(Dialect)
+        return any(owner == typename for owner, _ in self._missing)
 
 
 def variables_in(text: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"\$(\w+)", text)))
 
 
-def _lacks_in(error: Any) -> Iterator[Lack]:
+def _missing_parts(error: Any) -> Iterator[SchemaPart]:
     if dig_text(error, "type") == "INSUFFICIENT_SCOPES" and not error.get("path"):
         yield from ((typename, "") for typename in _SCOPED_TYPES)
-    for complaint in _COMPLAINTS:
-        if match := complaint.search(dig_text(error, "message") or ""):
+    for pattern in _SCHEMA_ERRORS:
+        if match := pattern.search(dig_text(error, "message") or ""):
             named = match.groupdict()
             yield named.get("type", ""), named.get("field", "")
 
 
 @lru_cache(maxsize=64)
-def _write(source: str, lacks: frozenset[Lack]) -> str:
-    text = _children(_parse(source), lacks)
+def _render(template: str, missing: frozenset[SchemaPart]) -> str:
+    text = _render_children(_parse(template), missing)
     declared = ", ".join(
         f"${name}: {_VARIABLE_TYPES[name.rstrip('0123456789')]}" for name in variables_in(text)
     )
     return text.replace("query", f"query({declared})", 1)
 
 
-def _parse(source: str) -> _Selection:
+def _parse(template: str) -> _Selection:
     stack = [_Selection()]
-    for token in _TOKEN.finditer(source):
+    for token in _TOKEN.finditer(template):
         if token[0] == "{":
             stack.append(stack[-1].children[-1])
         elif token[0] == "}":
@@ -120,21 +122,21 @@ def _parse(source: str) -> _Selection:
     return stack[0]
 
 
-def _children(parent: _Selection, lacks: frozenset[Lack]) -> str:
+def _render_children(parent: _Selection, missing: frozenset[SchemaPart]) -> str:
     kept = (
-        f"{child.head} {{ {_children(child, lacks)} }}" if child.children else child.head
+        f"{child.head} {{ {_render_children(child, missing)} }}" if child.children else child.head
         for child in parent.children
-        if not _is_left_out(child, parent, lacks)
+        if not _is_left_out(child, parent, missing)
     )
     return " ".join(kept) or "__typename"
 
 
-def _is_left_out(child: _Selection, parent: _Selection, lacks: frozenset[Lack]) -> bool:
+def _is_left_out(child: _Selection, parent: _Selection, missing: frozenset[SchemaPart]) -> bool:
     if child.on_type:
-        return child.is_optional and (child.on_type, "") in lacks
+        return child.is_optional and (child.on_type, "") in missing
     if not (child.is_optional or (parent.on_type and parent.is_optional)):
         return False
     return any(
         name == child.name and (owner == parent.on_type or not (owner and parent.on_type))
-        for owner, name in lacks
+        for owner, name in missing
     )

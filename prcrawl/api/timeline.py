@@ -1,41 +1,40 @@
-"""A whole timeline, with the review threads in their places."""
+"""Reads a whole timeline, and puts the review threads where a page shows them."""
 
 from collections import defaultdict
 
 from prcrawl.api import queries
 from prcrawl.api.events import Row, read_row
-from prcrawl.api.paging import Holder, Node, Pager
-from prcrawl.api.talk import Talk
-from prcrawl.items import Issue, Pull
+from prcrawl.api.paging import Node, Pager, Parent
+from prcrawl.items import Cause, Issue, Pull
 from prcrawl.pages.document import dig, dig_text, embedded_damage
 
 _THREAD = "PullRequestReviewThread"
 _COMMIT_THREAD = "PullRequestCommitCommentThread"
 
 
-def read_issue_rows(pager: Pager, holder: Holder, item: Node, issue: Issue) -> Talk[list[Row]]:
-    nodes = yield from pager.read(queries.ISSUE_TIMELINE, holder, item)
+async def read_issue_rows(pager: Pager, parent: Parent, item: Node, issue: Issue) -> list[Row]:
+    nodes = await pager.read(queries.ISSUE_TIMELINE, parent, item)
     return _rows(pager, nodes, issue)
 
 
-def read_pull_rows(pager: Pager, holder: Holder, item: Node, pull: Pull) -> Talk[list[Row]]:
-    nodes = yield from pager.read(queries.PULL_TIMELINE, holder, item)
+async def read_pull_rows(pager: Pager, parent: Parent, item: Node, pull: Pull) -> list[Row]:
+    nodes = await pager.read(queries.PULL_TIMELINE, parent, item)
     rows = []
     for node in nodes:
         if node.get("__typename") == _COMMIT_THREAD:
-            thread = Holder.of_node(_COMMIT_THREAD, node)
-            comments = yield from pager.read(queries.COMMIT_COMMENTS, thread, None)
+            thread = Parent.of_node(_COMMIT_THREAD, node)
+            comments = await pager.read(queries.COMMIT_COMMENTS, thread, None)
             rows += _rows(pager, comments, pull, "CommitComment")
         elif node.get("__typename") != _THREAD:
             rows += _rows(pager, [node], pull)
     if pull.state == "merged":
         rows = _without_final_close(rows)
     threads = []
-    for node in (yield from pager.read(queries.THREADS, holder, item)):
-        thread = Holder.of_node(_THREAD, node)
-        comments = yield from pager.read(queries.THREAD_COMMENTS, thread, node)
-        if said := _thread_rows(pager, node, comments, pull):
-            threads.append((dig_text(comments, 0, "pullRequestReview", "id"), said))
+    for node in await pager.read(queries.THREADS, parent, item):
+        thread = Parent.of_node(_THREAD, node)
+        comments = await pager.read(queries.THREAD_COMMENTS, thread, node)
+        if thread_rows := _thread_rows(pager, node, comments, pull):
+            threads.append((dig_text(comments, 0, "pullRequestReview", "id"), thread_rows))
     return _with_threads(rows, threads)
 
 
@@ -44,17 +43,18 @@ def _rows(pager: Pager, nodes: list[Node], record: Pull | Issue, typename: str =
     for node in nodes:
         if row := read_row(node, record, typename):
             rows.append(row)
-            stated = typename or dig_text(node, "__typename")
-            if not stated:
-                pager.note("row", "api")
-            elif stated.endswith("Event") and pager.asker.dialect.lacks_part_of(stated):
-                pager.note("row", "unavailable")
+            node_type = typename or dig_text(node, "__typename")
+            if not node_type:
+                pager.add_gap("row", Cause.API)
+            elif node_type.endswith("Event") and pager.client.schema.lacks_part_of(node_type):
+                pager.add_gap("row", Cause.UNAVAILABLE)
             if damage := embedded_damage([("timeline", dig_text(node, "bodyHTML") or "")]):
-                pager.note("comment", damage)
+                pager.add_gap("comment", damage)
     return rows
 
 
 def _without_final_close(rows: list[Row]) -> list[Row]:
+    """Drop the `closed` event that comes with a merge, since a page shows only the merge."""
     reopened = max((at for at, row in enumerate(rows) if row.event.kind == "reopened"), default=-1)
     return [row for at, row in enumerate(rows) if row.event.kind != "closed" or at < reopened]
 
@@ -67,8 +67,8 @@ def _thread_rows(pager: Pager, thread: Node, comments: list[Node], pull: Pull) -
         for key in ("isResolved", "isOutdated")
     )
     if rows and None in (path, resolved, outdated) and not pager.has_gap("conversations"):
-        is_lacked = pager.asker.dialect.lacks_part_of(_THREAD)
-        pager.note("thread", "unavailable" if is_lacked else "api")
+        is_unsupported = pager.client.schema.lacks_part_of(_THREAD)
+        pager.add_gap("thread", Cause.UNAVAILABLE if is_unsupported else Cause.API)
     for row in rows:
         event = row.event
         event.thread, event.path = rows[0].event.anchor, path
@@ -77,16 +77,16 @@ def _thread_rows(pager: Pager, thread: Node, comments: list[Node], pull: Pull) -
 
 
 def _with_threads(rows: list[Row], threads: list[tuple[str | None, list[Row]]]) -> list[Row]:
-    """Each follows its review, or goes by its time where the timeline lacks that review."""
+    """Insert each thread after its review, or by its time if the timeline lacks that review."""
     reviews = {row.node_id: at for at, row in enumerate(rows) if row.event.kind == "reviewed"}
     before: defaultdict[int, list[Row]] = defaultdict(list)
-    alone = []
+    without_review = []
     for review_id, thread in threads:
         if review_id and review_id in reviews:
             before[reviews[review_id] + 1] += thread
         else:
-            alone.append(thread)
-    for thread in sorted(alone, key=lambda thread: thread[0].time or ""):
+            without_review.append(thread)
+    for thread in sorted(without_review, key=lambda thread: thread[0].time or ""):
         begun = thread[0].time or ""
         later = (at for at, row in enumerate(rows) if (row.time or "") > begun)
         before[next(later, len(rows))] += thread

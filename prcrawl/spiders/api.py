@@ -1,23 +1,19 @@
-"""Requests and callbacks for `source=api`."""
+"""Turns the plan's requests into API calls for `source=api`, and their results into items."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, TypeAlias
 
-import msgspec
 from scrapy import Request
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
-from prcrawl.api.access import NEW_TOKEN
-from prcrawl.api.branches import inquire_branches
-from prcrawl.api.limits import decoded, errors_of
-from prcrawl.api.reading import BATCH_SIZES, read_refs
-from prcrawl.api.repository import list_pulls, read_repository
-from prcrawl.api.talk import Query, Talk, TooHeavyError
-from prcrawl.errors import FetchError, PrcrawlError
-from prcrawl.items import Cause, Page
+from prcrawl.api.reading import BATCH_SIZES, ItemResult, read_refs
+from prcrawl.api.repository import list_pulls, read_branches, read_repository
+from prcrawl.api.schema_fallback import SchemaFallback
+from prcrawl.errors import FetchError
+from prcrawl.items import Page
 from prcrawl.middlewares.responses import as_fetch_error
 from prcrawl.plan.requests import (
     BranchesRequest,
@@ -27,19 +23,19 @@ from prcrawl.plan.requests import (
     PlanRequest,
     RepoRequest,
 )
+from prcrawl.spiders.api_call import ApiCall, Reader
 from prcrawl.spiders.source import Source
-from prcrawl.urls import Ref
 
-_MAY_BE_WEIGHT = frozenset({"http", "timeout", "truncated", "network", "too_large"})
-
-
-@dataclass
-class Inquiry:
-    talk: Talk[Any]
-    planned: list[ItemRequest] | BranchesRequest | InfoRequest[Any]
+# What one API call is for. Items of one kind and repository are read together.
+Planned: TypeAlias = list[ItemRequest] | BranchesRequest | InfoRequest[Any]
 
 
 class ApiSource(Source):
+    @cached_property
+    def _schema(self) -> SchemaFallback:
+        """What the server's schema has been found to lack during this crawl."""
+        return SchemaFallback()
+
     def downloads(self, batch: Sequence[PlanRequest]) -> Iterator[Request]:
         alike: dict[tuple[str, str], list[ItemRequest]] = defaultdict(list)
         for planned in batch:
@@ -47,51 +43,51 @@ class ApiSource(Source):
                 case ItemRequest():
                     alike[planned.ref.kind, planned.ref.repo].append(planned)
                 case BranchesRequest():
-                    yield self.request(Inquiry(inquire_branches(planned.page.record.id), planned))
+                    yield self._request(
+                        planned, partial(read_branches, commit_id=planned.page.record.id)
+                    )
                 case ListRequest():
-                    yield self.request(Inquiry(list_pulls(planned.repo, planned.cursor), planned))
+                    yield self._request(
+                        planned, partial(list_pulls, repo=planned.repo, cursor=planned.cursor)
+                    )
                 case RepoRequest():
-                    yield self.request(Inquiry(read_repository(planned.repo), planned))
+                    yield self._request(planned, partial(read_repository, name=planned.repo))
         for (kind, _), items in alike.items():
             for start in range(0, len(items), BATCH_SIZES[kind]):
                 yield self._items_request(items[start : start + BATCH_SIZES[kind]])
 
     def _items_request(self, items: list[ItemRequest]) -> Request:
-        talk = read_refs([each.ref for each in items], self.site.origin)
-        request = self.request(Inquiry(talk, items))
+        refs = [each.ref for each in items]
+        request = self._request(items, partial(read_refs, refs=refs, origin=self.site.origin))
         request.meta["item_requests"] = items
         return request
 
-    def request(self, inquiry: Inquiry) -> Request:
-        query = next(inquiry.talk)
-        return self.spider.request(
-            self.spider.api_url,
-            callback=self.answered,
-            errback=self.failed,
-            cb_kwargs={"order": inquiry, "query": query},
-            **self._options(query),
+    def _request(self, planned: Planned, reader: Reader) -> Request:
+        call = ApiCall(self.spider, self._schema, reader)
+        return call.start(
+            callback=self._finish,
+            errback=self._finish_after_failure,
+            cb_kwargs={"call": call, "planned": planned},
         )
 
-    async def answered(self, response: Response, order: Inquiry, query: Query) -> list[Any]:
-        return await self._go_on(order, query, response)
-
-    async def failed(self, failure: Failure) -> list[Any]:
+    async def _finish_after_failure(self, failure: Failure) -> list[Any]:
+        """Hand the failure to the reader, which may go on with a smaller query."""
         assert failure.value is not None
-        context = failure.request.cb_kwargs  # type: ignore[attr-defined]
-        return await self._go_on(context["order"], context["query"], as_fetch_error(failure.value))
+        cb_kwargs = failure.request.cb_kwargs  # type: ignore[attr-defined]
+        return await self._finish(as_fetch_error(failure.value), **cb_kwargs)
 
-    async def _go_on(
-        self, inquiry: Inquiry, query: Query, reply: Response | FetchError
+    async def _finish(
+        self, response: Response | FetchError, call: ApiCall, planned: Planned
     ) -> list[Any]:
-        planned = inquiry.planned
+        """Complete the call, report its result to the plan, and return the items and requests."""
         with self.spider.job.stopping_on_error():
             try:
-                result = await self._talk_out(inquiry, query, reply)
+                result = await call.finish(response)
             except FetchError as error:
                 result = error
             if isinstance(planned, list):
                 results = [result] * len(planned) if isinstance(result, FetchError) else result
-                return [self._settle(*pair) for pair in zip(planned, results, strict=True)]
+                return [self._item_output(*pair) for pair in zip(planned, results, strict=True)]
             if isinstance(planned, BranchesRequest):
                 return [self.run.received_branches(planned, result)]
             if isinstance(result, FetchError):
@@ -100,62 +96,12 @@ class ApiSource(Source):
                 planned.result = result
         return []
 
-    async def _talk_out(self, inquiry: Inquiry, query: Query, reply: Response | FetchError) -> Any:
-        while True:
-            answer = _answer_of(reply)
-            if isinstance(answer, FetchError) and answer.cause == Cause.STOPPED:
-                raise answer
-            try:
-                if not isinstance(answer, FetchError):
-                    query = inquiry.talk.send(answer)
-                elif query.can_shrink and answer.cause in _MAY_BE_WEIGHT:
-                    query = inquiry.talk.throw(TooHeavyError())
-                else:
-                    query = inquiry.talk.throw(answer)
-            except StopIteration as end:
-                return end.value
-            try:
-                reply = await self.spider.download(self.spider.api_url, **self._options(query))
-            except FetchError as miss:
-                reply = miss
-
-    def _settle(
-        self, planned: ItemRequest, result: Page | Ref | FetchError
-    ) -> Page | Request | None:
+    def _item_output(self, planned: ItemRequest, result: ItemResult) -> Page | Request | None:
         if isinstance(result, Page):
             return self.run.received(planned, result)
         if isinstance(result, FetchError):
             self.run.failed(planned, result)
         elif onward := self.run.redirected(planned, self.site.public_url(result.path)):
+            # The number is of another kind, such as an issue where a pull request was expected.
             return self._items_request([onward])
         return None
-
-    def _options(self, query: Query) -> dict[str, Any]:
-        # robots.txt speaks of pages, and the API has terms of its own.
-        meta: dict[str, Any] = {"dont_obey_robotstxt": True, "dont_redirect": True}
-        if self.spider.api_url.startswith("http://"):
-            # It is on loopback, and a proxy would see the token.
-            meta["proxy"] = None
-        return {
-            "method": "POST",
-            "body": msgspec.json.encode({"query": query.text, "variables": query.variables}),
-            "headers": {"Content-Type": "application/json", "Accept": "application/json"},
-            "meta": meta | {"dont_retry": query.can_shrink},
-        }
-
-
-def _answer_of(reply: Response | FetchError) -> dict[str, Any] | FetchError:
-    if isinstance(reply, FetchError):
-        return reply
-    if reply.status == 401:
-        raise PrcrawlError(f"the API refused the token as wrong, expired or revoked; {NEW_TOKEN}")
-    if 300 <= reply.status < 400:
-        raise PrcrawlError(
-            f"{reply.url} redirects, and the token follows no redirect; check base_url"
-        )
-    if reply.status == 200:
-        return decoded(reply.body) or FetchError("truncated", "the API's answer is not JSON")
-    said = "".join(f": {error.get('message')}"[:200] for error in errors_of(reply.body)[:1])
-    return FetchError(
-        "login" if reply.status == 403 else "http", f"HTTP {reply.status} from the API{said}"
-    )

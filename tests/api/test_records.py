@@ -1,23 +1,23 @@
-"""From GraphQL answers to records, with recorded answers and made-up ones."""
+"""From GraphQL responses to records, with recorded responses and made-up ones."""
 
+import asyncio
 import copy
 import json
 import random
 from collections import Counter
+from functools import partial
 
 import pytest
 from graphql import parse, validate
 
-from prcrawl.api import client as asking
 from prcrawl.api import queries
-from prcrawl.api.branches import inquire_branches
+from prcrawl.api.client import Client, TooHeavyError
 from prcrawl.api.events import read_row
-from prcrawl.api.paging import Holder
+from prcrawl.api.paging import Parent
 from prcrawl.api.reading import BATCH_SIZES, read_refs
 from prcrawl.api.records import pull_header
-from prcrawl.api.repository import list_pulls, read_repository
-from prcrawl.api.schema_fallback import DIALECTS, Dialect
-from prcrawl.api.talk import TooHeavyError
+from prcrawl.api.repository import list_pulls, read_branches, read_repository
+from prcrawl.api.schema_fallback import SchemaFallback
 from prcrawl.errors import FetchError
 from prcrawl.items import Issue, Page, Pull
 from prcrawl.listings import ListedPull, Repository
@@ -33,11 +33,14 @@ RECORD = Pull(id="o/r#1", url=URL, repo="o/r", number=1)
 ANN = {"__typename": "User", "login": "ann"}
 
 
-@pytest.fixture(autouse=True)
-def _unknown_servers():
-    DIALECTS.clear()
-    yield
-    DIALECTS.clear()
+# Each of these takes a client.
+READ_REPOSITORY = partial(read_repository, name="o/r")
+LIST_PULLS = partial(list_pulls, repo="o/r", cursor=None)
+READ_BRANCHES = partial(read_branches, commit_id=COMMIT.id)
+
+
+def reading(*refs):
+    return partial(read_refs, refs=list(refs), origin=ORIGIN)
 
 
 def day(number):
@@ -114,21 +117,36 @@ def further(**connections):
     return {"data": {"repository": {"item": connections}}}
 
 
-def run(talk, *answers):
-    """The talk's result and its queries. It must use up the answers."""
-    asked, left = [], list(answers)
-    try:
-        asked.append(next(talk))
-        while True:
-            answer = left.pop(0)
-            asked.append(talk.throw(answer) if isinstance(answer, Exception) else talk.send(answer))
-    except StopIteration as end:
-        assert not left
-        return end.value, asked
+def run(reader, *responses, schema=None):
+    """The reader's result and its queries. It must use up the responses."""
+    sent, left = [], list(responses)
+
+    async def send(query):
+        sent.append(query)
+        response = left.pop(0)
+        if isinstance(response, Exception):
+            raise response
+        return response
+
+    result = asyncio.run(reader(Client(send, schema or SchemaFallback())))
+    assert not left
+    return result, sent
 
 
-def read(*answers, ref=PULL):
-    return run(read_refs([ref], ORIGIN), *answers)[0][0]
+def first_query(reader, schema=None):
+    sent = []
+
+    async def send(query):
+        sent.append(query)
+        raise ConnectionAbortedError
+
+    with pytest.raises(ConnectionAbortedError):
+        asyncio.run(reader(Client(send, schema or SchemaFallback())))
+    return sent[0].text
+
+
+def read(*responses, ref=PULL):
+    return run(reading(ref), *responses)[0][0]
 
 
 def gaps(page):
@@ -150,7 +168,7 @@ def recorded_events(name):
 
 
 def test_every_query_validates():
-    pull, issue, commit = (Holder.of_item(ref) for ref in (PULL, ISSUE, COMMIT))
+    pull, issue, commit = (Parent.of_item(ref) for ref in (PULL, ISSUE, COMMIT))
     continued = {
         queries.PULL_TIMELINE: pull,
         queries.THREADS: pull,
@@ -161,22 +179,22 @@ def test_every_query_validates():
         queries.ISSUE_TIMELINE: issue,
         queries.PARENTS: commit,
         queries.COMMIT_PULLS: commit,
-        queries.BRANCHES: Holder.of_repository(COMMIT),
-        queries.THREAD_COMMENTS: Holder.of_node("PullRequestReviewThread", {}),
-        queries.COMMIT_COMMENTS: Holder.of_node("PullRequestCommitCommentThread", {}),
+        queries.BRANCHES: Parent.of_repository(COMMIT),
+        queries.THREAD_COMMENTS: Parent.of_node("PullRequestReviewThread", {}),
+        queries.COMMIT_COMMENTS: Parent.of_node("PullRequestCommitCommentThread", {}),
     }
     assert set(continued) == {c for c in vars(queries).values() if type(c) is queries.Connection}
-    texts = [Dialect().write(holder.asking_for(each)) for each, holder in continued.items()]
-    talks = [read_repository("o/r"), list_pulls("o/r", None), inquire_branches(COMMIT.id)]
-    talks += [read_refs([ref] * BATCH_SIZES[ref.kind], ORIGIN) for ref in (PULL, ISSUE, COMMIT)]
-    for text in texts + [next(talk).text for talk in talks]:
+    texts = [SchemaFallback().render(parent.query_for(each)) for each, parent in continued.items()]
+    readers = [READ_REPOSITORY, LIST_PULLS, READ_BRANCHES]
+    readers += [reading(*[ref] * BATCH_SIZES[ref.kind]) for ref in (PULL, ISSUE, COMMIT)]
+    for text in texts + [first_query(reader) for reader in readers]:
         assert validate(github_schema(), parse(text)) == []
         assert "email" not in text.lower()
         assert "o/r" not in text
 
 
-def test_every_type_of_row_is_asked_for_or_left_out_on_purpose():
-    text = next(read_refs([PULL], ORIGIN)).text
+def test_every_type_of_row_is_requested_or_left_out_on_purpose():
+    text = first_query(reading(PULL))
     members = github_schema().type_map["PullRequestTimelineItems"].types
     assert {member.name for member in members if f" on {member.name} " not in text} == {
         "MentionedEvent",
@@ -190,9 +208,9 @@ def test_every_type_of_row_is_asked_for_or_left_out_on_purpose():
     ("name", "cause"),
     [("error-parse", "api"), ("error-timeout-502", "api")],
 )
-def test_recorded_errors_become_misses(name, cause):
+def test_recorded_errors_become_fetch_errors(name, cause):
     with pytest.raises(FetchError) as caught:
-        run(read_repository("o/r"), recorded(name))
+        run(READ_REPOSITORY, recorded(name))
     assert caught.value.cause == cause
     assert caught.value.detail == recorded(name)["errors"][0]["message"]
 
@@ -212,7 +230,7 @@ def test_recorded_forbidden():
     assert (len(page.events), gaps(page)) == (1, [("timeline", "forbidden")])
     body = {"data": {"repository": None}, "errors": [error | {"path": ["repository"]}]}
     with pytest.raises(FetchError, match="SAML") as caught:
-        run(read_repository("o/r"), body)
+        run(READ_REPOSITORY, body)
     assert caught.value.cause == "login"
 
 
@@ -304,21 +322,21 @@ def test_every_level_is_paged():
         reviewThreads=page_of([thread("T1", page_of([note(3)], 2, "c"))], 2, "r"),
         labels=page_of([{"name": "a"}], 2, "l"),
     )
-    (page,), asked = run(
-        read_refs([PULL], ORIGIN),
+    (page,), sent = run(
+        reading(PULL),
         first(given),
         further(timelineItems=page_of([comment(1), comment(2)], 2)),
         further(reviewThreads=page_of([thread("T2", page_of([note(5)]))], 2)),
         {"data": {"node": {"comments": page_of([note(4)], 2)}}},
         further(labels=page_of([{"name": "b"}], 2)),
     )
-    assert [query.variables["after"] for query in asked[1:]] == ["t", "r", "c", "l"]
+    assert [query.variables["after"] for query in sent[1:]] == ["t", "r", "c", "l"]
     assert [each.at for each in page.events] == [day(number) for number in range(1, 6)]
     assert (page.record.labels, gaps(page)) == (["a", "b"], [])
 
 
 @pytest.mark.parametrize(
-    ("answer", "cause"),
+    ("response", "cause"),
     [
         (further(timelineItems=page_of([], 2)), "count"),
         (further(timelineItems=page_of([], 2, "t")), "loop"),
@@ -327,13 +345,13 @@ def test_every_level_is_paged():
         (FetchError("not_found", "HTTP 404"), "http"),
     ],
 )
-def test_a_short_timeline_is_a_gap(answer, cause):
-    page = read(first(item(timelineItems=page_of([comment(1)], 2, "t"))), answer)
+def test_a_short_timeline_is_a_gap(response, cause):
+    page = read(first(item(timelineItems=page_of([comment(1)], 2, "t"))), response)
     assert (len(page.events), gaps(page)) == (1, [("timeline", cause)])
 
 
 def test_an_endless_timeline_ends(monkeypatch):
-    monkeypatch.setattr(asking, "MAX_QUERIES", 3)
+    monkeypatch.setattr("prcrawl.api.client.MAX_QUERIES", 3)
     more = [further(timelineItems=page_of([], 9, cursor)) for cursor in "bc"]
     page = read(first(item(timelineItems=page_of([], 9, "a"))), *more)
     assert gaps(page) == [("timeline", "too_large")]
@@ -354,9 +372,9 @@ def test_a_null_from_an_error_is_no_ghost():
 
 
 def test_heavy_queries_shrink_to_a_floor():
-    answers = TooHeavyError(), recorded("error-timeout-502"), first(item())
-    (page,), asked = run(read_refs([PULL], ORIGIN), *answers)
-    assert [(query.variables["size"], query.can_shrink) for query in asked] == [
+    responses = TooHeavyError(), recorded("error-timeout-502"), first(item())
+    (page,), sent = run(reading(PULL), *responses)
+    assert [(query.variables["size"], query.can_shrink) for query in sent] == [
         (100, True),
         (25, True),
         (5, False),
@@ -366,8 +384,8 @@ def test_heavy_queries_shrink_to_a_floor():
 
 def test_a_batch_is_halved_and_a_cut_issue_is_read_alone():
     refs = [Ref("issue", "o/r", number) for number in (1, 2, 3, 2**40)]
-    outcomes, asked = run(
-        read_refs(refs, ORIGIN),
+    outcomes, sent = run(
+        reading(*refs),
         TooHeavyError(),
         first(item("Issue"), item("Issue", timelineItems=page_of([], 1))),
         first(item("Issue", timelineItems=page_of([comment(1)]))),
@@ -375,7 +393,7 @@ def test_a_batch_is_halved_and_a_cut_issue_is_read_alone():
     )
     assert [(len(page.events), gaps(page)) for page in outcomes[:2]] == [(0, []), (1, [])]
     assert (outcomes[2], outcomes[3].cause) == (Ref("pull", "o/r", 3), "not_found")
-    assert asked[-1].variables["number1"] == 0
+    assert sent[-1].variables["number1"] == 0
 
 
 def refusal(text, schema):
@@ -387,25 +405,28 @@ def test_an_older_schema_costs_one_query():
     older = github_schema(frozenset(lacks | {"LabeledEvent.label"}))
     given = item(timelineItems=page_of([event("LabeledEvent")]))
     del given["closingIssuesReferences"]
-    refused = refusal(next(read_refs([PULL], ORIGIN)).text, older)
-    (page,), asked = run(read_refs([PULL], ORIGIN), refused, first(given))
-    assert refusal(asked[1].text, older) == {"errors": []}
+    refused = refusal(first_query(reading(PULL)), older)
+    schema = SchemaFallback()
+    (page,), sent = run(reading(PULL), refused, first(given), schema=schema)
+    assert refusal(sent[1].text, older) == {"errors": []}
     assert page.record.closes is None
     assert gaps(page) == [("row", "unavailable"), ("closes", "unavailable")]
-    assert next(read_refs([PULL], ORIGIN)).text == asked[1].text
+    assert first_query(reading(PULL), schema) == sent[1].text
+    # Another crawl starts with the whole query.
+    assert first_query(reading(PULL)) == sent[0].text != sent[1].text
 
 
 def test_an_essential_field_is_named():
     error = {"message": "Field 'timelineItems' doesn't exist on type 'PullRequest'"}
-    miss = read({"errors": [error]})
-    assert miss.cause == "schema"
-    assert "timelineItems" in miss.detail
+    failure = read({"errors": [error]})
+    assert failure.cause == "schema"
+    assert "timelineItems" in failure.detail
 
 
 def test_a_token_without_scopes_loses_only_teams_and_projects():
     error = {"type": "INSUFFICIENT_SCOPES", "message": "The 'id' field requires read:project"}
-    (page,), asked = run(read_refs([PULL], ORIGIN), {"errors": [error]}, first(item()))
-    assert "Project" not in asked[1].text
+    (page,), sent = run(reading(PULL), {"errors": [error]}, first(item()))
+    assert "Project" not in sent[1].text
     assert gaps(page) == []
 
 
@@ -416,7 +437,7 @@ REPOSITORY = {"nameWithOwner": "O/new", "url": "https://ghe.test/O/new"} | {
 LISTED = {"number": 4, "state": "MERGED", "createdAt": day(1), "updatedAt": day(2)} | {
     "timelineItems": page_of([{"createdAt": day(3)}], 8)
 }
-HOLDERS = {
+BRANCHES = {
     "url": f"{ORIGIN}/o/r",
     "defaultBranchRef": {"name": "main"},
     "refs": page_of(
@@ -430,13 +451,13 @@ HOLDERS = {
 
 
 def test_repository_list_and_branches():
-    found, _ = run(read_repository("o/r"), {"data": {"repository": REPOSITORY}})
+    found, _ = run(READ_REPOSITORY, {"data": {"repository": REPOSITORY}})
     assert found == Repository("O/new", "https://ghe.test", 3, 1)
     listed = {"pullRequests": page_of([LISTED, None], 200, "next")}
-    page, _ = run(list_pulls("o/r", None), {"data": {"repository": listed}})
+    page, _ = run(LIST_PULLS, {"data": {"repository": listed}})
     assert page.rows == [ListedPull(4, day(2), "merged", day(1), 8, day(3))]
     assert (page.next_cursor, page.is_whole) == ("next", False)
-    held, _ = run(inquire_branches(COMMIT.id), {"data": {"repository": HOLDERS}})
+    held, _ = run(READ_BRANCHES, {"data": {"repository": BRANCHES}})
     assert (held.names, held.default, held.pulls) == (["main", "1.x"], "main", ["o/r#1"])
     assert held.readable
 
@@ -448,26 +469,29 @@ def _places(data):
             yield from _places(data[key])
 
 
-def test_no_shape_of_answer_raises():
+async def type_of_result(reader, body):
+    async def send(query):
+        return body
+
+    try:
+        result = await reader(Client(send, SchemaFallback()))
+    except FetchError:
+        return FetchError
+    return type(result[0] if isinstance(result, list) else result)
+
+
+def test_no_shape_of_response_raises():
     rows = [comment(1), own_commit(2), event("ClosedEvent", closer={"url": URL})]
     rows += [event("ReferencedEvent", 3, commit={"oid": "c" * 40})]
     threads = page_of([thread("T", page_of([note(4)]))])
     error = {"type": "FORBIDDEN", "message": "no", "path": ["repository", "item0", "labels", 0]}
     body = first(item(timelineItems=page_of(rows), reviewThreads=threads), errors=[error])
-    body["data"]["repository"] |= REPOSITORY | HOLDERS | {"pullRequests": page_of([LISTED])}
+    body["data"]["repository"] |= REPOSITORY | BRANCHES | {"pullRequests": page_of([LISTED])}
     chance, outcomes = random.Random(5), Counter()
     for _ in range(600):
         broken = copy.deepcopy(body)
-        for holder, key in chance.sample(list(_places(broken)), 4):
-            holder[key] = chance.choice([None, [], {}, [[]], -1, True, "http://[", "A_é"])
-        talks = read_repository("o/r"), list_pulls("o/r", None), inquire_branches(COMMIT.id)
-        for talk in (read_refs([PULL], ORIGIN), *talks):
-            try:
-                next(talk)
-                while True:
-                    talk.send(broken)
-            except StopIteration as end:
-                outcomes[type(end.value[0] if isinstance(end.value, list) else end.value)] += 1
-            except FetchError:
-                outcomes[FetchError] += 1
+        for parent, key in chance.sample(list(_places(broken)), 4):
+            parent[key] = chance.choice([None, [], {}, [[]], -1, True, "http://[", "A_é"])
+        for reader in (reading(PULL), READ_REPOSITORY, LIST_PULLS, READ_BRANCHES):
+            outcomes[asyncio.run(type_of_result(reader, broken))] += 1
     assert outcomes[Page] and outcomes[FetchError]
