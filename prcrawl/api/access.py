@@ -3,10 +3,10 @@
 import logging
 import os
 import re
+from collections.abc import Mapping
 from ipaddress import ip_address
+from typing import Any
 from urllib.parse import urlsplit
-
-from scrapy.settings import BaseSettings
 
 from prcrawl.errors import BadArgumentError
 from prcrawl.urls import GITHUB, host_of
@@ -36,7 +36,7 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def find_token(settings: BaseSettings) -> str:
+def find_token(settings: Mapping[Any, Any]) -> str:
     """Return the token from the settings or the environment, without stray quotes or spaces."""
     places = [
         *map(settings.get, ("PRCRAWL_TOKEN", *_TOKEN_NAMES)),
