@@ -50,14 +50,15 @@ def test_every_pull_request_is_found_within_robots_txt(user, layout):
     assert f"has {len(output.selected)} pull requests" in output.log
 
 
-@pytest.mark.parametrize(
-    ("numbers", "issues_enabled"),
-    [([], True), ([1, 2, 3], False), ([1, 2, 300, 301, 650], False), ([400], True)],
-)
-def test_no_open_pull_request_and_long_runs_of_missing_numbers(user, numbers, issues_enabled):
-    repo = Repo("o/r", [pull(n, state="merged") for n in numbers], issues_enabled=issues_enabled)
+def test_a_repository_without_issues_or_open_pull_requests(user):
+    repo = Repo("o/r", [pull(n, state="merged") for n in (1, 2, 3, 4, 30)], issues_enabled=False)
     with StandIn(repo) as github:
-        output = user.crawl(github, "o/r", follow="none")
+        assert user.crawl(github, "o/r", follow="none").selected == [1, 2, 3, 4, 30]
+
+
+@pytest.mark.parametrize("numbers", [[], [1, 2, 3], [1, 2, 300, 301, 650], [400]])
+def test_no_open_pull_request_and_long_runs_of_missing_numbers(offline, numbers):
+    output = offline(Repo("o/r", [pull(n, state="merged") for n in numbers]))()
     assert output.selected == numbers
     assert output.report["outcome"] == "finished"
 
@@ -106,12 +107,23 @@ def test_records_carry_the_true_name(user, typed):
         ({"since": mixed().items[53]["created_at"]}, [53, 54, 56, 57, 58, 59]),
     ],
 )
-def test_arguments_narrow_the_selection(user, arguments, expected):
+def test_arguments_narrow_the_selection(offline, arguments, expected):
+    output = offline(mixed())(**arguments)
+    assert sorted(output.pulls) == output.selected == expected
+    assert all(
+        output.numbers.count(number) == 1
+        for number in pull_numbers(mixed())
+        if number in output.numbers
+    )
+    assert 1 not in output.numbers or 1 in expected or "state" in arguments
+
+
+@pytest.mark.parametrize("arguments", [{"limit": 3}, {"prs": "54-9999"}, {"state": "open"}])
+def test_a_narrow_crawl_requests_no_url_twice(user, arguments):
     with StandIn(mixed()) as github:
         output = user.crawl(github, "Owner/Name", follow="none", **arguments)
-    assert sorted(output.pulls) == output.selected == expected
+    assert output.selected
     assert not asked_twice(output)
-    assert "/Owner/Name/pull/1" not in output.asked or 1 in expected or "state" in arguments
 
 
 def test_a_named_number_that_is_no_pull_request_is_said_so(user):

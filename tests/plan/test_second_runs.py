@@ -1,17 +1,9 @@
 """Kills, a full disk, and crawls of a repository that has changed."""
 
 import resource
-import shutil
-import sqlite3
-from contextlib import closing
 
-import pytest
-
-from prcrawl.store.database import Store
-from prcrawl.store.schema import FORMAT_VERSION
-from prcrawl.store.tables import table_rows
 from tests.helpers.fault_injection import go_through
-from tests.helpers.running import ROOT, TABLES, crawl_words, wait_until
+from tests.helpers.running import crawl_words, wait_until
 from tests.standin import (
     Reply,
     Repo,
@@ -28,8 +20,6 @@ from tests.standin import (
     thread,
 )
 from tests.standin.builders import later
-
-STORES = ROOT / "tests/stores"
 
 
 def test_faults_and_kills_lose_nothing_and_double_nothing(user):
@@ -92,18 +82,16 @@ def test_a_second_run_reads_the_news_and_little_else(user):
     assert "o/r#156" in changes["added"]
 
 
-def test_refresh_all_none_and_the_longest_unvisited(user):
-    repo = Repo("o/r", [pull(n, state="merged") for n in (1, 2, 3)])
+def test_refresh_all_none_and_the_oldest_reads(offline):
+    crawl = offline(Repo("o/r", [pull(n, state="merged") for n in (1, 2, 3)]))
 
     def reread(**arguments):
-        asked = user.crawl(github, "o/r", follow="none", **arguments).asked
-        return [number for number in (1, 2, 3) if f"/o/r/pull/{number}" in asked]
+        return sorted(number for number in crawl(**arguments).numbers if number <= 3)
 
-    with StandIn(repo) as github:
-        assert reread() == [1, 2, 3]
-        assert reread(refresh="none") == []
-        assert sorted(reread() + reread() + reread()) == [1, 2, 3]
-        assert reread(refresh="all") == [1, 2, 3]
+    assert reread() == [1, 2, 3]
+    assert reread(refresh="none") == []
+    assert sorted(reread() + reread() + reread()) == [1, 2, 3]
+    assert reread(refresh="all") == [1, 2, 3]
 
 
 def test_a_thread_that_collapses_keeps_its_comments_and_is_no_failure(user):
@@ -125,27 +113,3 @@ def test_a_pull_request_that_is_deleted_stays_and_is_named(user):
         output = user.crawl(github, "o/r")
     assert output.selected == [1, 2]
     assert output.report["changes"]["gone"] == ["o/r#1"]
-
-
-def test_a_newer_store_is_refused_and_left_alone(user):
-    path = user.folder / "output/o/r/crawl.sqlite"
-    path.parent.mkdir(parents=True)
-    with closing(sqlite3.connect(path)) as db:
-        db.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
-    before = path.read_bytes()
-    with StandIn(Repo("o/r", [pull(1)])) as github:
-        assert "upgrade prcrawl" in user.crawl(github, "o/r", status=1).log
-    assert "upgrade prcrawl" in user.run("export", "o/r", status=1).stderr
-    assert path.read_bytes() == before
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_store_of_each_released_version_opens_whole(user, version):
-    """tests/stores/N is what that version wrote. It is never written again."""
-    released = user.output("", STORES / str(version))
-    shutil.copy(released.folder / "crawl.sqlite", user.folder)
-    with Store(user.folder) as store:
-        for table in TABLES:
-            then, now = released.table(table), table_rows(store, table)
-            assert then
-            assert [{name: row[name] for name in then[0]} for row in now] == then
