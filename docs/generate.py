@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,11 @@ from typing import Any
 import msgspec
 
 from prcrawl.arguments import DECLARED
-from prcrawl.items import TABLES, Evidence, Gap
+from prcrawl.items import PARSER_VERSIONS, ROW_TABLES, TABLES, Evidence, Gap
 from prcrawl.store.runs import RunReport
 
 DOCS = Path(__file__).parent
+VERSIONS_LINE = f"<!-- parser versions: {PARSER_VERSIONS} -->"
 FILES = {f"{name}.jsonl": record for name, record in TABLES.items()} | {"run.json": RunReport}
 
 
@@ -78,11 +80,23 @@ def generated() -> dict[Path, str]:
     }
     return schemas | {
         DOCS / "crawling.md": filled("crawling.md", argument_table()),
-        DOCS / "records.md": filled("records.md", sections),
+        DOCS / "records.md": filled("records.md", f"{VERSIONS_LINE}\n\n{sections}"),
     }
 
 
+def check_parser_version() -> None:
+    """Refuse a new field until PARSER_VERSIONS is raised, or stored pages would never get it."""
+    if VERSIONS_LINE not in (DOCS / "records.md").read_text(encoding="utf-8"):
+        return
+    for table in ("pulls", "issues", "commits", *ROW_TABLES):
+        path = DOCS / "schemas" / f"{table}.json"
+        known = json.loads(path.read_bytes())["properties"] if path.exists() else {}
+        if new := [each.name for each in fields(TABLES[table]) if each.name not in known]:
+            sys.exit(f"{table} gains {', '.join(new)}; raise PARSER_VERSIONS in prcrawl/items.py")
+
+
 if __name__ == "__main__":
+    check_parser_version()
     for path, content in generated().items():
         path.parent.mkdir(exist_ok=True)
         path.write_text(content, encoding="utf-8")

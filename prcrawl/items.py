@@ -61,7 +61,6 @@ class Cause(StrEnum):
     API = auto()
     SCHEMA = auto()
     # The cause is on our side.
-    DROPPED = auto()
     STOPPED = auto()
     SHARD = auto()
     UNFINISHED = auto()

@@ -21,7 +21,7 @@ class Progress:
         self._fetched += 1
 
     def seconds_left(self) -> float | None:
-        """From fetched pages alone: those already stored pass in no time."""
+        """Estimate from the pages that were fetched, since stored ones take no time."""
         if not self.total or not self._fetched:
             return None
         return max(0, self.total - self.done) * (monotonic() - self._began) / self._fetched

@@ -1,4 +1,4 @@
-"""A crawl's first lines and its last."""
+"""The forecast that a crawl prints at its start, and the summary at its end."""
 
 import logging
 from collections.abc import Iterator
@@ -67,7 +67,7 @@ def failure_lines(report: RunReport) -> Iterator[str]:
 
 
 def closing_lines(report: RunReport, folder: Path | None) -> Iterator[tuple[int, str]]:
-    """Each with its log level."""
+    """Yield the summary of a run, each line with its log level."""
     if report.counts:
         yield logging.INFO, stored_line(report, folder)
         added, updated = (len(report.changes.get(name, ())) for name in ("added", "updated"))
@@ -81,6 +81,13 @@ def closing_lines(report: RunReport, folder: Path | None) -> Iterator[tuple[int,
     for cause, count in report.gaps.items():
         why = f": {_GAP_WORDS[cause]}" if cause in _GAP_WORDS else ""
         yield logging.INFO, f"  {counted(count, 'gap')} with cause {cause}{why}."
+    if report.outdated:
+        pages = counted(report.outdated, "stored page")
+        yield (
+            logging.INFO,
+            f"{pages} still lack fields that this version reads. Each run fills in some, and "
+            "-a refresh=all fills in all.",
+        )
     if report.unreachable:
         gone = counted(len(report.unreachable), "page")
         yield logging.INFO, f"Gone, moved or closed to crawlers: {gone}, listed in run.json."

@@ -147,6 +147,8 @@ class Completeness:
 
     def remedies(self) -> list[str]:
         """Say what would clear the doubts."""
+        if not self.doubts():
+            return []
         crawl = f"prcrawl crawl prs -a repo={self.repo}"
         closed = self._numbers_absent_for(Cause.ROBOTS, Cause.LOGIN)
         sql = "SELECT number FROM items WHERE kind = 'pull' AND repo = ? AND role = 0 AND dropped"
@@ -158,7 +160,7 @@ class Completeness:
             lines.append(f"A pipeline dropped {_names(dropped)}; crawl again without it.")
         is_rest = self._unread_below[-1] > len(closed) + len(dropped)
         if is_rest or not lines or self._doubt_past_highest or self._unfinished_run():
-            lines.append(f"`{crawl}` reads what is left.")
+            lines.append(f"Run `{crawl}` to read the rest.")
         return lines
 
     def notes(self) -> list[str]:

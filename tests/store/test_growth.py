@@ -183,12 +183,14 @@ def test_a_reader_sees_the_relations_of_pages_that_no_run_has_joined_yet(user):
         with writer.transaction() as db:
             db.execute("DELETE FROM items WHERE id = 'o/r#2'")
         with Store(output.folder) as reader:
-            assert not list(edges.Edges(reader).of_kind("closes"))
+            assert [edge.source for edge in edges.Edges(reader).of_kind("merged_as")] == ["o/r#3"]
 
 
 def test_a_backport_stated_in_a_comment_that_is_hidden_later_stays(user):
     words = "Successfully created backport PR for `1.x`:\n- #2"
-    repo = Repo("o/r", [pull(1, state="merged", timeline=[commit(), comment(words)]), pull(2)])
+    repo = Repo(
+        "o/r", [pull(1, state="merged", timeline=[commit(), comment(words)]), pull(2, base="1.x")]
+    )
     with StandIn(repo) as github:
         assert user.crawl(github, "o/r").edges("backport_of") == {("#2", "backport_of", "#1")}
         next(e for e in repo.items[1]["timeline"] if e.get("body") == words)["minimized"] = True

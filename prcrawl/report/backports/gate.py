@@ -24,13 +24,13 @@ def tally(matrix: Matrix) -> str:
 
 
 def incomplete_warning(matrix: Matrix) -> list[str]:
-    """Say what the crawl did not read and how to read it. A whole crawl gives no lines."""
+    """Say what the crawl did not read and how to read it."""
     if not matrix.doubts:
-        return []
+        return matrix.advice
     return [
         "Some pull requests were not read, so more backports may have been requested: "
         f"{'; '.join(matrix.doubts)}.",
-        f"Run `prcrawl crawl prs -a repo={matrix.repo}` to read the rest.",
+        *matrix.advice,
     ]
 
 

@@ -59,6 +59,7 @@ def backport_matrix(
         branches=newest_first(column for row in rows for column in row.cells),
         rows=sorted(rows, key=lambda row: _sort_key(row, repo)),
         doubts=completeness.doubts(),
+        advice=[*completeness.remedies(), *completeness.notes()],
         known_branches=branches.names,
     )
 

@@ -60,5 +60,7 @@ class Matrix:
     rows: list[Row] = field(default_factory=list)
     # What the crawl did not read. Those pages may hold requests that no row shows.
     doubts: list[str] = field(default_factory=list)
+    # What to do about the doubts, and which pull requests no crawl can read.
+    advice: list[str] = field(default_factory=list)
     # Every branch that the store names, with a backport or not.
     known_branches: list[str] = field(default_factory=list)
