@@ -1,4 +1,7 @@
-"""Scrapy settings. Those that start with PRCRAWL_ are described in docs/crawling.md."""
+"""Scrapy settings. Those that start with PRCRAWL_ are described in docs/crawling.md.
+
+The add-on applies whichever of these a user's own settings lack.
+"""
 
 from scrapy.settings import default_settings
 
@@ -7,6 +10,8 @@ from prcrawl import __version__
 BOT_NAME = "prcrawl"
 SPIDER_MODULES = ["prcrawl.spiders"]
 COMMANDS_MODULE = "prcrawl.commands"
+# It runs after other add-ons, in case one of them replaces a dict of components.
+ADDONS = {"prcrawl.addon.Addon": 10_000}
 
 USER_AGENT = f"prcrawl/{__version__} (pull request crawler; Scrapy)"
 ROBOTSTXT_OBEY = True
@@ -26,12 +31,12 @@ REMOTE_CONTROL_ENABLED = False
 COOKIES_ENABLED = False
 METAREFRESH_ENABLED = False
 REDIRECT_MAX_TIMES = 5
-# Every status means something to the spider, which also reports what it gave up on.
+# The spider handles every status itself, and reports the requests that it gave up on.
 HTTPERROR_ALLOW_ALL = True
 RETRY_GIVE_UP_LOG_LEVEL = "DEBUG"
 RETRY_TIMES = 4
 RETRY_HTTP_CODES = [408, *range(500, 600)]
-# A page is settled before the next, so that an outage shows as one.
+# Retries go before new pages, so that an outage is noticed after a few pages.
 RETRY_PRIORITY_ADJUST = 1
 # The largest real page seen has 1.2 MB.
 DOWNLOAD_MAXSIZE = 32 * 1024 * 1024
@@ -44,9 +49,8 @@ CONCURRENT_ITEMS = 1
 DOWNLOAD_HANDLERS = dict.fromkeys(("http", "https"), "prcrawl.browser.handler.LazyBrowserHandler")
 DOWNLOAD_SLOTS = {"browser": {"concurrency": 1, "delay": 0}}
 DOWNLOADER_MIDDLEWARES = {
-    "scrapy.downloadermiddlewares.offsite.OffsiteMiddleware": None,
     "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware": None,
-    # Before robots, which would otherwise ask another host for its rules.
+    # Before robots, which would otherwise request robots.txt from another host.
     "prcrawl.middlewares.host.HostGuardMiddleware": 50,
     "prcrawl.middlewares.robots.StrictRobotsMiddleware": 100,
     "prcrawl.middlewares.prefetched.PrefetchedMiddleware": 120,
@@ -74,7 +78,10 @@ EXTENSIONS = {
     "prcrawl.extensions.feeds.ReplayFeedExporter": 0,
     "prcrawl.extensions.progress.ProgressBar": 0,
 }
-FEED_EXPORTERS = {"csv": "prcrawl.export.spreadsheet.PullsCsvExporter"}
+FEED_EXPORTERS = {
+    "csv": "prcrawl.export.feed_exporters.SpreadsheetExporter",
+    "xml": "prcrawl.export.feed_exporters.WellFormedXmlExporter",
+}
 FEED_EXPORT_ENCODING = "utf-8"
 
 LOG_LEVEL = "INFO"

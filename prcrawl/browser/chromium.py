@@ -54,7 +54,7 @@ class Chromium:
                     raise FetchError(Cause.STOPPED, "the crawl is stopping")
                 tab.stalled_for += 0 if tab.relay.is_busy else POLL_SECONDS
                 if tab.stalled_for > self._timeout:
-                    raise FetchError("browser", "the browser did not answer in time")
+                    raise FetchError(Cause.BROWSER, "the browser did not answer in time")
             return work.result()
         except Exception as error:
             work.cancel()
@@ -64,7 +64,7 @@ class Chromium:
             if isinstance(error, FetchError):
                 raise
             reason = str(error).partition("\n")[0] or type(error).__name__
-            raise FetchError("browser", f"the browser failed ({reason})") from None
+            raise FetchError(Cause.BROWSER, f"the browser failed ({reason})") from None
 
     async def _open(self, request: Request, tab: Tab) -> Response:
         if self._handler is None:
@@ -85,16 +85,17 @@ class Chromium:
         path = next(filter(None, map(shutil.which, [chosen] if chosen else _NAMES)), None)
         if chosen and not path:
             raise FetchError(
-                "no_browser", f"PRCRAWL_BROWSER names no program ({chosen}); {_INSTALL}"
+                Cause.NO_BROWSER, f"PRCRAWL_BROWSER names no program ({chosen}); {_INSTALL}"
             )
         self._handler = handler = ScrapyPlaywrightDownloadHandler(self._crawler)
         handler.config.navigation_timeout_ms = 0
         handler.config.target_closed_max_retries = 0
-        # It would start on `engine_started`, which is long past.
+        # The handler starts on `engine_started`, which is long past, and has no public way to do
+        # it now. tests/extensions/test_private_members.py fails if this method goes.
         await handler._launch()
         path = path or self._handler.browser_provider.browser_type.executable_path
         if not Path(path).exists():
-            raise FetchError("no_browser", f"no browser was found; {_INSTALL}")
+            raise FetchError(Cause.NO_BROWSER, f"no browser was found; {_INSTALL}")
         handler.config.launch_options = {
             "executable_path": path,
             "args": _FLAGS,

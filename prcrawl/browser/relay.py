@@ -1,4 +1,4 @@
-"""Answers a page's requests through the crawler, so that the browser needs no network."""
+"""Serves a page's requests through the crawler, so that the browser needs no network."""
 
 import asyncio
 from contextlib import suppress
@@ -8,26 +8,36 @@ from scrapy.http import Response
 from scrapy.utils.datatypes import LocalCache
 
 from prcrawl.errors import FetchError
-from prcrawl.items import Gap
+from prcrawl.items import Cause, Gap
+from prcrawl.middlewares.base import SiteCrawl
 from prcrawl.middlewares.responses import is_broken
 from prcrawl.pages.controls import holds_no_rows
-from prcrawl.spiders.base import SiteSpider
 
 if TYPE_CHECKING:
     from playwright.async_api import Request, Route
 
 _SCRIPTS_PER_PAGE = 500
-# Besides one for each press. A page that polls must not keep the crawl.
+# Each press of "Load more" adds one. The limit stops a page that polls from holding up the crawl.
 _FETCHES_PER_PAGE = 50
 _LARGEST_KEPT_SCRIPT = 2 * 1024 * 1024
 _FORWARDED_HEADERS = ("accept", "x-", "github-")
-_FAULTS = frozenset({"network", "timeout", "tls", "http", "truncated", "too_large", "rate_limit"})
+_DOWNLOAD_FAILURES = frozenset(
+    {
+        Cause.NETWORK,
+        Cause.TIMEOUT,
+        Cause.TLS,
+        Cause.HTTP,
+        Cause.TRUNCATED,
+        Cause.TOO_LARGE,
+        Cause.RATE_LIMIT,
+    }
+)
 
 
 class Relay:
     """One page's requests. `scripts` is shared by all pages."""
 
-    def __init__(self, spider: SiteSpider, html: bytes, scripts: LocalCache[str, Response]) -> None:
+    def __init__(self, spider: SiteCrawl, html: bytes, scripts: LocalCache[str, Response]) -> None:
         self.spider = spider
         # A script may hide that its request failed, and the page would look whole.
         self.gaps: list[Gap] = []
@@ -35,7 +45,7 @@ class Relay:
         self._scripts_left = _SCRIPTS_PER_PAGE
         self._document: bytes | None = html
         self._scripts = scripts
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._waiting = 0
         self._is_closed = False
 
@@ -44,16 +54,16 @@ class Relay:
         return self._waiting > 0
 
     async def close(self) -> None:
-        """Drops the requests that wait, and sees out the one under way."""
+        """Drop the requests that are waiting, and wait for the one that is under way."""
         self._is_closed = True
-        async with self._turn:
+        async with self._lock:
             pass
 
-    async def answer(self, route: "Route") -> None:
+    async def serve(self, route: "Route") -> None:
         from playwright.async_api import Error
 
         request = route.request
-        # The page may be gone by the time that its answer comes.
+        # The page may be gone by the time that its response comes.
         with suppress(Error):
             if request.is_navigation_request():
                 html, self._document = self._document, None
@@ -78,11 +88,11 @@ class Relay:
             return kept
         self._waiting += 1
         try:
-            async with self._turn:
+            async with self._lock:
                 return None if self._is_closed else await self._download(request)
-        except FetchError as miss:
-            if miss.cause in _FAULTS:
-                self.gaps.append(Gap("page", miss.cause, self.spider.site.public_url(request.url)))
+        except FetchError as error:
+            if error.cause in _DOWNLOAD_FAILURES:
+                self.gaps.append(Gap("page", error.cause, self.spider.site.public_url(request.url)))
             return None
         finally:
             self._waiting -= 1
@@ -94,7 +104,7 @@ class Relay:
         self._scripts_left -= is_script
         self.fetches_left -= not is_script
         if (self._scripts_left if is_script else self.fetches_left) < 0:
-            raise FetchError("too_large", "the page asks for too much")
+            raise FetchError(Cause.TOO_LARGE, "the page asks for too much")
         headers = {
             name: value
             for name, value in request.headers.items()
@@ -103,7 +113,7 @@ class Relay:
         meta = {"script": is_script}
         response = await self.spider.download(request.url, headers=headers, meta=meta)
         if response.status >= 500 or is_broken(response):
-            raise FetchError("http", f"HTTP {response.status}")
+            raise FetchError(Cause.HTTP, f"HTTP {response.status}")
         if is_script and response.status == 200 and len(response.body) <= _LARGEST_KEPT_SCRIPT:
             self._scripts[request.url] = response
         # The browser would follow a redirect by itself.

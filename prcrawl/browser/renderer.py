@@ -1,4 +1,4 @@
-"""Decides which pages are worth a browser, and asks for them."""
+"""Decides which pages are worth a browser, and renders them."""
 
 import asyncio
 import logging
@@ -11,17 +11,17 @@ from prcrawl.browser.relay import Relay
 from prcrawl.browser.tab import Tab
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Gap, Page
+from prcrawl.middlewares.base import SiteCrawl
 from prcrawl.middlewares.responses import html_of
 from prcrawl.pages.controls import has_scripts
 from prcrawl.pages.pull import PullReader
-from prcrawl.spiders.base import SiteSpider
 from prcrawl.urls import Ref
 
 logger = logging.getLogger(__name__)
 
 _USELESS_IN_A_ROW = 5
 _SCRIPTS_KEPT = 256
-# These are on the page, in a form that is not known.
+# A layout gap in these parts means unknown markup, which a browser would not change.
 _NOT_LOADABLE = ("comment", "labels")
 _META = {
     "playwright": True,
@@ -34,20 +34,21 @@ _META = {
 
 
 def could_help(page: Page, html: bytes) -> bool:
+    """Whether the page's scripts might load what the plain read lacks."""
     gaps = page.record.gaps
     return (
-        any(gap.cause == "layout" and gap.part not in _NOT_LOADABLE for gap in gaps)
-        and not any(gap.cause in ("truncated", "too_large") for gap in gaps)
+        any(gap.cause == Cause.LAYOUT and gap.part not in _NOT_LOADABLE for gap in gaps)
+        and not any(gap.cause in (Cause.TRUNCATED, Cause.TOO_LARGE) for gap in gaps)
         and has_scripts(html)
     )
 
 
 class Renderer:
-    def __init__(self, spider: SiteSpider, mode: str) -> None:
+    def __init__(self, spider: SiteCrawl, mode: str) -> None:
         self._spider = spider
         self._mode = mode
         self._scripts: LocalCache[str, Response] = LocalCache(_SCRIPTS_KEPT)
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._useless = 0
         self._is_missing = False
 
@@ -64,16 +65,16 @@ class Renderer:
         if self._mode == "never" or (is_auto and not could_help(plain, html)):
             return plain
         url = plain.record.url
-        async with self._turn:
+        async with self._lock:
             if self._is_missing:
-                return _with_gaps(plain, [Gap("page", "no_browser", url)])
+                return _with_gaps(plain, [Gap("page", Cause.NO_BROWSER, url)])
             if is_auto and self._useless >= _USELESS_IN_A_ROW:
                 return plain
             tab = Tab(Relay(self._spider, html, self._scripts), url, ref.kind, presses)
             try:
                 dom = html_of(await self._spider.download(ref.path, meta=_META | {"tab": tab}))
-            except FetchError as miss:
-                return self._failed(plain, miss)
+            except FetchError as error:
+                return self._failed(plain, error)
             if self._spider.is_stopping():
                 raise FetchError(Cause.STOPPED, "the crawl is stopping")
             rendered = _with_gaps(await read(dom, tab.presses_left), tab.gaps + tab.relay.gaps)
@@ -84,13 +85,13 @@ class Renderer:
             is_equal = _worth(rendered) == _worth(plain)
             return rendered if helped or (is_equal and not is_auto) else plain
 
-    def _failed(self, plain: Page, miss: FetchError) -> Page:
-        if miss.cause == Cause.STOPPED:
-            raise miss
-        logger.warning("%s was not rendered: %s.", plain.record.id, miss.detail)
-        self._is_missing = miss.cause == "no_browser"
+    def _failed(self, plain: Page, error: FetchError) -> Page:
+        if error.cause == Cause.STOPPED:
+            raise error
+        logger.warning("%s was not rendered: %s.", plain.record.id, error.detail)
+        self._is_missing = error.cause == Cause.NO_BROWSER
         self._count(helped=False)
-        cause = "no_browser" if self._is_missing else "browser"
+        cause = Cause.NO_BROWSER if self._is_missing else Cause.BROWSER
         return _with_gaps(plain, [Gap("page", cause, plain.record.url)])
 
     def _count(self, *, helped: bool) -> None:
@@ -103,7 +104,7 @@ class Renderer:
 
 
 def _with_gaps(page: Page, gaps: list[Gap]) -> Page:
-    """They go first, since run.json names a page's first gap."""
+    """Add gaps to a page, at the front, since run.json names only the first."""
     record = page.record
     record.gaps = list(dict.fromkeys([*gaps, *record.gaps]))
     record.complete = record.complete and not gaps
@@ -111,6 +112,7 @@ def _with_gaps(page: Page, gaps: list[Gap]) -> Page:
 
 
 def _worth(page: Page) -> tuple[bool, int, int]:
+    """Rank a read: by whether it has a header, then by more events, then by fewer gaps."""
     record = page.record
     is_known = bool(getattr(record, "state", None) or getattr(record, "message", None))
     return is_known, len(page.events), -sum(gap.is_failure for gap in record.gaps)

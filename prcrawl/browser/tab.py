@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from scrapy import Request
 
 from prcrawl.browser.relay import Relay
-from prcrawl.items import Gap
+from prcrawl.items import Cause, Gap
 from prcrawl.pages import controls
 
 if TYPE_CHECKING:
@@ -32,15 +32,15 @@ class Tab:
         self.gaps: list[Gap] = []
         # The page before the first press, which takes its count of hidden items away.
         self.unpressed: str | None = None
-        # Seconds of the browser's own time since it last got on.
+        # Seconds of the browser's own time since it last responded.
         self.stalled_for = 0.0
         self._url = url
         self._kind = kind
-        self._patience = relay.spider.settings.getfloat("PRCRAWL_BROWSER_WAIT")
+        self._patience = relay.spider.crawler.settings.getfloat("PRCRAWL_BROWSER_WAIT")
 
     async def prepare(self, page: "Page", request: Request) -> None:
         # The later route wins, so scrapy-playwright's own, which goes to the network, never runs.
-        await page.route("**", self.relay.answer)
+        await page.route("**", self.relay.serve)
         await page.context.route("**", lambda route: route.abort())
         await page.context.route_web_socket("**", lambda socket: None)
 
@@ -59,7 +59,7 @@ class Tab:
                 continue
             # The parser makes a gap of a form that stays. One that vanished leaves no trace.
             if action not in await page.evaluate(_ACTIONS, controls.LOAD_MORE):
-                self.gaps.append(Gap("timeline", "layout", self._url))
+                self.gaps.append(Gap("timeline", Cause.LAYOUT, self._url))
                 return
 
     async def _press(self, page: "Page", action: str) -> bool:
@@ -86,5 +86,5 @@ class Tab:
             if waited > self._patience + _QUIET_SECONDS:
                 if is_met:
                     # Rows were still coming.
-                    self.gaps.append(Gap("timeline", "browser", self._url))
+                    self.gaps.append(Gap("timeline", Cause.BROWSER, self._url))
                 return is_met

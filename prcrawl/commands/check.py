@@ -7,7 +7,7 @@ from prcrawl.cli.base import Command
 from prcrawl.errors import BadArgumentError
 from prcrawl.report.words import visible
 from prcrawl.spiders.check import Check
-from prcrawl.spiders.fetch import run_errand, site_of
+from prcrawl.spiders.fetch import run_coroutine, site_of
 
 
 class CheckParsers(Command):
@@ -24,7 +24,7 @@ class CheckParsers(Command):
         choice, process = parse_repo(args[0]), self.crawler_process
         assert process is not None
         site = site_of(process, opts.base_url)
-        findings = run_errand(process, site, lambda spider: Check(spider, choice).run())
+        findings = run_coroutine(process, site, lambda spider: Check(spider, choice).run())
         for each in findings:
             print(visible(f"{each.kind:<10}{each.verdict:<14}{each.detail}  {each.url}").rstrip())
         verdicts = {each.verdict for each in findings}

@@ -1,25 +1,29 @@
 """Crawl a repository's pull requests: crawl prs -a repo=OWNER/NAME."""
 
 import argparse
+import gc
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from textwrap import fill
 
+from scrapy import Spider
 from scrapy.commands import crawl
+from scrapy.crawler import Crawler, CrawlerProcessBase
+from scrapy.spiderloader import get_spider_loader
+from scrapy.utils.defer import deferred_from_coro
+from twisted.python.failure import Failure
 
-from prcrawl.api.access import api_url, find_token
-from prcrawl.arguments import DECLARED, parse_arguments
+from prcrawl.arguments import DECLARED, nearest
 from prcrawl.cli.base import plain_errors
 from prcrawl.errors import BadArgumentError
 from prcrawl.extensions.console import set_up_logging
-from prcrawl.extensions.feed_items import check_feed_paths
-from prcrawl.memory import prepare_for_large_pages
-from prcrawl.spiders.prs import PullsSpider
-from prcrawl.store.folders import check_writable
+from prcrawl.spiders.base import SiteSpider, exit_status
+
+_LARGER_THAN_A_PAGES_TREE = 16 * 1024 * 1024
 
 
 class Command(crawl.Command):
-    """Scrapy's command, which exits 0 whatever happened, with an exit status that tells."""
+    """Replaces Scrapy's command, which exits 0 even when the crawl failed."""
 
     def syntax(self) -> str:
         return "prs -a repo=OWNER/NAME [-a NAME=VALUE ...] [options]"
@@ -36,25 +40,53 @@ class Command(crawl.Command):
         super().process_options(args, opts)
         assert self.settings is not None
         with plain_errors():
-            if args != [PullsSpider.name]:
-                raise BadArgumentError("expected: crawl prs -a repo=OWNER/NAME [-a NAME=VALUE ...]")
-            arguments = parse_arguments(opts.spargs, self.settings)
-            if arguments.source == "api":
-                api_url(arguments.base_url)
-                find_token(self.settings)
-            check_writable(arguments.output)
-            check_feed_paths(self.settings)
-        set_up_logging(self.settings)
+            if len(args) != 1:
+                raise BadArgumentError(f"expected: {self._usage()}")
+            self._spider_class = self.spider_class(args[0])
+        if issubclass(self._spider_class, SiteSpider):
+            set_up_logging(self.settings)
+
+    def spider_class(self, name: str) -> type[Spider]:
+        assert self.settings is not None
+        loader = get_spider_loader(self.settings)
+        if name not in loader.list():
+            raise BadArgumentError(
+                f"there is no spider {name!r}; {nearest(name, loader.list())}; "
+                f"expected: {self._usage()}"
+            )
+        return loader.load(name)
+
+    def _usage(self) -> str:
+        return f"{type(self).__module__.rpartition('.')[2]} {self.syntax()}"
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         assert self.crawler_process is not None
-        crawler = self._create_crawler(PullsSpider)
-        self.crawler_process.crawl(crawler, **opts.spargs)
-        prepare_for_large_pages()
-        self.crawler_process.start()
-        spider = crawler.spider
-        failed = self.crawler_process.bootstrap_failed
-        self.exitcode = 1 if failed or not isinstance(spider, PullsSpider) else spider.exit_status()
+        with plain_errors():
+            crawler = run_spider(self.crawler_process, self._spider_class, opts.spargs)
+        self.exitcode = exit_status(crawler)
+
+
+def run_spider(
+    process: CrawlerProcessBase, spider_class: type[Spider], arguments: Mapping[str, str]
+) -> Crawler:
+    """Run a spider to its end. Raise the error that kept it from starting, if there is one."""
+    crawler = process.create_crawler(spider_class)
+    failures: list[Failure] = []
+    deferred_from_coro(process.crawl(crawler, **arguments)).addErrback(failures.append)
+    prepare_for_large_pages()
+    process.start()
+    for failure in failures:
+        failure.raiseException()
+    return crawler
+
+
+def prepare_for_large_pages() -> None:
+    """Tune this process's memory handling for parsing one large page after another."""
+    # Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Otherwise it
+    # returns each page's memory to the system and faults it in again, which doubles parsing time.
+    bytes(_LARGER_THAN_A_PAGES_TREE)
+    # The objects made at start-up live to the end, so the collector can skip them.
+    gc.freeze()
 
 
 def _argument_lines() -> Iterator[str]:

@@ -23,7 +23,8 @@ def terminal() -> "Console":
 
 class _TerminalHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        is_ours = record.name.startswith("prcrawl") or record.name == "prs"
+        spider_name = getattr(getattr(record, "spider", None), "name", None)
+        is_ours = record.name.startswith("prcrawl") or record.name == spider_name
         if is_ours or record.levelno >= logging.WARNING:
             style = {logging.WARNING: "yellow", logging.ERROR: "red"}.get(record.levelno)
             terminal().print(self.format(record), style=style)
@@ -34,7 +35,7 @@ def _is_not_start_up_detail(record: logging.LogRecord) -> bool:
 
 
 def set_up_logging(settings: BaseSettings) -> None:
-    """Anyone who sets a log option gets Scrapy's log as it is."""
+    """Quieten Scrapy's log, unless the user has set a log option."""
     options = ("LOG_LEVEL", "LOG_ENABLED")
     if any((settings.getpriority(name) or 0) > SETTINGS_PRIORITIES["project"] for name in options):
         return

@@ -1,7 +1,7 @@
 """A progress bar with the time left, on a terminal."""
 
 from time import monotonic
-from typing import TYPE_CHECKING, Self, cast
+from typing import Self, cast
 
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
@@ -9,10 +9,9 @@ from scrapy.exceptions import NotConfigured
 from scrapy.utils.asyncio import create_looping_call
 
 from prcrawl.extensions.console import terminal
+from prcrawl.spiders.base import SiteSpider
+from prcrawl.spiders.prs import PullsSpider
 from prcrawl.times import duration
-
-if TYPE_CHECKING:
-    from prcrawl.spiders.prs import PullsSpider
 
 
 class ProgressBar:
@@ -36,7 +35,8 @@ class ProgressBar:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        if not crawler.settings.getbool("PRCRAWL_PROGRESS"):
+        has_jobs = isinstance(crawler.spider, SiteSpider) and crawler.spider.jobs
+        if not (has_jobs and crawler.settings.getbool("PRCRAWL_PROGRESS")):
             raise NotConfigured
         extension = cls(crawler)
         crawler.signals.connect(extension.open, signals.spider_opened)

@@ -2,94 +2,137 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from time import monotonic
+from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.retry import get_retry_request
 from scrapy.http import Response
 
-from prcrawl.component import Component
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
+from prcrawl.middlewares.base import Middleware
 from prcrawl.middlewares.responses import asked_wait, is_broken, is_refusal
-from prcrawl.spiders.base import SiteSpider
+from prcrawl.middlewares.throttle import Throttle
 from prcrawl.times import duration
+from prcrawl.urls import host_of
 
 logger = logging.getLogger(__name__)
 
 # How soon a wait notices Ctrl-C.
 _POLL_SECONDS = 0.2
 
+# Both middlewares need the same throttles. prcrawl's own spiders bring theirs.
+_throttles_by_host: WeakKeyDictionary[Crawler, dict[str, Throttle]] = WeakKeyDictionary()
 
-class GateMiddleware(Component[SiteSpider]):
-    """Holds requests during a pause. In the downloader's own queue they would go out regardless."""
+
+class _ThrottledMiddleware(Middleware):
+    def _host(self, request: Request) -> str:
+        """The host whose limit applies. A site, its API and its scripts count as one."""
+        return host_of(crawl.site.base_url if (crawl := self.site_crawl) else request.url)
+
+    def _throttle(self, request: Request) -> Throttle:
+        if crawl := self.site_crawl:
+            return crawl.throttle
+        throttles = _throttles_by_host.setdefault(self.crawler, {})
+        return throttles.setdefault(
+            self._host(request), Throttle.from_settings(self.crawler.settings)
+        )
+
+
+class GateMiddleware(_ThrottledMiddleware):
+    """Holds requests back during a pause, which the downloader's own queue cannot do."""
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self._places = asyncio.Semaphore(crawler.settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN"))
+        concurrency = crawler.settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
+        self._places: dict[str, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(concurrency)
+        )
         self._retry_wait = crawler.settings.getfloat("PRCRAWL_RETRY_WAIT")
 
     async def process_request(self, request: Request) -> None:
         if request.meta.get("playwright"):
-            # The browser sends nothing itself. What it asks for comes through here one by one.
+            # The browser sends nothing itself. Each request of its page comes through here.
             return
-        throttle = self.spider.throttle
+        throttle = self._throttle(request)
         retries = request.meta.get("retry_times", 0)
         not_before = monotonic() + (self._retry_wait * 2 ** min(retries - 1, 6) if retries else 0)
         while (left := not_before - monotonic()) > 0:
-            await self._sleep(left)
-        await self._places.acquire()
-        request.meta["holds_place"] = True
+            await self._sleep(request, left)
+        host = self._host(request)
+        await self._places[host].acquire()
+        request.meta["holds_place"] = host
         while (left := throttle.wait_left(monotonic())) > 0:
-            await self._sleep(left)
-        self._check_still_wanted()
+            await self._sleep(request, left)
+        self._refuse_if_given_up(request)
         request.meta["sent_at"] = monotonic()
         throttle.sent(request.meta["sent_at"])
 
-    async def _sleep(self, seconds: float) -> None:
-        self._check_still_wanted()
+    async def _sleep(self, request: Request, seconds: float) -> None:
+        self._refuse_if_given_up(request)
         await asyncio.sleep(min(seconds, _POLL_SECONDS))
 
-    def _check_still_wanted(self) -> None:
-        if self.spider.throttle.has_given_up:
-            self.spider.blocked()
-        if self.spider.is_stopping():
-            raise FetchError(Cause.STOPPED, "the crawl is stopping")
+    def _refuse_if_given_up(self, request: Request) -> None:
+        if (throttle := self._throttle(request)).has_given_up:
+            message = (
+                f"the rate limit of {self._host(request)} would last more than "
+                f"{duration(throttle.patience)}, so try again later"
+            )
+            if crawl := self.site_crawl:
+                crawl.blocked(message)
+            else:
+                logger.error("%s was not requested: %s.", request.url, message)
+                raise FetchError(Cause.RATE_LIMIT, message)
+        self.refuse_if_stopping()
 
     def process_response(self, request: Request, response: Response) -> Response:
-        self._leave(request)
+        self._release_place(request)
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
-        self._leave(request)
+        self._release_place(request)
 
-    def _leave(self, request: Request) -> None:
-        if request.meta.pop("holds_place", False):
-            self._places.release()
+    def _release_place(self, request: Request) -> None:
+        if (host := request.meta.pop("holds_place", None)) is not None:
+            self._places[host].release()
 
 
-class BackoffMiddleware(Component[SiteSpider]):
+class BackoffMiddleware(_ThrottledMiddleware):
+    """Starts a pause when the site refuses a request, and retries a page that arrived broken."""
+
     def process_response(self, request: Request, response: Response) -> Request | Response:
         sent_at = request.meta.pop("sent_at", None)
         if sent_at is None:
             return response
+        throttle = self._throttle(request)
         if is_refusal(response):
-            self._pause(sent_at, asked_wait(response))
+            self._pause(throttle, sent_at, asked_wait(response))
             # Not through Scrapy's retry, so that waiting uses up none of the request's tries.
             return request.replace(dont_filter=True, priority=request.priority + 1)
-        self.spider.throttle.answered(sent_at)
+        throttle.succeeded(sent_at)
         if response.headers.get("x-ratelimit-remaining") == b"0":
             # The API's points are spent, and the next query would be refused.
-            self._pause(sent_at, asked_wait(response))
-        if is_broken(response) and self.crawler.settings.getbool("RETRY_ENABLED"):
-            return get_retry_request(request, spider=self.spider, reason="broken page") or response
+            self._pause(throttle, sent_at, asked_wait(response))
+        # What counts as broken is known only for GitHub's pages.
+        if (
+            self.site_crawl
+            and is_broken(response)
+            and self.crawler.settings.getbool("RETRY_ENABLED")
+        ):
+            assert self.crawler.spider is not None
+            retry = get_retry_request(request, spider=self.crawler.spider, reason="broken page")
+            return retry or response
         return response
 
-    def _pause(self, sent_at: float, asked: float | None) -> None:
-        throttle = self.spider.throttle
-        is_new = throttle.paused_until <= monotonic()
-        seconds = throttle.refused(monotonic(), sent_at, asked)
-        self.spider.paused(seconds, is_new=is_new and seconds > 0)
-        if is_new and seconds:
+    def _pause(self, throttle: Throttle, sent_at: float, retry_after: float | None) -> None:
+        was_running = throttle.paused_until <= monotonic()
+        seconds = throttle.refused(monotonic(), sent_at, retry_after)
+        is_new = was_running and seconds > 0
+        if crawl := self.site_crawl:
+            crawl.paused(seconds, is_new=is_new)
+        if is_new:
+            self.crawler.stats.inc_value("prcrawl/rate_limit_waits")
             logger.warning("Rate limited: waiting %s, then going slower.", duration(seconds))

@@ -13,12 +13,12 @@ _FINAL_STATUSES = frozenset({200, 301, 302, 303, 307, 308, 404, 410, 451})
 
 
 class FinalAnswersPolicy(DummyPolicy):
-    """A kept refusal or fault would be the answer to every retry."""
+    """Keeps no refusal or error, since every retry would then get it from the cache."""
 
     def should_cache_response(self, response: Response, request: Request) -> bool:
         location = location_of(response)
         if request.method == "POST":
-            # The API's faults come under HTTP 200.
+            # The API reports its errors with HTTP 200.
             errors = [each for each in errors_of(response.body) if each.get("type") != "NOT_FOUND"]
             return response.status == 200 and not errors and decoded(response.body) is not None
         return (

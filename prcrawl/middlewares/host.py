@@ -4,35 +4,37 @@ from urllib.parse import urlsplit
 
 from scrapy import Request
 
-from prcrawl.component import Component
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
-from prcrawl.spiders.base import SiteSpider
-from prcrawl.urls import host_of
+from prcrawl.middlewares.base import Middleware
+from prcrawl.urls import host_of, origin_of
 from prcrawl.urls.paths import is_login_url
 
 
 def is_on_script_host(url: str, base_url: str) -> bool:
     """Whether `url` is where the site keeps its scripts. A mirror gets none from GitHub's."""
-    asked, base = urlsplit(url), urlsplit(base_url.lower())
+    script, base = urlsplit(url), urlsplit(base_url.lower())
     host = "github.githubassets.com" if base.netloc == "github.com" else f"assets.{base.netloc}"
     is_named = not (base.hostname or "").replace(".", "").isdigit() and "[" not in base.netloc
-    return is_named and (asked.scheme, asked.netloc.lower()) == (base.scheme, host)
+    return is_named and (script.scheme, script.netloc.lower()) == (base.scheme, host)
 
 
-class HostGuardMiddleware(Component[SiteSpider]):
+class HostGuardMiddleware(Middleware):
+    """Guards prcrawl's own spiders. Others go where they like, within `allowed_domains`."""
+
     def process_request(self, request: Request) -> Request | None:
-        spider = self.spider
-        if spider.is_stopping():
-            raise FetchError(Cause.STOPPED, "the crawl is stopping")
-        if request.url in (spider.robots_url, spider.api_url):
+        spider = self.site_crawl
+        if spider is None:
+            return None
+        self.refuse_if_stopping()
+        if request.url in (f"{origin_of(spider.site.base_url)}/robots.txt", spider.api_url):
             return None
         is_for_browser = request.meta.get("script") or request.url.endswith("/robots.txt")
         if is_for_browser and is_on_script_host(request.url, spider.site.base_url):
             return None
         url = spider.site.request_url(request.url)
         if url is None:
-            raise FetchError("offsite", f"it leads to another host, {host_of(request.url)}")
+            raise FetchError(Cause.OFFSITE, f"it leads to another host, {host_of(request.url)}")
         if is_login_url(spider.site.public_url(url)):
-            raise FetchError("login", "the site asks visitors to sign in")
+            raise FetchError(Cause.LOGIN, "the site asks visitors to sign in")
         return None if url == request.url else request.replace(url=url, dont_filter=True)

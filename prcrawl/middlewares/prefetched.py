@@ -1,4 +1,4 @@
-"""Answers a request with a page that the crawl has just fetched for another purpose."""
+"""Serves a request from a page that the crawl has just fetched for another purpose."""
 
 from scrapy import Request
 from scrapy.http import HtmlResponse

@@ -1,4 +1,4 @@
-"""What a response or a download error amounts to."""
+"""Classifies responses and download errors."""
 
 from time import time
 from urllib.parse import urljoin
@@ -9,6 +9,7 @@ from w3lib.url import safe_url_string
 
 from prcrawl.api.limits import refusal_in, seconds_to_reset
 from prcrawl.errors import FetchError
+from prcrawl.items import Cause
 from prcrawl.middlewares.throttle import seconds_until
 from prcrawl.pages.refusals import (
     is_cut_off,
@@ -19,21 +20,26 @@ from prcrawl.pages.refusals import (
 )
 
 _BY_STATUS = {
-    401: ("login", "the site asks visitors to sign in"),
-    404: ("not_found", "it does not exist or is private (HTTP 404)"),
-    410: ("deleted", "it was deleted (HTTP 410)"),
-    451: ("legal", "it is withheld for legal reasons (HTTP 451)"),
+    401: (Cause.LOGIN, "the site asks visitors to sign in"),
+    404: (Cause.NOT_FOUND, "it does not exist or is private (HTTP 404)"),
+    410: (Cause.DELETED, "it was deleted (HTTP 410)"),
+    451: (Cause.LEGAL, "it is withheld for legal reasons (HTTP 451)"),
 }
-_BY_ERROR: tuple[tuple[type[Exception], str, str], ...] = (
-    (exceptions.CannotResolveHostError, "network", "the host's name could not be resolved"),
-    (exceptions.DownloadConnectionRefusedError, "network", "the connection was refused"),
-    (exceptions.DownloadTimeoutError, "timeout", "no answer came in time"),
-    (exceptions.ResponseDataLossError, "truncated", "the page was cut off"),
-    (exceptions.DownloadCancelledError, "too_large", "the page is larger than DOWNLOAD_MAXSIZE"),
+_BY_ERROR: tuple[tuple[type[Exception], Cause, str], ...] = (
+    (exceptions.CannotResolveHostError, Cause.NETWORK, "the host's name could not be resolved"),
+    (exceptions.DownloadConnectionRefusedError, Cause.NETWORK, "the connection was refused"),
+    (exceptions.DownloadTimeoutError, Cause.TIMEOUT, "no answer came in time"),
+    (exceptions.ResponseDataLossError, Cause.TRUNCATED, "the page was cut off"),
+    (
+        exceptions.DownloadCancelledError,
+        Cause.TOO_LARGE,
+        "the page is larger than DOWNLOAD_MAXSIZE",
+    ),
 )
 
 
 def is_refusal(response: Response) -> bool:
+    """Whether the site or its API refused the request because of a rate limit."""
     if _is_json(response):
         return response.status == 429 or refusal_in(response.body) is not None
     return response.status == 429 or is_rate_limit(response.body)
@@ -49,27 +55,27 @@ def asked_wait(response: Response) -> float | None:
 
 
 def _is_json(response: Response) -> bool:
-    """Its texts may hold any HTML, the title of a refusal included."""
+    """Whether the body is JSON, whose strings may quote HTML that looks like an error page."""
     return response.body[:64].lstrip().startswith(b"{")
 
 
 def is_broken(response: Response) -> bool:
-    """A fault that its status does not admit, and that a retry may mend."""
+    """Whether a response with status 200 is cut off, or is the site's error page."""
     if _is_json(response):
         return response.status == 200 and not response.body.rstrip().endswith(b"}")
     return response.status == 200 and (is_server_error(response.body) or is_cut_off(response.body))
 
 
 def html_of(response: Response) -> bytes:
-    """The page. Raises `FetchError` if the response is anything but the page."""
+    """Return the page's HTML. Raise `FetchError` for an error, a sign-in page or the like."""
     if response.status != 200:
-        raise FetchError(*_BY_STATUS.get(response.status, ("http", f"HTTP {response.status}")))
+        raise FetchError(*_BY_STATUS.get(response.status, (Cause.HTTP, f"HTTP {response.status}")))
     if is_login(response.body):
         raise FetchError(*_BY_STATUS[401])
     if is_not_found(response.body):
         raise FetchError(*_BY_STATUS[404])
     if is_server_error(response.body):
-        raise FetchError("http", "the site shows its error page")
+        raise FetchError(Cause.HTTP, "the site shows its error page")
     return response.body
 
 
@@ -79,20 +85,21 @@ def location_of(response: Response) -> str | None:
 
 
 def as_fetch_error(error: BaseException) -> FetchError:
+    """Give a download error its cause, and a message that a user can read."""
     if isinstance(error, FetchError):
         return error
     for kind, cause, detail in _BY_ERROR:
         if isinstance(error, kind):
             return FetchError(cause, detail)
-    words = str(error)
-    if "max redirections" in words:
-        return FetchError("redirect_loop", "it redirects without end")
-    if "DOWNLOAD_MAXSIZE" in words:
-        return FetchError("too_large", "the page is larger than DOWNLOAD_MAXSIZE")
-    if "certificate" in words.lower():
-        return FetchError("tls", "the site's certificate could not be verified")
+    message = str(error)
+    if "max redirections" in message:
+        return FetchError(Cause.REDIRECT_LOOP, "it redirects without end")
+    if "DOWNLOAD_MAXSIZE" in message:
+        return FetchError(Cause.TOO_LARGE, "the page is larger than DOWNLOAD_MAXSIZE")
+    if "certificate" in message.lower():
+        return FetchError(Cause.TLS, "the site's certificate could not be verified")
     if isinstance(error, exceptions.IgnoreRequest):
-        return FetchError("ignored", words or "a middleware dropped the request")
+        return FetchError(Cause.IGNORED, message or "a middleware dropped the request")
     if isinstance(error, exceptions.DownloadFailedError):
-        return FetchError("network", "the connection broke")
-    return FetchError("network", words or type(error).__name__)
+        return FetchError(Cause.NETWORK, "the connection broke")
+    return FetchError(Cause.NETWORK, message or type(error).__name__)

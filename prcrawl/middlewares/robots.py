@@ -1,47 +1,92 @@
-"""robots.txt, read as RFC 9309 says: no answer is no permission."""
+"""Obeys robots.txt as RFC 9309 says: if it cannot be read, nothing is allowed."""
 
-from scrapy import Request
+import asyncio
+import logging
+from collections import defaultdict
+
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
-from scrapy.exceptions import IgnoreRequest
+from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
+from scrapy.http.request import NO_CALLBACK
 from scrapy.robotstxt import RobotParser
 from scrapy.utils.httpobj import urlparse_cached
+from scrapy.utils.misc import build_from_crawler, load_object
 
 from prcrawl.errors import FetchError
+from prcrawl.items import Cause
+from prcrawl.middlewares.base import Middleware
 from prcrawl.middlewares.responses import as_fetch_error, is_broken
 
+logger = logging.getLogger(__name__)
 
-class StrictRobotsMiddleware(RobotsTxtMiddleware):
-    """Scrapy's own allows everything after an error, and takes an error page for rules."""
+
+class StrictRobotsMiddleware(Middleware):
+    """Replaces Scrapy's, which allows everything after an error and reads error pages as rules."""
 
     def __init__(self, crawler: Crawler) -> None:
+        if not crawler.settings.getbool("ROBOTSTXT_OBEY"):
+            raise NotConfigured
         super().__init__(crawler)
-        self._unread: dict[str, FetchError] = {}
+        self._parser_class = load_object(crawler.settings["ROBOTSTXT_PARSER"])
+        self._rules: dict[str, RobotParser | FetchError] = {}
+        self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def _parse_robots(self, response: Response, netloc: str, request: Request) -> None:
-        if response.status >= 500 or response.status in (408, 429):
-            raise FetchError("http", f"HTTP {response.status}")
-        if is_broken(response):
-            raise FetchError("http", "the site shows its error page")
-        rules = response if response.status == 200 else response.replace(body=b"")
-        await super()._parse_robots(rules, netloc, request)
+    async def process_request(self, request: Request) -> None:
+        url = urlparse_cached(request)
+        if request.meta.get("dont_obey_robotstxt") or url.scheme not in ("http", "https"):
+            return
+        origin = f"{url.scheme}://{url.netloc}"
+        async with self._locks[origin]:
+            if origin not in self._rules:
+                self._rules[origin] = await self._read_rules(origin, request)
+        rules = self._rules[origin]
+        if isinstance(rules, FetchError):
+            detail = f"robots.txt could not be read ({rules.detail})"
+            raise self._refusal(request, rules.cause, detail)
+        if not rules.allowed(request.url, self._user_agent(request)):
+            self.crawler.stats.inc_value("robotstxt/forbidden")
+            raise self._refusal(request, Cause.ROBOTS, "robots.txt forbids it")
 
-    async def robot_parser(self, request: Request) -> RobotParser | None:
-        parser = await super().robot_parser(request)
-        if miss := self._unread.get(urlparse_cached(request).netloc):
-            raise FetchError(miss.cause, f"robots.txt could not be read ({miss.detail})")
+    def _user_agent(self, request: Request) -> str | bytes:
+        settings = self.crawler.settings
+        agent = settings["ROBOTSTXT_USER_AGENT"] or request.headers.get("User-Agent")
+        return agent or settings["USER_AGENT"] or "*"
+
+    def _refusal(self, request: Request, cause: Cause, detail: str) -> FetchError:
+        # prcrawl's spiders report it themselves. In `scrapy shell` nothing else would.
+        level = logging.DEBUG if self.site_crawl else logging.WARNING
+        logger.log(level, "%s was not requested: %s.", request.url, detail)
+        return FetchError(cause, detail)
+
+    async def _read_rules(self, origin: str, request: Request) -> RobotParser | FetchError:
+        try:
+            text = _rules_in(await self._download(f"{origin}/robots.txt"))
+        except Exception as error:
+            if (named := as_fetch_error(error)).cause != Cause.LOGIN:
+                return named
+            # A site that shows robots.txt only after a sign-in has no rules for visitors.
+            text = b""
+        parser: RobotParser = build_from_crawler(self._parser_class, self.crawler, text)
+        await self.crawler.signals.send_catch_log_async(
+            signals.robots_parsed, robotparser=parser, request=request
+        )
         return parser
 
-    def _robots_error(self, exc: Exception, netloc: str) -> None:
-        miss = as_fetch_error(exc)
-        # Rules behind a sign-in page are rules that do not exist.
-        if miss.cause != "login":
-            self._unread[netloc] = miss
-        super()._robots_error(exc, netloc)
+    async def _download(self, url: str) -> Response:
+        stats = self.crawler.stats
+        stats.inc_value("robotstxt/request_count")
+        request = Request(url, meta={"dont_obey_robotstxt": True}, callback=NO_CALLBACK)
+        response = await self.crawler.engine.download_async(request)
+        stats.inc_value("robotstxt/response_count")
+        stats.inc_value(f"robotstxt/response_status_count/{response.status}")
+        return response
 
-    def process_request_2(self, rp: RobotParser | None, request: Request) -> None:
-        try:
-            super().process_request_2(rp, request)
-        except IgnoreRequest:
-            raise FetchError("robots", "robots.txt forbids it") from None
+
+def _rules_in(response: Response) -> bytes:
+    """Return the text of robots.txt, which is empty if the site has none."""
+    if response.status >= 500 or response.status in (408, 429):
+        raise FetchError(Cause.HTTP, f"HTTP {response.status}")
+    if is_broken(response):
+        raise FetchError(Cause.HTTP, "the site shows its error page")
+    return response.body if response.status == 200 else b""

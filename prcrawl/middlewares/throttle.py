@@ -1,7 +1,10 @@
-"""When the host may be asked again, after it has refused."""
+"""Works out when a host may get the next request, after it has refused one."""
 
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from typing import Self
+
+from scrapy.settings import BaseSettings
 
 _LONGEST_GUESS = 900.0
 _SLOWEST = 30.0
@@ -10,7 +13,7 @@ _LEAST_SPACING = 0.05
 
 
 def seconds_until(retry_after: str | None) -> float | None:
-    """A Retry-After header holds seconds or a date."""
+    """Read a Retry-After header, which holds seconds or a date."""
     text = (retry_after or "").strip()
     if text.isascii() and text.isdigit():
         return float(text)
@@ -24,7 +27,7 @@ def seconds_until(retry_after: str | None) -> float | None:
 
 
 class Throttle:
-    """Times are on the caller's monotonic clock."""
+    """One host's pause and its slower pace afterwards. Times are on a monotonic clock."""
 
     def __init__(self, delay: float, first_wait: float, patience: float) -> None:
         self._delay = delay
@@ -39,6 +42,11 @@ class Throttle:
         self._recovery = 1.0
         self._last_sent = float("-inf")
 
+    @classmethod
+    def from_settings(cls, settings: BaseSettings) -> Self:
+        names = ("DOWNLOAD_DELAY", "PRCRAWL_BLOCK_WAIT", "PRCRAWL_BLOCK_PATIENCE")
+        return cls(*map(settings.getfloat, names))
+
     def wait_left(self, now: float) -> float:
         spaced = self._last_sent + self._delay + self._slowdown if self._slowdown else 0.0
         return max(self.paused_until, spaced) - now
@@ -46,31 +54,32 @@ class Throttle:
     def sent(self, now: float) -> None:
         self._last_sent = now
 
-    def refused(self, now: float, sent_at: float, asked_wait: float | None) -> float:
+    def refused(self, now: float, sent_at: float, retry_after: float | None) -> float:
         """Pause the host, and return the seconds that this adds to the pause."""
         if sent_at > self._refused_at:
             self._refusals += 1
             self._refused_at = now
             self._blocked_since = now if self._blocked_since is None else self._blocked_since
             self._slowdown = min(max(2 * self._slowdown, self._delay, _LEAST_SPACING), _SLOWEST)
-        elif asked_wait is None:
-            # It was under way when the pause began, so it is no news.
+        elif retry_after is None:
+            # The request was sent before the pause began, so its refusal adds nothing.
             return 0.0
         guess = min(self._first_wait * 2 ** min(self._refusals - 1, 20), _LONGEST_GUESS)
-        wait = guess if asked_wait is None else max(asked_wait, min(guess, 1.0))
+        wait = guess if retry_after is None else max(retry_after, min(guess, 1.0))
         if (
             now + wait - (now if self._blocked_since is None else self._blocked_since)
             > self.patience
         ):
             self.has_given_up = True
             return 0.0
-        # The longer the site made us wait, the more answers it takes to regain the pace.
+        # The longer the site made us wait, the more responses it takes to regain the pace.
         self._recovery = 0.5 ** (1 / max(10.0, 5 * wait))
         added = max(0.0, now + wait - max(now, self.paused_until))
         self.paused_until = max(self.paused_until, now + wait)
         return added
 
-    def answered(self, sent_at: float) -> None:
+    def succeeded(self, sent_at: float) -> None:
+        """Note a response that was no refusal, which brings the pace back a little."""
         if sent_at > self._refused_at:
             self._refusals, self._blocked_since = 0, None
             self._slowdown *= self._recovery

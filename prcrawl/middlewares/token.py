@@ -1,30 +1,33 @@
-"""Gives a request the token for just as long as it is in the downloader."""
+"""Adds the API token to a request for just as long as it is in the downloader."""
 
 from scrapy import Request
 from scrapy.http import Response
 
-from prcrawl.component import Component
-from prcrawl.spiders.base import SiteSpider
+from prcrawl.middlewares.base import Middleware
 
 
-class TokenMiddleware(Component[SiteSpider]):
-    """So no cache, retry, redirect or other middleware ever sees it."""
+class TokenMiddleware(Middleware):
+    """Runs next to the downloader, so that no cache, retry or redirect ever sees the token."""
 
     def process_request(self, request: Request) -> None:
-        if self.spider.token and request.url == self.spider.api_url:
-            request.headers["Authorization"] = f"Bearer {self.spider.token}"
+        if token := self._token_for(request):
+            request.headers["Authorization"] = f"Bearer {token}"
 
     def process_response(self, request: Request, response: Response) -> Response:
-        token = self.spider.token
-        if not (token and self._take_back(request)):
-            return response
+        token = self._remove_token(request)
         # A proxy's error page may quote the request.
-        is_quoted = response.status != 200 and token.encode() in response.body
+        is_quoted = token and response.status != 200 and token.encode() in response.body
         return response.replace(body=b"") if is_quoted else response
 
     def process_exception(self, request: Request, exception: Exception) -> None:
-        self._take_back(request)
+        self._remove_token(request)
 
-    def _take_back(self, request: Request) -> bool:
-        is_api = request.url == self.spider.api_url
-        return is_api and request.headers.pop(b"Authorization", None) is not None
+    def _token_for(self, request: Request) -> str:
+        crawl = self.site_crawl
+        return crawl.token if crawl and request.url == crawl.api_url else ""
+
+    def _remove_token(self, request: Request) -> str:
+        """Take the token out of the request's headers, and return it."""
+        if token := self._token_for(request):
+            request.headers.pop(b"Authorization", None)
+        return token

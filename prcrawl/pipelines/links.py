@@ -1,15 +1,12 @@
 """Give each link of a page its canonical URL, kind and target."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from prcrawl.component import Component
 from prcrawl.items import Commit, Link, Page, Pull
+from prcrawl.pipelines.base import Pipeline
 from prcrawl.pipelines.commit_titles import join_commit_titles
 from prcrawl.urls import Ref, canonical, classify, commit_id, is_sign_in, number_id, origin_of
-
-if TYPE_CHECKING:
-    from prcrawl.spiders.prs import PullsSpider  # noqa: F401
 
 _FULL_SHA_LENGTH = 40
 _SHORTEST_SHA = 7
@@ -18,21 +15,27 @@ _RELOAD = "Please reload this page"
 _HELP_PAGES = ("/managing-disruptive-comments/#hiding-a-comment", "//github.co/hiddenchars")
 
 
-class LinksPipeline(Component["PullsSpider"]):
+class LinksPipeline(Pipeline):
     def process_item(self, item: Any) -> Any:
-        if isinstance(item, Page) and not any(row.item for row in item.links):
-            item.links = normalise_links(item, self.spider.arguments.keep)
+        if isinstance(item, Page):
+            item.links = normalise_links(item, self.keep)
         return item
 
 
 def normalise_links(page: Page, keep: str) -> list[Link]:
+    """Return the page's link rows. Those with `item` set are from the store, and stay as is."""
     record = page.record
     shas = [event.target.rpartition("@")[2] for event in page.events if event.target]
     if isinstance(record, Pull):
         shas += [*record.commits, record.merge_commit or ""]
     elif isinstance(record, Commit):
         shas += [record.sha, *(record.parents or ())]
-    return tidy_links(page.links, record.url, keep, item=record.id, repo=record.repo, shas=shas)
+    stored = [link for link in page.links if link.item]
+    written = [link for link in page.links if not link.item]
+    added = tidy_links(written, record.url, keep, item=record.id, repo=record.repo, shas=shas)
+    for position, link in enumerate(added, stored[-1].position + 1 if stored else 0):
+        link.position = position
+    return stored + added
 
 
 def tidy_links(

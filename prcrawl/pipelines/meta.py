@@ -3,14 +3,11 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from prcrawl.component import Component
 from prcrawl.items import Meta, MetaGroup, Page
+from prcrawl.pipelines.base import Pipeline
 from prcrawl.urls import canonical
-
-if TYPE_CHECKING:
-    from prcrawl.spiders.prs import PullsSpider  # noqa: F401
 
 UNNAMED = "(unnamed)"
 
@@ -37,15 +34,18 @@ _VOLATILE = re.compile(
 _URL_NAMES = frozenset({"og:url", "og:image", "twitter:image", "twitter:image:src"})
 
 
-class MetaPipeline(Component["PullsSpider"]):
+class MetaPipeline(Pipeline):
     def process_item(self, item: Any) -> Any:
-        if isinstance(item, Page) and not any(row.item for row in item.meta):
-            item.meta = normalise_meta(item, self.spider.arguments.keep)
+        if isinstance(item, Page):
+            item.meta = normalise_meta(item, self.keep)
         return item
 
 
 def normalise_meta(page: Page, keep: str) -> list[Meta]:
-    return tidy_meta(page.meta, page.record.url, keep, item=page.record.id)
+    """Return the page's meta rows. Those with `item` set are from the store, and stay as is."""
+    written = [tag for tag in page.meta if not tag.item]
+    added = tidy_meta(written, page.record.url, keep, item=page.record.id)
+    return [tag for tag in page.meta if tag.item] + added
 
 
 def tidy_meta(tags: Iterable[Meta], page_url: str, keep: str, item: str = "") -> list[Meta]:

@@ -9,7 +9,7 @@ from prcrawl.scheduling.tasks import Task
 from prcrawl.scheduling.verdict import Verdict
 
 _POLL_SECONDS = 1.0
-# Timeouts that a node may stay away during a wait, which is time for a restart.
+# During a wait a node may be silent for this many timeouts, which leaves time for a restart.
 _PATIENCE = 4
 
 

@@ -1,4 +1,4 @@
-"""One Scrapyd node, through scrapyd-client. Importing this needs the `scrapyd` extra."""
+"""One Scrapyd node, through its JSON API. Importing this needs the `scrapyd` extra."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,23 +16,26 @@ PROJECT, SPIDER = "prcrawl", "prs"
 
 
 class NodeError(PrcrawlError):
-    """A node gave no usable answer."""
+    """A node gave no usable response."""
 
 
-class Node(ScrapydClient):  # type: ignore[misc]
-    """The client's own requests would wait for ever, and take a refusal for bad JSON."""
+class Node:
+    """Sends its own requests, since scrapyd-client's have no timeout and hide a wrong password."""
 
     def __init__(self, address: Address, timeout: float) -> None:
-        super().__init__(address.url, address.username, address.password)
+        self.url = address.url
+        # scrapyd-client also looks for the password in ~/.netrc.
+        self.auth = ScrapydClient(address.url, address.username, address.password).auth
         self.timeout = timeout
 
     def job_states(self) -> dict[str, str]:
-        listed = self.jobs(PROJECT)
+        listed = self._call("GET", "listjobs", params={"project": PROJECT})
         states = ("finished", "pending", "running")
         return {job["id"]: state for state in states for job in listed.get(state, ())}
 
     def start(self, job: str, fields: Sequence[tuple[str, str]]) -> None:
-        self.schedule(PROJECT, SPIDER, [("jobid", job), *fields])
+        form = [("jobid", job), *fields, ("project", PROJECT), ("spider", SPIDER)]
+        self._call("POST", "schedule", data=form)
 
     def log_url(self, job: str) -> str:
         return f"{self.url}/logs/{PROJECT}/{SPIDER}/{quote(job, safe='')}.log"
@@ -43,19 +46,13 @@ class Node(ScrapydClient):  # type: ignore[misc]
                 return Verdict("unknown", f"its log answers HTTP {response.status_code}")
             return read_verdict(line.decode(errors="replace") for line in response.iter_lines())
 
-    def _get(self, basename: str, params: Any = None) -> Any:
-        return self._call("GET", basename, params=params)
-
-    def _post(self, basename: str, data: Any) -> Any:
-        return self._call("POST", basename, data=data)
-
     def _call(self, method: str, basename: str, **options: Any) -> Any:
         with self._request(method, f"{self.url}/{basename}.json", **options) as response:
             try:
-                answer = response.json()
-                if answer["status"] == "ok":
-                    return answer
-                message = answer["message"].strip().splitlines()[-1]
+                result = response.json()
+                if result["status"] == "ok":
+                    return result
+                message = result["message"].strip().splitlines()[-1]
             except (ValueError, LookupError, TypeError, AttributeError):
                 raise NodeError(f"HTTP {response.status_code}, not Scrapyd's answer") from None
         hint = "; run scrapyd-deploy" if message == f"project '{PROJECT}' not found" else ""

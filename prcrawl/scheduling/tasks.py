@@ -25,7 +25,7 @@ class Task:
 
     @property
     def job_prefix(self) -> str:
-        """No repository's name has a `~`, which is safe in URLs, forms and file names."""
+        """The start of this task's job ids. `~` is safe in URLs, and in no repository's name."""
         part = self.shard.folder_name if self.shard else "all"
         return f"{self.repo.name.lower().replace('/', '~')}~{part}~"
 
@@ -33,7 +33,10 @@ class Task:
         return f"{self.job_prefix}{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
 
     def node_among(self, nodes: Collection[str], skipped: Collection[str] = ()) -> str:
-        """Shards are dealt along the repository's ranking. Only a skipped node's share moves."""
+        """Choose this task's node, which stays the same from night to night.
+
+        Shards go to the nodes in turn. Skipping a node moves only the tasks that were its own.
+        """
         ranking = _ranked(nodes, self.repo.name.lower())
         home = ranking[(self.shard.index - 1) % len(ranking) if self.shard else 0]
         if home not in skipped:
@@ -42,7 +45,7 @@ class Task:
 
 
 def _ranked(nodes: Iterable[str], key: str) -> list[str]:
-    """Rendezvous hashing."""
+    """Rank the nodes for a key by rendezvous hashing, so that adding one moves few tasks."""
     return sorted(nodes, key=lambda node: hashlib.sha256(f"{node} {key}".encode()).digest())
 
 

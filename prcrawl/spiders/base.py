@@ -1,17 +1,22 @@
-"""What the middlewares need of a spider, and how a spider asks for one more page."""
+"""The base of prcrawl's spiders, each of which keeps to one site."""
 
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from scrapy import Request, Spider
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
+from scrapy.settings import BaseSettings
 
+from prcrawl.addon import Addon
 from prcrawl.errors import FetchError
+from prcrawl.items import Cause
+from prcrawl.middlewares.base import is_engine_stopping
 from prcrawl.middlewares.responses import as_fetch_error
 from prcrawl.middlewares.throttle import Throttle
-from prcrawl.times import duration
-from prcrawl.urls import host_of, origin_of
+from prcrawl.plan.job import RepoJob
 from prcrawl.urls.site import Site
 
 
@@ -19,30 +24,36 @@ class SiteSpider(Spider):
     site: Site
     api_url = ""
     token = ""
+    # One job for each repository. A spider that only reads single pages has none.
+    jobs: Sequence[RepoJob] = ()
 
-    @property
-    def robots_url(self) -> str:
-        return f"{origin_of(self.site.base_url)}/robots.txt"
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        """Install prcrawl's components, so that the spider needs no project."""
+        super().update_settings(settings)
+        Addon().update_settings(settings)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        if not crawler.settings.frozen:
+            # `process.crawl(crawler)` sets the user's dicts again, after `update_settings`.
+            Addon().update_settings(crawler.settings)
+        return super().from_crawler(crawler, *args, **kwargs)
 
     @cached_property
     def throttle(self) -> Throttle:
-        names = ("DOWNLOAD_DELAY", "PRCRAWL_BLOCK_WAIT", "PRCRAWL_BLOCK_PATIENCE")
-        return Throttle(*map(self.settings.getfloat, names))
-
-    @property
-    def block_message(self) -> str:
-        host, patience = host_of(self.site.base_url), duration(self.throttle.patience)
-        return f"the rate limit of {host} would last more than {patience}, so try again later"
+        return Throttle.from_settings(self.settings)
 
     def is_stopping(self) -> bool:
-        return not self.crawler.engine.running
+        """Whether requests that are still waiting should be given up."""
+        return is_engine_stopping(self.crawler)
 
     def paused(self, seconds: float, *, is_new: bool) -> None:
-        """The site refused, and all requests wait this much longer."""
+        """Called when the site has refused a request, and all requests wait this much longer."""
 
-    def blocked(self) -> None:
-        """The site has refused for longer than it is worth waiting."""
-        raise FetchError("rate_limit", self.block_message)
+    def blocked(self, message: str) -> None:
+        """Called when the site's refusal would outlast PRCRAWL_BLOCK_PATIENCE."""
+        raise FetchError(Cause.RATE_LIMIT, message)
 
     def request(self, url: str, **options: Any) -> Request:
         """A request for a path or a public URL. The store, not a filter, prevents repeats."""
@@ -55,3 +66,15 @@ class SiteSpider(Spider):
             return await self.crawler.engine.download_async(request)
         except Exception as error:
             raise as_fetch_error(error) from None
+
+
+def has_feed_failed(crawler: Crawler) -> bool:
+    return any(name.startswith("feedexport/failed_count") for name in crawler.stats.get_stats())
+
+
+def exit_status(crawler: Crawler) -> int:
+    """Return 1 if a feed was not written or a repository's crawl did not finish, and else 0."""
+    jobs = crawler.spider.jobs if isinstance(crawler.spider, SiteSpider) else ()
+    is_unfinished = any(job.report.exit_status != 0 for job in jobs)
+    has_not_started = crawler.stats.get_value("finish_reason") == "start_error"
+    return int(is_unfinished or has_not_started or has_feed_failed(crawler))

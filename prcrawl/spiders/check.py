@@ -7,7 +7,7 @@ from typing import Literal
 
 from prcrawl.arguments.repo_names import RepoChoice
 from prcrawl.errors import FetchError, PrcrawlError
-from prcrawl.items import Page, Pull, Role
+from prcrawl.items import Cause, Page, Pull, Role
 from prcrawl.middlewares.responses import html_of
 from prcrawl.pages.branches import read_branches
 from prcrawl.pages.commit import read_commit
@@ -64,8 +64,8 @@ class Check:
     async def _list(self) -> Listing:
         try:
             html, url = await self._fetch(pulls_path(self.repo))
-        except FetchError as miss:
-            raise PrcrawlError(explain(self.repo, miss, self.site)) from None
+        except FetchError as error:
+            raise PrcrawlError(explain(self.repo, error, self.site)) from None
         listing = read_listing(html, url)
         self.repo, self.site.origin = listing.repo or self.repo, listing.origin or self.site.origin
         if listing.readable and None not in (listing.open_count, listing.closed_count):
@@ -90,11 +90,11 @@ class Check:
             path = Ref(kind, self.repo, number).path
             try:
                 html, url = await self._fetch(path)
-            except FetchError as miss:
-                if miss.cause in ("not_found", "deleted"):
+            except FetchError as error:
+                if error.cause in (Cause.NOT_FOUND, Cause.DELETED):
                     continue
                 self.findings.append(
-                    Finding(kind, "failed", miss.detail, self.site.public_url(path))
+                    Finding(kind, "failed", error.detail, self.site.public_url(path))
                 )
                 return None
             if (ref := ref_of(url, url)) and ref.kind == kind:
@@ -122,9 +122,9 @@ class Check:
         for kind, path in (("commit", ref.path), ("branches", branch_commits_path(ref.id))):
             try:
                 html, url = await self._fetch(path)
-            except FetchError as miss:
+            except FetchError as error:
                 self.findings.append(
-                    Finding(kind, "failed", miss.detail, self.site.public_url(path))
+                    Finding(kind, "failed", error.detail, self.site.public_url(path))
                 )
                 continue
             if kind == "commit":
@@ -143,11 +143,13 @@ def _judged(kind: str, page: Page) -> Finding:
     url = page.record.url
     # Fragments past this check's own small limit say nothing of the parsers.
     gaps = [
-        g for g in page.record.gaps if g.is_failure and (g.cause != "too_large" or g.url == url)
+        g for g in page.record.gaps if g.is_failure and (g.cause != Cause.TOO_LARGE or g.url == url)
     ]
     faults = sorted({f"{gap.part} ({gap.cause})" for gap in gaps})
     faults += [f"unknown row: {e.text}" for e in page.events if e.kind == "unknown"][:3]
     if not faults:
         return Finding(kind, "fits", f"{len(page.events)} events, {len(page.links)} links", url)
-    is_markup = not gaps or any(gap.cause in ("layout", "count", "loop") for gap in gaps)
+    is_markup = not gaps or any(
+        gap.cause in (Cause.LAYOUT, Cause.COUNT, Cause.LOOP) for gap in gaps
+    )
     return Finding(kind, "does not fit" if is_markup else "failed", "; ".join(faults), url)

@@ -15,16 +15,16 @@ from prcrawl.urls.site import Site
 Result = TypeVar("Result")
 
 
-class ErrandSpider(SiteSpider):
+class CoroutineSpider(SiteSpider):
     """Runs one coroutine. It has no name of its own, so `scrapy list` leaves it out."""
 
-    custom_settings = {"ITEM_PIPELINES": {}}  # noqa: RUF012
-    errand: Callable[[SiteSpider], Awaitable[Any]]
+    custom_settings = {"FEEDS": {}}  # noqa: RUF012
+    work: Callable[[SiteSpider], Awaitable[Any]]
     result: Any = PrcrawlError("interrupted")
 
     async def start(self) -> AsyncIterator[Any]:
         try:
-            self.result = await self.errand(self)
+            self.result = await self.work(self)
         except PrcrawlError as error:
             self.result = error
         return
@@ -36,13 +36,13 @@ def site_of(process: CrawlerProcessBase, base_url: str | None) -> Site:
     return Site(parse_value("base_url", chosen))
 
 
-def run_errand(
-    process: CrawlerProcessBase, site: Site, errand: Callable[[SiteSpider], Awaitable[Result]]
+def run_coroutine(
+    process: CrawlerProcessBase, site: Site, work: Callable[[SiteSpider], Awaitable[Result]]
 ) -> Result:
-    crawler = process.create_crawler(ErrandSpider)
-    process.crawl(crawler, name="errand", site=site, errand=errand)
+    crawler = process.create_crawler(CoroutineSpider)
+    process.crawl(crawler, name="fetch", site=site, work=work)
     process.start()
-    assert isinstance(crawler.spider, ErrandSpider)
+    assert isinstance(crawler.spider, CoroutineSpider)
     if isinstance(crawler.spider.result, PrcrawlError):
         raise crawler.spider.result
     result: Result = crawler.spider.result
@@ -60,11 +60,11 @@ def fetch_page(
             f"for Enterprise Server add --base-url https://{host_of(url)}"
         )
 
-    async def errand(spider: SiteSpider) -> tuple[str, str]:
+    async def work(spider: SiteSpider) -> tuple[str, str]:
         try:
             response = await spider.download(url)
             return html_of(response).decode("utf-8-sig", "replace"), site.public_url(response.url)
-        except FetchError as miss:
-            raise PrcrawlError(f"cannot read {url}: {miss.detail}") from None
+        except FetchError as error:
+            raise PrcrawlError(f"cannot read {url}: {error.detail}") from None
 
-    return run_errand(process, site, errand)
+    return run_coroutine(process, site, work)

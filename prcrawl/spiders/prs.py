@@ -2,29 +2,31 @@
 
 import logging
 import sys
-from collections.abc import AsyncIterator, Iterator, Sequence
-from pathlib import Path
+from collections.abc import AsyncIterator, Iterable, Iterator
 from typing import Any, Self
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import DontCloseSpider
+from scrapy.exceptions import CloseSpider, DontCloseSpider
 from scrapy.http import Response
-from scrapy.settings import BaseSettings
-from scrapy.utils.conf import closest_scrapy_cfg
 from twisted.python.failure import Failure
 
 from prcrawl.api.access import api_url, find_token, warn_of_token
-from prcrawl.arguments import Arguments, parse_arguments
+from prcrawl.arguments import Arguments, parse_arguments, parse_value
+from prcrawl.errors import FetchError
+from prcrawl.items import Page, Role
+from prcrawl.middlewares.responses import html_of
 from prcrawl.plan.job import RepoJob
-from prcrawl.plan.requests import PlanRequest
-from prcrawl.plan.run import Run
 from prcrawl.report.summary import closing_lines
 from prcrawl.scheduling.verdict import verdict_line
 from prcrawl.spiders.api import ApiSource
-from prcrawl.spiders.base import SiteSpider
+from prcrawl.spiders.base import SiteSpider, exit_status, has_feed_failed
 from prcrawl.spiders.pages import HtmlSource
+from prcrawl.spiders.reading import read_page
 from prcrawl.spiders.source import Source, item_requests_of
+from prcrawl.spiders.startup import check_components, crawl_arguments, fit_settings
+from prcrawl.store.folders import check_writable
+from prcrawl.urls import origin_of, ref_of
 from prcrawl.urls.site import Site
 
 logger = logging.getLogger(__name__)
@@ -33,116 +35,134 @@ logger = logging.getLogger(__name__)
 class PullsSpider(SiteSpider):
     name = "prs"
     arguments: Arguments
-    jobs: list[RepoJob]
+    # The repository that is being crawled.
     job: RepoJob
-    _batches: Iterator[Sequence[PlanRequest]]
     _source: Source
+    # None until `start` has run.
+    _batches: Iterator[Iterable[Request]] | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
-        arguments = parse_arguments(kwargs, crawler.settings)
-        # As attributes the arguments fill feed names such as %(repo)s.json.
         spider = super().from_crawler(crawler, *args, **kwargs)
-        spider.arguments = arguments
-        spider.site = Site(arguments.base_url)
-        spider.jobs = [
-            RepoJob(choice, arguments, spider.site, crawler.settings) for choice in arguments.repo
-        ]
-        spider.job = spider.jobs[0]
-        spider._batches = spider._all_batches()
-        spider._source = ApiSource(spider) if arguments.source == "api" else HtmlSource(spider)
-        if arguments.source == "api":
-            spider.api_url, spider.token = api_url(arguments.base_url), find_token(crawler.settings)
-            warn_of_token(spider.token)
-        _fit_settings(crawler.settings, arguments)
-        crawler.signals.connect(spider._next_batch, signals.spider_idle)
-        crawler.signals.connect(spider._count_request, signals.request_reached_downloader)
-        crawler.signals.connect(spider._crashed, signals.spider_error)
-        crawler.signals.connect(spider._crashed, signals.item_error)
-        crawler.signals.connect(spider._say_how_it_went, signals.engine_stopped)
+        given = crawl_arguments(spider, PullsSpider, kwargs)
+        # `scrapy fetch` and `parse` replace `start`, and `scrapy shell` freezes the settings first.
+        if cls.start.__module__.startswith("scrapy.") or (crawler.settings.frozen and not given):
+            values = {
+                name: parse_value(name, given[name]) for name in {"keep", "render"} & {*given}
+            }
+            spider.arguments = Arguments(repo=(), **values)
+        else:
+            spider._prepare_crawl(parse_arguments(given, crawler.settings))
         return spider
 
-    @property
-    def run(self) -> Run | None:
-        return self.job.run
+    @classmethod
+    def handles_request(cls, request: Request) -> bool:
+        """Let `scrapy parse URL` find this spider. A subclass would make the choice ambiguous."""
+        return cls is PullsSpider and ref_of(request.url, origin_of(request.url)) is not None
 
-    def is_stopping(self) -> bool:
-        return self.job.is_stopped or super().is_stopping()
+    def _prepare_crawl(self, arguments: Arguments) -> None:
+        """Refuse whatever would make the crawl fail later, and set up a job for each repository."""
+        self.arguments = arguments
+        self.site = Site(arguments.base_url)
+        if arguments.source == "api":
+            self.api_url, self.token = api_url(arguments.base_url), find_token(self.settings)
+            warn_of_token(self.token)
+        check_components(self.settings)
+        check_writable(arguments.output)
+        fit_settings(self.settings, arguments)
+        self.jobs = [RepoJob(each, arguments, self.site, self.settings) for each in arguments.repo]
+        self.job = self.jobs[0]
+        self._source = (ApiSource if arguments.source == "api" else HtmlSource)(self)
+        connect = self.crawler.signals.connect
+        connect(self._next_batch, signals.spider_idle)
+        connect(self._count_request, signals.request_reached_downloader)
+        connect(self._crashed, signals.spider_error)
+        connect(self._crashed, signals.item_error)
+        connect(self._log_summary, signals.engine_stopped)
 
-    def _has_feed_failed(self) -> bool:
-        stats = self.crawler.stats.get_stats()
-        return any(name.startswith("feedexport/failed_count") for name in stats)
-
-    def exit_status(self) -> int:
-        return int(self._has_feed_failed() or any(job.report.exit_status != 0 for job in self.jobs))
-
-    async def start(self) -> AsyncIterator[Request]:
-        for request in self._source.requests(next(self._batches, ())):
+    async def start(self) -> AsyncIterator[Any]:
+        self._batches = self._all_batches()
+        for request in next(self._batches, ()):
             yield request
 
+    async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Page]:
+        """Read one pull request, issue or commit. Only `scrapy parse` uses this callback."""
+        origin = origin_of(response.url)
+        if not self.jobs:
+            self.site = Site(origin)
+        try:
+            if ref := ref_of(response.url, origin):
+                yield await read_page(self, ref, html_of(response), lambda _: Role.SELECTED)
+            else:
+                logger.error("%s is not a pull request, an issue or a commit.", response.url)
+        except FetchError as error:
+            logger.error("Cannot read %s: %s.", response.url, error.detail)
+
     def _next_batch(self) -> None:
-        if batch := next(self._batches, None):
-            for request in self._source.requests(batch):
+        """Send the next batch once the last is done. At the end, give the true reason."""
+        if self._batches and (batch := next(self._batches, None)) is not None:
+            for request in batch:
                 self.crawler.engine.crawl(request)
             raise DontCloseSpider
+        outcomes = {job.report.outcome for job in self.jobs}
+        if outcomes != {"finished"}:
+            raise CloseSpider("incomplete" if outcomes <= {"finished", "incomplete"} else "stopped")
 
-    def _all_batches(self) -> Iterator[Sequence[PlanRequest]]:
+    def _all_batches(self) -> Iterator[Iterable[Request]]:
         for job in self.jobs:
             self.job = job
-            yield from job.batches()
-            job.finish()
+            for batch in job.batches():
+                yield self._source.requests(batch)
+            self.finish_job()
 
-    def finish(self) -> None:
-        """Write out a repository that was cut short. A second call does nothing."""
-        if self.job.report.finished_at is None:
-            self.job.finish()
+    def finish_job(self) -> None:
+        """Write the current repository's tables and count them, unless that is done already."""
+        if self._batches is None or self.job.report.finished_at is not None:
+            return
+        self.job.finish()
+        report, stats = self.job.report, self.crawler.stats
+        stats.inc_value(f"prcrawl/repos/{report.outcome}")
+        stats.inc_value("prcrawl/failures", len(report.failures))
+        stats.inc_value("prcrawl/incomplete", report.incomplete)
+        for table, count in report.counts.items():
+            stats.inc_value(f"prcrawl/rows/{table}", count)
 
     def closed(self, reason: str) -> None:
-        self.finish()
+        # The store's pipeline has done this, unless another pipeline failed to close before it.
+        self.finish_job()
+
+    def is_stopping(self) -> bool:
+        return (bool(self.jobs) and self.job.is_stopped) or super().is_stopping()
 
     def paused(self, seconds: float, *, is_new: bool) -> None:
-        waits = self.job.report.waits
-        waits["count"] += is_new
-        waits["seconds"] = round(waits["seconds"] + seconds, 1)
+        if self.jobs:
+            waits = self.job.report.waits
+            waits["count"] += is_new
+            waits["seconds"] = round(waits["seconds"] + seconds, 1)
 
-    def blocked(self) -> None:
-        self.job.stop(self.block_message)
+    def blocked(self, message: str) -> None:
+        if self.jobs:
+            self.job.stop(message)
+        else:
+            super().blocked(message)
 
     def _crashed(self, failure: Failure, response: Response | Failure | None) -> None:
-        """Scrapy logs an exception and goes on. The page must not pass for read."""
+        """Fail the pages behind an exception, which Scrapy would only log."""
         self.job.crashed(item_requests_of(getattr(response, "request", None)), failure.value)
 
     def _count_request(self, request: Request) -> None:
         self.job.report.requests += not request.meta.get("playwright")
 
-    def _say_how_it_went(self) -> None:
+    def _log_summary(self) -> None:
         for job in self.jobs:
-            folder = job.folder
             if job.report.finished_at is None:
                 logger.warning("%s: not started.", job.report.repo)
                 continue
-            for level, line in closing_lines(job.report, folder):
+            for level, line in closing_lines(job.report, job.folder):
                 logger.log(level, "%s", line)
-        if self._has_feed_failed():
+        if has_feed_failed(self.crawler):
             logger.error("A feed could not be written. The store is safe, so run this again.")
         if self.arguments.job:
             # Not logged, so that no log level hides it. A job's standard error goes to its log.
             reports = [job.report for job in self.jobs]
-            print(verdict_line(reports, self.exit_status()), file=sys.stderr)
-
-
-def _fit_settings(settings: BaseSettings, arguments: Arguments) -> None:
-    if arguments.shard:
-        # Together the shards go at one crawl's pace. A delay given with -s outranks this.
-        delay = settings.getfloat("DOWNLOAD_DELAY") * arguments.shard.count
-        settings.set("DOWNLOAD_DELAY", delay, priority="spider")
-    # There is one host, and a request that waits in the downloader delays Ctrl-C.
-    concurrency = settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
-    settings.set("CONCURRENT_REQUESTS", concurrency, priority="project")
-    if not closest_scrapy_cfg():
-        # Outside a project, Scrapy would find no place for a relative folder, and cache nothing.
-        folder = Path(".scrapy", settings["HTTPCACHE_DIR"]).resolve()
-        settings.set("HTTPCACHE_DIR", str(folder), priority="cmdline")
-    if settings.get("JOBDIR"):
-        logger.warning("JOBDIR is ignored: the store already lets the same command go on.")
-        settings.set("JOBDIR", None, priority="cmdline")
+            print(verdict_line(reports, exit_status(self.crawler)), file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Fetches what a page leaves for later, and hands it all to the page's parser."""
+"""Reads a page whole: fetches its fragments, renders it if need be, and calls its parser."""
 
 from collections.abc import Callable
 from functools import cache
@@ -56,14 +56,14 @@ async def read_whole_pull(
         try:
             response = await spider.download(fragment.url, headers=_FRAGMENT_HEADERS)
             reader.add(fragment, html_of(response))
-        except FetchError as miss:
-            if miss.cause == Cause.STOPPED:
+        except FetchError as error:
+            if error.cause == Cause.STOPPED:
                 raise
-            # What robots.txt forbids was no request.
-            requests_left += miss.cause == "robots"
-            reader.skip(fragment, miss.gap_cause)
+            # A fragment that robots.txt forbids was never requested, so it does not count.
+            requests_left += error.cause == Cause.ROBOTS
+            reader.skip(fragment, error.gap_cause)
         fragment = reader.next_fragment()
     while fragment:
-        reader.skip(fragment, "too_large")
+        reader.skip(fragment, Cause.TOO_LARGE)
         fragment = reader.next_fragment()
     return reader.page(), requests_left

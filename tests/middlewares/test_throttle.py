@@ -43,6 +43,6 @@ def test_the_pace_is_slower_afterwards_and_comes_back():
     host.sent(31)
     assert host.wait_left(31) == 2
     for _ in range(2000):
-        host.answered(31)
+        host.succeeded(31)
     assert host.wait_left(31) <= 0
     assert host.refused(40, 39, None) == 60

@@ -1,0 +1,51 @@
+"""The add-on that installs prcrawl's components and defaults beneath a user's own settings."""
+
+from typing import Any
+
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from scrapy.utils.misc import load_object
+from scrapy.utils.python import global_object_name
+
+from prcrawl import settings as defaults
+
+# Scrapy replaces a whole dict when a user sets one of these, so the add-on merges them by key.
+_MERGED = frozenset(
+    {
+        "ADDONS",
+        "DOWNLOADER_MIDDLEWARES",
+        "DOWNLOAD_HANDLERS",
+        "DOWNLOAD_SLOTS",
+        "EXTENSIONS",
+        "FEED_EXPORTERS",
+        "ITEM_PIPELINES",
+    }
+)
+_PRIORITY = SETTINGS_PRIORITIES["addon"]
+
+
+class Addon:
+    def update_settings(self, settings: BaseSettings) -> None:
+        """Add what `prcrawl.settings` defines and `settings` lacks. It is safe to repeat."""
+        for name in filter(str.isupper, vars(defaults)):
+            default, priority = getattr(defaults, name), settings.getpriority(name) or 0
+            if name in _MERGED:
+                merged = _merge(default, settings.getdict(name))
+                settings.set(name, merged, max(priority, _PRIORITY))
+            elif priority < _PRIORITY:
+                settings.set(name, default, _PRIORITY)
+
+
+def _merge(ours: dict[Any, Any], theirs: dict[Any, Any]) -> dict[Any, Any]:
+    """The user's entry wins, whether it names a component by its path or by its class."""
+    named = set(map(_path, theirs))
+    return {key: value for key, value in ours.items() if _path(key) not in named} | theirs
+
+
+def _path(component: Any) -> str:
+    return component if isinstance(component, str) else global_object_name(component)
+
+
+def count_enabled(settings: BaseSettings, name: str, kind: type | tuple[type, ...]) -> int:
+    """Count the components in the setting `name` that are of this class or a subclass."""
+    components = map(load_object, settings.get_component_priority_dict_with_base(name))
+    return sum(isinstance(each, type) and issubclass(each, kind) for each in components)

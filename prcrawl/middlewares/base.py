@@ -1,0 +1,55 @@
+"""The base of the middlewares, and what they use of prcrawl's own spiders."""
+
+from typing import Any, Protocol, Self, cast
+
+from scrapy import Spider
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from prcrawl.errors import FetchError
+from prcrawl.items import Cause
+from prcrawl.middlewares.throttle import Throttle
+from prcrawl.urls.site import Site
+
+
+class SiteCrawl(Protocol):
+    """A spider that keeps to one site. `spiders.base.SiteSpider` describes each member."""
+
+    crawler: Crawler
+    site: Site
+    api_url: str
+    token: str
+
+    @property
+    def throttle(self) -> Throttle: ...
+    def is_stopping(self) -> bool: ...
+    def paused(self, seconds: float, *, is_new: bool) -> None: ...
+    def blocked(self, message: str) -> None: ...
+    async def download(self, url: str, **options: Any) -> Response: ...
+
+
+def as_site_crawl(spider: Spider | None) -> SiteCrawl | None:
+    return cast("SiteCrawl", spider) if isinstance(getattr(spider, "site", None), Site) else None
+
+
+def is_engine_stopping(crawler: Crawler) -> bool:
+    return crawler.engine.start_time is not None and not crawler.engine.running
+
+
+class Middleware:
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    @property
+    def site_crawl(self) -> SiteCrawl | None:
+        """The running spider, or None if it is not tied to a site, as in `scrapy shell`."""
+        return as_site_crawl(self.crawler.spider)
+
+    def refuse_if_stopping(self) -> None:
+        crawl = self.site_crawl
+        if crawl.is_stopping() if crawl else is_engine_stopping(self.crawler):
+            raise FetchError(Cause.STOPPED, "the crawl is stopping")

@@ -1,0 +1,118 @@
+"""The work behind `prcrawl.crawl`, which runs a crawl from a script or a notebook.
+
+The crawl runs in a child process, because Twisted's reactor starts only once in a process and
+cannot share a notebook's event loop.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import cloudpickle  # type: ignore[import-untyped]
+import msgspec
+from scrapy.crawler import AsyncCrawlerProcess
+from scrapy.settings import Settings
+from scrapy.utils.misc import load_object
+
+from prcrawl.arguments import parse_arguments
+from prcrawl.arguments.python_values import as_texts
+from prcrawl.errors import BadArgumentError, PrcrawlError
+
+_INPUT, _OUTPUT = "input.pickle", "output.pickle"
+
+
+class CrawlResult(dict[str, Any]):
+    """What one repository's run.json holds. Each key is also an attribute, such as `.outcome`."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+class CrawlResults(list[CrawlResult]):
+    """The results of several repositories, in the order in which they were given."""
+
+    @property
+    def outcome(self) -> str:
+        """The first outcome that is not `finished`, if there is one."""
+        return next((each.outcome for each in self if each.outcome != "finished"), "finished")
+
+
+def run_crawl(
+    arguments: Mapping[str, object], settings: Mapping[str, Any]
+) -> CrawlResult | CrawlResults:
+    texts, overrides = as_texts(arguments), _with_local_classes(settings)
+    parse_arguments(texts, Settings(overrides))
+    try:
+        # Unlike pickle, cloudpickle can send a class that the script or notebook defines.
+        pickled = cloudpickle.dumps((texts, overrides))
+    except (TypeError, pickle.PicklingError) as error:
+        raise BadArgumentError(f"the settings cannot be sent to the crawl: {error}") from None
+    with TemporaryDirectory(prefix="prcrawl-") as folder:
+        Path(folder, _INPUT).write_bytes(pickled)
+        status = _run_child(folder)
+        if not Path(folder, _OUTPUT).exists():
+            raise PrcrawlError(f"the crawl ended with status {status}; its log says why")
+        reports = pickle.loads(Path(folder, _OUTPUT).read_bytes())
+    if isinstance(reports, PrcrawlError):
+        raise reports
+    results = CrawlResults(map(CrawlResult, reports))
+    return results[0] if len(results) == 1 else results
+
+
+def _with_local_classes(value: Any) -> Any:
+    """Replace each path into `__main__` with its class, which the child could not import."""
+    if isinstance(value, Mapping):
+        return {_with_local_classes(key): _with_local_classes(each) for key, each in value.items()}
+    return load_object(value) if isinstance(value, str) and value.startswith("__main__.") else value
+
+
+def _run_child(folder: str) -> int:
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(str(path) or "." for path in sys.path)}
+    command = [sys.executable, "-P", "-m", __name__, folder]
+    # In its own session the child does not get Ctrl-C twice, which would end it with no tables.
+    with subprocess.Popen(command, env=env, start_new_session=True) as child:
+        try:
+            return child.wait()
+        except KeyboardInterrupt:
+            child.terminate()
+            child.wait()
+            raise
+
+
+def _crawl_in_child(arguments: dict[str, str], overrides: dict[str, Any]) -> list[dict[str, Any]]:
+    from prcrawl.commands.crawl import run_spider
+    from prcrawl.extensions.console import set_up_logging
+    from prcrawl.spiders.base import has_feed_failed
+    from prcrawl.spiders.prs import PullsSpider
+
+    settings = Settings()
+    settings.setmodule("prcrawl.settings")
+    settings.update(overrides, priority="cmdline")
+    set_up_logging(settings)
+    crawler = run_spider(AsyncCrawlerProcess(settings), PullsSpider, arguments)
+    spider = crawler.spider
+    assert isinstance(spider, PullsSpider)
+    if has_feed_failed(crawler):
+        raise PrcrawlError("a feed could not be written; the log says why, and the store is safe")
+    return [msgspec.json.decode(msgspec.json.encode(job.report)) for job in spider.jobs]
+
+
+def _main(folder: Path) -> None:
+    result: object
+    try:
+        result = _crawl_in_child(*pickle.loads((folder / _INPUT).read_bytes()))
+    except PrcrawlError as error:
+        result = error
+    (folder / _OUTPUT).write_bytes(pickle.dumps(result))
+
+
+if __name__ == "__main__":
+    _main(Path(sys.argv[1]))
