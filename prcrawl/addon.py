@@ -7,6 +7,7 @@ from scrapy.utils.misc import load_object
 from scrapy.utils.python import global_object_name
 
 from prcrawl import settings as defaults
+from prcrawl.errors import BadArgumentError
 
 # Scrapy replaces a whole dict when a user sets one of these, so the add-on merges them by key.
 _MERGED = frozenset(
@@ -47,5 +48,8 @@ def _path(component: Any) -> str:
 
 def count_enabled(settings: BaseSettings, name: str, kind: type | tuple[type, ...]) -> int:
     """Count the components in the setting `name` that are of this class or a subclass."""
-    components = map(load_object, settings.get_component_priority_dict_with_base(name))
+    try:
+        components = list(map(load_object, settings.get_component_priority_dict_with_base(name)))
+    except (ModuleNotFoundError, NameError) as error:
+        raise BadArgumentError(f"{name} names a class that cannot be loaded: {error}") from None
     return sum(isinstance(each, type) and issubclass(each, kind) for each in components)

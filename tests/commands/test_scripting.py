@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ import pytest
 import prcrawl
 from prcrawl.arguments.python_values import as_texts
 from prcrawl.errors import BadArgumentError
-from tests.helpers.running import UNPACED
+from tests.helpers.running import UNPACED, wait_until
 from tests.standin import Repo, StandIn, pull
 
 WITH_LOCAL_PIPELINE = f"""
@@ -97,3 +98,14 @@ def test_a_bare_crawler_process_is_polite_and_stores(github, user):
     assert {each.headers["User-Agent"].split("/")[0] for each in github.requests} == {"prcrawl"}
     assert "Telnet console listening" not in log
     assert user.output("o/r").selected == [1, 2]
+
+
+def test_ctrl_c_in_a_script_keeps_what_was_read(user):
+    slow = {"DOWNLOAD_DELAY": 0.1, "AUTOTHROTTLE_ENABLED": False}
+    with StandIn(Repo("o/r", [pull(number) for number in range(1, 100)])) as github:
+        code = f"import prcrawl; prcrawl.crawl('o/r', base_url='{github.url}', settings={slow})"
+        with user.start_python("-c", code, fresh=True) as script:
+            wait_until((user.output("o/r").folder / "run.json").exists, "the store")
+            script.send_signal(signal.SIGINT)
+            assert "KeyboardInterrupt" in script.communicate()[1]
+    assert user.output("o/r").report["outcome"] == "interrupted"

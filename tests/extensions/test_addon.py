@@ -91,6 +91,12 @@ def test_a_crawl_needs_the_store_or_a_subclass_of_it():
     check_components(resolved({"ITEM_PIPELINES": {StorePipeline: None, subclass: 900}}))
 
 
+@pytest.mark.parametrize("path", ["no.Such", "prcrawl.items.NoSuch"])
+def test_a_misspelt_component_is_named(path):
+    with pytest.raises(BadArgumentError, match="ITEM_PIPELINES names a class that cannot"):
+        check_components(resolved({"ITEM_PIPELINES": {path: 1}}))
+
+
 def test_a_feed_needs_its_extension():
     off = {"prcrawl.extensions.feeds.ReplayFeedExporter": None}
     with pytest.raises(BadArgumentError, match="ReplayFeedExporter"):
