@@ -79,8 +79,8 @@ EXTENSIONS = {
     "prcrawl.extensions.progress.ProgressBar": 0,
 }
 FEED_EXPORTERS = {
-    "csv": "prcrawl.export.feed_exporters.SpreadsheetExporter",
-    "xml": "prcrawl.export.feed_exporters.WellFormedXmlExporter",
+    "csv": "prcrawl.export.spreadsheet.SpreadsheetExporter",
+    "xml": "prcrawl.export.xml_text.WellFormedXmlExporter",
 }
 FEED_EXPORT_ENCODING = "utf-8"
 

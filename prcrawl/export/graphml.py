@@ -1,10 +1,10 @@
 """Writes the relations as a GraphML graph, for Gephi and NetworkX."""
 
-import re
 from collections.abc import Iterator
 from typing import BinaryIO
 from xml.sax.saxutils import escape, quoteattr
 
+from prcrawl.export.xml_text import NOT_XML
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import Nodes, short_id
@@ -29,12 +29,10 @@ _ATTRIBUTES = {
         "inherited": "boolean",
     },
 }
-# XML 1.0 cannot hold these, even as character references.
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def write_graphml(store: Store, file: BinaryIO) -> None:
-    file.writelines(f"{_NOT_XML.sub('�', line)}\n".encode() for line in _lines(store))
+    file.writelines(f"{NOT_XML.sub('�', line)}\n".encode() for line in _lines(store))
 
 
 def _lines(store: Store) -> Iterator[str]:

@@ -34,13 +34,10 @@ def write_csv(file: BinaryIO, columns: Sequence[str], rows: Iterable[Mapping[str
     text.detach()
 
 
-class PullsCsvExporter(CsvItemExporter):
-    """The flat `pulls` table, for `-O prs.csv`."""
+class SpreadsheetExporter(CsvItemExporter):
+    """CSV with a byte-order mark, a single header, and no cell that runs as a formula."""
 
     def __init__(self, file: BytesIO, **options: Any) -> None:
-        options["fields_to_export"] = options.get("fields_to_export") or [
-            each.name for each in fields(Pull)
-        ]
         is_appending = getattr(file, "seekable", bool)() and file.tell() > 0
         if is_appending:
             options["include_headers_line"] = False
@@ -49,9 +46,23 @@ class PullsCsvExporter(CsvItemExporter):
         super().__init__(file, **options)
 
     def start_exporting(self) -> None:
-        # Scrapy waits for the first item, so an empty selection would have no columns.
-        self._headers_not_written = False
-        self._write_headers_and_set_fields_to_export({})
+        # Scrapy writes the header with the first item, so an empty feed would have no columns.
+        if self.include_headers_line and self.fields_to_export:
+            self.csv_writer.writerow(column_names(self.fields_to_export))
+            self.include_headers_line = False
 
     def serialize_field(self, field: Any, name: str, value: Any) -> Any:
-        return cell(value)
+        return cell(field["serializer"](value) if "serializer" in field else value)
+
+
+def column_names(fields: Any) -> list[str]:
+    """The header for a feed's `fields`, which is a list, or a dict that renames them."""
+    return list(fields.values() if isinstance(fields, Mapping) else fields)
+
+
+class PullsCsvExporter(SpreadsheetExporter):
+    """A `SpreadsheetExporter` whose columns are those of `pulls` unless others are given."""
+
+    def __init__(self, file: BytesIO, **options: Any) -> None:
+        columns = options.pop("fields_to_export", None) or [each.name for each in fields(Pull)]
+        super().__init__(file, fields_to_export=columns, **options)

@@ -15,7 +15,7 @@ from w3lib.url import file_uri_to_path
 
 from prcrawl.arguments import nearest
 from prcrawl.errors import BadArgumentError, PrcrawlError
-from prcrawl.export.feed_exporters import column_names
+from prcrawl.export.spreadsheet import column_names
 from prcrawl.store.folders import check_writable
 
 Options = dict[str, Any]

@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 
 from prcrawl.arguments.selection import Selection
-from prcrawl.items import Pull
+from prcrawl.items import ROW_TABLES, Pull
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.frontier import selected_ids
 from prcrawl.store.pages import load_page
 
-FEED_FIELDS = (*(each.name for each in fields(Pull)), "events", "links", "meta", "relations")
+FEED_FIELDS = (*(each.name for each in fields(Pull)), *ROW_TABLES, "relations")
 
 
 class NestedPull(dict[str, Any]):
@@ -26,6 +26,6 @@ def nested_pulls(folder: Path, selection: Selection) -> Iterator[NestedPull]:
         edges = Edges(store)
         for item in reversed(list(selected_ids(store, selection))):
             if page := load_page(store, item):
-                nested = {"events": page.events, "links": page.links, "meta": page.meta}
+                nested = {table: getattr(page, table) for table in ROW_TABLES}
                 rest = msgspec.to_builtins(nested | {"relations": edges.touching(item)})
                 yield NestedPull(msgspec.to_builtins(page.record) | rest)

@@ -13,13 +13,20 @@ from prcrawl.plan.circuit_breaker import CircuitBreaker
 from prcrawl.plan.open_list import OpenList
 from prcrawl.plan.progress import Progress
 from prcrawl.plan.refresh import Refresh
-from prcrawl.plan.requests import BranchesRequest, ItemRequest, ReplayRequest, Steps
+from prcrawl.plan.requests import (
+    BranchesRequest,
+    ItemRequest,
+    PlanRequest,
+    Purpose,
+    ReplayRequest,
+    Steps,
+)
 from prcrawl.store.crawl_state import CrawlState, describe_gap
 from prcrawl.store.pages import StoredItem
 from prcrawl.store.rereads import merge_reads
 from prcrawl.store.runs import Problem, RunReport
 from prcrawl.times import now
-from prcrawl.urls import Ref, host_of, ref_of, same_repo
+from prcrawl.urls import Ref, host_of, parse_id, ref_of, same_repo
 from prcrawl.urls.paths import branch_commits_path, is_login_url
 from prcrawl.urls.site import Site
 
@@ -88,10 +95,15 @@ class Run:
         return selected
 
     def promote(self, ids: Iterable[str], role: Role) -> Steps[None]:
-        """Raise stored pages to this role. They pass the pipelines, which may treat it apart."""
-        items = filter(None, map(self.state.item, dict.fromkeys(ids)))
-        pages = (self.state.page(i.id) for i in items if i.role < role and not i.dropped)
-        yield [ReplayRequest(_in_role(page, role)) for page in pages if page]
+        """Raise stored pages to this role. The pipelines see them again, and may decide anew."""
+        requests: list[PlanRequest] = []
+        for item in filter(None, map(self.state.item, dict.fromkeys(ids))):
+            if item.dropped and item.dropped <= role and (ref := parse_id(item.id)):
+                purpose: Purpose = "select" if role == Role.SELECTED else "follow"
+                requests.append(ItemRequest(replace(ref, kind=item.kind), purpose))
+            elif item.role < role and not item.dropped and (page := self.state.page(item.id)):
+                requests.append(ReplayRequest(_in_role(page, role)))
+        yield requests
 
     def role_of(self, request: ItemRequest, record: Record) -> Role:
         """Return the role in which a record will be stored. A role is never lowered."""

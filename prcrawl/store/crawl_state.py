@@ -103,7 +103,7 @@ class CrawlState:
             db.execute("DELETE FROM failures WHERE id = ?", (record.id,))
             stub.updated_at, stub.timeline_count = page.updated_at, page.timeline_count
             write_page(db, stub, self.run)
-            db.execute("UPDATE items SET dropped = 1 WHERE id = ?", (record.id,))
+            db.execute("UPDATE items SET dropped = ? WHERE id = ?", (page.role + 1, record.id))
 
     def note_pipelines(self, names: list[str]) -> None:
         """Read the dropped pages again if the pipelines are not those that dropped them."""

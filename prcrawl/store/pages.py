@@ -57,7 +57,8 @@ class StoredItem:
     complete: bool
     flawed: bool
     stale: bool
-    dropped: bool
+    # 0, or one more than the role in which a pipeline dropped it.
+    dropped: int
     updated_at: str | None
     timeline_count: int | None
     parser_version: int

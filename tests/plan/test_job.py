@@ -56,6 +56,12 @@ def test_the_last_that_a_pipeline_sees_of_a_page_is_what_is_stored(offline, argu
     assert len(output.numbers) == len(set(output.numbers))
 
 
+def test_a_pipeline_that_drops_what_is_not_selected_loses_none_that_is(offline):
+    crawl = offline(merged(1, 2, 7, 8, 9))
+    crawl.pipeline = lambda page: page.record.selected
+    assert crawl(limit=2).selected == [8, 9]
+
+
 def test_an_exception_in_the_plan_stops_the_job_and_is_named(offline, monkeypatch):
     monkeypatch.setattr(job, "follow", lambda run: 1 / 0)
     output = offline(merged(1))()
