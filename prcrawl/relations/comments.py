@@ -7,7 +7,7 @@ from functools import cache
 from typing import Literal
 
 from prcrawl.relations.text.markdown import read_prose
-from prcrawl.urls import REPO_PATTERN, number_id, ref_of
+from prcrawl.relations.text.references import references
 
 NoticeKind = Literal["created", "failed", "asked"]
 
@@ -147,7 +147,6 @@ RULES = [
 
 _CUES = {cue for rule in RULES for cue in rule.cue.split("|")}
 _SHORTEST_CUES = [cue for cue in _CUES if not any(other in cue for other in _CUES - {cue})]
-_FULL_NUMBER = re.compile(rf"({REPO_PATTERN})?(?:#|GH-)(\d+)", re.IGNORECASE)
 _NOT_A_BRANCH = frozenset({"and", "to", "please", "cancel"})
 _LONGEST_TEXT = 200
 
@@ -170,11 +169,14 @@ def read_comment(repo: str, body: str | None, host: str = "github.com") -> list[
         if not (rule.fallback and any(notice.kind == rule.kind for _, notice in found)):
             for match in rule.matches(text):
                 found += ((match.start(), each) for each in _notices(rule, match, repo, host))
-    with_branch = {notice.backport for _, notice in found if notice.branch and notice.backport}
+    with_branch = {
+        notice.backport.lower() for _, notice in found if notice.branch and notice.backport
+    }
     distinct: dict[tuple[object, ...], Notice] = {}
     for _, notice in sorted(found, key=lambda pair: pair[0]):
-        if notice.branch or notice.backport not in with_branch:
-            distinct.setdefault((notice.kind, notice.branch, notice.backport), notice)
+        backport = (notice.backport or "").lower()
+        if notice.branch or backport not in with_branch:
+            distinct.setdefault((notice.kind, notice.branch, backport), notice)
     return list(distinct.values())
 
 
@@ -193,8 +195,8 @@ def _notices(rule: Rule, match: re.Match[str], repo: str, host: str) -> Iterator
     groups = match.groupdict()
     names = (name.rstrip("./") for name in re.findall(_NAME, groups.get("branches") or ""))
     branches = [name for name in names if name.lower() not in _NOT_A_BRANCH]
-    written = re.findall(_REF, groups.get("backports") or "", re.IGNORECASE)
-    backports = [found for each in written if (found := _id_of(each, repo, host))]
+    written = groups.get("backports") or ""
+    backports = [reference.id_from(repo) for reference in references(written, host)]
     if (written and not backports) or (groups.get("branches") and not branches):
         return
     words = " ".join(match[0].split())[:_LONGEST_TEXT]
@@ -202,10 +204,3 @@ def _notices(rule: Rule, match: re.Match[str], repo: str, host: str) -> Iterator
     for backport in told or [None]:
         for branch in branches if branches and len(backports) < 2 else [None]:
             yield Notice(rule.kind, branch, backport, rule.name, words)
-
-
-def _id_of(written: str, repo: str, host: str) -> str | None:
-    if match := _FULL_NUMBER.fullmatch(written):
-        return number_id(match[1] or repo, int(match[2]))
-    ref = ref_of(written, f"https://{host}/") if "://" in written else None
-    return ref.id if ref else None

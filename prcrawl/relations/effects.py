@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from prcrawl.items import Commit, Pull, Relation
 from prcrawl.relations.join import Stored
@@ -15,12 +16,16 @@ class Effects:
         self.originals: dict[str, set[str]] = defaultdict(set)
         self._reverts_of: dict[str, list[Relation]] = defaultdict(list)
         self._branch: dict[str, str | None] = {}
+        # Two pages may spell one id in different case, so the first spelling is used throughout.
+        spellings: dict[str, str] = {}
         for relation in relations:
-            self._branch[relation.source] = relation.branch or self._branch.get(relation.source)
+            source = spellings.setdefault(relation.source.lower(), relation.source)
+            target = spellings.setdefault(relation.target.lower(), relation.target)
+            self._branch[source] = relation.branch or self._branch.get(source)
             if relation.relation == "backport_of":
-                self.originals[relation.source].add(relation.target)
+                self.originals[source].add(target)
             else:
-                self._reverts_of[relation.target].append(relation)
+                self._reverts_of[target].append(replace(relation, source=source))
 
     def undone(self) -> set[str]:
         """The backports and reverts that a revert has undone, which was not undone in turn."""

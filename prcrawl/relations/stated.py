@@ -52,9 +52,14 @@ def _stated(page: Page) -> Iterator[Relation]:
 def _as_linked(target: str, page: Page) -> str:
     """Text keeps a repository's former name, and the link that GitHub makes of it does not."""
     ref = parse_id(target)
-    linked = {link.target.lower() for link in page.links if link.zone == "body" and link.target}
-    own = number_id(page.record.repo, ref.number) if ref and ref.number else target
-    return own if target.lower() not in linked and own.lower() in linked else target
+    if ref is None or same_repo(ref.repo, page.record.repo):
+        return target
+    links = (link.target for link in page.links if link.zone == "body" and link.target)
+    linked = {each.lower(): each for each in links}
+    if target.lower() in linked:
+        return linked[target.lower()]
+    own = number_id(page.record.repo, ref.number)
+    return own if own.lower() in linked else target
 
 
 def _of_comment(pull: Pull, event: Event, body: str) -> Iterator[Relation]:

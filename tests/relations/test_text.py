@@ -17,7 +17,7 @@ URL = "https://github.com/o/r"
 
 def stated(title="Title", body=None, number=5000, **more):
     found = read("O/r", number, title, body, **more)
-    return sorted(f"{one.relation} {one.target.removeprefix('o/r')}" for one in found)
+    return sorted(f"{one.relation} {one.target.removeprefix('O/r')}" for one in found)
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_titles(title, expected):
         ("The first commit here is merely: git revert 3df6115", ["reverts @3df6115"]),
         (f"This reverts\ncommit {SHA}, reversing\nchanges made to abc1234.", [f"reverts @{SHA}"]),
         (f"Reverts 3df6115.\n\nThis reverts commit {SHA}.", [f"reverts @{SHA}"]),
-        ("Reverts A/b#12 and A/b@abc1234", ["reverts a/b#12", "reverts a/b@abc1234"]),
+        ("Reverts A/b#12 and A/b@abc1234", ["reverts A/b#12", "reverts A/b@abc1234"]),
         ("This mends the build by reverting the cache from #12.", ["reverts #12"]),
         ("Reverts:\n- #11\n- #12", ["reverts #11", "reverts #12"]),
         ("Backport abc1234 from #12.", ["backport_of #12", "backport_of @abc1234"]),
@@ -133,7 +133,7 @@ def test_branches_of_backport_tools(head, targets):
 
 def test_a_statement_has_its_rule_words_and_branch():
     assert read("O/R", 13, "Title", "# Description\nBackport of #12 to `stable`. Thanks!") == [
-        Statement("backport_of", "o/r#12", "backport-of", "Backport of #12 to stable", "stable")
+        Statement("backport_of", "O/R#12", "backport-of", "Backport of #12 to stable", "stable")
     ]
 
 
@@ -235,6 +235,10 @@ def test_parsing_work_grows_in_step_with_the_text():
 @pytest.mark.parametrize("part", ["development", "all"])
 def test_precision_and_recall_on_the_labelled_cases(part):
     cases = benchmark.cases_of(part, benchmark.load(shared_path("relations/cases.jsonl")))
-    for relation, score in benchmark.score(cases, benchmark.by_rules).items():
+
+    def without_case(case):
+        return {(relation, target.lower()) for relation, target in benchmark.by_rules(case)}
+
+    for relation, score in benchmark.score(cases, without_case).items():
         assert score.precision >= 0.97, relation
         assert score.recall >= 0.93, relation

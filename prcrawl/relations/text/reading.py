@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from prcrawl.relations.text.markdown import Prose, read_prose
 from prcrawl.relations.text.references import NUMBER, Reference, bare_references, references
 from prcrawl.relations.text.rules import KEYWORDS, RULES, Condition, Place, Rule, StatedRelation
 from prcrawl.relations.text.titles import BRANCH, LONGEST_TITLE, BareTitle, bare_title, title_prose
+from prcrawl.urls import same_repo
 
 LONGEST_TEXT = 200
 
@@ -49,7 +50,8 @@ def read(
     """What a pull request or a commit says that it backports, reverts or closes.
 
     A commit has a `sha`, and as `number` the pull request that produced it, or None. Labels ask
-    for backports and state none. Targets are ids in lower case.
+    for backports and state none. An id spells `repo` as it is given here, and another repository
+    as the text does.
     """
     title, body = (title or "")[:LONGEST_TITLE].strip(), body or ""
     everything = f"{title}\n{head or ''}\n{body}"
@@ -59,7 +61,7 @@ def read(
         relations.add("backport_of")
     if not relations:
         return []
-    change = _Change(repo.lower(), number, title, body, base, head, sha and sha.lower(), host)
+    change = _Change(repo, number, title, body, base, head, sha and sha.lower(), host)
     for rule in RULES:
         if rule.relation in relations and change.meets(rule.when):
             change.apply(rule)
@@ -139,7 +141,7 @@ class _Change:
         """Where the text gives a reference in full, its short form means the same."""
         repos: dict[str, str] = {}
         for reference in references(self._prose.stated, self.host):
-            if reference.repo and repos.get(reference.name) != self.repo:
+            if reference.repo and not same_repo(repos.get(reference.name, ""), self.repo):
                 repos[reference.name] = reference.repo
         return repos
 
@@ -147,20 +149,20 @@ class _Change:
         is_backport = rule.relation == "backport_of"
         branch, end = self._branch(match, text) if is_backport else (None, match.end())
         for reference in self._targets(match):
-            repo = reference.repo or self.repo
             # GitHub itself reads a closing keyword's `#12` as this repository's.
             if not reference.repo and rule.relation != "closes":
-                repo = self._repo_by_name.get(reference.name, repo)
-            if repo == self.repo and self._is_no_target(rule, reference):
+                reference = replace(reference, repo=self._repo_by_name.get(reference.name))
+            is_local = same_repo(reference.repo or self.repo, self.repo)
+            if is_local and self._is_no_target(rule, reference):
                 continue
             words = _excerpt(text.shown, match.start(), end, reference.end)
-            target = repo + reference.name
+            target = reference.id_from(self.repo)
             self._keep(Statement(rule.relation, target, rule.name, words, branch))
 
     def _keep(self, statement: Statement) -> None:
         """Once for each target. A hash is kept at the greatest length that the text gives."""
         repo, at, sha = statement.target.partition("@")
-        key = (statement.relation, repo + at + sha[:7])
+        key = (statement.relation, repo.lower() + at + sha[:7])
         kept = self.found.get(key)
         if kept is None or len(statement.target) > len(kept.target):
             self.found[key] = statement

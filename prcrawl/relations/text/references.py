@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from prcrawl.urls import ref_of
+from prcrawl.urls import ref_of, same_repo
 
 # Repeats are bounded or possessive, here and in the rules, to keep reading linear.
 _REPO = r"[a-z0-9][\w-]{0,38}+/[\w.-]{1,100}+"
@@ -22,6 +22,7 @@ SHA = (
 REFERENCE = rf"(?:{NUMBER}|{SHA})"
 
 _REFERENCE = re.compile(REFERENCE, re.I | re.A)
+_URL_PARTS = re.compile(r"(\w+://[^/]+/)([^/]+/[^/]+)(/.*)")
 _BARE = re.compile(r"(?<![0-9a-z])(?:(?P<sha>[0-9a-f]{7,40}+)|[1-9][0-9]{0,5}+)(?![0-9a-z])", re.I)
 
 
@@ -37,20 +38,28 @@ class Reference:
     def number(self) -> int | None:
         return int(self.name[1:]) if self.name.startswith("#") else None
 
+    def id_from(self, repo: str) -> str:
+        """Return the id that this means in a text of `repo`.
+
+        That repository is spelt as the caller gave it, and any other as the text wrote it.
+        """
+        return (self.repo if self.repo and not same_repo(self.repo, repo) else repo) + self.name
+
 
 def references(text: str, host: str, start: int = 0, end: int | None = None) -> Iterator[Reference]:
     for match in _REFERENCE.finditer(text, start, len(text) if end is None else end):
-        written = match[0].lower()
-        if "://" in written:
-            if ref := ref_of(written, f"https://{host}/"):
+        written = match[0]
+        if url := _URL_PARTS.fullmatch(written):
+            site, repo, path = url.groups()
+            if ref := ref_of(f"{site}{repo}{path.lower()}", f"https://{host}/"):
                 yield Reference(ref.repo, ref.id.removeprefix(ref.repo), match.end())
         elif "#" in written or "@" in written:
             repo, sign, name = written.partition("#" if "#" in written else "@")
-            yield Reference(repo or None, sign + name, match.end())
-        elif written.startswith("gh-"):
+            yield Reference(repo or None, sign + name.lower(), match.end())
+        elif written.lower().startswith("gh-"):
             yield Reference(None, f"#{written[3:]}", match.end())
         else:
-            yield Reference(None, f"@{written}", match.end())
+            yield Reference(None, f"@{written.lower()}", match.end())
 
 
 def bare_references(text: str, start: int, end: int) -> Iterator[Reference]:
