@@ -64,6 +64,7 @@ class Cause(StrEnum):
     STOPPED = auto()
     SHARD = auto()
     UNFINISHED = auto()
+    UNREAD = auto()
     BUG = auto()
 
     @classmethod

@@ -10,7 +10,7 @@ from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from prcrawl.items import Gap, Link, Meta, Zone
+from prcrawl.items import Cause, Gap, Link, Meta, Zone
 from prcrawl.pages.limits import TooDeepError, decode_json, too_deep_at
 from prcrawl.pages.refusals import is_cut_off
 from prcrawl.times import stamp
@@ -33,7 +33,7 @@ class Document:
     tree: LexborHTMLParser
     payloads: list[dict[str, Any]]
     # `truncated` or `too_large`, if not all of the response is in the two above.
-    damage: str | None
+    damage: Cause | None
 
 
 def as_utf8(markup: Markup) -> bytes:
@@ -53,20 +53,20 @@ def load_page(markup: Markup) -> Document:
     tree = LexborHTMLParser(html[:end])
     payloads, is_too_deep = _read_payloads(tree)
     if end is not None or is_too_deep:
-        return Document(tree, payloads, "too_large")
-    return Document(tree, payloads, "truncated" if is_cut_off(html) else None)
+        return Document(tree, payloads, Cause.TOO_LARGE)
+    return Document(tree, payloads, Cause.TRUNCATED if is_cut_off(html) else None)
 
 
 def load_fragment(markup: Markup) -> Document:
     """A mark put after a cut fragment ends up inside whatever was left open."""
     html = as_utf8(markup)
     if too_deep_at(html) is not None:
-        return Document(LexborHTMLParser(""), [], "too_large")
+        return Document(LexborHTMLParser(""), [], Cause.TOO_LARGE)
     tree = LexborHTMLParser(html + _END_MARK.encode())
     outermost = (tree.body, tree.head, tree.root and tree.root.parent)
     ends = (child for node in outermost if node for child in _children(node))
     is_whole = any(end.is_comment_node and end.html == _END_MARK for end in ends)
-    return Document(tree, [], None if is_whole and not html.endswith(b"<") else "truncated")
+    return Document(tree, [], None if is_whole and not html.endswith(b"<") else Cause.TRUNCATED)
 
 
 def _children(parent: LexborNode) -> Iterator[LexborNode]:
@@ -76,11 +76,14 @@ def _children(parent: LexborNode) -> Iterator[LexborNode]:
         child = child.prev
 
 
-def with_damage(gaps: list[Gap], damage: str | None, url: str) -> list[Gap]:
+def with_damage(gaps: list[Gap], damage: Cause | None, url: str) -> list[Gap]:
     """What is missing from a damaged page says nothing about the site's layout."""
     if damage is None:
         return gaps
-    return [Gap("page", damage, url), *(g for g in gaps if g.cause not in ("layout", "count"))]
+    return [
+        Gap("page", damage, url),
+        *(g for g in gaps if g.cause not in (Cause.LAYOUT, Cause.COUNT)),
+    ]
 
 
 def read_title(tree: LexborHTMLParser) -> str | None:
@@ -123,9 +126,11 @@ def _read_payloads(tree: LexborHTMLParser) -> tuple[list[dict[str, Any]], bool]:
     return payloads, is_too_deep
 
 
-def embedded_damage(markup: Iterable[tuple[Zone, str]]) -> str | None:
+def embedded_damage(markup: Iterable[tuple[Zone, str]]) -> Cause | None:
     return (
-        "too_large" if any(too_deep_at(as_utf8(html)) is not None for _, html in markup) else None
+        Cause.TOO_LARGE
+        if any(too_deep_at(as_utf8(html)) is not None for _, html in markup)
+        else None
     )
 
 

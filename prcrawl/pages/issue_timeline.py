@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from prcrawl.items import Event, Gap
+from prcrawl.items import Cause, Event, Gap
 from prcrawl.pages.document import GHOST, dig, dig_count, dig_list, dig_text, parse, tidy, utc
 from prcrawl.urls import Ref, ref_of
 
@@ -69,8 +69,8 @@ def timeline_gaps(issue: Any, nodes: list[dict[str, Any]], url: str) -> list[Gap
     ]
     comments = (node for node in nodes if node.get("__typename") == "IssueComment")
     if not totals or not all(isinstance(comment.get("body"), str) for comment in comments):
-        return [Gap("timeline", "layout", url)]
-    return [Gap("timeline", "unavailable", url)] if len(nodes) < max(totals) else []
+        return [Gap("timeline", Cause.LAYOUT, url)]
+    return [Gap("timeline", Cause.UNAVAILABLE, url)] if len(nodes) < max(totals) else []
 
 
 def read_event(node: dict[str, Any], url: str) -> Event:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from prcrawl.items import Event, Gap, Page, Pull
+from prcrawl.items import Cause, Event, Gap, Page, Pull
 from prcrawl.pages.pull.fragments import Section, Slot, entries_of
 
 # GitHub lists no more of a pull request's commits than this.
@@ -22,7 +22,7 @@ def commit_gaps(pull: Pull) -> list[Gap]:
         return []
     if any(gap.part == "timeline" for gap in pull.gaps):
         return []
-    cause = "unavailable" if len(pull.commits) >= COMMITS_CAP else "count"
+    cause = Cause.UNAVAILABLE if len(pull.commits) >= COMMITS_CAP else Cause.COUNT
     return [Gap("commits", cause, pull.url)]
 
 
@@ -30,7 +30,7 @@ def merge_gaps(pull: Pull, events: list[Event]) -> list[Gap]:
     if pull.state != "merged" or any(gap.part == "timeline" for gap in pull.gaps):
         return []
     has_row = any(event.kind == "merged" for event in events)
-    return [] if has_row else [Gap("merge", "count", pull.url)]
+    return [] if has_row else [Gap("merge", Cause.COUNT, pull.url)]
 
 
 def fragment_gaps(page: Section) -> Iterator[Gap]:
@@ -61,7 +61,7 @@ def fragment_gaps(page: Section) -> Iterator[Gap]:
         else:
             found = len(events)
         if found < slot.promised:
-            yield Gap(part, "count", slot.fragment.url)
+            yield Gap(part, Cause.COUNT, slot.fragment.url)
 
 
 def unfolded_gaps(folded: Section, unfolded: Page) -> list[Gap]:
@@ -72,7 +72,7 @@ def unfolded_gaps(folded: Section, unfolded: Page) -> list[Gap]:
     shown = sum(_most_items(entry) for entry in entries if isinstance(entry, Event))
     found = sum(map(_most_items, unfolded.events)) - shown + sum(map(_replies, entries))
     is_short = found < sum(form.promised or 0 for form in forms)
-    return [Gap("timeline", "count", unfolded.record.url)] if is_short else []
+    return [Gap("timeline", Cause.COUNT, unfolded.record.url)] if is_short else []
 
 
 def _most_items(event: Event) -> int:

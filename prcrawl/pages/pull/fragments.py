@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from prcrawl.items import Event, Gap, Link
+from prcrawl.items import Cause, Event, Gap, Link
 
 Part = Literal["timeline", "thread", "conversations"]
 
@@ -52,7 +52,7 @@ class Slot:
     is_whole_thread: bool = False
     loaded: Section | None = None
     # Why it is not loaded.
-    cause: str = "unread"
+    cause: Cause = Cause.UNREAD
 
     def stand_ins(self) -> list[Event | Gap]:
         """What takes its place while it is not loaded."""

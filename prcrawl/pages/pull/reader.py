@@ -198,7 +198,7 @@ def _identify(meta: list[Meta], requested_url: str) -> Pull:
         except ValueError:
             continue
         ref = ref_of_path(parts.path)
-        if ref and ref.kind == "pull" and parts.scheme in (Cause.HTTP, "https") and parts.netloc:
+        if ref and ref.kind == "pull" and parts.scheme in ("http", "https") and parts.netloc:
             return Pull(id=ref.id, url=origin_of(url) + ref.path, repo=ref.repo, number=ref.number)
     raise ValueError(f"Not the URL of a pull request: {requested_url}")
 

@@ -9,7 +9,7 @@ from urllib.parse import urljoin, urlsplit
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from prcrawl.items import Event, Gap, Link
+from prcrawl.items import Cause, Event, Gap, Link
 from prcrawl.pages.limits import TooDeepError
 from prcrawl.pages.pull.comments import hidden_notice, read_author, read_body, read_comment
 from prcrawl.pages.pull.fragments import Fragment, Part, Slot, Thread
@@ -113,9 +113,9 @@ class TimelineWalk:
         self, node: LexborNode, anchor: str | None, kind: str, thread: Thread | None
     ) -> None:
         try:
-            event, cause = read_comment(node, kind, anchor, self._page_url), "layout"
+            event, cause = read_comment(node, kind, anchor, self._page_url), Cause.LAYOUT
         except TooDeepError:
-            event, cause = None, "too_large"
+            event, cause = None, Cause.TOO_LARGE
         if event is None or not is_sound_comment(node, event):
             self.entries.append(Gap("comment", cause, self._page_url))
         if event is None:
@@ -216,7 +216,7 @@ class TimelineWalk:
         return True
 
     def _layout_gap(self, part: str) -> None:
-        self.entries.append(Gap(part, "layout", self._page_url))
+        self.entries.append(Gap(part, Cause.LAYOUT, self._page_url))
 
     def _absolute(self, address: str) -> str | None:
         """On the page's own host, whichever one the address names."""
