@@ -236,9 +236,6 @@ def test_parsing_work_grows_in_step_with_the_text():
 def test_precision_and_recall_on_the_labelled_cases(part):
     cases = benchmark.cases_of(part, benchmark.load(shared_path("relations/cases.jsonl")))
 
-    def without_case(case):
-        return {(relation, target.lower()) for relation, target in benchmark.by_rules(case)}
-
-    for relation, score in benchmark.score(cases, without_case).items():
+    for relation, score in benchmark.score(cases, benchmark.by_rules).items():
         assert score.precision >= 0.97, relation
         assert score.recall >= 0.93, relation
