@@ -1,4 +1,4 @@
-"""Comments, wherever they stand: the description, the timeline, a review or a thread."""
+"""Reads a comment, whether it is the description or part of the timeline, a review or a thread."""
 
 import re
 
@@ -17,7 +17,10 @@ _NO_DESCRIPTION = "No description provided."
 
 
 def read_comment(node: LexborNode, kind: str, anchor: str | None, page_url: str) -> Event | None:
-    """None if it shows neither a body nor that its body is hidden. May raise TooDeepError."""
+    """Return a comment's event, or None if it has neither a body nor a notice that it is hidden.
+
+    Raises TooDeepError if the comment is embedded as JSON that nests too deep.
+    """
     event = Event(kind=kind, anchor=anchor)
     if body := read_body(node, page_url):
         event.body, event.body_format = body
@@ -33,7 +36,7 @@ def read_comment(node: LexborNode, kind: str, anchor: str | None, page_url: str)
 
 
 def read_author(node: LexborNode) -> str | None:
-    """A hidden comment may show only its author's picture."""
+    """Return the author's login. A hidden comment may link to it only from the avatar."""
     return login_of(
         node.css_first("a.author")
         or node.css_first("a.TimelineItem-avatar, .TimelineItem-avatar a")
@@ -41,7 +44,10 @@ def read_author(node: LexborNode) -> str | None:
 
 
 def read_body(node: LexborNode, page_url: str) -> tuple[str | None, BodyFormat | None] | None:
-    """The text and its format, both null for an empty body. None if there is no body at all."""
+    """Return the body and its format, or None if the markup has no body element.
+
+    An empty body gives `(None, None)`. The Markdown source is preferred to the rendered text.
+    """
     if source := node.css_first('clipboard-copy[role="menuitem"][value]'):
         markdown = attribute(source, "value")
         return (markdown, "markdown") if markdown.strip() else (None, None)
@@ -52,12 +58,14 @@ def read_body(node: LexborNode, page_url: str) -> tuple[str | None, BodyFormat |
 
 
 def hidden_notice(node: LexborNode) -> str | None:
+    """Return the notice that GitHub shows in place of a hidden comment, if there is one."""
     if match := _HIDDEN_NOTICE.search(text_of(node)):
         return match[0]
     return text_of(node.css_first(".minimized-comment")) or None
 
 
 def _read_automated(script: LexborNode, event: Event) -> Event | None:
+    """Fill in `event` from an automated review comment, which the page embeds as JSON."""
     try:
         comment = dig(decode_json(script.text()), "props", "comment")
     except TooDeepError:
@@ -72,3 +80,11 @@ def _read_automated(script: LexborNode, event: Event) -> Event | None:
     event.actor = login if isinstance(login, str) else GHOST
     event.at = utc(dig(comment, "createdAt"))
     return event
+
+
+def is_intact_comment(node: LexborNode, comment: Event) -> bool:
+    """Return whether a comment shows its time and author, or a notice that it is hidden.
+
+    The author of an imported comment is plain text with no login, which is enough.
+    """
+    return bool(comment.text or (comment.at and (comment.actor or node.css_first("span.author"))))

@@ -1,4 +1,4 @@
-"""The parts of a timeline that load later, and the places that they belong in."""
+"""The parts of a timeline that are loaded by further requests, and where each belongs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,14 +19,15 @@ class Fragment:
 
 @dataclass(slots=True, frozen=True)
 class Thread:
-    """What a review thread's comments share, and its fragments leave out."""
+    """The fields that a review thread's comments share, which its fragments do not repeat."""
 
     anchor: str | None
     path: str | None
     resolved: bool | None
     outdated: bool
 
-    def claim(self, event: Event) -> Event:
+    def attach(self, event: Event) -> Event:
+        """Copy the thread's fields onto `event`, and return it."""
         event.thread, event.path = self.anchor, self.path
         event.resolved, event.outdated = self.resolved, self.outdated
         return event
@@ -34,7 +35,7 @@ class Thread:
 
 @dataclass(slots=True)
 class Section:
-    """What one response holds, in page order."""
+    """The entries and links of one response, in page order."""
 
     entries: list["Event | Gap | Slot"] = field(default_factory=list)
     links: list["Link | Slot"] = field(default_factory=list)
@@ -42,40 +43,42 @@ class Section:
 
 @dataclass(slots=True, eq=False, repr=False)
 class Slot:
-    """A fragment's place."""
+    """The place in a timeline where a fragment's content belongs."""
 
     fragment: Fragment
     # How many items, conversations or comments the page says are in it.
-    promised: int | None = None
+    expected_count: int | None = None
     thread: Thread | None = None
-    # Whether it is all of `thread`, and not only some replies.
+    # Whether the fragment holds all of `thread`, rather than only some replies.
     is_whole_thread: bool = False
     loaded: Section | None = None
-    # Why it is not loaded.
+    # The cause of its gap while it is not loaded.
     cause: Cause = Cause.UNREAD
 
-    def stand_ins(self) -> list[Event | Gap]:
-        """What takes its place while it is not loaded."""
+    def placeholders(self) -> list[Event | Gap]:
+        """Return the entries that represent the fragment while it is not loaded."""
         gap = Gap(self.fragment.part, self.cause, self.fragment.url)
         if self.thread and self.is_whole_thread:
-            return [self.thread.claim(Event(kind="review_thread")), gap]
+            return [self.thread.attach(Event(kind="review_thread")), gap]
         return [gap]
 
 
-# A chain of fragments nests as deep as it is long, so these two keep a stack of their own.
+# Each fragment nests inside the one before it, so recursion could overflow on a long timeline.
+# The two functions below use an explicit stack instead.
 
 
 def entries_of(section: Section) -> Iterator[Event | Gap | Slot]:
-    """Each slot, followed by what was loaded into it or by its stand-ins."""
+    """Yield all entries in page order, each slot followed by its content or placeholders."""
     pending = section.entries[::-1]
     while pending:
         entry = pending.pop()
         yield entry
         if isinstance(entry, Slot):
-            pending += reversed(entry.loaded.entries if entry.loaded else entry.stand_ins())
+            pending += reversed(entry.loaded.entries if entry.loaded else entry.placeholders())
 
 
 def links_of(section: Section) -> Iterator[Link]:
+    """Yield all links in page order, including those of loaded fragments."""
     pending = section.links[::-1]
     while pending:
         entry = pending.pop()

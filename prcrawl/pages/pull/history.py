@@ -1,4 +1,4 @@
-"""What the header and the timeline each tell about the other."""
+"""Completes a pull request's header fields from its timeline, and its events from its header."""
 
 from prcrawl.items import Event, Gap, Pull
 
@@ -9,8 +9,12 @@ _ON_THE_BASE = {
 }
 
 
-def tell_base_from_head(pull: Pull, events: list[Event]) -> None:
-    """Rows about the two branches differ only in the name. One that both have means the head."""
+def mark_base_branch_events(pull: Pull, events: list[Event]) -> None:
+    """Change the kind of each force-push or deletion that concerns the base branch.
+
+    GitHub words these rows alike for both branches, so only the branch name tells them apart. A
+    name that both branches have is taken to mean the head.
+    """
     bases = {pull.base_ref} | {event.before for event in events if event.kind in _BASE_CHANGES}
     bases -= {pull.head_ref, None}
     for event in events:
@@ -19,10 +23,11 @@ def tell_base_from_head(pull: Pull, events: list[Event]) -> None:
 
 
 def fill_from_timeline(pull: Pull, timeline: list[Event | Gap]) -> None:
+    """Add the commits, and the details of the merge or closing, to `pull`."""
     closed_at = None
     for entry in timeline:
         if isinstance(entry, Gap):
-            # Unread rows may hold a later closing.
+            # The missing rows may close it again, so the time found so far is not reliable.
             closed_at = None if entry.part == "timeline" else closed_at
         elif entry.kind == "committed":
             pull.commits.append(_sha(entry))
@@ -30,7 +35,7 @@ def fill_from_timeline(pull: Pull, timeline: list[Event | Gap]) -> None:
             closed_at = entry.at if entry.kind == "closed" else None
         elif entry.kind == "merged":
             pull.merged_at = pull.merged_at or entry.at
-            # The row tells an app from a person, and the React header does not.
+            # Prefer the row, since the React header does not mark an app as one.
             pull.merged_by = entry.actor or pull.merged_by
             if entry.target_kind == "commit":
                 pull.merge_commit = pull.merge_commit or _sha(entry)

@@ -1,10 +1,10 @@
-"""Small readings of one element, which may be missing."""
+"""Helpers that read a value from one HTML element."""
 
 import re
 
 from selectolax.lexbor import LexborNode
 
-from prcrawl.pages.document import utc
+from prcrawl.pages.document import tidy, utc
 
 _NUMBER = re.compile(r"[0-9][0-9,]{0,11}")
 
@@ -18,10 +18,11 @@ def classes_of(node: LexborNode) -> list[str]:
 
 
 def text_of(node: LexborNode | None) -> str:
-    return " ".join(node.text().split()) if node else ""
+    return tidy(node.text()) if node else ""
 
 
 def time_in(node: LexborNode) -> str | None:
+    """Return the first time shown in an element, in UTC."""
     return utc(attribute(node.css_first("[datetime]"), "datetime"))
 
 
@@ -31,7 +32,7 @@ def number_in(text: str) -> int | None:
 
 
 def closest(node: LexborNode, class_name: str) -> LexborNode | None:
-    """The element itself or its nearest ancestor with that class."""
+    """Return the element itself or its nearest ancestor with that class."""
     current: LexborNode | None = node
     while current and current.is_element_node:
         if class_name in classes_of(current):
@@ -41,5 +42,5 @@ def closest(node: LexborNode, class_name: str) -> LexborNode | None:
 
 
 def branch_of(node: LexborNode) -> str:
-    """Without the `owner:` that a fork puts before it. No branch name holds a colon."""
+    """Return a branch's name without a fork's `owner:` prefix. No name contains a colon."""
     return text_of(node).rpartition(":")[2].strip()

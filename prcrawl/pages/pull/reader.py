@@ -20,10 +20,10 @@ from prcrawl.pages.pull.comments import read_author, read_body
 from prcrawl.pages.pull.counts import commit_gaps, fragment_gaps, merge_gaps, unfolded_gaps
 from prcrawl.pages.pull.fragments import Fragment, Section, Slot, entries_of, links_of
 from prcrawl.pages.pull.header import read_header
-from prcrawl.pages.pull.history import fill_from_timeline, tell_base_from_head
+from prcrawl.pages.pull.history import fill_from_timeline, mark_base_branch_events
 from prcrawl.pages.pull.nodes import closest, time_in
 from prcrawl.pages.pull.sidebar import read_sidebar
-from prcrawl.pages.pull.timeline import TimelineWalk
+from prcrawl.pages.pull.timeline import TimelineReader
 from prcrawl.urls import origin_of, ref_of_path
 
 
@@ -51,7 +51,7 @@ class PullReader:
             self._add_layout_gap("header")
         description = self._read_description(tree)
         timeline = tree.css_first('.js-discussion, [data-partial-name$="Route.Timeline"]')
-        walk = self._read_timeline(timeline, description)
+        reader = self._read_timeline(timeline, description)
         sidebar = tree.css_first("#partial-discussion-sidebar")
         if not (sidebar and read_sidebar(sidebar, self._pull)):
             self._add_layout_gap("sidebar")
@@ -65,7 +65,7 @@ class PullReader:
         found = {zone: [node] for zone, node in zones.items() if node}
         has_all_zones = found.keys() == zones.keys()
         links = read_links(tree, found) if has_all_zones else _links_with_guessed_zones(tree, found)
-        self._section = Section(walk.entries, walk.place_slots(tree, links))
+        self._section = Section(reader.entries, reader.place_slots(tree, links))
         self._queue_fragments(self._section)
 
     def next_fragment(self) -> Fragment | None:
@@ -88,23 +88,23 @@ class PullReader:
         # The server may send a whole page, such as the login form, in place of a fragment.
         if tree.body is None or tree.css_first('head > title, [property="og:url"], .js-discussion'):
             return
-        walk = TimelineWalk(self._pull.url, self._seen)
+        reader = TimelineReader(self._pull.url, self._seen)
         if slot.thread:
-            walk.read_thread(tree.body, slot.thread, from_start=slot.is_whole_thread)
+            reader.read_thread(tree.body, slot.thread, from_start=slot.is_whole_thread)
         else:
-            walk.read(tree.body)
+            reader.read(tree.body)
 
-        if not any(_is_content(entry) for entry in walk.entries):
-            if not walk.repeats:
+        if not any(_is_content(entry) for entry in reader.entries):
+            if not reader.repeats:
                 return
-            if any(isinstance(entry, Slot) for entry in walk.entries):
+            if any(isinstance(entry, Slot) for entry in reader.entries):
                 # It has only rows already seen and another cursor, which might never end.
                 slot.cause = Cause.LOOP
                 return
-        for repeat in walk.repeats:
+        for repeat in reader.repeats:
             repeat.decompose(recursive=False)
         links = read_links(tree, {}, default="timeline")
-        slot.loaded = Section(walk.entries, walk.place_slots(tree, links))
+        slot.loaded = Section(reader.entries, reader.place_slots(tree, links))
         self._queue_fragments(slot.loaded)
 
     def skip(self, fragment: Fragment, cause: Cause) -> None:
@@ -113,7 +113,7 @@ class PullReader:
             slot.cause = cause
 
     def shortfall_of(self, unfolded: Page) -> list[Gap]:
-        """Return a gap if pressing "Load more" in a browser added fewer rows than promised."""
+        """Return a gap if pressing "Load more" in a browser added fewer rows than it announced."""
         return unfolded_gaps(self._section, unfolded)
 
     def page(self) -> Page:
@@ -127,7 +127,7 @@ class PullReader:
         pull.gaps += commit_gaps(pull) + merge_gaps(pull, events)
         pull.gaps = with_damage(pull.gaps, self._damage, pull.url)
         pull.complete = not pull.gaps
-        tell_base_from_head(pull, events)
+        mark_base_branch_events(pull, events)
         return Page(
             record=pull, events=events, links=list(links_of(self._section)), meta=list(self._meta)
         )
@@ -149,14 +149,14 @@ class PullReader:
 
     def _read_timeline(
         self, timeline: LexborNode | None, description: LexborNode | None
-    ) -> TimelineWalk:
-        walk = TimelineWalk(self._pull.url, self._seen)
+    ) -> TimelineReader:
+        reader = TimelineReader(self._pull.url, self._seen)
         if timeline:
-            walk.read(timeline, description)
+            reader.read(timeline, description)
         # Each commit has a row, so the timeline is empty only if there is no commit.
-        if not timeline or (not walk.entries and self._pull.commits_count != 0):
+        if not timeline or (not reader.entries and self._pull.commits_count != 0):
             self._add_layout_gap("timeline")
-        return walk
+        return reader
 
     def _add_layout_gap(self, part: str) -> None:
         self._pull.gaps.append(Gap(part, Cause.LAYOUT, self._pull.url))

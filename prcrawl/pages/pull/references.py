@@ -1,4 +1,4 @@
-"""Rows that show commits, pull requests or issues, which their markup tells and not their words."""
+"""Reads the rows that show commits, pull requests or issues, by markup rather than wording."""
 
 import re
 from dataclasses import replace
@@ -16,14 +16,14 @@ _NUMBER_AFTER_TITLE = re.compile(r"(?:^| )(?:[\w.-]+/[\w.-]+)?#\d+$")
 _STATES = {"open": "open", "draft": "open", "queued": "open", "merged": "merged"}
 
 
-def pointing_at(event: Event, ref: Ref | None) -> Event:
+def with_ref_as_target(event: Event, ref: Ref | None) -> Event:
     if ref is None:
         return event
     return replace(event, target=ref.id, target_kind=None if ref.kind == "discussion" else ref.kind)
 
 
 def read_own_commit(row: LexborNode, page_url: str) -> Event | None:
-    """The event of a row that is one of the pull request's commits."""
+    """Return the event of a row that is one of the pull request's commits, or else None."""
     href = attribute(row.css_first(_SHA_LINK), "href")
     ref = ref_of(href, page_url) if href else None
     here = ref_of(page_url, page_url)
@@ -41,14 +41,17 @@ def read_own_commit(row: LexborNode, page_url: str) -> Event | None:
 
 
 def read_references(row: LexborNode, shared: Event, page_url: str) -> list[Event]:
-    """One event for each thing that refers to the pull request. `shared` has who and when."""
+    """Return an event for each item or commit that refers to the pull request.
+
+    Each is a copy of `shared`, which holds the row's actor and time.
+    """
     events = []
     for mark in row.css('[id^="ref-"]:not([id^="ref-commit-"])'):
         link = mark.css_first('a[href]:not([href*="#"])')
         if link and (ref := ref_of(attribute(link, "href"), page_url)):
             title = _NUMBER_AFTER_TITLE.sub("", title_of(link))
             event = replace(shared, kind="cross_referenced", anchor=mark.id, title=title or None)
-            events.append(pointing_at(replace(event, state=_state_beside(mark)), ref))
+            events.append(with_ref_as_target(replace(event, state=_state_beside(mark)), ref))
     anchors = [attribute(mark, "id") for mark in row.css('[id^="ref-commit-"]')]
     for link in row.css(_SHA_LINK) if anchors else ():
         if ref := ref_of(attribute(link, "href"), page_url):
@@ -59,12 +62,12 @@ def read_references(row: LexborNode, shared: Event, page_url: str) -> list[Event
                 anchor=own if own in anchors else anchors[0],
                 body=_message(closest(link, "js-details-container") or row),
             )
-            events.append(pointing_at(event, ref))
+            events.append(with_ref_as_target(event, ref))
     return events
 
 
 def _state_beside(mark: LexborNode) -> str | None:
-    """The badge follows its reference, before the next one."""
+    """Return a referring item's state, from the badge between it and the next reference."""
     node: LexborNode | None = mark
     while node:
         if node.is_element_node:
@@ -81,13 +84,14 @@ def _first_author(commit: LexborNode) -> str | None:
     avatar = commit.css_first(".AvatarStack-body > .avatar")
     href = attribute(avatar, "href")
     if avatar and href.startswith("/marketplace/"):
-        # The listing's name need not be the app's, which the picture has.
+        # A Marketplace listing may be named differently from its app, so use the avatar's text.
         name = attribute(avatar.css_first("img"), "alt").removeprefix("@").removesuffix("[bot]")
         return f"{name}[bot]" if name else None
     return login_of(avatar) if href else None
 
 
 def _message(commit: LexborNode) -> str | None:
+    """Return a commit's whole message, rejoining a subject that GitHub cut with an ellipsis."""
     if whole := attribute(commit.css_first("code a.markdown-title[title]"), "title"):
         return whole
     line = commit.css_first("code:not(.text-right code)")

@@ -17,10 +17,10 @@ from prcrawl.urls import Ref, ref_of
 
 TermKind = Literal["person", "label", "milestone", "branch", "commit", "item", "old", "new", "name"]
 
-_SILENT_TAGS = frozenset(
+_SKIPPED_TAGS = frozenset(
     {"-comment", "button", "details", "img", "include-fragment", "script", "svg", "tool-tip"}
 )
-_SILENT_CLASSES = frozenset(
+_SKIPPED_CLASSES = frozenset(
     {"Button", "btn", "Label", "sr-only", "TimelineItem-avatar", "TimelineItem-badge"}
 )
 _ACCOUNT_PATH = re.compile(r"/(?:apps/)?[\w.-]+/?")
@@ -29,7 +29,7 @@ _MILESTONE_PATH = re.compile(r"/milestones?/[^/]+$")
 _PROJECT_PATH = re.compile(r"/projects/\d")
 # Links whose text is GitHub's own wording.
 _WORDING_PATH = re.compile(r"/(?:compare|queue|stack)/|#pullrequestreview-")
-_DOER = re.compile(
+_ACTOR = re.compile(
     r"(?:(?:\{person\}|\{name\}|Copilot|Repository owner|ghost)(?: ?,| and others| and)? )*"
 )
 _NEXT_CLAUSE = re.compile(r" and (?=(?:added|removed|assigned|unassigned|requested|self-\w+) )")
@@ -37,7 +37,7 @@ _NEXT_CLAUSE = re.compile(r" and (?=(?:added|removed|assigned|unassigned|request
 
 @dataclass(slots=True, frozen=True)
 class Term:
-    """Something that a sentence names."""
+    """Something that a sentence names, such as a person, a label or a branch."""
 
     kind: TermKind
     value: str
@@ -46,6 +46,8 @@ class Term:
 
 @dataclass(slots=True, frozen=True)
 class Sentence:
+    """A timeline row, split into its actor, its time, GitHub's wording and the terms in it."""
+
     row: LexborNode
     page_url: str
     actor: str | None
@@ -53,10 +55,10 @@ class Sentence:
     # What follows the actor, with `{kind}` in place of each of `terms`.
     wording: str
     terms: list[Term]
-    # As a visitor reads it.
+    # The whole sentence, as a visitor reads it.
     text: str
-    # Whether it begins with who did it, who need not have a login.
-    has_doer: bool
+    # Whether it begins with an actor. `actor` is still None if that actor has no login.
+    has_actor: bool
 
     def values(self, *kinds: TermKind) -> list[str]:
         return [term.value for term in self.terms if term.kind in kinds]
@@ -65,7 +67,7 @@ class Sentence:
         return next(iter(self.values(*kinds)), None)
 
     def clauses(self) -> list["Sentence"]:
-        """The halves of "added A and removed B"."""
+        """Split a sentence such as "added A and removed B" into one sentence for each clause."""
         clauses, start = [], 0
         for wording in _NEXT_CLAUSE.split(self.wording):
             end = start + wording.count("{")
@@ -75,7 +77,7 @@ class Sentence:
 
 
 def read_sentence(row: LexborNode, page_url: str) -> Sentence:
-    """Reads up to the row's time, after which come only details."""
+    """Read a row's sentence. It ends at the row's time, since only details follow that."""
     words: list[str] = []
     shown: list[str] = []
     terms: list[Term] = []
@@ -86,12 +88,12 @@ def read_sentence(row: LexborNode, page_url: str) -> Sentence:
         if node.is_text_node:
             shown.append(node.text_content or "")
             words.append(shown[-1].replace("{", "("))
-        elif node.tag in _SILENT_TAGS or not node.is_element_node:
+        elif node.tag in _SKIPPED_TAGS or not node.is_element_node:
             continue
         elif moment := attribute(node, "datetime"):
             at = utc(moment)
             break
-        elif not _SILENT_CLASSES.isdisjoint(classes_of(node)) and not attribute(node, "data-name"):
+        elif not _SKIPPED_CLASSES.isdisjoint(classes_of(node)) and not attribute(node, "data-name"):
             continue
         elif term := _term(node, page_url):
             terms.append(term)
@@ -101,20 +103,21 @@ def read_sentence(row: LexborNode, page_url: str) -> Sentence:
             pending += reversed(list(node.iter(include_text=True)))
 
     whole = " ".join(" ".join(words).split())
-    doer = match[0] if (match := _DOER.match(whole)) else ""
+    actor_words = match[0] if (match := _ACTOR.match(whole)) else ""
     return Sentence(
         row=row,
         page_url=page_url,
-        actor=terms[0].value if doer.startswith("{person}") else None,
-        has_doer=bool(doer),
+        actor=terms[0].value if actor_words.startswith("{person}") else None,
+        has_actor=bool(actor_words),
         at=at,
-        wording=whole[len(doer) :],
-        terms=terms[doer.count("{") :],
+        wording=whole[len(actor_words) :],
+        terms=terms[actor_words.count("{") :],
         text=" ".join("".join(shown).split()),
     )
 
 
 def _term(node: LexborNode, page_url: str) -> Term | None:
+    """Return the term that an element names, or None if it is part of the wording."""
     classes = classes_of(node)
     if "IssueLabel" in classes:
         return Term("label", attribute(node, "data-name") or text_of(node))
@@ -126,11 +129,12 @@ def _term(node: LexborNode, page_url: str) -> Term | None:
         return _linked_term(node, page_url)
     if node.tag in ("del", "ins") and not node.css_first('a[href*="/milestone"]'):
         return Term("old" if node.tag == "del" else "new", title_of(node))
-    stands_out = node.tag in ("strong", "b", "code") or "text-bold" in classes
-    return Term("name", text_of(node)) if stands_out and not node.css_first("a") else None
+    is_emphasized = node.tag in ("strong", "b", "code") or "text-bold" in classes
+    return Term("name", text_of(node)) if is_emphasized and not node.css_first("a") else None
 
 
 def _linked_term(link: LexborNode, page_url: str) -> Term | None:
+    """Return the term that a link names, judged mainly by its address."""
     href, text = attribute(link, "href"), text_of(link)
     if not text or link.css_first("[datetime]"):
         return None

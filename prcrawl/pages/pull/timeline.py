@@ -11,16 +11,22 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.items import Cause, Event, Gap, Link
 from prcrawl.pages.limits import TooDeepError
-from prcrawl.pages.pull.comments import hidden_notice, read_author, read_body, read_comment
+from prcrawl.pages.pull.comments import (
+    hidden_notice,
+    is_intact_comment,
+    read_author,
+    read_body,
+    read_comment,
+)
 from prcrawl.pages.pull.fragments import Fragment, Part, Slot, Thread
 from prcrawl.pages.pull.nodes import attribute, classes_of, closest, number_in, text_of, time_in
-from prcrawl.pages.pull.row_checks import is_sound_comment
 from prcrawl.pages.pull.rows import read_row
 from prcrawl.pages.pull.sentence import read_sentence
 from prcrawl.pages.pull.wordings import read_verdict
 from prcrawl.urls import origin_of
 
-Landmark = Literal["row", "review", "thread", "comment", "form", "unreadable"]
+# A block is an element that is read as one unit. The elements around it are only wrappers.
+BlockKind = Literal["row", "review", "thread", "comment", "form", "unreadable"]
 
 _THREAD = "js-resolvable-timeline-thread-container"
 _FORM = "js-ajax-pagination"
@@ -31,16 +37,21 @@ _COMMENT_KINDS = {
     "commitcomment-": "commit_commented",
     "discussion_r": "review_commented",
 }
-# A row that holds any of these is only their frame.
-_FRAMED = f'.{_THREAD}, form.{_FORM}, [id^="discussion_r"], [id^="commitcomment-"]'
+# A row that contains any of these is only a wrapper around them.
+_NESTED_BLOCKS = f'.{_THREAD}, form.{_FORM}, [id^="discussion_r"], [id^="commitcomment-"]'
 _ROW_TEXTS = ("issuecomment-", "pullrequestreview-")
-_FRAMED_OR_ROW_TEXT = ", ".join([_FRAMED, *(f'[id^="{prefix}"]' for prefix in _ROW_TEXTS)])
-# No landmark lies inside these, and they are most of a page.
+_NESTED_BLOCK_OR_ROW_TEXT = ", ".join(
+    [_NESTED_BLOCKS, *(f'[id^="{prefix}"]' for prefix in _ROW_TEXTS)]
+)
+# These make up most of a page and never contain a block, so they are not searched.
 _LEAVES = frozenset({"a", "button", "form", "include-fragment", "summary", "svg", "table"})
 
 
-class TimelineWalk:
-    """One response's entries. `seen` is shared by a page's responses, and keeps out repeats."""
+class TimelineReader:
+    """Reads one response into `entries`: its events, gaps and slots, in page order.
+
+    A page and its fragments can overlap, so their readers share `seen` to drop repeated events.
+    """
 
     def __init__(self, page_url: str, seen: set[Hashable]) -> None:
         self.entries: list[Event | Gap | Slot] = []
@@ -48,107 +59,115 @@ class TimelineWalk:
         self._seen = seen
         self._slots: dict[int, Slot] = {}
         self._unnamed_in_group: Counter[str] = Counter()
+        # The elements whose events had already been read.
         self.repeats: list[LexborNode] = []
 
     def read(self, root: LexborNode, description: LexborNode | None = None) -> None:
-        for landmark, node in _landmarks(root):
+        """Read every block under `root` except the pull request's description."""
+        for kind, node in _blocks(root):
             if description and node.mem_id == description.mem_id:
                 continue
-            if landmark == "review":
-                self._review(node)
-            elif landmark == "row":
-                self._row(node)
+            if kind == "review":
+                self._read_review(node)
+            elif kind == "row":
+                self._read_row(node)
             else:
-                self._conversation_part(landmark, node)
+                self._read_block(kind, node)
 
     def read_thread(self, root: LexborNode, thread: Thread, *, from_start: bool) -> None:
-        parts = [part for part in _landmarks(root) if part[0] in ("comment", "form")]
-        if from_start and parts and parts[0][0] == "comment":
-            thread = replace(thread, anchor=parts[0][1].id or thread.anchor)
-        for landmark, node in parts:
-            if landmark == "form":
-                self._form(node, thread)
+        """Read a thread's comments. `from_start` says that they include its first comment."""
+        blocks = [(kind, node) for kind, node in _blocks(root) if kind in ("comment", "form")]
+        if from_start and blocks and blocks[0][0] == "comment":
+            thread = replace(thread, anchor=blocks[0][1].id or thread.anchor)
+        for kind, node in blocks:
+            if kind == "form":
+                self._read_form(node, thread)
             else:
-                self._comment(node, node.id, "review_commented", thread)
+                self._read_comment(node, node.id, "review_commented", thread)
 
     def place_slots(self, root: LexborHTMLParser, links: list[Link]) -> list[Link | Slot]:
-        """`links`, which are those under `root`, with each slot where its own links belong."""
+        """Return `links`, the links under `root`, with the slots inserted in page order."""
         if not self._slots:
             return list(links)
         before: dict[int, list[Slot]] = {}
-        passed = 0
+        links_passed = 0
         for node in root.css(f"a[href], form.{_FORM}, .{_THREAD}"):
             if node.tag == "a":
-                passed += 1
+                links_passed += 1
             elif slot := self._slots.get(node.mem_id):
-                before.setdefault(passed + len(node.css("a[href]")), []).append(slot)
+                before.setdefault(links_passed + len(node.css("a[href]")), []).append(slot)
         placed: list[Link | Slot] = list(links)
         for index in sorted(before, reverse=True):
             placed[index:index] = before[index]
         return placed
 
-    def _conversation_part(self, landmark: Landmark, node: LexborNode) -> None:
-        if landmark == "thread":
-            self._thread(node)
-        elif landmark == "form":
-            self._form(node, None)
-        elif landmark == "comment":
+    def _read_block(self, kind: BlockKind, node: LexborNode) -> None:
+        if kind == "thread":
+            self._read_thread_block(node)
+        elif kind == "form":
+            self._read_form(node, None)
+        elif kind == "comment":
             match = _COMMENT_ID.fullmatch(node.id or "")
-            self._comment(node, node.id, _COMMENT_KINDS[match[1]] if match else "commented", None)
-        elif landmark == "unreadable":
-            self._layout_gap("timeline")
+            self._read_comment(
+                node, node.id, _COMMENT_KINDS[match[1]] if match else "commented", None
+            )
+        elif kind == "unreadable":
+            self._add_layout_gap("timeline")
 
-    def _row(self, row: LexborNode) -> None:
+    def _read_row(self, row: LexborNode) -> None:
         comment = row.css_first('[id^="issuecomment-"], .minimized-comment')
         if comment or "js-comment-container" in classes_of(row):
             match = _COMMENT_ID.match(attribute(comment, "id"))
-            self._comment(row, match[0] if match else None, "commented", None)
+            self._read_comment(row, match[0] if match else None, "commented", None)
         else:
-            events, is_sound = read_row(row, self._page_url)
-            if not is_sound:
-                self._layout_gap("row")
-            self._add(row, events)
+            events, is_intact = read_row(row, self._page_url)
+            if not is_intact:
+                self._add_layout_gap("row")
+            self._add_events(row, events)
 
-    def _comment(
+    def _read_comment(
         self, node: LexborNode, anchor: str | None, kind: str, thread: Thread | None
     ) -> None:
+        """Add a comment's event. An unreadable one keeps its author and time, and adds a gap."""
         try:
             event, cause = read_comment(node, kind, anchor, self._page_url), Cause.LAYOUT
         except TooDeepError:
             event, cause = None, Cause.TOO_LARGE
-        if event is None or not is_sound_comment(node, event):
+        if event is None or not is_intact_comment(node, event):
             self.entries.append(Gap("comment", cause, self._page_url))
         if event is None:
             event = Event(kind=kind, anchor=anchor, actor=read_author(node), at=time_in(node))
-        self._add(node, [thread.claim(event) if thread else event])
+        self._add_events(node, [thread.attach(event) if thread else event])
 
-    def _review(self, review: LexborNode) -> None:
+    def _read_review(self, review: LexborNode) -> None:
+        """Add a review's event, followed by those of its threads."""
         if not self._is_new(review, review.id):
             return
         event = Event(kind="reviewed", anchor=review.id)
         self.entries.append(event)
-        parts = list(_landmarks(review))
-        if heading := next((node for landmark, node in parts if landmark == "row"), None):
+        blocks = list(_blocks(review))
+        if heading := next((node for kind, node in blocks if kind == "row"), None):
             sentence = read_sentence(heading, self._page_url)
             event.actor, event.at = sentence.actor or read_author(heading), sentence.at
             event.state = read_verdict(sentence)
         if event.state is None:
             event.text = hidden_notice(heading or review)
-        if not is_sound_comment(heading or review, event):
-            self._layout_gap("review")
+        if not is_intact_comment(heading or review, event):
+            self._add_layout_gap("review")
         if event.state is None:
             event.text = event.text or text_of(heading) or None
         has_body = False
-        for landmark, node in parts:
-            if landmark in ("thread", "form", "unreadable") or _COMMENT_ID.fullmatch(node.id or ""):
-                self._conversation_part(landmark, node)
+        for kind, node in blocks:
+            if kind in ("thread", "form", "unreadable") or _COMMENT_ID.fullmatch(node.id or ""):
+                self._read_block(kind, node)
             elif event.body is None and (body := read_body(node, self._page_url)):
                 event.body, event.body_format = body
                 has_body = True
-        if not (has_body or event.text) and _has_place_for_text(review, parts):
-            self._layout_gap("review")
+        if not (has_body or event.text) and _should_have_body(review, blocks):
+            self._add_layout_gap("review")
 
-    def _thread(self, node: LexborNode) -> None:
+    def _read_thread_block(self, node: LexborNode) -> None:
+        """Add a thread's comments, or a slot for them if they are loaded later."""
         ids = _hidden_ids(node)
         file = node.css_first("a.text-mono")
         thread = Thread(
@@ -164,34 +183,36 @@ class TimelineWalk:
         if name and not self._is_new(node, ("thread", name)):
             return
         if thread.path is None:
-            self._layout_gap("thread")
+            self._add_layout_gap("thread")
         if first:
             self.read_thread(comments, thread, from_start=True)
-        elif url := self._absolute(address):
+        elif url := self._fragment_url(address):
             slot = Slot(Fragment(url, "thread"), len(ids), thread, is_whole_thread=True)
-            self._open(node, slot)
+            self._add_slot(node, slot)
         else:
-            self.entries.append(thread.claim(Event(kind="review_thread")))
-            self._layout_gap("thread")
+            self.entries.append(thread.attach(Event(kind="review_thread")))
+            self._add_layout_gap("thread")
 
-    def _form(self, form: LexborNode, thread: Thread | None) -> None:
+    def _read_form(self, form: LexborNode, thread: Thread | None) -> None:
+        """Add a slot for what a "Load more" form would fetch."""
         action = attribute(form, "action")
         part: Part = "timeline"
         if thread:
             part = "thread"
         elif "more_threads" in action or "js-review-hidden-comment-ids" in classes_of(form):
             part = "conversations"
-        promised = len(_hidden_ids(form)) if thread else number_in(text_of(form))
-        if url := self._absolute(action):
-            self._open(form, Slot(Fragment(url, part), promised, thread))
+        expected_count = len(_hidden_ids(form)) if thread else number_in(text_of(form))
+        if url := self._fragment_url(action):
+            self._add_slot(form, Slot(Fragment(url, part), expected_count, thread))
         else:
-            self._layout_gap(part)
+            self._add_layout_gap(part)
 
-    def _open(self, node: LexborNode, slot: Slot) -> None:
+    def _add_slot(self, node: LexborNode, slot: Slot) -> None:
         self.entries.append(slot)
         self._slots[node.mem_id] = slot
 
-    def _add(self, node: LexborNode, events: list[Event]) -> None:
+    def _add_events(self, node: LexborNode, events: list[Event]) -> None:
+        """Add the events that have not been read before."""
         identities = [self._identity(node, event) for event in events]
         new = [e for e, key in zip(events, identities, strict=True) if key not in self._seen]
         self._seen.update(identities)
@@ -200,26 +221,28 @@ class TimelineWalk:
             self.repeats.append(node)
 
     def _identity(self, node: LexborNode, event: Event) -> Hashable:
+        """Return a key that is equal for two copies of the same event."""
         if event.anchor or event.target:
             names = (event.target, event.label, event.milestone, event.subject, event.thread)
             return (event.kind, event.anchor, event.at, *names)
-        # A hidden comment has no anchor, only a place in its group.
+        # A hidden comment has no anchor, so it is identified by its position in its group.
         group = attribute(closest(node, "js-timeline-item"), "data-gid")
         self._unnamed_in_group[group] += 1
         return (group, self._unnamed_in_group[group]) if group else object()
 
     def _is_new(self, node: LexborNode, identity: Hashable) -> bool:
+        """Record `identity` as seen, and return whether this is the first time."""
         if identity in self._seen:
             self.repeats.append(node)
             return False
         self._seen.add(identity)
         return True
 
-    def _layout_gap(self, part: str) -> None:
+    def _add_layout_gap(self, part: str) -> None:
         self.entries.append(Gap(part, Cause.LAYOUT, self._page_url))
 
-    def _absolute(self, address: str) -> str | None:
-        """On the page's own host, whichever one the address names."""
+    def _fragment_url(self, address: str) -> str | None:
+        """Resolve `address` and put it on the page's own host, whichever host it names."""
         try:
             parts = urlsplit(urljoin(self._page_url, address))
         except ValueError:
@@ -229,10 +252,13 @@ class TimelineWalk:
         return f"{origin_of(self._page_url)}{parts.path}{query}" if is_usable else None
 
 
-def _has_place_for_text(review: LexborNode, parts: list[tuple[Landmark, LexborNode]]) -> bool:
-    """The box around the text repeats the review's id, and only the last row may be empty."""
+def _should_have_body(review: LexborNode, blocks: list[tuple[BlockKind, LexborNode]]) -> bool:
+    """Return whether a review's markup shows that it has a body.
+
+    The box around a body repeats the review's id. An empty row before the last one is also a sign.
+    """
     return len(review.css(f'[id="{review.id}"]')) > 1 or any(
-        landmark == "row" and not text_of(node) for landmark, node in parts[:-1]
+        kind == "row" and not text_of(node) for kind, node in blocks[:-1]
     )
 
 
@@ -240,20 +266,21 @@ def _hidden_ids(node: LexborNode) -> list[str]:
     return attribute(node, "data-hidden-comment-ids").replace(",", " ").split()
 
 
-def _landmarks(root: LexborNode) -> Iterator[tuple[Landmark, LexborNode]]:
-    """The outermost landmarks under `root`. Only the wrappers around them are walked."""
+def _blocks(root: LexborNode) -> Iterator[tuple[BlockKind, LexborNode]]:
+    """Yield the outermost blocks under `root`, each with its kind, in page order."""
     pending = list(root.iter())[::-1]
     while pending:
         node = pending.pop()
         if not node.is_element_node:
             continue
-        if landmark := _landmark_of(node):
-            yield landmark, node
+        if kind := _block_kind(node):
+            yield kind, node
         elif node.tag not in _LEAVES:
             pending += reversed(list(node.iter()))
 
 
-def _landmark_of(node: LexborNode) -> Landmark | None:
+def _block_kind(node: LexborNode) -> BlockKind | None:
+    """Return the kind of block that an element is, or None if it is not a block."""
     classes, node_id = classes_of(node), node.id or ""
     if _REVIEW_ID.fullmatch(node_id):
         return "review"
@@ -262,16 +289,16 @@ def _landmark_of(node: LexborNode) -> Landmark | None:
     if _FORM in classes:
         return "form"
     if "TimelineItem" in classes:
-        # Stopping at a comment or a review's text saves a search of it.
-        inner = node.css_first(_FRAMED_OR_ROW_TEXT)
+        # The search also matches a comment or review, so that it stops before their long text.
+        inner = node.css_first(_NESTED_BLOCK_OR_ROW_TEXT)
         return "row" if inner is None or attribute(inner, "id").startswith(_ROW_TEXTS) else None
     if _COMMENT_ID.fullmatch(node_id):
         return "comment"
     if "minimized-comment" in classes:
-        return None if node.css_first(_FRAMED) else "comment"
+        return None if node.css_first(_NESTED_BLOCKS) else "comment"
     if "js-timeline-item" in classes:
-        known = f'.TimelineItem, .minimized-comment, [id^="pullrequestreview-"], {_FRAMED}'
+        known = f'.TimelineItem, .minimized-comment, [id^="pullrequestreview-"], {_NESTED_BLOCKS}'
         return None if node.css_first(known) else "unreadable"
     if node_id.startswith("review-thread-or-comment-id-"):
-        return None if node.css_first(f"{_FRAMED}, .minimized-comment") else "unreadable"
+        return None if node.css_first(f"{_NESTED_BLOCKS}, .minimized-comment") else "unreadable"
     return None
