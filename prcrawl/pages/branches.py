@@ -11,6 +11,12 @@ _COMPARE = "/compare/"
 
 @dataclass(slots=True, frozen=True)
 class Branches:
+    """The branches and pull requests that contain a commit.
+
+    `default` names the default branch if it is among them. When `readable` is false, the lists may
+    be incomplete.
+    """
+
     names: list[str]
     default: str | None
     pulls: list[str]
@@ -18,6 +24,7 @@ class Branches:
 
 
 def read_branches(html: Markup, url: str) -> Branches:
+    """Read the fragment. A commit that is on no branch gives a readable result with no names."""
     document = load_fragment(html)
     tree = document.tree
     names, default = [], None

@@ -7,22 +7,24 @@ from selectolax.lexbor import LexborNode
 from prcrawl.pages.document import parse, tidy
 from prcrawl.urls import canonical, classify, origin_of
 
-_CUT = "…"
+_ELLIPSIS = "…"
 _SHORT_SHA = re.compile(r"(\S+@)?[0-9a-f]{7,40}")
 # A fork's page writes `owner#1`, which does not say which repository is meant.
 _OWNER_AND_NUMBER = re.compile(r"[\w-]+#[0-9]+")
 
 
 def read_message(headline_html: str, body_html: str, page_url: str) -> str:
+    """Rebuild a commit's message from its rendered headline and body."""
     headline = tidy(_source_text(headline_html, page_url))
     body = _source_text(body_html, page_url).strip("\r\n").rstrip()
-    # A long first line is cut, and goes on in the body.
-    if headline.endswith(_CUT) and body.startswith(_CUT):
-        return headline.removesuffix(_CUT) + body.removeprefix(_CUT)
+    # GitHub cuts a long first line and continues it in the body.
+    if headline.endswith(_ELLIPSIS) and body.startswith(_ELLIPSIS):
+        return headline.removesuffix(_ELLIPSIS) + body.removeprefix(_ELLIPSIS)
     return f"{headline}\n\n{body}" if body else headline
 
 
 def _source_text(html: str, page_url: str) -> str:
+    """Convert rendered HTML back to the text that its author wrote."""
     # Outside a `pre`, the parser would drop the indentation of the first line.
     tree = parse(f"<pre>{html}")
     for anchor in tree.css("a[href]"):
@@ -35,7 +37,7 @@ def _source_text(html: str, page_url: str) -> str:
 
 
 def _link_source(anchor: LexborNode, page_url: str) -> str:
-    """What was written for a link, which GitHub shows shortened."""
+    """Return the full form of a link that GitHub shows shortened."""
     text = anchor.text()
     url = canonical(anchor.attributes["href"] or "", page_url)
     if url is None:
@@ -45,4 +47,4 @@ def _link_source(anchor: LexborNode, page_url: str) -> str:
         return (short[1] or "") + ref.sha
     if kind in ("pull", "issue") and ref and _OWNER_AND_NUMBER.fullmatch(text):
         return ref.id
-    return url if kind in ("comment", "review", "compare", "file") or _CUT in text else text
+    return url if kind in ("comment", "review", "compare", "file") or _ELLIPSIS in text else text

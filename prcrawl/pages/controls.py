@@ -1,4 +1,4 @@
-"""What a browser waits for, presses and may leave unloaded."""
+"""The elements that a browser waits for and presses, and the requests that it may skip."""
 
 import re
 from urllib.parse import urlsplit
@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from prcrawl.pages.document import Markup, as_utf8, parse
 
 _PAYLOAD = 'script[data-target="react-app.embeddedData"]'
+# The element whose presence shows that each kind of page has loaded.
 READY = {
     "pull": ".js-timeline-item",
     "issue": _PAYLOAD,
@@ -13,14 +14,16 @@ READY = {
 }
 LOAD_MORE = "form.js-ajax-pagination"
 BUTTON = "button:not([type=button]), input[type=submit]"
-# Whatever a press can add. Each is named by its id, its `data-gid` or else its text.
+# The elements that "Load more" can add. Each is identified by its id, `data-gid` or text.
 ROWS = (
     '.js-timeline-item, .TimelineItem, [id^="discussion_r"], .minimized-comment, '
     ".js-resolvable-timeline-thread-container"
 )
 
-_CODE = 'script:not([type]), script[type=""], script[type="module"], script[type$="javascript"]'
-# Matched after OWNER/NAME, since a repository may be called anything.
+_EXECUTABLE_SCRIPTS = (
+    'script:not([type]), script[type=""], script[type="module"], script[type$="javascript"]'
+)
+# Words such as "menu" are matched only after OWNER/NAME, since a repository may be called that.
 _NO_ROWS = re.compile(
     r"/(_private|_stats|collect|notifications|in-product-messaging)(/.*)?"
     r"|/[^/]+/[^/]+/(.*/)?(edit_form|hovercard|reactions|rollup|overall-count|partials/links"
@@ -29,10 +32,16 @@ _NO_ROWS = re.compile(
 
 
 def has_scripts(html: Markup) -> bool:
-    """Without any, a browser shows what plain HTTP gave. JSON may quote a script tag."""
-    return as_utf8(html).lstrip().startswith(b"<") and parse(html).css_first(_CODE) is not None
+    """Return whether a response is HTML with scripts, without which a browser adds nothing.
+
+    JSON is ruled out first, since it may quote a script tag.
+    """
+    return (
+        as_utf8(html).lstrip().startswith(b"<")
+        and parse(html).css_first(_EXECUTABLE_SCRIPTS) is not None
+    )
 
 
 def holds_no_rows(url: str) -> bool:
-    """Analytics, menus, edit forms and the like."""
+    """Return whether a URL is for analytics, a menu or the like, which add no timeline rows."""
     return _NO_ROWS.fullmatch(urlsplit(url).path) is not None

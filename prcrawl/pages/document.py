@@ -15,9 +15,10 @@ from prcrawl.pages.limits import TooDeepError, decode_json, too_deep_at
 from prcrawl.pages.refusals import is_cut_off
 from prcrawl.times import stamp
 
+# The login that GitHub shows for a deleted account.
 GHOST = "ghost"
 
-# The parser reads UTF-8, so a response is best given as it came.
+# The parser reads UTF-8, so passing a response's bytes saves decoding them.
 Markup = str | bytes
 
 _ACCOUNT_HREF = re.compile(
@@ -25,14 +26,16 @@ _ACCOUNT_HREF = re.compile(
 )
 _CHROME = "nav, footer, [role=banner], .js-header-wrapper, #repository-container-header, .pagehead"
 _LOGIN = re.compile(r"[A-Za-z0-9][\w.-]*(?:\[bot\])?", re.ASCII)
-_END_MARK = "<!--end of the response-->"
+_END_MARKER = "<!--end of the response-->"
 
 
 @dataclass(slots=True)
 class Document:
+    """A parsed response: its HTML tree and the JSON payloads embedded in it."""
+
     tree: LexborHTMLParser
     payloads: list[dict[str, Any]]
-    # `truncated` or `too_large`, if not all of the response is in the two above.
+    # Why part of the response is missing from the tree or payloads: TRUNCATED or TOO_LARGE.
     damage: Cause | None
 
 
@@ -42,12 +45,13 @@ def as_utf8(markup: Markup) -> bytes:
 
 
 def parse(markup: Markup) -> LexborHTMLParser:
-    """Up to where it nests too deep, if it does."""
+    """Parse HTML, stopping at the point where it nests too deep, if there is one."""
     html = as_utf8(markup)
     return LexborHTMLParser(html[: too_deep_at(html)])
 
 
 def load_page(markup: Markup) -> Document:
+    """Parse a whole page, and note whether it is cut off or nests too deep."""
     html = as_utf8(markup)
     end = too_deep_at(html)
     tree = LexborHTMLParser(html[:end])
@@ -58,18 +62,22 @@ def load_page(markup: Markup) -> Document:
 
 
 def load_fragment(markup: Markup) -> Document:
-    """A mark put after a cut fragment ends up inside whatever was left open."""
+    """Parse a fragment of a page, and note whether it is cut off or nests too deep.
+
+    A fragment has no closing `html` tag to look for, so a marker is appended to it. If the fragment
+    was cut off, the marker ends up inside an element that was left open.
+    """
     html = as_utf8(markup)
     if too_deep_at(html) is not None:
         return Document(LexborHTMLParser(""), [], Cause.TOO_LARGE)
-    tree = LexborHTMLParser(html + _END_MARK.encode())
+    tree = LexborHTMLParser(html + _END_MARKER.encode())
     outermost = (tree.body, tree.head, tree.root and tree.root.parent)
-    ends = (child for node in outermost if node for child in _children(node))
-    is_whole = any(end.is_comment_node and end.html == _END_MARK for end in ends)
+    ends = (child for node in outermost if node for child in _children_reversed(node))
+    is_whole = any(end.is_comment_node and end.html == _END_MARKER for end in ends)
     return Document(tree, [], None if is_whole and not html.endswith(b"<") else Cause.TRUNCATED)
 
 
-def _children(parent: LexborNode) -> Iterator[LexborNode]:
+def _children_reversed(parent: LexborNode) -> Iterator[LexborNode]:
     child = parent.last_child
     while child:
         yield child
@@ -77,7 +85,7 @@ def _children(parent: LexborNode) -> Iterator[LexborNode]:
 
 
 def with_damage(gaps: list[Gap], damage: Cause | None, url: str) -> list[Gap]:
-    """What is missing from a damaged page says nothing about the site's layout."""
+    """Add a gap for a damaged page, and drop the layout and count gaps that damage explains."""
     if damage is None:
         return gaps
     return [
@@ -87,13 +95,13 @@ def with_damage(gaps: list[Gap], damage: Cause | None, url: str) -> list[Gap]:
 
 
 def read_title(tree: LexborHTMLParser) -> str | None:
-    """An inline image may have a `title` of its own, which is not the page's."""
+    """Return the page's title, ignoring the `title` elements of inline images."""
     title = tree.css_first("title:not(svg title)")
     return title.text() if title else None
 
 
 def read_meta(tree: LexborHTMLParser) -> list[Meta]:
-    """The title, then each meta tag as written. A tag with no name has an empty one."""
+    """Return the title, then each meta tag as written. A nameless tag gets an empty name."""
     title = read_title(tree)
     rows = [] if title is None else [Meta(name="title", content=title)]
     for tag in tree.tags("meta"):
@@ -107,11 +115,12 @@ def read_meta(tree: LexborHTMLParser) -> list[Meta]:
 
 
 def embedded_payloads(tree: LexborHTMLParser) -> list[dict[str, Any]]:
+    """Return the JSON data that a React page embeds."""
     return _read_payloads(tree)[0]
 
 
 def _read_payloads(tree: LexborHTMLParser) -> tuple[list[dict[str, Any]], bool]:
-    """The payloads, and whether one was left out for its depth."""
+    """Return the embedded payloads, and whether one was left out for nesting too deep."""
     payloads, is_too_deep = [], False
     for script in tree.tags("script"):
         if script.attrs.get("data-target") != "react-app.embeddedData":
@@ -127,6 +136,7 @@ def _read_payloads(tree: LexborHTMLParser) -> tuple[list[dict[str, Any]], bool]:
 
 
 def embedded_damage(markup: Iterable[tuple[Zone, str]]) -> Cause | None:
+    """Return TOO_LARGE if any of these pieces of HTML from JSON nests too deep."""
     return (
         Cause.TOO_LARGE
         if any(too_deep_at(as_utf8(html)) is not None for _, html in markup)
@@ -135,7 +145,7 @@ def embedded_damage(markup: Iterable[tuple[Zone, str]]) -> Cause | None:
 
 
 def dig(data: Any, *keys: str | int) -> Any:
-    """The value at a path through decoded JSON, or None where a step is missing."""
+    """Return the value at a path through decoded JSON, or None if a step is missing."""
     for key in keys:
         if isinstance(data, dict):
             data = data.get(key)
@@ -147,32 +157,36 @@ def dig(data: Any, *keys: str | int) -> Any:
 
 
 def dig_text(data: Any, *keys: str | int) -> str | None:
+    """Return the value at a path if it is a non-empty string, or else None."""
     value = dig(data, *keys)
     return value if isinstance(value, str) and value else None
 
 
 def dig_count(data: Any, *keys: str | int) -> int | None:
+    """Return the value at a path if it is a non-negative 64-bit integer, or else None."""
     value = dig(data, *keys)
     return value if type(value) is int and 0 <= value < 2**63 else None
 
 
 def dig_list(data: Any, *keys: str | int) -> list[Any]:
+    """Return the value at a path if it is a list, or else an empty list."""
     value = dig(data, *keys)
     return value if isinstance(value, list) else []
 
 
 def tidy(text: str) -> str:
+    """Collapse each run of whitespace to one space, and strip both ends."""
     return " ".join(text.split())
 
 
 def count_before(word: str, text: str) -> int | None:
-    """The number in a phrase such as `3,078 Closed`."""
+    """Return the number before `word` in a phrase such as `3,078 Closed`."""
     match = re.search(rf"(?<![\d,.])(\d[\d,]{{0,14}})\s+{word}", text, re.ASCII | re.IGNORECASE)
     return int(match[1].replace(",", "")) if match else None
 
 
 def utc(text: object) -> str | None:
-    """An ISO time in UTC, to the second. One with no offset names no moment."""
+    """Convert an ISO time to UTC, to the second. Return None if it is invalid or has no offset."""
     if not isinstance(text, str):
         return None
     try:
@@ -185,7 +199,7 @@ def utc(text: object) -> str | None:
 
 
 def login_of(anchor: LexborNode | None) -> str | None:
-    """Whom a link names. Its address decides, since an app's link text is not its login."""
+    """Return the login that a link names. The address is preferred, as it marks an app."""
     if anchor is None:
         return None
     if match := _ACCOUNT_HREF.fullmatch(anchor.attributes.get("href") or ""):
@@ -199,9 +213,10 @@ def read_links(
     zones: Mapping[Zone, Sequence[LexborNode]],
     default: Zone = "chrome",
 ) -> list[Link]:
-    """Links as written, in page order. Of two zones that hold a link, the later one wins.
+    """Return the links under `root` as written, in page order, each with its zone.
 
-    The parser keeps the content of a `template` out of the tree, so none of it is found.
+    A link inside two zones gets the later one in `zones`. Links in a `template` are not found,
+    since the parser keeps its content out of the tree.
     """
     zone_of = {
         anchor.mem_id: zone
@@ -220,12 +235,12 @@ def read_links(
 
 
 def plain_zones(tree: LexborHTMLParser) -> dict[Zone, list[LexborNode]]:
-    """Zones for a layout that is not known: whatever is not the site's frame is body."""
+    """Guess the zones of an unknown layout: all but the site's navigation is the body."""
     return {"body": tree.css("main") or tree.css("body"), "chrome": tree.css(_CHROME)}
 
 
 def with_embedded_links(rendered: list[Link], markup: Iterable[tuple[Zone, str]]) -> list[Link]:
-    """Add the links of HTML held in the page's JSON, but for those that the page also renders."""
+    """Add the links from HTML in the page's JSON, except those that are already rendered."""
     unmatched = Counter((link.url, tidy(link.text or "")) for link in rendered)
     links = list(rendered)
     for zone, html in markup:

@@ -14,12 +14,13 @@ _REPO = re.compile(REPO_PATTERN, re.ASCII)
 
 
 def declared_origin(tree: LexborHTMLParser) -> str | None:
+    """Return the scheme and host of the page's public URL."""
     match = _WEB_URL.fullmatch(_meta(tree, "og:url"))
     return match[1].lower() if match else None
 
 
 def declared_url(tree: LexborHTMLParser, origin: str = GITHUB) -> str | None:
-    """The page's own address. Some layouts give only a path, which is taken to be on `origin`."""
+    """Return the page's own URL. If the page gives only a path, put it on `origin`."""
     declared = _meta(tree, "og:url")
     if match := _WEB_URL.fullmatch(origin + declared if declared.startswith("/") else declared):
         return match[1].lower() + (match[2] or "/")
@@ -28,11 +29,12 @@ def declared_url(tree: LexborHTMLParser, origin: str = GITHUB) -> str | None:
 
 
 def declared_repo(tree: LexborHTMLParser, payloads: list[dict[str, Any]]) -> str | None:
-    """The repository's name in its true case."""
+    """Return the repository's `OWNER/NAME`, capitalized as GitHub has it."""
     return next((name for name in _names(tree, payloads) if name and _REPO.fullmatch(name)), None)
 
 
 def _names(tree: LexborHTMLParser, payloads: list[dict[str, Any]]) -> Iterator[str | None]:
+    """Yield the repository's name from each place that may have it, the most reliable first."""
     yield _meta(tree, "octolytics-dimension-repository_nwo")
     for payload in payloads:
         for route in (payload, *payload.values()):

@@ -25,7 +25,7 @@ _REGULAR_KINDS = frozenset({
     "unsubscribed", "user_blocked",
 })  # fmt: skip
 _WORD_START = re.compile(r"(?<!^)(?=[A-Z])")
-# Where events of each type keep the issue, pull request or commit that they name.
+# The keys under which an event may name an issue, pull request or commit.
 _TARGET_KEYS = (
     "innerSource", "source", "commit", "closer", "subject", "canonical", "duplicateOf",
     "subIssue", "parent", "blockingIssue", "blockedIssue",
@@ -39,7 +39,10 @@ _STATE_OF_REASON = {
 
 
 def login_at(data: Any, key: str) -> str | None:
-    """GraphQL gives null for a deleted account, and an app's login without its suffix."""
+    """Return the login of the account under `key`, spelled as on the site's pages.
+
+    GraphQL gives null for a deleted account, and an app's login without its `[bot]` suffix.
+    """
     if not isinstance(data, dict) or key not in data:
         return None
     if data[key] is None:
@@ -51,6 +54,7 @@ def login_at(data: Any, key: str) -> str | None:
 
 
 def timeline_nodes(issue: Any) -> list[dict[str, Any]]:
+    """Return the issue's timeline nodes in order, each once."""
     nodes: dict[str, dict[str, Any]] = {}
     for key in _TIMELINES:
         for edge in dig_list(issue, key, "edges"):
@@ -61,6 +65,7 @@ def timeline_nodes(issue: Any) -> list[dict[str, Any]]:
 
 
 def timeline_gaps(issue: Any, nodes: list[dict[str, Any]], url: str) -> list[Gap]:
+    """Return a gap if the timeline's layout is unknown, or the page embeds only part of it."""
     totals = [
         total
         for key in _FIRST_EVENTS
@@ -74,6 +79,7 @@ def timeline_gaps(issue: Any, nodes: list[dict[str, Any]], url: str) -> list[Gap
 
 
 def read_event(node: dict[str, Any], url: str) -> Event:
+    """Convert a timeline node to an event. An unknown type keeps its name in `text`."""
     typename = dig_text(node, "__typename") or ""
     event = Event(
         kind=_kind_of(typename),
@@ -97,19 +103,22 @@ def read_event(node: dict[str, Any], url: str) -> Event:
 
 
 def _kind_of(typename: str) -> str:
+    """Convert a GraphQL type such as `CrossReferencedEvent` to a kind of event."""
     regular = _WORD_START.sub("_", typename.removesuffix("Event")).lower()
     return regular if regular in _REGULAR_KINDS else _IRREGULAR_KINDS.get(typename, "unknown")
 
 
 def _anchor_of(node: dict[str, Any], kind: str) -> str | None:
+    """Return the event's anchor, which is the part of its URL after `#`."""
     number = dig_count(node, "databaseId")
-    # A cross-reference is numbered apart from events, and no anchor is known for it.
+    # A cross-reference's id is not an event id, so no anchor can be built from it.
     if number is None or kind == "cross_referenced":
         return (dig_text(node, "url") or "").partition("#")[2] or None
     return f"issuecomment-{number}" if kind == "commented" else f"event-{number}"
 
 
 def _read_target(event: Event, node: dict[str, Any], url: str) -> None:
+    """Fill in the issue, pull request or commit that the event names, if any."""
     for key in _TARGET_KEYS:
         named = node.get(key)
         ref = _ref_of_node(named, url)
@@ -127,6 +136,7 @@ def _read_target(event: Event, node: dict[str, Any], url: str) -> None:
 
 
 def _ref_of_node(named: Any, url: str) -> Ref | None:
+    """Identify an item by its URL, or a commit without one by its repository and SHA."""
     if address := dig_text(named, "url"):
         return ref_of(address, url)
     repo = dig(named, "repository")

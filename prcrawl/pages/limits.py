@@ -1,4 +1,4 @@
-"""How deep a page may nest. The parsers' time or stack grows with depth."""
+"""Limits how deep HTML and JSON may nest, since a parser's time or stack grows with depth."""
 
 import gc
 import re
@@ -9,7 +9,7 @@ import msgspec
 MAX_HTML_DEPTH = 5000
 MAX_JSON_DEPTH = 200
 
-_STRIDE = 16384
+_CHUNK_BYTES = 16384
 _TAG = re.compile(
     rb"<!--.*?(?:-->|\Z)|<(?:script|style)\b.*?(?:</(?:script|style)>|\Z)"
     rb"|<(/?)([a-z][\w-]*+)[^<>]*+>",
@@ -21,20 +21,25 @@ _FLAT_TAGS = frozenset({
     "link", "meta", "option", "p", "path", "polygon", "rect", "source", "td", "th", "tr", "track",
     "use", "wbr",
 })  # fmt: skip
-_ODD_ESCAPE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
-# An escaped backslash and a surrogate pair are matched only to be stepped over.
+_NUL_OR_SURROGATE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
+# An escaped backslash and a surrogate pair are matched only so that they are kept unchanged.
 _ESCAPES = re.compile(
     r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\u(?:0000|d[89a-f][0-9a-f]{2})", re.IGNORECASE
 )
 
 
 class TooDeepError(ValueError):
+    """Raised for JSON that nests deeper than `MAX_JSON_DEPTH`."""
+
     def __init__(self) -> None:
         super().__init__(f"JSON is nested deeper than {MAX_JSON_DEPTH} levels")
 
 
 def too_deep_at(html: bytes) -> int | None:
-    """Where the nesting passes the limit. Read from the text, since parsing is what is slow."""
+    """Return the offset at which HTML nests past the limit, or None if it never does.
+
+    It scans the text instead of parsing it, because parsing deep HTML is what takes too long.
+    """
     if not _may_be_too_deep(html):
         return None
     depth = 0
@@ -47,13 +52,16 @@ def too_deep_at(html: bytes) -> int | None:
 
 
 def _may_be_too_deep(html: bytes) -> bool:
-    """Takes each `<` but an end tag's for a level, which is quick and errs only upwards."""
+    """Quickly rule out most pages, by counting each `<` outside an end tag as a level.
+
+    This can only overestimate the depth.
+    """
     if len(html) <= MAX_HTML_DEPTH * len("<b>"):
         return False
     depth = 0
-    for start in range(0, len(html), _STRIDE):
-        closed = html.count(b"</", start, start + _STRIDE + 1)
-        opened = html.count(b"<", start, start + _STRIDE) - closed
+    for start in range(0, len(html), _CHUNK_BYTES):
+        closed = html.count(b"</", start, start + _CHUNK_BYTES + 1)
+        opened = html.count(b"<", start, start + _CHUNK_BYTES) - closed
         if depth + opened > MAX_HTML_DEPTH:
             return True
         depth = max(depth + opened - closed, 0)
@@ -61,8 +69,11 @@ def _may_be_too_deep(html: bytes) -> bool:
 
 
 def decode_json(text: str) -> Any:
-    """A NUL or a lone surrogate becomes U+FFFD, as in HTML. Raises ValueError."""
-    if _ODD_ESCAPE.search(text):
+    """Decode JSON, replacing a NUL or a lone surrogate with U+FFFD as an HTML parser does.
+
+    Raises ValueError for invalid JSON, and TooDeepError for JSON that nests too deep.
+    """
+    if _NUL_OR_SURROGATE.search(text):
         text = _ESCAPES.sub(lambda escape: escape[1] or "\ufffd", text)
     try:
         data = msgspec.json.decode(text)
@@ -70,7 +81,7 @@ def decode_json(text: str) -> Any:
         raise TooDeepError from None
     level = [data]
     for _ in range(MAX_JSON_DEPTH + 1):
-        # The members of all lists and objects of a level, without a loop in Python.
+        # This gets the members of every list and object on a level, faster than a Python loop.
         if not (level := gc.get_referents(*level)):
             return data
     raise TooDeepError

@@ -28,14 +28,16 @@ _ROW_ID = re.compile(r"issue_([1-9][0-9]{0,8})")
 _PAGE_COUNT = re.compile(r"[0-9]{1,9}")
 _AUTHOR_SEARCH = re.compile(r"author:(app/)?([\w.-]+)")
 _EMPTY_LIST = re.compile(r"welcome to pull requests|any open pull requests|no results matched")
-# People write these links, and may write any number.
-_WRITTEN_LINKS = ".issue-link, .markdown-body a, .markdown-title a"
-# These have counters of their own.
-_OTHER_COUNTERS = re.compile(r"milestone|label|project", re.IGNORECASE)
+# Users write these links, so they may name a number that does not exist.
+_USER_LINKS = ".issue-link, .markdown-body a, .markdown-title a"
+# The numbers of these objects are not those of issues or pull requests.
+_NUMBERED_SEPARATELY = re.compile(r"milestone|label|project", re.IGNORECASE)
 
 
 @dataclass(slots=True, frozen=True)
 class ListRow:
+    """What a list shows about one pull request."""
+
     number: int
     updated_at: str | None = None
     title: str | None = None
@@ -47,6 +49,8 @@ class ListRow:
 
 @dataclass(slots=True, kw_only=True)
 class Listing:
+    """One page of a list: its rows, and the totals that it states."""
+
     repo: str | None = None
     origin: str | None = None
     rows: list[ListRow] = field(default_factory=list)
@@ -58,12 +62,13 @@ class Listing:
 
 
 def identify(html: Markup) -> tuple[str | None, str | None]:
-    """The public origin and true name that any page of a repository declares."""
+    """Return the public origin and the repository's name, as any of its pages declares them."""
     tree = parse(html)
     return declared_origin(tree), declared_repo(tree, embedded_payloads(tree))
 
 
 def read_listing(html: Markup, url: str) -> Listing:
+    """Read one page of a list of pull requests, in the React or the older Rails layout."""
     document = load_page(html)
     tree, payloads = document.tree, document.payloads
     routes = (payload.get("repoPullsDashboardContentRoute") for payload in payloads)
@@ -78,26 +83,29 @@ def read_listing(html: Markup, url: str) -> Listing:
 
 
 def highest_number(html: Markup, url: str) -> int:
-    """The highest number of the repository's own issues and pull requests on a list page."""
+    """Return the highest issue or pull request number of this repository on a list page."""
     tree = parse(html)
     payloads = embedded_payloads(tree)
     site = declared_origin(tree) or origin_of(url)
     names = (declared_repo(tree, payloads), repo_of_path(urlsplit(url).path, site))
     own = {name.lower() for name in names if name}
     base = site + urlsplit(url).path
-    written = {anchor.mem_id for anchor in tree.css(_WRITTEN_LINKS)}
+    user_links = {anchor.mem_id for anchor in tree.css(_USER_LINKS)}
     linked = (
         ref_of(anchor.attributes["href"] or "", base)
         for anchor in tree.css('a[href*="/issues/"], a[href*="/pull/"]')
-        if anchor.mem_id not in written
+        if anchor.mem_id not in user_links
     )
-    embedded = (_ref_of_row(row, base, names[0] or names[1]) for row in _numbered(payloads))
+    embedded = (
+        _ref_of_row(row, base, names[0] or names[1]) for row in _objects_with_number(payloads)
+    )
     return max(
         (ref.number for ref in (*linked, *embedded) if ref and ref.repo.lower() in own), default=0
     )
 
 
-def _numbered(payloads: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def _objects_with_number(payloads: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Yield each JSON object that has a `number` and may be an issue or pull request."""
     pending: list[Any] = list(payloads)
     while pending:
         value = pending.pop()
@@ -109,11 +117,12 @@ def _numbered(payloads: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
             pending.extend(
                 inner
                 for key, inner in value.items()
-                if isinstance(inner, dict | list) and not _OTHER_COUNTERS.search(key)
+                if isinstance(inner, dict | list) and not _NUMBERED_SEPARATELY.search(key)
             )
 
 
 def _ref_of_row(row: dict[str, Any], base: str, own_repo: str | None) -> Ref | None:
+    """Return the issue or pull request that a JSON object describes, if it is one."""
     if address := dig_text(row, "permalink") or dig_text(row, "url"):
         return ref_of(address, base)
     if row.get("__typename", "Issue") not in ("Issue", "PullRequest"):
@@ -130,10 +139,10 @@ def _ref_of_row(row: dict[str, Any], base: str, own_repo: str | None) -> Ref | N
 
 
 def _react_listing(route: dict[str, Any]) -> Listing:
-    # With nothing to list, the key is left out.
+    # GitHub omits any value that is empty, false or zero, so missing keys need defaults.
     results = route.get("results", [])
     rows = [row for result in dig_list(results) if (row := _react_row(result))]
-    # So is any other value that is empty, false or zero.
+    # A list that has rows cannot have an open count of zero, so there the count is unknown.
     counts = (
         route
         if results and "openCount" not in route
@@ -185,6 +194,7 @@ def _rails_listing(tree: LexborHTMLParser) -> Listing:
 
 
 def _rails_page_count(tree: LexborHTMLParser) -> int | None:
+    """Return the number of pages in the list, or None if the page does not say."""
     pager = tree.css_first("[data-total-pages]")
     if pager is None:
         return None if tree.css_first("a.next_page") else 1
@@ -213,6 +223,7 @@ def _rails_row(node: LexborNode) -> ListRow | None:
 
 
 def _rails_author(anchor: LexborNode | None) -> str | None:
+    """Return the author's login, from a link that searches for that author."""
     if anchor is None:
         return None
     if match := _AUTHOR_SEARCH.search(unquote(anchor.attributes.get("href") or "")):

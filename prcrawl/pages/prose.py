@@ -1,6 +1,7 @@
-"""Rendered Markdown as text that keeps what a reader of the source relies on.
+"""Converts rendered Markdown back to text that is close to its source.
 
-Lines, quotes, code and lists stay marked, and a reference stays a reference.
+Line breaks, quotes, code and lists keep their Markdown marks, and references to issues and commits
+keep a form that can be recognized.
 """
 
 import re
@@ -12,7 +13,9 @@ from prcrawl.urls import ref_of, same_repo
 # Deeper markup is read as plain text, so that no body can exhaust the stack.
 MAX_DEPTH = 60
 
-_SILENT = frozenset({"-comment", "button", "clipboard-copy", "script", "style", "svg", "tool-tip"})
+_SKIPPED_TAGS = frozenset(
+    {"-comment", "button", "clipboard-copy", "script", "style", "svg", "tool-tip"}
+)
 _HEADINGS = {f"h{level}": "#" * level for level in range(1, 7)}
 _BLOCKS = frozenset(
     {"blockquote", "dd", "details", "div", "dl", "dt", "hr", "li", "markdown-accessiblity-table"}
@@ -25,20 +28,22 @@ _BACKTICKS = re.compile(r"`+")
 
 
 def prose_of(body: LexborNode, page_url: str) -> str | None:
+    """Return the text of a rendered body, or None if it is empty."""
     return "\n\n".join(_blocks(body, page_url, 0)) or None
 
 
 def title_of(node: LexborNode) -> str:
-    """A rendered title as it was typed, where code is the only markup."""
+    """Return a rendered title as it was typed. Code is the only markup that a title has."""
     parts = (
         _code_span(child.text()) if child.tag == "code" else child.text()
         for child in node.iter(include_text=True)
-        if child.tag not in _SILENT
+        if child.tag not in _SKIPPED_TAGS
     )
     return _SPACES.sub(" ", "".join(parts)).strip()
 
 
 def _blocks(parent: LexborNode, page_url: str, depth: int) -> list[str]:
+    """Return the text of each block under `parent`. Inline content forms paragraphs."""
     if depth > MAX_DEPTH:
         return [parent.text().strip()]
     blocks: list[str] = []
@@ -79,7 +84,7 @@ def _block(node: LexborNode, page_url: str, depth: int) -> str:
 
 def _inline(node: LexborNode, page_url: str, depth: int) -> str:
     tag = node.tag
-    if tag in _SILENT:
+    if tag in _SKIPPED_TAGS:
         return ""
     if tag == "-text" or depth > MAX_DEPTH:
         return _SPACES.sub(" ", node.text())
@@ -100,7 +105,10 @@ def _inline(node: LexborNode, page_url: str, depth: int) -> str:
 
 
 def _link(anchor: LexborNode, text: str, page_url: str) -> str:
-    """GitHub shortens or retitles the references that it links, so the address is what counts."""
+    """Return a link's text, rebuilding a reference from its address.
+
+    GitHub shortens or retitles the references that it links, so their text is not reliable.
+    """
     given = anchor.attributes
     href = given.get("href") or ""
     ref = None if href.startswith("#") else ref_of(href, page_url)
@@ -123,5 +131,5 @@ def _code_span(code: str) -> str:
 
 
 def _delimiter(code: str, shortest: int) -> str:
-    """Longer than any run of backticks that it encloses."""
+    """Return a run of at least `shortest` backticks that is longer than any in `code`."""
     return "`" * max([shortest, *(len(run) + 1 for run in _BACKTICKS.findall(code))])

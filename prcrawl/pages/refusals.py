@@ -1,6 +1,6 @@
-"""Pages that the site serves in place of the one asked for.
+"""Recognizes the error pages that the site serves in place of the requested page.
 
-Each is known by its whole title, since a pull request may be called "Rate limit".
+Each is matched by its whole title, since a pull request may itself be called "Rate limit".
 """
 
 import re
@@ -27,6 +27,7 @@ def is_server_error(body: bytes) -> bool:
 
 
 def _title(body: bytes) -> str:
+    """Return the page's title in lower case, without the site's name."""
     match = _TITLE.search(body)
     if not match:
         return ""
@@ -35,5 +36,5 @@ def _title(body: bytes) -> str:
 
 
 def is_cut_off(body: bytes) -> bool:
-    """A document that was opened and never closed."""
+    """Return whether an HTML document starts but lacks its closing tag."""
     return b"<html" in body[:4096].lower() and b"</html>" not in body[-4096:].lower()
