@@ -1,4 +1,4 @@
-"""Cut anywhere, or with an element removed, a real page gives what is right or a gap."""
+"""A real page that is cut off, or has lost an element, gives either right values or a gap."""
 
 import random
 from dataclasses import asdict
@@ -21,12 +21,12 @@ LISTS = ["skyoxu", "angular-cli", "preactjs"]
 # Each page is read as often as fits in this many characters.
 BUDGET = 9_000_000
 READ_PARTS = ".js-discussion, #partial-discussion-header, #partial-discussion-sidebar, .commit"
-# Without one of these, what remains is a page that GitHub could have served. No reader can know.
+# Removing one of these leaves a page that GitHub could have served, so no parser can notice.
 WHOLE_ENTRIES = (
     '.TimelineItem, .js-resolvable-timeline-thread-container, [id^="discussion_r"], '
     '[id^="pullrequestreview-"], .minimized-comment'
 )
-# For each field, the elements without which it could truly have had another value.
+# For each field, the elements whose removal may rightly change its value.
 SOURCES = {
     "labels": ".js-issue-labels a[data-name]",
     "reviewers": "[data-assignee-name]",
@@ -50,18 +50,18 @@ def sample(name):
 
 
 def cuts(html, count):
-    """Anywhere, and close to the end, where all that is read has come already."""
+    """Cut the page at points throughout, and near its end, after everything that is read."""
     end = len(html.rstrip())
     places = random.Random(1).sample(range(1, end), count)
     return [html[:place] for place in (*places, end - 1, end - 7)]
 
 
 def removals(html, parts, count):
-    """The page less one element, and the fields whose sources went with it."""
+    """Yield the page with one element removed, and the fields that depended on that element."""
     tree = parse(html)
     within = {node.mem_id for part in tree.css(parts) for node in part.css("*")}
     nodes = tree.css("body *")
-    # One of each look, so that the many lines of a diff do not crowd out the rest.
+    # Keep one of each kind of element, so that a diff's many lines do not crowd out the rest.
     looks = {
         (node.tag, node.attributes.get("class")): index
         for index, node in enumerate(nodes)
@@ -134,7 +134,7 @@ def test_a_list_cut_or_less_one_element(name):
     assert not any(read_listing(cut, url).readable for cut in cuts(html, 15))
     for damaged, _ in removals(html, ".js-issue-row", 25):
         listing = read_listing(damaged, url)
-        # A list without a whole row is one that GitHub could have served.
+        # A list that has lost an entire row is one that GitHub could have served.
         left = [n for n in numbers if f'id="issue_{n}"' in damaged or name == "preactjs"]
         assert not listing.readable or [row.number for row in listing.rows] == left
 

@@ -23,10 +23,10 @@ DEFERRED = thread(
 )
 
 
-def answered(rows, *answers):
+def read_with_fragments(rows, *responses):
     reader = PullReader(page(rows), URL)
-    for answer in answers:
-        reader.add(reader.next_fragment(), answer)
+    for response in responses:
+        reader.add(reader.next_fragment(), response)
     assert reader.next_fragment() is None
     return reader.page()
 
@@ -44,7 +44,7 @@ def replies(*numbers):
 
 
 def test_rows_and_links_go_in_place_once():
-    read = answered(
+    read = read_with_fragments(
         comment(1) + load_more("a", 3) + comment(5),
         comments(2, 3) + load_more("b", 1),
         comments(3, 4, 5),
@@ -69,19 +69,23 @@ def test_fragment_stays_on_the_pages_host():
     assert PullReader(html, URL).next_fragment().url.startswith(URL)
 
 
-@pytest.mark.parametrize("answer", [comment(2) + load_more("a", 9), comment(1) + load_more("b", 9)])
-def test_loop_stops(answer):
-    assert gaps_of(answered(comment(1) + load_more("a", 9), answer)) == [("timeline", "loop")]
+@pytest.mark.parametrize(
+    "response", [comment(2) + load_more("a", 9), comment(1) + load_more("b", 9)]
+)
+def test_loop_stops(response):
+    assert gaps_of(read_with_fragments(comment(1) + load_more("a", 9), response)) == [
+        ("timeline", "loop")
+    ]
 
 
-@pytest.mark.parametrize("answer", ["", "{}", "<p>Oops</p>", page(comment(2)), load_more("b", 1)])
-def test_answer_that_is_no_fragment(answer):
-    read = answered(load_more("a", 1), answer)
+@pytest.mark.parametrize("response", ["", "{}", "<p>Oops</p>", page(comment(2)), load_more("b", 1)])
+def test_answer_that_is_no_fragment(response):
+    read = read_with_fragments(load_more("a", 1), response)
     assert (anchors(read), gaps_of(read)) == ([], [("timeline", "layout")])
 
 
-def test_fewer_items_than_promised():
-    read = answered(load_more("a", 4), comment(1) + load_more("b", 3), comment(2))
+def test_fewer_items_than_announced():
+    read = read_with_fragments(load_more("a", 4), comment(1) + load_more("b", 3), comment(2))
     assert gaps_of(read) == [("timeline", "count")]
 
 
@@ -94,12 +98,12 @@ def test_fewer_items_than_promised():
     ],
 )
 def test_a_row_may_stand_for_several_items(rows):
-    assert answered(load_more("a", 3), rows).record.complete
+    assert read_with_fragments(load_more("a", 3), rows).record.complete
 
 
 def test_long_chain():
-    answers = [comments(2 * n, 2 * n + 1) + load_more(n, 1) for n in range(2499)]
-    read = answered(load_more("a", 5000), *answers, comments(4998, 4999))
+    responses = [comments(2 * n, 2 * n + 1) + load_more(n, 1) for n in range(2499)]
+    read = read_with_fragments(load_more("a", 5000), *responses, comments(4998, 4999))
     assert anchors(read) == [f"issuecomment-{number}" for number in range(5000)]
     assert read.record.complete
 
@@ -115,7 +119,7 @@ def test_skipped_thread_leaves_what_the_page_says_of_it():
 
 @pytest.mark.parametrize(("loaded", "gaps"), [((1, 2), []), ((1,), [("thread", "count")])])
 def test_deferred_thread(loaded, gaps):
-    read = answered(review(inside=DEFERRED), replies(*loaded))
+    read = read_with_fragments(review(inside=DEFERRED), replies(*loaded))
     assert [(e.kind, e.thread, e.path, e.resolved, e.outdated) for e in read.events[1:]] == [
         ("review_commented", "discussion_r1", "src/a.py", True, True)
     ] * len(loaded)
@@ -124,16 +128,16 @@ def test_deferred_thread(loaded, gaps):
 
 def test_hidden_replies():
     more = form("threads/5/more_comments", attributes='data-hidden-comment-ids="2"')
-    read = answered(review(inside=thread(replies(1) + more + replies(3))), replies(2))
+    read = read_with_fragments(review(inside=thread(replies(1) + more + replies(3))), replies(2))
     assert anchors(read)[1:] == ["discussion_r1", "discussion_r2", "discussion_r3"]
     assert {event.thread for event in read.events[1:]} == {"discussion_r1"}
     assert read.record.complete
 
 
-@pytest.mark.parametrize(("promised", "gaps"), [(2, []), (3, [("conversations", "count")])])
-def test_hidden_conversations(promised, gaps):
-    more = form("reviews/1/more_threads?after=1", f"{promised} hidden conversations")
-    read = answered(
+@pytest.mark.parametrize(("announced", "gaps"), [(2, []), (3, [("conversations", "count")])])
+def test_hidden_conversations(announced, gaps):
+    more = form("reviews/1/more_threads?after=1", f"{announced} hidden conversations")
+    read = read_with_fragments(
         review(inside=more + thread(replies(9))),
         DEFERRED + thread(replies(3, 4)),
         replies(1, 2),

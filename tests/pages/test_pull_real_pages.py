@@ -111,17 +111,17 @@ def test_empty_description_is_null():
 
 def test_real_thread_answer_takes_its_place():
     reader = PullReader(html_of(ARC), manifest()[ARC]["url"])
-    stand_in = next(event for event in reader.page().events if event.kind == "review_thread")
+    placeholder = next(event for event in reader.page().events if event.kind == "review_thread")
     fragment = reader.next_fragment()
     assert fragment.url.endswith("/pull/1817/threads/2558235885?rendering_on_files_tab=false")
     reader.add(fragment, html_of(THREAD))
 
     page = reader.page()
-    event = page.events[stand_in.position]
+    event = page.events[placeholder.position]
     [expected] = manifest()[THREAD]["expected"]["comments"]
     assert event.anchor == event.thread == f"discussion_r{expected['id']}"
     assert (event.actor, event.at) == (f"{expected['author']}[bot]", expected["created_at"])
-    assert (event.path, event.resolved, event.outdated) == (stand_in.path, True, True)
+    assert (event.path, event.resolved, event.outdated) == (placeholder.path, True, True)
     assert len(page.record.gaps) == 1
 
 
