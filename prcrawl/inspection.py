@@ -23,6 +23,8 @@ _PARSERS: dict[str, Callable[[str, str], Page]] = {
 
 @dataclass(slots=True, frozen=True)
 class Summary:
+    """A page's address and its best-known meta tags."""
+
     title: str | None
     og_title: str | None
     twitter_title: str | None
@@ -38,13 +40,15 @@ class Summary:
 
 @dataclass(slots=True, frozen=True)
 class Inspection:
+    """The summary, meta tags and links of one page."""
+
     summary: Summary
     meta: list[Meta]
     links: list[Link]
 
 
 def inspect_page(html: str, url: str | None = None) -> Inspection:
-    """A saved page comes with no `url`, and is taken to be where it says it is."""
+    """Read a page's meta tags and links. Without `url`, use the address that it declares."""
     tree = parse(html)
     url = (url or declared_url(tree) or f"{GITHUB}/").partition("#")[0]
     origin = declared_origin(tree) or origin_of(url)

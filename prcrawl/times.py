@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 
 def stamp(moment: datetime) -> str:
+    """Format a time in UTC to the second, such as `2025-04-03T12:00:00Z`."""
     return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 

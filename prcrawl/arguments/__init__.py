@@ -30,13 +30,15 @@ SCRAPYD_ARGUMENTS = ("_job", "_version")
 
 
 def nearest(word: str, known: Collection[str]) -> str:
-    """The end of a message that refuses `word`."""
+    """Suggest the closest known word and list them all, for the end of an error message."""
     close = get_close_matches(word.lower(), known, n=1, cutoff=0.5)
     guess = f"did you mean {close[0]}? " if close else ""
     return f"{guess}Choose from: {', '.join(known)}"
 
 
 def one_of(*known: str) -> Callable[[str], str]:
+    """Return a parser that accepts these words, in any case."""
+
     def parse(text: str) -> str:
         if text.lower() not in known:
             raise ValueError(f"is not known; {nearest(text, known)}")
@@ -77,7 +79,7 @@ def _since(text: str) -> str:
 def _follow(text: str) -> frozenset[str]:
     kinds = frozenset(map(one_of(*FOLLOW_KINDS, "none"), _words(text)))
     if "none" in kinds and len(kinds) > 1:
-        raise ValueError("asks for none and for some; give `none` alone")
+        raise ValueError("combines `none` with other values; give `none` alone")
     return kinds - {"none"}
 
 
@@ -92,12 +94,15 @@ def parse_base_url(text: str) -> str:
 
 
 def _argument(parse: Callable[[str], Any], default: str | None, meaning: str) -> Any:
+    """Declare an argument with its parser, its default and its description for the docs."""
     metadata = {"parse": parse, "default": default, "meaning": meaning}
     return field(default=parse(default) if default else None, metadata=metadata)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Arguments:
+    """The parsed arguments of a crawl."""
+
     repo: tuple[RepoChoice, ...] = _argument(
         _repos,
         None,
@@ -109,7 +114,9 @@ class Arguments:
         None,
         "A file with a repository on each line, as text or CSV, with `#` comments. Up to 1 MiB.",
     )
-    prs: Numbers | None = _argument(parse_numbers, None, "Only these: `969,2792,100-200`.")
+    prs: Numbers | None = _argument(
+        parse_numbers, None, "Only these pull requests, such as `969,2792,100-200`."
+    )
     limit: int | None = _argument(_whole_number(1), None, "Only the newest N that match.")
     state: str = _argument(
         one_of("all", "open", "closed", "merged"),
@@ -120,11 +127,15 @@ class Arguments:
     follow: frozenset[str] = _argument(
         _follow,
         "pulls,issues,commits",
-        "Or `none`. `pulls`, `issues`: those that refer to a pull request, or that it names. "
-        "`commits`: its merge commit and those that refer to it. `pr-commits`: the pages of its "
+        "Which linked pages to read too, or `none`. `pulls` and `issues` are those that mention "
+        "a pull request or that it mentions. "
+        "`commits` are its merge commit and the commits that mention it. "
+        "`pr-commits` are the pages of its "
         "own commits, which are otherwise recorded from the timeline.",
     )
-    depth: int = _argument(_whole_number(0), "1", "Hops from a selected pull request.")
+    depth: int = _argument(
+        _whole_number(0), "1", "How many links away from a selected pull request to follow."
+    )
     scope: str = _argument(
         one_of("repo", "any"), "repo", "`any` also follows into forks and other repositories."
     )
@@ -163,7 +174,8 @@ class Arguments:
     shard: Shard | None = _argument(
         parse_shard,
         None,
-        "`2/4`: every fourth number, at a quarter of the pace, into `OUTPUT/shard-2-of-4/`. "
+        "Splits a crawl. `2/4` reads every fourth number, at a quarter of the request rate, "
+        "into `OUTPUT/shard-2-of-4/`. "
         "`limit` counts within the shard.",
     )
     # As typed, for run.json.
@@ -175,6 +187,7 @@ DECLARED = {each.name: each.metadata for each in fields(Arguments) if each.metad
 
 
 def configured(name: str, settings: BaseSettings) -> str | None:
+    """Return the Scrapy setting of this name, or else the environment variable."""
     return settings.get(name) or os.environ.get(name) or None
 
 
@@ -196,7 +209,7 @@ def parse_arguments(given: Mapping[str, object], settings: BaseSettings) -> Argu
             continue
         if "token" in name.lower():
             raise BadArgumentError(
-                "a token is never an argument, which is logged; set GITHUB_TOKEN"
+                "a token is never an argument, because arguments are logged; set GITHUB_TOKEN"
             )
         if name not in DECLARED:
             raise BadArgumentError(f"there is no argument {name!r}; {nearest(name, DECLARED)}")

@@ -1,4 +1,4 @@
-"""A file of repositories, as people keep it."""
+"""Reads a list of repositories from a text or CSV file."""
 
 import csv
 import re

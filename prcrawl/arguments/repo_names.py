@@ -42,6 +42,7 @@ class Numbers:
         return {low for low, high in self.spans if low == high}
 
     def descending(self, ranges_end_at: int) -> Iterator[int]:
+        """Yield each number once, highest first. `ranges_end_at` caps ranges only."""
         spans = [
             (low, high if low == high else min(high, ranges_end_at)) for low, high in self.spans
         ]
@@ -92,6 +93,7 @@ def parse_repo(text: str) -> RepoChoice:
 
 
 def without_repeats(choices: Iterable[RepoChoice]) -> list[RepoChoice]:
+    """Merge the choices that name the same repository, ignoring case."""
     merged: dict[str, RepoChoice] = {}
     for choice in choices:
         first = merged.setdefault(choice.name.lower(), choice)

@@ -36,6 +36,8 @@ def parse_shard(text: str) -> Shard:
 
 @dataclass(frozen=True)
 class Selection:
+    """The filters that choose the pull requests of one repository."""
+
     repo: str
     numbers: Numbers | None = None
     state: str = "all"
@@ -59,7 +61,10 @@ class Selection:
         return bool(self.shard and number not in self.shard and is_selected and not is_narrowed)
 
     def matches(self, number: int, state: str | None, created_at: str | None) -> bool:
-        """What a page did not say rules nothing out, so an unreadable one is not lost."""
+        """Whether a pull request passes the filters.
+
+        An unknown state or date passes, so that an unreadable page is not silently left out.
+        """
         return (
             self.has_number(number)
             and (state is None or self.state in ("all", state))

@@ -1,4 +1,4 @@
-"""Text and events to typed edges."""
+"""Finds backports, reverts and other relations in the text and events of pages."""
 
 from prcrawl.relations.text import Statement, read
 

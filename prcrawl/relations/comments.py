@@ -1,4 +1,4 @@
-"""What a comment on an original says about its backports: asked for, created or failed."""
+"""Reads from a comment that a backport was requested, was created or failed."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,12 +9,14 @@ from typing import Literal
 from prcrawl.relations.text.markdown import read_prose
 from prcrawl.relations.text.references import references
 
-NoticeKind = Literal["created", "failed", "asked"]
+StatementKind = Literal["created", "failed", "requested"]
 
 
 @dataclass(slots=True, frozen=True)
-class Notice:
-    kind: NoticeKind
+class CommentStatement:
+    """One thing that a comment says about a backport, with the rule and words that show it."""
+
+    kind: StatementKind
     branch: str | None
     # The id of the backport. Only `created` has one, and not always.
     backport: str | None
@@ -41,7 +43,7 @@ _PARTS = {
     "<M>": rf"(?P<backports>{_REF})",
     "<M, M>": rf"(?P<backports>{_REF}(?:{_AND}{_REF}){{0,19}})",
     "<...>": r"[^\n]{0,300}?",
-    # A person's own account starts a clause. Any other word could negate, wish or name another PR.
+    # Only these words may precede "backported". Others could negate it or name another PR.
     "<done>": (
         r"(?:^|(?<=[.!,;:] )|(?<=\())(?:(?:this|that|it|these|the|pr|change|changes|fix|patch|i|we"
         r"|(?:i|we)['’]ve|it['’]s|is|was|were|has|have|been|being|got|now|also|already|just|and"
@@ -54,14 +56,16 @@ _PARTS = {
 
 @dataclass(slots=True, frozen=True)
 class Rule:
+    """One way in which a bot or a person words a statement about a backport."""
+
     name: str
-    kind: NoticeKind
+    kind: StatementKind
     # Lower-case words, with `|` between alternatives. A comment without them is not parsed.
-    cue: str
+    keywords: str
     wording: str
-    # What may follow it, any number of times, and say the same of another branch.
+    # A pattern that may repeat after `wording`, each time naming a further branch.
     more: str | None = None
-    # A heading that names no branch counts only if nothing beneath it does.
+    # If set, the rule applies only when no other rule found a statement of the same kind.
     fallback: bool = False
 
     def matches(self, text: str) -> Iterator[re.Match[str]]:
@@ -73,6 +77,7 @@ class Rule:
 
 @cache
 def compiled(wording: str) -> re.Pattern[str]:
+    """Compile a rule's wording, after expanding placeholders such as `<B>`."""
     for part, pattern in _PARTS.items():
         wording = wording.replace(part, pattern)
     return re.compile(wording, re.IGNORECASE | re.MULTILINE)
@@ -94,25 +99,25 @@ RULES = [
     Rule("sorenlouv-all-failed", "failed", "💔",
          r"^💔 (?:All backports failed|Some backports could not be created|Backport failed)",
          fallback=True),
-    Rule("sorenlouv-promise", "asked", "starting backport",
+    Rule("sorenlouv-promise", "requested", "starting backport",
          r"^Starting backport for target branches: <B, B>"),
     Rule("tibdex-failed", "failed", "the backport to", r"^The backport to <B> failed"),
     Rule("bedevere-created", "created", "is a backport of this",
          r"^<M> is a backport of this pull request to the <B>"),
-    Rule("miss-islington-promise", "asked", "working now to backport",
+    Rule("miss-islington-promise", "requested", "working now to backport",
          r"I['’]m working now to backport this PR to:? <B, B>"),
     Rule("miss-islington-conflict", "failed", "could not cleanly backport",
          r"I could not cleanly backport this to <B>"),
     Rule("miss-islington-trouble", "failed", "i had trouble",
          r"^Sorry\b<...>I had trouble (?:checking out the <B> backport branch"
          r"|completing the backport)"),
-    Rule("mergify-command", "asked", "@mergify", r"^@Mergify(?:io)? backport <B B>"),
+    Rule("mergify-command", "requested", "@mergify", r"^@Mergify(?:io)? backport <B B>"),
     Rule("mergify-created", "created", "has been created for branch",
          r"^<M><...> has been created for branch <B>"),
     Rule("mergify-failed", "failed", "backport to branch", r"^Backport to branch <B> failed"),
     Rule("mergify-none", "failed", "no backport ha",
          r"^\W{0,3}No backport ha(?:ve|s) been created", fallback=True),
-    Rule("meeseeksdev-command", "asked", "@meeseeks",
+    Rule("meeseeksdev-command", "requested", "@meeseeks",
          r"^@meeseeks(?:dev|box|machine)(?:\[bot\])?,? (?:please )?backport (?:to )?<B, B>"),
     # The branch shows only in the manual steps, most of which are code.
     Rule("meeseeksdev-failed", "failed", "mrmeeseeks",
@@ -120,12 +125,12 @@ RULES = [
     Rule("patchback-created", "created", "backport pr created",
          r"^Backport to <B>: 💚 backport PR created(?:[\s\S]{0,600}?^Backported as <M>)?"),
     Rule("patchback-failed", "failed", "💔", r"^Backport to <B>: 💔"),
-    Rule("trop-command", "asked", "/trop run", r"^/trop run backport(?:-to <B B>|$)"),
+    Rule("trop-command", "requested", "/trop run", r"^/trop run backport(?:-to <B B>|$)"),
     Rule("trop-created", "created", "backported this pr to",
          r"(?:automatically|manually) backported this PR to <B>, please check out <M>"),
     Rule("trop-failed", "failed", "unable to backport", r"I was unable to backport this PR to <B>"),
-    Rule("prow-command", "asked", "/cherry", r"^/cherry-?pick <B B>$"),
-    Rule("prow-promise", "asked", "once the present pr merges",
+    Rule("prow-command", "requested", "/cherry", r"^/cherry-?pick <B B>$"),
+    Rule("prow-promise", "requested", "once the present pr merges",
          r"once the present PR merges, I will cherry-pick it on top of <B>"),
     Rule("prow-created", "created", "new pull request created",
          r"^(?:@[\w-]{1,39}: )?new pull request created: <M>"),
@@ -133,7 +138,7 @@ RULES = [
          r"#\d{1,9} failed to apply on top of branch <B>"),
     Rule("prow-failed", "failed", "new pull request could not",
          r"^(?:@[\w-]{1,39}: )?new pull request could not be created"),
-    Rule("backport-command", "asked", "/backport", r"^/backport(?: (?:to )?<B B>)?$"),
+    Rule("backport-command", "requested", "/backport", r"^/backport(?: (?:to )?<B B>)?$"),
     Rule("backported-to-in", "created", "backported|back-ported|picked",
          rf"<done><backported> {_TO_IN}<no question>", more=f"{_AND}{_TO_IN}"),
     Rule("backported-in", "created", "backported|back-ported|picked",
@@ -145,53 +150,60 @@ RULES = [
 ]
 # fmt: on
 
-_CUES = {cue for rule in RULES for cue in rule.cue.split("|")}
-_SHORTEST_CUES = [cue for cue in _CUES if not any(other in cue for other in _CUES - {cue})]
+_KEYWORDS = {word for rule in RULES for word in rule.keywords.split("|")}
+_SHORTEST_KEYWORDS = [
+    word for word in _KEYWORDS if not any(other in word for other in _KEYWORDS - {word})
+]
 _NOT_A_BRANCH = frozenset({"and", "to", "please", "cancel"})
 _LONGEST_TEXT = 200
 
 
-def may_state(text: str) -> bool:
-    """False if no comment within the text can hold a notice."""
+def may_mention_backport(text: str) -> bool:
+    """Whether the text has a keyword of any rule, so that most texts need no parsing."""
     lowered = text.lower()
-    return any(cue in lowered for cue in _SHORTEST_CUES)
+    return any(word in lowered for word in _SHORTEST_KEYWORDS)
 
 
-def read_comment(repo: str, body: str | None, host: str = "github.com") -> list[Notice]:
-    """What the comment states, in its order and each thing once."""
-    if not body or not may_state(body) or not _cued_by(body):
+def read_comment(repo: str, body: str | None, host: str = "github.com") -> list[CommentStatement]:
+    """Return the comment's statements in the order written, without repeats."""
+    if not body or not may_mention_backport(body) or not _rules_with_keywords_in(body):
         return []
     # A branch may be inline code, but the words around it may not.
     words = read_prose(body)
-    rules, text = _cued_by(words.stated), _plain_lines(words.shown)
-    found: list[tuple[int, Notice]] = []
+    rules, text = _rules_with_keywords_in(words.stated), _plain_lines(words.shown)
+    found: list[tuple[int, CommentStatement]] = []
     for rule in sorted(rules, key=lambda rule: rule.fallback):
-        if not (rule.fallback and any(notice.kind == rule.kind for _, notice in found)):
+        if not (rule.fallback and any(statement.kind == rule.kind for _, statement in found)):
             for match in rule.matches(text):
-                found += ((match.start(), each) for each in _notices(rule, match, repo, host))
+                found += ((match.start(), each) for each in _statements(rule, match, repo, host))
     with_branch = {
-        notice.backport.lower() for _, notice in found if notice.branch and notice.backport
+        statement.backport.lower()
+        for _, statement in found
+        if statement.branch and statement.backport
     }
-    distinct: dict[tuple[object, ...], Notice] = {}
-    for _, notice in sorted(found, key=lambda pair: pair[0]):
-        backport = (notice.backport or "").lower()
-        if notice.branch or backport not in with_branch:
-            distinct.setdefault((notice.kind, notice.branch, backport), notice)
+    distinct: dict[tuple[object, ...], CommentStatement] = {}
+    for _, statement in sorted(found, key=lambda pair: pair[0]):
+        backport = (statement.backport or "").lower()
+        if statement.branch or backport not in with_branch:
+            distinct.setdefault((statement.kind, statement.branch, backport), statement)
     return list(distinct.values())
 
 
-def _cued_by(text: str) -> list[Rule]:
+def _rules_with_keywords_in(text: str) -> list[Rule]:
     lowered = text.lower()
-    return [rule for rule in RULES if any(cue in lowered for cue in rule.cue.split("|"))]
+    return [rule for rule in RULES if any(word in lowered for word in rule.keywords.split("|"))]
 
 
 def _plain_lines(text: str) -> str:
+    """Remove bullets and empty lines, and even out the spacing, as the rules expect."""
     text = text.replace("|", " | ")
     lines = (" ".join(line.split()).removeprefix("- ").strip("| ") for line in text.split("\n"))
     return "\n".join(filter(None, lines))
 
 
-def _notices(rule: Rule, match: re.Match[str], repo: str, host: str) -> Iterator[Notice]:
+def _statements(
+    rule: Rule, match: re.Match[str], repo: str, host: str
+) -> Iterator[CommentStatement]:
     groups = match.groupdict()
     names = (name.rstrip("./") for name in re.findall(_NAME, groups.get("branches") or ""))
     branches = [name for name in names if name.lower() not in _NOT_A_BRANCH]
@@ -200,7 +212,7 @@ def _notices(rule: Rule, match: re.Match[str], repo: str, host: str) -> Iterator
     if (written and not backports) or (groups.get("branches") and not branches):
         return
     words = " ".join(match[0].split())[:_LONGEST_TEXT]
-    told: Sequence[str | None] = backports
-    for backport in told or [None]:
+    named: Sequence[str | None] = backports
+    for backport in named or [None]:
         for branch in branches if branches and len(backports) < 2 else [None]:
-            yield Notice(rule.kind, branch, backport, rule.name, words)
+            yield CommentStatement(rule.kind, branch, backport, rule.name, words)

@@ -1,4 +1,4 @@
-"""What backports and reverts do to one another."""
+"""Works out which backports and reverts were later reverted."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from prcrawl.relations.join import Stored
 
 
 class Effects:
-    """Given every `backport_of` and `reverts`, one row each."""
+    """An index of all `backport_of` and `reverts` relations, for following chains of them."""
 
     def __init__(self, relations: Iterable[Relation], stored: Stored) -> None:
         self._stored = stored
@@ -28,10 +28,10 @@ class Effects:
                 self._reverts_of[target].append(replace(relation, source=source))
 
     def undone(self) -> set[str]:
-        """The backports and reverts that a revert has undone, which was not undone in turn."""
+        """Return the backports and reverts that were reverted by a revert that still stands."""
         undoers = {change: self._undoers(change) for change in self._branch}
         undone: set[str] = set()
-        # Settled from the last revert of each chain backwards. A cycle, which is nonsense, is left.
+        # Work backwards from the last revert of each chain. Changes in a cycle stay undecided.
         while settled := [
             change for change, others in undoers.items() if undoers.keys().isdisjoint(others)
         ]:
@@ -41,6 +41,7 @@ class Effects:
         return undone
 
     def _undoers(self, change: str) -> set[str]:
+        """Return the merged reverts that take this change back on its branch."""
         branch = self._branch[change]
         direct = (
             revert

@@ -1,4 +1,4 @@
-"""Joins what separate pages state: SHAs become pull requests, and claims meet the facts."""
+"""Resolves stated relations against the stored records, and drops those they contradict."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -19,6 +19,8 @@ _RELEASE_BRANCH = re.compile(
 
 
 class Stored(Protocol):
+    """The lookups that the join needs from the store."""
+
     def record(self, item: str) -> Record | None: ...
 
     def commit(self, item: str) -> tuple[str, str | None]:
@@ -29,22 +31,23 @@ class Stored(Protocol):
 
 
 def joined(stated: Relation, stored: Stored) -> Relation | None:
-    """A `backport_of`, `reverts` or `closes` with both ends resolved; None if the facts deny it."""
+    """Resolve both ends of a relation, or return None if the stored records contradict it."""
     source, target = _source(stated.source, stored), _target(stated.target, stored)
     if source.lower() == target.lower() or stated.source == stated.target:
         return None
     relation = replace(stated, source=source, target=target)
-    actor = stored.record(source)
+    source_record = stored.record(source)
     if relation.relation == "closes":
-        return relation if _may_close(relation, actor) else None
+        return relation if _may_close(relation, source_record) else None
     if relation.relation == "backport_of" and _stays_on_default(
-        stated, actor, stored.record(target)
+        stated, source_record, stored.record(target)
     ):
         return None
-    return _placed(relation, actor, stored)
+    return _with_branch_and_state(relation, source_record, stored)
 
 
 def _source(item: str, stored: Stored) -> str:
+    """Return the stored id of an item, replacing a commit with its pull request if known."""
     if "@" in item:
         commit, pull = stored.commit(item)
         item = pull or commit
@@ -53,6 +56,7 @@ def _source(item: str, stored: Stored) -> str:
 
 
 def _target(item: str, stored: Stored) -> str:
+    """Resolve like `_source`, and also by the pull request number in a commit's subject."""
     item = _source(item, stored)
     record = stored.record(item)
     if isinstance(record, Commit) and (number := pull_number_in(record.message)):
@@ -63,11 +67,13 @@ def _target(item: str, stored: Stored) -> str:
     return item
 
 
-def _may_close(relation: Relation, actor: Record | None) -> bool:
-    """Where the page shows what GitHub will close, that wins over the text."""
-    if relation.evidence[0].rule in CLOSING_MARKS or not isinstance(actor, Pull):
+def _may_close(relation: Relation, source_record: Record | None) -> bool:
+    """Check a closing keyword against the issues that GitHub lists, if the page shows them."""
+    if relation.evidence[0].rule in CLOSING_MARKS or not isinstance(source_record, Pull):
         return True
-    return actor.closes is None or relation.target.lower() in map(str.lower, actor.closes)
+    return source_record.closes is None or relation.target.lower() in map(
+        str.lower, source_record.closes
+    )
 
 
 def _is_on_default(record: Record | None) -> bool:
@@ -77,26 +83,34 @@ def _is_on_default(record: Record | None) -> bool:
     return isinstance(record, Commit) and record.branches == [record.default_branch]
 
 
-def _stays_on_default(stated: Relation, actor: Record | None, original: Record | None) -> bool:
-    """A commit picked from one pull request into another on the default branch is no backport."""
-    if not (actor and _is_on_default(actor)):
+def _stays_on_default(
+    stated: Relation, source_record: Record | None, original: Record | None
+) -> bool:
+    """Whether the change was only copied within the default branch, which is not a backport."""
+    if not (source_record and _is_on_default(source_record)):
         return False
     if original:
-        return original.repo == actor.repo and ("@" in stated.source or _is_on_default(original))
+        return original.repo == source_record.repo and (
+            "@" in stated.source or _is_on_default(original)
+        )
     return "@" in stated.source or "@" in stated.target
 
 
-def _placed(relation: Relation, actor: Record | None, stored: Stored) -> Relation:
-    """With the branch that the source lands on, and whether it has."""
-    if isinstance(actor, Pull):
-        return replace(relation, branch=actor.base_ref or relation.branch, state=actor.state)
-    if isinstance(actor, Commit) and actor.branches is not None:
+def _with_branch_and_state(
+    relation: Relation, source_record: Record | None, stored: Stored
+) -> Relation:
+    """Add the branch that the source goes into, and whether it has been merged there."""
+    if isinstance(source_record, Pull):
+        return replace(
+            relation, branch=source_record.base_ref or relation.branch, state=source_record.state
+        )
+    if isinstance(source_record, Commit) and source_record.branches is not None:
         is_backport = relation.relation == "backport_of"
         branch = min(
-            actor.branches,
+            source_record.branches,
             key=lambda name: (
                 name != relation.branch,
-                (name == actor.default_branch) == is_backport,
+                (name == source_record.default_branch) == is_backport,
                 name,
             ),
             default=None,
@@ -106,7 +120,11 @@ def _placed(relation: Relation, actor: Record | None, stored: Stored) -> Relatio
 
 
 def inferred_backports(references: Iterable[Relation], stored: Stored) -> Iterator[Relation]:
-    """The same title on a release branch, where one of the two refers to the other."""
+    """Infer backports that no text states.
+
+    Two pull requests qualify if one refers to the other, they have the same title, and the later
+    one goes into a release branch or is marked as a backport.
+    """
     for reference in references:
         one, other = stored.record(reference.source), stored.record(reference.target)
         seen = reference.evidence[0]
@@ -131,7 +149,7 @@ def inferred_backports(references: Iterable[Relation], stored: Stored) -> Iterat
                 confidence="medium",
                 evidence=[Evidence(seen.url, title, "same-title")],
             )
-            yield _placed(guess, stored.record(source), stored)
+            yield _with_branch_and_state(guess, stored.record(source), stored)
 
 
 def _is_copy_on_release_branch(copy: Pull, original: Pull) -> bool:

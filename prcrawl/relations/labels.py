@@ -1,4 +1,4 @@
-"""Which labels ask for a backport, and to which branch."""
+"""Reads which labels request a backport, and to which branch."""
 
 import re
 from dataclasses import dataclass
@@ -6,11 +6,13 @@ from functools import lru_cache
 
 
 @dataclass(slots=True, frozen=True)
-class Ask:
-    # As the label spells it. None asks for any branch.
+class BackportLabel:
+    """What a label says about a backport."""
+
+    # As the label spells it. None means any branch.
     branch: str | None
     rule: str
-    # The bot takes the label off once it has acted, so its removal withdraws nothing.
+    # The bot takes the label off once it has acted, so its removal is not a withdrawal.
     is_consumed: bool = False
     # The bot puts the label on when it gives up.
     is_failure: bool = False
@@ -19,7 +21,7 @@ class Ask:
 _TOPIC = r"(?:back-?port|cherry[- ]?pick)"
 _GAP = r"[ :/_-]+"
 _BRANCH = r"(?P<branch>\w[\w./+-]*)"
-# `target/wasm` is no branch.
+# Only names that look like branches, so that `target/wasm` is not read as a request.
 _VERSION = r"(?P<branch>v?\d[\w.-]*|(?:release|stable)[\w./-]*|main|master)"
 _NEED = r"(?:needs?|requires?|should|please|pending|awaiting|for|auto)"
 _NEEDED = r"(?:needed|required|requested|pending|wanted|me|all|all-open|auto|version|prev-\w+)"
@@ -28,31 +30,34 @@ _GROUP = r"(?:\w+ ?[:/] ?|\w-)?"
 
 # The first that matches the whole label counts.
 _RULES = [
-    (re.compile(pattern, re.IGNORECASE), ask)
-    for pattern, ask in [
-        (rf"needs backport to {_BRANCH}", Ask(None, "miss-islington", is_consumed=True)),
-        (rf"target/{_VERSION}", Ask(None, "trop", is_consumed=True)),
-        (rf"in-flight/{_VERSION}", Ask(None, "trop-in-flight")),
-        (rf"needs-manual-bp/{_BRANCH}", Ask(None, "trop-failed", is_failure=True)),
-        (r"still needs manual backport", Ask(None, "meeseeksdev-failed", is_failure=True)),
+    (re.compile(pattern, re.IGNORECASE), meaning)
+    for pattern, meaning in [
+        (rf"needs backport to {_BRANCH}", BackportLabel(None, "miss-islington", is_consumed=True)),
+        (rf"target/{_VERSION}", BackportLabel(None, "trop", is_consumed=True)),
+        (rf"in-flight/{_VERSION}", BackportLabel(None, "trop-in-flight")),
+        (rf"needs-manual-bp/{_BRANCH}", BackportLabel(None, "trop-failed", is_failure=True)),
+        (
+            r"still needs manual backport",
+            BackportLabel(None, "meeseeksdev-failed", is_failure=True),
+        ),
         (
             rf"(?:{_TOPIC}{_GAP}failed|failed{_GAP}{_TOPIC})(?:{_GAP}{_BRANCH})?",
-            Ask(None, "failed", is_failure=True),
+            BackportLabel(None, "failed", is_failure=True),
         ),
-        (rf"{_GROUP}(?:{_NEED}|to){_GAP}{_TOPIC}(?:ing)?", Ask(None, "any")),
-        (rf"{_GROUP}{_TOPIC}{_GAP}{_NEEDED}", Ask(None, "any")),
+        (rf"{_GROUP}(?:{_NEED}|to){_GAP}{_TOPIC}(?:ing)?", BackportLabel(None, "any")),
+        (rf"{_GROUP}{_TOPIC}{_GAP}{_NEEDED}", BackportLabel(None, "any")),
         (
             rf"{_GROUP}(?:to|should){_GAP}be{_GAP}{_TOPIC}ed(?:{_GAP}(?:to{_GAP})?{_BRANCH})?",
-            Ask(None, "to-be-backported"),
+            BackportLabel(None, "to-be-backported"),
         ),
         (
             rf"(?:{_GROUP}{_NEED}{_GAP})?{_TOPIC}{_GAP}(?:{_NEEDED}{_GAP})?(?:to{_GAP})?{_BRANCH}",
-            Ask(None, "branch"),
+            BackportLabel(None, "branch"),
         ),
     ]
 ]
 
-# Where a branch would stand, these tell how a backport went, or that none is wanted.
+# In place of a branch name, these words give a backport's status or say that none is wanted.
 _STATUS_WORDS = re.compile(
     r"(?:^|[/_-])(?:no|not|none|never|skip|skipped|ignore|exclude|done|complete|completed|merged"
     r"|created|open|opened|approved|accepted|rejected|declined|denied|blocked|candidate|potential"
@@ -63,13 +68,13 @@ _STATUS_WORDS = re.compile(
 
 
 @lru_cache(maxsize=1024)
-def read_label(label: str) -> Ask | None:
-    """None for a label that asks nothing, such as `backported`, `no-backport` or `backport`."""
+def read_label(label: str) -> BackportLabel | None:
+    """Return the label's meaning, or None for one such as `backported` or `no-backport`."""
     words = re.sub(r":[a-z_]+:(?= |$)|[^\w :/.+-]", "", label).strip()
-    for pattern, ask in _RULES:
+    for pattern, meaning in _RULES:
         if match := pattern.fullmatch(words):
             branch = match.groupdict().get("branch")
             if branch and _STATUS_WORDS.search(branch):
                 return None
-            return Ask(branch, ask.rule, ask.is_consumed, ask.is_failure)
+            return BackportLabel(branch, meaning.rule, meaning.is_consumed, meaning.is_failure)
     return None

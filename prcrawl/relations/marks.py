@@ -12,6 +12,7 @@ _STATES: dict[str | None, Fate] = {"open": "open", "closed": "closed", "merged":
 def edge(
     source: str, relation: RelationKind, target: str, evidence: Evidence, branch: str | None = None
 ) -> Relation:
+    """Build a relation from one piece of evidence."""
     return Relation(
         source=source, relation=relation, target=target, branch=branch, evidence=[evidence]
     )
@@ -26,6 +27,7 @@ def subject_of(message: str | None) -> str:
 
 
 def marked_relations(page: Page) -> Iterator[Relation]:
+    """Yield the relations shown by a page's header, sidebar, timeline and description links."""
     record = page.record
     if isinstance(record, Pull):
         if record.merge_commit:

@@ -1,4 +1,4 @@
-"""What a page leads to, each under the value of `follow` that follows it."""
+"""Lists the pull requests, issues and commits that a crawl can follow from a page."""
 
 from collections.abc import Iterator
 
@@ -9,12 +9,12 @@ _FOLLOW_OF_KIND = {"pull": "pulls", "issue": "issues", "commit": "commits"}
 
 
 def outlinks_of(page: Page) -> set[tuple[str, str]]:
-    """Pairs of a target's id and a `follow` value."""
+    """Return each target's id, paired with the value of `follow` that selects it."""
     own = page.record.id.lower()
-    return {lead for lead in _leads(page) if lead[0].lower() != own}
+    return {outlink for outlink in _outlinks(page) if outlink[0].lower() != own}
 
 
-def _leads(page: Page) -> Iterator[tuple[str, str]]:
+def _outlinks(page: Page) -> Iterator[tuple[str, str]]:
     record = page.record
     if isinstance(record, Pull):
         if record.merge_commit:

@@ -13,11 +13,12 @@ _LAST_NUMBER = re.compile(r"^Merge pull request #(\d{1,9})\b|\((?:#|GH-)(\d{1,9}
 
 
 def relations_of(page: Page) -> list[Relation]:
+    """Return the relations that GitHub marks on the page and those that its text states."""
     return [*marked_relations(page), *_stated(page)]
 
 
 def pull_number_in(message: str | None) -> int | None:
-    """The pull request that a commit's subject credits, as GitHub writes it on merging."""
+    """Return the pull request number that GitHub put in a commit's subject on merging."""
     match = _LAST_NUMBER.search(subject_of(message))
     return int(match[1] or match[2]) if match else None
 
@@ -29,7 +30,7 @@ def _stated(page: Page) -> Iterator[Relation]:
         yield from _of_commit(ref, record.message, pull_number_in(record.message), record.url)
     if not isinstance(record, Pull):
         return
-    for said in read(
+    for statement in read(
         record.repo,
         record.number,
         record.title,
@@ -39,8 +40,14 @@ def _stated(page: Page) -> Iterator[Relation]:
         record.labels,
         host=host_of(record.url),
     ):
-        evidence = Evidence(record.url, said.text, said.rule)
-        yield edge(record.id, said.relation, _as_linked(said.target, page), evidence, said.branch)
+        evidence = Evidence(record.url, statement.text, statement.rule)
+        yield edge(
+            record.id,
+            statement.relation,
+            _as_linked(statement.target, page),
+            evidence,
+            statement.branch,
+        )
     for event in page.events:
         if event.kind == "commented" and event.body:
             yield from _of_comment(record, event, event.body)
@@ -50,7 +57,7 @@ def _stated(page: Page) -> Iterator[Relation]:
 
 
 def _as_linked(target: str, page: Page) -> str:
-    """Text keeps a repository's former name, and the link that GitHub makes of it does not."""
+    """Return the target as GitHub linked it, since the text may use a repository's old name."""
     ref = parse_id(target)
     if ref is None or same_repo(ref.repo, page.record.repo):
         return target
@@ -84,13 +91,13 @@ def _of_row(pull: Pull, event: Event, ref: Ref) -> Iterator[Relation]:
 
 def _of_commit(ref: Ref, message: str | None, number: int | None, url: str) -> Iterator[Relation]:
     title, _, body = (message or "").partition("\n")
-    for said in read(ref.repo, number, title, body, sha=ref.sha, host=host_of(url)):
-        evidence = Evidence(url, said.text, said.rule)
-        yield edge(ref.id, said.relation, said.target, evidence, said.branch)
+    for statement in read(ref.repo, number, title, body, sha=ref.sha, host=host_of(url)):
+        evidence = Evidence(url, statement.text, statement.rule)
+        yield edge(ref.id, statement.relation, statement.target, evidence, statement.branch)
 
 
 def _of_referring_title(record: Record, event: Event, ref: Ref) -> Iterator[Relation]:
-    for said in read(ref.repo, ref.number, event.title, None):
-        if said.target.lower() == record.id.lower():
-            evidence = Evidence(row_url(record, event), said.text, said.rule)
-            yield edge(ref.id, said.relation, record.id, evidence, said.branch)
+    for statement in read(ref.repo, ref.number, event.title, None):
+        if statement.target.lower() == record.id.lower():
+            evidence = Evidence(row_url(record, event), statement.text, statement.rule)
+            yield edge(ref.id, statement.relation, record.id, evidence, statement.branch)

@@ -43,5 +43,5 @@ def _resolve(href: str, base: str) -> str | None:
             return canonicalize_url(on_site.geturl(), keep_fragments=True)
     except ValueError:
         return None
-    # Another site may sign its query or mind its escapes, so both stay as written.
+    # Another site may depend on the exact query and escapes, so both stay as written.
     return parts._replace(path=parts.path or "/").geturl()

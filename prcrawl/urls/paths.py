@@ -1,4 +1,4 @@
-"""The addresses that a crawl asks for, beside those of single pages."""
+"""Builds the paths of lists and fragments, and recognises repository and sign-in URLs."""
 
 from urllib.parse import urlsplit
 
@@ -7,7 +7,7 @@ from prcrawl.urls.refs import origin_of
 
 
 def pulls_path(repo: str, page: int = 1) -> str:
-    """The site's own pager adds `q=`, which robots.txt forbids."""
+    """Return the path of a list page, without the `q=` that robots.txt forbids."""
     return f"/{repo}/pulls" if page == 1 else f"/{repo}/pulls?page={page}"
 
 

@@ -56,7 +56,7 @@ def commit_id(repo: str, sha: str) -> str:
 
 
 def parse_id(text: str) -> Ref | None:
-    """An id does not tell a pull request from an issue, so a number reads as a pull request."""
+    """Parse an id. A number is read as a pull request, since an issue's id looks the same."""
     match = _ID.fullmatch(text)
     if not match:
         return None
@@ -74,7 +74,7 @@ def origin_of(url: str) -> str:
 
 
 def host_of(url: str) -> str:
-    """Host and port, spelt one way."""
+    """Return the host in lower case, without `www.` or a default port, for comparison."""
     host = urlsplit(url).netloc.lower().removeprefix("www.")
     return host.removesuffix(":443").removesuffix(":80")
 

@@ -8,11 +8,13 @@ from prcrawl.urls.refs import GITHUB, host_of
 
 @dataclass
 class Site:
+    """Converts between the address that requests go to and the public one."""
+
     base_url: str
     origin: str = GITHUB
 
     def request_url(self, url: str) -> str | None:
-        """Where to ask for a path or a URL of this site; None for any other site's."""
+        """Return the URL to request for a path or URL, or None if it is on another site."""
         if url.startswith(f"{self.base_url}/"):
             return url
         parts = urlsplit(url)
@@ -23,5 +25,5 @@ class Site:
     def public_url(self, url: str) -> str:
         if url.startswith("/"):
             return f"{self.origin}{url}"
-        asked = self.request_url(url)
-        return self.origin + asked.removeprefix(self.base_url) if asked else url
+        requested = self.request_url(url)
+        return self.origin + requested.removeprefix(self.base_url) if requested else url

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from prcrawl.relations import comments as notices
+from prcrawl.relations import comments
 from prcrawl.relations.comments import RULES, compiled, read_comment
 from prcrawl.relations.labels import read_label
 
@@ -31,45 +31,45 @@ COMMENTS = {
         "created 8.x #7"
     ),
     "## 💔 All backports failed\nNo branch was chosen.": "failed",
-    "Starting backport for target branches: 8.18, 9.0": "asked 8.18, asked 9.0",
+    "Starting backport for target branches: 8.18, 9.0": "requested 8.18, requested 9.0",
     "The backport to `2.x` failed:\n```\nexit code 1\n```": "failed 2.x",
     f"[GH-7]({URL}/7) is a backport of this pull request to the "
     "[3.12 branch](https://github.com/o/r/tree/3.12).": "created 3.12 #7",
     "GH-7 is a backport of this pull request to the 3.12 branch.": "created 3.12 #7",
     "Thanks @a for the PR 🌮🎉.. I'm working now to backport this PR to: 3.11, 3.12.\n🐍🍒": (
-        "asked 3.11, asked 3.12"
+        "requested 3.11, requested 3.12"
     ),
     "Sorry, @a and @b, I could not cleanly backport this to `3.9` due to a conflict.": "failed 3.9",
     "Sorry @a, I had trouble checking out the `3.9` backport branch.": "failed 3.9",
     "Sorry @a, I had trouble completing the backport.": "failed",
-    "@Mergifyio backport humble iron": "asked humble, asked iron",
+    "@Mergifyio backport humble iron": "requested humble, requested iron",
     "> backport iron\n\n#### ✅ Backports have been created\n\n<details>\n\n"
     f"* [#7 [core] Fix #2 (backport #3)]({URL}/7) has been created for branch `iron`\n"
     "\n</details>": ("created iron #7"),
     "#### ❌ No backport have been created\n\n* Backport to branch `iron` failed": "failed iron",
     "#### ❌ No backport have been created": "failed",
-    "@meeseeksdev backport to v3.8.x": "asked v3.8.x",
-    "@MeeseeksDev please backport to 1.x, 2.x": "asked 1.x, asked 2.x",
+    "@meeseeksdev backport to v3.8.x": "requested v3.8.x",
+    "@MeeseeksDev please backport to 1.x, 2.x": "requested 1.x, requested 2.x",
     "Owee, I'm MrMeeseeks, Look at me.\n\n```\ngit checkout 1.x\n```\n\n"
     "5. Make a PR against branch 1.x, I would have named this PR:": "failed 1.x",
     "### Backport to 3.9: 💚 backport PR created\n\n✅ Backport PR branch: `patchback/x`\n\n"
     f"Backported as {URL}/7": "created 3.9 #7",
     "### Backport to 3.9: 💔 cherry-picking failed — conflicts found": "failed 3.9",
-    "/trop run backport-to 28-x-y": "asked 28-x-y",
-    "/trop run backport": "asked",
+    "/trop run backport-to 28-x-y": "requested 28-x-y",
+    "/trop run backport": "requested",
     'I have automatically backported this PR to "28-x-y", please check out #7': "created 28-x-y #7",
     '@a has manually backported this PR to "28-x-y", please check out #7': "created 28-x-y #7",
     'I was unable to backport this PR to "28-x-y" cleanly;\nyou will need to.': "failed 28-x-y",
     "/lgtm\n/cherry-pick release-1.2\n/cherrypick release-1.1": (
-        "asked release-1.2, asked release-1.1"
+        "requested release-1.2, requested release-1.1"
     ),
     "@a: once the present PR merges, I will cherry-pick it on top of `release-1.2` in a new PR.": (
-        "asked release-1.2"
+        "requested release-1.2"
     ),
     "@a: new pull request created: #7\n\n<details>\n\n>/cherry-pick 1.2\n</details>": "created #7",
     '@a: #3 failed to apply on top of branch "release-1.2":': "failed release-1.2",
     "@a: new pull request could not be created: status code 422": "failed",
-    "/backport to stable28": "asked stable28",
+    "/backport to stable28": "requested stable28",
     "Backported in #7": "created #7",
     "Backported in #7 and #8.": "created #7, created #8",
     "Thanks! This was backported to `1.x` in #7.": "created 1.x #7",
@@ -127,7 +127,7 @@ def test_a_link_counts_on_the_sites_own_host():
 
 
 def test_an_ordinary_comment_is_not_parsed(monkeypatch):
-    monkeypatch.delattr(notices, "read_prose")
+    monkeypatch.delattr(comments, "read_prose")
     assert told("Looks good, but see #7.") == ""
 
 

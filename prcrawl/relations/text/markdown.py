@@ -1,4 +1,4 @@
-"""The author's own words in a Markdown text."""
+"""Extracts the author's own words from Markdown, leaving out code and quoted text."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from markdown_it.token import Token
 
-# Stands for words that state nothing, so that those on either side do not meet.
+# Replaces removed text, so that the words on either side are not read as one phrase.
 BLANK = "\N{OBJECT REPLACEMENT CHARACTER}"
 
 _MARKUP = re.compile(r"<!--|<(/?)([a-z][a-z0-9]*+)(?:[\s/][^<>]*+)?>", re.I)
@@ -40,7 +40,7 @@ class Prose:
 def prose(markdown: str, *, keep_inline_code: bool = False) -> str:
     """The text without its code, quotes, HTML comments, struck words and pasted changelogs.
 
-    A blank line parts blocks, and a list item starts with `- `. A link to a pull request, issue
+    A blank line separates blocks, and a list item starts with `- `. A link to a pull request, issue
     or commit gives its address. U+FFFC stands where words were taken out of a line.
     """
     found = read_prose(markdown)

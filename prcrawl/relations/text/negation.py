@@ -1,4 +1,4 @@
-"""Whether the words before a keyword make it something that the change says of itself."""
+"""Checks the words before a keyword, to rule out phrases such as "do not backport #1"."""
 
 import re
 
@@ -48,7 +48,7 @@ def not_negated(text: str, at: int) -> bool:
 
 
 def not_doubted(text: str, at: int) -> bool:
-    """Not a wish, a condition, history, or an account of another change."""
+    """Whether the clause is not a proposal, a condition, history or about another change."""
     before = text[max(at - _LOOKBACK, 0) : at]
     return not (_DOUBT.search(_clause_before(text, at)) or _CONDITION.search(before))
 

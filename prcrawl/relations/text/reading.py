@@ -70,6 +70,8 @@ def read(
 
 @dataclass
 class _Change:
+    """A pull request or commit being read, with the statements found in it so far."""
+
     repo: str
     number: int | None
     title: str
@@ -96,11 +98,13 @@ class _Change:
         for place in rule.places:
             for text in self._texts(place):
                 for match in rule.regex.finditer(text.stated):
-                    if rule.voice(text.stated, match.start()) and not self._may_be_own(rule, match):
+                    if rule.context_check(text.stated, match.start()) and not self._may_be_own(
+                        rule, match
+                    ):
                         self._take(rule, match, text)
 
     def _may_be_own(self, rule: Rule, match: re.Match[str]) -> bool:
-        """When the change's own number is unknown, the one that ends its title may be just that."""
+        """Whether the number that ends a title may be the change's own, when that is unknown."""
         if self.number is not None or match.end() < len(match.string):
             return False
         if rule.when == "backport":
@@ -146,6 +150,7 @@ class _Change:
         return repos
 
     def _take(self, rule: Rule, match: re.Match[str], text: Prose) -> None:
+        """Record a statement for each target that the match names."""
         is_backport = rule.relation == "backport_of"
         branch, end = self._branch(match, text) if is_backport else (None, match.end())
         for reference in self._targets(match):
@@ -160,7 +165,7 @@ class _Change:
             self._keep(Statement(rule.relation, target, rule.name, words, branch))
 
     def _keep(self, statement: Statement) -> None:
-        """Once for each target. A hash is kept at the greatest length that the text gives."""
+        """Keep one statement for each target, preferring the longest form of a hash."""
         repo, at, sha = statement.target.partition("@")
         key = (statement.relation, repo.lower() + at + sha[:7])
         kept = self.found.get(key)
@@ -194,6 +199,7 @@ class _Change:
         return self.number is not None and (reference.number or 0) > self.number
 
     def _is_no_target(self, rule: Rule, reference: Reference) -> bool:
+        """Whether the reference is to the change itself, or to a later backport of it."""
         if reference.number is None:
             return bool(self.sha and self.sha.startswith(reference.name[1:]))
         if rule.relation == "backport_of" and self.base in _TRUNKS and self._is_later(reference):
@@ -220,7 +226,7 @@ class _Change:
 
 
 def _excerpt(text: str, start: int, end: int, target_end: int) -> str:
-    """The words of a match. Of a long one, its start and the part that names the target."""
+    """Return the words of a match, cutting a long one to its start and its target."""
     if end - start <= LONGEST_TEXT:
         words = text[start:end]
     elif target_end - start <= LONGEST_TEXT:

@@ -47,6 +47,7 @@ class Reference:
 
 
 def references(text: str, host: str, start: int = 0, end: int | None = None) -> Iterator[Reference]:
+    """Yield the references in a text. A URL counts only if it is on `host`."""
     for match in _REFERENCE.finditer(text, start, len(text) if end is None else end):
         written = match[0]
         if url := _URL_PARTS.fullmatch(written):

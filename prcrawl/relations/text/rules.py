@@ -36,11 +36,13 @@ KEYWORDS: dict[StatedRelation, re.Pattern[str]] = {
 
 @dataclass(frozen=True)
 class Rule:
+    """A pattern that states a relation, with the places and conditions in which it applies."""
+
     name: str
     relation: StatedRelation
     places: tuple[Place, ...]
     pattern: str
-    voice: Callable[[str, int], bool] = anywhere
+    context_check: Callable[[str, int], bool] = anywhere
     when: Condition = "always"
 
     @cached_property

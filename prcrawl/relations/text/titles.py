@@ -47,6 +47,8 @@ _CODE = re.compile(r"`[^`]++`")
 
 @dataclass(slots=True, frozen=True)
 class BareTitle:
+    """A title without its markers, whether they called it a backport, and their branch."""
+
     title: str
     is_marked: bool
     branch: str | None

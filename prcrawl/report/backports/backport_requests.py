@@ -7,8 +7,8 @@ from typing import Literal
 
 from prcrawl.errors import BadArgumentError
 from prcrawl.items import Event, Pull
-from prcrawl.relations.comments import may_state, read_comment
-from prcrawl.relations.labels import Ask, read_label
+from prcrawl.relations.comments import may_mention_backport, read_comment
+from prcrawl.relations.labels import BackportLabel, read_label
 from prcrawl.relations.marks import row_url
 from prcrawl.report.backports.model import ANY
 from prcrawl.store.database import Store
@@ -16,7 +16,7 @@ from prcrawl.store.pages import load_row_lines, load_rows
 from prcrawl.store.tables import listed_records
 from prcrawl.urls import host_of
 
-RequestKind = Literal["asked", "withdrawn", "failed", "created"]
+RequestKind = Literal["requested", "withdrawn", "failed", "created"]
 
 # Logins of apps end in `[bot]`. The other endings are those of ordinary accounts run by bots.
 _BOT_ENDINGS = ("[bot]", "-bot", "miss-islington")
@@ -65,16 +65,16 @@ class RequestReader:
         self.store = store
         self.label_branches = {label.casefold(): branch for label, branch in label_branches.items()}
 
-    def _read_label(self, label: str) -> Ask | None:
+    def _read_label(self, label: str) -> BackportLabel | None:
         if branch := self.label_branches.get(label.casefold()):
-            return Ask(None if branch == ANY else branch, "option")
+            return BackportLabel(None if branch == ANY else branch, "option")
         return read_label(label)
 
     def read(self, pull: Pull) -> list[BackportRequest]:
         """Return the requests in order. Current labels come last, as nothing has withdrawn them."""
         current = {label: meaning for label in pull.labels if (meaning := self._read_label(label))}
         in_description = _read_text(pull, pull.body, "description", pull.url)
-        requests = [each for each in in_description if each.kind == "asked"]
+        requests = [each for each in in_description if each.kind == "requested"]
         labelled_at = {}
         has_timeline_to_read = current or self._timeline_may_matter(pull)
         for event in load_rows(self.store, pull.id, "events") if has_timeline_to_read else ():
@@ -87,7 +87,7 @@ class RequestReader:
                 requests += _read_text(pull, event.body, "comment", url)
         for label, meaning in current.items():
             url = labelled_at.get(label, pull.url)
-            kind: RequestKind = "failed" if meaning.is_failure else "asked"
+            kind: RequestKind = "failed" if meaning.is_failure else "requested"
             requests.append(_label_request(kind, label, meaning.branch, url))
         return requests
 
@@ -99,14 +99,14 @@ class RequestReader:
         is_progress_label = meaning.is_failure or meaning.rule == "trop-in-flight"
         if is_by_bot and meaning.is_consumed:
             # The bot removes this label once it has acted, so the request stands.
-            yield _label_request("asked", event.label, meaning.branch, url)
+            yield _label_request("requested", event.label, meaning.branch, url)
         elif not (is_by_bot and is_progress_label):
             yield _label_request("withdrawn", event.label, meaning.branch, url)
 
     def _timeline_may_matter(self, pull: Pull) -> bool:
         """Search the timeline's raw text, which rules out most of them faster than decoding."""
         text = load_row_lines(self.store, pull.id, "events").decode()
-        return '"unlabeled"' in text or may_state(text)
+        return '"unlabeled"' in text or may_mention_backport(text)
 
 
 def _read_text(pull: Pull, text: str | None, place: str, url: str) -> Iterator[BackportRequest]:

@@ -57,7 +57,7 @@ class CellBuilder:
             self.results.pop(column, None)
             if column != ANY and all(each.kind == "failed" for each in self.requested.values()):
                 self.requested.pop(ANY, None)
-        elif request.kind == "asked":
+        elif request.kind == "requested":
             self.requested[column] = request
         elif request.kind == "failed":
             # A bot's attempt proves that there was a request, even if no page shows one.
