@@ -333,6 +333,8 @@ class Page:
     # GitHub's update time and timeline length. A later run compares them to notice a change.
     updated_at: str | None = None
     timeline_count: int | None = None
+    # GitHub's number for the repository that served it, which shows when another took its name.
+    repository_id: int | None = None
     # Set on a page that comes from the store. None means that today's parser read it.
     parser_version: int | None = None
 

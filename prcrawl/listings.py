@@ -24,6 +24,8 @@ class PullList:
     next_cursor: str | None = None
     # False if rows are known to be missing from this page.
     is_whole: bool = True
+    # How many were open when this page was served. Only list pages give it.
+    open_count: int | None = None
 
 
 @dataclass(frozen=True)
@@ -36,3 +38,5 @@ class Repository:
     open_count: int | None
     # The first page of the open list, which comes with the counts when they are read from pages.
     open_pulls: PullList | None = None
+    # GitHub's number for it, which a rename or transfer leaves alone. None if it is not shown.
+    id: int | None = None

@@ -9,14 +9,13 @@ from itertools import accumulate
 import msgspec
 
 from prcrawl.arguments.selection import Shard, parse_shard
-from prcrawl.items import EXPECTED_CAUSES, Cause, Pull
+from prcrawl.items import Cause, Pull
 from prcrawl.store.database import Store, sql_list
+from prcrawl.store.relevant_gaps import could_hide_backport
 from prcrawl.store.runs import Problem, past_runs
 from prcrawl.urls import parse_id, same_repo
 from prcrawl.urls.paths import pulls_path
 
-# Review threads hold no cross-reference, label or bot's comment, so they hide no backport.
-_HARMLESS_PARTS = frozenset({"thread", "conversations"})
 # A number that is absent for one of these causes may be a pull request that can be read.
 _UNSETTLED_CAUSES = frozenset({Cause.PULL, Cause.ROBOTS, Cause.LOGIN})
 _SPANS_NAMED = 3
@@ -102,7 +101,7 @@ def check_merged(store: Store, parts: dict[str, MergedPart]) -> list[Problem]:
 
 def unread_part(pull: Pull) -> str | None:
     """Name the parts of a pull request's page that were not read and could show a backport."""
-    parts = sorted({gap.part for gap in pull.gaps} - _HARMLESS_PARTS)
+    parts = sorted({gap.part for gap in pull.gaps if could_hide_backport(gap.part, gap.cause)})
     return f"its {' and '.join(parts)} could not be read in full" if parts else None
 
 
@@ -216,18 +215,16 @@ class Completeness:
         return (number for (number,) in rows if number not in unsettled)
 
     def _numbers_with_gaps(self) -> list[int]:
-        """The pull requests with a gap that could hide a backport, or a request for one.
-
-        No crawl can read the commits past the site's cap, and they hold no request.
-        """
-        rows = self.store.db.execute(
-            f"""SELECT number FROM gaps CROSS JOIN items ON id = item
-                WHERE part NOT IN {sql_list(_HARMLESS_PARTS)}
-                  AND NOT (part = 'commits' AND cause IN {sql_list(EXPECTED_CAUSES)})
-                  AND kind = 'pull' AND repo = ?""",
-            (self.repo,),
-        )
-        return [row[0] for row in rows]
+        """The pull requests with a gap that could hide a backport, or a request for one."""
+        kinds = self.store.db.execute("SELECT DISTINCT part, cause FROM gaps").fetchall()
+        sql = """SELECT number FROM gaps CROSS JOIN items ON id = item
+                 WHERE part = ? AND cause = ? AND kind = 'pull' AND repo = ?"""
+        return [
+            number
+            for part, cause in kinds
+            if could_hide_backport(part, Cause(cause))
+            for (number,) in self.store.db.execute(sql, (part, cause, self.repo))
+        ]
 
     @cached_property
     def _doubt_past_highest(self) -> str | None:

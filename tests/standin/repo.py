@@ -4,7 +4,7 @@ import gzip
 import json
 
 from .builders import fill_in
-from .fakes import EPOCH, fake_sha
+from .fakes import EPOCH, fake_id, fake_sha
 
 
 class Repo:
@@ -17,9 +17,29 @@ class Repo:
         self.discussions = set()
         self.transferred = {}  # {number: "owner/name#number"}
         self.former_names = []
+        self._id = None
         self._index = (None, {})
         for item in items:
             self.add(item)
+
+    @property
+    def id(self):
+        """GitHub's number for it. It follows the first name that it had, unless it is set."""
+        return self._id or fake_id([*self.former_names, self.name][0])
+
+    @id.setter
+    def id(self, value):
+        self._id = value
+
+    def rename(self, name):
+        """Rename or transfer it. The old name redirects, and the id stays."""
+        old, self.name = self.name, name
+        self.former_names = [*self.former_names, old]
+        self._index = (None, {})
+        for item in self.items.values():
+            for end in (item["base"], item["head"]) if item["type"] == "pull" else ():
+                if end["repo"] == old:
+                    end |= {"repo": name, "label": f"{self.owner}:{end['ref']}"}
 
     @property
     def owner(self):

@@ -4,7 +4,7 @@ import secrets
 from html import escape
 from urllib.parse import quote, urlsplit
 
-from ..fakes import fake_id, fake_sha
+from ..fakes import fake_sha
 from .parts import UH_OH, icon
 
 _PER_REQUEST = ("fetch-nonce", "request-id", "html-safe-nonce", "visitor-payload", "visitor-hmac")
@@ -84,7 +84,7 @@ def page(view, title, path, route_pattern, content, summary=None, meta=None):
         "og:type": "object",
         "og:url": view.site.origin + path,
         "octolytics-dimension-user_login": repo.owner,
-        "octolytics-dimension-repository_id": fake_id(repo.name),
+        "octolytics-dimension-repository_id": repo.id,
         "octolytics-dimension-repository_nwo": repo.name,
         **(meta or {}),
     }
