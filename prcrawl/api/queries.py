@@ -179,12 +179,12 @@ def items(typename: str, count: int) -> str:
         f"item{index}: {lookup(typename, str(index))} {{ __typename ...Item }}"
         for index in range(count)
     )
-    query = in_repository(f"nameWithOwner defaultBranchRef {{ name }} {each}")
+    query = in_repository(f"databaseId nameWithOwner defaultBranchRef {{ name }} {each}")
     return f"{query} fragment Item on {typename} {{ {_ITEM_FIELDS[typename]} }}"
 
 
 REPOSITORY = in_repository(
-    """nameWithOwner url
+    """databaseId nameWithOwner url
     all: pullRequests { totalCount } open: pullRequests(states: [OPEN]) { totalCount }"""
 )
 # `totalCount` ignores `itemTypes` here, so one connection gives both the timeline's length and

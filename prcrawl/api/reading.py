@@ -9,7 +9,7 @@ from prcrawl.api.paging import Pager
 from prcrawl.api.queries import TYPENAMES, key_variables, repository_variables
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Page
-from prcrawl.pages.document import dig_text
+from prcrawl.pages.document import dig_count, dig_text
 from prcrawl.urls import Ref
 
 # A batch of this size costs one rate-limit point. In batches of 50, GitHub cuts timelines short
@@ -89,6 +89,8 @@ async def _read_item(
         for entry in response.errors_at("repository", "defaultBranchRef"):
             pager.add_gap("header", entry.gap_cause)
         default_branch = dig_text(repository, "defaultBranchRef", "name")
-        return await records.read_pull(pager, ref, item, default_branch)
-    read = records.read_commit if ref.sha else records.read_issue
-    return await read(pager, ref, item)
+        page = await records.read_pull(pager, ref, item, default_branch)
+    else:
+        page = await (records.read_commit if ref.sha else records.read_issue)(pager, ref, item)
+    page.repository_id = dig_count(repository, "databaseId")
+    return page

@@ -36,7 +36,7 @@ async def read_repository(client: Client, name: str) -> Repository:
     origin = _origin_in(found)
     total, open_count = (dig_count(found, key, "totalCount") for key in ("all", "open"))
     if true_name and origin and total is not None and open_count is not None:
-        return Repository(true_name, origin, total, open_count)
+        return Repository(true_name, origin, total, open_count, id=dig_count(found, "databaseId"))
     if response.errors:
         raise response.errors[0].as_fetch_error()
     raise FetchError(

@@ -8,6 +8,7 @@ from functools import lru_cache
 from graphql import (
     GRAPHQL_MAX_INT,
     GraphQLError,
+    GraphQLInt,
     execute_sync,
     get_nullable_type,
     get_operation_ast,
@@ -101,7 +102,11 @@ def _resolve(node, info, **arguments):
     if info.field_name not in node and is_non_null_type(info.return_type):
         raise NotImplementedError(f"the stand-in has no {info.parent_type}.{info.field_name}")
     value = node.get(info.field_name)
-    if info.field_name == "databaseId" and value and value > GRAPHQL_MAX_INT:
+    if (
+        info.field_name == "databaseId"
+        and info.return_type is GraphQLInt
+        and (value or 0) > GRAPHQL_MAX_INT
+    ):
         return None  # only fullDatabaseId promises to hold it
     if callable(value):
         value = (

@@ -18,7 +18,7 @@ def named(view, full_name):
     return {
         "__typename": "Repository",
         "id": encode("Repository", full_name),
-        "databaseId": fake_id(full_name) % 2**31,
+        "databaseId": view.repo.id if full_name == view.repo.name else fake_id(full_name),
         "name": name,
         "nameWithOwner": full_name,
         "owner": {"__typename": "Organization", "id": encode("Actor", owner), "login": owner},

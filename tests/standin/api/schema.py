@@ -20,6 +20,8 @@ def github_schema(lacks=frozenset()):
     # GitHub's own file breaks rules that are newer than it, such as those on deprecation.
     source = _installed().read_text(encoding="utf-8")
     schema = build_schema(source, assume_valid=True, no_location=True)
+    # A made-up repository's id may need more than the 32 bits that this library allows an Int.
+    schema.type_map["Repository"].fields["databaseId"].type = schema.type_map["BigInt"]
     for name in sorted(lacks, reverse=True):
         owner, _, member = name.partition(".")
         holder = schema.type_map[owner]
