@@ -15,8 +15,9 @@ from scrapy.commands import ScrapyCommand
 from prcrawl.arguments import configured, one_of
 from prcrawl.arguments.repo_names import parse_repo
 from prcrawl.errors import BadArgumentError, PrcrawlError
+from prcrawl.files import replacing
 from prcrawl.store.database import STORAGE_ERRORS
-from prcrawl.store.folders import check_writable, existing_folder, replacing
+from prcrawl.store.folders import check_writable, existing_folder
 
 
 @contextmanager
@@ -44,7 +45,7 @@ def choice(option: str, text: str, known: Collection[str]) -> str:
 def destination(path: Path | None) -> Iterator[BinaryIO]:
     """Open the file that `-o` names, or standard output for none or `-`.
 
-    The file appears whole or not at all, and is compressed if its name ends in `.gz`.
+    A regular file appears whole or not at all, and is compressed if its name ends in `.gz`.
     """
     if path is None or str(path) == "-":
         yield sys.stdout.buffer
@@ -53,7 +54,8 @@ def destination(path: Path | None) -> Iterator[BinaryIO]:
     path = path.expanduser()
     if path.is_dir():
         raise PrcrawlError(f"cannot write to {path}: it is a folder")
-    check_writable(path.parent)
+    if not path.exists():
+        check_writable(Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent)
     with replacing(path) as file:
         if path.name.strip().lower().endswith(".gz"):
             # With no name or time in the header, the same content gives the same bytes.

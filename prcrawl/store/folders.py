@@ -1,11 +1,7 @@
-"""Where a repository's files live, and how they are replaced."""
+"""Where a repository's files live."""
 
-import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 from prcrawl.errors import PrcrawlError
 
@@ -37,17 +33,3 @@ def check_writable(folder: Path) -> None:
     except OSError as error:
         reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
         raise PrcrawlError(f"cannot write to the folder {folder}: {reason}") from None
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Write a file and then move it into place, so that readers never see a part of it."""
-    draft = path.with_name(f".{path.name}.tmp")
-    try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

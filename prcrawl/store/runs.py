@@ -8,9 +8,10 @@ from typing import Annotated, Literal
 import msgspec
 
 from prcrawl import __version__
+from prcrawl.files import replacing
 from prcrawl.items import ABSENT_CAUSES, Cause, Time, about
 from prcrawl.store.database import Store
-from prcrawl.store.folders import REPORT_FILE, replacing
+from prcrawl.store.folders import REPORT_FILE
 from prcrawl.store.staleness import is_outdated
 from prcrawl.times import now
 

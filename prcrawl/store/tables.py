@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 
 from prcrawl import __version__
+from prcrawl.files import replacing
 from prcrawl.items import KINDS, ROW_TABLES, TABLES, Commit
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
-from prcrawl.store.folders import replacing
 from prcrawl.store.pages import record_of
 
 _encoder = msgspec.json.Encoder()
