@@ -69,7 +69,9 @@ def _target(repo: str, number: object, sha: str | None) -> str:
 
 def by_rules(case: Case) -> set[Link]:
     inputs = ("repo", "number", "title", "body", "base", "head", "labels", "sha")
-    return {(found.relation, found.target.lower()) for found in read(*(case[key] for key in inputs))}
+    return {
+        (found.relation, found.target.lower()) for found in read(*(case[key] for key in inputs))
+    }
 
 
 def by_baseline(case: Case) -> set[Link]:

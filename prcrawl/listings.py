@@ -1,6 +1,9 @@
 """What either source says of a repository, and of its list of pull requests."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+from prcrawl.items import Meta
 
 
 @dataclass(frozen=True)
@@ -40,3 +43,9 @@ class Repository:
     open_pulls: PullList | None = None
     # GitHub's number for it, which a rename or transfer leaves alone. None if it is not shown.
     id: int | None = None
+
+
+def repository_id_in(tags: Iterable[Meta]) -> int | None:
+    """Return the repository's id from a page's meta tags."""
+    ids = (tag.content for tag in tags if tag.name == "octolytics-dimension-repository_id")
+    return next((int(id_) for id_ in ids if id_.isdecimal() and len(id_) < 19), None)

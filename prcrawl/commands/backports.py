@@ -37,6 +37,7 @@ class Backports(StoreCommand):
         name = choose_format(opts.file, opts.format, FORMATS, default="table")
         label_branches = _label_branches(opts.label, opts.branch)
         with Store(self.folder(args, opts)) as store:
+            store.verify()
             check_labels(store, label_branches)
             whole = backport_matrix(store, Edges(store), label_branches)
         branches = [

@@ -28,4 +28,5 @@ class Export(StoreCommand):
         if name == "parquet" and opts.file in (None, Path("-")) and sys.stdout.isatty():
             raise BadArgumentError(f"Parquet is not text; add -o {table}.parquet")
         with Store(self.folder(args, opts)) as store, destination(opts.file) as file:
+            store.verify()
             FORMATS[name](store, table, file)

@@ -21,4 +21,5 @@ class Report(StoreCommand):
         choose_format(opts.file, None, ["html"], default="html")
         folder = self.folder(args, opts)
         with Store(folder) as store, destination(opts.file or folder / "report.html") as file:
+            store.verify()
             write_document(store, file)

@@ -5,6 +5,9 @@ from prcrawl.items import Cause
 _FIRST_PAGES = 10
 _UNREADABLE_IN_A_ROW = 50
 _FAILURES_IN_A_ROW = 25
+# After this many absent pages in a row the repository is checked. A passed check doubles it.
+_ABSENT_IN_A_ROW = 5
+_MOST_BETWEEN_CHECKS = 200
 _OUTAGE_CAUSES = frozenset({Cause.NETWORK, Cause.TIMEOUT, Cause.TLS, Cause.HTTP})
 
 
@@ -21,6 +24,24 @@ class CircuitBreaker:
         self._unreadable = 0
         self._unreadable_in_a_row = 0
         self._failures_in_a_row = 0
+        self._absent_in_a_row = 0.0
+        self._recheck_at: float = _ABSENT_IN_A_ROW
+
+    @property
+    def needs_recheck(self) -> bool:
+        """Whether so many pages in a row were absent that the whole repository may be."""
+        return self._absent_in_a_row >= self._recheck_at
+
+    def note_absent(self, *, is_expected: bool) -> None:
+        """Count an absent page. One that was expected, such as an unused number, counts less."""
+        self._absent_in_a_row += 0.1 if is_expected else 1
+
+    def note_present(self) -> None:
+        self._absent_in_a_row, self._recheck_at = 0, _ABSENT_IN_A_ROW
+
+    def note_recheck(self) -> None:
+        more = min(max(self._absent_in_a_row, _ABSENT_IN_A_ROW), _MOST_BETWEEN_CHECKS)
+        self._recheck_at = self._absent_in_a_row + more
 
     def note_pull(self, *, is_readable: bool) -> None:
         self._pulls += 1

@@ -6,21 +6,41 @@ from prcrawl.plan.requests import ItemRequest, ListRequest, Steps
 from prcrawl.plan.resolve_repo import require
 from prcrawl.plan.run import Run
 from prcrawl.store.completeness import check_count
+from prcrawl.store.runs import Problem
 from prcrawl.urls import Ref
 
 # Up to this many numbers cost less to read one by one than the list does.
 _FEW_NUMBERS = 20
 
 
-def discover_by_api(run: Run) -> Steps[None]:
-    """Read and select the pull requests that the arguments ask for."""
-    selection, numbers = run.selection, run.selection.numbers
-    is_few = numbers and sum(high - low + 1 for low, high in numbers.spans) <= _FEW_NUMBERS
-    if numbers and is_few and not selection.limit:
-        yield from _read_few(run, list(filter(selection.has_number, numbers.descending(10**9))))
-    else:
-        yield from _read_listed(run)
-    run.check_named_numbers()
+class ApiDiscovery:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        # How many the list gave, if it was read to its end.
+        self._listed: int | None = None
+
+    @property
+    def highest(self) -> int:
+        return self.run.repository.total or 0
+
+    def steps(self) -> Steps[None]:
+        """Read and select the pull requests that the arguments ask for."""
+        selection, numbers = self.run.selection, self.run.selection.numbers
+        is_few = numbers and sum(high - low + 1 for low, high in numbers.spans) <= _FEW_NUMBERS
+        if numbers and is_few and not selection.limit:
+            wanted = filter(selection.has_number, numbers.descending(10**9))
+            yield from _read_few(self.run, list(wanted))
+        else:
+            self._listed = yield from _read_listed(self.run)
+
+    def catch_up(self) -> Steps[bool]:
+        """Allow for pull requests that were deleted during the run. New ones wait for the next."""
+        self.run.store.pulls_on_site = min(self.highest, self.run.latest_total or 0)
+        yield []
+        return False
+
+    def problems(self) -> list[Problem]:
+        return [] if self._listed is None else list(check_count(self.run.store, self._listed))
 
 
 def _read_few(run: Run, numbers: list[int]) -> Steps[None]:
@@ -32,8 +52,8 @@ def _read_few(run: Run, numbers: list[int]) -> Steps[None]:
     yield from run.select(numbers)
 
 
-def _read_listed(run: Run) -> Steps[None]:
-    """Go down the list, newest first, until the selection can hold nothing older."""
+def _read_listed(run: Run) -> Steps[int | None]:
+    """Go down the list as far as the selection needs. If that is all of it, return its length."""
     selection, limit = run.selection, run.selection.limit
     run.progress.begin("Pull requests", limit or run.repository.total)
     lowest = selection.numbers.spans[0][0] if selection.numbers else 1
@@ -53,14 +73,13 @@ def _read_listed(run: Run) -> Steps[None]:
         yield _note_unlisted(run, page, previous)
         cursor, previous = page.next_cursor, page
         if cursor in cursors:
-            run.report.failures += check_count(run.store, listed)
-            return
+            return listed
         cursors.add(cursor)
         is_past = any(
             selection.is_too_old(r.created_at) or r.number < lowest for r in page.rows[-1:]
         )
         if is_past or taken == limit:
-            return
+            return None
 
 
 def _due(run: Run, rows: list[ListedPull], wanted: list[ListedPull]) -> list[ItemRequest]:
@@ -86,12 +105,15 @@ def _note_unlisted(run: Run, page: PullList, previous: PullList | None) -> list[
     Returns requests for the stored pull requests among them, which may have been deleted.
     """
     numbers = {row.number for row in page.rows}
-    if not (page.is_whole and numbers):
+    if not page.is_whole:
         return []
     if previous is None:
-        run.store.highest_number = max(numbers)
-    above = [row.number for row in previous.rows] if previous and previous.is_whole else []
-    low, high = min(numbers) if page.next_cursor else 1, min(above, default=max(numbers))
+        run.store.highest_number = max(numbers, default=0)
+        high = max([run.state.highest_number(), *numbers]) + 1
+    else:
+        above = [row.number for row in previous.rows] if previous.is_whole else []
+        high = min(above, default=max(numbers, default=0))
+    low = min(numbers, default=high) if page.next_cursor else 1
     refs = [Ref("issue", run.repo, number) for number in range(low, high) if number not in numbers]
     run.state.note_not_pulls(refs)
     stored = filter(None, (run.state.item(ref.id) for ref in refs))

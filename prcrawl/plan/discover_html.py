@@ -4,22 +4,30 @@ from collections.abc import Iterable
 from itertools import islice
 
 from prcrawl.errors import PrcrawlError
-from prcrawl.items import ABSENT_CAUSES
-from prcrawl.plan.requests import BATCH_SIZE, HighestIssueRequest, ItemRequest, Purpose, Steps
+from prcrawl.items import ABSENT_CAUSES, Cause
+from prcrawl.plan.open_list import PAGE_SIZE
+from prcrawl.plan.recheck import recheck
+from prcrawl.plan.requests import HighestIssueRequest, ItemRequest, Purpose, Steps
 from prcrawl.plan.run import Run
 from prcrawl.store.completeness import check_count, count_pulls, failed_numbers
+from prcrawl.store.runs import Problem, past_runs
 from prcrawl.urls import Ref
 
 # How far above the highest known number to probe. The far steps can cross a run of deleted
 # numbers, and are taken when the site's count cannot show whether any are missing.
 _NEAR_STEPS = (1, 2, 3)
+# A stored pull request may have been deleted, and a new one would then leave the count as it was.
+_NEAR_STEPS_IN_LATER_RUNS = range(1, 17)
 _FAR_STEPS = (*range(4, 17), 20, 24, 32, 48, 64, 128, 256, 512)
 # Once the near steps have raised the highest number by this much, the far ones are quicker.
 _LONG_CLIMB = 20
 # A range that ends no further than this past the highest known number is requested in full.
 _RANGE_PAST_HIGHEST = 200
-# For a range this short, more pages of the open list would cost more requests than they save.
-_SHORT_RANGE = 20
+# The open list is read for a set of numbers only if it has this many numbers for each of its pages.
+_NUMBERS_PER_LIST_PAGE = 4
+# Selected numbers that were absent are requested again in each run, until this many still are.
+_ABSENT_RETRIES = 100
+_BATCH_SIZE = 25
 # With `since`, a batch may go past the date by its whole size, so batches are small.
 _SINCE_BATCH_SIZE = 5
 
@@ -34,6 +42,13 @@ class HtmlDiscovery:
         self.open_list = run.open_list
         self.probe_misses = probe_misses
         self.highest = max([self.state.highest_number(), *self.open_list.updated_at])
+        self._near_steps = _NEAR_STEPS_IN_LATER_RUNS if self.state.newest_pull() else _NEAR_STEPS
+        # How many count towards `limit`, and how many of any state this run has read.
+        self._taken = self._read = 0
+        self._named = self.selection.numbers.named if self.selection.numbers else set()
+        self._absent_retries = 0
+        self._rereads_selected = False
+        self._has_read_all = False
 
     def steps(self) -> Steps[None]:
         """Read and select the pull requests that the arguments ask for."""
@@ -50,6 +65,23 @@ class HtmlDiscovery:
                 f"robots.txt or the law withholds the pull requests of {self.run.repo}"
             )
 
+    def catch_up(self) -> Steps[bool]:
+        """Go by the site's latest count, and return whether that called for another search."""
+        store = self.run.store
+        if not self._has_read_all or self.run.latest_total == store.pulls_on_site:
+            return False
+        was_missing = self._missing()
+        store.pulls_on_site = self.run.latest_total
+        if self._missing() <= was_missing:
+            return False
+        # The new numbers were unused when they were probed.
+        self.state.forget_numbers_above(self.highest)
+        yield from self._search_for_missing(was_missing)
+        return True
+
+    def problems(self) -> list[Problem]:
+        return list(check_count(self.run.store)) if self._has_read_all else []
+
     def _retry_failures(self) -> Steps[None]:
         # With `limit`, only going down the numbers can tell which are still among the newest.
         failed = [] if self.selection.limit else failed_numbers(self.run.store)
@@ -64,7 +96,6 @@ class HtmlDiscovery:
             yield from self._find_highest(looks_far=True)
             end = self.highest
         yield from self._descend(self.selection.numbers.descending(end))
-        self.run.check_named_numbers()
 
     def _list_enough_open(self) -> Steps[bool]:
         """Read the open list as far as `limit` needs, and return whether that worked."""
@@ -89,9 +120,44 @@ class HtmlDiscovery:
         is_unsharded = not self.selection.shard
         is_counted = self.selection.walks_every_number and self.run.repository.total
         yield from self._find_highest(looks_far=not (is_counted and is_unsharded))
-        if (yield from self._descend(range(self.highest, 0, -1))) and is_unsharded:
-            yield from self._search_for_missing()
-            self.run.report.failures += check_count(self.run.store)
+        has_read_all = yield from self._descend_from_highest()
+        if self.selection.limit and self._may_have_lost_one():
+            # A deleted one would hold the place of an older one that belongs in the selection.
+            self._rereads_selected, self._taken, self._read = True, 0, 0
+            has_read_all = yield from self._descend_from_highest()
+        self._has_read_all = has_read_all and is_unsharded
+        if self._has_read_all:
+            yield from self._search_for_missing(self._lasting_shortfall())
+        if self.selection.limit:
+            self.run.store.last_limited_run = [
+                repr(self.selection), self.run.repository.total, self.state.highest_number()
+            ]  # fmt: skip
+
+    def _descend_from_highest(self) -> Steps[bool]:
+        store = self.run.store
+        lowest = store.lowest_number
+        has_read_all = yield from self._descend(range(self.highest, lowest - 1, -1), may_stop=True)
+        if has_read_all and lowest > 1 and self._missing():
+            store.lowest_number = 1
+            return (yield from self._descend(range(lowest - 1, 0, -1), may_stop=True))
+        return has_read_all
+
+    def _may_have_lost_one(self) -> bool:
+        """Whether the site's count changed in a way that new pull requests do not explain."""
+        if self.run.refresh.mode != "auto" or self.state.first_run == 1:
+            return False
+        selection, total, highest = self.run.store.last_limited_run or (None, None, 0)
+        if selection != repr(self.selection) or total is None:
+            return True
+        found = self.state.count_pulls_above(highest) + self.run.returned
+        return bool(total + found != self.run.repository.total)
+
+    def _lasting_shortfall(self) -> int:
+        """Return how many two searches in a row could not find. The search leaves those."""
+        runs = past_runs(self.run.store, limit=3)[1:]
+        short = [any(each.cause == Cause.COUNT for each in run.failures) for run in runs]
+        is_lasting = short == [True, True] and self.run.refresh.mode != "all"
+        return self.run.store.shortfall if is_lasting else 0
 
     def _find_highest(self, *, looks_far: bool) -> Steps[None]:
         """Raise `highest` to the highest number in use."""
@@ -99,18 +165,30 @@ class HtmlDiscovery:
         total = self.run.repository.total
         # There are at least as many numbers as pull requests.
         self.highest = max(self.highest, total or 0)
-        if not total or self._missing() > len(_NEAR_STEPS):
+        if total and not self._missing() and self.run.refresh.mode != "none":
+            yield from self._confirm_newest()
+        count = count_pulls(self.run.store)
+        if not total or count.missing > len(_NEAR_STEPS):
             request = HighestIssueRequest(repo=self.run.repo)
             yield [request]
             self.highest = max(self.highest, request.result or 0)
-        elif not self._missing():
-            looks_far = False
+        elif not count.missing:
+            looks_far = count.is_exceeded
         is_rising, start = True, self.highest
         while is_rising:
-            is_rising = yield from self._probe(self._above_highest(_NEAR_STEPS))
+            is_rising = yield from self._probe(self._above_highest(self._near_steps))
             if looks_far and (not is_rising or self.highest > start + _LONG_CLIMB):
                 is_rising |= yield from self._probe(self._above_highest(_FAR_STEPS))
         self.run.store.highest_number = self.highest
+
+    def _confirm_newest(self) -> Steps[None]:
+        """Read the newest stored pull request again, since spam is deleted while it is new."""
+        newest = self.state.newest_pull()
+        while newest and newest.number not in self.open_list.updated_at:
+            if not self.run.refresh.is_from_before(newest) or self.state.failure(newest.id):
+                return
+            yield [ItemRequest(self.run.pull(newest.number), "probe")]
+            newest = self.state.newest_pull() if self.state.absence(newest.id) else None
 
     def _above_highest(self, steps: Iterable[int]) -> list[int]:
         return self.selection.numbers_above(self.highest, steps)
@@ -122,47 +200,78 @@ class HtmlDiscovery:
         self.highest = max([self.highest, *in_use])
         return bool(in_use)
 
-    def _descend(self, candidates: Iterable[int]) -> Steps[bool]:
-        """Read and select these numbers. Return False if `limit` or `since` ended it early."""
+    def _descend(self, candidates: Iterable[int], *, may_stop: bool = False) -> Steps[bool]:
+        """Read and select these numbers. Return False if `limit` or `since` ended it early.
+
+        With `may_stop` they are all that are left, so it also ends once the site's count is met.
+        """
         limit, progress = self.selection.limit, self.run.progress
         numbers = list(filter(self.selection.has_number, candidates))
         progress.begin("Pull requests", limit or len(numbers))
-        remaining, taken = iter(numbers), 0
-        size = _SINCE_BATCH_SIZE if self.selection.since else BATCH_SIZE
-        while not limit or taken < limit:
-            batch = list(islice(remaining, min(size, limit - taken) if limit else size))
+        list_pages = (self.open_list.count or 0) / PAGE_SIZE
+        uses_list = (
+            not self.selection.numbers or len(numbers) >= list_pages * _NUMBERS_PER_LIST_PAGE
+        )
+        remaining = iter(numbers)
+        size = _SINCE_BATCH_SIZE if self.selection.since else _BATCH_SIZE
+        while not limit or self._taken < limit:
+            batch = list(islice(remaining, min(size, limit - self._taken) if limit else size))
             if not batch:
                 return True
-            if len(numbers) > _SHORT_RANGE or not self.selection.numbers:
+            if uses_list:
                 yield from self.open_list.read_down_to(batch[-1])
             requests, done = self._due(batch, "select"), progress.done
             progress.done += 0 if limit else len(batch) - len(requests)
             yield requests
-            selected = yield from self.run.select(batch)
-            ids = [self.run.pull(number).id for number in batch]
-            # A failed number counts towards the limit. Otherwise an outage would send a short
-            # crawl down through every number.
-            taken += len({id_.lower() for id_ in (*selected, *filter(self.state.failure, ids))})
-            progress.done = taken if limit else done + len(batch)
-            if self.selection.since and any(map(self._is_too_old, ids)):
+            is_past_since = yield from self._select(batch)
+            progress.done = self._taken if limit else done + len(batch)
+            if is_past_since:
                 break
+            if may_stop and batch[-1] > _BATCH_SIZE and (yield from self._has_read_every_pull()):
+                self.run.store.lowest_number = batch[-1]
+                return True
         return False
 
-    def _search_for_missing(self) -> Steps[None]:
-        """Look for the pull requests that the site counts and that were not met on the way down."""
-        # A shortfall that an earlier search could not explain is not searched for every night.
-        known = self.run.store.shortfall
-        if self._missing() > known:
-            self.run.progress.begin("Looking past missing numbers", None)
-        # The site may have said "not found" by mistake.
-        for number in self.state.numbers_not_found_earlier()[: self.probe_misses]:
-            if not self._missing():
-                break
-            yield [ItemRequest(self.run.pull(number), "select")]
+    def _select(self, batch: list[int]) -> Steps[bool]:
+        """Select and count a batch, and return whether it reaches back before `since`."""
+        selected = yield from self.run.select(batch)
+        ids = [self.run.pull(number).id for number in batch]
+        # A failed number counts towards the limit. Otherwise an outage would send a short crawl
+        # down through every number.
+        self._taken += len({id_.lower() for id_ in (*selected, *filter(self.state.failure, ids))})
+        items = filter(None, map(self.state.item, ids))
+        pulls = [item for item in items if item.kind == "pull" and not self.state.absence(item.id)]
+        self._read += sum(bool(p.state) and not self.run.refresh.is_from_before(p) for p in pulls)
+        # Numbers are given out in order, so all lower ones are older still.
+        return any(self.selection.is_too_old(pull.created_at) for pull in pulls)
+
+    def _has_read_every_pull(self) -> Steps[bool]:
+        """Whether this run has read as many as the site counts. Older reads may be deleted."""
+        total = self.run.repository.total
+        if total is None or self._read < max(total, self.run.latest_total or 0):
+            return False
+        # One that was opened during the run may be among them.
+        yield from recheck(self.run)
+        return self._read >= (self.run.latest_total or 0)
+
+    def _search_for_missing(self, accepted: int) -> Steps[None]:
+        """Look for pull requests that the site counts, until at most `accepted` are missing."""
+        if self._missing() <= accepted:
+            return
+        self.run.progress.begin("Looking past missing numbers", None)
         probed = start = self.highest
-        while self._missing() > known and probed < self.highest + self.probe_misses:
-            yield from self._probe(list(range(probed + 1, probed + 11)))
-            probed += 10
+        doubtful = iter(self.state.doubtful_numbers(start)[: self.probe_misses])
+        while self._missing() > accepted:
+            # In turns: numbers that were said to be absent, and numbers past the highest.
+            again = list(islice(doubtful, 10))
+            may_climb = probed < self.highest + self.probe_misses
+            if not (again or may_climb):
+                break
+            yield [ItemRequest(self.run.pull(number), "select") for number in again]
+            if may_climb and self._missing() > accepted:
+                yield from self._probe(list(range(probed + 1, probed + 11)))
+                probed += 10
+        self._taken = 0
         yield from self._descend(range(self.highest, start, -1))
         self.run.store.highest_number = self.highest
 
@@ -180,13 +289,19 @@ class HtmlDiscovery:
         item = self.state.item(ref.id)
         if item and item.kind != "pull":
             return False
-        absence, numbers = self.state.absence(ref.id), self.selection.numbers
+        absence = self.state.absence(ref.id)
         if item and not absence and not self.run.selects(item):
             # Only a change of state could bring it into the selection, so its gaps do not matter.
             is_final = item.state == "merged" or self.selection.is_too_old(item.created_at)
             return not is_final and self.run.refresh.has_news(ref, item)
-        if absence and absence.cause in ABSENT_CAUSES and numbers and ref.number in numbers.named:
-            return absence.run != self.state.run
+        if absence and absence.cause in ABSENT_CAUSES and absence.run != self.state.run:
+            is_named = ref.number in self._named
+            has_retries = self._absent_retries < _ABSENT_RETRIES + self.run.returned
+            if is_named or (has_retries and self.run.refresh.mode == "auto"):
+                self._absent_retries += 1
+                return True
+        if item and self._rereads_selected and self.run.refresh.is_from_before(item):
+            return not self.state.failure(ref.id)
         return self.run.refresh.is_due(ref)
 
     def _is_in_use(self, number: int) -> bool:
@@ -194,8 +309,3 @@ class HtmlDiscovery:
         item, absence = self.state.item(id_), self.state.absence(id_)
         # An unreadable page proves nothing, because the site may show it for any number.
         return bool((item and item.state) or (absence and absence.cause not in ABSENT_CAUSES))
-
-    def _is_too_old(self, id_: str) -> bool:
-        """Whether it predates `since`. Numbers are given out in order, so all lower ones do too."""
-        item = self.state.item(id_)
-        return bool(item and item.kind == "pull" and self.selection.is_too_old(item.created_at))

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from scrapy.settings import BaseSettings
 
@@ -15,20 +14,29 @@ from prcrawl.arguments.selection import Selection
 from prcrawl.errors import FetchError, PrcrawlError
 from prcrawl.items import Cause, Page
 from prcrawl.listings import Repository
-from prcrawl.plan.discover_api import discover_by_api
+from prcrawl.plan.discover_api import ApiDiscovery
 from prcrawl.plan.discover_html import HtmlDiscovery
 from prcrawl.plan.follow import follow
 from prcrawl.plan.progress import Progress
+from prcrawl.plan.recheck import RenamedError, recheck
 from prcrawl.plan.requests import ItemRequest, PlanRequest, RepoRequest, Steps
-from prcrawl.plan.resolve_repo import require
+from prcrawl.plan.resolve_repo import fallback_number, require
 from prcrawl.plan.run import Run
 from prcrawl.report.summary import forecast
 from prcrawl.store.completeness import count_pulls
 from prcrawl.store.crawl_state import CrawlState
-from prcrawl.store.database import STORAGE_ERRORS, Store
-from prcrawl.store.folders import STORE_FILE, check_writable, find_folder
+from prcrawl.store.database import STORAGE_ERRORS, Store, StoreLockedError, as_damage
+from prcrawl.store.folders import STORE_FILE, current_folder
 from prcrawl.store.frontier import Frontier
-from prcrawl.store.runs import RunReport, begin_run, fill_from_store, record_run, write_report
+from prcrawl.store.opening import open_store, repository_id_of
+from prcrawl.store.runs import (
+    RunReport,
+    begin_run,
+    fill_from_store,
+    read_report,
+    record_run,
+    write_report,
+)
 from prcrawl.store.staleness import mark_oldest_reads
 from prcrawl.store.tables import update_tables, write_tables
 from prcrawl.times import now
@@ -36,6 +44,11 @@ from prcrawl.urls import same_repo
 from prcrawl.urls.site import Site
 
 logger = logging.getLogger(__name__)
+
+# The plan's batches are sent in slices of about this many downloads, so that a repository which has
+# vanished is noticed soon.
+_SLICE = 20
+_MOST_RENAMES = 3
 
 
 class RepoJob:
@@ -56,10 +69,13 @@ class RepoJob:
         self.run: Run | None = None
         self._root = arguments.output / (arguments.shard.folder_name if arguments.shard else "")
         self._has_planned_all = False
+        self._has_claimed_report = False
 
     @property
     def folder(self) -> Path:
-        return self.run.store.folder if self.run else self._folder_of(self.report.repo)
+        if self.run:
+            return self.run.store.folder
+        return current_folder(self._root, self.report.repo) or self._root / self.report.repo
 
     @property
     def selection(self) -> Selection | None:
@@ -69,11 +85,29 @@ class RepoJob:
     def is_stopped(self) -> bool:
         return self.report.message is not None
 
+    def claim_report(self) -> None:
+        """Make run.json say `running` at once, so that an early end leaves no old result."""
+        folder = self.folder
+        if earlier := read_report(folder):
+            self.report.repository_id = earlier.repository_id
+            if earlier.has_ended:
+                self._has_claimed_report = True
+                with suppress(OSError):
+                    write_report(folder, self.report)
+
+    def abandon(self) -> None:
+        """Say in run.json that the crawl ended before this job's turn came."""
+        if self._has_claimed_report:
+            report = replace(self.report, finished_at=now())
+            report.end_with("interrupted")
+            with suppress(OSError):
+                write_report(self.folder, report)
+
     def batches(self) -> Iterator[Sequence[PlanRequest]]:
         """Yield the plan's requests until it ends or the job stops. It raises nothing."""
         try:
             with self.stopping_on_error():
-                for batch in filter(None, self._steps()):
+                for batch in self._steps_across_renames():
                     yield batch
                     if self.is_stopped:
                         return
@@ -119,7 +153,7 @@ class RepoJob:
         """Stop the job. The first reason is the one that is reported."""
         if not isinstance(error, str | PrcrawlError):
             reason = error.strerror if isinstance(error, OSError) else error
-            error = f"cannot write to {self.folder}: {reason}"
+            error = as_damage(error, self.folder) or f"cannot write to {self.folder}: {reason}"
         self.report.message = self.report.message or str(error)
 
     def finish(self) -> None:
@@ -131,40 +165,67 @@ class RepoJob:
             return
         with self.run.store as store:
             try:
+                self.run.state.discard_unconfirmed()
+                self.report.unreachable = [
+                    each
+                    for each in self.report.unreachable
+                    if self.run.state.absence(each.id or "")
+                ]
                 fill_from_store(store, self.report, self.run.state.first_run)
                 # `refresh=all` is how a user gets new fetch times into the files.
                 write = write_tables if self.arguments.refresh == "all" else update_tables
                 self.report.counts = write(store)
                 self._set_outcome()
                 record_run(store, self.report)
-            except STORAGE_ERRORS as error:
+            except (PrcrawlError, *STORAGE_ERRORS) as error:
                 self.stop(error)
                 self._set_outcome()
                 with suppress(OSError):
                     write_report(store.folder, self.report)
 
+    def _steps_across_renames(self) -> Steps[None]:
+        for _ in range(_MOST_RENAMES + 1):
+            try:
+                for batch in self._steps():
+                    for part in _slices(batch, self.arguments.source):
+                        yield part
+                        if self.run and self.run.breaker.needs_recheck:
+                            yield from recheck(self.run)
+                return
+            except RenamedError:
+                # What this run has read is not due again, so starting over costs little.
+                assert self.run
+                run, self.run = self.run, None
+                self.report.unreachable = []
+                run.store.close()
+        raise PrcrawlError(f"{self.report.repo} keeps changing its name")
+
     def _steps(self) -> Steps[None]:
-        numbers, source = self.choice.numbers, self.arguments.source
-        first = RepoRequest(
-            repo=self.choice.name, fallback_number=numbers.spans[0][0] if numbers else None
-        )
+        source, name = self.arguments.source, self.report.repo
+        first = RepoRequest(repo=name, fallback_number=fallback_number(self.choice.numbers))
         repository = yield from require(first, self.site, source)
         self.site.origin = repository.origin
+        if not same_repo(repository.name, name):
+            logger.info("%s is now called %s.", name, repository.name)
         run = self._begin_run(repository)
-        if source == "api":
-            self._announce(run, repository.total or 0)
-            yield from discover_by_api(run)
-        else:
-            discovery = HtmlDiscovery(run, self.settings.getint("PRCRAWL_PROBE_MISSES"))
-            self._announce(run, discovery.highest)
-            yield from discovery.steps()
+        misses = self.settings.getint("PRCRAWL_PROBE_MISSES")
+        discovery = ApiDiscovery(run) if source == "api" else HtmlDiscovery(run, misses)
+        self._announce(run, discovery.highest)
+        yield from discovery.steps()
         yield from follow(run)
+        yield from recheck(run)
+        if (yield from discovery.catch_up()):
+            yield from follow(run)
+            yield from recheck(run)
+        self.report.pulls_on_site = run.store.pulls_on_site
+        self.report.failures += discovery.problems()
+        run.check_named_numbers()
         self._has_planned_all = True
 
     def _begin_run(self, repository: Repository) -> Run:
         arguments, repo = self.arguments, repository.name
+        store = open_store(self._root, repository, self.report.repo)
         self.report.repo = repo
-        store = self._open_store()
         selection = Selection(
             repo,
             self.choice.numbers,
@@ -174,6 +235,7 @@ class RepoJob:
             arguments.shard,
         )
         try:
+            self.report.repository_id = repository_id_of(store)
             state = CrawlState(store, self.report)
         except BaseException:
             store.close()
@@ -181,7 +243,6 @@ class RepoJob:
         self.run = Run(
             arguments, selection, repository, self.site, state, self.report, self.progress
         )
-        store.origin = self.site.origin
         store.shard = str(arguments.shard or "")
         store.extent = "all" if selection.walks_every_number else "some"
         store.pulls_on_site = self.report.pulls_on_site = repository.total
@@ -191,21 +252,7 @@ class RepoJob:
             frontier = Frontier(store, selection)
             frontier.extend(1, {"pulls", "issues", *arguments.follow}, None)
             mark_oldest_reads(frontier)
-        if not same_repo(repo, self.choice.name):
-            logger.info("%s is now called %s.", self.choice.name, repo)
-            self._point_to_new_name()
         return self.run
-
-    def _open_store(self) -> Store:
-        store = Store(self.folder, write=True)
-        origin = store.origin
-        if not store.is_new and urlsplit(origin).hostname != urlsplit(self.site.origin).hostname:
-            store.close()
-            raise PrcrawlError(
-                f"{store.folder} holds a crawl of {origin}, not of {self.site.origin}; "
-                "choose another output"
-            )
-        return store
 
     def _announce(self, run: Run, highest: int) -> None:
         for line in forecast(
@@ -218,18 +265,6 @@ class RepoJob:
             delay=self.settings.getfloat("DOWNLOAD_DELAY"),
         ):
             logger.info("%s", line)
-
-    def _point_to_new_name(self) -> None:
-        """Say in the run.json under the repository's old name that it is no longer kept fresh."""
-        if folder := find_folder(self._root, self.choice.name):
-            message = f"it is now called {self.report.repo}, and is stored in {self.folder}"
-            report = replace(self.report, repo=self.choice.name, message=message, finished_at=now())
-            report.end_with("stopped")
-            with Store(folder, write=True) as store:
-                begin_run(store, report)
-
-    def _folder_of(self, repo: str) -> Path:
-        return find_folder(self._root, repo) or self._root / repo
 
     def _set_outcome(self) -> None:
         report = self.report
@@ -244,11 +279,32 @@ class RepoJob:
     def _report_without_run(self) -> None:
         """Record a job that never began, so that last night's run.json does not pass for it."""
         folder = self.folder
-        with suppress(PrcrawlError, *STORAGE_ERRORS):
+        try:
             if (folder / STORE_FILE).exists():
                 with Store(folder, write=True) as store:
                     begin_run(store, self.report)
-            elif self.arguments.job or len(self.arguments.repo) > 1:
-                # Nobody may be watching such a job. A mistyped name at a terminal needs no file.
-                check_writable(folder)
+                return
+        except StoreLockedError:
+            if not self._has_claimed_report:
+                # run.json belongs to the crawl that is at work there.
+                return
+        except (PrcrawlError, *STORAGE_ERRORS):
+            pass
+        # Nobody may be watching a job or a list. A mistyped name at a terminal needs no file.
+        if folder.is_dir() or self.arguments.job or len(self.arguments.repo) > 1:
+            with suppress(PrcrawlError, OSError):
+                folder.mkdir(parents=True, exist_ok=True)
                 write_report(folder, self.report)
+
+
+def _slices(batch: Sequence[PlanRequest], source: str) -> Iterator[Sequence[PlanRequest]]:
+    start, downloads = 0, 0.0
+    for end, request in enumerate(batch, 1):
+        # One query of the API reads many issues or commits.
+        is_cheap = (
+            source == "api" and isinstance(request, ItemRequest) and request.ref.kind != "pull"
+        )
+        downloads += 0.04 if is_cheap else 1
+        if downloads >= _SLICE or end == len(batch):
+            yield batch[start:end]
+            start, downloads = end, 0

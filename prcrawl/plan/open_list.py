@@ -1,23 +1,29 @@
 """The list of open pull requests, which is read page by page and no further than needed."""
 
-from prcrawl.listings import Repository
+from prcrawl.listings import PullList, Repository
 from prcrawl.plan.requests import ListRequest, Steps
+
+PAGE_SIZE = 25
 
 
 class OpenList:
     def __init__(self, repository: Repository) -> None:
-        self.repository = repository
+        self.repo = repository.name
+        # As the page that was read last gives it.
+        self.count = repository.open_count
         rows = repository.open_pulls.rows if repository.open_pulls else []
         # By number. The older list layout shows no update times.
         self.updated_at = {row.number: row.updated_at for row in rows}
         self._lowest = min(self.updated_at, default=None)
         self._pages_read = 1
         self._has_ended = not rows
+        # Listed pull requests that may have closed since, and so must not help to meet the count.
+        self._closed = 0
 
     @property
     def is_whole(self) -> bool:
-        count = self.repository.open_count
-        return count is not None and len(self.updated_at) >= count
+        closed = 0 if self._has_ended else self._closed
+        return self.count is not None and len(self.updated_at) - closed >= self.count
 
     @property
     def has_more(self) -> bool:
@@ -33,11 +39,25 @@ class OpenList:
             yield from self.read_next()
 
     def read_next(self) -> Steps[None]:
+        """Read the next page. The list shifts when pull requests open or close meanwhile."""
         self._pages_read += 1
-        request = ListRequest(repo=self.repository.name, page=self._pages_read)
-        yield [request]
-        rows = request.result.rows if request.result else []
+        count, lowest = self.count or 0, self._lowest
+        page = yield from self._read(self._pages_read)
         # The site refuses deep pages. Their pull requests are still found by their numbers.
-        self._has_ended = all(row.number in self.updated_at for row in rows)
-        self.updated_at.update((row.number, row.updated_at) for row in rows)
-        self._lowest = min([self._lowest or 0, *(row.number for row in rows)])
+        self._has_ended = self._lowest == lowest
+        change = page.open_count - count if page.open_count is not None else 0
+        if change < 0:
+            # Rows have moved up, from this page onto the one before.
+            self._closed -= change
+            yield from self._read(self._pages_read - 1)
+        elif change > 0:
+            yield from self._read(1)
+
+    def _read(self, number: int) -> Steps[PullList]:
+        request = ListRequest(repo=self.repo, page=number)
+        yield [request]
+        page = request.result or PullList([])
+        self.count = self.count if page.open_count is None else page.open_count
+        self.updated_at.update((row.number, row.updated_at) for row in page.rows)
+        self._lowest = min([self._lowest or 0, *(row.number for row in page.rows)])
+        return page

@@ -12,6 +12,8 @@ from prcrawl.urls import Ref, same_repo
 
 # Backports, reverts and last comments keep arriving for some days after a pull request closes.
 SETTLING_TIME = timedelta(days=7)
+# An absent page is requested again after 1, 2, 4 and so on runs, and at least this often.
+_MOST_RUNS_BETWEEN_TRIES = 32
 
 
 class Refresh:
@@ -64,7 +66,7 @@ class Refresh:
         if self.mode == "none":
             return False
         if self.mode == "all":
-            return self._is_from_before(item)
+            return self.is_from_before(item)
         return bool(item.stale) or (ref.kind == "pull" and self._may_have_changed(ref, item))
 
     def listed_update_time(self, ref: Ref) -> str | None:
@@ -78,15 +80,18 @@ class Refresh:
     def _is_own(self, ref: Ref) -> bool:
         return same_repo(ref.repo, self.state.repo)
 
-    def _is_from_before(self, read: StoredItem | Absence) -> bool:
+    def is_from_before(self, read: StoredItem | Absence) -> bool:
         """Whether it predates this run, and the unfinished runs that this one resumes."""
         return read.run < self.state.first_run
 
     def _may_be_back(self, ref: Ref, absence: Absence, item: StoredItem | None) -> bool:
-        if absence.cause not in ABSENT_CAUSES or not self._is_from_before(absence):
+        if absence.cause not in ABSENT_CAUSES or not self.is_from_before(absence):
             return False
-        is_stale = self.mode == "auto" and bool(item and item.stale)
-        return self.mode == "all" or is_stale or self.is_listed(ref)
+        if self.mode != "auto":
+            return self.mode == "all" or self.is_listed(ref)
+        wait = min(2 ** (absence.times - 1), _MOST_RUNS_BETWEEN_TRIES)
+        is_time = self.state.run - absence.run >= wait
+        return is_time or bool(item and item.stale) or self.is_listed(ref)
 
     def _may_have_changed(self, ref: Ref, item: StoredItem) -> bool:
         if ref.id in self._has_changed:
@@ -95,8 +100,8 @@ class Refresh:
             if self.source == "html" and self._is_own(ref) and self.open_list.lacks(ref.number):
                 return True
             listed = self.listed_update_time(ref)
-            return listed != item.updated_at or (listed is None and self._is_from_before(item))
-        return self.is_listed(ref) or (self._is_from_before(item) and _was_unsettled(item))
+            return listed != item.updated_at or (listed is None and self.is_from_before(item))
+        return self.is_listed(ref) or (self.is_from_before(item) and _was_unsettled(item))
 
 
 def _was_unsettled(item: StoredItem) -> bool:

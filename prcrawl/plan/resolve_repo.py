@@ -1,5 +1,6 @@
-"""The first request for a repository, which tells whether it is there and its true name."""
+"""Requests about the repository itself, and what to say when one fails."""
 
+from prcrawl.arguments.repo_names import Numbers
 from prcrawl.errors import FetchError, PrcrawlError
 from prcrawl.items import Cause
 from prcrawl.plan.requests import InfoRequest, Result, Steps
@@ -16,6 +17,11 @@ def require(request: InfoRequest[Result], site: Site, source: str) -> Steps[Resu
     return request.result
 
 
+def fallback_number(numbers: Numbers | None) -> int | None:
+    """Return the pull request whose page can stand in for a missing list page."""
+    return numbers.spans[0][0] if numbers else None
+
+
 def explain(repo: str, error: FetchError, site: Site, source: str = "html") -> str:
     """Say why a repository could not be read."""
     host = host_of(site.base_url)
@@ -25,6 +31,8 @@ def explain(repo: str, error: FetchError, site: Site, source: str = "html") -> s
             "authorise the token for its organisation or create a classic token (scope `repo` for "
             "private repositories) and set GITHUB_TOKEN"
         )
+    if error.cause == Cause.UNAVAILABLE:
+        return f"{repo} has pull requests switched off, so there are none to read"
     if error.cause == Cause.NOT_FOUND:
         return f"{repo} was not found on {host}: it is misspelt, deleted or private"
     if error.cause == Cause.LOGIN:

@@ -22,6 +22,7 @@ from prcrawl.plan.requests import (
     Steps,
 )
 from prcrawl.store.crawl_state import CrawlState, describe_gap
+from prcrawl.store.opening import OtherRepositoryError
 from prcrawl.store.pages import StoredItem
 from prcrawl.store.rereads import merge_reads
 from prcrawl.store.runs import Problem, RunReport
@@ -66,6 +67,10 @@ class Run:
         self.open_list = OpenList(repository)
         self.refresh = Refresh(arguments.refresh, arguments.source, state, self.open_list)
         self.breaker = CircuitBreaker()
+        # The site's count of pull requests at the last check of the repository.
+        self.latest_total = repository.total
+        # How many pull requests were absent in an earlier run, and are back.
+        self.returned = 0
 
     def pull(self, number: int) -> Ref:
         return Ref("pull", self.repo, number)
@@ -89,8 +94,15 @@ class Run:
 
     def select(self, numbers: Iterable[int]) -> Steps[list[str]]:
         """Select those of these numbers that are stored and asked for, and return their ids."""
-        items = filter(None, (self.state.item(self.pull(number).id) for number in numbers))
-        selected = [item.id for item in items if self.selects(item)]
+        ids = [self.pull(number).id for number in numbers]
+        selected = [
+            item.id for item in filter(None, map(self.state.item, ids)) if self.selects(item)
+        ]
+        self.report.unreachable += (
+            Problem(absence.id, absence.url, absence.cause, "")
+            for absence in map(self.state.absence, ids)
+            if absence and absence.cause in ABSENT_CAUSES
+        )
         yield from self.promote(selected, Role.SELECTED)
         return selected
 
@@ -125,15 +137,25 @@ class Run:
         Returns None if the stored read of it is the better one.
         """
         record = page.record
+        if same_repo(request.ref.repo, self.repo):
+            if page.repository_id and self.report.repository_id not in (None, page.repository_id):
+                raise OtherRepositoryError(self.repo, self.store.folder)
+            if not same_repo(record.repo, self.repo):
+                # The repository has probably been renamed, which the next check will find.
+                self._absent(request, Cause.MOVED, record.url, record.id)
+                return None
         record.fetched_at = now()
         _in_role(page, self.role_of(request, record))
         # The page may give another id than was requested, such as the whole of a short SHA.
         if record.id.lower() != request.ref.id.lower():
             self.state.note_absence(request.ref, Cause.MOVED, record.url, record.id)
+        self.breaker.note_present()
         self.progress.advance()
         self.breaker.note_response()
         self.report.unknown_events += sum(event.kind == "unknown" for event in page.events)
         if isinstance(record, Pull):
+            absence = self.state.absence(record.id)
+            self.returned += bool(absence and absence.cause in ABSENT_CAUSES)
             listed = self.refresh.listed_update_time(Ref("pull", record.repo, record.number))
             page.updated_at = page.updated_at or listed
             if not self.state.failure(record.id):
@@ -175,13 +197,15 @@ class Run:
         elif request.redirects >= MAX_REDIRECTS or to == request.ref:
             self.failed(request, FetchError(Cause.REDIRECT_LOOP, "it redirects without end"))
         elif to.id.lower() != request.ref.id.lower():
-            self._absent(request.ref, Cause.MOVED, self.site.public_url(to.path), to.id)
+            self._absent(request, Cause.MOVED, self.site.public_url(to.path), to.id)
         elif self._is_worth_following(request, to):
             return replace(request, ref=to, redirects=request.redirects + 1)
-        elif (stored := self.state.item(to.id)) and stored.kind == to.kind:
-            self.progress.advance()
         else:
-            self._absent(to, Cause(to.kind), self.site.public_url(to.path))
+            stored = self.state.item(to.id)
+            if not stored or stored.kind != to.kind:
+                self.state.note_absence(to, Cause(to.kind), self.site.public_url(to.path))
+            self.breaker.note_present()
+            self.progress.advance()
         return None
 
     def _is_worth_following(self, request: ItemRequest, to: Ref) -> bool:
@@ -199,7 +223,7 @@ class Run:
         elif is_login_url(url):
             error = FetchError(Cause.LOGIN, "the site asks visitors to sign in")
         elif "/discussions/" in url:
-            return self._absent(request.ref, Cause.DISCUSSION, url)
+            return self._absent(request, Cause.DISCUSSION, url)
         elif request.ref.kind == "issue":
             error = FetchError(Cause.NOT_FOUND, "the repository shows no issues")
         else:
@@ -216,15 +240,21 @@ class Run:
         contradicts_list = error.cause == Cause.NOT_FOUND and self.refresh.is_listed(ref)
         if error.cause in ABSENT_CAUSES and not (is_hidden or contradicts_list):
             self.breaker.note_response()
-            self._absent(ref, error.cause, url)
+            self._absent(request, error.cause, url)
             return
+        if error.cause in (*ABSENT_CAUSES, Cause.HTTP, Cause.API):
+            self.breaker.note_absent(is_expected=False)
         if not self.state.failure(ref.id):
             self.breaker.note_failure(error.cause, error.detail)
         self.state.note_failure(ref.id, url, error.cause, error.detail)
         self.progress.advance()
 
-    def _absent(self, ref: Ref, cause: Cause, url: str, moved_to: str | None = None) -> None:
-        self.state.note_absence(ref, cause, url, moved_to)
+    def _absent(
+        self, request: ItemRequest, cause: Cause, url: str, moved_to: str | None = None
+    ) -> None:
+        self.state.note_absence(request.ref, cause, url, moved_to)
+        if cause != Cause.ROBOTS:
+            self.breaker.note_absent(is_expected=request.may_be_unused and not moved_to)
         self.progress.advance()
 
     def check_named_numbers(self) -> None:

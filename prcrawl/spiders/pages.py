@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from scrapy import Request
 from scrapy.http import Response
@@ -10,9 +11,10 @@ from twisted.python.failure import Failure
 
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Commit, Gap, Issue, Page, Pull
-from prcrawl.listings import ListedPull, PullList, Repository
+from prcrawl.listings import ListedPull, PullList, Repository, repository_id_in
 from prcrawl.middlewares.responses import as_fetch_error, html_of, location_of
 from prcrawl.pages.branches import read_branches
+from prcrawl.pages.document import parse, read_meta
 from prcrawl.pages.listing import Listing, highest_number, identify, read_listing
 from prcrawl.plan.requests import (
     BranchesRequest,
@@ -80,7 +82,11 @@ class HtmlSource(Source):
             try:
                 if isinstance(planned, ItemRequest):
                     return await self._parse_item(response, planned)
-                return self._parse_other(html_of(response), response.url, planned)
+                html = html_of(response)
+                if response.meta.get("is_repo_home"):
+                    # The repository is there although its list is not.
+                    raise FetchError(Cause.UNAVAILABLE, "it has no list of pull requests")
+                return self._parse_other(html, response.url, planned)
             except FetchError as error:
                 return self._failed(planned, error)
         return None
@@ -98,6 +104,7 @@ class HtmlSource(Source):
             return self._item_request(onward) if onward else None
         role_of = partial(self.run.role_of, planned)
         page = await read_page(self.spider, planned.ref, html_of(response), role_of)
+        page.repository_id = repository_id_in(page.meta)
         return self.run.received(planned, page)
 
     def _parse_other(self, html: bytes, request_url: str, planned: PlanRequest) -> Page | None:
@@ -116,14 +123,17 @@ class HtmlSource(Source):
     def _repository(self, html: bytes, url: str, planned: RepoRequest) -> Repository:
         origin, name = identify(html)
         origin, name = origin or self.site.origin, name or repo_of_url(url) or planned.repo
+        id_ = repository_id_in(read_meta(parse(html)))
         if planned.error:
             # The list page failed, and this is the page of a pull request in its place.
             self._prefetched = {(origin + url.removeprefix(self.site.origin)).lower(): html}
-            return Repository(name, origin, None, None)
+            return Repository(name, origin, None, None, id=id_)
         listing = read_listing(html, origin + pulls_path(name))
+        if not listing.readable and not urlsplit(url).path.rstrip("/").endswith("/pulls"):
+            raise FetchError(Cause.UNAVAILABLE, "the list redirects to another page")
         opened, closed = listing.open_count, listing.closed_count
         total = None if opened is None or closed is None else opened + closed
-        return Repository(name, origin, total, opened, _pull_list(listing))
+        return Repository(name, origin, total, opened, _pull_list(listing), id_)
 
     def _failed(self, planned: PlanRequest, error: FetchError) -> Page | Request | None:
         match planned:
@@ -139,13 +149,17 @@ class HtmlSource(Source):
             ):
                 planned.error = error
                 return self._request(Ref("pull", planned.repo, number).path, planned)
+            case RepoRequest(error=None) if error.cause == Cause.NOT_FOUND:
+                planned.error = error
+                return self._request(f"/{planned.repo}", planned, is_repo_home=True)
             case InfoRequest():
                 planned.error = error
         return None
 
 
 def _pull_list(listing: Listing) -> PullList:
-    return PullList([ListedPull(row.number, row.updated_at) for row in listing.rows])
+    rows = [ListedPull(row.number, row.updated_at) for row in listing.rows]
+    return PullList(rows, open_count=listing.open_count)
 
 
 def _unread_page(ref: Ref, url: str, cause: Cause) -> Page:

@@ -81,6 +81,8 @@ class PullsSpider(SiteSpider):
         connect(self._log_summary, signals.engine_stopped)
 
     async def start(self) -> AsyncIterator[Any]:
+        for job in self.jobs:
+            job.claim_report()
         self._batches = self._all_batches()
         for request in next(self._batches, ()):
             yield request
@@ -130,6 +132,9 @@ class PullsSpider(SiteSpider):
     def closed(self, reason: str) -> None:
         # The store's pipeline has done this, unless another pipeline failed to close before it.
         self.finish_job()
+        for job in self.jobs:
+            if job.report.finished_at is None:
+                job.abandon()
 
     def is_stopping(self) -> bool:
         return (bool(self.jobs) and self.job.is_stopped) or super().is_stopping()

@@ -40,6 +40,11 @@ class PullCount:
         """How many the site counts that the store cannot account for."""
         return max(0, (self.on_site or 0) - self.found - self.failed - self.withheld)
 
+    @property
+    def is_exceeded(self) -> bool:
+        """Whether the store has more than the site counts, because some were deleted unnoticed."""
+        return self.on_site is not None and self.found > self.on_site
+
 
 class MergedPart(msgspec.Struct, frozen=True):
     """What a merged store remembers of the last run of one shard, or of an unsharded crawl."""
@@ -121,11 +126,12 @@ class Completeness:
     @cached_property
     def unread(self) -> list[Span]:
         """The runs of numbers that may be pull requests and were not read in full, lowest first."""
-        spans, previous = [], 0
+        spans = []
+        previous = 0 if count_pulls(self.store).missing else self.store.lowest_number - 1
         for number in self._settled_numbers():
             if number > previous + 1:
                 spans.append((previous + 1, number - 1))
-            previous = number
+            previous = max(previous, number)
         return [*spans, (previous + 1, self._highest)] if self._highest > previous else spans
 
     def doubt_above(self, number: int) -> str | None:

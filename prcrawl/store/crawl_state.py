@@ -35,12 +35,11 @@ class CrawlState:
         self.run = report.run
         # If this run resumes unfinished ones, the first of those. Otherwise this run.
         self.first_run = first_unfinished(store, report)
+        self.discard_unconfirmed()
         self._highest_at_start = self.highest_number()
-        if not store.is_new and store.repo != self.repo:
-            # The name's case has changed, and ids with two spellings would not join.
-            self._execute("UPDATE items SET flawed = 1")
-        store.repo = self.repo
-        self._forget_unused_numbers()
+        self.forget_numbers_above(self._highest_at_start)
+        # robots.txt may have changed.
+        self._execute("DELETE FROM absences WHERE cause = 'robots'")
 
     def item(self, id_: str) -> StoredItem | None:
         return load_item(self.store, id_)
@@ -112,6 +111,7 @@ class CrawlState:
         self.store.set_fact("pipelines", names)
 
     def note_absence(self, ref: Ref, cause: Cause, url: str, moved_to: str | None = None) -> None:
+        earlier = self.absence(ref.id)
         with self.store.transaction() as db:
             db.execute("DELETE FROM failures WHERE id = ?", (ref.id,))
             # A page that could not be read never showed that the number is a pull request.
@@ -121,19 +121,35 @@ class CrawlState:
             kept = db.execute(
                 "UPDATE items SET stale = 0, run = ? WHERE id = ? AND role > 0", (self.run, ref.id)
             )
-            if kept.rowcount and not self.absence(ref.id):
+            if kept.rowcount and not earlier:
                 self._note_change(ref.id, "gone")
+            row = {"id": ref.id, "repo": ref.repo, "number": ref.number, "cause": cause, "url": url}
+            row |= {"moved_to": moved_to, "run": self.run}
+            row["times"] = earlier.times + (earlier.run != self.run) if earlier else 1
+            row["confirmed"] = cause not in (*ABSENT_CAUSES, Cause.MOVED) or cause == Cause.ROBOTS
+            insert(db, "absences", row)
+
+    def confirm_absences(self) -> None:
+        """Keep the absences so far, now that the repository is known to be there."""
+        self._execute("UPDATE absences SET confirmed = 1 WHERE NOT confirmed")
+
+    def discard_unconfirmed(self) -> None:
+        """Forget the absences that may only have meant that the whole repository was away."""
+        unconfirmed = "id IN (SELECT id FROM absences WHERE NOT confirmed)"
+        with self.store.transaction() as db:
+            db.execute(f"UPDATE items SET flawed = 1 WHERE {unconfirmed}")
             db.execute(
-                "REPLACE INTO absences VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (ref.id, ref.repo, ref.number, cause, url, moved_to, self.run),
+                f"DELETE FROM changes WHERE run >= ? AND change = 'gone' AND {unconfirmed}",
+                (self.first_run,),
             )
+            db.execute("DELETE FROM absences WHERE NOT confirmed")
 
     def note_not_pulls(self, refs: list[Ref]) -> None:
         """Record numbers that the API's list skips. They count as issues until one is requested."""
         origin = self.store.origin
         with self.store.transaction() as db:
             db.executemany(
-                """INSERT OR IGNORE INTO absences SELECT ?1, ?2, ?3, 'issue', ?4, NULL, ?5
+                """INSERT OR IGNORE INTO absences SELECT ?1, ?2, ?3, 'issue', ?4, NULL, ?5, 1, 0
                    WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = ?1)""",
                 ((ref.id, ref.repo, ref.number, origin + ref.path, self.run) for ref in refs),
             )
@@ -173,10 +189,26 @@ class CrawlState:
         sql = "SELECT number FROM items WHERE kind = 'pull' AND repo = ? AND state = 'open'"
         return [row[0] for row in self.store.db.execute(sql, (self.repo,))]
 
-    def numbers_not_found_earlier(self) -> list[int]:
-        sql = """SELECT number FROM absences WHERE repo = ? AND number AND cause = 'not_found'
-                 AND run < ? ORDER BY number DESC"""
-        return [row[0] for row in self.store.db.execute(sql, (self.repo, self.first_run))]
+    def newest_pull(self) -> StoredItem | None:
+        """Return the highest stored pull request that is not known to be gone."""
+        sql = """SELECT id FROM items WHERE kind = 'pull' AND repo = ? AND state IS NOT NULL
+                 AND id NOT IN (SELECT id FROM absences) ORDER BY number DESC"""
+        return self.item(self.store.one(sql, self.repo))
+
+    def count_pulls_above(self, number: int) -> int:
+        sql = """SELECT count(*) FROM items WHERE kind = 'pull' AND repo = ? AND number > ?
+                 AND id NOT IN (SELECT id FROM absences)"""
+        return int(self.store.one(sql, self.repo, number))
+
+    def doubtful_numbers(self, highest: int) -> list[int]:
+        """Return the numbers that may be pull requests after all, newest first.
+
+        They gave "not found", or the API's list skipped them, and a pull request can come back.
+        """
+        sql = """SELECT number FROM absences WHERE repo = ? AND number BETWEEN 1 AND ?
+                 AND (cause IN ('not_found', 'deleted') OR times = 0)
+                 ORDER BY times = 0, number DESC"""
+        return [row[0] for row in self.store.db.execute(sql, (self.repo, highest))]
 
     def is_linked_from_news(self, id_: str) -> bool:
         """Whether a page that has changed since the last finished run links to this item."""
@@ -191,21 +223,14 @@ class CrawlState:
         )
         return found
 
-    def _forget_unused_numbers(self) -> None:
-        """Forget what was noted of numbers past the highest, which may be given out any time.
-
-        robots.txt may have changed too, so what it forbade is forgotten as well.
-        """
-        self._execute(
-            "DELETE FROM absences WHERE repo = ? AND number > ? OR cause = 'robots'",
-            self.repo,
-            self._highest_at_start,
-        )
+    def forget_numbers_above(self, highest: int) -> None:
+        """Forget what was noted of numbers past the highest, which may be given out any time."""
+        self._execute("DELETE FROM absences WHERE repo = ? AND number > ?", self.repo, highest)
         self._execute(
             """DELETE FROM failures WHERE id LIKE ?1 || '#%'
                AND CAST(substr(id, length(?1) + 2) AS INTEGER) > ?2""",
             self.repo,
-            self._highest_at_start,
+            highest,
         )
 
     def _insert_failure(self, id_: str, url: str, cause: Cause, detail: str) -> None:

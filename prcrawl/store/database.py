@@ -1,8 +1,10 @@
 """Opens a store: its connection, its write lock, and the facts that it keeps about the crawl."""
 
+import os
 import sqlite3
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
@@ -10,14 +12,40 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from prcrawl.errors import PrcrawlError
-from prcrawl.store.folders import STORE_FILE, check_writable
+from prcrawl.store.folders import STORE_FILE, check_writable, folder_name
 from prcrawl.store.schema import FORMAT_VERSION, migrate, version_of
 from prcrawl.urls import GITHUB
 
-# What reading or writing a store can raise, such as on a full disk.
-STORAGE_ERRORS = (OSError, sqlite3.Error)
+# What a wrong byte in a store can raise, beside SQLite's own "malformed".
+_DECODING_ERRORS = (zlib.error, msgspec.DecodeError, UnicodeDecodeError)
+# All that reading or writing a store can raise, such as on a full disk.
+STORAGE_ERRORS = (OSError, sqlite3.Error, *_DECODING_ERRORS)
 
 Value = TypeVar("Value")
+
+
+class StoreLockedError(PrcrawlError):
+    """Another process is writing to the store."""
+
+
+class BadStoreError(PrcrawlError):
+    """The store is lost, empty or damaged."""
+
+    def __init__(self, folder: Path, fault: str) -> None:
+        super().__init__(
+            f"the store {folder / STORE_FILE} is {fault}. The tables beside it were not changed. "
+            f"Restore the store from a backup, or move {folder} away and crawl again"
+        )
+
+
+def as_damage(error: BaseException, folder: Path) -> BadStoreError | None:
+    """Return the error to report if this one shows that the store is damaged."""
+    is_malformed = type(error) is sqlite3.DatabaseError or (
+        isinstance(error, sqlite3.OperationalError)
+        and str(error).startswith(("Could not decode", "malformed", "no such", "unsupported file"))
+    )
+    is_damage = is_malformed or isinstance(error, _DECODING_ERRORS)
+    return BadStoreError(folder, f"damaged ({error})") if is_damage else None
 
 
 class Fact(Generic[Value]):
@@ -46,6 +74,10 @@ class Store:
     shortfall = Fact[int]("shortfall", 0)
     # The highest number in use, if a crawl has searched for it.
     highest_number = Fact[int | None]("walked_to", None)
+    # The site's count was met by the pull requests from this number up, so none is below it.
+    lowest_number = Fact[int]("lowest_number", 1)
+    # The selection, the site's count and the highest number at the last run with a `limit`.
+    last_limited_run = Fact[list[Any] | None]("last_limited_run", None)
     # The last run's shard, such as "2/4", and whether it wanted "all" numbers or "some".
     shard = Fact[str]("shard", "")
     extent = Fact[str]("walked", "some")
@@ -57,28 +89,29 @@ class Store:
             if write:
                 resources.callback(_take_lock(folder).release)
             try:
-                self.db = _connect(folder / STORE_FILE, resources, write=write)
-            except sqlite3.DatabaseError as error:
-                raise PrcrawlError(
-                    f"cannot open the store {folder / STORE_FILE}: {error}"
-                ) from None
+                self.db = _connect(folder, resources, write=write)
+                if self.is_new and _has_tables(folder) and not self.one("SELECT 1 FROM items"):
+                    raise BadStoreError(folder, "empty")
+            except (sqlite3.Error, *_DECODING_ERRORS) as error:
+                unopened = PrcrawlError(f"cannot open the store {folder / STORE_FILE}: {error}")
+                raise as_damage(error, folder) or unopened from None
             self._resources = resources.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
         self.close()
+        if error and (damage := as_damage(error, self.folder)):
+            raise damage from None
 
     def close(self) -> None:
-        with self._resources:
-            self.db.rollback()
-            if self.is_writable:
-                # Without its write-ahead log the store is one file, which opens in a read-only
-                # folder too. This fails harmlessly while somebody is reading.
-                with suppress(sqlite3.Error):
-                    self.db.execute("PRAGMA busy_timeout = 0")
-                    self.db.execute("PRAGMA journal_mode = DELETE")
+        self._resources.close()
+
+    def verify(self) -> None:
+        """Read the whole file and raise if it is damaged, which could otherwise hide rows."""
+        if (verdict := self.one("PRAGMA integrity_check(1)")) != "ok":
+            raise BadStoreError(self.folder, f"damaged ({verdict.splitlines()[-1]})")
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
@@ -100,7 +133,7 @@ class Store:
 
     @property
     def repo(self) -> str:
-        return str(self.fact("repo", "/".join(self.folder.parts[-2:])))
+        return str(self.fact("repo", folder_name(self.folder)))
 
     @repo.setter
     def repo(self, name: str) -> None:
@@ -117,8 +150,19 @@ def sql_list(codes: Iterable[str]) -> str:
     return "(" + ", ".join(f"'{code}'" for code in sorted(codes)) + ")"
 
 
-def _connect(path: Path, resources: ExitStack, *, write: bool) -> sqlite3.Connection:
-    db = resources.enter_context(closing(sqlite3.connect(path, timeout=30)))
+def _has_tables(folder: Path) -> bool:
+    return any(path.stat().st_size for path in folder.glob("pulls.jsonl"))
+
+
+def _connect(folder: Path, resources: ExitStack, *, write: bool) -> sqlite3.Connection:
+    path = folder / STORE_FILE
+    if not (path.exists() and path.stat().st_size) and (_has_tables(folder) or not write):
+        raise BadStoreError(folder, "empty" if path.exists() else "lost")
+    uri = path.resolve().as_uri()
+    if not (write or os.access(folder, os.W_OK) or Path(f"{path}-wal").exists()):
+        # SQLite would need to make the files of its write-ahead log, and may not here.
+        uri += "?immutable=1"
+    db = resources.enter_context(closing(sqlite3.connect(uri, timeout=30, uri=True)))
     version = version_of(db)
     if version > FORMAT_VERSION:
         raise PrcrawlError(
@@ -131,13 +175,14 @@ def _connect(path: Path, resources: ExitStack, *, write: bool) -> sqlite3.Connec
         db.backup(copy)
         db.close()
         db = copy
+    if write:
+        # With a write-ahead log, which the file keeps from now on, no reader blocks a writer.
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("PRAGMA synchronous = NORMAL")
     migrate(db)
     db.row_factory = sqlite3.Row
     db.execute("PRAGMA foreign_keys = ON")
-    if write:
-        db.execute("PRAGMA journal_mode = WAL")
-        db.execute("PRAGMA synchronous = NORMAL")
-    else:
+    if not write:
         # A reader sees one snapshot from start to end, even while a crawl is writing.
         db.execute("BEGIN")
     return db
@@ -150,7 +195,7 @@ def _take_lock(folder: Path) -> FileLock:
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        raise PrcrawlError(
+        raise StoreLockedError(
             f"another prcrawl is writing to {folder}; wait for it to end, or choose another output"
         ) from None
     return lock

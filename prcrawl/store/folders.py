@@ -1,6 +1,8 @@
 """Where a repository's files live."""
 
+import json
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from prcrawl.errors import PrcrawlError
@@ -10,20 +12,46 @@ REPORT_FILE = "run.json"
 
 
 def find_folder(output: Path, repo: str) -> Path | None:
-    """Return the folder of an earlier crawl of `repo`, in whatever case its name is typed."""
-    for store in sorted(output.glob(f"*/*/{STORE_FILE}")):
-        if "/".join(store.parent.parts[-2:]).lower() == repo.lower():
-            return store.parent
-    return None
+    """Return the folder that an earlier run on `repo` left, in whatever case its name is typed."""
+    if (output / repo / STORE_FILE).exists():
+        return output / repo
+    owner, _, name = repo.partition("/")
+    folders = [each for parent in _children(output, owner) for each in _children(parent, name)]
+    return max(folders, key=lambda folder: (folder / STORE_FILE).exists(), default=None)
 
 
-def existing_folder(output: Path, repo: str) -> Path:
-    if folder := find_folder(output, repo):
+def current_folder(root: Path, repo: str) -> Path | None:
+    """Like `find_folder`, but follow the run.json that a rename leaves under the old name."""
+    folder, names = None, set()
+    while repo.lower() not in names:
+        names.add(repo.lower())
+        folder = find_folder(root, repo)
+        if folder and not (folder / STORE_FILE).exists():
+            with suppress(OSError, ValueError, LookupError, TypeError):
+                repo = str(json.loads((folder / REPORT_FILE).read_bytes())["repo"])
+    return folder
+
+
+def existing_folder(root: Path, repo: str) -> Path:
+    """Like `current_folder`, for a command that cannot do without a crawl."""
+    folder = current_folder(root, repo)
+    if folder and ((folder / STORE_FILE).exists() or any(folder.glob("*.jsonl"))):
         return folder
     raise PrcrawlError(
-        f"{output} holds no crawl of {repo}; run `prcrawl crawl prs -a repo={repo}` first, "
+        f"{root} holds no crawl of {repo}; run `prcrawl crawl prs -a repo={repo}` first, "
         "or name the folder with --output"
     )
+
+
+def _children(parent: Path, name: str) -> list[Path]:
+    with suppress(OSError):
+        return [each for each in sorted(parent.iterdir()) if each.name.lower() == name.lower()]
+    return []
+
+
+def folder_name(folder: Path) -> str:
+    """Return the `OWNER/NAME` that a folder stands for."""
+    return "/".join(folder.parts[-2:])
 
 
 def check_writable(folder: Path) -> None:

@@ -10,14 +10,16 @@ import msgspec
 
 from prcrawl.errors import PrcrawlError
 from prcrawl.items import Commit
+from prcrawl.listings import Repository
 from prcrawl.relations.stated import relations_of
 from prcrawl.store.completeness import MergedPart, check_merged
 from prcrawl.store.database import Store
-from prcrawl.store.folders import STORE_FILE, find_folder
+from prcrawl.store.folders import STORE_FILE
 from prcrawl.store.lookup import Lookup
+from prcrawl.store.opening import open_store, repository_id_of
 from prcrawl.store.pages import insert, load_page, record_of, write_page
 from prcrawl.store.rereads import merge_reads
-from prcrawl.store.runs import RunReport, fill_from_store, past_runs, record_run
+from prcrawl.store.runs import RunReport, fill_from_store, past_runs, record_run, write_report
 from prcrawl.store.tables import update_tables
 
 _ARGUMENTS = {"command": "merge"}
@@ -28,6 +30,7 @@ def stores_by_repo(roots: Iterable[Path]) -> dict[str, list[Path]]:
     """Find the stores under these folders, and group their folders by repository."""
     found: dict[str, dict[Path, None]] = defaultdict(dict)
     names: dict[str, str] = {}
+    first_with_id: dict[tuple[str, int | None], tuple[str, Path]] = {}
     for root in roots:
         files = [root] if root.name == STORE_FILE and root.exists() else root.rglob(STORE_FILE)
         folders = sorted(file.parent.resolve() for file in files)
@@ -35,22 +38,34 @@ def stores_by_repo(roots: Iterable[Path]) -> dict[str, list[Path]]:
             raise PrcrawlError(f"{root} holds no crawl ({STORE_FILE})")
         for folder in folders:
             with Store(folder) as store:
-                found[names.setdefault(store.repo.lower(), store.repo)][folder] = None
+                name, id_ = (
+                    names.setdefault(store.repo.lower(), store.repo),
+                    repository_id_of(store),
+                )
+                other_name, other = first_with_id.setdefault((store.origin, id_), (name, folder))
+            if id_ and other_name != name:
+                raise PrcrawlError(
+                    f"{other} and {folder} hold one repository under two names; crawl the one "
+                    "with the old name again, which renames its store, and then merge"
+                )
+            found[name][folder] = None
     return {repo: list(folders) for repo, folders in sorted(found.items())}
 
 
 def merge_repo(repo: str, folders: list[Path], output: Path) -> tuple[Path, RunReport]:
     """Merge the stores in `folders` into the one under `output`, and write its tables."""
-    into = find_folder(output, repo) or output / repo
-    with Store(into, write=True) as merged:
-        merged.repo = repo
+    with Store(folders[0]) as first:
+        repository = Repository(repo, first.origin, None, None, id=repository_id_of(first))
+    with open_store(output, repository, repo) as merged:
+        # If this merge fails, the last one's run.json must not pass for its result.
+        write_report(merged.folder, RunReport(repo=repo, arguments=_ARGUMENTS))
         for folder in folders:
-            if folder != into.resolve():
+            if folder != merged.folder.resolve():
                 with Store(folder) as source:
                     _merge_store(merged, source)
         if any(_parts_of(merged)):
             _forget_needless_branches(merged)
-        return into, _write_report(merged)
+        return merged.folder, _write_report(merged)
 
 
 def _parts_of(store: Store) -> dict[str, MergedPart]:
@@ -59,10 +74,16 @@ def _parts_of(store: Store) -> dict[str, MergedPart]:
 
 
 def _merge_store(merged: Store, source: Store) -> None:
-    if not merged.is_new and merged.origin != source.origin:
+    if merged.origin != source.origin:
         raise PrcrawlError(f"{source.folder} is a crawl of {source.origin}, not of {merged.origin}")
+    if len({repository_id_of(merged), repository_id_of(source)} - {None}) > 1:
+        raise PrcrawlError(
+            f"{source.folder} holds another repository than {merged.folder}, under the same name; "
+            "leave out the stores of the old one, and merge into a new folder"
+        )
+    source.verify()
     _merge_pages(merged, source)
-    merged.origin = source.origin
+    merged.lowest_number = source.lowest_number
     if source.highest_number:
         merged.highest_number = max(source.highest_number, merged.highest_number or 0)
     parts, new_parts = _parts_of(merged), _parts_of(source)
@@ -82,7 +103,7 @@ def _merge_pages(merged: Store, source: Store) -> None:
     with merged.transaction() as db:
         for item in source.db.execute("SELECT * FROM items ORDER BY id"):
             _merge_item(merged, source, item)
-        for absence in source.db.execute("SELECT * FROM absences"):
+        for absence in source.db.execute("SELECT * FROM absences WHERE confirmed"):
             # A page that only another store has read outweighs this store's "not there".
             sql, id_ = "SELECT 1 FROM items WHERE id = ?", absence["id"]
             if source.one(sql, id_) or not merged.one(sql, id_):
@@ -147,6 +168,7 @@ def _write_report(merged: Store) -> RunReport:
         arguments=_ARGUMENTS,
         pulls_on_site=merged.pulls_on_site,
         failures=check_merged(merged, parts),
+        repository_id=repository_id_of(merged),
         run=1,
     )
     for last in past_runs(merged, limit=1):

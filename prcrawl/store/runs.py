@@ -1,5 +1,6 @@
 """run.json, and the history of runs in the store."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -57,15 +58,18 @@ class RunReport:
     failures: Annotated[list[Problem], about("What failed in this run, and is tried again.")] = (
         field(default_factory=list)
     )
-    unreachable: Annotated[list[Problem], about("Pages that are gone or closed to it.")] = field(
-        default_factory=list
-    )
+    unreachable: Annotated[
+        list[Problem], about("Pages that it wanted and found gone or closed.")
+    ] = field(default_factory=list)
     changes: Annotated[dict[str, list[str]], about("Ids `added`, `updated` and `gone`.")] = field(
         default_factory=dict
     )
     outdated: Annotated[
         int, about("Stored pages that an older version read, and whose newer fields are null.")
     ] = 0
+    repository_id: Annotated[
+        int | None, about("GitHub's number for the repository, which a rename leaves alone.")
+    ] = None
 
     def end_with(self, outcome: Outcome) -> None:
         self.outcome, self.exit_status = outcome, int(outcome != "finished")
@@ -78,7 +82,7 @@ class RunReport:
 
 def begin_run(store: Store, report: RunReport) -> None:
     """Number the run and record it. If it is killed, run.json goes on saying `running`."""
-    report.run = store.one("SELECT coalesce(max(id), 0) + 1 FROM runs")
+    report.run = report.run or store.one("SELECT coalesce(max(id), 0) + 1 FROM runs")
     record_run(store, report)
 
 
@@ -105,14 +109,25 @@ def record_run(store: Store, report: RunReport) -> None:
 
 
 def write_report(folder: Path, report: RunReport) -> None:
-    with replacing(folder / REPORT_FILE) as file:
-        file.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
+    """Write run.json. If that fails, remove the old one, which would pass for this run's."""
+    try:
+        with replacing(folder / REPORT_FILE) as file:
+            file.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
+    except OSError:
+        (folder / REPORT_FILE).unlink(missing_ok=True)
+        raise
+
+
+def read_report(folder: Path) -> RunReport | None:
+    """Return what run.json holds, or None if it is missing or unreadable."""
+    with suppress(OSError, ValueError):
+        return msgspec.json.decode((folder / REPORT_FILE).read_bytes(), type=RunReport)
+    return None
 
 
 def update_counts(store: Store, counts: dict[str, int]) -> None:
     """Correct run.json's numbers of rows, after the tables were written outside a run."""
-    if (path := store.folder / REPORT_FILE).exists():
-        report = msgspec.json.decode(path.read_bytes(), type=RunReport)
+    if report := read_report(store.folder):
         report.counts = counts
         write_report(store.folder, report)
 
@@ -144,12 +159,14 @@ def fill_from_store(store: Store, report: RunReport, first_run: int) -> None:
              AND (cause IN ('robots', 'legal') OR id IN (SELECT target FROM outlinks)
                   OR id IN (SELECT id FROM items)) ORDER BY id"""
     )
-    report.unreachable = [
+    linked = [
         Problem(id_, url, Cause(cause), f"moved to {moved_to}" if moved_to else "")
         for id_, url, cause, moved_to in wanted_but_absent
         # A short SHA that "moved" to the full one was reached.
         if cause in ABSENT_CAUSES or "#" in id_
     ]
+    by_id = {each.id or "": each for each in (*report.unreachable, *linked)}
+    report.unreachable = [by_id[id_] for id_ in sorted(by_id, key=str.lower)]
     report.changes = {"added": [], "updated": [], "gone": []}
     sql = "SELECT id, min(change) FROM changes WHERE run >= ? GROUP BY id ORDER BY length(id), id"
     for id_, change in db.execute(sql, (first_run,)):

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 # MIGRATIONS[n] takes a store from version n to n + 1. An empty file is version 0.
 # Records and rows are stored as JSON, so a new field or table of rows needs no migration.
@@ -175,6 +175,15 @@ MIGRATIONS = [
         BEGIN DELETE FROM facts WHERE name IN ('joined_by', 'table_files'); END;
     CREATE TRIGGER role_changed AFTER UPDATE OF role ON items WHEN old.role != new.role
         BEGIN DELETE FROM facts WHERE name IN ('joined_by', 'table_files'); END;
+    """,
+    """
+    -- 0 until a check has shown that the repository was still there when the page was not.
+    ALTER TABLE absences ADD confirmed INTEGER NOT NULL DEFAULT 1;
+    -- In how many runs it was found absent. 0 if that was only inferred from a list.
+    ALTER TABLE absences ADD times INTEGER NOT NULL DEFAULT 1;
+    CREATE INDEX absences_to_confirm ON absences (id) WHERE NOT confirmed;
+    CREATE INDEX items_only_seen ON items (id) WHERE role = 0;
+    CREATE INDEX gaps_by_kind ON gaps (part, cause);
     """,
 ]
 

@@ -47,6 +47,7 @@ def write_tables(store: Store) -> dict[str, int]:
 
     No file is replaced until all are written, so a full disk leaves the old set as it was.
     """
+    store.verify()
     counts = dict.fromkeys(TABLES, 0)
     with ExitStack() as files:
         for table in TABLES:

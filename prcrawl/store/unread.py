@@ -16,6 +16,8 @@ class Absence:
     url: str
     moved_to: str | None
     run: int
+    # In how many runs it was found absent.
+    times: int
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Failure:
 
 
 def load_absence(store: Store, id_: str) -> Absence | None:
-    sql = "SELECT id, cause, url, moved_to, run FROM absences WHERE id = ?"
+    sql = "SELECT id, cause, url, moved_to, run, times FROM absences WHERE id = ?"
     row = store.db.execute(sql, (id_,)).fetchone()
     return Absence(row[0], Cause(row[1]), *row[2:]) if row else None
 

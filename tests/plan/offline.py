@@ -74,7 +74,10 @@ class OfflineCrawl:
 
     def listed(self, page):
         numbers = self.numbers_of("pull", "open")[(page - 1) * LIST_PAGE : page * LIST_PAGE]
-        return PullList([ListedPull(n, self.repo.items[n]["updated_at"]) for n in numbers])
+        return PullList(
+            [ListedPull(n, self.repo.items[n]["updated_at"]) for n in numbers],
+            open_count=len(self.numbers_of("pull", "open")),
+        )
 
     def read_item(self, request):
         run, ref = self.job.run, request.ref

@@ -34,7 +34,9 @@ def pull_numbers(repo, keep=lambda item: True):
 
 
 def asked_twice(output):
-    return [path for path, times in Counter(output.asked).items() if times > 1]
+    """But for the list page, which is read again at the end to check the repository."""
+    asked = Counter(output.asked)
+    return [path for path, times in asked.items() if times > 1 + path.endswith("/pulls")]
 
 
 @pytest.mark.parametrize("layout", ["react", "rails"])
@@ -175,7 +177,9 @@ def test_links_are_followed_once_and_after_the_selection(user, arguments, pulls,
     assert {row["number"] for row in output.table("issues")} == issues
     assert {row["sha"] for row in output.table("commits") if row["fetched_at"]} == commits
     assert github.paths()[2] == "/o/r/pull/9"
-    assert len(set(github.paths())) == len(github.paths())
+    assert (
+        len(set(github.paths())) == len(github.paths()) - 1 and github.paths()[-1] == "/o/r/pulls"
+    )
     assert output.edges("closes", "merged_as", "has_commit", "references") >= {
         ("#9", "closes", "#1"),
         ("#9", "merged_as", f"@{MERGE}"),
@@ -199,7 +203,7 @@ def test_the_newest_open_ones_come_from_the_list_alone(user):
     with StandIn(repo) as github:
         output = user.crawl(github, "o/r", state="open", limit=30, follow="none")
     assert output.selected == list(range(61, 121, 2))
-    assert len(output.asked) == 1 + 2 + 30
+    assert len(output.asked) == 1 + 3 + 30
 
 
 def test_a_failed_link_does_not_hide_a_pull_request_that_was_not_found(user):

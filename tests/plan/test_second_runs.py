@@ -90,7 +90,8 @@ def test_refresh_all_none_and_the_oldest_reads(offline):
 
     assert reread() == [1, 2, 3]
     assert reread(refresh="none") == []
-    assert sorted(reread() + reread() + reread()) == [1, 2, 3]
+    # The newest is read each time, to see that it has not been deleted.
+    assert [reread(), reread()] == [[1, 3], [2, 3]]
     assert reread(refresh="all") == [1, 2, 3]
 
 

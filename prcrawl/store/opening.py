@@ -1,0 +1,139 @@
+"""Finds and opens a repository's store for writing, following a rename and refusing a mix-up."""
+
+import json
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from prcrawl.errors import PrcrawlError
+from prcrawl.items import Meta
+from prcrawl.listings import Repository, repository_id_in
+from prcrawl.store.database import Store
+from prcrawl.store.folders import REPORT_FILE, STORE_FILE, current_folder, find_folder, folder_name
+from prcrawl.store.pages import load_rows
+from prcrawl.store.renaming import rename_repo
+from prcrawl.store.runs import RunReport, read_report, write_report
+from prcrawl.times import now
+from prcrawl.urls import same_repo
+
+logger = logging.getLogger(__name__)
+
+
+class OtherRepositoryError(PrcrawlError):
+    """The name now belongs to another repository than the one that was crawled."""
+
+    def __init__(self, name: str, folder: Path) -> None:
+        super().__init__(
+            f"{name} is now another repository than the one that was crawled into {folder}. "
+            "To crawl the new one, move that folder out of the output folder or choose another "
+            "output. If the old one was renamed, crawl it under its new name first"
+        )
+
+
+def open_store(root: Path, repository: Repository, former_name: str) -> Store:
+    """Open the store under `root`. One that was made under another name is moved and renamed."""
+    folder = find_folder(root, repository.name) or root / repository.name
+    earlier = None if same_repo(former_name, repository.name) else current_folder(root, former_name)
+    earlier = earlier or _folder_with_id(root, repository)
+    if earlier and earlier != folder:
+        _follow_rename(earlier, folder, repository)
+    if not (folder / STORE_FILE).exists() and (left := read_report(folder)):
+        # Only run.json is left where a renamed repository used to be stored.
+        _check_id(left.repository_id, repository, folder)
+    store = Store(folder, write=True)
+    try:
+        _check_identity(store, repository)
+        if not store.is_new and store.repo != repository.name:
+            rename_repo(store, repository.name)
+        store.repo, store.origin = repository.name, repository.origin
+        store.set_fact("repository_id", repository.id or repository_id_of(store))
+    except BaseException:
+        store.close()
+        raise
+    return store
+
+
+def repository_id_of(store: Store) -> int | None:
+    """Return the stored repository's id. In an older store it is only in the pages' meta tags."""
+    if id_ := store.fact("repository_id"):
+        return int(id_)
+    sql = """SELECT id FROM items WHERE kind = 'pull' AND repo = ? AND source = 'html'
+             AND state IS NOT NULL AND NOT dropped ORDER BY number DESC"""
+    newest = store.one(sql, store.repo)
+    return repository_id_in(load_rows(store, newest, "meta")) if newest else None
+
+
+def _check_identity(store: Store, repository: Repository) -> None:
+    if store.is_new:
+        return
+    if urlsplit(store.origin).hostname != urlsplit(repository.origin).hostname:
+        raise PrcrawlError(
+            f"{store.folder} holds a crawl of {store.origin}, not of {repository.origin}; "
+            "choose another output"
+        )
+    _check_id(repository_id_of(store), repository, store.folder)
+
+
+def _check_id(stored: int | None, repository: Repository, folder: Path) -> None:
+    if stored and repository.id and stored != repository.id:
+        raise OtherRepositoryError(folder_name(folder), folder)
+
+
+def _follow_rename(old: Path, new: Path, repository: Repository) -> None:
+    """Move the old folder unless the new name has a store already, and leave a pointer."""
+    if not (old / STORE_FILE).exists():
+        return
+    with Store(old, write=True) as store:
+        _check_identity(store, repository)
+    if not (new / STORE_FILE).exists():
+        # The repository may be going back to a name under which only a pointer is left.
+        for name in (REPORT_FILE, ".lock"):
+            (new / name).unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            new.rmdir()
+        new.parent.mkdir(parents=True, exist_ok=True)
+        old.rename(new)
+        old.mkdir()
+        logger.info("Its store has moved from %s to %s.", old, new)
+    message = f"it is now called {repository.name}, and is stored in {new}"
+    pointer = RunReport(repo=repository.name, arguments={}, message=message, finished_at=now())
+    pointer.end_with("stopped")
+    write_report(old, replace(pointer, repository_id=repository.id))
+
+
+def _folder_with_id(root: Path, repository: Repository) -> Path | None:
+    """Find the store of a repository that is given by a new name, which no folder has yet."""
+    own = find_folder(root, repository.name)
+    if repository.id is None or (own and (own / STORE_FILE).exists()):
+        return None
+    for folder in _folders_by_id(root.resolve()).get(repository.id, ()):
+        if (folder / STORE_FILE).exists():
+            with Store(folder) as store:
+                # Two sites may use the same id.
+                if store.origin == repository.origin:
+                    return root / folder_name(folder)
+    return None
+
+
+@cache
+def _folders_by_id(root: Path) -> dict[int | None, list[Path]]:
+    """Read once in a process, because a list may have thousands of repositories."""
+    folders: dict[int | None, list[Path]] = {}
+    for path in root.glob(f"*/*/{STORE_FILE}"):
+        report = read_report(path.parent)
+        id_ = (report and report.repository_id) or _id_in_meta_table(path.parent)
+        folders.setdefault(id_, []).append(path.parent)
+    return folders
+
+
+def _id_in_meta_table(folder: Path) -> int | None:
+    """The run.json of release 1 has no id, and opening each of its stores would be slow."""
+    with suppress(OSError, ValueError, TypeError), (folder / "meta.jsonl").open("rb") as file:
+        tags = (Meta(**json.loads(line)) for line in islice(file, 1000))
+        own = (tag for tag in tags if same_repo(tag.item.partition("#")[0], folder_name(folder)))
+        return repository_id_in(own)
+    return None
