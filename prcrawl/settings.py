@@ -41,6 +41,7 @@ RETRY_PRIORITY_ADJUST = 1
 # The largest real page seen has 1.2 MB.
 DOWNLOAD_MAXSIZE = 32 * 1024 * 1024
 HTTPCACHE_POLICY = "prcrawl.middlewares.cache.FinalAnswersPolicy"
+HTTPCACHE_STORAGE = "prcrawl.middlewares.token.CacheStorageWithoutCredentials"
 
 SCHEDULER_MEMORY_QUEUE = "scrapy.squeues.FifoMemoryQueue"
 # A response gives one item, and each idle item worker costs CPU.
@@ -57,6 +58,7 @@ DOWNLOADER_MIDDLEWARES = {
     "prcrawl.middlewares.errors.NamedErrorsMiddleware": 150,
     # Nearer the downloader than the cache: a cached page waits for nothing, and is kept unpacked.
     "prcrawl.middlewares.backoff.BackoffMiddleware": 930,
+    "prcrawl.middlewares.token.MaskTokenMiddleware": 940,
     "scrapy.downloadermiddlewares.httpcompression.HttpCompressionMiddleware": 950,
     "prcrawl.middlewares.backoff.GateMiddleware": 970,
     "prcrawl.middlewares.token.TokenMiddleware": 990,

@@ -22,6 +22,7 @@ from prcrawl.arguments.repo_names import (
 )
 from prcrawl.arguments.selection import Shard, parse_shard
 from prcrawl.errors import BadArgumentError
+from prcrawl.redaction import without_credentials
 from prcrawl.times import stamp
 from prcrawl.urls import GITHUB
 
@@ -85,7 +86,7 @@ def _follow(text: str) -> frozenset[str]:
 
 def parse_base_url(text: str) -> str:
     parts = urlsplit(text if "://" in text else f"https://{text}")
-    if parts.username or parts.password:
+    if "@" in text:
         raise BadArgumentError("base_url must not hold a user name or password")
     valid_host = re.fullmatch(r"[\w.:-]+", parts.hostname or "") and parts.port != 0
     if parts.scheme not in ("http", "https") or not valid_host or parts.query or parts.fragment:
@@ -178,7 +179,7 @@ class Arguments:
         "into `OUTPUT/shard-2-of-4/`. "
         "`limit` counts within the shard.",
     )
-    # As typed, for run.json.
+    # As typed but without credentials, for run.json.
     given: Mapping[str, str] = field(default_factory=dict)
     job: str | None = None
 
@@ -192,10 +193,13 @@ def configured(name: str, settings: BaseSettings) -> str | None:
 
 
 def parse_value(name: str, text: str) -> Any:
+    # A path may hold an @ of its own, and base_url refuses credentials instead of dropping them.
+    clean = without_credentials(text)
+    is_verbatim = name in ("output", "repos_file", "base_url")
     try:
-        return DECLARED[name]["parse"](text.strip())
+        return DECLARED[name]["parse"]((text if is_verbatim else clean).strip())
     except ValueError as error:
-        raise BadArgumentError(f"{name}={text!r} {error}") from None
+        raise BadArgumentError(f"{name}={clean!r} {error}") from None
 
 
 def parse_arguments(given: Mapping[str, object], settings: BaseSettings) -> Arguments:
@@ -212,6 +216,7 @@ def parse_arguments(given: Mapping[str, object], settings: BaseSettings) -> Argu
                 "a token is never an argument, because arguments are logged; set GITHUB_TOKEN"
             )
         if name not in DECLARED:
+            name = without_credentials(name)
             raise BadArgumentError(f"there is no argument {name!r}; {nearest(name, DECLARED)}")
         if not str(value).strip():
             raise BadArgumentError(f"{name}= has no value; give one or leave the argument out")
@@ -219,6 +224,7 @@ def parse_arguments(given: Mapping[str, object], settings: BaseSettings) -> Argu
     values = {name: parse_value(name, text) for name, text in texts.items()}
     values["repo"] = _chosen_repos(values)
     job = given.get("_job")
+    texts = {name: without_credentials(text) for name, text in texts.items()}
     return Arguments(**values, given=texts, job=str(job) if job else None)
 
 

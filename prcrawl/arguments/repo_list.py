@@ -2,77 +2,159 @@
 
 import csv
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from w3lib.encoding import html_to_unicode
 
 from prcrawl.arguments.repo_names import RepoChoice, parse_repo, without_repeats
 from prcrawl.errors import BadArgumentError
+from prcrawl.redaction import without_credentials
 
 MAX_BYTES = 1024 * 1024
 
+_SEPARATORS = ",;\t"
+_COMMENT_LINE = r"^(?:[^\w\n,;\t]*|[ \t]*)#.*|^```.*"
 # `o/r#969` and `o/r #969` name a pull request.
-_COMMENT = re.compile(r"^\W*?#.*|^```.*|\s#(?!\d+\s*$).*")
+_TRAILING_COMMENT = r"[ \t]#(?!\d+[ \t]*$).*"
 _PLACEHOLDER = re.compile(r"owner/(?:name|repo|repository)", re.IGNORECASE)
 _HEADING = re.compile(
-    r"(?:(?:github|git|full|clone|html|owner|org)[\s_-]*)*"
+    r"(?:(?:github|git|full|clone|html|owner|org|pr|pull[\s_-]request)[\s_-]*)*"
     r"(?:repo|repositor(?:y|ie)|name|url|link|project|slug|nwo)s?(?:[\s_-]*(?:name|url|list))?:?",
     re.IGNORECASE,
 )
+# Words in a heading that name the repository's column, the surest first.
+_HEADING_RANKS = ("repo|nwo", "git|full|clone|html|slug|pr\\b|pull", "url|link", "")
+
+
+class _Row(NamedTuple):
+    line: int
+    # By column, without the empty ones.
+    cells: dict[int, str]
 
 
 def read_repo_list(path: Path) -> list[RepoChoice]:
-    rows = [(number, cells) for number, line in _lines(path) if (cells := _cells(line))]
-    if path.suffix.lower() == ".csv" and rows and _PLACEHOLDER.fullmatch(rows[0][1][0]):
-        rows[0][1][0] = "repo"
-    first_repo = next((n for n, cells in rows if _repos_in(cells)), float("inf"))
-    headings = [n for n, cells in rows if n < first_repo and any(map(_HEADING.fullmatch, cells))]
-    choices: list[RepoChoice] = []
-    for number, cells in rows:
-        # Only a heading shows that the lines above it are a title, and not misspelt names.
-        if headings and number <= headings[-1]:
-            continue
-        found = _repos_in(cells)
-        if not found or (len(found) < len(cells) and not headings):
-            bad = next(cell for cell in cells if not _repos_in([cell]))
-            raise BadArgumentError(
-                f"{path}, line {number}: {bad[:80]!r} is not a repository; write OWNER/NAME or "
-                "its URL, or start the line with #"
-            )
-        choices += found[:1] if headings else found
+    text = _text(path)
+    heading = _heading(path, text)
+    if heading and len(heading.cells) > 1:
+        choices = _read_table(path, text, heading)
+    else:
+        choices = _read_lines(path, text, heading)
     if not choices:
         raise BadArgumentError(f"{path} names no repository")
     return without_repeats(choices)
 
 
-def _lines(path: Path) -> list[tuple[int, str]]:
+def _heading(path: Path, text: str) -> _Row | None:
+    """The last heading above the first repository. The lines above a heading are a title."""
+    heading = None
+    for row in _rows(path, text):
+        if path.suffix.lower() == ".csv":
+            row.cells.update({i: "repo" for i, c in row.cells.items() if _PLACEHOLDER.fullmatch(c)})
+        if any(map(_repo_in, row.cells.values())):
+            break
+        if any(map(_HEADING.fullmatch, row.cells.values())):
+            heading = row
+    return heading
+
+
+def _read_lines(path: Path, text: str, heading: _Row | None) -> list[RepoChoice]:
+    """Read a list with no columns. Only under a heading may other text stand beside a name."""
+    choices: list[RepoChoice] = []
+    for row in _rows(path, text):
+        if heading and row.line <= heading.line:
+            continue
+        found = {cell: _repo_in(cell) for cell in row.cells.values()}
+        if not (any if heading else all)(found.values()):
+            raise _bad_cell(path, row, next(cell for cell in found if not found[cell]))
+        choices += filter(None, found.values())
+    return choices
+
+
+def _read_table(path: Path, text: str, heading: _Row) -> list[RepoChoice]:
+    """Read the column that the heading names, since a cell such as `CI/CD` looks like a name."""
+    line = text.split("\n")[heading.line - 1]
+    separators = max(_SEPARATORS, key=line.count) if set(line) & set(_SEPARATORS) else _SEPARATORS
+    rows = [row for row in _rows(path, text, separators, is_table=True) if row.line > heading.line]
+    named = [column for column, cell in heading.cells.items() if _HEADING.fullmatch(cell)]
+    named.sort(key=lambda column: _rank(heading.cells[column]))
+    filled = {column for row in rows for column, cell in row.cells.items() if _repo_in(cell)}
+    if len(filled) == 1 and _rank(heading.cells[named[0]]) > 0:
+        # A heading such as `name` may be about something else, and only one column can be meant.
+        named += filled
+    column = next((each for each in named if each in filled), named[0])
+    choices = []
+    for row in rows:
+        if not (choice := _repo_in(row.cells.get(column, ""))):
+            raise _bad_cell(path, row, row.cells.get(column, ""))
+        # Another named column may hold the URL of one of the repository's pull requests.
+        others = filter(None, (_repo_in(row.cells.get(each, "")) for each in named))
+        same = (each for each in others if each.name.lower() == choice.name.lower())
+        choices.append(next((each for each in same if each.numbers), choice))
+    return choices
+
+
+def _rank(heading: str) -> int:
+    return next(i for i, words in enumerate(_HEADING_RANKS) if re.search(words, heading.lower()))
+
+
+def _bad_cell(path: Path, row: _Row, cell: str) -> BadArgumentError:
+    fault = f"{cell[:80]!r} is not a repository" if cell else "the repository's column is empty"
+    return BadArgumentError(
+        f"{path}, line {row.line}: {fault}; write OWNER/NAME or its URL, or start the line with #"
+    )
+
+
+def _text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else error
-        raise BadArgumentError(f"cannot read {path}: {reason}") from None
+        raise BadArgumentError(without_credentials(f"cannot read {path}: {reason}")) from None
     if len(content) > MAX_BYTES:
         raise BadArgumentError(
             f"{path} is over 1 MiB, which is too long for a list of repositories"
         )
-    text = html_to_unicode(None, content)[1]
-    if "\0" in text or len(max(text.splitlines(), key=len, default="")) > csv.field_size_limit():
+    lines = html_to_unicode(None, content)[1].splitlines()
+    if any("\0" in line or len(line) > csv.field_size_limit() for line in lines):
         raise BadArgumentError(f"{path} is not a list of repositories; save it as text or CSV")
-    return list(enumerate(text.splitlines(), 1))
+    return "\n".join(lines)
 
 
-def _cells(line: str) -> list[str]:
-    line = re.sub(r"[;\t]", ",", _COMMENT.sub("", line))
-    cells = next(csv.reader([line], skipinitialspace=True), [])
-    return [text for cell in cells if (text := re.sub(r"^[-*]\s+", "", cell.strip()))]
+def _rows(
+    path: Path, text: str, separators: str = _SEPARATORS, *, is_table: bool = False
+) -> Iterator[_Row]:
+    """Yield the rows that have any text. In a table, a comment ends with its cell."""
+    quoted = rf'(?<![^\n{separators}]) *(?P<quoted>"(?:[^"]|"")*+") *(?:#.*)?'
+    comments = _COMMENT_LINE if is_table else f"{_COMMENT_LINE}|{_TRAILING_COMMENT}"
+    # The csv module knows no comments and one separator, so both are settled outside quotes first.
+    text = re.sub(
+        rf"{comments}|{quoted}|(?P<separator>[{separators}])",
+        lambda match: match["quoted"] or (separators[0] if match["separator"] else ""),
+        text,
+        flags=re.MULTILINE,
+    )
+    reader = csv.reader(text.splitlines(keepends=True), delimiter=separators[0], strict=True)
+    line = 1
+    try:
+        for record in reader:
+            if cells := {i: cell for i, cell in enumerate(map(_tidy, record)) if cell}:
+                yield _Row(line, cells)
+            line = reader.line_num + 1
+    except csv.Error:
+        raise BadArgumentError(
+            f"{path}, line {line}: a cell that starts with a quote must end with one"
+        ) from None
 
 
-def _repos_in(cells: list[str]) -> list[RepoChoice]:
-    found = []
-    for cell in cells:
-        try:
-            found.append(parse_repo(cell))
-        except BadArgumentError:
-            continue
-    return found
+def _tidy(cell: str) -> str:
+    return without_credentials(re.sub(rf"^[-*]\s+|{_TRAILING_COMMENT}", "", cell.strip())).strip()
+
+
+def _repo_in(cell: str) -> RepoChoice | None:
+    try:
+        return parse_repo(cell)
+    except BadArgumentError:
+        return None

@@ -1,10 +1,14 @@
 """Repositories and pull request numbers, as people type and paste them."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 
 from prcrawl.errors import BadArgumentError
+from prcrawl.redaction import without_credentials
 from prcrawl.urls import REPO_PATTERN
 
 _PASTED = re.compile(
@@ -28,7 +32,15 @@ class Numbers:
     spans: tuple[tuple[int, int], ...]
 
     def __contains__(self, number: int) -> bool:
-        return any(low <= number <= high for low, high in self.spans)
+        lows, reach = self._index
+        begun = bisect_right(lows, number)
+        return begun > 0 and number <= reach[begun - 1]
+
+    @cached_property
+    def _index(self) -> tuple[list[int], list[int]]:
+        """The spans' starts in order, each with the highest end so far, since spans may overlap."""
+        spans = sorted(self.spans)
+        return [low for low, _ in spans], list(accumulate((high for _, high in spans), max))
 
     def __or__(self, other: "Numbers") -> "Numbers":
         return Numbers(tuple(sorted({*self.spans, *other.spans})))
@@ -81,6 +93,7 @@ def parse_numbers(text: str) -> Numbers:
 
 
 def parse_repo(text: str) -> RepoChoice:
+    text = without_credentials(text)
     match = _PASTED.fullmatch(text.strip().strip("\"'<>`").strip())
     name = match["name"].removesuffix(".git") if match else ""
     if not match or name.partition("/")[2] in ("", ".", ".."):
@@ -94,9 +107,14 @@ def parse_repo(text: str) -> RepoChoice:
 
 def without_repeats(choices: Iterable[RepoChoice]) -> list[RepoChoice]:
     """Merge the choices that name the same repository, ignoring case."""
-    merged: dict[str, RepoChoice] = {}
+    groups: dict[str, list[RepoChoice]] = {}
     for choice in choices:
-        first = merged.setdefault(choice.name.lower(), choice)
-        numbers = first.numbers | choice.numbers if first.numbers and choice.numbers else None
-        merged[choice.name.lower()] = RepoChoice(first.name, numbers, first.host or choice.host)
-    return list(merged.values())
+        groups.setdefault(choice.name.lower(), []).append(choice)
+    return list(map(_merged, groups.values()))
+
+
+def _merged(choices: list[RepoChoice]) -> RepoChoice:
+    spans = {span for each in choices if each.numbers for span in each.numbers.spans}
+    numbers = Numbers(tuple(sorted(spans))) if all(each.numbers for each in choices) else None
+    host = next((each.host for each in choices if each.host), None)
+    return RepoChoice(choices[0].name, numbers, host)

@@ -2,6 +2,7 @@
 
 import argparse
 import gzip
+import io
 import os
 import sys
 from abc import abstractmethod
@@ -12,10 +13,12 @@ from typing import BinaryIO, cast
 
 from scrapy.commands import ScrapyCommand
 
+from prcrawl.addon import hide_secrets
 from prcrawl.arguments import configured, one_of
 from prcrawl.arguments.repo_names import parse_repo
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.files import replacing
+from prcrawl.redaction import redacted
 from prcrawl.store.database import STORAGE_ERRORS
 from prcrawl.store.folders import check_writable, existing_folder
 
@@ -29,7 +32,7 @@ def plain_errors() -> Iterator[None]:
         # The reader, such as `| head`, has stopped. Discard the rest, or the flush at exit fails.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (PrcrawlError, *STORAGE_ERRORS) as error:
-        print(f"prcrawl: {error}", file=sys.stderr)
+        print(redacted(f"prcrawl: {error}"), file=sys.stderr)
         sys.exit(error.exit_status if isinstance(error, PrcrawlError) else 1)
 
 
@@ -66,6 +69,13 @@ def destination(path: Path | None) -> Iterator[BinaryIO]:
     print(f"Wrote {path}", file=sys.stderr)
 
 
+def _make_stdout_take_any_text() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Windows gives a redirected stream a legacy code page, which lacks most characters.
+        encoding = "utf-8" if sys.platform == "win32" else None
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
 class Command(ScrapyCommand):
     """The base of prcrawl's commands. The first line of its module describes a command."""
 
@@ -80,8 +90,12 @@ class Command(ScrapyCommand):
         super().add_options(parser)
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        assert self.settings is not None
+        hide_secrets(self.settings)
+        _make_stdout_take_any_text()
         with plain_errors():
-            if unknown := [arg for arg in args if arg.startswith("--")]:
+            # An option's value is not quoted back, since it may be a password.
+            if unknown := [arg.partition("=")[0] for arg in args if arg.startswith("--")]:
                 raise BadArgumentError(f"unknown option {unknown[0]}; -h lists the options")
             self.exitcode = self.execute(args, opts) or 0
 

@@ -9,14 +9,17 @@ from textwrap import fill
 from scrapy import Spider
 from scrapy.commands import crawl
 from scrapy.crawler import Crawler, CrawlerProcessBase
+from scrapy.exceptions import UsageError
 from scrapy.spiderloader import get_spider_loader
 from scrapy.utils.defer import deferred_from_coro
 from twisted.python.failure import Failure
 
+from prcrawl.addon import hide_secrets
 from prcrawl.arguments import DECLARED, nearest
 from prcrawl.cli.base import plain_errors
 from prcrawl.errors import BadArgumentError
 from prcrawl.extensions.console import set_up_logging
+from prcrawl.redaction import redacted
 from prcrawl.spiders.base import SiteSpider, exit_status
 
 _LARGER_THAN_A_PAGES_TREE = 16 * 1024 * 1024
@@ -37,8 +40,13 @@ class Command(crawl.Command):
         parser.epilog = "\n".join(["arguments, each as -a NAME=VALUE:", *_argument_lines()])
 
     def process_options(self, args: list[str], opts: argparse.Namespace) -> None:
-        super().process_options(args, opts)
+        try:
+            super().process_options(args, opts)
+        except UsageError as error:
+            # Scrapy quotes what follows the last colon of a feed's URL, which may be a password.
+            raise UsageError(re.sub(r"[^\s']*@", "", redacted(str(error)))) from None
         assert self.settings is not None
+        hide_secrets(self.settings)
         with plain_errors():
             if len(args) != 1:
                 raise BadArgumentError(f"expected: {self._usage()}")

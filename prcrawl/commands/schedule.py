@@ -1,7 +1,6 @@
 """Hand a job for each repository in a file to Scrapyd nodes."""
 
 import argparse
-import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from prcrawl.arguments import Arguments, parse_arguments
 from prcrawl.arguments.selection import MAX_SHARDS
 from prcrawl.cli.base import Command
 from prcrawl.errors import BadArgumentError, PrcrawlError
+from prcrawl.redaction import SECRET_NAME, without_credentials
 from prcrawl.scheduling.address import Address, parse_address
 from prcrawl.scheduling.tasks import tasks_for
 
@@ -19,7 +19,6 @@ _SET_FOR_EACH_JOB = {
     "shard": "use --shards N",
     "_job": "each job gets its own id",
 }
-_SECRET = re.compile(r"(TOKEN|SECRET|SECRET_\w*KEY|PASSWORD|_PASS)$", re.IGNORECASE)
 _TIMEOUT = 30.0
 
 
@@ -57,10 +56,6 @@ class Schedule(Command):
             default=[],
             help="an argument of every crawl (may be repeated)",
         )
-
-    def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        # A misspelt option is quoted back, and its value may hold a password.
-        super().run([arg.partition("=")[0] if arg[:2] == "--" else arg for arg in args], opts)
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> int:
         if len(args) != 1 or not opts.node:
@@ -123,8 +118,8 @@ def _fields(
     given: dict[str, str], arguments: Arguments, settings: Sequence[str]
 ) -> list[tuple[str, str]]:
     """What every job's schedule.json call has in common."""
-    for name in (pair.partition("=")[0] for pair in settings):
-        if _SECRET.search(name):
+    for name, _, value in (pair.partition("=") for pair in settings):
+        if SECRET_NAME.search(name.strip()) or without_credentials(value) != value:
             raise BadArgumentError(
                 f"-s {name} would show in Scrapyd's log; put secrets in the node's environment"
             )

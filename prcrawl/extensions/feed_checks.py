@@ -16,6 +16,7 @@ from w3lib.url import file_uri_to_path
 from prcrawl.arguments import nearest
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.export.spreadsheet import column_names
+from prcrawl.redaction import redacted
 from prcrawl.store.folders import check_writable
 
 Options = dict[str, Any]
@@ -36,8 +37,7 @@ _FORMATS_BY_ENDING: dict[str, Collection[str]] = {
 
 
 def refusal(uri: str, reason: str) -> BadArgumentError:
-    without_password = re.sub(r"(?<=://)[^/]*@", "", uri)
-    return BadArgumentError(f"cannot make the feed {without_password}: {reason}")
+    return BadArgumentError(redacted(f"cannot make the feed {uri}: {reason}"))
 
 
 def explain_rejection(

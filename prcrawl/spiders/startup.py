@@ -18,6 +18,7 @@ from prcrawl.arguments.python_values import as_texts
 from prcrawl.errors import BadArgumentError
 from prcrawl.middlewares.robots import StrictRobotsMiddleware
 from prcrawl.pipelines.store import StorePipeline
+from prcrawl.redaction import without_credentials
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +31,12 @@ def crawl_arguments(spider: Spider, base: type, given: Mapping[str, object]) -> 
     attributes = {name: getattr(spider, name) for name in DECLARED if hasattr(spider, name)}
     subclasses = [each for each in type(spider).__mro__ if each not in base.__mro__]
     ours = {name: value for name, value in given.items() if not _is_own(name, subclasses)}
-    return as_texts(ours | attributes)
+    texts = as_texts(ours | attributes)
+    repo = texts.get("repo", "")
+    if (clean := without_credentials(repo)) != repo:
+        # Feeds' names and other components read the spider's attributes.
+        vars(spider)["repo"] = clean
+    return texts
 
 
 def _is_own(name: str, subclasses: list[type]) -> bool:
@@ -71,6 +77,7 @@ def fit_settings(settings: BaseSettings, arguments: Arguments) -> None:
         # Together the shards go at one crawl's pace. A delay given with -s outranks this.
         delay = settings.getfloat("DOWNLOAD_DELAY") * arguments.shard.count
         settings.set("DOWNLOAD_DELAY", delay, priority="spider")
+        settings.set("PRCRAWL_SHARD_COUNT", arguments.shard.count, priority="spider")
     # There is one host, and a request that waits in the downloader delays Ctrl-C.
     concurrency = settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
     settings.set("CONCURRENT_REQUESTS", concurrency, priority="addon")
