@@ -24,11 +24,11 @@ logger = logging.getLogger(__name__)
 # How soon a wait notices Ctrl-C.
 _POLL_SECONDS = 0.2
 
-# Both middlewares need the same throttles. prcrawl's own spiders bring theirs.
+# The middlewares share the same throttles. prcrawl's own spiders bring theirs.
 _throttles_by_host: WeakKeyDictionary[Crawler, dict[str, Throttle]] = WeakKeyDictionary()
 
 
-class _ThrottledMiddleware(Middleware):
+class ThrottledMiddleware(Middleware):
     def _host(self, request: Request) -> str:
         """The host whose limit applies. A site, its API and its scripts count as one."""
         return host_of(crawl.site.base_url if (crawl := self.site_crawl) else request.url)
@@ -42,7 +42,7 @@ class _ThrottledMiddleware(Middleware):
         )
 
 
-class GateMiddleware(_ThrottledMiddleware):
+class GateMiddleware(ThrottledMiddleware):
     """Holds requests back during a pause, which the downloader's own queue cannot do."""
 
     def __init__(self, crawler: Crawler) -> None:
@@ -89,6 +89,9 @@ class GateMiddleware(_ThrottledMiddleware):
         self.refuse_if_stopping()
 
     def process_response(self, request: Request, response: Response) -> Response:
+        if "holds_place" in request.meta and (latency := request.meta.get("download_latency")):
+            # The downloader may have held the request back, so this is when it really went out.
+            self._throttle(request).sent(monotonic() - latency)
         self._release_place(request)
         return response
 
@@ -100,7 +103,7 @@ class GateMiddleware(_ThrottledMiddleware):
             self._places[host].release()
 
 
-class BackoffMiddleware(_ThrottledMiddleware):
+class BackoffMiddleware(ThrottledMiddleware):
     """Starts a pause when the site refuses a request, and retries a page that arrived broken."""
 
     def process_response(self, request: Request, response: Response) -> Request | Response:

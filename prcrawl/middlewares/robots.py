@@ -15,13 +15,16 @@ from scrapy.utils.misc import build_from_crawler, load_object
 
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
-from prcrawl.middlewares.base import Middleware
+from prcrawl.middlewares.backoff import ThrottledMiddleware
 from prcrawl.middlewares.responses import as_fetch_error, is_broken
 
 logger = logging.getLogger(__name__)
 
+# At this pace, 150 pages take more than a day.
+_LONGEST_CRAWL_DELAY = 600
 
-class StrictRobotsMiddleware(Middleware):
+
+class StrictRobotsMiddleware(ThrottledMiddleware):
     """Replaces Scrapy's, which allows everything after an error and reads error pages as rules."""
 
     def __init__(self, crawler: Crawler) -> None:
@@ -42,8 +45,7 @@ class StrictRobotsMiddleware(Middleware):
                 self._rules[origin] = await self._read_rules(origin, request)
         rules = self._rules[origin]
         if isinstance(rules, FetchError):
-            detail = f"robots.txt could not be read ({rules.detail})"
-            raise self._refusal(request, rules.cause, detail)
+            raise self._refusal(request, rules.cause, rules.detail)
         if not rules.allowed(request.url, self._user_agent(request)):
             self.crawler.stats.inc_value("robotstxt/forbidden")
             raise self._refusal(request, Cause.ROBOTS, "robots.txt forbids it")
@@ -64,14 +66,34 @@ class StrictRobotsMiddleware(Middleware):
             text = _rules_in(await self._download(f"{origin}/robots.txt"))
         except Exception as error:
             if (named := as_fetch_error(error)).cause != Cause.LOGIN:
-                return named
+                return FetchError(named.cause, f"robots.txt could not be read ({named.detail})")
             # A site that shows robots.txt only after a sign-in has no rules for visitors.
             text = b""
         parser: RobotParser = build_from_crawler(self._parser_class, self.crawler, text)
         await self.crawler.signals.send_catch_log_async(
             signals.robots_parsed, robotparser=parser, request=request
         )
+        delay = parser.crawl_delay(self._user_agent(request)) or 0
+        if delay > _LONGEST_CRAWL_DELAY:
+            detail = (
+                f"robots.txt asks for {delay:g} seconds between requests (Crawl-delay), and "
+                f"prcrawl waits at most {_LONGEST_CRAWL_DELAY}; use -a source=api"
+            )
+            return FetchError(Cause.RATE_LIMIT, detail)
+        if delay > 0:
+            self._obey_crawl_delay(request, delay)
         return parser
+
+    def _obey_crawl_delay(self, request: Request, delay: float) -> None:
+        shards = self.crawler.settings.getint("PRCRAWL_SHARD_COUNT", 1)
+        self._throttle(request).keep_apart(delay * shards)
+        self.crawler.stats.max_value("prcrawl/crawl_delay", delay * shards)
+        logger.info(
+            "robots.txt has a Crawl-delay of %g s, so %s at least %g s apart.",
+            delay,
+            f"the requests of each of the {shards} shards go" if shards > 1 else "requests go",
+            delay * shards,
+        )
 
     async def _download(self, url: str) -> Response:
         stats = self.crawler.stats

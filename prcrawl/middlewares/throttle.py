@@ -1,4 +1,4 @@
-"""Works out when a host may get the next request, after it has refused one."""
+"""Works out when a host may get the next request, after a refusal or under a Crawl-delay."""
 
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -8,8 +8,11 @@ from scrapy.settings import BaseSettings
 
 _LONGEST_GUESS = 900.0
 _SLOWEST = 30.0
-# So that an unpaced crawl slows down too.
-_LEAST_SPACING = 0.05
+# So that repeated refusals slow an unpaced crawl down too.
+_LEAST_SLOWDOWN = 0.05
+# A refusal doubles the slowdown, and this many good responses halve it. So the slowdown builds up
+# only if refusals come more often than this, and a lone one costs about 11 requests' time.
+_HALF_LIFE = 8
 
 
 def seconds_until(retry_after: str | None) -> float | None:
@@ -39,7 +42,8 @@ class Throttle:
         self._blocked_since: float | None = None
         self._refusals = 0
         self._slowdown = 0.0
-        self._recovery = 1.0
+        self._successes = _HALF_LIFE
+        self._crawl_delay = 0.0
         self._last_sent = float("-inf")
 
     @classmethod
@@ -47,12 +51,18 @@ class Throttle:
         names = ("DOWNLOAD_DELAY", "PRCRAWL_BLOCK_WAIT", "PRCRAWL_BLOCK_PATIENCE")
         return cls(*map(settings.getfloat, names))
 
+    def keep_apart(self, seconds: float) -> None:
+        """Leave at least this long between requests from now on, as robots.txt asks."""
+        self._crawl_delay = max(self._crawl_delay, seconds)
+        self._delay = max(self._delay, seconds)
+
     def wait_left(self, now: float) -> float:
-        spaced = self._last_sent + self._delay + self._slowdown if self._slowdown else 0.0
-        return max(self.paused_until, spaced) - now
+        # At the usual pace it is Scrapy's downloader that spaces the requests.
+        spacing = self._delay + self._slowdown if self._slowdown else self._crawl_delay
+        return max(self.paused_until, self._last_sent + spacing) - now
 
     def sent(self, now: float) -> None:
-        self._last_sent = now
+        self._last_sent = max(self._last_sent, now)
 
     def refused(self, now: float, sent_at: float, retry_after: float | None) -> float:
         """Pause the host, and return the seconds that this adds to the pause."""
@@ -60,7 +70,9 @@ class Throttle:
             self._refusals += 1
             self._refused_at = now
             self._blocked_since = now if self._blocked_since is None else self._blocked_since
-            self._slowdown = min(max(2 * self._slowdown, self._delay, _LEAST_SPACING), _SLOWEST)
+            least = _LEAST_SLOWDOWN if self._successes < _HALF_LIFE else 0.0
+            self._slowdown = min(max(2 * self._slowdown, self._delay, least), _SLOWEST)
+            self._successes = 0
         elif retry_after is None:
             # The request was sent before the pause began, so its refusal adds nothing.
             return 0.0
@@ -72,8 +84,6 @@ class Throttle:
         ):
             self.has_given_up = True
             return 0.0
-        # The longer the site made us wait, the more responses it takes to regain the pace.
-        self._recovery = 0.5 ** (1 / max(10.0, 5 * wait))
         added = max(0.0, now + wait - max(now, self.paused_until))
         self.paused_until = max(self.paused_until, now + wait)
         return added
@@ -82,6 +92,7 @@ class Throttle:
         """Note a response that was no refusal, which brings the pace back a little."""
         if sent_at > self._refused_at:
             self._refusals, self._blocked_since = 0, None
-            self._slowdown *= self._recovery
-            if self._slowdown < _LEAST_SPACING / 5:
+            self._successes += 1
+            self._slowdown *= 0.5 ** (1 / _HALF_LIFE)
+            if self._slowdown < _LEAST_SLOWDOWN / 50:
                 self._slowdown = 0.0

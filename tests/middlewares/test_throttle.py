@@ -1,7 +1,10 @@
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
+from types import SimpleNamespace
 
 import pytest
+from scrapy.extensions.throttle import AutoThrottle
+from scrapy.http import Response
 
 from prcrawl.middlewares.throttle import Throttle, seconds_until
 
@@ -46,3 +49,46 @@ def test_the_pace_is_slower_afterwards_and_comes_back():
         host.succeeded(31)
     assert host.wait_left(31) <= 0
     assert host.refused(40, 39, None) == 60
+
+
+def simulate(delay, latency, period, retry_after, pages=3000):
+    """The seconds spent outside pauses by a crawl that is refused after every `period` pages."""
+    host, slot = Throttle(delay, first_wait=60, patience=7200), SimpleNamespace(delay=delay)
+    auto = SimpleNamespace(target_concurrency=1, mindelay=delay, maxdelay=60)
+    now = sent = waits = streak = 0
+    while pages:
+        now += max(0, host.wait_left(now))
+        host.sent(sent := max(now, sent + slot.delay) + 1e-9)
+        now = sent + latency
+        status = 429 if streak == period else 200
+        AutoThrottle._adjust_delay(auto, slot, latency, Response("http://a/", status=status))
+        if status == 429:
+            waits, streak = waits + host.refused(now, sent, retry_after), 0
+        else:
+            host.succeeded(sent)
+            pages, streak = pages - 1, streak + 1
+    return now - waits
+
+
+@pytest.mark.parametrize("retry_after", [None, 1, 60, 900])
+@pytest.mark.parametrize(
+    ("delay", "latency"), [(1, 0.3), (1, 2), (4, 0.3), (0.01, 0.001), (0, 0.01)]
+)
+def test_a_refusal_after_every_60_requests_costs_little_besides_its_wait(
+    delay, latency, retry_after
+):
+    assert simulate(delay, latency, 60, retry_after) <= 1.3 * simulate(delay, latency, None, None)
+
+
+@pytest.mark.parametrize("delay", [0, 1])
+def test_a_site_that_keeps_refusing_slows_the_crawl(delay):
+    assert simulate(delay, 0.01, 4, 1) > 10 * 3000
+
+
+def test_a_crawl_delay_spaces_requests_and_a_refusal_slows_them_further():
+    host = throttle()
+    host.keep_apart(5)
+    host.sent(100)
+    assert host.wait_left(101) == 4
+    host.refused(101, 100, 1)
+    assert host.wait_left(101) == 9
