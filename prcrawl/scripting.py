@@ -6,9 +6,11 @@ cannot share a notebook's event loop.
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,7 +25,8 @@ from prcrawl.arguments import parse_arguments
 from prcrawl.arguments.python_values import as_texts
 from prcrawl.errors import BadArgumentError, PrcrawlError
 
-_INPUT, _OUTPUT = "input.pickle", "output.pickle"
+_OUTPUT = "output.pickle"
+_POLL_SECONDS = 0.2
 
 
 class CrawlResult(dict[str, Any]):
@@ -56,8 +59,7 @@ def run_crawl(
     except (TypeError, pickle.PicklingError) as error:
         raise BadArgumentError(f"the settings cannot be sent to the crawl: {error}") from None
     with TemporaryDirectory(prefix="prcrawl-") as folder:
-        Path(folder, _INPUT).write_bytes(pickled)
-        status = _run_child(folder)
+        status = _run_child(folder, pickled)
         if not Path(folder, _OUTPUT).exists():
             raise PrcrawlError(f"the crawl ended with status {status}; its log says why")
         reports = pickle.loads(Path(folder, _OUTPUT).read_bytes())
@@ -74,17 +76,33 @@ def _with_local_classes(value: Any) -> Any:
     return load_object(value) if isinstance(value, str) and value.startswith("__main__.") else value
 
 
-def _run_child(folder: str) -> int:
+def _run_child(folder: str, pickled: bytes) -> int:
     env = os.environ | {"PYTHONPATH": os.pathsep.join(str(path) or "." for path in sys.path)}
     command = [sys.executable, "-P", "-m", __name__, folder]
-    # In its own session the child does not get Ctrl-C twice, which would end it with no tables.
-    with subprocess.Popen(command, env=env, start_new_session=True) as child:
+    # In its own group the child does not get Ctrl-C twice, which would end it with no tables.
+    options, stop_signal = _own_process_group()
+    # The settings go through a pipe and not a file, since they may hold a token.
+    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, **options) as child:
+        assert child.stdin is not None
         try:
-            return child.wait()
+            with suppress(BrokenPipeError), child.stdin:
+                child.stdin.write(pickled)
+            while True:
+                # On Windows, Ctrl-C cannot interrupt a wait that has no timeout.
+                with suppress(subprocess.TimeoutExpired):
+                    return child.wait(_POLL_SECONDS)
         except KeyboardInterrupt:
-            child.terminate()
+            child.send_signal(stop_signal)
             child.wait()
             raise
+
+
+def _own_process_group() -> tuple[dict[str, Any], int]:
+    """Popen's options for a new process group, and the signal that stops a crawl in it cleanly."""
+    if sys.platform == "win32":
+        # SIGTERM would kill the process at once there.
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}, signal.CTRL_BREAK_EVENT
+    return {"start_new_session": True}, signal.SIGTERM
 
 
 def _crawl_in_child(arguments: dict[str, str], overrides: dict[str, Any]) -> list[dict[str, Any]]:
@@ -108,7 +126,7 @@ def _crawl_in_child(arguments: dict[str, str], overrides: dict[str, Any]) -> lis
 def _main(folder: Path) -> None:
     result: object
     try:
-        result = _crawl_in_child(*pickle.loads((folder / _INPUT).read_bytes()))
+        result = _crawl_in_child(*pickle.loads(sys.stdin.buffer.read()))
     except PrcrawlError as error:
         result = error
     (folder / _OUTPUT).write_bytes(pickle.dumps(result))

@@ -10,17 +10,28 @@ from typing import Any
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy_playwright._loop import _ThreadedLoopAdapter  # type: ignore[import-untyped]
 from scrapy_playwright.handler import (  # type: ignore[import-untyped]
     ScrapyPlaywrightDownloadHandler,
 )
 from scrapy_playwright.page import PageMethod  # type: ignore[import-untyped]
 
+from prcrawl.browser.relay import run_on
 from prcrawl.browser.tab import POLL_SECONDS, Tab
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
-_INSTALL = "install Chromium (Debian: apt install chromium)"
+_NAMES = (
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+    "chrome",
+    # macOS and Windows do not put Chrome on PATH.
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    r"C:\Program Files\Google\Chrome\Application\chrome.exe",
+)
+_INSTALL = "install Chromium (Debian: apt install chromium), or run `playwright install chromium`"
 _FLAGS = [
     # What slips past the page's routes, such as a preconnect, finds no address.
     "--host-resolver-rules=MAP * ~NOTFOUND",
@@ -41,6 +52,7 @@ class Chromium:
         self._crawler = crawler
         self._timeout = crawler.settings.getfloat("PRCRAWL_BROWSER_TIMEOUT")
         self._handler: Any = None
+        self._loop = asyncio.get_running_loop()
         # It logs tracebacks for what becomes a gap here.
         logging.getLogger("scrapy-playwright").setLevel(logging.ERROR)
 
@@ -75,9 +87,9 @@ class Chromium:
             playwright_page_init_callback=tab.prepare,
             playwright_page_methods=[PageMethod(tab.unfold)],
         )
-        response: Response = await self._handler.download_request(request)
+        response: Response = await run_on(self._loop, self._handler.download_request(request))
         await tab.relay.close()
-        await request.meta.pop("playwright_page").context.close()
+        await run_on(self._loop, request.meta.pop("playwright_page").context.close())
         return response
 
     async def _start(self) -> None:
@@ -88,11 +100,17 @@ class Chromium:
                 Cause.NO_BROWSER, f"PRCRAWL_BROWSER names no program ({chosen}); {_INSTALL}"
             )
         self._handler = handler = ScrapyPlaywrightDownloadHandler(self._crawler)
+        if handler.config.use_threaded_loop:
+            # On Windows, Playwright needs a loop of its own, which the handler has just started.
+            # We pass work to it ourselves: the handler's way cannot cancel a hung page, and ends
+            # the loop for good when the first browser closes.
+            self._loop = _ThreadedLoopAdapter._loop
+            handler.config.use_threaded_loop = False
         handler.config.navigation_timeout_ms = 0
         handler.config.target_closed_max_retries = 0
         # The handler starts on `engine_started`, which is long past, and has no public way to do
         # it now. tests/extensions/test_private_members.py fails if this method goes.
-        await handler._launch()
+        await run_on(self._loop, handler._launch())
         path = path or self._handler.browser_provider.browser_type.executable_path
         if not Path(path).exists():
             raise FetchError(Cause.NO_BROWSER, f"no browser was found; {_INSTALL}")
@@ -107,8 +125,9 @@ class Chromium:
         if handler is None:
             return
         with suppress(Exception):
-            await asyncio.wait_for(handler.close(), _CLOSE_SECONDS)
+            await asyncio.wait_for(run_on(self._loop, handler._close()), _CLOSE_SECONDS)
             return
         # Playwright's driver kills a browser that is still there when it is told to stop.
         with suppress(Exception):
-            await asyncio.wait_for(handler.browser_provider.close(), _CLOSE_SECONDS)
+            closing = run_on(self._loop, handler.browser_provider.close())
+            await asyncio.wait_for(closing, _CLOSE_SECONDS)

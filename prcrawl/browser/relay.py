@@ -1,8 +1,9 @@
 """Serves a page's requests through the crawler, so that the browser needs no network."""
 
 import asyncio
+from collections.abc import Coroutine
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from scrapy.http import Response
 from scrapy.utils.datatypes import LocalCache
@@ -34,6 +35,16 @@ _DOWNLOAD_FAILURES = frozenset(
 )
 
 
+_T = TypeVar("_T")
+
+
+async def run_on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, _T]) -> _T:
+    """Await `work` on `loop`. On Windows the browser and the crawler each have their own."""
+    if loop is asyncio.get_running_loop():
+        return await work
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
+
+
 class Relay:
     """One page's requests. `scripts` is shared by all pages."""
 
@@ -45,6 +56,7 @@ class Relay:
         self._scripts_left = _SCRIPTS_PER_PAGE
         self._document: bytes | None = html
         self._scripts = scripts
+        self._loop = asyncio.get_running_loop()
         self._lock = asyncio.Lock()
         self._waiting = 0
         self._is_closed = False
@@ -72,7 +84,7 @@ class Relay:
                 await route.fulfill(
                     status=status, body=html or "", content_type="text/html; charset=utf-8"
                 )
-            elif _is_wanted(request) and (response := await self._get(request)):
+            elif _is_wanted(request) and (response := await run_on(self._loop, self._get(request))):
                 content_type = response.headers.get("Content-Type") or b"text/plain"
                 await route.fulfill(
                     status=response.status,

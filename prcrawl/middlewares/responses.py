@@ -97,7 +97,12 @@ def as_fetch_error(error: BaseException) -> FetchError:
     if "DOWNLOAD_MAXSIZE" in message:
         return FetchError(Cause.TOO_LARGE, "the page is larger than DOWNLOAD_MAXSIZE")
     if "certificate" in message.lower():
-        return FetchError(Cause.TLS, "the site's certificate could not be verified")
+        return FetchError(
+            Cause.TLS,
+            "the site's certificate could not be verified; check this computer's clock, and "
+            "if a proxy or your company signs the certificate, set SSL_CERT_FILE to a PEM file "
+            "of its root",
+        )
     if isinstance(error, exceptions.IgnoreRequest):
         return FetchError(Cause.IGNORED, message or "a middleware dropped the request")
     if isinstance(error, exceptions.DownloadFailedError):

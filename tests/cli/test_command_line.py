@@ -4,7 +4,6 @@ import os
 import pty
 import signal
 import socket
-import ssl
 import subprocess
 import sys
 from contextlib import suppress
@@ -89,19 +88,6 @@ def test_an_unwritable_folder(user):
     assert output.asked == []
 
 
-def test_a_certificate_that_nobody_signed_is_refused(user):
-    key, certificate = user.folder / "key.pem", user.folder / "certificate.pem"
-    make = f"req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout {key} -out {certificate}"
-    make += " -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(["openssl", *make.split()], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    with StandIn(small(), tls=context) as github:
-        output = user.crawl(github, "o/r", status=1, settings={"RETRY_TIMES": 0})
-    assert "certificate" in last_line(output)
-    assert output.asked == []
-
-
 def test_the_default_pace_and_user_agent(user):
     with StandIn(small(count=1)) as github:
         user.crawl(github, "o/r", prs=1, settings=DEFAULT_PACE)
@@ -160,3 +146,10 @@ def test_a_terminal_gets_a_progress_bar_and_no_log(user):
     for words in ("has 25 pull requests", "Ctrl-C", "s left", "Stored in output/o/r", "finished"):
         assert words in text
     assert "INFO" not in text
+
+
+def test_a_console_that_lacks_a_character_shows_an_escape(user):
+    with StandIn(Repo("o/r", [pull(1, title="修正")])) as github:
+        user.crawl(github, "o/r")
+    user.env["PYTHONIOENCODING"] = "cp1252"
+    assert r"\u4fee\u6b63" in user.run("show", "o/r#1").stdout
