@@ -3,6 +3,16 @@
 import subprocess
 import sys
 
-for name in ("cpu", "parsers", "asked", "points", "scale", "peer", "faults"):
+for name in (
+    "cpu",
+    "parsers",
+    "asked",
+    "points",
+    "scale",
+    "large_store",
+    "peer",
+    "faults",
+    "changing_site",
+):
     print(f"\n== {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
