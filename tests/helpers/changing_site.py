@@ -113,8 +113,10 @@ class ChangingSite:
         root = user.folder / arguments.get("output", "output")
         self.server.repos = [self.repo]
         stores = [path.parent for path in root.rglob("crawl.sqlite")]
+        # A repository that replaced another and was then renamed may have a store of its own.
+        stores = [each for each in stores if Output(each).report["repository_id"] == self.repo.id]
         assert len(stores) <= 1, self.history
-        done.held = set(Output(stores[0]).selected) if done.status == 0 else set()
+        done.held = set(Output(stores[0]).selected) if done.status == 0 and stores else set()
         return done
 
 
