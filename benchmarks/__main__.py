@@ -11,6 +11,7 @@ for name in (
     "scale",
     "large_store",
     "peer",
+    "pace",
     "faults",
     "changing_site",
 ):

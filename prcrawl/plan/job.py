@@ -1,7 +1,7 @@
 """The work on one repository, from its first request to its written tables."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -67,6 +67,8 @@ class RepoJob:
         self.progress = Progress()
         # None until the repository has been found and its store is open.
         self.run: Run | None = None
+        # The seconds between requests. The spider replaces this, since robots.txt may ask for more.
+        self.delay: Callable[[], float] = lambda: settings.getfloat("DOWNLOAD_DELAY")
         self._root = arguments.output / (arguments.shard.folder_name if arguments.shard else "")
         self._has_planned_all = False
         self._has_claimed_report = False
@@ -262,7 +264,7 @@ class RepoJob:
             highest=highest,
             stored=count_pulls(run.store).found,
             follows=bool(self.arguments.follow) and self.arguments.source == "html",
-            delay=self.settings.getfloat("DOWNLOAD_DELAY"),
+            delay=self.delay(),
         ):
             logger.info("%s", line)
 

@@ -112,10 +112,14 @@ class PullsSpider(SiteSpider):
 
     def _all_batches(self) -> Iterator[Iterable[Request]]:
         for job in self.jobs:
-            self.job = job
+            self.job, job.delay = job, self._delay
             for batch in job.batches():
                 yield self._source.requests(batch)
             self.finish_job()
+
+    def _delay(self) -> float:
+        crawl_delay: float = self.crawler.stats.get_value("prcrawl/crawl_delay", 0)
+        return max(crawl_delay, self.settings.getfloat("DOWNLOAD_DELAY"))
 
     def finish_job(self) -> None:
         """Write the current repository's tables and count them, unless that is done already."""
