@@ -9,7 +9,7 @@ from msgspec import Meta as About
 Time = Annotated[str, About(extra_json_schema={"format": "date-time"})]
 BodyFormat = Literal["markdown", "text"]
 Kind = Literal["pull", "issue", "commit"]
-Source = Literal["html", "api"]
+Source = Literal["html", "api", "git"]
 Zone = Literal["header", "body", "timeline", "sidebar", "chrome"]
 MetaGroup = Literal["page", "opengraph", "twitter", "github", "other"]
 LinkKind = Literal[
@@ -19,10 +19,11 @@ LinkKind = Literal[
 RelationKind = Literal["backport_of", "reverts", "closes", "references", "has_commit", "merged_as"]
 Fate = Literal["open", "closed", "merged", "reverted"]
 Confidence = Literal["high", "medium"]
+Extent = Literal["whole", "part"]
 
 # Raise a number when pages of that kind give a new field or table. Later crawls then read the
 # stored ones again, a share in each run. Until then the new field is null, so default it to None.
-PARSER_VERSIONS: dict[Kind, int] = {"pull": 1, "issue": 1, "commit": 1}
+PARSER_VERSIONS: dict[Kind, int] = {"pull": 2, "issue": 1, "commit": 1}
 
 
 class Cause(StrEnum):
@@ -111,7 +112,7 @@ Repo = Annotated[str, about("`OWNER/NAME`.")]
 Item = Annotated[str, about("Id of the pull request, issue or commit whose page shows it.")]
 Position = Annotated[int, about("Order on that page, from 0.")]
 Author = Annotated[str | None, about("Login; `name[bot]` for an app, `ghost` if deleted.")]
-ReadFrom = Annotated[Source, about("Whether it was read from pages or from the API.")]
+ReadFrom = Annotated[Source, about("Whether it was read from pages, the API or a clone.")]
 FetchedAt = Annotated[Time | None, about("When it was last read.")]
 
 
@@ -154,6 +155,18 @@ class Pull:
     gaps: Gaps = field(default_factory=list)
     source: ReadFrom = "html"
     fetched_at: FetchedAt = None
+    base_sha: Annotated[str | None, about("The commit that its changes are compared with.")] = None
+    head_sha: Annotated[str | None, about("Its last commit.")] = None
+    additions: Annotated[int | None, about("Lines added.")] = None
+    deletions: Annotated[int | None, about("Lines removed.")] = None
+    changed_files: Annotated[int | None, about("Files that it changes.")] = None
+    landed_as: Annotated[
+        str | None, about("SHA of the commit that carried it, if GitHub shows it as closed.")
+    ] = None
+    landings_complete: Annotated[
+        bool | None,
+        about("True if a branch with no row in `landings` lacks it. Null without `git`."),
+    ] = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -269,6 +282,43 @@ class Meta:
     group: Annotated[MetaGroup, about("The family that the name belongs to.")] = "other"
 
 
+@dataclass(slots=True, kw_only=True)
+class File:
+    """A file that a pull request changes."""
+
+    item: Item = ""
+    path: Annotated[str, about("Its path after the change, or before it if it was removed.")]
+    old_path: Annotated[str | None, about("Its path before a rename or copy.")] = None
+    change: Annotated[
+        Literal["added", "modified", "removed", "renamed", "copied", "changed"],
+        about("What happened to it. `changed` means that its type changed, as to a link."),
+    ]
+    additions: Annotated[int | None, about("Lines added; 0 for a binary file.")] = None
+    deletions: Annotated[int | None, about("Lines removed; 0 for a binary file.")] = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Landing:
+    """A long-lived branch that holds a pull request's change, as a clone shows it."""
+
+    item: Item = ""
+    branch: Annotated[str, about("The branch's name on the site.")]
+    commits: Annotated[list[str], about("SHAs that carry the change there, oldest first.")]
+    how: Annotated[str, about("`merged`, `ancestor`, or the name of the rule that matched a copy.")]
+    extent: Annotated[Extent, about("Whether the branch has all of the change.")] = "whole"
+    reverted: Annotated[bool, about("Whether a revert of all of it is in effect there.")] = False
+    first_tag: Annotated[
+        str | None, about("The earliest tag, by date, on the branch that holds the change.")
+    ] = None
+    confidence: Annotated[Confidence, about("`medium` if only a weak match shows the copy.")] = (
+        "high"
+    )
+    reverted_by: Annotated[
+        list[str], about("SHAs of the reverts of all or part of it that are in effect there.")
+    ] = field(default_factory=list)
+    evidence: Annotated[str | None, about("The words or values that matched, for a copy.")] = None
+
+
 @dataclass(slots=True, frozen=True, order=True)
 class Evidence:
     """Where a relation is stated."""
@@ -295,6 +345,9 @@ class Relation:
     evidence: Annotated[list[Evidence], about("Every statement of it.")] = field(
         default_factory=list
     )
+    extent: Annotated[
+        Extent | None, about("Whether a backport or revert is of all of its target, or of a part.")
+    ] = None
 
 
 Record = Pull | Issue | Commit
@@ -327,6 +380,10 @@ class Page:
     events: list[Event] = field(default_factory=list, metadata=_TABLE)
     links: list[Link] = field(default_factory=list, metadata=_TABLE)
     meta: list[Meta] = field(default_factory=list, metadata=_TABLE)
+    files: list[File] = field(default_factory=list, metadata=_TABLE)
+    landings: list[Landing] = field(default_factory=list, metadata=_TABLE)
+    # A pull request's own commits as a clone has them, which says more than their timeline rows.
+    commits: list[Commit] = field(default_factory=list)
     # The relations that this page states. The store joins them with those of other pages.
     relations: list[Relation] = field(default_factory=list)
     role: Role = Role.SELECTED
