@@ -59,6 +59,9 @@ class Output:
             if row["relation"] in relations
         }
 
+    def counts(self):
+        return {path.stem: len(self.table(path.stem)) for path in self.folder.glob("*.jsonl")}
+
     def contents(self):
         """All seven tables, fetch times aside."""
         return {name: [row | {"fetched_at": None} for row in self.table(name)] for name in TABLES}

@@ -169,7 +169,7 @@ def test_a_run_with_no_news_rewrites_no_table_and_a_view_joins_nothing(user, mon
         second = user.crawl(github, "o/r")
         assert "/o/r/pull/1" in second.asked
         assert written() == first
-        assert second.report["counts"] == {table: len(rows) for table, rows in contents.items()}
+        assert second.report["counts"] == output.counts()
         (output.folder / "events.jsonl").write_text("")
         assert user.crawl(github, "o/r").contents() == contents
     monkeypatch.delattr(edges, "_Join")
