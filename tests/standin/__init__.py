@@ -14,6 +14,7 @@ from .builders import (
 )
 from .cuda import cuda_python
 from .fakes import fake_sha
+from .git_repo import GitRepo
 from .messages import Reply, Request
 from .oracle import shown_events
 from .repo import Repo, load_repo
@@ -25,6 +26,7 @@ __all__ = [
     "ALLOW_ALL",
     "ROBOTS",
     "TOKEN",
+    "GitRepo",
     "Reply",
     "Repo",
     "Request",

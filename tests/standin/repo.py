@@ -17,6 +17,12 @@ class Repo:
         self.discussions = set()
         self.transferred = {}  # {number: "owner/name#number"}
         self.former_names = []
+        self.git_dir = None  # a real repository to serve; without one, only refs are served
+        self.refs_enabled = True  # False gives git's URLs a 404
+        self.is_private = False  # True makes git's URLs demand the token
+        self.missing_pull_refs = set()  # numbers of pull requests that have no ref
+        # Numbers of deleted pull requests. They are in the plain list of refs, with no commit.
+        self.extra_pull_refs = set()
         self._id = None
         self._index = (None, {})
         for item in items:

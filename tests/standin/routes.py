@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote
 
-from . import facts
+from . import facts, git_http
 from .markup import chrome, commit_page, issue_page, lists, pull_page, reviews, timeline
 from .markup.view import View
 from .messages import Reply
@@ -62,6 +62,8 @@ def graphql(site, request):
 
 
 site_route("GET", "/api/v3(/.*)")(rest_answer)
+site_route("GET", r"/([^/]+/[^/]+)\.git/info/refs")(git_http.answer)
+site_route("POST", r"/([^/]+/[^/]+)\.git/git-upload-pack")(git_http.answer)
 
 
 @site_route("GET", r"/(?!api/)([^/]+/[^/]+)(.*)")
