@@ -33,6 +33,7 @@ class Cause(StrEnum):
     ROBOTS = auto()
     UNAVAILABLE = auto()
     FORBIDDEN = auto()
+    UNLISTED = auto()
     LOGIN = auto()
     # The id has no page of the kind that was asked for.
     NOT_FOUND = auto()
@@ -79,7 +80,7 @@ class Cause(StrEnum):
 
 
 # A retry cannot fill these gaps, so they are counted but do not fail the run.
-EXPECTED_CAUSES = frozenset({Cause.ROBOTS, Cause.UNAVAILABLE, Cause.FORBIDDEN})
+EXPECTED_CAUSES = frozenset({Cause.ROBOTS, Cause.UNAVAILABLE, Cause.FORBIDDEN, Cause.UNLISTED})
 # The site says that the page is gone or closed to us. On a followed link that is not a failure.
 ABSENT_CAUSES = frozenset({Cause.NOT_FOUND, Cause.DELETED, Cause.LEGAL, Cause.LOGIN, Cause.ROBOTS})
 

@@ -20,8 +20,9 @@ NEW_TOKEN = "create a classic token (scope `repo` for private repositories) and 
 def api_url(base_url: str) -> str:
     """Return the site's GraphQL endpoint. Plain HTTP is refused, except on loopback."""
     parts = urlsplit(base_url)
-    if host_of(base_url) == host_of(GITHUB):
-        return "https://api.github.com/graphql"
+    host = host_of(base_url)
+    if host == host_of(GITHUB) or host.endswith(".ghe.com"):
+        return f"https://api.{host}/graphql"
     if parts.scheme != "https" and not _is_loopback(parts.hostname or ""):
         raise BadArgumentError(
             f"source=api would send the token in the clear to {base_url}; use https://"

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from prcrawl.api.limits import is_internal_error
 from prcrawl.api.schema_fallback import SchemaFallback, variables_in
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
@@ -12,6 +13,8 @@ from prcrawl.pages.document import dig, dig_list, dig_text
 
 PAGE_SIZES = (100, 25, 5)
 MAX_QUERIES = 2000
+# Takes the place of a list's node that an error made null, to tell it from an unexplained null.
+FAILED_NODE = object()
 
 _HEAVY_TYPES = ("MAX_NODE_LIMIT_EXCEEDED", "RESOURCE_LIMITS_EXCEEDED", "TIMEOUT")
 _HEAVY_WORDS = re.compile(r"time-?out|timed ?out|in time\b|resource limits", re.IGNORECASE)
@@ -28,7 +31,7 @@ class Query:
 
 
 class TooHeavyError(Exception):
-    """The query timed out, and a smaller one may succeed."""
+    """The query timed out or broke the server, and a smaller one may succeed."""
 
 
 # Sends a query, waits out any rate limit, and returns the whole JSON body with its `errors`. On
@@ -47,7 +50,21 @@ class ErrorEntry:
     @property
     def gap_cause(self) -> Cause:
         """The cause to record for a part of an item. GitHub calls hidden parts "not found"."""
-        return Cause.FORBIDDEN if self.type in (*_REFUSALS, "NOT_FOUND") else Cause.API
+        if self.type in (*_REFUSALS, "NOT_FOUND"):
+            return Cause.FORBIDDEN
+        return Cause.UNAVAILABLE if self.is_about_huge_commit else Cause.API
+
+    @property
+    def is_internal(self) -> bool:
+        return is_internal_error(self.type, self.message)
+
+    @property
+    def is_about_huge_commit(self) -> bool:
+        """Whether GitHub gave up counting a commit's lines or files."""
+        is_at_count = self.path[-1:] in (("additions",), ("deletions",))
+        return "count for this commit is unavailable" in self.message or (
+            self.type == "SERVICE_UNAVAILABLE" and is_at_count
+        )
 
     @property
     def is_too_heavy(self) -> bool:
@@ -74,11 +91,23 @@ class ApiResponse:
             )
             for error in dig_list(body, "errors")
         ]
-        # Remove each null that an error caused, or it would read as a deleted account or no value.
-        for path in (error.path for error in self.errors if error.path):
-            parent = dig(self.data, *path[:-1])
-            if isinstance(parent, dict) and parent.get(path[-1]) is None:
-                parent.pop(path[-1], None)
+        for error in self.errors:
+            self._mark_null(error.path)
+
+    def _mark_null(self, path: tuple[str | int, ...]) -> None:
+        """Remove the null that an error caused, or it would read as a deleted account or no value.
+
+        It is at `path`, or further up if the schema allows no null there.
+        """
+        for depth, step in enumerate(path):
+            parent = dig(self.data, *path[:depth])
+            if dig(parent, step) is not None:
+                continue
+            if isinstance(parent, dict):
+                parent.pop(step, None)
+            elif isinstance(parent, list) and isinstance(step, int) and 0 <= step < len(parent):
+                parent[step] = FAILED_NODE
+            return
 
     def errors_at(self, *path: str | int) -> list[ErrorEntry]:
         """Return the errors about the value at `path`, its parents or its children."""
@@ -112,15 +141,17 @@ class Client:
     All the clients of a crawl share one `schema`, so a missing field costs only one failed query.
     """
 
-    def __init__(self, send: Send, schema: SchemaFallback) -> None:
+    def __init__(
+        self, send: Send, schema: SchemaFallback, sizes: tuple[int, ...] = PAGE_SIZES
+    ) -> None:
         self._send = send
         self.schema = schema
-        self._sizes = list(PAGE_SIZES)
+        self._sizes = list(sizes)
         self._sent = 0
 
-    def fresh(self) -> "Client":
-        """Return a client for another item, with the full page size and its own query count."""
-        return Client(self._send, self.schema)
+    def fresh(self, sizes: tuple[int, ...] = PAGE_SIZES) -> "Client":
+        """Return a client for another read, with its own page size and query count."""
+        return Client(self._send, self.schema, sizes)
 
     async def query(self, template: str, variables: dict[str, Any]) -> ApiResponse:
         """Run a query from `queries`, with a smaller page size after each time-out."""
@@ -153,7 +184,9 @@ class Client:
                 if self.schema.render(template) != text:
                     continue
                 raise _required_field_error(response.errors[0])
-            if can_shrink and any(error.is_too_heavy for error in response.errors):
+            if can_shrink and any(
+                each.is_too_heavy or each.is_internal for each in response.errors
+            ):
                 raise TooHeavyError
             return response
 

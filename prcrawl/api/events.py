@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from prcrawl.api.queries import EVENT_TYPES
 from prcrawl.items import Event, Issue, Link, Pull, Zone
 from prcrawl.pages.document import dig, dig_count, dig_text, parse, read_links, tidy, utc
 from prcrawl.pages.header_fields import normalize_newlines
@@ -74,7 +75,8 @@ def read_row(node: dict[str, Any], record: Pull | Issue, typename: str = "") -> 
         return _own_commit(node.get("ownCommit") or node.get("commit"), record)
     at = utc(node.get("submittedAt")) or utc(node.get("createdAt"))
     regular = _WORD_START.sub("_", typename.removesuffix("Event")).lower()
-    kind = _IRREGULAR_KINDS.get(typename) or (regular if at and regular else "unknown")
+    is_event = typename in EVENT_TYPES or (at and regular)
+    kind = _IRREGULAR_KINDS.get(typename) or (regular if is_event else "unknown")
     event = Event(
         kind=kind,
         actor=login_at(node, "author" if "author" in node else "actor"),

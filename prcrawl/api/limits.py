@@ -1,4 +1,4 @@
-"""Recognises the API's rate limits, which it may report with any HTTP status, even 200."""
+"""Recognises the API's rate limits and internal errors, which may come with HTTP 200."""
 
 import re
 from collections.abc import Mapping
@@ -35,6 +35,11 @@ def refusal_in(body: bytes) -> dict[str, Any] | None:
         if mentions_limit or error.get("type") in ("RATE_LIMIT", "RATE_LIMITED"):
             return error
     return None
+
+
+def is_internal_error(error_type: object, message: object) -> bool:
+    """Whether an error says that the server itself failed, as a 502 does."""
+    return error_type == "INTERNAL" or str(message).startswith("Something went wrong")
 
 
 def seconds_to_reset(headers: Mapping[str, str], body: bytes, now: float) -> float | None:

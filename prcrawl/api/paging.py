@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from prcrawl.api.client import ApiResponse, Client
+from prcrawl.api.client import FAILED_NODE, ApiResponse, Client, ErrorEntry
 from prcrawl.api.queries import (
     TYPENAMES,
     Connection,
@@ -12,6 +12,7 @@ from prcrawl.api.queries import (
     lookup,
     repository_variables,
 )
+from prcrawl.api.schema_fallback import PROJECT_EVENTS
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Gap
 from prcrawl.pages.document import dig, dig_count, dig_list, dig_text
@@ -36,6 +37,18 @@ _PART_OF_FIELD: dict[str | int, str] = {
     "deletions": "files",
     "changedFilesIfAvailable": "files",
 }
+# The `Gap.part` for a field that the token may not see, wherever it is. These are narrower than
+# `timeline` or `header`, so that the release gate can tell that no backport is behind them.
+_PART_OF_HIDDEN_FIELD: dict[str | int, str] = {
+    "requestedReviewer": "reviewers",
+    "assignee": "assignees",
+    **dict.fromkeys(("headRepository", "mergedBy"), "details"),
+    **dict.fromkeys(
+        ("source", "subject", "canonical", "closer", "parent", "subIssue", "blockingIssue",
+         "blockedIssue"),
+        "reference",
+    ),
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -73,8 +86,10 @@ class Parent:
 class Pager:
     """Reads the connections of the item at `url`, and collects that item's gaps."""
 
-    def __init__(self, client: Client, url: str) -> None:
+    def __init__(self, client: Client, url: str, unfetched: tuple[Connection, ...] = ()) -> None:
         self.client = client
+        # The connections whose first page did not come with the item.
+        self._unfetched = unfetched
         self.url = url
         self.gaps: list[Gap] = []
         # Once a query has failed all its retries, no more are sent, as each would take as long.
@@ -90,7 +105,12 @@ class Pager:
     def add_error_gaps(self, response: ApiResponse, *path: str) -> None:
         for error in response.errors_at(*path):
             field = error.path[len(path)] if len(error.path) > len(path) else ""
-            self.add_gap(_PART_OF_FIELD.get(field, "header"), error.gap_cause)
+            self._add_error_gap(response, error, _PART_OF_FIELD.get(field, "header"))
+
+    def _add_error_gap(self, response: ApiResponse, error: ErrorEntry, part: str) -> None:
+        if error.gap_cause == Cause.FORBIDDEN:
+            part = _hidden_part(response, error.path) or part
+        self.add_gap(part, error.gap_cause)
 
     async def read(
         self, connection: Connection, parent: Parent, parent_node: Node | None
@@ -103,7 +123,7 @@ class Pager:
         cursors: set[str] = set()
         ids: set[str] = set()
         count, part = 0, connection.part
-        if parent_node is None:
+        if parent_node is None or connection in self._unfetched:
             parent_node = await self._next_page(connection, parent, None)
         while parent_node is not None:
             page = parent_node.get(connection.name)
@@ -116,12 +136,11 @@ class Pager:
             for node in dig_list(page, "nodes"):
                 if (node_id := dig_text(node, "id")) in ids:
                     continue
-                count += 1
+                # An error has explained a failed node. Any other null leaves the count short.
+                count += isinstance(node, dict) or node is FAILED_NODE
                 if isinstance(node, dict):
                     nodes.append(node)
                     ids.update([node_id] if node_id else ())
-                else:
-                    self._add_gap_unless_explained(part, Cause.API)
             if not dig(page, "pageInfo", "hasNextPage"):
                 if count != dig_count(page, "totalCount"):
                     self.add_gap(part, Cause.COUNT)
@@ -153,6 +172,16 @@ class Pager:
             self.add_gap(connection.part, error.gap_cause)
             return None
         for entry in response.errors:
-            self.add_gap(connection.part, entry.gap_cause)
+            self._add_error_gap(response, entry, connection.part)
         found = dig(response.data, *parent.path)
         return found if isinstance(found, dict) else {}
+
+
+def _hidden_part(response: ApiResponse, path: tuple[str | int, ...]) -> str | None:
+    """Name the small part that a refusal at `path` hides, or return None if it may hide more."""
+    for depth, step in enumerate(path):
+        if dig(response.data, *path[:depth], "__typename") in PROJECT_EVENTS:
+            return "project"
+        if step in _PART_OF_HIDDEN_FIELD:
+            return _PART_OF_HIDDEN_FIELD[step]
+    return None

@@ -79,6 +79,8 @@ _PULL_EVENTS = _without_details(
     "ReviewRequestRemovedEvent": _REVIEWER,
 }
 
+EVENT_TYPES = frozenset(_SHARED_EVENTS | _PULL_EVENTS)
+
 
 def _events(events: dict[str, str]) -> str:
     return " ".join(
@@ -124,7 +126,7 @@ CLOSED_BY = Connection(
 PULL_TIMELINE = Connection("timeline", "timelineItems", _PULL_ROW)
 ISSUE_TIMELINE = Connection("timeline", "timelineItems", _ISSUE_ROW)
 THREAD_COMMENTS = Connection("thread", "comments", f"{_COMMENT} state pullRequestReview {{ id }}")
-COMMIT_COMMENTS = Connection("comment", "comments", _COMMENT)
+COMMIT_COMMENTS = Connection("commit_comments", "comments", _COMMENT)
 THREADS = Connection(
     "conversations",
     "reviewThreads",
@@ -139,14 +141,22 @@ BRANCHES = Connection(
     "branches", "refs", "name ?compare(headRef: $sha) { status }", 'refPrefix: "refs/heads/"'
 )
 
-_ITEM_FIELDS = {
+_LINE_COUNTS = {name: COMMIT_FIELDS[name] for name in ("additions", "deletions")}
+_COMMIT_HEADER = {name: each for name, each in COMMIT_FIELDS.items() if name not in _LINE_COUNTS}
+_CORE_FIELDS = {
     "PullRequest": f"""{api_selection(PULL_FIELDS)} number bodyHTML updatedAt {LABELS.page()}
-      {ASSIGNEES.page()} {CLOSES.page()} {PULL_TIMELINE.page()} {THREADS.page()}""",
-    "Issue": f"""{api_selection(ISSUE_FIELDS)} number bodyHTML {LABELS.page()}
-      {CLOSED_BY.page()} {ISSUE_TIMELINE.page()}""",
-    "Commit": f"""{api_selection(COMMIT_FIELDS)} oid messageHeadlineHTML messageBodyHTML
+      {ASSIGNEES.page()} {CLOSES.page()}""",
+    "Issue": f"{api_selection(ISSUE_FIELDS)} number bodyHTML {LABELS.page()} {CLOSED_BY.page()}",
+    "Commit": f"""{api_selection(_COMMIT_HEADER)} oid messageHeadlineHTML messageBodyHTML
       {PARENTS.page()}""",
 }
+# The server can fail on these every time for one item, and then gives nothing of that item.
+_FRAGILE_FIELDS = {
+    "PullRequest": f"{PULL_TIMELINE.page()} {THREADS.page()}",
+    "Issue": ISSUE_TIMELINE.page(),
+    "Commit": api_selection(_LINE_COUNTS),
+}
+FRAGILE_CONNECTIONS = (PULL_TIMELINE, THREADS, ISSUE_TIMELINE)
 
 
 def in_repository(fields: str) -> str:
@@ -173,38 +183,35 @@ def lookup(typename: str, suffix: str = "") -> str:
     return f"issueOrPullRequest(number: $number{suffix})"
 
 
-def items(typename: str, count: int) -> str:
+def items(typename: str, count: int, *, core_only: bool = False) -> str:
     """Return the query for a batch of items, which come back as `item0`, `item1` and so on."""
     each = " ".join(
         f"item{index}: {lookup(typename, str(index))} {{ __typename ...Item }}"
         for index in range(count)
     )
     query = in_repository(f"databaseId nameWithOwner defaultBranchRef {{ name }} {each}")
-    return f"{query} fragment Item on {typename} {{ {_ITEM_FIELDS[typename]} }}"
+    fragile = "" if core_only else _FRAGILE_FIELDS[typename]
+    return f"{query} fragment Item on {typename} {{ {_CORE_FIELDS[typename]} {fragile} }}"
 
 
 REPOSITORY = in_repository(
-    """databaseId nameWithOwner url
+    """databaseId nameWithOwner url ?hasPullRequestsEnabled
     all: pullRequests { totalCount } open: pullRequests(states: [OPEN]) { totalCount }"""
 )
 # `totalCount` ignores `itemTypes` here, so one connection gives both the timeline's length and
 # its latest reference.
+_TIMELINE_SUMMARY = """timelineItems(
+  last: 1, itemTypes: [CROSS_REFERENCED_EVENT, REFERENCED_EVENT]
+) {
+  totalCount
+  nodes { ... on CrossReferencedEvent { createdAt } ... on ReferencedEvent { createdAt } }
+}"""
 PULLS = in_repository(
     f"""pullRequests(
       first: $size, after: $after, orderBy: {{field: CREATED_AT, direction: DESC}}
-    ) {{
-      {_PAGING}
-      nodes {{
-        number state createdAt updatedAt
-        timelineItems(last: 1, itemTypes: [CROSS_REFERENCED_EVENT, REFERENCED_EVENT]) {{
-          totalCount
-          nodes {{
-            ... on CrossReferencedEvent {{ createdAt }} ... on ReferencedEvent {{ createdAt }}
-          }}
-        }}
-      }}
-    }}"""
+    ) {{ {_PAGING} nodes {{ number state createdAt updatedAt {_TIMELINE_SUMMARY} }} }}"""
 )
+PULLS_WITHOUT_TIMELINES = PULLS.replace(_TIMELINE_SUMMARY, "")
 BRANCHES_OF_COMMIT = in_repository(
     f"""nameWithOwner url defaultBranchRef {{ name }} {BRANCHES.page()}
     item: {lookup("Commit")} {{ ... on Commit {{ {COMMIT_PULLS.page()} }} }}"""

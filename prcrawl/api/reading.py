@@ -4,12 +4,12 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from prcrawl.api import queries, records
-from prcrawl.api.client import ApiResponse, Client, TooHeavyError
+from prcrawl.api.client import PAGE_SIZES, ApiResponse, Client, TooHeavyError
 from prcrawl.api.paging import Pager
 from prcrawl.api.queries import TYPENAMES, key_variables, repository_variables
 from prcrawl.errors import FetchError
-from prcrawl.items import Cause, Page
-from prcrawl.pages.document import dig_count, dig_text
+from prcrawl.items import Cause, Gap, Page, Pull
+from prcrawl.pages.document import dig, dig_count, dig_text
 from prcrawl.urls import Ref
 
 # A batch of this size costs one rate-limit point. In batches of 50, GitHub cuts timelines short
@@ -19,58 +19,142 @@ BATCH_SIZES = {"pull": 1, "issue": 25, "commit": 100}
 # The item's page, its ref if it is of another kind than requested, or why it was not read.
 ItemResult: TypeAlias = Page | Ref | FetchError
 
+_WARNINGS = {
+    ("project", Cause.FORBIDDEN): (
+        "The token may not read project events, so they have no actor or time. A classic token "
+        "with the scope read:project can read them."
+    ),
+    ("reviewers", Cause.FORBIDDEN): (
+        "The token may not read teams, so team reviewers are left out. A classic token with the "
+        "scope read:org can read them."
+    ),
+    ("timeline", Cause.UNLISTED): (
+        "GitHub counts timeline events that it does not list for this token, such as those of "
+        "projects. Such records are marked as incomplete."
+    ),
+}
+
 
 async def read_refs(client: Client, refs: list[Ref], origin: str) -> list[ItemResult]:
     """Read items of one kind and repository, and return a result for each, in order."""
-    first = refs[0]
-    if len(refs) > BATCH_SIZES[first.kind]:
-        return await _read_halves(client, refs, origin)
-    template = queries.items(TYPENAMES[first.kind], len(refs))
-    variables = repository_variables(first.repo)
-    for index, ref in enumerate(refs):
-        variables |= key_variables(ref, str(index))
-    is_alone = len(refs) == 1
-    try:
-        if is_alone:
-            response = await client.query(template, variables)
-        else:
-            response = await client.query_at_current_size(template, variables, can_shrink=True)
-        response.require("repository", if_null=f"There is no repository {first.repo}")
-    except TooHeavyError:
-        return await _read_halves(client, refs, origin)
-    except FetchError as error:
-        return [error for _ in refs]
-
     results = []
-    for index, ref in enumerate(refs):
-        item_client = client if is_alone else client.fresh()
-        result = await _read_item(item_client, response, f"item{index}", ref, origin)
-        # GitHub may cut a timeline short in a batch, so read such an item again by itself.
-        if not is_alone and _may_be_cut_short(result):
-            (again,) = await read_refs(client.fresh(), [ref], origin)
-            result = result if isinstance(again, FetchError) else again
+    for ref, result in zip(refs, await _read_batch(client, refs, origin), strict=True):
+        if isinstance(result, Page) and _is_miscounted(result):
+            result = await _read_again(client, ref, origin, result)
+        for gap in result.record.gaps if isinstance(result, Page) else ():
+            if warning := _WARNINGS.get((gap.part, gap.cause)):
+                client.schema.warn_once(warning)
         results.append(result)
     return results
 
 
+async def _read_batch(client: Client, refs: list[Ref], origin: str) -> list[ItemResult]:
+    if len(refs) > BATCH_SIZES[refs[0].kind]:
+        return await _read_halves(client, refs, origin)
+    is_alone = len(refs) == 1
+    try:
+        response = await _query(client, refs)
+    except TooHeavyError:
+        return await _read_halves(client, refs, origin)
+    except FetchError as error:
+        return [error for _ in refs]
+    aliases = [f"item{index}" for index in range(len(refs))]
+    broken = [alias for alias in aliases if _broke_the_server(response, alias)]
+    if not is_alone and broken == aliases:
+        return await _read_halves(client, refs, origin)
+    return [
+        await _read_in_parts(client.fresh(), ref, origin)
+        if alias in broken
+        else await _read_item(client if is_alone else client.fresh(), response, alias, ref, origin)
+        for alias, ref in zip(aliases, refs, strict=True)
+    ]
+
+
+async def _query(client: Client, refs: list[Ref], *, core_only: bool = False) -> ApiResponse:
+    template = queries.items(TYPENAMES[refs[0].kind], len(refs), core_only=core_only)
+    variables = repository_variables(refs[0].repo)
+    for index, ref in enumerate(refs):
+        variables |= key_variables(ref, str(index))
+    if len(refs) == 1:
+        return await client.query(template, variables)
+    return await client.query_at_current_size(template, variables, can_shrink=True)
+
+
+def _broke_the_server(response: ApiResponse, alias: str) -> bool:
+    """Whether the item is missing for an error that a query for less of it may avoid."""
+    return dig(response.data, "repository", alias) is None and any(
+        error.is_internal or error.is_about_huge_commit
+        for error in response.errors_at("repository", alias)
+    )
+
+
+async def _read_in_parts(client: Client, ref: Ref, origin: str) -> ItemResult:
+    """Read an item without its line counts, and with a query of its own for its timeline."""
+    try:
+        response = await _query(client, [ref], core_only=True)
+    except FetchError as error:
+        return error
+    return await _read_item(client, response, "item0", ref, origin, queries.FRAGILE_CONNECTIONS)
+
+
 async def _read_halves(client: Client, refs: list[Ref], origin: str) -> list[ItemResult]:
     middle = len(refs) // 2
-    earlier = await read_refs(client.fresh(), refs[:middle], origin)
-    return earlier + await read_refs(client.fresh(), refs[middle:], origin)
+    earlier = await _read_batch(client.fresh(), refs[:middle], origin)
+    return earlier + await _read_batch(client.fresh(), refs[middle:], origin)
 
 
-def _may_be_cut_short(result: ItemResult) -> bool:
-    return isinstance(result, Page) and any(gap.cause == Cause.COUNT for gap in result.record.gaps)
+def _is_miscounted(page: Page) -> bool:
+    return any(gap.cause == Cause.COUNT for gap in page.record.gaps)
+
+
+async def _read_again(client: Client, ref: Ref, origin: str, page: Page) -> Page:
+    """Read an item alone, to tell a response that was cut short from a total that is never met.
+
+    GitHub cuts lists short without an error, but it also counts events that it lists for no query
+    with this token. Only that gives the same result twice, in pages of different sizes.
+    """
+    for sizes in (PAGE_SIZES[1:], PAGE_SIZES):
+        (again,) = await _read_batch(client.fresh(sizes), [ref], origin)
+        if not isinstance(again, Page):
+            break
+        if not _is_miscounted(again):
+            return again
+        if (again.record, again.events) == (page.record, page.events):
+            if not _is_plainly_cut(again):
+                again.record.gaps = list(map(_as_unlisted, again.record.gaps))
+            return again
+        page = again
+    return page
+
+
+def _is_plainly_cut(page: Page) -> bool:
+    """Whether a short timeline lacks what every token may see: the merge, or all its events."""
+    pull = page.record
+    if not isinstance(pull, Pull) or Gap("timeline", Cause.COUNT, pull.url) not in pull.gaps:
+        return False
+    kinds = {event.kind for event in page.events}
+    return (
+        "merged" not in kinds if pull.state == "merged" else bool(pull.commits_count and not kinds)
+    )
+
+
+def _as_unlisted(gap: Gap) -> Gap:
+    return replace(gap, cause=Cause.UNLISTED) if gap.cause == Cause.COUNT else gap
 
 
 async def _read_item(
-    client: Client, response: ApiResponse, alias: str, ref: Ref, origin: str
+    client: Client,
+    response: ApiResponse,
+    alias: str,
+    ref: Ref,
+    origin: str,
+    unfetched: tuple[queries.Connection, ...] = (),
 ) -> ItemResult:
     try:
+        repository = response.require("repository", if_null=f"There is no repository {ref.repo}")
         item = response.require("repository", alias, if_null=f"There is no {ref.id}")
     except FetchError as error:
         return error
-    repository = response.require("repository")
     ref = replace(ref, repo=dig_text(repository, "nameWithOwner") or ref.repo)
     typename = dig_text(item, "__typename")
     if typename is None:
@@ -83,7 +167,7 @@ async def _read_item(
         return replace(ref, kind="issue" if typename == "Issue" else "pull")
     if ref.sha:
         ref = replace(ref, sha=dig_text(item, "oid") or ref.sha)
-    pager = Pager(client, origin + ref.path)
+    pager = Pager(client, origin + ref.path, unfetched)
     pager.add_error_gaps(response, "repository", alias)
     if ref.kind == "pull":
         for entry in response.errors_at("repository", "defaultBranchRef"):

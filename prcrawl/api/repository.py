@@ -1,15 +1,17 @@
 """Reads what concerns a whole repository: its name, its list of pull requests, its branches."""
 
 import re
+from dataclasses import replace
 from typing import Any, Literal
 
-from prcrawl.api.client import Client
+from prcrawl.api.client import PAGE_SIZES, Client
 from prcrawl.api.paging import Pager, Parent
 from prcrawl.api.queries import (
     BRANCHES,
     BRANCHES_OF_COMMIT,
     COMMIT_PULLS,
     PULLS,
+    PULLS_WITHOUT_TIMELINES,
     REPOSITORY,
     key_variables,
     repository_variables,
@@ -32,6 +34,8 @@ async def read_repository(client: Client, name: str) -> Repository:
     """Read a repository's current name, its site's address and its counts of pull requests."""
     response = await client.query(REPOSITORY, repository_variables(name))
     found = response.require("repository", if_null=f"There is no repository {name}")
+    if found.get("hasPullRequestsEnabled") is False:
+        raise FetchError(Cause.UNAVAILABLE, "its owner has switched pull requests off")
     true_name = dig_text(found, "nameWithOwner")
     origin = _origin_in(found)
     total, open_count = (dig_count(found, key, "totalCount") for key in ("all", "open"))
@@ -51,7 +55,11 @@ def _origin_in(repository: dict[str, Any]) -> str | None:
 
 async def list_pulls(client: Client, repo: str, cursor: str | None) -> PullList:
     """Read one page of the list of pull requests, newest first."""
-    response = await client.query(PULLS, {**repository_variables(repo), "after": cursor})
+    variables = {**repository_variables(repo), "after": cursor}
+    response = await client.query(PULLS, variables)
+    if any(error.is_internal for error in response.errors):
+        # One timeline can break every query that touches it. The page is at its smallest by now.
+        response = await client.query(PULLS_WITHOUT_TIMELINES, variables)
     response.require("repository", if_null=f"There is no repository {repo}")
     page = response.require("repository", "pullRequests")
     read = [_row(node) for node in dig_list(page, "nodes")]
@@ -82,9 +90,21 @@ async def read_branches(client: Client, commit_id: str) -> Branches:
 
     The API has no list of a commit's branches, so every branch is compared with the commit.
     """
+    first = Pager(client, commit_id)
+    found = await _compare_branches(first, commit_id)
+    if {gap.cause for gap in first.gaps} != {Cause.COUNT}:
+        return replace(found, readable=found.readable and not first.gaps)
+    # A list that is as short on a second read was not cut. It counts what the token cannot see.
+    second = Pager(client.fresh(PAGE_SIZES[1:]), commit_id)
+    again = await _compare_branches(second, commit_id)
+    is_whole = not second.gaps or (again, second.gaps) == (found, first.gaps)
+    return replace(again, readable=again.readable and is_whole)
+
+
+async def _compare_branches(pager: Pager, commit_id: str) -> Branches:
     repo, _, sha = commit_id.partition("@")
-    ref, pager = Ref("commit", repo, sha=sha), Pager(client, commit_id)
-    response = await client.query(
+    ref = Ref("commit", repo, sha=sha)
+    response = await pager.client.query(
         BRANCHES_OF_COMMIT, repository_variables(repo) | key_variables(ref)
     )
     repository = response.require("repository", if_null=f"There is no repository {repo}")
@@ -106,5 +126,5 @@ async def read_branches(client: Client, commit_id: str) -> Branches:
         names=names,
         default=default if default in names else None,
         pulls=[pull.id for pull in merged if pull and same_repo(pull.repo, true_name)],
-        readable=all(statuses) and all(statuses.values()) and not (pager.gaps or response.errors),
+        readable=all(statuses) and all(statuses.values()) and not response.errors,
     )

@@ -5,6 +5,7 @@ here. A `?` marks a field that may be left out. On a fragment, it means that the
 its direct fields may be left out.
 """
 
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from functools import lru_cache
 from typing import Any
 
 from prcrawl.pages.document import dig_text
+
+logger = logging.getLogger(__name__)
 
 _TOKEN = re.compile(
     r"[{}]|(?P<optional>\?)?(?P<head>(?:\.\.\.|fragment \w+) on (?P<type>\w+)"
@@ -41,12 +44,13 @@ _SCHEMA_ERRORS = [
         r"Unknown argument .\w+. on field .(?P<type>\w+)\.(?P<field>\w+)",
     )
 ]
-# A query that names these is refused whole if the token lacks `read:org` or `read:project`.
-_SCOPED_TYPES = (
-    "Team", "AddedToProjectEvent", "AddedToProjectV2Event", "ConvertedFromDraftEvent",
+PROJECT_EVENTS = (
+    "AddedToProjectEvent", "AddedToProjectV2Event", "ConvertedFromDraftEvent",
     "ConvertedNoteToIssueEvent", "MovedColumnsInProjectEvent", "ProjectV2ItemStatusChangedEvent",
     "RemovedFromProjectEvent", "RemovedFromProjectV2Event",
 )  # fmt: skip
+# A query that selects a field of these types is refused whole if the token lacks their scope.
+_TYPES_OF_SCOPE = {"read:org": ("Team",), "read:project": PROJECT_EVENTS}
 
 # A type's name and a field's name. An empty field means the whole type, and an empty type means
 # that field on any type.
@@ -67,6 +71,7 @@ class SchemaFallback:
 
     def __init__(self) -> None:
         self._missing: frozenset[SchemaPart] = frozenset()
+        self._warnings: set[str] = set()
 
     def render(self, template: str) -> str:
         """Turn a template into GraphQL, without the optional parts known to be missing."""
@@ -84,6 +89,12 @@ class SchemaFallback:
     def lacks_part_of(self, typename: str) -> bool:
         return any(owner == typename for owner, _ in self._missing)
 
+    def warn_once(self, message: str) -> None:
+        """Log what the server keeps from this crawl, the first time that it matters."""
+        if message not in self._warnings:
+            self._warnings.add(message)
+            logger.warning(message)
+
 
 def variables_in(text: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"\$(\w+)", text)))
@@ -91,7 +102,11 @@ def variables_in(text: str) -> list[str]:
 
 def _missing_parts(error: Any) -> Iterator[SchemaPart]:
     if dig_text(error, "type") == "INSUFFICIENT_SCOPES" and not error.get("path"):
-        yield from ((typename, "") for typename in _SCOPED_TYPES)
+        # The rest of the message lists the scopes that the token has.
+        required = (dig_text(error, "message") or "").partition("but your token")[0]
+        for scope, typenames in _TYPES_OF_SCOPE.items():
+            if scope in required:
+                yield from ((typename, "") for typename in typenames)
     for pattern in _SCHEMA_ERRORS:
         if match := pattern.search(dig_text(error, "message") or ""):
             named = match.groupdict()

@@ -5,11 +5,17 @@ from collections import defaultdict
 from prcrawl.api import queries
 from prcrawl.api.events import Row, read_row
 from prcrawl.api.paging import Node, Pager, Parent
+from prcrawl.api.schema_fallback import PROJECT_EVENTS
 from prcrawl.items import Cause, Issue, Pull
 from prcrawl.pages.document import dig, dig_text, embedded_damage
 
 _THREAD = "PullRequestReviewThread"
 _COMMIT_THREAD = "PullRequestCommitCommentThread"
+# The events from which relations and backport requests are read.
+_ESSENTIAL_EVENTS = (
+    "CrossReferencedEvent", "ReferencedEvent", "LabeledEvent", "UnlabeledEvent", "MergedEvent",
+    "ClosedEvent", "MilestonedEvent", "DemilestonedEvent",
+)  # fmt: skip
 
 
 async def read_issue_rows(pager: Pager, parent: Parent, item: Node, issue: Issue) -> list[Row]:
@@ -43,14 +49,23 @@ def _rows(pager: Pager, nodes: list[Node], record: Pull | Issue, typename: str =
     for node in nodes:
         if row := read_row(node, record, typename):
             rows.append(row)
-            node_type = typename or dig_text(node, "__typename")
-            if not node_type:
-                pager.add_gap("row", Cause.API)
-            elif node_type.endswith("Event") and pager.client.schema.lacks_part_of(node_type):
-                pager.add_gap("row", Cause.UNAVAILABLE)
-            if damage := embedded_damage([("timeline", dig_text(node, "bodyHTML") or "")]):
-                pager.add_gap("comment", damage)
+            _add_row_gaps(pager, node, typename or dig_text(node, "__typename"))
     return rows
+
+
+def _add_row_gaps(pager: Pager, node: Node, typename: str | None) -> None:
+    if not typename:
+        pager.add_gap("row", Cause.API)
+    elif typename.endswith("Event") and pager.client.schema.lacks_part_of(typename):
+        if typename in PROJECT_EVENTS:
+            pager.add_gap("project", Cause.FORBIDDEN)
+        else:
+            pager.add_gap("row" if typename in _ESSENTIAL_EVENTS else "details", Cause.UNAVAILABLE)
+    reviewer = node.get("requestedReviewer")
+    if dig(reviewer, "__typename") == "Team" and not dig(reviewer, "combinedSlug"):
+        pager.add_gap("reviewers", Cause.FORBIDDEN)
+    if damage := embedded_damage([("timeline", dig_text(node, "bodyHTML") or "")]):
+        pager.add_gap("comment", damage)
 
 
 def _without_final_close(rows: list[Row]) -> list[Row]:

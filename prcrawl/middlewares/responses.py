@@ -1,5 +1,7 @@
 """Classifies responses and download errors."""
 
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 from time import time
 from urllib.parse import urljoin
 
@@ -7,10 +9,9 @@ from scrapy import exceptions
 from scrapy.http import Response
 from w3lib.url import safe_url_string
 
-from prcrawl.api.limits import refusal_in, seconds_to_reset
+from prcrawl.api.limits import errors_of, is_internal_error, refusal_in, seconds_to_reset
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
-from prcrawl.middlewares.throttle import seconds_until
 from prcrawl.pages.refusals import (
     is_cut_off,
     is_login,
@@ -46,12 +47,27 @@ def is_refusal(response: Response) -> bool:
 
 
 def asked_wait(response: Response) -> float | None:
-    """How long the site says to wait, by Retry-After or by the API's spent points."""
-    names = ("retry-after", "x-ratelimit-remaining", "x-ratelimit-reset")
+    """How long the site says to wait, by Retry-After or by the API's spent points.
+
+    A time is compared with the response's own Date, since the local clock may be wrong.
+    """
+    names = ("date", "retry-after", "x-ratelimit-remaining", "x-ratelimit-reset")
     headers = {name: (response.headers.get(name) or b"").decode("latin-1") for name in names}
-    if (seconds := seconds_until(headers["retry-after"])) is not None:
-        return seconds
-    return seconds_to_reset(headers, response.body, time()) if _is_json(response) else None
+    now = _timestamp(headers["date"]) or time()
+    retry_after = headers["retry-after"].strip()
+    if retry_after.isdecimal():
+        return float(retry_after)
+    if (until := _timestamp(retry_after)) is not None:
+        return max(0.0, until - now)
+    return seconds_to_reset(headers, response.body, now) if _is_json(response) else None
+
+
+def _timestamp(http_date: str) -> float | None:
+    try:
+        moment = parsedate_to_datetime(http_date)
+    except (ValueError, OverflowError):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _is_json(response: Response) -> bool:
@@ -60,10 +76,15 @@ def _is_json(response: Response) -> bool:
 
 
 def is_broken(response: Response) -> bool:
-    """Whether a response with status 200 is cut off, or is the site's error page."""
+    """Whether a response with status 200 is cut off, or reports an error of the server."""
+    if response.status != 200:
+        return False
     if _is_json(response):
-        return response.status == 200 and not response.body.rstrip().endswith(b"}")
-    return response.status == 200 and (is_server_error(response.body) or is_cut_off(response.body))
+        return not response.body.rstrip().endswith(b"}") or any(
+            is_internal_error(error.get("type"), error.get("message"))
+            for error in errors_of(response.body)
+        )
+    return is_server_error(response.body) or is_cut_off(response.body)
 
 
 def html_of(response: Response) -> bytes:

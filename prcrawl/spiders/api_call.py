@@ -86,11 +86,14 @@ class ApiCall:
         if self._spider.api_url.startswith("http://"):
             # Plain HTTP is allowed only on loopback, and a proxy would see the token.
             meta["proxy"] = None
+        if query.can_shrink:
+            # The smaller query takes the place of a retry.
+            meta["max_retry_times"] = 0
         return {
             "method": "POST",
             "body": msgspec.json.encode({"query": query.text, "variables": query.variables}),
             "headers": {"Content-Type": "application/json", "Accept": "application/json"},
-            "meta": meta | {"dont_retry": query.can_shrink},
+            "meta": meta,
         }
 
 

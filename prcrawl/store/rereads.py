@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from operator import attrgetter
 
 from prcrawl.items import Cause, Event, Page
 
@@ -18,6 +19,7 @@ def merge_reads(new: Page, old: Page) -> Page:
     _restore_hidden_comments(new, old)
     if new.record.source == "api":
         new.meta = old.meta
+        _restore_unlisted_events(new, old)
     elif any(gap.part == "timeline" and gap.cause == Cause.UNAVAILABLE for gap in new.record.gaps):
         # The page of a long issue shows only its first events. The API may have given the rest.
         last = max((event.at or "" for event in new.events), default="")
@@ -25,6 +27,22 @@ def merge_reads(new: Page, old: Page) -> Page:
     for position, event in enumerate(new.events):
         event.position = position
     return new
+
+
+def _restore_unlisted_events(new: Page, old: Page) -> None:
+    """Put back the events that the API still counts and no longer lists, as for a new token."""
+    is_short = any(g.part == "timeline" and g.cause == Cause.UNLISTED for g in new.record.gaps)
+    # A lower total means that events were deleted, and the sources differ in their anchors.
+    is_comparable = old.record.source == "api" and (new.timeline_count or 0) >= (
+        old.timeline_count or 0
+    )
+    if not (is_short and is_comparable and len(new.events) < len(old.events)):
+        return
+    key = attrgetter("kind", "anchor", "target", "at")
+    listed = set(map(key, new.events))
+    for position, event in enumerate(old.events):
+        if event.at and not event.thread and key(event) not in listed:
+            new.events.insert(position, replace(event))
 
 
 def _is_worse(new: Page, old: Page) -> bool:

@@ -55,6 +55,8 @@ def replayed(name, **headers):
     [
         ("https://github.com", "https://api.github.com/graphql"),
         ("https://git.example.com", "https://git.example.com/api/graphql"),
+        ("https://Octo.ghe.com", "https://api.octo.ghe.com/graphql"),
+        ("https://notghe.com", "https://notghe.com/api/graphql"),
         ("http://localhost:8000", "http://localhost:8000/api/graphql"),
     ],
 )
@@ -115,6 +117,16 @@ def test_spent_points_mean_waiting_for_the_reset(name):
     response = Response("http://localhost", body=replayed(name).body, headers=headers)
     assert is_refusal(response)
     assert asked_wait(response) == pytest.approx(3000, abs=300)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{"x-ratelimit-reset": "4102444801"}, {"Retry-After": "Fri, 01 Jan 2100 00:00:02 GMT"}],
+)
+def test_a_wait_is_reckoned_by_the_servers_clock(headers):
+    headers = headers | {"Date": "Fri, 01 Jan 2100 00:00:00 GMT"}
+    body = b'{"errors": [{"type": "RATE_LIMIT"}]}'
+    assert asked_wait(Response("http://localhost", body=body, headers=headers)) == 2
 
 
 def test_a_text_that_quotes_a_refusal_is_none():

@@ -335,12 +335,64 @@ def test_every_level_is_paged():
     assert (page.record.labels, gaps(page)) == (["a", "b"], [])
 
 
+FAILED_ROW = {"path": ["repository", "item", "timelineItems", "nodes", 0, "id"]}
+
+
+@pytest.mark.parametrize("nodes", [[], [None]])
+def test_a_later_page_that_is_short_twice_is_unlisted(nodes):
+    start = first(item(timelineItems=page_of([comment(1)], 2, "t")))
+    page = read(*[start, further(timelineItems=page_of(nodes, 2))] * 2)
+    assert (len(page.events), gaps(page)) == (1, [("timeline", "unlisted")])
+
+
+def shown(count, **more):
+    return first(item(timelineItems=page_of([comment(n + 1) for n in range(count)], 5), **more))
+
+
+@pytest.mark.parametrize(
+    ("responses", "events", "expected"),
+    [
+        ([shown(2), shown(5)], 5, []),
+        ([shown(2), shown(4), shown(4)], 4, [("timeline", "unlisted")]),
+        ([shown(2), shown(1), shown(3)], 3, [("timeline", "count")]),
+        ([shown(2), FetchError("http", "HTTP 404")], 2, [("timeline", "count")]),
+        ([shown(2, state="MERGED")] * 2, 2, [("timeline", "count")]),
+        ([shown(0, commits={"totalCount": 1})] * 2, 0, [("timeline", "count")]),
+    ],
+)
+def test_a_cut_is_told_from_a_total_that_is_never_met(responses, events, expected):
+    page = read(*responses)
+    assert (len(page.events), gaps(page)) == (events, expected)
+
+
+@pytest.mark.parametrize(
+    ("node", "path", "part"),
+    [
+        (event("ReviewRequestedEvent", requestedReviewer=None), ["requestedReviewer"], "reviewers"),
+        (None, ["source"], "reference"),
+        (event("AddedToProjectV2Event") | {"actor": None}, ["actor"], "project"),
+        (None, ["commitRepository"], "timeline"),
+    ],
+)
+def test_a_hidden_field_is_a_gap_in_its_own_part_on_any_page(node, path, part):
+    def errors(alias):
+        where = ["repository", alias, "timelineItems", "nodes", 0, *path]
+        return [{"type": "FORBIDDEN", "message": "Resource not accessible", "path": where}]
+
+    rows = page_of([node])
+    early = read(first(item(timelineItems=copy.deepcopy(rows)), errors=errors("item0")))
+    late = read(
+        first(item(timelineItems=page_of([], 1, "t"))),
+        further(timelineItems=copy.deepcopy(rows)) | {"errors": errors("item")},
+    )
+    assert gaps(early) == gaps(late) == [(part, "forbidden")]
+
+
 @pytest.mark.parametrize(
     ("response", "cause"),
     [
-        (further(timelineItems=page_of([], 2)), "count"),
         (further(timelineItems=page_of([], 2, "t")), "loop"),
-        (further(timelineItems=page_of([None], 2)), "api"),
+        (further(timelineItems=page_of([None], 2)) | {"errors": [FAILED_ROW]}, "api"),
         ({"data": None}, "api"),
         (FetchError("not_found", "HTTP 404"), "http"),
     ],
@@ -388,12 +440,12 @@ def test_a_batch_is_halved_and_a_cut_issue_is_read_alone():
         reading(*refs),
         TooHeavyError(),
         first(item("Issue"), item("Issue", timelineItems=page_of([], 1))),
-        first(item("Issue", timelineItems=page_of([comment(1)]))),
         first({"__typename": "PullRequest"}, None),
+        first(item("Issue", timelineItems=page_of([comment(1)]))),
     )
     assert [(len(page.events), gaps(page)) for page in outcomes[:2]] == [(0, []), (1, [])]
     assert (outcomes[2], outcomes[3].cause) == (Ref("pull", "o/r", 3), "not_found")
-    assert sent[-1].variables["number1"] == 0
+    assert sent[-2].variables["number1"] == 0
 
 
 def refusal(text, schema):
@@ -423,10 +475,11 @@ def test_an_essential_field_is_named():
     assert "timelineItems" in failure.detail
 
 
-def test_a_token_without_scopes_loses_only_teams_and_projects():
+def test_a_token_without_scopes_loses_only_what_they_cover():
     error = {"type": "INSUFFICIENT_SCOPES", "message": "The 'id' field requires read:project"}
     (page,), sent = run(reading(PULL), {"errors": [error]}, first(item()))
     assert "Project" not in sent[1].text
+    assert "on Team" in sent[1].text
     assert gaps(page) == []
 
 
@@ -460,6 +513,17 @@ def test_repository_list_and_branches():
     held, _ = run(READ_BRANCHES, {"data": {"repository": BRANCHES}})
     assert (held.names, held.default, held.pulls) == (["main", "1.x"], "main", ["o/r#1"])
     assert held.readable
+
+
+def test_branches_are_read_again_if_a_list_is_short():
+    def short(count):
+        refs = page_of(BRANCHES["refs"]["nodes"][:count], 4)
+        return {"data": {"repository": BRANCHES | {"refs": refs}}}
+
+    assert run(READ_BRANCHES, short(3), short(3))[0].readable
+    assert not run(READ_BRANCHES, short(3), short(1))[0].readable
+    held, _ = run(READ_BRANCHES, short(1), {"data": {"repository": BRANCHES}})
+    assert (held.names, held.readable) == (["main", "1.x"], True)
 
 
 def _places(data):

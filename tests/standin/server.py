@@ -13,6 +13,9 @@ from .robots import ROBOTS
 from .routes import route
 
 TOKEN = "ghp_" + "standin0" * 4
+# The scopes that a kind of token has. The token of GitHub Actions (`ghs_`) has none to check.
+ALL_SCOPES = ("read:org", "read:project", "repo")
+GH_CLI_SCOPES = ("gist", "read:org", "repo")
 
 
 class StandIn:
@@ -23,6 +26,8 @@ class StandIn:
 
     The API takes `token` alone. Its schema `lacks` the given `Type.field`s and `Type`s, as an older
     server's does. With `cuts_batches`, a query for several timelines gets them short, and no error.
+    A classic token has the given `scopes`, and one that starts with `gho_` has those of `gh auth
+    token`. One that starts with `ghs_` is that of Actions: it sees no team and no project event.
     """
 
     def __init__(
@@ -39,6 +44,7 @@ class StandIn:
         intercept=None,
         tls=None,
         token=TOKEN,
+        scopes=None,
         lacks=(),
         cuts_batches=False,
     ):
@@ -56,6 +62,7 @@ class StandIn:
         self.intercept = intercept
         self.tls = tls  # an ssl.SSLContext, to serve HTTPS
         self.token = token
+        self.scopes = scopes
         self.lacks = lacks
         self.cuts_batches = cuts_batches
         self.requests = []  # appending to a list and copying it are atomic
@@ -63,6 +70,14 @@ class StandIn:
     @property
     def url(self):
         return f"{'https' if self.tls else 'http'}://127.0.0.1:{self.port}"
+
+    @property
+    def granted_scopes(self):
+        return self.scopes or (GH_CLI_SCOPES if self.token.startswith("gho_") else ALL_SCOPES)
+
+    @property
+    def has_actions_token(self):
+        return self.token.startswith("ghs_")
 
     @property
     def points(self):
@@ -153,8 +168,9 @@ class _Handler(BaseHTTPRequestHandler):
     def send(self, reply):
         body = reply.body.encode() if isinstance(reply.body, str) else reply.body
         headers = {"Content-Type": "text/html; charset=utf-8", "Content-Length": len(body)}
+        headers["Date"] = self.date_time_string()
         headers |= {name.title(): value for name, value in reply.headers.items()}
-        self.send_response(reply.status)
+        self.send_response_only(reply.status)
         for name, value in headers.items():
             self.send_header(name, str(value))
         self.end_headers()

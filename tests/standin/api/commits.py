@@ -4,6 +4,7 @@ from ..fakes import EPOCH
 from ..markup import text
 from . import repositories
 from .connections import encode
+from .errors import ApiError
 from .people import as_user
 
 
@@ -41,11 +42,17 @@ def commit(view, sha, name=None, pushed=None):
         "authors": [author],
         "committer": author,
         "parents": lambda **_: [commit(view, one, name) for one in known.get("parents", ())],
-        "additions": sum(added for added, _ in files),
-        "deletions": sum(deleted for _, deleted in files),
+        "additions": lambda: _count(known, "additions", sum(added for added, _ in files)),
+        "deletions": lambda: _count(known, "deletions", sum(deleted for _, deleted in files)),
         "changedFiles": len(files),
-        "changedFilesIfAvailable": len(files),
+        "changedFilesIfAvailable": None if known.get("is_huge") else len(files),
         "associatedPullRequests": lambda **given: repositories.listed(
             view, filter(None, map(view.repo.items.get, pulls)), **given
         ),
     }
+
+
+def _count(known, name, value):
+    if known.get("is_huge"):
+        raise ApiError("SERVICE_UNAVAILABLE", f"The {name} count for this commit is unavailable.")
+    return value

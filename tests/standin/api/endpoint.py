@@ -24,6 +24,7 @@ from .connections import connection
 from .cost import cost_of
 from .root import root
 from .schema import github_schema
+from .scopes import scope_errors
 
 HOURLY_POINTS = 5000
 _one_at_a_time = threading.Lock()  # or each of the first requests would build the schema
@@ -57,17 +58,18 @@ def _quota(site):
 
 
 @lru_cache(maxsize=256)
-def _checked(schema, query):
+def _checked(schema, query, scopes):
     try:
         document = parse(query)
     except GraphQLError as error:
         return None, [errors.invalid(error)]
-    return document, [errors.invalid(error) for error in validate(schema, document)]
+    problems = [errors.invalid(error) for error in validate(schema, document)]
+    return document, problems or scope_errors(schema, document, scopes)
 
 
 def _run(site, request, query, variables, name):
     schema = github_schema(frozenset(site.lacks)) if site.lacks else github_schema()
-    document, problems = _checked(schema, query)
+    document, problems = _checked(schema, query, tuple(site.granted_scopes))
     if problems:
         return {"errors": problems}
     if not (operation := get_operation_ast(document, name)):
@@ -90,6 +92,8 @@ def _run(site, request, query, variables, name):
         field_resolver=_resolve,
         type_resolver=lambda node, info, abstract: node["__typename"],
     )
+    if any(isinstance(each.original_error, errors.InternalError) for each in result.errors or ()):
+        return errors.INTERNAL
     body = {} if result.data is None else {"data": result.data}
     return body | ({"errors": list(map(errors.failed, result.errors))} if result.errors else {})
 

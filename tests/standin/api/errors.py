@@ -46,6 +46,20 @@ class ApiError(Exception):
         self.kind = kind
 
 
+class InternalError(Exception):
+    """The server fails on a field, and replies with `INTERNAL` to the whole query."""
+
+
+INTERNAL = {
+    "errors": [
+        {
+            "message": "Something went wrong while executing your query on 2026-01-01T00:00:00Z. "
+            "Please include `0000:0000:0000:0000:00000000` when reporting this issue."
+        }
+    ]
+}
+
+
 def not_found(what):
     return ApiError("NOT_FOUND", f"Could not resolve to {what}.")
 

@@ -32,6 +32,7 @@ def named(view, full_name):
 def repository(view):
     repo = view.repo
     return named(view, repo.name) | {
+        "hasPullRequestsEnabled": getattr(repo, "pulls_enabled", True),
         "hasIssuesEnabled": repo.issues_enabled,
         "pullRequest": lambda number: _item(view, number, {"pull"}, "a PullRequest"),
         "issue": lambda number: _item(view, number, {"issue"}, "an Issue"),

@@ -6,7 +6,9 @@ from .. import facts
 from ..fakes import fake_id
 from . import commits, items, repositories, reviews
 from .connections import connection, global_id
+from .errors import ApiError, InternalError
 from .people import actor, written
+from .scopes import is_project_event
 
 MAX_COMMITS = 250
 _IRREGULAR_TYPES = {
@@ -19,6 +21,8 @@ _IRREGULAR_TYPES = {
 
 
 def timeline_items(view, info, itemTypes=None, since=None, skip=0, **paging):
+    if view.item.get("breaks_api"):
+        raise InternalError
     union = "PullRequestTimelineItems" if view.item["type"] == "pull" else "IssueTimelineItems"
     members = {member.name for member in info.schema.type_map[union].types}
     events = [event for event in _events(view) if _type(event) in members]
@@ -27,6 +31,7 @@ def timeline_items(view, info, itemTypes=None, since=None, skip=0, **paging):
         for event in events
         if (not itemTypes or _item_type(event) in itemTypes)
         and (not since or facts.time_of(event) >= since)
+        and not (view.site.has_actions_token and is_project_event(_type(event)))
     ][skip or 0 :]
     if view.site.cuts_batches and info.context.timelines > 1:
         chosen = chosen[: len(chosen) // 2]
@@ -81,6 +86,12 @@ def _node(view, event):
         "resourcePath": f"{view.path}#event-{key}",
         **_details(view, event),
     }
+
+
+def _team(view, team):
+    if view.site.has_actions_token:
+        raise ApiError("FORBIDDEN", "Resource not accessible by integration")
+    return {"__typename": "Team", "combinedSlug": f"{view.repo.owner}/{team['slug']}"}
 
 
 def _details(view, event):
@@ -140,6 +151,8 @@ def _details(view, event):
         case "assigned" | "unassigned":
             return {"assignee": actor(event.get("assignee"))}
         case "review_requested" | "review_request_removed":
+            if team := event.get("requested_team"):
+                return {"requestedReviewer": lambda: _team(view, team)}
             return {"requestedReviewer": actor(event.get("requested_reviewer"))}
         case "review_dismissed":
             return {"previousReviewState": "APPROVED", "dismissalMessage": event.get("message")}
