@@ -1,8 +1,9 @@
 """What one page of any kind says about itself, and where it links."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from prcrawl.items import Link, Meta, Page
 from prcrawl.pages.commit import read_commit
@@ -19,6 +20,11 @@ _PARSERS: dict[str, Callable[[str, str], Page]] = {
     "issue": read_issue,
     "commit": read_commit,
 }
+# The comment in which a browser notes the address of a page that it saves.
+_SAVED_FROM = re.compile(
+    r"<!-- saved from url=\(\d+\)(https?://[\w.-]+(?::\d{1,5})?/\S*) -->", re.ASCII
+)
+_SAVED_FROM_WITHIN = 4096
 
 
 @dataclass(slots=True, frozen=True)
@@ -48,8 +54,10 @@ class Inspection:
 
 
 def inspect_page(html: str, url: str | None = None) -> Inspection:
-    """Read a page's meta tags and links. Without `url`, use the address that it declares."""
+    """Read a page's meta tags and links. Without `url`, use the address that it gives."""
     tree = parse(html)
+    if not url and (saved := _SAVED_FROM.search(html, 0, _SAVED_FROM_WITHIN)):
+        url = saved[1]
     url = (url or declared_url(tree) or f"{GITHUB}/").partition("#")[0]
     origin = declared_origin(tree) or origin_of(url)
     url = origin + url.removeprefix(origin_of(url))
@@ -68,6 +76,12 @@ def inspect_page(html: str, url: str | None = None) -> Inspection:
         meta = tidy_meta(read_meta(tree), url, "all")
         links = tidy_links(read_links(tree, plain_zones(tree)), url, "all", repo=repo)
     return Inspection(_summarise(meta, url), meta, links)
+
+
+def with_saved_address(html: str, url: str) -> str:
+    """Note in a page where it was saved from, as a browser does, for `inspect_page` to read."""
+    address = quote(url, safe="%/:?&=#@+,")
+    return f"<!-- saved from url=({len(address):04}){address} -->\n{html}"
 
 
 def _summarise(meta: list[Meta], url: str) -> Summary:

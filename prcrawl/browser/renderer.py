@@ -78,8 +78,8 @@ class Renderer:
             if self._spider.is_stopping():
                 raise FetchError(Cause.STOPPED, "the crawl is stopping")
             rendered = _with_gaps(await read(dom, tab.presses_left), tab.gaps + tab.relay.gaps)
-            if tab.unpressed:
-                _with_gaps(rendered, PullReader(tab.unpressed, url).shortfall_of(rendered))
+            if tab.unpressed and not any(gap.part == "timeline" for gap in rendered.record.gaps):
+                _with_gaps(rendered, PullReader(tab.unpressed, url).shortfall_of(dom))
             helped = _worth(rendered) > _worth(plain)
             self._count(helped=helped)
             is_equal = _worth(rendered) == _worth(plain)

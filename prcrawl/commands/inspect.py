@@ -4,14 +4,17 @@ import argparse
 import json
 import re
 import sys
+from codecs import BOM_UTF8
 from dataclasses import asdict
+from email import message_from_bytes
+from email.message import Message
 from pathlib import Path
 
 from w3lib.encoding import html_to_unicode
 
 from prcrawl.cli.base import Command
 from prcrawl.errors import BadArgumentError, PrcrawlError
-from prcrawl.inspection import inspect_page
+from prcrawl.inspection import inspect_page, with_saved_address
 from prcrawl.spiders.fetch import fetch_page
 from prcrawl.urls import GITHUB, parse_id, ref_of_path
 
@@ -60,7 +63,7 @@ def page_url(given: str) -> str | None:
         return None
     if ref := parse_id(text):
         return GITHUB + ref.path
-    if text.lower().endswith((".html", ".htm")):
+    if text.lower().endswith((".html", ".htm", ".mhtml", ".mht")):
         return None
     if _HOST_AND_PATH.fullmatch(text):
         return f"https://{text}"
@@ -77,9 +80,22 @@ def read_saved(path: Path) -> str:
         body = file.read(MAX_FILE_BYTES + 1)
     if len(body) > MAX_FILE_BYTES:
         raise PrcrawlError(f"{path} is over {MAX_FILE_BYTES // 2**20} MB, too large for a page")
-    html = html_to_unicode(None, body)[1]
+    archive = message_from_bytes(body.removeprefix(BOM_UTF8))
+    is_mhtml = "MIME-Version" in archive or archive.is_multipart()
+    html = _page_in(archive, path) if is_mhtml else html_to_unicode(None, body)[1]
     if not html.strip():
         raise PrcrawlError(f"{path} is empty")
     if "<" not in html or "\0" in html[:1024]:
         raise PrcrawlError(f"{path} is not an HTML page")
     return html
+
+
+def _page_in(archive: Message, path: Path) -> str:
+    """Return the page in an MHTML file, which is its first HTML part. Later ones are frames."""
+    part = next((part for part in archive.walk() if part.get_content_type() == "text/html"), None)
+    body = part.get_payload(decode=True) if part else None
+    if not (part and isinstance(body, bytes) and body.strip()):
+        raise PrcrawlError(f"{path} is an MHTML file with no HTML page in it")
+    html = html_to_unicode(str(part["Content-Type"]), body)[1]
+    address = "".join(str(part.get("Content-Location", "")).split())
+    return with_saved_address(html, address) if address else html

@@ -27,8 +27,8 @@ _REGULAR_KINDS = frozenset({
 _WORD_START = re.compile(r"(?<!^)(?=[A-Z])")
 # The keys under which an event may name an issue, pull request or commit.
 _TARGET_KEYS = (
-    "innerSource", "source", "commit", "closer", "subject", "canonical", "duplicateOf",
-    "subIssue", "parent", "blockingIssue", "blockedIssue",
+    "innerSource", "source", "commit", "closer", "subject", "canonical", "duplicate",
+    "duplicateOf", "subIssue", "parent", "blockingIssue", "blockedIssue",
 )  # fmt: skip
 _STATE_OF_REASON = {
     "COMPLETED": "closed",
@@ -118,11 +118,15 @@ def _anchor_of(node: dict[str, Any], kind: str) -> str | None:
 
 
 def _read_target(event: Event, node: dict[str, Any], url: str) -> None:
-    """Fill in the issue, pull request or commit that the event names, if any."""
+    """Fill in the issue, pull request or commit that the event names, if any.
+
+    An event that joins two items names both, and its target is the one that is not this issue.
+    """
+    this = ref_of(url, url)
     for key in _TARGET_KEYS:
         named = node.get(key)
         ref = _ref_of_node(named, url)
-        if ref is None or ref.kind == "discussion":
+        if ref is None or ref.kind == "discussion" or (this and ref.id == this.id):
             continue
         event.target, event.target_kind = ref.id, ref.kind
         if not ref.sha:

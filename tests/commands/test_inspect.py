@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+from email.message import EmailMessage
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -116,6 +117,7 @@ def test_a_failure_is_one_message(site, args, status, words):
         ("o/r/pull/1", URL),
         ("o/r@1234abc", "https://github.com/o/r/commit/1234abc"),
         ("page.html", None),
+        ("saved.d/page.mhtml", None),
         ("saved.d/page.html", None),
         ("./saved/page", None),
     ],
@@ -143,6 +145,7 @@ def test_files_as_people_save_them(tmp_path, encoding):
         (b"", "empty"),
         (b"\xef\xbb\xbf\n", "empty"),
         (b"\x89PNG\0<", "not an HTML page"),
+        (b"MIME-Version: 1.0\nContent-Type: image/png\n\n<", "no HTML page in it"),
         (b"<p>" * 50, "too large"),
     ],
 )
@@ -152,6 +155,23 @@ def test_files_that_are_no_page(tmp_path, monkeypatch, body, words):
         (tmp_path / "page").write_bytes(body)
     with pytest.raises(PrcrawlError, match=words):
         command.read_saved(tmp_path / "page")
+
+
+@pytest.mark.parametrize("transfer", ["quoted-printable", "base64", "8bit"])
+def test_mhtml_gives_what_its_page_does(tmp_path, transfer):
+    archive = EmailMessage()
+    stale = PAGE.replace(URL, "https://github.com/o/r")
+    archive.add_related(stale, "html", cte=transfer, headers=[f"Content-Location: {URL}#top"])
+    archive.add_related('<a href="/frame">A frame</a>', "html")
+    (tmp_path / "page.mhtml").write_bytes(archive.as_bytes())
+    inspection = inspect_page(command.read_saved(tmp_path / "page.mhtml"))
+    assert (inspection.summary.url, inspection.summary.title) == (URL, "Tïtle 标题")
+    assert inspection.links == inspect_page(PAGE).links
+
+
+def test_the_address_that_a_browser_noted_is_preferred():
+    html = "<!-- saved from url=(0028)https://github.com/o/r/pulls -->\n" + PAGE
+    assert inspect_page(html).summary.url == "https://github.com/o/r/pulls"
 
 
 def test_page_text_is_neither_markup_nor_escapes():

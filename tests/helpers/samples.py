@@ -1,5 +1,6 @@
 """The real list, commit, issue and error pages, and small pages made for a test."""
 
+import gzip
 import json
 
 from tests.helpers.shared import shared_path
@@ -11,6 +12,18 @@ def real_page(name):
     (entry,) = (entry for entry in manifest if name in entry["file"])
     text = shared_path(f"pages/{entry['file']}").read_text(encoding="utf-8")
     return text, entry["url"], entry["expected"]
+
+
+def more_manifest():
+    return json.loads(shared_path("pages/more/manifest.json").read_bytes())
+
+
+def more_page(name):
+    """The bytes, URL and expected values of the one entry in pages/more that holds `name`."""
+    (entry,) = (entry for entry in more_manifest() if name in entry["file"])
+    body = shared_path(f"pages/more/{entry['file']}").read_bytes()
+    body = gzip.decompress(body) if entry["file"].endswith(".gz") else body
+    return body, entry["url"], entry.get("expected")
 
 
 def embedding(payload):

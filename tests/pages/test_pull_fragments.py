@@ -2,11 +2,15 @@ import pytest
 
 from prcrawl.pages.pull import Fragment, PullReader
 from tests.helpers.pull_markup import (
+    NEW,
+    OLD,
     URL,
     author,
     branch,
     comment,
     comment_box,
+    commit,
+    commit_link,
     form,
     gaps_of,
     label,
@@ -17,6 +21,7 @@ from tests.helpers.pull_markup import (
     thread,
 )
 
+ON_A_COMMIT = ("commitcomment-1", "commitcomment-2")
 DEFERRED = thread(
     attributes='data-deferred-content-url="/acme/tool/pull/7/threads/5?tab=false" '
     'data-hidden-comment-ids="1,2"'
@@ -89,16 +94,61 @@ def test_fewer_items_than_announced():
     assert gaps_of(read) == [("timeline", "count")]
 
 
+def empty_group(name):
+    return f'<div class="js-timeline-item" data-gid="{name}">\n</div>'
+
+
 @pytest.mark.parametrize(
-    "rows",
+    ("rows", "items"),
     [
-        row(f"{author()} added the {label('a')} label"),
-        row(f"{author()} force-pushed the {branch('fix')} branch 3 times"),
-        review(inside=thread(replies(1, 2))),
+        (row(f"{author()} added the {label('a')} label"), 1),
+        (row(f"{author()} added {label('a')} {label('b')} and removed {label('c')} labels"), 3),
+        (row(f"{author()} force-pushed the {branch('fix')} branch 3 times"), 3),
+        (row(f"{author()} added 2 commits") + commit(OLD) + commit(NEW), 2),
+        (review(inside=thread(replies(1, 2)) + thread(replies(3))), 1),
+        (review(inside=thread(replies(1))) + thread(replies(2, 3)), 2),
+        (f'<div class="TimelineItem">{"".join(map(comment_box, ON_A_COMMIT))}</div>', 1),
+        (commit(OLD) * 2, 2),
     ],
 )
-def test_a_row_may_stand_for_several_items(rows):
-    assert read_with_fragments(load_more("a", 3), rows).record.complete
+def test_items_are_counted_as_github_counts_them(rows, items):
+    assert read_with_fragments(load_more("a", items), rows).record.complete
+    short = read_with_fragments(load_more("a", items + 1), rows)
+    assert gaps_of(short) == [("timeline", "count")]
+
+
+@pytest.mark.parametrize(
+    ("rows", "items"),
+    [
+        (row(f"{author()} merged commit {commit_link(OLD)} into {branch('main')}"), 1),
+        (row(f"{author()} requested review from a team as code owners"), 1),
+        (row(f"{author()} added {label('a')} and removed {label('a')} labels"), 2),
+    ],
+)
+def test_a_shortfall_that_a_folded_row_explains_is_no_failure(rows, items):
+    gaps = [gaps_of(read_with_fragments(load_more("a", items + n), rows)) for n in (0, 1, 3)]
+    assert gaps == [[], [("folded_events", "unavailable")], [("timeline", "count")]]
+
+
+@pytest.mark.parametrize(
+    ("name", "gap"),
+    [
+        ("REFE_lA", ("reference", "unavailable")),
+        ("CRE_kw", ("reference", "unavailable")),
+        ("LE_lA", ("row", "unavailable")),
+        ("IC_kw", ("timeline", "layout")),
+    ],
+)
+def test_an_empty_group_is_an_item_and_a_gap(name, gap):
+    assert gaps_of(read_with_fragments(load_more("a", 1), empty_group(name))) == [gap]
+
+
+def test_presses_in_a_browser_are_counted_alike():
+    reader = PullReader(page(comment(1) + load_more("a", 3)), URL)
+    assert reader.shortfall_of(page(comments(1, 2, 3, 4))) == []
+    assert reader.shortfall_of(page(comments(1, 2) + load_more("b", 2))) == []
+    [gap] = reader.shortfall_of(page(comment(1) + review(inside=thread(replies(1, 2, 3)))))
+    assert (gap.part, gap.cause) == ("timeline", "count")
 
 
 def test_long_chain():

@@ -1,16 +1,19 @@
 import pytest
 
+from prcrawl.pages.pull import read_pull
 from tests.helpers.pull_markup import (
     AT,
     NEW,
     OLD,
     TIME,
+    URL,
     author,
     branch,
     commit,
     commit_link,
     events_of,
     label,
+    page,
     review,
     row,
 )
@@ -216,3 +219,30 @@ def test_hidden_comments_are_kept_without_a_body():
       <a href="/login">Sign in to view</a></div></div>"""
     events = events_of(f'<div class="js-timeline-item" data-gid="IC_1">{hidden * 2}</div>')
     assert [(e.kind, e.actor, e.body) for e in events] == [("commented", "ci[bot]", None)] * 2
+
+
+def test_a_commit_with_an_empty_message_is_no_gap():
+    read = read_pull(page(commit(OLD, '<a class="markdown-title" title=""></a>'), commits=1), URL)
+    assert (read.record.commits, read.events[0].body, read.record.gaps) == ([OLD], None, [])
+
+
+@pytest.mark.parametrize(
+    ("sidebar", "after", "kinds"),
+    [
+        ("None yet", "", ["labeled", "unlabeled"]),
+        (label("a"), "", ["unlabeled", "labeled"]),
+        ("None yet", f"removed the {label('a')} label", ["unlabeled", "labeled", "unlabeled"]),
+        (label("a"), f"added the {label('a')} label", ["labeled", "unlabeled", "labeled"]),
+    ],
+)
+def test_a_label_added_and_removed_in_one_row_replays_right(sidebar, after, kinds):
+    rows = row(f"{author()} added {label('a')} and removed {label('a')} labels")
+    rows += row(f"{author()} {after}", number=2) if after else ""
+    events = read_pull(page(rows).replace("None yet", sidebar), URL).events
+    assert [event.kind for event in events] == kinds
+
+
+def test_a_person_assigned_and_unassigned_in_one_row_replays_right():
+    html = page(row(f"{author()} assigned {author('bob')} and unassigned {author('bob')}"))
+    html = html.replace("No one assigned", '<span data-assignee-name="bob"></span>')
+    assert [event.kind for event in read_pull(html, URL).events] == ["unassigned", "assigned"]

@@ -51,6 +51,12 @@ def _row(repo, item, run):
     if kind == "cross-referenced":
         return [fields | {"actor": None, "at": first["at"]} for fields in each]
     each.sort(key=lambda fields: fields["kind"] == "unlabeled")
+    if kind in {"labeled", "unlabeled"}:
+        # The changes to one label keep their true order, in the places that the row gives them.
+        changes = [_fields(repo, item, event) for event in run]
+        labels = [fields["label"] for fields in each]
+        of_label = {name: iter([c for c in changes if c["label"] == name]) for name in labels}
+        each = [next(of_label[name]) for name in labels]
     return [fields | {"anchor": first["anchor"], "at": first["at"]} for fields in each]
 
 

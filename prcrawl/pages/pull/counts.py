@@ -2,19 +2,12 @@
 
 from collections.abc import Iterator
 
-from prcrawl.items import Cause, Event, Gap, Page, Pull
+from prcrawl.items import Cause, Event, Gap, Pull
 from prcrawl.pages.pull.fragments import Section, Slot, entries_of
+from prcrawl.pages.pull.tally import Tally
 
 # GitHub lists no more of a pull request's commits than this.
 COMMITS_CAP = 250
-
-# GitHub folds runs of these into one row, where a change and its undoing cancel out, and a merge
-# hides the closing and the reference that come with it. So each may count as several items.
-_FOLDED_KINDS = frozenset(
-    {"labeled", "unlabeled", "assigned", "unassigned", "milestoned", "demilestoned", "merged"}
-    | {"review_requested", "review_request_removed"}
-)
-_ITEMS_PER_FOLDED_EVENT = 3
 
 
 def commit_gaps(pull: Pull) -> list[Gap]:
@@ -55,42 +48,39 @@ def fragment_gaps(page: Section) -> Iterator[Gap]:
             continue
         events = [entry for entry in contents if isinstance(entry, Event)]
         if part == "timeline":
-            # Replies count as items too, but appear in their threads, anywhere on the page.
-            found = sum(map(_max_items, events)) + sum(map(_reply_count, entries))
+            chain = (slot, *_timeline_slots(contents))
+            found = sum((each.loaded.tally for each in chain if each.loaded), Tally())
         elif part == "conversations":
-            found = sum(
-                event.thread in (None, event.anchor) or not event.anchor for event in events
-            )
+            found = Tally(sum(e.thread in (None, e.anchor) or not e.anchor for e in events))
         else:
-            found = len(events)
-        if found < slot.expected_count:
-            yield Gap(part, Cause.COUNT, slot.fragment.url)
+            found = Tally(len(events))
+        yield from _shortfall(part, slot.expected_count, found, slot.fragment.url)
 
 
-def unfolded_gaps(folded: Section, unfolded: Page) -> list[Gap]:
+def unfolded_gaps(folded: Section, unfolded: Section, url: str) -> list[Gap]:
     """Return a gap if pressing "Load more" in a browser added fewer items than announced.
 
     `folded` is the page as it was served, and `unfolded` is the page after the presses.
     """
-    if any(gap.part == "timeline" for gap in unfolded.record.gaps):
+    announced = _hidden_items(folded) - _hidden_items(unfolded)
+    return _shortfall("timeline", announced, unfolded.tally - folded.tally, url)
+
+
+def _shortfall(part: str, announced: int, found: Tally, url: str) -> list[Gap]:
+    """Return a gap if less was found than announced.
+
+    If folded rows can account for the difference, it is no failure, since no retry shows more.
+    """
+    if found.shown >= announced:
         return []
-    entries = list(entries_of(folded))
-    forms = [e for e in entries if isinstance(e, Slot) and e.fragment.part == "timeline"]
-    shown = sum(_max_items(entry) for entry in entries if isinstance(entry, Event))
-    found = sum(map(_max_items, unfolded.events)) - shown + sum(map(_reply_count, entries))
-    is_short = found < sum(form.expected_count or 0 for form in forms)
-    return [Gap("timeline", Cause.COUNT, unfolded.record.url)] if is_short else []
+    if found.shown + found.unshown >= announced:
+        return [Gap("folded_events", Cause.UNAVAILABLE, url)]
+    return [Gap(part, Cause.COUNT, url)]
 
 
-def _max_items(event: Event) -> int:
-    """Return the most items that GitHub may have counted for this event."""
-    return _ITEMS_PER_FOLDED_EVENT if event.kind in _FOLDED_KINDS else event.times or 1
+def _hidden_items(section: Section) -> int:
+    return sum(slot.expected_count or 0 for slot in _timeline_slots(section.entries))
 
 
-def _reply_count(entry: Event | Gap | Slot) -> int:
-    """Return how many replies in review threads an entry accounts for."""
-    if isinstance(entry, Event):
-        return entry.kind == "review_commented" and entry.anchor != entry.thread
-    if isinstance(entry, Slot) and entry.thread and entry.expected_count and not entry.loaded:
-        return entry.expected_count - entry.is_whole_thread
-    return 0
+def _timeline_slots(entries: list[Event | Gap | Slot]) -> list[Slot]:
+    return [e for e in entries if isinstance(e, Slot) and e.fragment.part == "timeline"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from prcrawl.items import Cause, Event, Gap, Link
+from prcrawl.pages.pull.tally import Tally
 
 Part = Literal["timeline", "thread", "conversations"]
 
@@ -39,6 +40,8 @@ class Section:
 
     entries: list["Event | Gap | Slot"] = field(default_factory=list)
     links: list["Link | Slot"] = field(default_factory=list)
+    # The timeline items in this response itself, without those of its fragments.
+    tally: Tally = field(default_factory=Tally)
 
 
 @dataclass(slots=True, eq=False, repr=False)

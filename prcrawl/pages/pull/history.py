@@ -1,11 +1,19 @@
 """Completes a pull request's header fields from its timeline, and its events from its header."""
 
+from collections import defaultdict
+from itertools import zip_longest
+
 from prcrawl.items import Event, Gap, Pull
 
 _BASE_CHANGES = ("base_ref_changed", "automatic_base_change_succeeded")
 _ON_THE_BASE = {
     "head_ref_force_pushed": "base_ref_force_pushed",
     "head_ref_deleted": "base_ref_deleted",
+}
+# For each field that events replay to: the kinds that add and remove, and the field with the name.
+_TOGGLES = {
+    "labels": ("labeled", "unlabeled", "label"),
+    "assignees": ("assigned", "unassigned", "subject"),
 }
 
 
@@ -43,6 +51,40 @@ def fill_from_timeline(pull: Pull, timeline: list[Event | Gap]) -> None:
         pull.closed_at = pull.closed_at or pull.merged_at
     elif pull.state == "closed":
         pull.closed_at = pull.closed_at or closed_at
+
+
+def sort_toggles(pull: Pull, timeline: list[Event | Gap]) -> None:
+    """Put in their true order the events of a row that adds and removes the same label or person.
+
+    Such a row always names the addition first. Its outcome is known from the next row with that
+    name, or from the sidebar. If unread rows lie between, it is taken to have changed nothing.
+    """
+    holes = [i for i, e in enumerate(timeline) if isinstance(e, Gap) and e.part == "timeline"]
+    for field, (adds, removes, name_field) in _TOGGLES.items():
+        rows_of: dict[str, dict[object, dict[int, Event]]] = defaultdict(lambda: defaultdict(dict))
+        for index, entry in enumerate(timeline):
+            if isinstance(entry, Event) and entry.kind in (adds, removes):
+                rows_of[getattr(entry, name_field)][entry.anchor or index][index] = entry
+        first_hole = holes[0] if holes else -1
+        for name, by_anchor in rows_of.items():
+            rows = list(by_anchor.values())
+            is_on = False
+            for row in (row for row in rows if min(row) < first_hole):
+                is_on = _alternate(timeline, row, adds if is_on else removes)[-1].kind == adds
+            is_on = name in getattr(pull, field)
+            for row in (row for row in reversed(rows) if min(row) > first_hole):
+                is_on = _alternate(timeline, row, adds if is_on else removes)[0].kind == removes
+
+
+def _alternate(timeline: list[Event | Gap], row: dict[int, Event], last_kind: str) -> list[Event]:
+    """Make the events at these positions alternate and end with `last_kind`, and return them."""
+    last = [event for event in row.values() if event.kind == last_kind]
+    others = [event for event in row.values() if event.kind != last_kind]
+    pairs = zip_longest(last, others)
+    events = [event for pair in pairs for event in pair if event][::-1]
+    for index, event in zip(row, events, strict=True):
+        timeline[index] = event
+    return events
 
 
 def _sha(event: Event) -> str:

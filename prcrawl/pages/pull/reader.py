@@ -16,15 +16,16 @@ from prcrawl.pages.document import (
     read_meta,
     with_damage,
 )
+from prcrawl.pages.identity import shown_item
 from prcrawl.pages.pull.comments import read_author, read_body
 from prcrawl.pages.pull.counts import commit_gaps, fragment_gaps, merge_gaps, unfolded_gaps
 from prcrawl.pages.pull.fragments import Fragment, Section, Slot, entries_of, links_of
 from prcrawl.pages.pull.header import read_header
-from prcrawl.pages.pull.history import fill_from_timeline, mark_base_branch_events
+from prcrawl.pages.pull.history import fill_from_timeline, mark_base_branch_events, sort_toggles
 from prcrawl.pages.pull.nodes import closest, time_in
 from prcrawl.pages.pull.sidebar import read_sidebar
 from prcrawl.pages.pull.timeline import TimelineReader
-from prcrawl.urls import origin_of, ref_of_path
+from prcrawl.urls import Ref, origin_of, ref_of_path
 
 
 class PullReader:
@@ -45,7 +46,7 @@ class PullReader:
         self._timeline_stack: list[Fragment] = []
         self._other_stack: list[Fragment] = []
 
-        self._pull = _identify(self._meta, url)
+        self._pull = _identify(self._meta, shown_item(tree, document.payloads), url)
         header = tree.css_first("#partial-discussion-header, react-app header")
         if not read_header(tree, document.payloads, header, self._pull):
             self._add_layout_gap("header")
@@ -65,7 +66,7 @@ class PullReader:
         found = {zone: [node] for zone, node in zones.items() if node}
         has_all_zones = found.keys() == zones.keys()
         links = read_links(tree, found) if has_all_zones else _links_with_guessed_zones(tree, found)
-        self._section = Section(reader.entries, reader.place_slots(tree, links))
+        self._section = Section(reader.entries, reader.place_slots(tree, links), reader.tally)
         self._queue_fragments(self._section)
 
     def next_fragment(self) -> Fragment | None:
@@ -94,7 +95,7 @@ class PullReader:
         else:
             reader.read(tree.body)
 
-        if not any(_is_content(entry) for entry in reader.entries):
+        if not (reader.tally.shown or any(_is_content(entry) for entry in reader.entries)):
             if not reader.repeats:
                 return
             if any(isinstance(entry, Slot) for entry in reader.entries):
@@ -104,7 +105,7 @@ class PullReader:
         for repeat in reader.repeats:
             repeat.decompose(recursive=False)
         links = read_links(tree, {}, default="timeline")
-        slot.loaded = Section(reader.entries, reader.place_slots(tree, links))
+        slot.loaded = Section(reader.entries, reader.place_slots(tree, links), reader.tally)
         self._queue_fragments(slot.loaded)
 
     def skip(self, fragment: Fragment, cause: Cause) -> None:
@@ -112,9 +113,10 @@ class PullReader:
         if slot := self._pending.pop(fragment, None):
             slot.cause = cause
 
-    def shortfall_of(self, unfolded: Page) -> list[Gap]:
-        """Return a gap if pressing "Load more" in a browser added fewer rows than it announced."""
-        return unfolded_gaps(self._section, unfolded)
+    def shortfall_of(self, unfolded: Markup) -> list[Gap]:
+        """Return a gap if `unfolded`, this page after presses of "Load more", lacks items."""
+        url = self._pull.url
+        return unfolded_gaps(self._section, PullReader(unfolded, url)._section, url)
 
     def page(self) -> Page:
         """Return all that has been read so far, with a gap for each fragment still pending."""
@@ -123,6 +125,7 @@ class PullReader:
         gaps = list(dict.fromkeys([*self._pull.gaps, *gaps, *fragment_gaps(self._section)]))
         pull = replace(self._pull, commits=[], gaps=gaps)
         fill_from_timeline(pull, timeline)
+        sort_toggles(pull, timeline)
         events = _numbered([entry for entry in timeline if isinstance(entry, Event)], pull.id)
         pull.gaps += commit_gaps(pull) + merge_gaps(pull, events)
         pull.gaps = with_damage(pull.gaps, self._damage, pull.url)
@@ -190,14 +193,14 @@ def _links_with_guessed_zones(
     return links
 
 
-def _identify(meta: list[Meta], requested_url: str) -> Pull:
-    """Make the empty record. The page's own URL is preferred, as it reflects a rename."""
+def _identify(meta: list[Meta], shown: Ref | None, requested_url: str) -> Pull:
+    """Make the empty record. What the page says is preferred, as it reflects a rename."""
     for url in (_content(meta, "og:url"), requested_url):
         try:
             parts = urlsplit(url)
         except ValueError:
             continue
-        ref = ref_of_path(parts.path)
+        ref = Ref("pull", shown.repo, shown.number) if shown else ref_of_path(parts.path)
         if ref and ref.kind == "pull" and parts.scheme in ("http", "https") and parts.netloc:
             return Pull(id=ref.id, url=origin_of(url) + ref.path, repo=ref.repo, number=ref.number)
     raise ValueError(f"Not the URL of a pull request: {requested_url}")

@@ -11,6 +11,7 @@ from prcrawl.pages.prose import title_of
 from prcrawl.pages.pull.nodes import attribute, closest
 from prcrawl.urls import Ref, ref_of
 
+SUBJECT_LINE = "code:not(.text-right code)"
 _SHA_LINK = ".text-right code a[href]"
 _NUMBER_AFTER_TITLE = re.compile(r"(?:^| )(?:[\w.-]+/[\w.-]+)?#\d+$")
 _STATES = {"open": "open", "draft": "open", "queued": "open", "merged": "merged"}
@@ -94,7 +95,7 @@ def _message(commit: LexborNode) -> str | None:
     """Return a commit's whole message, rejoining a subject that GitHub cut with an ellipsis."""
     if whole := attribute(commit.css_first("code a.markdown-title[title]"), "title"):
         return whole
-    line = commit.css_first("code:not(.text-right code)")
+    line = commit.css_first(SUBJECT_LINE)
     subject = title_of(line) if line else ""
     hidden = commit.css_first(".Details-content--hidden pre")
     rest = hidden.text().strip() if hidden else ""

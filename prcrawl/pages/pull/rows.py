@@ -9,7 +9,7 @@ from selectolax.lexbor import LexborNode
 
 from prcrawl.items import Event
 from prcrawl.pages.pull.nodes import attribute
-from prcrawl.pages.pull.references import read_own_commit, read_references
+from prcrawl.pages.pull.references import SUBJECT_LINE, read_own_commit, read_references
 from prcrawl.pages.pull.sentence import Sentence, read_sentence
 from prcrawl.pages.pull.wordings import read_events
 
@@ -19,7 +19,6 @@ _REQUIRED = {
     "merged": ("ref",),
     "renamed": ("before", "after"),
     "cross_referenced": ("title",),
-    "referenced": ("body",),
 }
 # Known wordings from which the label, item or commit has gone missing.
 _MISSING_TARGET = re.compile(
@@ -55,6 +54,8 @@ def is_intact_row(sentence: Sentence, events: list[Event]) -> bool:
     if kind == "unknown":
         # A new kind of row is accepted, unless it looks like the remains of a known kind.
         return not (_MISSING_TARGET.match(sentence.wording) or row.css_first(_PARTS_OF_KNOWN_ROWS))
+    if kind == "referenced" and len(row.css(SUBJECT_LINE)) < len(events):
+        return False
     if kind == "cross_referenced" and len(row.css('[id^="ref-"]')) > len(events):
         return False
     if kind == "cross_referenced" and any(e.target_kind and not e.state for e in events):
@@ -67,5 +68,6 @@ def is_intact_row(sentence: Sentence, events: list[Event]) -> bool:
 
 
 def is_intact_commit(row: LexborNode, commit: Event) -> bool:
-    """Check for a message and an author. An author with no account has only an avatar."""
-    return bool(commit.body and (commit.actor or row.css_first(".AvatarStack-body > .avatar")))
+    """Check for a subject line, which may be empty, and an author, who may be only an avatar."""
+    has_author = commit.actor or row.css_first(".AvatarStack-body > .avatar")
+    return bool(has_author and (commit.body or row.css_first(SUBJECT_LINE)))

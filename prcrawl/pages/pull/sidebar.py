@@ -12,6 +12,8 @@ from prcrawl.urls import ref_of
 # How a section says that it is empty. In place of reviewers there may be a rule about approvals,
 # or a mention of teams that visitors cannot see.
 _SAYS_NONE = re.compile(r"\bNo(?:ne yet| reviews| one| milestone)|approving review|review from")
+# A signed-in viewer is also shown people whom they might ask for a review.
+_SUGGESTION = '.js-suggested-reviewer, [name="suggested_reviewer_id"]'
 
 
 def read_sidebar(sidebar: LexborNode, pull: Pull) -> bool:
@@ -39,7 +41,10 @@ def read_sidebar(sidebar: LexborNode, pull: Pull) -> bool:
     )
     if any(part and _has_lost_entry(part) for part in (reviewers, labels)):
         return False
-    return all(part and (values or _SAYS_NONE.search(text_of(part))) for part, values in parts)
+    return all(
+        part and (values or _SAYS_NONE.search(text_of(part)) or part.css_first(_SUGGESTION))
+        for part, values in parts
+    )
 
 
 def _has_lost_entry(part: LexborNode) -> bool:
@@ -54,5 +59,12 @@ def _people(section: LexborNode) -> list[str]:
     logins = (
         login_of(entry.css_first('a[href^="/apps/"]')) or attribute(entry, "data-assignee-name")
         for entry in section.css("[data-assignee-name]")
+        if not _is_suggestion(entry)
     )
     return list(dict.fromkeys(filter(None, logins)))
+
+
+def _is_suggestion(entry: LexborNode) -> bool:
+    """Return whether a person is only suggested, with a "Request" button in the same line."""
+    line = entry.parent
+    return bool(line and line.css_first(_SUGGESTION) and len(line.css("[data-assignee-name]")) == 1)

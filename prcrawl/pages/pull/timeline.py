@@ -1,6 +1,7 @@
 """Finds the rows, reviews, threads and "Load more" forms of one response, in page order."""
 
 import re
+from base64 import b64decode
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
@@ -22,14 +23,20 @@ from prcrawl.pages.pull.fragments import Fragment, Part, Slot, Thread
 from prcrawl.pages.pull.nodes import attribute, classes_of, closest, number_in, text_of, time_in
 from prcrawl.pages.pull.rows import read_row
 from prcrawl.pages.pull.sentence import read_sentence
+from prcrawl.pages.pull.tally import EMPTY_GROUP, ONE_ITEM, Tally, tally_of_row
 from prcrawl.pages.pull.wordings import read_verdict
 from prcrawl.urls import origin_of
 
 # A block is an element that is read as one unit. The elements around it are only wrappers.
-BlockKind = Literal["row", "review", "thread", "comment", "form", "unreadable"]
+BlockKind = Literal["row", "review", "thread", "comment", "form", "empty", "unreadable"]
 
 _THREAD = "js-resolvable-timeline-thread-container"
 _FORM = "js-ajax-pagination"
+# GitHub has used both of these for the address of a collapsed thread's comments.
+_DEFERRED_URLS = ("data-deferred-content-url", "data-deferred-details-content-url")
+# A group's id starts with an abbreviation of its first item's type. Older ids hold the full name.
+_EVENT_TYPE = re.compile(r"[A-Z]+E_|\d+:[A-Za-z]+Event\d")
+_REFERENCE_TYPE = re.compile(r"(?:REFE|CRE)_|\d+:(?:Cross)?ReferencedEvent")
 _REVIEW_ID = re.compile(r"pullrequestreview-\d+")
 _COMMENT_ID = re.compile(r"(issuecomment-|commitcomment-|discussion_r)\d+")
 _COMMENT_KINDS = {
@@ -55,8 +62,10 @@ class TimelineReader:
 
     def __init__(self, page_url: str, seen: set[Hashable]) -> None:
         self.entries: list[Event | Gap | Slot] = []
+        self.tally = Tally()
         self._page_url = page_url
         self._seen = seen
+        self._seen_here: set[Hashable] = set()
         self._slots: dict[int, Slot] = {}
         self._unnamed_in_group: Counter[str] = Counter()
         # The elements whose events had already been read.
@@ -71,8 +80,21 @@ class TimelineReader:
                 self._read_review(node)
             elif kind == "row":
                 self._read_row(node)
+            elif kind == "empty":
+                self._read_empty_group(node)
             else:
+                before = len(self.entries)
                 self._read_block(kind, node)
+                if len(self.entries) > before and self._starts_item(kind, node):
+                    self.tally += ONE_ITEM
+
+    def _starts_item(self, kind: BlockKind, node: LexborNode) -> bool:
+        """Return whether a block outside any review is an item. Comments on a commit share one."""
+        if kind != "comment":
+            return kind == "thread"
+        row = closest(node, "TimelineItem")
+        first = row.css_first('[id^="discussion_r"], [id^="commitcomment-"]') if row else None
+        return first is None or first.mem_id == node.mem_id
 
     def read_thread(self, root: LexborNode, thread: Thread, *, from_start: bool) -> None:
         """Read a thread's comments. `from_start` says that they include its first comment."""
@@ -114,16 +136,27 @@ class TimelineReader:
         elif kind == "unreadable":
             self._add_layout_gap("timeline")
 
+    def _read_empty_group(self, group: LexborNode) -> None:
+        """Add a gap for an event that GitHub counts but shows to no visitor."""
+        name = _group_name(group)
+        if self._is_new(group, ("group", name)):
+            part = "reference" if _REFERENCE_TYPE.match(name) else "row"
+            self.entries.append(Gap(part, Cause.UNAVAILABLE, self._page_url))
+            self.tally += EMPTY_GROUP
+
     def _read_row(self, row: LexborNode) -> None:
         comment = row.css_first('[id^="issuecomment-"], .minimized-comment')
         if comment or "js-comment-container" in classes_of(row):
             match = _COMMENT_ID.match(attribute(comment, "id"))
+            before = len(self.entries)
             self._read_comment(row, match[0] if match else None, "commented", None)
+            if any(isinstance(entry, Event) for entry in self.entries[before:]):
+                self.tally += ONE_ITEM
         else:
             events, is_intact = read_row(row, self._page_url)
             if not is_intact:
                 self._add_layout_gap("row")
-            self._add_events(row, events)
+            self.tally += tally_of_row(self._add_events(row, events))
 
     def _read_comment(
         self, node: LexborNode, anchor: str | None, kind: str, thread: Thread | None
@@ -145,6 +178,7 @@ class TimelineReader:
             return
         event = Event(kind="reviewed", anchor=review.id)
         self.entries.append(event)
+        self.tally += ONE_ITEM
         blocks = list(_blocks(review))
         if heading := next((node for kind, node in blocks if kind == "row"), None):
             sentence = read_sentence(heading, self._page_url)
@@ -152,6 +186,9 @@ class TimelineReader:
             event.state = read_verdict(sentence)
         if event.state is None:
             event.text = hidden_notice(heading or review)
+        if event.text:
+            # Its verdict, its text and its threads are shown only after signing in.
+            self.entries.append(Gap("review", Cause.UNAVAILABLE, self._page_url))
         if not is_intact_comment(heading or review, event):
             self._add_layout_gap("review")
         if event.state is None:
@@ -178,7 +215,7 @@ class TimelineReader:
         )
         comments = node.css_first(".js-inline-comments-container") or node
         first = comments.css_first('[id^="discussion_r"], .minimized-comment')
-        address = attribute(node, "data-deferred-content-url")
+        address = next(filter(None, (attribute(node, name) for name in _DEFERRED_URLS)), "")
         name = attribute(first, "id") or address
         if name and not self._is_new(node, ("thread", name)):
             return
@@ -211,14 +248,19 @@ class TimelineReader:
         self.entries.append(slot)
         self._slots[node.mem_id] = slot
 
-    def _add_events(self, node: LexborNode, events: list[Event]) -> None:
-        """Add the events that have not been read before."""
-        identities = [self._identity(node, event) for event in events]
-        new = [e for e, key in zip(events, identities, strict=True) if key not in self._seen]
-        self._seen.update(identities)
+    def _add_events(self, node: LexborNode, events: list[Event]) -> list[Event]:
+        """Add the events that have not been read before, and return those that count as items.
+
+        A copy from an earlier response does not count. Two alike in one response are two items.
+        """
+        keyed = [(self._identity(node, event), event) for event in events]
+        new = [event for key, event in keyed if key not in self._seen]
+        self._seen_here.update(key for key, _ in keyed if key not in self._seen)
+        self._seen.update(key for key, _ in keyed)
         self.entries += new
         if events and not new:
             self.repeats.append(node)
+        return [event for key, event in keyed if key in self._seen_here]
 
     def _identity(self, node: LexborNode, event: Event) -> Hashable:
         """Return a key that is equal for two copies of the same event."""
@@ -262,6 +304,15 @@ def _should_have_body(review: LexborNode, blocks: list[tuple[BlockKind, LexborNo
     )
 
 
+def _group_name(group: LexborNode) -> str:
+    """Return a group's id, decoded if it is of the older form, which is plain base64."""
+    name = attribute(group, "data-gid")
+    try:
+        return b64decode(name, validate=True).decode()
+    except ValueError:
+        return name
+
+
 def _hidden_ids(node: LexborNode) -> list[str]:
     return attribute(node, "data-hidden-comment-ids").replace(",", " ").split()
 
@@ -298,7 +349,10 @@ def _block_kind(node: LexborNode) -> BlockKind | None:
         return None if node.css_first(_NESTED_BLOCKS) else "comment"
     if "js-timeline-item" in classes:
         known = f'.TimelineItem, .minimized-comment, [id^="pullrequestreview-"], {_NESTED_BLOCKS}'
-        return None if node.css_first(known) else "unreadable"
+        if node.css_first(known):
+            return None
+        is_blank = not (text_of(node) or any(child.is_element_node for child in node.iter()))
+        return "empty" if is_blank and _EVENT_TYPE.match(_group_name(node)) else "unreadable"
     if node_id.startswith("review-thread-or-comment-id-"):
         return None if node.css_first(f"{_NESTED_BLOCKS}, .minimized-comment") else "unreadable"
     return None

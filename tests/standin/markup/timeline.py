@@ -1,12 +1,12 @@
 """A pull request's timeline: rows in groups, with the middle of a long one behind "Load more"."""
 
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from .. import facts
 from . import comments, events, references, reviews
 from .parts import cursor, cursor_range, load_more, plural
 
-_ROWS_AT_EACH_END = 30
+_ITEMS_AT_EACH_END = 30
 _GROUP_PREFIXES = {
     "commented": "IC",
     "reviewed": "PRR",
@@ -23,24 +23,31 @@ _STANDS_ALONE = {"commented", "reviewed", "line-commented"}
 
 def render(view):
     runs = _runs(view)
-    edge = min(_ROWS_AT_EACH_END, view.site.page_size)
+    edge = min(_ITEMS_AT_EACH_END, view.site.page_size)
+    start, end = _rows_holding(edge, runs), len(runs) - _rows_holding(edge, runs[::-1])
     loader = (
         '<div id="js-timeline-progressive-loader" data-timeline-item-src="'
         f'{view.repo.name}/timeline_focused_item?before_cursor={cursor(len(runs))}"></div>'
     )
-    if len(runs) <= 2 * edge:
+    if start >= end:
         return loader + _groups(view, runs)
-    form = _form(view, runs, edge, len(runs) - edge)
-    return loader + _groups(view, runs[:edge]) + _container(form) + _groups(view, runs[-edge:])
+    form = _form(view, runs, start, end)
+    return loader + _groups(view, runs[:start]) + _container(form) + _groups(view, runs[end:])
 
 
 def more_items(view):
     if not (span := cursor_range(view, "after_cursor", "before_cursor")):
         return None
     runs, (start, end) = _runs(view), span
-    stop = min(start + view.site.page_size, end)
+    stop = start + _rows_holding(view.site.page_size, runs[start:end])
     following = _container(_form(view, runs, stop, end)) if stop < end else ""
     return _container(_groups(view, runs[start:stop]) + following)
+
+
+def _rows_holding(items, runs):
+    """How many rows it takes to show that many items. Unlike GitHub, this never splits a row."""
+    totals = enumerate(accumulate(map(len, runs)), start=1)
+    return next((rows for rows, total in totals if total >= items), len(runs))
 
 
 def _runs(view):
