@@ -34,8 +34,8 @@ _WORD_START = re.compile(r"(?<!^)(?=[A-Z])")
 _OLD_NODE_ID = re.compile(rb"\d+:\w*?Event(\d+)")
 # Where events of each type keep the issue, pull request or commit that they refer to.
 _TARGET_KEYS = (
-    "subject", "source", "closer", "canonical", "subIssue", "parent", "blockingIssue",
-    "blockedIssue",
+    "subject", "source", "closer", "canonical", "duplicate", "subIssue", "parent",
+    "blockingIssue", "blockedIssue",
 )  # fmt: skip
 _BEFORE_AND_AFTER = {
     "renamed": ("previousTitle", "currentTitle"),
@@ -162,8 +162,8 @@ def _find_target(node: dict[str, Any], record: Pull | Issue) -> tuple[Any, Ref |
         return node["commit"], Ref("commit", repo, sha=sha)
     for key in _TARGET_KEYS:
         ref = ref_of(dig_text(node, key, "url") or "/", record.url)
-        # A `connected` event names both items, and the target is the one that is not this record.
-        if ref and (ref.id != record.id or "subject" not in node):
+        # A connection or a duplicate names both items. The target is the one that is not this.
+        if ref and (ref.id != record.id or not {"subject", "duplicate"} & node.keys()):
             return node[key], ref
     return None, None
 

@@ -53,7 +53,7 @@ _SHARED_EVENTS = _without_details(
     "ConnectedEvent": f"source {_ITEM} subject {_ITEM}",
     "DisconnectedEvent": f"source {_ITEM} subject {_ITEM}",
     "CrossReferencedEvent": f"url source {_ITEM}",
-    "MarkedAsDuplicateEvent": f"canonical {_ITEM}",
+    "MarkedAsDuplicateEvent": f"canonical {_ITEM} duplicate {_ITEM}",
     "LabeledEvent": "label { name }",
     "UnlabeledEvent": "label { name }",
     "MilestonedEvent": "milestoneTitle",

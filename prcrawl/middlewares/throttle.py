@@ -1,7 +1,5 @@
 """Works out when a host may get the next request, after a refusal or under a Crawl-delay."""
 
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import Self
 
 from scrapy.settings import BaseSettings
@@ -13,20 +11,6 @@ _LEAST_SLOWDOWN = 0.05
 # A refusal doubles the slowdown, and this many good responses halve it. So the slowdown builds up
 # only if refusals come more often than this, and a lone one costs about 11 requests' time.
 _HALF_LIFE = 8
-
-
-def seconds_until(retry_after: str | None) -> float | None:
-    """Read a Retry-After header, which holds seconds or a date."""
-    text = (retry_after or "").strip()
-    if text.isascii() and text.isdigit():
-        return float(text)
-    try:
-        moment = parsedate_to_datetime(text)
-    except ValueError:
-        return None
-    return max(
-        0.0, (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
-    )
 
 
 class Throttle:

@@ -1,5 +1,8 @@
 """Finds the pull requests through the API's list, which also shows which of them have changed."""
 
+import logging
+from collections.abc import Callable
+
 from prcrawl.items import Role
 from prcrawl.listings import ListedPull, PullList
 from prcrawl.plan.requests import ItemRequest, ListRequest, Steps
@@ -8,6 +11,8 @@ from prcrawl.plan.run import Run
 from prcrawl.store.completeness import check_count
 from prcrawl.store.runs import Problem
 from prcrawl.urls import Ref
+
+logger = logging.getLogger(__name__)
 
 # Up to this many numbers cost less to read one by one than the list does.
 _FEW_NUMBERS = 20
@@ -18,6 +23,7 @@ class ApiDiscovery:
         self.run = run
         # How many the list gave, if it was read to its end.
         self._listed: int | None = None
+        self._is_list_whole = False
 
     @property
     def highest(self) -> int:
@@ -31,7 +37,9 @@ class ApiDiscovery:
             wanted = filter(selection.has_number, numbers.descending(10**9))
             yield from _read_few(self.run, list(wanted))
         else:
-            self._listed = yield from _read_listed(self.run)
+            pages: list[bool] = []
+            self._listed = yield from _read_listed(self.run, pages.append)
+            self._is_list_whole = all(pages)
 
     def catch_up(self) -> Steps[bool]:
         """Allow for pull requests that were deleted during the run. New ones wait for the next."""
@@ -40,7 +48,17 @@ class ApiDiscovery:
         return False
 
     def problems(self) -> list[Problem]:
-        return [] if self._listed is None else list(check_count(self.run.store, self._listed))
+        if self._listed is None:
+            return []
+        store = self.run.store
+        earlier = store.shortfall
+        problems = list(check_count(store, self._listed))
+        if problems and store.shortfall == earlier and self._is_list_whole:
+            # The same in two runs, from a list with no sign of damage: it is the count that is off.
+            logger.warning("The API counts %s more than it lists, as it did last time.", earlier)
+            store.pulls_on_site = self.run.report.pulls_on_site = self._listed
+            return []
+        return problems
 
 
 def _read_few(run: Run, numbers: list[int]) -> Steps[None]:
@@ -52,7 +70,7 @@ def _read_few(run: Run, numbers: list[int]) -> Steps[None]:
     yield from run.select(numbers)
 
 
-def _read_listed(run: Run) -> Steps[int | None]:
+def _read_listed(run: Run, note_is_whole: Callable[[bool], None]) -> Steps[int | None]:
     """Go down the list as far as the selection needs. If that is all of it, return its length."""
     selection, limit = run.selection, run.selection.limit
     run.progress.begin("Pull requests", limit or run.repository.total)
@@ -64,6 +82,7 @@ def _read_listed(run: Run) -> Steps[int | None]:
         wanted = [
             row for row in page.rows if selection.matches(row.number, row.state, row.created_at)
         ]
+        note_is_whole(page.is_whole)
         wanted = wanted[: limit - taken] if limit else wanted
         listed, taken = listed + len(page.rows), taken + len(wanted)
         requests = _due(run, page.rows, wanted)

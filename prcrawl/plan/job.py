@@ -191,7 +191,7 @@ class RepoJob:
                 for batch in self._steps():
                     for part in _slices(batch, self.arguments.source):
                         yield part
-                        if self.run and self.run.breaker.needs_recheck:
+                        if self.run and (self.run.held or self.run.breaker.needs_recheck):
                             yield from recheck(self.run)
                 return
             except RenamedError:

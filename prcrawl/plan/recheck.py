@@ -6,7 +6,7 @@ is therefore kept only after a check that follows it has passed.
 
 from prcrawl.errors import PrcrawlError
 from prcrawl.items import Cause
-from prcrawl.plan.requests import RepoRequest, Steps
+from prcrawl.plan.requests import ReplayRequest, RepoRequest, Steps
 from prcrawl.plan.resolve_repo import explain, fallback_number
 from prcrawl.plan.run import Run
 from prcrawl.store.opening import OtherRepositoryError
@@ -36,3 +36,8 @@ def recheck(run: Run) -> Steps[None]:
     run.breaker.note_recheck()
     if found.total is not None:
         run.latest_total = found.total
+    # The list page has the last word on which repository this is.
+    held, run.held = run.held, []
+    run.own_ids.update(page.repository_id for _, page in held)
+    if pages := [page for each in held if (page := run.received(*each))]:
+        yield [ReplayRequest(page) for page in pages]

@@ -22,7 +22,6 @@ from prcrawl.plan.requests import (
     Steps,
 )
 from prcrawl.store.crawl_state import CrawlState, describe_gap
-from prcrawl.store.opening import OtherRepositoryError
 from prcrawl.store.pages import StoredItem
 from prcrawl.store.rereads import merge_reads
 from prcrawl.store.runs import Problem, RunReport
@@ -71,6 +70,9 @@ class Run:
         self.latest_total = repository.total
         # How many pull requests were absent in an earlier run, and are back.
         self.returned = 0
+        # Pages that give another repository id than these are held back until the next check.
+        self.own_ids = {report.repository_id} - {None}
+        self.held: list[tuple[ItemRequest, Page]] = []
 
     def pull(self, number: int) -> Ref:
         return Ref("pull", self.repo, number)
@@ -138,8 +140,9 @@ class Run:
         """
         record = page.record
         if same_repo(request.ref.repo, self.repo):
-            if page.repository_id and self.report.repository_id not in (None, page.repository_id):
-                raise OtherRepositoryError(self.repo, self.store.folder)
+            if self.own_ids and page.repository_id not in (None, *self.own_ids):
+                self.held.append((request, page))
+                return None
             if not same_repo(record.repo, self.repo):
                 # The repository has probably been renamed, which the next check will find.
                 self._absent(request, Cause.MOVED, record.url, record.id)

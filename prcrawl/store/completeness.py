@@ -155,12 +155,15 @@ class Completeness:
         if not self.doubts():
             return []
         crawl = f"prcrawl crawl prs -a repo={self.repo}"
-        closed = self._numbers_absent_for(Cause.ROBOTS, Cause.LOGIN)
+        partly = self._numbers_with_gaps(Cause.ROBOTS, Cause.UNAVAILABLE)
+        closed = sorted({*self._numbers_absent_for(Cause.ROBOTS, Cause.LOGIN), *partly})
         sql = "SELECT number FROM items WHERE kind = 'pull' AND repo = ? AND role = 0 AND dropped"
         dropped = [row[0] for row in self.store.db.execute(sql, (self.repo,))]
         lines = []
         if closed:
-            lines.append(f"Pages do not show {_names(closed)}; `{crawl} -a source=api` reads them.")
+            lines.append(
+                f"Pages do not show all of {_names(closed)}; `{crawl} -a source=api` reads them."
+            )
         if dropped:
             lines.append(f"A pipeline dropped {_names(dropped)}; crawl again without it.")
         is_rest = self._unread_below[-1] > len(closed) + len(dropped)
@@ -220,7 +223,7 @@ class Completeness:
         )
         return (number for (number,) in rows if number not in unsettled)
 
-    def _numbers_with_gaps(self) -> list[int]:
+    def _numbers_with_gaps(self, *only: Cause) -> list[int]:
         """The pull requests with a gap that could hide a backport, or a request for one."""
         kinds = self.store.db.execute("SELECT DISTINCT part, cause FROM gaps").fetchall()
         sql = """SELECT number FROM gaps CROSS JOIN items ON id = item
@@ -228,7 +231,7 @@ class Completeness:
         return [
             number
             for part, cause in kinds
-            if could_hide_backport(part, Cause(cause))
+            if could_hide_backport(part, Cause(cause)) and (not only or cause in only)
             for (number,) in self.store.db.execute(sql, (part, cause, self.repo))
         ]
 

@@ -16,8 +16,8 @@ _HARMLESS_CAUSES = {
     "review": {Cause.UNAVAILABLE},
     # An older server does not say whether a pull request is a draft.
     "header": {Cause.UNAVAILABLE},
-    # What the token may not see is an issue, or is in another repository.
-    "reference": {Cause.FORBIDDEN},
+    # What a visitor or the token may not see is an issue, or is in another repository.
+    "reference": {Cause.FORBIDDEN, Cause.UNAVAILABLE},
 }
 
 

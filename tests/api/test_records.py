@@ -559,3 +559,11 @@ def test_no_shape_of_response_raises():
         for reader in (reading(PULL), READ_REPOSITORY, LIST_PULLS, READ_BRANCHES):
             outcomes[asyncio.run(type_of_result(reader, broken))] += 1
     assert outcomes[Page] and outcomes[FetchError]
+
+
+def test_a_duplicate_names_the_other_issue_at_either_end():
+    ends = {n: {"url": f"https://github.com/o/r/issues/{n}"} for n in (1, 2)}
+    node = {"__typename": "MarkedAsDuplicateEvent", "canonical": ends[1], "duplicate": ends[2]}
+    for own, other in ((1, 2), (2, 1)):
+        record = Issue(id=f"o/r#{own}", url=ends[own]["url"], repo="o/r", number=own)
+        assert read_row(node, record).event.target == f"o/r#{other}"

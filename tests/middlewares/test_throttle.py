@@ -6,11 +6,17 @@ import pytest
 from scrapy.extensions.throttle import AutoThrottle
 from scrapy.http import Response
 
-from prcrawl.middlewares.throttle import Throttle, seconds_until
+from prcrawl.middlewares.responses import asked_wait
+from prcrawl.middlewares.throttle import Throttle
 
 
 def throttle():
     return Throttle(delay=1, first_wait=60, patience=7200)
+
+
+def seconds_until(text):
+    headers = {} if text is None else {"Retry-After": text}
+    return asked_wait(Response("http://127.0.0.1/", headers=headers))
 
 
 def test_retry_after_is_seconds_or_a_date():

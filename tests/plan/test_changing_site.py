@@ -257,3 +257,21 @@ def test_a_repository_whose_turn_never_came_does_not_say_finished(user):
         user.crawl(github, "o/one,o/two", settings=stop, status=1)
     report = json.loads((user.folder / "output/o/two/run.json").read_bytes())
     assert report["outcome"] == "interrupted"
+
+
+def test_an_api_count_that_stays_too_high_fails_one_run_and_not_the_next(user):
+    def one_more(request, respond):
+        reply = respond()
+        body = json.loads(reply.body)
+        if total := body["data"]["repository"].get("all"):
+            total["totalCount"] += 1
+        return Reply(headers=reply.headers, body=json.dumps(body))
+
+    with StandIn(merged([1, 2]), intercept=one_more) as github:
+        first = user.crawl(github, "o/r", source="api", follow="none", status=1)
+        assert [each["cause"] for each in first.report["failures"]] == ["count"]
+        for _ in range(2):
+            assert (
+                "more than it lists" in user.crawl(github, "o/r", source="api", follow="none").log
+            )
+    user.run("backports", "o/r", "--check")

@@ -35,7 +35,9 @@ def test_a_real_page_reaches_the_feeds(user, repo, number, causes, status):
     assert {gap["cause"] for gap in record["gaps"]} == causes
     assert record["complete"] == (not causes)
     assert output.report["unknown_events"] == 0
-    assert output.asked.count(f"/{repo}/pull/{number}") == 1
+    # This server has no list page, so the pull request's own is read again to check the repository.
+    checks = output.asked.count(f"/{repo}/pulls") - 1
+    assert output.asked.count(f"/{repo}/pull/{number}") == 1 + checks <= 4
     assert not [path for path in output.asked if "tab=" in path or "/commits/" in path]
 
 
@@ -77,7 +79,8 @@ def test_secp256k1_gives_every_event_once(user):
     pulls = {n: item for n, item in repo.items.items() if item["type"] == "pull"}
     assert output.selected == sorted(pulls)
     assert all(record["complete"] for record in output.pulls.values())
-    assert len(set(output.asked)) == len(output.asked)
+    pages = [path for path in output.asked if path != f"/{SECP}/pulls"]
+    assert len(set(pages)) == len(pages)
     for number, item in pulls.items():
         shown = shown_events(repo, item, threads_loaded=True)
         events = read.get(f"{SECP}#{number}", [])
