@@ -1,0 +1,171 @@
+"""Measures `landings` on a real clone: `python -m benchmarks.git_landings CLONE`.
+
+The pull requests are made from the clone, so no site is needed. A commit whose subject is GitHub's
+for a merge or a squash is a merged one, and any other pull ref is a closed one. The truth for
+recall is the `-x` trailers, which this module reads with `git log` and its own pattern.
+"""
+
+import argparse
+import random
+import re
+import resource
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+
+from prcrawl.git import marks
+from prcrawl.git.clone import Clone
+from prcrawl.git.history import History
+from prcrawl.items import Landing, Pull
+
+_NUMBER = re.compile(r"^Merge (?:pull request )?[\w/-]*#(\d+)|\(#(\d+)\)$")
+_PICKED = re.compile(r"\(cherry picked from commit ([0-9a-f]{40})\)")
+
+
+def lines(clone: Clone, *arguments: str) -> list[str]:
+    return clone.run(*arguments).decode(errors="replace").split("\n")[:-1]
+
+
+def open_clone(path: Path) -> Clone:
+    """Read the refs of a mirror, which has them under their names on the site."""
+    bare = Clone(path / ".git" if (path / ".git").exists() else path, "", {})
+    refs = {}
+    for line in lines(bare, "for-each-ref", "--format=%(refname) %(objectname) %(*objectname)"):
+        name, *shas = line.split()
+        refs[name] = shas[-1]
+
+    def under(prefix: str) -> dict[str, str]:
+        return {name[len(prefix) :]: sha for name, sha in refs.items() if name.startswith(prefix)}
+
+    heads = {int(name[:-5]): sha for name, sha in under("refs/pull/").items() if "head" in name}
+    trunk = lines(bare, "symbolic-ref", "--short", "HEAD")[0]
+    return Clone(bare.git_dir, trunk, under("refs/heads/"), under("refs/tags/"), heads)
+
+
+def make_pulls(clone: Clone, branches: list[str]) -> list[Pull]:
+    def pull(number: int, **facts: object) -> Pull:
+        head = clone.pull_heads[number]
+        return Pull(id=f"o/r#{number}", url="", repo="", number=number, head_sha=head, **facts)
+
+    pulls = {}
+    for walk in (["--first-parent"], []):
+        for branch in branches:
+            log = lines(clone, "log", *walk, "--reverse", "--format=%H %s", clone.branches[branch])
+            for sha, _, subject in (line.partition(" ") for line in log):
+                match = _NUMBER.search(subject)
+                number = int(match[1] or match[2]) if match else 0
+                if number in clone.pull_heads and number not in pulls:
+                    title = _NUMBER.sub("", subject).strip()
+                    facts = {"state": "merged", "base_ref": branch, "merge_commit": sha}
+                    pulls[number] = pull(number, title=title, **facts)
+    closed = clone.pull_heads.keys() - pulls.keys()
+    return [*pulls.values(), *(pull(n, state="closed", base_ref=clone.trunk) for n in closed)]
+
+
+def picks(clone: Clone, branches: list[str], rows: dict[int, list[Landing]]) -> set[tuple]:
+    """Return each pull request and branch that lacks its commit, but has a `-x` copy of that."""
+    own = {
+        sha: (number, {row.branch for row in landings if sha in row.commits})
+        for number, landings in rows.items()
+        for row in landings
+        if row.how == "merged"
+        for sha in row.commits
+    }
+    found = set()
+    for branch in branches:
+        log = clone.run("log", "--format=%B", "--grep=cherry picked", clone.branches[branch])
+        for sha in _PICKED.findall(log.decode(errors="replace")):
+            if sha in own and branch not in own[sha][1]:
+                found.add((own[sha][0], branch))
+    return found
+
+
+@contextmanager
+def timed(label: str) -> Iterator[None]:
+    def seconds() -> float:
+        users = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+        return sum(sum(resource.getrusage(who)[:2]) for who in users)
+
+    start = seconds()
+    yield
+    peak, of_git = (
+        resource.getrusage(who).ru_maxrss // 1024
+        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
+    print(f"{label}: {seconds() - start:.1f} CPU-s, peak {peak} MB, largest child {of_git} MB")
+
+
+def find_landings(clone: Clone, cache: Path, pulls: list[Pull]) -> dict[int, list[Landing]]:
+    with History(clone, cache) as history:
+        return {pull.number: history.landed(pull, []).landings for pull in pulls}
+
+
+def print_recall(label: str, truth: set[tuple], rows: dict[int, list[Landing]]) -> None:
+    found = {(number, row.branch) for number, landings in rows.items() for row in landings}
+    print(f"recall, {label}: {len(truth & found)} of {len(truth)}", sorted(truth - found)[:5])
+
+
+def print_first_tags(clone: Clone, rows: list[Landing]) -> None:
+    """Compare with the earliest tag that `git tag --contains` gives for a row's last commit."""
+    equal = 0
+    for row in rows:
+        tags = lines(
+            *(clone, "tag", "--contains", row.commits[-1], "--merged", clone.branches[row.branch]),
+            *("--sort=creatordate", "--format=%(creatordate:unix) %(refname:lstrip=2)"),
+        )
+        earliest = [tag.split()[1] for tag in tags if tag.split()[0] == tags[0].split()[0]]
+        if row.first_tag in (earliest or [None]):
+            equal += 1
+        else:
+            print(f"  {row.item} on {row.branch}: {row.first_tag}, and git gives {earliest}")
+    print(f"first_tag equals git's: {equal} of {len(rows)}")
+
+
+def print_copies(clone: Clone, pulls: list[Pull], rows: list[Landing], count: int) -> None:
+    """Print a sample of the copies that have no trailer, for a reader to judge."""
+    originals = {pull.id: pull.merge_commit or pull.head_sha for pull in pulls}
+    trailers = {rule.name for rule in marks.RULES if rule.place == "body"} - {"listed-number"}
+    copies = {r.commits[-1]: r for r in rows if r.evidence and r.how not in trailers}
+    for row in random.Random(1).sample(list(copies.values()), min(count, len(copies))):
+        print(row.item, row.branch, row.how, row.extent, row.confidence)
+        for sha in (originals[row.item], row.commits[-1]):
+            shown = lines(clone, "show", "--shortstat", "--format=%h %cs %an: %s", sha)
+            print("   ", " ".join(" ".join(shown).split()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clone", type=Path, help="a mirror, with pull refs")
+    parser.add_argument("--copies", type=int, default=0, help="print this many copies to read")
+    parser.add_argument("--tags", type=int, default=50, help="check this many rows' first tag")
+    options = parser.parse_args()
+    clone = open_clone(options.clone)
+    with tempfile.TemporaryDirectory() as folder:
+        cache = Path(folder, "cache")
+        with History(clone, cache) as history:
+            branches = history.branches
+        pulls = make_pulls(clone, branches)
+        print(f"{len(pulls)} pull requests on {', '.join(branches)}")
+        with timed("no cache"):
+            found = find_landings(clone, cache, pulls)
+        with timed("warm cache"):
+            find_landings(clone, cache, pulls)
+        rules = [rule for rule in marks.RULES if rule.name != "cherry-pick-trailer"]
+        with patch.object(marks, "RULES", rules):
+            hidden = find_landings(clone, cache, pulls)
+    truth = picks(clone, branches, found)
+    print_recall("all visible", truth, found)
+    print_recall("trailers hidden", truth, hidden)
+    rows = [row for landings in found.values() for row in landings]
+    print(dict(Counter(f"{row.how}/{row.confidence}" for row in rows).most_common()))
+    print(sum(row.reverted for row in rows), "reverted,", end=" ")
+    print(sum(row.extent == "part" for row in rows), "in part")
+    print_first_tags(clone, random.Random(1).sample(rows, min(options.tags, len(rows))))
+    print_copies(clone, pulls, rows, options.copies)
+
+
+if __name__ == "__main__":
+    main()

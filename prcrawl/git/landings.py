@@ -1,0 +1,211 @@
+"""Follows a change through its copies and reverts, and says what each branch holds of it."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import and_, or_
+
+from prcrawl.git.change import Change, Proposal
+from prcrawl.git.matches import Basis, Match, bare
+from prcrawl.git.objects import Node
+from prcrawl.items import Landing
+
+_OWN = "own"
+_RELAND = "reland"
+_OLD_TRUNKS = ("master", "main")
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What a commit does to the change. `parts` has one bit for each part that it concerns."""
+
+    node: Node
+    parts: int
+    rule: str = _OWN
+    basis: Basis = Basis.SHA
+    evidence: str | None = None
+    removes: bool = False
+    is_weak: bool = False
+    is_partial: bool = False
+
+
+class Spread:
+    """Every commit that adds or removes some of one pull request's change."""
+
+    def __init__(self, proposal: Proposal, change: Change) -> None:
+        self._proposal, self._change, self._pull = proposal, change, proposal.pull
+        self._matches, self._graph = proposal.matches, proposal.graph
+        self._all = (1 << max(len(change.parts), 1)) - 1
+        self._titles = [*proposal.titles, *(node.subject for node in change.wholes)]
+        # A merge inside the pull request carries no part of its own.
+        parts = dict.fromkeys(change.own, 0)
+        for place, forms in enumerate(change.parts):
+            parts |= dict.fromkeys(forms, 1 << place)
+        parts |= dict.fromkeys(change.wholes, self._all)
+        self._effects = {node: Effect(node, bits) for node, bits in parts.items()}
+        self._originals = {
+            original
+            for node in change.own
+            if self._pull.base_ref not in (*_OLD_TRUNKS, next(iter(self._graph.bits), None))
+            for original in self._matches.originals(node)
+        } - parts.keys()
+        self._follow()
+
+    def _follow(self) -> None:
+        whole = Effect(self._change.own[-1], self._all)
+        waiting = deque(effect for effect in self._effects.values() if effect.parts)
+        # The commits are followed first, as they tell which part a copy has and a number does not.
+        for _ in range(len(waiting)):
+            self._follow_one(waiting.popleft(), waiting)
+        by_number = self._matches.of_number(self._pull.number, self._titles, self._pull.repo)
+        for match in (*self._matches.of_patch(self._change.total, whole.node), *by_number):
+            self._add(self._narrowed(whole, match), match, waiting)
+        while waiting:
+            self._follow_one(self._effects[waiting.popleft().node], waiting)
+
+    def _follow_one(self, source: Effect, waiting: deque[Effect]) -> None:
+        for match in self._matches_of(source):
+            self._add(source, match, waiting)
+
+    def _matches_of(self, source: Effect) -> Iterator[Match]:
+        node = source.node
+        yield from self._matches.of_commit(node)
+        # To copy or revert a merge is to copy or revert all that it brought.
+        merge = self._matches.merge_of.get(node)
+        if merge in self._effects and self._effects[merge].rule == _OWN:
+            merge = None
+        if merge:
+            yield from self._matches.of_sha(merge.sha)
+        for each in filter(None, (node, merge)):
+            number = self._matches.own_number(each)
+            if number and number != self._pull.number and source.rule != _OWN:
+                for match in self._matches.of_number(number, [each.subject], self._pull.repo):
+                    if not match.is_weak and self._matches.own_number(match.node) != number:
+                        yield match
+
+    def _narrowed(self, whole: Effect, match: Match) -> Effect:
+        """A commit that names the pull request, with the subject of one commit, is that part."""
+        subject = bare(match.node.subject)
+        # A squash is called as the pull request is, and that may be as its first commit is.
+        is_squash = match.rule in ("kept-number", "patchback-title", "backport-subject")
+        if match.basis == Basis.NUMBER and not (is_squash and subject == bare(self._titles[0])):
+            for place, forms in enumerate(self._change.parts):
+                if bare(forms[0].subject) == subject:
+                    return replace(whole, parts=1 << place)
+        return whole
+
+    def _add(self, source: Effect, match: Match, waiting: deque[Effect]) -> None:
+        node, old = match.node, self._effects.get(match.node)
+        if node is source.node or (old and old.rule == _OWN) or not self._counts(source, match):
+            return
+        removes = source.removes != match.is_revert
+        is_reland = not removes and (source.removes or source.rule == _RELAND)
+        new = Effect(
+            node,
+            source.parts,
+            _RELAND if is_reland else match.rule,
+            match.basis,
+            match.evidence,
+            removes,
+            source.is_weak or match.is_weak,
+            source.is_partial or (node.is_partial and match.basis != Basis.PATCH),
+        )
+        if old:
+            new = _joined(old, new)
+        if new != old:
+            self._effects[node] = new
+            waiting.append(new)
+
+    def _counts(self, source: Effect, match: Match) -> bool:
+        """Whether a match is a copy or revert, and not an original, a sibling or an old twin."""
+        node, last = match.node, self._change.own[-1]
+        if node in self._originals or self._graph.is_ancestor(node, last):
+            return False
+        if match.basis == Basis.NUMBER and node.committed < self._proposal.created:
+            return False
+        if match.is_revert or source.removes:
+            return True
+        if match.is_weak and source.parts != self._all:
+            return False
+        if match.is_stated:
+            # A later commit that bears the number and has another title is a follow-up.
+            return not (match.is_weak and self._graph.is_ancestor(last, node))
+        # What is like a backport on another branch is a copy of the same original, not of it.
+        if self._originals:
+            return self._graph.is_ancestor(last, node)
+        return True
+
+    def landings(self) -> Iterator[Landing]:
+        """Yield a row for each branch that holds some of the change, or once did."""
+        effects = sorted(self._effects.values(), key=lambda effect: effect.node.index)
+        for branch, bit in self._graph.bits.items():
+            here = [effect for effect in effects if effect.node.branches & bit]
+            sure = [effect for effect in here if not effect.is_weak]
+            if _sum([effect for effect in sure if not effect.removes]) == self._all:
+                here = sure
+            adding = [effect for effect in here if not effect.removes]
+            if _sum(adding):
+                yield self._landing(branch, adding, here)
+
+    def _landing(self, branch: str, adding: list[Effect], here: list[Effect]) -> Landing:
+        added = _sum(adding)
+        own = [effect for effect in adding if effect.rule == _OWN]
+        copies = [effect for effect in adding if effect.rule != _RELAND]
+        shown = next(each for each in (own, copies, adding) if _sum(each) == added)
+        best = min(shown, key=lambda effect: (effect.rule == _OWN, effect.is_weak, effect.basis))
+        reverts: dict[Node, int] = {}
+        held = 0
+        for effect in here:
+            if not effect.removes:
+                held |= effect.parts
+                reverts = {node: bits & ~effect.parts for node, bits in reverts.items()}
+            elif held & effect.parts:
+                reverts[effect.node] = effect.parts
+                held &= self._all if effect.is_partial else ~effect.parts
+        reverted_by = [node.sha for node, bits in reverts.items() if bits]
+        is_whole = _sum([effect for effect in adding if not effect.is_partial]) == self._all
+        tags = [
+            reduce(or_, (effect.node.tags for effect in adding if effect.parts >> place & 1))
+            for place in range(self._all.bit_length())
+            if added >> place & 1
+        ]
+        return Landing(
+            item=self._pull.id,
+            branch=branch,
+            commits=[effect.node.sha for effect in shown],
+            how=best.rule if best.rule != _OWN else self._how_own(branch),
+            extent="whole" if is_whole and not (held and reverted_by) else "part",
+            reverted=not held,
+            first_tag=self._graph.first_tag(reduce(and_, tags), branch),
+            confidence="medium" if any(effect.is_weak for effect in shown) else "high",
+            reverted_by=reverted_by,
+            evidence=best.evidence,
+        )
+
+    def _how_own(self, branch: str) -> str:
+        base = self._pull.base_ref
+        # A pull request keeps the old name of a trunk that was renamed since.
+        was_renamed = base in _OLD_TRUNKS and base not in self._graph.bits
+        is_trunk = self._graph.bits[branch] == self._graph.trunk_bit
+        return "merged" if branch == base or (was_renamed and is_trunk) else "ancestor"
+
+
+def _joined(old: Effect, new: Effect) -> Effect:
+    """Combine two findings on one commit. The better basis says what it does, and to what."""
+    best, other = sorted((old, new), key=lambda effect: (effect.basis, not effect.removes))
+    if best.removes != other.removes:
+        return best
+    is_exact = other.basis <= max(best.basis, Basis.PATCH)
+    named = other if best.is_weak and not other.is_weak else best
+    return replace(
+        best,
+        parts=best.parts | other.parts if is_exact else best.parts,
+        rule=_RELAND if _RELAND in (old.rule, new.rule) else named.rule,
+        evidence=named.evidence,
+        is_weak=best.is_weak and other.is_weak,
+    )
+
+
+def _sum(effects: list[Effect]) -> int:
+    return reduce(or_, (effect.parts for effect in effects), 0)

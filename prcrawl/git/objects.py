@@ -1,0 +1,189 @@
+"""Reads commits and their patches from two git processes that stay open."""
+
+import hashlib
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import msgspec
+
+from prcrawl.files import replacing
+from prcrawl.git.clone import Clone, GitError
+from prcrawl.git.marks import Mark, Meaning, read_marks, says_partial
+
+_SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_PARENT = re.compile(r"^parent (\w+)$", re.M)
+_PERSON = re.compile(r"^(author|committer) (.*?) ?<.*> (\d{1,11}) ", re.M)
+# Every option that a clone's config could set for plumbing is given here.
+_DIFF = (
+    *("-c", "core.quotePath=true", "diff-tree", "--stdin", "--root", "--no-commit-id", "-r", "-p"),
+    *("-U0", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv"),
+    *("--indent-heuristic", "--ignore-submodules=none"),
+)
+# diff-tree repeats a line that is not a SHA, which shows where a patch ends.
+_END = b"~end\n"
+# Unrelated commits often make the same change of up to this many different lines.
+_TRIVIAL_LINES = 4
+# Change this when a patch's id is computed in another way.
+_CACHE_FORMAT = b"prcrawl patches 1"
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    """A commit. `index`, `branches` and `tags` are set if it is in the graph."""
+
+    sha: str
+    subject: str
+    parents: tuple[str, ...] = ()
+    author: str = ""
+    authored: int = 0
+    committed: int = 0
+    marks: tuple[Mark, ...] = ()
+    is_partial: bool = False
+    # Its place in the graph, which is after its parents and otherwise by date.
+    index: int = -1
+    # One bit for each branch or tag that holds it.
+    branches: int = 0
+    tags: int = 0
+
+    @property
+    def is_merge(self) -> bool:
+        return len(self.parents) > 1
+
+    def marked(self, meaning: Meaning) -> list[Mark]:
+        return [mark for mark in self.marks if mark.rule.meaning == meaning]
+
+
+class Patch(NamedTuple):
+    """Hashes of the lines that a change removes and adds, without context or white space."""
+
+    removed: str
+    added: str
+    is_trivial: bool
+
+    @property
+    def inverse(self) -> "Patch":
+        return Patch(self.added, self.removed, self.is_trivial)
+
+
+class Objects:
+    """A clone's commits and patches. Patches are kept in a cache file between runs."""
+
+    def __init__(self, clone: Clone, cache: Path) -> None:
+        self._clone, self._cache = clone, cache
+        self._processes: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
+        self._patches = _read_cache(cache)
+        self._saved = len(self._patches)
+
+    def commit(self, sha: str) -> Node | None:
+        """Read a commit, or return None if the clone lacks it."""
+        if not _SHA.fullmatch(sha):
+            return None
+        output = self._send(("cat-file", "--batch"), f"{sha}\n".encode())
+        header = output.readline().split()
+        if not header:
+            raise self._stopped(sha)
+        content = output.read(int(header[2]) + 1) if len(header) == 3 else b""
+        return _parse(sha, content.decode(errors="replace")) if header[1] == b"commit" else None
+
+    def patch(self, node: Node, base: Node | None = None) -> Patch | None:
+        """Return a commit's change from `base` or its first parent, or None if that is empty."""
+        key = f"{node.sha} {base.sha}" if base else node.sha
+        if key not in self._patches:
+            line = f"{key} {node.parents[0]}" if node.is_merge and not base else key
+            self._patches[key] = self._read_patch(line)
+        return self._patches[key]
+
+    def close(self) -> None:
+        """End the processes and save the cache. A cache that cannot be written only costs time."""
+        while self._processes:
+            with suppress(OSError), self._processes.popitem()[1] as process:
+                process.kill()
+        if len(self._patches) > self._saved:
+            content = msgspec.msgpack.encode(self._patches)
+            with suppress(OSError), replacing(self._cache) as file:
+                file.write(_checksum(content) + content)
+            self._saved = len(self._patches)
+
+    def _send(self, command: tuple[str, ...], request: bytes) -> IO[bytes]:
+        if command not in self._processes:
+            self._processes[command] = self._clone.start(*command, stderr=subprocess.DEVNULL)
+        process = self._processes[command]
+        assert process.stdin and process.stdout
+        # If git has ended, the caller finds its output empty.
+        with suppress(OSError):
+            process.stdin.write(request)
+            process.stdin.flush()
+        return process.stdout
+
+    def _read_patch(self, commits: str) -> Patch | None:
+        removed, added = hashlib.blake2b(digest_size=8), hashlib.blake2b(digest_size=8)
+        sides = {ord("-"): removed, ord("+"): added}
+        lines: set[bytes] = set()
+        blobs, in_hunk, is_empty = b"", False, True
+        for line in self._send(_DIFF, f"{commits}\n".encode() + _END):
+            if in_hunk and (side := sides.get(line[0])):
+                text = line[1:].translate(None, b" \t\r")
+                side.update(text)
+                if len(lines) <= _TRIVIAL_LINES:
+                    lines.add(text)
+            elif line.startswith(b"@@"):
+                in_hunk = True
+            elif line.startswith(b"diff "):
+                in_hunk = is_empty = False
+                removed.update(line)
+                added.update(line)
+            elif line.startswith(b"index "):
+                blobs = line.split()[1]
+            elif line.startswith(b"Binary "):
+                old, _, new = blobs.partition(b"..")
+                removed.update(old)
+                added.update(new)
+            elif line == _END:
+                is_trivial = len(lines) <= _TRIVIAL_LINES
+                patch = Patch(removed.hexdigest(), added.hexdigest(), is_trivial)
+                return None if is_empty else patch
+        raise self._stopped(commits.split()[0])
+
+    def _stopped(self, sha: str) -> GitError:
+        return GitError(
+            f"git could not read commit {sha} in {self._clone.git_dir}. "
+            "Run `git fsck` there to see what the clone lacks."
+        )
+
+
+def _parse(sha: str, content: str) -> Node:
+    header, _, message = content.replace("\r\n", "\n").partition("\n\n")
+    subject, _, body = message.strip().partition("\n")
+    people = {role: (name, int(time)) for role, name, time in _PERSON.findall(header)}
+    author, authored = people.get("author", ("", 0))
+    return Node(
+        sha=sys.intern(sha),
+        subject=subject.strip(),
+        parents=tuple(map(sys.intern, _PARENT.findall(header))),
+        author=sys.intern(author),
+        authored=authored,
+        committed=people.get("committer", ("", 0))[1],
+        marks=read_marks(subject.strip(), body),
+        # Further down, a message may quote release notes or the commits of a squash.
+        is_partial=says_partial(message[:400]),
+    )
+
+
+def _checksum(content: bytes) -> bytes:
+    return hashlib.blake2b(content, key=_CACHE_FORMAT).digest()
+
+
+def _read_cache(path: Path) -> dict[str, Patch | None]:
+    try:
+        saved = path.read_bytes()
+    except OSError:
+        return {}
+    checksum, content = saved[:64], saved[64:]
+    if checksum != _checksum(content):
+        return {}
+    return msgspec.msgpack.decode(content, type=dict[str, Patch | None])
