@@ -19,6 +19,7 @@ from unittest.mock import patch
 from prcrawl.git import marks
 from prcrawl.git.clone import Clone
 from prcrawl.git.history import History
+from prcrawl.git.remotes import query
 from prcrawl.items import Landing, Pull
 
 _NUMBER = re.compile(r"^Merge (?:pull request )?[\w/-]*#(\d+)|\(#(\d+)\)$")
@@ -26,7 +27,7 @@ _PICKED = re.compile(r"\(cherry picked from commit ([0-9a-f]{40})\)")
 
 
 def lines(clone: Clone, *arguments: str) -> list[str]:
-    return clone.run(*arguments).decode(errors="replace").split("\n")[:-1]
+    return query(clone.git_dir, *arguments).split("\n")[:-1]
 
 
 def open_clone(path: Path) -> Clone:
@@ -76,8 +77,8 @@ def picks(clone: Clone, branches: list[str], rows: dict[int, list[Landing]]) -> 
     }
     found = set()
     for branch in branches:
-        log = clone.run("log", "--format=%B", "--grep=cherry picked", clone.branches[branch])
-        for sha in _PICKED.findall(log.decode(errors="replace")):
+        log = lines(clone, "log", "--format=%B", "--grep=cherry picked", clone.branches[branch])
+        for sha in _PICKED.findall("\n".join(log)):
             if sha in own and branch not in own[sha][1]:
                 found.add((own[sha][0], branch))
     return found

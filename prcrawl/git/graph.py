@@ -8,6 +8,7 @@ from functools import cached_property
 from prcrawl.git.clone import Clone, GitError
 from prcrawl.git.long_lived import natural_key
 from prcrawl.git.objects import Node, Objects
+from prcrawl.git.remotes import query
 
 
 class Graph:
@@ -19,7 +20,6 @@ class Graph:
         self.objects = objects
         self.bits = {name: 1 << place for place, name in enumerate(branches)}
         self.trunk_bit = self.bits.get(clone.trunk, 0)
-        self.is_shallow = clone.run("rev-parse", "--is-shallow-repository").strip() == b"true"
         tags = {name: sha for name, sha in clone.tags.items() if objects.commit(sha)}
         shas = (*map(clone.branches.get, branches), *tags.values(), *more_tips)
         tips = "".join(f"{sha}\n" for sha in shas)
@@ -51,8 +51,8 @@ class Graph:
         """Date each tag, earliest first. A tag with no date of its own has its commit's."""
         fields = "--format=%(refname:lstrip=2) %(*objectname) %(taggerdate:unix)"
         times = {name: self.nodes[sha].committed for name, sha in tags.items()}
-        for line in clone.run("for-each-ref", fields, "refs/tags").splitlines():
-            name, sha, time = line.decode(errors="replace").split(" ")
+        for line in query(clone.git_dir, "for-each-ref", fields, "refs/tags").split("\n")[:-1]:
+            name, sha, time = line.split(" ")
             if time and tags.get(name) == sha:
                 times[name] = int(time)
         names = sorted(times, key=lambda n: (times[n], self.nodes[tags[n]].index, natural_key(n)))

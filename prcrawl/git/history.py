@@ -13,7 +13,7 @@ from prcrawl.git.change import Proposal
 from prcrawl.git.clone import Clone, GitError
 from prcrawl.git.graph import Graph
 from prcrawl.git.landings import Spread
-from prcrawl.git.long_lived import long_lived
+from prcrawl.git.long_lived import has_release_name, long_lived
 from prcrawl.git.marks import RULES
 from prcrawl.git.matches import Matches
 from prcrawl.git.objects import Node, Objects
@@ -93,10 +93,23 @@ class History:
         return long_lived(self._clone, self._objects, self._also)
 
     @cached_property
+    def _stale_branches(self) -> list[str]:
+        """The long-lived branches whose latest commits the clone lacks."""
+        wanted = {*self.branches, *self._also}
+        missing = self._clone.missing_branches
+        return sorted(name for name in missing if name in wanted or has_release_name(name))
+
+    @cached_property
     def fingerprint(self) -> str:
         """A hash that changes with a long-lived branch's tip, a tag or the rules."""
         tips = [(name, self._clone.branches[name]) for name in self.branches]
-        facts = (LANDINGS_VERSION, RULES, tips, sorted(self._clone.tags.items()))
+        facts = (
+            LANDINGS_VERSION,
+            RULES,
+            tips,
+            self._stale_branches,
+            sorted(self._clone.tags.items()),
+        )
         return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
 
     def landed(self, pull: Pull, events: list[Event]) -> Landed:
@@ -104,11 +117,11 @@ class History:
         if pull.state not in ("merged", "closed"):
             return Landed([], None, pull.state == "open")
         proposal = Proposal(self._matches, pull, events)
-        is_whole_clone = not self._graph.is_shallow
+        is_current = not self._stale_branches
         if not (change := proposal.change()):
             # Without a closed one's commits, a push that landed them cannot be ruled out.
             is_readable = proposal.head is not None or pull.commits_count == 0
-            return Landed([], None, is_whole_clone and is_readable and pull.state == "closed")
+            return Landed([], None, is_current and is_readable and pull.state == "closed")
         landings = list(Spread(proposal, change).landings())
         last = change.own[-1]
         if pull.base_ref in self.branches:
@@ -116,7 +129,7 @@ class History:
         else:
             is_placed = last.index >= 0 or bool(landings)
         landed_as = last.sha if pull.state == "closed" else None
-        return Landed(landings, landed_as, is_whole_clone and is_placed)
+        return Landed(landings, landed_as, is_current and is_placed)
 
     def branches_holding(self, sha: str) -> list[str]:
         """Return the long-lived branches that hold this very commit."""

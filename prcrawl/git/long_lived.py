@@ -33,7 +33,7 @@ _COMMITS_TO_READ = 200
 def long_lived(clone: Clone, objects: Objects, also: Collection[str]) -> list[str]:
     """Return the long-lived branches: the trunk, then the others in natural order."""
     names = [name for name in clone.branches if not _WORK_WORD.search(name)]
-    known = {clone.trunk, *filter(_RELEASE_NAME.fullmatch, names)} & clone.branches.keys()
+    known = {clone.trunk, *filter(has_release_name, names)} & clone.branches.keys()
     known_tips = "".join(f"^{clone.branches[name]}\n" for name in known)
     tagged = set(clone.tags.values())
 
@@ -57,6 +57,11 @@ def long_lived(clone: Clone, objects: Objects, also: Collection[str]) -> list[st
     possible = [name for name in names if name not in known and _POSSIBLE_NAME.fullmatch(name)]
     found = known | set(filter(has_releases, possible)) | (clone.branches.keys() & set(also))
     return sorted(found, key=lambda name: (name != clone.trunk, natural_key(name)))
+
+
+def has_release_name(name: str) -> bool:
+    """Whether the name alone shows a branch to be long-lived."""
+    return bool(_RELEASE_NAME.fullmatch(name)) and not _WORK_WORD.search(name)
 
 
 def natural_key(name: str) -> list[str]:

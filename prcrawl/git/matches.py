@@ -85,8 +85,6 @@ class Matches:
         """Return a commit's patch. A merge has one only if it merges a pull request."""
         if not node.committed or (node.is_merge and not node.marked("pull")):
             return None
-        if self.graph.is_shallow and len(self.graph.parents(node)) < len(node.parents):
-            return None
         return self.graph.objects.patch(node)
 
     def of_commit(self, source: Node) -> Iterator[Match]:

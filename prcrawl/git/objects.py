@@ -18,11 +18,9 @@ from prcrawl.git.marks import Mark, Meaning, read_marks, says_partial
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _PARENT = re.compile(r"^parent (\w+)$", re.M)
 _PERSON = re.compile(r"^(author|committer) (.*?) ?<.*> (\d{1,11}) ", re.M)
-# Every option that a clone's config could set for plumbing is given here.
 _DIFF = (
-    *("-c", "core.quotePath=true", "diff-tree", "--stdin", "--root", "--no-commit-id", "-r", "-p"),
+    *("diff-tree", "--stdin", "--root", "--no-commit-id", "-r", "-p"),
     *("-U0", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv"),
-    *("--indent-heuristic", "--ignore-submodules=none"),
 )
 # diff-tree repeats a line that is not a SHA, which shows where a patch ends.
 _END = b"~end\n"
