@@ -60,7 +60,9 @@ def make_pulls(clone: Clone, branches: list[str]) -> list[Pull]:
                 number = int(match[1] or match[2]) if match else 0
                 if number in clone.pull_heads and number not in pulls:
                     title = _NUMBER.sub("", subject).strip()
-                    facts = {"state": "merged", "base_ref": branch, "merge_commit": sha}
+                    # Off every first-parent line, it was merged into a branch that is gone.
+                    base = branch if walk else "deleted"
+                    facts = {"state": "merged", "base_ref": base, "merge_commit": sha}
                     pulls[number] = pull(number, title=title, **facts)
     closed = clone.pull_heads.keys() - pulls.keys()
     return [*pulls.values(), *(pull(n, state="closed", base_ref=clone.trunk) for n in closed)]
@@ -110,11 +112,17 @@ def print_recall(label: str, truth: set[tuple], rows: dict[int, list[Landing]]) 
 
 
 def print_first_tags(clone: Clone, rows: list[Landing]) -> None:
-    """Compare with the earliest tag that `git tag --contains` gives for a row's last commit."""
+    """Compare with the earliest tag that `git tag --contains` gives for a row's commits.
+
+    Of a copy in several commits the last decides. Beside its own commit, a branch may hold a copy
+    that was merged into it, and then either one counts.
+    """
     equal = 0
     for row in rows:
+        shas = row.commits[-1:] if row.evidence else row.commits
+        contains = [f"--contains={sha}" for sha in shas]
         tags = lines(
-            *(clone, "tag", "--contains", row.commits[-1], "--merged", clone.branches[row.branch]),
+            *(clone, "tag", *contains, "--merged", clone.branches[row.branch]),
             *("--sort=creatordate", "--format=%(creatordate:unix) %(refname:lstrip=2)"),
         )
         earliest = [tag.split()[1] for tag in tags if tag.split()[0] == tags[0].split()[0]]
@@ -130,7 +138,7 @@ def print_copies(clone: Clone, pulls: list[Pull], rows: list[Landing], count: in
     originals = {pull.id: pull.merge_commit or pull.head_sha for pull in pulls}
     trailers = {rule.name for rule in marks.RULES if rule.place == "body"} - {"listed-number"}
     copies = {r.commits[-1]: r for r in rows if r.evidence and r.how not in trailers}
-    for row in random.Random(1).sample(list(copies.values()), min(count, len(copies))):
+    for row in random.Random(2).sample(list(copies.values()), min(count, len(copies))):
         print(row.item, row.branch, row.how, row.extent, row.confidence)
         for sha in (originals[row.item], row.commits[-1]):
             shown = lines(clone, "show", "--shortstat", "--format=%h %cs %an: %s", sha)

@@ -64,7 +64,8 @@ class Proposal:
             return self._rebased(last) or self._squashed([last])
         brought = self.graph.brought_by(last)
         # One merge can bring several pull requests.
-        listed = [node for node in brought if node.sha in set(self.pull.commits)]
+        shas = set(self.pull.commits)
+        listed = [node for node in brought if node.sha in shas]
         is_shared = bool(listed) and len(listed) == self.pull.commits_count
         own = listed if is_shared else brought
         parts = [[node] for node in own if not node.is_merge and self.matches.patch(node)]

@@ -8,7 +8,7 @@ from functools import cached_property
 from prcrawl.git.clone import Clone, GitError
 from prcrawl.git.long_lived import natural_key
 from prcrawl.git.objects import Node, Objects
-from prcrawl.git.remotes import query
+from prcrawl.git.remotes import read_layout
 
 
 class Graph:
@@ -49,12 +49,10 @@ class Graph:
 
     def _tag_times(self, clone: Clone, tags: dict[str, str]) -> dict[str, int]:
         """Date each tag, earliest first. A tag with no date of its own has its commit's."""
-        fields = "--format=%(refname:lstrip=2) %(*objectname) %(taggerdate:unix)"
         times = {name: self.nodes[sha].committed for name, sha in tags.items()}
-        for line in query(clone.git_dir, "for-each-ref", fields, "refs/tags").split("\n")[:-1]:
-            name, sha, time = line.split(" ")
-            if time and tags.get(name) == sha:
-                times[name] = int(time)
+        for name, sha in read_layout(clone.git_dir).tags.items():
+            if name in tags and (time := self.objects.tag_time(sha, tags[name])):
+                times[name] = time
         names = sorted(times, key=lambda n: (times[n], self.nodes[tags[n]].index, natural_key(n)))
         return {name: times[name] for name in names}
 

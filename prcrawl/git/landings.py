@@ -11,8 +11,6 @@ from prcrawl.git.matches import Basis, Match, bare
 from prcrawl.git.objects import Node
 from prcrawl.items import Landing
 
-_OWN = "own"
-_RELAND = "reland"
 _OLD_TRUNKS = ("master", "main")
 
 
@@ -22,9 +20,11 @@ class Effect:
 
     node: Node
     parts: int
-    rule: str = _OWN
+    # The match that is given as evidence. The pull request's own commits have none.
+    found_by: Match | None = None
+    # What the knowledge of `parts` rests on.
     basis: Basis = Basis.SHA
-    evidence: str | None = None
+    is_reland: bool = False
     removes: bool = False
     is_weak: bool = False
     is_partial: bool = False
@@ -73,13 +73,13 @@ class Spread:
         yield from self._matches.of_commit(node)
         # To copy or revert a merge is to copy or revert all that it brought.
         merge = self._matches.merge_of.get(node)
-        if merge in self._effects and self._effects[merge].rule == _OWN:
+        if merge in self._effects and not self._effects[merge].found_by:
             merge = None
         if merge:
             yield from self._matches.of_sha(merge.sha)
         for each in filter(None, (node, merge)):
             number = self._matches.own_number(each)
-            if number and number != self._pull.number and source.rule != _OWN:
+            if number and number != self._pull.number and source.found_by:
                 for match in self._matches.of_number(number, [each.subject], self._pull.repo):
                     if not match.is_weak and self._matches.own_number(match.node) != number:
                         yield match
@@ -97,16 +97,15 @@ class Spread:
 
     def _add(self, source: Effect, match: Match, waiting: deque[Effect]) -> None:
         node, old = match.node, self._effects.get(match.node)
-        if node is source.node or (old and old.rule == _OWN) or not self._counts(source, match):
+        if node is source.node or (old and not old.found_by) or not self._counts(source, match):
             return
         removes = source.removes != match.is_revert
-        is_reland = not removes and (source.removes or source.rule == _RELAND)
         new = Effect(
             node,
             source.parts,
-            _RELAND if is_reland else match.rule,
+            match,
             match.basis,
-            match.evidence,
+            not removes and (source.removes or source.is_reland),
             removes,
             source.is_weak or match.is_weak,
             source.is_partial or (node.is_partial and match.basis != Basis.PATCH),
@@ -126,7 +125,7 @@ class Spread:
             return False
         if match.is_revert or source.removes:
             return True
-        if match.is_weak and source.parts != self._all:
+        if match.is_weak and (source.is_weak or source.parts != self._all):
             return False
         if match.is_stated:
             # A later commit that bears the number and has another title is a follow-up.
@@ -150,10 +149,16 @@ class Spread:
 
     def _landing(self, branch: str, adding: list[Effect], here: list[Effect]) -> Landing:
         added = _sum(adding)
-        own = [effect for effect in adding if effect.rule == _OWN]
-        copies = [effect for effect in adding if effect.rule != _RELAND]
-        shown = next(each for each in (own, copies, adding) if _sum(each) == added)
-        best = min(shown, key=lambda effect: (effect.rule == _OWN, effect.is_weak, effect.basis))
+        own = [effect for effect in adding if effect.found_by is None]
+        copies = [effect for effect in adding if not effect.is_reland]
+        # A reland is shown only where the branch has nothing else.
+        shown = copies if _sum(copies) == added else adding
+        matches = [effect.found_by for effect in shown if effect.found_by]
+        best = None if _sum(own) == added else min(matches, key=_rank)
+        if best is None:
+            how = self._how_own(branch)
+        else:
+            how = best.rule if _sum(copies) else "reland"
         reverts: dict[Node, int] = {}
         held = 0
         for effect in here:
@@ -174,13 +179,13 @@ class Spread:
             item=self._pull.id,
             branch=branch,
             commits=[effect.node.sha for effect in shown],
-            how=best.rule if best.rule != _OWN else self._how_own(branch),
+            how=how,
             extent="whole" if is_whole and not (held and reverted_by) else "part",
             reverted=not held,
             first_tag=self._graph.first_tag(reduce(and_, tags), branch),
             confidence="medium" if any(effect.is_weak for effect in shown) else "high",
             reverted_by=reverted_by,
-            evidence=best.evidence,
+            evidence=best.evidence if best else None,
         )
 
     def _how_own(self, branch: str) -> str:
@@ -197,14 +202,18 @@ def _joined(old: Effect, new: Effect) -> Effect:
     if best.removes != other.removes:
         return best
     is_exact = other.basis <= max(best.basis, Basis.PATCH)
-    named = other if best.is_weak and not other.is_weak else best
     return replace(
         best,
         parts=best.parts | other.parts if is_exact else best.parts,
-        rule=_RELAND if _RELAND in (old.rule, new.rule) else named.rule,
-        evidence=named.evidence,
-        is_weak=best.is_weak and other.is_weak,
+        found_by=min(filter(None, (old.found_by, new.found_by)), key=_rank),
+        is_reland=old.is_reland or new.is_reland,
+        is_weak=old.is_weak and new.is_weak,
     )
+
+
+def _rank(match: Match) -> tuple[bool, bool, Basis]:
+    """What a message states is better evidence for a reader than a likeness."""
+    return match.is_weak, not match.is_stated, match.basis
 
 
 def _sum(effects: list[Effect]) -> int:

@@ -68,7 +68,7 @@ class Matches:
                 self._by_quote[quote].append(node)
             if _MAY_BE_MARKED.search(node.subject):
                 title = bare_title(node.subject)
-                if (title.is_marked or title.branch) and len(title.title.split()) > 1:
+                if (title.is_marked or title.branch) and len(title.title.split()) > 2:
                     self._by_title[title.title].append(node)
         # Vendored commits name other repositories, so the one named most is taken as the project.
         self._repo = max(repos, key=repos.__getitem__, default=None)

@@ -17,11 +17,17 @@ from prcrawl.git.marks import Mark, Meaning, read_marks, says_partial
 
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _PARENT = re.compile(r"^parent (\w+)$", re.M)
-_PERSON = re.compile(r"^(author|committer) (.*?) ?<.*> (\d{1,11}) ", re.M)
+_PERSON = re.compile(r"^(author|committer|tagger) (.*?) ?<.*> (\d{1,11}) ", re.M)
 _DIFF = (
     *("diff-tree", "--stdin", "--root", "--no-commit-id", "-r", "-p"),
     *("-U0", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv"),
 )
+# By default git maps whole packs and keeps every tree that it has read, which takes much memory.
+_LIMITS = (
+    *("-c", "core.packedGitWindowSize=1m", "-c", "core.packedGitLimit=16m"),
+    *("-c", "core.deltaBaseCacheLimit=16m"),
+)
+_DIFFS_PER_PROCESS = 2000
 # diff-tree repeats a line that is not a SHA, which shows where a patch ends.
 _END = b"~end\n"
 # Unrelated commits often make the same change of up to this many different lines.
@@ -79,14 +85,14 @@ class Objects:
 
     def commit(self, sha: str) -> Node | None:
         """Read a commit, or return None if the clone lacks it."""
-        if not _SHA.fullmatch(sha):
-            return None
-        output = self._send(("cat-file", "--batch"), f"{sha}\n".encode())
-        header = output.readline().split()
-        if not header:
-            raise self._stopped(sha)
-        content = output.read(int(header[2]) + 1) if len(header) == 3 else b""
-        return _parse(sha, content.decode(errors="replace")) if header[1] == b"commit" else None
+        content = self._read(sha, b"commit")
+        return _parse(sha, content) if content else None
+
+    def tag_time(self, sha: str, commit: str) -> int | None:
+        """Return when a tag object was made, if `sha` is one and it names this commit."""
+        header = self._read(sha, b"tag").partition("\n\n")[0]
+        tagger = _PERSON.search(header)
+        return int(tagger[3]) if tagger and header.startswith(f"object {commit}") else None
 
     def patch(self, node: Node, base: Node | None = None) -> Patch | None:
         """Return a commit's change from `base` or its first parent, or None if that is empty."""
@@ -94,22 +100,38 @@ class Objects:
         if key not in self._patches:
             line = f"{key} {node.parents[0]}" if node.is_merge and not base else key
             self._patches[key] = self._read_patch(line)
+            if len(self._patches) % _DIFFS_PER_PROCESS == 0:
+                self._end(_DIFF)
         return self._patches[key]
 
     def close(self) -> None:
         """End the processes and save the cache. A cache that cannot be written only costs time."""
-        while self._processes:
-            with suppress(OSError), self._processes.popitem()[1] as process:
-                process.kill()
+        for command in list(self._processes):
+            self._end(command)
         if len(self._patches) > self._saved:
             content = msgspec.msgpack.encode(self._patches)
             with suppress(OSError), replacing(self._cache) as file:
                 file.write(_checksum(content) + content)
             self._saved = len(self._patches)
 
+    def _read(self, sha: str, kind: bytes) -> str:
+        if not _SHA.fullmatch(sha):
+            return ""
+        output = self._send(("cat-file", "--batch"), f"{sha}\n".encode())
+        if not (header := output.readline().split()):
+            raise self._stopped(sha)
+        content = output.read(int(header[2]) + 1) if len(header) == 3 else b""
+        return content.decode(errors="replace") if header[1] == kind else ""
+
+    def _end(self, command: tuple[str, ...]) -> None:
+        with suppress(OSError), self._processes.pop(command) as process:
+            process.kill()
+
     def _send(self, command: tuple[str, ...], request: bytes) -> IO[bytes]:
         if command not in self._processes:
-            self._processes[command] = self._clone.start(*command, stderr=subprocess.DEVNULL)
+            self._processes[command] = self._clone.start(
+                *_LIMITS, *command, stderr=subprocess.DEVNULL
+            )
         process = self._processes[command]
         assert process.stdin and process.stdout
         # If git has ended, the caller finds its output empty.
