@@ -64,8 +64,9 @@ class Clone:
         attributes, hooks, remotes, grafts and replace refs can neither run a program nor change
         a result.
         """
-        command = ["git", "--no-pager", f"--git-dir={_empty_repository().name}", *arguments]
-        env = git_environment() | {"GIT_OBJECT_DIRECTORY": str(self.git_dir / "objects")}
+        # It also runs in that folder, since git reads a .gitattributes in the current one.
+        command = ["git", "--no-pager", "-C", _empty_repository().name, "--git-dir=.", *arguments]
+        env = git_environment() | {"GIT_OBJECT_DIRECTORY": str(self.git_dir.absolute() / "objects")}
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         try:
             return subprocess.Popen(command, env=env, **pipes | options)

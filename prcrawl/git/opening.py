@@ -63,7 +63,10 @@ def open_clone(
             f"and it shares no known commit with the site. {mend}"
         )
     # A mirror may be behind too, so only a remote on the site itself is sure to mend the clone.
-    source = remote if remote in named and remote and _is_on(remote, host_of(url)) else None
+    # Without the site's refs, the chosen remote is all that the clone is measured against.
+    source = remote if remote and remote.name else None
+    if source and site_refs and not (source in named and _is_on(source, host_of(url))):
+        source = None
     command = _fetch_command(git_dir, layout, source, url, site)
     own = remote.branches if remote else {}
     trunk = site.default_branch or default_branch or _guess_trunk(remote, site.branches or own)
@@ -87,6 +90,7 @@ def open_clone(
     if layout.is_shallow and not _is_whole(objects, [*branches.values(), *tags.values()]):
         raise GitError(f"the clone at {path} is shallow, so it lacks old commits. Run: {command}")
     if layout.is_partial and not _is_whole(objects, branches.values(), "--objects"):
+        command = _fetch_command(git_dir, layout, source, url, site, refetch=True)
         raise GitError(f"the clone at {path} is partial, so it lacks some files. Run: {command}")
     if trunk not in branches:
         raise GitError(f"the clone at {path} lacks {repo}'s branch {trunk}. Run: {command}")
@@ -214,8 +218,8 @@ def _long_lived(
     pull_heads = set(site.pull_heads.values())
     releases = {
         name
-        for name, sha in site.branches.items()
-        if _RELEASE_NAME.fullmatch(name) and not (_WORK_NAME.match(name))
+        for name in site.branches
+        if _RELEASE_NAME.fullmatch(name) and not _WORK_NAME.match(name)
     }
     known = [trunk_tip, *(own[name] for name in releases if name in own)]
 
@@ -250,7 +254,12 @@ def _name(remote: Remote | None, layout: Layout) -> str:
 
 
 def _fetch_command(
-    git_dir: Path, layout: Layout, remote: Remote | None, url: str, site: SiteRefs
+    git_dir: Path,
+    layout: Layout,
+    remote: Remote | None,
+    url: str,
+    site: SiteRefs,
+    refetch: bool = False,
 ) -> str:
     """One shell line that mends all that the clone may lack, so that one try is enough."""
     name = _name(remote, layout)
@@ -262,7 +271,7 @@ def _fetch_command(
     fetch = ["fetch", "--tags"]
     if layout.is_shallow:
         fetch.append("--unshallow")
-    if layout.filter_keys:
+    if layout.filter_keys or refetch:
         fetch.append("--refetch")
     commits = _commits(Clone(git_dir, "", {}), layout.tags.values())
     if any(
@@ -270,10 +279,13 @@ def _fetch_command(
     ):
         # Git refuses to update a tag that the site has moved.
         fetch.append("--force")
+    if remote and remote.prefix.startswith("refs/remotes/"):
+        # A deleted branch `a` would block a new `a/b`.
+        fetch.append("--prune")
     fetch += ["--", name]
-    if remote and remote.prefix == "refs/heads/":
-        # `git clone --bare` leaves no refspec in the config.
-        fetch.append("+refs/heads/*:refs/heads/*")
+    if remote and not remote.has_refspec:
+        # Not into refs/heads, where the user may have commits of their own.
+        fetch.append(f"+refs/heads/*:refs/remotes/{name}/*")
     folder = git_dir.parent if git_dir.name == ".git" else git_dir
     return " && ".join(_shell("git", "-C", str(folder), *step) for step in [*steps, fetch])
 

@@ -29,6 +29,8 @@ class Remote:
     prefix: str
     is_single_branch: bool = False
     is_tagless: bool = False
+    # `git clone --bare` leaves none in the config.
+    has_refspec: bool = True
     default_branch: str | None = None
     branches: dict[str, str] = field(default_factory=dict)
     pull_heads: dict[int, str] = field(default_factory=dict)
@@ -87,9 +89,11 @@ def read_layout(git_dir: Path) -> Layout:
     # A bare repository with no remote is taken as a copy of the site's.
     for name in names or [""] * is_bare:
         refspecs = [spec.lstrip("+") for spec in config[f"remote.{name}.fetch"] if ":" in spec]
-        if is_bare and not refspecs:
+        has_refspec = bool(refspecs)
+        if is_bare and not has_refspec:
             refspecs = ["refs/*:refs/*"]
         remote = _remote(name, "".join(config[f"remote.{name}.url"][:1]), refspecs, refs)
+        remote.has_refspec = has_refspec
         remote.is_tagless = "--no-tags" in config[f"remote.{name}.tagopt"]
         if head := links.get(f"{remote.prefix}HEAD"):
             remote.default_branch = head.removeprefix(remote.prefix)
