@@ -28,8 +28,15 @@ _POLL_SECONDS = 0.1
 _MARKER = "prcrawl-clone"
 _SITE_HEAD = "refs/site/HEAD"
 _REFSPECS = [f"+refs/{refs}:refs/{refs}" for refs in ("heads/*", "tags/*", "pull/*/head")]
-_LEFTOVERS = ("*.lock", "refs/**/*.lock", "objects/**/*.lock", "objects/pack/*tmp[_-]*", "gc.pid")
-_LEFTOVERS += ("objects/pack/*.keep", "packed-refs.new")
+_LEFTOVERS = (
+    "*.lock",
+    "refs/**/*.lock",
+    "objects/**/*.lock",
+    "objects/pack/*tmp[_-]*",
+    "gc.pid",
+    "objects/pack/*.keep",
+    "packed-refs.new",
+)
 
 # Runs git, and ends it with its children when standard input closes. The system closes that
 # pipe even if prcrawl is killed outright, so no git outlives the crawl.

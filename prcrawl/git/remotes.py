@@ -52,7 +52,7 @@ class Layout:
 
 
 def query(folder: Path, *arguments: str) -> str:
-    """Run a git command that reads config or refs, and no objects, in the clone itself.
+    """Run a git command that lists config or refs in the clone itself.
 
     The user's own config applies, since `safe.directory` there says whose clones they trust.
     """
