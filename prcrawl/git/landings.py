@@ -11,6 +11,8 @@ from prcrawl.git.matches import Basis, Match, bare
 from prcrawl.git.objects import Node
 from prcrawl.items import Landing
 
+# People put these on each commit that they copy.
+_COMMIT_TRAILERS = ("github-pull", "pr-url", "backport-pr-url")
 _OLD_TRUNKS = ("master", "main")
 
 
@@ -44,11 +46,11 @@ class Spread:
             parts |= dict.fromkeys(forms, 1 << place)
         parts |= dict.fromkeys(change.wholes, self._all)
         self._effects = {node: Effect(node, bits) for node, bits in parts.items()}
+        is_on_trunk = self._pull.base_ref in (*_OLD_TRUNKS, next(iter(self._graph.bits)))
         self._originals = {
             original
-            for node in change.own
-            if self._pull.base_ref not in (*_OLD_TRUNKS, next(iter(self._graph.bits), None))
-            for original in self._matches.originals(node)
+            for node in (() if is_on_trunk else parts)
+            for original in self._matches.originals(node, change.own[-1])
         } - parts.keys()
         self._follow()
 
@@ -87,9 +89,9 @@ class Spread:
     def _narrowed(self, whole: Effect, match: Match) -> Effect:
         """A commit that names the pull request, with the subject of one commit, is that part."""
         subject = bare(match.node.subject)
-        # A squash is called as the pull request is, and that may be as its first commit is.
-        is_squash = match.rule in ("kept-number", "patchback-title", "backport-subject")
-        if match.basis == Basis.NUMBER and not (is_squash and subject == bare(self._titles[0])):
+        # A squash is often called as its first commit is, so only a trailer can mean that commit.
+        may_be_squash = bool(self._change.wholes) or subject == bare(self._titles[0])
+        if match.basis == Basis.NUMBER and (match.rule in _COMMIT_TRAILERS or not may_be_squash):
             for place, forms in enumerate(self._change.parts):
                 if bare(forms[0].subject) == subject:
                     return replace(whole, parts=1 << place)
@@ -123,6 +125,9 @@ class Spread:
             return False
         if match.basis == Basis.NUMBER and node.committed < self._proposal.created:
             return False
+        # A commit that was squashed away may have been undone within its own pull request.
+        if match.is_revert and match.basis == Basis.PATCH and source.node.index < 0:
+            return False
         if match.is_revert or source.removes:
             return True
         if match.is_weak and (source.is_weak or source.parts != self._all):
@@ -155,10 +160,7 @@ class Spread:
         shown = copies if _sum(copies) == added else adding
         matches = [effect.found_by for effect in shown if effect.found_by]
         best = None if _sum(own) == added else min(matches, key=_rank)
-        if best is None:
-            how = self._how_own(branch)
-        else:
-            how = best.rule if _sum(copies) else "reland"
+        rule = best.rule if best else self._how_own(branch)
         reverts: dict[Node, int] = {}
         held = 0
         for effect in here:
@@ -179,7 +181,7 @@ class Spread:
             item=self._pull.id,
             branch=branch,
             commits=[effect.node.sha for effect in shown],
-            how=how,
+            how=rule if _sum(copies) else "reland",
             extent="whole" if is_whole and not (held and reverted_by) else "part",
             reverted=not held,
             first_tag=self._graph.first_tag(reduce(and_, tags), branch),

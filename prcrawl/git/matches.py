@@ -242,16 +242,20 @@ class Matches:
             ]
         return [other for other in dict.fromkeys(found) if other and other is not node]
 
-    def originals(self, node: Node) -> list[Node]:
-        """Return the commits that this one copies: those that it names, or else the first alike."""
+    def originals(self, node: Node, landed: Node | None = None) -> list[Node]:
+        """Return the commits that this one copies: those that it names, or else the first alike.
+
+        `landed` is the commit that landed it, for one that is not in the graph itself.
+        """
+        landed = landed if landed and node.index < 0 else node
         if named := self.named_commits(node, is_revert=False):
             return named
         alike = [
             match.node
             for match in (*self.of_patch(self.patch(node), node), *self.of_author(node))
             if not (match.is_revert or match.is_weak)
-            and match.node.index < node.index
-            and not self.graph.is_ancestor(match.node, node)
+            and match.node.index < landed.index
+            and not self.graph.is_ancestor(match.node, landed)
         ]
         return sorted(alike, key=lambda n: (not n.branches & self.graph.trunk_bit, n.index))[:1]
 

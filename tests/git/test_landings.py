@@ -197,6 +197,23 @@ def test_reverts_of_single_commits_and_of_a_backports_merge(git):
     assert rows(git, item)["main"].reverted
 
 
+def test_a_squashed_backport_with_a_fix_has_no_copy_on_the_trunk(git):
+    _, sha = squash(git)
+    git.branch("pick", "1.x")
+    git.cherry_pick(sha, "pick")
+    git.commit("Adapt it", branch="pick")
+    backport = git.pull("For 1.x", base="1.x", head="pick")
+    git.land(backport, "squash")
+    assert set(rows(git, backport)) == {"1.x"}
+
+
+def test_a_copy_of_a_squash_is_whole_though_called_as_its_first_commit(git):
+    item = git.pull("Parse", commits=TWO)
+    git.land(item, "squash")
+    git.commit("Add a parser (#1) (#7)", branch="1.x")
+    assert rows(git, item)["1.x"].extent == "whole"
+
+
 def test_a_reland_restores_the_change(git):
     item = git.pull("Parse", commits=TWO)
     merge = git.land(item)
