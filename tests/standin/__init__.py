@@ -14,6 +14,7 @@ from .builders import (
 )
 from .cuda import cuda_python
 from .fakes import fake_sha
+from .from_clone import repo_from_clone
 from .git_repo import GitRepo
 from .messages import Reply, Request
 from .oracle import shown_events
@@ -42,6 +43,7 @@ __all__ = [
     "issue",
     "load_repo",
     "pull",
+    "repo_from_clone",
     "review",
     "shown_events",
     "synthetic_repo",

@@ -1,0 +1,193 @@
+"""What a commit or a pull request changes, read from a clone and counted as GitHub counts it."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Self
+
+from prcrawl.git.clone import Clone
+from prcrawl.git.diffs import DiffReader, MissingObject
+from prcrawl.git.merge_base import latest, merge_base
+from prcrawl.items import Commit, File, Pull
+from prcrawl.pages.document import utc
+from prcrawl.pages.header_fields import normalize_newlines
+from prcrawl.urls import Ref
+
+_NOREPLY = re.compile(r"(?:\d+\+)?([\w-]+(?:\[bot\])?)@users\.noreply\.github\.com", re.I | re.A)
+# It leaves `package@1.2.3` and `git@host:path` alone.
+_ADDRESS = re.compile(
+    r"(?<![\w.+-])[\w.+-]+(?:\[bot\])?@(?:[\w-]+\.)+[^\W\d_]{2,}(?![\w-]|[.:]\w)",
+)
+_SQUASHED = re.compile(r".*\(#(\d+)\)[ \r]*$", re.MULTILINE)
+# The commits of one rebase are made within this many seconds.
+_REBASE_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Diff:
+    """A pull request's changes. `base_sha` is the commit that they were compared with."""
+
+    base_sha: str
+    head_sha: str
+    additions: int
+    deletions: int
+    changed_files: int
+    files: list[File]
+
+
+class Changes:
+    """Reads changes from a clone, for one thread. Git starts on first use and ends on `close`."""
+
+    def __init__(self, clone: Clone) -> None:
+        self.clone = clone
+        self._reader = DiffReader(clone)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def has(self, sha: str) -> bool:
+        """Tell whether the clone has a commit with this SHA or unique abbreviation."""
+        try:
+            self._reader.node(sha.lower())
+        except MissingObject:
+            return False
+        return True
+
+    def commit(self, ref: Ref, origin: str) -> Commit | None:
+        """Return a commit's record, or None if the clone lacks it, its parent or their files."""
+        try:
+            found = self._reader.commit(ref.sha.lower())
+            node = found.node
+            files = self._reader.files(node.parents[0] if node.parents else None, node.sha)
+        except MissingObject:
+            return None
+        ref = replace(ref, sha=node.sha)
+        login = _NOREPLY.fullmatch(found.author_address)
+        additions, deletions, files_changed = _totals(files)
+        return Commit(
+            id=ref.id,
+            url=origin + ref.path,
+            repo=ref.repo,
+            sha=node.sha,
+            message=normalize_newlines(_ADDRESS.sub("[email removed]", found.message).rstrip()),
+            author=login[1] if login else None,
+            authored_at=_time(found.author_time),
+            committed_at=_time(node.time),
+            parents=list(node.parents),
+            files_changed=files_changed,
+            additions=additions,
+            deletions=deletions,
+            complete=True,
+            source="git",
+        )
+
+    def diff(self, pull: Pull) -> Diff | None:
+        """Return a pull request's files and sizes, or None if the clone cannot tell."""
+        head = pull.head_sha or self.clone.pull_heads.get(pull.number) or _last_commit(pull)
+        if not head:
+            return None
+        with suppress(MissingObject):
+            if not self.has(head):
+                return self._diff_as_merged(pull, head)
+            head = self._reader.node(head.lower()).sha
+            if base := self._base(pull, head):
+                return self._compare(pull, base, head)
+        return None
+
+    def _compare(self, pull: Pull, base: str, head: str) -> Diff:
+        files = self._reader.files(base, head)
+        for file in files:
+            file.item = pull.id
+        return Diff(base, head, *_totals(files), files)
+
+    def _base(self, pull: Pull, head: str) -> str | None:
+        """Find the merge base of the head and the base branch, as that was for GitHub's diff."""
+        node_of = self._reader.node
+        if pull.base_sha and self.has(pull.base_sha):
+            return merge_base(node_of, pull.base_sha, head)[0]
+        if base := self._base_of_commits(pull, head):
+            return base
+        if pull.state != "merged":
+            tip = self.clone.branches.get(pull.base_ref or "")
+        elif pull.merge_commit and pull.merge_commit != head:
+            tip = next(iter(node_of(pull.merge_commit).parents), None)
+        else:
+            tip = None
+        if not tip:
+            return None
+        base, count = merge_base(node_of, tip, head)
+        # Another count means that the branch is stale, or has since gained some of the commits.
+        is_right = count > 0 if pull.commits_count is None else count == pull.commits_count
+        return base if is_right else None
+
+    def _base_of_commits(self, pull: Pull, head: str) -> str | None:
+        """Return the latest parent that is not the pull request's own, if all of those are known.
+
+        There are several such parents when it has merged its base branch in.
+        """
+        listed, own, outside, waiting = set(pull.commits), set(), set(), [head]
+        while waiting:
+            if (sha := waiting.pop()) not in listed:
+                outside.add(sha)
+            elif sha not in own:
+                own.add(sha)
+                waiting += self._reader.node(sha).parents
+        if own and len(own) == (pull.commits_count or len(listed)):
+            return latest(self._reader.node, outside)
+        return None
+
+    def _diff_as_merged(self, pull: Pull, head: str) -> Diff | None:
+        """Use the squash or the rebased commits, in a clone that lacks the head itself."""
+        if pull.state != "merged" or not pull.merge_commit:
+            return None
+        if not (base := self._before_merge(pull, pull.merge_commit)):
+            return None
+        diff = self._compare(pull, base, pull.merge_commit)
+        known = (pull.additions, pull.deletions, pull.changed_files)
+        if any(
+            size not in (None, own) for size, own in zip(known, _totals(diff.files), strict=True)
+        ):
+            return None
+        return replace(diff, head_sha=head)
+
+    def _before_merge(self, pull: Pull, sha: str) -> str | None:
+        """Return the base branch's commit before the merge, if it is clear how that was made."""
+        commit = self._reader.commit(sha)
+        parents, merged_at = commit.node.parents, commit.node.time
+        count = pull.commits_count or len(pull.commits)
+        if count == 1 or len(parents) > 1 or _squashed_number(commit.message) == pull.number:
+            return parents[0] if parents else None
+        for _ in range(count):
+            node = commit.node
+            is_rebased = len(node.parents) == 1 and abs(merged_at - node.time) <= _REBASE_SECONDS
+            if not is_rebased or _squashed_number(commit.message):
+                return None
+            commit = self._reader.commit(node.parents[0])
+        return commit.node.sha if count else None
+
+
+def _last_commit(pull: Pull) -> str | None:
+    """The last listed commit is the head only if none is missing from the list."""
+    is_whole = pull.commits and len(pull.commits) >= (pull.commits_count or 0)
+    return pull.commits[-1] if is_whole else None
+
+
+def _squashed_number(message: str) -> int | None:
+    match = _SQUASHED.match(message)
+    return int(match[1]) if match else None
+
+
+def _totals(files: list[File]) -> tuple[int, int, int]:
+    additions = sum(file.additions or 0 for file in files)
+    return additions, sum(file.deletions or 0 for file in files), len(files)
+
+
+def _time(seconds: int) -> str | None:
+    return utc(datetime.fromtimestamp(seconds, UTC).isoformat()) if seconds else None

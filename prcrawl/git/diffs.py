@@ -1,0 +1,168 @@
+"""Reads single commits and diffs from a clone, through two git processes that keep running."""
+
+import os
+import re
+import subprocess
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from io import BufferedReader
+from typing import Literal, cast
+
+from prcrawl.git.clone import Clone, GitError
+from prcrawl.items import File
+
+_SHA = re.compile(r"[0-9a-f]{4,64}")
+_PERSON = re.compile(rb"<([^<>]*)> +(\d{1,11}) [^<>]*$")
+_DIFF_TREE = (
+    *("-c", f"core.attributesFile={os.devnull}", "-c", "core.bigFileThreshold=512m"),
+    *("diff-tree", "--stdin", "-r", "-z", "--raw", "--numstat", "--find-renames", "-l1000"),
+    *("--no-ext-diff", "--no-textconv", "--diff-algorithm=myers", "--ignore-submodules=none"),
+)
+# diff-tree echoes a line that names no object. No path starts with a slash, so this marks the end.
+_END = b"/end\n"
+_CHANGES: dict[bytes, Literal["added", "modified", "removed", "renamed", "changed"]] = {
+    b"A": "added",
+    b"M": "modified",
+    b"D": "removed",
+    b"R": "renamed",
+    b"T": "changed",
+}
+
+
+class MissingObject(GitError):
+    """The clone lacks a commit, tree or file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    """A commit's place in the history. `time` is when it was committed, or 0 if that is garbled."""
+
+    sha: str
+    tree: str
+    parents: tuple[str, ...]
+    time: int
+
+
+@dataclass(frozen=True, slots=True)
+class CommitObject:
+    node: Node
+    author_address: str
+    author_time: int
+    message: str
+
+
+class DiffReader:
+    """A clone's objects. Each request is one short line, and its whole reply is read before the
+    next is sent, so no pipe can fill up.
+    """
+
+    def __init__(self, clone: Clone) -> None:
+        self._clone = clone
+        self._running: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
+        self.node = lru_cache(50_000)(lambda sha: self.commit(sha).node)
+        # A pull request of one commit has that commit's diff.
+        self._diff_output = lru_cache(4)(self._run_diff)
+
+    def close(self) -> None:
+        for command in list(self._running):
+            self._stop(command)
+
+    def commit(self, sha: str) -> CommitObject:
+        """Read the commit with this SHA or unique abbreviation, or raise `MissingObject`."""
+        if not _SHA.fullmatch(sha):
+            raise MissingObject(f"{sha!r} is no SHA")
+        command = ("cat-file", "--batch")
+        output = self._send(command, f"{sha}^{{commit}}")
+        match output.readline().decode().split():
+            case [full, "commit", size]:
+                content = output.read(int(size) + 1)[:-1]
+                # The SHA of an annotated tag leads to a commit too.
+                if full.startswith(sha):
+                    return _parse_commit(full, content)
+            case []:
+                self._stop(command)
+                raise GitError(f"git stopped while reading {sha} in {self._clone.git_dir}")
+        raise MissingObject(f"the clone lacks the commit {sha}")
+
+    def files(self, base: str | None, head: str) -> list[File]:
+        """List what differs between two commits, or all that `head` has if `base` is None."""
+        line = f"{self.node(base).tree} {self.node(head).tree}" if base else head
+        return _parse_diff(self._diff_output(line))
+
+    def _run_diff(self, line: str) -> bytes:
+        command = (*_DIFF_TREE, "--root", "--no-commit-id")
+        output = self._send(command, f"{line}\n{_END.decode().strip()}")
+        # Two trees are repeated ahead of their diff, unless one of them is missing.
+        heading = f"{line}\n".encode() if " " in line else b""
+        reply = bytearray()
+        while not (reply.endswith(b"\0" + _END) or reply in (_END, heading + _END)):
+            if not (chunk := output.read1()):
+                # Git exits when it meets a missing file. The next request starts it again.
+                self._stop(command)
+                break
+            reply += chunk
+        else:
+            if reply.startswith(heading):
+                return bytes(reply[len(heading) : -len(_END)])
+        raise MissingObject(f"the clone lacks files of {line}")
+
+    def _send(self, command: tuple[str, ...], line: str) -> BufferedReader:
+        if command not in self._running:
+            self._running[command] = self._clone.start(*command, stderr=subprocess.DEVNULL)
+        git = self._running[command]
+        assert git.stdin
+        # If git has exited, the caller finds the end of its output.
+        with suppress(BrokenPipeError):
+            git.stdin.write(f"{line}\n".encode())
+            git.stdin.flush()
+        return cast(BufferedReader, git.stdout)
+
+    def _stop(self, command: tuple[str, ...]) -> None:
+        with suppress(BrokenPipeError), self._running.pop(command) as git:
+            git.kill()
+
+
+def _parse_commit(sha: str, content: bytes) -> CommitObject:
+    header, _, message = content.partition(b"\n\n")
+    lines = [line.partition(b" ")[::2] for line in header.split(b"\n")]
+    fields = dict(lines)
+    parents = tuple(value.decode() for name, value in lines if name == b"parent")
+    author, committer = (
+        _PERSON.search(fields.get(role, b"")) for role in (b"author", b"committer")
+    )
+    try:
+        text = message.decode(fields.get(b"encoding", b"utf-8").decode(), "replace")
+    except (LookupError, ValueError):
+        text = message.decode(errors="replace")
+    return CommitObject(
+        Node(sha, fields[b"tree"].decode(), parents, int(committer[2]) if committer else 0),
+        author[1].decode(errors="replace") if author else "",
+        int(author[2]) if author else 0,
+        text,
+    )
+
+
+def _parse_diff(output: bytes) -> list[File]:
+    """Read `--raw` records, and then the `--numstat` records of the same files."""
+    fields = iter(output.split(b"\0")[:-1])
+    files: dict[bytes, File] = {}
+    for field in fields:
+        if field.startswith(b":"):
+            change = _CHANGES[field.rpartition(b" ")[2][:1]]
+            old_path = _path(next(fields)) if change == "renamed" else None
+            path = next(fields)
+            files[path] = File(path=_path(path), old_path=old_path, change=change)
+        else:
+            added, deleted, path = field.split(b"\t", 2)
+            if not path:
+                _, path = next(fields), next(fields)
+            # A binary file has a dash for each count.
+            files[path].additions = 0 if added == b"-" else int(added)
+            files[path].deletions = 0 if deleted == b"-" else int(deleted)
+    return list(files.values())
+
+
+def _path(raw: bytes) -> str:
+    # Escapes keep two names apart that differ only in bytes which are not UTF-8.
+    return raw.decode(errors="backslashreplace")
