@@ -1,27 +1,38 @@
-"""Requests on secp256k1, which are what a polite crawl's time is made of."""
+"""Requests on secp256k1, which are what a polite crawl's time is made of.
 
+python -m benchmarks.asked [CLONE]: with the path of its clone, the stand-in serves the real refs.
+"""
+
+import sys
 import tempfile
+from pathlib import Path
 
 from tests.helpers.running import User
 from tests.helpers.shared import SHARED
 from tests.standin import StandIn, load_repo
 
 
-def main() -> None:
+def main(clone: Path | None) -> None:
     repo = load_repo(SHARED / "repos/secp256k1.jsonl.gz", "bitcoin-core/secp256k1")
-    numbers = max(repo.items)
+    pulls = len(repo.newest_first("pull"))
+    runs = {
+        "follow=none": {"follow": "none", "output": "alone"},
+        "default follow": {},
+        "second run": {},
+        "without refs": {"follow": "none", "output": "walk", "settings": {"PRCRAWL_USE_REFS": 0}},
+    }
+    if clone:
+        repo.git_dir = clone
+        runs["with git"] = {"git": clone, "output": "git"}
     with StandIn(repo) as github, tempfile.TemporaryDirectory() as folder:
-        user = User(folder)
-        for name, arguments in (
-            ("follow=none", {"follow": "none", "output": "alone"}),
-            ("default follow", {}),
-            ("second run", {}),
-        ):
-            asked = user.crawl(github, repo.name, **arguments).asked
-            repeats = len(asked) - len(set(asked))
-            share = len(asked) / numbers
-            print(f"{name:<16}{len(asked):6} requests, {share:.2f} a number, {repeats} twice")
+        for name, arguments in runs.items():
+            output = User(folder).crawl(github, repo.name, status=None, **arguments)
+            requests, found = len(output.asked), len(output.selected)
+            print(
+                f"{name:<16}{requests:6} requests, {requests / pulls:.2f} a pull request; "
+                f"{found} found, exit {output.status}"
+            )
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]).resolve() if sys.argv[1:] else None)

@@ -64,6 +64,7 @@ class Cause(StrEnum):
     SCHEMA = auto()
     # The cause is on our side.
     STOPPED = auto()
+    CLONE = auto()
     SHARD = auto()
     UNFINISHED = auto()
     UNREAD = auto()
@@ -166,7 +167,7 @@ class Pull:
     ] = None
     landings_complete: Annotated[
         bool | None,
-        about("True if a branch with no row in `landings` lacks it. Null without `git`."),
+        about("True if the clone could tell where it landed. Null without `git`."),
     ] = None
 
 

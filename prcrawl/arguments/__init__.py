@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from scrapy.settings import BaseSettings
@@ -92,6 +92,18 @@ def parse_base_url(text: str) -> str:
     if parts.scheme not in ("http", "https") or not valid_host or parts.query or parts.fragment:
         raise ValueError("is not a site's address, such as https://github.example.com")
     return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
+
+
+def _git(text: str) -> Path | Literal["clone"] | None:
+    if text.lower() in ("none", "clone"):
+        return "clone" if text.lower() == "clone" else None
+    return Path(text).expanduser()
+
+
+def _revs(text: str) -> str:
+    if not re.fullmatch(r"\S*[^\s.]\s*\.\.\s*[^\s.]\S*", text):
+        raise ValueError("is not a range of commits; write it as A..B, such as v1.2..v1.3")
+    return "".join(text.split())
 
 
 def _argument(parse: Callable[[str], Any], default: str | None, meaning: str) -> Any:
@@ -179,6 +191,24 @@ class Arguments:
         "into `OUTPUT/shard-2-of-4/`. "
         "`limit` counts within the shard.",
     )
+    git: Path | Literal["clone"] | None = _argument(
+        _git,
+        "none",
+        "The path of a [clone](git.md), which is only read, or `clone` to keep one beside the "
+        "store. It gives commits, files, sizes and landings.",
+    )
+    branch: str | None = _argument(
+        str,
+        None,
+        "Only what matters to this release branch, read afresh: the pull requests that landed or "
+        "were opened since it was cut. Needs `git`.",
+    )
+    revs: str | None = _argument(
+        _revs,
+        None,
+        "Only the pull requests behind these commits, such as `v1.2..v1.3`, and the originals "
+        "that they backport. Needs `git`.",
+    )
     # As typed but without credentials, for run.json.
     given: Mapping[str, str] = field(default_factory=dict)
     job: str | None = None
@@ -195,7 +225,7 @@ def configured(name: str, settings: BaseSettings) -> str | None:
 def parse_value(name: str, text: str) -> Any:
     # A path may hold an @ of its own, and base_url refuses credentials instead of dropping them.
     clean = without_credentials(text)
-    is_verbatim = name in ("output", "repos_file", "base_url")
+    is_verbatim = name in ("output", "repos_file", "base_url", "git", "branch", "revs")
     try:
         return DECLARED[name]["parse"]((text if is_verbatim else clean).strip())
     except ValueError as error:
@@ -223,9 +253,28 @@ def parse_arguments(given: Mapping[str, object], settings: BaseSettings) -> Argu
         texts[name] = str(value)
     values = {name: parse_value(name, text) for name, text in texts.items()}
     values["repo"] = _chosen_repos(values)
+    values = _release_defaults(values) | values
     job = given.get("_job")
     texts = {name: without_credentials(text) for name, text in texts.items()}
     return Arguments(**values, given=texts, job=str(job) if job else None)
+
+
+def _release_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Check `git`, `branch` and `revs` against the other arguments, and return their defaults."""
+    if isinstance(values.get("git"), Path) and len(values["repo"]) > 1:
+        raise BadArgumentError("git=PATH is a clone of one repository; for several use git=clone")
+    narrowing = [name for name in ("branch", "revs", "limit", "since") if name in values]
+    narrowing += ["prs"] * any(each.numbers for each in values["repo"])
+    narrowing += ["state"] * (values.get("state", "all") != "all")
+    if not {"branch", "revs"} & {*narrowing}:
+        return {}
+    if len(narrowing) > 1:
+        raise BadArgumentError(f"{narrowing[0]} makes its own selection; leave out {narrowing[1]}")
+    if not values.get("git"):
+        raise BadArgumentError(f"{narrowing[0]} needs a clone; add -a git=PATH or -a git=clone")
+    # The API's list shows which pull requests have changed, and no page does.
+    is_blind = "branch" in values and values.get("source") != "api"
+    return {"follow": frozenset({"commits"}), "refresh": "all" if is_blind else "auto"}
 
 
 def _chosen_repos(values: Mapping[str, Any]) -> tuple[RepoChoice, ...]:

@@ -10,7 +10,6 @@ from prcrawl.plan.resolve_repo import require
 from prcrawl.plan.run import Run
 from prcrawl.store.completeness import check_count
 from prcrawl.store.runs import Problem
-from prcrawl.urls import Ref
 
 logger = logging.getLogger(__name__)
 
@@ -133,7 +132,7 @@ def _note_unlisted(run: Run, page: PullList, previous: PullList | None) -> list[
         above = [row.number for row in previous.rows] if previous.is_whole else []
         high = min(above, default=max(numbers, default=0))
     low = min(numbers, default=high) if page.next_cursor else 1
-    refs = [Ref("issue", run.repo, number) for number in range(low, high) if number not in numbers]
-    run.state.note_not_pulls(refs)
-    stored = filter(None, (run.state.item(ref.id) for ref in refs))
+    unlisted = [number for number in range(low, high) if number not in numbers]
+    run.state.note_not_pulls(unlisted)
+    stored = filter(None, (run.state.item(run.pull(number).id) for number in unlisted))
     return [ItemRequest(run.pull(item.number), "select") for item in stored if run.selects(item)]

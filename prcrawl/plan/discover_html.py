@@ -28,12 +28,17 @@ _NUMBERS_PER_LIST_PAGE = 4
 # Selected numbers that were absent are requested again in each run, until this many still are.
 _ABSENT_RETRIES = 100
 _BATCH_SIZE = 25
+_MISSES_PAST_REFS = 30
 # With `since`, a batch may go past the date by its whole size, so batches are small.
 _SINCE_BATCH_SIZE = 5
 
 
 class HtmlDiscovery:
-    """Finds the highest number in use, and requests `/pull/N` from there downwards."""
+    """Requests `/pull/N` from the highest number downwards.
+
+    The list of refs says which numbers are pull requests. Without it, this probes for the highest
+    number in use and tries every one.
+    """
 
     def __init__(self, run: Run, probe_misses: int) -> None:
         self.run = run
@@ -41,17 +46,21 @@ class HtmlDiscovery:
         self.selection = run.selection
         self.open_list = run.open_list
         self.probe_misses = probe_misses
-        self.highest = max([self.state.highest_number(), *self.open_list.updated_at])
+        self.heads = run.refresh.heads
+        self.highest = max([self.state.highest_number(), *self.open_list.updated_at, *self.heads])
         self._near_steps = _NEAR_STEPS_IN_LATER_RUNS if self.state.newest_pull() else _NEAR_STEPS
         # How many count towards `limit`, and how many of any state this run has read.
         self._taken = self._read = 0
         self._named = self.selection.numbers.named if self.selection.numbers else set()
+        self._was_count_met = not self._missing()
         self._absent_retries = 0
         self._rereads_selected = False
         self._has_read_all = False
 
     def steps(self) -> Steps[None]:
         """Read and select the pull requests that the arguments ask for."""
+        if self.heads:
+            self._note_numbers_without_refs()
         yield from self._retry_failures()
         if self.selection.numbers:
             yield from self._read_given_numbers()
@@ -82,6 +91,13 @@ class HtmlDiscovery:
     def problems(self) -> list[Problem]:
         return list(check_count(self.run.store)) if self._has_read_all else []
 
+    def _note_numbers_without_refs(self) -> None:
+        """Take them for issues, until a link leads to one or the site's count is not met."""
+        pulls = {*self.heads, *self.open_list.updated_at}
+        self.state.note_not_pulls([n for n in range(1, max(self.heads)) if n not in pulls])
+        self.state.forget_assumed_issues(pulls)
+        self.run.store.highest_number, self.run.store.lowest_number = self.highest, 1
+
     def _retry_failures(self) -> Steps[None]:
         # With `limit`, only going down the numbers can tell which are still among the newest.
         failed = [] if self.selection.limit else failed_numbers(self.run.store)
@@ -92,7 +108,9 @@ class HtmlDiscovery:
     def _read_given_numbers(self) -> Steps[None]:
         assert self.selection.numbers
         end = max((high for low, high in self.selection.numbers.spans if low < high), default=0)
-        if end > self.highest + _RANGE_PAST_HIGHEST:
+        if self.heads:
+            end = self.highest
+        elif end > self.highest + _RANGE_PAST_HIGHEST:
             yield from self._find_highest(looks_far=True)
             end = self.highest
         yield from self._descend(self.selection.numbers.descending(end))
@@ -119,7 +137,8 @@ class HtmlDiscovery:
         # One shard cannot tell whether the site's count is met. `merge` checks that.
         is_unsharded = not self.selection.shard
         is_counted = self.selection.walks_every_number and self.run.repository.total
-        yield from self._find_highest(looks_far=not (is_counted and is_unsharded))
+        if not self.heads:
+            yield from self._find_highest(looks_far=not (is_counted and is_unsharded))
         has_read_all = yield from self._descend_from_highest()
         if self.selection.limit and self._may_have_lost_one():
             # A deleted one would hold the place of an older one that belongs in the selection.
@@ -135,6 +154,11 @@ class HtmlDiscovery:
 
     def _descend_from_highest(self) -> Steps[bool]:
         store = self.run.store
+        if self.heads:
+            numbers = {*self.heads, *self.open_list.updated_at, *self.state.pull_numbers()}
+            # The refs can lag behind the site, so they say nothing of the numbers above them.
+            numbers.update(range(max(self.heads), self.highest + 1))
+            return (yield from self._descend(sorted(numbers, reverse=True)))
         lowest = store.lowest_number
         has_read_all = yield from self._descend(range(self.highest, lowest - 1, -1), may_stop=True)
         if has_read_all and lowest > 1 and self._missing():
@@ -260,11 +284,13 @@ class HtmlDiscovery:
             return
         self.run.progress.begin("Looking past missing numbers", None)
         probed = start = self.highest
-        doubtful = iter(self.state.doubtful_numbers(start)[: self.probe_misses])
+        doubtful = iter(self.state.doubtful_numbers(start))
+        # Only one that was opened since the refs were listed can be above them.
+        misses = min(self.probe_misses, _MISSES_PAST_REFS) if self.heads else self.probe_misses
         while self._missing() > accepted:
             # In turns: numbers that were said to be absent, and numbers past the highest.
             again = list(islice(doubtful, 10))
-            may_climb = probed < self.highest + self.probe_misses
+            may_climb = probed < self.highest + misses
             if not (again or may_climb):
                 break
             yield [ItemRequest(self.run.pull(number), "select") for number in again]
@@ -294,6 +320,9 @@ class HtmlDiscovery:
             # Only a change of state could bring it into the selection, so its gaps do not matter.
             is_final = item.state == "merged" or self.selection.is_too_old(item.created_at)
             return not is_final and self.run.refresh.has_news(ref, item)
+        if absence and not absence.times:
+            # No request has shown that it is an issue. A list only left it out.
+            return ref.number in self._named or not (self.heads or self._was_count_met)
         if absence and absence.cause in ABSENT_CAUSES and absence.run != self.state.run:
             is_named = ref.number in self._named
             has_retries = self._absent_retries < _ABSENT_RETRIES + self.run.returned

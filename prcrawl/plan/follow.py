@@ -2,11 +2,22 @@
 
 from dataclasses import replace
 
-from prcrawl.items import Role
-from prcrawl.plan.requests import BATCH_SIZE, BranchesRequest, ItemRequest, Steps
+from prcrawl.items import Cause, Commit, Gap, Page, Role
+from prcrawl.plan.requests import (
+    BATCH_SIZE,
+    BranchesRequest,
+    ItemRequest,
+    PlanRequest,
+    ReplayRequest,
+    Steps,
+)
 from prcrawl.plan.run import Run
 from prcrawl.store.frontier import Frontier
-from prcrawl.urls import Ref, parse_id
+from prcrawl.urls import Ref, parse_id, same_repo
+from prcrawl.urls.paths import branch_commits_path
+
+# Branches are stored by the batch, so a kill loses at most this many responses.
+_BRANCHES_BATCH_SIZE = 16
 
 
 def follow(run: Run) -> Steps[None]:
@@ -26,7 +37,7 @@ def follow(run: Run) -> Steps[None]:
         if not requests:
             return
         run.progress.begin("Newly referred to", len(requests))
-        yield requests
+        yield from _read_from_clone_or_site(run, requests)
         run.state.clear_stale([request.ref.id for request in requests])
 
 
@@ -49,7 +60,7 @@ def _read_new(run: Run, frontier: Frontier, hop: int) -> Steps[None]:
         refs = dict.fromkeys(ref for id_, kind in batch if (ref := _resolve(run, id_, kind)))
         requests = [ItemRequest(ref, "follow") for ref in refs if run.refresh.is_due(ref)]
         run.progress.done += len(batch) - len(requests)
-        yield requests
+        yield from _read_from_clone_or_site(run, requests)
         yield from run.promote((ref.id for ref in refs), Role.FOLLOWED)
         for id_, kind in batch:
             absence = run.state.absence(id_)
@@ -62,9 +73,51 @@ def _read_branches(run: Run, frontier: Frontier) -> Steps[None]:
     """Find which branches hold each backport or revert commit that has no pull request."""
     commits = frontier.commits_without_branches(run.state.run)
     run.progress.begin("Branches of commits", len(commits))
-    for start in range(0, len(commits), BATCH_SIZE):
-        pages = map(run.state.page, commits[start : start + BATCH_SIZE])
-        yield [BranchesRequest(page) for page in pages if page]
+    for start in range(0, len(commits), _BRANCHES_BATCH_SIZE):
+        requests = []
+        for ref in filter(None, map(parse_id, commits[start : start + _BRANCHES_BATCH_SIZE])):
+            known = run.git.branches_of(ref) if run.git and _uses_clone(run, ref) else None
+            requests.append(BranchesRequest(repo=ref.repo, commit=ref.id, result=known))
+        yield [request for request in requests if request.result is None]
+        yield [ReplayRequest(_with_branches(run, request)) for request in requests]
+
+
+def _with_branches(run: Run, request: BranchesRequest) -> Page:
+    """Return the commit's stored page with its branches, or with a gap in their place."""
+    page, branches = run.state.page(request.commit), request.result
+    assert page and isinstance(page.record, Commit)
+    commit = page.record
+    if branches and branches.readable:
+        commit.branches, commit.pulls = branches.names, branches.pulls
+        commit.default_branch = branches.default
+    else:
+        cause = request.error.gap_cause if request.error else Cause.LAYOUT
+        url = run.site.public_url(branch_commits_path(commit.id))
+        commit.gaps.append(Gap("branches", cause, url))
+        commit.complete = False
+    run.progress.advance()
+    return page
+
+
+def _uses_clone(run: Run, ref: Ref) -> bool:
+    """Whether to look for this commit in the clone. Naming commits in `follow` asks for pages."""
+    wants_pages = "follow" in run.arguments.given and run.arguments.follow & {
+        "commits",
+        "pr-commits",
+    }
+    return bool(ref.sha) and same_repo(ref.repo, run.repo) and not wants_pages
+
+
+def _read_from_clone_or_site(run: Run, requests: list[ItemRequest]) -> Steps[None]:
+    batch: list[PlanRequest] = []
+    for request in requests:
+        is_local = run.git and _uses_clone(run, request.ref)
+        page = run.git.commit_page(request.ref, run.site.origin) if run.git and is_local else None
+        if page is None:
+            batch.append(request)
+        elif page := run.received(request, page):
+            batch.append(ReplayRequest(page))
+    yield batch
 
 
 def _resolve(run: Run, id_: str, follow_kind: str) -> Ref | None:

@@ -19,9 +19,11 @@ from prcrawl.plan.discover_html import HtmlDiscovery
 from prcrawl.plan.follow import follow
 from prcrawl.plan.progress import Progress
 from prcrawl.plan.recheck import RenamedError, recheck
-from prcrawl.plan.requests import ItemRequest, PlanRequest, RepoRequest, Steps
+from prcrawl.plan.release import Release
+from prcrawl.plan.requests import ItemRequest, PlanRequest, ReplayRequest, RepoRequest, Steps
 from prcrawl.plan.resolve_repo import fallback_number, require
 from prcrawl.plan.run import Run
+from prcrawl.plan.use_git import clone_problems, open_clone, read_site_refs, update_from_clone
 from prcrawl.report.summary import forecast
 from prcrawl.store.completeness import count_pulls
 from prcrawl.store.crawl_state import CrawlState
@@ -165,6 +167,7 @@ class RepoJob:
             self._set_outcome()
             self._report_without_run()
             return
+        self.run.close_clone()
         with self.run.store as store:
             try:
                 self.run.state.discard_unconfirmed()
@@ -199,6 +202,7 @@ class RepoJob:
                 assert self.run
                 run, self.run = self.run, None
                 self.report.unreachable = []
+                run.close_clone()
                 run.store.close()
         raise PrcrawlError(f"{self.report.repo} keeps changing its name")
 
@@ -210,17 +214,30 @@ class RepoJob:
         if not same_repo(repository.name, name):
             logger.info("%s is now called %s.", name, repository.name)
         run = self._begin_run(repository)
+        yield from read_site_refs(run, is_enabled=self.settings.getbool("PRCRAWL_USE_REFS"))
+        if self.arguments.git:
+            yield from open_clone(run, self.choice.name)
+        else:
+            # The pages that this run reads anew will lack their landings.
+            run.store.git_fingerprint = None
+        release = Release(run) if self.arguments.branch or self.arguments.revs else None
+        run.store.extent = "all" if run.selection.walks_every_number else "some"
+        self._mark_old_reads(run)
         misses = self.settings.getint("PRCRAWL_PROBE_MISSES")
         discovery = ApiDiscovery(run) if source == "api" else HtmlDiscovery(run, misses)
         self._announce(run, discovery.highest)
-        yield from discovery.steps()
+        if not run.selection.is_only_extra:
+            yield from discovery.steps()
+        if release:
+            yield from release.steps()
+        yield from update_from_clone(run)
         yield from follow(run)
         yield from recheck(run)
         if (yield from discovery.catch_up()):
             yield from follow(run)
             yield from recheck(run)
         self.report.pulls_on_site = run.store.pulls_on_site
-        self.report.failures += discovery.problems()
+        self.report.failures += [*discovery.problems(), *clone_problems(run)]
         run.check_named_numbers()
         self._has_planned_all = True
 
@@ -246,22 +263,23 @@ class RepoJob:
             arguments, selection, repository, self.site, state, self.report, self.progress
         )
         store.shard = str(arguments.shard or "")
-        store.extent = "all" if selection.walks_every_number else "some"
         store.pulls_on_site = self.report.pulls_on_site = repository.total
         pipelines = self.settings.getwithbase("ITEM_PIPELINES")
         state.note_pipelines(sorted(str(name) for name in pipelines if pipelines[name] is not None))
-        if arguments.refresh == "auto" and state.run == state.first_run > 1:
-            frontier = Frontier(store, selection)
-            frontier.extend(1, {"pulls", "issues", *arguments.follow}, None)
-            mark_oldest_reads(frontier)
         return self.run
+
+    def _mark_old_reads(self, run: Run) -> None:
+        if self.arguments.refresh == "auto" and run.state.run == run.state.first_run > 1:
+            frontier = Frontier(run.store, run.selection)
+            frontier.extend(1, {"pulls", "issues", *self.arguments.follow}, None)
+            mark_oldest_reads(frontier)
 
     def _announce(self, run: Run, highest: int) -> None:
         for line in forecast(
             run.selection,
             total=run.repository.total,
             open_count=run.repository.open_count,
-            highest=highest,
+            highest=len(run.refresh.heads) or highest,
             stored=count_pulls(run.store).found,
             follows=bool(self.arguments.follow) and self.arguments.source == "html",
             delay=self.delay(),
@@ -306,7 +324,7 @@ def _slices(batch: Sequence[PlanRequest], source: str) -> Iterator[Sequence[Plan
         is_cheap = (
             source == "api" and isinstance(request, ItemRequest) and request.ref.kind != "pull"
         )
-        downloads += 0.04 if is_cheap else 1
+        downloads += 0.04 if is_cheap else 0.2 if isinstance(request, ReplayRequest) else 1
         if downloads >= _SLICE or end == len(batch):
             yield batch[start:end]
             start, downloads = end, 0

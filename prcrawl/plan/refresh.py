@@ -1,12 +1,13 @@
 """Decides whether a page that the crawl wants must be requested, given what is stored."""
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from prcrawl.items import ABSENT_CAUSES
+from prcrawl.items import ABSENT_CAUSES, Pull
 from prcrawl.listings import ListedPull
 from prcrawl.plan.open_list import OpenList
 from prcrawl.store.crawl_state import CrawlState
-from prcrawl.store.pages import StoredItem
+from prcrawl.store.pages import StoredItem, load_record
 from prcrawl.store.unread import Absence
 from prcrawl.urls import Ref, same_repo
 
@@ -26,6 +27,8 @@ class Refresh:
         self.open_list = open_list
         # By id, for each pull request on the API's list: whether it differs from the stored one.
         self._has_changed: dict[str, bool] = {}
+        # By number: each pull request's head, if the site's list of refs is in use.
+        self.heads: Mapping[int, str] = {}
 
     def note_listed(self, ref: Ref, row: ListedPull) -> None:
         """Compare a row of the API's list with the stored pull request.
@@ -96,12 +99,19 @@ class Refresh:
     def _may_have_changed(self, ref: Ref, item: StoredItem) -> bool:
         if ref.id in self._has_changed:
             return self._has_changed[ref.id]
+        if item.state != "merged" and self._has_head_moved(ref):
+            return True
         if item.state == "open":
             if self.source == "html" and self._is_own(ref) and self.open_list.lacks(ref.number):
                 return True
             listed = self.listed_update_time(ref)
             return listed != item.updated_at or (listed is None and self.is_from_before(item))
         return self.is_listed(ref) or (self.is_from_before(item) and _was_unsettled(item))
+
+    def _has_head_moved(self, ref: Ref) -> bool:
+        head = self.heads.get(ref.number) if self._is_own(ref) else None
+        stored = load_record(self.state.store, ref.id) if head else None
+        return isinstance(stored, Pull) and stored.head_sha not in (None, head)
 
 
 def _was_unsettled(item: StoredItem) -> bool:

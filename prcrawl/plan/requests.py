@@ -9,8 +9,11 @@ from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from prcrawl.errors import FetchError
+from prcrawl.git.reader import CloneReader
+from prcrawl.git.refs import SiteRefs
 from prcrawl.items import Page
 from prcrawl.listings import PullList, Repository
+from prcrawl.pages.branches import Branches
 from prcrawl.urls import Ref
 
 BATCH_SIZE = 200
@@ -34,14 +37,7 @@ class ItemRequest:
 
 @dataclass(frozen=True)
 class ReplayRequest:
-    """Send a stored page through the pipelines again, in a new role. Nothing is downloaded."""
-
-    page: Page
-
-
-@dataclass(frozen=True)
-class BranchesRequest:
-    """Find the branches that hold a stored commit, and send it through the pipelines again."""
+    """Send a page from the store or the clone through the pipelines. Nothing is downloaded."""
 
     page: Page
 
@@ -76,5 +72,24 @@ class HighestIssueRequest(InfoRequest[int]):
     """Read the highest number on the list of open issues."""
 
 
-PlanRequest = ItemRequest | ReplayRequest | BranchesRequest | InfoRequest[Any]
+@dataclass(kw_only=True)
+class BranchesRequest(InfoRequest[Branches]):
+    """Read which branches hold a commit, and which pull requests brought it there."""
+
+    commit: str
+
+
+@dataclass(kw_only=True)
+class RefsRequest(InfoRequest[SiteRefs]):
+    """Read the site's list of refs."""
+
+
+@dataclass(kw_only=True)
+class CloneRequest(InfoRequest[CloneReader]):
+    """Open the clone, after fetching it if it is prcrawl's own."""
+
+    former_name: str
+
+
+PlanRequest = ItemRequest | ReplayRequest | InfoRequest[Any]
 Steps: TypeAlias = Generator[Sequence[PlanRequest], None, Result]

@@ -1,20 +1,21 @@
 """One run on one repository: what it wants, and what each response means for it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 from prcrawl.arguments import Arguments
 from prcrawl.arguments.selection import Selection
-from prcrawl.errors import FetchError
-from prcrawl.items import ABSENT_CAUSES, Cause, Commit, Gap, Page, Pull, Record, Role
+from prcrawl.errors import FetchError, PrcrawlError
+from prcrawl.git.reader import CloneReader
+from prcrawl.git.refs import SiteRefs
+from prcrawl.items import ABSENT_CAUSES, Cause, Page, Pull, Record, Role
 from prcrawl.listings import Repository
-from prcrawl.pages.branches import Branches
 from prcrawl.plan.circuit_breaker import CircuitBreaker
 from prcrawl.plan.open_list import OpenList
 from prcrawl.plan.progress import Progress
 from prcrawl.plan.refresh import Refresh
 from prcrawl.plan.requests import (
-    BranchesRequest,
     ItemRequest,
     PlanRequest,
     Purpose,
@@ -27,7 +28,7 @@ from prcrawl.store.rereads import merge_reads
 from prcrawl.store.runs import Problem, RunReport
 from prcrawl.times import now
 from prcrawl.urls import Ref, host_of, parse_id, ref_of, same_repo
-from prcrawl.urls.paths import branch_commits_path, is_login_url
+from prcrawl.urls.paths import is_login_url
 from prcrawl.urls.site import Site
 
 MAX_REDIRECTS = 5
@@ -73,6 +74,15 @@ class Run:
         # Pages that give another repository id than these are held back until the next check.
         self.own_ids = {report.repository_id} - {None}
         self.held: list[tuple[ItemRequest, Page]] = []
+        self.site_refs: SiteRefs | None = None
+        self.git: CloneReader | None = None
+        # Whether the stored landings were made from the branches and tags that the clone has now.
+        self.are_landings_current = False
+
+    def close_clone(self) -> None:
+        if self.git:
+            with suppress(OSError, PrcrawlError):
+                self.git.close()
 
     def pull(self, number: int) -> Ref:
         return Ref("pull", self.repo, number)
@@ -161,6 +171,8 @@ class Run:
             self.returned += bool(absence and absence.cause in ABSENT_CAUSES)
             listed = self.refresh.listed_update_time(Ref("pull", record.repo, record.number))
             page.updated_at = page.updated_at or listed
+            if self.site_refs and record.state and same_repo(record.repo, self.repo):
+                record.head_sha = record.head_sha or self.site_refs.pull_heads.get(record.number)
             if not self.state.failure(record.id):
                 causes = {gap.cause for gap in record.gaps}
                 is_readable = Cause.LAYOUT not in causes or Cause.TRUNCATED in causes
@@ -171,26 +183,15 @@ class Run:
             detail = f"{describe_gap(flaw)}, so the read of {old.record.fetched_at} was kept"
             self.state.note_failure(record.id, flaw.url, flaw.cause, detail)
             return None
+        self._add_from_git(page)
         return page
 
-    def received_branches(
-        self, request: BranchesRequest, result: Branches | FetchError
-    ) -> Page | None:
-        """Put the branches, or a gap in their place, on the commit's page."""
-        commit = request.page.record
-        assert isinstance(commit, Commit)
-        self.progress.advance()
-        if isinstance(result, Branches) and result.readable:
-            commit.branches, commit.pulls = result.names, result.pulls
-            commit.default_branch = result.default
-            return request.page
-        cause = result.gap_cause if isinstance(result, FetchError) else Cause.LAYOUT
-        if cause == Cause.STOPPED:
-            return None
-        url = self.site.public_url(branch_commits_path(commit.id))
-        commit.gaps.append(Gap("branches", cause, url))
-        commit.complete = False
-        return request.page
+    def _add_from_git(self, page: Page) -> None:
+        pull = page.record
+        if self.git and isinstance(pull, Pull) and same_repo(pull.repo, self.repo) and pull.state:
+            self.git.add_changes(page)
+            if not (self.are_landings_current and pull.landings_complete):
+                self.git.add_landings(page)
 
     def redirected(self, request: ItemRequest, url: str) -> ItemRequest | None:
         """Note where the site sends a request, and return the request to make there, if any."""

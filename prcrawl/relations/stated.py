@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from prcrawl.items import Commit, Event, Evidence, Page, Pull, Record, Relation
 from prcrawl.relations import read
 from prcrawl.relations.comments import read_comment
+from prcrawl.relations.landed import landed_relations
 from prcrawl.relations.marks import edge, marked_relations, row_url, subject_of
 from prcrawl.urls import Ref, host_of, number_id, parse_id, same_repo
 
@@ -14,7 +15,7 @@ _LAST_NUMBER = re.compile(r"^Merge pull request #(\d{1,9})\b|\((?:#|GH-)(\d{1,9}
 
 def relations_of(page: Page) -> list[Relation]:
     """Return the relations that GitHub marks on the page and those that its text states."""
-    return [*marked_relations(page), *_stated(page)]
+    return [*marked_relations(page), *landed_relations(page), *_stated(page)]
 
 
 def pull_number_in(message: str | None) -> int | None:

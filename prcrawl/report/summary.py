@@ -13,7 +13,7 @@ _GAP_WORDS = {
     "robots": "robots.txt forbids collapsed review threads, which source=api reads",
     "unavailable": "the site gives a visitor no way to load them",
     "forbidden": "the token may not see them",
-    "unlisted": "the API counts items that it does not list for this token",
+    "unlisted": "the API counts some items that it never lists",
 }
 
 

@@ -27,7 +27,7 @@ from prcrawl.spiders.api_call import ApiCall, Reader
 from prcrawl.spiders.source import Source
 
 # What one API call is for. Items of one kind and repository are read together.
-Planned: TypeAlias = list[ItemRequest] | BranchesRequest | InfoRequest[Any]
+Planned: TypeAlias = list[ItemRequest] | InfoRequest[Any]
 
 
 class ApiSource(Source):
@@ -43,9 +43,7 @@ class ApiSource(Source):
                 case ItemRequest():
                     alike[planned.ref.kind, planned.ref.repo].append(planned)
                 case BranchesRequest():
-                    yield self._request(
-                        planned, partial(read_branches, commit_id=planned.page.record.id)
-                    )
+                    yield self._request(planned, partial(read_branches, commit_id=planned.commit))
                 case ListRequest():
                     yield self._request(
                         planned, partial(list_pulls, repo=planned.repo, cursor=planned.cursor)
@@ -88,8 +86,6 @@ class ApiSource(Source):
             if isinstance(planned, list):
                 results = [result] * len(planned) if isinstance(result, FetchError) else result
                 return [self._item_output(*pair) for pair in zip(planned, results, strict=True)]
-            if isinstance(planned, BranchesRequest):
-                return [self.run.received_branches(planned, result)]
             if isinstance(result, FetchError):
                 planned.error = result
             else:

@@ -49,7 +49,7 @@ class HtmlSource(Source):
                 case ItemRequest():
                     yield self._item_request(planned)
                 case BranchesRequest():
-                    yield self._request(branch_commits_path(planned.page.record.id), planned)
+                    yield self._request(branch_commits_path(planned.commit), planned)
                 case ListRequest():
                     yield self._request(pulls_path(planned.repo, planned.page), planned)
                 case RepoRequest():
@@ -86,7 +86,7 @@ class HtmlSource(Source):
                 if response.meta.get("is_repo_home"):
                     # The repository is there although its list is not.
                     raise FetchError(Cause.UNAVAILABLE, "it has no list of pull requests")
-                return self._parse_other(html, response.url, planned)
+                self._parse_info(html, response.url, planned)
             except FetchError as error:
                 return self._failed(planned, error)
         return None
@@ -107,18 +107,17 @@ class HtmlSource(Source):
         page.repository_id = repository_id_in(page.meta)
         return self.run.received(planned, page)
 
-    def _parse_other(self, html: bytes, request_url: str, planned: PlanRequest) -> Page | None:
+    def _parse_info(self, html: bytes, request_url: str, planned: PlanRequest) -> None:
         url = self.site.public_url(request_url)
         match planned:
             case BranchesRequest():
-                return self.run.received_branches(planned, read_branches(html, url))
+                planned.result = read_branches(html, url)
             case ListRequest():
                 planned.result = _pull_list(read_listing(html, url))
             case HighestIssueRequest():
                 planned.result = highest_number(html, url)
             case RepoRequest():
                 planned.result = self._repository(html, url, planned)
-        return None
 
     def _repository(self, html: bytes, url: str, planned: RepoRequest) -> Repository:
         origin, name = identify(html)
@@ -142,8 +141,6 @@ class HtmlSource(Source):
                 return self.run.received(planned, _unread_page(planned.ref, url, error.cause))
             case ItemRequest():
                 self.run.failed(planned, error)
-            case BranchesRequest():
-                return self.run.received_branches(planned, error)
             case RepoRequest(fallback_number=int(number), error=None) if (
                 error.cause in _NO_LIST_CAUSES
             ):

@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import AsyncIterator, Iterable, Iterator
+from pathlib import Path
 from typing import Any, Self
 
 from scrapy import Request, signals
@@ -14,6 +15,7 @@ from twisted.python.failure import Failure
 from prcrawl.api.access import api_url, find_token, warn_of_token
 from prcrawl.arguments import Arguments, parse_arguments, parse_value
 from prcrawl.errors import FetchError
+from prcrawl.git.opening import check_path
 from prcrawl.items import Page, Role
 from prcrawl.middlewares.responses import html_of
 from prcrawl.plan.job import RepoJob
@@ -67,6 +69,8 @@ class PullsSpider(SiteSpider):
         if arguments.source == "api":
             self.api_url, self.token = api_url(arguments.base_url), find_token(self.settings)
             warn_of_token(self.token)
+        if isinstance(arguments.git, Path):
+            check_path(arguments.git)
         check_components(self.settings)
         check_writable(arguments.output)
         fit_settings(self.settings, arguments)

@@ -251,7 +251,8 @@ class Completeness:
             if not last.has_ended:
                 why = f" ({last.message})" if last.message else ""
                 return f"the last run did not finish{why}, so the store may be out of date"
-            return next((f.detail for f in last.failures if f.cause == Cause.UNFINISHED), None)
+            causes = (Cause.UNFINISHED, Cause.CLONE)
+            return next((f.detail for f in last.failures if f.cause in causes), None)
         return None
 
 

@@ -1,5 +1,7 @@
 """What a run records in the store as it goes, and what the plan asks of earlier runs."""
 
+from collections.abc import Container
+
 from prcrawl.items import ABSENT_CAUSES, Cause, Commit, Gap, Page, Role
 from prcrawl.store.database import Store, sql_list
 from prcrawl.store.pages import (
@@ -144,8 +146,9 @@ class CrawlState:
             )
             db.execute("DELETE FROM absences WHERE NOT confirmed")
 
-    def note_not_pulls(self, refs: list[Ref]) -> None:
-        """Record numbers that the API's list skips. They count as issues until one is requested."""
+    def note_not_pulls(self, numbers: list[int]) -> None:
+        """Record numbers that a list skips. They count as issues until one is requested."""
+        refs = (Ref("issue", self.repo, number) for number in numbers)
         origin = self.store.origin
         with self.store.transaction() as db:
             db.executemany(
@@ -153,6 +156,12 @@ class CrawlState:
                    WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = ?1)""",
                 ((ref.id, ref.repo, ref.number, origin + ref.path, self.run) for ref in refs),
             )
+
+    def forget_assumed_issues(self, numbers: Container[int]) -> None:
+        """Undo `note_not_pulls` for these numbers, which a list now shows."""
+        rows = self.store.db.execute("SELECT id, number FROM absences WHERE times = 0").fetchall()
+        for id_ in (id_ for id_, number in rows if number in numbers):
+            self.forget_absence(id_)
 
     def forget_absence(self, id_: str) -> None:
         self._execute("DELETE FROM absences WHERE id = ?", id_)
@@ -189,6 +198,29 @@ class CrawlState:
         sql = "SELECT number FROM items WHERE kind = 'pull' AND repo = ? AND state = 'open'"
         return [row[0] for row in self.store.db.execute(sql, (self.repo,))]
 
+    def pull_numbers(self) -> list[int]:
+        """Return the numbers that are known to be pull requests, read or not."""
+        sql = """SELECT number FROM items WHERE kind = 'pull' AND repo = ?1
+                 UNION SELECT number FROM absences WHERE repo = ?1 AND cause = 'pull'"""
+        return [row[0] for row in self.store.db.execute(sql, (self.repo,))]
+
+    def own_pulls_from_earlier_runs(self) -> list[str]:
+        """Return the repository's stored pull requests, but for those that this run has read."""
+        sql = """SELECT id FROM items WHERE kind = 'pull' AND repo = ? AND state IS NOT NULL
+                 AND NOT dropped AND (run != ? OR id IN (SELECT id FROM absences))"""
+        return [row[0] for row in self.store.db.execute(sql, (self.repo, self.run))]
+
+    def own_commits_with_branches(self) -> list[str]:
+        sql = """SELECT id FROM items WHERE kind = 'commit' AND repo = ?
+                 AND json_extract(CAST(record AS TEXT), '$.branches') IS NOT NULL"""
+        return [row[0] for row in self.store.db.execute(sql, (self.repo,))]
+
+    def originals_named_by(self, id_: str) -> list[str]:
+        """Return what this page says that it, or a commit of its own, backports or reverts."""
+        sql = """SELECT DISTINCT target FROM statements
+                 WHERE item = ?1 AND relation IN ('backport_of', 'reverts') AND target != ?1"""
+        return [row[0] for row in self.store.db.execute(sql, (id_,))]
+
     def newest_pull(self) -> StoredItem | None:
         """Return the highest stored pull request that is not known to be gone."""
         sql = """SELECT id FROM items WHERE kind = 'pull' AND repo = ? AND state IS NOT NULL
@@ -201,13 +233,14 @@ class CrawlState:
         return int(self.store.one(sql, self.repo, number))
 
     def doubtful_numbers(self, highest: int) -> list[int]:
-        """Return the numbers that may be pull requests after all, newest first.
+        """Return the numbers that may be pull requests after all, likeliest first.
 
-        They gave "not found", or the API's list skipped them, and a pull request can come back.
+        Some gave "not found", but a pull request can come back. Others were only skipped by a list,
+        as very old pull requests can be.
         """
         sql = """SELECT number FROM absences WHERE repo = ? AND number BETWEEN 1 AND ?
                  AND (cause IN ('not_found', 'deleted') OR times = 0)
-                 ORDER BY times = 0, number DESC"""
+                 ORDER BY times = 0, CASE times WHEN 0 THEN number ELSE -number END"""
         return [row[0] for row in self.store.db.execute(sql, (self.repo, highest))]
 
     def is_linked_from_news(self, id_: str) -> bool:

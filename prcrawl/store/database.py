@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
@@ -78,6 +78,10 @@ class Store:
     lowest_number = Fact[int]("lowest_number", 1)
     # The selection, the site's count and the highest number at the last run with a `limit`.
     last_limited_run = Fact[list[Any] | None]("last_limited_run", None)
+    # The clone's branches and tags from which all stored landings were made, as a hash.
+    git_fingerprint = Fact[str | None]("git_fingerprint", None)
+    # By SHA: the site's word on which pull requests brought a commit that git cannot attribute.
+    pulls_of_commits = Fact[Mapping[str, list[int]]]("pulls_of_commits", {})
     # The last run's shard, such as "2/4", and whether it wanted "all" numbers or "some".
     shard = Fact[str]("shard", "")
     extent = Fact[str]("walked", "some")

@@ -171,5 +171,6 @@ def _one_edge(rows: list[sqlite3.Row]) -> Relation:
         edge.target = min(each.target for each in stated)
         edge.branch = min((each.branch for each in stated if each.branch), default=None)
         edge.confidence = min(each.confidence for each in stated)
+        edge.extent = min((each.extent for each in stated if each.extent), default=None)
         edge.evidence = sorted({evidence for each in stated for evidence in each.evidence})
     return edge

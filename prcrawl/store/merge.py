@@ -83,6 +83,7 @@ def _merge_store(merged: Store, source: Store) -> None:
         )
     source.verify()
     _merge_pages(merged, source)
+    merged.git_fingerprint = None
     merged.lowest_number = source.lowest_number
     if source.highest_number:
         merged.highest_number = max(source.highest_number, merged.highest_number or 0)

@@ -33,6 +33,8 @@ _RECORD_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
 _ROW_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
     table: msgspec.json.Decoder(type_) for table, type_ in ROW_TABLES.items()
 }
+_NOT_FROM_THE_SITE = ("fetched_at", "selected", "landed_as", "landings_complete")
+_MAY_BE_FROM_GIT = ("base_sha", "head_sha", "additions", "deletions", "changed_files")
 decode_relation = msgspec.json.Decoder(Relation).decode
 _encoder = msgspec.json.Encoder()
 
@@ -103,8 +105,11 @@ def load_page(store: Store, id_: str) -> Page | None:
         return None
     stated = store.db.execute("SELECT record FROM statements WHERE item = ? ORDER BY rowid", (id_,))
     rows: dict[str, Any] = {table: load_rows(store, id_, table) for table in ROW_TABLES}
+    own = store.db.execute("SELECT record FROM timeline_commits WHERE item = ? ORDER BY id", (id_,))
+    commits = (_RECORD_DECODERS["commit"].decode(each[0]) for each in own)
     return Page(
         record=record_of(row),
+        commits=[commit for commit in commits if commit.source == "git"],
         relations=[decode_relation(each[0]) for each in stated],
         role=Role(row["role"]),
         updated_at=row["updated_at"],
@@ -120,7 +125,7 @@ def has_same_content(new: Page, old: Page) -> bool:
         replace(new.record, fetched_at=old.record.fetched_at) == old.record
         and all(getattr(new, table) == getattr(old, table) for table in ROW_TABLES)
         and list(_statements(new)) == old.relations
-        and new.role == old.role
+        and (new.commits, new.role) == (old.commits, old.role)
     )
 
 
@@ -138,7 +143,7 @@ def has_changed_on_site(store: Store, page: Page) -> bool:
         value != now.get(name)
         for then, now in zip(old, new, strict=True)
         for name, value in then.items()
-        if name not in ("fetched_at", "selected")
+        if name not in _NOT_FROM_THE_SITE and (value is not None or name not in _MAY_BE_FROM_GIT)
     )
 
 
@@ -160,7 +165,7 @@ def write_page(db: sqlite3.Connection, page: Page, run: int) -> None:
             "source": record.source,
             "role": page.role,
             "complete": record.complete,
-            "digest": _digest(record, lines["events"]),
+            "digest": _digest(record, lines["events"] + lines["landings"]),
         },
     )
     db.executemany(
@@ -249,7 +254,8 @@ def _digest(record: Record, events: bytes) -> bytes:
 
 
 def _timeline_commits(page: Page) -> Iterator[Commit]:
-    """A record for each of a pull request's commits, from what its timeline says of them."""
+    """The records of a pull request's commits. The clone's come first, and so are kept."""
+    yield from page.commits
     origin = origin_of(page.record.url)
     for event in page.events:
         if event.kind == "committed" and (ref := parse_id(event.target or "")):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from operator import attrgetter
 
-from prcrawl.items import Cause, Event, Page
+from prcrawl.items import Cause, Event, Page, Pull
 
 
 def merge_reads(new: Page, old: Page) -> Page:
@@ -17,6 +17,7 @@ def merge_reads(new: Page, old: Page) -> Page:
         return old
     new.events = _with_collapsed_comments(new, old)
     _restore_hidden_comments(new, old)
+    _keep_what_git_gave(new, old)
     if new.record.source == "api":
         new.meta = old.meta
         _restore_unlisted_events(new, old)
@@ -53,6 +54,25 @@ def _is_worse(new: Page, old: Page) -> bool:
         return True
     # The site's own counts may stay wrong for ever, and must not keep every later read out.
     return new_flaws != {Cause.COUNT} and not any(gap.is_failure for gap in old.record.gaps)
+
+
+def _keep_what_git_gave(new: Page, old: Page) -> None:
+    """Keep a pull request's files and landings while its commits and state are the same."""
+    pull, earlier = new.record, old.record
+    if not (isinstance(pull, Pull) and isinstance(earlier, Pull)):
+        return
+    if (pull.commits, pull.base_ref) != (earlier.commits, earlier.base_ref):
+        return
+    if None not in (pull.head_sha, earlier.head_sha) and pull.head_sha != earlier.head_sha:
+        return
+    for name in ("base_sha", "head_sha", "additions", "deletions", "changed_files"):
+        if getattr(pull, name) is None:
+            setattr(pull, name, getattr(earlier, name))
+    new.files, new.commits = new.files or old.files, new.commits or old.commits
+    is_as_merged = (pull.state, pull.merge_commit) == (earlier.state, earlier.merge_commit)
+    if is_as_merged and pull.landings_complete is None:
+        new.landings = old.landings
+        pull.landed_as, pull.landings_complete = earlier.landed_as, earlier.landings_complete
 
 
 def _is_blank(page: Page) -> bool:

@@ -97,13 +97,14 @@ def _row_lines(store: Store, table: str) -> Iterator[bytes]:
 
 
 def _commits(store: Store) -> Iterator[Commit]:
-    """Each commit once: from its own page if that was read, and otherwise from a timeline."""
+    """Each commit once: as it was followed, or else from the clone, or else from a timeline."""
     rows = store.db.execute(
         """SELECT id, min(rank || item), record FROM (
                SELECT id, '0' AS rank, '' AS item, record FROM items
                WHERE kind = 'commit' AND role > 0
                UNION ALL
-               SELECT t.id, '1', t.item, t.record
+               SELECT t.id, CASE json_extract(CAST(t.record AS TEXT), '$.source')
+                                WHEN 'git' THEN '1' ELSE '2' END, t.item, t.record
                FROM timeline_commits t JOIN items ON items.id = t.item WHERE role > 0)
            GROUP BY id ORDER BY id"""
     )

@@ -26,3 +26,8 @@ def is_login_url(url: str) -> bool:
 def branch_commits_path(commit: str) -> str:
     repo, _, sha = commit.partition("@")
     return f"/{repo}/branch_commits/{sha}"
+
+
+def refs_path(repo: str) -> str:
+    """With the `.git` ending, the site answers any user agent and not only git's."""
+    return f"/{repo}.git/info/refs?service=git-upload-pack"

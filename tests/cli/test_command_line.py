@@ -91,7 +91,7 @@ def test_an_unwritable_folder(user):
 def test_the_default_pace_and_user_agent(user):
     with StandIn(small(count=1)) as github:
         user.crawl(github, "o/r", prs=1, settings=DEFAULT_PACE)
-    assert github.paths() == ["/robots.txt", "/o/r/pulls", "/o/r/pull/1"]
+    assert github.paths() == ["/robots.txt", "/o/r/pulls", "/o/r/pull/1", "/o/r/pulls"]
     # Two pauses of a second, less whatever a busy machine delays the first request by.
     assert github.requests[2].time - github.requests[0].time > 1
     assert {each.headers["User-Agent"].split("/")[0] for each in github.requests} == {"prcrawl"}

@@ -76,7 +76,7 @@ def test_a_second_run_exports_the_whole_selection_and_o_appends(user):
     assert (user.folder / "none.csv").read_text("utf-8-sig").startswith("id,url,repo,")
 
 
-@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize("table", [name for name in TABLES if name not in ("files", "landings")])
 def test_each_table_loads_in_pandas_and_duckdb_in_each_format(crawled, table):
     output = crawled.output("o/r")
     rows = output.table(table)

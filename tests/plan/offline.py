@@ -5,6 +5,7 @@ from scrapy.settings import Settings
 from prcrawl import settings as defaults
 from prcrawl.arguments import parse_arguments
 from prcrawl.errors import FetchError
+from prcrawl.git.refs import SiteRefs
 from prcrawl.items import Cause, Issue, Page, Pull
 from prcrawl.listings import ListedPull, PullList, Repository
 from prcrawl.plan.job import RepoJob
@@ -12,6 +13,7 @@ from prcrawl.plan.requests import (
     HighestIssueRequest,
     ItemRequest,
     ListRequest,
+    RefsRequest,
     ReplayRequest,
     RepoRequest,
 )
@@ -29,6 +31,7 @@ class OfflineCrawl:
         self.repo = repo
         self.folder = folder
         self.errors = {}
+        self.has_refs, self.extra_refs, self.missing_refs, self.heads = False, set(), set(), {}
         self.pipeline = lambda page: True
         self.before_request = lambda request: None
 
@@ -65,6 +68,11 @@ class OfflineCrawl:
                 request.result = Repository(self.repo.name, GITHUB, total, opened, self.listed(1))
             case ListRequest():
                 request.result = self.listed(request.page)
+            case RefsRequest() if self.has_refs:
+                numbers = {*self.numbers_of("pull"), *self.extra_refs} - self.missing_refs
+                request.result = SiteRefs(
+                    pull_heads={n: self.heads.get(n, "0" * 40) for n in numbers}
+                )
             case HighestIssueRequest():
                 request.result = max(self.numbers_of("issue", "open"), default=0)
 

@@ -1,23 +1,24 @@
 """Builds the matrix in one pass over the store, keeping only what concerns a backport."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from types import MappingProxyType
 
 from prcrawl.items import Commit, Pull
 from prcrawl.relations.marks import subject_of
-from prcrawl.report.backports.backport_index import BackportIndex
+from prcrawl.report.backports.backport_index import Backport, BackportIndex
 from prcrawl.report.backports.backport_requests import BackportRequest, RequestReader
 from prcrawl.report.backports.branch_names import BranchNames, newest_first
 from prcrawl.report.backports.cells import CellBuilder
-from prcrawl.report.backports.model import Matrix, Row
+from prcrawl.report.backports.model import Matrix, Row, Status
 from prcrawl.store.completeness import Completeness, unread_part
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import kind_from_absence, short_id
-from prcrawl.store.pages import load_record
+from prcrawl.store.pages import load_record, load_rows
 from prcrawl.store.tables import listed_records
-from prcrawl.urls import parse_id, same_repo
+from prcrawl.urls import commit_id, parse_id, same_repo
 
 _NOTES = {
     "open": "needs no backport yet: the original is still open",
@@ -46,11 +47,12 @@ def backport_matrix(
     originals, branches = _find_originals(store, backports, reader, completeness)
     for original in originals.values():
         own = _own_requests(original, originals, backports, branches)
-        found = (
+        found: Iterable[Backport] = (
             each
             for each in backports.of(original.row.id)
             if not _is_own_base(each.branch, original)
         )
+        found = chain(found, _landed(store, original, {branches.column(r.branch) for r in own}))
         original.row.cells = CellBuilder(repo, branches, found, own, original.doubt).by_column()
         _waive_if_not_needed(original, backports, repo)
     rows = [each.row for each in originals.values() if each.row.cells or each.row.waived]
@@ -90,6 +92,14 @@ def _find_originals(
         if key not in originals and (original := _original_from_id(store, item)):
             originals[key] = original
     return originals, BranchNames(names)
+
+
+def _landed(store: Store, original: _Original, requested: set[str]) -> Iterator[Backport]:
+    """Yield what the clone adds: a copy on a further branch, or a change that came with one."""
+    for landing in load_rows(store, original.row.id, "landings"):
+        if landing.how != "merged" and landing.branch in requested and landing.extent == "whole":
+            status: Status = "reverted" if landing.reverted else "merged"
+            yield Backport(commit_id(store.repo, landing.commits[-1]), landing.branch, status, None)
 
 
 def _is_own_base(branch: str | None, original: _Original) -> bool:

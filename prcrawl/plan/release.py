@@ -1,0 +1,92 @@
+"""Selects only what matters to one release, for `-a branch` and `-a revs`."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from prcrawl.items import Cause
+from prcrawl.plan.requests import BranchesRequest, ItemRequest, Steps
+from prcrawl.plan.run import Run
+from prcrawl.store.frontier import selected_ids
+from prcrawl.store.pages import load_rows
+from prcrawl.store.runs import Problem
+from prcrawl.urls import commit_id, parse_id, same_repo
+from prcrawl.urls.paths import branch_commits_path
+
+
+class Release:
+    """Reads the pull requests behind a span of commits, and the originals that they name."""
+
+    def __init__(self, run: Run) -> None:
+        assert run.git is not None
+        self.run = run
+        self.history = run.git.history
+        branch, revs = run.arguments.branch, run.arguments.revs
+        self.span = self.history.since_cut(branch) if branch else self.history.span(revs or "")
+        # With a branch, the usual search adds those that were opened since it was cut.
+        run.selection = replace(
+            run.selection,
+            since=self.span.cut_at if branch else None,
+            extra=frozenset(self.span.numbers),
+            is_only_extra=not branch,
+        )
+        self._done: set[int] = set()
+        # The commits that some pull request is known to have brought.
+        self._attributed: set[str] = set()
+
+    def steps(self) -> Steps[None]:
+        run = self.run
+        selected = filter(None, map(parse_id, list(selected_ids(run.store, run.selection))))
+        yield from self._read({*self.span.numbers, *(ref.number for ref in selected)})
+        # Git cannot name the pull request of a rebased commit, so the site is asked, once.
+        known = dict(run.store.pulls_of_commits)
+        for sha in self.span.unattributed:
+            if sha not in self._attributed:
+                if sha not in known and (numbers := (yield from self._ask_site(sha))) is not None:
+                    known[sha] = numbers
+                    run.store.pulls_of_commits = known
+                yield from self._read(known.get(sha, ()))
+
+    def _read(self, numbers: Iterable[int]) -> Steps[None]:
+        """Select these pull requests, and in turn those that they backport or revert."""
+        run = self.run
+        while new := sorted(set(numbers) - self._done, reverse=True):
+            self._done.update(new)
+            run.selection = replace(run.selection, extra=run.selection.extra | set(new))
+            own = list(filter(run.selection.has_number, new))
+            requests = [ItemRequest(run.pull(n), "select") for n in own if self._is_due(n)]
+            run.progress.begin("Pull requests of the release", len(requests))
+            yield requests
+            numbers = set()
+            for id_ in (yield from run.select(own)):
+                for landing in load_rows(run.store, id_, "landings"):
+                    self._attributed.update(landing.commits if landing.how == "merged" else ())
+                for ref in filter(None, map(parse_id, run.state.originals_named_by(id_))):
+                    if same_repo(ref.repo, run.repo):
+                        numbers.update(
+                            self.history.pull_numbers_of(ref.sha) if ref.sha else [ref.number]
+                        )
+
+    def _is_due(self, number: int) -> bool:
+        run, ref = self.run, self.run.pull(number)
+        item, absence = run.state.item(ref.id), run.state.absence(ref.id)
+        if item and item.kind != "pull":
+            return False
+        # With a branch, a label may have been added to any of them a minute ago.
+        earlier = absence or item
+        is_unchecked = (
+            earlier and run.refresh.is_from_before(earlier) and not run.refresh.is_listed(ref)
+        )
+        if run.arguments.branch and run.refresh.mode != "none" and is_unchecked:
+            return not (absence and absence.cause == Cause.ISSUE and absence.times)
+        return run.refresh.is_due(ref)
+
+    def _ask_site(self, sha: str) -> Steps[list[int] | None]:
+        run, commit = self.run, commit_id(self.run.repo, sha)
+        request = BranchesRequest(repo=run.repo, commit=commit)
+        yield [request]
+        if request.result and request.result.readable:
+            return [ref.number for ref in map(parse_id, request.result.pulls) if ref]
+        cause = request.error.gap_cause if request.error else Cause.LAYOUT
+        url = run.site.public_url(branch_commits_path(commit))
+        run.report.failures.append(Problem(commit, url, cause, "its pull request is not known"))
+        return None
