@@ -9,6 +9,7 @@ import pytest
 
 from prcrawl import settings
 from tests.helpers.examples import examples_of, words_of
+from tests.helpers.git_project import project
 from tests.helpers.running import ROOT, TABLES, UNPACED, User
 from tests.standin import TOKEN, StandIn, cuda_python
 from tests.standin.api.schema import github_schema
@@ -29,8 +30,11 @@ if hasattr(globals().get("result"), "dropna"):
 
 
 @pytest.fixture(scope="module")
-def github():
-    with StandIn(cuda_python()) as github:
+def github(tmp_path_factory):
+    """Serves cuda-python, and for the examples that need git a small project, acme/widget."""
+    widget = project(tmp_path_factory.mktemp("widget"), "acme/widget")
+    with StandIn(cuda_python(), widget.repo) as github:
+        github.widget = widget
         yield github
 
 
@@ -79,7 +83,7 @@ def run_command(user, line, github, numbers):
     """Runs it as written, but against the stand-in and without pauses between requests."""
     line = line.replace("OWNER/NAME", REPO).replace("http://127.0.0.1:8000", github.url)
     program, *words = words_of(line)
-    if words[0] == "crawl" and not re.search(r"\b(prs|source)=", line):
+    if words[0] == "crawl" and REPO in line and not re.search(r"\b(prs|source)=", line):
         words += ["-a", f"prs={numbers}"]
     if "source=api" in words:
         github_schema()
@@ -98,7 +102,9 @@ def test_the_examples_of_a_page_run_in_order(page, user, crawled, github, number
     examples = list(examples_of(page))
     if " crawl " not in examples[0][1]:
         shutil.copytree(crawled.folder, user.folder, dirs_exist_ok=True)
-    user.env = {"PRCRAWL_BASE_URL": github.url, "GITHUB_TOKEN": TOKEN}
+    user.env = {"PRCRAWL_BASE_URL": github.url, "GITHUB_TOKEN": TOKEN, "HOME": str(user.folder)}
+    if "~/src/widget" in page.read_text():
+        github.widget.clone(user.folder / "src/widget")
     for kind, text in examples:
         if kind == "python":
             (user.folder / "example.py").write_text(text + RESULT_HAS_ROWS, encoding="utf-8")

@@ -180,6 +180,7 @@ PULL_FIELDS = {
     "commits_count": Field(
         COUNT, react=Json("pullRequest.commitsCount"), api=Json("commits.totalCount")
     ),
+    "head_sha": Field(TEXT, react=Json("pullRequest.headSha"), api=Json("headRefOid")),
 }
 
 # An issue's page embeds the GraphQL object itself, and `react` paths start there.

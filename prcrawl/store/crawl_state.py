@@ -153,7 +153,8 @@ class CrawlState:
         with self.store.transaction() as db:
             db.executemany(
                 """INSERT OR IGNORE INTO absences SELECT ?1, ?2, ?3, 'issue', ?4, NULL, ?5, 1, 0
-                   WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = ?1)""",
+                   WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = ?1)
+                     AND NOT EXISTS (SELECT 1 FROM failures WHERE id = ?1)""",
                 ((ref.id, ref.repo, ref.number, origin + ref.path, self.run) for ref in refs),
             )
 

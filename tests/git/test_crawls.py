@@ -4,32 +4,13 @@ import json
 import shutil
 import subprocess
 
+import jsonschema
+import pyarrow.parquet
 import pytest
 
+from tests.helpers.git_project import lines, project
 from tests.helpers.running import ROOT, User
 from tests.standin import TOKEN, GitRepo, StandIn, issue
-
-
-def lines(word):
-    return "".join(f"{word} line {number}\n" for number in range(8))
-
-
-def project(folder):
-    """#1 came with 1.x, #2 was copied without a word, #3 by a pull request, and #5 is owed."""
-    git = GitRepo(folder, default_branch="trunk")
-    wanted = {"labels": ["backport 1.x"]}
-    git.land(git.pull("Add the parser", {"parser.c": lines("parse")}, **wanted))
-    git.tag("v1.0")
-    git.branch("1.x")
-    git.quiet = git.land(git.pull("Mend a leak", {"leak.c": lines("free")}, **wanted), "rebase")
-    git.copy = git.cherry_pick(git.quiet, "1.x", message="Free the buffer")
-    third = git.land(git.pull("Mend the cache", {"cache.c": lines("cache")}, **wanted), "squash")
-    git.land(git.cherry_pick_pull(third, "1.x", x=True, title="Cache fix"), "squash")
-    git.tag("v1.1", "1.x")
-    git.owed = git.land(git.pull("Mend the lexer", {"lex.c": lines("lex")}, **wanted), "squash")
-    git.tag("v2.0")
-    git.pull("Try something", {"try.c": lines("try")})
-    return git
 
 
 def landings(output):
@@ -77,6 +58,16 @@ def test_the_clone_gives_landings_files_sizes_and_commits(crawled):
     )
     assert {row["source"] for row in output.table("commits")} == {"git"}
     assert not [path for path in output.asked if "commit" in path]
+
+
+@pytest.mark.parametrize("table", ["files", "landings"])
+def test_its_tables_fit_their_schemas_and_load_as_parquet(crawled, table):
+    schema = json.loads((ROOT / f"docs/schemas/{table}.json").read_bytes())
+    rows = crawled.first.table(table)
+    for row in rows:
+        jsonschema.validate(row, schema | {"additionalProperties": False})
+    crawled.run("export", "o/r", "--table", table, "-o", "table.parquet")
+    assert pyarrow.parquet.read_table(crawled.folder / "table.parquet").to_pylist() == rows
 
 
 def test_a_copy_that_only_git_shows_reaches_every_view(crawled):

@@ -34,6 +34,7 @@ class ChangingSite:
         self.is_replaced = False
         self.due = {}
         self.repo = self.new_repo("o/r")
+        self.settings = SETTINGS | {"PRCRAWL_USE_REFS": self.random.randrange(2)}
         self.server = StandIn(self.repo, intercept=self.intercept)
 
     def new_repo(self, name):
@@ -109,7 +110,7 @@ class ChangingSite:
         self.due = self.random.sample(range(2, 25), changes)
         self.history.append(f"crawl with {changes} changes")
         arguments |= self.arguments
-        done = user.crawl(self.server, "o/r", status=None, settings=SETTINGS, **arguments)
+        done = user.crawl(self.server, "o/r", status=None, settings=self.settings, **arguments)
         root = user.folder / arguments.get("output", "output")
         self.server.repos = [self.repo]
         stores = [path.parent for path in root.rglob("crawl.sqlite")]

@@ -241,7 +241,7 @@ def test_one_that_is_opened_or_deleted_during_the_run_is_no_false_alarm(offline)
 
 def test_a_short_range_does_not_page_through_a_long_open_list(offline):
     output = offline(Repo("o/r", map(pull, range(1, 2001))))(prs="100-130")
-    assert (len(output.selected), output.lists) == (31, 2)
+    assert (len(output.selected), output.lists) == (31, 3)
 
 
 @pytest.mark.parametrize("reply", [Reply(404), Reply(302, {"Location": "https://github.com/o/r"})])

@@ -203,7 +203,7 @@ def test_the_newest_open_ones_come_from_the_list_alone(user):
     with StandIn(repo) as github:
         output = user.crawl(github, "o/r", state="open", limit=30, follow="none")
     assert output.selected == list(range(61, 121, 2))
-    assert len(output.asked) == 1 + 3 + 30
+    assert len(output.asked) == 1 + 4 + 30
 
 
 def test_a_failed_link_does_not_hide_a_pull_request_that_was_not_found(user):

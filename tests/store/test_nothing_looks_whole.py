@@ -92,6 +92,7 @@ def test_a_reference_across_shards_arrives_and_an_unfinished_shard_is_remembered
         refer(repo, 9, 6)
         # Slowly, so that this read is of a later second than the other shard's.
         crawl(user, github, shard="1/2", follow="pulls", settings={"DOWNLOAD_DELAY": 0.1})
+        repo.add(pull(10))
         kill_at(user, github, "/o/r/pull/10", shard="2/2", follow="pulls")
     user.run("merge", "output", "--output", "all", status=1)
     again = user.run("merge", "output/shard-1-of-2", "--output", "all", status=1)
@@ -103,7 +104,7 @@ def test_a_mended_failure_leaves_the_merged_store(user):
     with StandIn(
         Repo("o/r", [*merged(1, 3), issue(2)]), pages={"/o/r/pull/2": Reply(500)}
     ) as github:
-        crawl(user, github, status=1)
+        crawl(user, github, status=1, settings={"PRCRAWL_USE_REFS": 0})
         user.run("merge", "output", "--output", "all", status=1)
         github.pages.clear()
         crawl(user, github)
