@@ -1,0 +1,120 @@
+"""Runs the small cases of ../shared/gate, whose README describes their form."""
+
+import hashlib
+import json
+import re
+from collections import defaultdict
+
+from prcrawl.relations import read
+from prcrawl.report.backports import backport_matrix
+from prcrawl.report.backports.gate import check
+from prcrawl.store.database import Store
+from prcrawl.store.edges import Edges
+from tests.helpers.shared import shared_path
+from tests.standin import (
+    Repo,
+    StandIn,
+    comment,
+    commit,
+    commit_reference,
+    cross_reference,
+    event,
+    fake_sha,
+    issue,
+    pull,
+)
+
+REPO = "acme/widget"
+_MENTION = re.compile(rf"(?:(?<![\w/])#|{REPO}#|GH-|{REPO}/pull/)(\d+)")
+
+
+def load_cases():
+    """Each case gets `is_set_aside`, which is true for a third of each kind, chosen by a hash."""
+    by_kind = defaultdict(list)
+    for line in shared_path("gate/cases.jsonl").read_text(encoding="utf-8").splitlines():
+        case = json.loads(re.sub(r"<([a-z]+\d*)>", lambda name: sha(name[1]), line))
+        by_kind[case["kind"]].append(case)
+    for cases in by_kind.values():
+        cases.sort(key=lambda case: hashlib.sha256(case["id"].encode()).hexdigest())
+        for place, case in enumerate(cases):
+            case["is_set_aside"] = place < round(len(cases) / 3)
+    return [case for cases in by_kind.values() for case in cases]
+
+
+def sha(name):
+    return fake_sha("case", name)
+
+
+def repo_of(given):
+    """Build a stand-in repository from a case's input."""
+    repo = Repo(REPO, map(issue, given.get("issues", ())), given.get("default_branch", "main"))
+    commits = given.get("commits", {})
+    repo.commits = {sha(name): dict(about) for name, about in commits.items()}
+    mentions = defaultdict(list)
+    for pr in given["prs"]:
+        for number in set(map(int, _MENTION.findall(f"{pr['title']}\n{pr.get('body') or ''}"))):
+            mentions[number].append(pr["n"])
+    for pr in given["prs"]:
+        number = pr["n"]
+        messages = enumerate(pr.get("commits", [pr["title"]]))
+        timeline = [commit(message, sha(f"p{number}{at}")) for at, message in messages]
+        timeline += [event("labeled", label=label) for label in pr.get("labels", ())]
+        for login, label in pr.get("unlabeled", ()):
+            timeline += [event("labeled", label=label), event("unlabeled", login, label=label)]
+        for said in pr.get("comments", ()):
+            timeline.append(comment(said) if isinstance(said, str) else comment(said[1], said[0]))
+        for name in pr.get("referenced", ()):
+            timeline.append(commit_reference(sha(name), commits[name]["message"]))
+        timeline += [cross_reference(source) for source in mentions[number] if source != number]
+        if landed := pr.get("landed"):
+            timeline.append(event("closed", commit_id=sha(f"m{number}"), message=landed))
+            branches = [pr.get("base", repo.default_branch)]
+            repo.commits[sha(f"m{number}")] = {"message": landed, "branches": branches}
+        fields = {name: pr[name] for name in ("base", "head", "labels", "milestone") if name in pr}
+        state = "closed" if landed else pr.get("state", "merged")
+        body, merge = pr.get("body", "A change."), sha(f"m{number}")
+        repo.add(
+            pull(number, pr["title"], body, state, timeline=timeline, merge_commit=merge, **fields)
+        )
+    return repo
+
+
+def _short(id_):
+    end = re.sub(f"(?i)^{REPO}", "", id_)
+    return end[:8] if end.startswith("@") else end
+
+
+def outcome_of(user, given):
+    """Return what prcrawl makes of a case, in the form of its `expected`."""
+    if "read" in given:
+        said = (each for each in read(REPO, **given["read"]) if each.relation != "closes")
+        return sorted({f"{each.relation} {_short(each.target)}" for each in said})
+    with StandIn(repo_of(given)) as github:
+        output = user.crawl(github, REPO)
+    with Store(output.folder) as store:
+        matrix = backport_matrix(store, Edges(store))
+    edges = output.edges("backport_of", "reverts")
+    return {
+        "edges": sorted(f"{_short(one)} {kind} {_short(other)}" for one, kind, other in edges),
+        "cells": {
+            f"{row.id.partition('#')[2]} {branch}": cell.status
+            for row in matrix.rows
+            for branch, cell in row.cells.items()
+        },
+        "gate": "pass" if check(matrix).has_passed else "fail",
+    }
+
+
+def judge(case, outcome):
+    """Return `right`, `gate passes wrongly` or `wrong`."""
+    expected = case["expected"]
+    if isinstance(expected, list):
+        return "right" if sorted(expected) == outcome else "wrong"
+    if (expected.get("gate"), outcome["gate"]) == ("fail", "pass"):
+        return "gate passes wrongly"
+    is_right = (
+        expected.get("gate", outcome["gate"]) == outcome["gate"]
+        and sorted(expected.get("edges", outcome["edges"])) == outcome["edges"]
+        and all(outcome["cells"].get(at) == it for at, it in expected.get("cells", {}).items())
+    )
+    return "right" if is_right else "wrong"
