@@ -19,7 +19,7 @@ from prcrawl.plan.discover_html import HtmlDiscovery
 from prcrawl.plan.follow import follow
 from prcrawl.plan.progress import Progress
 from prcrawl.plan.recheck import RenamedError, recheck
-from prcrawl.plan.release import Release
+from prcrawl.plan.release import Release, note_branch_crawl
 from prcrawl.plan.requests import ItemRequest, PlanRequest, ReplayRequest, RepoRequest, Steps
 from prcrawl.plan.resolve_repo import fallback_number, require
 from prcrawl.plan.run import Run
@@ -181,6 +181,7 @@ class RepoJob:
                 write = write_tables if self.arguments.refresh == "all" else update_tables
                 self.report.counts = write(store)
                 self._set_outcome()
+                note_branch_crawl(self.run)
                 record_run(store, self.report)
             except (PrcrawlError, *STORAGE_ERRORS) as error:
                 self.stop(error)

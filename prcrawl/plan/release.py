@@ -35,8 +35,7 @@ class Release:
 
     def steps(self) -> Steps[None]:
         run = self.run
-        selected = filter(None, map(parse_id, list(selected_ids(run.store, run.selection))))
-        yield from self._read({*self.span.numbers, *(ref.number for ref in selected)})
+        yield from self._read({*self.span.numbers, *_selected_numbers(run)})
         # Git cannot name the pull request of a rebased commit, so the site is asked, once.
         known = dict(run.store.pulls_of_commits)
         for sha in self.span.unattributed:
@@ -90,3 +89,20 @@ class Release:
         url = run.site.public_url(branch_commits_path(commit))
         run.report.failures.append(Problem(commit, url, cause, "its pull request is not known"))
         return None
+
+
+def note_branch_crawl(run: Run) -> None:
+    """Record whether the store is now whole for one branch, so that the gate can judge it alone."""
+    branch, report = run.arguments.branch, run.report
+    if branch is None:
+        return
+    crawls = {name: each for name, each in run.store.branch_crawls.items() if name != branch}
+    if report.outcome == "finished" and not run.selection.shard and run.refresh.mode != "none":
+        numbers = sorted(_selected_numbers(run))
+        crawls[branch] = {"run": report.run, "started_at": report.started_at, "numbers": numbers}
+    run.store.branch_crawls = crawls
+
+
+def _selected_numbers(run: Run) -> list[int]:
+    refs = map(parse_id, selected_ids(run.store, run.selection))
+    return [ref.number for ref in refs if ref]

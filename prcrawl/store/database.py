@@ -82,6 +82,8 @@ class Store:
     git_fingerprint = Fact[str | None]("git_fingerprint", None)
     # By SHA: the site's word on which pull requests brought a commit that git cannot attribute.
     pulls_of_commits = Fact[Mapping[str, list[int]]]("pulls_of_commits", {})
+    # By branch: the `run`, `started_at` and selected `numbers` of the last finished crawl of it.
+    branch_crawls = Fact[Mapping[str, dict[str, Any]]]("branch_crawls", {})
     # The last run's shard, such as "2/4", and whether it wanted "all" numbers or "some".
     shard = Fact[str]("shard", "")
     extent = Fact[str]("walked", "some")
