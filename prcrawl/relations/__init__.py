@@ -1,5 +1,5 @@
 """Finds backports, reverts and other relations in the text and events of pages."""
 
-from prcrawl.relations.text import Statement, read
+from prcrawl.relations.text import Statement, read, read_relands
 
-__all__ = ["Statement", "read"]
+__all__ = ["Statement", "read", "read_relands"]

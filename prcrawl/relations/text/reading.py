@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 from prcrawl.relations.text.markdown import Prose, read_prose
 from prcrawl.relations.text.references import NUMBER, Reference, bare_references, references
@@ -33,6 +34,19 @@ class Statement:
     rule: str
     text: str
     branch: str | None = None
+    extent: Literal["whole", "part"] = "whole"
+
+
+def read_relands(
+    repo: str, number: int | None, title: str | None, body: str | None, sha: str | None = None
+) -> list[Statement]:
+    """What a pull request or a commit says that it lands again."""
+    quoted = re.match(
+        r'(?:re-?land|re-?apply|revert "revert) ".*?\(#(\d{1,9})\)"', title or "", re.I
+    )
+    return (
+        [Statement("relands", f"{repo}#{quoted[1]}", "reland-title", quoted[0])] if quoted else []
+    )
 
 
 def read(
@@ -46,6 +60,7 @@ def read(
     sha: str | None = None,
     *,
     host: str = "github.com",
+    default_branch: str | None = None,
 ) -> list[Statement]:
     """What a pull request or a commit says that it backports, reverts or closes.
 

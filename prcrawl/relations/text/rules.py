@@ -20,7 +20,7 @@ from prcrawl.relations.text.negation import anywhere, not_doubted, not_negated, 
 from prcrawl.relations.text.references import NUMBER, REFERENCE, SHA
 from prcrawl.relations.text.titles import BACKPORT, BRANCH
 
-StatedRelation = Literal["backport_of", "reverts", "closes"]
+StatedRelation = Literal["backport_of", "reverts", "closes", "relands"]
 # `whole-title` includes the title that a revert quotes, which `title` leaves out.
 Place = Literal["title", "whole-title", "commit-title", "body", "head"]
 # `off-trunk` leaves out picks from one pull request into another on the default branch.
