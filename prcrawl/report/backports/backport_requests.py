@@ -1,8 +1,9 @@
 """Reads the backport requests in a pull request's description, labels and comments."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from types import MappingProxyType
 from typing import Literal
 
 from prcrawl.errors import BadArgumentError
@@ -16,7 +17,7 @@ from prcrawl.store.pages import load_row_lines, load_rows
 from prcrawl.store.tables import listed_records
 from prcrawl.urls import host_of
 
-RequestKind = Literal["requested", "withdrawn", "failed", "created"]
+RequestKind = Literal["requested", "withdrawn", "failed", "created", "unplaced"]
 
 # Logins of apps end in `[bot]`. The other endings are those of ordinary accounts run by bots.
 _BOT_ENDINGS = ("[bot]", "-bot", "miss-islington")
@@ -35,6 +36,8 @@ class BackportRequest:
     label: str | None = None
     # The id of the backport that a bot says it created.
     backport: str | None = None
+    # When it was stated, if the page shows that.
+    at: str | None = None
 
 
 def check_labels(store: Store, labels: Collection[str]) -> None:
@@ -50,6 +53,14 @@ def check_labels(store: Store, labels: Collection[str]) -> None:
             raise BadArgumentError(f"--label {label!r} is on no pull request in the store{guess}")
 
 
+def check_milestones(store: Store, milestones: Collection[str]) -> None:
+    """Refuse a milestone that no stored pull request has, since a typo would pass the gate."""
+    known = {(pull.milestone or "").casefold() for pull in listed_records(store, "pull")}
+    for name in milestones:
+        if name.casefold() not in known:
+            raise BadArgumentError(f"--milestone {name!r} is on no pull request in the store")
+
+
 def _was_ever_used(store: Store, label: str) -> bool:
     return any(
         (event.label or "").casefold() == label.casefold()
@@ -61,7 +72,15 @@ def _was_ever_used(store: Store, label: str) -> bool:
 class RequestReader:
     """Reads requests by the usual conventions, and by the labels that `--label` names."""
 
-    def __init__(self, store: Store, label_branches: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        label_branches: Mapping[str, str],
+        *,
+        milestone_branches: Mapping[str, str] = MappingProxyType({}),
+        ignored_labels: Collection[str] = (),
+        branches: Iterable[str] = (),
+    ) -> None:
         self.store = store
         self.label_branches = {label.casefold(): branch for label, branch in label_branches.items()}
 

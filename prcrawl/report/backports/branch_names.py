@@ -1,7 +1,7 @@
 """Matches the names in labels and commands to real branches."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from prcrawl.report.backports.model import ANY
 
@@ -54,6 +54,30 @@ def _prefixes_agree(one: str, other: str) -> bool:
 
 def _prefix(name: str) -> str:
     return name.lower().removesuffix(_PREFIX.sub("", name.lower())).rstrip("/_-")
+
+
+_SCRATCH = re.compile(
+    r"(?:^|[/_-])(?:feat|features?|fix|bugfix|wip|tmp|temp|scratch|test|testing|try|experiment"
+    r"|experimental|topic|users?|pr|backports?|bp|cherry-?pick|revert|dependabot|renovate|mergify"
+    r"|patchback|gh-readonly-queue)(?:$|[/_-])",
+    re.IGNORECASE,
+)
+_CHANNEL = re.compile(
+    r"(?:releases?|rel|stable|maint|maintenance|support|lts|beta|prod|production)(?![a-z])",
+    re.IGNORECASE,
+)
+_VERSIONED = re.compile(r"(?:^|[/_-])[vr]?\d+[._-](?:\d|x\b)|^v?\d+$|^v\d", re.IGNORECASE)
+
+
+def is_release_branch(name: str, requested: Collection[str] = ()) -> bool:
+    """Tell a release branch from a scratch or feature branch, by its name.
+
+    `requested` holds the branches that a label, command or option names. They count whatever they
+    are called, which is how a code name such as `humble` is recognised.
+    """
+    if name in requested:
+        return True
+    return not _SCRATCH.search(name) and bool(_CHANNEL.match(name) or _VERSIONED.search(name))
 
 
 def newest_first(names: Iterable[str]) -> list[str]:
