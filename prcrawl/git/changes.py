@@ -10,8 +10,8 @@ from prcrawl.git.clone import Clone
 from prcrawl.git.diffs import DiffReader, MissingObject
 from prcrawl.git.merge_base import latest, merge_base
 from prcrawl.items import Commit, File, Pull
-from prcrawl.pages.document import utc
 from prcrawl.pages.header_fields import normalize_newlines
+from prcrawl.times import stamp
 from prcrawl.urls import Ref
 
 _NOREPLY = re.compile(r"(?:\d+\+)?([\w-]+(?:\[bot\])?)@users\.noreply\.github\.com", re.I | re.A)
@@ -190,4 +190,4 @@ def _totals(files: list[File]) -> tuple[int, int, int]:
 
 
 def _time(seconds: int) -> str | None:
-    return utc(datetime.fromtimestamp(seconds, UTC).isoformat()) if seconds else None
+    return stamp(datetime.fromtimestamp(seconds, UTC)) if seconds else None
