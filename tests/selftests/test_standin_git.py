@@ -4,7 +4,17 @@ from http.client import HTTPConnection
 import pytest
 
 from prcrawl.git.refs import read_refs
-from tests.standin import TOKEN, GitRepo, Repo, StandIn, append, commit, issue, pull
+from tests.standin import (
+    TOKEN,
+    GitRepo,
+    Repo,
+    StandIn,
+    append,
+    commit,
+    issue,
+    pull,
+    repo_from_clone,
+)
 from tests.standin.git_program import run_git
 
 REFS = "/o/r.git/info/refs?service=git-upload-pack"
@@ -92,3 +102,14 @@ def test_refs_from_data():
         assert get(site, REFS, Authorization=f"Basic {basic}")[0] == 200
         repo.refs_enabled = False
         assert get(site, REFS)[0] == 404
+
+
+def test_a_repo_rebuilt_from_a_clone(git, tmp_path):
+    def summary(item):
+        commits = [event["sha"] for event in item["timeline"] if event["event"] == "committed"]
+        return item["base"]["ref"], item["head"]["sha"], item["merge_commit_sha"], commits
+
+    rebuilt = repo_from_clone(git.git_dir, "o/r")
+    assert list(map(summary, rebuilt.items.values())) == list(map(summary, git.repo.items.values()))
+    assert [rebuilt.items[number]["title"] for number in (1, 2)] == ["Fix", "merge"]
+    assert list(repo_from_clone(git.clone(tmp_path / "clone"), "o/r").items) == [1, 2]

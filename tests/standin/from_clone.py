@@ -18,8 +18,9 @@ def repo_from_clone(path, name):
     """Build a Repo with a pull request for each pull ref, and serve git from the clone.
 
     One is merged if a branch has a merge of its head, a subject that names it, or its commits
-    rebased. The others are closed, on the branch that they are nearest to. A clone without pull
-    refs gets a pull request for each such subject. Git holds no descriptions, labels or comments.
+    rebased. It is open if its head is a branch. The others are closed, on the branch that they are
+    nearest to. A clone without pull refs gets a pull request for each such subject. Git holds no
+    descriptions, labels or comments.
     """
     history = _History(path)
     repo = Repo(name, default_branch=history.trunk)
@@ -58,7 +59,10 @@ class _History:
             times = map(_time, times)
             self.commits[sha] = _Commit(sha, parents.split(), address, *times, message.rstrip())
         self.rank = {sha: place for place, sha in enumerate(reversed(self.commits))}
-        self._read_branches(branches)
+        # A branch that ends in a pull request's head is that open pull request's own.
+        tips = set(self.heads.values()) - {branches[self.trunk]}
+        self.open_branches = {sha: name for name, sha in branches.items() if sha in tips}
+        self._read_branches({name: sha for name, sha in branches.items() if sha not in tips})
 
     def _read_branches(self, branches):
         """Give each commit on a branch a home: the trunk, or else the first branch that has it."""
@@ -70,16 +74,18 @@ class _History:
             for parent in commit.parents:
                 self.holders[parent] |= self.holders[commit.sha]
 
+        # Each branch's own line comes first, since release branches are often merged upwards.
         self.home = {}
-        self.arrival = {}  # the commit of a branch's own line that brought each commit to it
         for name in self.branches:
-            line, sha = [], branches[name]
+            sha = branches[name]
             while sha and sha not in self.home:
-                line.append(sha)
+                self.home[sha] = name
                 sha = next(iter(self.commits[sha].parents), None)
-            for sha in reversed(line):
-                for brought in self.walk(sha, lambda one: one not in self.home):
-                    self.home[brought], self.arrival[brought] = name, sha
+        self.arrival = {sha: sha for sha in self.home}  # the commit of a line that brought it
+        for sha in sorted(self.home, key=self.rank.get):
+            for parent in self.commits[sha].parents[1:]:
+                for brought in self.walk(parent, lambda one: one not in self.home):
+                    self.home[brought], self.arrival[brought] = self.home[sha], sha
 
         self.named, self.merges, self.by_authorship = {}, {}, {}
         for sha in sorted(self.home, key=lambda sha: self.commits[sha].committed_at):
@@ -120,30 +126,35 @@ def _pull(history, number):
     elif not landing:
         copies = history.by_authorship.get(_authorship(own[-1]), ())
         rebased = (one for one in copies if one.committed_at >= own[-1].committed_at)
-        landing = next((one for one in rebased if _is_rebase(history, one, base)), None)
+        landing = next((one for one in rebased if _is_rebase(history, one, base_sha)), None)
     if landing:
         base, at = history.home[landing.sha], landing.committed_at
-        end = builders.event("merged", at=at, commit_id=landing.sha)
+        state, ending = "merged", [builders.event("merged", at=at, commit_id=landing.sha)]
+    elif head in history.open_branches:
+        state, at, ending = "open", own[-1].committed_at, []
     else:
-        end = builders.event("closed", at=own[-1].committed_at)
+        at = own[-1].committed_at
+        state, ending = "closed", [builders.event("closed", at=at)]
     item = builders.pull(
         number,
         _title(landing, number) or _subject(own[0]),
         body=None,
-        state="merged" if landing else "closed",
+        state=state,
+        head=history.open_branches.get(head),
         base=base,
-        timeline=[*map(_committed_event, own[:250]), end],
+        timeline=[*map(_committed_event, own[:250]), *ending],
         author=_login(own[0]) or builders.AUTHOR,
-        created_at=min(own[0].committed_at, end["created_at"]),
+        created_at=min(own[0].committed_at, at),
         counts={"commits": len(own)},
     )
     item["base"]["sha"], item["head"]["sha"] = base_sha, head
     return item
 
 
-def _is_rebase(history, commit, base):
-    """A copy on another branch is a backport, and one that names a number is another's squash."""
-    return history.home[commit.sha] == base and not _LANDED.match(_subject(commit))
+def _is_rebase(history, commit, base_sha):
+    """A copy on a branch that lacks the base is a backport; one with a number is a squash."""
+    has_base = history.home[commit.sha] in history.branches_with(base_sha)
+    return has_base and not _LANDED.match(_subject(commit))
 
 
 def _title(landing, number):

@@ -179,8 +179,10 @@ class GitRepo:
         number, title, branch = item["number"], item["title"], item["base"]["ref"]
         tip, head = self.sha(branch), item["head"]["sha"]
         if how == "rebase":
+            started = self.now
             for sha in self.commits_of(item):
                 if len(self._commits[sha].parents) == 1:
+                    self.now = started  # the commits of one rebase share their time
                     tip = self._copy(sha, tip, files=files)
                     self.repo.commits[tip]["pulls"] = [number]
         else:
