@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Self
 
 from prcrawl.git.clone import Clone
@@ -42,6 +43,8 @@ class Changes:
     def __init__(self, clone: Clone) -> None:
         self.clone = clone
         self._reader = DiffReader(clone)
+        # Pull requests often share commits, as when one is opened against the wrong branch.
+        self._sizes = lru_cache(20_000)(lambda base, head: _totals(self._reader.files(base, head)))
 
     def __enter__(self) -> Self:
         return self
@@ -65,12 +68,12 @@ class Changes:
         try:
             found = self._reader.commit(ref.sha.lower())
             node = found.node
-            files = self._reader.files(node.parents[0] if node.parents else None, node.sha)
+            parent = node.parents[0] if node.parents else None
+            additions, deletions, files_changed = self._sizes(parent, node.sha)
         except MissingObject:
             return None
         ref = replace(ref, sha=node.sha)
         login = _NOREPLY.fullmatch(found.author_address)
-        additions, deletions, files_changed = _totals(files)
         return Commit(
             id=ref.id,
             url=origin + ref.path,

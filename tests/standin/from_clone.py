@@ -152,9 +152,9 @@ def _pull(history, number):
 
 
 def _is_rebase(history, commit, base_sha):
-    """A copy on a branch that lacks the base is a backport; one with a number is a squash."""
+    """A copy on a branch that lacks the base is a backport; a squash is another's landing."""
     has_base = history.home[commit.sha] in history.branches_with(base_sha)
-    return has_base and not _LANDED.match(_subject(commit))
+    return has_base and commit not in history.named.values()
 
 
 def _title(landing, number):
