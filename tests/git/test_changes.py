@@ -6,8 +6,8 @@ import pytest
 
 from prcrawl.git.changes import Changes
 from prcrawl.git.clone import Clone
-from prcrawl.git.merge_base import merge_base
 from prcrawl.git.diffs import Node
+from prcrawl.git.merge_base import merge_base
 from prcrawl.items import Commit, Pull
 from prcrawl.urls import Ref
 from tests.standin import GitRepo, facts
