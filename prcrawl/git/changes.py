@@ -16,10 +16,6 @@ from prcrawl.times import stamp
 from prcrawl.urls import Ref
 
 _NOREPLY = re.compile(r"(?:\d+\+)?([\w-]+(?:\[bot\])?)@users\.noreply\.github\.com", re.I | re.A)
-# It leaves `package@1.2.3` and `git@host:path` alone.
-_ADDRESS = re.compile(
-    r"(?<![\w.+-])[\w.+-]+(?:\[bot\])?@(?:[\w-]+\.)+[^\W\d_]{2,}(?![\w-]|[.:]\w)",
-)
 _SQUASHED = re.compile(r".*\(#(\d+)\)[ \r]*$", re.MULTILINE)
 # The commits of one rebase are made within this many seconds.
 _REBASE_SECONDS = 5
@@ -79,7 +75,7 @@ class Changes:
             url=origin + ref.path,
             repo=ref.repo,
             sha=node.sha,
-            message=normalize_newlines(_ADDRESS.sub("[email removed]", found.message).rstrip()),
+            message=normalize_newlines(found.message.rstrip()),
             author=login[1] if login else None,
             authored_at=_time(found.author_time),
             committed_at=_time(node.time),

@@ -74,15 +74,13 @@ def test_merges_count_against_the_first_parent_and_empty_commits_count_nothing(g
         assert [read(changes, sha).additions for sha in (merge, empty, merge)] == [3, 0, 3]
 
 
-def test_no_address_is_kept(git):
-    kept = "Bump a@1.2.3 and actions/checkout@v4.x from git@example.com:o/r"
-    sha = git.commit(f"{kept}\n\nSigned-off-by: A <a.b+c@mail.example.org>", author=None)
+def test_a_message_is_whole_as_on_a_page_and_the_authors_address_is_in_no_field(git):
+    message = "Bump a@1.2.3\n\nSigned-off-by: A <a.b+c@mail.example.org>"
+    sha = git.commit(message, author=None)
     with changes_of(git) as changes:
         commit = read(changes, sha)
-    assert (commit.author, commit.message) == (
-        None,
-        f"{kept}\n\nSigned-off-by: A <[email removed]>",
-    )
+    assert (commit.author, commit.message) == (None, message)
+    assert git.git("log", "-1", "--format=%ae", sha) not in repr(commit)
 
 
 def test_an_old_encoding_a_time_zone_and_a_garbled_date(git):
