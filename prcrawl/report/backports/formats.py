@@ -15,7 +15,8 @@ from prcrawl.store.nodes import short_id
 from prcrawl.urls import origin_of, parse_id
 
 CSV_COLUMNS = (
-    "original", "url", "title", "state", "branch", "status", "asked", "backports", "why", "evidence"
+    "original", "url", "title", "state", "branch", "status", "asked", "backports",
+    "why", "evidence", "confidence", "waiver",
 )  # fmt: skip
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]")
 
@@ -63,11 +64,12 @@ def _markdown_lines(matrix: Matrix) -> Iterator[str]:
         if note := row.full_note:
             notes.append(f"- {name} {_escaped(note)}")
         notes += (
-            f"- {name} {_escaped(f'to {branch}, {cell.status}: {cell.why}')}"
+            f"- {name} {_escaped(f'to {branch}, {cell.status}: {cell.explanation}')}"
             for branch, cell in row.cells.items()
-            if cell.status in ("failed", "unknown")
+            if cell.explanation
         )
-    # Include the warning, because the table is often pasted without the command's other output.
+    # Include the warnings, because the table is often pasted without the command's other output.
+    notes += (f"- {_escaped(each)}" for each in matrix.unused_waivers)
     for paragraph in (notes, list(map(_escaped, incomplete_warning(matrix)[:1]))):
         if paragraph:
             yield from ("", *paragraph)
@@ -79,7 +81,8 @@ def _markdown_cell(cell: Cell | None, row: Row, repo: str) -> str:
     refs = filter(None, map(parse_id, cell.backports))
     links = [_link(short_id(ref.id, repo), origin_of(row.url) + ref.path) for ref in refs]
     status = _link(cell.status, cell.evidence) if cell.evidence and not links else cell.status
-    return " ".join([f"**{status}**" if cell.is_outstanding else status, *links])
+    waived = ["(waived)"] if cell.waiver else []
+    return " ".join([f"**{status}**" if cell.is_outstanding else status, *links, *waived])
 
 
 def _table_line(cells: list[str]) -> str:

@@ -3,7 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-Status = Literal["merged", "open", "abandoned", "reverted", "failed", "missing", "unknown"]
+from prcrawl.items import Confidence
+
+Status = Literal[
+    "merged", "open", "partial", "owed", "abandoned", "reverted", "failed", "missing", "unknown"
+]  # fmt: skip
 STATUSES: tuple[Status, ...] = get_args(Status)
 
 # The column for requests and backports with no named branch. No real branch can have this name,
@@ -18,15 +22,34 @@ class Cell:
     status: Status
     # Ids of pull requests or commits. The first one decides the status.
     backports: list[str] = field(default_factory=list)
-    # True if a label or comment requested the backport, and the request is not waived.
+    # True if the gate counts it: a request for it stands, or the branch is owed a revert.
     asked: bool = False
     why: str
     # The URL of the label, comment or page that the status rests on.
     evidence: str | None = None
+    # `medium` if the deciding backport is only inferred. None if there is no backport.
+    confidence: Confidence | None = None
+    # The reason that `--waivers` gives for letting it pass.
+    waiver: str | None = None
+    # True if a request could not be read, so that it may be meant for any branch.
+    unplaced: bool = False
+
+    @property
+    def is_unmet(self) -> bool:
+        return self.asked and self.status != "merged"
 
     @property
     def is_outstanding(self) -> bool:
-        return self.asked and self.status != "merged"
+        """Whether it fails the gate."""
+        return self.is_unmet and self.waiver is None
+
+    @property
+    def explanation(self) -> str | None:
+        """The reason to print, or None if the status and the backport's id say it all."""
+        if self.waiver:
+            return f"{self.why}. Waived: {self.waiver}"
+        is_plain = self.status in ("merged", "open", "abandoned", "reverted")
+        return None if is_plain and self.confidence != "medium" else self.why
 
 
 @dataclass(slots=True, kw_only=True)
@@ -64,3 +87,9 @@ class Matrix:
     advice: list[str] = field(default_factory=list)
     # Every branch that the store names, with a backport or not.
     known_branches: list[str] = field(default_factory=list)
+    # When the least recently checked page that the result rests on was last known to be current.
+    oldest_read: str | None = None
+    # The command that brings all of those pages up to date.
+    refresh_command: str | None = None
+    # A sentence for each line of `--waivers` that excuses nothing.
+    unused_waivers: list[str] = field(default_factory=list)

@@ -14,6 +14,8 @@ from prcrawl.store.nodes import short_id
 _STYLES: dict[Status, str] = {
     "merged": "green",
     "open": "cyan",
+    "partial": "red",
+    "owed": "bold red",
     "abandoned": "red",
     "reverted": "red",
     "failed": "bold red",
@@ -71,8 +73,8 @@ def _list(matrix: Matrix, width: int) -> Iterator[Text]:
         for branch, cell in row.cells.items():
             padded = _fitted(Text(visible(branch)), column)
             yield _GUTTER.join([Text(), padded, _status(cell, matrix.repo)])
-            if _needs_reason(cell):
-                yield from _wrapped(cell.why, width, "    ")
+            if cell.explanation:
+                yield from _wrapped(cell.explanation, width, "    ")
 
 
 def _title(row: Row) -> Text:
@@ -85,11 +87,9 @@ def _status(cell: Cell | None, repo: str) -> Text:
     words = [cell.status, *(short_id(each, repo) for each in cell.backports[:1])]
     if len(cell.backports) > 1:
         words.append(f"+{len(cell.backports) - 1}")
+    if cell.waiver:
+        return Text(" ".join([*words, "(waived)"]), "dim")
     return Text(" ".join(words), _STYLES[cell.status])
-
-
-def _needs_reason(cell: Cell) -> bool:
-    return cell.status in ("failed", "missing", "unknown")
 
 
 def _reasons(row: Row, repo: str) -> Iterator[str]:
@@ -97,8 +97,8 @@ def _reasons(row: Row, repo: str) -> Iterator[str]:
     if note := row.full_note:
         yield f"{name} {note}"
     for branch, cell in row.cells.items():
-        if _needs_reason(cell):
-            yield f"{name} to {branch}, {cell.status}: {cell.why}"
+        if cell.explanation:
+            yield f"{name} to {branch}, {cell.status}: {cell.explanation}"
 
 
 def _fitted(text: Text, width: int) -> Text:
