@@ -12,7 +12,7 @@ from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.folders import existing_folder
-from prcrawl.store.pages import load_record
+from prcrawl.store.pages import load_record, load_rows
 from prcrawl.store.unread import load_absence, load_failure
 from prcrawl.store.views import is_listed
 from prcrawl.urls import number_id
@@ -21,6 +21,14 @@ from prcrawl.urls import number_id
 class Show(StoreCommand):
     def syntax(self) -> str:
         return "OWNER/NAME#NUMBER|URL [options]"
+
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument(
+            "--verbose",
+            action="store_true",
+            help="show all evidence, for every relation",
+        )
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from prcrawl.report.story import build_story
@@ -36,8 +44,9 @@ class Show(StoreCommand):
             pull = _stored_pull(store, number)
             # Reading only its own timeline keeps this quick in a large repository.
             nodes = Nodes(store, timelines=[pull.id])
-            story = build_story(pull, Edges(store), nodes, Completeness(store))
-        print_story(story, sys.stdout)
+            landings = load_rows(store, pull.id, "landings")
+            story = build_story(pull, landings, Edges(store), nodes, Completeness(store))
+        print_story(story, None, [], sys.stdout, verbose=opts.verbose)
 
 
 def _stored_pull(store: Store, number: int) -> Pull:

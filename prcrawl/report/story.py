@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from prcrawl.items import Cause, Evidence, Pull, Record, Relation
+from prcrawl.items import Evidence, Landing, Pull, Relation
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import Node, Nodes, short_id
@@ -42,13 +42,7 @@ _STATE_NOTES = {
     },
 }
 _PREPOSITIONS = {"backport_of": "to", "reverts": "on", "merged_as": "into"}
-_GAP_REASONS = {
-    Cause.ROBOTS: "robots.txt forbids it",
-    Cause.UNAVAILABLE: "the site gives a visitor no way to load it",
-    Cause.HTTP: "the request failed",
-    Cause.COUNT: "the page has fewer rows than its own count says",
-    Cause.LAYOUT: "the page's layout was not understood",
-}
+_ROUTINE_RELATIONS = ("has_commit", "merged_as", "references", INHERITED)
 
 
 @dataclass(slots=True, frozen=True)
@@ -75,6 +69,11 @@ class Group:
     heading: str
     neighbours: list[Neighbour]
 
+    @property
+    def is_routine(self) -> bool:
+        """Whether the evidence only repeats the relation, as "commit-row: its title" does."""
+        return self.relation in _ROUTINE_RELATIONS
+
 
 @dataclass(slots=True, frozen=True)
 class Story:
@@ -83,14 +82,18 @@ class Story:
     pull: Pull
     # Such as "reverted on main by #2792".
     verdicts: list[str]
-    # Words to filter by: backport, backported, revert, reverted, restored.
+    # Such as "backported to 1.x by #992".
+    backports: list[str]
+    # Words to filter by, such as "backported" or "partly reverted".
     marks: list[str]
     groups: list[Group]
     # Set if a page that was not read could state a later backport or revert.
     warning: str | None
 
 
-def build_story(pull: Pull, edges: Edges, nodes: Nodes, completeness: Completeness) -> Story:
+def build_story(
+    pull: Pull, landings: list[Landing], edges: Edges, nodes: Nodes, completeness: Completeness
+) -> Story:
     repo = completeness.repo
     grouped = _grouped(pull, edges.touching(pull.id))
     page_order = {commit_id(pull.repo, sha).lower(): at for at, sha in enumerate(pull.commits)}
@@ -108,32 +111,50 @@ def build_story(pull: Pull, edges: Edges, nodes: Nodes, completeness: Completene
         if neighbours:
             groups.append(Group(relation, outgoing, heading, neighbours))
 
-    in_effect, undone = _reverts(grouped["reverts", False])
+    reverts = grouped["reverts", False]
+    in_effect = [edge for edge in reverts if edge.state == "merged"]
+    partly = [edge for edge in in_effect if _is_partial(edge, landings)]
+    wholly = [edge for edge in in_effect if edge not in partly]
+    still_reverted_on = {edge.branch for edge in in_effect}
+    undone = [e for e in reverts if e.state == "reverted" and e.branch not in still_reverted_on]
     verdicts = [
-        *(f"reverted {_by(edge, repo)}" for edge in in_effect),
-        *(f"restored after being reverted {_by(edge, repo)}" for edge in undone),
+        *(f"reverted {_by(edge, repo)}" for edge in wholly),
+        *(f"partly reverted {_by(edge, repo)}" for edge in partly),
+        *(f"restored after being {_partly(edge)}reverted {_by(edge, repo)}" for edge in undone),
     ]
+    copies = grouped["backport_of", False]
+    merged = [edge for edge in copies if edge.state == "merged"]
     marks = {
         "backport": grouped["backport_of", True],
-        "backported": [edge for edge in grouped["backport_of", False] if edge.state == "merged"],
+        "backported": [edge for edge in merged if edge.extent != "part"],
+        "partly backported": [edge for edge in merged if edge.extent == "part"],
         "revert": grouped["reverts", True],
-        "reverted": in_effect,
+        "reverted": wholly,
+        "partly reverted": partly,
         "restored": undone,
     }
     found = [mark for mark, relations in marks.items() if relations]
-    return Story(pull, verdicts, found, groups, _warning(pull, completeness))
+    backports = [_backport_line(edge, repo) for edge in copies]
+    return Story(pull, verdicts, backports, found, groups, _warning(pull, completeness))
 
 
-def _reverts(reverts: list[Relation]) -> tuple[list[Relation], list[Relation]]:
-    """Return the reverts that are in effect, and those whose undoing restored the change."""
-    in_effect = [edge for edge in reverts if edge.state == "merged"]
-    still_reverted_on = {edge.branch for edge in in_effect}
-    undone = [
-        edge
-        for edge in reverts
-        if edge.state == "reverted" and edge.branch not in still_reverted_on
-    ]
-    return in_effect, undone
+def _is_partial(revert: Relation, landings: list[Landing]) -> bool:
+    """Whether some of the change is left. A clone that has seen a revert there decides."""
+    for landing in landings:
+        if landing.branch == revert.branch and landing.reverted_by:
+            return not landing.reverted
+    return revert.extent == "part"
+
+
+def _partly(edge: Relation) -> str:
+    return "partly " if edge.extent == "part" else ""
+
+
+def _backport_line(edge: Relation, repo: str) -> str:
+    name, branch = short_id(edge.source, repo), edge.branch or "an unknown branch"
+    if edge.state == "merged":
+        return f"{_partly(edge)}backported to {branch} by {name}"
+    return f"backport {name} to {branch}: {_STATE_NOTES['backport_of'][edge.state]}"
 
 
 def _grouped(pull: Pull, touching: list[Relation]) -> dict[tuple[str, bool], list[Relation]]:
@@ -176,20 +197,8 @@ def _neighbour(edge: Relation, outgoing: bool, nodes: Nodes, repo: str) -> Neigh
             notes.append(f"{_PREPOSITIONS[edge.relation]} {edge.branch}")
         if edge.relation in _STATE_NOTES:
             notes.append(_STATE_NOTES[edge.relation][edge.state])
+        if edge.extent == "part":
+            notes.append("only a part")
     if edge.confidence != "high":
         notes.append("inferred")
     return Neighbour(short_id(node.id, repo), node, notes, edge.evidence)
-
-
-def gap_lines(record: Record) -> list[tuple[str, str | None]]:
-    """Describe each part of the page that was not read, and give the URL of that part."""
-    lines: list[tuple[str, str | None]] = [
-        (f"{gap.part} not read: {gap_reason(gap.cause)}", gap.url) for gap in record.gaps
-    ]
-    if not lines and not record.complete:
-        lines.append(("the page's own counts disagree with what was read", None))
-    return lines
-
-
-def gap_reason(cause: Cause) -> str:
-    return f"{_GAP_REASONS[cause]} ({cause})" if cause in _GAP_REASONS else f"cause {cause}"

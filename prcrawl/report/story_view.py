@@ -6,44 +6,62 @@ from rich.text import Text
 from rich.tree import Tree
 
 from prcrawl.items import Pull
-from prcrawl.report.story import Neighbour, Story, gap_lines
+from prcrawl.report.gaps import gap_lines
+from prcrawl.report.story import Neighbour, Story
 from prcrawl.report.words import print_rich, visible
 
 _STATE_STYLES = {"open": "green", "merged": "magenta", "closed": "red"}
 
 
-def print_story(story: Story, file: TextIO) -> None:
-    print_rich(file, _tree(story))
-
-
-def _tree(story: Story) -> Tree:
+def print_story(
+    story: Story, shipped: str | None, owed: list[str], file: TextIO, *, verbose: bool = False
+) -> None:
+    """Print the state, releases, backports and reverts first, and then the tree of relations."""
     pull = story.pull
-    head = [_line((pull.id, "bold cyan"), (pull.title, "bold")), _line((pull.url, "dim"))]
-    tree = Tree(Text("\n", overflow="fold").join(head), guide_style="dim")
-    state = tree.add(_line(("State", "bold"), (_state(pull), _style(pull.state))))
-    for verdict in story.verdicts:
-        state.add(_line((verdict, "bold yellow")))
+    head = [
+        _line((pull.id, "bold cyan"), (pull.title, "bold")),
+        _line((_sentence(_state(story)), _style(pull.state))),
+        *(_line((_sentence(verdict), "bold yellow")) for verdict in story.verdicts),
+        *([_line(("Shipped:", "bold"), (shipped, ""))] if shipped else []),
+        *(_line((_sentence(backport), "")) for backport in story.backports),
+        *(_line((_sentence(line), "bold red")) for line in owed),
+        *([_line((story.warning, "yellow"))] if story.warning else []),
+    ]
+    print_rich(file, *head, "", _tree(story, verbose))
+
+
+def _sentence(words: str) -> str:
+    return f"{words[0].upper()}{words[1:].removesuffix('.')}."
+
+
+def _tree(story: Story, verbose: bool) -> Tree:
+    pull = story.pull
+    tree = Tree(_line((pull.url, "dim")), guide_style="dim")
     for fact in _facts(pull):
-        state.add(_line((fact, "")))
+        tree.add(_line((fact, "")))
     for group in story.groups:
         section = tree.add(_line((f"{group.heading} ({len(group.neighbours)})", "bold")))
         for neighbour in group.neighbours:
-            _add_neighbour(section, neighbour, pull)
+            leaf = section.add(_neighbour_line(neighbour))
+            if verbose or not group.is_routine:
+                _add_evidence(leaf, neighbour, pull, verbose)
     if gaps := gap_lines(pull):
         section = tree.add(_line(("Incomplete: parts of its page were not read", "bold yellow")))
         for words, url in gaps:
             section.add(_line((words, "yellow"), (url, "dim")))
     else:
         tree.add(_line(("Its page was read in full.", "")))
-    if story.warning:
-        tree.add(_line((story.warning, "yellow")))
     return tree
 
 
-def _state(pull: Pull) -> str:
+def _state(story: Story) -> str:
+    pull = story.pull
     words: list[str] = ["draft" if pull.draft else pull.state or "unknown"]
     if pull.state == "closed":
-        words.append("without merging")
+        landed = [e.name for g in story.groups if g.relation == "merged_as" for e in g.neighbours]
+        words = [f"landed as {landed[0]}, and closed" if landed else "closed without merging"]
+    elif pull.state == "merged" and pull.base_ref:
+        words.append(f"into {pull.base_ref}")
     if pull.state != "open" and (ended := pull.merged_at or pull.closed_at):
         words.append(f"on {ended[:10]}")
     if pull.merged_by:
@@ -64,19 +82,21 @@ def _facts(pull: Pull) -> list[str]:
     return [fact for fact in facts if fact]
 
 
-def _add_neighbour(section: Tree, neighbour: Neighbour, pull: Pull) -> None:
+def _neighbour_line(neighbour: Neighbour) -> Text:
     node = neighbour.node
     about = ", ".join(neighbour.notes) or node.state
-    leaf = section.add(
-        _line(
-            (neighbour.name, "cyan"),
-            (about and f"[{about}]", "yellow" if neighbour.notes else _style(node.state)),
-            (node.title, ""),
-            ("(not crawled)" if neighbour.is_unread else None, "dim"),
-        )
+    return _line(
+        (neighbour.name, "cyan"),
+        (about and f"[{about}]", "yellow" if neighbour.notes else _style(node.state)),
+        (node.title, ""),
+        ("(not crawled)" if neighbour.is_unread else None, "dim"),
     )
-    for evidence in neighbour.evidence:
-        words = "its title," if evidence.text == node.title else f'"{evidence.text}"'
+
+
+def _add_evidence(leaf: Tree, neighbour: Neighbour, pull: Pull, verbose: bool) -> None:
+    one_per_rule = {evidence.rule: evidence for evidence in neighbour.evidence}.values()
+    for evidence in neighbour.evidence if verbose else one_per_rule:
+        words = "its title," if evidence.text == neighbour.node.title else f'"{evidence.text}"'
         where = "on this page" if evidence.url == pull.url else evidence.url
         leaf.add(_line((f"{evidence.rule}:", "dim"), (words, "italic"), (where, "dim")))
 

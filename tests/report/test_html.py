@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import shutil
 import subprocess
@@ -8,10 +9,12 @@ import zipfile
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from prcrawl.items import Event, Evidence, Gap, Page, Pull, Relation
+from prcrawl.items import Cause, Event, Evidence, Gap, Page, Pull, Relation
+from prcrawl.report.backports import STATUSES
 from prcrawl.report.html.document import write_document
 from prcrawl.store.database import Store
 from prcrawl.store.pages import write_page
+from tests.helpers.git_project import lines, project
 from tests.helpers.running import ROOT, User
 from tests.helpers.shared import skip_outside_ci
 from tests.standin import StandIn, cuda_python
@@ -57,6 +60,43 @@ def cuda(tmp_path_factory):
     return (folder / "report.html").as_uri()
 
 
+@pytest.fixture(scope="module")
+def owing(tmp_path_factory):
+    """A crawl with a clone, of a project that owes its branches backports of every kind."""
+    user = User(tmp_path_factory.mktemp("owing"))
+    git = project(user.folder / "site")
+    git.branch("2.x")
+
+    def change(title, *labels, parts=("a",), **fields):
+        commits = [(f"{title}, {n}", {f"{title}-{n}.c": lines(title + n)}) for n in parts]
+        item = git.pull(title, commits=commits, labels=list(labels), **fields)
+        git.land(item)
+        return git.commits_of(item)
+
+    def revert(sha, title, body):
+        git.branch("undo")
+        git.revert(sha, "undo")
+        git.land(git.pull(title, head="undo", body=body))
+
+    first, _ = change("Check lengths", "backport 1.x", "backport 2.x", parts="ab")  # 7
+    git.land(git.cherry_pick_pull(first, "1.x", x=True, body="Partial backport of #7"))  # 8
+    (pool,) = change("Pool the buffers", "backport 2.x", author="sipa")  # 9
+    git.land(git.cherry_pick_pull(pool, "2.x", x=True, body="Backport of #9"))  # 10
+    revert(pool, 'Revert "Pool the buffers"', "Reverts #9")  # 11
+    *_, last = change("Tune the tables", parts="abc")  # 12
+    revert(last, "Take back the last table", "Partially reverts #12")  # 13
+    change("Mend the docs of 7 flags", "needs backport", "good first issue")  # 14
+    (timer,) = change("Mend the timer", "backport 2.x")  # 15
+    git.cherry_pick_pull(timer, "2.x", x=True, body="Backport of #15")  # 16
+    change("Speed up the hash", "backport-later-maybe?")  # 17
+    git.tag("v3.0")
+    with StandIn(git.repo) as github:
+        folder = user.crawl(github, "o/r", git="clone").folder
+    user.run("report", "o/r")
+    user.address = (folder / "report.html").as_uri()
+    return user
+
+
 def stored_pull(number, *relations, events=(), **fields):
     url = f"https://github.com/o/r/pull/{number}"
     fields = {"title": f"Change {number}", "state": "merged", "complete": True} | fields
@@ -80,7 +120,12 @@ def crowded(tmp_path_factory):
             stored_pull(n, stated(f"o/r#{n}", "backport_of", f"o/r#{n - 60}"), base_ref="1.x")
             for n in range(61, 121)
         ),
-        stored_pull(121, *mentions),
+        stored_pull(
+            121,
+            *mentions,
+            complete=False,
+            gaps=[Gap("thread", Cause.ROBOTS, f"https://github.com/o/r/{n}") for n in range(49)],
+        ),
         stored_pull(
             122,
             stated("o/r#122", "references", "o/r#500", "javascript:alert(1)", HOSTILE),
@@ -140,7 +185,7 @@ def test_a_partial_crawl_says_so(page, cuda):
     expect(page.get_by_role("region", name="Gaps")).to_contain_text("robots.txt forbids it")
     expect(page.get_by_role("region", name="Runs").locator("code")).to_have_text("prs=323,969,2792")
     page.goto(f"{cuda}#969")
-    expect(page.locator(".notice").first).to_contain_text("thread not read")
+    expect(page.locator(".notice", has_text="Incomplete")).to_contain_text("thread not read")
     expect(page.locator("main")).to_contain_text("A later backport or revert may be missing")
 
 
@@ -173,6 +218,169 @@ def test_long_lists_are_paged(page, crowded):
     expect(page.locator(".ties > li").last).to_contain_text("far/away#300")
 
 
+def cells_in(page):
+    """The matrix as it is drawn: the status for each original and branch."""
+    drawn = page.locator("td[data-branch]").evaluate_all(
+        """cells => cells.map(cell => [cell.parentNode.querySelector("b").textContent,
+               cell.dataset.branch, cell.querySelector(".badge").textContent])"""
+    )
+    return {(name, branch): status for name, branch, status in drawn}
+
+
+@pytest.mark.parametrize("branch", ["", "1.x", "2.x"])
+def test_the_report_and_the_command_agree(page, owing, branch):
+    page.goto(f"{owing.address}#backports")
+    page.get_by_label("Branch").select_option(branch)
+    words = [
+        "backports",
+        "o/r",
+        "--check",
+        "--format",
+        "json",
+        *["--branch", branch] * bool(branch),
+    ]
+    for status, flags in ("", []), ("missing", ["--missing"]):
+        page.get_by_label("Status").select_option(status)
+        done = owing.run(*words, *flags, status=1)
+        expected = {
+            (row["id"].removeprefix("o/r"), column.replace("any branch", "no branch named")): cell[
+                "status"
+            ]
+            for row in json.loads(done.stdout)["rows"]
+            for column, cell in row["cells"].items()
+        }
+        assert cells_in(page) == expected != {}
+        expect(page.locator(".gate b")).to_have_text(done.stderr.splitlines()[0])
+        assert ("Not counted" in done.stderr) == ("Not counted" in page.inner_text(".gate"))
+
+
+def test_every_status_is_explained_and_no_filter_hides_a_debt_silently(page, owing):
+    page.goto(f"{owing.address}#backports?status=missing")
+    expect(page.locator(".legend dt")).to_have_text(list(STATUSES))
+    owed = {("#7", "2.x"): "missing", ("#15", "2.x"): "open"}
+    assert cells_in(page).items() >= owed.items()
+    page.get_by_label("Status").select_option("not-found")
+    assert set(cells_in(page).values()) == {"missing"}
+    expect(page.locator(".gate")).to_contain_text("The status filter hides")
+    page.get_by_label("Branch").select_option(label="1.x")
+    page.get_by_role("link", name="requested without naming a branch").click()
+    expect(page.get_by_label("Branch").locator(":checked")).to_have_text("no branch named")
+    assert cells_in(page)["#14", "no branch named"] == "missing"
+    expect(page.get_by_label("Branch").locator("option").first).to_have_text("All branches")
+
+
+def test_a_partial_revert_never_reads_as_reverted(page, owing):
+    page.goto(f"{owing.address}#12")
+    expect(page.locator(".verdict")).to_have_text(["partly reverted on trunk by #13"])
+    for mark, names in ("reverted", ["#9"]), ("partly+reverted", ["#12"]):
+        page.goto(f"{owing.address}#pulls?is={mark}")
+        expect(page.locator("tbody td:first-child")).to_have_text(names)
+    assert "\nPartly reverted on trunk by #13.\n" in owing.run("show", "o/r#12").stdout
+
+
+def test_releases_lead_to_their_pull_requests(page, owing):
+    page.goto(f"{owing.address}#releases?branch=1.x")
+    expect(page.locator("tbody th")).to_have_text(["unreleased on 1.x", "v1.1", "v1.0"])
+    expect(page.locator("tbody tr").first).to_contain_text("1 partial")
+    expect(page.locator("tbody tr", has_text="v1.1").locator("td").last).to_have_text("3")
+    page.get_by_role("link", name="v1.1").click()
+    expect(page.locator("tbody td:first-child")).to_have_text(["#4", "#3", "#2"])
+
+
+def test_search_takes_what_people_type(page, owing):
+    page.goto(owing.address)
+    for typed, names in {
+        "7": ["#7"],
+        "https://github.com/O/R/pull/9/files#diff-1": ["#9"],
+        "o/r#9": ["#9"],
+        "https://github.com/far/away/pull/9": [],
+        "author:SIPA": ["#9"],
+        "@sipa": ["#9"],
+        'label:"good first issue"': ["#14"],
+        "is:pr is:open base:2.x": ["#16"],
+        "tag:v1.1 -base:1.x": ["#3", "#2"],
+        '"the lexer"': ["#5"],
+    }.items():
+        page.get_by_role("searchbox").fill(typed)
+        found = page.locator("tbody td:first-child").all_inner_texts()
+        assert (found[:1] if typed == "7" else found) == names, typed
+    page.goto(f"{owing.address}#backports?q=%2310")
+    assert list(cells_in(page)) == [("#9", "2.x")]
+
+
+def test_the_filter_and_the_place_survive_every_way_back(page, crowded):
+    page.goto(crowded.as_uri())
+    page.get_by_role("searchbox").fill("change")
+    link = page.locator("tbody a").nth(40)
+    link.focus()
+    page.wait_for_function("() => scrollY > 500")
+    top = page.evaluate("scrollY")
+
+    def is_as_left():
+        expect(page.get_by_role("searchbox")).to_have_value("change")
+        expect(link).to_be_focused()
+        assert page.evaluate("scrollY") == top
+
+    def use_tab(name):
+        page.locator("nav a", has_text=name).dispatch_event("click")
+        expect(page.locator("h2")).to_have_text(name)
+
+    link.press("Enter")
+    expect(page.locator("figure")).to_be_visible()
+    use_tab("Pull requests")
+    is_as_left()
+    use_tab("Coverage")
+    page.go_back()
+    is_as_left()
+    page.goto(f"{crowded.as_uri()}#121")
+    page.get_by_role("button", name="Next").click()
+    page.locator(".ties > li").last.scroll_into_view_if_needed()
+    far = page.evaluate("scrollY")
+    use_tab("Coverage")
+    page.go_back()
+    expect(page.get_by_role("status")).to_have_text("21–40 of 300 relations")
+    assert page.evaluate("scrollY") == far > 0
+    page.go_back()
+    is_as_left()
+
+
+def test_a_gap_is_told_once_and_the_evidence_is_in_sight(page, crowded):
+    page.set_viewport_size({"width": 1000, "height": 420})
+    page.goto(f"{crowded.as_uri()}#121")
+    expect(page.locator(".notice li")).to_have_text(
+        ["thread not read: robots.txt forbids it (robots), 49 times"]
+    )
+    expect(page.locator("svg")).not_to_be_in_viewport(ratio=1)
+    expect(page.locator("figcaption")).to_be_in_viewport(ratio=0.99)
+
+
+def test_coverage_explains_each_gap(page, crowded):
+    page.goto(f"{crowded.as_uri()}#coverage")
+    thread, timeline = page.get_by_role("region", name="Gaps").locator("li").all_inner_texts()
+    for words in ("comments of a review thread", "does not affect the gate", "-a source=api"):
+        assert words in thread
+    assert "could hide a backport" in timeline
+    assert "Run prcrawl crawl prs -a repo=o/r again" in timeline
+
+
+def test_a_phone_shows_every_branch(page, owing):
+    page.set_viewport_size({"width": 340, "height": 700})
+    page.goto(f"{owing.address}#backports")
+    edges = page.locator("td[data-branch]").evaluate_all(
+        "cells => cells.map(cell => cell.getBoundingClientRect().right)"
+    )
+    assert 0 < min(edges) <= max(edges) <= 340
+    page.goto(f"{owing.address}#coverage")
+    expect(page.locator(".sideways:visible")).to_have_count(1)
+
+
+def test_the_theme_survives_a_reload(page, owing):
+    page.goto(owing.address)
+    page.get_by_role("button", name="Light / dark").click()
+    page.reload()
+    expect(page.locator("html")).to_have_css("background-color", "rgb(18, 22, 28)")
+
+
 def test_text_stays_text(page, crowded):
     for place in ("pulls", "coverage", "122"):
         page.goto(f"{crowded.as_uri()}#{place}")
@@ -190,6 +398,7 @@ def test_an_empty_store(page, tmp_path):
     for place, words in [
         ("pulls", "0 pull"),
         ("backports", "no backport"),
+        ("releases", "prcrawl crawl prs -a repo=o/r -a git=clone"),
         ("coverage", "partial"),
     ]:
         page.goto(f"{report.as_uri()}#{place}")

@@ -1,14 +1,5 @@
-import io
-
 import pytest
 
-from prcrawl.report.story import build_story
-from prcrawl.report.story_view import print_story
-from prcrawl.store.completeness import Completeness
-from prcrawl.store.database import Store
-from prcrawl.store.edges import Edges
-from prcrawl.store.nodes import Nodes
-from prcrawl.store.pages import load_record
 from tests.helpers.running import User
 from tests.standin import Repo, StandIn, commit, cross_reference, issue, pull, review, thread
 
@@ -43,12 +34,8 @@ def crawled(tmp_path_factory):
     return user
 
 
-def shown(user, number):
-    with Store(user.output("o/r").folder) as store:
-        record = load_record(store, f"o/r#{number}")
-        story = build_story(record, Edges(store), Nodes(store, [record.id]), Completeness(store))
-    print_story(story, file := io.StringIO())
-    return file.getvalue()
+def shown(user, number, *options):
+    return user.run("show", f"o/r#{number}", *options).stdout
 
 
 def test_a_story_by_its_url(crawled):
@@ -61,6 +48,15 @@ def test_a_story_by_its_url(crawled):
     assert "A later backport or revert may be missing" in story
 
 
+def test_the_answer_comes_first_and_routine_evidence_only_if_verbose(crawled):
+    head, tree = shown(crawled, 3).split("\n\n")
+    assert head.splitlines()[1].startswith("Merged into main on ")
+    assert "\nBackported to 1.x by #4.\n" in head
+    assert '"Backport of #3"' in tree
+    assert "commit-row" not in shown(crawled, 2)
+    assert "commit-row: its title" in shown(crawled, 2, "--verbose")
+
+
 def test_a_backport_reads_from_both_ends(crawled):
     assert "#4 [to 1.x, merged] Take it back" in shown(crawled, 3)
     assert '#3 [to 1.x, merged] Revert "Stop the crash"' in shown(crawled, 4)
@@ -68,15 +64,15 @@ def test_a_backport_reads_from_both_ends(crawled):
 
 def test_an_inherited_revert_is_no_second_revert(crawled):
     story = shown(crawled, 2)
-    assert story.count("reverted on") == 1
-    assert "reverted on main by #3" in story
+    assert story.count("Reverted on") == 1
+    assert "Reverted on main by #3." in story
     assert "#4 [only repeats its original's wording]" in story
     assert "1.x" not in story
 
 
 def test_only_a_revert_in_effect_reverts(crawled):
-    assert "restored after being reverted on main by #6" in shown(crawled, 5)
-    assert "── reverted on" not in shown(crawled, 5) + shown(crawled, 7)
+    assert "Restored after being reverted on main by #6" in shown(crawled, 5)
+    assert "Reverted on" not in shown(crawled, 5) + shown(crawled, 7)
     assert "#9 [on main, only proposed]" in shown(crawled, 7)
 
 
@@ -84,7 +80,7 @@ def test_text_stays_text_and_gaps_are_told(crawled):
     story = shown(crawled, 8)
     assert r"[bold red]x[/] :smile: \x1b]0;title\x07\u202e" in story
     assert "thread not read: robots.txt forbids it" in story
-    assert "read in full." not in story.split("A later")[0]
+    assert "Its page was read in full." not in story
 
 
 @pytest.mark.parametrize(

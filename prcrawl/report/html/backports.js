@@ -2,65 +2,112 @@
 
 const ORIGINALS = section("backports");
 const ORIGINAL_BY_ID = new Map(ORIGINALS.map((row) => [row.id.toLowerCase(), row]));
-const OUTSTANDING = "asked for, not merged";
+// What `prcrawl backports` selects and says for each `--branch`. The key "" stands for none.
+const SELECTIONS = new Map(section("selections").map((selection) => [selection.branch, selection]));
+// In the address, `missing` means what `--missing` does, so the status of that name needs another.
+const NOT_FOUND = "not-found";
 
-const isOutstanding = (cell) => cell.asked && cell.status !== "merged";
+const branchName = (branch) => (branch === CRAWL.unnamed_branch ? "no branch named" : branch);
+const statusBadge = (status) => h("span", { title: CRAWL.statuses[status] }, badge(status));
 
 function cellContent(cell) {
-  const needsReason = ["failed", "missing", "unknown"].includes(cell.status);
   return [
-    h("span", { title: cell.why }, badge(cell.status)),
+    statusBadge(cell.status),
     cell.backports.map((each) => [itemLink(each, each.name), " "]),
-    needsReason && h("div", { class: "why" }, cell.why, " ",
+    cell.waiver && badge("waived"),
+    !cell.asked && cell.status !== "merged" && h("span", { class: "muted" }, "not requested"),
+    cell.explanation && h("div", { class: "why" }, cell.explanation, " ",
       cell.evidence && siteLink(cell.evidence, "evidence")),
   ];
 }
 
 function matrixRow(row, branches) {
-  const cells = branches.map((branch) => row.cells.find((cell) => cell.branch === branch));
+  const column = (branch) => {
+    const cell = row.cells.find((each) => each.branch === branch);
+    return cell
+      ? h("td", { "data-branch": branchName(branch) }, h("div", {}, cellContent(cell)))
+      : h("td", { class: "muted wide" }, "–");
+  };
   return h("tr", {},
     h("th", { scope: "row", class: "title" },
       itemLink(row, h("b", {}, row.name), " ", h("bdi", {}, row.title ?? "(not read)")), " ",
       row.state !== "merged" && badge(row.state),
       row.note && h("div", { class: "why" }, row.note)),
-    cells.map((cell) => h("td", {}, cell ? cellContent(cell) : h("span", { class: "muted" }, "–"))));
+    branches.map(column));
 }
 
-// Notices for a pull request's page, one for each requested backport that is not merged.
+// Notices for a pull request's page, one for each branch on which it fails the gate.
 function outstandingNotice(pull) {
-  const cells = ORIGINAL_BY_ID.get(pull.id.toLowerCase())?.cells.filter(isOutstanding) ?? [];
+  const cells = ORIGINAL_BY_ID.get(pull.id.toLowerCase())?.cells.filter((cell) => cell.outstanding) ?? [];
   return cells.map((cell) => h("div", { class: "notice" },
-    h("b", {}, `Backport to ${cell.branch} `), cellContent(cell)));
+    h("b", {}, branchName(cell.branch), " "), cellContent(cell)));
+}
+
+// The rows of a selection, each with only the cells that the selection and the status keep.
+function selectedRows(selection, status) {
+  const exact = status === "missing" ? null : status === NOT_FOUND ? "missing" : status;
+  return (status === "missing" ? selection.missing : selection.rows)
+    .map(([at, columns]) => ({
+      ...ORIGINALS[at],
+      cells: ORIGINALS[at].cells.filter((cell) => columns.includes(cell.branch) && (!exact || cell.status === exact)),
+    }))
+    .filter((row) => !exact || row.cells.length);
+}
+
+// A search finds an original by its own fields, or by the number of one of its backports.
+const searchable = (row) => ({
+  ...(PULL_BY_ID.get(row.id.toLowerCase()) ?? row),
+  copies: row.cells.flatMap((cell) => cell.backports.map((each) => each.id)),
+});
+
+function gateNotice(selection, status) {
+  const [verdict, ...more] = selection.lines;
+  const hidden = status && status !== "missing" &&
+    selectedRows(selection, "missing").flatMap((row) => row.cells)
+      .filter((cell) => cell.status !== (status === NOT_FOUND ? "missing" : status)).length;
+  return h("div", { class: "notice gate", "data-tone": selection.has_passed ? "passed" : "failed" },
+    h("b", {}, verdict), more.map((line) => h("div", {}, withCode(line))),
+    selection.oldest_read && h("div", {}, `The oldest relevant read was at ${selection.oldest_read}.`),
+    selection.uncounted && h("div", {}, "Not counted: ",
+      h("a", { href: `#backports?${new URLSearchParams({ branch: CRAWL.unnamed_branch, status: "missing" })}` },
+        `${figure(selection.uncounted)} requested without naming a branch`), ", and not merged on any branch."),
+    hidden && h("div", {}, `The status filter hides ${figure(hidden)} that the gate fails on.`));
+}
+
+function statusLegend() {
+  return [
+    h("h3", {}, "What each status means"),
+    h("dl", { class: "legend" }, Object.entries(CRAWL.statuses).map(([status, meaning]) =>
+      [h("dt", {}, badge(status)), h("dd", {}, meaning)])),
+  ];
 }
 
 function backportsView(query) {
+  const exactly = (status) => (status === "missing" ? [NOT_FOUND, "missing, with no backport found"] : status);
   const menus = {
-    branch: ["Branch", CRAWL.branches],
-    status: ["Status", [OUTSTANDING, ...CRAWL.statuses]],
+    branch: ["Branch", "All branches", [...SELECTIONS.keys()].filter(Boolean).map((name) => [name, branchName(name)])],
+    status: ["Status", "All statuses",
+      [["missing", "all that fail the gate (--missing)"], ...Object.keys(CRAWL.statuses).map(exactly)]],
   };
-  const results = (words, paging) => {
-    const { branch, status } = Object.fromEntries(query);
-    const fits = (cell) =>
-      (!branch || cell.branch === branch) &&
-      (!status || (status === OUTSTANDING ? isOutstanding(cell) : cell.status === status));
-    const found = ORIGINALS.filter((row) =>
-      (!(branch || status) || row.cells.some(fits)) &&
-      matches(words, row.name, `${row.name} ${row.title ?? ""}`.toLowerCase()));
+  const results = (typed, paging) => {
+    const { branch = "", status } = Object.fromEntries(query);
+    const selection = SELECTIONS.get(branch);
+    if (!selection) return h("p", { class: "notice" }, `This report has no branch ${branch}.`);
     // An old project has dozens of branches, and a page of originals uses a few.
     const draw = (rows) => {
       const used = new Set(rows.flatMap((row) => row.cells.map((cell) => cell.branch)));
-      const branches = branch ? [branch] : CRAWL.branches.filter((name) => used.has(name));
-      return table("Backports", ["Original", ...branches], rows.map((row) => matrixRow(row, branches)));
+      const branches = CRAWL.branches.filter((name) => used.has(name));
+      return table("Backports", ["Original", ...branches.map(branchName)],
+        rows.map((row) => matrixRow(row, branches)));
     };
-    return paged(found, "original", draw, paging);
+    const found = search(selectedRows(selection, status), typed, searchable);
+    return [gateNotice(selection, status), paged(found, "original", draw, paging)];
   };
   return [
     heading("Backports"),
-    CRAWL.doubts.length > 0 && h("p", { class: "notice" },
-      "Some pull requests were not read, so more backports may have been requested or made: ",
-      `${CRAWL.doubts.join("; ")}.`),
+    CRAWL.gate_options && h("p", { class: "muted" }, "Judged with ", h("code", {}, CRAWL.gate_options)),
     ORIGINALS.length
-      ? filtered("backports", query, "Title or #number of the original", menus, results)
-      : h("p", {}, "The crawl found no backport, and no request for one."),
+      ? [filtered("backports", query, "Words, number or URL", menus, results), statusLegend()]
+      : [h("p", {}, "The crawl found no backport, and no request for one."), gateNotice(SELECTIONS.get(""))],
   ];
 }

@@ -34,6 +34,14 @@ function holesTable(holes) {
       h("td", {}, hole.words.map((words) => h("div", {}, words))))));
 }
 
+function gapEntry({ part, count, holds, why, matters, remedy }) {
+  return h("li", {},
+    h("div", {}, h("b", {}, part), ` · ${counted(count, "gap")} `,
+      matters ? badge("could hide a backport", "missing") : badge("does not affect the gate", "note")),
+    h("div", {}, `Not read: ${holds}, because ${why}.`),
+    h("div", { class: "muted" }, withCode(remedy)));
+}
+
 function coverageView() {
   const { counts, doubts, gaps, runs } = CRAWL;
   const tiles = {
@@ -48,14 +56,16 @@ function coverageView() {
   return [
     heading("Coverage"),
     doubts.length
-      ? h("p", { class: "notice" }, h("b", {}, "This crawl is partial: "), `${doubts.join("; ")}.`)
+      ? h("div", { class: "notice" }, h("b", {}, "This crawl is partial: "), `${doubts.join("; ")}.`,
+        CRAWL.remedies.map((line) => h("div", {}, withCode(line))))
       : h("p", {}, "Every pull request that the site counted was read."),
     h("dl", { class: "tiles" }, Object.entries(tiles).map(([name, count]) =>
       h("div", {}, h("dt", {}, name), h("dd", {}, count === null ? "unknown" : figure(count))))),
     h("h3", {}, "Gaps"),
+    h("p", { class: "muted" }, "A gap is a part of a page that was not read. The rest of the page is stored, ",
+      "and its record is marked incomplete. A failed page was not read at all, and the next crawl tries it again."),
     gaps.length
-      ? table("Gaps", ["Part", "Why it was not read", "Gaps"],
-        gaps.map(([part, why, count]) => plainRow(part, why, figure(count))))
+      ? h("section", { "aria-label": "Gaps" }, h("ul", { class: "ties" }, gaps.map(gapEntry)))
       : h("p", {}, "No stored page has a gap."),
     HOLES.length > 0 && [
       h("h3", {}, "Pages not read in full"),

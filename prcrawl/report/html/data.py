@@ -7,12 +7,17 @@ from typing import Any
 
 from prcrawl import __version__
 from prcrawl.items import Cause, Pull
-from prcrawl.report.backports import STATUSES, Row, backport_matrix
-from prcrawl.report.story import Neighbour, build_story, gap_lines, gap_reason
+from prcrawl.report.backports import ANY, STATUSES, Row, backport_matrix
+from prcrawl.report.gaps import gap_contents, gap_lines, gap_reason, gap_remedy
+from prcrawl.report.html.gate import MEANINGS, selections
+from prcrawl.report.html.releases import Releases
+from prcrawl.report.story import Neighbour, build_story
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import Nodes, short_id
+from prcrawl.store.pages import load_rows
+from prcrawl.store.relevant_gaps import could_hide_backport
 from prcrawl.store.runs import RunReport, past_runs
 from prcrawl.store.unread import all_failures
 from prcrawl.store.views import newest_records
@@ -47,13 +52,22 @@ class Sections:
         self.edges = Edges(store)
         self.nodes = Nodes(store)
         self.completeness = Completeness(store)
+        self.releases = Releases()
 
     def __iter__(self) -> Iterator[tuple[str, Iterable[Json]]]:
         matrix = backport_matrix(self.store, self.edges)
-        yield "crawl", [self._crawl() | {"branches": matrix.branches, "statuses": STATUSES}]
+        gate = {
+            "branches": matrix.branches,
+            "unnamed_branch": ANY,
+            "statuses": {status: MEANINGS[status] for status in STATUSES},
+        }
+        yield "crawl", [self._crawl() | gate]
+        yield "selections", selections(matrix)
         yield "backports", map(self._matrix_row, matrix.rows)
         yield "holes", self._unread_pages()
         yield "pulls", map(self._pull, newest_records(self.store, "pull"))
+        # This comes last, because the pull requests were counted as they were written.
+        yield "releases", self.releases
 
     def _path(self, url: str | None) -> str | None:
         """Shorten a URL of the crawled site to its path."""
@@ -79,10 +93,22 @@ class Sections:
             "own_pulls": self.completeness.pulls,
             "pulls_on_site": self.store.pulls_on_site,
             "doubts": self.completeness.doubts(),
+            "remedies": self.completeness.remedies(),
+            "git_crawl": f"prcrawl crawl prs -a repo={self.repo} -a git=clone",
             "counts": counts,
             "failures": sum(1 for _ in all_failures(self.store)),
-            "gaps": [(part, gap_reason(cause), n) for (part, cause), n in gaps.most_common()],
+            "gaps": [self._gap(part, cause, n) for (part, cause), n in gaps.most_common()],
             "runs": [_run(run) for run in runs],
+        }
+
+    def _gap(self, part: str, cause: Cause, count: int) -> Json:
+        return {
+            "part": part,
+            "count": count,
+            "holds": gap_contents(part),
+            "why": gap_reason(cause),
+            "matters": could_hide_backport(part, cause),
+            "remedy": gap_remedy(cause, self.repo),
         }
 
     def _unread_pages(self) -> Iterator[Json]:
@@ -91,8 +117,7 @@ class Sections:
             words = [f"failed: {failure.detail} ({failure.cause})"]
             yield self._named(failure.id, failure.url) | {"words": words}
         for record in (each for kind in _KINDS for each in newest_records(self.store, kind)):
-            if lines := Counter(words for words, _ in gap_lines(record)):
-                words = [line if n == 1 else f"{line}, {n} times" for line, n in lines.items()]
+            if words := [line for line, _ in gap_lines(record)]:
                 yield self._named(record.id, record.url) | {"words": words}
 
     def _matrix_row(self, row: Row) -> Json:
@@ -100,6 +125,8 @@ class Sections:
             asdict(cell)
             | {
                 "branch": branch,
+                "outstanding": cell.is_outstanding,
+                "explanation": cell.explanation,
                 "backports": [self._named(each, self.nodes[each].url) for each in cell.backports],
             }
             for branch, cell in row.cells.items()
@@ -108,7 +135,8 @@ class Sections:
         return self._named(row.id, row.url) | about | {"cells": cells}
 
     def _pull(self, pull: Pull) -> Json:
-        story = build_story(pull, self.edges, self.nodes, self.completeness)
+        landings = load_rows(self.store, pull.id, "landings")
+        story = build_story(pull, landings, self.edges, self.nodes, self.completeness)
         body = pull.body or ""
         gaps = [(words, self._path(url)) for words, url in gap_lines(pull)]
         return self._named(pull.id, pull.url) | _without_empty(
@@ -125,6 +153,7 @@ class Sections:
             body=body[:BODY_LENGTH],
             body_cut=len(body[BODY_LENGTH:]),
             verdicts=story.verdicts,
+            landings=self.releases.add(landings),
             marks=[*story.marks, *(["incomplete"] if gaps else [])],
             gaps=gaps,
             warning=story.warning,

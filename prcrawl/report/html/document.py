@@ -18,6 +18,8 @@ _SCRIPTS = (
     "parts.js",
     "graph.js",
     "story.js",
+    "releases.js",
+    "search.js",
     "pulls.js",
     "backports.js",
     "coverage.js",

@@ -1,41 +1,71 @@
 // Shows the view that the address names, and listens to the keyboard.
 
-const VIEWS = new Map([["pulls", pullsView], ["backports", backportsView], ["coverage", coverageView]]);
+const VIEWS = new Map(Object.entries({
+  pulls: pullsView, backports: backportsView, releases: releasesView, coverage: coverageView,
+}));
+const PLACES_KEPT = 50;
 const main = document.querySelector("main");
 const siteTitle = document.title;
+// The views that the reader has left, by address, each with its elements, scroll position and focus.
+const places = new Map();
 let lastList = "#pulls";
-let lastStory = null;
+let focused = null;
+
+const parseAddress = (hash) => {
+  const [, name, query] = /^#?([^?]*)\??(.*)$/s.exec(hash);
+  return { name: name || "pulls", query: new URLSearchParams(query) };
+};
+const isList = (hash) => VIEWS.has(parseAddress(hash).name);
+const tabOf = (hash) => [...document.querySelectorAll("nav a")]
+  .find((tab) => parseAddress(tab.hash).name === parseAddress(hash).name);
 
 function pullAt(place) {
   const id = /^\d+$/.test(place) ? `${CRAWL.repo}#${place}` : place.replace(/\/(\d+)$/, "#$1");
   return PULL_BY_ID.get(id.toLowerCase());
 }
 
-function route() {
-  const [, place, query] = /^#?([^?]*)\??(.*)$/s.exec(location.hash);
-  const name = place || "pulls";
+function draw() {
+  const { name, query } = parseAddress(location.hash);
   const [view, pull] = [VIEWS.get(name), pullAt(name)];
-  if (view) refill(main, view(new URLSearchParams(query)));
-  else if (pull) refill(main, storyView(pull));
-  else refill(main, heading("Not in this report"), h("p", {}, `The crawl holds no pull request #${name}.`));
-  for (const tab of document.querySelectorAll("nav a")) {
-    tab.ariaCurrent = tab.hash === `#${name}` ? "page" : null;
-  }
-  document.title = `${main.querySelector("h2").textContent} · ${siteTitle}`;
+  if (view) return view(query);
+  if (pull) return storyView(pull);
+  return [heading("Not in this report"), h("p", {}, `The crawl holds no pull request #${name}.`)];
 }
 
-const isList = (hash) => /^(#(pulls|backports|coverage)(\?|$)|#?$)/.test(hash);
+function show(content) {
+  refill(main, content);
+  for (const tab of document.querySelectorAll("nav a")) {
+    tab.ariaCurrent = tab === tabOf(location.hash) ? "page" : null;
+  }
+  document.title = `${main.querySelector("h2").textContent} · ${siteTitle}`;
+  // Only an entry that was shown before has a state, which tells Back from a link.
+  history.replaceState(history.state ?? { top: 0 }, "");
+}
+
+function leave(hash) {
+  const left = main.querySelector(".scroll")?.scrollLeft;
+  places.set(hash, { content: [...main.children], top: scrollY, left, focused });
+  if (places.size > PLACES_KEPT) places.delete(places.keys().next().value);
+  if (isList(hash)) tabOf(hash).href = lastList = hash;
+}
 
 addEventListener("hashchange", ({ oldURL }) => {
-  const left = new URL(oldURL).hash;
-  if (isList(left)) [lastList, lastStory] = [left || "#pulls", location.hash];
-  route();
-  // On returning to a list, focus the row that the reader had opened.
-  const row = isList(location.hash) &&
-    [...main.querySelectorAll("a")].find((link) => link.getAttribute("href") === lastStory);
-  scrollTo(0, 0);
-  (row || main.querySelector("h2")).focus();
+  leave(new URL(oldURL).hash || "#pulls");
+  const hash = location.hash || "#pulls";
+  const place = isList(hash) || history.state ? places.get(hash) : undefined;
+  places.delete(hash);
+  show(place?.content ?? draw());
+  (place?.focused?.isConnected ? place.focused : main.querySelector("h2")).focus({ preventScroll: true });
+  main.querySelector(".scroll")?.scrollTo(place?.left ?? 0, 0);
+  scrollTo(0, place?.top ?? 0);
 });
+main.addEventListener("focusin", ({ target }) => (focused = target));
+// The tab of the open view must not drop its filters.
+document.querySelector("nav").addEventListener("click", (event) => {
+  if (event.target.ariaCurrent) event.preventDefault();
+});
+// This keeps the position over a reload, or a visit to the site.
+addEventListener("scrollend", () => history.replaceState({ top: scrollY }, ""));
 
 function stepThroughRows(step) {
   const rows = [...main.querySelectorAll("tbody .title a")];
@@ -46,21 +76,35 @@ function stepThroughRows(step) {
 addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  const search = main.querySelector("[type=search]");
-  if (target === search && (key === "Enter" || key === "ArrowDown")) stepThroughRows(1);
+  const box = main.querySelector("[type=search]");
+  if (target === box && (key === "Enter" || key === "ArrowDown")) stepThroughRows(1);
   else if (target.matches("input, select")) return;
-  else if (key === "/" && search) search.focus();
+  else if (key === "/" && box) box.focus();
   else if (key === "j" || key === "k") stepThroughRows(key === "j" ? 1 : -1);
   else if (key === "Escape" && !isList(location.hash)) location.hash = lastList;
   else return;
   event.preventDefault();
 });
 
+const root = document.documentElement.dataset;
+
+// Reads the chosen theme, after saving `chosen`. A browser may refuse storage to a local file.
+function storedTheme(chosen) {
+  try {
+    if (chosen) localStorage.setItem("prcrawl-theme", chosen);
+    return localStorage.getItem("prcrawl-theme") ?? "";
+  } catch {
+    return chosen ?? "";
+  }
+}
+
 document.getElementById("theme").addEventListener("click", () => {
-  const root = document.documentElement.dataset;
   const isDark = root.theme ? root.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  root.theme = isDark ? "light" : "dark";
+  root.theme = storedTheme(isDark ? "light" : "dark");
 });
 
+root.theme = storedTheme();
+history.scrollRestoration = "manual";
 showStanding(document.getElementById("standing"));
-route();
+show(draw());
+scrollTo(0, history.state.top);

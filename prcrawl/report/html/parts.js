@@ -29,8 +29,10 @@ const refill = (element, ...children) => (element.replaceChildren(), fill(elemen
 
 const figure = (number) => number.toLocaleString("en");
 const counted = (number, noun) => `${figure(number)} ${noun}${number === 1 ? "" : "s"}`;
+const distinct = (values) => [...new Set(values)].filter(Boolean).sort();
 const day = (time) => time?.slice(0, 10);
 const badge = (words, tone = words) => words && h("span", { class: "badge", "data-tone": tone }, words);
+const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
 const heading = (...words) => h("h2", { tabindex: -1 }, words);
 
 // Addresses on the crawled site are stored as paths. Only http(s) URLs become links.
@@ -57,8 +59,13 @@ function itemLink(item, ...words) {
 
 function table(label, headers, rows) {
   const head = h("tr", {}, headers.map((name) => h("th", { scope: "col" }, name)));
-  return h("div", { class: "scroll", role: "region", "aria-label": label },
-    h("table", {}, h("thead", {}, head), h("tbody", {}, rows)));
+  const grid = h("table", {}, h("thead", {}, head), h("tbody", {}, rows));
+  const region = h("div", { class: "scroll", role: "region", "aria-label": label }, grid);
+  const hint = h("p", { class: "muted sideways", hidden: "" }, "Scroll sideways for more columns →");
+  new ResizeObserver(() => requestAnimationFrame(() => {
+    hint.hidden = region.scrollWidth <= region.clientWidth;
+  })).observe(region);
+  return [hint, region];
 }
 
 // Draws one page of `items` at a time. `turned` is called with each page that is opened.
@@ -94,39 +101,36 @@ function paged(items, noun, draw, { size = PAGE_SIZE, page = 1, turned, quiet = 
 }
 
 // A search box and menus above `results()`, with their values kept in the address.
+// A menu is its label, the words for no choice, and options: values, or pairs of value and words.
 function filtered(view, query, hint, menus, results) {
   const holder = h("div", {});
   const remember = (name, value) => {
     if (value) query.set(name, value);
     else query.delete(name);
-    history.replaceState(null, "", `#${view}${query.size ? "?" : ""}${query}`);
+    history.replaceState(history.state, "", `#${view}${query.size ? "?" : ""}${query}`);
   };
   const draw = () => {
-    const words = (query.get("q") ?? "").toLowerCase().split(/\s+/).filter(Boolean);
     const page = Number(query.get("page"));
-    refill(holder, results(words, { page, turned: (to) => remember("page", to > 1 && to) }));
+    refill(holder, results(query.get("q") ?? "", { page, turned: (to) => remember("page", to > 1 && to) }));
   };
   const oninput = ({ target }) => {
     query.delete("page");
     remember(target.name, target.value);
     draw();
   };
-  const search = h("input", {
+  const input = h("input", {
     type: "search", name: "q", value: query.get("q"), placeholder: hint, oninput,
   });
-  const selects = Object.entries(menus).map(([name, [label, values]]) => {
+  const selects = Object.entries(menus).map(([name, [label, all, values]]) => {
     const chosen = query.get(name);
-    const options = [...new Set([...values, chosen])].filter(Boolean);
+    const options = new Map(values.map((value) => (Array.isArray(value) ? value : [value, value])));
+    if (chosen && !options.has(chosen)) options.set(chosen, chosen);
     const select = h("select", { name, oninput },
-      h("option", { value: "" }, "any"), options.map((value) => h("option", { value }, value)));
+      [["", all], ...options].map(([value, words]) => h("option", { value }, words)));
     select.value = chosen ?? "";
     return h("label", {}, label, select);
   });
   draw();
-  const box = h("label", { class: "search" }, h("span", {}, "Search ", h("kbd", {}, "/")), search);
+  const box = h("label", { class: "search" }, h("span", {}, "Search ", h("kbd", {}, "/")), input);
   return [h("div", { class: "filters", role: "search" }, box, selects), holder];
 }
-
-// `#969` finds that number alone; any other word matches anywhere in the text.
-const matches = (words, name, text) =>
-  words.every((word) => (/^#\d+$/.test(word) ? name === word : text.includes(word)));

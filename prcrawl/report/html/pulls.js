@@ -1,52 +1,43 @@
 // The searchable list of pull requests.
 
-const MARKS = ["backport", "backported", "revert", "reverted", "restored", "incomplete"];
+const MARKS = ["backport", "backported", "partly backported", "revert", "reverted", "partly reverted",
+  "restored", "incomplete"];
 
-const distinct = (values) => [...new Set(values)].filter(Boolean).sort();
 const markBadges = (pull) => (pull.marks ?? []).map((mark) => badge(mark));
 
-function searchText(pull) {
-  if (!pull.text) {
-    const { name, title, author, base, head, labels, milestone, body, groups = [] } = pull;
-    const shas = groups
-      .filter((group) => ["has_commit", "merged_as"].includes(group.relation))
-      .flatMap((group) => group.neighbours.map((neighbour) => neighbour.id.split("@").pop()));
-    const parts = [name, title, author, base, head, labels, milestone, body, shas];
-    pull.text = parts.join("\n").toLowerCase();
-  }
-  return pull.text;
-}
-
-function pullRow(pull) {
+function pullRow(pull, release) {
   return h("tr", {},
     h("td", { class: "name" }, pull.name),
     h("td", { class: "title" },
       itemLink(pull, h("bdi", {}, pull.title ?? "(title not read)")), " ", markBadges(pull)),
     h("td", {}, badge(pull.state ?? "unknown")),
-    h("td", {}, h("code", {}, pull.base)),
-    h("td", {}, pull.author),
-    h("td", { class: "name" }, day(pull.created_at)));
+    RELEASES.length > 0 && h("td", { class: "wide" }, firstTags(pull, release)),
+    h("td", { class: "wide" }, h("code", {}, pull.base)),
+    h("td", { class: "wide" }, pull.author),
+    h("td", { class: "name wide" }, day(pull.created_at)));
 }
 
 function pullsView(query) {
   const menus = {
-    state: ["State", ["open", "draft", "merged", "closed"]],
-    is: ["Is", MARKS],
-    base: ["Base branch", distinct(PULLS.map((pull) => pull.base))],
-    label: ["Label", distinct(PULLS.flatMap((pull) => pull.labels))],
+    state: ["State", "All states", ["open", "draft", "merged", "closed"]],
+    is: ["Is", "All kinds", MARKS],
+    base: ["Base branch", "All branches", distinct(PULLS.map((pull) => pull.base))],
+    label: ["Label", "All labels", distinct(PULLS.flatMap((pull) => pull.labels))],
+    ...(RELEASES.length && { tag: ["First tag", "All tags", RELEASES.map((release) => release.name)] }),
   };
-  const results = (words, paging) => {
-    const { state, is, base, label } = Object.fromEntries(query);
+  const results = (typed, paging) => {
+    const { state, is, base, label, tag } = Object.fromEntries(query);
     const found = PULLS.filter((pull) =>
-      (!state || pull.state === state || (state === "open" && pull.state === "draft")) &&
+      (!state || statesOf(pull).includes(state)) &&
       (!is || pull.marks?.includes(is)) &&
       (!base || pull.base === base) &&
       (!label || pull.labels?.includes(label)) &&
-      (!words.length || matches(words, pull.name, searchText(pull))));
-    const headers = ["Number", "Title", "State", "Base", "Author", "Opened"];
-    const draw = (shown) => table("Pull requests", headers, shown.map(pullRow));
-    return paged(found, "pull request", draw, paging);
+      (!tag || releasesOf(pull).includes(tag)));
+    const wide = [RELEASES.length && "First tag", "Base", "Author", "Opened"].filter(Boolean);
+    const headers = ["Number", "Title", "State", ...wide.map((name) => h("span", { class: "wide" }, name))];
+    const draw = (shown) => table("Pull requests", headers, shown.map((pull) => pullRow(pull, tag)));
+    return paged(search(found, typed), "pull request", draw, paging);
   };
-  const hint = "Title, #number, author, branch, SHA, description";
+  const hint = "Words, number, URL, SHA, author:NAME";
   return [heading("Pull requests"), filtered("pulls", query, hint, menus, results)];
 }

@@ -1,6 +1,7 @@
 // One pull request: its state, gaps, graph, and every relation with its evidence.
 
 const NEIGHBOURS_PER_PAGE = 20;
+const EVIDENCE_IN_CAPTION = 2;
 
 function evidenceList(evidence = []) {
   return h("ul", { class: "evidence" }, evidence.map(([url, text, rule]) =>
@@ -30,7 +31,9 @@ function relations(pull) {
   const actions = {
     explain: (group, neighbour) => refill(caption,
       h("div", { class: "muted" }, group.heading),
-      neighbourSummary(neighbour), evidenceList(neighbour.evidence)),
+      neighbourSummary(neighbour), evidenceList(neighbour.evidence?.slice(0, EVIDENCE_IN_CAPTION)),
+      neighbour.evidence?.length > EVIDENCE_IN_CAPTION && h("div", { class: "evidence" },
+        `${figure(neighbour.evidence.length - EVIDENCE_IN_CAPTION)} more in the list below`)),
     list: (group) => lists.get(group).querySelector("h3").focus(),
   };
   const telling = ({ relation }) => ["backport_of", "reverts"].includes(relation);
@@ -39,9 +42,8 @@ function relations(pull) {
 
   const canvas = h("div", {});
   let drawnWidth = 0;
-  new ResizeObserver((_, observer) => {
-    if (!canvas.isConnected) return observer.disconnect();
-    if (canvas.clientWidth === drawnWidth) return;
+  new ResizeObserver(() => {
+    if (!canvas.isConnected || canvas.clientWidth === drawnWidth) return;
     drawnWidth = canvas.clientWidth;
     requestAnimationFrame(() => refill(canvas, graph(pull, drawnWidth, actions)));
   }).observe(canvas);
@@ -49,10 +51,9 @@ function relations(pull) {
 }
 
 function gapNotice(pull) {
-  const draw = (gaps) => h("ul", {}, gaps.map(([words, url]) => h("li", {}, siteLink(url, words))));
   return pull.gaps && h("div", { class: "notice" },
-    h("b", {}, "Incomplete: this story may lack something."),
-    paged(pull.gaps, "gap", draw, { size: 5, quiet: true }));
+    h("b", {}, "Incomplete: "), "parts of its page were not read. ", h("a", { href: "#coverage" }, "What this means"),
+    h("ul", {}, pull.gaps.map(([words, url]) => h("li", {}, siteLink(url, words)))));
 }
 
 function storyView(pull) {
@@ -70,8 +71,9 @@ function storyView(pull) {
     h("p", { class: "facts" }, badge(pull.state ?? "unknown"),
       facts.map((fact) => fact && h("span", {}, fact))),
     pull.verdicts?.map((verdict) => h("p", { class: "notice verdict" }, verdict)),
-    gapNotice(pull),
+    pull.shipped && h("p", { class: "notice shipped", "data-tone": "merged" }, h("b", {}, "Shipped "), pull.shipped),
     outstandingNotice(pull),
+    gapNotice(pull),
     relations(pull),
     pull.warning && h("p", { class: "muted" }, pull.warning),
     pull.body && h("section", {}, h("h3", {}, "Description"), h("pre", {}, pull.body),

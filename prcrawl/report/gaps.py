@@ -1,0 +1,78 @@
+"""Puts the gaps of a record into words: what is missing, why, and what would fill it."""
+
+from collections import Counter
+
+from prcrawl.items import Cause, Record
+
+_CONTENTS = {
+    "thread": "the comments of a review thread",
+    "conversations": "further threads of a review",
+    "review": "the text of a review",
+    "timeline": "some comments and events",
+    "folded_events": "events that the page folds into one row",
+    "row": "one comment or event",
+    "comment": "the text of a comment",
+    "commit_comments": "comments on a commit",
+    "commits": "some of the commits",
+    "files": "some of the changed files",
+    "reference": "a mention by another issue or pull request",
+    "header": "some of the title, state and branches",
+    "sidebar": "some of the labels, milestone and people",
+    "body": "the description",
+    "merge": "the commit that merged it",
+    "branches": "the branches that hold a commit",
+    "page": "most of the page",
+}
+_REASONS = {
+    Cause.ROBOTS: "robots.txt forbids it",
+    Cause.UNAVAILABLE: "the site gives a visitor no way to load it",
+    Cause.FORBIDDEN: "the token may not see it",
+    Cause.UNLISTED: "the API counts it, and does not list it for this token",
+    Cause.LOGIN: "the site asks for a sign-in",
+    Cause.COUNT: "the page has fewer rows than its own count says",
+    Cause.LAYOUT: "the page's layout was not understood",
+    Cause.TOO_LARGE: "it is past a limit of size",
+    Cause.NO_BROWSER: "it needs a browser, and none was found",
+    Cause.CLONE: "the clone is behind the site",
+    Cause.BUG: "prcrawl raised an exception",
+}
+# `{crawl}` stands for the command that crawls the repository.
+_REMEDIES = {
+    Cause.ROBOTS: "No crawl of pages can fill it. `{crawl} -a source=api` reads it, with a token.",
+    Cause.UNAVAILABLE: "No crawl of pages can fill it. `{crawl} -a source=api` reads what the API "
+    "has of it, with a token.",
+    Cause.FORBIDDEN: "Crawl with a token that may see it.",
+    Cause.UNLISTED: "A classic token with `read:project` may list it.",
+    Cause.LOGIN: "`{crawl} -a source=api` reads it, with a token.",
+    Cause.LAYOUT: "Upgrade prcrawl and run `{crawl}` again, or report the page.",
+    Cause.TOO_LARGE: "Raise the limit, and run `{crawl}` again.",
+    Cause.NO_BROWSER: "Install Chromium, and run `{crawl}` again.",
+    Cause.CLONE: "Fetch in the clone, and crawl with it again.",
+    Cause.BUG: "Report it, with the log of the crawl.",
+}
+
+
+def gap_lines(record: Record) -> list[tuple[str, str | None]]:
+    """Describe each kind of gap once, with how often it occurs and the URL of the first."""
+    counts = Counter((gap.part, gap.cause) for gap in record.gaps)
+    urls = {(gap.part, gap.cause): gap.url for gap in reversed(record.gaps)}
+    lines: list[tuple[str, str | None]] = []
+    for (part, cause), count in counts.items():
+        times = f", {count:,} times" if count > 1 else ""
+        lines.append((f"{part} not read: {gap_reason(cause)}{times}", urls[part, cause]))
+    if not lines and not record.complete:
+        lines.append(("the page's own counts disagree with what was read", None))
+    return lines
+
+
+def gap_contents(part: str) -> str:
+    return _CONTENTS.get(part, f"the {part.replace('_', ' ')}")
+
+
+def gap_reason(cause: Cause) -> str:
+    return f"{_REASONS.get(cause, 'the request failed')} ({cause})"
+
+
+def gap_remedy(cause: Cause, repo: str) -> str:
+    remedy = _REMEDIES.get(cause, "Run `{crawl}` again, which retries it.")
+    return remedy.format(crawl=f"prcrawl crawl prs -a repo={repo}")
