@@ -1,7 +1,7 @@
 """Says whether a crawl is whole, and if not why, for the crawl, `merge`, the gate and reports."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -150,15 +150,37 @@ class Completeness:
         unread = _not_read_words(self.unread, self._unread_below[-1]) if self.unread else None
         return list(filter(None, [unread, self._doubt_past_highest, self._unfinished_run()]))
 
+    def doubts_among(self, numbers: Collection[int], since_run: int) -> list[str]:
+        """Say why the store may lack something of a branch whose crawl selected these numbers.
+
+        A number that gave no page was not selected, so those of that run or a later one count too.
+        """
+        sql = f"""SELECT number FROM absences
+                  WHERE repo = ?1 AND run >= ?2 AND cause IN {sql_list(_UNSETTLED_CAUSES)}
+                  UNION SELECT number FROM items
+                  WHERE kind = 'pull' AND repo = ?1 AND run >= ?2 AND role = 0 AND dropped"""
+        unread = {row[0] for row in self.store.db.execute(sql, (self.repo, since_run)) if row[0]}
+        newest = max(numbers, default=0)
+        flawed = (*self._failed, *self._numbers_with_gaps())
+        unread.update(number for number in flawed if number in numbers or number > newest)
+        unread.update(set(numbers).difference(self._settled_numbers()))
+        words = _not_read_words([(n, n) for n in sorted(unread)], len(unread)) if unread else None
+        return list(filter(None, [words, self._unfinished_run()]))
+
     def remedies(self) -> list[str]:
         """Say what would clear the doubts."""
         if not self.doubts():
             return []
+        lines = self.lasting_remedies()
+        is_rest = self._unread_below[-1] > len(self._closed) + len(self._dropped)
+        if is_rest or not lines or self._doubt_past_highest or self._unfinished_run():
+            lines.append(f"Run `prcrawl crawl prs -a repo={self.repo}` to read the rest.")
+        return lines
+
+    def lasting_remedies(self) -> list[str]:
+        """Say how to read what the same crawl would leave unread again."""
         crawl = f"prcrawl crawl prs -a repo={self.repo}"
-        partly = self._numbers_with_gaps(Cause.ROBOTS, Cause.UNAVAILABLE)
-        closed = sorted({*self._numbers_absent_for(Cause.ROBOTS, Cause.LOGIN), *partly})
-        sql = "SELECT number FROM items WHERE kind = 'pull' AND repo = ? AND role = 0 AND dropped"
-        dropped = [row[0] for row in self.store.db.execute(sql, (self.repo,))]
+        closed, dropped = self._closed, self._dropped
         lines = []
         if closed:
             lines.append(
@@ -166,10 +188,18 @@ class Completeness:
             )
         if dropped:
             lines.append(f"A pipeline dropped {_names(dropped)}; crawl again without it.")
-        is_rest = self._unread_below[-1] > len(closed) + len(dropped)
-        if is_rest or not lines or self._doubt_past_highest or self._unfinished_run():
-            lines.append(f"Run `{crawl}` to read the rest.")
         return lines
+
+    @cached_property
+    def _closed(self) -> list[int]:
+        """The numbers whose pages are closed to a visitor, in whole or in part."""
+        partly = self._numbers_with_gaps(Cause.ROBOTS, Cause.UNAVAILABLE)
+        return sorted({*self._numbers_absent_for(Cause.ROBOTS, Cause.LOGIN), *partly})
+
+    @cached_property
+    def _dropped(self) -> list[int]:
+        sql = "SELECT number FROM items WHERE kind = 'pull' AND repo = ? AND role = 0 AND dropped"
+        return [row[0] for row in self.store.db.execute(sql, (self.repo,))]
 
     def notes(self) -> list[str]:
         """Name what no crawl can ever read. Like a deleted pull request, it is no doubt."""

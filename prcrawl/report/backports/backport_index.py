@@ -1,13 +1,15 @@
-"""Finds the backports that exist, and the reverts in effect, for each original."""
+"""Finds each original's backports and reverts in the edges, and follows them between branches."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
-from prcrawl.items import Commit, Relation
+from prcrawl.items import Commit, Confidence, Pull, Relation
+from prcrawl.relations.text import read_relands
 from prcrawl.report.backports.model import Status
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
+from prcrawl.store.nodes import short_id
 from prcrawl.store.pages import load_record
 from prcrawl.urls import parse_id, same_repo
 
@@ -18,6 +20,20 @@ _STATUS_OF_STATE: dict[str | None, Status] = {
     "reverted": "reverted",
     None: "unknown",
 }
+# Best first. When a branch has several backports, the best one decides the status.
+OUTCOMES: dict[Status, str] = {
+    "merged": "is merged",
+    "open": "is open",
+    "partial": "brought only a part of the change",
+    "unknown": "is a backport whose state is not known",
+    "reverted": "was merged, then reverted",
+    "missing": "was merged, but the clone does not find it on the branch",
+    "abandoned": "was closed unmerged",
+}
+RANK = list(OUTCOMES)
+WEAK_MATCH = "resembles the change, but the match is too weak to count"
+# These rules show that two pages are linked, and not that one is a backport of the other.
+_LINK_RULES = ("cross-reference", "commit-reference")
 
 
 @dataclass(slots=True, frozen=True)
@@ -28,6 +44,38 @@ class Backport:
     branch: str | None
     status: Status
     url: str | None
+    confidence: Confidence = "high"
+    # What became of it, where the status's usual words in OUTCOMES do not fit.
+    outcome: str | None = None
+    # The pull request that merged its staging branch into `branch`, if it came that way.
+    carrier: str | None = None
+
+    @property
+    def is_present(self) -> bool:
+        """Whether the branch holds some or all of the change through it."""
+        return self.status in ("merged", "partial")
+
+
+@dataclass(slots=True, frozen=True)
+class Revert:
+    """A merged revert on one branch."""
+
+    id: str
+    branch: str | None
+    is_whole: bool
+    # False once the revert was itself reverted, or its target was landed again.
+    is_in_effect: bool
+    url: str | None
+
+
+@dataclass(slots=True, frozen=True)
+class _BranchMerge:
+    """A pull request that merges one of the repository's branches into another."""
+
+    id: str
+    base: str
+    # None while it is open.
+    merged_at: str | None
 
 
 class BackportIndex:
@@ -35,27 +83,39 @@ class BackportIndex:
 
     def __init__(self, store: Store, edges: Edges) -> None:
         self.store = store
+        self.repo = store.repo
         self.originals: dict[str, str] = {}
         self.originals_of: dict[str, list[str]] = defaultdict(list)
+        # The pull requests that landed as a commit, whatever state the site shows.
+        self.landed: set[str] = set()
         self._direct: dict[str, list[Backport]] = defaultdict(list)
-        self._reverts: dict[str, list[tuple[str, str | None]]] = defaultdict(list)
-        for edge in edges.of_kind("backport_of", "reverts"):
+        # The pairs of original and backport in which the backport takes only a part.
+        self._parts: set[tuple[str, str]] = set()
+        self._reverts: dict[str, list[Revert]] = defaultdict(list)
+        self._relands: dict[str, list[str]] = defaultdict(list)
+        self._merges_of_branch: dict[str, list[_BranchMerge]] = defaultdict(list)
+        for edge in edges.of_kind("backport_of", "reverts", "merged_as"):
             # A backport or revert in a fork changes no branch of this repository.
-            if (ref := parse_id(edge.source)) and same_repo(ref.repo, store.repo):
+            if (ref := parse_id(edge.source)) and same_repo(ref.repo, self.repo):
                 self._add(edge)
 
     def _add(self, edge: Relation) -> None:
         target = edge.target.lower()
-        if edge.relation == "reverts":
-            if edge.state == "merged" and not edge.inherited:
-                self._reverts[target] += ((edge.source, each) for each in self._branches(edge))
-            return
-        self.originals_of[edge.source.lower()].append(target)
         url = edge.evidence[0].url if edge.evidence else None
-        for branch in self._branches(edge):
-            status = _STATUS_OF_STATE[edge.state] if branch else "unknown"
-            self.originals[target] = edge.target
-            self._direct[target].append(Backport(edge.source, branch, status, url))
+        if edge.relation == "merged_as":
+            self.landed.add(edge.source.lower())
+        elif edge.relation == "backport_of":
+            self.originals_of[edge.source.lower()].append(target)
+            if edge.extent == "part":
+                self._parts.add((target, edge.source))
+            for branch in self._branches(edge):
+                self.originals[target] = edge.target
+                self._direct[target].append(_backport(edge, branch, url))
+        elif edge.state in ("merged", "reverted"):
+            self._reverts[target] += (
+                Revert(edge.source, branch, edge.extent != "part", edge.state == "merged", url)
+                for branch in self._branches(edge)
+            )
 
     def _branches(self, edge: Relation) -> list[str | None]:
         """Return the branches that the edge's source is on. A commit may be on several."""
@@ -67,28 +127,133 @@ class BackportIndex:
                 return []
         return [edge.branch]
 
+    def add_pull(self, pull: Pull) -> None:
+        """Note what no edge says: that the pull request merges a branch, or relands a change."""
+        is_own_head = pull.head_repo is None or same_repo(pull.head_repo, self.repo)
+        is_live = pull.merged_at or pull.state == "open"
+        if is_own_head and is_live and pull.base_ref and pull.head_ref not in (None, pull.base_ref):
+            merge = _BranchMerge(pull.id, pull.base_ref, pull.merged_at)
+            self._merges_of_branch[pull.head_ref or ""].append(merge)
+        if self._reverts and pull.state == "merged":
+            for reland in read_relands(pull.repo, pull.number, pull.title, pull.body):
+                self._relands[reland.target.lower()].append(pull.id)
+
     @property
     def branches(self) -> set[str]:
-        return {
-            backport.branch
-            for backports in self._direct.values()
-            for backport in backports
-            if backport.branch
-        }
+        backports = (backport for each in self._direct.values() for backport in each)
+        return {backport.branch for backport in backports if backport.branch}
 
-    def of(self, original: str) -> Iterator[Backport]:
+    def of(self, original: str) -> list[Backport]:
+        """Return the original's backports and those of its relands, each as it stands now."""
+        copies = [each for form in self._forms(original) for each in self._copies(form)]
+        copies += [carried for copy in copies for carried in self._carried(copy)]
+        reverts = [each for each in self._reverts.get(original.lower(), ()) if each.is_whole]
+        undoers = [each for revert in reverts for each in self._copies(revert.id)]
+        return [self._after_reverts(copy, undoers) for copy in copies]
+
+    def reverts_on(self, item: str, branches: Iterable[str | None]) -> list[Revert]:
+        """Return the item's reverts, of all or part of it, that are in effect on these branches."""
+        wanted = set(filter(None, branches))
+        reverts = self._reverts.get(item.lower(), ())
+        return [each for each in reverts if each.is_in_effect and each.branch in wanted]
+
+    def _forms(self, original: str) -> list[str]:
+        """Return the original, and each change that landed it again after a revert."""
+        forms = [original.lower()]
+        for form in forms:
+            reverts = [each for each in self._reverts.get(form, ()) if each.is_whole]
+            restorers = (
+                restorer.id
+                for revert in reverts
+                for restorer in self.reverts_on(revert.id, [revert.branch])
+                if restorer.is_whole
+            )
+            again = {each.lower() for each in (*restorers, *self._relands.get(form, ()))}
+            forms += sorted(again - set(forms)) if reverts else ()
+        return forms
+
+    def _copies(self, original: str) -> Iterator[Backport]:
         """Yield the original's backports, and the backports of those in turn."""
-        waiting = [original.lower()]
+        # A whole copy of a part is still a part, and a copy of an inferred one is inferred too.
+        waiting = [(original.lower(), False, False)]
         seen = set(waiting)
         while waiting:
-            for backport in self._direct.get(waiting.pop(), ()):
-                if backport.id.lower() != original.lower():
-                    yield backport
-                if backport.id.lower() not in seen:
-                    seen.add(backport.id.lower())
-                    waiting.append(backport.id.lower())
+            item, is_part, is_inferred = waiting.pop()
+            for copy in self._direct.get(item, ()):
+                if copy.id.lower() == original.lower():
+                    continue
+                status = "partial" if is_part and copy.status == "merged" else copy.status
+                confidence = "medium" if is_inferred else copy.confidence
+                yield replace(copy, status=status, confidence=confidence)
+                is_short = is_part or (item, copy.id) in self._parts
+                if (step := (copy.id.lower(), is_short, confidence == "medium")) not in seen:
+                    seen.add(step)
+                    waiting.append(step)
 
-    def revert_on(self, original: str, branch: str | None) -> str | None:
-        """Return the id of a revert of the original that is in effect on the branch, if any."""
-        reverts = self._reverts.get(original.lower(), ())
-        return next((source for source, where in reverts if branch and where == branch), None)
+    def _carried(self, copy: Backport) -> Iterator[Backport]:
+        """Yield the copy again for each branch into which its own branch was merged afterwards."""
+        if not (copy.is_present and copy.branch in self._merges_of_branch):
+            return
+        arrivals = [(copy.branch, self._landed_at(copy.id))]
+        seen = {copy.id}
+        for branch, since in arrivals:
+            for merge in self._merges_of_branch.get(branch or "", ()):
+                is_later = merge.merged_at is None or (since and merge.merged_at >= since)
+                if merge.id in seen or not is_later:
+                    continue
+                seen.add(merge.id)
+                carried = replace(copy, branch=merge.base, carrier=merge.id)
+                name = short_id(merge.id, self.repo)
+                if merge.merged_at is None:
+                    yield replace(carried, status="open", outcome=f"waits in {branch} for {name}")
+                elif reverts := self.reverts_on(merge.id, [merge.base]):
+                    is_whole = any(revert.is_whole for revert in reverts)
+                    yield replace(carried, status="reverted" if is_whole else "partial")
+                elif self.reverts_on(copy.id, [merge.base]):
+                    yield replace(carried, status="reverted")
+                else:
+                    yield carried
+                    arrivals.append((merge.base, merge.merged_at))
+
+    def _after_reverts(self, copy: Backport, undoers: list[Backport]) -> Backport:
+        """Apply a backport of the original's revert, and a partial revert of the copy itself."""
+        if not copy.is_present:
+            return copy
+        later = {
+            each.status
+            for each in undoers
+            if each.is_present and each.branch == copy.branch and not self._precedes(each, copy)
+        }
+        if "merged" in later:
+            return replace(copy, status="reverted")
+        is_only_copy = len(self.originals_of.get(copy.id.lower(), ())) == 1
+        reverts = self.reverts_on(copy.id, [copy.branch]) if is_only_copy else []
+        if later or any(not revert.is_whole for revert in reverts):
+            return replace(copy, status="partial", outcome="was merged, then reverted in part")
+        return copy
+
+    def _precedes(self, one: Backport, other: Backport) -> bool:
+        first, second = self._landed_at(one.id), self._landed_at(other.id)
+        # Times have whole seconds, so pull requests of the same second go by their numbers.
+        is_pulls = "#" in one.id and "#" in other.id
+        is_lower = is_pulls and (len(one.id), one.id) < (len(other.id), other.id)
+        return bool(first and second and (first < second or (first == second and is_lower)))
+
+    def _landed_at(self, item: str) -> str | None:
+        record = load_record(self.store, item)
+        if isinstance(record, Commit):
+            return record.committed_at
+        return (record.merged_at or record.closed_at) if isinstance(record, Pull) else None
+
+
+def _backport(edge: Relation, branch: str | None, url: str | None) -> Backport:
+    status = _STATUS_OF_STATE[edge.state] if branch else "unknown"
+    backport = Backport(edge.source, branch, status, url, edge.confidence)
+    rules = {each.rule for each in edge.evidence}.difference(_LINK_RULES)
+    is_only_from_git = bool(rules) and all(rule.startswith("git-") for rule in rules)
+    if not branch:
+        return replace(backport, outcome="is a backport to an unknown branch")
+    if status == "merged" and edge.confidence == "medium" and is_only_from_git:
+        return replace(backport, status="unknown", outcome=WEAK_MATCH)
+    is_part = status == "merged" and edge.extent == "part"
+    return replace(backport, status="partial") if is_part else backport

@@ -1,5 +1,6 @@
 """Narrows the matrix to what `--branch` and `--missing` select."""
 
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from difflib import get_close_matches
@@ -37,20 +38,46 @@ def find_branch(matrix: Matrix, name: str, *, may_be_new: bool = False) -> str:
 
 
 def on_branches(matrix: Matrix, branches: Collection[str]) -> Matrix:
-    """Keep only these branches, and any ambiguous name that could mean one of them."""
+    """Keep only these branches, and whatever could be meant for one of them."""
     known = BranchNames([*matrix.known_branches, *branches])
 
     def is_wanted(column: str) -> bool:
         return any(each in branches for each in known.candidates(column))
 
-    narrowed = _filtered(matrix, lambda column, _: is_wanted(column), is_wanted)
+    def may_concern(column: str, cell: Cell) -> bool:
+        # An unknown status with no branch is a request, or a backport, that could not be placed.
+        is_unplaced = column == ANY and cell.asked and cell.status == "unknown"
+        return is_unplaced or is_wanted(column)
+
+    narrowed = _filtered(matrix, may_concern, is_wanted)
     narrowed.branches = newest_first([*branches, *narrowed.branches])
     return narrowed
 
 
+def uncounted_warning(whole: Matrix, narrowed: Matrix) -> list[str]:
+    """Name the unmet requests that `--branch` left out, and that are for no known branch."""
+    kept = {(row.id, column) for row in narrowed.rows for column in row.cells}
+    left_out = Counter(
+        column
+        for row in whole.rows
+        for column, cell in row.cells.items()
+        if cell.is_outstanding and (row.id, column) not in kept
+    )
+    known = BranchNames(whole.known_branches)
+    lines = [
+        f"Not counted: {count:,} requested without naming a branch, and not merged on any branch."
+        if column == ANY
+        else f"Not counted: {count:,} requested for {column}, which is no branch in the crawl."
+        for column, count in left_out.items()
+        if not known.candidates(column)
+    ]
+    how = "To count them, use --label L --branch B, which makes the label L a request for B."
+    return [*lines, how] if lines else []
+
+
 def outstanding(matrix: Matrix) -> Matrix:
     """Keep only the backports that were requested and are not merged."""
-    return _filtered(matrix, lambda _, cell: cell.is_outstanding, lambda _: False)
+    return _filtered(matrix, lambda _, cell: cell.is_unmet, lambda _: False)
 
 
 def _filtered(

@@ -1,138 +1,140 @@
-"""Builds the matrix in one pass over the store, keeping only what concerns a backport."""
+"""Builds the matrix from the store, keeping only what concerns a backport."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Collection, Mapping
+from functools import cache, partial
 from types import MappingProxyType
 
 from prcrawl.items import Commit, Pull
 from prcrawl.relations.marks import subject_of
-from prcrawl.report.backports.backport_index import Backport, BackportIndex
+from prcrawl.report.backports.backport_index import BackportIndex
 from prcrawl.report.backports.backport_requests import BackportRequest, RequestReader
-from prcrawl.report.backports.branch_names import BranchNames, newest_first
-from prcrawl.report.backports.cells import CellBuilder
-from prcrawl.report.backports.model import Matrix, Row, Status
-from prcrawl.store.completeness import Completeness, unread_part
+from prcrawl.report.backports.branch_names import BranchNames, is_release_branch, newest_first
+from prcrawl.report.backports.model import Matrix, Row
+from prcrawl.report.backports.originals import Original, RowBuilder
+from prcrawl.store.completeness import unread_part
+from prcrawl.store.coverage import Coverage, best_coverage
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
-from prcrawl.store.nodes import kind_from_absence, short_id
+from prcrawl.store.nodes import kind_from_absence
 from prcrawl.store.pages import load_record, load_rows
 from prcrawl.store.tables import listed_records
-from prcrawl.urls import commit_id, parse_id, same_repo
+from prcrawl.urls import parse_id, same_repo
 
-_NOTES = {
-    "open": "needs no backport yet: the original is still open",
-    "closed": "needs no backport: the original was closed unmerged",
-}
-
-
-@dataclass(slots=True)
-class _Original:
-    """A row of the matrix, with what is needed to fill in its cells."""
-
-    row: Row
-    base: str | None
-    requests: list[BackportRequest]
-    doubt: str | None = None
+_NONE: Mapping[str, str] = MappingProxyType({})
 
 
 def backport_matrix(
-    store: Store, edges: Edges, label_branches: Mapping[str, str] = MappingProxyType({})
+    store: Store,
+    edges: Edges,
+    label_branches: Mapping[str, str] = _NONE,
+    *,
+    milestone_branches: Mapping[str, str] = _NONE,
+    ignored_labels: Collection[str] = (),
+    for_branches: Collection[str] = (),
 ) -> Matrix:
-    """Build the matrix. `label_branches` gives the branch, or ANY, that each `--label` requests."""
-    repo = store.repo
-    backports = BackportIndex(store, edges)
-    completeness = Completeness(store)
-    reader = RequestReader(store, label_branches)
-    originals, branches = _find_originals(store, backports, reader, completeness)
+    """Build the matrix.
+
+    `label_branches` and `milestone_branches` give the branch, or ANY, that each name requests.
+    A caller that will use only some branches names them in `for_branches`, so that crawls of just
+    those branches are enough.
+    """
+    index = BackportIndex(store, edges)
+    names, trunk = _survey_pulls(store, index)
+    coverage = best_coverage(store, list(map(BranchNames(names).column, for_branches)))
+    reader = RequestReader(
+        store,
+        label_branches,
+        milestone_branches=milestone_branches,
+        ignored_labels=ignored_labels,
+        branches=names,
+    )
+    originals = _find_originals(store, index, reader, coverage, trunk)
+    requests = [request for each in originals.values() for request in each.requests]
+    # A bot's comment gives a branch's real name, whereas a label may shorten it.
+    names.update(
+        each.branch
+        for each in requests
+        if each.branch and not each.label and each.kind in ("created", "failed")
+    )
+    branches = BranchNames(names)
+    named = {branches.column(name) for name in {*for_branches, *(r.branch for r in requests)}}
+    is_release = cache(partial(is_release_branch, requested=frozenset(named | {trunk or ""})))
+    builder = RowBuilder(index, branches, is_release)
     for original in originals.values():
-        own = _own_requests(original, originals, backports, branches)
-        found: Iterable[Backport] = (
-            each
-            for each in backports.of(original.row.id)
-            if not _is_own_base(each.branch, original)
-        )
-        found = chain(found, _landed(store, original, {branches.column(r.branch) for r in own}))
-        original.row.cells = CellBuilder(repo, branches, found, own, original.doubt).by_column()
-        _waive_if_not_needed(original, backports, repo)
+        builder.fill(original, _own_requests(original, originals, index))
+        if not coverage.is_due(original.row.id):
+            original.row.cells = {k: c for k, c in original.row.cells.items() if c.backports}
     rows = [each.row for each in originals.values() if each.row.cells or each.row.waived]
     return Matrix(
-        repo=repo,
+        repo=index.repo,
         branches=newest_first(column for row in rows for column in row.cells),
-        rows=sorted(rows, key=lambda row: _sort_key(row, repo)),
-        doubts=completeness.doubts(),
-        advice=[*completeness.remedies(), *completeness.notes()],
+        rows=sorted(rows, key=lambda row: _sort_key(row, index.repo)),
+        doubts=coverage.doubts,
+        advice=coverage.advice,
         known_branches=branches.names,
+        oldest_read=coverage.oldest_read,
+        refresh_command=coverage.refresh_command,
     )
 
 
-def _find_originals(
-    store: Store, backports: BackportIndex, reader: RequestReader, completeness: Completeness
-) -> tuple[dict[str, _Original], BranchNames]:
-    """Return the originals by their ids in lower case, and the names of all branches seen."""
-    repo = store.repo
-    names = backports.branches
-    originals: dict[str, _Original] = {}
+def _survey_pulls(store: Store, index: BackportIndex) -> tuple[set[str], str | None]:
+    """Show the index each pull request. Return all branches' names, and the default branch."""
+    names, trunk = index.branches | store.branch_crawls.keys(), None
     for pull in listed_records(store, "pull"):
-        if not same_repo(pull.repo, repo):
+        if same_repo(pull.repo, index.repo):
+            index.add_pull(pull)
+            names.update(filter(None, (pull.base_ref, pull.default_branch)))
+            names.update(each.branch for each in load_rows(store, pull.id, "landings"))
+            trunk = pull.default_branch or trunk
+    return names, trunk
+
+
+def _find_originals(
+    store: Store, index: BackportIndex, reader: RequestReader, coverage: Coverage, trunk: str | None
+) -> dict[str, Original]:
+    """Return the originals by their ids in lower case."""
+    originals: dict[str, Original] = {}
+    for pull in listed_records(store, "pull"):
+        if not same_repo(pull.repo, index.repo):
             continue
-        names.update(filter(None, (pull.base_ref, pull.default_branch)))
         requests = reader.read(pull)
-        # A bot's comment gives a branch's real name, whereas a label may shorten it.
-        names.update(
-            each.branch
-            for each in requests
-            if each.branch and not each.label and each.kind in ("created", "failed")
-        )
-        if requests or pull.id.lower() in backports.originals:
-            row = Row(id=pull.id, url=pull.url, title=pull.title, state=pull.state)
-            doubt = unread_part(pull) or completeness.doubt_above(pull.number)
-            originals[pull.id.lower()] = _Original(row, pull.base_ref, requests, doubt)
-    for key, item in backports.originals.items():
-        if key not in originals and (original := _original_from_id(store, item)):
+        if requests or pull.id.lower() in index.originals:
+            doubt = unread_part(pull) or coverage.doubt_above(pull.number)
+            originals[pull.id.lower()] = Original(_row(pull, index), pull.base_ref, requests, doubt)
+    for key, item in index.originals.items():
+        if key not in originals and (original := _original_from_id(index, item, trunk)):
             originals[key] = original
-    return originals, BranchNames(names)
+    return originals
 
 
-def _landed(store: Store, original: _Original, requested: set[str]) -> Iterator[Backport]:
-    """Yield what the clone adds: a copy on a further branch, or a change that came with one."""
-    for landing in load_rows(store, original.row.id, "landings"):
-        if landing.how != "merged" and landing.branch in requested and landing.extent == "whole":
-            status: Status = "reverted" if landing.reverted else "merged"
-            yield Backport(commit_id(store.repo, landing.commits[-1]), landing.branch, status, None)
+def _row(pull: Pull, index: BackportIndex) -> Row:
+    has_landed = pull.landed_as is not None or pull.id.lower() in index.landed
+    state = "merged" if has_landed else pull.state
+    return Row(id=pull.id, url=pull.url, title=pull.title, state=state)
 
 
-def _is_own_base(branch: str | None, original: _Original) -> bool:
-    return branch is not None and branch == original.base
-
-
-def _original_from_id(store: Store, item: str) -> _Original | None:
+def _original_from_id(index: BackportIndex, item: str, trunk: str | None) -> Original | None:
     """Describe an original that only its backport names. Return None if it is an issue."""
+    store = index.store
     ref, record = parse_id(item), load_record(store, item)
     if isinstance(record, Pull):
-        row = Row(id=record.id, url=record.url, title=record.title, state=record.state)
-        return _Original(row, record.base_ref if same_repo(record.repo, store.repo) else None, [])
+        base = record.base_ref if same_repo(record.repo, index.repo) else None
+        return Original(_row(record, index), base, [])
+    # Its own branch is not known, and only matters if a revert on the trunk shows that it is there.
+    base = trunk if index.reverts_on(item, [trunk]) else None
     if isinstance(record, Commit):
         title = subject_of(record.message) or None
-        return _Original(Row(id=record.id, url=record.url, title=title, state=None), None, [])
+        return Original(Row(id=record.id, url=record.url, title=title, state=None), base, [])
     if record or ref is None or kind_from_absence(store, item):
         return None
-    url = store.origin + ref.path
-    return _Original(Row(id=item, url=url, title=None, state=None), None, [])
+    return Original(Row(id=item, url=store.origin + ref.path, title=None, state=None), base, [])
 
 
 def _own_requests(
-    original: _Original,
-    originals: Mapping[str, _Original],
-    backports: BackportIndex,
-    branches: BranchNames,
+    original: Original, originals: Mapping[str, Original], index: BackportIndex
 ) -> list[BackportRequest]:
-    """Return the requests that count.
-
-    A backport often copies the labels and description of its original, and those request nothing
-    new. Nor does a request for the branch that the pull request already targets.
-    """
-    sources = backports.originals_of.get(original.row.id.lower(), ())
+    """Leave out the labels and description that a backport copied from its original."""
+    sources = index.originals_of.get(original.row.id.lower(), ())
     copied = {
         request.stated_by
         for source in sources
@@ -144,31 +146,7 @@ def _own_requests(
         is_copyable = request.label is not None or request.url == original.row.url
         return is_copyable and (request.stated_by in copied or request.branch is None)
 
-    return [
-        request
-        for request in original.requests
-        if not (sources and is_copied(request))
-        and not _is_own_base(branches.column(request.branch), original)
-    ]
-
-
-def _waive_if_not_needed(original: _Original, backports: BackportIndex, repo: str) -> None:
-    """Waive the requests of an original that is not merged, or was reverted on its own branch."""
-    row = original.row
-    row.note = _NOTES.get(row.state or "")
-    if row.state == "merged" and (revert := backports.revert_on(row.id, original.base)):
-        row.state = "reverted"
-        row.note = (
-            f"needs no backport: {short_id(revert, repo)} reverted the original on {original.base}"
-        )
-    if row.note:
-        row.waived = newest_first(
-            column for column, cell in row.cells.items() if cell.asked and not cell.backports
-        )
-        row.cells = {column: cell for column, cell in row.cells.items() if cell.backports}
-        for cell in row.cells.values():
-            cell.asked = False
-    row.cells = {column: row.cells[column] for column in newest_first(row.cells)}
+    return [request for request in original.requests if not (sources and is_copied(request))]
 
 
 def _sort_key(row: Row, repo: str) -> tuple[bool, int, str]:

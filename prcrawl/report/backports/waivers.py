@@ -1,0 +1,109 @@
+"""Reads a file of waivers, and lets the cells that they name pass the gate."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from w3lib.encoding import html_to_unicode
+
+from prcrawl.errors import BadArgumentError
+from prcrawl.report.backports.branch_names import BranchNames
+from prcrawl.report.backports.model import ANY, Matrix, Row
+from prcrawl.store.nodes import short_id
+from prcrawl.urls import commit_id, parse_id, ref_of
+
+_LARGEST_FILE = 5_000_000
+_COMMENT = re.compile(r"#(?![0-9])|//|$")
+_LINE = re.compile(
+    rf"(?:[-*]\s+)?(?P<item>[^\s,]+)[\s,]+(?P<branch>[\"']?{ANY}\b[\"']?|[^\s,]+)(?P<reason>.*)",
+    re.IGNORECASE,
+)
+_EXAMPLE = "write a line such as `#205 1.x the reason`"
+
+
+@dataclass(frozen=True, slots=True)
+class Waiver:
+    """A person's decision that one original need not reach one branch."""
+
+    item: str
+    branch: str
+    reason: str
+    line: int
+
+
+def read_waivers(path: Path, repo: str) -> list[Waiver]:
+    try:
+        with path.expanduser().open("rb") as file:
+            content = file.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise BadArgumentError(f"--waivers {path} cannot be read: {error.strerror}") from None
+    if len(content) > _LARGEST_FILE:
+        raise BadArgumentError(f"--waivers {path} is larger than 5 MB")
+    # This honours a byte order mark, which Windows editors and PowerShell write.
+    _, text = html_to_unicode("charset=utf-8", content)
+    lines = enumerate(map(str.strip, text.splitlines()), 1)
+    return [_waiver(line, at, path, repo) for at, line in lines if not _COMMENT.match(line)]
+
+
+def _waiver(line: str, number: int, path: Path, repo: str) -> Waiver:
+    place = f"{path}, line {number}"
+    match = _LINE.fullmatch(line)
+    if not match:
+        raise BadArgumentError(f"{place} needs an original, a branch and a reason; {_EXAMPLE}")
+    item = _item(match["item"].rstrip(":"), repo)
+    if item is None:
+        raise BadArgumentError(f"{place} does not start with a pull request or commit; {_EXAMPLE}")
+    reason = re.sub(r"^(?:[\s,:–—-]|#(?![0-9]))+", "", match["reason"])
+    if not reason:
+        raise BadArgumentError(f"{place} gives no reason; {_EXAMPLE}")
+    branch = match["branch"].strip("\"'`:")
+    return Waiver(item, ANY if branch.lower() == ANY else branch, reason, number)
+
+
+def _item(text: str, repo: str) -> str | None:
+    """Return the id that a number, a SHA, an id or a URL names."""
+    if re.fullmatch(r"#[0-9]{1,9}|[0-9]{1,6}", text):
+        return f"{repo}#{int(text.lstrip('#'))}"
+    if re.fullmatch(r"[0-9a-fA-F]{7,40}", text):
+        return commit_id(repo, text.lower())
+    ref = ref_of(text, text) if "://" in text else parse_id(text)
+    return ref.id if ref else None
+
+
+def apply_waivers(
+    matrix: Matrix, waivers: Iterable[Waiver], branches: Collection[str] = ()
+) -> None:
+    """Mark the waived cells, and list the waivers that excuse nothing.
+
+    With `branches`, the waivers for other branches are not listed, as those were not judged.
+    """
+    known = BranchNames(matrix.known_branches)
+    rows = {row.id.lower(): row for row in matrix.rows}
+    for waiver in waivers:
+        row = rows.get(waiver.item.lower()) or _row_of_commit(matrix, waiver.item)
+        is_exact = row is not None and waiver.branch in row.cells
+        column = waiver.branch if is_exact else known.column(waiver.branch)
+        if row and column not in row.cells:
+            column = BranchNames(row.cells.keys() - set(known.names)).column(column)
+        cell = row.cells.get(column) if row else None
+        if cell and cell.is_outstanding:
+            cell.waiver = waiver.reason
+        elif not branches or column in branches or column not in known.names:
+            if cell and cell.waiver:
+                why = "an earlier line waives the same"
+            elif cell and cell.status == "merged":
+                why = cell.why
+            else:
+                why = (row and row.note) or "nothing is owed there"
+            matrix.unused_waivers.append(
+                f"The waiver on line {waiver.line} ({short_id(waiver.item, matrix.repo)} "
+                f"{waiver.branch}) no longer applies: {why}."
+            )
+
+
+def _row_of_commit(matrix: Matrix, item: str) -> Row | None:
+    """Find the row of a commit whose SHA may be shortened."""
+    if "@" not in item:
+        return None
+    return next((row for row in matrix.rows if row.id.lower().startswith(item.lower())), None)
