@@ -48,7 +48,7 @@ def backport_matrix(
         ignored_labels=ignored_labels,
         branches=names,
     )
-    originals = _find_originals(store, index, reader, coverage, trunk)
+    originals = _find_originals(store, index, reader, coverage)
     requests = [request for each in originals.values() for request in each.requests]
     # A bot's comment gives a branch's real name, whereas a label may shorten it.
     names.update(
@@ -59,7 +59,7 @@ def backport_matrix(
     branches = BranchNames(names)
     named = {branches.column(name) for name in {*for_branches, *(r.branch for r in requests)}}
     is_release = cache(partial(is_release_branch, requested=frozenset(named | {trunk or ""})))
-    builder = RowBuilder(index, branches, is_release)
+    builder = RowBuilder(index, branches, is_release, trunk)
     for original in originals.values():
         builder.fill(original, _own_requests(original, originals, index))
         if not coverage.is_due(original.row.id):
@@ -90,7 +90,7 @@ def _survey_pulls(store: Store, index: BackportIndex) -> tuple[set[str], str | N
 
 
 def _find_originals(
-    store: Store, index: BackportIndex, reader: RequestReader, coverage: Coverage, trunk: str | None
+    store: Store, index: BackportIndex, reader: RequestReader, coverage: Coverage
 ) -> dict[str, Original]:
     """Return the originals by their ids in lower case."""
     originals: dict[str, Original] = {}
@@ -102,7 +102,7 @@ def _find_originals(
             doubt = unread_part(pull) or coverage.doubt_above(pull.number)
             originals[pull.id.lower()] = Original(_row(pull, index), pull.base_ref, requests, doubt)
     for key, item in index.originals.items():
-        if key not in originals and (original := _original_from_id(index, item, trunk)):
+        if key not in originals and (original := _original_from_id(index, item)):
             originals[key] = original
     return originals
 
@@ -113,21 +113,19 @@ def _row(pull: Pull, index: BackportIndex) -> Row:
     return Row(id=pull.id, url=pull.url, title=pull.title, state=state)
 
 
-def _original_from_id(index: BackportIndex, item: str, trunk: str | None) -> Original | None:
+def _original_from_id(index: BackportIndex, item: str) -> Original | None:
     """Describe an original that only its backport names. Return None if it is an issue."""
     store = index.store
     ref, record = parse_id(item), load_record(store, item)
     if isinstance(record, Pull):
         base = record.base_ref if same_repo(record.repo, index.repo) else None
         return Original(_row(record, index), base, [])
-    # Its own branch is not known, and only matters if a revert on the trunk shows that it is there.
-    base = trunk if index.reverts_on(item, [trunk]) else None
     if isinstance(record, Commit):
         title = subject_of(record.message) or None
-        return Original(Row(id=record.id, url=record.url, title=title, state=None), base, [])
+        return Original(Row(id=record.id, url=record.url, title=title, state=None), None, [])
     if record or ref is None or kind_from_absence(store, item):
         return None
-    return Original(Row(id=item, url=store.origin + ref.path, title=None, state=None), base, [])
+    return Original(Row(id=item, url=store.origin + ref.path, title=None, state=None), None, [])
 
 
 def _own_requests(

@@ -35,12 +35,17 @@ class RowBuilder:
     """Decides every cell of an original: a request is met, is cancelled, or fails."""
 
     def __init__(
-        self, index: BackportIndex, branches: BranchNames, is_release: Callable[[str], bool]
+        self,
+        index: BackportIndex,
+        branches: BranchNames,
+        is_release: Callable[[str], bool],
+        trunk: str | None,
     ) -> None:
         self.index = index
         self.repo = index.repo
         self.branches = branches
         self.is_release = is_release
+        self.trunk = trunk
 
     def fill(self, original: Original, requests: list[BackportRequest]) -> None:
         row = original.row
@@ -48,7 +53,10 @@ class RowBuilder:
         # The clone knows the trunk's present name, which a pull request's page may not.
         homes = {original.base} | {b for b, it in landings.by_branch.items() if it.how == "merged"}
         homes.discard(None)
-        revert = None if row.state in _NOTES else self._whole_revert(row.id, homes, landings)
+        # A change to a feature branch, or to the trunk under an old name, is reverted on the trunk.
+        sources = homes if self._is_release(original.base) else homes | {self.trunk}
+        revert = None if row.state in _NOTES else self._whole_revert(row.id, sources, landings)
+        homes |= {revert.branch} if revert else set()
 
         backports = [each for each in self.index.of(row.id) if each.branch not in homes]
         branches = {self.branches.column(each.branch) for each in requests}
