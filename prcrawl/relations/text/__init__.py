@@ -1,7 +1,8 @@
 """What a title, a description, a commit message or a branch name states."""
 
 from prcrawl.relations.text.markdown import prose
-from prcrawl.relations.text.reading import Statement, read, read_relands
+from prcrawl.relations.text.reading import read, read_relands
+from prcrawl.relations.text.statements import Statement
 from prcrawl.relations.text.titles import BareTitle, bare_title
 
 __all__ = ["BareTitle", "Statement", "bare_title", "prose", "read", "read_relands"]

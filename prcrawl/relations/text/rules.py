@@ -3,10 +3,17 @@
 A pattern is verbose and ignores case. Its groups name the targets:
 
 - `targets`: references, such as `#12`, `owner/name#12`, a URL or a hash;
-- `bare`: numbers with no `#`, or hashes, as in a branch name;
-- `items`: a list with a target in each item.
+- `bare`: numbers with no `#`, or hashes, as in a branch name.
 
-It may have a group `branch`. Of the rows that find a target, the first gives the evidence.
+These groups are optional:
+
+- `branch`: where a backport goes;
+- `onto`: a name that must be the base or a release branch, or else the match is ignored;
+- `described`: words about the target, which may show it to be another change or a part of one;
+- `part`: words that limit the statement to a part.
+
+Of the rows that find a target, the first gives the evidence. Lists and the numbers in a title need
+more than a pattern, and are read in `lists`, `undoing` and `reading`.
 """
 
 import re
@@ -15,22 +22,40 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from prcrawl.relations.text import languages
 from prcrawl.relations.text.markdown import BLANK
 from prcrawl.relations.text.negation import anywhere, not_doubted, not_negated, own_subject
-from prcrawl.relations.text.references import NUMBER, REFERENCE, SHA
-from prcrawl.relations.text.titles import BACKPORT, BRANCH
+from prcrawl.relations.text.phrases import (
+    BACKPORT,
+    BARE,
+    BRANCH,
+    DESCRIBED,
+    GAP,
+    RELAND,
+    RELEASE,
+    REVERT,
+    TARGETS,
+)
+from prcrawl.relations.text.references import NUMBER, SHA
 
 StatedRelation = Literal["backport_of", "reverts", "closes", "relands"]
-# `whole-title` includes the title that a revert quotes, which `title` leaves out.
-Place = Literal["title", "whole-title", "commit-title", "body", "head"]
+Place = Literal["title", "commit-title", "body", "head"]
 # `off-trunk` leaves out picks from one pull request into another on the default branch.
-Condition = Literal["always", "backport", "not-backport", "off-trunk"]
+# `on-branch` is for loose wording: the change must be known to be off the trunk, and be no revert.
+Condition = Literal["always", "off-trunk", "on-branch", "revert"]
 
 # A text is parsed only if it holds one of the words of a relation, so each rule needs one.
 KEYWORDS: dict[StatedRelation, re.Pattern[str]] = {
-    "backport_of": re.compile(r"back-?port|cherry|\bbp\b", re.I),
-    "reverts": re.compile(r"revert|undo|roll(?:s|ing)?\s?back|back(?:s|ing)?\s?out", re.I),
-    "closes": re.compile(r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?![a-z])", re.I),
+    relation: re.compile(words, re.I | re.X)
+    for relation, words in (
+        (
+            "backport_of",
+            rf"{languages.BACKPORT_WORDS}|cherry|\bbp\b|upstream|github.pull|rebased-from",
+        ),
+        ("reverts", rf"{REVERT}|{languages.REVERT_WORDS}|(?:backed|rolled)\s(?:out|back)"),
+        ("relands", rf"{RELAND}|{REVERT}|attempt|again"),
+        ("closes", r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?![a-z])"),
+    )
 }
 
 
@@ -52,31 +77,16 @@ class Rule:
 
 _TEXT: tuple[Place, ...] = ("title", "body")
 
-# A space, or the line end of a wrapped message, but not the end of a paragraph.
-_ = r"(?:[\ \t]{1,9}+\n?+|\n)[\ \t]{0,9}+"
-_NOUN = (
-    rf"(?:(?:the|upstream|merge){_}){{0,2}}"
-    rf"(?:(?:prs?|pull{_}requests?|commits?|changes?):?(?:{_})?)?"
+_ = GAP
+_PART = (
+    rf"(?:all{_}of{_}|(?P<part>(?:(?:only|just|a){_})?"
+    rf"(?:parts?|some|most|half|portions?|subset){_}of{_}))?"
 )
-_AND = rf"(?:,?{_}(?:and|&|\+){_}|[,/](?:{_})?|{_})"
-# `#12 (abc1234)` names one change twice.
-_ALIAS = rf"(?:{_}(?:\((?:from{_})?{_NOUN}{REFERENCE}\)|(?:from|in|of){_}{_NOUN}{REFERENCE}))?"
-_TARGETS = rf"{_NOUN}(?P<targets>{REFERENCE}{_ALIAS}(?:{_AND}{_NOUN}{REFERENCE}{_ALIAS})*+)"
-# A number with no `#` counts only where no noun can follow it.
-_BARE = (
-    rf"(?:(?:prs?|pull{_}request){_}|(?=\d{{3}}))"
-    r"(?P<bare>\d{1,6}+(?:(?:,|,?\ and)\ \d{3,6}+){0,50}+)"
-    r"(?=[,:]\s|\)|\.?(?:\n|\Z)|\.\s|\ (?:to|into|on|for|from|and)\b|\ [(-])"
+_OF = rf"(?:[\ -](?:of|from)|{_}(?:of|from))?\ ?:?{_}"
+_LINE = r"(?:^|(?<=\n))[\ \t]{0,9}+"
+_TO_BRANCH = (
+    rf"(?:to|into|onto|on|for|against){_}(?:the{_})?(?:branch{_})?`?(?P<onto>{BRANCH}|{BLANK}++)"
 )
-_PART = rf"(?:(?:parts?|some|most|all|half|portions?){_}of{_})?"
-# Words that describe the change, up to its reference. Those that start a reason end them.
-_REASON = rf"(?:to|as|so|because|since|due|which|that{_}(?:broke|caused?)|but|see|and)\b"
-_WORD = rf"(?!{_REASON})[\w{BLANK}'’\"/().-]{{1,200}}+(?<!\.)"
-_DESCRIBED = rf"(?:{_WORD}{_}){{0,10}}?(?:in|from|of|by){_}"
-_ITEMS = rf"(?P<items>(?:\n\n-\ [^\n]++(?:\n[^\n]++)*+|\n\n?+(?={REFERENCE})[^\n]++)++)"
-_REVERT = r"(?:revert(?:s|ing)?|undo(?:es|ing)?|roll(?:s|ing)?\s?back|back(?:s|ing)?\s?out)"
-_REVERT_QUOTE = r"^[^\"“]*?\brevert:?\ [\"“]"
-_OF = rf"(?:{_}(?:of|from))?:?{_}"
 
 RULES = (
     # Backport tools
@@ -84,7 +94,7 @@ RULES = (
         "cherry-pick-trailer",
         "backport_of",
         _TEXT,
-        rf"\(cherry[-\s]pick(?:ed)?{_}from{_}{_TARGETS}\)?",
+        rf"\(cherry[-\s]pick(?:ed)?{_}from{_}{TARGETS}\)?",
     ),
     Rule(
         "patchback",
@@ -102,23 +112,69 @@ RULES = (
         "backport-assistant",
         "backport_of",
         ("body",),
-        rf"auto-generated{_}from{_}{_TARGETS}{_}to{_}be{_}assessed{_}for{_}backporting",
+        rf"auto-generated{_}from{_}{TARGETS}{_}to{_}be{_}assessed{_}for{_}backporting",
     ),
-    Rule("mergify-title", "backport_of", ("title",), rf"\((?:backport|bp)\ {_TARGETS}\)"),
+    Rule("mergify-title", "backport_of", ("title",), rf"\((?:backport|bp)\ {TARGETS}\)"),
+    # Trailers
+    Rule(
+        "github-pull-trailer",
+        "backport_of",
+        ("body",),
+        rf"{_LINE}github[-\ ]pull:\ *+(?:\#(?=[a-z]))?(?:{TARGETS}|(?P<bare>\d{{1,6}}+)(?![\w.]))",
+        when="off-trunk",
+    ),
+    Rule(
+        "origin-trailer",
+        "backport_of",
+        ("body",),
+        rf"{_LINE}(?:x-)?(?:rebased-from|{BACKPORT}(?:ed)?-(?:of|from|commit)):\ *+{TARGETS}",
+        when="off-trunk",
+    ),
+    # `PR-URL` alone is in every commit that Node.js lands, so it needs its neighbour.
+    Rule(
+        "pr-url-trailer",
+        "backport_of",
+        ("body",),
+        rf"{_LINE}pr-url:\ *+(?P<targets>{NUMBER})"
+        rf"(?=(?:\n[^\n]{{0,300}}+){{0,30}}?\nbackport-pr-url:)",
+    ),
+    Rule(
+        "pr-url-trailer",
+        "backport_of",
+        ("body",),
+        rf"{_LINE}backport-pr-url:(?:[^\n]{{0,300}}+\n){{1,30}}?pr-url:\ *+(?P<targets>{NUMBER})",
+    ),
+    Rule(
+        "upstream-commit",
+        "backport_of",
+        ("body",),
+        rf"{_LINE}(?:[\[(]\ ?upstream\ (?=commit)|(?=commit\ \w{{7,40}}+\ upstream\.?(?:\n|\Z)))"
+        rf"{TARGETS}(?:\ ?[\])]|\ upstream)",
+        when="off-trunk",
+    ),
+    Rule(
+        "original-trailer",
+        "backport_of",
+        ("body",),
+        rf"{_LINE}(?:-\ )?(?:x-)?(?:original|upstream|main|master|trunk)[-\ ]"
+        rf"(?:prs?|pull[-\ ]request|commits?|change):?\ ++{TARGETS}(?=\.?(?:\n|\Z))",
+        when="on-branch",
+    ),
     # Backports in words. korthout, tibdex, trop, MeeseeksDev and prow write as people do.
     Rule(
         "backport-of",
         "backport_of",
         _TEXT,
-        rf"\bback-?port(?:s|ing|ed(?={_}from))?(?:{_}(?:to|for){_}\S{{1,100}}(?={_}(?:of|from)))?"
-        rf"{_OF}{_PART}(?:{_TARGETS}|{_BARE})",
+        rf"\bback[-\ ]?port(?:s|ing|ed(?=[\s-]from))?(?:\]|\({RELEASE}\)|\ {RELEASE}(?=[:\]])\]?"
+        rf"|{_}(?:to|for){_}\S{{1,100}}(?={_}(?:of|from))|\ (?:to|for)\ {RELEASE}(?=:))?"
+        rf"{_OF}{_PART}(?:{TARGETS}|{BARE})",
         not_doubted,
     ),
     Rule(
         "cherry-pick-of",
         "backport_of",
         _TEXT,
-        rf"\bcherry[-\s]?pick(?:s|ing|ed)?{_OF}{_PART}(?:{_TARGETS}|{_BARE})",
+        rf"\bcherry[-\s]?pick(?:s|ing|ed)?\]?{_OF}{_PART}(?:{TARGETS}|{BARE})",
         not_doubted,
         when="off-trunk",
     ),
@@ -126,24 +182,47 @@ RULES = (
         "backport-described",
         "backport_of",
         _TEXT,
-        rf"\b{BACKPORT}(?:s|ing|ed)?{_}(?!(?:in|by|on)\b)(?:{_DESCRIBED})?{_TARGETS}",
+        rf"\b{BACKPORT}(?:s|ing|ed)?{_}(?!(?:in|by|on)\b)(?:{DESCRIBED})?{TARGETS}",
         own_subject,
         when="off-trunk",
     ),
     Rule(
-        "backport-list",
+        "port-to",
         "backport_of",
-        ("body",),
-        rf"\b{BACKPORT}(?:s|ing|ed)?\b(?!{_}(?:in|by|prs?:))(?:(?:[^\n]|\n(?!\n)){{0,120}}?:)?{_ITEMS}",
-        not_doubted,
-        when="off-trunk",
+        _TEXT,
+        rf"(?<![\w-])(?:(?:port|pick|cp|appl(?:y|ie))(?:s|ed|ing)?|(?:clean{_}merge|copy|version)(?={_}of)"
+        rf"|same{_}as){_OF}{_PART}{TARGETS},?{_}(?:but{_})?{_TO_BRANCH}",
+        own_subject,
+        when="on-branch",
+    ),
+    Rule(
+        "version-of",
+        "backport_of",
+        _TEXT,
+        rf"(?<![\w./{BLANK}-])(?P<onto>{BRANCH}|{BLANK}++){_}(?:branch{_})?"
+        rf"(?:version|port|variant|counterpart|equivalent|copy|edition){_}of{_}{TARGETS}",
+        own_subject,
+        when="on-branch",
+    ),
+    Rule(
+        "same-commit",
+        "backport_of",
+        _TEXT,
+        rf"\b(?:identical{_}commits?(?:{_}ids?)?,?(?:{_}taken)?(?:{_}as-is)?|ported|picked){_}"
+        rf"from{_}{TARGETS}",
+        own_subject,
+        when="on-branch",
+    ),
+    *(
+        Rule("backport-translated", "backport_of", _TEXT, clause, when="off-trunk")
+        for clause in languages.BACKPORT_CLAUSES
     ),
     # Branches of backport tools
     Rule(
         "backport-branch",
         "backport_of",
         ("head",),
-        rf"^{BACKPORT}-(?P<bare>\d+)-to-(?P<branch>{BRANCH})$",
+        rf"^(?:[\w-]+/)?(?:{BACKPORT}|bp|port)[/-](?:pr-)?(?P<bare>\d+)-to-(?P<branch>{BRANCH})$",
     ),
     Rule(
         "sorenlouv-branch",
@@ -181,64 +260,57 @@ RULES = (
         ("head",),
         rf"cherry-pick-of-(?P<bare>(?:\#\d+-)++)(?:(?:upstream|origin)-)?(?P<branch>{BRANCH})$",
     ),
-    # A backport keeps the number that ended its original's title.
-    Rule(
-        "inherited-number",
-        "backport_of",
-        ("title",),
-        rf"[(\[](?P<targets>{NUMBER}(?:,\ ?{NUMBER}){{0,50}}+)[)\]]",
-        when="backport",
-    ),
-    Rule(
-        "inherited-merge",
-        "backport_of",
-        ("title",),
-        rf"\bmerge\ pull\ request\ (?P<targets>{NUMBER})",
-        when="backport",
-    ),
     # Reverts
-    Rule("git-revert", "reverts", _TEXT, rf"\bthis{_}reverts{_}(?=commit){_TARGETS}", not_negated),
+    Rule("git-revert", "reverts", _TEXT, rf"\bthis{_}reverts{_}(?=commit){TARGETS}", not_negated),
     Rule(
         "revert-of",
         "reverts",
         _TEXT,
-        rf"(?<![\w-]){_REVERT}{_OF}{_PART}(?:{_TARGETS}|{_BARE})",
+        rf"(?<![\w-]){REVERT}{_OF}{_PART}(?:{TARGETS}|{BARE})",
         not_doubted,
-    ),
-    Rule(
-        "revert-title",
-        "reverts",
-        ("whole-title",),
-        rf"{_REVERT_QUOTE}.*\((?P<targets>{NUMBER})\)[\"”](?=[^\"”]*+$)",
-    ),
-    Rule(
-        "revert-merge-title",
-        "reverts",
-        ("whole-title",),
-        rf"{_REVERT_QUOTE}merge\ (?:pull\ request\ )?(?P<targets>{NUMBER})",
     ),
     Rule(
         "revert-described",
         "reverts",
         _TEXT,
-        rf"(?<![\w-])(?:{_REVERT}|reverted(?!{_}(?:in|by)\b)){_}(?:{_DESCRIBED})?{_TARGETS}",
+        rf"(?<![\w-])(?:{REVERT}|(?:reverted|backed\ out|rolled\ back)(?!{_}(?:in|by)\b))"
+        rf"(?:\]|(?:\([\w./-]{{1,40}}\))?!?:)?{_}(?:{DESCRIBED})?{TARGETS}",
         own_subject,
     ),
+    # Conventional Commits names the reverted commits in a footer. A number there is an issue.
     Rule(
-        "revert-unquoted-title",
-        "reverts",
-        ("title",),
-        rf"^revert:?\ (?!to\b)[^\"“(]+\((?P<targets>{NUMBER})\)",
-        when="not-backport",
-    ),
-    Rule(
-        "revert-list",
+        "revert-footer",
         "reverts",
         ("body",),
-        rf"\b{_REVERT}(?:(?:{_}(?:the|these|following|prs|commits|changes|pull|requests)){{0,5}}):{_ITEMS}",
-        own_subject,
+        rf"{_LINE}refs?:\ (?P<bare>[0-9a-f]{{7,40}}+(?:,\ ?[0-9a-f]{{7,40}}+)*+)(?=\n|\Z)",
+        when="revert",
     ),
+    *(Rule("revert-translated", "reverts", _TEXT, clause) for clause in languages.REVERT_CLAUSES),
     Rule("revert-branch", "reverts", ("head",), r"^revert-(?P<bare>\d{1,6})-."),
+    # Relands
+    Rule(
+        "reland-of",
+        "relands",
+        _TEXT,
+        rf"(?<![\w-])(?:{RELAND}|(?:second|2nd|another|new){_}attempt{_}(?:at|of))\]?{_OF}"
+        rf"(?!(?:in|by)\b){_PART}(?:{DESCRIBED})?{TARGETS}",
+        not_doubted,
+    ),
+    Rule(
+        "revert-of-revert",
+        "relands",
+        _TEXT,
+        rf"(?<![\w-]){REVERT}{_OF}(?:(?:the|my|our){_}(?:\w++{_})??)?(?:{REVERT}|reversion|reversal)"
+        rf"{_}of{_}{TARGETS}",
+        not_doubted,
+    ),
+    Rule(
+        "lands-again",
+        "relands",
+        _TEXT,
+        rf"\b(?:land|appl(?:y|ie)|merge|bring)s?{_}{TARGETS}{_}(?:again|back)\b",
+        not_doubted,
+    ),
     # GitHub's closing keywords, which it does not read in a pull request's title
     Rule(
         "closing-keyword",

@@ -4,13 +4,9 @@ import re
 from dataclasses import dataclass
 
 from prcrawl.relations.text.markdown import BLANK, Prose
+from prcrawl.relations.text.phrases import BACKPORT, BRANCH, RELEASE
+from prcrawl.relations.text.punctuation import plain
 
-BACKPORT = r"(?:back-?port|cherry[-\s]?pick)"
-BRANCH = r"[\w][\w./+-]{0,99}(?<![./-])"
-_RELEASE = (
-    r"(?:(?:[a-z]{1,20}[/_-]{0,1})?v?\d{1,4}[._-](?:\d|x\b)[\w./-]{0,40}+|v\d{1,4}+|\d{1,4}x"
-    r"|(?:releases?|stable|maint|maintenance|support|lts|branch)[/_-][\w./-]{1,80}+)"
-)
 _NUMBERS = r"(?:\#|gh-)\d{1,9}+(?:(?:,|,?\ and|\ &)?\ ?\#\d{1,9}+){0,50}+"
 _ONTO = r"(?:to|into|onto|on|for)(?:\ branch)?"
 _MARK = rf"(?P<mark>(?:(?:manual|partial|automated|automatic)\ )?{BACKPORT}(?:s|ed)?)"
@@ -24,24 +20,26 @@ _MARKERS = [
         rf"[\[(]{_MARK}(?:[\ :/-]{{1,2}}(?:{_ONTO}\ )?(?:{_NUMBERS}|(?P<branch>{BRANCH})))?[\])]"
         r"[\ :-]*+(?P<title>.*)",
         rf"[\[(](?P<branch>{BRANCH})[\ :-]{_MARK}[\])][\ :-]*+(?P<title>.*)",
-        rf"[\[(](?P<branch>{_RELEASE})[\])][\ :-]*+(?P<title>.*)",
-        rf"(?P<branch>(?=v?\d|release|stable){_RELEASE}):\ (?P<title>.*)",
+        rf"[\[(](?P<branch>{RELEASE})[\])][\ :-]*+(?P<title>.*)",
+        rf"(?P<branch>(?=v?\d|release|stable){RELEASE}):\ (?P<title>.*)",
         rf"{_MARK}\ pr\ {_NUMBERS}\ on\ branch\ (?P<branch>{BRANCH})\ \((?P<title>.*?)\)?",
         rf"{_MARK}\ (?:of\ )?(?:prs?\ )?{_NUMBERS}(?:\ {_ONTO}\ (?P<branch>{BRANCH}))?"
         r"[\ :-]*+(?P<title>.*)",
         rf"{_MARK}\ of\ (?P<title>.*)\ into\ (?P<branch>{BRANCH})",
-        rf"{_MARK}\ (?:of\ )?(?P<title>.*)\ {_ONTO}\ (?P<branch>{_RELEASE})",
-        rf"{_MARK}(?:(?:\ {_ONTO})?[\ (]{{1,2}}(?P<branch>{_RELEASE})\)?)?(?::|\ -)\ (?P<title>.*)",
+        rf"{_MARK}\ (?:of\ )?(?P<title>.*)\ {_ONTO}\ (?P<branch>{RELEASE})",
+        rf"{_MARK}(?:(?:\ {_ONTO})?[\ (]{{1,2}}(?P<branch>{RELEASE})\)?)?(?::|\ -)\ (?P<title>.*)",
         rf"(?P<title>.*?)\ ?[(\[](?:{_MARK}|(?P<short>bp))(?:\ (?:of\ )?{_NUMBERS})?"
-        rf"(?:\ (?:{_ONTO}\ )?(?P<branch>{_RELEASE}))?[)\]]",
-        rf"(?P<title>.*?)\ [(\[](?P<branch>{_RELEASE})\ {_MARK}[)\]]",
+        rf"(?:\ (?:{_ONTO}\ )?(?P<branch>{RELEASE}))?[)\]]",
+        rf"(?P<title>.*?)\ [(\[](?P<branch>{BRANCH})\ {_MARK}[)\]]",
+        rf"(?P<title>.*?)\ [(\[]{_MARK}[\ :/-]{{1,2}}(?:{_ONTO}\ )?(?P<branch>{BRANCH})[)\]]",
+        rf"(?P<title>.*?)\ ?\[(?P<branch>(?=v?\d|release|stable){RELEASE})\]",
     )
 ]
 # GitHub allows 256 characters. A commit's subject has no limit, but no marker lies further in.
 LONGEST_TITLE = 1000
 _MOST_MARKERS = 12
 
-_QUOTING = re.compile(r"""\b(?:revert(?:s|ed)?|re-?land|re-?apply)(?:\ of)?:?\ ?(["“'])""", re.I)
+_QUOTING = re.compile(r"""\b(?:revert(?:s|ed)?|re-?land|re-?apply)(?:\ of)?:?\ ?(["'])""", re.I)
 _CODE = re.compile(r"`[^`]++`")
 
 
@@ -54,10 +52,20 @@ class BareTitle:
     branch: str | None
 
 
-def bare_title(title: str) -> BareTitle:
-    """A title without backport markers, backticks and case, to compare with an original's."""
-    rest = " ".join(title[:LONGEST_TITLE].replace("`", "").split())
+def bare_title(title: str, base: str | None = None) -> BareTitle:
+    """A title without backport markers, backticks and case, to compare with an original's.
+
+    A tag that names `base` is a marker too. Without it, `[humble]` looks like any other tag.
+    """
+    rest = " ".join(plain(title[:LONGEST_TITLE]).replace("`", "").split())
     is_marked, branch = False, None
+    if base:
+        name = f"(?:{re.escape(base)}|{re.escape(base.rpartition('/')[2])})"
+        tag = rf" ?[(\[]{name}[)\]]:?"
+        # A tag inside quotes belongs to the title that a revert names.
+        outside = rf'^{name}: |^([^"]*?){tag}|{tag}(?=[^"]*$)'
+        rest, tags = re.subn(outside, r"\1", rest, count=1, flags=re.I)
+        rest, branch = rest.strip(), base if tags else None
     for _ in range(_MOST_MARKERS):
         match = next(filter(None, (marker.fullmatch(rest) for marker in _MARKERS)), None)
         if not match:
@@ -75,7 +83,7 @@ def title_prose(title: str) -> Prose:
     stated = _CODE.sub(lambda code: BLANK * len(code[0]), title)
     if quoting := _QUOTING.search(stated):
         start = quoting.end()
-        end = stated.rfind(quoting[1].replace("“", "”"), start)
+        end = stated.rfind(quoting[1], start)
         end = len(stated) if end < 0 else end
         stated = stated[:start] + BLANK * (end - start) + stated[end:]
     return Prose(stated, title)
