@@ -228,7 +228,7 @@ def test_parsing_work_grows_in_step_with_the_text():
         return count
 
     calls("")
-    for shape in [*HARD_SHAPES, "- > a\n", "Backports:\n- a\n", "revert #1 "]:
+    for shape in [*HARD_SHAPES, "- > a\n", "Backports:\n- a\n", "revert #1 ", "- [ ] #1\n"]:
         assert calls(shape * 400) < 5 * calls(shape * 100), shape
 
 

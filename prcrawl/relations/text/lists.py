@@ -54,7 +54,8 @@ _LEAD_IN_LEFT_OUT = re.compile(
 )
 _ABOUT_OTHERS = re.compile(
     rf"\b(?:related|see|depend\w++|prerequisites?|previous\w*+|earlier|other|already|next|planned|open"
-    r"|upcoming|proposed|requested|requires?|needs?|needed|after|before|blocks?|issues?|supersedes"
+    r"|upcoming|proposed|requested|requires?|needs?|(?<!are\ )needed"
+    rf"|after|before|blocks?|issues?|supersedes"
     rf"|replaces|(?:which|that|to|and)\ (?:fix|close|resolve|address)\w*+:|(?:to|for)\ {BACKPORT}"
     rf"|{BACKPORT}\w*+\s(?:in|by|prs?:)(?!\ this))(?!\w)|{REFERENCE}",
     _FLAGS,

@@ -42,7 +42,8 @@ _OWN_SECOND_VERB = re.compile(r"\W*this\s.*\s(?:by|and)\s(?:\w+ly\s)?", re.I | r
 _FLAGS = re.I | re.X | re.A
 _VERB_AFTER = re.compile(
     r"\ (?:(?P<plural>are|were|have|need|remain)|is|was|has|needs|remains|will|would|should|can"
-    r"|cannot|could|must|does|did|comes|follows|failed|fails|broke|caused|depends)(?:n?['’]t)?\b",
+    r"|cannot|could|must|does|did|comes|follows|failed|fails|broke|caused|depends)(?:n?['’]t)?\b"
+    rf"|\?|\ \({LEFT_OUT}\)",
     _FLAGS,
 )
 _SEPARATOR = re.compile(r",|\n|\sand\s")

@@ -19,11 +19,15 @@ _ONTO = re.compile(
     rf"\s(?:to|into|onto|on|for)\s(?:the\s)?(?:branch\s)?[`'\"]?(?P<branch>{BRANCH})", re.I
 )
 _BACKPORT = re.compile(rf"\b{BACKPORT}(?P<plural>s)?\b", re.I | re.X)
+_REVERT_TAG = re.compile(r"[(\[]revert(?:s|ed)?[)\]]", re.I)
+_LEADS_TO_NUMBER = re.compile(
+    r"\b(?:follow-?up to|(?:regression|introduced|caused|broken) \w+|see) ?\Z", re.I
+)
 _REVERT_BUTTON = re.compile(r"revert-\d+-")
 # The numbers that end a title, before any tags, and the number in the subject of a merge.
 _INHERITED = re.compile(
     rf"[(\[](?P<numbers>{NUMBER}(?:,\ ?{NUMBER}){{0,50}}+)[)\]]"
-    r"(?=[\ .)]*+(?:[(\[]|\Z|(?:to|into)\ ))"
+    r"(?=[\ .)\"']*+(?:[(\[]|\Z|(?:to|into)\ ))"
     rf"|\bmerge\ pull\ request\ (?P<merged>{NUMBER})",
     re.I | re.X | re.A,
 )
@@ -187,18 +191,13 @@ class _Reader:
 
     def _read_inherited_numbers(self) -> None:
         """A backport keeps the number that ended its original's title."""
-        is_tagged = (
-            self.change.bare.branch is not None and self.change.base not in self.change.trunks
-        )
-        if not (self.change.bare.is_marked or is_tagged or self.statements.has("backport_of")):
-            return
-        if self.change.is_revert and not (self.change.undoing and self.change.undoing.quoted):
-            return
-        if self.statements.numbers("backport_of"):
+        if self.statements.numbers("backport_of") or not self._inherits_its_title():
             return
         nearby = self.statements.keys(negation.nearby(self.change.prose.stated))
         for title in self.change.titles:
             for match in _INHERITED.finditer(title.stated):
+                if _LEADS_TO_NUMBER.search(title.stated, 0, match.start()) and match["numbers"]:
+                    continue
                 rule = "inherited-merge" if match["merged"] else "inherited-number"
                 targets = references(title.stated, self.change.host, *match.span())
                 said = Statement("backport_of", "", rule, "", self.change.bare.branch)
@@ -206,6 +205,21 @@ class _Reader:
                     each for each in targets if key_of(each.id_from(self.change.repo)) not in nearby
                 )
                 self.statements.take(said, kept, title, *match.span())
+
+    def _inherits_its_title(self) -> bool:
+        change, title = self.change, self.change.titles[-1].stated
+        is_stated = self.statements.has("backport_of")
+        if change.is_revert:
+            # In `Revert "Title" (#12)`, #12 may be the reverted change or the revert being copied.
+            quoted = change.undoing and change.undoing.quoted
+            if not quoted or not (is_stated or change.bare.is_marked or "#" in quoted):
+                return False
+        elif not is_stated and (_REVERT_TAG.search(title) or self.statements.has("reverts")):
+            return False
+        if is_stated or change.bare.is_marked:
+            return True
+        opens_with_backport = change.base is not None and _BACKPORT.match(title)
+        return change.base not in change.trunks and bool(change.bare.branch or opens_with_backport)
 
     def _take_from_title(self, relation: StatedRelation, rule: str, span: tuple[int, int]) -> None:
         title = self.change.titles[-1]

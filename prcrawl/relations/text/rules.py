@@ -44,19 +44,14 @@ Place = Literal["title", "commit-title", "body", "head"]
 # `on-branch` is for loose wording: the change must be known to be off the trunk, and be no revert.
 Condition = Literal["always", "off-trunk", "on-branch", "revert"]
 
-# A text is parsed only if it holds one of the words of a relation, so each rule needs one.
-KEYWORDS: dict[StatedRelation, re.Pattern[str]] = {
-    relation: re.compile(words, re.I | re.X)
-    for relation, words in (
-        (
-            "backport_of",
-            rf"{languages.BACKPORT_WORDS}|cherry|\bbp\b|upstream|github.pull|rebased-from",
-        ),
-        ("reverts", rf"{REVERT}|{languages.REVERT_WORDS}|(?:backed|rolled)\s(?:out|back)"),
-        ("relands", rf"{RELAND}|{REVERT}|attempt|again"),
-        ("closes", r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?![a-z])"),
-    )
+# A text is parsed only if it holds one of these words or is known to be off the trunk.
+_WORDS: dict[StatedRelation, str] = {
+    "backport_of": rf"{languages.BACKPORT_WORDS}|cherry|\bbp\b|upstream|github.pull|rebased-from",
+    "reverts": rf"{REVERT}|{languages.REVERT_WORDS}|revers|(?:backed|rolled)\s(?:out|back)",
+    "relands": rf"{RELAND}|{REVERT}|attempt|again",
+    "closes": r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?![a-z])",
 }
+KEYWORDS = {relation: re.compile(words, re.I | re.X) for relation, words in _WORDS.items()}
 
 
 @dataclass(frozen=True)
@@ -82,7 +77,7 @@ _PART = (
     rf"(?:all{_}of{_}|(?P<part>(?:(?:only|just|a){_})?"
     rf"(?:parts?|some|most|half|portions?|subset){_}of{_}))?"
 )
-_OF = rf"(?:[\ -](?:of|from)|{_}(?:of|from))?\ ?:?{_}"
+_OF = rf"(?:[\ -](?:of|from)|{_}(?:of|from))?(?:\ ?:|\ -)?(?:{_}|(?=\#))"
 _LINE = r"(?:^|(?<=\n))[\ \t]{0,9}+"
 _TO_BRANCH = (
     rf"(?:to|into|onto|on|for|against){_}(?:the{_})?(?:branch{_})?`?(?P<onto>{BRANCH}|{BLANK}++)"
@@ -190,7 +185,8 @@ RULES = (
         "port-to",
         "backport_of",
         _TEXT,
-        rf"(?<![\w-])(?:(?:port|pick|cp|appl(?:y|ie))(?:s|ed|ing)?|(?:clean{_}merge|copy|version)(?={_}of)"
+        rf"(?<![\w-])(?:(?:port|pick|cp|appl(?:y|ie))(?:s|ed|ing)?|this{_}is"
+        rf"|(?:clean{_}merge|rebase|copy|version)(?={_}of)"
         rf"|same{_}as){_OF}{_PART}{TARGETS},?{_}(?:but{_})?{_TO_BRANCH}",
         own_subject,
         when="on-branch",
@@ -211,6 +207,22 @@ RULES = (
         rf"\b(?:identical{_}commits?(?:{_}ids?)?,?(?:{_}taken)?(?:{_}as-is)?|ported|picked){_}"
         rf"from{_}{TARGETS}",
         own_subject,
+        when="on-branch",
+    ),
+    Rule(
+        "backport-short",
+        "backport_of",
+        _TEXT,
+        rf"(?<![\w-])(?:(?:bp|port){_}of{_}|{BACKPORT}{_}for{_}|{BACKPORT}\ \(){TARGETS}"
+        r"(?=[.):]|\n|\Z)",
+        own_subject,
+        when="on-branch",
+    ),
+    Rule(
+        "backported-to",
+        "backport_of",
+        _TEXT,
+        rf"{_LINE}{TARGETS},?\ {BACKPORT}ed\ {_TO_BRANCH}(?=\.?(?:\n|\Z))",
         when="on-branch",
     ),
     *(
@@ -266,7 +278,7 @@ RULES = (
         "revert-of",
         "reverts",
         _TEXT,
-        rf"(?<![\w-]){REVERT}{_OF}{_PART}(?:{TARGETS}|{BARE})",
+        rf"(?<![\w-])(?:{REVERT}|rever(?:sion|sal)(?={_}of)){_OF}{_PART}(?:{TARGETS}|{BARE})",
         not_doubted,
     ),
     Rule(

@@ -44,7 +44,7 @@ class Undoing:
 
 def read_undoing(title: str) -> Undoing | None:
     """Return None unless the title opens with a word such as `Revert` or `Reland`."""
-    layers = []
+    layers: list[tuple[bool, bool, int, int]] = []
     start, end = 0, len(title)
     while len(layers) < _DEEPEST and (verb := _VERB.match(title, start, end)):
         start = verb.end()
