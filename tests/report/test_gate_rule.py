@@ -108,7 +108,11 @@ CASES = {
         "partial",
         False,
     ),
-    "a copy reverted in part": ([ASKED, *COPIED, revert(3, 2, "1.x", extent="part")], "partial", False),
+    "a copy reverted in part": (
+        [ASKED, *COPIED, revert(3, 2, "1.x", extent="part")],
+        "partial",
+        False,
+    ),
     "reverted before any copy": ([ASKED, *REVERTED], None, True),
     "reverted in part": ([ASKED, pr(3), revert(3, 1, extent="part")], "missing", False),
     "a revert that is still open": ([ASKED, revert(3, 1, state="open")], "missing", False),
@@ -117,28 +121,52 @@ CASES = {
     "owed without a request": ([pr(1), *COPIED, *REVERTED], "owed", False),
     "owed for a part": ([pr(1), copy(2, 1, extent="part"), *REVERTED], "owed", False),
     "owed across a renamed trunk": ([pr(1, "master"), *COPIED, *REVERTED], "owed", False),
-    "the revert's copy is open": ([ASKED, *COPIED, *REVERTED, copy(4, 3, state="open")], "owed", False),
+    "the revert's copy is open": (
+        [ASKED, *COPIED, *REVERTED, copy(4, 3, state="open")],
+        "owed",
+        False,
+    ),
     "the revert was copied": ([ASKED, *COPIED, *REVERTED, *REVERT_COPIED], "reverted", True),
     "the copy was reverted": ([ASKED, copy(2, 1, state="reverted"), *REVERTED], "reverted", True),
-    "reverted, with a copy of unknown fate": ([ASKED, copy(2, 1, state=None), *REVERTED], "unknown", False),
+    "reverted, with a copy of unknown fate": (
+        [ASKED, copy(2, 1, state=None), *REVERTED],
+        "unknown",
+        False,
+    ),
     "a scratch branch is owed nothing": ([pr(1), copy(2, 1, "wip/a"), *REVERTED], None, True),
     "relanded": ([ASKED, *RELANDED], "missing", False),
-    "relanded after the revert was copied": ([ASKED, *COPIED, *RELANDED, *REVERT_COPIED], "reverted", False),
+    "relanded after the revert was copied": (
+        [ASKED, *COPIED, *RELANDED, *REVERT_COPIED],
+        "reverted",
+        False,
+    ),
     "the reland was copied": ([ASKED, *RELANDED, pr(6, "1.x"), copy(6, 5)], "merged", True),
     "closed unmerged": ([pr(1, state="closed", labels=WANTED)], None, True),
-    "landed by a push": ([pr(1, state="closed", labels=WANTED, landed_as=sha(1))], "missing", False),
+    "landed by a push": (
+        [pr(1, state="closed", labels=WANTED, landed_as=sha(1))],
+        "missing",
+        False,
+    ),
     "landed by a bot": (
         [pr(1, state="closed", labels=WANTED), edge(1, "merged_as", 1, "main")],
         "missing",
         False,
     ),
     "withdrawn": ([pr(1, events=REMOVED)], None, True),
-    "withdrawn with an open copy": ([pr(1, events=REMOVED), copy(2, 1, state="open")], "open", False),
+    "withdrawn with an open copy": (
+        [pr(1, events=REMOVED), copy(2, 1, state="open")],
+        "open",
+        False,
+    ),
     "an open copy that nobody requested": ([pr(1), copy(2, 1, state="open")], "open", True),
     "only on a scratch branch": ([pr(1, labels=["needs-backport"]), *STAGED], None, False),
     "staged, then merged": ([ASKED, *STAGED, pr(4, "1.x", head_ref="tmp/next")], "merged", True),
     "staged too late": ([ASKED, *STAGED, pr(2, "1.x", head_ref="tmp/next")], "missing", False),
-    "staged and waiting": ([ASKED, *STAGED, pr(4, "1.x", "open", head_ref="tmp/next")], "open", False),
+    "staged and waiting": (
+        [ASKED, *STAGED, pr(4, "1.x", "open", head_ref="tmp/next")],
+        "open",
+        False,
+    ),
     "a fork's branch of that name": (
         [ASKED, *STAGED, pr(4, "1.x", head_ref="tmp/next", head_repo="ann/r")],
         "missing",
@@ -194,7 +222,7 @@ CASES = {
         "unknown",
         False,
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -249,7 +277,7 @@ def random_history(rng):
         copies = [each for each in evidence if isinstance(each, Relation)]
         if found.how == "cherry-picked-from" and any(each.extent == "part" for each in copies):
             # Beside a trailer, the pages' word that a part was taken tells against the backport.
-            fixed += copies
+            fixed += [each for each in evidence if not isinstance(each, Landing)]
             evidence = [each for each in evidence if each not in fixed]
     return labels, fixed, evidence
 

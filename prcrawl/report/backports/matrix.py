@@ -131,7 +131,7 @@ def _original_from_id(index: BackportIndex, item: str) -> Original | None:
 def _own_requests(
     original: Original, originals: Mapping[str, Original], index: BackportIndex
 ) -> list[BackportRequest]:
-    """Leave out the labels and description that a backport copied from its original."""
+    """Leave out the labels, milestone and description that a backport copied from its original."""
     sources = index.originals_of.get(original.row.id.lower(), ())
     copied = {
         request.stated_by
@@ -141,7 +141,8 @@ def _own_requests(
     }
 
     def is_copied(request: BackportRequest) -> bool:
-        is_copyable = request.label is not None or request.url == original.row.url
+        is_tag = request.stated_by.startswith(("the label", "the milestone"))
+        is_copyable = is_tag or request.url == original.row.url
         return is_copyable and (request.stated_by in copied or request.branch is None)
 
     return [request for request in original.requests if not (sources and is_copied(request))]
