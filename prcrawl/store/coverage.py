@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from prcrawl.items import Cause
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.runs import RunReport, past_runs
@@ -43,6 +44,12 @@ def best_coverage(store: Store, branches: Sequence[str] = ()) -> Coverage:
     own = _branch_coverage(store, runs, {branch: crawls[branch] for branch in branches})
     is_fresher = (whole.oldest_read or "") >= (own.oldest_read or "")
     return whole if not whole.doubts and (own.doubts or is_fresher) else own
+
+
+def was_clone_current(store: Store) -> bool:
+    """Whether the last run that had a clone found it level with the site."""
+    last = next((run for run in past_runs(store) if "git" in run.arguments), None)
+    return last is None or all(failure.cause != Cause.CLONE for failure in last.failures)
 
 
 def _whole_coverage(store: Store, runs: list[RunReport], branches: Sequence[str]) -> Coverage:

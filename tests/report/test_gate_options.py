@@ -191,3 +191,32 @@ def test_an_unplaced_label_blocks_every_branch_until_it_is_ignored(manager):
     words += ["--ignore-label", "backport? ask the leads"]
     gate(manager, *words)
     assert "1 missing" in gate(manager, *words, "--milestone", "1.0.1", status=1).stderr
+
+
+def test_git_decides_what_a_real_branch_holds(tmp_path):
+    user, git = User(tmp_path), GitRepo(tmp_path / "site", "o/r")
+    git.branch("1.x")
+
+    def fix(word):
+        made = git.pull(f"Mend the {word}", {word: lines(word)}, labels=["backport 1.x"])
+        return git.land(made, "squash")
+
+    owed, paid, twice, lost = map(fix, ["gauge", "dial", "lexer", "cache"])
+    for each in (owed, paid):
+        git.cherry_pick(each, "1.x", x=True)
+    git.revert(owed)
+    git.cherry_pick(git.revert(paid), "1.x", x=True)
+    git.revert(git.cherry_pick(twice, "1.x", x=True), "1.x")
+    tip = git.cherry_pick(twice, "1.x", x=True)
+    git.land(git.cherry_pick_pull(lost, "1.x", x=True), "squash")
+    git.branch("1.x", tip)
+    with StandIn(git.repo) as github:
+        user.crawl(github, "o/r", git="clone")
+    rows = json.loads(gate(user, "--format", "json", status=1).stdout)["rows"]
+    cells = [row["cells"]["1.x"] for row in reversed(rows) if "#" in row["id"]]
+    assert [(cell["status"], cell["asked"]) for cell in cells] == [
+        ("owed", True),
+        ("reverted", False),
+        ("merged", True),
+        ("missing", True),
+    ]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from prcrawl.items import Commit, Confidence, Pull, Relation
 from prcrawl.relations.text import read_relands
 from prcrawl.report.backports.model import Status
+from prcrawl.store.coverage import was_clone_current
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import short_id
@@ -84,6 +85,7 @@ class BackportIndex:
     def __init__(self, store: Store, edges: Edges) -> None:
         self.store = store
         self.repo = store.repo
+        self.was_clone_current = was_clone_current(store)
         self.originals: dict[str, str] = {}
         self.originals_of: dict[str, list[str]] = defaultdict(list)
         # The pull requests that landed as a commit, whatever state the site shows.

@@ -39,7 +39,7 @@ class Landings:
             return backport
         if landing := self._of(pull.id).get(branch):
             return replace(backport, status="reverted") if landing.reverted else backport
-        return replace(backport, status="missing") if pull.landings_complete else backport
+        return replace(backport, status="missing") if self.is_lost(pull.id, branch) else backport
 
     def _inherited(self, backports: list[Backport], branch: str) -> list[Backport]:
         """Return the backports to other branches that this branch holds, as it was cut later."""
@@ -102,8 +102,10 @@ class Landings:
     def is_lost(self, item: str, branch: str | None) -> bool:
         """Whether a current clone does not find a merged pull request on its branch."""
         pull = load_record(self.store, item)
-        is_checked = isinstance(pull, Pull) and bool(pull.landings_complete)
-        return is_checked and branch not in self._of(item)
+        if not isinstance(pull, Pull) or pull.landings_complete is None or branch in self._of(item):
+            return False
+        # Its landings are incomplete both when the clone is behind and when its commits are gone.
+        return pull.landings_complete or self.index.was_clone_current
 
 
 def _is_whole(landing: Landing) -> bool:

@@ -130,9 +130,11 @@ class RowBuilder:
             cell.why = f"{reverted}, and the branch has that revert"
             return cell
         holder = short_id(cell.backports[0], self.repo)
-        lack = cell_of_backports(copies, self.repo).why if copies else "was not found"
+        lack = "no backport of the revert was found"
+        if copies:
+            lack = f"the revert's backport {cell_of_backports(copies, self.repo).why}"
         cell.status, cell.asked, cell.evidence = "owed", True, revert.url or cell.evidence
-        cell.why = f"{reverted}, and {holder} is still on the branch; the revert's backport {lack}"
+        cell.why = f"{reverted}, and {holder} is still on the branch; {lack}"
         return cell
 
 
