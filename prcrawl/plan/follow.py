@@ -70,7 +70,7 @@ def _read_new(run: Run, frontier: Frontier, hop: int) -> Steps[None]:
 
 
 def _read_branches(run: Run, frontier: Frontier) -> Steps[None]:
-    """Find which branches hold each backport or revert commit that has no pull request."""
+    """Find which branches hold each commit that the join cannot place without them."""
     commits = frontier.commits_without_branches(run.state.run)
     run.progress.begin("Branches of commits", len(commits))
     for start in range(0, len(commits), _BRANCHES_BATCH_SIZE):

@@ -1,67 +1,206 @@
-"""Works out which backports and reverts were later reverted."""
+"""Works out what is left of each backport and revert after later reverts and relands."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from prcrawl.items import Commit, Pull, Relation
+from prcrawl.items import Commit, Evidence, Extent, Landing, Pull, RelationKind
 from prcrawl.relations.join import Stored
+from prcrawl.relations.pairs import Pair
 
 
 class Effects:
-    """An index of all `backport_of` and `reverts` relations, for following chains of them."""
+    """Follows chains of backports, reverts and relands. A reland is a pair of `references`."""
 
-    def __init__(self, relations: Iterable[Relation], stored: Stored) -> None:
+    def __init__(self, pairs: Iterable[Pair], stored: Stored) -> None:
         self._stored = stored
-        self.originals: dict[str, set[str]] = defaultdict(set)
-        self._reverts_of: dict[str, list[Relation]] = defaultdict(list)
-        self._branch: dict[str, str | None] = {}
-        # Two pages may spell one id in different case, so the first spelling is used throughout.
-        spellings: dict[str, str] = {}
-        for relation in relations:
-            source = spellings.setdefault(relation.source.lower(), relation.source)
-            target = spellings.setdefault(relation.target.lower(), relation.target)
-            self._branch[source] = relation.branch or self._branch.get(source)
-            if relation.relation == "backport_of":
-                self.originals[source].add(target)
-            else:
-                self._reverts_of[target].append(replace(relation, source=source))
+        self._pairs: list[Pair] = []
+        self._from: dict[tuple[str, str], list[Pair]] = defaultdict(list)
+        self._to: dict[tuple[str, str], list[Pair]] = defaultdict(list)
+        for pair in pairs:
+            self._add(pair)
 
-    def undone(self) -> set[str]:
-        """Return the backports and reverts that were reverted by a revert that still stands."""
-        undoers = {change: self._undoers(change) for change in self._branch}
-        undone: set[str] = set()
-        # Work backwards from the last revert of each chain. Changes in a cycle stay undecided.
-        while settled := [
-            change for change, others in undoers.items() if undoers.keys().isdisjoint(others)
+    def _add(self, pair: Pair) -> None:
+        self._pairs.append(pair)
+        self._from[pair.source, pair.edge.relation].append(pair)
+        self._to[pair.target, pair.edge.relation].append(pair)
+
+    def settled(self) -> list[Pair]:
+        """Return the backports and reverts with their final states and extents. Call it once."""
+        self._add_what_backports_carry()
+        self._settle_from_last_to_first()
+        on_branch = defaultdict(list)
+        for pair in self._pairs:
+            if pair.edge.relation != "references" and pair.edge.state in ("merged", "reverted"):
+                on_branch[pair.target, pair.edge.relation, pair.edge.branch].append(pair)
+        for pairs in on_branch.values():
+            self._add_up(pairs)
+            self._defer_to_clone(pairs)
+        return [pair for pair in self._pairs if pair.edge.relation != "references"]
+
+    def _add_what_backports_carry(self) -> None:
+        """A backport of a revert reverts on its branch, and one of a reland brings the change."""
+        for copy in [pair for pair in self._pairs if pair.edge.relation == "backport_of"]:
+            for original in sorted({copy.target} | self._originals(copy.target)):
+                for revert in list(self._from[original, "reverts"]):
+                    self._carry(copy, revert, "reverts", "backport-of-revert")
+                for reland in list(self._from[original, "references"]):
+                    self._carry(copy, reland, "references", "backport-of-reland")
+                    if not self._from[reland.target, "reverts"]:
+                        self._carry(copy, reland, "backport_of", "backport-of-reland")
+
+    def _carry(self, copy: Pair, carried: Pair, relation: RelationKind, rule: str) -> None:
+        stated = {pair.target for pair in self._from[copy.source, relation]}
+        # A backport of a pull request that redoes the same change does not take it back.
+        stated |= (
+            {pair.target for pair in self._from[copy.source, "backport_of"]}
+            if (relation == "reverts")
+            else set()
+        )
+        if carried.target in {copy.source, *stated}:
+            return
+        words = f"backport of {carried.edge.source}"
+        edge = replace(
+            copy.edge,
+            relation=relation,
+            target=carried.edge.target,
+            extent="whole" if copy.is_whole and carried.is_whole else "part",
+            evidence=[Evidence(copy.edge.evidence[0].url, words, rule)],
+        )
+        parts = carried.parts if copy.is_whole else frozenset()
+        self._add(Pair(edge, copy.carriers, parts, carried.all_parts))
+
+    def _settle_from_last_to_first(self) -> None:
+        """Settle each pair after those that may undo it. Pairs in a cycle stay as they are."""
+        waiting = {
+            pair: list(self._undoers(pair)) for pair in self._pairs if pair.edge.state == "merged"
+        }
+        while ready := [
+            pair
+            for pair, undoers in waiting.items()
+            if not any(undoer in waiting for undoer, _ in undoers)
         ]:
-            for change in settled:
-                if undoers.pop(change) - undone:
-                    undone.add(change)
-        return undone
+            for pair in ready:
+                standing = [each for each in waiting.pop(pair) if each[0].edge.state == "merged"]
+                self._settle(pair, standing)
 
-    def _undoers(self, change: str) -> set[str]:
-        """Return the merged reverts that take this change back on its branch."""
-        branch = self._branch[change]
-        direct = (
-            revert
-            for revert in self._reverts_of.get(change, ())
-            if revert.branch == branch or None in (branch, revert.branch)
-        )
-        # On a release branch, a revert of the original takes back its backport.
-        by_original = (
-            revert
-            for original in self._all_originals(change)
-            for revert in self._reverts_of.get(original, ())
-            if branch and revert.branch == branch and not self._precedes(revert.source, change)
-        )
-        return {r.source for r in (*direct, *by_original) if r.state == "merged"} - {change}
+    def _settle(self, pair: Pair, undoers: list[tuple[Pair, bool]]) -> None:
+        """`undoers` says of each whether it names the pair's source, and not its target."""
+        direct = [undoer for undoer, is_direct in undoers if is_direct]
+        by_target = [undoer for undoer, is_direct in undoers if not is_direct]
+        extents = {self._of_source(pair, direct), self._of_target(pair, by_target)}
+        if "whole" in extents:
+            pair.edge.state = "reverted"
+        elif "part" in extents:
+            pair.edge.extent, pair.parts = "part", frozenset()
 
-    def _all_originals(self, change: str) -> set[str]:
+    def _of_source(self, pair: Pair, reverts: list[Pair]) -> Extent | None:
+        """Return how much of a pair is undone by reverts of its source, which may be a batch."""
+        siblings = [
+            each for each in self._from[pair.source, pair.edge.relation] if each is not pair
+        ]
+        others = frozenset().union(*(each.carriers for each in siblings)) - pair.carriers
+        taken = frozenset().union(*(revert.parts for revert in reverts))
+        for revert in reverts:
+            if revert.is_whole or (taken and taken >= (pair.carriers or revert.all_parts)):
+                return "whole"
+        for revert in reverts:
+            if revert.parts:
+                is_hit = bool(
+                    revert.parts & pair.carriers
+                    if siblings and pair.carriers
+                    else revert.parts - others
+                )
+            else:
+                # A revert of some of a batch may say which of its originals it means.
+                named = {each.target for each in self._from[revert.source, "reverts"]}
+                is_hit = named.isdisjoint(each.target for each in siblings)
+            if is_hit:
+                return "part"
+        return None
+
+    def _of_target(self, pair: Pair, undoers: list[Pair]) -> Extent | None:
+        """Return how much of a pair is undone by reverts or relands that name an original."""
+        if not undoers:
+            return None
+        whole = {undoer.target for undoer in undoers if undoer.is_whole}
+        batch = {each.target for each in self._from[pair.target, "backport_of"]}
+        if pair.target in whole or (whole and (len(batch) < 2 or whole >= batch)):
+            return "whole"
+        taken = frozenset().union(*(undoer.parts for undoer in undoers))
+        return "whole" if taken and taken >= (pair.parts or undoers[0].all_parts) else "part"
+
+    def _undoers(self, pair: Pair) -> Iterator[tuple[Pair, bool]]:
+        """Yield what may undo the pair on its branch, and whether that names the pair's source."""
+        branch = pair.edge.branch
+        for revert in self._to[pair.source, "reverts"]:
+            if revert.edge.branch == branch or None in (branch, revert.edge.branch):
+                yield revert, True
+        changes = {pair.target} | self._originals(pair.target)
+        if pair.edge.relation == "reverts":
+            copies = self._reachable(
+                pair.target, lambda each: (copy.source for copy in self._to[each, "backport_of"])
+            )
+            reverts = {pair.source} | self._originals(pair.source)
+            later = [self._to[each, "references"] for each in changes | copies | reverts]
+        else:
+            later = [self._to[each, "reverts"] for each in changes]
+        for undoer in (undoer for each in later for undoer in each):
+            is_here = branch and undoer.edge.branch == branch and undoer.source != pair.source
+            if is_here and not self._precedes(undoer.source, pair.source):
+                yield undoer, False
+
+    def _add_up(self, pairs: list[Pair]) -> None:
+        """Call whole the part that, with the earlier ones on its branch, completes the target."""
+        taken: set[str] = set()
+        for pair in sorted(pairs, key=lambda pair: self._landed_at(pair.source) or ""):
+            if pair.edge.state == "merged" and pair.parts:
+                taken |= pair.parts
+                if taken >= pair.all_parts:
+                    pair.edge.extent = "whole"
+
+    def _defer_to_clone(self, pairs: list[Pair]) -> None:
+        """Correct the copies, or the reverts, of one target on one branch by its landing there."""
+        landing = self._current_landing(pairs[0])
+        if landing is None:
+            return
+        if pairs[0].edge.relation == "reverts":
+            is_in_effect, is_whole = bool(landing.reverted_by), landing.reverted
+        else:
+            is_in_effect, is_whole = not landing.reverted, landing.extent == "whole"
+        standing = [pair for pair in pairs if pair.edge.state == "merged"]
+        for pair in standing or pairs:
+            pair.edge.state = "merged" if is_in_effect else "reverted"
+            if is_in_effect:
+                pair.edge.extent = "whole" if is_whole else "part"
+
+    def _current_landing(self, pair: Pair) -> Landing | None:
+        """Return the target's landing on the pair's branch, unless more has happened since."""
+        target, branch = self._stored.record(pair.target), pair.edge.branch
+        if not (isinstance(target, Pull) and target.landings_complete):
+            return None
+        copies = self._to[pair.target, "backport_of"]
+        changes = [*copies, *self._to[pair.target, "references"]]
+        for change in (pair.target, *(copy.source for copy in copies)):
+            changes += self._to[change, "reverts"]
+        times = (self._landed_at(each.source) for each in changes if each.edge.branch == branch)
+        if target.fetched_at and any(time and time > target.fetched_at for time in times):
+            return None
+        return next(
+            (each for each in self._stored.landings(target.id) if each.branch == branch), None
+        )
+
+    def _originals(self, change: str) -> set[str]:
+        return self._reachable(
+            change, lambda each: (pair.target for pair in self._from[each, "backport_of"])
+        )
+
+    @staticmethod
+    def _reachable(start: str, neighbours: Callable[[str], Iterable[str]]) -> set[str]:
         found: set[str] = set()
-        pending = [change]
+        pending = [start]
         while pending:
-            new = self.originals.get(pending.pop(), set()) - found
+            new = set(neighbours(pending.pop())) - found
             found |= new
             pending += new
         return found
@@ -74,4 +213,4 @@ class Effects:
         record = self._stored.record(change)
         if isinstance(record, Commit):
             return record.committed_at
-        return record.merged_at if isinstance(record, Pull) else None
+        return record.merged_at or record.closed_at if isinstance(record, Pull) else None

@@ -1,25 +1,27 @@
 """Resolves stated relations against the stored records, and drops those they contradict."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Protocol
 
-from prcrawl.items import Commit, Evidence, Fate, Pull, Record, Relation
-from prcrawl.relations.marks import CLOSING_MARKS
-from prcrawl.relations.stated import pull_number_in
-from prcrawl.relations.text import bare_title
-from prcrawl.urls import number_id
-
-_USUAL_DEFAULTS = ("main", "master")
-_RELEASE_BRANCH = re.compile(
-    r"\d\.[\dx]|(?:^|[/_.-])(?:v?\d+|release|rel|stable|maint|maintenance|lts|support)s?(?:$|[/_.-])",
-    re.IGNORECASE,
+from prcrawl.items import Commit, Evidence, Fate, Landing, Pull, Record, Relation
+from prcrawl.relations.marks import (
+    CLOSING_MARKS,
+    KEPT_NUMBER,
+    RELEASE_BRANCH,
+    is_on_trunk,
+    is_sync,
+    pull_number_in,
+    subject_of,
 )
+from prcrawl.relations.text import bare_title
+from prcrawl.urls import number_id, parse_id, same_repo
 
 
 class Stored(Protocol):
     """The lookups that the join needs from the store."""
+
+    repo: str
 
     def record(self, item: str) -> Record | None: ...
 
@@ -28,6 +30,16 @@ class Stored(Protocol):
 
     def shown_state(self, item: str) -> Fate | None:
         """The state of a pull request that only a cross-reference shows."""
+
+    def is_issue(self, item: str) -> bool: ...
+
+    def subjects(self, item: str) -> dict[str, str]:
+        """The subjects of a pull request's commits, by SHA and in order."""
+
+    def merges(self, item: str) -> list[Relation]:
+        """The `merged_as` statements of a pull request that the other records bear out."""
+
+    def landings(self, item: str) -> list[Landing]: ...
 
 
 def joined(stated: Relation, stored: Stored) -> Relation | None:
@@ -39,11 +51,47 @@ def joined(stated: Relation, stored: Stored) -> Relation | None:
     source_record = stored.record(source)
     if relation.relation == "closes":
         return relation if _may_close(relation, source_record) else None
-    if relation.relation == "backport_of" and _stays_on_default(
-        stated, source_record, stored.record(target)
-    ):
+    if stored.is_issue(target) or stored.is_issue(source):
+        return None
+    if relation.relation == "backport_of" and not _may_be_backport(stated, relation, stored):
         return None
     return _with_branch_and_state(relation, source_record, stored)
+
+
+def same_title(one: str | None, other: str | None) -> bool:
+    """Whether two titles or subjects are the same but for backport markers and numbers."""
+    title = bare_title(one or "").title
+    return bool(title) and title == bare_title(other or "").title
+
+
+def _may_be_backport(stated: Relation, relation: Relation, stored: Stored) -> bool:
+    copy, original = stored.record(relation.source), stored.record(relation.target)
+    if is_sync(copy) or _stays_on_default(stated, copy, original):
+        return False
+    if _is_in(relation.target, stored.repo) and not _is_in(relation.source, stored.repo):
+        return False
+    if stated.evidence[0].rule != KEPT_NUMBER:
+        return True
+    if not isinstance(original, Pull) or not _has_left_base(copy, original):
+        return False
+    # A follow-up, or a commit from another repository, has the number under another subject.
+    merges = (stored.record(each.target) for each in stored.merges(original.id))
+    titles = [original.title, *stored.subjects(original.id).values()]
+    titles += (subject_of(each.message) for each in merges if isinstance(each, Commit))
+    return any(same_title(stated.evidence[0].text, title) for title in titles)
+
+
+def _is_in(item: str, repo: str) -> bool:
+    ref = parse_id(item)
+    return bool(ref and same_repo(ref.repo, repo))
+
+
+def _has_left_base(copy: Record | None, original: Pull) -> bool:
+    """Whether the copy is known to be on a branch other than the trunk and the original's."""
+    bases = {original.base_ref, original.default_branch}
+    if isinstance(copy, Commit):
+        return bool(copy.branches) and bases.isdisjoint(copy.branches or ())
+    return isinstance(copy, Pull) and copy.base_ref not in bases
 
 
 def _source(item: str, stored: Stored) -> str:
@@ -78,8 +126,7 @@ def _may_close(relation: Relation, source_record: Record | None) -> bool:
 
 def _is_on_default(record: Record | None) -> bool:
     if isinstance(record, Pull):
-        defaults = (record.default_branch,) if record.default_branch else _USUAL_DEFAULTS
-        return record.base_ref in defaults
+        return is_on_trunk(record)
     return isinstance(record, Commit) and record.branches == [record.default_branch]
 
 
@@ -101,9 +148,8 @@ def _with_branch_and_state(
 ) -> Relation:
     """Add the branch that the source goes into, and whether it has been merged there."""
     if isinstance(source_record, Pull):
-        return replace(
-            relation, branch=source_record.base_ref or relation.branch, state=source_record.state
-        )
+        branch = source_record.base_ref or relation.branch
+        return replace(relation, branch=branch, state=_state(source_record, stored))
     if isinstance(source_record, Commit) and source_record.branches is not None:
         is_backport = relation.relation == "backport_of"
         branch = min(
@@ -119,11 +165,15 @@ def _with_branch_and_state(
     return replace(relation, state=stored.shown_state(relation.source))
 
 
+def _state(pull: Pull, stored: Stored) -> Fate | None:
+    return "merged" if pull.state == "closed" and stored.merges(pull.id) else pull.state
+
+
 def inferred_backports(references: Iterable[Relation], stored: Stored) -> Iterator[Relation]:
     """Infer backports that no text states.
 
     Two pull requests qualify if one refers to the other, they have the same title, and the later
-    one goes into a release branch or is marked as a backport.
+    one goes into a release branch, is marked as a backport or keeps the other's number.
     """
     for reference in references:
         one, other = stored.record(reference.source), stored.record(reference.target)
@@ -132,35 +182,35 @@ def inferred_backports(references: Iterable[Relation], stored: Stored) -> Iterat
             continue
         if isinstance(one, Pull):
             original, copy = sorted((one, other), key=lambda pull: pull.number)
-            if not _is_copy_on_release_branch(copy, original):
+            if not _is_copy_on_release_branch(copy, original, stored):
                 continue
             source, title = copy.id, copy.title or ""
         elif one is None and seen.rule == "cross-reference" and bare_title(seen.text).is_marked:
             original, source, title = other, reference.source, seen.text
         else:
             continue
-        bare = bare_title(title)
-        if bare.title and bare.title == bare_title(original.title or "").title:
-            guess = Relation(
+        if same_title(title, original.title):
+            yield Relation(
                 source=source,
                 relation="backport_of",
                 target=original.id,
-                branch=bare.branch,
+                branch=bare_title(title).branch,
                 confidence="medium",
                 evidence=[Evidence(seen.url, title, "same-title")],
             )
-            yield _with_branch_and_state(guess, stored.record(source), stored)
 
 
-def _is_copy_on_release_branch(copy: Pull, original: Pull) -> bool:
+def _is_copy_on_release_branch(copy: Pull, original: Pull, stored: Stored) -> bool:
     if copy.base_ref in (None, original.base_ref) or _is_on_default(copy):
         return False
     # Two backports of one change share its title, and neither is the other's original.
-    if not _is_on_default(original) and _RELEASE_BRANCH.search(original.base_ref or ""):
+    if not _is_on_default(original) and RELEASE_BRANCH.search(original.base_ref or ""):
         return False
     # One that was closed unmerged was opened again elsewhere, not backported.
-    if original.state == "closed":
+    if _state(original, stored) == "closed":
         return False
-    return bare_title(copy.title or "").is_marked or bool(
-        _RELEASE_BRANCH.search(copy.base_ref or "")
+    return (
+        bare_title(copy.title or "").is_marked
+        or pull_number_in(copy.title) == original.number
+        or bool(RELEASE_BRANCH.search(copy.base_ref or ""))
     )

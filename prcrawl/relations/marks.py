@@ -1,11 +1,26 @@
 """The relations that GitHub itself marks on a page."""
 
+import re
 from collections.abc import Iterator
 
 from prcrawl.items import Event, Evidence, Fate, Issue, Page, Pull, Record, Relation, RelationKind
-from prcrawl.urls import commit_id
+from prcrawl.urls import commit_id, same_repo
 
 CLOSING_MARKS = ("linked-issue", "linked-pull", "closed-by")
+# The rule for a commit that keeps the `(#N)` of another pull request in its subject.
+KEPT_NUMBER = "kept-number"
+# A reland is stored as a reference with this rule.
+RELAND = "reland"
+RELEASE_BRANCH = re.compile(
+    r"\d\.[\dx]|(?:^|[/_.-])(?:v?\d+|release|rel|stable|maint|maintenance|lts|support)s?(?:$|[/_.-])",
+    re.IGNORECASE,
+)
+_USUAL_DEFAULTS = ("main", "master")
+_LAST_NUMBER = re.compile(r"^Merge pull request #(\d{1,9})\b|\((?:#|GH-)(\d{1,9})\)$")
+_SERIES = re.compile(r"(?:(?:releases?|stable|maint|maintenance|support)[/_-]?)?v?(?:\d[\d.x_-]*)?")
+_MERGE_TITLE = re.compile(
+    r"\b(?:merge|sync)(?: back| up)?(?: branch)? (\S+) (?:back )?(?:in)?to ", re.I
+)
 _STATES: dict[str | None, Fate] = {"open": "open", "closed": "closed", "merged": "merged"}
 
 
@@ -24,6 +39,29 @@ def row_url(record: Record, event: Event) -> str:
 
 def subject_of(message: str | None) -> str:
     return (message or "").partition("\n")[0].strip()
+
+
+def pull_number_in(message: str | None) -> int | None:
+    """Return the pull request number that GitHub put in a commit's subject on merging."""
+    match = _LAST_NUMBER.search(subject_of(message))
+    return int(match[1] or match[2]) if match else None
+
+
+def is_on_trunk(pull: Pull) -> bool:
+    return pull.base_ref in ((pull.default_branch,) if pull.default_branch else _USUAL_DEFAULTS)
+
+
+def is_sync(record: Record | None) -> bool:
+    """Whether it merges a release branch back into the trunk, so its commits are not its own."""
+    if not (isinstance(record, Pull) and is_on_trunk(record)):
+        return False
+    if (titled := _MERGE_TITLE.search(record.title or "")) and _is_series(titled[1].strip("`'\"")):
+        return True
+    return same_repo(record.head_repo or "", record.repo) and _is_series(record.head_ref)
+
+
+def _is_series(branch: str | None) -> bool:
+    return bool(branch and not branch.isdigit() and _SERIES.fullmatch(branch))
 
 
 def marked_relations(page: Page) -> Iterator[Relation]:

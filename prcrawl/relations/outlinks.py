@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from prcrawl.items import Issue, Page, Pull
+from prcrawl.relations.pushed import LANDED_COMMENT
 from prcrawl.urls import commit_id, ref_of
 
 _FOLLOW_OF_KIND = {"pull": "pulls", "issue": "issues", "commit": "commits"}
@@ -29,6 +30,8 @@ def _outlinks(page: Page) -> Iterator[tuple[str, str]]:
                 # A pull request's own commits are read from its timeline.
                 if end.partition("@")[2] not in getattr(record, "commits", ()):
                     yield end, "commits" if "@" in end else "pulls"
+        elif relation.evidence[0].rule == LANDED_COMMENT:
+            yield relation.target, "commits"
     for event in page.events:
         if event.target and event.kind in ("cross_referenced", "referenced", "closed"):
             kind = event.target_kind or ("commit" if "@" in event.target else "pull")

@@ -1,27 +1,46 @@
 """The relations that the words on one page state."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from prcrawl.items import Commit, Event, Evidence, Page, Pull, Record, Relation
-from prcrawl.relations import read
+from prcrawl.relations import Statement, read
 from prcrawl.relations.comments import read_comment
 from prcrawl.relations.landed import landed_relations
-from prcrawl.relations.marks import edge, marked_relations, row_url, subject_of
+from prcrawl.relations.marks import (
+    KEPT_NUMBER,
+    RELAND,
+    edge,
+    is_on_trunk,
+    is_sync,
+    marked_relations,
+    pull_number_in,
+    row_url,
+    subject_of,
+)
+from prcrawl.relations.pushed import pushed_relations
+from prcrawl.relations.text import read_relands
 from prcrawl.urls import Ref, host_of, number_id, parse_id, same_repo
-
-_LAST_NUMBER = re.compile(r"^Merge pull request #(\d{1,9})\b|\((?:#|GH-)(\d{1,9})\)$")
 
 
 def relations_of(page: Page) -> list[Relation]:
     """Return the relations that GitHub marks on the page and those that its text states."""
-    return [*marked_relations(page), *landed_relations(page), *_stated(page)]
+    return [
+        *marked_relations(page),
+        *pushed_relations(page),
+        *landed_relations(page),
+        *_stated(page),
+    ]
 
 
-def pull_number_in(message: str | None) -> int | None:
-    """Return the pull request number that GitHub put in a commit's subject on merging."""
-    match = _LAST_NUMBER.search(subject_of(message))
-    return int(match[1] or match[2]) if match else None
+def _edges(source: str, statements: Iterable[Statement], url: str) -> Iterator[Relation]:
+    for each in statements:
+        if each.relation == "relands":
+            relation = edge(source, "references", each.target, Evidence(url, each.text, RELAND))
+        else:
+            evidence = Evidence(url, each.text, each.rule)
+            relation = edge(source, each.relation, each.target, evidence, each.branch)
+        yield replace(relation, extent="part") if each.extent == "part" else relation
 
 
 def _stated(page: Page) -> Iterator[Relation]:
@@ -31,7 +50,7 @@ def _stated(page: Page) -> Iterator[Relation]:
         yield from _of_commit(ref, record.message, pull_number_in(record.message), record.url)
     if not isinstance(record, Pull):
         return
-    for statement in read(
+    statements = read(
         record.repo,
         record.number,
         record.title,
@@ -40,15 +59,11 @@ def _stated(page: Page) -> Iterator[Relation]:
         record.head_ref,
         record.labels,
         host=host_of(record.url),
-    ):
-        evidence = Evidence(record.url, statement.text, statement.rule)
-        yield edge(
-            record.id,
-            statement.relation,
-            _as_linked(statement.target, page),
-            evidence,
-            statement.branch,
-        )
+        default_branch=record.default_branch,
+    )
+    statements += read_relands(record.repo, record.number, record.title, record.body)
+    linked = (replace(each, target=_as_linked(each.target, page)) for each in statements)
+    yield from _edges(record.id, linked, record.url)
     for event in page.events:
         if event.kind == "commented" and event.body:
             yield from _of_comment(record, event, event.body)
@@ -79,26 +94,34 @@ def _of_comment(pull: Pull, event: Event, body: str) -> Iterator[Relation]:
 
 def _of_row(pull: Pull, event: Event, ref: Ref) -> Iterator[Relation]:
     url = row_url(pull, event)
-    if event.kind == "committed":
-        yield from _of_commit(ref, event.body, pull_number_in(event.body), url)
+    number = pull_number_in(event.body)
+    if event.kind == "committed" and not is_sync(pull):
+        yield from _of_commit(ref, event.body, number, url)
+        if number and number != pull.number and not is_on_trunk(pull):
+            yield _kept_number(ref, number, event, url)
     elif event.kind == "referenced":
-        number = pull_number_in(event.body)
         # A copy keeps the number in its original's subject.
         is_copy = number == pull.number and pull.merge_commit not in (None, ref.sha)
         yield from _of_commit(ref, event.body, None if is_copy else number, url)
+        if number == pull.number and ref.sha not in (pull.merge_commit, *pull.commits):
+            yield _kept_number(ref, pull.number, event, url)
     elif event.kind == "cross_referenced" and event.target_kind == "pull":
         yield from _of_referring_title(pull, event, ref)
 
 
+def _kept_number(ref: Ref, number: int, event: Event, url: str) -> Relation:
+    """State a backport that the join keeps only if the commit's branch and subject bear it out."""
+    evidence = Evidence(url, subject_of(event.body), KEPT_NUMBER)
+    return edge(ref.id, "backport_of", number_id(ref.repo, number), evidence)
+
+
 def _of_commit(ref: Ref, message: str | None, number: int | None, url: str) -> Iterator[Relation]:
     title, _, body = (message or "").partition("\n")
-    for statement in read(ref.repo, number, title, body, sha=ref.sha, host=host_of(url)):
-        evidence = Evidence(url, statement.text, statement.rule)
-        yield edge(ref.id, statement.relation, statement.target, evidence, statement.branch)
+    statements = read(ref.repo, number, title, body, sha=ref.sha, host=host_of(url))
+    return _edges(ref.id, statements + read_relands(ref.repo, number, title, body, ref.sha), url)
 
 
 def _of_referring_title(record: Record, event: Event, ref: Ref) -> Iterator[Relation]:
-    for statement in read(ref.repo, ref.number, event.title, None):
-        if statement.target.lower() == record.id.lower():
-            evidence = Evidence(row_url(record, event), statement.text, statement.rule)
-            yield edge(ref.id, statement.relation, record.id, evidence, statement.branch)
+    statements = read(ref.repo, ref.number, event.title, None)
+    own = (each for each in statements if each.target.lower() == record.id.lower())
+    return _edges(ref.id, (replace(each, target=record.id) for each in own), row_url(record, event))

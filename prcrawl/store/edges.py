@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import filterfalse, groupby
+from itertools import chain, groupby
 
 import msgspec
 
@@ -11,7 +11,8 @@ from prcrawl import __version__
 from prcrawl.items import Relation
 from prcrawl.relations.effects import Effects
 from prcrawl.relations.join import inferred_backports, joined
-from prcrawl.relations.marks import CLOSING_MARKS
+from prcrawl.relations.marks import CLOSING_MARKS, RELAND
+from prcrawl.relations.pairs import Pair, pairs_of
 from prcrawl.store.database import Store, sql_list
 from prcrawl.store.lookup import Lookup
 from prcrawl.store.pages import decode_relation
@@ -19,7 +20,7 @@ from prcrawl.store.pages import decode_relation
 _ORDER = "ORDER BY source, relation, target"
 _STATEMENTS = "FROM statements s JOIN items ON items.id = s.item WHERE role > 0"
 # The ends of these relations are resolved with the help of other pages. The rest stand as stated.
-_RESOLVED = "('backport_of', 'reverts', 'closes')"
+_RESOLVED = "('backport_of', 'reverts', 'closes', 'merged_as')"
 _CHANGES = "('backport_of', 'reverts')"
 _TEMPORARY_TABLE = """CREATE TEMP TABLE IF NOT EXISTS relations (
     source TEXT COLLATE NOCASE, relation TEXT, target TEXT COLLATE NOCASE, record,
@@ -90,15 +91,15 @@ class _Join:
             f"""INSERT INTO edges SELECT s.source, relation, target, NULL, 0, rule, s.record
                 {_STATEMENTS} AND relation NOT IN {_RESOLVED}"""
         )
-        stated = self._statements(f"relation IN {_RESOLVED}")
+        stated = self._statements("relation = 'closes'")
         self._insert(filter(None, (joined(each, self._lookup) for each in stated)))
+        merged = db.execute(f"SELECT DISTINCT item {_STATEMENTS} AND relation = 'merged_as'")
+        self._insert(each for (item,) in merged for each in self._lookup.merges(item))
+        pairs = Effects(self._pairs(), self._lookup).settled()
+        self._insert(replace(p.edge, evidence=[each]) for p in pairs for each in p.edge.evidence)
         db.execute("CREATE INDEX temp.edges_by_source ON edges (source, relation, target)")
-        references = self._statements("relation = 'references' AND s.source LIKE repo || '#%'")
-        self._insert(filterfalse(self._is_stated, inferred_backports(references, self._lookup)))
         self._add_cross_references_as_evidence()
-        effects = Effects(self._edges(f"relation IN {_CHANGES}"), self._lookup)
-        self._mark_reverted(effects)
-        self._mark_inherited(effects)
+        self._mark_inherited(pair.edge for pair in pairs if pair.edge.relation == "backport_of")
         return self._edges("1")
 
     def _statements(self, condition: str) -> Iterator[Relation]:
@@ -110,10 +111,15 @@ class _Join:
         groups = groupby(rows, lambda row: (row[0].lower(), row[1], row[2].lower()))
         return (_one_edge(list(group)) for _, group in groups)
 
-    def _is_stated(self, guess: Relation) -> bool:
-        ends = (guess.source, guess.relation, guess.target)
-        found = list(self._edges("(source, relation, target) = (?, ?, ?)", *ends))
-        return any(edge.confidence == "high" for edge in found)
+    def _pairs(self) -> list[Pair]:
+        """Return the backports, reverts and relands. A guess counts where nothing is stated."""
+        references = self._statements("relation = 'references' AND s.source LIKE repo || '#%'")
+        guesses = inferred_backports(references, self._lookup)
+        stated = self._statements(f"(relation IN {_CHANGES} OR rule = '{RELAND}')")
+        pairs = pairs_of(chain(stated, guesses), self._lookup)
+        for edge in (pair.edge for pair in pairs if pair.edge.confidence == "high"):
+            edge.evidence = [each for each in edge.evidence if each.rule != "same-title"]
+        return pairs
 
     def _insert(self, relations: Iterable[Relation]) -> None:
         for r in relations:
@@ -140,25 +146,18 @@ class _Join:
                   AND seen.rule IN ('cross-reference', 'commit-reference')"""
         )
 
-    def _mark_reverted(self, effects: Effects) -> None:
-        self._db.executemany(
-            "UPDATE edges SET state = 'reverted' WHERE source = ? AND state = 'merged'",
-            ((change,) for change in effects.undone()),
-        )
-
-    def _mark_inherited(self, effects: Effects) -> None:
+    def _mark_inherited(self, backports: Iterable[Relation]) -> None:
         """Mark each "Reverts" or "Fixes" that a backport only repeats from its original."""
-        for backport, originals in effects.originals.items():
-            for original in originals:
-                # If the original was not read, assume that it says the same.
-                self._db.execute(
-                    f"""UPDATE edges SET inherited = 1
-                       WHERE source = ?1 AND relation IN ('reverts', 'closes') AND target != ?2
-                         AND rule NOT IN {sql_list(CLOSING_MARKS)}
-                         AND (?3 OR (relation, target) IN (
-                              SELECT relation, target FROM edges WHERE source = ?2))""",
-                    (backport, original, self._lookup.record(original) is None),
-                )
+        for backport in backports:
+            # If the original was not read, assume that it says the same.
+            self._db.execute(
+                f"""UPDATE edges SET inherited = 1
+                    WHERE source = ?1 AND relation IN ('reverts', 'closes') AND target != ?2
+                      AND rule NOT IN {sql_list(CLOSING_MARKS)}
+                      AND (?3 OR (relation, target) IN (
+                           SELECT relation, target FROM edges WHERE source = ?2))""",
+                (backport.source, backport.target, self._lookup.record(backport.target) is None),
+            )
 
 
 def _one_edge(rows: list[sqlite3.Row]) -> Relation:

@@ -5,6 +5,8 @@ from itertools import islice
 
 from prcrawl.arguments.selection import Selection
 from prcrawl.items import Kind, Role
+from prcrawl.relations.marks import pull_number_in
+from prcrawl.relations.pushed import CREDITING_COMMIT
 from prcrawl.store.database import Store
 from prcrawl.store.lookup import Lookup
 from prcrawl.store.pages import record_of
@@ -87,19 +89,33 @@ class Frontier:
         return [tuple(row) for row in self.store.db.execute(sql)]
 
     def commits_without_branches(self, run: int) -> list[str]:
-        """Return the backport and revert commits that have no pull request or known branch."""
+        """Return the commits whose branches the join needs, and which no pull request holds.
+
+        They are backports and reverts, the commits that those name, and the commits that credit a
+        closed pull request.
+        """
         lookup = Lookup(self.store)
-        rows = self.store.db.execute(
-            """SELECT * FROM items
-               WHERE id IN (SELECT source FROM statements INDEXED BY statements_of_changes
-                            WHERE relation IN ('backport_of', 'reverts') AND instr(source, '@'))
-                 AND role > 0 AND (run = ? OR id IN (SELECT id FROM reached)) ORDER BY id""",
-            (run,),
-        )
-        return [
+        needed: dict[str, bool] = {}
+        for source, target in self.store.db.execute(
+            """SELECT source, target FROM statements INDEXED BY statements_of_changes
+               WHERE relation IN ('backport_of', 'reverts') AND instr(source || target, '@')"""
+        ):
+            needed[source] = True
+            if "@" in target:
+                needed.setdefault(lookup.commit(target)[0], False)
+        credits = """SELECT target FROM statements
+                     WHERE relation IN ('merged_as', 'has_commit') AND rule = ?"""
+        needed |= {row[0]: True for row in self.store.db.execute(credits, (CREDITING_COMMIT,))}
+        sql = """SELECT * FROM items WHERE id = ? AND kind = 'commit' AND role > 0
+                 AND (run = ? OR id IN (SELECT id FROM reached))"""
+        found = {
             commit.id
-            for commit in map(record_of, rows)
+            for id_, is_always_needed in needed.items()
+            for commit in map(record_of, self.store.db.execute(sql, (id_, run)).fetchall())
             if commit.branches is None
+            # A commit that is only named needs no request if its subject gives its pull request.
+            and (is_always_needed or not pull_number_in(commit.message))
             and not any(gap.part == "branches" for gap in commit.gaps)
-            and lookup.commit(commit.id)[1] is None
-        ]
+            and not lookup.is_in_a_timeline(commit.id)
+        }
+        return sorted(found)

@@ -1,27 +1,30 @@
 """Looks up the stored facts that are needed to join relations."""
 
+import sqlite3
 from functools import lru_cache
 
-from prcrawl.items import Fate, Record
+from prcrawl.items import Cause, Commit, Fate, Landing, Pull, Record, Relation
+from prcrawl.relations.marks import is_on_trunk, is_sync
+from prcrawl.relations.pushed import CLOSING_COMMIT, CREDITING_COMMIT, GIT_LANDED, MERGE_BOT
 from prcrawl.store.database import Store
-from prcrawl.store.pages import record_of
+from prcrawl.store.pages import decode_relation, load_rows, record_of
 
 # Every mention of the commits whose SHA starts with ?1. The lowest rank is the best evidence of
 # which pull request a commit belongs to. Each `substr` is spelt as in its index.
 _MENTIONS_OF_SHA = """
-    SELECT target AS id, s.source AS pull, number,
-           CASE WHEN relation = 'merged_as' THEN 0 WHEN items.state = 'merged' THEN 2 ELSE 3 END
-           AS rank
+    SELECT target AS id, s.source AS pull, number, rule,
+           CASE WHEN rule = 'merge' THEN 0 WHEN items.state = 'merged' THEN 2
+                WHEN relation = 'merged_as' THEN 2.5 ELSE 3 END AS rank
     FROM statements s CROSS JOIN items ON items.id = s.item
     WHERE relation IN ('merged_as', 'has_commit') AND role > 0
       AND substr(target, instr(target, '@') + 1) BETWEEN ?1 AND ?1 || 'g'
     UNION ALL
-    SELECT id, json_extract(CAST(record AS TEXT), '$.pulls[0]'), 0,
+    SELECT id, json_extract(CAST(record AS TEXT), '$.pulls[0]'), 0, NULL,
            CASE WHEN json_extract(CAST(record AS TEXT), '$.pulls[0]') IS NULL THEN 4 ELSE 1 END
     FROM items INDEXED BY commits_by_sha
     WHERE kind = 'commit' AND role > 0 AND substr(id, instr(id, '@') + 1) BETWEEN ?1 AND ?1 || 'g'
     UNION ALL
-    SELECT s.source, NULL, 0, 5 FROM statements s CROSS JOIN items ON items.id = s.item
+    SELECT s.source, NULL, 0, NULL, 5 FROM statements s CROSS JOIN items ON items.id = s.item
     WHERE rule = 'commit-reference' AND role > 0 AND s.source LIKE repo || '@%'
       AND substr(s.source, instr(s.source, '@') + 1) BETWEEN ?1 AND ?1 || 'g'
     ORDER BY rank, number, id
@@ -32,7 +35,8 @@ class Lookup:
     """The store's side of `relations.join.Stored`."""
 
     def __init__(self, store: Store) -> None:
-        self._db = store.db
+        self.repo = store.repo
+        self._store, self._db = store, store.db
         self._cached_record = lru_cache(maxsize=256)(self._record)
 
     def record(self, item: str) -> Record | None:
@@ -47,14 +51,75 @@ class Lookup:
 
         Only the SHA is compared, because a link into a fork names the same commit.
         """
-        rows = self._db.execute(_MENTIONS_OF_SHA, (item.partition("@")[2],)).fetchall()
+        rows = [row for row in self._mentions(item) if self._is_borne_out(row)]
         is_unambiguous = len({row["id"].partition("@")[2] for row in rows}) == 1
         return (rows[0]["id"], rows[0]["pull"]) if is_unambiguous else (item, None)
 
+    def _mentions(self, commit: str) -> list[sqlite3.Row]:
+        rows = self._db.execute(_MENTIONS_OF_SHA, (commit.partition("@")[2],)).fetchall()
+        return [
+            row
+            for row in rows
+            if row["rule"] != "commit-row" or not is_sync(self.record(row["pull"]))
+        ]
+
+    def _is_borne_out(self, row: sqlite3.Row) -> bool:
+        """Whether a commit that closes or credits a pull request may be on its base."""
+        if row["rule"] not in (CLOSING_COMMIT, CREDITING_COMMIT):
+            return True
+        commit, pull = self.record(row["id"]), self.record(row["pull"])
+        assert isinstance(pull, Pull)
+        if isinstance(commit, Commit) and commit.branches is not None:
+            return pull.base_ref in commit.branches
+        # In doubt an original has landed and a backport has not, so that no gate passes wrongly.
+        return row["rule"] == CLOSING_COMMIT or is_on_trunk(pull)
+
     def is_in_a_timeline(self, commit: str) -> bool:
-        """Whether a stored pull request has this commit, or was merged as it."""
-        rows = self._db.execute(_MENTIONS_OF_SHA, (commit.partition("@")[2],))
-        return any(row["number"] for row in rows.fetchall())
+        """Whether a stored pull request has this commit, or was surely merged as it."""
+        return any(
+            row["number"] and row["rule"] != CREDITING_COMMIT for row in self._mentions(commit)
+        )
+
+    def merges(self, item: str) -> list[Relation]:
+        """Return the `merged_as` statements of a pull request that the other records bear out."""
+        found = []
+        for stated in self._statements(item, "merged_as"):
+            stated.target, pull = self.commit(stated.target)
+            is_sure = stated.evidence[0].rule in ("merge", GIT_LANDED, MERGE_BOT)
+            if is_sure or (pull and pull.lower() == item.lower() and self._is_on_base(stated)):
+                found.append(stated)
+        return [each for each in found if each.evidence[0].rule != MERGE_BOT] or found
+
+    def _is_on_base(self, stated: Relation) -> bool:
+        own = (stated.source, stated.evidence[0].rule)
+        rows = self._mentions(stated.target)
+        return any((row["pull"], row["rule"]) == own and self._is_borne_out(row) for row in rows)
+
+    def subjects(self, item: str) -> dict[str, str]:
+        """Return the subjects of a pull request's commits, by SHA and in order."""
+        rows = self._statements(item, "has_commit")
+        return {each.target.partition("@")[2]: each.evidence[0].text for each in rows}
+
+    def _statements(self, item: str, relation: str) -> list[Relation]:
+        rows = self._db.execute(
+            """SELECT s.record FROM items CROSS JOIN statements s ON s.item = items.id
+               WHERE items.id = ? AND relation = ? AND role > 0 ORDER BY s.rowid""",
+            (item, relation),
+        )
+        return [decode_relation(row[0]) for row in rows]
+
+    def landings(self, item: str) -> list[Landing]:
+        return load_rows(self._store, item, "landings")
+
+    def is_issue(self, item: str) -> bool:
+        return bool(
+            self._store.one(
+                """SELECT 1 FROM items WHERE id = ?1 AND kind = 'issue'
+                   UNION ALL SELECT 1 FROM absences WHERE id = ?1 AND cause = ?2""",
+                item,
+                Cause.ISSUE,
+            )
+        )
 
     def shown_state(self, item: str) -> Fate | None:
         """Return a pull request's state as the most recently read cross-reference shows it."""

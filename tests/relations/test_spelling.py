@@ -8,6 +8,7 @@ from prcrawl.items import Link, Page, Pull, Relation
 from prcrawl.relations import read
 from prcrawl.relations.comments import read_comment
 from prcrawl.relations.effects import Effects
+from prcrawl.relations.pairs import Pair
 from prcrawl.relations.stated import relations_of
 
 REPO = "NVIDIA/cuda-python"
@@ -82,4 +83,5 @@ def test_a_revert_undoes_a_backport_whose_original_it_spells_differently():
         Relation(source=f"{REPO}#3", relation="reverts", target="other/repo#1", **merged),
     ]
     empty_store = SimpleNamespace(record=lambda item: None)
-    assert Effects(relations, empty_store).undone() == {f"{REPO}#2"}
+    settled = Effects(map(Pair, relations), empty_store).settled()
+    assert [pair.edge.state for pair in settled] == ["reverted", "merged"]

@@ -133,7 +133,6 @@ def test_the_relations_and_traps_of_the_dumps(user, header):
     assert {edge: (row["branch"], row["inherited"]) for edge, row in typed(output).items()} == {
         ("#359", "backport_of", "#323"): ("11.8.x", False),
         ("#969", "closes", "#962"): (None, False),
-        ("#992", "backport_of", "#962"): ("12.9.x", False),
         ("#992", "backport_of", "#969"): ("12.9.x", False),
         ("#2792", "reverts", "#2383"): ("main", False),
         ("#3068", "backport_of", "#2792"): (release, False),
