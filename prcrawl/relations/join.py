@@ -1,5 +1,6 @@
 """Resolves stated relations against the stored records, and drops those they contradict."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Protocol
@@ -8,7 +9,9 @@ from prcrawl.items import Commit, Evidence, Fate, Landing, Pull, Record, Relatio
 from prcrawl.relations.marks import (
     CLOSING_MARKS,
     KEPT_NUMBER,
+    RELAND,
     RELEASE_BRANCH,
+    edge,
     is_on_trunk,
     is_sync,
     pull_number_in,
@@ -16,6 +19,8 @@ from prcrawl.relations.marks import (
 )
 from prcrawl.relations.text import bare_title
 from prcrawl.urls import number_id, parse_id, same_repo
+
+_RELAND_TITLE = re.compile(r"(?:re-?land|re-?apply|revert \W?revert)\b:? (.+)")
 
 
 class Stored(Protocol):
@@ -198,6 +203,25 @@ def inferred_backports(references: Iterable[Relation], stored: Stored) -> Iterat
                 confidence="medium",
                 evidence=[Evidence(seen.url, title, "same-title")],
             )
+
+
+def inferred_relands(
+    pulls: Iterable[Pull], reverted: Iterable[str], stored: Stored
+) -> Iterator[Relation]:
+    """Infer a reland from a title that repeats that of a reverted change, and names no number."""
+    by_title: dict[str, list[str]] = {}
+    for record in map(stored.record, reverted):
+        if isinstance(record, Pull):
+            by_title.setdefault(_unquoted(record.title or ""), []).append(record.id)
+    for pull in pulls:
+        if again := _RELAND_TITLE.fullmatch(bare_title(pull.title or "").title):
+            evidence = Evidence(pull.url, pull.title or "", RELAND)
+            for target in by_title.get(_unquoted(again[1]), ()):
+                yield edge(pull.id, "references", target, evidence)
+
+
+def _unquoted(title: str) -> str:
+    return bare_title(re.sub("[\"'“”]", "", title)).title
 
 
 def _is_copy_on_release_branch(copy: Pull, original: Pull, stored: Stored) -> bool:

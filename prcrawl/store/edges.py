@@ -10,7 +10,7 @@ import msgspec
 from prcrawl import __version__
 from prcrawl.items import Relation
 from prcrawl.relations.effects import Effects
-from prcrawl.relations.join import inferred_backports, joined
+from prcrawl.relations.join import inferred_backports, inferred_relands, joined
 from prcrawl.relations.marks import CLOSING_MARKS, RELAND
 from prcrawl.relations.pairs import Pair, pairs_of
 from prcrawl.store.database import Store, sql_list
@@ -119,6 +119,9 @@ class _Join:
         pairs = pairs_of(chain(stated, guesses), self._lookup)
         for edge in (pair.edge for pair in pairs if pair.edge.confidence == "high"):
             edge.evidence = [each for each in edge.evidence if each.rule != "same-title"]
+        if reverted := {pair.target for pair in pairs if pair.edge.relation == "reverts"}:
+            relands = inferred_relands(self._lookup.titled_as_relands(), reverted, self._lookup)
+            pairs += pairs_of(relands, self._lookup)
         return pairs
 
     def _insert(self, relations: Iterable[Relation]) -> None:

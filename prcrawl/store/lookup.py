@@ -1,6 +1,7 @@
 """Looks up the stored facts that are needed to join relations."""
 
 import sqlite3
+from collections.abc import Iterator
 from functools import lru_cache
 
 from prcrawl.items import Cause, Commit, Fate, Landing, Pull, Record, Relation
@@ -107,6 +108,16 @@ class Lookup:
             (item, relation),
         )
         return [decode_relation(row[0]) for row in rows]
+
+    def titled_as_relands(self) -> Iterator[Pull]:
+        """Return the pull requests with a title that may be a reland's, and a few more."""
+        rows = self._db.execute(
+            """SELECT *, replace(json_extract(CAST(record AS TEXT), '$.title'), '-', '') AS title
+               FROM items WHERE kind = 'pull' AND role > 0
+                 AND (title LIKE '%reland%' OR title LIKE '%reapply%'
+                      OR title LIKE '%revert%revert%')"""
+        )
+        return map(record_of, rows)
 
     def landings(self, item: str) -> list[Landing]:
         return load_rows(self._store, item, "landings")
