@@ -5,9 +5,11 @@ from dataclasses import replace
 from itertools import islice
 
 from prcrawl.errors import PrcrawlError
+from prcrawl.git.reader import CloneReader
 from prcrawl.items import Cause, Commit
 from prcrawl.plan.requests import BATCH_SIZE, CloneRequest, RefsRequest, ReplayRequest, Steps
 from prcrawl.plan.run import Run
+from prcrawl.store.history import Refs, StoredCommit, load_refs, mark_landings_outdated, save_graph
 from prcrawl.store.runs import Problem
 from prcrawl.urls import Ref
 from prcrawl.urls.paths import refs_path
@@ -52,12 +54,42 @@ def open_clone(run: Run, given_name: str) -> Steps[None]:
     if not run.are_landings_current:
         # If this run is cut short, some pages will have the new landings and some the old.
         run.store.git_fingerprint = None
+        mark_landings_outdated(run.store, run.git.fingerprint)
 
 
 def update_from_clone(run: Run) -> Steps[None]:
-    """Bring the pages that this run did not read up to date with the clone's branches and tags."""
-    if run.git is None or run.are_landings_current:
+    """Bring the store up to date with the clone's branches and tags."""
+    if run.git is None:
         return
+    if not run.are_landings_current:
+        yield from _update_landings(run)
+    _save_graph(run, run.git)
+
+
+def _save_graph(run: Run, git: CloneReader) -> None:
+    clone, old = git.clone, load_refs(run.store)
+    # Dating the tags reads the whole history, which an unchanged clone is spared.
+    is_same = old and old.fingerprint == git.fingerprint
+    dates = old.tag_dates if old and is_same else git.history.tag_dates()
+    refs = Refs(
+        trunk=clone.trunk,
+        branches={name: clone.branches[name] for name in git.history.branches},
+        tags={name: clone.tags[name] for name in dates},
+        tag_dates=dates,
+        fingerprint=git.fingerprint,
+        read_at=run.report.started_at,
+        staleness=clone.staleness,
+    )
+    commits = (
+        StoredCommit(c.sha, c.parents, c.subject, c.committed_at, c.pull, c.copy_of, c.reverts)
+        for c in git.history.graph()
+    )
+    save_graph(run.store, refs, commits)
+
+
+def _update_landings(run: Run) -> Steps[None]:
+    """Work out again the landings of the pages that this run did not read."""
+    assert run.git is not None
     ids = run.state.own_pulls_from_earlier_runs()
     run.progress.begin("Landings", len(ids))
     remaining = iter(ids)

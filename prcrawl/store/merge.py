@@ -15,6 +15,7 @@ from prcrawl.relations.stated import relations_of
 from prcrawl.store.completeness import MergedPart, check_merged
 from prcrawl.store.database import Store
 from prcrawl.store.folders import STORE_FILE
+from prcrawl.store.history import merge_graph
 from prcrawl.store.lookup import Lookup
 from prcrawl.store.opening import open_store, repository_id_of
 from prcrawl.store.pages import insert, load_page, record_of, write_page
@@ -84,6 +85,7 @@ def _merge_store(merged: Store, source: Store) -> None:
     source.verify()
     _merge_pages(merged, source)
     merged.git_fingerprint = None
+    merge_graph(merged, source)
     merged.lowest_number = source.lowest_number
     if source.highest_number:
         merged.highest_number = max(source.highest_number, merged.highest_number or 0)

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 # MIGRATIONS[n] takes a store from version n to n + 1. An empty file is version 0.
 # Records and rows are stored as JSON, so a new field or table of rows needs no migration.
@@ -184,6 +184,10 @@ MIGRATIONS = [
     CREATE INDEX absences_to_confirm ON absences (id) WHERE NOT confirmed;
     CREATE INDEX items_only_seen ON items (id) WHERE role = 0;
     CREATE INDEX gaps_by_kind ON gaps (part, cause);
+    """,
+    """
+    -- The clone's commits, parents first. Its branches and tags are the fact `graph_refs`.
+    CREATE TABLE graph (place INTEGER PRIMARY KEY, record BLOB NOT NULL);
     """,
 ]
 
