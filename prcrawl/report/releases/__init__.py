@@ -1,0 +1,1 @@
+"""What is in which release: `shipped`, `notes` and `backports --candidates`."""

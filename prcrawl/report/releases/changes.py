@@ -1,0 +1,257 @@
+"""Joins the stored graph with the pages: whose commit is whose, and what copies or reverts what.
+
+A change is a pull request, or a commit that no pull request brought. It is known by its id.
+"""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from prcrawl.errors import PrcrawlError
+from prcrawl.items import ABSENT_CAUSES, Cause, Extent, Landing, Pull, Relation
+from prcrawl.relations.landed import OWN_LANDINGS
+from prcrawl.relations.text import read_relands
+from prcrawl.report.releases.graph import CommitGraph
+from prcrawl.store.completeness import Completeness
+from prcrawl.store.database import Store
+from prcrawl.store.edges import Edges
+from prcrawl.store.history import Refs, load_commits, load_refs, own_pull_ids
+from prcrawl.store.nodes import short_id
+from prcrawl.store.pages import load_item, load_record, load_rows
+from prcrawl.store.unread import load_absence
+from prcrawl.urls import commit_id, number_id, parse_id, same_repo
+
+_NO_PULL_CAUSES = {*ABSENT_CAUSES, Cause.ISSUE, Cause.DISCUSSION} - {Cause.ROBOTS, Cause.LOGIN}
+_NAMED = 5
+_NO_REFS = Refs(trunk="", branches={}, tags={}, tag_dates={}, fingerprint="", read_at="")
+
+
+class Changes:
+    """The changes of one store. Without a stored graph, `graph` is empty and `doubts` says so."""
+
+    def __init__(self, store: Store, edges: Edges) -> None:
+        self.store, self.repo, self._edges = store, store.repo, edges
+        self.refs = load_refs(store) or _NO_REFS
+        self.graph = CommitGraph(self.refs, load_commits(store))
+        self._pulls_of_commits = store.pulls_of_commits
+        self._pulls: dict[str, Pull | None] = {}
+
+    def doubts(self) -> list[str]:
+        """Say why the stored graph cannot be trusted."""
+        if self.refs is _NO_REFS:
+            return ["the store has no commits or tags, which only a crawl with `git` saves"]
+        if self.refs.staleness:
+            return [f"the clone was behind the site ({self.refs.staleness.rstrip('.')})"]
+        if not self.refs.has_current_landings:
+            return ["the stored landings are not all from one state of the clone"]
+        return []
+
+    @cached_property
+    def has_every_pull(self) -> bool:
+        """Whether the tables hold every pull request that the site counts or shows."""
+        known, on_site = Completeness(self.store), self.store.pulls_on_site
+        return (on_site is not None and known.pulls >= on_site) or not known.doubts()
+
+    def crawl_command(self, argument: str) -> str:
+        return f"prcrawl crawl prs -a repo={self.repo} -a git=clone -a {shlex.quote(argument)}"
+
+    def require(self, doubts: list[str], argument: str) -> None:
+        """Refuse to go on if there is a doubt, and name the crawl that would clear it."""
+        if doubts:
+            raise PrcrawlError(f"{'; '.join(doubts)}. Run `{self.crawl_command(argument)}`")
+
+    def pull(self, id_: str) -> Pull | None:
+        """Return the pull request, if it is in the tables."""
+        if id_ not in self._pulls:
+            item = load_item(self.store, id_) if "#" in id_ else None
+            record = load_record(self.store, id_) if item and item.role else None
+            self._pulls[id_] = record if isinstance(record, Pull) else None
+        return self._pulls[id_]
+
+    def is_unread(self, id_: str) -> bool:
+        """Whether the id may be a pull request of this repository that a crawl could still read."""
+        return "#" in id_ and self.is_own(id_) and not self.pull(id_) and not self._is_no_pull(id_)
+
+    def _is_no_pull(self, id_: str) -> bool:
+        item, absence = load_item(self.store, id_), load_absence(self.store, id_)
+        if item:
+            return item.kind != "pull"
+        return bool(absence and (absence.cause in _NO_PULL_CAUSES or absence.moved_to))
+
+    def is_own(self, id_: str) -> bool:
+        ref = parse_id(id_)
+        return bool(ref and same_repo(ref.repo, self.repo))
+
+    def landings(self, id_: str) -> list[Landing]:
+        return load_rows(self.store, id_, "landings") if self.pull(id_) else []
+
+    def title(self, id_: str) -> str:
+        if pull := self.pull(id_):
+            return pull.title or ""
+        commit = self.graph.commits.get(id_.partition("@")[2])
+        return commit.subject if commit else ""
+
+    def url(self, id_: str) -> str:
+        ref = parse_id(id_)
+        return self.store.origin + ref.path if ref else ""
+
+    def names(self, ids: Iterable[str]) -> str:
+        """Name a few changes in a sentence."""
+        names = [short_id(id_, self.repo) for id_ in dict.fromkeys(ids)]
+        if len(names) > _NAMED:
+            names[_NAMED - 1 :] = [f"{len(names) - _NAMED + 1:,} more"]
+        return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+    @cached_property
+    def _own_commits(self) -> dict[str, list[str]]:
+        found = {}
+        for id_ in own_pull_ids(self.store):
+            rows = load_rows(self.store, id_, "landings")
+            own = (sha for row in rows if row.how in OWN_LANDINGS for sha in row.commits)
+            if shas := self.graph.in_order(own):
+                found[id_] = shas
+        return found
+
+    @cached_property
+    def _owners(self) -> dict[str, str]:
+        """A pull request that merges a whole branch also brings others' commits, and comes last."""
+        found: dict[str, str] = {}
+        own, place = self._own_commits, self.graph.place
+        for id_ in sorted(own, key=lambda id_: (place[own[id_][-1]], len(own[id_]))):
+            for sha in own[id_]:
+                found.setdefault(sha, id_)
+        return found
+
+    def owner(self, sha: str) -> str:
+        """Return the change that a commit belongs to."""
+        if owner := self._owners.get(sha):
+            return owner
+        commit = self.graph.commits.get(sha)
+        for number in (commit and commit.pull, *self._pulls_of_commits.get(sha, ())):
+            id_ = number_id(self.repo, number or 0)
+            pull = self.pull(id_) if number else None
+            # A pull request whose own commits are known did not bring this one, whatever it says.
+            is_unplaced = pull and pull.state == "merged" and id_ not in self._own_commits
+            if is_unplaced or (number and self.is_unread(id_)):
+                return id_
+        return commit_id(self.repo, sha)
+
+    def commits_of(self, id_: str) -> list[str]:
+        """Return the commits that a change itself landed as, oldest first."""
+        if not (ref := parse_id(id_)):
+            return []
+        if ref.sha:
+            return list(filter(None, [self.graph.find(ref.sha)]))
+        named = self.graph.by_pull.get(ref.number, []) if self.is_own(id_) else []
+        return self._own_commits.get(id_) or named
+
+    def grouped(self, shas: Iterable[str]) -> dict[str, list[str]]:
+        """Group commits by change, in the order of each one's last. Bare merges are left out."""
+        found: dict[str, list[str]] = {}
+        for sha in shas:
+            id_ = self.owner(sha)
+            if "#" in id_ or not self.graph.is_merge(sha):
+                found[id_] = found.pop(id_, [])
+                found[id_].append(sha)
+        return found
+
+    def unread_in(self, groups: dict[str, list[str]], *tips: str) -> list[str]:
+        """Say which of these changes, which `tips` reach, the store knows too little of."""
+        doubts = []
+        if unread := list(filter(self.is_unread, groups)):
+            doubts.append(f"the crawl has not read {self.names(unread)}")
+        pulls = filter(None, map(self.pull, groups))
+        if unplaced := [pull.id for pull in pulls if pull.landings_complete is None]:
+            doubts.append(f"the last read of {self.names(unplaced)} was without `git`")
+        line = {sha for tip in tips for sha in self.graph.first_parents(tip)}
+        unasked = [
+            id_
+            for id_, (sha, *_) in groups.items()
+            if "@" in id_
+            and sha in line
+            and sha not in self._pulls_of_commits
+            and not self.graph.commits[sha].pull
+        ]
+        if unasked and not self.has_every_pull:
+            doubts.append(f"a pull request that was not read may be behind {self.names(unasked)}")
+        return doubts
+
+    def change_of(self, id_: str) -> str:
+        """Return the change that one end of a relation belongs to."""
+        if "@" in id_:
+            sha = self.graph.find(id_.partition("@")[2])
+            return self.owner(sha) if sha else id_
+        pull = self.pull(id_)
+        return pull.id if pull else id_
+
+    @cached_property
+    def _index(self) -> dict[tuple[str, str, str], list[Relation]]:
+        found = defaultdict(list)
+        for edge in self._edges.of_kind("backport_of", "reverts"):
+            source, target = self.change_of(edge.source), self.change_of(edge.target)
+            if source != target:
+                found["from", edge.relation, source].append(edge)
+                found["to", edge.relation, target].append(edge)
+        return found
+
+    def edges_from(self, id_: str, relation: str) -> list[Relation]:
+        return self._index.get(("from", relation, id_), [])
+
+    def edges_to(self, id_: str, relation: str) -> list[Relation]:
+        return self._index.get(("to", relation, id_), [])
+
+    def referrers(self, id_: str) -> list[str]:
+        """Return whatever mentions a change."""
+        edges = self._edges.touching(id_)
+        return [e.source for e in edges if e.relation == "references" and e.source != id_]
+
+    def copied(self, id_: str) -> dict[str, Extent]:
+        """Return the changes that this one directly copies, and how much of each."""
+        found: dict[str, Extent] = {}
+        for edge in self.edges_from(id_, "backport_of"):
+            target = self.change_of(edge.target)
+            if self.commits_of(target) or self.pull(target) or self.is_unread(target):
+                found[target] = min(found.get(target, "whole"), edge.extent or "whole")
+        for sha in self.commits_of(id_):
+            for original in self.graph.commits[sha].copy_of:
+                found.setdefault(self.owner(original), "whole")
+        return {each: extent for each, extent in found.items() if each != id_ and self.is_own(each)}
+
+    def originals(self, id_: str, _through: tuple[str, ...] = ()) -> dict[str, Extent]:
+        """Follow copies back to the changes that were first written, which may be this one."""
+        pull, own = self.pull(id_), self.commits_of(id_)
+        is_on_trunk = any(self.graph.is_on(sha, self.refs.trunk) for sha in own)
+        if is_on_trunk and (not pull or pull.base_ref not in list(self.refs.branches)[1:]):
+            return {id_: "whole"}
+        found: dict[str, Extent] = {}
+        for each, extent in self.copied(id_).items():
+            if each not in _through:
+                for original, inner in self.originals(each, (*_through, id_)).items():
+                    found[original] = max(found.get(original, "part"), min(extent, inner))
+        # A commit that only carried a pull request which is itself named adds nothing.
+        if any("#" in each for each in found):
+            stated = {self.change_of(e.target) for e in self.edges_from(id_, "backport_of")}
+            found = {k: v for k, v in found.items() if "#" in k or k in stated or len(own) > 1}
+        return found or {id_: "whole"}
+
+    def reverted(self, id_: str) -> dict[str, Extent]:
+        """Return the changes that this one directly reverts, and how much of each."""
+        found: dict[str, Extent] = {}
+        for edge in self.edges_from(id_, "reverts"):
+            target = self.change_of(edge.target)
+            found[target] = min(found.get(target, "whole"), edge.extent or "whole")
+        shas = {sha for own in self.commits_of(id_) for sha in self.graph.commits[own].reverts}
+        for target in sorted(set(map(self.owner, shas)) - {id_} - found.keys()):
+            own = self.commits_of(target)
+            merges = set(filter(self.graph.is_merge, own))
+            is_whole = set(own) - merges <= shas or bool(merges & shas)
+            found[target] = "whole" if is_whole else "part"
+        return found
+
+    def relanded(self, id_: str) -> list[str]:
+        """Return the changes that this one says it lands again, or that its commits copy."""
+        pull = self.pull(id_)
+        said = read_relands(self.repo, pull.number, pull.title or "", pull.body) if pull else []
+        named = [self.change_of(statement.target) for statement in said]
+        return [each for each in dict.fromkeys([*named, *self.copied(id_)]) if each != id_]

@@ -1,0 +1,169 @@
+"""`shipped`, `notes` and `backports --candidates`, on one crawl of a project with a clone."""
+
+import argparse
+import json
+import subprocess
+
+import pytest
+
+from prcrawl.report.releases import candidates
+from prcrawl.report.releases.markdown import as_text
+from prcrawl.store.database import Store
+from tests.helpers.git_project import lines, project
+from tests.helpers.running import User
+from tests.standin import GitRepo, StandIn, issue
+
+
+def build(folder):
+    git = GitRepo(folder)
+
+    def land(title, how="squash", parts=1, **fields):
+        name = f"f{len(git.repo.items)}"
+        commits = [
+            (f"Step {n} of {name}", {f"{name}{n}": lines(name + str(n))}) for n in range(parts)
+        ]
+        return git.land(git.pull(title, commits=commits, **fields), how)
+
+    def undo(sha, title):
+        git.branch("undo")
+        git.revert(sha, "undo")
+        return git.land(git.pull(title, head="undo"), "rebase")
+
+    old = land("Old feature")  # 1
+    git.tag("v1.0")
+    git.branch("1.x")
+    git.leak = land("fix: a leak", author="ann", labels=["bug"], body="Fixes #30")  # 2
+    cache = land("feat: a cache")  # 3
+    git.land(git.cherry_pick_pull([git.leak, cache], "1.x", title="Batch", x=True))  # 4
+    land("Merged in two steps", "merge", 2, labels=["bug"])  # 5
+    git.cherry_pick(git.commits_of(5)[0], "1.x", x=True)
+    git.tag("v1.1", "1.x")
+    land("Rebased in two steps", "rebase", 2)  # 6
+    undo(land("Bad idea"), 'Revert "Bad idea"')  # 7, 8
+    revert = undo(land("Good idea"), 'Revert "Good idea"')  # 9, 10
+    git.tag("v2.0rc1")
+    undo(revert, 'Reapply "Good idea"')  # 11
+    undo(old, 'Revert "Old feature"')  # 12
+    land("Rewritten for @all")  # 13
+    land("Another way", base="1.x", body="Backport of #13.")  # 14
+    git.pushed = git.commit("Bump the version")
+    git.tag("v2.0")
+    land("Merged whole", "merge", 2)  # 15
+    git.repo.add(issue(30))
+    return git
+
+
+@pytest.fixture(scope="module")
+def crawled(tmp_path_factory):
+    user = User(tmp_path_factory.mktemp("releases"))
+    user.git = build(user.folder / "site")
+    with StandIn(user.git.repo) as github:
+        user.crawl(github, "o/r", git="clone")
+    return user
+
+
+def notes(user, *words):
+    found = json.loads(user.run("notes", "o/r", *words, "--format", "json").stdout)
+    return {k: [e["id"][3:] for e in v] for k, v in found.items() if isinstance(v, list)}
+
+
+def list_candidates(user, *words, root="output"):
+    parser = argparse.ArgumentParser()
+    candidates.add_options(parser)
+    parser.add_argument("--label", action="append", default=[])
+    parser.add_argument("--format")
+    opts = parser.parse_args(words)
+    opts.branch, opts.file = ["1.x"], user.folder / "candidates"
+    with Store(user.folder / root / "o/r") as store:
+        assert candidates.run(store, opts) == 0
+    return opts.file.read_text()
+
+
+@pytest.mark.parametrize(
+    ("what", "sentence"),
+    [
+        ("o/r#2", "main: v2.0rc1. 1.x: v1.1, by #4."),
+        ("https://github.com/o/r/pull/2/files", "main: v2.0rc1. 1.x: v1.1, by #4."),
+        ("https://github.com/o/r/issues/30", "Through #2: main: v2.0rc1. 1.x: v1.1, by #4."),
+        ("o/r#13", "main: v2.0. 1.x: merged by #14, not yet released."),
+        ("o/r#1", "main: v1.0, reverted by #12 in v2.0. 1.x: v1.0."),
+        ("o/r#7", "main: merged, reverted by #8 before any release."),
+        ("o/r#9", "main: v2.0, reverted by #10 and landed again."),
+    ],
+)
+def test_shipped(crawled, what, sentence):
+    assert crawled.run("shipped", what).stdout == sentence + "\n"
+
+
+def test_shipped_takes_a_commit_and_tells_a_part(crawled):
+    assert crawled.run("shipped", f"o/r@{crawled.git.pushed[:8]}").stdout == "main: v2.0.\n"
+    assert crawled.run("shipped", "o/r#5").stdout.endswith(", only in part.\n")
+
+
+def test_notes_cancel_reverts_and_bring_back_relands(crawled):
+    found = notes(crawled, "v1.0..v2.0")
+    assert found["changes"] == ["#2", "#3", "#5", "#6", "#9", "#12", "#13"]
+    assert found["cancelled"] == ["#7"]
+    assert found["commits"] == [f"@{crawled.git.pushed}"]
+    assert notes(crawled, "v1.0..v2.0", "--skip-released")["already_released"] == ["#2", "#3"]
+
+
+def test_notes_credit_the_originals(crawled):
+    assert notes(crawled, "v1.0..1.x")["changes"] == ["#2", "#3", "#5", "#13"]
+    text = crawled.run("notes", "o/r", "v1.0..1.x", "--group-by", "prefix").stdout
+    assert "## Fixes\n\n- fix: a leak by @ann ([#2](" in text
+    assert "only in part" in text
+    assert "Rewritten for `@all`" in text
+    text = crawled.run("notes", "o/r", "v1.0..1.x", "--label", "BUG").stdout
+    assert text.startswith("## BUG\n\n- fix: a leak")
+
+
+@pytest.mark.parametrize(
+    ("title", "shown"),
+    [
+        ("<b>*a*</b> [x](y)", r"\<b\>\*a\*\</b\> \[x\](y)"),
+        ("1. ask @org/team, see #4", r"1\. ask `@org/team,` see `#4`"),
+        ("`@a` www.b.example\n# c", r"`` `@a` `` `www.b.example\n#` c"),
+    ],
+)
+def test_titles_stay_text(title, shown):
+    assert as_text(title) == shown
+
+
+def test_candidates_and_their_filters(crawled):
+    def statuses(*words):
+        found = json.loads(list_candidates(crawled, "--format", "json", *words))
+        return [(int(each["id"][4:]), each["status"]) for each in found["candidates"]]
+
+    assert statuses() == [(5, "partial"), *((n, "missing") for n in (6, 7, 8, 9, 10, 11, 12, 15))]
+    assert statuses("--label", "Bug") == [(5, "partial")]
+    assert statuses("--title", "two STEPS", "--skip-label", "bug") == [(6, "missing")]
+    for name in ("table", "csv", "markdown"):
+        assert "Merged whole" in list_candidates(crawled, "--format", name)
+
+
+def test_candidates_can_be_piped_to_cherry_pick(crawled, tmp_path):
+    clone = crawled.git.clone(tmp_path / "clone", "--branch=1.x")
+    git = ["git", "-C", clone, "-c", "user.name=A", "-c", "user.email=a@example.com"]
+    shas = list_candidates(crawled, "--format", "shas")
+    subprocess.run([*git, "cherry-pick", "-x", "--stdin"], input=shas, text=True, check=True)
+    differing = subprocess.check_output([*git, "diff", "--name-only", "origin/main"], text=True)
+    # Only the rewritten backport, its original and the commit with no pull request differ.
+    assert len(differing.split()) == 3
+
+
+def test_each_names_the_crawl_that_it_needs_and_shards_merge(user):
+    with StandIn(project(user.folder / "site").repo) as github:
+        user.crawl(github, "o/r", prs=3)
+        assert "-a git=clone" in user.run("shipped", "o/r#3", status=1).stderr
+        assert "-a git=clone" in user.run("notes", "o/r", "v1.0..v1.1", status=1).stderr
+        user.crawl(github, "o/r", prs=3, git="clone")
+        refused = user.run("notes", "o/r", "v1.0..v2.0", status=1)
+        assert (refused.stdout, "-a revs=v1.0..v2.0" in refused.stderr) == ("", True)
+        assert "did you mean v2.0?" in user.run("notes", "o/r", "v1.0..2.0", status=2).stderr
+        user.crawl(github, "o/r", revs="v1.0..v2.0", git="clone")
+        assert notes(user, "v1.0..v2.0")["changes"] == ["#2", "#3", "#5"]
+        for n in (1, 2):
+            user.crawl(github, "o/r", git="clone", shard=f"{n}/2", output=f"s{n}")
+    user.run("merge", "s1", "s2", "--output", "all")
+    assert notes(user, "v1.0..v2.0", "--output", "all")["changes"] == ["#2", "#3", "#5"]
