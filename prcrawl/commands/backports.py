@@ -18,9 +18,13 @@ from prcrawl.report.backports.filters import (
 from prcrawl.report.backports.formats import FORMATS
 from prcrawl.report.backports.gate import check, check_age, incomplete_warning, parse_max_age, tally
 from prcrawl.report.backports.waivers import apply_waivers, read_waivers
+from prcrawl.report.releases import candidates
 from prcrawl.report.words import visible
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
+
+_ONLY_FOR_MATRIX = ("check", "missing", "waivers", "max_age", "milestone", "ignore_label")
+_ONLY_FOR_CANDIDATES = ("title", "skip_title", "skip_label")
 
 
 class Backports(StoreCommand):
@@ -53,8 +57,15 @@ class Backports(StoreCommand):
         add("--check", action="store_true", help="exit 1 unless every requested backport is merged")
         add("--format", help=f"{', '.join(FORMATS)} (by FILE's ending, else table)")
         add("-o", "--file", type=Path, help="where to write (standard output)")
+        add("--candidates", action="store_true", help="list what the trunk has and --branch lacks")
+        candidates.add_options(parser)
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> int:
+        _refuse_unused_options(opts)
+        if opts.candidates:
+            with Store(self.folder(args, opts)) as store:
+                store.verify()
+                return candidates.run(store, opts)
         name = choose_format(opts.file, opts.format, FORMATS, default="table")
         max_age = None if opts.max_age is None else parse_max_age(opts.max_age)
         labels = _paired("--label", opts.label, opts.branch)
@@ -90,6 +101,14 @@ class Backports(StoreCommand):
         for line in [*lines, *uncounted, *matrix.unused_waivers]:
             print(visible(line), file=sys.stderr)
         return int(not verdict.has_passed)
+
+
+def _refuse_unused_options(opts: argparse.Namespace) -> None:
+    """Refuse an option that would do nothing, or `--candidates --check` would seem to pass."""
+    for name in _ONLY_FOR_MATRIX if opts.candidates else _ONLY_FOR_CANDIDATES:
+        if getattr(opts, name):
+            how = "cannot be used with" if opts.candidates else "needs"
+            raise BadArgumentError(f"--{name.replace('_', '-')} {how} --candidates")
 
 
 def _paired(option: str, names: list[str], branches: list[str]) -> dict[str, str]:

@@ -220,3 +220,10 @@ def test_git_decides_what_a_real_branch_holds(tmp_path):
         ("merged", True),
         ("missing", True),
     ]
+
+
+def test_candidates_are_listed_and_are_no_gate(manager):
+    words = ["--candidates", "--branch", "release/1.x"]
+    found = json.loads(manager.run("backports", "o/r", *words, "--format", "json").stdout)
+    assert [each["id"] for each in found["candidates"]] == ["o/r#5"]
+    assert "--check cannot be used with --candidates" in gate(manager, *words, status=2).stderr
