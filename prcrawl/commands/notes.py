@@ -52,8 +52,8 @@ class Notes(StoreCommand):
             else:
                 lines = notes_lines(notes, group_by, [each.strip() for each in opts.label])
                 file.writelines(f"{line}\n".encode() for line in lines)
-        left_out = {"reverted in the range": notes.cancelled, "released": notes.already_released}
+        left_out = {"reverted": notes.cancelled, "already released": notes.already_released}
         for why, entries in left_out.items():
             if entries:
                 names = changes.names(entry.id for entry in entries)
-                print(f"Left out as already {why}: {names}.", file=sys.stderr)
+                print(f"Left out as {why}: {names}.", file=sys.stderr)

@@ -43,7 +43,7 @@ class Refs(msgspec.Struct, kw_only=True):
 
 def load_refs(store: Store) -> Refs | None:
     """Return None if no crawl with a clone has saved a graph."""
-    return msgspec.convert(store.fact(_REFS), Refs | None)  # type: ignore[no-any-return]
+    return msgspec.convert(store.fact(_REFS), Refs | None)
 
 
 def load_commits(store: Store) -> list[StoredCommit]:

@@ -167,3 +167,15 @@ def test_each_names_the_crawl_that_it_needs_and_shards_merge(user):
             user.crawl(github, "o/r", git="clone", shard=f"{n}/2", output=f"s{n}")
     user.run("merge", "s1", "s2", "--output", "all")
     assert notes(user, "v1.0..v2.0", "--output", "all")["changes"] == ["#2", "#3", "#5"]
+
+
+def test_a_stale_clone_gives_no_result_that_looks_whole(user):
+    git = project(user.folder / "site")
+    with StandIn(git.repo) as github:
+        clone = git.clone(user.folder / "clone", url=f"{github.url}/o/r.git")
+        git.cherry_pick(git.owed, "1.x")
+        user.crawl(github, "o/r", git=clone, status=1)
+    result = json.loads(user.run("shipped", "o/r#5", "--format", "json", status=1).stdout)
+    assert "This may not be all: the clone was behind the site" in result["sentence"]
+    refused = user.run("notes", "o/r", "v1.0..1.x", status=1)
+    assert (refused.stdout, "behind the site" in refused.stderr) == ("", True)

@@ -187,7 +187,7 @@ class Changes:
 
     @cached_property
     def _index(self) -> dict[tuple[str, str, str], list[Relation]]:
-        found = defaultdict(list)
+        found: dict[tuple[str, str, str], list[Relation]] = defaultdict(list)
         for edge in self._edges.of_kind("backport_of", "reverts"):
             source, target = self.change_of(edge.source), self.change_of(edge.target)
             if source != target:
