@@ -1,14 +1,11 @@
 """`shipped`, `notes` and `backports --candidates`, on one crawl of a project with a clone."""
 
-import argparse
 import json
 import subprocess
 
 import pytest
 
-from prcrawl.report.releases import candidates
 from prcrawl.report.releases.markdown import as_text
-from prcrawl.store.database import Store
 from tests.helpers.git_project import lines, project
 from tests.helpers.running import User
 from tests.standin import GitRepo, StandIn, issue
@@ -67,16 +64,8 @@ def notes(user, *words):
     return {k: [e["id"][3:] for e in v] for k, v in found.items() if isinstance(v, list)}
 
 
-def list_candidates(user, *words, root="output"):
-    parser = argparse.ArgumentParser()
-    candidates.add_options(parser)
-    parser.add_argument("--label", action="append", default=[])
-    parser.add_argument("--format")
-    opts = parser.parse_args(words)
-    opts.branch, opts.file = ["1.x"], user.folder / "candidates"
-    with Store(user.folder / root / "o/r") as store:
-        assert candidates.run(store, opts) == 0
-    return opts.file.read_text()
+def list_candidates(user, *words):
+    return user.run("backports", "o/r", "--candidates", "--branch", "1.x", *words).stdout
 
 
 @pytest.mark.parametrize(
