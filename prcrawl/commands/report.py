@@ -1,9 +1,11 @@
-"""Write one HTML file with the coverage, the backports and each pull request's graph."""
+"""Write one HTML file with the coverage, backports, releases and each pull request's graph."""
 
 import argparse
+import shlex
 from pathlib import Path
 
 from prcrawl.cli.base import StoreCommand, destination
+from prcrawl.cli.gate_options import GateOptions, add_gate_options
 from prcrawl.cli.output import choose_format
 from prcrawl.store.database import Store
 
@@ -11,6 +13,7 @@ from prcrawl.store.database import Store
 class Report(StoreCommand):
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
+        add_gate_options(parser)
         parser.add_argument(
             "-o", "--file", type=Path, help="where to write (report.html in the crawl's folder)"
         )
@@ -22,4 +25,16 @@ class Report(StoreCommand):
         folder = self.folder(args, opts)
         with Store(folder) as store, destination(opts.file or folder / "report.html") as file:
             store.verify()
-            write_document(store, file)
+            write_document(store, file, GateOptions(store, opts).matrices, _as_typed(opts))
+
+
+def _as_typed(opts: argparse.Namespace) -> str:
+    """Name the gate's options for the reader, without the folder that the waivers are in."""
+    given = {
+        "--branch": opts.branch,
+        "--label": opts.label,
+        "--milestone": opts.milestone,
+        "--ignore-label": opts.ignore_label,
+        "--waivers": [opts.waivers.name] if opts.waivers else [],
+    }
+    return " ".join(f"{name} {shlex.quote(each)}" for name in given for each in given[name])

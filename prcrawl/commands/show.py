@@ -31,7 +31,8 @@ class Show(StoreCommand):
         )
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
-        from prcrawl.report.story import build_story
+        from prcrawl.report.owed import owed_lines
+        from prcrawl.report.story import build_story, shipped_words
         from prcrawl.report.story_view import print_story
         from prcrawl.store.nodes import Nodes
 
@@ -45,8 +46,11 @@ class Show(StoreCommand):
             # Reading only its own timeline keeps this quick in a large repository.
             nodes = Nodes(store, timelines=[pull.id])
             landings = load_rows(store, pull.id, "landings")
-            story = build_story(pull, landings, Edges(store), nodes, Completeness(store))
-        print_story(story, None, [], sys.stdout, verbose=opts.verbose)
+            edges, completeness = Edges(store), Completeness(store)
+            story = build_story(pull, landings, edges, nodes, completeness)
+            owed = owed_lines(store, edges, pull, completeness)
+            shipped = shipped_words(pull, landings, edges.touching(pull.id))
+        print_story(story, shipped, owed, sys.stdout, verbose=opts.verbose)
 
 
 def _stored_pull(store: Store, number: int) -> Pull:

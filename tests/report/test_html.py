@@ -12,8 +12,12 @@ from playwright.sync_api import expect, sync_playwright
 from prcrawl.items import Cause, Event, Evidence, Gap, Page, Pull, Relation
 from prcrawl.report.backports import STATUSES
 from prcrawl.report.html.document import write_document
+from prcrawl.report.owed import owed_lines
+from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
+from prcrawl.store.edges import Edges
 from prcrawl.store.pages import write_page
+from prcrawl.store.views import newest_records
 from tests.helpers.git_project import lines, project
 from tests.helpers.running import ROOT, User
 from tests.helpers.shared import skip_outside_ci
@@ -92,6 +96,7 @@ def owing(tmp_path_factory):
     git.tag("v3.0")
     with StandIn(git.repo) as github:
         folder = user.crawl(github, "o/r", git="clone").folder
+        user.crawl(github, "o/r", git="clone", branch="2.x", output="one-branch")
     user.run("report", "o/r")
     user.address = (folder / "report.html").as_uri()
     return user
@@ -227,44 +232,77 @@ def cells_in(page):
     return {(name, branch): status for name, branch, status in drawn}
 
 
+def assert_agreement(page, user, *options):
+    for status, flags in ("", []), ("missing", ["--missing"]):
+        page.get_by_label("Status").select_option(status)
+        words = ["backports", "o/r", "--check", "--format", "json", *options, *flags]
+        done = user.run(*words, status=1)
+        rows = json.loads(done.stdout.replace('"any branch"', '"no branch named"'))["rows"]
+        expected = {
+            (row["id"].removeprefix("o/r"), column): cell["status"]
+            for row in rows
+            for column, cell in row["cells"].items()
+        }
+        assert cells_in(page) == expected != {}
+        said = page.inner_text(".gate")
+        for line in done.stderr.replace("`", "").splitlines():
+            assert line in said or "oldest relevant read" in line
+
+
 @pytest.mark.parametrize("branch", ["", "1.x", "2.x"])
 def test_the_report_and_the_command_agree(page, owing, branch):
     page.goto(f"{owing.address}#backports")
     page.get_by_label("Branch").select_option(branch)
-    words = [
-        "backports",
-        "o/r",
-        "--check",
-        "--format",
-        "json",
-        *["--branch", branch] * bool(branch),
-    ]
-    for status, flags in ("", []), ("missing", ["--missing"]):
-        page.get_by_label("Status").select_option(status)
-        done = owing.run(*words, *flags, status=1)
-        expected = {
-            (row["id"].removeprefix("o/r"), column.replace("any branch", "no branch named")): cell[
-                "status"
+    assert_agreement(page, owing, *["--branch", branch] if branch else [])
+
+
+def test_a_branch_that_was_crawled_alone_is_judged_alone(page, owing, tmp_path):
+    owing.run("report", "o/r", "--output", "one-branch", "-o", str(report := tmp_path / "r.html"))
+    page.goto(f"{report.as_uri()}#backports")
+    expect(page.locator(".gate")).to_contain_text("Some pull requests were not read")
+    page.get_by_label("Branch").select_option("2.x")
+    expect(page.locator(".gate")).not_to_contain_text("were not read")
+    assert_agreement(page, owing, "--output", "one-branch", "--branch", "2.x")
+
+
+def test_the_report_takes_the_options_of_the_gate(page, owing, tmp_path):
+    (waivers := tmp_path / "waivers.txt").write_text("#5 1.x too risky\n#3 1.x no longer needed\n")
+    options = ["--branch", "1.x", "--label", "good first issue", "--waivers", str(waivers)]
+    options += ["--ignore-label", "backport-later-maybe?"]
+    owing.run("report", "o/r", *options, "-o", str(report := tmp_path / "report.html"))
+    page.goto(f"{report.as_uri()}#backports")
+    expect(page.locator("tr", has_text="#5 Mend")).to_contain_text("Waived: too risky")
+    assert cells_in(page)["#14", "1.x"] == "missing"
+    assert_agreement(page, owing, *options)
+    assert str(tmp_path) not in report.read_text()
+
+
+def test_show_and_the_gate_agree_on_what_is_owed(owing):
+    rows = json.loads(owing.run("backports", "o/r", "--missing", "--format", "json").stdout)["rows"]
+    cells = {row["id"]: row["cells"] for row in rows}
+    with Store(owing.output("o/r").folder) as store:
+        for pull in newest_records(store, "pull"):
+            assert owed_lines(store, Edges(store), pull, Completeness(store)) == [
+                f"Needed on {branch} [{cell['status']}]: {cell['why']}"
+                for branch, cell in cells.get(pull.id, {}).items()
             ]
-            for row in json.loads(done.stdout)["rows"]
-            for column, cell in row["cells"].items()
-        }
-        assert cells_in(page) == expected != {}
-        expect(page.locator(".gate b")).to_have_text(done.stderr.splitlines()[0])
-        assert ("Not counted" in done.stderr) == ("Not counted" in page.inner_text(".gate"))
+    assert "\nNeeded on 2.x [owed]: #11 reverted" in owing.run("show", "o/r#9").stdout
+    assert "\nShipped: trunk: v2.0." in (story := owing.run("show", "o/r#3").stdout)
+    assert " 1.x: v1.1." in story
 
 
 def test_every_status_is_explained_and_no_filter_hides_a_debt_silently(page, owing):
     page.goto(f"{owing.address}#backports?status=missing")
     expect(page.locator(".legend dt")).to_have_text(list(STATUSES))
-    owed = {("#7", "2.x"): "missing", ("#15", "2.x"): "open"}
+    owed = {("#7", "1.x"): "partial", ("#9", "2.x"): "owed", ("#15", "2.x"): "open"}
     assert cells_in(page).items() >= owed.items()
     page.get_by_label("Status").select_option("not-found")
     assert set(cells_in(page).values()) == {"missing"}
     expect(page.locator(".gate")).to_contain_text("The status filter hides")
     page.get_by_label("Branch").select_option(label="1.x")
-    page.get_by_role("link", name="requested without naming a branch").click()
-    expect(page.get_by_label("Branch").locator(":checked")).to_have_text("no branch named")
+    expect(page.locator(".gate")).to_contain_text("1 requested without naming a branch")
+    page.get_by_role("link", name="Show what is missing on all branches").click()
+    expect(page.get_by_label("Branch")).to_have_value("")
     assert cells_in(page)["#14", "no branch named"] == "missing"
     expect(page.get_by_label("Branch").locator("option").first).to_have_text("All branches")
 
@@ -285,6 +323,8 @@ def test_releases_lead_to_their_pull_requests(page, owing):
     expect(page.locator("tbody tr", has_text="v1.1").locator("td").last).to_have_text("3")
     page.get_by_role("link", name="v1.1").click()
     expect(page.locator("tbody td:first-child")).to_have_text(["#4", "#3", "#2"])
+    page.get_by_role("link", name="Mend the cache").click()
+    expect(page.locator(".shipped")).to_contain_text("1.x: v1.1, by #4.")
 
 
 def test_search_takes_what_people_type(page, owing):

@@ -22,6 +22,8 @@ def repo():
             pull(8, HOSTILE, timeline=[commit(), review(threads=[thread(resolved=True)])]),
             pull(9, "Drop the cache again", "Reverts o/r#7"),
             pull(10),
+            pull(11, "Tune", state="merged", timeline=[commit(n, sha=n * 40) for n in "bcd"]),
+            pull(12, 'Revert "c"', f"This reverts commit {'c' * 40}.", "merged"),
         ],
     )
 
@@ -30,7 +32,7 @@ def repo():
 def crawled(tmp_path_factory):
     user = User(tmp_path_factory.mktemp("show"))
     with StandIn(repo()) as github:
-        user.crawl(github, "o/r", prs="2-9")
+        user.crawl(github, "o/r", prs="2-9,11,12")
     return user
 
 
@@ -74,6 +76,13 @@ def test_only_a_revert_in_effect_reverts(crawled):
     assert "Restored after being reverted on main by #6" in shown(crawled, 5)
     assert "Reverted on" not in shown(crawled, 5) + shown(crawled, 7)
     assert "#9 [on main, only proposed]" in shown(crawled, 7)
+
+
+def test_pages_alone_show_a_partial_revert_and_say_how_to_find_releases(crawled):
+    story = shown(crawled, 11)
+    assert "\nPartly reverted on main by #12.\n" in story
+    assert "Reverted on" not in story
+    assert "not known without a clone. Run `prcrawl crawl prs -a repo=o/r -a git=clone`" in story
 
 
 def test_text_stays_text_and_gaps_are_told(crawled):

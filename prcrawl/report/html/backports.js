@@ -1,9 +1,10 @@
 // The matrix of originals by release branch.
 
 const ORIGINALS = section("backports");
-const ORIGINAL_BY_ID = new Map(ORIGINALS.map((row) => [row.id.toLowerCase(), row]));
 // What `prcrawl backports` selects and says for each `--branch`. The key "" stands for none.
 const SELECTIONS = new Map(section("selections").map((selection) => [selection.branch, selection]));
+const ORIGINAL_BY_ID =
+  new Map(SELECTIONS.get("").rows.map(([at]) => [ORIGINALS[at].id.toLowerCase(), ORIGINALS[at]]));
 // In the address, `missing` means what `--missing` does, so the status of that name needs another.
 const NOT_FOUND = "not-found";
 
@@ -68,9 +69,9 @@ function gateNotice(selection, status) {
   return h("div", { class: "notice gate", "data-tone": selection.has_passed ? "passed" : "failed" },
     h("b", {}, verdict), more.map((line) => h("div", {}, withCode(line))),
     selection.oldest_read && h("div", {}, `The oldest relevant read was at ${selection.oldest_read}.`),
-    selection.uncounted && h("div", {}, "Not counted: ",
-      h("a", { href: `#backports?${new URLSearchParams({ branch: CRAWL.unnamed_branch, status: "missing" })}` },
-        `${figure(selection.uncounted)} requested without naming a branch`), ", and not merged on any branch."),
+    selection.uncounted.map((line) => h("div", {}, line)),
+    selection.uncounted.length > 0 && selection.branch &&
+      h("a", { href: "#backports?status=missing" }, "Show what is missing on all branches"),
     hidden && h("div", {}, `The status filter hides ${figure(hidden)} that the gate fails on.`));
 }
 

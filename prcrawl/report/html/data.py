@@ -1,26 +1,30 @@
 """Builds the data that the report's scripts read."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from prcrawl import __version__
 from prcrawl.items import Cause, Pull
-from prcrawl.report.backports import ANY, STATUSES, Row, backport_matrix
+from prcrawl.report.backports import ANY, STATUSES, Matrix, Row, backport_matrix
+from prcrawl.report.backports.filters import on_branches
 from prcrawl.report.gaps import gap_contents, gap_lines, gap_reason, gap_remedy
-from prcrawl.report.html.gate import MEANINGS, selections
+from prcrawl.report.html.gate import MEANINGS, Judge, Selections
 from prcrawl.report.html.releases import Releases
+from prcrawl.report.releases.shipped import shipped
 from prcrawl.report.story import Neighbour, build_story
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
+from prcrawl.store.history import load_refs
 from prcrawl.store.nodes import Nodes, short_id
 from prcrawl.store.pages import load_rows
 from prcrawl.store.relevant_gaps import could_hide_backport
 from prcrawl.store.runs import RunReport, past_runs
 from prcrawl.store.unread import all_failures
 from prcrawl.store.views import newest_records
+from prcrawl.urls import same_repo
 
 BODY_LENGTH = 2000
 RUNS_SHOWN = 20
@@ -45,7 +49,9 @@ def _run(run: RunReport) -> Json:
 class Sections:
     """The report's data as named sections, whose records are made one at a time."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, judge: Judge | None, gate_options: str) -> None:
+        self.judge = judge or self._judge_by_conventions
+        self.gate_options = gate_options
         self.store = store
         self.repo = store.repo
         self.origin = store.origin
@@ -53,21 +59,27 @@ class Sections:
         self.nodes = Nodes(store)
         self.completeness = Completeness(store)
         self.releases = Releases()
+        self.has_tags = load_refs(store) is not None
 
     def __iter__(self) -> Iterator[tuple[str, Iterable[Json]]]:
-        matrix = backport_matrix(self.store, self.edges)
+        selections = Selections(self.judge, self.edges, list(self.store.branch_crawls))
         gate = {
-            "branches": matrix.branches,
+            "branches": selections.columns,
+            "gate_options": self.gate_options,
             "unnamed_branch": ANY,
             "statuses": {status: MEANINGS[status] for status in STATUSES},
         }
         yield "crawl", [self._crawl() | gate]
-        yield "selections", selections(matrix)
-        yield "backports", map(self._matrix_row, matrix.rows)
+        yield "selections", selections
+        yield "backports", map(self._matrix_row, selections.rows)
         yield "holes", self._unread_pages()
         yield "pulls", map(self._pull, newest_records(self.store, "pull"))
         # This comes last, because the pull requests were counted as they were written.
         yield "releases", self.releases
+
+    def _judge_by_conventions(self, edges: Edges, names: Sequence[str]) -> tuple[Matrix, Matrix]:
+        whole = backport_matrix(self.store, edges, for_branches=names)
+        return whole, on_branches(whole, names) if names else whole
 
     def _path(self, url: str | None) -> str | None:
         """Shorten a URL of the crawled site to its path."""
@@ -137,6 +149,9 @@ class Sections:
     def _pull(self, pull: Pull) -> Json:
         landings = load_rows(self.store, pull.id, "landings")
         story = build_story(pull, landings, self.edges, self.nodes, self.completeness)
+        is_placed = self.has_tags and same_repo(pull.repo, self.repo)
+        where = shipped(self.store, self.edges, pull.id) if is_placed else None
+        held = [each for each in where.branches if each.status != "open"] if where else []
         body = pull.body or ""
         gaps = [(words, self._path(url)) for words, url in gap_lines(pull)]
         return self._named(pull.id, pull.url) | _without_empty(
@@ -153,7 +168,8 @@ class Sections:
             body=body[:BODY_LENGTH],
             body_cut=len(body[BODY_LENGTH:]),
             verdicts=story.verdicts,
-            landings=self.releases.add(landings),
+            landings=self.releases.add(held),
+            shipped=where and held and where.sentence,
             marks=[*story.marks, *(["incomplete"] if gaps else [])],
             gaps=gaps,
             warning=story.warning,

@@ -11,6 +11,7 @@ from typing import BinaryIO
 import msgspec
 
 from prcrawl.report.html.data import Sections
+from prcrawl.report.html.gate import Judge
 from prcrawl.store.database import Store
 
 # These are joined into one script, in this order.
@@ -27,7 +28,10 @@ _SCRIPTS = (
 )
 
 
-def write_document(store: Store, file: BinaryIO) -> None:
+def write_document(
+    store: Store, file: BinaryIO, judge: Judge | None = None, gate_options: str = ""
+) -> None:
+    """Write the report. `judge` applies the gate's options, and `gate_options` names them."""
     style = _asset("style.css")
     script = "\n".join(map(_asset, _SCRIPTS))
     values = {
@@ -39,7 +43,7 @@ def write_document(store: Store, file: BinaryIO) -> None:
     }
     before, after = _asset("page.html").split("$data")
     file.write(Template(before).substitute(values).encode())
-    for name, records in Sections(store):
+    for name, records in Sections(store, judge, gate_options):
         _write_section(file, name, records)
     file.write(Template(after).substitute(values).encode())
 

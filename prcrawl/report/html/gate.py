@@ -1,12 +1,17 @@
 """Gives the report what `prcrawl backports` selects and says, so that no script counts anew."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from prcrawl.report.backports import ANY, Matrix, Status
-from prcrawl.report.backports.filters import on_branches, outstanding
+from prcrawl.report.backports import Matrix, Row, Status
+from prcrawl.report.backports.branch_names import newest_first
+from prcrawl.report.backports.filters import on_branches, outstanding, uncounted_warning
 from prcrawl.report.backports.gate import check
+from prcrawl.store.edges import Edges
+
+# Returns the whole matrix and its part for the named branches, as the command would judge them.
+Judge = Callable[[Edges, Sequence[str]], tuple[Matrix, Matrix]]
 
 MEANINGS: dict[Status, str] = {
     "merged": "A whole backport is on the branch now. Only this status meets a request.",
@@ -21,27 +26,47 @@ MEANINGS: dict[Status, str] = {
 }
 
 
-def selections(whole: Matrix) -> Iterator[dict[str, Any]]:
-    """Yield the verdict and the cells of the whole matrix, and then those of each `--branch`."""
-    positions = {row.id: at for at, row in enumerate(whole.rows)}
+class Selections:
+    """The verdict and cells with no branch chosen, and those for each choice of a branch."""
 
-    def cells(matrix: Matrix) -> list[tuple[int, list[str]]]:
-        return [(positions[row.id], list(row.cells)) for row in matrix.rows]
+    def __init__(self, judge: Judge, edges: Edges, crawled_branches: Sequence[str]) -> None:
+        whole, shown = judge(edges, ())
+        self.rows: list[Row] = []
+        self._choices: list[dict[str, Any]] = []
+        positions = self._keep_rows(shown)
+        self._add("", whole, shown, positions)
+        branches = {*shown.branches, *(crawled_branches if shown is whole else ())}
+        self.columns = newest_first(branches)
+        for branch in self.columns:
+            # A crawl of one branch can be enough to judge it, where the whole store is not.
+            if branch in crawled_branches:
+                own_whole, own = judge(edges, [branch])
+                self._add(branch, own_whole, own, self._keep_rows(own))
+                branches.update(own.branches)
+            else:
+                self._add(branch, whole, on_branches(shown, [branch]), positions)
+        self.columns = newest_first(branches)
 
-    for branch in ["", *whole.branches]:
-        matrix = on_branches(whole, [branch]) if branch else whole
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self._choices)
+
+    def _keep_rows(self, matrix: Matrix) -> dict[str, int]:
+        """Add its rows to `rows`, and return where each of them is."""
+        positions = {row.id: at for at, row in enumerate(matrix.rows, len(self.rows))}
+        self.rows += matrix.rows
+        return positions
+
+    def _add(self, branch: str, whole: Matrix, matrix: Matrix, positions: dict[str, int]) -> None:
         # The file may be read long after it was written, so it gives a time and not an age.
         verdict = check(replace(matrix, oldest_read=None))
-        yield {
-            "branch": branch,
-            "has_passed": verdict.has_passed,
-            "lines": verdict.lines,
-            "oldest_read": matrix.oldest_read,
-            "uncounted": _unmet_without_branch(whole) - _unmet_without_branch(matrix),
-            "rows": cells(matrix),
-            "missing": cells(outstanding(matrix)),
-        }
-
-
-def _unmet_without_branch(matrix: Matrix) -> int:
-    return sum(ANY in row.cells and row.cells[ANY].is_outstanding for row in matrix.rows)
+        self._choices.append(
+            {
+                "branch": branch,
+                "has_passed": verdict.has_passed,
+                "lines": [*verdict.lines, *matrix.unused_waivers],
+                "oldest_read": matrix.oldest_read,
+                "uncounted": uncounted_warning(whole, matrix),
+                "rows": [(positions[row.id], [*row.cells]) for row in matrix.rows],
+                "missing": [(positions[row.id], [*row.cells]) for row in outstanding(matrix).rows],
+            }
+        )

@@ -21,7 +21,7 @@ function pullsView(query) {
   const menus = {
     state: ["State", "All states", ["open", "draft", "merged", "closed"]],
     is: ["Is", "All kinds", MARKS],
-    base: ["Base branch", "All branches", distinct(PULLS.map((pull) => pull.base))],
+    base: ["Base branch", "All bases", distinct(PULLS.map((pull) => pull.base))],
     label: ["Label", "All labels", distinct(PULLS.flatMap((pull) => pull.labels))],
     ...(RELEASES.length && { tag: ["First tag", "All tags", RELEASES.map((release) => release.name)] }),
   };
@@ -38,6 +38,6 @@ function pullsView(query) {
     const draw = (shown) => table("Pull requests", headers, shown.map((pull) => pullRow(pull, tag)));
     return paged(search(found, typed), "pull request", draw, paging);
   };
-  const hint = "Words, number, URL, SHA, author:NAME";
+  const hint = "Words, number, URL, author:…";
   return [heading("Pull requests"), filtered("pulls", query, hint, menus, results)];
 }

@@ -36,7 +36,7 @@ function releasesView(query) {
     return paged(found, "row", draw, paging);
   };
   const menus = { branch: ["Branch", "All branches", distinct(RELEASES.flatMap((release) => release.branches))] };
-  const unplaced = PULLS.filter((pull) => pull.state === "merged" && pull.name.startsWith("#") && !pull.landings);
+  const unplaced = PULLS.filter((pull) => pull.state === "merged" && pull.name.startsWith("#") && !pull.shipped);
   return [
     heading("Releases"),
     h("p", { class: "muted" }, "On each branch, a pull request counts under the first tag that holds its change."),

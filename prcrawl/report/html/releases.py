@@ -1,27 +1,25 @@
-"""Builds the report's data on releases, from the landings that a clone gave."""
+"""Builds the report's data on releases, from what `shipped` says of each pull request."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from prcrawl.items import Landing
 from prcrawl.report.backports.branch_names import newest_first
+from prcrawl.report.releases.shipped import OnBranch
 
 
-def _release(landing: Landing) -> str:
+def _release(landing: OnBranch) -> str:
     """Name the first tag. Git forbids spaces in one, so the other words cannot be a tag."""
     return landing.first_tag or f"unreleased on {landing.branch}"
 
 
-def _caveat(landing: Landing) -> str | None:
+def _caveat(landing: OnBranch) -> str | None:
     """Say why the branch may not hold the whole change today."""
-    if landing.reverted:
+    if landing.status == "reverted":
         return "reverted"
     if landing.reverted_by:
         return "partly reverted"
-    if landing.extent == "part":
-        return "partial"
-    return "inferred" if landing.confidence != "high" else None
+    return "partial" if landing.extent == "part" else None
 
 
 class Releases:
@@ -33,8 +31,10 @@ class Releases:
         self._caveats: dict[str, Counter[str]] = defaultdict(Counter)
         self._unreleased: set[str] = set()
 
-    def add(self, landings: list[Landing]) -> list[dict[str, Any]]:
+    def add(self, landings: list[OnBranch]) -> list[dict[str, Any]]:
         """Count one pull request's landings, and return them as the scripts read them."""
+        # A change that was reverted before any release is in none, and awaits none.
+        landings = [each for each in landings if each.first_tag or each.status != "reverted"]
         # Several branches can share a tag, under which the pull request counts once.
         caveats: dict[str, set[str | None]] = defaultdict(set)
         for landing in landings:
@@ -52,7 +52,7 @@ class Releases:
                 "branch": each.branch,
                 "caveat": _caveat(each),
                 # Only a copy has SHAs that the pull request's relations may lack.
-                "commits": each.commits if each.how not in ("merged", "ancestor") else [],
+                "commits": each.commits if each.by else [],
             }
             for each in landings
         ]

@@ -71,7 +71,7 @@ function storyView(pull) {
     h("p", { class: "facts" }, badge(pull.state ?? "unknown"),
       facts.map((fact) => fact && h("span", {}, fact))),
     pull.verdicts?.map((verdict) => h("p", { class: "notice verdict" }, verdict)),
-    pull.shipped && h("p", { class: "notice shipped", "data-tone": "merged" }, h("b", {}, "Shipped "), pull.shipped),
+    pull.shipped && h("p", { class: "notice shipped", "data-tone": "merged" }, h("b", {}, "Shipped: "), pull.shipped),
     outstandingNotice(pull),
     gapNotice(pull),
     relations(pull),

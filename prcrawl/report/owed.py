@@ -1,0 +1,56 @@
+"""Finds what one pull request is owed, by the gate's rules but without the whole matrix."""
+
+from functools import partial
+
+from prcrawl.items import Pull
+from prcrawl.report.backports.backport_index import BackportIndex
+from prcrawl.report.backports.backport_requests import RequestReader
+from prcrawl.report.backports.branch_names import BranchNames, is_release_branch
+from prcrawl.report.backports.matrix import _own_requests, _row
+from prcrawl.report.backports.originals import Original, RowBuilder
+from prcrawl.store.completeness import Completeness, unread_part
+from prcrawl.store.database import Store
+from prcrawl.store.edges import Edges
+from prcrawl.store.history import load_refs
+from prcrawl.store.pages import load_record
+from prcrawl.store.views import NearbyEdges, pulls_from_branch
+
+
+def owed_lines(store: Store, edges: Edges, pull: Pull, completeness: Completeness) -> list[str]:
+    """Describe each of its cells that fails the gate."""
+    nearby = NearbyEdges(edges, pull.id)
+    index = BackportIndex(store, nearby)
+    records = (load_record(store, item) for item in nearby.items)
+    pulls = [record for record in records if isinstance(record, Pull)]
+    refs = load_refs(store)
+    names = {*index.branches, *(refs.branches if refs else ())}
+    names.update(filter(None, (name for p in pulls for name in (p.base_ref, p.default_branch))))
+
+    reader = RequestReader(store, {}, branches=names)
+    wanted = {pull.id.lower(), *index.originals_of.get(pull.id.lower(), ())}
+    originals = {
+        each.id.lower(): Original(_row(each, index), each.base_ref, reader.read(each))
+        for each in pulls
+        if each.id.lower() in wanted
+    }
+    original = originals[pull.id.lower()]
+    original.doubt = unread_part(pull) or completeness.doubt_above(pull.number)
+    branches = BranchNames(names)
+    requested = {branches.column(request.branch) for request in original.requests}
+    is_release = partial(
+        is_release_branch, requested=frozenset({*requested, pull.default_branch or ""})
+    )
+    # A copy on a staging branch may have reached a release branch when that was merged.
+    for branch in sorted(name for name in index.branches if not is_release(name)):
+        pulls += pulls_from_branch(store, branch)
+    for each in pulls:
+        index.add_pull(each)
+
+    RowBuilder(index, branches, is_release, pull.default_branch).fill(
+        original, _own_requests(original, originals, index)
+    )
+    return [
+        f"Needed on {branch} [{cell.status}]: {cell.why}"
+        for branch, cell in original.row.cells.items()
+        if cell.is_outstanding
+    ]
