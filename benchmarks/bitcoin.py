@@ -17,7 +17,7 @@ from tests.helpers.shared import shared_path
 from tests.standin import StandIn, load_repo
 
 REPO, TRUNK = "bitcoin/bitcoin", "master"
-_TRAILER = re.compile(r"^Github-Pull: *(?:bitcoin/bitcoin)?#?(\d+)", re.IGNORECASE | re.MULTILINE)
+_TRAILER = re.compile(r"^Github-Pull: *(?:(?:bitcoin/)?bitcoin)?#?(\d+)", re.I | re.M)
 # With these the matrix knows that the original reached the branch.
 _FOUND = ("merged", "partial", "reverted", "owed")
 
