@@ -168,3 +168,13 @@ def test_a_stale_clone_gives_no_result_that_looks_whole(user):
     assert "This may not be all: the clone was behind the site" in result["sentence"]
     refused = user.run("notes", "o/r", "v1.0..1.x", status=1)
     assert (refused.stdout, "behind the site" in refused.stderr) == ("", True)
+
+
+def test_an_original_is_not_listed_as_a_bare_commit_while_its_pull_request_is_unread(user):
+    git = project(user.folder / "site")
+    clone = git.clone(user.folder / "clone")
+    with StandIn(git.repo) as github:
+        user.crawl(github, "o/r", git=clone, revs="v1.0..v1.1")
+        if needed := user.run("notes", "o/r", "v1.0..v1.1", status=None).stderr:
+            user.crawl(github, "o/r", git=clone, revs=needed.split("revs=")[1].strip("`\n"))
+    assert notes(user, "v1.0..v1.1")["changes"] == ["#2", "#3"]

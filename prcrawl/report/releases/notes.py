@@ -63,13 +63,19 @@ def release_notes(changes: Changes, revs: str, *, skip_released: bool = False) -
     if old != new and new in before:
         raise BadArgumentError(f"{names[0]} has all of {names[1]}; write {names[1]}..{names[0]}")
     groups = changes.grouped(graph.between(old, new))
-    originals = (each for id_ in groups for each in changes.originals(id_) if each not in groups)
+    originals = [each for id_ in groups for each in changes.originals(id_) if each not in groups]
     doubts = changes.unread_in(groups, new)
     if not doubts and (unread := list(filter(changes.is_unread, originals))):
         numbers = ",".join(dict.fromkeys(each.partition("#")[2] for each in unread))
         doubts = [f"the crawl has not read {changes.names(unread)}, which the range backports"]
         argument = f"prs={numbers}"
     changes.require(doubts, argument)
+    # An original that git cannot attribute may still have a pull request to credit.
+    for id_ in originals:
+        for sha in changes.commits_of(id_) if "@" in id_ else ():
+            if parents := graph.commits[sha].parents:
+                doubts = changes.unread_in({id_: [sha]}, *changes.refs.branches.values())
+                changes.require(doubts, f"revs={parents[0][:12]}..{sha[:12]}")
 
     tally = _Tally(changes, before)
     for id_, shas in groups.items():
