@@ -36,6 +36,8 @@ class Stored(Protocol):
     def shown_state(self, item: str) -> Fate | None:
         """The state of a pull request that only a cross-reference shows."""
 
+    def merged_holders(self, commit: str) -> list[str]: ...
+
     def is_issue(self, item: str) -> bool: ...
 
     def subjects(self, item: str) -> dict[str, str]:
@@ -61,6 +63,17 @@ def joined(stated: Relation, stored: Stored) -> Relation | None:
     if relation.relation == "backport_of" and not _may_be_backport(stated, relation, stored):
         return None
     return _with_branch_and_state(relation, source_record, stored)
+
+
+def on_other_branches(stated: Relation, first: Relation, stored: Stored) -> Iterator[Relation]:
+    """Yield the backport again for each further branch that the same commit was merged into."""
+    if stated.relation == "backport_of" and "@" in stated.source:
+        for holder in stored.merged_holders(stated.source):
+            copy, other = stored.record(holder), replace(first, source=holder)
+            if holder != first.target and _may_be_backport(stated, other, stored):
+                other = _with_branch_and_state(other, copy, stored)
+                if other.branch != first.branch:
+                    yield other
 
 
 def same_title(one: str | None, other: str | None) -> bool:

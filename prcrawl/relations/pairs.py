@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from prcrawl.items import Commit, Pull, Relation
-from prcrawl.relations.join import Stored, joined, same_title
+from prcrawl.relations.join import Stored, joined, on_other_branches, same_title
 from prcrawl.relations.marks import KEPT_NUMBER, subject_of
 from prcrawl.relations.parts import Parts
 from prcrawl.urls import parse_id, same_repo
@@ -65,7 +65,8 @@ class _Pairing:
         self._from_upstream: set[str] = set()
         for stated in statements:
             if edge := joined(stated, stored):
-                self._add(_Claim(stated, edge))
+                for each in (edge, *on_other_branches(stated, edge, stored)):
+                    self._add(_Claim(stated, each))
             elif stated.relation == "reverts" and "@" in stated.source:
                 self._add_inner_revert(stated)
 

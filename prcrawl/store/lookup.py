@@ -75,6 +75,10 @@ class Lookup:
         # In doubt an original has landed and a backport has not, so that no gate passes wrongly.
         return row["rule"] == CLOSING_COMMIT or is_on_trunk(pull)
 
+    def merged_holders(self, commit: str) -> list[str]:
+        """Return the merged pull requests that have this commit."""
+        return [row["pull"] for row in self._mentions(commit) if row["rank"] == 2]
+
     def is_in_a_timeline(self, commit: str) -> bool:
         """Whether a stored pull request has this commit, or was surely merged as it."""
         return any(

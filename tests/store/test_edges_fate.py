@@ -109,6 +109,9 @@ def history():
         closed(57, "Sand", comment(f"Superseded by #55. Landed in {sha('other')}")),
         merged(60, "Salt the road", rows=[referring("copy"), referring("follow-up")]),
         merged(61, "Salt the road (#60)", base="jazzy"),
+        merged(70, "Bolt the door"),
+        merged(71, "Bolt", commits=[pick("Bolt the door", 70)], base="1.x"),
+        merged(72, "Bolt", rows=[commit(pick("Bolt the door", 70), sha("71a"))], base="2.x"),
     ]
     repo = Repo("o/r", items)
     repo.commits = {sha(name): dict(about) for name, about in PUSHED.items()}
@@ -147,6 +150,7 @@ WHOLE, PART, UNDONE = ("whole", "merged"), ("part", "merged"), ("whole", "revert
         (33, "reverts", {"#35": WHOLE, "#36": WHOLE}),
         (33, "backport_of", {"#34": UNDONE}),
         (37, "reverts", {"#38": UNDONE}),
+        (70, "backport_of", {"#71": WHOLE, "#72": WHOLE}),
         (40, "backport_of", {}),
         (50, "backport_of", {"#51": WHOLE}),
         (60, "backport_of", {f"@{sha('copy')}": WHOLE, "#61": WHOLE}),
