@@ -1,80 +1,131 @@
-"""Reads which labels request a backport, and to which branch."""
+"""Reads which labels request a backport, and to which branches.
+
+Projects put the same few words in every order, so a label is read word by word. The names of
+branches are taken out first, since a branch may be called anything. A label with a word that is
+still unknown after that is unplaced, because a guess could let the release gate pass wrongly.
+"""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from typing import Literal
+
+LabelKind = Literal["requested", "failed", "unplaced"]
 
 
 @dataclass(slots=True, frozen=True)
 class BackportLabel:
     """What a label says about a backport."""
 
-    # As the label spells it. None means any branch.
-    branch: str | None
-    rule: str
-    # The bot takes the label off once it has acted, so its removal is not a withdrawal.
-    is_consumed: bool = False
-    # The bot puts the label on when it gives up.
-    is_failure: bool = False
+    kind: LabelKind
+    # As the label spells them. Empty if it names none.
+    branches: tuple[str, ...] = ()
+    # Some projects put this label on the backport itself, where it requests nothing.
+    may_mark_backport: bool = False
 
 
-_TOPIC = r"(?:back-?port|cherry[- ]?pick)"
-_GAP = r"[ :/_-]+"
-_BRANCH = r"(?P<branch>\w[\w./+-]*)"
-# Only names that look like branches, so that `target/wasm` is not read as a request.
-_VERSION = r"(?P<branch>v?\d[\w.-]*|(?:release|stable)[\w./-]*|main|master)"
-_NEED = r"(?:needs?|requires?|should|please|pending|awaiting|for|auto)"
-_NEEDED = r"(?:needed|required|requested|pending|wanted|me|all|all-open|auto|version|prev-\w+)"
-# A label may sit in a group: `status: needs backport`.
-_GROUP = r"(?:\w+ ?[:/] ?|\w-)?"
-
-# The first that matches the whole label counts.
-_RULES = [
-    (re.compile(pattern, re.IGNORECASE), meaning)
-    for pattern, meaning in [
-        (rf"needs backport to {_BRANCH}", BackportLabel(None, "miss-islington", is_consumed=True)),
-        (rf"target/{_VERSION}", BackportLabel(None, "trop", is_consumed=True)),
-        (rf"in-flight/{_VERSION}", BackportLabel(None, "trop-in-flight")),
-        (rf"needs-manual-bp/{_BRANCH}", BackportLabel(None, "trop-failed", is_failure=True)),
-        (
-            r"still needs manual backport",
-            BackportLabel(None, "meeseeksdev-failed", is_failure=True),
-        ),
-        (
-            rf"(?:{_TOPIC}{_GAP}failed|failed{_GAP}{_TOPIC})(?:{_GAP}{_BRANCH})?",
-            BackportLabel(None, "failed", is_failure=True),
-        ),
-        (rf"{_GROUP}(?:{_NEED}|to){_GAP}{_TOPIC}(?:ing)?", BackportLabel(None, "any")),
-        (rf"{_GROUP}{_TOPIC}{_GAP}{_NEEDED}", BackportLabel(None, "any")),
-        (
-            rf"{_GROUP}(?:to|should){_GAP}be{_GAP}{_TOPIC}ed(?:{_GAP}(?:to{_GAP})?{_BRANCH})?",
-            BackportLabel(None, "to-be-backported"),
-        ),
-        (
-            rf"(?:{_GROUP}{_NEED}{_GAP})?{_TOPIC}{_GAP}(?:{_NEEDED}{_GAP})?(?:to{_GAP})?{_BRANCH}",
-            BackportLabel(None, "branch"),
-        ),
-    ]
-]
-
-# In place of a branch name, these words give a backport's status or say that none is wanted.
-_STATUS_WORDS = re.compile(
-    r"(?:^|[/_-])(?:no|not|none|never|skip|skipped|ignore|exclude|done|complete|completed|merged"
-    r"|created|open|opened|approved|accepted|rejected|declined|denied|blocked|candidate|potential"
-    r"|maybe|nominated|conflicts?|manual|manually|missing|assessed|reviewed|verified|label|pr"
-    r"|bot|action|tool|tooling|workflow|to)(?:$|[/_-])",
-    re.IGNORECASE,
+_TOPIC = re.compile(
+    r"(?<![a-z])(?:auto)?(?:back[ _-]?port|cherry[ _-]?pick)|^needs-manual-bp", re.I
 )
+_EMOJI_CODE = re.compile(r"(?<!\w):[a-z_]+:(?!\w)")
+_WORD = re.compile(r"\bn/a\b|[^\W_]+(?:[.'’][^\W_]+)*\+?|[?<>]", re.I)
+_BETWEEN_BRANCHES = re.compile(r"[ ,&/]+(?:and )?", re.I)
+# Names that are taken for a branch even if the crawl has not seen it.
+_USUAL_BRANCH = re.compile(
+    r"(?:(?:releases?|rel|stable|maint|maintenance|support|branch|version)[/_-]?)?"
+    r"v?\d+(?:[._-](?:\d+|[xy]))*(?:[_-](?:stable|maint|maintenance|release|branch|lts))?"
+    r"|main|master|stable|beta",
+    re.I,
+)
+# trop: src/enums.ts at 666b47b. Other projects use `target/` for platforms, such as `target/wasm`.
+_TROP = re.compile(r"(?:target|in-flight)/(.+)", re.I)
+
+_VOCABULARY = {
+    "refusal": "no not non none never skip skipped ignore ignored exclude excluded n/a na false"
+    " dont don't don’t wont won't won’t unneeded unnecessary unwanted rejected declined denied"
+    " disable disabled cancelled canceled wontfix",
+    "done": "done complete completed finished merged landed applied created assessed verified"
+    " success successful succeeded",
+    "failure": "failed failure fail conflict conflicts still",
+    "need": "need needs needed require requires required should must be pending awaiting waiting"
+    " missing todo",
+    "request": "request requested wanted please yes true me all any auto automatic version"
+    " versions prev previous minor major current open opened queued necessary applicable",
+    "approval": "approved accepted manual manually",
+    "subject": "kind type is area component topic bot action tool tooling workflow",
+    "filler": "to into onto on for of and do it this has was already the branch branches release"
+    " releases status state pr bp label merge risk lts",
+}
+_ROLES = {word: role for role, words in _VOCABULARY.items() for word in words.split()}
+_TOPIC_ENDINGS = {"": "filler", "s": "filler", "ing": "filler", "ed": "done"}
 
 
-@lru_cache(maxsize=1024)
-def read_label(label: str) -> BackportLabel | None:
-    """Return the label's meaning, or None for one such as `backported` or `no-backport`."""
-    words = re.sub(r":[a-z_]+:(?= |$)|[^\w :/.+-]", "", label).strip()
-    for pattern, meaning in _RULES:
-        if match := pattern.fullmatch(words):
-            branch = match.groupdict().get("branch")
-            if branch and _STATUS_WORDS.search(branch):
-                return None
-            return BackportLabel(branch, meaning.rule, meaning.is_consumed, meaning.is_failure)
-    return None
+def read_label(
+    label: str, is_branch: Callable[[str], object] = lambda name: False
+) -> BackportLabel | None:
+    """Return the label's meaning, or None for one such as `bug`, `backported` or `no-backport`.
+
+    `is_branch` says whether a name means a branch that exists.
+    """
+
+    def names_branch(name: str) -> bool:
+        return bool(is_branch(name) or _USUAL_BRANCH.fullmatch(name))
+
+    text = _EMOJI_CODE.sub(" ", label).strip()
+    if not (topic := _TOPIC.search(text)):
+        trop = _TROP.fullmatch(text)
+        is_request = trop and (names_branch(trop[1]) or re.match(r"v?\d", trop[1]))
+        return BackportLabel("requested", (trop[1],)) if trop and is_request else None
+    ending, after = re.split(r"(?![a-zA-Z])", text[topic.end() :], maxsplit=1)
+    before = text[: topic.start()]
+    branches_before, words_before = _take_branches(before, names_branch)
+    branches_after, words_after = _take_branches(after, names_branch)
+    roles = {_TOPIC_ENDINGS.get(ending.lower(), "unknown")}
+    roles.update(_ROLES.get(word, "unknown") for word in words_after)
+    # A label may sit in a group of any name, as in `triage: needs backport` or `S-needs-backport`.
+    has_group = re.match(r"[a-z]+ ?[:/]|[a-z]-", before, re.I) and not branches_before
+    for at, word in enumerate(words_before):
+        roles.add(_ROLES.get(word, "filler" if has_group and at == 0 else "unknown"))
+    if topic[0].lower().endswith("bp"):
+        roles.add("failure")
+    if words_after[-1:] == ["pr"] and roles <= {"filler", "subject"}:
+        return None
+    return _meaning(roles, (*branches_before, *branches_after))
+
+
+def _meaning(roles: set[str], branches: tuple[str, ...]) -> BackportLabel | None:
+    """Decide what a label means from the roles of its words."""
+    # `not-backported` and `backport-no-conflicts` do not say that no backport is wanted.
+    if "unknown" in roles or ("refusal" in roles and roles & {"done", "failure"}):
+        return BackportLabel("unplaced")
+    if "refusal" in roles or ("done" in roles and not roles & {"need", "failure"}):
+        return None
+    if "failure" in roles:
+        return BackportLabel("failed", branches)
+    if branches or roles & {"need", "request"}:
+        return BackportLabel("requested", branches)
+    if "subject" in roles:
+        return None
+    kind: LabelKind = "requested" if "approval" in roles else "unplaced"
+    return BackportLabel(kind, may_mark_backport=True)
+
+
+def _take_branches(text: str, names_branch: Callable[[str], bool]) -> tuple[list[str], list[str]]:
+    """Split a text into the longest names of branches, and its other words in lower case."""
+    words = list(_WORD.finditer(text))
+    branches: list[str] = []
+    others: list[str] = []
+    taken_to = 0
+    for at, word in enumerate(words):
+        if word.start() < taken_to:
+            continue
+        names = (text[word.start() : last.end()] for last in reversed(words[at:]))
+        name = next(filter(names_branch, names), None)
+        # Two names that are not a plain list may be a range, as in `1.2 to 1.5`.
+        is_listed = not branches or _BETWEEN_BRANCHES.fullmatch(text[taken_to : word.start()])
+        if name and is_listed:
+            branches.append(name)
+            taken_to = word.start() + len(name)
+        else:
+            others.append(word[0].lower())
+    return branches, others

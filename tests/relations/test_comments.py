@@ -1,12 +1,12 @@
-"""What comments and labels on an original say about its backports."""
+"""What comments on an original say about its backports."""
 
 import re
 
 import pytest
 
 from prcrawl.relations import comments
-from prcrawl.relations.comments import RULES, compiled, read_comment
-from prcrawl.relations.labels import read_label
+from prcrawl.relations.comment_rules import RULES, compiled
+from prcrawl.relations.comments import read_comment
 
 URL = "https://github.com/o/r/pull"
 SORENLOUV_TABLE = "\n\n| Status | Branch | Result |\n|:------:|:------:|:------|\n"
@@ -51,7 +51,7 @@ COMMENTS = {
     "@meeseeksdev backport to v3.8.x": "requested v3.8.x",
     "@MeeseeksDev please backport to 1.x, 2.x": "requested 1.x, requested 2.x",
     "Owee, I'm MrMeeseeks, Look at me.\n\n```\ngit checkout 1.x\n```\n\n"
-    "5. Make a PR against branch 1.x, I would have named this PR:": "failed 1.x",
+    "5. Create a PR against branch 1.x, I would have named this PR:": "failed 1.x",
     "### Backport to 3.9: 💚 backport PR created\n\n✅ Backport PR branch: `patchback/x`\n\n"
     f"Backported as {URL}/7": "created 3.9 #7",
     "### Backport to 3.9: 💔 cherry-picking failed — conflicts found": "failed 3.9",
@@ -78,6 +78,47 @@ COMMENTS = {
     "Backported in #7 for completeness": "created #7",
     "Backported to 2.x in #7 and to 1.x in #8": "created 2.x #7, created 1.x #8",
     "A backport to `1.x` is open:\n- #7": "created 1.x #7",
+    "Backport branch created but failed to create PR.\nStatus 422.": "failed",
+    "Backport failed because this pull request contains merge commits.": "failed",
+    f"{SUMMARY}| `2.x` | :hourglass: Pending |\n| `1.x` | ⌛ Pending |": (
+        "requested 2.x, requested 1.x"
+    ),
+    "[Backport-action](https://x.test) failed to backport this pull request in run 1.": "failed",
+    "I'm having trouble backporting to `3.9`. Reason: none.": "failed 3.9",
+    "Sorry @a and @b, I had trouble backporting to `3.9`.\nRetry.": "failed 3.9",
+    'Sorry @a, I had trouble completing the backport.\n\nAdd "needs backport to 3.9" again.': (
+        "failed 3.9"
+    ),
+    "Oops, something went wrong applying the patch ...": "failed",
+    "Something went wrong ... Please have a look at my logs.": "failed",
+    "This PR has exceeded the automatic backport commit limit.": "failed",
+    "@a: once the present PR merges, I will cherry-pick it on top of `1.2`, `1.1` in new PRs.": (
+        "requested 1.2, requested 1.1"
+    ),
+    "@a: cannot checkout `release-9`: no such ref": "failed release-9",
+    "@a: failed to push cherry-picked changes in GitHub: denied": "failed",
+    f"@a: Looks like #3 has already been cherry picked in {URL}/7": "created #7",
+    f"### Cherry picking #3\nThe cherry pick PR is at {URL}/7 and more": "created #7",
+    "### Cherry picking #3\nFail to submit the cherry pick PR: 422": "failed",
+    "/trop run backport-to 9-x-y,8-x-y, 7-x-y": "requested 9-x-y, requested 8-x-y, requested 7-x-y",
+    "/backport 1.x\r\n/backport `2.x`\r\n": "requested 1.x, requested 2.x",
+    "/backport! 0abc123 4567def to stable9": "requested stable9",
+    "/backport this to 1.x and 2.x, please.": "requested 1.x, requested 2.x",
+    "/cherry-pick 1.x once the tests are green": "requested 1.x",
+    "/cherry-pick 1.x (and later 2.x)": "requested 1.x, unplaced",
+    "@pytorchbot cherry-pick -c docs --onto release/2.4": "requested release/2.4",
+    "@Mergifyio copy 1.x": "requested 1.x",
+    "@acme-bot backport to 1.x": "requested 1.x",
+    "/backport --all": "unplaced",
+    "/cherry-pick 0abc123": "unplaced",
+    "/release backport 1.x": "unplaced",
+    "@acme-bot could you backport it": "unplaced",
+    "I have added it to #7 for backporting into the 1.x branch": "created 1.x #7",
+    "Included in #7 for backport.": "created #7",
+    "Added this for backport to 1.x in #7": "created 1.x #7",
+    "Backported to 2.x by #7 & 1.x in #8.": "created 2.x #7, created 1.x #8",
+    "Backports:\n* 2.x: #7\n* #8 (1.x)": "created 2.x #7, created #8",
+    "Cherry-picked to:\r\n- humble in #7\r\n- iron in #8 was dropped": "created humble #7",
 }
 
 
@@ -95,7 +136,7 @@ def test_a_comment_is_read(body, expected):
 
 def test_every_rule_has_an_example():
     used = {each.rule for body in COMMENTS for each in read_comment("o/r", body)}
-    assert used == {rule.name for rule in RULES}
+    assert used == {"command", *(rule.name for rule in RULES)}
 
 
 @pytest.mark.parametrize(
@@ -115,6 +156,16 @@ def test_every_rule_has_an_example():
         "Comment `/cherry-pick 1.x` to get one",
         "`Backported in #7`",
         "/cherry-pick cancel",
+        "/remove-cherry-pick 1.x",
+        "> /backport 1.x\n\nWhy backport it?",
+        "`/backport 1.x`\nis how you get a backport",
+        "/backport/notes.md is out of date",
+        "@alice backport it if you like",
+        "Could be added to #7 for backport.",
+        "Not added to #7 for backporting",
+        "Backported in #7, I think.",
+        "Not backported to:\n- 1.x in #7",
+        "Backports:\n- [ ] 1.x in #7",
         "Backported in https://example.com/o/r/pull/7",
     ],
 )
@@ -135,40 +186,3 @@ def test_no_rule_has_an_unbounded_repeat():
     for rule in RULES:
         outside_classes = re.sub(r"\\.|\[(?:\\.|[^]])+]", "x", compiled(rule.wording).pattern)
         assert not re.search(r"\*|(?<!})\+|,}", outside_classes), rule.name
-
-
-@pytest.mark.parametrize(
-    ("label", "branch"),
-    [
-        ("backport release/1.2", "release/1.2"),
-        ("backport-3.9", "3.9"),
-        ("backport/1.15.x", "1.15.x"),
-        ("backport-humble", "humble"),
-        ("Backport: v2", "v2"),
-        ("auto-backport-to-7.x", "7.x"),
-        ("needs backport to 3.12", "3.12"),
-        ("target/28-x-y", "28-x-y"),
-        ("needs-manual-bp/28-x-y", "28-x-y"),
-        ("cherrypick/release-1.2", "release-1.2"),
-        ("needs-cherry-pick-release-7.5", "release-7.5"),
-        ("to-be-backported", None),
-        ("status: needs backport", None),
-        ("backport-needed 🍒", None),
-        ("Still Needs Manual Backport", None),
-    ],
-)
-def test_a_label_asks(label, branch):
-    assert read_label(label).branch == branch
-
-
-@pytest.mark.parametrize(
-    "label",
-    [
-        *("backport", "backported", "backported-to-1.x", "no-backport", "do not backport"),
-        *("backport:skip", "backport-done-1.x", "backport/none", "cherry-pick-approved"),
-        *("merged/28-x-y", "target/wasm", "kind/backport", "no-needs-backport", "bug"),
-        *("backport-not-needed", "backport-risk-assessed"),
-    ],
-)
-def test_a_label_asks_nothing(label):
-    assert read_label(label) is None

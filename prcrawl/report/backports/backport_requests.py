@@ -1,7 +1,8 @@
-"""Reads the backport requests in a pull request's description, labels and comments."""
+"""Reads the backport requests in a pull request's description, labels, milestone and comments."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from types import MappingProxyType
 from typing import Literal
@@ -11,6 +12,7 @@ from prcrawl.items import Event, Pull
 from prcrawl.relations.comments import may_mention_backport, read_comment
 from prcrawl.relations.labels import BackportLabel, read_label
 from prcrawl.relations.marks import row_url
+from prcrawl.report.backports.branch_names import BranchNames
 from prcrawl.report.backports.model import ANY
 from prcrawl.store.database import Store
 from prcrawl.store.pages import load_row_lines, load_rows
@@ -18,14 +20,27 @@ from prcrawl.store.tables import listed_records
 from prcrawl.urls import host_of
 
 RequestKind = Literal["requested", "withdrawn", "failed", "created", "unplaced"]
+# A label or a milestone: which of the two it is, and its name.
+_Tag = tuple[str, str]
 
-# Logins of apps end in `[bot]`. The other endings are those of ordinary accounts run by bots.
-_BOT_ENDINGS = ("[bot]", "-bot", "miss-islington")
+# Logins of apps end in `[bot]`. The rest are ordinary accounts that bots run. A person who is taken
+# for a bot can only make the gate fail, so the pattern is generous.
+_BOT = re.compile(
+    r"\[bot]$|(?:bot|machine|automation|jenkins)\d*$|(?:^|[_-])(?:bot|robot|ci)[_-]|[_-]ci$"
+    r"|^(?:miss-islington|meeseeks\w+|bors|homu|mergify(?:io)?|github-actions|trop|patchback"
+    r"|bedevere-app|lumberbot-app)$",
+    re.IGNORECASE,
+)
+_ADDITIONS = ("labeled", "milestoned")
+_REMOVALS = ("unlabeled", "demilestoned")
 
 
 @dataclass(slots=True, frozen=True)
 class BackportRequest:
-    """A request for a backport, its withdrawal, or a bot's report of how it went."""
+    """A request for a backport, its withdrawal, or a report of how it went.
+
+    An `unplaced` one is a label or command that speaks of backporting in words that no rule knows.
+    """
 
     kind: RequestKind
     # The name as it was written, or None if no branch was named.
@@ -34,43 +49,60 @@ class BackportRequest:
     stated_by: str
     url: str
     label: str | None = None
-    # The id of the backport that a bot says it created.
+    # The id of the backport that a comment says was created.
     backport: str | None = None
     # When it was stated, if the page shows that.
     at: str | None = None
 
 
-def check_labels(store: Store, labels: Collection[str]) -> None:
+def check_labels(store: Store, labels: Collection[str], option: str = "--label") -> None:
     """Refuse a label that no stored pull request ever had, since a typo would pass the gate."""
-    if not labels:
-        return
-    pulls = listed_records(store, "pull")
-    known = {label.casefold(): label for pull in pulls for label in pull.labels}
-    for label in labels:
-        if label.casefold() not in known and not _was_ever_used(store, label):
-            close = get_close_matches(label.casefold(), known, n=1, cutoff=0.5)
-            guess = f"; did you mean {known[close[0]]!r}?" if close else ""
-            raise BadArgumentError(f"--label {label!r} is on no pull request in the store{guess}")
+    _check_names(store, "label", labels, option)
 
 
 def check_milestones(store: Store, milestones: Collection[str]) -> None:
-    """Refuse a milestone that no stored pull request has, since a typo would pass the gate."""
-    known = {(pull.milestone or "").casefold() for pull in listed_records(store, "pull")}
-    for name in milestones:
-        if name.casefold() not in known:
-            raise BadArgumentError(f"--milestone {name!r} is on no pull request in the store")
+    """Refuse a milestone that no stored pull request ever had, as `check_labels` does a label."""
+    _check_names(store, "milestone", milestones, "--milestone")
 
 
-def _was_ever_used(store: Store, label: str) -> bool:
-    return any(
-        (event.label or "").casefold() == label.casefold()
-        for pull in listed_records(store, "pull")
-        for event in load_rows(store, pull.id, "events")
-    )
+def _check_names(store: Store, place: str, names: Collection[str], option: str) -> None:
+    unseen = {name.casefold(): name for name in names}
+    known: dict[str, str] = {}
+    tags = _every_tag(store)
+    while unseen and (tag := next(tags, None)):
+        if tag[0] == place:
+            known[tag[1].casefold()] = tag[1]
+            unseen.pop(tag[1].casefold(), None)
+    for folded, name in unseen.items():
+        close = get_close_matches(folded, known, n=1, cutoff=0.5)
+        guess = f"; did you mean {known[close[0]]!r}?" if close else ""
+        raise BadArgumentError(f"{option} {name!r} is on no pull request in the store{guess}")
+
+
+def _every_tag(store: Store) -> Iterator[_Tag]:
+    """Yield the current labels and milestones, then those in timelines, which are slow to read."""
+    for pull in listed_records(store, "pull"):
+        yield from _current_tags(pull)
+    for pull in listed_records(store, "pull"):
+        yield from filter(None, map(_tag_of, load_rows(store, pull.id, "events")))
+
+
+def _current_tags(pull: Pull) -> list[_Tag]:
+    tags = [("label", label) for label in pull.labels]
+    return [*tags, ("milestone", pull.milestone)] if pull.milestone else tags
+
+
+def _tag_of(event: Event) -> _Tag | None:
+    if event.label:
+        return "label", event.label
+    return ("milestone", event.milestone) if event.milestone else None
 
 
 class RequestReader:
-    """Reads requests by the usual conventions, and by the labels that `--label` names."""
+    """Reads requests by the usual conventions, and by the labels and milestones that are mapped.
+
+    The mappings give a branch, or ANY, for each name. `branches` are those that exist.
+    """
 
     def __init__(
         self,
@@ -82,57 +114,93 @@ class RequestReader:
         branches: Iterable[str] = (),
     ) -> None:
         self.store = store
-        self.label_branches = {label.casefold(): branch for label, branch in label_branches.items()}
-
-    def _read_label(self, label: str) -> BackportLabel | None:
-        if branch := self.label_branches.get(label.casefold()):
-            return BackportLabel(None if branch == ANY else branch, "option")
-        return read_label(label)
+        self.branches = BranchNames(branches)
+        self._has_milestones = bool(milestone_branches)
+        self._meanings: dict[_Tag, BackportLabel | None] = {}
+        self._chosen: dict[_Tag, BackportLabel | None] = {
+            ("label", label.casefold()): None for label in ignored_labels
+        }
+        for place, mapping in (("label", label_branches), ("milestone", milestone_branches)):
+            for name, branch in mapping.items():
+                named = () if branch == ANY else (branch,)
+                self._chosen[place, name.casefold()] = BackportLabel("requested", named)
 
     def read(self, pull: Pull) -> list[BackportRequest]:
         """Return the requests in order. Current labels come last, as nothing has withdrawn them."""
-        current = {label: meaning for label in pull.labels if (meaning := self._read_label(label))}
-        in_description = _read_text(pull, pull.body, "description", pull.url)
-        requests = [each for each in in_description if each.kind == "requested"]
-        labelled_at = {}
+        current = [tag for tag in _current_tags(pull) if self._meaning(tag)]
+        in_description = _read_text(pull, pull.body, "description", pull.url, pull.created_at)
+        requests = [each for each in in_description if each.kind in ("requested", "unplaced")]
+        added: dict[_Tag, Event] = {}
         has_timeline_to_read = current or self._timeline_may_matter(pull)
         for event in load_rows(self.store, pull.id, "events") if has_timeline_to_read else ():
-            url = row_url(pull, event)
-            if event.kind == "labeled":
-                labelled_at[event.label] = url
-            elif event.kind == "unlabeled" and event.label not in current:
-                requests += self._read_removal(event, labelled_at.get(event.label, url))
+            tag = _tag_of(event)
+            if tag and event.kind in _ADDITIONS:
+                added[tag] = event
+            elif tag and event.kind in _REMOVALS and tag not in current:
+                requests += self._read_removal(pull, tag, added.get(tag, event), event)
             elif event.kind in ("commented", "reviewed"):
-                requests += _read_text(pull, event.body, "comment", url)
-        for label, meaning in current.items():
-            url = labelled_at.get(label, pull.url)
-            kind: RequestKind = "failed" if meaning.is_failure else "requested"
-            requests.append(_label_request(kind, label, meaning.branch, url))
-        return requests
+                requests += _read_text(pull, event.body, "comment", row_url(pull, event), event.at)
+        standing = [each for tag in current for each in self._read_tag(pull, tag, added.get(tag))]
+        # Taking one label off withdraws nothing while another requests the same branch.
+        kept = {self.branches.column(each.branch) for each in standing if each.kind != "unplaced"}
+        return [
+            each
+            for each in (*requests, *standing)
+            if each.kind != "withdrawn" or self.branches.column(each.branch) not in kept
+        ]
 
-    def _read_removal(self, event: Event, url: str) -> Iterator[BackportRequest]:
-        """Yield what the removal of a label means, which is usually a withdrawal."""
-        if not event.label or not (meaning := self._read_label(event.label)):
-            return
-        is_by_bot = (event.actor or "").endswith(_BOT_ENDINGS)
-        is_progress_label = meaning.is_failure or meaning.rule == "trop-in-flight"
-        if is_by_bot and meaning.is_consumed:
-            # The bot removes this label once it has acted, so the request stands.
-            yield _label_request("requested", event.label, meaning.branch, url)
-        elif not (is_by_bot and is_progress_label):
-            yield _label_request("withdrawn", event.label, meaning.branch, url)
+    def _meaning(self, tag: _Tag) -> BackportLabel | None:
+        if tag not in self._meanings:
+            place, name = tag
+            usual = read_label(name, self.branches.candidates) if place == "label" else None
+            self._meanings[tag] = self._chosen.get((place, name.casefold()), usual)
+        return self._meanings[tag]
+
+    def _read_tag(self, pull: Pull, tag: _Tag, added: Event | None) -> list[BackportRequest]:
+        """Return what a label or milestone says while it is on the pull request."""
+        meaning = self._meaning(tag)
+        is_on_trunk = pull.base_ref in (None, pull.default_branch or pull.base_ref)
+        if not meaning or (meaning.may_mark_backport and not is_on_trunk):
+            return []
+        place, name = tag
+        request = BackportRequest(
+            meaning.kind,
+            None,
+            f"the {place} “{name}”",
+            row_url(pull, added) if added else pull.url,
+            label=name if place == "label" else None,
+            at=added.at if added else None,
+        )
+        return [replace(request, branch=branch) for branch in meaning.branches] or [request]
+
+    def _read_removal(
+        self, pull: Pull, tag: _Tag, added: Event, removed: Event
+    ) -> Iterator[BackportRequest]:
+        """Yield the request that a removed label made, and its withdrawal if a person removed it.
+
+        Bots take a label off once they have acted on it, whether or not they succeeded.
+        """
+        is_by_person = removed.actor and not _BOT.search(removed.actor)
+        for request in self._read_tag(pull, tag, added):
+            if request.kind == "unplaced":
+                if not is_by_person:
+                    yield request
+                continue
+            # A failure label that is gone no longer reports a failure, but it shows a request.
+            yield replace(request, kind="requested")
+            if is_by_person:
+                yield replace(request, kind="withdrawn", url=row_url(pull, removed), at=removed.at)
 
     def _timeline_may_matter(self, pull: Pull) -> bool:
         """Search the timeline's raw text, which rules out most of them faster than decoding."""
         text = load_row_lines(self.store, pull.id, "events").decode()
-        return '"unlabeled"' in text or may_mention_backport(text)
+        has_removal = '"unlabeled"' in text or (self._has_milestones and '"demilestoned"' in text)
+        return has_removal or may_mention_backport(text)
 
 
-def _read_text(pull: Pull, text: str | None, place: str, url: str) -> Iterator[BackportRequest]:
+def _read_text(
+    pull: Pull, text: str | None, place: str, url: str, at: str | None
+) -> Iterator[BackportRequest]:
     for each in read_comment(pull.repo, text, host_of(pull.url)):
         stated_by = f"the {place} “{each.text}”"
-        yield BackportRequest(each.kind, each.branch, stated_by, url, backport=each.backport)
-
-
-def _label_request(kind: RequestKind, label: str, branch: str | None, url: str) -> BackportRequest:
-    return BackportRequest(kind, branch, f"the label “{label}”", url, label)
+        yield BackportRequest(each.kind, each.branch, stated_by, url, backport=each.backport, at=at)

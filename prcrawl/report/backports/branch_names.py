@@ -1,12 +1,13 @@
-"""Matches the names in labels and commands to real branches."""
+"""Matches the names in labels and commands to real branches, and recognises release branches."""
 
 import re
 from collections.abc import Callable, Collection, Iterable
 
 from prcrawl.report.backports.model import ANY
 
-_PREFIX = re.compile(r"^(?:(?:releases?|rel|stable|maint|maintenance|support|branch)[/_-])?")
-_SUFFIX = re.compile(r"(?:[.-][xy])*(?:[_-](?:stable|maintenance|maint|release|branch|lts))?$")
+_CHANNEL = r"(?:releases?|rel|stable|maint|maintenance|support|branch|version)"
+_PREFIX = re.compile(rf"^(?:{_CHANNEL}(?:[/_-]|(?=\d)))?")
+_SUFFIX = re.compile(r"(?:[._-][xy])*(?:[_-](?:stable|maintenance|maint|release|branch|lts))?$")
 
 
 def _bare(name: str) -> str:
@@ -15,8 +16,8 @@ def _bare(name: str) -> str:
 
 
 def _series(name: str) -> str:
-    """Strip the prefix and the suffix: `release/v1.15.x` becomes `1.15`."""
-    return _SUFFIX.sub("", _bare(name))
+    """Strip the prefix and the suffix: `release/v1.15.x` and `release-1_15` become `1.15`."""
+    return re.sub(r"(?<=\d)[_-](?=\d)", ".", _SUFFIX.sub("", _bare(name)))
 
 
 # From the strictest comparison to the loosest, so that `1.15.x` prefers `release/v1.15.x` to
@@ -25,6 +26,8 @@ _SPELLINGS: tuple[Callable[[str], str], ...] = (str, str.lower, _bare, _series)
 
 
 class BranchNames:
+    """The branches that exist, which can be looked up by a shortened name."""
+
     def __init__(self, names: Iterable[str]) -> None:
         self.names = sorted(set(names))
         self._by_spelling: list[dict[str, list[str]]] = [{} for _ in _SPELLINGS]
@@ -57,16 +60,19 @@ def _prefix(name: str) -> str:
 
 
 _SCRATCH = re.compile(
-    r"(?:^|[/_-])(?:feat|features?|fix|bugfix|wip|tmp|temp|scratch|test|testing|try|experiment"
-    r"|experimental|topic|users?|pr|backports?|bp|cherry-?pick|revert|dependabot|renovate|mergify"
-    r"|patchback|gh-readonly-queue)(?:$|[/_-])",
+    r"(?:^|[/_-])(?:feat|features?|fix|bugfix|wip|tmp|temp|scratch|sandbox|test|try|experiment"
+    r"|experimental|topic|pr|issue|backports?|bp|cherry-?pick|revert|bump|update|upgrade|prepare"
+    r"|notes|draft|old|backup)(?:$|[/_-])",
     re.IGNORECASE,
 )
-_CHANNEL = re.compile(
-    r"(?:releases?|rel|stable|maint|maintenance|support|lts|beta|prod|production)(?![a-z])",
+_RELEASE = re.compile(
+    rf"{_CHANNEL}/.+|{_CHANNEL}(?:[_-]?v?\d+(?:[_-]stable)?|[_-](?:candidate|next))?"
+    r"|lts|beta|prod|production|oldstable|v?\d+(?:[_-](?:stable|lts))?"
+    # A version, which may follow the product's name and may have a suffix.
+    r"|(?:[a-z][\w.-]*[_-]|[a-z]+)?\d+(?:[._-](?:\d+|[xy]))+"
+    r"(?:[._/-](?:stable|maint|maintenance|release|branch|lts|staging|dev|fixes|rc\d*))?",
     re.IGNORECASE,
 )
-_VERSIONED = re.compile(r"(?:^|[/_-])[vr]?\d+[._-](?:\d|x\b)|^v?\d+$|^v\d", re.IGNORECASE)
 
 
 def is_release_branch(name: str, requested: Collection[str] = ()) -> bool:
@@ -75,9 +81,7 @@ def is_release_branch(name: str, requested: Collection[str] = ()) -> bool:
     `requested` holds the branches that a label, command or option names. They count whatever they
     are called, which is how a code name such as `humble` is recognised.
     """
-    if name in requested:
-        return True
-    return not _SCRATCH.search(name) and bool(_CHANNEL.match(name) or _VERSIONED.search(name))
+    return name in requested or bool(_RELEASE.fullmatch(name) and not _SCRATCH.search(name))
 
 
 def newest_first(names: Iterable[str]) -> list[str]:

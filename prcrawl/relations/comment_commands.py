@@ -1,0 +1,95 @@
+"""Reads the commands in a comment that tell a bot to make a backport, such as `/backport 1.x`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from prcrawl.relations.text.markdown import Prose
+
+# A comment with none of these holds no command.
+KEYWORDS = ("backport", "back-port", "cherry", "mergify")
+
+_TOPIC = r"(?:back-?port|cherry[ _-]?pick)"
+_BOT = r"@(?:[\w-]{0,39}(?:bot|machine|meeseeks|mergify|bors)[\w-]{0,39})(?:\[bot])?[,:]?"
+# What a line starts with. Each bot's grammar is a part of what `_branches` accepts.
+_COMMAND = re.compile(
+    "|".join(
+        [
+            # trop: src/index.ts at 666b47b.
+            r"/trop run backport(?:-to)?(?!\S)",
+            # prow: cmd/external-plugins/cherrypicker/server.go at a619408.
+            # Nextcloud's backportbot: src/payloadUtils.ts at f9c4053.
+            rf"[/!]{_TOPIC}(?:-to)?[!:]?(?!\S)",
+            # Mergify: mergify_engine/actions/copy.py at 0bcd9e9.
+            r"@mergify(?:io)? copy(?!\S)",
+            # MeeseeksDev: meeseeksdev/meeseeksbox/commands.py at 0975372.
+            # Also the commands of Mergify and pytorchbot, and those of bots that imitate them.
+            rf"{_BOT} (?:please )?{_TOPIC}(?:-to)?:?(?!\S)",
+        ]
+    ),
+    re.IGNORECASE,
+)
+_OTHER_COMMAND = re.compile(
+    rf"(?:[/!](?:[a-z][\w-]{{0,39}}(?: [\w-]{{1,39}})?[ :-])?|{_BOT} (?:[\w-]{{1,39}} ){{0,3}})"
+    rf"{_TOPIC}(?!ed|[\w-]{{0,39}}[/.]\w)",
+    re.IGNORECASE,
+)
+_REFUSAL = re.compile(
+    r"\W*(?:(?:remove|skip|no|cancel)[ -].{1,20}|.{1,60}[ -](?:cancel|skip|none|no|help))", re.I
+)
+_ONTO = re.compile(r"--onto[ =]+(\S+)")
+_COMMITS = re.compile(r"^(?:[0-9a-f]{7,40}[ ,]+){1,250}(?=to )", re.IGNORECASE)
+_NAME = re.compile(r"\w[\w./+-]{0,199}")
+_FILLERS = frozenset(
+    "and & to into onto on this it the branch branches please pls thanks too also".split()
+)
+# The names of branches end where a sentence begins.
+_SENTENCE_WORDS = frozenset(
+    "after as because before but except for if is not once since so unless when with".split()
+)
+_LONGEST_LINE = 4000
+
+
+@dataclass(slots=True, frozen=True)
+class Command:
+    """A line that is addressed to a bot and speaks of backporting."""
+
+    line: str
+    branches: list[str]
+    # False if the line may request something besides `branches`.
+    is_understood: bool
+
+
+def read_commands(prose: Prose) -> Iterator[Command]:
+    """Yield the commands that start a line. A branch may be inline code, but a command may not."""
+    for stated, shown in zip(prose.stated.split("\n"), prose.shown.split("\n"), strict=False):
+        start = _plain(stated)
+        if not start.startswith(("/", "!", "@")) or _REFUSAL.fullmatch(start):
+            continue
+        line = _plain(shown)
+        if (command := _COMMAND.match(start)) and len(line) <= _LONGEST_LINE:
+            yield Command(line, *_branches(line[command.end() :].strip()))
+        elif command or _OTHER_COMMAND.match(start):
+            yield Command(line, [], is_understood=False)
+
+
+def _plain(line: str) -> str:
+    return " ".join(line.split()).removeprefix("- ")
+
+
+def _branches(arguments: str) -> tuple[list[str], bool]:
+    """Return the branches in a command's arguments, and whether the rest names no others."""
+    if onto := _ONTO.search(arguments):
+        return [onto[1].strip("\"'")], True
+    written = re.findall(r"[^ ,;]+", _COMMITS.sub("", arguments))
+    words = [word.strip("\"'“”").rstrip(".!") for word in written]
+    words = [word for word in words if word and word.lower() not in _FILLERS]
+    branches = list(takewhile(_may_be_branch, words))
+    rest = " ".join(words[len(branches) :])
+    return branches, not rest or bool(branches and not re.search(r"\d", rest))
+
+
+def _may_be_branch(word: str) -> bool:
+    is_sha = re.fullmatch(r"(?=\d*[a-f])[0-9a-f]{7,40}", word)
+    return bool(_NAME.fullmatch(word)) and not is_sha and word.lower() not in _SENTENCE_WORDS
