@@ -18,7 +18,7 @@ DOCS = ROOT / "docs"
 REPO = "NVIDIA/cuda-python"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 # Their examples need a user's own project or Scrapyd nodes, and have tests of their own.
-TESTED_ELSEWHERE = {"extending.md", "operating.md"}
+TESTED_ELSEWHERE = {"extending.md", "release-guide.md", "operating.md"}
 WITH_EXAMPLES = [
     page for page in PAGES if page.name not in TESTED_ELSEWHERE and any(examples_of(page))
 ]

@@ -190,7 +190,7 @@ class Run:
         pull = page.record
         if self.git and isinstance(pull, Pull) and same_repo(pull.repo, self.repo) and pull.state:
             self.git.add_changes(page)
-            if not (self.are_landings_current and pull.landings_complete):
+            if not (self.are_landings_current and pull.landings_complete is not None):
                 self.git.add_landings(page)
 
     def redirected(self, request: ItemRequest, url: str) -> ItemRequest | None:

@@ -10,7 +10,7 @@ import pytest
 
 from tests.helpers.git_project import lines, project
 from tests.helpers.running import ROOT, User
-from tests.standin import TOKEN, GitRepo, StandIn, issue
+from tests.standin import TOKEN, GitRepo, StandIn, issue, pull
 
 
 def landings(output):
@@ -151,6 +151,30 @@ def test_one_release_is_selected(crawled, user, source, arguments, selected):
         user.crawl(crawled.github, "o/r", git=clone, source=source, **arguments).selected
         == selected
     )
+
+
+def test_a_branch_among_30_000_numbers_costs_few_requests_and_sees_a_new_label(user):
+    git = GitRepo(user.folder / "site")
+    old = git.pull("An old idea", {"old.c": lines("old")}, number=7)
+    for number in range(8, 29_800):
+        git.repo.add(pull(number, state="merged", created_at=git.now, timeline=[]))
+    git.commit("Release", {"VERSION": "1"})
+    git.branch("1.x")
+    for number in range(29_851, 30_000):
+        git.land(git.pull(None, {f"{number}.c": lines(number)}, number=number), "squash")
+    git.land(old, "rebase")
+    cut = git.sha("1.x")
+    (git.git_dir / "packed-refs").write_text(
+        "".join(f"{cut} refs/pull/{n}/head\n" for n in range(8, 29_800))
+    )
+    with StandIn(git.repo) as github:
+        first = user.crawl(github, "o/r", git=git.git_dir, branch="1.x")
+        assert (len(first.selected), first.selected[0]) == (150, 7)
+        assert len(first.asked) <= 200
+        user.run("backports", "o/r", "--branch", "1.x", "--check")
+        old["labels"] = [{"name": "backport 1.x", "color": "ededed"}]
+        user.crawl(github, "o/r", git=git.git_dir, branch="1.x")
+    assert "#7" in user.run("backports", "o/r", "--branch", "1.x", "--check", status=1).stdout
 
 
 @pytest.mark.parametrize(
