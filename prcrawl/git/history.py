@@ -39,7 +39,7 @@ class Span:
 
     # With those of the originals that the commits name or copy.
     numbers: set[int]
-    # First-parent commits whose pull request git cannot name.
+    # First-parent commits and originals whose pull request git cannot name.
     unattributed: list[str]
     cut_at: str | None
 
@@ -197,7 +197,9 @@ class History:
             seen |= originals
             waiting += originals
         line = {node for tip in tips for node in graph.first_parents(tip)}
-        unattributed = [node.sha for node in nodes if node in line and not matches.pulls(node)]
+        wanted = [node for node in nodes if node in line]
+        wanted += sorted(seen - set(nodes), key=lambda node: node.index)
+        unattributed = [node.sha for node in wanted if not matches.pulls(node)]
         return Span(numbers, unattributed, _time(old.committed) if old else None)
 
     def graph(self) -> Iterator[GraphCommit]:
