@@ -219,15 +219,24 @@ class Completeness:
 
     @cached_property
     def _highest(self) -> int:
-        """The highest number that may be in use. A 404 past all others was not given out yet."""
+        """The highest number that may be a pull request.
+
+        A followed issue shows that the numbers below it are in use. They may be pull requests
+        unless the site's count is surely met. A 404 past all others was not given out yet.
+        """
+        count = count_pulls(self.store)
+        has_all = self.store.is_count_sure and count.found + count.withheld == count.on_site
         highest: int = self.store.one(
-            """SELECT max(?2,
+            f"""SELECT max(?2,
                    (SELECT coalesce(max(number), 0) FROM items WHERE kind = 'pull' AND repo = ?1),
-                   (SELECT coalesce(max(number), 0) FROM items WHERE kind = 'issue' AND repo = ?1),
+                   (SELECT coalesce(max(number), 0) FROM items
+                    WHERE kind = 'issue' AND repo = ?1 AND NOT ?3),
                    (SELECT coalesce(max(number), 0) FROM absences
-                    WHERE repo = ?1 AND cause != 'not_found'))""",
+                    WHERE repo = ?1 AND cause != 'not_found'
+                      AND (NOT ?3 OR cause IN {sql_list(_UNSETTLED_CAUSES)})))""",
             self.repo,
             max([self.store.highest_number or 0, *self._failed]),
+            has_all,
         )
         return highest
 
@@ -245,7 +254,7 @@ class Completeness:
         unsettled = {*self._failed, *self._numbers_with_gaps()}
         rows = self.store.db.execute(
             f"""SELECT number FROM items WHERE kind = 'pull' AND repo = ?1 AND role > 0
-                UNION SELECT number FROM items WHERE kind = 'issue' AND repo = ?1
+                UNION SELECT number FROM items WHERE kind = 'issue' AND repo = ?1 AND number <= ?2
                 UNION SELECT number FROM absences WHERE repo = ?1 AND number BETWEEN 1 AND ?2
                                                     AND cause NOT IN {sql_list(_UNSETTLED_CAUSES)}
                 ORDER BY number""",

@@ -37,6 +37,7 @@ class CrawlState:
         self.run = report.run
         # If this run resumes unfinished ones, the first of those. Otherwise this run.
         self.first_run = first_unfinished(store, report)
+        store.is_count_sure = self.run == 1
         self.discard_unconfirmed()
         self._highest_at_start = self.highest_number()
         self.forget_numbers_above(self._highest_at_start)
@@ -150,6 +151,7 @@ class CrawlState:
         """Record numbers that a list skips. They count as issues until one is requested."""
         refs = (Ref("issue", self.repo, number) for number in numbers)
         origin = self.store.origin
+        self.store.is_count_sure = True
         with self.store.transaction() as db:
             db.executemany(
                 """INSERT OR IGNORE INTO absences SELECT ?1, ?2, ?3, 'issue', ?4, NULL, ?5, 1, 0

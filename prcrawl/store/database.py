@@ -76,6 +76,9 @@ class Store:
     highest_number = Fact[int | None]("walked_to", None)
     # The site's count was met by the pull requests from this number up, so none is below it.
     lowest_number = Fact[int]("lowest_number", 1)
+    # Whether the last run had a list of the pull requests, or began with an empty store. Otherwise
+    # one that was deleted may stand in for a new one in the site's count.
+    is_count_sure = Fact[bool]("is_count_sure", False)
     # The selection, the site's count and the highest number at the last run with a `limit`.
     last_limited_run = Fact[list[Any] | None]("last_limited_run", None)
     # The clone's branches and tags from which all stored landings were made, as a hash.

@@ -87,6 +87,7 @@ def _merge_store(merged: Store, source: Store) -> None:
     merged.git_fingerprint = None
     merge_graph(merged, source)
     merged.lowest_number = source.lowest_number
+    merged.is_count_sure = source.is_count_sure
     if source.highest_number:
         merged.highest_number = max(source.highest_number, merged.highest_number or 0)
     parts, new_parts = _parts_of(merged), _parts_of(source)

@@ -4,9 +4,12 @@ import subprocess
 
 import pytest
 
+from prcrawl.store.completeness import Completeness
+from prcrawl.store.database import Store
 from tests.helpers.running import crawl_words, wait_until
 from tests.standin import (
     TOKEN,
+    GitRepo,
     Reply,
     Repo,
     StandIn,
@@ -168,3 +171,45 @@ def test_a_feed_that_cannot_be_written_is_the_last_word(user):
     with StandIn(Repo("o/r", merged(1)), intercept=in_the_way) as github:
         log = crawl(user, github, "-O", "prs.json", status=1).log
     assert "A feed could not be written" in log.splitlines()[-1]
+
+
+def with_issues_on_top(folder, pulls):
+    git = GitRepo(folder)
+    for _ in range(pulls):
+        git.land(git.pull(body="Fixes #60"), "squash")
+    for number in range(pulls + 1, 61):
+        git.repo.add(issue(number))
+    return git
+
+
+def doubts(user, output="output"):
+    with Store(user.folder / output / "o" / "r") as store:
+        return Completeness(store).doubts()
+
+
+@pytest.mark.parametrize("way", ["refs", "api", "numbers", "shards"])
+def test_a_followed_issue_above_every_pull_request_is_no_doubt(user, way):
+    user.env = {"GITHUB_TOKEN": TOKEN}
+    with StandIn(with_issues_on_top(user.folder / "site", 2).repo) as github:
+        if way == "shards":
+            for n in (1, 2):
+                user.crawl(github, "o/r", shard=f"{n}/2", output=f"s{n}")
+            user.run("merge", "s1", "s2", "--output", "output")
+        else:
+            source = "api" if way == "api" else "html"
+            user.crawl(github, "o/r", source=source, settings={"PRCRAWL_USE_REFS": way == "refs"})
+    assert [row["number"] for row in user.output("o/r").table("issues")] == [60]
+    assert doubts(user) == []
+    user.run("backports", "o/r", "--check")
+
+
+@pytest.mark.parametrize("uses_refs", [True, False])
+def test_a_pull_request_below_a_followed_issue_is_missed_even_if_the_count_is_met(user, uses_refs):
+    git = with_issues_on_top(user.folder / "site", 2)
+    with StandIn(git.repo) as github:
+        user.crawl(github, "o/r")
+        # One is deleted and one is new, which leaves the site's count as it was.
+        del git.repo.items[1], git.repo.items[40]
+        git.land(git.pull(number=40), "squash")
+        user.crawl(github, "o/r", prs=2, settings={"PRCRAWL_USE_REFS": uses_refs})
+    assert "not read in full" in doubts(user)[0]
