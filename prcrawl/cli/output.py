@@ -17,9 +17,10 @@ _ENDINGS = {
     "jsonl": (".jsonl", ".ndjson", ".jl"),
     "markdown": (".md", ".markdown"),
     "parquet": (".parquet", ".pq"),
+    "shas": (".txt",),
     "table": (".txt",),
 }
-_TEXT_FORMATS = ("csv", "graphml", "json", "jsonl", "markdown", "table")
+_TEXT_FORMATS = ("csv", "graphml", "json", "jsonl", "markdown", "shas", "table")
 # Endings that are true of several formats, and so choose none of them.
 _GENERAL_ENDINGS = {".txt": _TEXT_FORMATS, ".text": _TEXT_FORMATS, ".xml": ("graphml",)}
 # Endings that say nothing about the format, such as those of `out.tmp`, `12.9.x` and `notes.v2`.
@@ -52,7 +53,7 @@ def choose_format(
         problem = f"the ending {ending} contradicts --format {requested}"
     else:
         problem = f"the ending {ending} names no format that this command writes"
-    choices = ", ".join(_ENDINGS[each][0] for each in formats)
+    choices = ", ".join(dict.fromkeys(_ENDINGS[each][0] for each in formats))
     raise BadArgumentError(
         f"cannot write {path}: {problem}. Choose from {choices}, and add .gz to compress"
     )

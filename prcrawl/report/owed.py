@@ -6,8 +6,7 @@ from prcrawl.items import Pull
 from prcrawl.report.backports.backport_index import BackportIndex
 from prcrawl.report.backports.backport_requests import RequestReader
 from prcrawl.report.backports.branch_names import BranchNames, is_release_branch
-from prcrawl.report.backports.matrix import _own_requests, _row
-from prcrawl.report.backports.originals import Original, RowBuilder
+from prcrawl.report.backports.originals import Original, RowBuilder, own_requests, row_of
 from prcrawl.store.completeness import Completeness, unread_part
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
@@ -29,7 +28,7 @@ def owed_lines(store: Store, edges: Edges, pull: Pull, completeness: Completenes
     reader = RequestReader(store, {}, branches=names)
     wanted = {pull.id.lower(), *index.originals_of.get(pull.id.lower(), ())}
     originals = {
-        each.id.lower(): Original(_row(each, index), each.base_ref, reader.read(each))
+        each.id.lower(): Original(row_of(each, index), each.base_ref, reader.read(each))
         for each in pulls
         if each.id.lower() in wanted
     }
@@ -47,7 +46,7 @@ def owed_lines(store: Store, edges: Edges, pull: Pull, completeness: Completenes
         index.add_pull(each)
 
     RowBuilder(index, branches, is_release, pull.default_branch).fill(
-        original, _own_requests(original, originals, index)
+        original, own_requests(original, originals, index)
     )
     return [
         f"Needed on {branch} [{cell.status}]: {cell.why}"

@@ -7,10 +7,10 @@ from types import MappingProxyType
 from prcrawl.items import Commit, Pull
 from prcrawl.relations.marks import subject_of
 from prcrawl.report.backports.backport_index import BackportIndex
-from prcrawl.report.backports.backport_requests import BackportRequest, RequestReader
+from prcrawl.report.backports.backport_requests import RequestReader
 from prcrawl.report.backports.branch_names import BranchNames, is_release_branch, newest_first
 from prcrawl.report.backports.model import Matrix, Row
-from prcrawl.report.backports.originals import Original, RowBuilder
+from prcrawl.report.backports.originals import Original, RowBuilder, own_requests, row_of
 from prcrawl.store.completeness import unread_part
 from prcrawl.store.coverage import Coverage, best_coverage
 from prcrawl.store.database import Store
@@ -61,7 +61,7 @@ def backport_matrix(
     is_release = cache(partial(is_release_branch, requested=frozenset(named | {trunk or ""})))
     builder = RowBuilder(index, branches, is_release, trunk)
     for original in originals.values():
-        builder.fill(original, _own_requests(original, originals, index))
+        builder.fill(original, own_requests(original, originals, index))
         if not coverage.is_due(original.row.id):
             original.row.cells = {k: c for k, c in original.row.cells.items() if c.backports}
     rows = [each.row for each in originals.values() if each.row.cells or each.row.waived]
@@ -100,17 +100,13 @@ def _find_originals(
         requests = reader.read(pull)
         if requests or pull.id.lower() in index.originals:
             doubt = unread_part(pull) or coverage.doubt_above(pull.number)
-            originals[pull.id.lower()] = Original(_row(pull, index), pull.base_ref, requests, doubt)
+            originals[pull.id.lower()] = Original(
+                row_of(pull, index), pull.base_ref, requests, doubt
+            )
     for key, item in index.originals.items():
         if key not in originals and (original := _original_from_id(index, item)):
             originals[key] = original
     return originals
-
-
-def _row(pull: Pull, index: BackportIndex) -> Row:
-    has_landed = pull.landed_as is not None or pull.id.lower() in index.landed
-    state = "merged" if has_landed else pull.state
-    return Row(id=pull.id, url=pull.url, title=pull.title, state=state)
 
 
 def _original_from_id(index: BackportIndex, item: str) -> Original | None:
@@ -119,33 +115,13 @@ def _original_from_id(index: BackportIndex, item: str) -> Original | None:
     ref, record = parse_id(item), load_record(store, item)
     if isinstance(record, Pull):
         base = record.base_ref if same_repo(record.repo, index.repo) else None
-        return Original(_row(record, index), base, [])
+        return Original(row_of(record, index), base, [])
     if isinstance(record, Commit):
         title = subject_of(record.message) or None
         return Original(Row(id=record.id, url=record.url, title=title, state=None), None, [])
     if record or ref is None or kind_from_absence(store, item):
         return None
     return Original(Row(id=item, url=store.origin + ref.path, title=None, state=None), None, [])
-
-
-def _own_requests(
-    original: Original, originals: Mapping[str, Original], index: BackportIndex
-) -> list[BackportRequest]:
-    """Leave out the labels, milestone and description that a backport copied from its original."""
-    sources = index.originals_of.get(original.row.id.lower(), ())
-    copied = {
-        request.stated_by
-        for source in sources
-        if source in originals
-        for request in originals[source].requests
-    }
-
-    def is_copied(request: BackportRequest) -> bool:
-        is_tag = request.stated_by.startswith(("the label", "the milestone"))
-        is_copyable = is_tag or request.url == original.row.url
-        return is_copyable and (request.stated_by in copied or request.branch is None)
-
-    return [request for request in original.requests if not (sources and is_copied(request))]
 
 
 def _sort_key(row: Row, repo: str) -> tuple[bool, int, str]:

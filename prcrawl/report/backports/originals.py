@@ -1,8 +1,9 @@
 """Fills in an original's row, and applies what became of the original itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from prcrawl.items import Pull
 from prcrawl.relations.landed import OWN_LANDINGS
 from prcrawl.report.backports.backport_index import Backport, BackportIndex, Revert
 from prcrawl.report.backports.backport_requests import BackportRequest
@@ -146,3 +147,30 @@ def _cancel(row: Row, columns: list[str]) -> None:
             del row.cells[column]
             row.waived += [column] if cell.asked else []
         cell.asked = False
+
+
+def row_of(pull: Pull, index: BackportIndex) -> Row:
+    """Return a pull request's row, with no cells yet."""
+    has_landed = pull.landed_as is not None or pull.id.lower() in index.landed
+    state = "merged" if has_landed else pull.state
+    return Row(id=pull.id, url=pull.url, title=pull.title, state=state)
+
+
+def own_requests(
+    original: Original, originals: Mapping[str, Original], index: BackportIndex
+) -> list[BackportRequest]:
+    """Leave out the labels, milestone and description that a backport copied from its original."""
+    sources = index.originals_of.get(original.row.id.lower(), ())
+    copied = {
+        request.stated_by
+        for source in sources
+        if source in originals
+        for request in originals[source].requests
+    }
+
+    def is_copied(request: BackportRequest) -> bool:
+        is_tag = request.stated_by.startswith(("the label", "the milestone"))
+        is_copyable = is_tag or request.url == original.row.url
+        return is_copyable and (request.stated_by in copied or request.branch is None)
+
+    return [request for request in original.requests if not (sources and is_copied(request))]

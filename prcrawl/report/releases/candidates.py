@@ -2,29 +2,22 @@
 
 import argparse
 import re
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, fields
-from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
 
-from prcrawl.arguments import one_of
 from prcrawl.errors import BadArgumentError
 from prcrawl.export.spreadsheet import write_csv
-from prcrawl.files import replacing
 from prcrawl.report.releases.changes import Changes
 from prcrawl.report.releases.lacking import Candidate, Candidates, find_candidates
 from prcrawl.report.releases.markdown import as_text, link
 from prcrawl.report.words import visible
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
-from prcrawl.store.folders import check_writable
 from prcrawl.store.nodes import short_id
 from prcrawl.urls import origin_of
-
-_FORMAT_OF_ENDING = {".csv": "csv", ".json": "json", ".md": "markdown", ".markdown": "markdown"}
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -53,25 +46,16 @@ def _is_wanted(candidate: Candidate, opts: argparse.Namespace) -> bool:
     )
 
 
-def run(store: Store, opts: argparse.Namespace) -> int:
-    """Write the candidates for `opts.branch`, and say on standard error what is left out."""
+def select(store: Store, opts: argparse.Namespace, name: str) -> tuple[Candidates, list[str]]:
+    """Return the candidates for `opts.branch`, and remarks to go with the format `name`."""
     if len(opts.branch) != 1:
         raise BadArgumentError("--candidates needs exactly one --branch")
     if not all(map(str.strip, [*opts.label, *opts.title, *opts.skip_label, *opts.skip_title])):
         raise BadArgumentError("a filter by label or title needs some text, and one is empty")
-    path = None if str(opts.file or "-") == "-" else Path(opts.file).expanduser()
-    name = _format(path, opts.format)
     changes = Changes(store, Edges(store))
     found = find_candidates(changes, opts.branch[0])
     everything = found.candidates
     found.candidates = [each for each in everything if _is_wanted(each, opts)]
-    if path:
-        check_writable(path.parent)
-        with replacing(path) as file:
-            _FORMATS[name](found, file)
-    else:
-        _FORMATS[name](found, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
     lines = [
         f"Pull requests on {found.trunk} that {found.branch} lacks, as of {found.as_of}: "
         f"{len(everything):,}."
@@ -84,20 +68,7 @@ def run(store: Store, opts: argparse.Namespace) -> int:
     merges = [each.id for each in found.candidates if changes.graph.is_merge(each.commits[-1])]
     if merges and name == "shas":
         lines.append(f"Give `git cherry-pick` the option `-m 1` for {changes.names(merges)}.")
-    print(*map(visible, lines), sep="\n", file=sys.stderr)
-    return 0
-
-
-def _format(path: Path | None, option: str | None) -> str:
-    ending = path.suffix.lower() if path else ""
-    named = _FORMAT_OF_ENDING.get(ending)
-    try:
-        name = one_of(*_FORMATS)(option.strip()) if option else named or "table"
-    except ValueError as error:
-        raise BadArgumentError(f"--format {option!r} {error}") from None
-    if name != named and ending not in ("", ".txt"):
-        raise BadArgumentError(f"cannot write {name} to {path}: its ending names another format")
-    return name
+    return found, lines
 
 
 def _write_lines(lines: Iterable[str], file: BinaryIO) -> None:
@@ -135,7 +106,7 @@ def _shas(found: Candidates, file: BinaryIO) -> None:
     _write_lines((sha for each in found.candidates for sha in each.commits), file)
 
 
-_FORMATS: dict[str, Callable[[Candidates, BinaryIO], None]] = {
+FORMATS: dict[str, Callable[[Candidates, BinaryIO], None]] = {
     "table": _table,
     "csv": _csv,
     "json": _json,
