@@ -31,7 +31,8 @@ _PARTS = {
         rf"(?:\[x] )?(?:(?:{_TO})?<B>(?: branch)?(?: in| via| as|:| -| –| ->| →)? )?<M>"
         r"(?: \(\S{0,40}\d\S{0,40}\)| (?:to|for) \S{1,80})?[.,]?$"
     ),
-    "<to whom>": r"(?:@[\w-]{1,39}: )?",
+    # prow's reply starts with the commenter's login, or says that a label caused it.
+    "<prow>": r"(?:@[\w-]{1,39}: |In response to a cherrypick label: )",
     "<B>": rf"(?P<branches>{_QUOTED})",
     "<B, B>": rf"(?P<branches>{_QUOTED}(?:{_AND}{_QUOTED}){{0,19}})",
     "<M>": rf"(?P<backports>{_REF})",
@@ -110,7 +111,7 @@ RULES = [
     Rule("sorenlouv-all-failed", "failed", "💔",
          r"^💔 (?:All backports failed|Some backports could not be created|Backport failed)",
          fallback=True),
-    # elastic/kibana-github-actions, which runs sorenlouv/backport: its on-merge action.
+    # elastic/kibana-github-actions, which runs the same tool: on-merge/on-merge.ts at 096633e.
     Rule("sorenlouv-promise", "requested", "starting backport",
          r"^Starting backport for target branches: <B, B>"),
     # tibdex/backport: src/backport.ts at 7005ef8. Nextcloud's backportbot words it the same.
@@ -145,7 +146,15 @@ RULES = [
     Rule("meeseeksdev-error", "failed", "something went wrong",
          r"^(?:Oops, something went wrong applying the patch"
          r"|Something went wrong\W{1,6}Please have a look at my logs)"),
-    # Patchback: patchback/event_handlers.py and checks_api.py at 5bd473a.
+    Rule("meeseeksdev-crash", "failed", "i actually crashed", r"^Hum, I actually crashed\b"),
+    Rule("meeseeksdev-push-failed", "failed", "auto-backport-of-pr",
+         r"^Could not push to auto-backport-of-pr-\d{1,9}-on-<B>"),
+    # Patchback: patchback/event_handlers.py and github_reporter.py at 5bd473a. It edits one comment
+    # as it works, so a promise that is still there means that it has not finished.
+    Rule("patchback-promise", "requested", "create a backport of",
+         r"asked me to create a backport of this pull request\sinto the <B> branch"),
+    Rule("patchback-picked", "requested", "cherry-pick succeeded",
+         r"^Backport to <B>: cherry-pick succeeded"),
     Rule("patchback-created", "created", "backport pr created",
          r"^Backport to <B>: 💚 backport PR created(?:[\s\S]{0,600}?^Backported as <M>)?"),
     Rule("patchback-failed", "failed", "💔", r"^Backport to <B>: 💔"),
@@ -153,26 +162,29 @@ RULES = [
     Rule("trop-created", "created", "backported this pr to",
          r"(?:automatically|manually) backported this PR to <B>, please check out <M>"),
     Rule("trop-failed", "failed", "unable to backport", r"I was unable to backport this PR to <B>"),
+    Rule("trop-no-git", "failed", "unable to proceed with backporting",
+         r"^Git not found - unable to proceed with backporting to <B>"),
     Rule("trop-commit-limit", "failed", "backport commit limit",
          r"^This PR has exceeded the automatic backport commit limit"),
     # prow: cmd/external-plugins/cherrypicker/server.go at a619408.
     Rule("prow-promise", "requested", "once the present pr merges",
          r"once the present PR merges, I will cherry-pick it on top of <B, B>"),
     Rule("prow-created", "created", "new pull request created",
-         r"^<to whom>new pull request created: <M>"),
+         r"^<prow>?new pull request created: <M>"),
     Rule("prow-exists", "created", "already been cherry picked",
-         r"^<to whom>Looks like \S{1,200} has already been cherry picked in <M>"),
+         r"^<prow>?Looks like \S{1,200} has already been cherry picked in <M>"),
     Rule("prow-conflict", "failed", "failed to apply on top",
          r"(?:#|/pull/)\d{1,9} failed to apply on top of branch <B>"),
-    Rule("prow-no-branch", "failed", "cannot checkout", r"^@[\w-]{1,39}: cannot checkout <B>:"),
+    Rule("prow-no-branch", "failed", "cannot checkout", r"^<prow>cannot checkout <B>:"),
     Rule("prow-failed", "failed", "new pull request could not|cherry|cannot decide how to push",
-         r"^<to whom>(?:new pull request could not be created|failed to push cherry-picked changes"
+         r"^<prow>?(?:new pull request could not be created|failed to push cherry-picked changes"
          r"|Failed to get PR patch from GitHub|cannot decide how to push into)"),
     # pytorchbot: .github/scripts/cherry_pick.py in pytorch/pytorch at 0a71d47.
     Rule("pytorchbot-created", "created", "cherry pick pr is at",
          r"^The cherry pick PR is at <M>"),
-    Rule("pytorchbot-failed", "failed", "submit the cherry pick",
-         r"^Fail to submit the cherry pick PR"),
+    # It posts any error, such as git's on a conflict, under the heading that a success has too.
+    Rule("pytorchbot-failed", "failed", "cherry picking",
+         r"\ACherry picking \S{0,300}(?:#|/pull/)\d{1,9}\n(?!The cherry pick PR is at)"),
     # People.
     Rule("backported-to-in", "created", "backported|back-ported|picked",
          rf"<done><backported> {_TO}<B>{_IN}<no doubt>",
