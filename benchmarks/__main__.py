@@ -1,4 +1,4 @@
-"""Runs the benchmarks of docs/performance.md, one after another."""
+"""Runs the benchmarks that need no clone, one after another."""
 
 import subprocess
 import sys
@@ -14,6 +14,10 @@ for name in (
     "pace",
     "faults",
     "changing_site",
+    "relations",
+    "gate",
+    "bitcoin",
+    "report",
 ):
     print(f"\n== {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from prcrawl.items import Commit, Pull, Relation
 from prcrawl.relations.join import Stored, joined, on_other_branches, same_title
-from prcrawl.relations.marks import KEPT_NUMBER, subject_of
+from prcrawl.relations.marks import KEPT_NUMBER, is_on_trunk, pull_number_in, subject_of
 from prcrawl.relations.parts import Parts
 from prcrawl.urls import parse_id, same_repo
 
@@ -63,6 +63,7 @@ class _Pairing:
         # For each pull request, which of its commits reverts which other.
         self._inner_reverts: dict[str, dict[str, str]] = defaultdict(dict)
         self._from_upstream: set[str] = set()
+        self._originals: dict[str, set[str]] = defaultdict(set)
         for stated in statements:
             if edge := joined(stated, stored):
                 for each in (edge, *on_other_branches(stated, edge, stored)):
@@ -73,6 +74,8 @@ class _Pairing:
     def _add(self, claim: _Claim) -> None:
         edge = claim.edge
         self._claims[edge.source.lower(), edge.relation, edge.target.lower()].append(claim)
+        if edge.relation == "backport_of":
+            self._originals[edge.source.lower()].add(edge.target.lower())
         source, target = parse_id(edge.source), parse_id(edge.target)
         if source and target and not same_repo(source.repo, target.repo):
             self._from_upstream.add(edge.source.lower())
@@ -112,6 +115,8 @@ class _Pairing:
         is_by_title = all(claim.rule in (*_BY_TITLE, "same-title") for claim in claims)
         if is_by_title and (source, "reverts", target) in self._claims:
             return True
+        if is_by_title and self._is_in_originals_title(source, target):
+            return True
         copy, original = self._stored.record(source), self._stored.record(target)
         return (
             is_by_title
@@ -120,6 +125,18 @@ class _Pairing:
             and isinstance(original, Pull)
             and same_repo(copy.repo, original.repo)
             and not same_title(copy.title, original.title)
+        )
+
+    def _is_in_originals_title(self, source: str, target: str) -> bool:
+        """Whether the source copies a follow-up, whose author ended its title with `(#target)`."""
+        ref = parse_id(target)
+        others = map(self._stored.record, self._originals[source] - {target})
+        return any(
+            isinstance(other, Pull)
+            and is_on_trunk(other)
+            and ref is not None
+            and pull_number_in(other.title) == ref.number
+            for other in others
         )
 
     def _pair(self, claims: list[_Claim]) -> Pair:

@@ -1,5 +1,6 @@
 """The relations that the words on one page state."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -77,6 +78,10 @@ def _as_linked(target: str, page: Page) -> str:
     ref = parse_id(target)
     if ref is None or same_repo(ref.repo, page.record.repo):
         return target
+    # In `#12 from owner/name`, GitHub links the wrong `#12`.
+    written = rf"{re.escape(ref.repo)}[#/@]"
+    if isinstance(page.record, Pull) and not re.search(written, page.record.body or "", re.I):
+        return target
     links = (link.target for link in page.links if link.zone == "body" and link.target)
     linked = {each.lower(): each for each in links}
     if target.lower() in linked:
@@ -103,10 +108,17 @@ def _of_row(pull: Pull, event: Event, ref: Ref) -> Iterator[Relation]:
         # A copy keeps the number in its original's subject.
         is_copy = number == pull.number and pull.merge_commit not in (None, ref.sha)
         yield from _of_commit(ref, event.body, None if is_copy else number, url)
-        if number == pull.number and ref.sha not in (pull.merge_commit, *pull.commits):
+        keeps_number = number == pull.number or _has_own_pr_url(pull, event.body or "")
+        if keeps_number and ref.sha not in (pull.merge_commit, *pull.commits):
             yield _kept_number(ref, pull.number, event, url)
     elif event.kind == "cross_referenced" and event.target_kind == "pull":
         yield from _of_referring_title(pull, event, ref)
+
+
+def _has_own_pr_url(pull: Pull, message: str) -> bool:
+    """Node.js and its kin keep the number in a `PR-URL` trailer, and not in the subject."""
+    trailer = rf"^pr-url: *(?:#|\S+/{re.escape(pull.repo)}/pull/){pull.number}\b"
+    return bool(re.search(trailer, message, re.I | re.M))
 
 
 def _kept_number(ref: Ref, number: int, event: Event, url: str) -> Relation:

@@ -100,6 +100,7 @@ def outcome_of(user, given):
             f"{row.id.partition('#')[2]} {branch}": cell.status
             for row in matrix.rows
             for branch, cell in row.cells.items()
+            if row.id.startswith(f"{REPO}#")
         },
         "gate": "pass" if check(matrix).has_passed else "fail",
     }

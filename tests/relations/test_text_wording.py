@@ -305,3 +305,26 @@ def test_a_code_name_is_a_marker_only_on_its_branch():
     assert said("[humble] Mend it (#11)", base="humble") == "+#11"
     assert said("[docs] Mend it (#11)", base="humble") == ""
     assert said(body="Humble version of #11", base="humble") == "+#11"
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("Backport of #11 from up/r", "+up/r#11"),
+        ("Backport of #11 in the up/core repository", "+up/core#"),
+        ("Backport of #11 from https://github.com/up/core", "+up/core#"),
+        ("Backport of #11 from origin/main", "+#11"),
+        ("Backport of #11 from release/3.x", "+#11"),
+        ("Backport of #11 from o/r", "+#11"),
+        ("Pick PR #11 (Mend the dial) into 2.x", "+#11"),
+        ("Backported PRs:\n- #11\n\nFailed to backport:\n- #12", "+#11"),
+        ("Need manual backport:\n- [x] #11\n- [ ] #12\n- #13", "+#11"),
+    ],
+)
+def test_words_around_a_number_decide_what_it_is(body, expected):
+    assert said(body=body) == expected
+
+
+def test_the_history_that_a_reland_lists_is_no_revert():
+    assert said('Reland "Mend it"', "Original: #11\nRevert: #12", "main") == ""
+    assert said("Undo the mending", "Revert: #12", "main") == "-#12"

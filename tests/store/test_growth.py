@@ -76,8 +76,11 @@ def test_a_released_store_crawls_on(user, version):
         now = user.crawl(github, "o/r", refresh="none", follow="none")
     assert now.report["changes"] == {"added": ["o/r#4"], "updated": [], "gone": []}
     for table, rows in then.items():
-        kept = [{name: row[name] for name in rows[0]} for row in now.contents()[table]]
-        assert all(row in kept for row in rows), table
+        kept = now.contents()[table]
+        # A later release may fill in what was null.
+        known = [[each for each in row.items() if each[1] is not None] for row in rows]
+        lost = [row for row in known if not any(all(e in k.items() for e in row) for k in kept)]
+        assert lost == [], table
 
 
 def test_a_newer_store_is_refused_and_left_alone(user):

@@ -15,6 +15,12 @@ from prcrawl.urls import same_repo
 
 TRUNKS = frozenset({"main", "master", "trunk"})
 _MERGE = re.compile(r"Merge pull request #(\d{1,9}) from [^/\s]+/(\S+)")
+_FROM_REPO = re.compile(
+    r" (?:from|in|of) (?:the )?(?:upstream )?`?(?P<site>https?://[\w.:-]{1,100}/)?"
+    r"(?P<repo>[\w-]{1,39}/(?P<name>[\w.-]{0,99}[\w-]))(?![\w/#@-])`?"
+    r"(?P<word> (?:repo|repository|fork|project)\b)?",
+    re.I,
+)
 _RELEASE = re.compile(RELEASE, re.I | re.X)
 
 
@@ -92,12 +98,20 @@ class Change:
 
     @cached_property
     def repo_by_name(self) -> dict[str, str]:
-        """Where the text gives a reference in full, its short form means the same."""
+        """Where the text gives a reference's repository, its short form means the same."""
         repos: dict[str, str] = {}
         for reference in references(self.prose.stated, self.host):
-            if reference.repo and not same_repo(repos.get(reference.name, ""), self.repo):
-                repos[reference.name] = reference.repo
+            repo = reference.repo or self._repo_after(reference)
+            if repo and not same_repo(repos.get(reference.name, ""), self.repo):
+                repos[reference.name] = repo
         return repos
+
+    def _repo_after(self, reference: Reference) -> str | None:
+        """Return the repository in `#12 from owner/name`, unless that could be a branch."""
+        found = _FROM_REPO.match(self.prose.shown, reference.end)
+        own_name = self.repo.partition("/")[2].lower()
+        is_repo = found and (found["site"] or found["word"] or found["name"].lower() == own_name)
+        return found["repo"] if found and is_repo else None
 
     def is_base(self, name: str) -> bool:
         """Whether the name is that of the base, or of any release branch if the base is unknown."""

@@ -24,7 +24,7 @@ _BLOCK = re.compile(
     rf"|[^\n]++(?:\n(?!{_LOOSE_ITEM})[^\n]++)*+",
     _FLAGS,
 )
-_BULLET = re.compile(r"(?:[-|•]\ *+)?(?:(?:\[x\]|[✅✔✓☑]\ufe0f?)\ *+)?", _FLAGS)
+_BULLET = re.compile(r"(?:[-|•]\ *+)?(?P<tick>(?:\[x\]|[✅✔✓☑]\ufe0f?)\ *+)?", _FLAGS)
 _OPENING = re.compile(TARGETS, _FLAGS)
 _ENDING = re.compile(
     rf"(?:\((?P<bracketed>{NUMBER})\)|(?P<word>[^\s(]{{1,40}}+)\ (?P<plain>{NUMBER}))"
@@ -57,9 +57,11 @@ _ABOUT_OTHERS = re.compile(
     r"|upcoming|proposed|requested|requires?|needs?|(?<!are\ )needed"
     rf"|after|before|blocks?|issues?|supersedes"
     rf"|replaces|(?:which|that|to|and)\ (?:fix|close|resolve|address)\w*+:|(?:to|for)\ {BACKPORT}"
-    rf"|{BACKPORT}\w*+\s(?:in|by|prs?:)(?!\ this))(?!\w)|{REFERENCE}",
+    rf"|{BACKPORT}(?!ed\sprs?:)\w*+\s(?:in|by|prs?:)(?!\ this))(?!\w)|{REFERENCE}",
     _FLAGS,
 )
+# Under such a heading an item is a task, which is done once it is ticked.
+_TASKS = re.compile(rf"needs?\ (?:a\ )?manual\ {BACKPORT}(?:s|ing)?:?\Z", _FLAGS)
 _BACKPORT = re.compile(rf"\b{BACKPORT}(?:s|ing|ed)?\b", _FLAGS)
 _REVERT = re.compile(rf"\b(?:{REVERT}|reverted)\b", _FLAGS)
 _REVERT_LEAD_IN = re.compile(
@@ -106,7 +108,9 @@ def items(text: Prose) -> Iterator[Item]:
             has_taken = has_taken or verdict in ("backport_of", "included")
             note = _partial_note(words, span[1])
             targets = (at + span[0], at + span[1])
-            yield Item("left out" if is_left_out else verdict, start, end, targets, note)
+            is_done = bullet and bullet["tick"] and _TASKS.match(text.stated, start, end)
+            own: Verdict = "left out" if is_left_out else "backport_of" if is_done else verdict
+            yield Item(own, start, end, targets, note)
         elif not block["item"] or words.endswith(":") or _is_left_out_heading(words):
             sentences = _SENTENCE_END.split(words)
             start, end = block.end() - len(sentences[-1]), block.end()

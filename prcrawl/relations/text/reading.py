@@ -23,6 +23,7 @@ _REVERT_TAG = re.compile(r"[(\[]revert(?:s|ed)?[)\]]", re.I)
 _LEADS_TO_NUMBER = re.compile(
     r"\b(?:follow-?up to|(?:regression|introduced|caused|broken) \w+|see) ?\Z", re.I
 )
+_REVERT_FIELD = re.compile(r"revert(?: pr| commit)?:", re.I)
 _REVERT_BUTTON = re.compile(r"revert-\d+-")
 # The numbers that end a title, before any tags, and the number in the subject of a merge.
 _INHERITED = re.compile(
@@ -113,6 +114,10 @@ class _Reader:
     def _take_match(self, rule: Rule, match: re.Match[str], text: Prose) -> None:
         groups = match.groupdict()
         if negation.describes_another_change(rule.relation, groups.get("described") or ""):
+            return
+        # A reland may list its history as fields, such as `Original: #1` and `Revert: #2`.
+        is_reland = self.change.undoing and not self.change.is_revert
+        if is_reland and _REVERT_FIELD.match(match[0]):
             return
         branch, end = groups.get("branch"), match.end()
         if groups.get("onto"):

@@ -187,7 +187,7 @@ RULES = (
         _TEXT,
         rf"(?<![\w-])(?:(?:port|pick|cp|appl(?:y|ie))(?:s|ed|ing)?|this{_}is"
         rf"|(?:clean{_}merge|rebase|copy|version)(?={_}of)"
-        rf"|same{_}as){_OF}{_PART}{TARGETS},?{_}(?:but{_})?{_TO_BRANCH}",
+        rf"|same{_}as){_OF}{_PART}{TARGETS}(?:{_}\([^\n]{{1,300}}?\))?,?{_}(?:but{_})?{_TO_BRANCH}",
         own_subject,
         when="on-branch",
     ),
