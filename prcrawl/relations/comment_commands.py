@@ -44,10 +44,11 @@ _OTHER_COMMAND = re.compile(
 )
 _REFUSAL = re.compile(
     r"\W*(?:(?:remove|skip|no|cancel)[ -].{1,20}|.{1,60}[ -]cancel"
-    rf"|.{{0,60}}{_TOPIC}[ :-]{{1,3}}(?:skip|none|no|help))",
+    rf"|.{{0,60}}{_TOPIC}[ :-]{{1,3}}(?:skip|none|no|help|h))",
     re.IGNORECASE,
 )
-_ONTO = re.compile(r"--onto[ =]+(\S+)")
+# pytorchbot: torchci/lib/bot/cliParser.ts in pytorch/test-infra at 61a7757.
+_ONTO = re.compile(r"--(?:onto|into)[ =]+(\S+)")
 _COMMITS = re.compile(r"^(?:[0-9a-f]{7,40}[ ,]+){1,250}(?=to )", re.IGNORECASE)
 _NAME = re.compile(r"\w[\w./+-]{0,199}")
 _FILLER = re.compile(
