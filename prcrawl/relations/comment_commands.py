@@ -51,6 +51,10 @@ _REFUSAL = re.compile(
 _ONTO = re.compile(r"--(?:onto|into)[ =]+(\S+)")
 _COMMITS = re.compile(r"^(?:[0-9a-f]{7,40}[ ,]+){1,250}(?=to )", re.IGNORECASE)
 _NAME = re.compile(r"\w[\w./+-]{0,199}")
+_RANGE = re.compile(
+    r"(?P<prefix>\S{0,99}?)(?P<first>\d{1,2})(?P<suffix>\D{0,20})"
+    r"\.\.(?P=prefix)(?P<last>\d{1,2})(?P=suffix)"
+)
 _FILLER = re.compile(
     "and|&|to|into|onto|on|this|it|the|branch|branches|please|pls|thanks|too|also", re.IGNORECASE
 )
@@ -100,10 +104,20 @@ def _branches(arguments: str) -> tuple[list[str], bool]:
         return [onto[1].strip("\"'")], True
     written = re.findall(r"[^ ,;]+", _COMMITS.sub("", arguments))
     words = [word.strip("\"'“”").rstrip(".!") for word in written]
-    words = [word for word in words if word and not _FILLER.fullmatch(word)]
+    words = [
+        name for word in words if word and not _FILLER.fullmatch(word) for name in _expanded(word)
+    ]
     branches = list(takewhile(_may_be_branch, words))
     rest = " ".join(words[len(branches) :])
     return branches, not rest or bool(branches and not re.search(r"\d", rest))
+
+
+def _expanded(word: str) -> list[str]:
+    """Turn `stable24..stable26` into three names. Git allows no `..` in a branch's own name."""
+    if not (ends := _RANGE.fullmatch(word)):
+        return [word]
+    first, last = sorted((int(ends["first"]), int(ends["last"])))
+    return [f"{ends['prefix']}{each}{ends['suffix']}" for each in range(first, last + 1)]
 
 
 def _may_be_branch(word: str) -> bool:

@@ -214,3 +214,14 @@ def test_no_rule_has_an_unbounded_repeat():
     for rule in RULES:
         outside_classes = re.sub(r"\\.|\[(?:\\.|[^]])+]", "x", compiled(rule.wording).pattern)
         assert not re.search(r"\*|(?<!})\+|,}", outside_classes), rule.name
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("stable24..stable26", ["stable24", "stable25", "stable26"]),
+        ("1.10.x..1.9.x", ["1.9.x", "1.10.x"]),
+    ],
+)
+def test_a_range_requests_every_branch_in_it(names, expected):
+    assert [each.branch for each in read_comment("o/r", f"/backport to {names}")] == expected

@@ -52,12 +52,14 @@ class RowBuilder:
         row = original.row
         landings = Landings(self.index, row.id)
         # The clone knows the trunk's present name, which a pull request's page may not.
-        homes = {original.base} | {b for b, it in landings.by_branch.items() if it.how == "merged"}
+        homes: set[str | None] = {original.base}
+        homes |= {branch for branch, it in landings.by_branch.items() if it.how == "merged"}
         homes.discard(None)
         # A change to a feature branch, or to the trunk under an old name, is reverted on the trunk.
         sources = homes if self._is_release(original.base) else homes | {self.trunk}
         revert = None if row.state in _NOTES else self._whole_revert(row.id, sources, landings)
-        homes |= {revert.branch} if revert else set()
+        if revert:
+            homes.add(revert.branch)
 
         backports = [each for each in self.index.of(row.id) if each.branch not in homes]
         branches = {self.branches.column(each.branch) for each in requests}
