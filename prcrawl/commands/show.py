@@ -32,7 +32,8 @@ class Show(StoreCommand):
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from prcrawl.report.owed import owed_lines
-        from prcrawl.report.story import build_story, shipped_words
+        from prcrawl.report.releases.shipped import shipped
+        from prcrawl.report.story import build_story
         from prcrawl.report.story_view import print_story
         from prcrawl.store.nodes import Nodes
 
@@ -49,8 +50,8 @@ class Show(StoreCommand):
             edges, completeness = Edges(store), Completeness(store)
             story = build_story(pull, landings, edges, nodes, completeness)
             owed = owed_lines(store, edges, pull, completeness)
-            shipped = shipped_words(pull, landings, edges.touching(pull.id))
-        print_story(story, shipped, owed, sys.stdout, verbose=opts.verbose)
+            where = shipped(store, edges, pull.id)
+        print_story(story, where, owed, sys.stdout, verbose=opts.verbose)
 
 
 def _stored_pull(store: Store, number: int) -> Pull:

@@ -138,34 +138,6 @@ def build_story(
     return Story(pull, verdicts, backports, found, groups, _warning(pull, completeness))
 
 
-def shipped_words(pull: Pull, landings: list[Landing], touching: list[Relation]) -> str | None:
-    """Give the first tag on each branch, from the pull request's own landings alone.
-
-    A revert can keep a change out of the first tag that has its commits. Only the whole commit
-    graph shows that, which is too slow to load here, so the reader is sent to `prcrawl shipped`.
-    """
-    if pull.state == "merged" and pull.landings_complete is None:
-        crawl = f"prcrawl crawl prs -a repo={pull.repo} -a git=clone"
-        return f"not known without a clone. Run `{crawl}`."
-    reverts = [
-        e for e in touching if e.relation == "reverts" and e.target.lower() == pull.id.lower()
-    ]
-    undone_on = {edge.branch for edge in reverts if edge.state == "reverted"}
-    parts, is_tangled = [], False
-    for each in sorted(landings, key=lambda each: each.how != "merged"):
-        words = each.first_tag or "not yet released"
-        if each.reverted or each.branch in undone_on:
-            words, is_tangled = "reverted" if each.reverted else "reverted and landed again", True
-        elif each.reverted_by:
-            words += ", partly reverted"
-        elif each.extent == "part":
-            words += ", only in part"
-        parts.append(f"{each.branch}: {words}{'' if each.confidence == 'high' else ', inferred'}.")
-    if is_tangled:
-        parts.append(f"`prcrawl shipped {pull.id}` says which releases had it.")
-    return " ".join(parts) or None
-
-
 def _is_partial(revert: Relation, landings: list[Landing]) -> bool:
     """Whether some of the change is left. A clone that has seen a revert there decides."""
     for landing in landings:

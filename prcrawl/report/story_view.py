@@ -7,6 +7,7 @@ from rich.tree import Tree
 
 from prcrawl.items import Pull
 from prcrawl.report.gaps import gap_lines
+from prcrawl.report.releases.shipped import Shipped
 from prcrawl.report.story import Neighbour, Story
 from prcrawl.report.words import print_rich, visible
 
@@ -14,7 +15,7 @@ _STATE_STYLES = {"open": "green", "merged": "magenta", "closed": "red"}
 
 
 def print_story(
-    story: Story, shipped: str | None, owed: list[str], file: TextIO, *, verbose: bool = False
+    story: Story, shipped: Shipped, owed: list[str], file: TextIO, *, verbose: bool = False
 ) -> None:
     """Print the state, releases, backports and reverts first, and then the tree of relations."""
     pull = story.pull
@@ -22,12 +23,20 @@ def print_story(
         _line((pull.id, "bold cyan"), (pull.title, "bold")),
         _line((_sentence(_state(story)), _style(pull.state))),
         *(_line((_sentence(verdict), "bold yellow")) for verdict in story.verdicts),
-        *([_line(("Shipped:", "bold"), (shipped, ""))] if shipped else []),
+        *_shipped_lines(pull, shipped),
         *(_line((_sentence(backport), "")) for backport in story.backports),
         *(_line((_sentence(line), "bold red")) for line in owed),
         *([_line((story.warning, "yellow"))] if story.warning else []),
     ]
     print_rich(file, *head, "", _tree(story, verbose))
+
+
+def _shipped_lines(pull: Pull, shipped: Shipped) -> list[Text]:
+    """Give the sentence of `prcrawl shipped`, unless the change has landed nowhere."""
+    if pull.state != "merged" and all(each.status == "open" for each in shipped.branches):
+        return []
+    advice = shipped.command and f"Run `{shipped.command}`."
+    return [_line(("Shipped:", "bold"), (shipped.sentence, ""), (advice, ""))]
 
 
 def _sentence(words: str) -> str:

@@ -11,11 +11,12 @@ from prcrawl import __version__
 from prcrawl.items import Relation
 from prcrawl.relations.effects import Effects
 from prcrawl.relations.join import inferred_backports, inferred_relands, joined
+from prcrawl.relations.landed import OWN_LANDINGS
 from prcrawl.relations.marks import CLOSING_MARKS, RELAND
 from prcrawl.relations.pairs import Pair, pairs_of
 from prcrawl.store.database import Store, sql_list
 from prcrawl.store.lookup import Lookup
-from prcrawl.store.pages import decode_relation
+from prcrawl.store.pages import decode_relation, load_rows
 
 _ORDER = "ORDER BY source, relation, target"
 _STATEMENTS = "FROM statements s JOIN items ON items.id = s.item WHERE role > 0"
@@ -25,6 +26,10 @@ _CHANGES = "('backport_of', 'reverts')"
 _TEMPORARY_TABLE = """CREATE TEMP TABLE IF NOT EXISTS relations (
     source TEXT COLLATE NOCASE, relation TEXT, target TEXT COLLATE NOCASE, record,
     PRIMARY KEY (source, relation, target))"""
+_TEMPORARY_USES = """CREATE TEMP TABLE IF NOT EXISTS commit_uses (
+    sha TEXT, use TEXT, item TEXT, PRIMARY KEY (sha, use, item))"""
+# Git shortens a SHA to no fewer digits than this.
+_SHORTEST_SHA = 4
 
 
 class Edges:
@@ -37,7 +42,7 @@ class Edges:
 
     def __init__(self, store: Store) -> None:
         self._db = store.db
-        self._table = "main.relations"
+        self._table, self._uses = "main.relations", "main.commit_uses"
         if store.fact("joined_by") == __version__:
             return
         if store.is_writable:
@@ -45,7 +50,8 @@ class Edges:
                 self._fill(store)
                 store.set_fact("joined_by", __version__)
         else:
-            self._table = "temp.relations"
+            self._table, self._uses = "temp.relations", "temp.commit_uses"
+            self._db.execute(_TEMPORARY_USES)
             self._db.execute(_TEMPORARY_TABLE)
             self._db.execute("CREATE INDEX IF NOT EXISTS temp.by_target ON relations (target)")
             self._fill(store)
@@ -56,6 +62,26 @@ class Edges:
             f"INSERT INTO {self._table} VALUES (?, ?, ?, ?)",
             ((r.source, r.relation, r.target, msgspec.json.encode(r)) for r in _Join(store).run()),
         )
+        self._db.execute(f"DELETE FROM {self._uses}")
+        add = f"INSERT OR IGNORE INTO {self._uses}"
+        self._db.executemany(f"{add} VALUES (?, 'landed', ?)", _landed_commits(store))
+        for end in ("source", "target"):
+            self._db.execute(
+                f"""{add} SELECT substr({end}, instr({end}, '@') + 1), 'end', {end}
+                    FROM {self._table} WHERE relation IN {_CHANGES} AND instr({end}, '@')"""
+            )
+
+    def landed_as(self, sha: str) -> list[str]:
+        """Return the pull requests whose own landings have this commit."""
+        sql = f"SELECT item FROM {self._uses} WHERE sha = ? AND use = 'landed'"
+        return [row[0] for row in self._db.execute(sql, (sha,))]
+
+    def ids_of_commit(self, sha: str) -> list[str]:
+        """Return the ids by which backports and reverts may name it: shortened, or in a fork."""
+        starts = [sha[:length] for length in range(_SHORTEST_SHA, len(sha))] + [sha]
+        sql = f"""SELECT item FROM {self._uses}
+                  WHERE sha IN ({", ".join("?" * len(starts))}) AND use = 'end'"""
+        return [row[0] for row in self._db.execute(sql, starts)]
 
     def __iter__(self) -> Iterator[Relation]:
         return self._select("1")
@@ -70,6 +96,15 @@ class Edges:
     def _select(self, condition: str, *parameters: str) -> Iterator[Relation]:
         sql = f"SELECT record FROM {self._table} WHERE {condition} {_ORDER}"
         return (decode_relation(row[0]) for row in self._db.execute(sql, parameters))
+
+
+def _landed_commits(store: Store) -> Iterator[tuple[str, str]]:
+    sql = """SELECT id FROM items CROSS JOIN page_rows ON item = id AND name = 'landings'
+             WHERE kind = 'pull' AND repo = ? AND role > 0"""
+    for (id_,) in store.db.execute(sql, (store.repo,)).fetchall():
+        for row in load_rows(store, id_, "landings"):
+            if row.how in OWN_LANDINGS:
+                yield from ((sha, id_) for sha in row.commits)
 
 
 class _Join:

@@ -5,23 +5,20 @@ from collections.abc import Iterable
 import msgspec
 
 from prcrawl.store.database import Store
+from prcrawl.store.graph import StoredCommit, load_commits, write_commits
+
+__all__ = [
+    "Refs",
+    "StoredCommit",
+    "load_refs",
+    "mark_landings_outdated",
+    "merge_graph",
+    "save_graph",
+]
 
 _REFS = "graph_refs"
 # In a merged store: the fingerprint of the graph that each of its parts was crawled with.
 _PARTS = "graph_parts"
-
-
-class StoredCommit(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """A commit of a long-lived branch or a tag."""
-
-    sha: str
-    parents: list[str]
-    subject: str
-    committed_at: str
-    # The pull request that brought it, as far as git tells.
-    pull: int | None
-    copy_of: list[str]
-    reverts: list[str]
 
 
 class Refs(msgspec.Struct, kw_only=True):
@@ -40,26 +37,26 @@ class Refs(msgspec.Struct, kw_only=True):
     # False while some stored landings may come from another state of the clone.
     has_current_landings: bool = True
 
+    @property
+    def tips(self) -> tuple[list[str], list[str]]:
+        """The commits of the branches, and those of the tags, earliest tag first."""
+        return list(self.branches.values()), [self.tags[name] for name in self.tag_dates]
+
 
 def load_refs(store: Store) -> Refs | None:
     """Return None if no crawl with a clone has saved a graph."""
     return msgspec.convert(store.fact(_REFS), Refs | None)
 
 
-def load_commits(store: Store) -> list[StoredCommit]:
-    """Return every commit, parents first."""
-    decode = msgspec.json.Decoder(StoredCommit).decode
-    return [decode(row[0]) for row in store.db.execute("SELECT record FROM graph ORDER BY place")]
-
-
 def save_graph(store: Store, refs: Refs, commits: Iterable[StoredCommit]) -> None:
-    """Save the graph in one transaction. `commits` is read only if the fingerprint is new."""
+    """Save the graph in one transaction. `commits` is read only if the clone has changed."""
     old = load_refs(store)
     with store.transaction() as db:
-        if old is None or old.fingerprint != refs.fingerprint:
-            db.execute("DELETE FROM graph")
-            rows = enumerate(map(msgspec.json.encode, commits))
-            db.executemany("INSERT INTO graph VALUES (?, ?)", rows)
+        if old is None:
+            # `commit_uses` is empty in an upgraded store, until the relations are joined again.
+            db.execute("DELETE FROM facts WHERE name IN ('joined_by', 'table_files')")
+        if old is None or (old.fingerprint, old.tips) != (refs.fingerprint, refs.tips):
+            write_commits(store, list(commits), *refs.tips)
         db.execute("DELETE FROM facts WHERE name = ?", (_PARTS,))
         store.set_fact(_REFS, refs)
 
@@ -89,9 +86,3 @@ def _parts_of(store: Store, refs: Refs) -> dict[str, str | None]:
     own = refs.fingerprint if refs.has_current_landings else None
     parts: dict[str, str | None] = store.fact(_PARTS, {store.shard or str(store.folder): own})
     return parts
-
-
-def own_pull_ids(store: Store) -> list[str]:
-    """Return the ids of the repository's own pull requests that are in the tables."""
-    sql = "SELECT id FROM items WHERE kind = 'pull' AND repo = ? AND role > 0 ORDER BY number"
-    return [row[0] for row in store.db.execute(sql, (store.repo,))]

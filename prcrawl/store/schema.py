@@ -2,7 +2,7 @@
 
 import sqlite3
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 # MIGRATIONS[n] takes a store from version n to n + 1. An empty file is version 0.
 # Records and rows are stored as JSON, so a new field or table of rows needs no migration.
@@ -188,6 +188,29 @@ MIGRATIONS = [
     """
     -- The clone's commits, parents first. Its branches and tags are the fact `graph_refs`.
     CREATE TABLE graph (place INTEGER PRIMARY KEY, record BLOB NOT NULL);
+    """,
+    """
+    -- SQL cannot work out the new columns, so the next crawl with git saves the graph again.
+    DROP TABLE graph;
+    DELETE FROM facts WHERE name IN ('graph_refs', 'graph_parts');
+    CREATE TABLE graph (
+        place INTEGER PRIMARY KEY,
+        sha TEXT NOT NULL UNIQUE,
+        pull INTEGER,
+        reach INTEGER NOT NULL,
+        record BLOB NOT NULL
+    );
+    CREATE INDEX graph_by_pull ON graph (pull) WHERE pull IS NOT NULL;
+    -- The branches and tags that reach a commit, as bits in hexadecimal. Many commits share a row.
+    CREATE TABLE graph_reach (id INTEGER PRIMARY KEY, branches TEXT NOT NULL, tags TEXT NOT NULL);
+    -- The commit at `place` copies or reverts the one that is `named`.
+    CREATE TABLE graph_mentions (
+        named TEXT NOT NULL, place INTEGER NOT NULL, PRIMARY KEY (named, place)
+    ) WITHOUT ROWID;
+    -- Finds pull requests and relations by a commit. It is filled together with `relations`.
+    CREATE TABLE commit_uses (
+        sha TEXT NOT NULL, use TEXT NOT NULL, item TEXT NOT NULL, PRIMARY KEY (sha, use, item)
+    ) WITHOUT ROWID;
     """,
 ]
 

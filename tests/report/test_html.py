@@ -277,6 +277,18 @@ def test_the_report_takes_the_options_of_the_gate(page, owing, tmp_path):
     assert str(tmp_path) not in report.read_text()
 
 
+def test_the_report_takes_a_milestone_as_a_request(page, user):
+    pulls = [pull(1, state="merged", milestone="1.0.1"), pull(2, state="merged", base="1.x")]
+    with StandIn(Repo("o/r", [*pulls, pull(3, state="merged", milestone="2.0")])) as github:
+        user.crawl(github, "o/r")
+    options = ["--branch", "1.x", "--milestone", "1.0.1"]
+    user.run("report", "o/r", *options, "-o", str(report := user.folder / "report.html"))
+    page.goto(f"{report.as_uri()}#backports")
+    assert cells_in(page) == {("#1", "1.x"): "missing"}
+    assert_agreement(page, user, *options)
+    assert "1.0.2" in user.run("report", "o/r", "--milestone", "1.0.2", status=2).stderr
+
+
 def test_show_and_the_gate_agree_on_what_is_owed(owing):
     rows = json.loads(owing.run("backports", "o/r", "--missing", "--format", "json").stdout)["rows"]
     cells = {row["id"]: row["cells"] for row in rows}
@@ -288,7 +300,7 @@ def test_show_and_the_gate_agree_on_what_is_owed(owing):
             ]
     assert "\nNeeded on 2.x [owed]: #11 reverted" in owing.run("show", "o/r#9").stdout
     assert "\nShipped: trunk: v2.0." in (story := owing.run("show", "o/r#3").stdout)
-    assert " 1.x: v1.1." in story
+    assert " 1.x: v1.1, by #4." in story
 
 
 def test_every_status_is_explained_and_no_filter_hides_a_debt_silently(page, owing):

@@ -1,11 +1,15 @@
 """`shipped`, `notes` and `backports --candidates`, on one crawl of a project with a clone."""
 
+import gzip
 import json
 import subprocess
 
 import pytest
 
 from prcrawl.report.releases.markdown import as_text
+from prcrawl.report.releases.shipped import shipped
+from prcrawl.store.database import Store
+from prcrawl.store.edges import Edges
 from tests.helpers.git_project import lines, project
 from tests.helpers.running import User
 from tests.standin import GitRepo, StandIn, issue
@@ -178,3 +182,108 @@ def test_an_original_is_not_listed_as_a_bare_commit_while_its_pull_request_is_un
         if needed := user.run("notes", "o/r", "v1.0..v1.1", status=None).stderr:
             user.crawl(github, "o/r", git=clone, revs=needed.split("revs=")[1].strip("`\n"))
     assert notes(user, "v1.0..v1.1")["changes"] == ["#2", "#3"]
+
+
+@pytest.mark.parametrize("number", [1, 5, 7, 9, 13])
+def test_show_says_what_shipped_says(crawled, number):
+    sentence = crawled.run("shipped", f"o/r#{number}").stdout
+    assert f"\nShipped: {sentence}" in crawled.run("show", f"o/r#{number}").stdout
+
+
+def test_the_work_for_one_change_does_not_grow_with_the_store(user):
+    git = project(user.folder / "site")
+
+    def steps():
+        with StandIn(git.repo) as github:
+            user.crawl(github, "o/r", git=git.git_dir)
+        counted = []
+        with Store(user.output("o/r").folder) as store:
+            store.db.set_progress_handler(lambda: counted.append(1), 1)
+            assert "1.x: v1.1, by #4." in shipped(store, Edges(store), "o/r#3").sentence
+        return len(counted)
+
+    before = steps()
+    for _ in range(5):
+        git.cherry_pick(git.land(git.pull(), "squash"), "1.x", x=True)
+    # A lookup takes a step or two more when another row follows the last that it wants.
+    assert steps() < before + 20
+
+
+def test_candidates_are_compressed_like_any_output(crawled):
+    list_candidates(crawled, "-o", "x.csv.gz")
+    list_candidates(crawled, "-o", "x.gz", "--format", "shas")
+    for name, format_ in (("x.csv.gz", "csv"), ("x.gz", "shas")):
+        text = gzip.decompress((crawled.folder / name).read_bytes()).decode()
+        assert text.splitlines() == list_candidates(crawled, "--format", format_).splitlines()
+
+
+@pytest.fixture(scope="module")
+def tangled(tmp_path_factory):
+    user = User(tmp_path_factory.mktemp("tangled"))
+    git = user.git = GitRepo(user.folder / "site")
+
+    def undo(sha, title):
+        git.branch("undo")
+        git.revert(sha, "undo")
+        git.land(git.pull(title, head="undo"), "rebase")
+
+    git.tag("v1.0")
+    git.branch("1.x")
+    cache = {"cache": lines("cache")}
+    undo(git.land(git.pull("Add a cache", cache), "squash"), 'Revert "Add a cache"')  # 1, 2
+    git.tag("v2.0")
+    # Nothing but its patch shows that this lands #1 again.
+    git.land(git.pull("Keep results", cache), "squash")  # 3
+    parts = [(f"Add the {word}", {word: lines(word)}) for word in ("dial", "gauge")]
+    undo(git.land(git.pull("Add instruments", commits=parts), "rebase"), "Drop the gauge")  # 4, 5
+    fix = git.land(git.pull("Mend the lexer", {"lexer": lines("lexer")}), "squash")  # 6
+    git.cherry_pick_pull(fix, "1.x", x=True, body="Backport of #6.")  # 7
+    git.branch("topic")
+    git.commit("Start the parser", {"parser": lines("parser")}, "topic")
+    git.land(git.pull("Add a manual", {"manual": lines("manual")}), "squash")  # 8
+    git.merge("main", "topic")
+    git.commit("Finish the parser", {"tree": lines("tree")}, "topic")
+    git.merged = git.land(git.pull("Add a parser", head="topic"), "merge")  # 9
+    git.tag("v2.1")
+    with StandIn(git.repo) as github:
+        user.crawl(github, "o/r", git="clone")
+    return user
+
+
+@pytest.mark.parametrize(
+    ("number", "sentence"),
+    [
+        (1, "main: v2.1, reverted by #2 and landed again."),
+        (3, "main: v2.1."),
+        (4, "main: v2.1, partly reverted by #5 in v2.1."),
+        (6, "main: v2.1. 1.x: proposed in #7, not merged."),
+        (8, "main: v2.1."),
+        (9, "main: v2.1."),
+    ],
+)
+def test_shipped_and_show_of_tangled_changes(tangled, number, sentence):
+    assert tangled.run("shipped", f"o/r#{number}").stdout == f"{sentence}\n"
+    assert f"\nShipped: {sentence}\n" in tangled.run("show", f"o/r#{number}").stdout
+
+
+def test_notes_of_tangled_changes(tangled):
+    found = notes(tangled, "v1.0..v2.1")
+    assert found["changes"] == ["#1", "#4", "#5", "#6", "#8", "#9"]
+    assert found["cancelled"] == found["commits"] == []
+    assert notes(tangled, "v1.0..v2.0")["cancelled"] == ["#1"]
+    assert notes(tangled, "v2.0..v2.1")["changes"][0] == "#3"
+    assert notes(tangled, "v1.0..1.x")["changes"] == []
+
+
+def test_candidates_of_tangled_changes(tangled):
+    found = json.loads(list_candidates(tangled, "--format", "json"))
+    listed = {int(each["id"][4:]): each for each in found["candidates"]}
+    assert (list(listed), found["commits"]) == ([1, 2, 3, 4, 5, 6, 8, 9], [])
+    assert "partly reverted by #5" in listed[4]["note"]
+    assert (listed[6]["status"], listed[6]["note"]) == ("open", "1.x: proposed in #7, not merged")
+    assert listed[9]["commits"] == [tangled.git.merged]
+    clone = tangled.git.clone(tangled.folder / "clone", "--branch=1.x")
+    git = ["git", "-C", clone, "-c", "user.name=A", "-c", "user.email=a@example.com"]
+    shas = list_candidates(tangled, "--format", "shas")
+    subprocess.run([*git, "cherry-pick", "-m", "1", "--stdin"], input=shas, text=True, check=True)
+    subprocess.run([*git, "diff", "--exit-code", "origin/main"], check=True)

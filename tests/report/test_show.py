@@ -82,7 +82,8 @@ def test_pages_alone_show_a_partial_revert_and_say_how_to_find_releases(crawled)
     story = shown(crawled, 11)
     assert "\nPartly reverted on main by #12.\n" in story
     assert "Reverted on" not in story
-    assert "not known without a clone. Run `prcrawl crawl prs -a repo=o/r -a git=clone`" in story
+    assert "\nShipped: main: merged, partly reverted by #12. This may not be all: " in story
+    assert "Run `prcrawl crawl prs -a repo=o/r -a git=clone -a prs=11`." in story
 
 
 def test_text_stays_text_and_gaps_are_told(crawled):

@@ -16,7 +16,8 @@ from prcrawl.report.releases.graph import CommitGraph
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
-from prcrawl.store.history import Refs, load_commits, load_refs, own_pull_ids
+from prcrawl.store.graph import StoredGraph
+from prcrawl.store.history import Refs, load_refs
 from prcrawl.store.nodes import short_id
 from prcrawl.store.pages import load_item, load_record, load_rows
 from prcrawl.store.unread import load_absence
@@ -28,14 +29,19 @@ _NO_REFS = Refs(trunk="", branches={}, tags={}, tag_dates={}, fingerprint="", re
 
 
 class Changes:
-    """The changes of one store. Without a stored graph, `graph` is empty and `doubts` says so."""
+    """The changes of one store, each read when it is asked for.
+
+    Without a stored graph, `graph` is empty and `doubts` says so.
+    """
 
     def __init__(self, store: Store, edges: Edges) -> None:
         self.store, self.repo, self._edges = store, store.repo, edges
         self.refs = load_refs(store) or _NO_REFS
-        self.graph = CommitGraph(self.refs, load_commits(store))
+        self.graph = CommitGraph(self.refs, StoredGraph(store))
         self._pulls_of_commits = store.pulls_of_commits
         self._pulls: dict[str, Pull | None] = {}
+        self._own: dict[str, list[str]] = {}
+        self._edges_by_change: dict[str, list[tuple[str, str, Relation]]] = {}
 
     def doubts(self) -> list[str]:
         """Say why the stored graph cannot be trusted."""
@@ -103,36 +109,28 @@ class Changes:
             names[_NAMED - 1 :] = [f"{len(names) - _NAMED + 1:,} more"]
         return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
-    @cached_property
-    def _own_commits(self) -> dict[str, list[str]]:
-        found = {}
-        for id_ in own_pull_ids(self.store):
-            rows = load_rows(self.store, id_, "landings")
+    def _own_commits(self, id_: str) -> list[str]:
+        if id_ not in self._own:
+            rows = self.landings(id_) if self.is_own(id_) else []
             own = (sha for row in rows if row.how in OWN_LANDINGS for sha in row.commits)
-            if shas := self.graph.in_order(own):
-                found[id_] = shas
-        return found
+            self._own[id_] = self.graph.in_order(own)
+        return self._own[id_]
 
-    @cached_property
-    def _owners(self) -> dict[str, str]:
+    def _landing_order(self, id_: str) -> tuple[int, int, int]:
         """A pull request that merges a whole branch also brings others' commits, and comes last."""
-        found: dict[str, str] = {}
-        own, place = self._own_commits, self.graph.place
-        for id_ in sorted(own, key=lambda id_: (place[own[id_][-1]], len(own[id_]))):
-            for sha in own[id_]:
-                found.setdefault(sha, id_)
-        return found
+        own = self._own_commits(id_)
+        return self.graph.place(own[-1]), len(own), int(id_.partition("#")[2])
 
     def owner(self, sha: str) -> str:
         """Return the change that a commit belongs to."""
-        if owner := self._owners.get(sha):
-            return owner
+        if sha in self.graph.commits and (owners := self._edges.landed_as(sha)):
+            return min(owners, key=self._landing_order)
         commit = self.graph.commits.get(sha)
         for number in (commit and commit.pull, *self._pulls_of_commits.get(sha, ())):
             id_ = number_id(self.repo, number or 0)
             pull = self.pull(id_) if number else None
             # A pull request whose own commits are known did not bring this one, whatever it says.
-            is_unplaced = pull and pull.state == "merged" and id_ not in self._own_commits
+            is_unplaced = pull and pull.state == "merged" and not self._own_commits(id_)
             if is_unplaced or (number and self.is_unread(id_)):
                 return id_
         return commit_id(self.repo, sha)
@@ -143,8 +141,8 @@ class Changes:
             return []
         if ref.sha:
             return list(filter(None, [self.graph.find(ref.sha)]))
-        named = self.graph.by_pull.get(ref.number, []) if self.is_own(id_) else []
-        return self._own_commits.get(id_) or named
+        named = self.graph.commits.of_pull(ref.number) if self.is_own(id_) else []
+        return self._own_commits(id_) or named
 
     def grouped(self, shas: Iterable[str]) -> dict[str, list[str]]:
         """Group commits by change, in the order of each one's last. Bare merges are left out."""
@@ -186,20 +184,42 @@ class Changes:
         return pull.id if pull else id_
 
     @cached_property
-    def _index(self) -> dict[tuple[str, str, str], list[Relation]]:
-        found: dict[tuple[str, str, str], list[Relation]] = defaultdict(list)
-        for edge in self._edges.of_kind("backport_of", "reverts"):
-            source, target = self.change_of(edge.source), self.change_of(edge.target)
-            if source != target:
-                found["from", edge.relation, source].append(edge)
-                found["to", edge.relation, target].append(edge)
-        return found
+    def _commits_by_site(self) -> dict[str, list[str]]:
+        """The commits that the site, and not git, attributes to each pull request."""
+        found = defaultdict(list)
+        for sha, numbers in self._pulls_of_commits.items():
+            for number in numbers:
+                found[number_id(self.repo, number)].append(sha)
+        return dict(found)
+
+    def _edges_near(self, id_: str) -> list[tuple[str, str, Relation]]:
+        """Return the backports and reverts at a change or its commits, after their two changes."""
+        if id_ not in self._edges_by_change:
+            shas = {*self.commits_of(id_), *self._commits_by_site.get(id_, ())}
+            ends = {id_, *(end for sha in shas for end in self._edges.ids_of_commit(sha))}
+            edges = {
+                (edge.source.lower(), edge.relation, edge.target.lower()): edge
+                for end in ends
+                for edge in self._edges.touching(end)
+                if edge.relation in ("backport_of", "reverts")
+            }
+            self._edges_by_change[id_] = [
+                (self.change_of(edge.source), self.change_of(edge.target), edge)
+                for _, edge in sorted(edges.items())
+            ]
+        return self._edges_by_change[id_]
 
     def edges_from(self, id_: str, relation: str) -> list[Relation]:
-        return self._index.get(("from", relation, id_), [])
+        near = self._edges_near(id_)
+        return [
+            e for source, target, e in near if e.relation == relation and source == id_ != target
+        ]
 
     def edges_to(self, id_: str, relation: str) -> list[Relation]:
-        return self._index.get(("to", relation, id_), [])
+        near = self._edges_near(id_)
+        return [
+            e for source, target, e in near if e.relation == relation and target == id_ != source
+        ]
 
     def referrers(self, id_: str) -> list[str]:
         """Return whatever mentions a change."""

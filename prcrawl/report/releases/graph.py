@@ -1,29 +1,25 @@
 """Answers questions of ancestry from the commit graph in the store."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property, reduce
 from operator import and_
 
-from prcrawl.store.history import Refs, StoredCommit
+from prcrawl.store.graph import StoredGraph
+from prcrawl.store.history import Refs
 
 
 class CommitGraph:
     """The commits of the long-lived branches and the tags."""
 
-    def __init__(self, refs: Refs, commits: list[StoredCommit]) -> None:
-        self.refs = refs
-        self.commits = {commit.sha: commit for commit in commits}
-        self.place = {sha: place for place, sha in enumerate(self.commits)}
+    def __init__(self, refs: Refs, commits: StoredGraph) -> None:
+        self.refs, self.commits = refs, commits
         self._branch_bits = {name: 1 << place for place, name in enumerate(refs.branches)}
         self._tags = list(refs.tag_dates)
 
     def find(self, prefix: str) -> str | None:
         """Return the one SHA that starts so."""
-        if prefix in self.commits:
-            return prefix
-        found = [sha for sha in self.commits if sha.startswith(prefix)]
+        found = self.commits.starting_with(prefix)
         return found[0] if len(found) == 1 else None
 
     def resolve(self, name: str) -> str | None:
@@ -32,12 +28,16 @@ class CommitGraph:
         sha = sha or self.refs.branches.get(name.removeprefix("refs/heads/"))
         return sha or (self.find(name.lower()) if re.fullmatch("[0-9a-fA-F]{4,}", name) else None)
 
+    def place(self, sha: str) -> int:
+        """Return a number that is higher for a commit than for its parents."""
+        return self.commits.position(sha).place
+
     def is_merge(self, sha: str) -> bool:
         return len(self.commits[sha].parents) > 1
 
     def in_order(self, shas: Iterable[str]) -> list[str]:
         """Return those of the commits that the graph has, parents first."""
-        return sorted({sha for sha in shas if sha in self.place}, key=self.place.__getitem__)
+        return sorted({sha for sha in shas if sha in self.commits}, key=self.place)
 
     def reached_from(self, tip: str) -> set[str]:
         return set(self._walk(tip, set()))
@@ -64,14 +64,14 @@ class CommitGraph:
         return found
 
     def is_on(self, sha: str, branch: str) -> bool:
-        return bool(self._branch_masks.get(sha, 0) & self._branch_bits.get(branch, 0))
+        return bool(self._branch_mask(sha) & self._branch_bits.get(branch, 0))
 
     def is_in_tag(self, sha: str, tag: str) -> bool:
-        return tag in self._tags and bool(self._tag_masks.get(sha, 0) >> self._tags.index(tag) & 1)
+        return tag in self._tags and bool(self._tag_mask(sha) >> self._tags.index(tag) & 1)
 
     def first_tag(self, shas: Iterable[str], branch: str) -> str | None:
         """Return the earliest tag on the branch that holds all of these commits."""
-        tags = reduce(and_, (self._tag_masks.get(sha, 0) for sha in shas), self._tags_on[branch])
+        tags = reduce(and_, (self._tag_mask(sha) for sha in shas), self._tags_on[branch])
         return self._tags[(tags & -tags).bit_length() - 1] if tags else None
 
     @cached_property
@@ -82,24 +82,11 @@ class CommitGraph:
             for branch in self.refs.branches
         }
 
-    @cached_property
-    def _branch_masks(self) -> dict[str, int]:
-        return self._masks(self.refs.branches.values())
+    def _branch_mask(self, sha: str) -> int:
+        return self.commits.position(sha).branches if sha in self.commits else 0
 
-    @cached_property
-    def _tag_masks(self) -> dict[str, int]:
-        return self._masks(self.refs.tags[name] for name in self._tags)
-
-    def _masks(self, tips: Iterable[str]) -> dict[str, int]:
-        """Give each commit a number that has one bit for each of the tips that reach it."""
-        masks: dict[str, int] = defaultdict(int)
-        for place, sha in enumerate(tips):
-            masks[sha] |= 1 << place
-        for sha, commit in reversed(self.commits.items()):
-            for parent in commit.parents:
-                # Most commits then share one number with their child, which saves memory.
-                masks[parent] = masks[parent] | masks[sha] if masks[parent] else masks[sha]
-        return masks
+    def _tag_mask(self, sha: str) -> int:
+        return self.commits.position(sha).tags if sha in self.commits else 0
 
     def copies_of(self, shas: Iterable[str]) -> list[str]:
         """Return the copies of these commits, and the copies of those."""
@@ -107,7 +94,7 @@ class CommitGraph:
         waiting = list(shas)
         while waiting:
             sha = waiting.pop()
-            new = {c.sha for c in self._naming.get(sha, ()) if sha in c.copy_of}
+            new = {c.sha for c in self.commits.naming(sha) if sha in c.copy_of}
             waiting += new - found
             found |= new
         return self.in_order(found)
@@ -115,22 +102,5 @@ class CommitGraph:
     def reverts_of(self, shas: Iterable[str]) -> list[str]:
         """Return the commits that say they revert one of these."""
         return self.in_order(
-            each.sha for sha in shas for each in self._naming.get(sha, ()) if sha in each.reverts
+            each.sha for sha in shas for each in self.commits.naming(sha) if sha in each.reverts
         )
-
-    @cached_property
-    def _naming(self) -> dict[str, list[StoredCommit]]:
-        found = defaultdict(list)
-        for commit in self.commits.values():
-            for sha in (*commit.copy_of, *commit.reverts):
-                found[sha].append(commit)
-        return found
-
-    @cached_property
-    def by_pull(self) -> dict[int, list[str]]:
-        """The commits that git attributes to each pull request."""
-        found = defaultdict(list)
-        for commit in self.commits.values():
-            if commit.pull:
-                found[commit.pull].append(commit.sha)
-        return dict(found)

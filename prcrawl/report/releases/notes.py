@@ -143,7 +143,7 @@ class _Tally:
     def _order(self, id_: str, copies: list[str], place: dict[str, int]) -> tuple[int, int]:
         """Within a batch: by its commits, or where git cannot tell, as the originals landed."""
         own = self._changes.commits_of(id_)
-        return place[copies[-1]] if copies else 0, self._changes.graph.place[own[-1]] if own else 0
+        return place[copies[-1]] if copies else 0, self._changes.graph.place(own[-1]) if own else 0
 
     def _copies(self, id_: str, shas: list[str]) -> list[str]:
         """Return those of the commits that git shows to carry this change."""

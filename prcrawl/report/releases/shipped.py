@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
-from prcrawl.items import Extent, Issue, Landing
+from prcrawl.items import Confidence, Extent, Issue, Landing
 from prcrawl.relations.landed import OWN_LANDINGS
 from prcrawl.report.backports.branch_names import newest_first
 from prcrawl.report.releases.changes import Changes
@@ -29,6 +29,8 @@ class OnBranch:
     by: list[str] = field(default_factory=list)
     commits: list[str] = field(default_factory=list)
     extent: Extent = "whole"
+    # `medium` if only a weak match shows the copy.
+    confidence: Confidence = "high"
     # The reverts of all or part of it that are in effect, and the first tag that has them.
     reverted_by: list[str] = field(default_factory=list)
     reverted_in: str | None = None
@@ -69,7 +71,7 @@ def shipped(store: Store, edges: Edges, id: str) -> Shipped:
 
 @lru_cache(maxsize=1)
 def _changes(store: Store, edges: Edges) -> Changes:
-    """A report calls `shipped` for every pull request, and the graph is loaded once for all."""
+    """A report calls `shipped` for every pull request, and the calls share what they read."""
     return Changes(store, edges)
 
 
@@ -192,9 +194,7 @@ def _replaces(changes: Changes, new: OnBranch, old: OnBranch) -> bool:
     if old.has_all or new.status == "open" or set(new.commits) & set(old.commits):
         return False
     place = changes.graph.place
-    is_later = max(map(place.__getitem__, new.commits), default=0) >= max(
-        map(place.__getitem__, old.commits), default=0
-    )
+    is_later = max(map(place, new.commits), default=0) >= max(map(place, old.commits), default=0)
     return old.status == "open" or (new.has_all and is_later)
 
 
@@ -233,6 +233,7 @@ def _of_landing(changes: Changes, row: Landing) -> OnBranch:
         by=list(dict.fromkeys(by)),
         commits=changes.graph.in_order(row.commits),
         extent=row.extent,
+        confidence=row.confidence,
         reverted_by=list(dict.fromkeys(map(changes.owner, row.reverted_by))),
     )
 
@@ -240,12 +241,12 @@ def _of_landing(changes: Changes, row: Landing) -> OnBranch:
 def _add_reverts(changes: Changes, here: OnBranch, ids: list[str]) -> None:
     """Add the reverts that pages or messages state, and find the first tag that really has it."""
     graph, branch = changes.graph, here.branch
-    start = graph.place[here.commits[0]] if here.commits else -1
+    start = graph.place(here.commits[0]) if here.commits else -1
 
     def landed(id_: str) -> list[str]:
         """The commits of a change, or of its copies, that came to the branch after this one."""
         shas = [*changes.commits_of(id_), *graph.copies_of(changes.commits_of(id_))]
-        return [sha for sha in shas if graph.is_on(sha, branch) and graph.place[sha] > start]
+        return [sha for sha in shas if graph.is_on(sha, branch) and graph.place(sha) > start]
 
     edges = [edge for id_ in (*ids, *here.by) for edge in changes.edges_to(id_, "reverts")]
     states = {changes.change_of(edge.source): edge for edge in edges}
@@ -262,8 +263,8 @@ def _add_reverts(changes: Changes, here: OnBranch, ids: list[str]) -> None:
             again += landed(other) if set(changes.relanded(other)) & set(ids) else []
         for undoing in changes.edges_to(revert, "reverts"):
             again += landed(changes.change_of(undoing.source))
-        last = max(map(graph.place.__getitem__, shas), default=len(graph.place))
-        again = [sha for sha in again if graph.is_on(sha, branch) and graph.place[sha] > last]
+        last = max(map(graph.place, shas), default=len(graph.commits))
+        again = [sha for sha in again if graph.is_on(sha, branch) and graph.place(sha) > last]
         if again or (is_stated and edge and edge.state == "reverted"):
             here.once_reverted_by.append(revert)
             if again and here.first_tag and graph.is_in_tag(shas[-1], here.first_tag):
@@ -309,4 +310,6 @@ def describe(changes: Changes, here: OnBranch) -> str:
         words.append(f"reverted by {changes.names(here.once_reverted_by)} and landed again")
     if here.status == "merged" and here.commits and not reverts:
         words.append("not yet released")
+    if here.confidence != "high":
+        words.append("inferred")
     return ", ".join(filter(None, words))
