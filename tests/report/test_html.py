@@ -21,7 +21,7 @@ from prcrawl.store.views import newest_records
 from tests.helpers.git_project import lines, project
 from tests.helpers.running import ROOT, User
 from tests.helpers.shared import skip_outside_ci
-from tests.standin import StandIn, cuda_python
+from tests.standin import Repo, StandIn, cuda_python, pull
 
 REPO = "NVIDIA/cuda-python"
 QUIET = [
