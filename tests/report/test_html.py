@@ -293,10 +293,10 @@ def test_show_and_the_gate_agree_on_what_is_owed(owing):
     rows = json.loads(owing.run("backports", "o/r", "--missing", "--format", "json").stdout)["rows"]
     cells = {row["id"]: row["cells"] for row in rows}
     with Store(owing.output("o/r").folder) as store:
-        for pull in newest_records(store, "pull"):
-            assert owed_lines(store, Edges(store), pull, Completeness(store)) == [
+        for each in newest_records(store, "pull"):
+            assert owed_lines(store, Edges(store), each, Completeness(store)) == [
                 f"Needed on {branch} [{cell['status']}]: {cell['why']}"
-                for branch, cell in cells.get(pull.id, {}).items()
+                for branch, cell in cells.get(each.id, {}).items()
             ]
     assert "\nNeeded on 2.x [owed]: #11 reverted" in owing.run("show", "o/r#9").stdout
     assert "\nShipped: trunk: v2.0." in (story := owing.run("show", "o/r#3").stdout)

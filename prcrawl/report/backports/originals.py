@@ -63,7 +63,7 @@ class RowBuilder:
 
         backports = [each for each in self.index.of(row.id) if each.branch not in homes]
         branches: set[str | None] = {self.branches.column(each.branch) for each in requests}
-        branches |= {each.branch for each in backports if self._is_release(each.branch)}
+        branches.update(each.branch for each in backports if self._is_release(each.branch))
         if revert:
             branches |= {b for b, it in landings.by_branch.items() if it.how not in OWN_LANDINGS}
         backports = landings.corrected(backports, set(filter(None, branches - homes - {ANY})))
