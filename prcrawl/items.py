@@ -23,7 +23,7 @@ Extent = Literal["whole", "part"]
 
 # Raise a number when pages of that kind give a new field or table. Later crawls then read the
 # stored ones again, a share in each run. Until then the new field is null, so default it to None.
-PARSER_VERSIONS: dict[Kind, int] = {"pull": 2, "issue": 1, "commit": 1}
+PARSER_VERSIONS: dict[Kind, int] = {"pull": 3, "issue": 2, "commit": 1}
 
 
 class Cause(StrEnum):
@@ -116,6 +116,10 @@ Position = Annotated[int, about("Order on that page, from 0.")]
 Author = Annotated[str | None, about("Login; `name[bot]` for an app, `ghost` if deleted.")]
 ReadFrom = Annotated[Source, about("Whether it was read from pages, the API or a clone.")]
 FetchedAt = Annotated[Time | None, about("When it was last read.")]
+Association = Annotated[
+    str | None,
+    about("The author's tie to the repository when read, such as `member` or `contributor`."),
+]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -169,6 +173,8 @@ class Pull:
         bool | None,
         about("True if the clone could tell where it landed. Null without `git`."),
     ] = None
+    updated_at: Annotated[Time | None, about("When GitHub says that it last changed.")] = None
+    association: Association = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -193,6 +199,9 @@ class Issue:
     gaps: Gaps = field(default_factory=list)
     source: ReadFrom = "html"
     fetched_at: FetchedAt = None
+    closed_at: Annotated[Time | None, about("When it was closed; null while it is open.")] = None
+    assignees: Annotated[list[str] | None, about("Logins.")] = None
+    milestone: Annotated[str | None, about("Current name of its milestone.")] = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -259,6 +268,21 @@ class Event:
     resolved: Annotated[bool | None, about("Whether the thread is resolved.")] = None
     outdated: Annotated[bool | None, about("Whether the thread's lines have changed.")] = None
     text: Annotated[str | None, about("The row's wording, where no field holds it.")] = None
+    id: Annotated[str | None, about("Unique among events, and the same in later runs.")] = None
+    association: Association = None
+    edited: Annotated[bool | None, about("Whether a comment or review was edited.")] = None
+    reactions: Annotated[int | None, about("How many reactions a comment or review has.")] = None
+    review: Annotated[
+        str | None, about("Anchor of the review that it is, or that it is a comment of.")
+    ] = None
+    commit: Annotated[str | None, about("SHA of the commit that was reviewed.")] = None
+    line: Annotated[
+        int | None, about("A review comment's last line now, or at first if it is outdated.")
+    ] = None
+    side: Annotated[
+        Literal["left", "right"] | None, about("`left` for a line of the old file, else `right`.")
+    ] = None
+    diff_hunk: Annotated[str | None, about("The lines of the diff that lead up to `line`.")] = None
 
 
 @dataclass(slots=True, kw_only=True)
