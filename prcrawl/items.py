@@ -268,7 +268,7 @@ class Event:
     resolved: Annotated[bool | None, about("Whether the thread is resolved.")] = None
     outdated: Annotated[bool | None, about("Whether the thread's lines have changed.")] = None
     text: Annotated[str | None, about("The row's wording, where no field holds it.")] = None
-    id: Annotated[str | None, about("Unique among events, and the same in later runs.")] = None
+    id: Annotated[str | None, about("`ITEM/KEY`; unique, and the same in later runs.")] = None
     association: Association = None
     edited: Annotated[bool | None, about("Whether a comment or review was edited.")] = None
     reactions: Annotated[int | None, about("How many reactions a comment or review has.")] = None

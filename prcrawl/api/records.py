@@ -4,6 +4,7 @@ from prcrawl.api import queries
 from prcrawl.api.events import Row, links_in
 from prcrawl.api.paging import Node, Pager, Parent
 from prcrawl.api.timeline import read_issue_rows, read_pull_rows
+from prcrawl.event_ids import number_events
 from prcrawl.items import Cause, Commit, Event, Issue, Page, Pull, Record
 from prcrawl.pages.document import GHOST, dig_count, dig_text, embedded_damage, utc
 from prcrawl.pages.header_fields import (
@@ -132,11 +133,11 @@ def _page(pager: Pager, record: Record, item: Node, rows: list[Row]) -> Page:
         _require(pager, "body", [item.get("body"), item.get("bodyHTML")])
     if damage := embedded_damage([("body", dig_text(item, "bodyHTML") or "")]):
         pager.add_gap("body", damage)
-    for position, row in enumerate(rows):
-        row.event.item, row.event.position = record.id, position
+    events = [row.event for row in rows]
+    number_events(record.id, events)
     record.source, record.gaps, record.complete = "api", pager.gaps, not pager.gaps
     links = links_in(item, "body") + [link for row in rows for link in row.links]
-    return Page(record=record, events=[row.event for row in rows], links=links)
+    return Page(record=record, events=events, links=links)
 
 
 def _texts(nodes: list[Node], key: str) -> list[str]:

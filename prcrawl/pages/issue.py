@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from prcrawl.event_ids import number_events
 from prcrawl.items import Cause, Gap, Issue, Page, Zone
 from prcrawl.pages.document import (
     Markup,
@@ -44,8 +45,7 @@ def read_issue(html: Markup, url: str) -> Page:
         _read_fields(issue, data)
         issue.gaps = _field_gaps(issue, data) + timeline_gaps(data, nodes, issue.url)
     events = [read_event(node, issue.url) for node in nodes]
-    for position, event in enumerate(events):
-        event.item, event.position = issue.id, position
+    number_events(issue.id, events)
     embedded: list[tuple[Zone, str]] = [("body", dig_text(data, "bodyHTML") or "")]
     embedded += [("timeline", dig_text(node, "bodyHTML") or "") for node in nodes]
     issue.gaps = with_damage(issue.gaps, document.damage or embedded_damage(embedded), issue.url)

@@ -8,7 +8,9 @@ from prcrawl.store.database import Store
 from prcrawl.store.pages import load_item, load_page, write_page
 
 # What people wrote keeps the old name, as it does on the site.
-_USERS_TEXT = frozenset({"body", "message", "title", "label", "labels", "before", "after"})
+_USERS_TEXT = frozenset(
+    {"body", "message", "title", "label", "labels", "before", "after", "diff_hunk"}
+)
 _ID_COLUMNS = {
     "absences": ("id", "repo", "url", "moved_to"),
     "failures": ("id", "url"),
@@ -42,7 +44,8 @@ class _Renamer:
         name = re.escape(old)
         self._new = new
         self._id_or_url = re.compile(
-            rf"^{name}(?=#\d+$|@[0-9a-f]+$)|(?<={re.escape(origin)}/){name}(?=$|[/?#])", re.I
+            rf"^{name}(?=#\d+(?:$|/\S+$)|@[0-9a-f]+$)|(?<={re.escape(origin)}/){name}(?=$|[/?#])",
+            re.I,
         )
         self._name = re.compile(rf"(?<![\w.-]){name}(?![\w-]|\.(?!git\b)\w)", re.I)
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from operator import attrgetter
 
+from prcrawl.event_ids import number_events
 from prcrawl.items import Cause, Event, Page, Pull
 
 
@@ -25,8 +26,7 @@ def merge_reads(new: Page, old: Page) -> Page:
         # The page of a long issue shows only its first events. The API may have given the rest.
         last = max((event.at or "" for event in new.events), default="")
         new.events += [event for event in old.events if (event.at or "") > last]
-    for position, event in enumerate(new.events):
-        event.position = position
+    number_events(new.record.id, new.events)
     return new
 
 

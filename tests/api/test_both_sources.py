@@ -56,7 +56,7 @@ def timelines(output):
     found = defaultdict(list)
     for event in output.table("events"):
         if event["kind"] not in ONLY_ON_PAGES:
-            found[event["item"]].append(without(event, "position"))
+            found[event["item"]].append(without(event, "position", "id"))
     return found
 
 
@@ -161,6 +161,17 @@ def test_events_of_issues_are_equal_as_far_as_a_page_goes(crawls):
         shown = api[key][:ISSUE_EVENTS]
         assert (len(shown) < len(api[key])) == (key in long)
         assert list(map(on_an_issue, shown)) == list(map(on_an_issue, pages[key])), key
+
+
+def test_event_ids_are_unique_and_name_the_same_events(crawls):
+    pages, api = ({e["id"]: e for e in each.table("events")} for each in (crawls.pages, crawls.api))
+    assert len(pages) == len(crawls.pages.table("events"))
+    assert len(api) == len(crawls.api.table("events"))
+    for id_, event in pages.items():
+        # `~` marks an event that shares its row, for which a page has no id.
+        if event["kind"] not in ONLY_ON_PAGES and "~" not in id_:
+            for name in ("item", "kind", "target", "label", "subject"):
+                assert event[name] == api[id_][name], id_
 
 
 def test_relations_are_equal_but_for_what_a_long_issue_states(crawls):

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from prcrawl.event_ids import number_events
 from prcrawl.items import Cause, Event, Gap, Link, Meta, Page, Pull, Zone
 from prcrawl.pages.document import (
     Markup,
@@ -223,6 +224,6 @@ def _numbered(events: list[Event], item: str) -> list[Event]:
             if event.anchor in replies:
                 continue
             replies.add(event.anchor)
-        event.item, event.position = item, len(numbered)
         numbered.append(event)
+    number_events(item, numbered)
     return numbered
