@@ -5,6 +5,7 @@ parsers, the API reader and the GraphQL query all follow these tables. Where a f
 for a source, that source either lacks it or works it out in code.
 """
 
+import re
 from base64 import b64decode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from prcrawl.pages.document import count_before, dig, dig_count, dig_text, tidy,
 from prcrawl.pages.issue_timeline import login_at
 from prcrawl.pages.prose import title_of
 
+# A number with a sign and commas, but not a rounded or capped one such as `1.2k` or `5,000+`.
+_EXACT_NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?([0-9][0-9,]{0,14})")
 _ISSUE_STATES = {"OPEN": "open", "CLOSED": "closed"}
 _PULL_STATES = {
     "open": "open",
@@ -139,6 +142,16 @@ def _diff_total(word: str, stats: LexborNode) -> int | None:
     return count_before(word, tidy(stats.text()))
 
 
+def exact_number(text: str | None) -> int | None:
+    """Return the size of a number that a page shows in full, or else None."""
+    match = _EXACT_NUMBER.fullmatch((text or "").strip())
+    return int(match[1].replace(",", "")) if match else None
+
+
+def _shown_number(node: LexborNode) -> int | None:
+    return exact_number(node.attrs.get("title") or node.text())
+
+
 EXACT_TEXT = MapCompose(dig_text)
 TEXT = MapCompose(dig_text, str.strip)
 TIME = MapCompose(utc)
@@ -181,6 +194,10 @@ PULL_FIELDS = {
         COUNT, react=Json("pullRequest.commitsCount"), api=Json("commits.totalCount")
     ),
     "head_sha": Field(TEXT, react=Json("pullRequest.headSha"), api=Json("headRefOid")),
+    "base_sha": Field(TEXT, react=Json("pullRequest.baseSha")),
+    "additions": Field(COUNT, rails=Css("#diffstat .color-fg-success", _shown_number)),
+    "deletions": Field(COUNT, rails=Css("#diffstat .color-fg-danger", _shown_number)),
+    "changed_files": Field(COUNT, rails=Css("#files_tab_counter", _shown_number)),
 }
 
 # An issue's page embeds the GraphQL object itself, and `react` paths start there.
@@ -193,6 +210,7 @@ ISSUE_FIELDS = {
     "author": Field(EXACT_TEXT, react=Account("author"), api=Account("author")),
     "body": Field(EXACT_TEXT, react=Json("body"), api=Json("body")),
     "created_at": Field(TIME, react=Json("createdAt"), api=Json("createdAt")),
+    "milestone": Field(EXACT_TEXT, react=Json("milestone.title")),
 }
 
 # `react` paths start at the page's `commitRoute`.
