@@ -36,24 +36,37 @@ def _milestone(milestone):
     return milestone
 
 
+def _reactions(total):
+    return {"total_count": total} if isinstance(total, int) else total
+
+
 _SHORTHANDS = {
     "label": _label,
     "milestone": _milestone,
     "assignee": user,
     "requested_reviewer": user,
+    "blocked_user": user,
+    "reactions": _reactions,
 }
+# What a comment, a review and a review comment may say beside their text.
+_MARKS = ("author_association", "reactions", "last_edited_at")
+
+
+def _expanded(fields):
+    return {name: _SHORTHANDS.get(name, lambda same: same)(value) for name, value in fields.items()}
 
 
 def event(kind, actor=MAINTAINER, at=None, **fields):
     """Any event. With `text`, it is a row of that wording and of no known kind."""
-    for name in fields.keys() & _SHORTHANDS.keys():
-        fields[name] = _SHORTHANDS[name](fields[name])
     kind = _HYPHENATED.get(kind, kind)
-    return {"event": kind, "id": None, "actor": user(actor), "created_at": at, **fields}
+    return {"event": kind, "id": None, "actor": user(actor), "created_at": at, **_expanded(fields)}
 
 
 def comment(body="A comment.", actor=REVIEWER, at=None, **fields):
-    """With `minimized=True`, a visitor sees neither its text nor its time."""
+    """With `minimized=True`, a visitor sees neither its text nor its time.
+
+    Like a review, it may have `author_association`, `last_edited_at` and a number of `reactions`.
+    """
     return event("commented", actor, at, body=body, **fields)
 
 
@@ -69,13 +82,33 @@ def commit(message="Change a file", sha=None, author=AUTHOR, at=None):
     }
 
 
-def thread(*comments, path="src/main.c", resolved=False, outdated=False):
-    """A thread for review(). Each comment is a text or a comment()."""
+def thread(
+    *comments,
+    path="src/main.c",
+    resolved=False,
+    outdated=False,
+    line=10,
+    original_line=None,
+    side="right",
+    diff_hunk=None,
+):
+    """A thread for review(). Each comment is a text or a comment().
+
+    `original_line` is where it began, if it has moved to `line`. `diff_hunk` ends on that line.
+    """
+    first = original_line or line
+    one_line = {
+        "left": f"@@ -{first},1 +{first - 1},0 @@\n-return 0;",
+        "right": f"@@ -{first - 1},0 +{first},1 @@\n+return 0;",
+    }
+    place = {"original_line": first, "side": side.upper(), "diff_hunk": diff_hunk or one_line[side]}
+    place |= {"path": path} if outdated else {"path": path, "line": line}
     comments = [comment(one) if isinstance(one, str) else one for one in comments or ["A remark."]]
-    return {"comments": comments, "path": path, "resolved": resolved, "outdated": outdated}
+    return {"comments": comments, "place": place, "resolved": resolved}
 
 
 def review(state="commented", body=None, actor=REVIEWER, threads=(), at=None, **fields):
+    """A review of `commit_id`, which is the head at the time unless given."""
     return {
         "event": "reviewed",
         "id": None,
@@ -84,8 +117,15 @@ def review(state="commented", body=None, actor=REVIEWER, threads=(), at=None, **
         "state": state.upper(),
         "body": body,
         "threads": list(threads),
-        **fields,
+        **_expanded(fields),
     }
+
+
+def dismissal(review_id, state="approved", message=None, actor=MAINTAINER, at=None, via=None):
+    """The dismissal of a review that had this state, by hand or `via` the SHA of a new commit."""
+    review = {"state": state, "review_id": review_id, "dismissal_message": message}
+    review |= {"dismissal_commit_id": via} if via else {}
+    return event("review_dismissed", actor, at, dismissed_review=review)
 
 
 def cross_reference(source, actor=AUTHOR, at=None, **about):
@@ -126,7 +166,8 @@ def pull(
     """A pull request, with one commit unless `timeline` is given.
 
     `base` is the default branch unless given. `head_repo` names a fork, or is None for a deleted
-    one. The event that merges or closes it is added unless the timeline has one.
+    one. The event that merges or closes it is added unless the timeline has one. Its size is
+    `additions`, `deletions` and `changed_files` in `counts`.
     """
     fork = {"repo": fields.pop("head_repo")} if "head_repo" in fields else {}
     timeline = [commit()] if timeline is None else timeline
@@ -234,6 +275,8 @@ def fill_in(item):
             item["head"]["sha"] = one["sha"]
         if one["event"] == "referenced" and not one["commit_id"]:
             one["commit_id"] = fake_sha(serial)
+        if one["event"] == "reviewed" and "threads" in one:
+            one.setdefault("commit_id", item["head"]["sha"])
         for built in one.pop("threads", ()):
             _add_thread(item, one, built)
     return clock
@@ -246,12 +289,12 @@ def _add_thread(item, review, built):
             "id": one["id"] or item["number"] * 100_000 + len(item["review_comments"]),
             "user": one["actor"],
             "body": one["body"],
-            "path": built["path"],
-            "original_line": 10,
+            "original_commit_id": review["commit_id"],
+            "commit_id": review["commit_id"],
             "created_at": one["created_at"] or review["submitted_at"],
+            **built["place"],
+            **{name: one[name] for name in _MARKS if name in one},
         }
-        if not built["outdated"]:
-            record["line"] = 10
         if first:
             record["in_reply_to_id"] = first["id"]
         else:

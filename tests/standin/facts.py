@@ -42,6 +42,39 @@ def time_of(event):
     return event.get("submitted_at") or event["created_at"]
 
 
+def association(record):
+    """The author's tie to the repository, as the API spells it."""
+    return record.get("author_association") or "NONE"
+
+
+def reactions(record):
+    return (record.get("reactions") or {}).get("total_count", 0)
+
+
+def dismissed_review(item, event):
+    """The review that an event dismisses, or None if the timeline lacks it."""
+    wanted = (event.get("dismissed_review") or {}).get("review_id")
+    reviews = (one for one in item["timeline"] if one["event"] == "reviewed")
+    return next((review for review in reviews if review["id"] == wanted), None)
+
+
+def first_line(comment):
+    """The line on which a review comment was made. Old ones have only their line of today."""
+    return comment.get("original_line") or comment.get("line")
+
+
+def shown_hunk(comment):
+    """The lines of a review comment's hunk that a page shows: the last four, below any `@@` line.
+
+    Where the data has a line and no hunk, one line is made up.
+    """
+    if not first_line(comment):
+        return []
+    made_up = "-return 0;" if comment.get("side") == "LEFT" else "+return 0;"
+    lines = (comment.get("diff_hunk") or made_up).replace("\r\n", "\n").split("\n")
+    return lines if len(lines) == 5 and lines[0].startswith("@@") else lines[-4:]
+
+
 def count(item, name):
     """GitHub's own total of `commits` or `comments`."""
     kind = {"commits": "committed", "comments": "commented"}[name]

@@ -10,6 +10,13 @@ from .parts import UH_OH, avatar, person, relative_time
 GROUP = "timeline-comment-group js-minimizable-comment-group js-targetable-element"
 _BODY = "comment-body markdown-body js-comment-body"
 _NO_DESCRIPTION = '<p class="color-fg-muted"><em>No description provided.</em></p>'
+# A visitor sees no badge for the other associations.
+_BADGES = {
+    "OWNER": "This user is the owner of the {name} repository.",
+    "MEMBER": "This user is a member of the {owner} organization.",
+    "COLLABORATOR": "This user has been invited to collaborate on the {name} repository.",
+    "CONTRIBUTOR": "This user has previously committed to the {name} repository.",
+}
 
 
 def timestamp(anchor, at):
@@ -19,7 +26,54 @@ def timestamp(anchor, at):
     )
 
 
-def heading(view, login, words, anchor, source):
+def _badge(text, explanation):
+    return (
+        f'<span aria-label="{explanation}" class="tooltipped tooltipped-n">'
+        f'<span class="Label ml-1">{text}</span></span>'
+    )
+
+
+def _badges(view, login, record):
+    owner, name = view.repo.name.split("/")
+    association, badges = facts.association(record), ""
+    if association in _BADGES:
+        badges += _badge(association.title(), _BADGES[association].format(owner=owner, name=name))
+    if record is not view.item and login == facts.login(view.item["user"]):
+        badges += _badge("Author", "This user is the author of this pull request.")
+    return f'<div class="d-none d-sm-flex">{badges}</div>'
+
+
+def _edit_mark(record):
+    if not record.get("last_edited_at"):
+        return ""
+    return (
+        '<span class="js-comment-edit-history"><span class="color-fg-muted">•</span>'
+        '<details class="details-overlay dropdown"><summary class="btn-link js-notice">'
+        "<span>\nedited\n</span></summary></details></span>"
+    )
+
+
+def _reaction_bar(record):
+    """The total, shared between two emoji if it is more than one."""
+    total = facts.reactions(record)
+    buttons = "".join(
+        f'<button data-reaction-content="{emoji}" disabled class="social-reaction-summary-item">'
+        f'<span class="js-discussion-reaction-group-count">{count}</span></button>'
+        for emoji, count in (("+1", total - total // 2), ("eyes", total // 2))
+        if count
+    )
+    classes = "comment-reactions js-reactions-container" + (" has-reactions" if total else "")
+    return f'<div class="{classes}"><form class="js-pick-reaction">{buttons}</form></div>'
+
+
+def content(view, record, words, anchor, html, in_table=False):
+    """The heading, text and reactions of a description, comment, review or review comment."""
+    return _heading(view, record, words, anchor) + _body(html, in_table) + _reaction_bar(record)
+
+
+def _heading(view, record, words, anchor):
+    login = facts.login(record.get("actor") or record.get("user"))
+    source = record["body"] if (record["body"] or "").strip() else None
     copy_markdown = ""
     if view.is_react and source:
         copy_markdown = (
@@ -28,7 +82,8 @@ def heading(view, login, words, anchor, source):
         )
     return (
         '<div class="timeline-comment-header clearfix d-flex"><h3 class="f5 text-normal"><div>'
-        f"<strong>{person(login)}</strong>\n{words}</div></h3>"
+        f"<strong>{person(login)}</strong>\n{words}{_edit_mark(record)}</div></h3>"
+        f"{_badges(view, login, record)}"
         '<div class="timeline-comment-actions"><details class="details-overlay details-reset">'
         '<summary class="timeline-comment-action"></summary>'
         '<details-menu class="dropdown-menu show-more-popover" src="" preload>'
@@ -38,7 +93,7 @@ def heading(view, login, words, anchor, source):
     )
 
 
-def body(html, in_table=False):
+def _body(html, in_table):
     if in_table:
         inner = (
             '<table class="d-block user-select-contain"><tbody class="d-block">'
@@ -61,7 +116,7 @@ def description(view):
         f"{avatar(login, 'TimelineItem-avatar circle')}"
         f'<div class="{GROUP} TimelineItem-body my-0" id="{anchor}">'
         f'<div id="pullrequest-{item["id"]}" class="{GROUP} comment js-comment timeline-comment">'
-        f"{heading(view, login, words, anchor, source)}{body(html)}</div></div></div>\n"
+        f"{content(view, item, words, anchor, html)}</div></div></div>\n"
     )
 
 
@@ -76,10 +131,10 @@ def comment(view, event):
         )
     else:
         words = f"commented\n{timestamp(anchor, event['created_at'])}"
+        html = text.markdown(view, event["body"])
         box = (
             '<div class="timeline-comment unminimized-comment comment js-comment">'
-            f"{heading(view, login, words, anchor, event['body'])}"
-            f"{body(text.markdown(view, event['body']), in_table=True)}</div>"
+            f"{content(view, event, words, anchor, html, in_table=True)}</div>"
         )
     return (
         '<div class="TimelineItem js-comment-container">'

@@ -94,6 +94,11 @@ def _deed(view, event, run):
             return "eye", f"requested a review from {_reviewer(event)}"
         case "review_request_removed":
             return "eye", f"removed the request for review from {_reviewer(event)}"
+        case "review_dismissed":
+            return "x", _dismissal(view, event)
+        case "user_blocked":
+            blocked = _subject(event["blocked_user"]) if "blocked_user" in event else "a user"
+            return "circle-slash", f"blocked {blocked}"
         case "locked":
             reason = (
                 f" as <strong>{event['lock_reason']}</strong>" if event.get("lock_reason") else ""
@@ -123,6 +128,17 @@ def _force_push(view, event, head, times):
         f"from {_commit(view.repo.name, before)} to {_commit(view.repo.name, after)}\n"
         f'<a href="{compare}" class="Button--invisible Button">Compare</a>'
     )
+
+
+def _dismissal(view, event):
+    """No saved page shows a dismissal's message, so the row has none."""
+    review = facts.dismissed_review(view.item, event)
+    if review is None:
+        return "dismissed a stale review"
+    whose = "their" if review["user"] == event["actor"] else f"{_subject(review['user'])}’s"
+    words = f'dismissed {whose} <a href="#pullrequestreview-{review["id"]}">stale review</a>'
+    sha = event["dismissed_review"].get("dismissal_commit_id")
+    return f"{words} via {_commit(view.repo.name, sha)}" if sha else words
 
 
 def _base_change(event):

@@ -104,6 +104,11 @@ def _details(view, event):
                 "url": f"{view.url_of(view.item)}#issuecomment-{event['id']}",
                 "body": event["body"],
                 "bodyHTML": text.markdown(view, event["body"]),
+                "authorAssociation": facts.association(event),
+                "lastEditedAt": event.get("last_edited_at"),
+                "reactionGroups": [
+                    {"content": "THUMBS_UP", "reactors": {"totalCount": facts.reactions(event)}}
+                ],
             }
         case "cross-referenced":
             source = _summary(view, event["source"])

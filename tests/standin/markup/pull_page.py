@@ -67,12 +67,26 @@ def _branch_text(view, end):
     return escape(end["label"] or end["ref"])
 
 
-def _tabs(view, counter):
+def _tabs(view, counter, files_counter=""):
     return (
         f'<nav aria-label="Pull request navigation tabs"><a href="{view.path}">Conversation</a> '
         f'<a href="{view.path}/commits">Commits {counter}</a> '
         f'<a href="{view.path}/checks">Checks</a> '
-        f'<a href="{view.path}/files">Files changed</a></nav>'
+        f'<a href="{view.path}/files">Files changed {files_counter}</a></nav>'
+    )
+
+
+def _size(item):
+    """The lines added and removed, and the number of files. The React header shows neither."""
+    counts = item["counts"]
+    if not {"additions", "deletions", "changed_files"} <= counts.keys():
+        return "", ""
+    files = f"{counts['changed_files']:,}"
+    return (
+        '<span class="diffstat" id="diffstat">'
+        f'<span class="color-fg-success">\n+{counts["additions"]:,}\n</span>'
+        f'<span class="color-fg-danger">\n&minus;{counts["deletions"]:,}\n</span></span>',
+        f'<span id="files_tab_counter" title="{files}" class="Counter">{files}</span>',
     )
 
 
@@ -165,6 +179,7 @@ def _rails(view):
         f'<div class="flex-auto">{_summary(view, person, _rails_branch)}</div>'
     )
     counter = f'<span id="commits_tab_counter" title="{commits:,}" class="Counter">{commits}</span>'
+    diffstat, files_counter = _size(item)
     main, side = _columns(view, lambda name, content: content)
     return (
         '<div class="clearfix js-issues-results">'
@@ -174,7 +189,8 @@ def _rails(view):
         f'<div class="d-flex gh-header-meta">{line}<clipboard-copy aria-label="Copy" '
         f'value="{escape(item["head"]["ref"])}"></clipboard-copy></div>'
         f'<div class="gh-header-sticky js-sticky"><a href="#top">{title}</a>{line}</div></div>'
-        f'{_tabs(view, counter)}<div id="discussion_bucket"><div class="Layout">'
+        f"{diffstat}{_tabs(view, counter, files_counter)}"
+        '<div id="discussion_bucket"><div class="Layout">'
         f'<div class="Layout-main">{main}</div><div class="Layout-sidebar">{side}</div>'
         "</div></div></div>"
     )

@@ -15,18 +15,13 @@ _VERDICTS = {
     "CHANGES_REQUESTED": ("file-diff", "requested changes"),
     "DISMISSED": ("x", "previously approved these changes"),
 }
-_HUNK = (
-    '<div class="blob-wrapper border-bottom"><table class="diff-table tab-size js-diff-table"><tr>'
-    '<td data-line-number="10" class="blob-num blob-num-addition"></td>'
-    '<td class="blob-code blob-code-addition"><span class="blob-code-inner">return 0;</span></td>'
-    "</tr></table></div>"
-)
+_LINE_KINDS = {"+": "addition", "-": "deletion"}
 
 
 def review(view, event):
     login, anchor = facts.login(event["user"]), f"pullrequestreview-{event['id']}"
     badge, verdict = _VERDICTS[event["state"]]
-    changes = f"{view.path}/files/{event.get('commit_id') or view.item['head']['sha']}"
+    changes = _files_path(view, event.get("commit_id"))
     rows = (
         f'<div class="TimelineItem">{avatar(login, "TimelineItem-avatar avatar")}'
         f'<div class="TimelineItem-badge">{icon(badge)}</div>'
@@ -37,17 +32,21 @@ def review(view, event):
         '<span class="Button-label">View reviewed changes</span></a></div></div></div>'
     )
     if source := event.get("body"):
+        html = text.markdown(view, source)
         rows += (
             '<div class="TimelineItem pt-0"><div class="TimelineItem-body">'
             f'<div id="{anchor}" class="{comments.GROUP} comment js-comment timeline-comment">'
-            f"{comments.heading(view, login, 'left a comment', anchor, source)}"
-            f"{comments.body(text.markdown(view, source))}</div></div></div>"
+            f"{comments.content(view, event, 'left a comment', anchor, html)}</div></div></div>"
         )
     return (
         f'<div id="{anchor}" class="js-comment js-updatable-content js-targetable-element" '
         f'data-url="{view.path}/partials/reviews/{event["id"]}">'
         f"{rows}{threads_row(view, event)}</div>\n"
     )
+
+
+def _files_path(view, sha):
+    return f"{view.path}/files/{sha}" if sha else f"{view.path}/files"
 
 
 def threads_row(view, event):
@@ -89,8 +88,9 @@ def _thread(view, thread):
         'class="review-thread-component js-comment-container '
         f'js-resolvable-timeline-thread-container" data-resolved="{str(thread.resolved).lower()}"'
     )
+    files = _files_path(view, thread.comments[0].get("original_commit_id"))
     summary = (
-        f'<span class="flex-auto d-flex"><a href="{view.path}/files/{view.item["head"]["sha"]}'
+        f'<span class="flex-auto d-flex"><a href="{files}'
         f'#diff-{fake_sha(thread.path)}" class="text-mono text-small Link--primary">'
         f"{escape(thread.path)}</a>"
     )
@@ -122,9 +122,34 @@ def _thread(view, thread):
 def thread_content(view, thread):
     boxes = "".join(_review_comment(view, comment) for comment in thread.comments)
     return (
-        f'{_HUNK}<div class="js-inline-comments-container"><div class="js-line-comments">'
+        f"{_hunk(thread.comments[0])}"
+        '<div class="js-inline-comments-container"><div class="js-line-comments">'
         f'<div class="js-comments-holder">{boxes}</div></div></div>'
     )
+
+
+def _hunk(comment):
+    """The end of the diff, numbered back from the line on which the comment was made."""
+    rows, numbers = "", dict.fromkeys("-+", facts.first_line(comment))
+    for line in reversed(facts.shown_hunk(comment)):
+        if line.startswith("@@"):
+            cells = 2 * '<td class="blob-num blob-num-hunk" data-line-number="..."></td>'
+            cells += f'<td class="blob-code blob-code-inner blob-code-hunk">{escape(line)}</td>'
+        else:
+            kind, cells = _LINE_KINDS.get(line[:1], "context"), ""
+            for sign in "-+":
+                if kind == "context" or line[0] == sign:
+                    cells += f'<td data-line-number="{numbers[sign]}" class="blob-num"></td>'
+                    numbers[sign] -= 1
+                else:
+                    cells += '<td class="blob-num empty-cell"></td>'
+            cells += (
+                f'<td class="blob-code blob-code-{kind}">\n<span class="blob-code-inner '
+                f'blob-code-marker-{kind}">{escape(line[1:]) or "<br>"}</span>\n</td>'
+            )
+        rows = f"<tr>{cells}</tr>{rows}"
+    table = f'<table class="diff-table tab-size js-diff-table">{rows}</table>'
+    return f'<div class="blob-wrapper border-bottom">{table}</div>' if rows else ""
 
 
 def _review_comment(view, comment):
@@ -132,6 +157,6 @@ def _review_comment(view, comment):
     when = comments.timestamp(anchor, comment["created_at"])
     return (
         f'<div id="{anchor}" class="{comments.GROUP} comment js-comment review-comment">'
-        f"{comments.heading(view, facts.login(comment['user']), when, anchor, comment['body'])}"
-        f"{comments.body(text.markdown(view, comment['body']))}</div>\n"
+        f"{comments.content(view, comment, when, anchor, text.markdown(view, comment['body']))}"
+        "</div>\n"
     )
