@@ -1,4 +1,4 @@
-"""Rewrites the parts of docs/ that derive from the code: python docs/generate.py"""
+"""Rewrites the schemas and the parts of docs/ that derive from the code: python docs/generate.py"""
 
 import json
 import re
@@ -10,10 +10,13 @@ from typing import Any
 import msgspec
 
 from prcrawl.arguments import DECLARED
+from prcrawl.export.study import DERIVED_TABLES
 from prcrawl.items import PARSER_VERSIONS, ROW_TABLES, TABLES, Evidence, Gap
 from prcrawl.store.runs import RunReport
 
 DOCS = Path(__file__).parent
+# The wheel ships the first folder. The second is a copy, since a link breaks a checkout on Windows.
+SCHEMA_FOLDERS = (DOCS.parent / "prcrawl" / "schemas", DOCS / "schemas")
 VERSIONS_LINE = f"<!-- parser versions: {PARSER_VERSIONS} -->"
 FILES = {f"{name}.jsonl": record for name, record in TABLES.items()} | {"run.json": RunReport}
 
@@ -74,12 +77,15 @@ def filled(page: str, text: str) -> str:
 def generated() -> dict[Path, str]:
     records = FILES | {"A gap": Gap, "A piece of evidence": Evidence}
     sections = "\n\n".join(record_section(*pair) for pair in records.items())
+    derived = "\n\n".join(record_section(*pair) for pair in DERIVED_TABLES.items())
     schemas = {
-        DOCS / "schemas" / f"{Path(name).stem}.json": json.dumps(schema_of(record), indent=1) + "\n"
-        for name, record in FILES.items()
+        folder / f"{Path(name).stem}.json": json.dumps(schema_of(record), indent=1) + "\n"
+        for folder in SCHEMA_FOLDERS
+        for name, record in (FILES | DERIVED_TABLES).items()
     }
     return schemas | {
         DOCS / "crawling.md": filled("crawling.md", argument_table()),
+        DOCS / "metrics.md": filled("metrics.md", derived),
         DOCS / "records.md": filled("records.md", f"{VERSIONS_LINE}\n\n{sections}"),
     }
 

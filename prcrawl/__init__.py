@@ -1,7 +1,8 @@
 """Crawl a GitHub repository's pull requests into tables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import import_module
+from os import PathLike
 from typing import Any
 
 __version__ = "0.1.0"
@@ -18,3 +19,17 @@ def crawl(
     """
     # Imported on first use, since it brings in Scrapy, which is slow to load.
     return import_module("prcrawl.scripting").run_crawl({"repo": repo, **arguments}, settings or {})
+
+
+def load(
+    repo: str | Iterable[str] | None = None,
+    output: str | PathLike[str] = "output",
+    *,
+    bots: str | PathLike[str] | Iterable[str] | None = None,
+) -> Any:
+    """Return a stored crawl's tables as pandas data frames: `.pulls`, `.events` and so on.
+
+    `repo` is one name, a list of names, or None for all in `output`. `bots` is a file or a list of
+    further logins that `.pull_metrics` takes for bots. A missing store raises `PrcrawlError`.
+    """
+    return import_module("prcrawl.loading").load_frames(repo, output, bots)

@@ -18,6 +18,7 @@ _ENDINGS = {
     "markdown": (".md", ".markdown"),
     "parquet": (".parquet", ".pq"),
     "shas": (".txt",),
+    "sqlite": (".sqlite", ".sqlite3", ".db"),
     "table": (".txt",),
 }
 _TEXT_FORMATS = ("csv", "graphml", "json", "jsonl", "markdown", "shas", "table")
@@ -27,8 +28,8 @@ _GENERAL_ENDINGS = {".txt": _TEXT_FORMATS, ".text": _TEXT_FORMATS, ".xml": ("gra
 _NEUTRAL_ENDING = re.compile(r"|\.(bak|dat|log|out|tmp|x|v?[0-9]+|.*[^a-z0-9].*)")
 # Formats of data and compressions that Python's table of file types may lack.
 _OTHER_ENDINGS = """
-    .7z .arrow .avro .br .bz2 .db .docx .dta .duckdb .feather .gexf .gml .gz .gzip .hdf5 .lz4 .lzma
-    .msgpack .ods .odt .orc .pickle .pkl .rar .rds .rst .sav .snappy .sql .sqlite .sqlite3 .tgz
+    .7z .arrow .avro .br .bz2 .docx .dta .duckdb .feather .gexf .gml .gz .gzip .hdf5 .lz4 .lzma
+    .msgpack .ods .odt .orc .pickle .pkl .rar .rds .rst .sav .snappy .sql .tgz
     .toml .xlsb .xlsm .xlsx .xz .yaml .yml .z .zst .zstd
 """
 

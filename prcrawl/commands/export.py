@@ -1,32 +1,108 @@
-"""Write a stored table as CSV, JSON, JSON Lines or Parquet, or the graph as GraphML."""
+"""Write stored tables as CSV, JSON, JSON Lines, Parquet or SQLite, or the graph as GraphML."""
 
 import argparse
+import os
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 from prcrawl.cli.base import StoreCommand, choice, destination
 from prcrawl.cli.output import choose_format
-from prcrawl.errors import BadArgumentError
+from prcrawl.errors import BadArgumentError, PrcrawlError
+from prcrawl.export.bots import read_bots
+from prcrawl.export.choosing import named_folders
 from prcrawl.export.formats import FORMATS
-from prcrawl.items import TABLES
-from prcrawl.store.database import Store
+from prcrawl.export.study import STUDY_TABLES, open_study
+from prcrawl.store.folders import STORE_FILE
+
+# Where to write each table. None is standard output.
+Files = dict[str, Path | None]
 
 
 class Export(StoreCommand):
+    def syntax(self) -> str:
+        return "[OWNER/NAME ...] [options]"
+
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
-        parser.add_argument("--table", help=f"{', '.join(TABLES)} (pulls)")
+        tables = ", ".join(STUDY_TABLES)
+        parser.add_argument("--table", help=f"{tables} (pulls; all for SQLite or a folder)")
         parser.add_argument("--format", help=f"{', '.join(FORMATS)} (by FILE's ending, else csv)")
-        parser.add_argument("-o", "--file", type=Path, help="where to write (standard output)")
+        parser.add_argument("-o", "--file", help="a file, or FOLDER/ (standard output)")
+        parser.add_argument(
+            "--bots", metavar="FILE", type=Path, help="more logins that pull_metrics takes for bots"
+        )
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
-        name = choose_format(opts.file, opts.format, FORMATS, default="csv")
-        default_table = "relations" if name == "graphml" else "pulls"
-        table = choice("--table", default_table if opts.table is None else opts.table, TABLES)
-        if name == "graphml" and table != "relations":
-            raise BadArgumentError(f"GraphML holds the relations, not {table}; leave out --table")
-        if name == "parquet" and opts.file in (None, Path("-")) and sys.stdout.isatty():
+        table = None if opts.table is None else choice("--table", opts.table, STUDY_TABLES)
+        path = None if opts.file in (None, "-") else Path(opts.file).expanduser()
+        if opts.file == "":
+            raise BadArgumentError("-o is empty; name a file or a folder")
+        if path and (path.is_dir() or opts.file.endswith(("/", os.sep))):
+            name, files = _files_in_folder(path, opts.format or "csv", table)
+        else:
+            name, files = _one_file(path, opts.format, table)
+        if opts.bots and name != "sqlite" and "pull_metrics" not in files:
+            raise BadArgumentError("--bots changes only pull_metrics; add --table pull_metrics")
+        bots = read_bots(opts.bots) if opts.bots else ()
+        root = Path(opts.output).expanduser()
+        for each in filter(None, files.values()):
+            _check_replaceable(each, root)
+        folders = named_folders(root, args or None)
+        # No file is replaced until all are written.
+        with open_study(folders, bots) as study, ExitStack() as written:
+            for table, path in files.items():
+                file = written.enter_context(destination(path))
+                FORMATS[name](study, table, file)
+                file.flush()
+            if name == "sqlite" or len(files) > 1 or len(folders) > 1:
+                for fault in filter(None, (crawl.fault for crawl in study.crawls)):
+                    print(f"Note: {fault}", file=sys.stderr)
+
+
+def _one_file(path: Path | None, option: str | None, table: str | None) -> tuple[str, Files]:
+    name = choose_format(path, option, FORMATS, default="csv")
+    if name == "sqlite" and table:
+        raise BadArgumentError("SQLite holds every table; leave out --table")
+    table = table or ("relations" if name == "graphml" else "pulls")
+    if name == "graphml" and table != "relations":
+        raise BadArgumentError(f"GraphML holds the relations, not {table}; leave out --table")
+    if path is None and sys.stdout.isatty():
+        if name == "parquet":
             raise BadArgumentError(f"Parquet is not text; add -o {table}.parquet")
-        with Store(self.folder(args, opts)) as store, destination(opts.file) as file:
-            store.verify()
-            FORMATS[name](store, table, file)
+        if name == "sqlite":
+            raise BadArgumentError("SQLite is not text; add -o study.sqlite")
+    return name, {table: path}
+
+
+def _files_in_folder(folder: Path, option: str, table: str | None) -> tuple[str, Files]:
+    """A format such as `csv.gz` compresses each file."""
+    option = option.strip().lower()
+    name = choice("--format", option.removesuffix(".gz"), FORMATS)
+    if name in ("sqlite", "graphml"):
+        raise BadArgumentError(f"--format {name} writes one file; try -o {folder}/study.{name}")
+    ending = f"{name}.gz" if option.endswith(".gz") else name
+    if ending == "jsonl" and (folder / STORE_FILE).exists():
+        raise BadArgumentError(f"{folder} holds a crawl's own tables; choose another folder")
+    return name, {
+        each: folder / f"{each}.{ending}" for each in ([table] if table else STUDY_TABLES)
+    }
+
+
+def _check_replaceable(path: Path, root: Path) -> None:
+    """Refuse a crawl's store under any name, and a database that a program is writing to."""
+    real = Path(os.path.realpath(path))
+    is_linked = real.is_file() and real.stat().st_nlink > 1
+    stores = root.glob(f"*/*/{STORE_FILE}") if is_linked else ()
+    # SQLite keeps parts of a store in crawl.sqlite-wal and crawl.sqlite-shm.
+    if real.name.lower().partition("-")[0] == STORE_FILE or any(map(real.samefile, stores)):
+        raise BadArgumentError(
+            f"cannot write {path}: {STORE_FILE} is a crawl's own store; choose another name"
+        )
+    # SQLite would apply the old database's journal to the new one, and so damage it.
+    for journal in (Path(f"{real}-wal"), Path(f"{real}-journal")):
+        if journal.is_file() and journal.stat().st_size:
+            raise PrcrawlError(
+                f"cannot replace {path} while {journal.name} is beside it; close the program that "
+                "has the database open, or remove both files"
+            )

@@ -2,7 +2,9 @@
 
 import json
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from prcrawl.errors import PrcrawlError
@@ -61,3 +63,30 @@ def check_writable(folder: Path) -> None:
     except OSError as error:
         reason = "it is a file" if isinstance(error, FileExistsError) else error.strerror
         raise PrcrawlError(f"cannot write to the folder {folder}: {reason}") from None
+
+
+def chosen_folders(root: Path, names: Iterable[str] = ()) -> list[Path]:
+    """Return the folder of each named repository once, or with no name of all under `root`.
+
+    `OWNER/*` stands for all of that owner. Among "all" are those whose crawl failed before it made
+    a store, and so left only run.json.
+    """
+    folders = []
+    for name in list(names) or ["*/*"]:
+        if not name.endswith("/*"):
+            folders.append(existing_folder(root, name))
+            continue
+        left = (path for file in (STORE_FILE, REPORT_FILE) for path in root.glob(f"*/*/{file}"))
+        repos = sorted({folder_name(path.parent) for path in left}, key=str.lower)
+        matching = [
+            current_folder(root, repo) or root / repo
+            for repo in repos
+            if fnmatchcase(repo.lower(), name.lower())
+        ]
+        if not any((folder / STORE_FILE).exists() for folder in matching):
+            raise PrcrawlError(
+                f"{root} holds no crawl{'' if name == '*/*' else f' of {name}'}; "
+                "run `prcrawl crawl prs -a repo=OWNER/NAME` first, or name the folder with --output"
+            )
+        folders += matching
+    return list(dict.fromkeys(folders))

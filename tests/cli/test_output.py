@@ -39,6 +39,8 @@ def chosen(command, name, option):
         ("export", "x.xml", "graphml", "graphml"),
         ("export", "x.2024-05-01", None, "csv"),
         ("export", "x.tmp", "parquet", "parquet"),
+        ("export", "x.DB", None, "sqlite"),
+        ("export", "x.sqlite3.gz", None, "sqlite"),
         ("export", "x.mine", "json", "json"),
         ("backports", "x.txt", None, "table"),
         ("backports", "x.txt", "markdown", "markdown"),
@@ -59,8 +61,7 @@ def test_the_name_or_the_option_chooses_the_format(command, name, option, expect
     [
         "xlsx",
         "xls",
-        "sqlite",
-        "db",
+        "duckdb",
         "tsv",
         "yaml",
         "pdf",
@@ -90,6 +91,7 @@ def test_a_format_that_cannot_be_written_is_refused_with_the_choices(command, en
         ("backports", "x.md", "table", ".md contradicts --format table"),
         ("backports", "x.jsonl", "json", ".jsonl contradicts --format json"),
         ("backports", "x.html", None, ".html names no format"),
+        ("backports", "x.sqlite", "csv", ".sqlite contradicts --format csv"),
         ("report", "x.json", None, ".json names no format"),
     ],
 )

@@ -5,6 +5,7 @@ import io
 import json
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from types import SimpleNamespace
 from typing import Annotated, Literal
 
 import msgspec
@@ -12,7 +13,7 @@ import pyarrow.parquet
 import pytest
 
 from prcrawl.export import formats
-from prcrawl.items import TABLES, Cause, Role, Time, about
+from prcrawl.items import Cause, Role, Time, about
 
 
 @dataclass
@@ -56,9 +57,9 @@ ROWS = [
 @pytest.fixture
 def exported(monkeypatch):
     def export(name, rows=ROWS):
-        monkeypatch.setitem(TABLES, "samples", Sample)
-        monkeypatch.setattr(formats, "table_rows", lambda store, table: map(dict, rows))
-        formats.FORMATS[name](None, "samples", file := io.BytesIO())
+        monkeypatch.setitem(formats.STUDY_TABLES, "samples", Sample)
+        study = SimpleNamespace(rows=lambda table: map(dict, rows))
+        formats.FORMATS[name](study, "samples", file := io.BytesIO())
         return io.BytesIO(file.getvalue())
 
     return export

@@ -1,0 +1,49 @@
+"""Sorts a record's fields into the few kinds that SQLite and pandas tell apart."""
+
+from dataclasses import dataclass, fields
+from typing import Literal
+
+from msgspec import inspect
+
+ColumnKind = Literal["time", "boolean", "integer", "float", "text", "nested"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: ColumnKind
+    description: str
+
+
+def columns_of(record_type: type) -> list[Column]:
+    info = inspect.type_info(record_type)
+    assert isinstance(info, inspect.DataclassType)
+    # msgspec lists the required fields first, and the columns keep the declared order.
+    types = {each.name: each.type for each in info.fields}
+    return [
+        Column(each.name, _kind(types[each.name]), _description(types[each.name]))
+        for each in fields(record_type)
+    ]
+
+
+def _kind(info: inspect.Type) -> ColumnKind:
+    match info:
+        case inspect.Metadata(extra_json_schema={"format": "date-time"}):
+            return "time"
+        case inspect.Metadata():
+            return _kind(info.type)
+        case inspect.UnionType():
+            return _kind(next(t for t in info.types if not isinstance(t, inspect.NoneType)))
+        case inspect.CollectionType() | inspect.DictType() | inspect.DataclassType():
+            return "nested"
+        case inspect.BoolType():
+            return "boolean"
+        case inspect.IntType():
+            return "integer"
+        case inspect.FloatType():
+            return "float"
+    return "text"
+
+
+def _description(info: inspect.Type) -> str:
+    return str((getattr(info, "extra_json_schema", None) or {}).get("description", ""))

@@ -1,0 +1,209 @@
+"""Works out each pull request's hours to a response, a review and the merge, and its rounds.
+
+A figure is null if something that was not read could change it. docs/metrics.md has the rules.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Literal
+
+from prcrawl.items import Association, Author, Cause, Event, Gap, Pull, Repo, Time, about
+
+_TALK = ("commented", "reviewed", "review_commented")
+_PUSHES = ("committed", "commits_pushed", "head_ref_force_pushed")
+# A gap in these parts hides no comment, review or push. An unreadable `comment` or `review` keeps
+# its event, which shows what it lacks. Any part that is not named in this module may hide anything.
+_HARMLESS_PARTS = frozenset(
+    {"header", "description", "body", "sidebar", "labels", "assignees", "reviewers", "project"}
+    | {"details", "closes", "files", "merge", "reference", "folded_events", "commit_comments"}
+    | {"comment", "review"}
+)
+# Pages and the REST API show this app under a name without `[bot]`.
+_UNMARKED_BOTS = ("copilot",)
+
+_Hidden = Literal["nothing", "pushes", "replies", "anything"]
+
+
+@dataclass(slots=True, kw_only=True)
+class PullMetrics:
+    """The figures of one pull request."""
+
+    id: Annotated[str, about("`OWNER/NAME#NUMBER`.")]
+    repo: Repo
+    number: Annotated[int, about("Its number.")]
+    author: Author
+    association: Association
+    state: Annotated[Literal["open", "closed", "merged"] | None, about("A draft is open.")]
+    selected: Annotated[bool, about("False if it was only followed.")]
+    created_at: Annotated[Time | None, about("When it was opened. Hours count from then.")]
+    responded: Annotated[bool | None, about("Whether it has had a response; null if not known.")]
+    hours_to_first_response: Annotated[float | None, about("Until the first response.")]
+    reviewed: Annotated[bool | None, about("Whether it has had a review; null if not known.")]
+    hours_to_first_review: Annotated[float | None, about("Until the first review.")]
+    hours_to_merge: Annotated[float | None, about("Until GitHub merged it.")]
+    review_rounds: Annotated[int | None, about("Runs of reviews that no push interrupts.")]
+    size: Annotated[int | None, about("Lines added plus lines removed.")]
+    additions: Annotated[int | None, about("Lines added.")]
+    deletions: Annotated[int | None, about("Lines removed.")]
+    changed_files: Annotated[int | None, about("Files that it changes.")]
+
+
+@dataclass(slots=True, frozen=True)
+class _Response:
+    """A response, or a place in the timeline where there may be one."""
+
+    # Its time if `is_timed`, and otherwise the earliest time that it can have.
+    at: str
+    is_timed: bool = False
+    # Whether it surely exists, and is by a person other than the author.
+    is_sure: bool = False
+    is_review: bool = False
+    pushes_before: int = 0
+
+
+def metrics_of(pull: Pull, events: list[Event], bots: Collection[str] = ()) -> PullMetrics:
+    """`bots` are further logins, in lower case, whose comments and reviews do not count."""
+    hidden = {_what_is_hidden(gap, pull) for gap in pull.gaps}
+    responses = list(_responses(pull, events, bots))
+    if "anything" in hidden:
+        responses.append(_Response("", is_review=True, pushes_before=-1))
+    elif "replies" in hidden:
+        responses.append(_Response(_earliest_unread_reply(pull, events)))
+    reviews = [each for each in responses if each.is_review]
+    has_size = pull.additions is not None and pull.deletions is not None
+    return PullMetrics(
+        id=pull.id,
+        repo=pull.repo,
+        number=pull.number,
+        author=pull.author,
+        association=pull.association,
+        state=pull.state,
+        selected=pull.selected,
+        created_at=pull.created_at,
+        responded=_exists(responses),
+        hours_to_first_response=_hours(pull.created_at, _first_time(responses)),
+        reviewed=_exists(reviews),
+        hours_to_first_review=_hours(pull.created_at, _first_time(reviews)),
+        hours_to_merge=_hours(pull.created_at, pull.merged_at),
+        review_rounds=_rounds(reviews, may_lack_pushes="pushes" in hidden),
+        size=(pull.additions or 0) + (pull.deletions or 0) if has_size else None,
+        additions=pull.additions,
+        deletions=pull.deletions,
+        changed_files=pull.changed_files,
+    )
+
+
+def _what_is_hidden(gap: Gap, pull: Pull) -> _Hidden:
+    # A token that can read a pull request is shown all its comments, reviews and pushes.
+    if gap.part in _HARMLESS_PARTS or (gap.part, gap.cause) == ("timeline", Cause.UNLISTED):
+        return "nothing"
+    # A row that the site shows to nobody is an event, and never a comment or a review.
+    if gap.part == "commits" or (gap.part, gap.cause) == ("row", Cause.UNAVAILABLE):
+        return "pushes"
+    # A page still shows the review that began the thread. The API may have lost all trace of it.
+    if gap.part in ("thread", "conversations") and pull.source == "html":
+        return "replies"
+    return "anything"
+
+
+def _responses(pull: Pull, events: list[Event], bots: Collection[str]) -> Iterator[_Response]:
+    openers = {event.review for event in events if _opens_thread(event)}
+    only_replies = {event.review for event in events if event.thread} - openers - {None}
+    pushes = 0
+    for event, review, earliest in _in_context(events):
+        pushes += event.kind in _PUSHES
+        if event.kind == "review_thread" and review is None:
+            # A collapsed thread from before GitHub had reviews. Nothing says who began it, or when.
+            yield _Response(earliest, is_review=True, pushes_before=pushes)
+        if event.kind == "reviewed" and event.state is None:
+            # The threads of a hidden review are hidden too, and anybody may have replied in them.
+            yield _Response(event.at or earliest)
+        is_other = _is_other_person(event.actor, pull.author, bots)
+        if event.kind not in _TALK or is_other is False:
+            continue
+        at = event.at
+        if at and review and review.at and review.actor == event.actor:
+            # A review's comments have the time of their drafts, but appear when it is submitted.
+            at = max(at, review.at)
+        if event.kind == "reviewed":
+            # GitHub wraps each reply in a review of its own, which only the API shows.
+            is_empty = event.state == "commented" and not event.body
+            is_review = not (is_empty and event.anchor in only_replies)
+        else:
+            is_review = _opens_thread(event) and not (review and _may_be_same(review, event))
+        yield _Response(at or earliest, bool(at), bool(is_other), is_review, pushes)
+
+
+def _in_context(events: list[Event]) -> Iterator[tuple[Event, Event | None, str]]:
+    """Yield each event, the review that it is a comment of, and the earliest time it can have."""
+    reviews = {event.anchor: event for event in events if event.kind == "reviewed" and event.anchor}
+    above, earliest = None, ""
+    for event in events:
+        if event.kind not in ("review_commented", "review_thread"):
+            yield event, None, earliest
+            above = event if event.kind == "reviewed" else None
+            earliest = (event.kind in _TALK and event.at) or earliest
+        elif event.review and _opens_thread(event):
+            yield event, reviews.get(event.review), earliest
+        else:
+            # Where no field names the review, a thread stands under the one that began it.
+            yield event, reviews.get(event.review or "", above), earliest
+
+
+def _opens_thread(event: Event) -> bool:
+    is_first = event.thread in (None, event.anchor)
+    return event.kind == "review_thread" or (event.kind == "review_commented" and is_first)
+
+
+def _may_be_same(review: Event, comment: Event) -> bool:
+    """Whether the comment can be a part of this review, and so is no further one."""
+    is_later = review.at and comment.at and comment.at > review.at and not comment.review
+    return comment.actor in (None, review.actor) and not is_later
+
+
+def _is_other_person(actor: str | None, author: str | None, bots: Collection[str]) -> bool | None:
+    """Whether the actor is neither a bot nor the author. None if that cannot be told."""
+    login = (actor or "").lower()
+    if login.endswith("[bot]") or login in bots or login in _UNMARKED_BOTS:
+        return False
+    # All deleted accounts are `ghost`.
+    if not actor or not author or actor == author == "ghost":
+        return None
+    return login != author.lower()
+
+
+def _earliest_unread_reply(pull: Pull, events: list[Event]) -> str:
+    """A reply cannot be older than the last comment or review above its thread."""
+    threads = [each for each in _in_context(events) if _opens_thread(each[0])]
+    collapsed = [each for each in threads if each[0].kind == "review_thread"]
+    parts = [gap.part for gap in pull.gaps if gap.part in ("thread", "conversations")]
+    # A collapsed thread has one gap. Nothing says which thread any further gap is in.
+    suspects = collapsed if parts == ["thread"] * len(collapsed) else threads
+    return min((earliest for _, _, earliest in suspects), default="")
+
+
+def _exists(responses: list[_Response]) -> bool | None:
+    if any(each.is_sure for each in responses):
+        return True
+    return None if responses else False
+
+
+def _first_time(responses: list[_Response]) -> str | None:
+    """The time of the first, unless one that is in doubt could be earlier."""
+    first = min((each.at for each in responses if each.is_sure and each.is_timed), default=None)
+    return first if first and all(each.at >= first for each in responses) else None
+
+
+def _rounds(reviews: list[_Response], *, may_lack_pushes: bool) -> int | None:
+    rounds = {each.pushes_before for each in reviews}
+    sure_rounds = {each.pushes_before for each in reviews if each.is_sure}
+    # An unread push would matter only between two reviews that now seem to share a round.
+    could_split = may_lack_pushes and len(reviews) > len(rounds)
+    return None if could_split or rounds != sure_rounds else len(rounds)
+
+
+def _hours(start: str | None, end: str | None) -> float | None:
+    if not (start and end):
+        return None
+    return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds() / 3600

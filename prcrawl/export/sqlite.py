@@ -1,0 +1,150 @@
+"""Writes every table into one SQLite database, with keys, indexes and full-text search."""
+
+import shutil
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
+
+import msgspec
+
+from prcrawl.export.columns import Column, columns_of
+from prcrawl.export.metrics import PullMetrics
+from prcrawl.export.study import STUDY_TABLES, Study
+from prcrawl.items import KINDS, Pull
+
+_SQL_TYPES = {"boolean": "INTEGER", "integer": "INTEGER", "float": "REAL"}
+# Any other table is one of rows, whose key is the item and the row's position.
+_KEYS = {
+    **dict.fromkeys(("pulls", "issues", "commits", "pull_timings"), ("id",)),
+    "files": ("item", "path"),
+    "landings": ("item", "branch"),
+    "relations": ("source", "relation", "target"),
+    "repositories": ("repo",),
+}
+_ROW_KEY = ("item", "position")
+_POSITION = Column("position", "integer", "Order among the item's rows, from 0.")
+# An event or a relation may belong to a pull request, an issue or a commit. A foreign key can name
+# only one table, so a key that holds an id refers to `items` unless it is listed here.
+_PARENTS = dict.fromkeys(("files", "landings", "pull_timings"), "pulls")
+_ID_COLUMNS = ("id", "item", "source", "target")
+_INDEXES = {
+    "pulls": ("repo, number", "author", "state", "created_at", "merged_at"),
+    "events": ("kind", "actor", "at", "target", "id"),
+    "issues": ("repo, number",),
+    "commits": ("sha",),
+    "links": ("target",),
+    "meta": ("name",),
+    "files": ("path",),
+    "landings": ("branch",),
+    "relations": ("target", "relation"),
+}
+_SEARCHED = {"pulls": "title, body", "events": "body", "issues": "title, body"}
+_OWN_TABLES = """
+CREATE TABLE items (
+    id TEXT NOT NULL COLLATE NOCASE PRIMARY KEY, -- Of a record, or of an end of a relation.
+    kind TEXT, -- `pull`, `issue` or `commit`; null if no table has its record.
+    title TEXT,
+    url TEXT
+);
+CREATE TABLE bots (
+    login TEXT NOT NULL COLLATE NOCASE PRIMARY KEY -- From --bots, as pull_metrics used it.
+);
+"""
+
+
+def write_sqlite(study: Study, file: BinaryIO) -> None:
+    """Build the database in a temporary folder, since SQLite cannot write to an open file."""
+    with TemporaryDirectory(prefix="prcrawl-") as folder:
+        path = Path(folder, "study.sqlite")
+        with closing(sqlite3.connect(path)) as db:
+            db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {_OWN_TABLES}")
+            for table, record_type in STUDY_TABLES.items():
+                if record_type is not PullMetrics:
+                    _add_table(db, table, columns_of(record_type), study.rows(table))
+            _add_metrics(db, study)
+            _fill_items(db)
+            _add_indexes(db)
+            db.commit()
+        with path.open("rb") as built:
+            shutil.copyfileobj(built, file)
+
+
+def _add_table(
+    db: sqlite3.Connection, table: str, columns: list[Column], rows: Iterable[dict[str, Any]]
+) -> None:
+    key = _KEYS.get(table, _ROW_KEY)
+    if key == _ROW_KEY and all(column.name != "position" for column in columns):
+        columns, rows = [*columns, _POSITION], _numbered(rows)
+    # SQLite keeps the comments, and Datasette shows them under the table.
+    lines = [f"{_definition(table, each, key)}, -- {each.description}" for each in columns]
+    body = "\n    ".join([*lines, f"PRIMARY KEY ({', '.join(key)})"])
+    db.execute(f"CREATE TABLE {table} (\n    {body}\n)")
+    nested = [column.name for column in columns if column.kind == "nested"]
+    values = itemgetter(*(column.name for column in columns))
+    db.executemany(
+        f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})",
+        (values(_with_json(row, nested)) for row in rows),
+    )
+
+
+def _definition(table: str, column: Column, key: tuple[str, ...]) -> str:
+    name = column.name
+    words = [f'"{name}"', _SQL_TYPES.get(column.kind, "TEXT")]
+    if name in key:
+        words.append("NOT NULL")
+    is_reference = name in key and name in _ID_COLUMNS
+    # GitHub ignores the case of a repository's name, so links spell one id in several ways.
+    if is_reference or name in ("repo", "target"):
+        words.append("COLLATE NOCASE")
+    if is_reference:
+        words.append(f"REFERENCES {_PARENTS.get(table, 'items')} (id)")
+    return " ".join(words)
+
+
+def _numbered(rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for _, own in groupby(rows, itemgetter("item")):
+        yield from (row | {"position": position} for position, row in enumerate(own))
+
+
+def _with_json(row: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    for name in names:
+        if row[name] is not None:
+            row[name] = msgspec.json.encode(row[name]).decode()
+    return row
+
+
+def _add_metrics(db: sqlite3.Connection, study: Study) -> None:
+    """Store the figures that `pulls` lacks, so that the view is quick however large it is."""
+    columns = columns_of(PullMetrics)
+    in_pulls = {column.name for column in columns_of(Pull)} - {"id"}
+    own = [column for column in columns if column.name not in in_pulls]
+    _add_table(db, "pull_timings", own, study.rows("pull_metrics"))
+    names = ", ".join(column.name for column in columns)
+    db.execute(
+        f"CREATE VIEW pull_metrics AS SELECT {names} FROM pulls JOIN pull_timings USING (id)"
+    )
+    db.executemany("INSERT INTO bots VALUES (?)", ((login,) for login in sorted(study.bots)))
+
+
+def _fill_items(db: sqlite3.Connection) -> None:
+    for kind in KINDS.values():
+        first_line = "substr(message, 1, instr(message || char(10), char(10)) - 1)"
+        title = first_line if kind == "commit" else "title"
+        db.execute(f"INSERT INTO items SELECT id, '{kind}', {title}, url FROM {kind}s")
+    for end in ("source", "target"):
+        db.execute(f"INSERT OR IGNORE INTO items (id) SELECT {end} FROM relations")
+
+
+def _add_indexes(db: sqlite3.Connection) -> None:
+    for table, indexes in _INDEXES.items():
+        for columns in indexes:
+            db.execute(f"CREATE INDEX {table}_by_{columns.split(',')[0]} ON {table} ({columns})")
+    for table, columns in _SEARCHED.items():
+        # Datasette finds a table's search by this spelling of `content`.
+        db.execute(f'CREATE VIRTUAL TABLE {table}_fts USING FTS5 ({columns}, content="{table}")')
+        db.execute(f"INSERT INTO {table}_fts ({table}_fts) VALUES ('rebuild')")

@@ -1,0 +1,109 @@
+"""The work behind `prcrawl.load`, which gives stored crawls as pandas data frames."""
+
+import os
+import warnings
+import weakref
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from prcrawl.errors import PrcrawlError
+from prcrawl.export.bots import parse_bots, read_bots
+from prcrawl.export.choosing import named_folders
+from prcrawl.export.columns import Column, columns_of
+from prcrawl.export.study import STUDY_TABLES, Study
+from prcrawl.store.combined import CombinedStore
+
+_ROWS_PER_CHUNK = 50_000
+_DTYPES = {
+    "time": "datetime64[us, UTC]",
+    "boolean": "boolean",
+    "integer": "Int64",
+    "float": "Float64",
+    "text": "string",
+    "nested": "object",
+}
+
+
+class MissingExtraError(PrcrawlError, ImportError):
+    """An optional dependency is not installed."""
+
+
+class Frames:
+    """Each table is an attribute, such as `.pulls`, whose data frame is built on first use.
+
+    All show the crawls as they were when they were loaded, even if one has run again since.
+    """
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        weakref.finalize(self, study.store.close)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in STUDY_TABLES:
+            raise AttributeError(f"there is no table {name!r}; there are {', '.join(STUDY_TABLES)}")
+        frame = _frame(columns_of(STUDY_TABLES[name]), self._study.rows(name))
+        setattr(self, name, frame)
+        return frame
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *STUDY_TABLES]
+
+    def __repr__(self) -> str:
+        crawls = self._study.crawls
+        names = crawls[0].repo if len(crawls) == 1 else f"{len(crawls):,} repositories"
+        faults = filter(None, (crawl.fault for crawl in crawls))
+        return "\n".join([f"<Frames of {names}: {', '.join(STUDY_TABLES)}>", *faults])
+
+
+def load_frames(
+    repo: str | Iterable[str] | None,
+    output: str | os.PathLike[str],
+    bots: str | os.PathLike[str] | Iterable[str] | None,
+) -> Frames:
+    _pandas()
+    if isinstance(bots, str | os.PathLike):
+        logins = read_bots(Path(bots))
+    else:
+        logins = parse_bots(() if bots is None else bots, "bots")
+    try:
+        folders = named_folders(
+            Path(output).expanduser(), [repo] if isinstance(repo, str) else repo
+        )
+    except PrcrawlError as error:
+        raise type(error)(str(error).replace("with --output", "with output=")) from None
+    # A copy holds no store open, however long a notebook keeps the frames.
+    study = Study(CombinedStore(folders), logins)
+    for crawl in study.crawls:
+        if crawl.fault and crawl.outcome != "finished":
+            warnings.warn(crawl.fault, stacklevel=3)
+    return Frames(study)
+
+
+def _pandas() -> Any:
+    try:
+        return import_module("pandas")
+    except ImportError as error:
+        raise MissingExtraError(
+            "prcrawl.load needs the `pandas` extra: pip install pandas"
+        ) from error
+
+
+def _frame(columns: list[Column], rows: Iterator[dict[str, Any]]) -> Any:
+    """Convert the rows in chunks, since they take far more memory as dicts than in a frame."""
+    pandas = _pandas()
+
+    def typed(chunk: list[dict[str, Any]]) -> Any:
+        return pandas.DataFrame(
+            {
+                each.name: pandas.Series(
+                    [row[each.name] for row in chunk], dtype=_DTYPES[each.kind]
+                )
+                for each in columns
+            }
+        )
+
+    chunks = map(typed, iter(lambda: list(islice(rows, _ROWS_PER_CHUNK)), []))
+    return pandas.concat(list(chunks) or [typed([])], ignore_index=True)

@@ -1,0 +1,157 @@
+"""Reads the stores of several repositories as one, and says how whole each crawl is."""
+
+import sqlite3
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from prcrawl import __version__
+from prcrawl.errors import PrcrawlError
+from prcrawl.items import Relation, Repo, Time, about
+from prcrawl.store.completeness import Completeness
+from prcrawl.store.database import Store
+from prcrawl.store.edges import Edges
+from prcrawl.store.folders import STORE_FILE, folder_name
+from prcrawl.store.pages import decode_relation, insert, load_rows, record_of
+from prcrawl.store.runs import Outcome, RunReport, past_runs, read_report
+from prcrawl.store.schema import migrate
+from prcrawl.store.staleness import is_outdated
+from prcrawl.urls import origin_of, same_repo
+
+
+@dataclass(slots=True, kw_only=True)
+class CrawledRepository:
+    """A repository that was crawled, and whether the tables hold all of its pull requests."""
+
+    repo: Repo
+    whole: Annotated[bool, about("True if its last run `finished` and there is no doubt.")] = False
+    outcome: Annotated[Outcome | None, about("How its last run ended.")] = None
+    message: Annotated[str | None, about("Why that run stopped.")] = None
+    doubts: Annotated[list[str], about("Each reason why pull requests may be missing.")] = field(
+        default_factory=list
+    )
+    pulls: Annotated[int, about("How many of its own pull requests its store has.")] = 0
+    pulls_on_site: Annotated[int | None, about("The site's own count of them.")] = None
+    incomplete: Annotated[int, about("Stored pages with `complete: false`.")] = 0
+    outdated: Annotated[int, about("Stored pages whose newer fields are still null.")] = 0
+    failures: Annotated[int | None, about("How many things failed in that run.")] = None
+    finished_at: Annotated[Time | None, about("When that run ended.")] = None
+
+    @property
+    def fault(self) -> str | None:
+        """Say in one line why the crawl is not whole."""
+        ended = [] if self.outcome == "finished" else [f"its last run's outcome is {self.outcome}"]
+        reasons = "; ".join([*ended, *self.doubts])
+        return None if self.whole else f"the crawl of {self.repo} is not whole: {reasons}"
+
+
+def describe_crawl(store: Store) -> CrawledRepository:
+    # A run that stops before it opens the store is only in run.json.
+    runs = filter(None, [read_report(store.folder), *past_runs(store, limit=1)])
+    crawl = _after_run(store.repo, max(runs, key=lambda run: run.started_at, default=None))
+    completeness = Completeness(store)
+    crawl.doubts, crawl.pulls = completeness.doubts(), completeness.pulls
+    crawl.whole = crawl.outcome == "finished" and not crawl.doubts
+    crawl.pulls_on_site = store.pulls_on_site
+    crawl.incomplete = store.one("SELECT count(*) FROM items WHERE role > 0 AND NOT complete")
+    crawl.outdated = store.one(f"SELECT count(*) FROM items WHERE role > 0 AND {is_outdated()}")
+    return crawl
+
+
+def _after_run(repo: str, run: RunReport | None) -> CrawledRepository:
+    crawl = CrawledRepository(repo=repo)
+    if run:
+        crawl.outcome, crawl.message, crawl.finished_at = run.outcome, run.message, run.finished_at
+        crawl.failures = len(run.failures)
+    return crawl
+
+
+class CombinedStore(Store):
+    """A temporary copy of what the tables of some stores are made from, with each item once.
+
+    The stores are opened one at a time, so there may be any number. SQLite keeps the copy on disk,
+    and removes it when it is closed or the process ends.
+    """
+
+    def __init__(self, folders: Iterable[Path]) -> None:
+        self.folder, self.is_writable = Path(), False
+        self.crawls: list[CrawledRepository] = []
+        with ExitStack() as resources:
+            self.db = resources.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
+            migrate(self.db)
+            self.db.row_factory = sqlite3.Row
+            self.db.execute("PRAGMA foreign_keys = ON")
+            for folder in folders:
+                self._add_folder(folder)
+            self.set_fact("joined_by", __version__)
+            self.repo = ",".join(crawl.repo for crawl in self.crawls)
+            self._resources = resources.pop_all()
+
+    def _add_folder(self, folder: Path) -> None:
+        if not (folder / STORE_FILE).exists() and not any(folder.glob("*.jsonl")):
+            self.crawls.append(_after_run(folder_name(folder), read_report(folder)))
+            self.crawls[-1].doubts = ["no run has stored anything"]
+            return
+        with Store(folder) as source, self.transaction():
+            source.verify()
+            self.crawls.append(describe_crawl(source))
+            repo = source.repo
+            for item in source.db.execute("SELECT * FROM items WHERE role > 0"):
+                self._add_item(source, item, same_repo(item["repo"], repo))
+            for edge in Edges(source):
+                self._add_edge(edge, same_repo(edge.source.partition("#")[0], repo))
+
+    def _add_item(self, source: Store, item: sqlite3.Row, is_own: bool) -> None:
+        id_ = item["id"]
+        held = self.db.execute("SELECT * FROM items WHERE id = ?", (id_,)).fetchone()
+        if held and len(sites := {origin_of(record_of(row).url) for row in (held, item)}) > 1:
+            raise PrcrawlError(
+                f"{id_} names one item on {' and another on '.join(sorted(sites))}; "
+                "name only repositories of one site"
+            )
+        # The column `run` has no meaning in the copy, so it notes a read from the item's own store.
+        if not held or _quality(source, item, is_own) > _quality(self, held, bool(held["run"])):
+            self.db.execute("DELETE FROM items WHERE id = ?", (id_,))
+            insert(self.db, "items", dict(item) | {"run": is_own})
+            for table in ("page_rows", "timeline_commits"):
+                for row in source.db.execute(f"SELECT * FROM {table} WHERE item = ?", (id_,)):
+                    insert(self.db, table, dict(row))
+        if held:
+            role = max(held["role"], item["role"])
+            self.db.execute("UPDATE items SET role = ? WHERE id = ?", (role, id_))
+
+    def _add_edge(self, edge: Relation, is_own: bool) -> None:
+        """Keep all the evidence, and the rest as the store of the edge's source has it."""
+        key = edge.source, edge.relation, edge.target
+        sql = "SELECT record FROM relations WHERE (source, relation, target) = (?, ?, ?)"
+        if record := self.one(sql, *key):
+            held = decode_relation(record)
+            evidence = sorted({*edge.evidence, *held.evidence})
+            edge = edge if is_own else held
+            edge.evidence = evidence
+        self.db.execute(
+            "REPLACE INTO relations VALUES (?, ?, ?, ?)", (*key, msgspec.json.encode(edge))
+        )
+
+
+def _quality(store: Store, item: sqlite3.Row, is_own: bool) -> tuple[bool, str, bool, bool, str]:
+    """Order two reads of one item, the better one last.
+
+    Later activity counts for more than having no gap, or an old read would keep a merged pull
+    request open. Only the repository's own crawl can have used its clone.
+    """
+    events = load_rows(store, item["id"], "events")
+    # One source gives the times of commits where another does not.
+    times = [item["closed_at"], *(event.at for event in events if event.kind != "committed")]
+    last_activity = max(filter(None, times), default="")
+    return (
+        not item["flawed"],
+        last_activity,
+        bool(item["complete"]),
+        is_own,
+        item["fetched_at"] or "",
+    )
