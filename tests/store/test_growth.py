@@ -10,6 +10,7 @@ import pyarrow.parquet
 import pytest
 
 from prcrawl.export.formats import FORMATS
+from prcrawl.export.study import Study
 from prcrawl.items import Gap, Page, Pull
 from prcrawl.store import edges
 from prcrawl.store.database import Store
@@ -48,11 +49,14 @@ def test_the_first_released_store_exports_in_every_format(user, format_):
     with Store(output.folder) as store:
         for table in TABLES:
             with (user.folder / table).open("wb") as file:
-                FORMATS[format_](store, table, file)
+                FORMATS[format_](Study(store), table, file)
             assert "o/r" in str(read_back(user.folder / table, format_))
 
 
 def read_back(path, format_):
+    if format_ == "sqlite":
+        with closing(sqlite3.connect(path)) as db:
+            return db.execute(f"SELECT * FROM {path.stem}").fetchall()
     if format_ == "parquet":
         return pyarrow.parquet.read_table(path).to_pylist()
     with path.open(encoding="utf-8-sig", newline="") as file:
