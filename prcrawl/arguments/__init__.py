@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time, timedelta
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
@@ -77,6 +77,16 @@ def _since(text: str) -> str:
         raise ValueError(f"{fault}; write it as YYYY-MM-DD, such as 2025-04-03") from None
 
 
+def _until(text: str) -> str:
+    """Like `_since`, but a day or an ISO week with no time stands for its last second."""
+    try:
+        day = date.fromisoformat(text)
+        day += timedelta(days=6 if re.fullmatch(r"\d{4}-?W\d\d", text) else 0)
+    except (ValueError, OverflowError):
+        return _since(text)
+    return stamp(datetime.combine(day, time.max, UTC))
+
+
 def _follow(text: str) -> frozenset[str]:
     kinds = frozenset(map(one_of(*FOLLOW_KINDS, "none"), _words(text)))
     if "none" in kinds and len(kinds) > 1:
@@ -137,6 +147,9 @@ class Arguments:
         "`open`, `merged`, or `closed` for those closed without a merge.",
     )
     since: str | None = _argument(_since, None, "Only those created on or after this ISO date.")
+    until: str | None = _argument(
+        _until, None, "Only those created on or before this ISO date, which counts as a whole day."
+    )
     follow: frozenset[str] = _argument(
         _follow,
         "pulls,issues,commits",
@@ -253,6 +266,10 @@ def parse_arguments(given: Mapping[str, object], settings: BaseSettings) -> Argu
         texts[name] = str(value)
     values = {name: parse_value(name, text) for name, text in texts.items()}
     values["repo"] = _chosen_repos(values)
+    if "since" in values and values.get("until", values["since"]) < values["since"]:
+        raise BadArgumentError(
+            f"until={texts['until']} is before since={texts['since']}, so nothing could match"
+        )
     values = _release_defaults(values) | values
     job = given.get("_job")
     texts = {name: without_credentials(text) for name, text in texts.items()}
@@ -263,7 +280,7 @@ def _release_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
     """Check `git`, `branch` and `revs` against the other arguments, and return their defaults."""
     if isinstance(values.get("git"), Path) and len(values["repo"]) > 1:
         raise BadArgumentError("git=PATH is a clone of one repository; for several use git=clone")
-    narrowing = [name for name in ("branch", "revs", "limit", "since") if name in values]
+    narrowing = [name for name in ("branch", "revs", "limit", "since", "until") if name in values]
     narrowing += ["prs"] * any(each.numbers for each in values["repo"])
     narrowing += ["state"] * (values.get("state", "all") != "all")
     if not {"branch", "revs"} & {*narrowing}:

@@ -47,6 +47,7 @@ class Selection:
     # Numbers that git chose for a release. They are selected whatever `since` says.
     extra: frozenset[int] = frozenset()
     is_only_extra: bool = False
+    until: str | None = None
 
     def has_number(self, number: int) -> bool:
         return all(number in part for part in (self.numbers, self.shard) if part)
@@ -60,7 +61,7 @@ class Selection:
     def is_for_another_shard(self, number: int) -> bool:
         """Whether another shard of the same command selects this pull request for certain."""
         is_selected = self.numbers is None or number in self.numbers
-        is_narrowed = self.limit or self.since or self.is_only_extra or self.state != "all"
+        is_narrowed = self.limit or self.has_dates or self.is_only_extra or self.state != "all"
         return bool(self.shard and number not in self.shard and is_selected and not is_narrowed)
 
     def matches(self, number: int, state: str | None, created_at: str | None) -> bool:
@@ -71,13 +72,21 @@ class Selection:
         return (
             self.has_number(number)
             and (state is None or self.state in ("all", state))
+            and not self.is_too_new(created_at)
             and (number in self.extra or not (self.is_only_extra or self.is_too_old(created_at)))
         )
 
     def is_too_old(self, created_at: str | None) -> bool:
         return bool(self.since and created_at and created_at < self.since)
 
+    def is_too_new(self, created_at: str | None) -> bool:
+        return bool(self.until and created_at and created_at > self.until)
+
+    @property
+    def has_dates(self) -> bool:
+        return bool(self.since or self.until)
+
     @property
     def walks_every_number(self) -> bool:
-        is_narrowed = self.limit or self.since or self.is_only_extra or self.state == "open"
+        is_narrowed = self.limit or self.has_dates or self.is_only_extra or self.state == "open"
         return self.numbers is None and not is_narrowed

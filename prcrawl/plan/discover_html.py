@@ -56,6 +56,7 @@ class HtmlDiscovery:
         self._absent_retries = 0
         self._rereads_selected = False
         self._has_read_all = False
+        self._has_skipped_newer = False
 
     def steps(self) -> Steps[None]:
         """Read and select the pull requests that the arguments ask for."""
@@ -118,9 +119,12 @@ class HtmlDiscovery:
     def _list_enough_open(self) -> Steps[bool]:
         """Read the open list as far as `limit` needs, and return whether that worked."""
 
+        # The list shows no creation dates, so any of those on it may be too new for `until`.
+        limit = None if self.selection.until else self.selection.limit
+
         def is_enough() -> bool:
             listed = sum(map(self.selection.has_number, self.open_list.updated_at))
-            return self.open_list.is_whole or listed >= (self.selection.limit or float("inf"))
+            return self.open_list.is_whole or listed >= (limit or float("inf"))
 
         while not is_enough() and self.open_list.has_more:
             yield from self.open_list.read_next()
@@ -144,7 +148,7 @@ class HtmlDiscovery:
             # A deleted one would hold the place of an older one that belongs in the selection.
             self._rereads_selected, self._taken, self._read = True, 0, 0
             has_read_all = yield from self._descend_from_highest()
-        self._has_read_all = has_read_all and is_unsharded
+        self._has_read_all = has_read_all and is_unsharded and not self._has_skipped_newer
         if self._has_read_all:
             yield from self._search_for_missing(self._lasting_shortfall())
         if self.selection.limit:
@@ -231,6 +235,8 @@ class HtmlDiscovery:
         """
         limit, progress = self.selection.limit, self.run.progress
         numbers = list(filter(self.selection.has_number, candidates))
+        if self.selection.until:
+            numbers = yield from self._without_newer(numbers)
         progress.begin("Pull requests", limit or len(numbers))
         list_pages = (self.open_list.count or 0) / PAGE_SIZE
         uses_list = (
@@ -255,6 +261,35 @@ class HtmlDiscovery:
                 self.run.store.lowest_number = batch[-1]
                 return True
         return False
+
+    def _without_newer(self, numbers: list[int]) -> Steps[list[int]]:
+        """Drop the numbers that came after `until`, by a binary search. They are highest first."""
+        self.run.progress.begin("Finding the date", None)
+        start, end = 0, len(numbers)
+        while start < end:
+            middle = (start + end) // 2
+            created_at = None
+            for index in range(middle, end):
+                if created_at := (yield from self._creation_time(numbers[index])):
+                    break
+            if self.selection.is_too_new(created_at):
+                start = index + 1
+            else:
+                end = middle
+        self._has_skipped_newer |= start > 0
+        # A number that was named by itself is read anyway, to tell the user if it does not exist.
+        return [n for index, n in enumerate(numbers) if index >= start or n in self._named]
+
+    def _creation_time(self, number: int) -> Steps[str | None]:
+        """Return when this pull request was opened, and read it if the store does not know.
+
+        An issue gives no time, because a transferred one has an old date under a new number.
+        """
+        id_ = self.run.pull(number).id
+        if not self.state.item(id_):
+            yield self._due([number], "probe")
+        item = self.state.item(id_)
+        return item.created_at if item and item.kind == "pull" else None
 
     def _select(self, batch: list[int]) -> Steps[bool]:
         """Select and count a batch, and return whether it reaches back before `since`."""
@@ -318,7 +353,11 @@ class HtmlDiscovery:
         absence = self.state.absence(ref.id)
         if item and not absence and not self.run.selects(item):
             # Only a change of state could bring it into the selection, so its gaps do not matter.
-            is_final = item.state == "merged" or self.selection.is_too_old(item.created_at)
+            is_final = (
+                item.state == "merged"
+                or self.selection.is_too_old(item.created_at)
+                or self.selection.is_too_new(item.created_at)
+            )
             return not is_final and self.run.refresh.has_news(ref, item)
         if absence and not absence.times:
             # No request has shown that it is an issue. A list only left it out.

@@ -253,6 +253,7 @@ class RepoJob:
             arguments.since,
             arguments.limit,
             arguments.shard,
+            until=arguments.until,
         )
         try:
             self.report.repository_id = repository_id_of(store)

@@ -271,6 +271,9 @@ class Run:
                 cause = Cause(item.kind)
             elif self.selection.limit or self.state.failure(ref.id):
                 continue
+            elif self.selection.since and ref.number < self.state.highest_number():
+                # The search ended at the date, before it came down to this number.
+                continue
             else:
                 cause = Cause.NOT_FOUND
             if cause != Cause.PULL:

@@ -46,7 +46,7 @@ def forecast(
         requests = max(numbers // share - round(stored * per_pull), 1)
     if selection.limit:
         requests = min(requests, round(selection.limit * per_pull) + 15)
-    bound = "At most" if selection.since else "About"
+    bound = "At most" if selection.has_dates else "About"
     pace = f", {duration(requests * delay)} at this pace" if delay else ", with no pacing"
     # A part of a repository links to much that a whole crawl would have read anyway.
     more = "about as many again" if selection.walks_every_number else "several more each"
