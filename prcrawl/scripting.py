@@ -52,7 +52,7 @@ def run_crawl(
     arguments: Mapping[str, object], settings: Mapping[str, Any]
 ) -> CrawlResult | CrawlResults:
     texts, overrides = as_texts(arguments), _with_local_classes(settings)
-    parse_arguments(texts, Settings(overrides))
+    is_for_many = parse_arguments(texts, Settings(overrides)).is_for_many
     try:
         # Unlike pickle, cloudpickle can send a class that the script or notebook defines.
         pickled = cloudpickle.dumps((texts, overrides))
@@ -66,7 +66,7 @@ def run_crawl(
     if isinstance(reports, PrcrawlError):
         raise reports
     results = CrawlResults(map(CrawlResult, reports))
-    return results[0] if len(results) == 1 else results
+    return results if is_for_many else results[0]
 
 
 def _with_local_classes(value: Any) -> Any:
@@ -120,7 +120,7 @@ def _crawl_in_child(arguments: dict[str, str], overrides: dict[str, Any]) -> lis
     assert isinstance(spider, PullsSpider)
     if has_feed_failed(crawler):
         raise PrcrawlError("a feed could not be written; the log says why, and the store is safe")
-    return [msgspec.json.decode(msgspec.json.encode(job.report)) for job in spider.jobs]
+    return [msgspec.json.decode(msgspec.json.encode(report)) for report in spider.reports]
 
 
 def _main(folder: Path) -> None:

@@ -17,7 +17,7 @@ from prcrawl.arguments.repo_names import (
     Numbers,
     RepoChoice,
     parse_numbers,
-    parse_repo,
+    parse_repo_or_owner,
     without_repeats,
 )
 from prcrawl.arguments.selection import Shard, parse_shard
@@ -64,7 +64,7 @@ def _words(text: str) -> list[str]:
 
 
 def _repos(text: str) -> tuple[RepoChoice, ...]:
-    return tuple(parse_repo(word) for word in _words(re.sub(r"\s+#(?=\d)", "#", text)))
+    return tuple(map(parse_repo_or_owner, _words(re.sub(r"\s+#(?=\d)", "#", text))))
 
 
 def _since(text: str) -> str:
@@ -130,7 +130,8 @@ class Arguments:
         _repos,
         None,
         "`OWNER/NAME` in any case, or its URL or clone address. `OWNER/NAME#969` or a pull "
-        "request's URL selects that one. Several are separated by commas.",
+        "request's URL selects that one. `OWNER/*` is every repository of that owner except forks, "
+        "and needs `source=api`. Several are separated by commas.",
     )
     repos_file: list[RepoChoice] | None = _argument(
         lambda text: read_repo_list(Path(text).expanduser()),
@@ -226,8 +227,16 @@ class Arguments:
     given: Mapping[str, str] = field(default_factory=dict)
     job: str | None = None
 
+    @property
+    def is_for_many(self) -> bool:
+        return _are_many(self.repo)
+
 
 DECLARED = {each.name: each.metadata for each in fields(Arguments) if each.metadata}
+
+
+def _are_many(choices: Collection[RepoChoice]) -> bool:
+    return len(choices) > 1 or any(each.is_whole_owner for each in choices)
 
 
 def configured(name: str, settings: BaseSettings) -> str | None:
@@ -278,7 +287,7 @@ def parse_arguments(given: Mapping[str, object], settings: BaseSettings) -> Argu
 
 def _release_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
     """Check `git`, `branch` and `revs` against the other arguments, and return their defaults."""
-    if isinstance(values.get("git"), Path) and len(values["repo"]) > 1:
+    if isinstance(values.get("git"), Path) and _are_many(values["repo"]):
         raise BadArgumentError("git=PATH is a clone of one repository; for several use git=clone")
     narrowing = [name for name in ("branch", "revs", "limit", "since", "until") if name in values]
     narrowing += ["prs"] * any(each.numbers for each in values["repo"])
@@ -299,6 +308,11 @@ def _chosen_repos(values: Mapping[str, Any]) -> tuple[RepoChoice, ...]:
     if not choices:
         raise BadArgumentError("no repository given; add -a repo=OWNER/NAME")
     for choice in choices:
+        if choice.is_whole_owner and values.get("source") != "api":
+            raise BadArgumentError(
+                f"{choice.name} needs the API, which lists an owner's repositories; "
+                "add -a source=api and set GITHUB_TOKEN"
+            )
         if choice.host not in (None, "github.com") and "base_url" not in values:
             raise BadArgumentError(
                 f"{choice.name} is on {choice.host}, but requests would go to github.com; "

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from w3lib.encoding import html_to_unicode
 
-from prcrawl.arguments.repo_names import RepoChoice, parse_repo, without_repeats
+from prcrawl.arguments.repo_names import RepoChoice, parse_repo_or_owner, without_repeats
 from prcrawl.errors import BadArgumentError
 from prcrawl.redaction import without_credentials
 
@@ -155,6 +155,6 @@ def _tidy(cell: str) -> str:
 
 def _repo_in(cell: str) -> RepoChoice | None:
     try:
-        return parse_repo(cell)
+        return parse_repo_or_owner(cell)
     except BadArgumentError:
         return None

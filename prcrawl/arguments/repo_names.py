@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 
@@ -73,6 +73,15 @@ class RepoChoice:
     numbers: Numbers | None = None
     host: str | None = None
 
+    @property
+    def owner(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
+    def is_whole_owner(self) -> bool:
+        """Whether this is `OWNER/*`, which stands for all of that owner's repositories."""
+        return self.name.endswith("/*")
+
 
 def parse_numbers(text: str) -> Numbers:
     spans = []
@@ -94,7 +103,7 @@ def parse_numbers(text: str) -> Numbers:
 
 def parse_repo(text: str) -> RepoChoice:
     text = without_credentials(text)
-    match = _PASTED.fullmatch(text.strip().strip("\"'<>`").strip())
+    match = _PASTED.fullmatch(_unquoted(text))
     name = match["name"].removesuffix(".git") if match else ""
     if not match or name.partition("/")[2] in ("", ".", ".."):
         raise BadArgumentError(
@@ -103,6 +112,29 @@ def parse_repo(text: str) -> RepoChoice:
     numbers = parse_numbers(match["number"]) if match["number"] else None
     host = match["host"] or match["bare_host"]
     return RepoChoice(name, numbers, host.lower().removeprefix("www.") if host else None)
+
+
+def parse_repo_or_owner(text: str) -> RepoChoice:
+    """Like `parse_repo`, but also accept `OWNER/*`, by itself or at the end of a URL."""
+    text = without_credentials(text)
+    if "*" not in text:
+        return parse_repo(text)
+    # Any name in place of the star lets the usual pattern find the host and the owner.
+    stem = _unquoted(text).removesuffix("/")
+    match = _PASTED.fullmatch(f"{stem[:-1]}name") if stem.endswith("/*") else None
+    if match and not match["rest"]:
+        choice = parse_repo(match[0])
+        return replace(choice, name=f"{choice.owner}/*")
+    if _PASTED.fullmatch(stem):
+        # The star is further along in a repository's URL.
+        return parse_repo(text)
+    raise BadArgumentError(
+        f"{text.strip()!r} is not a repository; the only pattern is OWNER/*, for all of one owner"
+    )
+
+
+def _unquoted(text: str) -> str:
+    return text.strip().strip("\"'<>`").strip()
 
 
 def without_repeats(choices: Iterable[RepoChoice]) -> list[RepoChoice]:

@@ -4,6 +4,7 @@ Feeds are written when the crawl ends, which is hours too late to learn of a typ
 """
 
 import csv
+import glob
 import re
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath, PureWindowsPath
@@ -92,17 +93,30 @@ def check_fields(uri: str, options: Options, known: Collection[str]) -> None:
 
 def check_file(uri: str, options: Options) -> None:
     """Refuse a local file that cannot be written, or that appending would spoil."""
-    if uri.startswith("file:"):
-        uri = file_uri_to_path(uri)
-    elif urlsplit(uri).scheme and not PureWindowsPath(uri).drive:
+    if (path := _local_path(uri)) is None:
         return
-    path = Path(uri)
     if path.is_dir():
-        raise PrcrawlError(f"cannot write to {uri}: it is a folder")
+        raise PrcrawlError(f"cannot write to {path}: it is a folder")
     if not path.exists():
         check_writable(path.parent)
     elif not options.get("overwrite") and path.is_file() and path.stat().st_size:
         _check_appending(path, options)
+
+
+def check_files_of_owner(uri: str, options: Options) -> None:
+    """Like `check_file`, where `OWNER/*` in the name stands for repositories not yet listed."""
+    if path := _local_path(uri):
+        folder = next(each for each in path.parents if "*" not in str(each))
+        check_writable(folder)
+        parts = str(path.relative_to(folder)).split("*")
+        for file in folder.glob("*".join(map(glob.escape, parts))):
+            check_file(str(file.absolute()), options)
+
+
+def _local_path(uri: str) -> Path | None:
+    if uri.startswith("file:"):
+        return Path(file_uri_to_path(uri))
+    return None if urlsplit(uri).scheme and not PureWindowsPath(uri).drive else Path(uri)
 
 
 def _check_appending(path: Path, options: Options) -> None:

@@ -109,7 +109,11 @@ class ReplayFeedExporter(_StrictFeedExporter):
                 if options["format"] == "csv" and not options["fields"]:
                     options["fields"] = [each.name for each in fields(Pull)]
             for job in _jobs_of(spider) if _REPO in uri else _jobs_of(spider)[:1]:
-                feed_checks.check_file(self._first_file(uri, job.choice.name, spider), options)
+                file = self._first_file(uri, job.choice.name, spider)
+                if _REPO in uri and job.choice.is_whole_owner:
+                    feed_checks.check_files_of_owner(file, options)
+                else:
+                    feed_checks.check_file(file, options)
         self._repo_feeds = {uri: self.feeds.pop(uri) for uri in list(self.feeds) if _REPO in uri}
 
     def _accept_pulls(self, uri: str) -> bool:

@@ -313,7 +313,7 @@ class RepoJob:
         except (PrcrawlError, *STORAGE_ERRORS):
             pass
         # Nobody may be watching a job or a list. A mistyped name at a terminal needs no file.
-        if folder.is_dir() or self.arguments.job or len(self.arguments.repo) > 1:
+        if folder.is_dir() or self.arguments.job or self.arguments.is_for_many:
             with suppress(PrcrawlError, OSError):
                 folder.mkdir(parents=True, exist_ok=True)
                 write_report(folder, self.report)

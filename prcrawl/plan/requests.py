@@ -8,6 +8,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
+from prcrawl.api.owners import OwnerList
 from prcrawl.errors import FetchError
 from prcrawl.git.reader import CloneReader
 from prcrawl.git.refs import SiteRefs
@@ -57,6 +58,13 @@ class RepoRequest(InfoRequest[Repository]):
 
     # A pull request whose page can give the name, on a mirror that has no list page.
     fallback_number: int | None = None
+
+
+@dataclass(kw_only=True)
+class OwnerRequest(InfoRequest[OwnerList]):
+    """Read the list of an owner's repositories, which only the API gives."""
+
+    owner: str
 
 
 @dataclass(kw_only=True)

@@ -1,7 +1,8 @@
 """The forecast that a crawl prints at its start, and the summary at its end."""
 
 import logging
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from prcrawl.arguments.selection import Selection
@@ -17,8 +18,8 @@ _GAP_WORDS = {
 }
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
 
 
 def forecast(
@@ -97,6 +98,51 @@ def closing_lines(report: RunReport, folder: Path | None) -> Iterator[tuple[int,
         yield logging.WARNING, f"{unknown} of no known kind, kept as `unknown` with their text."
     yield from ((logging.WARNING, line) for line in failure_lines(report))
     yield _verdict(report)
+
+
+def total_lines(reports: Sequence[RunReport]) -> Iterator[tuple[int, str]]:
+    """Yield one total for a run over many repositories, and a line for each that failed."""
+    # An old name and a new one lead to the same store, whose rows must be counted once.
+    repos = {each.repo.lower(): each for each in reports if not each.repo.endswith("/*")}.values()
+    failed = [each for each in reports if each.finished_at and each.outcome != "finished"]
+    outcomes = outcome_counts(each.outcome if each.finished_at else "not started" for each in repos)
+    is_short = any(each.repo.endswith("/*") and each.outcome != "finished" for each in reports)
+    pulls = sum(each.counts.get("pulls", 0) for each in repos)
+    added, updated = (
+        sum(len(each.changes.get(name, ())) for each in reports) for name in ("added", "updated")
+    )
+    yield (
+        logging.INFO if all(each.outcome == "finished" for each in reports) else logging.WARNING,
+        f"Total: {counted(len(repos), 'repository', 'repositories')}"
+        f"{f' ({outcomes})' if repos else ''}"
+        f"{', not counting those that could not be listed' if is_short else ''}. "
+        f"{counted(pulls, 'pull request')} stored, {counted(added, 'page')} added and {updated:,} "
+        f"updated, in {counted(sum(each.requests for each in reports), 'request')}.",
+    )
+    for report in failed:
+        yield logging.ERROR, f"{report.repo} failed: {reason_for_failing(report)}."
+
+
+def outcome_counts(outcomes: Iterable[str]) -> str:
+    """Count them, as in `38 finished, 2 stopped`."""
+    counts = sorted(Counter(outcomes).items(), key=lambda pair: (pair[0] != "finished", pair[0]))
+    return ", ".join(f"{count:,} {outcome}" for outcome, count in counts)
+
+
+def reason_for_failing(report: RunReport) -> str | None:
+    """Say in one line why a run did not finish, or return None if it did."""
+    if report.message:
+        return " ".join(report.message.split())
+    if report.outcome == "running":
+        return "it is at work, is waiting for its turn, or was killed"
+    if report.outcome == "interrupted":
+        return "the run was interrupted"
+    if not report.failures:
+        return None
+    first, *others = report.failures
+    what = f"{first.id}: " if first.id else ""
+    more = f", and {len(others):,} more in run.json" if others else ""
+    return f"{what}{' '.join(first.detail.split())} ({first.cause}){more}"
 
 
 def _verdict(report: RunReport) -> tuple[int, str]:

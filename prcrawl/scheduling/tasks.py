@@ -14,20 +14,26 @@ from prcrawl.arguments.selection import Shard
 class Task:
     repo: RepoChoice
     shard: Shard | None = None
+    # With `OWNER/*`: that owner's repositories which were also named by themselves.
+    also: tuple[RepoChoice, ...] = ()
 
     def __str__(self) -> str:
         return f"{self.repo.name} shard {self.shard}" if self.shard else self.repo.name
 
     @property
     def arguments(self) -> dict[str, str]:
-        values = {"repo": self.repo.name, "prs": self.repo.numbers, "shard": self.shard}
+        names = [self.repo.name]
+        for each in self.also:
+            numbers = sorted(each.numbers.named) if each.numbers else []
+            names += [f"{each.name}#{number}" for number in numbers] or [each.name]
+        values = {"repo": ",".join(names), "prs": self.repo.numbers, "shard": self.shard}
         return {name: str(value) for name, value in values.items() if value}
 
     @property
     def job_prefix(self) -> str:
         """The start of this task's job ids. `~` is safe in URLs, and in no repository's name."""
         part = self.shard.folder_name if self.shard else "all"
-        return f"{self.repo.name.lower().replace('/', '~')}~{part}~"
+        return f"{self.repo.name.lower().replace('/', '~').removesuffix('*')}~{part}~"
 
     def new_job_id(self) -> str:
         return f"{self.job_prefix}{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
@@ -49,6 +55,23 @@ def _ranked(nodes: Iterable[str], key: str) -> list[str]:
     return sorted(nodes, key=lambda node: hashlib.sha256(f"{node} {key}".encode()).digest())
 
 
-def tasks_for(repos: Iterable[RepoChoice], shards: int) -> list[Task]:
+def tasks_for(repos: Collection[RepoChoice], shards: int) -> list[Task]:
+    """Make a task of each repository and shard.
+
+    `OWNER/*` is one task, since only the node can list it. It takes in that owner's other entries,
+    which two jobs would otherwise crawl.
+    """
+    also = {
+        whole.owner.lower(): tuple(
+            each for each in repos if each != whole and each.owner.lower() == whole.owner.lower()
+        )
+        for whole in repos
+        if whole.is_whole_owner
+    }
     parts = [Shard(index, shards) for index in range(1, shards + 1)]
-    return [Task(repo, part if shards > 1 else None) for repo in repos for part in parts]
+    return [
+        Task(repo, part if shards > 1 else None, also.get(repo.owner.lower(), ()))
+        for repo in repos
+        if repo.is_whole_owner or repo.owner.lower() not in also
+        for part in parts
+    ]

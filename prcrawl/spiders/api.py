@@ -9,6 +9,7 @@ from scrapy import Request
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
+from prcrawl.api.owners import list_repositories
 from prcrawl.api.reading import BATCH_SIZES, ItemResult, read_refs
 from prcrawl.api.repository import list_pulls, read_branches, read_repository
 from prcrawl.api.schema_fallback import SchemaFallback
@@ -20,6 +21,7 @@ from prcrawl.plan.requests import (
     InfoRequest,
     ItemRequest,
     ListRequest,
+    OwnerRequest,
     PlanRequest,
     RepoRequest,
 )
@@ -48,6 +50,8 @@ class ApiSource(Source):
                     yield self._request(
                         planned, partial(list_pulls, repo=planned.repo, cursor=planned.cursor)
                     )
+                case OwnerRequest():
+                    yield self._request(planned, partial(list_repositories, owner=planned.owner))
                 case RepoRequest():
                     yield self._request(planned, partial(read_repository, name=planned.repo))
         for (kind, _), items in alike.items():

@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import AsyncIterator, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,12 +15,14 @@ from twisted.python.failure import Failure
 
 from prcrawl.api.access import api_url, find_token, warn_of_token
 from prcrawl.arguments import Arguments, parse_arguments, parse_value
+from prcrawl.arguments.repo_names import RepoChoice, without_repeats
 from prcrawl.errors import FetchError
 from prcrawl.git.opening import check_path
 from prcrawl.items import Page, Role
 from prcrawl.middlewares.responses import html_of
 from prcrawl.plan.job import RepoJob
-from prcrawl.report.summary import closing_lines
+from prcrawl.plan.owner_job import OwnerJob
+from prcrawl.report.summary import closing_lines, total_lines
 from prcrawl.scheduling.verdict import verdict_line
 from prcrawl.spiders.api import ApiSource
 from prcrawl.spiders.base import SiteSpider, exit_status, has_feed_failed
@@ -28,6 +31,7 @@ from prcrawl.spiders.reading import read_page
 from prcrawl.spiders.source import Source, item_requests_of
 from prcrawl.spiders.startup import check_components, crawl_arguments, fit_settings
 from prcrawl.store.folders import check_writable
+from prcrawl.store.runs import RunReport
 from prcrawl.urls import origin_of, ref_of
 from prcrawl.urls.site import Site
 
@@ -74,7 +78,7 @@ class PullsSpider(SiteSpider):
         check_components(self.settings)
         check_writable(arguments.output)
         fit_settings(self.settings, arguments)
-        self.jobs = [RepoJob(each, arguments, self.site, self.settings) for each in arguments.repo]
+        self.jobs = list(map(self._new_job, arguments.repo))
         self.job = self.jobs[0]
         self._source = (ApiSource if arguments.source == "api" else HtmlSource)(self)
         connect = self.crawler.signals.connect
@@ -83,6 +87,15 @@ class PullsSpider(SiteSpider):
         connect(self._crashed, signals.spider_error)
         connect(self._crashed, signals.item_error)
         connect(self._log_summary, signals.engine_stopped)
+
+    def _new_job(self, choice: RepoChoice) -> RepoJob:
+        job_class = OwnerJob if choice.is_whole_owner else RepoJob
+        return job_class(choice, self.arguments, self.site, self.settings)
+
+    @property
+    def reports(self) -> list[RunReport]:
+        """The report of each repository, and of each owner whose list was not read whole."""
+        return [job.report for job in self.jobs if not _is_listed_owner(job)]
 
     async def start(self) -> AsyncIterator[Any]:
         for job in self.jobs:
@@ -115,7 +128,28 @@ class PullsSpider(SiteSpider):
             raise CloseSpider("incomplete" if outcomes <= {"finished", "incomplete"} else "stopped")
 
     def _all_batches(self) -> Iterator[Iterable[Request]]:
+        # Owners come first, so that a repository which is also named by itself is crawled once.
+        yield from self._batches_of([job for job in self.jobs if isinstance(job, OwnerJob)])
+        self._add_listed_repos()
+        yield from self._batches_of([job for job in self.jobs if not isinstance(job, OwnerJob)])
+
+    def _add_listed_repos(self) -> None:
+        """Put a job for each of an owner's repositories right after the owner's own."""
+        named = {job.choice.name.lower(): job for job in self.jobs}
+        choices = []
         for job in self.jobs:
+            choices += [job.choice, *(job.found if isinstance(job, OwnerJob) else ())]
+        jobs = []
+        for choice in without_repeats(choices):
+            if (own := named.get(choice.name.lower())) is None:
+                own = self._new_job(choice)
+                own.claim_report()
+            own.choice = replace(own.choice, numbers=choice.numbers)
+            jobs.append(own)
+        self.jobs = jobs
+
+    def _batches_of(self, jobs: Iterable[RepoJob]) -> Iterator[Iterable[Request]]:
+        for job in jobs:
             self.job, job.delay = job, self._delay
             for batch in job.batches():
                 yield self._source.requests(batch)
@@ -130,6 +164,8 @@ class PullsSpider(SiteSpider):
         if self._batches is None or self.job.report.finished_at is not None:
             return
         self.job.finish()
+        if _is_listed_owner(self.job):
+            return
         report, stats = self.job.report, self.crawler.stats
         stats.inc_value(f"prcrawl/repos/{report.outcome}")
         stats.inc_value("prcrawl/failures", len(report.failures))
@@ -170,8 +206,11 @@ class PullsSpider(SiteSpider):
         for job in self.jobs:
             if job.report.finished_at is None:
                 logger.warning("%s: not started.", job.report.repo)
-                continue
-            for level, line in closing_lines(job.report, job.folder):
+            elif not _is_listed_owner(job):
+                for level, line in closing_lines(job.report, job.folder):
+                    logger.log(level, "%s", line)
+        if self.arguments.is_for_many:
+            for level, line in total_lines([job.report for job in self.jobs]):
                 logger.log(level, "%s", line)
         if has_feed_failed(self.crawler):
             logger.error("A feed could not be written. The store is safe, so run this again.")
@@ -179,3 +218,8 @@ class PullsSpider(SiteSpider):
             # Not logged, so that no log level hides it. A job's standard error goes to its log.
             reports = [job.report for job in self.jobs]
             print(verdict_line(reports, exit_status(self.crawler)), file=sys.stderr)
+
+
+def _is_listed_owner(job: RepoJob) -> bool:
+    """Whether it is an owner's job that went well, for which the repositories' jobs now stand."""
+    return isinstance(job, OwnerJob) and job.report.outcome == "finished"

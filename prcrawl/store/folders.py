@@ -76,13 +76,7 @@ def chosen_folders(root: Path, names: Iterable[str] = ()) -> list[Path]:
         if not name.endswith("/*"):
             folders.append(existing_folder(root, name))
             continue
-        left = (path for file in (STORE_FILE, REPORT_FILE) for path in root.glob(f"*/*/{file}"))
-        repos = sorted({folder_name(path.parent) for path in left}, key=str.lower)
-        matching = [
-            current_folder(root, repo) or root / repo
-            for repo in repos
-            if fnmatchcase(repo.lower(), name.lower())
-        ]
+        matching = matching_folders(root, name)
         if not any((folder / STORE_FILE).exists() for folder in matching):
             raise PrcrawlError(
                 f"{root} holds no crawl{'' if name == '*/*' else f' of {name}'}; "
@@ -90,3 +84,11 @@ def chosen_folders(root: Path, names: Iterable[str] = ()) -> list[Path]:
             )
         folders += matching
     return list(dict.fromkeys(folders))
+
+
+def matching_folders(root: Path, pattern: str) -> list[Path]:
+    """Return each folder with a store or a run.json whose repository fits `OWNER/*` or `*/*`."""
+    left = (path for file in (STORE_FILE, REPORT_FILE) for path in root.glob(f"*/*/{file}"))
+    repos = sorted({folder_name(path.parent) for path in left}, key=str.lower)
+    matching = (repo for repo in repos if fnmatchcase(repo.lower(), pattern.lower()))
+    return list(dict.fromkeys(current_folder(root, repo) or root / repo for repo in matching))

@@ -129,6 +129,18 @@ def test_a_dead_nodes_share_runs_elsewhere_and_each_outcome_is_reported(node, us
     assert node.user.output(moved).selected == [2]
 
 
+def test_an_owner_is_one_job_that_takes_in_its_named_repositories(node, user):
+    (user.folder / "repos.txt").write_text("team/fork#2\nteam/*\nteam/one\n")
+    fork = Repo("team/fork", [pull(1), pull(2)])
+    fork.is_fork = True
+    with StandIn(Repo("team/one", [pull(1)]), fork) as github:
+        words = schedule_words(github, [node.url_with_password], "--wait", "-a", "source=api")
+        assert user.run(*words).stdout.count(": finished") == 1
+    assert node.user.output("team/fork").selected == [2]
+    report = node.user.output("team/one").report
+    assert (report["run"], report["job"][:10]) == (1, "team~~all~")
+
+
 def test_a_wait_reports_a_job_that_vanished_and_a_node_that_went_away(node, capsys, monkeypatch):
     monkeypatch.setattr("prcrawl.scheduling.dispatch._POLL_SECONDS", 0.01)
     client = Client(parse_address(node.url_with_password), timeout=60)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..repo import Repo
-from . import commits, items, repositories, reviews
+from . import commits, items, owners, repositories, reviews
 from .connections import decode
 from .errors import ApiError, not_found
 from .people import actor
@@ -15,6 +15,7 @@ def root(view):
         "repository": lambda owner, name, followRenames=True: _repository(
             view, f"{owner}/{name}", followRenames
         ),
+        "repositoryOwner": lambda login: owners.owner(view, login),
         "node": lambda id: _node(view, id),
         "nodes": lambda ids: [_node(view, one) for one in ids],
     }
