@@ -216,12 +216,15 @@ class RepoJob:
             logger.info("%s is now called %s.", name, repository.name)
         run = self._begin_run(repository)
         yield from read_site_refs(run, is_enabled=self.settings.getbool("PRCRAWL_USE_REFS"))
-        if self.arguments.git:
+        is_for_release = bool(self.arguments.branch or self.arguments.revs)
+        # With no pull request there is nothing to look up, and an empty repository has no clone.
+        is_clone_needless = self.arguments.git == "clone" and repository.total == 0
+        if self.arguments.git and (is_for_release or not is_clone_needless):
             yield from open_clone(run, self.choice.name)
         else:
             # The pages that this run reads anew will lack their landings.
             run.store.git_fingerprint = None
-        release = Release(run) if self.arguments.branch or self.arguments.revs else None
+        release = Release(run) if is_for_release else None
         run.store.extent = "all" if run.selection.walks_every_number else "some"
         self._mark_old_reads(run)
         misses = self.settings.getint("PRCRAWL_PROBE_MISSES")

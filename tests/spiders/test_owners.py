@@ -92,6 +92,12 @@ def test_each_repository_of_an_owner_is_crawled_once(user):
     assert "Total: 4 repositories (4 finished). 4 pull requests stored" in log
 
 
+def test_an_empty_repository_needs_no_clone(user):
+    with StandIn(repo("o/empty", 0)) as github:
+        user.crawl(github, "o/*", source="api", git="clone")
+    assert user.output("o/empty").report["outcome"] == "finished"
+
+
 def test_a_feed_that_appending_would_spoil_is_refused_before_any_request(user):
     (user.folder / "o").mkdir()
     (user.folder / "o/r.json").write_text("[]")
