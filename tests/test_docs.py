@@ -17,8 +17,8 @@ from tests.standin.api.schema import github_schema
 DOCS = ROOT / "docs"
 REPO = "NVIDIA/cuda-python"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
-# Their examples need a user's own project or Scrapyd nodes, and have tests of their own.
-TESTED_ELSEWHERE = {"extending.md", "release-guide.md", "operating.md"}
+# Their examples need a project, a repository or Scrapyd nodes, and have tests of their own.
+TESTED_ELSEWHERE = {"extending.md", "release-guide.md", "research-guide.md", "operating.md"}
 WITH_EXAMPLES = [
     page for page in PAGES if page.name not in TESTED_ELSEWHERE and any(examples_of(page))
 ]
@@ -26,6 +26,8 @@ WITH_EXAMPLES = [
 RESULT_HAS_ROWS = """
 if hasattr(globals().get("result"), "dropna"):
     assert len(result.dropna()) > 0
+if hasattr(globals().get("result"), "drop_nulls"):
+    assert len(result.drop_nulls()) > 0
 """
 
 

@@ -16,7 +16,7 @@ _LOGIN = re.compile(
 
 
 def read_bots(path: Path) -> frozenset[str]:
-    """Read a file of logins. It may have several on a line, and `#` starts a comment."""
+    """Read a file with one login on each line, or all on one line. `#` starts a comment."""
     try:
         with path.expanduser().open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -25,10 +25,23 @@ def read_bots(path: Path) -> frozenset[str]:
     text = html_to_unicode(None, content)[1]
     if len(content) > MAX_BYTES or "\0" in text:
         raise BadArgumentError(f"{path} is not a list of logins; save it as text of up to 1 MiB")
-    logins: set[str] = set()
-    for number, line in enumerate(text.splitlines(), 1):
-        logins |= parse_bots(re.split(r"[,;\t]", line.partition("#")[0]), f"{path}, line {number}")
-    return frozenset(logins)
+    lines = {
+        number: logins
+        for number, line in enumerate(text.splitlines(), 1)
+        if (logins := parse_bots(_cells(line), f"{path}, line {number}"))
+    }
+    for number, logins in lines.items():
+        # A table's other columns may name people, such as each bot's owner.
+        if len(logins) > 1 and len(lines) > 1:
+            raise BadArgumentError(
+                f"{path}, line {number} has several columns; keep only the column of logins"
+            )
+    return frozenset().union(*lines.values())
+
+
+def _cells(line: str) -> list[str]:
+    is_code_fence = line.startswith("```")
+    return [] if is_code_fence else re.split(r"[,;\t]", line.partition("#")[0])
 
 
 def parse_bots(names: Iterable[str], place: str) -> frozenset[str]:

@@ -33,6 +33,7 @@ class PullMetrics:
     repo: Repo
     number: Annotated[int, about("Its number.")]
     author: Author
+    by_bot: Annotated[bool | None, about("Whether the author is a bot.")]
     association: Association
     state: Annotated[Literal["open", "closed", "merged"] | None, about("A draft is open.")]
     selected: Annotated[bool, about("False if it was only followed.")]
@@ -77,6 +78,7 @@ def metrics_of(pull: Pull, events: list[Event], bots: Collection[str] = ()) -> P
         repo=pull.repo,
         number=pull.number,
         author=pull.author,
+        by_bot=_is_bot(pull.author, bots) if pull.author else None,
         association=pull.association,
         state=pull.state,
         selected=pull.selected,
@@ -162,15 +164,19 @@ def _may_be_same(review: Event, comment: Event) -> bool:
     return comment.actor in (None, review.actor) and not is_later
 
 
+def _is_bot(login: str, bots: Collection[str]) -> bool:
+    login = login.lower()
+    return login.endswith("[bot]") or login in bots or login in _UNMARKED_BOTS
+
+
 def _is_other_person(actor: str | None, author: str | None, bots: Collection[str]) -> bool | None:
     """Whether the actor is neither a bot nor the author. None if that cannot be told."""
-    login = (actor or "").lower()
-    if login.endswith("[bot]") or login in bots or login in _UNMARKED_BOTS:
+    if actor and _is_bot(actor, bots):
         return False
     # All deleted accounts are `ghost`.
     if not actor or not author or actor == author == "ghost":
         return None
-    return login != author.lower()
+    return actor.lower() != author.lower()
 
 
 def _earliest_unread_reply(pull: Pull, events: list[Event]) -> str:

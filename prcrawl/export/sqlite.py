@@ -21,15 +21,14 @@ _SQL_TYPES = {"boolean": "INTEGER", "integer": "INTEGER", "float": "REAL"}
 # Any other table is one of rows, whose key is the item and the row's position.
 _KEYS = {
     **dict.fromkeys(("pulls", "issues", "commits", "pull_timings"), ("id",)),
-    "files": ("item", "path"),
     "landings": ("item", "branch"),
     "relations": ("source", "relation", "target"),
     "repositories": ("repo",),
 }
 _ROW_KEY = ("item", "position")
 _POSITION = Column("position", "integer", "Order among the item's rows, from 0.")
-# An event or a relation may belong to a pull request, an issue or a commit. A foreign key can name
-# only one table, so a key that holds an id refers to `items` unless it is listed here.
+# An event or a relation may belong to a pull request, an issue or a commit, and a foreign key can
+# name only one table. So an id refers to `items`, except in the tables that are listed here.
 _PARENTS = dict.fromkeys(("files", "landings", "pull_timings"), "pulls")
 _ID_COLUMNS = ("id", "item", "source", "target")
 _INDEXES = {

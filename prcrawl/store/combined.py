@@ -54,9 +54,11 @@ def describe_crawl(store: Store) -> CrawledRepository:
     runs = filter(None, [read_report(store.folder), *past_runs(store, limit=1)])
     crawl = _after_run(store.repo, max(runs, key=lambda run: run.started_at, default=None))
     completeness = Completeness(store)
-    crawl.doubts, crawl.pulls = completeness.doubts(), completeness.pulls
+    crawl.pulls, crawl.pulls_on_site = completeness.pulls, store.pulls_on_site
+    # The release gate doubts an empty store, but it is all that an unused repository can give.
+    is_unused = crawl.pulls == crawl.pulls_on_site == 0
+    crawl.doubts = [] if is_unused else completeness.doubts()
     crawl.whole = crawl.outcome == "finished" and not crawl.doubts
-    crawl.pulls_on_site = store.pulls_on_site
     crawl.incomplete = store.one("SELECT count(*) FROM items WHERE role > 0 AND NOT complete")
     crawl.outdated = store.one(f"SELECT count(*) FROM items WHERE role > 0 AND {is_outdated()}")
     return crawl
