@@ -15,10 +15,13 @@ PAGE_SIZES = (100, 25, 5)
 MAX_QUERIES = 2000
 # Takes the place of a list's node that an error made null, to tell it from an unexplained null.
 FAILED_NODE = object()
+# The causes with which a query fails when some part of it is too much for the server.
+SERVER_FAULTS = frozenset({Cause.API, Cause.HTTP, Cause.TIMEOUT})
 
 _HEAVY_TYPES = ("MAX_NODE_LIMIT_EXCEEDED", "RESOURCE_LIMITS_EXCEEDED", "TIMEOUT")
 _HEAVY_WORDS = re.compile(r"time-?out|timed ?out|in time\b|resource limits", re.IGNORECASE)
 _REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "UNAUTHORIZED")
+_DIFF_FIELDS = ("additions", "deletions", "changedFiles", "files")
 _SCHEMA_CODES = ("undefinedField", "undefinedType", "argumentLiteralsIncompatible")
 
 
@@ -52,18 +55,18 @@ class ErrorEntry:
         """The cause to record for a part of an item. GitHub calls hidden parts "not found"."""
         if self.type in (*_REFUSALS, "NOT_FOUND"):
             return Cause.FORBIDDEN
-        return Cause.UNAVAILABLE if self.is_about_huge_commit else Cause.API
+        return Cause.UNAVAILABLE if self.is_about_huge_diff else Cause.API
 
     @property
     def is_internal(self) -> bool:
         return is_internal_error(self.type, self.message)
 
     @property
-    def is_about_huge_commit(self) -> bool:
-        """Whether GitHub gave up counting a commit's lines or files."""
-        is_at_count = self.path[-1:] in (("additions",), ("deletions",))
+    def is_about_huge_diff(self) -> bool:
+        """Whether GitHub gave up counting the lines or files of a commit or pull request."""
+        is_at_count = any(step in _DIFF_FIELDS for step in self.path)
         return "count for this commit is unavailable" in self.message or (
-            self.type == "SERVICE_UNAVAILABLE" and is_at_count
+            self.type in ("SERVICE_UNAVAILABLE", "UNPROCESSABLE") and is_at_count
         )
 
     @property

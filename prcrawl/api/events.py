@@ -50,9 +50,11 @@ class Row:
 
     event: Event
     links: list[Link] = field(default_factory=list)
-    # The time to sort by. A commit has one here, although its event has none.
-    time: str | None = None
     node_id: str | None = None
+    # Whether it has reactions, which are yet to be counted.
+    has_reactions: bool = False
+    # Whether it is a review that the timeline omits.
+    is_omitted: bool = False
 
 
 def links_in(node: Any, zone: Zone) -> list[Link]:
@@ -91,21 +93,48 @@ def read_row(node: dict[str, Any], record: Pull | Issue, typename: str = "") -> 
     body = dig_text(node, "body")
     event.body = normalize_newlines(body) if isinstance(record, Pull) else body
     event.body_format = "markdown" if event.body else None
-    if kind == "reviewed":
-        event.state = (dig_text(node, "state") or "").lower() or None
     _read_change(event, node, record)
-    row = Row(event, links_in(node, "timeline"), at, dig_text(node, "id"))
+    row = Row(event, links_in(node, "timeline"), dig_text(node, "id"))
+    _read_comment(row, node)
     _read_target(row, node, record)
     return row
+
+
+def _lower_case(node: Any, key: str) -> str | None:
+    return (dig_text(node, key) or "").lower() or None
+
+
+def _read_comment(row: Row, node: dict[str, Any]) -> None:
+    """Read what only comments and reviews have. A field that the node lacks stays null."""
+    event = row.event
+    event.association = _lower_case(node, "authorAssociation")
+    if "lastEditedAt" in node:
+        event.edited = node["lastEditedAt"] is not None
+    if isinstance(groups := node.get("reactionGroups"), list):
+        # There is a group for every emoji, which has a time only if someone has used it.
+        row.has_reactions = any(dig(group, "createdAt") for group in groups)
+        event.reactions = None if row.has_reactions else 0
+    event.commit = dig_text(node, "reviewedCommit", "oid")
+    if event.kind == "reviewed":
+        event.state, event.review = _lower_case(node, "state"), event.anchor
+    elif event.kind == "review_commented":
+        event.review = _fragment(node.get("pullRequestReview"))
+        event.line = dig_count(node, "line") or dig_count(node, "originalLine")
+        event.diff_hunk = normalize_newlines(dig_text(node, "diffHunk"))
+
+
+def _fragment(node: Any) -> str | None:
+    return (dig_text(node, "url") or "").partition("#")[2] or None
 
 
 def _own_commit(commit: Any, record: Pull | Issue) -> Row:
     event = Event(
         kind="committed",
         actor=dig_text(commit, "author", "user", "login"),
+        at=utc(dig(commit, "committedDate")),
         body=normalize_newlines(dig_text(commit, "message")),
     )
-    row = Row(event, links_in(commit, "timeline"), utc(dig(commit, "committedDate")))
+    row = Row(event, links_in(commit, "timeline"))
     if sha := dig_text(commit, "oid"):
         _set_target(row, Ref("commit", record.repo, sha=sha), record)
     return row
@@ -188,7 +217,7 @@ def _anchor(node: dict[str, Any], kind: str, *, on_pull: bool) -> str | None:
         if number := dig_text(source, "fullDatabaseId") or dig_count(source, "databaseId"):
             word = "pullrequest" if dig(source, "__typename") == "PullRequest" else "issue"
             return f"ref-{word}-{number}"
-    if fragment := (dig_text(node, "url") or "").partition("#")[2]:
+    if fragment := _fragment(node):
         return fragment
     if kind == "cross_referenced" or "actor" not in node:
         return None

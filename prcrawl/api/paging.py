@@ -35,14 +35,18 @@ _PART_OF_FIELD: dict[str | int, str] = {
     "bodyHTML": "body",
     "additions": "files",
     "deletions": "files",
+    "changedFiles": "files",
     "changedFilesIfAvailable": "files",
+    "files": "files",
+    "reviews": "reviews",
 }
 # The `Gap.part` for a field that the token may not see, wherever it is. These are narrower than
 # `timeline` or `header`, so that the release gate can tell that no backport is behind them.
 _PART_OF_HIDDEN_FIELD: dict[str | int, str] = {
     "requestedReviewer": "reviewers",
     "assignee": "assignees",
-    **dict.fromkeys(("headRepository", "mergedBy"), "details"),
+    **dict.fromkeys(("headRepository", "mergedBy", "reviewedCommit"), "details"),
+    "reactionGroups": "reactions",
     **dict.fromkeys(
         ("source", "subject", "canonical", "closer", "parent", "subIssue", "blockingIssue",
          "blockedIssue"),
@@ -79,8 +83,11 @@ class Parent:
         template = f"query {{ node(id: $id) {{ ... on {typename} {{ {_PLACEHOLDER} }} }} }}"
         return cls(template, {"id": dig_text(node, "id") or ""}, ("node",))
 
+    def query_of(self, fields: str) -> str:
+        return self.template.replace(_PLACEHOLDER, fields)
+
     def query_for(self, connection: Connection) -> str:
-        return self.template.replace(_PLACEHOLDER, connection.page("after: $after"))
+        return self.query_of(connection.page("after: $after"))
 
 
 class Pager:
@@ -94,6 +101,10 @@ class Pager:
         self.gaps: list[Gap] = []
         # Once a query has failed all its retries, no more are sent, as each would take as long.
         self._failure: Cause | None = None
+
+    @property
+    def reads_in_parts(self) -> bool:
+        return bool(self._unfetched)
 
     def add_gap(self, part: str, cause: Cause) -> None:
         if (gap := Gap(part, cause, self.url)) not in self.gaps:
@@ -128,7 +139,9 @@ class Pager:
         while parent_node is not None:
             page = parent_node.get(connection.name)
             if not isinstance(dig(page, "nodes"), list):
-                is_unsupported = self.client.schema.lacks_field(connection.name)
+                # GitHub may give a null in place of a list that is too long for it.
+                is_withheld = connection.cap and parent_node.get(connection.name, "") is None
+                is_unsupported = is_withheld or self.client.schema.lacks_field(connection.name)
                 self._add_gap_unless_explained(
                     part, Cause.UNAVAILABLE if is_unsupported else Cause.API
                 )
@@ -143,7 +156,9 @@ class Pager:
                     ids.update([node_id] if node_id else ())
             if not dig(page, "pageInfo", "hasNextPage"):
                 if count != dig_count(page, "totalCount"):
-                    self.add_gap(part, Cause.COUNT)
+                    self.add_gap(
+                        part, Cause.UNAVAILABLE if count == connection.cap else Cause.COUNT
+                    )
                 break
             cursor = dig_text(page, "pageInfo", "endCursor")
             if cursor is None or cursor in cursors:
@@ -161,19 +176,26 @@ class Pager:
     async def _next_page(
         self, connection: Connection, parent: Parent, cursor: str | None
     ) -> Node | None:
-        if self._failure:
-            self.add_gap(connection.part, self._failure)
-            return None
+        variables = {**parent.variables, "after": cursor}
         template = parent.query_for(connection)
+        return await self.fetch(connection.part, template, variables, parent.path)
+
+    async def fetch(
+        self, part: str, template: str, variables: dict[str, Any], path: tuple[str, ...] = ()
+    ) -> Node | None:
+        """Run a query and return the object at `path`. Any error is a gap in `part`."""
+        if self._failure:
+            self.add_gap(part, self._failure)
+            return None
         try:
-            response = await self.client.query(template, {**parent.variables, "after": cursor})
+            response = await self.client.query(template, variables)
         except FetchError as error:
             self._failure = error.gap_cause
-            self.add_gap(connection.part, error.gap_cause)
+            self.add_gap(part, error.gap_cause)
             return None
         for entry in response.errors:
-            self._add_error_gap(response, entry, connection.part)
-        found = dig(response.data, *parent.path)
+            self._add_error_gap(response, entry, part)
+        found = dig(response.data, *path)
         return found if isinstance(found, dict) else {}
 
 

@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from prcrawl.pages.header_fields import COMMIT_FIELDS, ISSUE_FIELDS, PULL_FIELDS, api_selection
+from prcrawl.pages.header_fields import (
+    COMMIT_FIELDS,
+    ISSUE_FIELDS,
+    PULL_FIELDS,
+    Field,
+    api_selection,
+)
 from prcrawl.urls import Ref
 
 TYPENAMES = {"pull": "PullRequest", "issue": "Issue", "commit": "Commit"}
@@ -21,7 +27,11 @@ _ITEM = """{
   ... on PullRequest { url title pullState: state ?fullDatabaseId }
 }"""
 _ISSUE = "{ url title issueState: state }"
-_COMMENT = f"id url author {_ACCOUNT} createdAt body bodyHTML"
+_COMMENT = f"""id url author {_ACCOUNT} createdAt body bodyHTML ?authorAssociation ?lastEditedAt
+  ?reactionGroups {{ createdAt }}"""
+_REVIEW = f"{_COMMENT} state submittedAt ?reviewedCommit: commit {{ oid }}"
+_REVIEW_COMMENT = f"""{_COMMENT} state pullRequestReview {{ id url }} ?line ?originalLine ?diffHunk
+  ?reviewedCommit: originalCommit {{ oid }}"""
 _FORCE_PUSH = "beforeCommit { oid } afterCommit { oid }"
 
 
@@ -95,7 +105,7 @@ _PULL_ROW = f"""{_ISSUE_ROW} {_events(_PULL_EVENTS)}
   ... on PullRequestCommit {{
     id ownCommit: commit {{ {_COMMIT} committedDate author {{ user {{ login }} }} }}
   }}
-  ... on PullRequestReview {{ {_COMMENT} state submittedAt }}
+  ... on PullRequestReview {{ {_REVIEW} }}
   ?... on PullRequestReviewThread {{ id }}
   ?... on PullRequestCommitCommentThread {{ id }}"""
 
@@ -110,6 +120,8 @@ class Connection:
     node: str
     arguments: str = ""
     is_optional: bool = False
+    # The most nodes that GitHub lists, if it has such a limit.
+    cap: int | None = None
 
     def page(self, after: str = "") -> str:
         arguments = ", ".join(filter(None, ("first: $size", after, self.arguments)))
@@ -125,13 +137,24 @@ CLOSED_BY = Connection(
 )
 PULL_TIMELINE = Connection("timeline", "timelineItems", _PULL_ROW)
 ISSUE_TIMELINE = Connection("timeline", "timelineItems", _ISSUE_ROW)
-THREAD_COMMENTS = Connection("thread", "comments", f"{_COMMENT} state pullRequestReview {{ id }}")
+THREAD_COMMENTS = Connection("thread", "comments", _REVIEW_COMMENT)
 COMMIT_COMMENTS = Connection("commit_comments", "comments", _COMMENT)
 THREADS = Connection(
     "conversations",
     "reviewThreads",
-    f"id ?path ?isResolved ?isOutdated {THREAD_COMMENTS.page()}",
+    f"id ?path ?isResolved ?isOutdated ?diffSide {THREAD_COMMENTS.page()}",
     is_optional=True,
+)
+# Pending reviews are left out, so that the total counts only what every token is shown.
+REVIEWS = Connection(
+    "reviews",
+    "reviews",
+    f"... on PullRequestReview {{ {_REVIEW} }}",
+    "states: [APPROVED, CHANGES_REQUESTED, COMMENTED, DISMISSED]",
+    is_optional=True,
+)
+FILES = Connection(
+    "files", "files", "path ?changeType additions deletions", is_optional=True, cap=3000
 )
 PARENTS = Connection("parents", "parents", "oid")
 COMMIT_PULLS = Connection(
@@ -141,22 +164,33 @@ BRANCHES = Connection(
     "branches", "refs", "name ?compare(headRef: $sha) { status }", 'refPrefix: "refs/heads/"'
 )
 
-_LINE_COUNTS = {name: COMMIT_FIELDS[name] for name in ("additions", "deletions")}
-_COMMIT_HEADER = {name: each for name, each in COMMIT_FIELDS.items() if name not in _LINE_COUNTS}
+
+def _split_sizes(fields: dict[str, Field]) -> tuple[str, str]:
+    """Return the selection of the fields that need no diff, and that of those which do."""
+    sizes = {name: each for name, each in fields.items() if name in SIZES}
+    others = {name: each for name, each in fields.items() if name not in SIZES}
+    return api_selection(others), api_selection(sizes)
+
+
+SIZES = ("additions", "deletions", "changed_files")
+_PULL_HEADER, _PULL_SIZES = _split_sizes(PULL_FIELDS)
+_COMMIT_HEADER, _COMMIT_SIZES = _split_sizes(COMMIT_FIELDS)
+PULL_DIFF = f"{_PULL_SIZES} {FILES.page()}"
 _CORE_FIELDS = {
-    "PullRequest": f"""{api_selection(PULL_FIELDS)} number bodyHTML updatedAt {LABELS.page()}
+    "PullRequest": f"""{_PULL_HEADER} number bodyHTML {LABELS.page()}
       {ASSIGNEES.page()} {CLOSES.page()}""",
-    "Issue": f"{api_selection(ISSUE_FIELDS)} number bodyHTML {LABELS.page()} {CLOSED_BY.page()}",
-    "Commit": f"""{api_selection(_COMMIT_HEADER)} oid messageHeadlineHTML messageBodyHTML
-      {PARENTS.page()}""",
+    "Issue": f"""{api_selection(ISSUE_FIELDS)} number bodyHTML {LABELS.page()} {ASSIGNEES.page()}
+      {CLOSED_BY.page()}""",
+    "Commit": f"{_COMMIT_HEADER} oid messageHeadlineHTML messageBodyHTML {PARENTS.page()}",
 }
 # The server can fail on these every time for one item, and then gives nothing of that item.
 _FRAGILE_FIELDS = {
-    "PullRequest": f"{PULL_TIMELINE.page()} {THREADS.page()}",
+    "PullRequest": f"{PULL_TIMELINE.page()} {THREADS.page()} {REVIEWS.page()} {PULL_DIFF}",
     "Issue": ISSUE_TIMELINE.page(),
-    "Commit": api_selection(_LINE_COUNTS),
+    "Commit": _COMMIT_SIZES,
 }
-FRAGILE_CONNECTIONS = (PULL_TIMELINE, THREADS, ISSUE_TIMELINE)
+FRAGILE_CONNECTIONS = (PULL_TIMELINE, THREADS, REVIEWS, ISSUE_TIMELINE)
+REACTIONS = "query { nodes(ids: $ids) { id ... on Reactable { reactions { totalCount } } } }"
 
 
 def in_repository(fields: str) -> str:

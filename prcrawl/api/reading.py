@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from prcrawl.api import queries, records
-from prcrawl.api.client import PAGE_SIZES, ApiResponse, Client, TooHeavyError
+from prcrawl.api.client import PAGE_SIZES, SERVER_FAULTS, ApiResponse, Client, TooHeavyError
 from prcrawl.api.paging import Pager
 from prcrawl.api.queries import TYPENAMES, key_variables, repository_variables
 from prcrawl.errors import FetchError
@@ -57,6 +57,8 @@ async def _read_batch(client: Client, refs: list[Ref], origin: str) -> list[Item
     except TooHeavyError:
         return await _read_halves(client, refs, origin)
     except FetchError as error:
+        if refs[0].kind == "pull" and error.cause in SERVER_FAULTS:
+            return [await _read_in_parts(client.fresh(), refs[0], origin, error)]
         return [error for _ in refs]
     aliases = [f"item{index}" for index in range(len(refs))]
     broken = [alias for alias in aliases if _broke_the_server(response, alias)]
@@ -70,12 +72,14 @@ async def _read_batch(client: Client, refs: list[Ref], origin: str) -> list[Item
     ]
 
 
-async def _query(client: Client, refs: list[Ref], *, core_only: bool = False) -> ApiResponse:
+async def _query(
+    client: Client, refs: list[Ref], *, core_only: bool = False, only_once: bool = False
+) -> ApiResponse:
     template = queries.items(TYPENAMES[refs[0].kind], len(refs), core_only=core_only)
     variables = repository_variables(refs[0].repo)
     for index, ref in enumerate(refs):
         variables |= key_variables(ref, str(index))
-    if len(refs) == 1:
+    if len(refs) == 1 and not only_once:
         return await client.query(template, variables)
     return await client.query_at_current_size(template, variables, can_shrink=True)
 
@@ -83,17 +87,25 @@ async def _query(client: Client, refs: list[Ref], *, core_only: bool = False) ->
 def _broke_the_server(response: ApiResponse, alias: str) -> bool:
     """Whether the item is missing for an error that a query for less of it may avoid."""
     return dig(response.data, "repository", alias) is None and any(
-        error.is_internal or error.is_about_huge_commit
+        error.is_internal or error.is_about_huge_diff
         for error in response.errors_at("repository", alias)
     )
 
 
-async def _read_in_parts(client: Client, ref: Ref, origin: str) -> ItemResult:
-    """Read an item without its line counts, and with a query of its own for its timeline."""
+async def _read_in_parts(
+    client: Client, ref: Ref, origin: str, failure: FetchError | None = None
+) -> ItemResult:
+    """Read an item's core, and then each part that the server can fail on by itself.
+
+    After a `failure` that has used up its retries, the core is tried once, as the site may be down.
+    """
     try:
-        response = await _query(client, [ref], core_only=True)
+        response = await _query(client, [ref], core_only=True, only_once=bool(failure))
+    except TooHeavyError:
+        assert failure is not None
+        return failure
     except FetchError as error:
-        return error
+        return failure or error
     return await _read_item(client, response, "item0", ref, origin, queries.FRAGILE_CONNECTIONS)
 
 
@@ -119,7 +131,7 @@ async def _read_again(client: Client, ref: Ref, origin: str, page: Page) -> Page
             break
         if not _is_miscounted(again):
             return again
-        if (again.record, again.events) == (page.record, page.events):
+        if (again.record, again.events, again.files) == (page.record, page.events, page.files):
             if not _is_plainly_cut(again):
                 again.record.gaps = list(map(_as_unlisted, again.record.gaps))
             return again
@@ -132,7 +144,8 @@ def _is_plainly_cut(page: Page) -> bool:
     pull = page.record
     if not isinstance(pull, Pull) or Gap("timeline", Cause.COUNT, pull.url) not in pull.gaps:
         return False
-    kinds = {event.kind for event in page.events}
+    # Reviews and their comments also come from lists other than the timeline.
+    kinds = {event.kind for event in page.events} - {"reviewed", "review_commented"}
     return (
         "merged" not in kinds if pull.state == "merged" else bool(pull.commits_count and not kinds)
     )

@@ -1,12 +1,16 @@
 """Builds the record of a pull request, issue or commit, fetching the rest of its connections."""
 
+from dataclasses import replace
+
 from prcrawl.api import queries
+from prcrawl.api.client import SERVER_FAULTS
 from prcrawl.api.events import Row, links_in
+from prcrawl.api.files import read_files
 from prcrawl.api.paging import Node, Pager, Parent
 from prcrawl.api.timeline import read_issue_rows, read_pull_rows
 from prcrawl.event_ids import number_events
 from prcrawl.items import Cause, Commit, Event, Issue, Page, Pull, Record
-from prcrawl.pages.document import GHOST, dig_count, dig_text, embedded_damage, utc
+from prcrawl.pages.document import GHOST, dig_count, dig_text, embedded_damage
 from prcrawl.pages.header_fields import (
     COMMIT_FIELDS,
     ISSUE_FIELDS,
@@ -31,11 +35,30 @@ async def read_pull(pager: Pager, ref: Ref, item: Node, default_branch: str | No
     closes = await pager.read(queries.CLOSES, parent, item)
     if closes or not pager.has_gap(queries.CLOSES.part):
         pull.closes = _ids(closes, pull.url)
-    _fill_from_events(pager, pull, [row.event for row in rows])
+    _fill_from_events(pager, pull, [row.event for row in rows if not row.is_omitted])
+    if any(map(pager.client.schema.lacks_field, ("baseRefOid", "authorAssociation"))):
+        pager.add_gap("details", Cause.UNAVAILABLE)
+    diff = await _fetch_diff(pager, parent, pull) if pager.reads_in_parts else item
+    files = await read_files(pager, parent, diff, pull)
     page = _page(pager, pull, item, rows)
-    page.updated_at = utc(item.get("updatedAt"))
+    page.files, page.updated_at = files, pull.updated_at
     page.timeline_count = dig_count(item, "timelineItems", "totalCount")
     return page
+
+
+async def _fetch_diff(pager: Pager, parent: Parent, pull: Pull) -> Node:
+    """Read the sizes and the first files with a query of their own."""
+    template = parent.query_of(queries.PULL_DIFF)
+    part, had_failed = queries.FILES.part, any(gap.is_failure for gap in pager.gaps)
+    diff = await pager.fetch(part, template, parent.variables, parent.path) or {}
+    if not had_failed:
+        # The server has now failed on the diff twice, and on nothing else. A rerun would too.
+        pager.gaps = [
+            replace(gap, cause=Cause.UNAVAILABLE) if gap.cause in SERVER_FAULTS else gap
+            for gap in pager.gaps
+        ]
+    _fill_header(pull, {name: PULL_FIELDS[name] for name in queries.SIZES}, diff)
+    return diff
 
 
 def pull_header(ref: Ref, url: str, item: Node) -> Pull:
@@ -57,12 +80,15 @@ async def read_issue(pager: Pager, ref: Ref, item: Node) -> Page:
     _fill_header(issue, ISSUE_FIELDS, item)
     _require(pager, "header", [issue.title, issue.state, issue.created_at])
     if issue.state != "closed":
-        issue.state_reason = None
+        issue.state_reason = issue.closed_at = None
     elif "stateReason" not in item:
         _require(pager, "header", [None], optional=("stateReason",))
     parent = Parent.of_item(ref)
     rows = await read_issue_rows(pager, parent, item, issue)
     issue.labels = _texts(await pager.read(queries.LABELS, parent, item), "name")
+    assignees = await pager.read(queries.ASSIGNEES, parent, item)
+    if assignees or not pager.has_gap(queries.ASSIGNEES.part):
+        issue.assignees = _texts(assignees, "login")
     issue.closed_by = _ids(await pager.read(queries.CLOSED_BY, parent, item), issue.url)
     return _page(pager, issue, item, rows)
 

@@ -27,6 +27,7 @@ _VARIABLE_TYPES = {
     "number": "Int!",
     "size": "Int!",
     "id": "ID!",
+    "ids": "[ID!]!",
     "after": "String",
 }
 # The messages for an unknown type, field or argument. Each of GitHub's is followed by the same

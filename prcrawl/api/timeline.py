@@ -1,10 +1,12 @@
-"""Reads a whole timeline, and puts the review threads where a page shows them."""
+"""Reads a whole timeline, and adds the reviews that it omits and the review threads."""
 
 from collections import defaultdict
+from typing import Literal
 
 from prcrawl.api import queries
 from prcrawl.api.events import Row, read_row
 from prcrawl.api.paging import Node, Pager, Parent
+from prcrawl.api.reactions import count_reactions
 from prcrawl.api.schema_fallback import PROJECT_EVENTS
 from prcrawl.items import Cause, Issue, Pull
 from prcrawl.pages.document import dig, dig_text, embedded_damage
@@ -16,11 +18,17 @@ _ESSENTIAL_EVENTS = (
     "CrossReferencedEvent", "ReferencedEvent", "LabeledEvent", "UnlabeledEvent", "MergedEvent",
     "ClosedEvent", "MilestonedEvent", "DemilestonedEvent",
 )  # fmt: skip
+# What an older server may not say of a comment or review.
+_COMMENT_DETAILS = ("authorAssociation", "lastEditedAt", "reactionGroups")
+_THREAD_DETAILS = ("line", "originalLine", "diffHunk", "originalCommit", "diffSide")
+_SIDES: dict[str | None, Literal["left", "right"]] = {"LEFT": "left", "RIGHT": "right"}
 
 
 async def read_issue_rows(pager: Pager, parent: Parent, item: Node, issue: Issue) -> list[Row]:
     nodes = await pager.read(queries.ISSUE_TIMELINE, parent, item)
-    return _rows(pager, nodes, issue)
+    rows = _rows(pager, nodes, issue)
+    await count_reactions(pager, rows)
+    return rows
 
 
 async def read_pull_rows(pager: Pager, parent: Parent, item: Node, pull: Pull) -> list[Row]:
@@ -41,7 +49,13 @@ async def read_pull_rows(pager: Pager, parent: Parent, item: Node, pull: Pull) -
         comments = await pager.read(queries.THREAD_COMMENTS, thread, node)
         if thread_rows := _thread_rows(pager, node, comments, pull):
             threads.append((dig_text(comments, 0, "pullRequestReview", "id"), thread_rows))
-    return _with_threads(rows, threads)
+    listed = {row.node_id for row in rows}
+    reviews = await pager.read(queries.REVIEWS, parent, item)
+    omitted = [node for node in reviews if dig_text(node, "id") not in listed]
+    rows = _with_reviews(rows, _rows(pager, omitted, pull, "PullRequestReview"))
+    rows = _with_threads(rows, threads)
+    await count_reactions(pager, rows)
+    return rows
 
 
 def _rows(pager: Pager, nodes: list[Node], record: Pull | Issue, typename: str = "") -> list[Row]:
@@ -61,6 +75,8 @@ def _add_row_gaps(pager: Pager, node: Node, typename: str | None) -> None:
             pager.add_gap("project", Cause.FORBIDDEN)
         else:
             pager.add_gap("row" if typename in _ESSENTIAL_EVENTS else "details", Cause.UNAVAILABLE)
+    elif "body" in node and any(map(pager.client.schema.lacks_field, _COMMENT_DETAILS)):
+        pager.add_gap("details", Cause.UNAVAILABLE)
     reviewer = node.get("requestedReviewer")
     if dig(reviewer, "__typename") == "Team" and not dig(reviewer, "combinedSlug"):
         pager.add_gap("reviewers", Cause.FORBIDDEN)
@@ -84,15 +100,27 @@ def _thread_rows(pager: Pager, thread: Node, comments: list[Node], pull: Pull) -
     if rows and None in (path, resolved, outdated) and not pager.has_gap("conversations"):
         is_unsupported = pager.client.schema.lacks_part_of(_THREAD)
         pager.add_gap("thread", Cause.UNAVAILABLE if is_unsupported else Cause.API)
+    if rows and any(map(pager.client.schema.lacks_field, _THREAD_DETAILS)):
+        pager.add_gap("details", Cause.UNAVAILABLE)
     for row in rows:
         event = row.event
+        event.side = _SIDES.get(dig_text(thread, "diffSide"))
         event.thread, event.path = rows[0].event.anchor, path
         event.resolved, event.outdated = resolved, outdated
     return rows
 
 
+def _with_reviews(rows: list[Row], omitted: list[Row]) -> list[Row]:
+    """Insert by their times the reviews that the timeline omits, most of which hold one reply."""
+    before: defaultdict[int, list[Row]] = defaultdict(list)
+    for review in sorted(omitted, key=_time):
+        review.is_omitted = True
+        before[_place(rows, _time(review))].append(review)
+    return _inserted(rows, before)
+
+
 def _with_threads(rows: list[Row], threads: list[tuple[str | None, list[Row]]]) -> list[Row]:
-    """Insert each thread after its review, or by its time if the timeline lacks that review."""
+    """Insert each thread after its review, or by its time if it has none."""
     reviews = {row.node_id: at for at, row in enumerate(rows) if row.event.kind == "reviewed"}
     before: defaultdict[int, list[Row]] = defaultdict(list)
     without_review = []
@@ -101,10 +129,28 @@ def _with_threads(rows: list[Row], threads: list[tuple[str | None, list[Row]]]) 
             before[reviews[review_id] + 1] += thread
         else:
             without_review.append(thread)
-    for thread in sorted(without_review, key=lambda thread: thread[0].time or ""):
-        begun = thread[0].time or ""
-        later = (at for at, row in enumerate(rows) if (row.time or "") > begun)
-        before[next(later, len(rows))] += thread
+    for thread in sorted(without_review, key=lambda thread: _time(thread[0])):
+        before[_place(rows, _time(thread[0]))] += thread
+    return _inserted(rows, before)
+
+
+def _time(row: Row) -> str:
+    return row.event.at or ""
+
+
+def _place(rows: list[Row], time: str) -> int:
+    """Return the index of the row before which something of this time belongs."""
+    # A commit's time is from its author's clock, so it only decides between GitHub's own times.
+    later = (
+        at for at, row in enumerate(rows) if row.event.kind != "committed" and _time(row) > time
+    )
+    place = next(later, len(rows))
+    while place and _time(rows[place - 1]) > time:
+        place -= 1
+    return place
+
+
+def _inserted(rows: list[Row], before: defaultdict[int, list[Row]]) -> list[Row]:
     placed = []
     for at, row in enumerate(rows):
         placed += [*before[at], row]

@@ -110,7 +110,10 @@ class Changes:
         """Find the merge base of the head and the base branch, as that was for GitHub's diff."""
         node_of = self._reader.node
         if pull.base_sha and self.has(pull.base_sha):
-            return merge_base(node_of, pull.base_sha, head)[0]
+            base, count = merge_base(node_of, pull.base_sha, head)
+            # The API names a commit of the base branch, which may hold some of the commits.
+            if pull.commits_count in (None, count):
+                return base
         if base := self._base_of_commits(pull, head):
             return base
         if pull.state != "merged":

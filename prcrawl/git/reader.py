@@ -1,11 +1,11 @@
 """Adds what a clone knows to the pages of pull requests, and makes records of its commits."""
 
 from collections.abc import Collection
-from dataclasses import fields
 from pathlib import Path
 
 from prcrawl.git.changes import Changes
 from prcrawl.git.clone import Clone
+from prcrawl.git.files import needs_diff, take_diff
 from prcrawl.git.history import History
 from prcrawl.items import Page, Pull
 from prcrawl.pages.branches import Branches
@@ -31,13 +31,8 @@ class CloneReader:
         """Add the pull request's files, sizes and commits, unless the page has them already."""
         pull = page.record
         assert isinstance(pull, Pull)
-        if not page.files and (diff := self.changes.diff(pull)):
-            for name in {each.name for each in fields(diff)} - {"files"}:
-                if getattr(pull, name) is None:
-                    setattr(pull, name, getattr(diff, name))
-            page.files = diff.files
-            for file in page.files:
-                file.item = pull.id
+        if needs_diff(page) and (diff := self.changes.diff(pull)):
+            take_diff(page, diff)
         if len(page.commits) < len(pull.commits):
             refs = (Ref("commit", pull.repo, sha=sha) for sha in dict.fromkeys(pull.commits))
             commits = (self.changes.commit(ref, origin_of(pull.url)) for ref in refs)

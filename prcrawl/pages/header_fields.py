@@ -194,10 +194,18 @@ PULL_FIELDS = {
         COUNT, react=Json("pullRequest.commitsCount"), api=Json("commits.totalCount")
     ),
     "head_sha": Field(TEXT, react=Json("pullRequest.headSha"), api=Json("headRefOid")),
-    "base_sha": Field(TEXT, react=Json("pullRequest.baseSha")),
-    "additions": Field(COUNT, rails=Css("#diffstat .color-fg-success", _shown_number)),
-    "deletions": Field(COUNT, rails=Css("#diffstat .color-fg-danger", _shown_number)),
-    "changed_files": Field(COUNT, rails=Css("#files_tab_counter", _shown_number)),
+    "base_sha": Field(TEXT, react=Json("pullRequest.baseSha"), api=Json("?baseRefOid")),
+    "additions": Field(
+        COUNT, rails=Css("#diffstat .color-fg-success", _shown_number), api=Json("?additions")
+    ),
+    "deletions": Field(
+        COUNT, rails=Css("#diffstat .color-fg-danger", _shown_number), api=Json("?deletions")
+    ),
+    "changed_files": Field(
+        COUNT, rails=Css("#files_tab_counter", _shown_number), api=Json("?changedFiles")
+    ),
+    "updated_at": Field(TIME, api=Json("updatedAt")),
+    "association": Field(MapCompose(dig_text, str.lower), api=Json("?authorAssociation")),
 }
 
 # An issue's page embeds the GraphQL object itself, and `react` paths start there.
@@ -210,7 +218,8 @@ ISSUE_FIELDS = {
     "author": Field(EXACT_TEXT, react=Account("author"), api=Account("author")),
     "body": Field(EXACT_TEXT, react=Json("body"), api=Json("body")),
     "created_at": Field(TIME, react=Json("createdAt"), api=Json("createdAt")),
-    "milestone": Field(EXACT_TEXT, react=Json("milestone.title")),
+    "closed_at": Field(TIME, api=Json("closedAt")),
+    "milestone": Field(EXACT_TEXT, react=Json("milestone.title"), api=Json("milestone.title")),
 }
 
 # `react` paths start at the page's `commitRoute`.

@@ -8,6 +8,8 @@ _CONTENTS = {
     "thread": "the comments of a review thread",
     "conversations": "further threads of a review",
     "review": "the text of a review",
+    "reviews": "some reviews",
+    "reactions": "the counts of reactions",
     "timeline": "some comments and events",
     "folded_events": "events that the page folds into one row",
     "row": "one comment or event",

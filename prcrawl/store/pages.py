@@ -266,5 +266,6 @@ def _timeline_commits(page: Page) -> Iterator[Commit]:
                 sha=ref.sha,
                 message=event.body,
                 author=event.actor,
+                committed_at=event.at,
                 source=page.record.source,
             )

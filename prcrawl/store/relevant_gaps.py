@@ -6,7 +6,7 @@ from prcrawl.items import EXPECTED_CAUSES, Cause
 # the repository's own pull requests or commits. Any part that is not named here counts.
 _HARMLESS_PARTS = frozenset(
     {"thread", "conversations", "commit_comments", "reviewers", "assignees", "project"}
-    | {"details", "closes"}
+    | {"details", "closes", "files", "reactions"}
 )
 # These are harmless only for the given causes, which no further crawl can clear.
 _HARMLESS_CAUSES = {
@@ -14,6 +14,8 @@ _HARMLESS_CAUSES = {
     "commits": EXPECTED_CAUSES,
     # A review that a maintainer has hidden from visitors.
     "review": {Cause.UNAVAILABLE},
+    # An older server lists only the reviews that are on the timeline.
+    "reviews": {Cause.UNAVAILABLE},
     # An older server does not say whether a pull request is a draft.
     "header": {Cause.UNAVAILABLE},
     # What a visitor or the token may not see is an issue, or is in another repository.

@@ -89,7 +89,7 @@ def own_commit(number):
 def item(typename="PullRequest", **more):
     empty = (
         "labels assignees closingIssuesReferences closedByPullRequestsReferences timelineItems "
-        "reviewThreads parents"
+        "reviewThreads reviews files parents"
     )
     return {
         "__typename": typename,
@@ -103,6 +103,7 @@ def item(typename="PullRequest", **more):
         "updatedAt": day(9),
         "baseRefName": "main",
         "commits": {"totalCount": 0},
+        **dict.fromkeys(("additions", "deletions", "changedFiles"), 0),
         **{name: page_of([]) for name in empty.split()},
     } | more
 
@@ -172,6 +173,8 @@ def test_every_query_validates():
     continued = {
         queries.PULL_TIMELINE: pull,
         queries.THREADS: pull,
+        queries.REVIEWS: pull,
+        queries.FILES: pull,
         queries.LABELS: issue,
         queries.ASSIGNEES: pull,
         queries.CLOSES: pull,

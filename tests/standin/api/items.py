@@ -6,7 +6,7 @@ from urllib.parse import quote
 from .. import facts
 from ..builders import issue, pull
 from ..markup import text
-from . import commits, repositories, reviews, timeline
+from . import commits, files, repositories, reviews, timeline
 from .connections import connection, encode
 from .people import actor, as_user, written
 
@@ -74,6 +74,7 @@ def _pull(view, closes):
         "mergedAt": data["merged_at"],
         "mergedBy": actor(data["merged_by"]),
         "mergeCommit": lambda: commits.commit(view, data["merged"] and data["merge_commit_sha"]),
+        **files.fields(view.repo, data),
         "baseRefName": base["ref"],
         "baseRefOid": base["sha"],
         "baseRepository": lambda: repositories.named(view, view.repo.name),
@@ -87,9 +88,7 @@ def _pull(view, closes):
             | {"totalCount": facts.count(data, "commits")}
         ),
         "closingIssuesReferences": lambda **_: [mentioned(view, *named) for named in closes],
-        "reviews": lambda states=None, **_: [
-            one for one in reviews.reviews(view) if not states or one["state"] in states
-        ],
+        "reviews": lambda **given: reviews.listed(view, **given),
         "latestReviews": lambda **_: reviews.latest(view),
         "reviewRequests": lambda **_: reviews.requests(view),
         "reviewThreads": lambda **paging: connection(

@@ -32,6 +32,7 @@ def as_user(person):
 def written(view, data, author, at, anchor=None, closes=()):
     path = view.path + (f"#{anchor}" if anchor else "")
     source = data.get("body") or ""
+    reactions = (data.get("reactions") or {}).get("total_count", 0)
     return {
         "databaseId": data["id"],
         "fullDatabaseId": str(data["id"]),
@@ -42,6 +43,12 @@ def written(view, data, author, at, anchor=None, closes=()):
         "createdAt": at,
         "publishedAt": at,
         "updatedAt": data.get("updated_at") or at,
+        "lastEditedAt": data.get("last_edited_at"),
+        "reactions": lambda **_: {"totalCount": reactions},
+        "reactionGroups": [
+            {"content": "THUMBS_UP", "createdAt": at if reactions else None},
+            {"content": "HEART", "createdAt": None},
+        ],
         "isMinimized": bool(data.get("minimized")),
         "resourcePath": path,
         "url": view.site.origin + path,

@@ -42,12 +42,34 @@ def _omitted(comment):
         "user": comment["user"],
         "submitted_at": comment["created_at"],
         "state": "COMMENTED",
+        "author_association": comment.get("author_association", "NONE"),
     }
 
 
+def _oldest_first(item):
+    return sorted(_events(item).values(), key=lambda event: event["submitted_at"])
+
+
 def reviews(view):
-    events = sorted(_events(view.item).values(), key=lambda event: event["submitted_at"])
-    return [review(view, event) for event in events]
+    return [review(view, event) for event in _oldest_first(view.item)]
+
+
+def listed(view, states=None, **paging):
+    events = [one for one in _oldest_first(view.item) if not states or one["state"] in states]
+    return connection(events, lambda event: review(view, event), **paging)
+
+
+def with_id(view, key):
+    event = _events(view.item).get(key)
+    return event and review(view, event)
+
+
+def comment_with_id(view, key):
+    for one in facts.threads(view.item):
+        for comment in one.comments:
+            if comment["id"] == key:
+                return _comment(view, one, comment)
+    return None
 
 
 def latest(view):
@@ -78,6 +100,7 @@ def thread(view, one):
         "path": one.path,
         "line": one.comments[0].get("line"),
         "originalLine": one.comments[0].get("original_line"),
+        "diffSide": one.comments[0].get("side") or "RIGHT",
         "isResolved": one.resolved,
         "isCollapsed": one.resolved,
         "isOutdated": one.outdated,
@@ -97,7 +120,10 @@ def _comment(view, one, comment):
         "line": comment.get("line"),
         "originalLine": comment.get("original_line"),
         "outdated": one.outdated,
+        "diffHunk": comment.get("diff_hunk") or "",
+        "commit": lambda: commits.commit(view, comment.get("commit_id")),
+        "originalCommit": lambda: commits.commit(view, comment.get("original_commit_id")),
         "state": "SUBMITTED",
         "replyTo": lambda: None if comment is first else _comment(view, one, first),
-        "pullRequestReview": lambda: key and review(view, _events(view.item)[key]),
+        "pullRequestReview": lambda: with_id(view, key),
     }

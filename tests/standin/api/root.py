@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..repo import Repo
-from . import commits, items, owners, repositories, reviews
+from . import commits, items, owners, repositories, reviews, timeline
 from .connections import decode
 from .errors import ApiError, not_found
 from .people import actor
@@ -70,6 +70,10 @@ def _find(view, kind, key=None, part=None):
             return items.item(view)
         case "PullRequestReviewThread":
             return next((one for one in reviews.threads(view) if one["databaseId"] == part), None)
+        case "IssueComment":
+            return timeline.comment_with_id(view, part)
+        case "PullRequestReviewComment":
+            return reviews.comment_with_id(view, part)
         case "PullRequestReview":
             return next((one for one in reviews.reviews(view) if one["databaseId"] == part), None)
     return None

@@ -5,9 +5,9 @@ import re
 from .. import facts
 from ..fakes import fake_id
 from . import commits, items, repositories, reviews
-from .connections import connection, global_id
+from .connections import connection, encode, global_id
 from .errors import ApiError, InternalError
-from .people import actor, written
+from .people import actor, as_user, written
 from .scopes import is_project_event
 
 MAX_COMMITS = 250
@@ -44,6 +44,11 @@ def timeline_items(view, info, itemTypes=None, since=None, skip=0, **paging):
 def of_kind(view, kind, **paging):
     events = [event for event in _events(view) if event["event"] == kind]
     return connection(events, lambda event: _node(view, event), **paging)
+
+
+def comment_with_id(view, key):
+    comments = (event for event in _events(view) if event["event"] == "commented")
+    return next((_node(view, event) for event in comments if event["id"] == key), None)
 
 
 def _events(view):
@@ -103,7 +108,8 @@ def _details(view, event):
     match event["event"]:
         case "commented":
             anchor = f"issuecomment-{event['id']}"
-            return written(view, event, event["actor"], event["created_at"], anchor)
+            key = encode("IssueComment", view.repo.name, item["number"], event["id"])
+            return written(view, event, event["actor"], event["created_at"], anchor) | {"id": key}
         case "committed":
             return {
                 "commit": lambda: commits.commit(view, event["sha"], pushed=event),
@@ -155,7 +161,14 @@ def _details(view, event):
                 return {"requestedReviewer": lambda: _team(view, team)}
             return {"requestedReviewer": actor(event.get("requested_reviewer"))}
         case "review_dismissed":
-            return {"previousReviewState": "APPROVED", "dismissalMessage": event.get("message")}
+            dismissed = event.get("dismissed_review") or {}
+            return {
+                "previousReviewState": dismissed.get("state", "approved").upper(),
+                "dismissalMessage": dismissed.get("dismissal_message"),
+                "review": lambda: reviews.with_id(view, dismissed.get("review_id")),
+            }
+        case "user_blocked":
+            return {"blockDuration": "PERMANENT", "subject": as_user(event.get("blocked_user"))}
         case "locked":
             reason = re.sub(r"\W", "_", event.get("lock_reason") or "").upper()
             return {"lockReason": reason or None}
