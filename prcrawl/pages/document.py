@@ -174,6 +174,14 @@ def dig_list(data: Any, *keys: str | int) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
+def total_of(groups: Any, *keys: str) -> int | None:
+    """Return the sum of the counts at a path in each item of a list, or None if one is missing."""
+    if not isinstance(groups, list):
+        return None
+    counts = [dig_count(group, *keys) for group in groups]
+    return None if None in counts else dig_count(sum(filter(None, counts)))
+
+
 def tidy(text: str) -> str:
     """Collapse each run of whitespace to one space, and strip both ends."""
     return " ".join(text.split())

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.event_ids import number_events
-from prcrawl.items import Cause, Gap, Issue, Page, Zone
+from prcrawl.items import Cause, Event, Gap, Issue, Page, Zone
 from prcrawl.pages.document import (
     Markup,
     dig,
@@ -22,7 +22,7 @@ from prcrawl.pages.document import (
 )
 from prcrawl.pages.header_fields import ISSUE_FIELDS, HeaderLoader
 from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
-from prcrawl.pages.issue_timeline import read_event, timeline_gaps, timeline_nodes
+from prcrawl.pages.issue_timeline import login_at, read_event, timeline_gaps, timeline_nodes
 from prcrawl.urls import Ref, origin_of, ref_of, ref_of_path
 
 _TEST_IDS: dict[Zone, tuple[str, ...]] = {
@@ -46,6 +46,7 @@ def read_issue(html: Markup, url: str) -> Page:
         issue.gaps = _field_gaps(issue, data) + timeline_gaps(data, nodes, issue.url)
     events = [read_event(node, issue.url) for node in nodes]
     number_events(issue.id, events)
+    issue.closed_at = issue.closed_at or _time_of_closing(issue, events)
     embedded: list[tuple[Zone, str]] = [("body", dig_text(data, "bodyHTML") or "")]
     embedded += [("timeline", dig_text(node, "bodyHTML") or "") for node in nodes]
     issue.gaps = with_damage(issue.gaps, document.damage or embedded_damage(embedded), issue.url)
@@ -88,6 +89,7 @@ def _read_fields(issue: Issue, data: dict[str, Any]) -> None:
     loader.fill(issue)
     if issue.state != "closed":
         issue.state_reason = None
+    issue.assignees = _assignees(data)
     edges = dig_list(data, "labels", "edges")
     issue.labels = [name for edge in edges if (name := dig_text(edge, "node", "name"))]
     refs = (
@@ -96,6 +98,23 @@ def _read_fields(issue: Issue, data: dict[str, Any]) -> None:
         for pull in dig_list(data, key, "nodes")
     )
     issue.closed_by = list(dict.fromkeys(ref.id for ref in refs if ref))
+
+
+def _assignees(data: dict[str, Any]) -> list[str] | None:
+    """Return the logins, or None if the page does not list them all."""
+    nodes = dig(data, "assignedActors", "nodes")
+    if not isinstance(nodes, list):
+        return None
+    logins = [login for node in nodes if (login := login_at({"actor": node}, "actor"))]
+    return logins if len(logins) == len(nodes) else None
+
+
+def _time_of_closing(issue: Issue, events: list[Event]) -> str | None:
+    """Return when it was last closed. Events that the page lacks might have closed it again."""
+    if issue.state != "closed" or any(gap.part == "timeline" for gap in issue.gaps):
+        return None
+    last = next((e for e in reversed(events) if e.kind in ("closed", "reopened")), None)
+    return last.at if last and last.kind == "closed" else None
 
 
 def _field_gaps(issue: Issue, data: dict[str, Any]) -> list[Gap]:

@@ -4,7 +4,17 @@ import re
 from typing import Any
 
 from prcrawl.items import Cause, Event, Gap
-from prcrawl.pages.document import GHOST, dig, dig_count, dig_list, dig_text, parse, tidy, utc
+from prcrawl.pages.document import (
+    GHOST,
+    dig,
+    dig_count,
+    dig_list,
+    dig_text,
+    parse,
+    tidy,
+    total_of,
+    utc,
+)
 from prcrawl.urls import Ref, ref_of
 
 _FIRST_EVENTS = ("frontTimelineItems", "timelineItems")
@@ -97,6 +107,9 @@ def read_event(node: dict[str, Any], url: str) -> Event:
     elif event.kind == "commented":
         event.body = dig_text(node, "body")
         event.body_format = "markdown" if event.body else None
+        event.association = (dig_text(node, "authorAssociation") or "").lower() or None
+        event.edited = bool(node["lastEditedAt"]) if "lastEditedAt" in node else None
+        event.reactions = total_of(node.get("reactionGroups"), "reactors", "totalCount")
     else:
         _read_target(event, node, url)
     return event

@@ -3,6 +3,8 @@
 from . import facts
 
 ISSUE_EVENTS = 15
+_WITH_A_BADGE = {"owner", "member", "collaborator", "contributor"}
+_NO_MARKS = {"association": None, "edited": None, "reactions": None}
 _ON_THE_HEAD_BRANCH = {"head_ref_force_pushed", "head_ref_deleted", "head_ref_restored"}
 
 
@@ -17,8 +19,9 @@ def shown_events(repo, item, threads_loaded=False):
     shown = []
     for run in facts.runs(events):
         shown += _row(repo, item, run)
+        review = f"pullrequestreview-{run[0]['id']}" if run[0]["event"] == "reviewed" else None
         for thread in run[0].get("threads", ()):
-            shown += _thread(thread, threads_loaded)
+            shown += _thread(item, thread, review, threads_loaded)
     return shown
 
 
@@ -31,7 +34,7 @@ def _issue_event(repo, item, event):
     fields = _fields(repo, item, event)
     # An issue's texts come as JSON, and so exactly as they were written.
     if fields["kind"] == "commented":
-        return fields | {"body": event["body"]}
+        return fields | {"body": event["body"], "association": facts.association(event).lower()}
     del fields["anchor"]
     if fields["kind"] == "renamed":
         return fields | {"before": event["rename"]["from"], "after": event["rename"]["to"]}
@@ -60,15 +63,41 @@ def _row(repo, item, run):
     return [fields | {"anchor": first["anchor"], "at": first["at"]} for fields in each]
 
 
-def _thread(thread, loaded):
+def _marks(record):
+    """A visitor sees no badge on a newcomer or a stranger, and so cannot tell them apart."""
+    association = facts.association(record).lower()
+    return {
+        "association": association if association in _WITH_A_BADGE else None,
+        "edited": bool(record.get("last_edited_at")),
+        "reactions": facts.reactions(record),
+    }
+
+
+def _code(item, thread):
+    """A page has only the line where a thread began, which a later commit may have moved."""
+    first = thread.comments[0]
+    line, is_on_head = (
+        facts.first_line(first),
+        first.get("original_commit_id") == item["head"]["sha"],
+    )
+    hunk = facts.shown_hunk(first)
+    return {
+        "line": line if thread.outdated or is_on_head else None,
+        "side": ("left" if hunk[-1].startswith("-") else "right") if hunk else None,
+        "diff_hunk": "\n".join(hunk) or None,
+    }
+
+
+def _thread(item, thread, review, loaded):
     where = {
         "thread": f"discussion_r{thread.comments[0]['id']}",
         "path": thread.path,
         "resolved": thread.resolved,
         "outdated": thread.outdated,
+        "commit": thread.comments[0].get("original_commit_id"),
     }
     if thread.resolved and not loaded:
-        return [{"kind": "review_thread", "actor": None, **where}]
+        return [{"kind": "review_thread", "actor": None, "review": review, **where}]
     return [
         {
             "kind": "review_commented",
@@ -76,7 +105,10 @@ def _thread(thread, loaded):
             "at": comment["created_at"],
             "anchor": f"discussion_r{comment['id']}",
             "body": _text(comment["body"]),
+            "review": review if comment is thread.comments[0] else None,
             **where,
+            **_code(item, thread),
+            **_marks(comment),
         }
         for comment in thread.comments
     ]
@@ -106,15 +138,24 @@ def _details(repo, item, kind, event):
     commit = {"target": f"{event['commit_repo']}@{sha}", "target_kind": "commit"} if sha else {}
     match kind:
         case "commented" if event.get("minimized") and item["type"] == "pull":
-            return {"anchor": f"issuecomment-{event['id']}", "at": None, "body": None}
+            return {"anchor": f"issuecomment-{event['id']}", "at": None, "body": None, **_NO_MARKS}
         case "commented":
-            return {"anchor": f"issuecomment-{event['id']}", "body": _text(event["body"])}
+            return {
+                "anchor": f"issuecomment-{event['id']}",
+                "body": _text(event["body"]),
+                **_marks(event),
+            }
         case "reviewed":
             return {
                 "anchor": f"pullrequestreview-{event['id']}",
                 "state": event["state"].lower(),
                 "body": _text(event.get("body")),
+                "review": f"pullrequestreview-{event['id']}",
+                "commit": event.get("commit_id"),
+                **(_marks(event) if event.get("body") else _NO_MARKS),
             }
+        case "review_dismissed" if review := facts.dismissed_review(item, event):
+            return {"subject": facts.login(review["user"])}
         case "cross_referenced":
             source = event["source"]
             word = "pullrequest" if source["type"] == "pull" else "issue"

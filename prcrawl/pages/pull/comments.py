@@ -5,9 +5,10 @@ import re
 from selectolax.lexbor import LexborNode
 
 from prcrawl.items import BodyFormat, Event
-from prcrawl.pages.document import GHOST, dig, login_of, utc
+from prcrawl.pages.document import GHOST, dig, login_of, total_of, utc
 from prcrawl.pages.limits import TooDeepError, decode_json
 from prcrawl.pages.prose import prose_of
+from prcrawl.pages.pull.marks import read_marks
 from prcrawl.pages.pull.nodes import attribute, text_of, time_in
 
 _HIDDEN_NOTICE = re.compile(
@@ -24,6 +25,7 @@ def read_comment(node: LexborNode, kind: str, anchor: str | None, page_url: str)
     event = Event(kind=kind, anchor=anchor)
     if body := read_body(node, page_url):
         event.body, event.body_format = body
+        read_marks(node, event)
     elif script := node.css_first('react-partial[partial-name="automated-review-comment"] script'):
         return _read_automated(script, event)
     elif notice := hidden_notice(node):
@@ -79,6 +81,7 @@ def _read_automated(script: LexborNode, event: Event) -> Event | None:
         event.body, event.body_format = body, "markdown"
     event.actor = login if isinstance(login, str) else GHOST
     event.at = utc(dig(comment, "createdAt"))
+    event.reactions = total_of(dig(comment, "reactionGroups"), "totalCount")
     return event
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from prcrawl.items import Cause, Event, Gap, Link
+from prcrawl.pages.pull.hunks import Hunk
 from prcrawl.pages.pull.tally import Tally
 
 Part = Literal["timeline", "thread", "conversations"]
@@ -26,11 +27,19 @@ class Thread:
     path: str | None
     resolved: bool | None
     outdated: bool
+    commit: str | None
+    # The review that began the thread. Each reply has a review of its own, which no page names.
+    review: str | None
+    hunk: Hunk = field(default_factory=Hunk)
 
     def attach(self, event: Event) -> Event:
         """Copy the thread's fields onto `event`, and return it."""
         event.thread, event.path = self.anchor, self.path
         event.resolved, event.outdated = self.resolved, self.outdated
+        event.commit, event.diff_hunk = self.commit, self.hunk.text
+        event.line, event.side = self.hunk.line, self.hunk.side
+        if event.kind == "review_thread" or (event.anchor and event.anchor == self.anchor):
+            event.review = self.review
         return event
 
 
@@ -54,6 +63,8 @@ class Slot:
     thread: Thread | None = None
     # Whether the fragment holds all of `thread`, rather than only some replies.
     is_whole_thread: bool = False
+    # The review that the fragment's threads are part of.
+    review: str | None = None
     loaded: Section | None = None
     # The cause of its gap while it is not loaded.
     cause: Cause = Cause.UNREAD

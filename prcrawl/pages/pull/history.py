@@ -1,7 +1,8 @@
 """Completes a pull request's header fields from its timeline, and its events from its header."""
 
 from collections import defaultdict
-from itertools import zip_longest
+from dataclasses import replace
+from itertools import pairwise, zip_longest
 
 from prcrawl.items import Event, Gap, Pull
 
@@ -31,7 +32,7 @@ def mark_base_branch_events(pull: Pull, events: list[Event]) -> None:
 
 
 def fill_from_timeline(pull: Pull, timeline: list[Event | Gap]) -> None:
-    """Add the commits, and the details of the merge or closing, to `pull`."""
+    """Add the commits, the head, and the details of the merge or closing, to `pull`."""
     closed_at = None
     for entry in timeline:
         if isinstance(entry, Gap):
@@ -47,10 +48,37 @@ def fill_from_timeline(pull: Pull, timeline: list[Event | Gap]) -> None:
             pull.merged_by = entry.actor or pull.merged_by
             if entry.target_kind == "commit":
                 pull.merge_commit = pull.merge_commit or _sha(entry)
+    # Only the newest header names the head. It is the last commit, if none is missing.
+    if pull.commits and len(pull.commits) == pull.commits_count:
+        pull.head_sha = pull.head_sha or pull.commits[-1]
     if pull.state == "merged":
         pull.closed_at = pull.closed_at or pull.merged_at
     elif pull.state == "closed":
         pull.closed_at = pull.closed_at or closed_at
+
+
+def date_first_commits(events: list[Event]) -> None:
+    """Give the first commit under an "added N commits" row the time of that row, which is its own.
+
+    No other commit has a time on the page. That beside "Verified" is when GitHub checked it.
+    """
+    for row, commit in pairwise(events):
+        if commit.kind == "committed" and row.anchor == f"commits-pushed-{_sha(commit)[:7]}":
+            commit.at = row.at
+
+
+def without_moved_lines(pull: Pull, events: list[Event]) -> list[Event]:
+    """Return the events, with no `line` where a later commit may have moved it.
+
+    A page shows the line on which a thread began. That is the line wanted only if the thread is
+    outdated, or if it began on the present head.
+    """
+    return [
+        replace(event, line=None)
+        if event.line and not (event.outdated or (event.commit and event.commit == pull.head_sha))
+        else event
+        for event in events
+    ]
 
 
 def sort_toggles(pull: Pull, timeline: list[Event | Gap]) -> None:

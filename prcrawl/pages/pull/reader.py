@@ -22,7 +22,15 @@ from prcrawl.pages.pull.comments import read_author, read_body
 from prcrawl.pages.pull.counts import commit_gaps, fragment_gaps, merge_gaps, unfolded_gaps
 from prcrawl.pages.pull.fragments import Fragment, Section, Slot, entries_of, links_of
 from prcrawl.pages.pull.header import read_header
-from prcrawl.pages.pull.history import fill_from_timeline, mark_base_branch_events, sort_toggles
+from prcrawl.pages.pull.history import (
+    date_first_commits,
+    fill_from_timeline,
+    mark_base_branch_events,
+    sort_toggles,
+    without_moved_lines,
+)
+from prcrawl.pages.pull.hunks import read_hunk
+from prcrawl.pages.pull.marks import read_association
 from prcrawl.pages.pull.nodes import closest, time_in
 from prcrawl.pages.pull.sidebar import read_sidebar
 from prcrawl.pages.pull.timeline import TimelineReader
@@ -90,9 +98,11 @@ class PullReader:
         # The server may send a whole page, such as the login form, in place of a fragment.
         if tree.body is None or tree.css_first('head > title, [property="og:url"], .js-discussion'):
             return
-        reader = TimelineReader(self._pull.url, self._seen)
-        if slot.thread:
-            reader.read_thread(tree.body, slot.thread, from_start=slot.is_whole_thread)
+        reader = TimelineReader(self._pull.url, self._seen, slot.review)
+        if thread := slot.thread:
+            if slot.is_whole_thread:
+                thread = replace(thread, hunk=read_hunk(tree.body))
+            reader.read_thread(tree.body, thread, from_start=slot.is_whole_thread)
         else:
             reader.read(tree.body)
 
@@ -127,7 +137,9 @@ class PullReader:
         pull = replace(self._pull, commits=[], gaps=gaps)
         fill_from_timeline(pull, timeline)
         sort_toggles(pull, timeline)
-        events = _numbered([entry for entry in timeline if isinstance(entry, Event)], pull.id)
+        events = [entry for entry in timeline if isinstance(entry, Event)]
+        date_first_commits(events)
+        events = _numbered(without_moved_lines(pull, events), pull.id)
         pull.gaps += commit_gaps(pull) + merge_gaps(pull, events)
         pull.gaps = with_damage(pull.gaps, self._damage, pull.url)
         pull.complete = not pull.gaps
@@ -147,6 +159,7 @@ class PullReader:
         author = read_author(row) if row else None
         pull.author = author or _content(self._meta, "og:author:username") or pull.author
         pull.created_at = pull.created_at or (time_in(row) if row else None)
+        pull.association = read_association(row) if row else None
         if not (body and pull.author and pull.created_at):
             self._add_layout_gap("description")
         return row

@@ -20,6 +20,8 @@ from prcrawl.pages.pull.comments import (
     read_comment,
 )
 from prcrawl.pages.pull.fragments import Fragment, Part, Slot, Thread
+from prcrawl.pages.pull.hunks import commit_of, read_hunk
+from prcrawl.pages.pull.marks import read_marks
 from prcrawl.pages.pull.nodes import attribute, classes_of, closest, number_in, text_of, time_in
 from prcrawl.pages.pull.rows import read_row
 from prcrawl.pages.pull.sentence import read_sentence
@@ -46,6 +48,8 @@ _COMMENT_KINDS = {
 }
 # A row that contains any of these is only a wrapper around them.
 _NESTED_BLOCKS = f'.{_THREAD}, form.{_FORM}, [id^="discussion_r"], [id^="commitcomment-"]'
+# The "View reviewed changes" link, and not one that somebody wrote in a review's text.
+_REVIEWED_CHANGES = 'a[href^="/"][href*="/pull/"]:not([href*="#"])'
 _ROW_TEXTS = ("issuecomment-", "pullrequestreview-")
 _NESTED_BLOCK_OR_ROW_TEXT = ", ".join(
     [_NESTED_BLOCKS, *(f'[id^="{prefix}"]' for prefix in _ROW_TEXTS)]
@@ -58,13 +62,15 @@ class TimelineReader:
     """Reads one response into `entries`: its events, gaps and slots, in page order.
 
     A page and its fragments can overlap, so their readers share `seen` to drop repeated events.
+    `review` is the anchor of the review that the response continues, if it continues one.
     """
 
-    def __init__(self, page_url: str, seen: set[Hashable]) -> None:
+    def __init__(self, page_url: str, seen: set[Hashable], review: str | None = None) -> None:
         self.entries: list[Event | Gap | Slot] = []
         self.tally = Tally()
         self._page_url = page_url
         self._seen = seen
+        self._review = review
         self._seen_here: set[Hashable] = set()
         self._slots: dict[int, Slot] = {}
         self._unnamed_in_group: Counter[str] = Counter()
@@ -77,7 +83,9 @@ class TimelineReader:
             if description and node.mem_id == description.mem_id:
                 continue
             if kind == "review":
+                outer, self._review = self._review, node.id
                 self._read_review(node)
+                self._review = outer
             elif kind == "row":
                 self._read_row(node)
             elif kind == "empty":
@@ -100,7 +108,10 @@ class TimelineReader:
         """Read a thread's comments. `from_start` says that they include its first comment."""
         blocks = [(kind, node) for kind, node in _blocks(root) if kind in ("comment", "form")]
         if from_start and blocks and blocks[0][0] == "comment":
-            thread = replace(thread, anchor=blocks[0][1].id or thread.anchor)
+            anchor = blocks[0][1].id or thread.anchor
+            # If the page announced another first comment, its review only replied to this thread.
+            review = thread.review if thread.anchor in (None, anchor) else None
+            thread = replace(thread, anchor=anchor, review=review)
         for kind, node in blocks:
             if kind == "form":
                 self._read_form(node, thread)
@@ -176,7 +187,7 @@ class TimelineReader:
         """Add a review's event, followed by those of its threads."""
         if not self._is_new(review, review.id):
             return
-        event = Event(kind="reviewed", anchor=review.id)
+        event = Event(kind="reviewed", anchor=review.id, review=review.id)
         self.entries.append(event)
         self.tally += ONE_ITEM
         blocks = list(_blocks(review))
@@ -184,6 +195,7 @@ class TimelineReader:
             sentence = read_sentence(heading, self._page_url)
             event.actor, event.at = sentence.actor or read_author(heading), sentence.at
             event.state = read_verdict(sentence)
+            event.commit = commit_of(heading.css_first(_REVIEWED_CHANGES))
         if event.state is None:
             event.text = hidden_notice(heading or review)
         if event.text:
@@ -199,6 +211,7 @@ class TimelineReader:
                 self._read_block(kind, node)
             elif event.body is None and (body := read_body(node, self._page_url)):
                 event.body, event.body_format = body
+                read_marks(node, event)
                 has_body = True
         if not (has_body or event.text) and _should_have_body(review, blocks):
             self._add_layout_gap("review")
@@ -212,6 +225,9 @@ class TimelineReader:
             path=attribute(file, "title") or text_of(file) or None,
             resolved={"true": True, "false": False}.get(attribute(node, "data-resolved")),
             outdated=any(text_of(label) == "Outdated" for label in node.css(".Label")),
+            commit=commit_of(file),
+            review=self._review,
+            hunk=read_hunk(node),
         )
         comments = node.css_first(".js-inline-comments-container") or node
         first = comments.css_first('[id^="discussion_r"], .minimized-comment')
@@ -240,7 +256,9 @@ class TimelineReader:
             part = "conversations"
         expected_count = len(_hidden_ids(form)) if thread else number_in(text_of(form))
         if url := self._fragment_url(action):
-            self._add_slot(form, Slot(Fragment(url, part), expected_count, thread))
+            self._add_slot(
+                form, Slot(Fragment(url, part), expected_count, thread, review=self._review)
+            )
         else:
             self._add_layout_gap(part)
 
