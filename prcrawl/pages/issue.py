@@ -110,11 +110,17 @@ def _assignees(data: dict[str, Any]) -> list[str] | None:
 
 
 def _time_of_closing(issue: Issue, events: list[Event]) -> str | None:
-    """Return when it was last closed. Events that the page lacks might have closed it again."""
+    """Return when it was closed, unless events that the page lacks might have reopened it."""
     if issue.state != "closed" or any(gap.part == "timeline" for gap in issue.gaps):
         return None
-    last = next((e for e in reversed(events) if e.kind in ("closed", "reopened")), None)
-    return last.at if last and last.kind == "closed" else None
+    closed_at = None
+    for event in events:
+        if event.kind == "reopened":
+            closed_at = None
+        elif event.kind == "closed":
+            # Changing the reason adds a `closed` event, and leaves GitHub's own time alone.
+            closed_at = closed_at or event.at
+    return closed_at
 
 
 def _field_gaps(issue: Issue, data: dict[str, Any]) -> list[Gap]:

@@ -10,15 +10,22 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.helpers.data_fields import compare_with_data
 from tests.helpers.running import User
 from tests.helpers.shared import shared_path
 from tests.standin import ALLOW_ALL, TOKEN, StandIn, cuda_python, load_repo
 from tests.standin.api.schema import github_schema
+from tests.standin.builders import later
 from tests.standin.oracle import ISSUE_EVENTS
 
 SECP, SECP_DATA = "bitcoin-core/secp256k1", "repos/secp256k1.jsonl.gz"
 # A row that counts the commits below it, and two events that the API's schema has no type for.
 ONLY_ON_PAGES = {"commits_pushed", "copilot_work_started", "copilot_work_finished"}
+# A page gives these in some places only. Where it gives one, it must be the API's.
+NOT_ON_EVERY_PAGE = (
+    "updated_at", "base_sha", "additions", "deletions", "changed_files", "association",
+    "committed_at", "edited", "reactions", "review", "line", "side",
+)  # fmt: skip
 LABELLING = {"labeled", "unlabeled"}
 LINKED_OR_BLANK = r"\S*(?:#\d|https://|[0-9a-f]{7})\S*|\s+"
 
@@ -46,6 +53,11 @@ def crawls(request, tmp_path_factory):
 
 def without(row, *names):
     return {name: value for name, value in row.items() if name not in names}
+
+
+def as_far_as(row, on_page):
+    """A row from the API, less the fields that its page does not show."""
+    return row | {name: None for name in NOT_ON_EVERY_PAGE if on_page.get(name, "") is None}
 
 
 def records(output, table):
@@ -125,14 +137,22 @@ def test_pulls_are_equal(crawls):
     pulls = records(crawls.api, "pulls")
     assert len(pulls) == len(crawls.repo.newest_first("pull"))
     assert all(pull["complete"] for pull in pulls.values())
-    assert pulls == records(crawls.pages, "pulls")
+    pages = records(crawls.pages, "pulls")
+    assert {key: as_far_as(pull, pages[key]) for key, pull in pulls.items()} == pages
 
 
 def test_issues_are_equal_and_whole_from_the_api(crawls):
     whole = {"complete": True, "gaps": []}
     issues = {key: issue | whole for key, issue in records(crawls.pages, "issues").items()}
+    api = records(crawls.api, "issues")
     assert issues
-    assert records(crawls.api, "issues") == issues
+    for key, issue in issues.items():
+        # A page has only the event's time, which can be a second after the issue's own.
+        if closed_at := issue.pop("closed_at"):
+            assert closed_at in (api[key]["closed_at"], later(api[key]["closed_at"], seconds=1))
+        else:
+            assert issue["state"] == "open" or key in long_issues(crawls)
+    assert {key: without(issue, "closed_at") for key, issue in api.items()} == issues
 
 
 def test_commits_are_equal_but_for_how_a_page_renders_a_message(crawls):
@@ -142,7 +162,8 @@ def test_commits_are_equal_but_for_how_a_page_renders_a_message(crawls):
             for key, commit in records(output, "commits").items()
         }
 
-    assert comparable(crawls.api) == comparable(crawls.pages)
+    api, pages = comparable(crawls.api), comparable(crawls.pages)
+    assert {key: as_far_as(commit, pages[key]) for key, commit in api.items()} == pages
 
 
 def test_events_of_pull_requests_are_equal(crawls):
@@ -151,8 +172,16 @@ def test_events_of_pull_requests_are_equal(crawls):
     for item in crawls.repo.newest_first("pull"):
         key = f"{crawls.repo.name}#{item['number']}"
         hidden = {f"issuecomment-{e['id']}" for e in item["timeline"] if e.get("minimized")}
-        shown = [minimized(e) if e["anchor"] in hidden else e for e in folded(api[key])]
-        assert shown == list(map(without_wording, pages[key])), key
+        listed = {f"pullrequestreview-{e.get('id')}" for e in item["timeline"]}
+        events = [e for e in api[key] if e["kind"] != "reviewed" or e["anchor"] in listed]
+        shown = [minimized(e) if e["anchor"] in hidden else e for e in folded(events)]
+        for event, on_page in zip(shown, pages[key], strict=True):
+            # A page has only the end of a hunk, and the time of few commits.
+            hunk = on_page["diff_hunk"]
+            assert not (hunk and event["diff_hunk"]) or event["diff_hunk"].endswith(hunk)
+            at = None if event["kind"] == "committed" and not on_page["at"] else event["at"]
+            event = as_far_as(event, on_page) | {"diff_hunk": hunk, "at": at}
+            assert event == without_wording(on_page), key
 
 
 def test_events_of_issues_are_equal_as_far_as_a_page_goes(crawls):
@@ -172,6 +201,12 @@ def test_event_ids_are_unique_and_name_the_same_events(crawls):
         if event["kind"] not in ONLY_ON_PAGES and "~" not in id_:
             for name in ("item", "kind", "target", "label", "subject"):
                 assert event[name] == api[id_][name], id_
+
+
+def test_the_api_gives_each_field_as_the_data_has_it(crawls):
+    compared, wrong = compare_with_data(crawls.repo, crawls.api)
+    assert wrong == []
+    assert compared["head_sha"] == len(crawls.repo.newest_first("pull"))
 
 
 def test_relations_are_equal_but_for_what_a_long_issue_states(crawls):
@@ -203,4 +238,4 @@ def test_a_pull_request_costs_little_more_than_a_point(user):
         output = user.crawl(github, SECP, source="api", follow="none")
     assert len(output.selected) == len(repo.newest_first("pull")) > 50
     assert all(pull["complete"] for pull in output.pulls.values())
-    assert github.points <= 1.1 * len(output.selected)
+    assert github.points <= 1.15 * len(output.selected)

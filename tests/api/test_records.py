@@ -358,7 +358,7 @@ def shown(count, **more):
         ([shown(2), shown(5)], 5, []),
         ([shown(2), shown(4), shown(4)], 4, [("timeline", "unlisted")]),
         ([shown(2), shown(1), shown(3)], 3, [("timeline", "count")]),
-        ([shown(2), FetchError("http", "HTTP 404")], 2, [("timeline", "count")]),
+        ([shown(2), *[FetchError("http", "HTTP 404")] * 2], 2, [("timeline", "count")]),
         ([shown(2, state="MERGED")] * 2, 2, [("timeline", "count")]),
         ([shown(0, commits={"totalCount": 1})] * 2, 0, [("timeline", "count")]),
     ],

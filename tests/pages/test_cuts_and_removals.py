@@ -40,7 +40,15 @@ SOURCES = {
     "title": ".markdown-title *",
     "text": "a, span, strong",
     "thread": '[id^="discussion_r"]',
+    "edited": ".js-comment-edit-history, .js-comment-edit-history *",
+    "reactions": ".js-discussion-reaction-group-count",
+    **dict.fromkeys(("diff_hunk", "line", "side"), "table.diff-table tr, .blob-code-inner *"),
 }
+# Many pages do not show these, so a null claims nothing. Any other value must be right.
+NOT_ALWAYS_SHOWN = (
+    "association", "reactions", "commit", "line", "side", "diff_hunk", "review", "additions",
+    "deletions", "changed_files",
+)  # fmt: skip
 
 
 def sample(name):
@@ -83,15 +91,21 @@ def facts(item, lost):
     return {name: value for name, value in asdict(item).items() if name not in skipped}
 
 
+def is_right(item, whole, lost):
+    optional = [*NOT_ALWAYS_SHOWN, *["at"] * (getattr(item, "kind", None) == "committed")]
+    lost = {*lost, *(name for name in optional if getattr(item, name, None) is None)}
+    return facts(item, lost) == facts(whole, lost)
+
+
 def assert_right_or_gap(page, whole, lost):
     assert page.record.complete == (not page.record.gaps)
     if set(page.record.gaps) - set(whole.record.gaps):
         return
-    assert facts(page.record, lost) == facts(whole.record, lost)
+    assert is_right(page.record, whole.record, lost)
     assert len(page.events) == len(whole.events) or "entry" in lost
-    remaining = (facts(event, lost) for event in whole.events)
+    remaining = iter(whole.events)
     for event in page.events:
-        assert facts(event, lost) in remaining
+        assert any(is_right(event, each, lost) for each in remaining), event
 
 
 @pytest.mark.parametrize("name", [*PULLS, *OTHERS])

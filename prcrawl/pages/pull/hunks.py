@@ -48,10 +48,10 @@ def read_hunk(thread: LexborNode) -> Hunk:
     # The last row has a number in the old file and one in the new. A deleted line has only one.
     is_deleted = lines[-1].startswith("-")
     numbers = [attribute(cell, "data-line-number") for cell in rows[-1].css(".blob-num")]
-    line = exact_number(numbers[0 if is_deleted else 1]) if len(numbers) == 2 else None
-    if line is None:
+    number = exact_number(numbers[0 if is_deleted else 1]) if len(numbers) == 2 else None
+    if number is None:
         return Hunk("\n".join(lines))
-    return Hunk("\n".join(lines), line, "left" if is_deleted else "right")
+    return Hunk("\n".join(lines), number, "left" if is_deleted else "right")
 
 
 def _line_of(row: LexborNode) -> str | None:
