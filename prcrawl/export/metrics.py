@@ -44,7 +44,8 @@ class PullMetrics:
     hours_to_first_review: Annotated[float | None, about("Until the first review.")]
     hours_to_merge: Annotated[float | None, about("Until GitHub merged it.")]
     review_rounds: Annotated[int | None, about("Runs of reviews that no push interrupts.")]
-    size: Annotated[int | None, about("Lines added plus lines removed.")]
+    # In pandas, a column called `size` would be hidden by the attribute of that name.
+    size_in_lines: Annotated[int | None, about("Lines added plus lines removed.")]
     additions: Annotated[int | None, about("Lines added.")]
     deletions: Annotated[int | None, about("Lines removed.")]
     changed_files: Annotated[int | None, about("Files that it changes.")]
@@ -72,7 +73,7 @@ def metrics_of(pull: Pull, events: list[Event], bots: Collection[str] = ()) -> P
     elif "replies" in hidden:
         responses.append(_Response(_earliest_unread_reply(pull, events)))
     reviews = [each for each in responses if each.is_review]
-    has_size = pull.additions is not None and pull.deletions is not None
+    added, removed = pull.additions, pull.deletions
     return PullMetrics(
         id=pull.id,
         repo=pull.repo,
@@ -89,7 +90,7 @@ def metrics_of(pull: Pull, events: list[Event], bots: Collection[str] = ()) -> P
         hours_to_first_review=_hours(pull.created_at, _first_time(reviews)),
         hours_to_merge=_hours(pull.created_at, pull.merged_at),
         review_rounds=_rounds(reviews, may_lack_pushes="pushes" in hidden),
-        size=(pull.additions or 0) + (pull.deletions or 0) if has_size else None,
+        size_in_lines=None if added is None or removed is None else added + removed,
         additions=pull.additions,
         deletions=pull.deletions,
         changed_files=pull.changed_files,

@@ -95,9 +95,9 @@ def test_a_push_between_two_reviews_begins_a_round(push):
 
 def test_merge_time_and_size_come_from_the_record():
     row = measured(merged_at="2024-05-02T00:30:00Z", additions=7, deletions=0)
-    assert (row.hours_to_merge, row.size) == (24.5, 7)
+    assert (row.hours_to_merge, row.size_in_lines) == (24.5, 7)
     row = measured(closed_at=hour(3), additions=7)
-    assert (row.hours_to_merge, row.size) == (None, None)
+    assert (row.hours_to_merge, row.size_in_lines) == (None, None)
 
 
 @pytest.mark.parametrize("part", ["timeline", "page", "a part of a later release"])

@@ -99,7 +99,7 @@ def test_full_text_search(ask, table, column, word, found):
 
 def test_the_view_has_one_row_for_each_pull_request_and_takes_the_bots(ask):
     assert ask(
-        """SELECT id, hours_to_first_response, hours_to_first_review, review_rounds, size
+        """SELECT id, hours_to_first_response, hours_to_first_review, review_rounds, size_in_lines
            FROM pull_metrics ORDER BY id"""
     ) == [
         ("o/app#1", 3, 5.5, 1, 9),
