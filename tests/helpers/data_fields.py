@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from tests.standin import facts
+
 SIZES = ("additions", "deletions", "changed_files")
 
 
@@ -15,7 +17,7 @@ def _values(repo, issue_ids):
         key = f"{repo.name}#{item['number']}"
         if key in issue_ids:
             milestone = item["milestone"] and item["milestone"]["title"]
-            assignees = [each["login"] for each in item["assignees"]]
+            assignees = list(map(facts.login, item["assignees"]))
             fields = {"closed_at": item["closed_at"], "milestone": milestone}
             yield key, fields | {"assignees": assignees}
         if item["type"] != "pull":
