@@ -7,6 +7,7 @@ for name in (
     "cpu",
     "parsers",
     "asked",
+    "forecast",
     "points",
     "scale",
     "large_store",

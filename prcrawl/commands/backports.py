@@ -15,9 +15,9 @@ from prcrawl.report.backports.filters import (
 from prcrawl.report.backports.formats import FORMATS
 from prcrawl.report.backports.gate import check, check_age, incomplete_warning, parse_max_age, tally
 from prcrawl.report.releases import candidates
-from prcrawl.report.words import visible
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
+from prcrawl.words import visible
 
 _ONLY_FOR_MATRIX = ("check", "missing", "waivers", "max_age", "milestone", "ignore_label")
 _ONLY_FOR_CANDIDATES = ("title", "skip_title", "skip_label")

@@ -5,9 +5,9 @@ import argparse
 from prcrawl.arguments.repo_names import parse_repo
 from prcrawl.cli.base import Command
 from prcrawl.errors import BadArgumentError
-from prcrawl.report.words import visible
 from prcrawl.spiders.check import Check
 from prcrawl.spiders.fetch import run_coroutine, site_of
+from prcrawl.words import visible
 
 
 class CheckParsers(Command):

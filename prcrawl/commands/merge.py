@@ -6,7 +6,7 @@ from pathlib import Path
 
 from prcrawl.cli.base import Command
 from prcrawl.errors import BadArgumentError
-from prcrawl.report.summary import failure_lines, stored_line
+from prcrawl.report.summary import failure_lines, stored_lines
 from prcrawl.store.merge import merge_repo, stores_by_repo
 
 
@@ -26,7 +26,7 @@ class Merge(Command):
         status = 0
         for repo, folders in stores_by_repo(Path(arg).expanduser() for arg in args).items():
             folder, report = merge_repo(repo, folders, opts.output.expanduser())
-            print(stored_line(report, folder))
+            print(*stored_lines(report, folder), sep="\n")
             for line in failure_lines(report):
                 print(line, file=sys.stderr)
             status |= report.exit_status or 0

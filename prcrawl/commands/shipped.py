@@ -10,10 +10,10 @@ from prcrawl.arguments.repo_names import parse_repo
 from prcrawl.cli.base import StoreCommand, destination, plain_errors
 from prcrawl.cli.output import choose_format
 from prcrawl.errors import BadArgumentError, PrcrawlError
-from prcrawl.report.words import visible
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.urls import commit_id, number_id
+from prcrawl.words import visible
 
 _COMMIT = re.compile(
     r"(.+?)(?:@|/commit/|/pull/\d+/commits/| )([0-9a-f]{7,40})(?:[/?#.]\S*)?", re.I

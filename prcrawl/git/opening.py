@@ -2,9 +2,7 @@
 
 import os
 import re
-import shlex
 import shutil
-import subprocess
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
@@ -12,6 +10,7 @@ from prcrawl.errors import BadArgumentError
 from prcrawl.git.clone import NO_GIT, Clone, GitError
 from prcrawl.git.refs import SiteRefs
 from prcrawl.git.remotes import Layout, Remote, host_of, query, read_layout
+from prcrawl.words import command_line
 
 # The whole name must fit, because a bot's or a feature's branch often has a version in its name.
 _RELEASE_NAME = re.compile(
@@ -293,7 +292,7 @@ def _fetch_command(
 def _shell(*words: str) -> str:
     if "--" in words and not words[words.index("--") + 1].startswith("-"):
         words = tuple(word for word in words if word != "--")
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    return command_line(*words)
 
 
 def _some(names: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from datetime import datetime
 
 from prcrawl.items import Role
 from prcrawl.listings import ListedPull, PullList
@@ -85,6 +86,8 @@ def _read_listed(run: Run, note_is_whole: Callable[[bool], None]) -> Steps[int |
         wanted = wanted[: limit - taken] if limit else wanted
         listed, taken = listed + len(page.rows), taken + len(wanted)
         requests = _due(run, page.rows, wanted)
+        if selection.since and not limit:
+            run.progress.total = listed + _estimate_since(run, page, listed)
         run.progress.done += len(wanted if limit else page.rows) - len(requests)
         yield requests
         yield from run.select(row.number for row in wanted)
@@ -98,6 +101,16 @@ def _read_listed(run: Run, note_is_whole: Callable[[bool], None]) -> Steps[int |
         )
         if is_past or taken == limit:
             return None
+
+
+def _estimate_since(run: Run, page: PullList, listed: int) -> int:
+    """Return how many rows after this page are from `since` on, if all came at this page's rate."""
+    dates = [datetime.fromisoformat(row.created_at) for row in page.rows if row.created_at]
+    unlisted = max((run.repository.total or 0) - listed, 0)
+    if not (run.selection.since and dates and max(dates) > min(dates)):
+        return unlisted
+    pages = (min(dates) - datetime.fromisoformat(run.selection.since)) / (max(dates) - min(dates))
+    return min(max(round(pages * len(dates)), 0), unlisted)
 
 
 def _due(run: Run, rows: list[ListedPull], wanted: list[ListedPull]) -> list[ItemRequest]:

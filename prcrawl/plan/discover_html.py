@@ -31,6 +31,8 @@ _BATCH_SIZE = 25
 _MISSES_PAST_REFS = 30
 # With `since`, a batch may go past the date by its whole size, so batches are small.
 _SINCE_BATCH_SIZE = 5
+# Once `since` has let this many numbers through, it is worth finding out how many are to come.
+_FEW_SINCE = 15
 
 
 class HtmlDiscovery:
@@ -237,7 +239,7 @@ class HtmlDiscovery:
         numbers = list(filter(self.selection.has_number, candidates))
         if self.selection.until:
             numbers = yield from self._without_newer(numbers)
-        progress.begin("Pull requests", limit or len(numbers))
+        progress.begin("Pull requests", limit or (None if self.selection.since else len(numbers)))
         list_pages = (self.open_list.count or 0) / PAGE_SIZE
         uses_list = (
             not self.selection.numbers or len(numbers) >= list_pages * _NUMBERS_PER_LIST_PAGE
@@ -257,6 +259,10 @@ class HtmlDiscovery:
             progress.done = self._taken if limit else done + len(batch)
             if is_past_since:
                 break
+            if progress.total is None and progress.done >= _FEW_SINCE:
+                done = progress.done
+                progress.total = yield from self._estimate_since(numbers, done)
+                progress.done = done
             if may_stop and batch[-1] > _BATCH_SIZE and (yield from self._has_read_every_pull()):
                 self.run.store.lowest_number = batch[-1]
                 return True
@@ -268,10 +274,7 @@ class HtmlDiscovery:
         start, end = 0, len(numbers)
         while start < end:
             middle = (start + end) // 2
-            created_at = None
-            for index in range(middle, end):
-                if created_at := (yield from self._creation_time(numbers[index])):
-                    break
+            index, created_at = yield from self._first_date(numbers, middle, end)
             if self.selection.is_too_new(created_at):
                 start = index + 1
             else:
@@ -280,16 +283,36 @@ class HtmlDiscovery:
         # A number that was named by itself is read anyway, to tell the user if it does not exist.
         return [n for index, n in enumerate(numbers) if index >= start or n in self._named]
 
-    def _creation_time(self, number: int) -> Steps[str | None]:
-        """Return when this pull request was opened, and read it if the store does not know.
+    def _estimate_since(self, numbers: list[int], start: int) -> Steps[int]:
+        """Return about how many of the numbers are from `since` on, given that `start` are.
+
+        Most of the pages that this reads are selected anyway, so it wastes only a few requests.
+        """
+        end = len(numbers)
+        while end - start > start // 5:
+            middle = min(2 * start, (start + end) // 2)
+            index, created_at = yield from self._first_date(numbers, middle, end)
+            if created_at and not self.selection.is_too_old(created_at):
+                start = index + 1
+            else:
+                end = middle
+        return (start + end) // 2
+
+    def _first_date(
+        self, numbers: list[int], start: int, end: int
+    ) -> Steps[tuple[int, str | None]]:
+        """Return the index of the first pull request in this span, and when it was opened.
 
         An issue gives no time, because a transferred one has an old date under a new number.
         """
-        id_ = self.run.pull(number).id
-        if not self.state.item(id_):
-            yield self._due([number], "probe")
-        item = self.state.item(id_)
-        return item.created_at if item and item.kind == "pull" else None
+        for index in range(start, end):
+            id_ = self.run.pull(numbers[index]).id
+            if not self.state.item(id_):
+                yield self._due([numbers[index]], "probe")
+            item = self.state.item(id_)
+            if item and item.kind == "pull" and item.created_at:
+                return index, item.created_at
+        return end, None
 
     def _select(self, batch: list[int]) -> Steps[bool]:
         """Select and count a batch, and return whether it reaches back before `since`."""

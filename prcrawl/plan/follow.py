@@ -1,5 +1,6 @@
 """Follows links from the selected pull requests, hop by hop."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from prcrawl.items import Cause, Commit, Gap, Page, Role
@@ -19,15 +20,18 @@ from prcrawl.urls.paths import branch_commits_path
 # Branches are stored by the batch, so a kill loses at most this many responses.
 _BRANCHES_BATCH_SIZE = 16
 
+# Is told the frontier and the number of each hop, before that hop's links are read.
+HopListener = Callable[[Frontier, int], None]
 
-def follow(run: Run) -> Steps[None]:
+
+def follow(run: Run, before_hop: HopListener) -> Steps[None]:
     """Follow links, and read again the stored pages that new ones refer to.
 
     Those pages may have new links in turn, so this repeats until nothing is stale.
     """
     while True:
         frontier = Frontier(run.store, run.selection)
-        yield from _follow_hops(run, frontier)
+        yield from _follow_hops(run, frontier, before_hop)
         requests = [
             ItemRequest(ref, "follow" if hop else "select")
             for id_, kind, hop in frontier.stale()
@@ -41,10 +45,18 @@ def follow(run: Run) -> Steps[None]:
         run.state.clear_stale([request.ref.id for request in requests])
 
 
-def _follow_hops(run: Run, frontier: Frontier) -> Steps[None]:
-    only_repo = run.repo if run.arguments.scope == "repo" else None
+def links_to_request(run: Run, frontier: Frontier, hop: int) -> Iterator[Ref]:
+    """Yield the pages of this hop that neither the store nor the clone is expected to give."""
+    for id_, kind in frontier.at_hop(hop, only_unread=run.refresh.mode != "all"):
+        ref = _resolve(run, id_, kind)
+        if ref and run.refresh.is_due(ref) and not (run.git and _uses_clone(run, ref)):
+            yield ref
+
+
+def _follow_hops(run: Run, frontier: Frontier, before_hop: HopListener) -> Steps[None]:
     for hop in range(1, run.arguments.depth + 1):
-        reached = frontier.extend(hop, run.arguments.follow, only_repo)
+        reached = frontier.extend(hop, run.arguments.follow, run.only_repo)
+        before_hop(frontier, hop)
         if not reached:
             return
         run.progress.begin("Links" if hop == 1 else f"Links, hop {hop}", reached)

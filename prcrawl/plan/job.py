@@ -17,6 +17,7 @@ from prcrawl.listings import Repository
 from prcrawl.plan.discover_api import ApiDiscovery
 from prcrawl.plan.discover_html import HtmlDiscovery
 from prcrawl.plan.follow import follow
+from prcrawl.plan.forecast import Forecast
 from prcrawl.plan.progress import Progress
 from prcrawl.plan.recheck import RenamedError, recheck
 from prcrawl.plan.release import Release, note_branch_crawl
@@ -24,8 +25,6 @@ from prcrawl.plan.requests import ItemRequest, PlanRequest, ReplayRequest, RepoR
 from prcrawl.plan.resolve_repo import fallback_number, require
 from prcrawl.plan.run import Run
 from prcrawl.plan.use_git import clone_problems, open_clone, read_site_refs, update_from_clone
-from prcrawl.report.summary import forecast
-from prcrawl.store.completeness import count_pulls
 from prcrawl.store.crawl_state import CrawlState
 from prcrawl.store.database import STORAGE_ERRORS, Store, StoreLockedError, as_damage
 from prcrawl.store.folders import STORE_FILE, current_folder
@@ -72,6 +71,7 @@ class RepoJob:
         # The seconds between requests. The spider replaces this, since robots.txt may ask for more.
         self.delay: Callable[[], float] = lambda: settings.getfloat("DOWNLOAD_DELAY")
         self._root = arguments.output / (arguments.shard.folder_name if arguments.shard else "")
+        self._forecast: Forecast | None = None
         self._has_planned_all = False
         self._has_claimed_report = False
 
@@ -195,13 +195,15 @@ class RepoJob:
                 for batch in self._steps():
                     for part in _slices(batch, self.arguments.source):
                         yield part
+                        if self._forecast:
+                            self._forecast.after_pulls()
                         if self.run and (self.run.held or self.run.breaker.needs_recheck):
                             yield from recheck(self.run)
                 return
             except RenamedError:
                 # What this run has read is not due again, so starting over costs little.
                 assert self.run
-                run, self.run = self.run, None
+                run, self.run, self._forecast = self.run, None, None
                 self.report.unreachable = []
                 run.close_clone()
                 run.store.close()
@@ -229,16 +231,17 @@ class RepoJob:
         self._mark_old_reads(run)
         misses = self.settings.getint("PRCRAWL_PROBE_MISSES")
         discovery = ApiDiscovery(run) if source == "api" else HtmlDiscovery(run, misses)
-        self._announce(run, discovery.highest)
+        self._forecast = forecast = Forecast(run, discovery.highest, self.delay)
+        forecast.announce()
         if not run.selection.is_only_extra:
             yield from discovery.steps()
         if release:
             yield from release.steps()
         yield from update_from_clone(run)
-        yield from follow(run)
+        yield from follow(run, forecast.before_links)
         yield from recheck(run)
         if (yield from discovery.catch_up()):
-            yield from follow(run)
+            yield from follow(run, forecast.before_links)
             yield from recheck(run)
         self.report.pulls_on_site = run.store.pulls_on_site
         self.report.failures += [*discovery.problems(), *clone_problems(run)]
@@ -278,18 +281,6 @@ class RepoJob:
             frontier = Frontier(run.store, run.selection)
             frontier.extend(1, {"pulls", "issues", *self.arguments.follow}, None)
             mark_oldest_reads(frontier)
-
-    def _announce(self, run: Run, highest: int) -> None:
-        for line in forecast(
-            run.selection,
-            total=run.repository.total,
-            open_count=run.repository.open_count,
-            highest=len(run.refresh.heads) or highest,
-            stored=count_pulls(run.store).found,
-            follows=bool(self.arguments.follow) and self.arguments.source == "html",
-            delay=self.delay(),
-        ):
-            logger.info("%s", line)
 
     def _set_outcome(self) -> None:
         report = self.report

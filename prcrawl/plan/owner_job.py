@@ -11,10 +11,10 @@ from prcrawl.errors import FetchError, PrcrawlError
 from prcrawl.items import Cause
 from prcrawl.plan.job import RepoJob
 from prcrawl.plan.requests import OwnerRequest, Steps
-from prcrawl.report.summary import counted
 from prcrawl.store.folders import REPORT_FILE, find_folder
 from prcrawl.store.runs import write_report
 from prcrawl.urls import host_of
+from prcrawl.words import counted
 
 logger = logging.getLogger(__name__)
 

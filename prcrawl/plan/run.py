@@ -1,5 +1,6 @@
 """One run on one repository: what it wants, and what each response means for it."""
 
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -72,6 +73,9 @@ class Run:
         self.latest_total = repository.total
         # How many pull requests were absent in an earlier run, and are back.
         self.returned = 0
+        # For the forecast: how many pull requests were read in each state, and how many selected.
+        self.pulls_read: Counter[str | None] = Counter()
+        self.selected_read = 0
         # Pages that give another repository id than these are held back until the next check.
         self.own_ids = {report.repository_id} - {None}
         self.held: list[tuple[ItemRequest, Page]] = []
@@ -87,6 +91,11 @@ class Run:
 
     def pull(self, number: int) -> Ref:
         return Ref("pull", self.repo, number)
+
+    @property
+    def only_repo(self) -> str | None:
+        """The repository that links are followed within, or None if they may lead anywhere."""
+        return self.repo if self.arguments.scope == "repo" else None
 
     def is_in_scope(self, ref: Ref) -> bool:
         return self.arguments.scope == "any" or same_repo(ref.repo, self.repo)
@@ -168,6 +177,8 @@ class Run:
         self.breaker.note_response()
         self.report.unknown_events += sum(event.kind == "unknown" for event in page.events)
         if isinstance(record, Pull):
+            self.pulls_read[record.state] += 1
+            self.selected_read += record.selected
             absence = self.state.absence(record.id)
             self.returned += bool(absence and absence.cause in ABSENT_CAUSES)
             listed = self.refresh.listed_update_time(Ref("pull", record.repo, record.number))

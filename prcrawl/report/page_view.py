@@ -7,7 +7,7 @@ from rich.text import Text
 
 from prcrawl.inspection import Inspection, Summary
 from prcrawl.items import Link
-from prcrawl.report.words import print_rich, visible
+from prcrawl.words import print_rich, visible
 
 
 def print_inspection(inspection: Inspection, file: TextIO) -> None:

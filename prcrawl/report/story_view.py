@@ -9,7 +9,7 @@ from prcrawl.items import Pull
 from prcrawl.report.gaps import gap_lines
 from prcrawl.report.releases.shipped import Shipped
 from prcrawl.report.story import Neighbour, Story
-from prcrawl.report.words import print_rich, visible
+from prcrawl.words import print_rich, visible
 
 _STATE_STYLES = {"open": "green", "merged": "magenta", "closed": "red"}
 

@@ -1,65 +1,51 @@
-"""The forecast that a crawl prints at its start, and the summary at its end."""
+"""The summary that a crawl prints at its end."""
 
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from prcrawl.arguments.selection import Selection
+from prcrawl.items import Cause
+from prcrawl.report.gaps import gap_reason
 from prcrawl.store.runs import RunReport
-from prcrawl.times import duration
+from prcrawl.words import counted
 
 _FAILURES_SHOWN = 10
-_GAP_WORDS = {
-    "robots": "robots.txt forbids collapsed review threads, which source=api reads",
-    "unavailable": "the site gives a visitor no way to load them",
-    "forbidden": "the token may not see them",
-    "unlisted": "the API counts some items that it never lists",
+_ROW_NOUNS = {"meta": "meta tag", "files": "changed file"}
+# For each cause that is no failure: what one such gap is, and why it was not read.
+_EXPECTED_GAPS = {
+    Cause.ROBOTS: ("collapsed review thread", "which robots.txt forbids and -a source=api reads"),
+    Cause.UNAVAILABLE: ("part", "which the site does not offer, like a long issue's later events"),
+    Cause.FORBIDDEN: ("detail", "which this token may not see"),
+    Cause.UNLISTED: ("list", "in which the API counts more than it gives to this token"),
 }
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
+def stored_lines(report: RunReport, folder: Path | None) -> Iterator[str]:
+    """Say what the tables hold, with the pull requests that were asked for apart."""
+    counts = dict(report.counts)
+    linked = {"other pull request": counts.pop("pulls") - report.selected}
+    linked |= {"issue": counts.pop("issues"), "commit": counts.pop("commits")}
+    rows = {_ROW_NOUNS.get(table, table.removesuffix("s")): n for table, n in counts.items()}
+    more = f". Their links led to {words}" if (words := _listed(linked)) else ""
+    yield f"Stored in {folder}: {counted(report.selected, 'pull request')}{more}."
+    if words := _listed(rows):
+        yield f"The other tables have {words}."
 
 
-def forecast(
-    selection: Selection,
-    *,
-    total: int | None,
-    open_count: int | None,
-    highest: int,
-    stored: int,
-    follows: bool,
-    delay: float,
-) -> Iterator[str]:
-    if total is None:
-        yield f"{selection.repo} does not say how many pull requests it has."
-    else:
-        yield f"{selection.repo} has {counted(total, 'pull request')}, {open_count:,} of them open."
-    numbers = max(highest, total or 0)
-    per_pull = numbers / total if total else 1
-    share = selection.shard.count if selection.shard else 1
-    if selection.numbers:
-        requests = sum(1 for _ in selection.numbers.descending(numbers + 20)) // share
-    elif selection.state == "open":
-        requests = (open_count or 0) // share
-    else:
-        requests = max(numbers // share - round(stored * per_pull), 1)
-    if selection.limit:
-        requests = min(requests, round(selection.limit * per_pull) + 15)
-    bound = "At most" if selection.has_dates else "About"
-    pace = f", {duration(requests * delay)} at this pace" if delay else ", with no pacing"
-    # A part of a repository links to much that a whole crawl would have read anyway.
-    more = "about as many again" if selection.walks_every_number else "several more each"
-    links = f", and {more} for their links" if follows else ""
-    known = f"{stored:,} are stored already. " if stored else ""
-    yield f"{known}{bound} {counted(requests, 'request')} to go{pace}{links}."
-    yield "-a limit=N shortens that. So does Ctrl-C: what is read is kept, and a rerun goes on."
+def _listed(counts: dict[str, int]) -> str:
+    *others, last = [counted(count, noun) for noun, count in counts.items() if count] or [""]
+    return f"{', '.join(others)} and {last}" if others else last
 
 
-def stored_line(report: RunReport, folder: Path | None) -> str:
-    rows = ", ".join(f"{count:,} {table}" for table, count in report.counts.items())
-    return f"Stored in {folder}: {rows}."
+def _gap_lines(report: RunReport) -> Iterator[str]:
+    if report.incomplete:
+        records = counted(report.incomplete, "record is", "records are")
+        yield f'{records} marked "complete": false. Not read:'
+    for code, count in report.gaps.items():
+        cause = Cause(code)
+        noun, why = _EXPECTED_GAPS.get(cause, ("part", f"because {gap_reason(cause)}"))
+        yield f"  {counted(count, noun)}, {why}."
 
 
 def failure_lines(report: RunReport) -> Iterator[str]:
@@ -71,24 +57,20 @@ def failure_lines(report: RunReport) -> Iterator[str]:
 def closing_lines(report: RunReport, folder: Path | None) -> Iterator[tuple[int, str]]:
     """Yield the summary of a run, each line with its log level."""
     if report.counts:
-        yield logging.INFO, stored_line(report, folder)
+        yield from ((logging.INFO, line) for line in stored_lines(report, folder))
         added, updated = (len(report.changes.get(name, ())) for name in ("added", "updated"))
-        requests = counted(report.requests, "request")
         yield (
             logging.INFO,
-            f"{counted(added, 'page')} added and {updated:,} updated, in {requests}.",
+            f"This run made {counted(report.requests, 'request')}, added "
+            f"{counted(added, 'record')} and updated {updated:,}.",
         )
-    if report.incomplete:
-        yield logging.INFO, f"Marked complete: false: {counted(report.incomplete, 'record')}."
-    for cause, count in report.gaps.items():
-        why = f": {_GAP_WORDS[cause]}" if cause in _GAP_WORDS else ""
-        yield logging.INFO, f"  {counted(count, 'gap')} with cause {cause}{why}."
+    yield from ((logging.INFO, line) for line in _gap_lines(report))
     if report.outdated:
-        pages = counted(report.outdated, "stored page")
+        records = counted(report.outdated, "record")
         yield (
             logging.INFO,
-            f"{pages} still lack fields that this version reads. Each run fills in some, and "
-            "-a refresh=all fills in all.",
+            f"{records} from an earlier version of prcrawl still lack the newer fields. Each run "
+            "fills in some, and -a refresh=all fills in all.",
         )
     if report.unreachable:
         gone = counted(len(report.unreachable), "page")
@@ -107,7 +89,7 @@ def total_lines(reports: Sequence[RunReport]) -> Iterator[tuple[int, str]]:
     failed = [each for each in reports if each.finished_at and each.outcome != "finished"]
     outcomes = outcome_counts(each.outcome if each.finished_at else "not started" for each in repos)
     is_short = any(each.repo.endswith("/*") and each.outcome != "finished" for each in reports)
-    pulls = sum(each.counts.get("pulls", 0) for each in repos)
+    pulls = sum(each.selected for each in repos)
     added, updated = (
         sum(len(each.changes.get(name, ())) for each in reports) for name in ("added", "updated")
     )
@@ -116,8 +98,8 @@ def total_lines(reports: Sequence[RunReport]) -> Iterator[tuple[int, str]]:
         f"Total: {counted(len(repos), 'repository', 'repositories')}"
         f"{f' ({outcomes})' if repos else ''}"
         f"{', not counting those that could not be listed' if is_short else ''}. "
-        f"{counted(pulls, 'pull request')} stored, {counted(added, 'page')} added and {updated:,} "
-        f"updated, in {counted(sum(each.requests for each in reports), 'request')}.",
+        f"{counted(pulls, 'pull request')} stored, {counted(added, 'record')} added and "
+        f"{updated:,} updated, in {counted(sum(each.requests for each in reports), 'request')}.",
     )
     for report in failed:
         yield logging.ERROR, f"{report.repo} failed: {reason_for_failing(report)}."

@@ -22,6 +22,7 @@ from prcrawl.items import Page, Role
 from prcrawl.middlewares.responses import html_of
 from prcrawl.plan.job import RepoJob
 from prcrawl.plan.owner_job import OwnerJob
+from prcrawl.report.next_command import next_command
 from prcrawl.report.summary import closing_lines, total_lines
 from prcrawl.scheduling.verdict import verdict_line
 from prcrawl.spiders.api import ApiSource
@@ -214,6 +215,8 @@ class PullsSpider(SiteSpider):
                 logger.log(level, "%s", line)
         if has_feed_failed(self.crawler):
             logger.error("A feed could not be written. The store is safe, so run this again.")
+        elif not self.arguments.job and (command := next_command(self.arguments, self.reports)):
+            logger.info("Next, try: %s", command)
         if self.arguments.job:
             # Not logged, so that no log level hides it. A job's standard error goes to its log.
             reports = [job.report for job in self.jobs]

@@ -56,6 +56,23 @@ class Frontier:
                 (hop, only_repo, *follow),
             ).rowcount
 
+    def count_selected(self) -> tuple[int, int]:
+        """Return how many pull requests the frontier began with, and how many of them are stale."""
+        sql = """SELECT count(*), coalesce(sum(stale), 0)
+                 FROM reached CROSS JOIN items USING (id) WHERE hop = 0"""
+        count, stale = self.store.db.execute(sql).fetchone()
+        return count, stale
+
+    def lowest_selected(self) -> int | None:
+        sql = "SELECT min(number) FROM reached CROSS JOIN items USING (id) WHERE hop = 0"
+        return self.store.one(sql)  # type: ignore[no-any-return]
+
+    def at_hop(self, hop: int, *, only_unread: bool) -> Iterator[tuple[str, str]]:
+        """Yield each id of this hop with its `follow` value. A stale page counts as unread."""
+        sql = """SELECT id, follow FROM reached WHERE hop = ? AND NOT (? AND EXISTS (
+                     SELECT 1 FROM items WHERE items.id = reached.id AND NOT stale))"""
+        return map(tuple, self.store.db.execute(sql, (hop, only_unread)))
+
     def add(self, id_: str, follow: str, hop: int) -> None:
         with self.store.transaction() as db:
             db.execute("INSERT OR IGNORE INTO reached VALUES (?, ?, ?)", (id_, follow, hop))

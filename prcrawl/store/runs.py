@@ -10,7 +10,7 @@ import msgspec
 
 from prcrawl import __version__
 from prcrawl.files import replacing
-from prcrawl.items import ABSENT_CAUSES, Cause, Time, about
+from prcrawl.items import ABSENT_CAUSES, Cause, Role, Time, about
 from prcrawl.store.database import Store
 from prcrawl.store.folders import REPORT_FILE
 from prcrawl.store.staleness import is_outdated
@@ -70,6 +70,9 @@ class RunReport:
     repository_id: Annotated[
         int | None, about("GitHub's number for the repository, which a rename leaves alone.")
     ] = None
+    selected: Annotated[
+        int, about("Stored pull requests that some run selected, and did not only follow.")
+    ] = 0
 
     def end_with(self, outcome: Outcome) -> None:
         self.outcome, self.exit_status = outcome, int(outcome != "finished")
@@ -145,6 +148,8 @@ def fill_from_store(store: Store, report: RunReport, first_run: int) -> None:
         f"""SELECT coalesce(sum(NOT complete), 0), coalesce(sum({is_outdated()}), 0)
             FROM items WHERE role > 0"""
     ).fetchone()
+    sql = "SELECT count(*) FROM items WHERE kind = 'pull' AND role = ?"
+    report.selected = store.one(sql, Role.SELECTED)
     sql = """SELECT cause, sum(count) FROM gaps
              WHERE item NOT IN (SELECT id FROM items WHERE role = 0)
              GROUP BY cause ORDER BY cause"""

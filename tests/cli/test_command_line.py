@@ -143,7 +143,7 @@ def test_a_terminal_gets_a_progress_bar_and_no_log(user):
         os.close(ours)
     text = shown.decode()
     assert crawl.returncode == 0
-    for words in ("has 25 pull requests", "Ctrl-C", "s left", "Stored in output/o/r", "finished"):
+    for words in ("has 25 pull requests", "s to go", "s left", "Stored in output/o/r", "Next, try"):
         assert words in text
     assert "INFO" not in text
 

@@ -10,9 +10,9 @@ import msgspec
 from prcrawl.export.spreadsheet import write_csv
 from prcrawl.report.backports.gate import incomplete_warning
 from prcrawl.report.backports.model import Cell, Matrix, Row
-from prcrawl.report.words import visible
 from prcrawl.store.nodes import short_id
 from prcrawl.urls import origin_of, parse_id
+from prcrawl.words import visible
 
 CSV_COLUMNS = (
     "original", "url", "title", "state", "branch", "status", "asked", "backports",

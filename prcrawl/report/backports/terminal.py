@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.text import Text
 
 from prcrawl.report.backports.model import Cell, Matrix, Row, Status
-from prcrawl.report.words import visible
 from prcrawl.store.nodes import short_id
+from prcrawl.words import visible
 
 _STYLES: dict[Status, str] = {
     "merged": "green",

@@ -13,11 +13,11 @@ from prcrawl.export.spreadsheet import write_csv
 from prcrawl.report.releases.changes import Changes
 from prcrawl.report.releases.lacking import Candidate, Candidates, find_candidates
 from prcrawl.report.releases.markdown import as_text, link
-from prcrawl.report.words import visible
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import short_id
 from prcrawl.urls import origin_of
+from prcrawl.words import visible
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from prcrawl.report.releases.notes import Entry, Notes
-from prcrawl.report.words import visible
 from prcrawl.store.nodes import short_id
 from prcrawl.urls import origin_of, parse_id
+from prcrawl.words import visible
 
 GROUPINGS = ("none", "label", "prefix")
 

@@ -1,11 +1,23 @@
-"""Prints text from the site safely, whatever characters it holds."""
+"""Writes for a terminal: counts, commands to paste, and the site's text made safe to print."""
 
+import os
 import re
+import shlex
+import subprocess
 from typing import TextIO
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # Wide enough that a value in a file or a pipe stays on one line, where a search can find it.
 _UNFOLDED_WIDTH = 100_000
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
+
+
+def command_line(*words: str) -> str:
+    """Join the words of a command, quoted for this system's shell."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def visible(text: str) -> str:
