@@ -1,7 +1,6 @@
-"""What prcrawl's commands share: their base classes, error handling and output file."""
+"""What prcrawl's commands share: their base classes and error handling."""
 
 import argparse
-import gzip
 import io
 import os
 import sys
@@ -9,7 +8,6 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, cast
 
 from scrapy.commands import ScrapyCommand
 
@@ -17,10 +15,9 @@ from prcrawl.addon import hide_secrets
 from prcrawl.arguments import configured, one_of
 from prcrawl.arguments.repo_names import parse_repo
 from prcrawl.errors import BadArgumentError, PrcrawlError
-from prcrawl.files import replacing
 from prcrawl.redaction import redacted
 from prcrawl.store.database import STORAGE_ERRORS
-from prcrawl.store.folders import check_writable, existing_folder
+from prcrawl.store.folders import existing_folder
 
 
 @contextmanager
@@ -42,31 +39,6 @@ def choice(option: str, text: str, known: Collection[str]) -> str:
         return one_of(*known)(text.strip())
     except ValueError as error:
         raise BadArgumentError(f"{option} {text!r} {error}") from None
-
-
-@contextmanager
-def destination(path: Path | None) -> Iterator[BinaryIO]:
-    """Open the file that `-o` names, or standard output for none or `-`.
-
-    A regular file appears whole or not at all, and is compressed if its name ends in `.gz`.
-    """
-    if path is None or str(path) == "-":
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
-        return
-    path = path.expanduser()
-    if path.is_dir():
-        raise PrcrawlError(f"cannot write to {path}: it is a folder")
-    if not path.exists():
-        check_writable(Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent)
-    with replacing(path) as file:
-        if path.name.strip().lower().endswith(".gz"):
-            # With no name or time in the header, the same content gives the same bytes.
-            with gzip.GzipFile(filename="", mode="wb", fileobj=file, mtime=0) as compressed:
-                yield cast(BinaryIO, compressed)
-        else:
-            yield file
-    print(f"Wrote {path}", file=sys.stderr)
 
 
 def _make_stdout_take_any_text() -> None:

@@ -1,12 +1,19 @@
-"""Chooses a command's output format, so that a file never has another format than its name says."""
+"""Opens a command's output file, and chooses a format that agrees with the file's name."""
 
+import gzip
 import mimetypes
+import os
 import re
-from collections.abc import Collection
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO, cast
 
 from prcrawl.cli.base import choice
-from prcrawl.errors import BadArgumentError
+from prcrawl.errors import BadArgumentError, PrcrawlError
+from prcrawl.files import replacing
+from prcrawl.store.folders import check_writable
 
 # The endings that choose each format. The first is the usual one.
 _ENDINGS = {
@@ -32,6 +39,31 @@ _OTHER_ENDINGS = """
     .msgpack .ods .odt .orc .pickle .pkl .rar .rds .rst .sav .snappy .sql .tgz
     .toml .xlsb .xlsm .xlsx .xz .yaml .yml .z .zst .zstd
 """
+
+
+@contextmanager
+def destination(path: Path | None) -> Iterator[BinaryIO]:
+    """Open the file that `-o` names, or standard output for none or `-`.
+
+    A regular file appears whole or not at all, and is compressed if its name ends in `.gz`.
+    """
+    if path is None or str(path) == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    path = path.expanduser()
+    if path.is_dir():
+        raise PrcrawlError(f"cannot write to {path}: it is a folder")
+    if not path.exists():
+        check_writable(Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent)
+    with replacing(path) as file:
+        if path.name.strip().lower().endswith(".gz"):
+            # With no name or time in the header, the same content gives the same bytes.
+            with gzip.GzipFile(filename="", mode="wb", fileobj=file, mtime=0) as compressed:
+                yield cast(BinaryIO, compressed)
+        else:
+            yield file
+    print(f"Wrote {path}", file=sys.stderr)
 
 
 def choose_format(

@@ -4,9 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from prcrawl.cli.base import StoreCommand, destination, plain_errors
+from prcrawl.cli.base import StoreCommand, plain_errors
 from prcrawl.cli.gate_options import GateOptions, add_gate_options
-from prcrawl.cli.output import choose_format
+from prcrawl.cli.output import choose_format, destination
 from prcrawl.errors import BadArgumentError
 from prcrawl.report.backports.filters import (
     outstanding,

@@ -6,8 +6,8 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from prcrawl.cli.base import StoreCommand, choice, destination
-from prcrawl.cli.output import choose_format
+from prcrawl.cli.base import StoreCommand, choice
+from prcrawl.cli.output import choose_format, destination
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.export.bots import read_bots
 from prcrawl.export.choosing import named_folders

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from prcrawl.cli.base import StoreCommand, choice, destination
-from prcrawl.cli.output import choose_format
+from prcrawl.cli.base import StoreCommand, choice
+from prcrawl.cli.output import choose_format, destination
 from prcrawl.errors import BadArgumentError
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges

@@ -4,9 +4,9 @@ import argparse
 import shlex
 from pathlib import Path
 
-from prcrawl.cli.base import StoreCommand, destination
+from prcrawl.cli.base import StoreCommand
 from prcrawl.cli.gate_options import GateOptions, add_gate_options
-from prcrawl.cli.output import choose_format
+from prcrawl.cli.output import choose_format, destination
 from prcrawl.store.database import Store
 
 

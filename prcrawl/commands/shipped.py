@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 
 from prcrawl.arguments.repo_names import parse_repo
-from prcrawl.cli.base import StoreCommand, destination, plain_errors
-from prcrawl.cli.output import choose_format
+from prcrawl.cli.base import StoreCommand, plain_errors
+from prcrawl.cli.output import choose_format, destination
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
