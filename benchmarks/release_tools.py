@@ -13,8 +13,8 @@ import time
 from pathlib import Path
 from urllib.parse import quote
 
+from prcrawl.report.releases.candidates import find_candidates
 from prcrawl.report.releases.changes import Changes
-from prcrawl.report.releases.lacking import find_candidates
 from prcrawl.report.releases.notes import release_notes
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges

@@ -14,7 +14,7 @@ from prcrawl.report.backports.filters import (
 )
 from prcrawl.report.backports.formats import FORMATS
 from prcrawl.report.backports.gate import check, check_age, incomplete_warning, parse_max_age, tally
-from prcrawl.report.releases import candidates
+from prcrawl.report.releases import candidates_view as candidates
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.words import visible

@@ -32,8 +32,8 @@ class Notes(StoreCommand):
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from prcrawl.report.releases.changes import Changes
-        from prcrawl.report.releases.markdown import GROUPINGS, notes_lines
         from prcrawl.report.releases.notes import release_notes
+        from prcrawl.report.releases.notes_view import GROUPINGS, notes_lines
 
         name = choose_format(opts.file, opts.format, ("markdown", "json"), default="markdown")
         usual = "label" if opts.label else "none"

@@ -31,7 +31,7 @@ class Show(StoreCommand):
         )
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
-        from prcrawl.report.owed import owed_lines
+        from prcrawl.report.backports.one_pull import outstanding_lines
         from prcrawl.report.releases.shipped import shipped
         from prcrawl.report.story import build_story
         from prcrawl.report.story_view import print_story
@@ -49,7 +49,7 @@ class Show(StoreCommand):
             landings = load_rows(store, pull.id, "landings")
             edges, completeness = Edges(store), Completeness(store)
             story = build_story(pull, landings, edges, nodes, completeness)
-            owed = owed_lines(store, edges, pull, completeness)
+            owed = outstanding_lines(store, edges, pull, completeness)
             where = shipped(store, edges, pull.id)
         print_story(story, where, owed, sys.stdout, verbose=opts.verbose)
 

@@ -1,26 +1,21 @@
 """Resolves stated relations against the stored records, and drops those they contradict."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Protocol
 
-from prcrawl.items import Commit, Evidence, Fate, Landing, Pull, Record, Relation
-from prcrawl.relations.marks import (
-    CLOSING_MARKS,
+from prcrawl.items import Commit, Fate, Landing, Pull, Record, Relation
+from prcrawl.relations.facts import (
     KEPT_NUMBER,
-    RELAND,
-    RELEASE_BRANCH,
-    edge,
+    is_in_repo,
     is_on_trunk,
     is_sync,
     pull_number_in,
     subject_of,
 )
+from prcrawl.relations.marked import CLOSING_MARKS
 from prcrawl.relations.text import bare_title
-from prcrawl.urls import number_id, parse_id, same_repo
-
-_RELAND_TITLE = re.compile(r"(?:re-?land|re-?apply|revert \W?revert)\b:? (.+)")
+from prcrawl.urls import number_id
 
 
 class Stored(Protocol):
@@ -86,7 +81,7 @@ def _may_be_backport(stated: Relation, relation: Relation, stored: Stored) -> bo
     copy, original = stored.record(relation.source), stored.record(relation.target)
     if is_sync(copy) or _stays_on_default(stated, copy, original):
         return False
-    if _is_in(relation.target, stored.repo) and not _is_in(relation.source, stored.repo):
+    if is_in_repo(relation.target, stored.repo) and not is_in_repo(relation.source, stored.repo):
         return False
     if stated.evidence[0].rule != KEPT_NUMBER:
         return True
@@ -97,11 +92,6 @@ def _may_be_backport(stated: Relation, relation: Relation, stored: Stored) -> bo
     titles = [original.title, *stored.subjects(original.id).values()]
     titles += (subject_of(each.message) for each in merges if isinstance(each, Commit))
     return any(same_title(stated.evidence[0].text, title) for title in titles)
-
-
-def _is_in(item: str, repo: str) -> bool:
-    ref = parse_id(item)
-    return bool(ref and same_repo(ref.repo, repo))
 
 
 def _has_left_base(copy: Record | None, original: Pull) -> bool:
@@ -167,7 +157,7 @@ def _with_branch_and_state(
     """Add the branch that the source goes into, and whether it has been merged there."""
     if isinstance(source_record, Pull):
         branch = source_record.base_ref or relation.branch
-        return replace(relation, branch=branch, state=_state(source_record, stored))
+        return replace(relation, branch=branch, state=state_of(source_record, stored))
     if isinstance(source_record, Commit) and source_record.branches is not None:
         is_backport = relation.relation == "backport_of"
         branch = min(
@@ -183,71 +173,6 @@ def _with_branch_and_state(
     return replace(relation, state=stored.shown_state(relation.source))
 
 
-def _state(pull: Pull, stored: Stored) -> Fate | None:
+def state_of(pull: Pull, stored: Stored) -> Fate | None:
+    """Return its state, counting it as merged if it was closed and then landed by a push."""
     return "merged" if pull.state == "closed" and stored.merges(pull.id) else pull.state
-
-
-def inferred_backports(references: Iterable[Relation], stored: Stored) -> Iterator[Relation]:
-    """Infer backports that no text states.
-
-    Two pull requests qualify if one refers to the other, they have the same title, and the later
-    one goes into a release branch, is marked as a backport or keeps the other's number.
-    """
-    for reference in references:
-        one, other = stored.record(reference.source), stored.record(reference.target)
-        seen = reference.evidence[0]
-        if not isinstance(other, Pull) or not reference.source.startswith(f"{other.repo}#"):
-            continue
-        if isinstance(one, Pull):
-            original, copy = sorted((one, other), key=lambda pull: pull.number)
-            if not _is_copy_on_release_branch(copy, original, stored):
-                continue
-            source, title = copy.id, copy.title or ""
-        elif one is None and seen.rule == "cross-reference" and bare_title(seen.text).is_marked:
-            original, source, title = other, reference.source, seen.text
-        else:
-            continue
-        if same_title(title, original.title):
-            yield Relation(
-                source=source,
-                relation="backport_of",
-                target=original.id,
-                branch=bare_title(title).branch,
-                confidence="medium",
-                evidence=[Evidence(seen.url, title, "same-title")],
-            )
-
-
-def inferred_relands(
-    pulls: Iterable[Pull], reverted: Iterable[str], stored: Stored
-) -> Iterator[Relation]:
-    """Infer a reland from a title that repeats that of a reverted change, and names no number."""
-    by_title: dict[str, list[str]] = {}
-    for record in map(stored.record, reverted):
-        if isinstance(record, Pull):
-            by_title.setdefault(_unquoted(record.title or ""), []).append(record.id)
-    for pull in pulls:
-        if again := _RELAND_TITLE.fullmatch(bare_title(pull.title or "").title):
-            evidence = Evidence(pull.url, pull.title or "", RELAND)
-            for target in by_title.get(_unquoted(again[1]), ()):
-                yield edge(pull.id, "references", target, evidence)
-
-
-def _unquoted(title: str) -> str:
-    return bare_title(re.sub("[\"'“”]", "", title)).title
-
-
-def _is_copy_on_release_branch(copy: Pull, original: Pull, stored: Stored) -> bool:
-    if copy.base_ref in (None, original.base_ref) or _is_on_default(copy):
-        return False
-    # Two backports of one change share its title, and neither is the other's original.
-    if not _is_on_default(original) and RELEASE_BRANCH.search(original.base_ref or ""):
-        return False
-    # One that was closed unmerged was opened again elsewhere, not backported.
-    if _state(original, stored) == "closed":
-        return False
-    return (
-        bare_title(copy.title or "").is_marked
-        or pull_number_in(copy.title) == original.number
-        or bool(RELEASE_BRANCH.search(copy.base_ref or ""))
-    )

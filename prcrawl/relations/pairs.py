@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from prcrawl.items import Commit, Pull, Relation
+from prcrawl.relations.facts import KEPT_NUMBER, is_on_trunk, pull_number_in, subject_of
 from prcrawl.relations.join import Stored, joined, on_other_branches, same_title
-from prcrawl.relations.marks import KEPT_NUMBER, is_on_trunk, pull_number_in, subject_of
 from prcrawl.relations.parts import Parts
 from prcrawl.urls import parse_id, same_repo
 

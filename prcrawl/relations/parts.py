@@ -3,8 +3,8 @@
 import re
 
 from prcrawl.items import Commit, Pull
+from prcrawl.relations.facts import pull_number_in, subject_of
 from prcrawl.relations.join import Stored
-from prcrawl.relations.marks import pull_number_in, subject_of
 
 # These commits have no change of their own that a backport or revert would name.
 _NO_PART = re.compile(r"Merge (?:branch|remote-tracking|tag|commit|pull request) |fixup! |squash! ")

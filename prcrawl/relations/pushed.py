@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from prcrawl.items import Event, Evidence, Page, Pull, Relation
-from prcrawl.relations.marks import edge, is_on_trunk, pull_number_in, row_url, subject_of
+from prcrawl.relations.facts import edge, is_on_trunk, pull_number_in, row_url, subject_of
 from prcrawl.relations.text import prose
 from prcrawl.urls import commit_id, parse_id, same_repo
 

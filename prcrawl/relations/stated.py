@@ -7,18 +7,18 @@ from dataclasses import replace
 from prcrawl.items import Commit, Event, Evidence, Page, Pull, Record, Relation
 from prcrawl.relations import Statement, read
 from prcrawl.relations.comments import read_comment
-from prcrawl.relations.landed import landed_relations
-from prcrawl.relations.marks import (
+from prcrawl.relations.facts import (
     KEPT_NUMBER,
     RELAND,
     edge,
     is_on_trunk,
     is_sync,
-    marked_relations,
     pull_number_in,
     row_url,
     subject_of,
 )
+from prcrawl.relations.landed import landed_relations
+from prcrawl.relations.marked import marked_relations
 from prcrawl.relations.pushed import pushed_relations
 from prcrawl.relations.text import read_relands
 from prcrawl.urls import Ref, host_of, number_id, parse_id, same_repo

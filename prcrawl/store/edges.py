@@ -10,9 +10,11 @@ import msgspec
 from prcrawl import __version__
 from prcrawl.items import Relation
 from prcrawl.relations.effects import Effects
-from prcrawl.relations.join import inferred_backports, inferred_relands, joined
+from prcrawl.relations.facts import RELAND
+from prcrawl.relations.inferred import inferred_backports, inferred_relands
+from prcrawl.relations.join import joined
 from prcrawl.relations.landed import OWN_LANDINGS
-from prcrawl.relations.marks import CLOSING_MARKS, RELAND
+from prcrawl.relations.marked import CLOSING_MARKS
 from prcrawl.relations.pairs import Pair, pairs_of
 from prcrawl.store.database import Store, sql_list
 from prcrawl.store.lookup import Lookup

@@ -5,7 +5,7 @@ from itertools import islice
 
 from prcrawl.arguments.selection import Selection
 from prcrawl.items import Kind, Role
-from prcrawl.relations.marks import pull_number_in
+from prcrawl.relations.facts import pull_number_in
 from prcrawl.relations.pushed import CREDITING_COMMIT
 from prcrawl.store.database import Store
 from prcrawl.store.lookup import Lookup

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from prcrawl.items import Cause, Commit, Fate, Landing, Pull, Record, Relation
-from prcrawl.relations.marks import is_on_trunk, is_sync
+from prcrawl.relations.facts import is_on_trunk, is_sync
 from prcrawl.relations.pushed import CLOSING_COMMIT, CREDITING_COMMIT, GIT_LANDED, MERGE_BOT
 from prcrawl.store.database import Store
 from prcrawl.store.pages import decode_relation, load_rows, record_of

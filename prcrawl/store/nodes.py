@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from prcrawl.items import Cause, Commit, Pull, Record
-from prcrawl.relations.marks import subject_of
+from prcrawl.relations.facts import subject_of
 from prcrawl.store.database import Store
 from prcrawl.store.pages import load_record, load_rows
 from prcrawl.store.unread import load_absence

@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from prcrawl.items import Commit, Evidence, Gap, Page
-from prcrawl.relations.marks import edge
+from prcrawl.relations.facts import edge
 from prcrawl.report.backports import ANY, backport_matrix
 from prcrawl.report.backports.branch_names import BranchNames, newest_first
 from prcrawl.report.backports.gate import check

@@ -11,8 +11,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from prcrawl.items import Cause, Event, Evidence, Gap, Page, Pull, Relation
 from prcrawl.report.backports import STATUSES
+from prcrawl.report.backports.one_pull import outstanding_lines
 from prcrawl.report.html.document import write_document
-from prcrawl.report.owed import owed_lines
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
@@ -294,7 +294,7 @@ def test_show_and_the_gate_agree_on_what_is_owed(owing):
     cells = {row["id"]: row["cells"] for row in rows}
     with Store(owing.output("o/r").folder) as store:
         for each in newest_records(store, "pull"):
-            assert owed_lines(store, Edges(store), each, Completeness(store)) == [
+            assert outstanding_lines(store, Edges(store), each, Completeness(store)) == [
                 f"Needed on {branch} [{cell['status']}]: {cell['why']}"
                 for branch, cell in cells.get(each.id, {}).items()
             ]

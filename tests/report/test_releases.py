@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from prcrawl.report.releases.markdown import as_text
+from prcrawl.report.releases.notes_view import as_text
 from prcrawl.report.releases.shipped import shipped
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges

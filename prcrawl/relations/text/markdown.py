@@ -48,7 +48,7 @@ def prose(markdown: str, *, keep_inline_code: bool = False) -> str:
 
 
 def read_prose(markdown: str) -> Prose:
-    from prcrawl.relations.text.parser import PARSER
+    from prcrawl.relations.text.markdown_parser import PARSER
 
     writer = _Writer(comment_ends=markdown.count("-->"))
     writer.write(PARSER.parse(markdown))

@@ -10,8 +10,8 @@ from typing import Literal
 from prcrawl.errors import BadArgumentError
 from prcrawl.items import Event, Pull
 from prcrawl.relations.comments import may_mention_backport, read_comment
+from prcrawl.relations.facts import row_url
 from prcrawl.relations.labels import BackportLabel, read_label
-from prcrawl.relations.marks import row_url
 from prcrawl.report.backports.branch_names import BranchNames
 from prcrawl.report.backports.model import ANY
 from prcrawl.store.database import Store

@@ -5,7 +5,7 @@ from functools import cache, partial
 from types import MappingProxyType
 
 from prcrawl.items import Commit, Pull
-from prcrawl.relations.marks import subject_of
+from prcrawl.relations.facts import subject_of
 from prcrawl.report.backports.backport_index import BackportIndex
 from prcrawl.report.backports.backport_requests import RequestReader
 from prcrawl.report.backports.branch_names import BranchNames, is_release_branch, newest_first

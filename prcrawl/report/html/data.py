@@ -10,7 +10,7 @@ from prcrawl.items import Cause, Pull
 from prcrawl.report.backports import ANY, STATUSES, Matrix, Row, backport_matrix
 from prcrawl.report.backports.filters import on_branches
 from prcrawl.report.gaps import gap_contents, gap_lines, gap_reason, gap_remedy
-from prcrawl.report.html.gate import MEANINGS, Judge, Selections
+from prcrawl.report.html.backports import MEANINGS, Judge, Selections
 from prcrawl.report.html.releases import Releases
 from prcrawl.report.releases.shipped import shipped
 from prcrawl.report.story import Neighbour, build_story

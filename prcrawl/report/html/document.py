@@ -10,8 +10,8 @@ from typing import BinaryIO
 
 import msgspec
 
+from prcrawl.report.html.backports import Judge
 from prcrawl.report.html.data import Sections
-from prcrawl.report.html.gate import Judge
 from prcrawl.store.database import Store
 
 # These are joined into one script, in this order.

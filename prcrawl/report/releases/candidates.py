@@ -1,115 +1,125 @@
-"""`backports --candidates`: its options, filters and formats."""
+"""Finds the pull requests on the trunk that a release branch lacks."""
 
-import argparse
-import re
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, fields
-from typing import BinaryIO
-
-import msgspec
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Literal
 
 from prcrawl.errors import BadArgumentError
-from prcrawl.export.spreadsheet import write_csv
+from prcrawl.items import Pull
+from prcrawl.report.backports.branch_names import BranchNames
 from prcrawl.report.releases.changes import Changes
-from prcrawl.report.releases.lacking import Candidate, Candidates, find_candidates
-from prcrawl.report.releases.markdown import as_text, link
-from prcrawl.store.database import Store
-from prcrawl.store.edges import Edges
-from prcrawl.store.nodes import short_id
-from prcrawl.urls import origin_of
-from prcrawl.words import visible
+from prcrawl.report.releases.shipped import OnBranch, describe, on_branches
+
+Status = Literal["missing", "open", "partial", "reverted"]
+_STATUSES: dict[str, Status] = {"open": "open", "reverted": "reverted"}
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
-    for flag, metavar, words in (
-        ("--title", "TEXT", "only titles that hold this text"),
-        ("--skip-title", "TEXT", "leave out titles that hold this text"),
-        ("--skip-label", "LABEL", "leave out pull requests with this label"),
-    ):
-        about = f"with --candidates: {words} (repeatable)"
-        parser.add_argument(flag, action="append", default=[], metavar=metavar, help=about)
+@dataclass(kw_only=True)
+class Candidate:
+    """A pull request that the branch does not have all of."""
+
+    id: str
+    url: str
+    title: str
+    author: str | None
+    labels: list[str]
+    merged_at: str | None
+    status: Status
+    note: str
+    # What to cherry-pick, oldest first.
+    commits: list[str]
 
 
-def _is_wanted(candidate: Candidate, opts: argparse.Namespace) -> bool:
-    labels = {label.casefold() for label in candidate.labels}
+@dataclass(kw_only=True)
+class Candidates:
+    repo: str
+    trunk: str
+    branch: str
+    # When the clone's branches were read.
+    as_of: str
+    candidates: list[Candidate] = field(default_factory=list)
+    # The trunk's commits that have no pull request, and that the branch lacks.
+    commits: list[str] = field(default_factory=list)
 
-    def has_label(names: list[str]) -> bool:
-        return any(name.strip().casefold() in labels for name in names)
 
-    def has_title(texts: list[str]) -> bool:
-        return any(text.casefold() in candidate.title.casefold() for text in texts)
+def find_candidates(changes: Changes, name: str) -> Candidates:
+    """List them in merge order, or raise an error that names the crawl which that needs."""
+    changes.require(changes.doubts(), f"branch={name}")
+    graph, refs, branch = changes.graph, changes.refs, _branch(changes, name)
+    trunk, tip = refs.branches[refs.trunk], refs.branches[branch]
+    groups = changes.grouped(graph.between(tip, trunk))
+    # Any of the branch's own pull requests may be a backport that only its page shows.
+    doubts = changes.unread_in(groups | changes.grouped(graph.between(trunk, tip)), trunk, tip)
+    changes.require(doubts, f"branch={branch}")
+    found = Candidates(repo=changes.repo, trunk=refs.trunk, branch=branch, as_of=refs.read_at)
+    for id_, shas in groups.items():
+        places = on_branches(changes, id_)
+        here = places.get(branch)
+        if (here and here.has_all) or (not here and _came_from(changes, id_, branch)):
+            continue
+        if pull := changes.pull(id_):
+            found.candidates.append(_candidate(changes, pull, shas, here, places.get(refs.trunk)))
+        else:
+            found.commits += shas
+    return found
 
+
+def _branch(changes: Changes, name: str) -> str:
+    names = list(changes.refs.branches)
+    found = [name] if name in names else BranchNames(names).candidates(name.strip())
+    if found == [changes.refs.trunk]:
+        raise BadArgumentError(f"--branch {name!r} is the trunk; name a release branch")
+    if len(found) == 1:
+        return found[0]
+    close = " or ".join(found or get_close_matches(name, names[1:], n=1, cutoff=0.5))
+    raise BadArgumentError(
+        f"--branch {name!r} is not one branch of the stored clone"
+        f"{f' (did you mean {close}?)' if close else ''}. "
+        f"If it is new or not long-lived, run `{changes.crawl_command(f'branch={name}')}`"
+    )
+
+
+def _came_from(changes: Changes, id_: str, branch: str) -> bool:
+    """Whether the change only carries to the trunk what was first merged into the branch."""
+    copied = [changes.commits_of(each) for each in changes.copied(id_)]
     return (
-        (not opts.label or has_label(opts.label))
-        and (not opts.title or has_title(opts.title))
-        and not (has_label(opts.skip_label) or has_title(opts.skip_title))
+        bool(copied)
+        and all(shas and changes.graph.is_on(shas[-1], branch) for shas in copied)
+        # A reland copies a commit of the trunk, which the branch may hold with its revert.
+        and not any(changes.graph.is_on(shas[-1], changes.refs.trunk) for shas in copied)
     )
 
 
-def select(store: Store, opts: argparse.Namespace, name: str) -> tuple[Candidates, list[str]]:
-    """Return the candidates for `opts.branch`, and remarks to go with the format `name`."""
-    if len(opts.branch) != 1:
-        raise BadArgumentError("--candidates needs exactly one --branch")
-    if not all(map(str.strip, [*opts.label, *opts.title, *opts.skip_label, *opts.skip_title])):
-        raise BadArgumentError("a filter by label or title needs some text, and one is empty")
-    changes = Changes(store, Edges(store))
-    found = find_candidates(changes, opts.branch[0])
-    everything = found.candidates
-    found.candidates = [each for each in everything if _is_wanted(each, opts)]
-    lines = [
-        f"Pull requests on {found.trunk} that {found.branch} lacks, as of {found.as_of}: "
-        f"{len(everything):,}."
-    ]
-    if hidden := len(everything) - len(found.candidates):
-        lines.append(f"The filters leave out {hidden:,} of them.")
-    if found.commits:
-        shas = changes.names(map(changes.owner, found.commits))
-        lines.append(f"It also lacks commits that have no pull request: {shas}.")
-    merges = [each.id for each in found.candidates if changes.graph.is_merge(each.commits[-1])]
-    if merges and name == "shas":
-        lines.append(f"Give `git cherry-pick` the option `-m 1` for {changes.names(merges)}.")
-    return found, lines
-
-
-def _write_lines(lines: Iterable[str], file: BinaryIO) -> None:
-    file.writelines(f"{line}\n".encode() for line in lines)
-
-
-def _table(found: Candidates, file: BinaryIO) -> None:
-    width = max((len(short_id(each.id, found.repo)) for each in found.candidates), default=0)
-    lines = (
-        f"{short_id(each.id, found.repo):<{width}}  {(each.merged_at or '')[:10]}  {each.status:<8}"
-        f"  {each.title}{f'  ({each.note})' if each.note else ''}"
-        for each in found.candidates
+def _candidate(
+    changes: Changes, pull: Pull, shas: list[str], here: OnBranch | None, on_trunk: OnBranch | None
+) -> Candidate:
+    status: Status = "missing"
+    notes = []
+    if here:
+        status = _STATUSES.get(here.status, "partial")
+        notes.append(f"{here.branch}: {describe(changes, here)}")
+    if on_trunk and on_trunk.reverted_by:
+        notes.append(f"{on_trunk.branch}: {describe(changes, on_trunk)}")
+    return Candidate(
+        id=pull.id,
+        url=pull.url,
+        title=pull.title or "",
+        author=pull.author,
+        labels=pull.labels,
+        merged_at=pull.merged_at or changes.graph.commits[shas[-1]].committed_at,
+        status=status,
+        note="; ".join(notes),
+        commits=_to_pick(changes, shas, here if status == "partial" else None),
     )
-    _write_lines(map(visible, lines), file)
 
 
-def _csv(found: Candidates, file: BinaryIO) -> None:
-    write_csv(file, [each.name for each in fields(Candidate)], map(asdict, found.candidates))
-
-
-def _json(found: Candidates, file: BinaryIO) -> None:
-    file.write(msgspec.json.format(msgspec.json.encode(found)) + b"\n")
-
-
-def _markdown(found: Candidates, file: BinaryIO) -> None:
-    rows = [["Pull request", "Title", "Status", "Note"], ["---"] * 4]
-    for each in found.candidates:
-        # A bar ends a table's cell even within code.
-        title, note = (re.sub(r"\\?\|", r"\\|", as_text(text)) for text in (each.title, each.note))
-        rows.append([link(each.id, found.repo, origin_of(each.url)), title, each.status, note])
-    _write_lines((f"| {' | '.join(row)} |" for row in rows), file)
-
-
-def _shas(found: Candidates, file: BinaryIO) -> None:
-    _write_lines((sha for each in found.candidates for sha in each.commits), file)
-
-
-FORMATS: dict[str, Callable[[Candidates, BinaryIO], None]] = {
-    "table": _table,
-    "csv": _csv,
-    "json": _json,
-    "markdown": _markdown,
-    "shas": _shas,
-}
+def _to_pick(changes: Changes, shas: list[str], partial: OnBranch | None) -> list[str]:
+    graph = changes.graph
+    # A merge inside the pull request may resolve conflicts, so only the final merge has it all.
+    if graph.is_merge(shas[-1]) and (len(shas) == 1 or any(map(graph.is_merge, shas[:-1]))):
+        return shas[-1:]
+    plain = [sha for sha in shas if not graph.is_merge(sha)]
+    if not partial:
+        return plain
+    held = {sha for sha in partial.commits if not graph.reverts_of([sha])}
+    return [sha for sha in plain if held.isdisjoint([sha, *graph.copies_of([sha])])] or plain

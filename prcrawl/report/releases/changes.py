@@ -12,7 +12,7 @@ from prcrawl.errors import PrcrawlError
 from prcrawl.items import ABSENT_CAUSES, Cause, Extent, Landing, Pull, Relation
 from prcrawl.relations.landed import OWN_LANDINGS
 from prcrawl.relations.text import read_relands
-from prcrawl.report.releases.graph import CommitGraph
+from prcrawl.report.releases.ancestry import CommitGraph
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges

@@ -15,7 +15,9 @@ from prcrawl.store.pages import load_record
 from prcrawl.store.views import NearbyEdges, pulls_from_branch
 
 
-def owed_lines(store: Store, edges: Edges, pull: Pull, completeness: Completeness) -> list[str]:
+def outstanding_lines(
+    store: Store, edges: Edges, pull: Pull, completeness: Completeness
+) -> list[str]:
     """Describe each of its cells that fails the gate."""
     nearby = NearbyEdges(edges, pull.id)
     index = BackportIndex(store, nearby)
