@@ -11,10 +11,10 @@ from typing import Any
 
 from prcrawl.errors import PrcrawlError
 from prcrawl.export.bots import parse_bots, read_bots
-from prcrawl.export.choosing import named_folders
 from prcrawl.export.columns import Column, columns_of
 from prcrawl.export.study import STUDY_TABLES, Study
 from prcrawl.store.combined import CombinedStore
+from prcrawl.store.folders import named_folders
 
 _ROWS_PER_CHUNK = 50_000
 _DTYPES = {

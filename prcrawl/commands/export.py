@@ -10,10 +10,9 @@ from prcrawl.cli.base import StoreCommand, choice
 from prcrawl.cli.output import choose_format, destination
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.export.bots import read_bots
-from prcrawl.export.choosing import named_folders
 from prcrawl.export.formats import FORMATS
 from prcrawl.export.study import STUDY_TABLES, open_study
-from prcrawl.store.folders import STORE_FILE
+from prcrawl.store.folders import STORE_FILE, named_folders
 
 # Where to write each table. None is standard output.
 Files = dict[str, Path | None]

@@ -7,8 +7,7 @@ from xml.sax.saxutils import escape, quoteattr
 from prcrawl.export.xml_text import NOT_XML
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
-from prcrawl.store.nodes import Nodes, short_id
-from prcrawl.store.views import GraphIds
+from prcrawl.store.nodes import GraphIds, Nodes, short_id
 
 _ATTRIBUTES = {
     "node": {

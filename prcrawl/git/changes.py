@@ -2,13 +2,14 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Self
 
 from prcrawl.git.clone import Clone
 from prcrawl.git.diffs import DiffReader, MissingObject
+from prcrawl.git.files import Diff
 from prcrawl.git.merge_base import latest, merge_base
 from prcrawl.items import Commit, File, Pull
 from prcrawl.pages.header_fields import normalize_newlines
@@ -19,18 +20,6 @@ _NOREPLY = re.compile(r"(?:\d+\+)?([\w-]+(?:\[bot\])?)@users\.noreply\.github\.c
 _SQUASHED = re.compile(r".*\(#(\d+)\)[ \r]*$", re.MULTILINE)
 # The commits of one rebase are made within this many seconds.
 _REBASE_SECONDS = 5
-
-
-@dataclass(frozen=True)
-class Diff:
-    """A pull request's changes. `base_sha` is the commit that they were compared with."""
-
-    base_sha: str
-    head_sha: str
-    additions: int
-    deletions: int
-    changed_files: int
-    files: list[File]
 
 
 class Changes:

@@ -35,7 +35,7 @@ class MissingObject(GitError):
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
+class CommitHeader:
     """A commit's place in the history. `time` is when it was committed, or 0 if that is garbled."""
 
     sha: str
@@ -46,7 +46,7 @@ class Node:
 
 @dataclass(frozen=True, slots=True)
 class CommitObject:
-    node: Node
+    node: CommitHeader
     author_address: str
     author_time: int
     message: str
@@ -136,7 +136,7 @@ def _parse_commit(sha: str, content: bytes) -> CommitObject:
     except (LookupError, ValueError):
         text = message.decode(errors="replace")
     return CommitObject(
-        Node(sha, fields[b"tree"].decode(), parents, int(committer[2]) if committer else 0),
+        CommitHeader(sha, fields[b"tree"].decode(), parents, int(committer[2]) if committer else 0),
         author[1].decode(errors="replace") if author else "",
         int(author[2]) if author else 0,
         text,

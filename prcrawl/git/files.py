@@ -1,9 +1,29 @@
-"""Chooses between the clone's list of a pull request's files and the API's."""
+"""Chooses a pull request's list of files among the clone's, the API's and the stored one."""
 
-from prcrawl.git.changes import Diff
-from prcrawl.items import Page, Pull
+from dataclasses import dataclass
 
-_SIZES = ("additions", "deletions", "changed_files")
+from prcrawl.items import Cause, File, Gap, Page, Pull
+
+# The fields of a pull request that count its changes.
+SIZES = ("additions", "deletions", "changed_files")
+
+
+@dataclass(frozen=True)
+class Diff:
+    """A pull request's changes. `base_sha` is the commit that they were compared with."""
+
+    base_sha: str
+    head_sha: str
+    additions: int
+    deletions: int
+    changed_files: int
+    files: list[File]
+
+
+def needs_diff(page: Page) -> bool:
+    """Whether the page lacks a whole list of files, or has one that no clone has checked."""
+    # Only a clone gives a page its `commits`.
+    return not (page.files and page.commits and _files_gap(page) is None)
 
 
 def take_diff(page: Page, diff: Diff) -> None:
@@ -13,42 +33,48 @@ def take_diff(page: Page, diff: Diff) -> None:
     """
     pull = page.record
     assert isinstance(pull, Pull)
-    is_alike = all(getattr(pull, name) == getattr(diff, name) for name in _SIZES)
-    if page.files and _has_all_files(page) and not is_alike:
+    if page.files and not _files_gap(page) and _sizes_differ(pull, diff):
         return
-    for name in ("head_sha", *_SIZES):
-        if getattr(pull, name) is None:
-            setattr(pull, name, getattr(diff, name))
+    _fill_nulls(pull, diff, "head_sha", *SIZES)
     pull.base_sha, page.files = diff.base_sha, diff.files
-    _close_gap(pull)
+    _set_files_gap(pull, None)
 
 
-def keep_earlier_diff(page: Page, old: Page) -> None:
-    """Keep what a clone gave in an earlier run, if the API describes the same change again."""
-    pull, earlier = page.record, old.record
-    if not (isinstance(pull, Pull) and isinstance(earlier, Pull) and pull.source == "api"):
+def keep_earlier_diff(new: Page, old: Page) -> None:
+    """Give a new read of the same commits the stored sizes, and the stored files if those are best.
+
+    A list of files keeps the `base_sha` that it was compared with, and its gap if it is short.
+    """
+    pull, earlier = new.record, old.record
+    assert isinstance(pull, Pull) and isinstance(earlier, Pull)
+    _fill_nulls(pull, earlier, "head_sha")
+    if _sizes_differ(pull, earlier):
         return
-    is_same = all(
-        getattr(pull, name) == getattr(earlier, name)
-        for name in ("head_sha", "base_ref", "commits", *_SIZES)
-    )
-    # Only a clone gives a page its `commits`.
-    if is_same and old.commits and old.files and _has_all_files(old):
-        pull.base_sha, page.files = earlier.base_sha, old.files
-        _close_gap(pull)
+    _fill_nulls(pull, earlier, "base_sha", *SIZES)
+    new_gap, old_gap = _files_gap(new), _files_gap(old)
+    is_better = not new.files or not needs_diff(old) or (new_gap and not old_gap)
+    if old.files and is_better:
+        pull.base_sha, new.files = earlier.base_sha or pull.base_sha, old.files
+        # Pages never list files, so for them the gap is no failure that a retry could clear.
+        gap = old_gap and (new_gap or Gap("files", Cause.UNAVAILABLE, old_gap.url))
+        _set_files_gap(pull, gap)
 
 
-def needs_diff(page: Page) -> bool:
-    """Whether the clone may know better than the page's files, if it has any."""
-    is_from_api = page.record.source == "api" and not (page.commits and _has_all_files(page))
-    return is_from_api or not page.files
+def _sizes_differ(pull: Pull, other: Pull | Diff) -> bool:
+    return any(len({getattr(pull, name), getattr(other, name)} - {None}) > 1 for name in SIZES)
 
 
-def _has_all_files(page: Page) -> bool:
-    return not any(gap.part == "files" for gap in page.record.gaps)
+def _fill_nulls(pull: Pull, source: Pull | Diff, *names: str) -> None:
+    for name in names:
+        if getattr(pull, name) is None:
+            setattr(pull, name, getattr(source, name))
 
 
-def _close_gap(pull: Pull) -> None:
-    gaps = [gap for gap in pull.gaps if gap.part != "files"]
-    if gaps != pull.gaps:
+def _files_gap(page: Page) -> Gap | None:
+    return next((gap for gap in page.record.gaps if gap.part == "files"), None)
+
+
+def _set_files_gap(pull: Pull, gap: Gap | None) -> None:
+    gaps = [each for each in pull.gaps if each.part != "files"] + ([gap] if gap else [])
+    if set(gaps) != set(pull.gaps):
         pull.gaps, pull.complete = gaps, not gaps

@@ -9,7 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from prcrawl.git.change import Proposal
+import msgspec
+
 from prcrawl.git.clone import Clone, GitError
 from prcrawl.git.graph import Graph
 from prcrawl.git.landings import Spread
@@ -17,6 +18,7 @@ from prcrawl.git.long_lived import has_release_name, long_lived
 from prcrawl.git.marks import RULES
 from prcrawl.git.matches import Matches
 from prcrawl.git.objects import Node, Objects
+from prcrawl.git.proposal import Proposal
 from prcrawl.items import Event, Landing, Pull
 from prcrawl.times import stamp
 
@@ -44,15 +46,14 @@ class Span:
     cut_at: str | None
 
 
-@dataclass(frozen=True, slots=True)
-class GraphCommit:
-    """A commit of a long-lived branch or a tag."""
+class GraphCommit(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """A commit of a long-lived branch or a tag. The store keeps the fields in this order."""
 
     sha: str
     parents: list[str]
     subject: str
-    author: str
     committed_at: str
+    # The pull request that brought it, as far as git tells.
     pull: int | None
     copy_of: list[str]
     reverts: list[str]
@@ -210,7 +211,6 @@ class History:
                 sha=node.sha,
                 parents=list(node.parents),
                 subject=node.subject,
-                author=node.author,
                 committed_at=_time(node.committed),
                 pull=next(iter(matches.pulls(node)), None),
                 copy_of=[each.sha for each in matches.originals(node)],

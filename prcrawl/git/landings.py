@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from operator import and_, or_
 
-from prcrawl.git.change import Change, Proposal
 from prcrawl.git.matches import Basis, Match, bare
 from prcrawl.git.objects import Node
+from prcrawl.git.proposal import Change, Proposal
 from prcrawl.items import Landing
 
 # People put these on each commit that they copy.

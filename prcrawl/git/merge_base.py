@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection
 from heapq import heappop, heappush
 
-from prcrawl.git.diffs import Node
+from prcrawl.git.diffs import CommitHeader
 
-NodeOf = Callable[[str], Node]
+NodeOf = Callable[[str], CommitHeader]
 _BASE, _HEAD, _BEHIND = 1, 2, 4
 
 

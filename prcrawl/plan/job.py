@@ -29,7 +29,7 @@ from prcrawl.store.crawl_state import CrawlState
 from prcrawl.store.database import STORAGE_ERRORS, Store, StoreLockedError, as_damage
 from prcrawl.store.folders import STORE_FILE, current_folder
 from prcrawl.store.frontier import Frontier
-from prcrawl.store.opening import open_store, repository_id_of
+from prcrawl.store.identity import open_store, repository_id_of
 from prcrawl.store.runs import (
     RunReport,
     begin_run,

@@ -9,7 +9,7 @@ from prcrawl.items import Cause
 from prcrawl.plan.requests import ReplayRequest, RepoRequest, Steps
 from prcrawl.plan.resolve_repo import explain, fallback_number
 from prcrawl.plan.run import Run
-from prcrawl.store.opening import OtherRepositoryError
+from prcrawl.store.identity import OtherRepositoryError
 
 
 class RenamedError(Exception):

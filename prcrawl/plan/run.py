@@ -8,7 +8,6 @@ from dataclasses import replace
 from prcrawl.arguments import Arguments
 from prcrawl.arguments.selection import Selection
 from prcrawl.errors import FetchError, PrcrawlError
-from prcrawl.git.files import keep_earlier_diff
 from prcrawl.git.reader import CloneReader
 from prcrawl.git.refs import SiteRefs
 from prcrawl.items import ABSENT_CAUSES, Cause, Page, Pull, Record, Role
@@ -195,8 +194,6 @@ class Run:
             detail = f"{describe_gap(flaw)}, so the read of {old.record.fetched_at} was kept"
             self.state.note_failure(record.id, flaw.url, flaw.cause, detail)
             return None
-        if old:
-            keep_earlier_diff(page, old)
         self._add_from_git(page)
         return page
 

@@ -9,7 +9,7 @@ from prcrawl.git.reader import CloneReader
 from prcrawl.items import Cause, Commit
 from prcrawl.plan.requests import BATCH_SIZE, CloneRequest, RefsRequest, ReplayRequest, Steps
 from prcrawl.plan.run import Run
-from prcrawl.store.history import Refs, StoredCommit, load_refs, mark_landings_outdated, save_graph
+from prcrawl.store.commit_graph import Refs, load_refs, mark_landings_outdated, save_graph
 from prcrawl.store.runs import Problem
 from prcrawl.urls import Ref
 from prcrawl.urls.paths import refs_path
@@ -80,11 +80,7 @@ def _save_graph(run: Run, git: CloneReader) -> None:
         read_at=run.report.started_at,
         staleness=clone.staleness,
     )
-    commits = (
-        StoredCommit(c.sha, c.parents, c.subject, c.committed_at, c.pull, c.copy_of, c.reverts)
-        for c in git.history.graph()
-    )
-    save_graph(run.store, refs, commits)
+    save_graph(run.store, refs, git.history.graph())
 
 
 def _update_landings(run: Run) -> Steps[None]:

@@ -15,7 +15,7 @@ from prcrawl.items import Relation, Repo, Time, about
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
-from prcrawl.store.folders import STORE_FILE, folder_name
+from prcrawl.store.folders import folder_name, holds_crawl
 from prcrawl.store.pages import decode_relation, insert, load_rows, record_of
 from prcrawl.store.runs import Outcome, RunReport, past_runs, read_report
 from prcrawl.store.schema import migrate
@@ -64,6 +64,17 @@ def describe_crawl(store: Store) -> CrawledRepository:
     return crawl
 
 
+def _describe_failed_crawl(folder: Path) -> CrawledRepository:
+    """Describe a crawl that left only run.json, which may be that of the list for `OWNER/*`."""
+    run = read_report(folder)
+    crawl = _after_run(run.repo if run else folder_name(folder), run)
+    if crawl.repo.endswith("/*"):
+        crawl.doubts = ["the list of its repositories was not read in full"]
+    else:
+        crawl.doubts = ["no run has stored anything"]
+    return crawl
+
+
 def _after_run(repo: str, run: RunReport | None) -> CrawledRepository:
     crawl = CrawledRepository(repo=repo)
     if run:
@@ -94,9 +105,8 @@ class CombinedStore(Store):
             self._resources = resources.pop_all()
 
     def _add_folder(self, folder: Path) -> None:
-        if not (folder / STORE_FILE).exists() and not any(folder.glob("*.jsonl")):
-            self.crawls.append(_after_run(folder_name(folder), read_report(folder)))
-            self.crawls[-1].doubts = ["no run has stored anything"]
+        if not holds_crawl(folder):
+            self.crawls.append(_describe_failed_crawl(folder))
             return
         with Store(folder) as source, self.transaction():
             source.verify()

@@ -140,6 +140,10 @@ class Store:
         with self.transaction() as db:
             db.execute("REPLACE INTO facts VALUES (?, ?)", (name, msgspec.json.encode(value)))
 
+    def mark_tables_outdated(self) -> None:
+        """Have the relations joined and the table files written again. Call it in a transaction."""
+        self.db.execute("DELETE FROM facts WHERE name IN ('joined_by', 'table_files')")
+
     @property
     def repo(self) -> str:
         return str(self.fact("repo", folder_name(self.folder)))

@@ -1,13 +1,15 @@
-"""Where a repository's files live."""
+"""Finds the folders of crawls under the output folder."""
 
 import json
+import re
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from prcrawl.errors import PrcrawlError
+from prcrawl.arguments.repo_names import parse_repo
+from prcrawl.errors import BadArgumentError, PrcrawlError
 
 STORE_FILE = "crawl.sqlite"
 REPORT_FILE = "run.json"
@@ -37,12 +39,17 @@ def current_folder(root: Path, repo: str) -> Path | None:
 def existing_folder(root: Path, repo: str) -> Path:
     """Like `current_folder`, for a command that cannot do without a crawl."""
     folder = current_folder(root, repo)
-    if folder and ((folder / STORE_FILE).exists() or any(folder.glob("*.jsonl"))):
+    if folder and holds_crawl(folder):
         return folder
     raise PrcrawlError(
         f"{root} holds no crawl of {repo}; run `prcrawl crawl prs -a repo={repo}` first, "
         "or name the folder with --output"
     )
+
+
+def holds_crawl(folder: Path) -> bool:
+    """Whether a run has stored anything here, even if only the tables are left of it."""
+    return (folder / STORE_FILE).exists() or any(folder.glob("*.jsonl"))
 
 
 def _children(parent: Path, name: str) -> list[Path]:
@@ -65,29 +72,40 @@ def check_writable(folder: Path) -> None:
         raise PrcrawlError(f"cannot write to the folder {folder}: {reason}") from None
 
 
-def chosen_folders(root: Path, names: Iterable[str] = ()) -> list[Path]:
-    """Return the folder of each named repository once, or with no name of all under `root`.
+def named_folders(root: Path, texts: Iterable[str] | None) -> list[Path]:
+    """Return the folder of each repository that the user of `export` or `load` names, once.
 
-    `OWNER/*` stands for all of that owner. Among "all" are those whose crawl failed before it made
-    a store, and so left only run.json.
+    Each text holds names, URLs or `OWNER/*`, with commas between. None stands for all.
     """
+    if texts is None:
+        return _folders_of_pattern(root, "*/*")
+    parts = [part.strip() for text in texts for part in text.split(",") if part.strip()]
+    if not parts:
+        # An unset shell variable or an empty list must not select everything.
+        raise BadArgumentError("the name of the repository is empty; leave it out to take all")
+    names = [part if re.fullmatch(r"[\w.-]+/\*", part) else parse_repo(part).name for part in parts]
     folders = []
-    for name in list(names) or ["*/*"]:
-        if not name.endswith("/*"):
-            folders.append(existing_folder(root, name))
-            continue
-        matching = matching_folders(root, name)
-        if not any((folder / STORE_FILE).exists() for folder in matching):
-            raise PrcrawlError(
-                f"{root} holds no crawl{'' if name == '*/*' else f' of {name}'}; "
-                "run `prcrawl crawl prs -a repo=OWNER/NAME` first, or name the folder with --output"
-            )
-        folders += matching
+    for name in names:
+        is_pattern = name.endswith("/*")
+        folders += _folders_of_pattern(root, name) if is_pattern else [existing_folder(root, name)]
     return list(dict.fromkeys(folders))
 
 
+def _folders_of_pattern(root: Path, pattern: str) -> list[Path]:
+    folders = matching_folders(root, pattern)
+    if not any((folder / STORE_FILE).exists() for folder in folders):
+        raise PrcrawlError(
+            f"{root} holds no crawl{'' if pattern == '*/*' else f' of {pattern}'}; "
+            "run `prcrawl crawl prs -a repo=OWNER/NAME` first, or name the folder with --output"
+        )
+    return folders
+
+
 def matching_folders(root: Path, pattern: str) -> list[Path]:
-    """Return each folder with a store or a run.json whose repository fits `OWNER/*` or `*/*`."""
+    """Return the folder of each repository that fits `OWNER/*` or `*/*`.
+
+    A crawl that failed before it made a store has left only run.json, and is included.
+    """
     left = (path for file in (STORE_FILE, REPORT_FILE) for path in root.glob(f"*/*/{file}"))
     repos = sorted({folder_name(path.parent) for path in left}, key=str.lower)
     matching = (repo for repo in repos if fnmatchcase(repo.lower(), pattern.lower()))

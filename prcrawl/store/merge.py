@@ -12,12 +12,12 @@ from prcrawl.errors import PrcrawlError
 from prcrawl.items import Commit
 from prcrawl.listings import Repository
 from prcrawl.relations.stated import relations_of
+from prcrawl.store.commit_graph import merge_graph
 from prcrawl.store.completeness import MergedPart, check_merged
 from prcrawl.store.database import Store
 from prcrawl.store.folders import STORE_FILE
-from prcrawl.store.history import merge_graph
+from prcrawl.store.identity import open_store, repository_id_of
 from prcrawl.store.lookup import Lookup
-from prcrawl.store.opening import open_store, repository_id_of
 from prcrawl.store.pages import insert, load_page, record_of, write_page
 from prcrawl.store.rereads import merge_reads
 from prcrawl.store.runs import RunReport, fill_from_store, past_runs, record_run, write_report

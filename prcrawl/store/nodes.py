@@ -1,11 +1,11 @@
 """Names and describes each end of a relation, whether or not its own page was read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import msgspec
 
-from prcrawl.items import Cause, Commit, Pull, Record
+from prcrawl.items import Cause, Commit, Pull, Record, Relation
 from prcrawl.relations.facts import subject_of
 from prcrawl.store.database import Store
 from prcrawl.store.pages import load_record, load_rows
@@ -101,3 +101,25 @@ class Nodes:
     def _subject_in_any_timeline(self, item: str) -> str | None:
         record = self._store.one("SELECT record FROM timeline_commits WHERE id = ?", item)
         return subject_of(msgspec.json.decode(record, type=Commit).message) if record else None
+
+
+class GraphIds:
+    """The id of every listed record and of both ends of every relation, each once.
+
+    They are kept in a temporary table, so that memory does not grow with the graph.
+    """
+
+    def __init__(self, store: Store, relations: Iterable[Relation]) -> None:
+        self._store = store
+        db = store.db
+        db.execute("CREATE TEMP TABLE IF NOT EXISTS graph_ids (id PRIMARY KEY COLLATE NOCASE)")
+        db.execute("INSERT OR IGNORE INTO graph_ids SELECT id FROM items WHERE role > 0")
+        ends = ((end,) for each in relations for end in (each.source, each.target))
+        db.executemany("INSERT OR IGNORE INTO graph_ids VALUES (?)", ends)
+
+    def __iter__(self) -> Iterator[str]:
+        return (item for (item,) in self._store.db.execute("SELECT id FROM graph_ids ORDER BY id"))
+
+    def spelling(self, item: str) -> str:
+        """Return the id in the letter case that the graph uses, since pages may differ in that."""
+        return str(self._store.one("SELECT id FROM graph_ids WHERE id = ?", item))

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from prcrawl.git.files import SIZES
 from prcrawl.items import (
     KINDS,
     PARSER_VERSIONS,
@@ -34,7 +35,7 @@ _ROW_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
     table: msgspec.json.Decoder(type_) for table, type_ in ROW_TABLES.items()
 }
 _NOT_FROM_THE_SITE = ("fetched_at", "selected", "landed_as", "landings_complete")
-_MAY_BE_FROM_GIT = ("base_sha", "head_sha", "additions", "deletions", "changed_files")
+_MAY_BE_FROM_GIT = ("base_sha", "head_sha", *SIZES)
 decode_relation = msgspec.json.Decoder(Relation).decode
 _encoder = msgspec.json.Encoder()
 
@@ -198,7 +199,7 @@ def insert(db: sqlite3.Connection, table: str, row: dict[str, Any]) -> None:
 def derive_relations_again(store: Store) -> None:
     """Apply today's rules to every stored page."""
     with store.transaction() as db:
-        db.execute("DELETE FROM facts WHERE name IN ('joined_by', 'table_files')")
+        store.mark_tables_outdated()
         for (id_,) in db.execute("SELECT id FROM items"):
             if page := load_page(store, id_):
                 page.relations = relations_of(page)

@@ -5,39 +5,94 @@ from dataclasses import replace
 from operator import attrgetter
 
 from prcrawl.event_ids import number_events
+from prcrawl.git.files import keep_earlier_diff
 from prcrawl.items import Cause, Event, Page, Pull
+
+# The API gives these fields of an event, and a page gives them in some places only.
+_NOT_ON_EVERY_PAGE = ("at", "association", "edited", "reactions", "review", "commit", "side")
 
 
 def merge_reads(new: Page, old: Page) -> Page:
     """Return the read to store.
 
     That is `old` if `new` failed in a way that loses data. Otherwise it is `new`, to which this
-    adds what the site showed before and no longer does. The caller derives its relations anew.
+    adds what the site showed before, or what only the API or a clone gave. The caller derives its
+    relations anew.
     """
     if _is_worse(new, old):
         return old
     new.events = _with_collapsed_comments(new, old)
     _restore_hidden_comments(new, old)
-    _keep_what_git_gave(new, old)
+    if _has_same_commits(new, old):
+        _keep_files_and_landings(new, old)
     if new.record.source == "api":
         new.meta = old.meta
         _restore_unlisted_events(new, old)
-    elif any(gap.part == "timeline" and gap.cause == Cause.UNAVAILABLE for gap in new.record.gaps):
-        # The page of a long issue shows only its first events. The API may have given the rest.
-        last = max((event.at or "" for event in new.events), default="")
-        new.events += [event for event in old.events if (event.at or "") > last]
+    else:
+        _keep_fields_from_api(new, old)
+        if _has_timeline_gap(new, Cause.UNAVAILABLE):
+            # The page of a long issue shows only its first events. The API may have given the rest.
+            last = max((event.at or "" for event in new.events), default="")
+            new.events += [event for event in old.events if (event.at or "") > last]
     number_events(new.record.id, new.events)
     return new
 
 
+def _has_timeline_gap(page: Page, cause: Cause) -> bool:
+    return any((gap.part, gap.cause) == ("timeline", cause) for gap in page.record.gaps)
+
+
+def _has_same_commits(new: Page, old: Page) -> bool:
+    """Whether both are reads of a pull request with the same commits and the same base branch."""
+    pull, earlier = new.record, old.record
+    if not (isinstance(pull, Pull) and isinstance(earlier, Pull)):
+        return False
+    counts = {pull.commits_count, earlier.commits_count} - {None}
+    if pull.base_ref != earlier.base_ref or len(counts) > 1:
+        return False
+    heads = {pull.head_sha, earlier.head_sha}
+    # A page may list only some of the commits, so the heads decide where both are known.
+    return pull.commits == earlier.commits if None in heads else len(heads) == 1
+
+
+def _keep_files_and_landings(new: Page, old: Page) -> None:
+    pull, earlier = new.record, old.record
+    assert isinstance(pull, Pull) and isinstance(earlier, Pull)
+    keep_earlier_diff(new, old)
+    new.commits = new.commits or old.commits
+    is_same_end = (pull.state, pull.merge_commit) == (earlier.state, earlier.merge_commit)
+    if is_same_end and pull.landings_complete is None:
+        new.landings = old.landings
+        pull.landed_as, pull.landings_complete = earlier.landed_as, earlier.landings_complete
+
+
+def _keep_fields_from_api(new: Page, old: Page) -> None:
+    """Fill in the fields that the page does not show, from the stored read of the same event."""
+    if isinstance(new.record, Pull) and isinstance(old.record, Pull):
+        new.record.association = new.record.association or old.record.association
+    # A push may move the line that a comment is on.
+    names = (*_NOT_ON_EVERY_PAGE, "line") if _has_same_commits(new, old) else _NOT_ON_EVERY_PAGE
+    stored = {key: event for event in old.events if all(key := _event_key(event))}
+    for event in new.events:
+        if kept := stored.get(_event_key(event)):
+            for name in names:
+                if getattr(event, name) is None:
+                    setattr(event, name, getattr(kept, name))
+            # A comment's hunk never changes, and a page shows only the end of it.
+            if len(kept.diff_hunk or "") > len(event.diff_hunk or ""):
+                event.diff_hunk = kept.diff_hunk
+
+
+def _event_key(event: Event) -> tuple[str, str | None]:
+    return event.kind, event.target if event.kind == "committed" else event.anchor
+
+
 def _restore_unlisted_events(new: Page, old: Page) -> None:
     """Put back the events that the API still counts and no longer lists, as for a new token."""
-    is_short = any(g.part == "timeline" and g.cause == Cause.UNLISTED for g in new.record.gaps)
-    # A lower total means that events were deleted, and the sources differ in their anchors.
-    is_comparable = old.record.source == "api" and (new.timeline_count or 0) >= (
-        old.timeline_count or 0
-    )
-    if not (is_short and is_comparable and len(new.events) < len(old.events)):
+    is_short = _has_timeline_gap(new, Cause.UNLISTED) and len(new.events) < len(old.events)
+    were_some_deleted = (new.timeline_count or 0) < (old.timeline_count or 0)
+    # Events from a page cannot be matched with the API's, because some of their anchors differ.
+    if not is_short or were_some_deleted or old.record.source != "api":
         return
     key = attrgetter("kind", "anchor", "target", "at")
     listed = set(map(key, new.events))
@@ -47,32 +102,16 @@ def _restore_unlisted_events(new: Page, old: Page) -> None:
 
 
 def _is_worse(new: Page, old: Page) -> bool:
-    new_flaws = {gap.cause for gap in new.record.gaps if gap.is_failure and gap.part != "branches"}
-    if not new_flaws:
+    """Whether the new read has a failure, and holds less than the old one."""
+    causes = {
+        gap.cause for gap in new.record.gaps if gap.is_failure and gap.part != "branches"
+    }
+    if not causes:
         return False
     if len(new.events) < len(old.events) or (_is_blank(new) and not _is_blank(old)):
         return True
     # The site's own counts may stay wrong for ever, and must not keep every later read out.
-    return new_flaws != {Cause.COUNT} and not any(gap.is_failure for gap in old.record.gaps)
-
-
-def _keep_what_git_gave(new: Page, old: Page) -> None:
-    """Keep a pull request's files and landings while its commits and state are the same."""
-    pull, earlier = new.record, old.record
-    if not (isinstance(pull, Pull) and isinstance(earlier, Pull)):
-        return
-    if (pull.commits, pull.base_ref) != (earlier.commits, earlier.base_ref):
-        return
-    if None not in (pull.head_sha, earlier.head_sha) and pull.head_sha != earlier.head_sha:
-        return
-    for name in ("base_sha", "head_sha", "additions", "deletions", "changed_files"):
-        if getattr(pull, name) is None:
-            setattr(pull, name, getattr(earlier, name))
-    new.files, new.commits = new.files or old.files, new.commits or old.commits
-    is_as_merged = (pull.state, pull.merge_commit) == (earlier.state, earlier.merge_commit)
-    if is_as_merged and pull.landings_complete is None:
-        new.landings = old.landings
-        pull.landed_as, pull.landings_complete = earlier.landed_as, earlier.landings_complete
+    return causes != {Cause.COUNT} and not any(gap.is_failure for gap in old.record.gaps)
 
 
 def _is_blank(page: Page) -> bool:

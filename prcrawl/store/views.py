@@ -1,6 +1,6 @@
 """The queries that only the report, `show` and the graph export need."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from prcrawl.items import Pull, Relation
@@ -57,25 +57,3 @@ class NearbyEdges(Edges):
 
     def of_kind(self, *relations: str) -> Iterator[Relation]:
         return (edge for key, edge in sorted(self._found.items()) if key[1] in relations)
-
-
-class GraphIds:
-    """The id of every listed record and of both ends of every relation, each once.
-
-    They are kept in a temporary table, so that memory does not grow with the graph.
-    """
-
-    def __init__(self, store: Store, relations: Iterable[Relation]) -> None:
-        self._store = store
-        db = store.db
-        db.execute("CREATE TEMP TABLE IF NOT EXISTS graph_ids (id PRIMARY KEY COLLATE NOCASE)")
-        db.execute("INSERT OR IGNORE INTO graph_ids SELECT id FROM items WHERE role > 0")
-        ends = ((end,) for each in relations for end in (each.source, each.target))
-        db.executemany("INSERT OR IGNORE INTO graph_ids VALUES (?)", ends)
-
-    def __iter__(self) -> Iterator[str]:
-        return (item for (item,) in self._store.db.execute("SELECT id FROM graph_ids ORDER BY id"))
-
-    def spelling(self, item: str) -> str:
-        """Return the id in the letter case that the graph uses, since pages may differ in that."""
-        return str(self._store.one("SELECT id FROM graph_ids WHERE id = ?", item))

@@ -6,7 +6,7 @@ import pytest
 
 from prcrawl.git.changes import Changes
 from prcrawl.git.clone import Clone
-from prcrawl.git.diffs import Node
+from prcrawl.git.diffs import CommitHeader
 from prcrawl.git.merge_base import merge_base
 from prcrawl.items import Commit, Pull
 from prcrawl.urls import Ref
@@ -216,7 +216,7 @@ def test_the_merge_base_is_a_best_common_ancestor_whatever_the_clocks_say():
         nodes, reach = {}, {}
         for sha in map(str, range(12)):
             parents = tuple(chance.sample(list(nodes), min(len(nodes), chance.choice([1, 1, 2]))))
-            nodes[sha] = Node(sha, "", parents, chance.randrange(9))
+            nodes[sha] = CommitHeader(sha, "", parents, chance.randrange(9))
             reach[sha] = {sha}.union(*(reach[parent] for parent in parents))
         one, other = chance.choices(list(nodes), k=2)
         common = reach[one] & reach[other]

@@ -7,10 +7,10 @@ from prcrawl.report.backports.backport_index import BackportIndex
 from prcrawl.report.backports.backport_requests import RequestReader
 from prcrawl.report.backports.branch_names import BranchNames, is_release_branch
 from prcrawl.report.backports.originals import Original, RowBuilder, own_requests, row_of
+from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.completeness import Completeness, unread_part
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
-from prcrawl.store.history import load_refs
 from prcrawl.store.pages import load_record
 from prcrawl.store.views import NearbyEdges, pulls_from_branch
 

@@ -14,10 +14,10 @@ from prcrawl.report.html.backports import MEANINGS, Judge, Selections
 from prcrawl.report.html.releases import Releases
 from prcrawl.report.releases.shipped import shipped
 from prcrawl.report.story import Neighbour, build_story
+from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
-from prcrawl.store.history import load_refs
 from prcrawl.store.nodes import Nodes, short_id
 from prcrawl.store.pages import load_rows
 from prcrawl.store.relevant_gaps import could_hide_backport

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property, reduce
 from operator import and_
 
-from prcrawl.store.graph import StoredGraph
-from prcrawl.store.history import Refs
+from prcrawl.store.commit_graph import Refs, StoredGraph
 
 
 class CommitGraph:

@@ -13,11 +13,10 @@ from prcrawl.items import ABSENT_CAUSES, Cause, Extent, Landing, Pull, Relation
 from prcrawl.relations.landed import OWN_LANDINGS
 from prcrawl.relations.text import read_relands
 from prcrawl.report.releases.ancestry import CommitGraph
+from prcrawl.store.commit_graph import Refs, StoredGraph, load_refs
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
-from prcrawl.store.graph import StoredGraph
-from prcrawl.store.history import Refs, load_refs
 from prcrawl.store.nodes import short_id
 from prcrawl.store.pages import load_item, load_record, load_rows
 from prcrawl.store.unread import load_absence

@@ -1,24 +1,38 @@
-"""The tables of the commit graph, which answer for one commit without reading the others."""
+"""The clone's commits, branches and tags, kept in the store so that views need no clone."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import msgspec
 
+from prcrawl.git.history import GraphCommit
 from prcrawl.store.database import Store
 
+_REFS = "graph_refs"
+# In a merged store: for each store that went into it, the fingerprint of that one's clone.
+_PARTS = "graph_parts"
 
-class StoredCommit(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """A commit of a long-lived branch or a tag."""
 
-    sha: str
-    parents: list[str]
-    subject: str
-    committed_at: str
-    # The pull request that brought it, as far as git tells.
-    pull: int | None
-    copy_of: list[str]
-    reverts: list[str]
+class Refs(msgspec.Struct, kw_only=True):
+    """The branches and tags of the stored graph, by name, and what is known of their age."""
+
+    trunk: str
+    # The long-lived branches, the trunk first.
+    branches: dict[str, str]
+    tags: dict[str, str]
+    # Earliest first.
+    tag_dates: dict[str, str]
+    fingerprint: str
+    read_at: str
+    # Set if the clone was behind the site: what it lacked, and the command that mends it.
+    staleness: str | None = None
+    # False while some stored landings may come from another state of the clone.
+    has_current_landings: bool = True
+
+    @property
+    def tips(self) -> tuple[list[str], list[str]]:
+        """The commits of the branches, and those of the tags, earliest tag first."""
+        return list(self.branches.values()), [self.tags[name] for name in self.tag_dates]
 
 
 class Position(NamedTuple):
@@ -31,16 +45,61 @@ class Position(NamedTuple):
     tags: int
 
 
-_decode = msgspec.json.Decoder(StoredCommit).decode
+_decode = msgspec.json.Decoder(GraphCommit).decode
 
 
-def load_commits(store: Store) -> Iterator[StoredCommit]:
+def load_refs(store: Store) -> Refs | None:
+    """Return None if no crawl with a clone has saved a graph."""
+    return msgspec.convert(store.fact(_REFS), Refs | None)
+
+
+def save_graph(store: Store, refs: Refs, commits: Iterable[GraphCommit]) -> None:
+    """Save the graph in one transaction. `commits` is read only if the clone has changed."""
+    old = load_refs(store)
+    with store.transaction() as db:
+        if old is None:
+            # `commit_uses` is empty in an upgraded store, until the relations are joined again.
+            store.mark_tables_outdated()
+        if old is None or (old.fingerprint, old.tips) != (refs.fingerprint, refs.tips):
+            _write_commits(store, list(commits), *refs.tips)
+        db.execute("DELETE FROM facts WHERE name = ?", (_PARTS,))
+        store.set_fact(_REFS, refs)
+
+
+def mark_landings_outdated(store: Store, fingerprint: str) -> None:
+    """Note that landings are about to be stored from this state of the clone."""
+    if (refs := load_refs(store)) and refs.fingerprint != fingerprint:
+        refs.has_current_landings = False
+        store.set_fact(_REFS, refs)
+
+
+def merge_graph(merged: Store, source: Store) -> None:
+    """Keep the graph that was read last, and note whether all parts were crawled with it."""
+    merged.pulls_of_commits = {**merged.pulls_of_commits, **source.pulls_of_commits}
+    ours, theirs = load_refs(merged), load_refs(source)
+    if theirs is None:
+        return
+    parts = _fingerprints_of_parts(merged, ours) if ours else {}
+    parts |= _fingerprints_of_parts(source, theirs)
+    newest = ours if ours and ours.read_at > theirs.read_at else theirs
+    newest.has_current_landings = set(parts.values()) == {newest.fingerprint}
+    save_graph(merged, newest, _load_commits(source))
+    merged.set_fact(_PARTS, parts)
+
+
+def _fingerprints_of_parts(store: Store, refs: Refs) -> dict[str, str | None]:
+    own = refs.fingerprint if refs.has_current_landings else None
+    parts: dict[str, str | None] = store.fact(_PARTS, {store.shard or str(store.folder): own})
+    return parts
+
+
+def _load_commits(store: Store) -> Iterator[GraphCommit]:
     """Yield every commit, parents first."""
     return (_decode(row[0]) for row in store.db.execute("SELECT record FROM graph ORDER BY place"))
 
 
-def write_commits(
-    store: Store, commits: list[StoredCommit], branch_tips: Iterable[str], tag_tips: Iterable[str]
+def _write_commits(
+    store: Store, commits: list[GraphCommit], branch_tips: Iterable[str], tag_tips: Iterable[str]
 ) -> None:
     """Replace the graph, within the caller's transaction. Parents come first."""
     db = store.db
@@ -59,7 +118,7 @@ def write_commits(
     db.executemany("INSERT INTO graph_reach VALUES (?, ?, ?)", rows)
 
 
-def _masks(commits: list[StoredCommit], tips: Iterable[str]) -> dict[str, int]:
+def _masks(commits: list[GraphCommit], tips: Iterable[str]) -> dict[str, int]:
     """Give each commit a number that has one bit for each of the tips that reach it."""
     masks: dict[str, int] = {}
     for place, sha in enumerate(tips):
@@ -72,15 +131,15 @@ def _masks(commits: list[StoredCommit], tips: Iterable[str]) -> dict[str, int]:
     return masks
 
 
-class StoredGraph(Mapping[str, StoredCommit]):
+class StoredGraph(Mapping[str, GraphCommit]):
     """The commits by SHA. Each is read when it is first needed."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._db = store, store.db
-        self._read: dict[str, tuple[StoredCommit, Position]] = {}
+        self._read: dict[str, tuple[GraphCommit, Position]] = {}
         self._reaches: dict[int, tuple[int, int]] = {}
 
-    def __getitem__(self, sha: str) -> StoredCommit:
+    def __getitem__(self, sha: str) -> GraphCommit:
         return self._entry(sha)[0]
 
     def __iter__(self) -> Iterator[str]:
@@ -92,7 +151,7 @@ class StoredGraph(Mapping[str, StoredCommit]):
     def position(self, sha: str) -> Position:
         return self._entry(sha)[1]
 
-    def _entry(self, sha: str) -> tuple[StoredCommit, Position]:
+    def _entry(self, sha: str) -> tuple[GraphCommit, Position]:
         if sha not in self._read:
             sql = "SELECT record, place, reach FROM graph WHERE sha = ?"
             if not (row := self._db.execute(sql, (sha,)).fetchone()):
@@ -117,7 +176,7 @@ class StoredGraph(Mapping[str, StoredCommit]):
         sql = "SELECT sha FROM graph WHERE pull = ? ORDER BY place"
         return [row[0] for row in self._db.execute(sql, (number,))]
 
-    def naming(self, sha: str) -> list[StoredCommit]:
+    def naming(self, sha: str) -> list[GraphCommit]:
         """Return the commits that copy or revert this one."""
         sql = "SELECT record FROM graph_mentions CROSS JOIN graph USING (place) WHERE named = ?"
         return [_decode(row[0]) for row in self._db.execute(sql, (sha,))]
