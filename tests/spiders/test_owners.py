@@ -155,6 +155,9 @@ def test_last_nights_results_do_not_hide_that_tonights_list_failed(user):
     owner, _ = json.loads(user.run("runs", "--json", status=1).stdout)
     assert (owner["repo"], owner["outcome"]) == ("org/*", "stopped")
     assert "refused the token" in owner["message"]
+    exported = user.run("export", "--table", "repositories", "--format", "json")
+    assert [row["repo"] for row in json.loads(exported.stdout)] == ["org/*", "Org/r"]
+    assert "org/* is not whole" in exported.stderr
 
 
 def test_the_run_ends_with_a_total_and_each_failure(user):
