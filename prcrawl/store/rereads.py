@@ -103,9 +103,7 @@ def _restore_unlisted_events(new: Page, old: Page) -> None:
 
 def _is_worse(new: Page, old: Page) -> bool:
     """Whether the new read has a failure, and holds less than the old one."""
-    causes = {
-        gap.cause for gap in new.record.gaps if gap.is_failure and gap.part != "branches"
-    }
+    causes = {gap.cause for gap in new.record.gaps if gap.is_failure and gap.part != "branches"}
     if not causes:
         return False
     if len(new.events) < len(old.events) or (_is_blank(new) and not _is_blank(old)):
