@@ -8,7 +8,7 @@ import lxml.html
 from parsel import Selector
 from selectolax.lexbor import LexborHTMLParser
 
-from prcrawl.commands.crawl import prepare_for_large_pages
+from prcrawl.spiders.running import prepare_for_large_pages
 from tests.helpers.shared import SHARED
 
 PARSERS: dict[str, Callable[[bytes], list[object]]] = {

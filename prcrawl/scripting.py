@@ -22,7 +22,7 @@ from scrapy.settings import Settings
 from scrapy.utils.misc import load_object
 
 from prcrawl.arguments import parse_arguments
-from prcrawl.arguments.python_values import as_texts
+from prcrawl.arguments.values import as_texts
 from prcrawl.errors import BadArgumentError, PrcrawlError
 
 _OUTPUT = "output.pickle"
@@ -106,10 +106,10 @@ def _own_process_group() -> tuple[dict[str, Any], int]:
 
 
 def _crawl_in_child(arguments: dict[str, str], overrides: dict[str, Any]) -> list[dict[str, Any]]:
-    from prcrawl.commands.crawl import run_spider
+    # Imported here, since the parent process has no use for them.
     from prcrawl.extensions.console import set_up_logging
-    from prcrawl.spiders.base import has_feed_failed
     from prcrawl.spiders.prs import PullsSpider
+    from prcrawl.spiders.running import has_feed_failed, run_spider
 
     settings = Settings()
     settings.setmodule("prcrawl.settings")

@@ -89,7 +89,7 @@ def read_row(node: dict[str, Any], record: Pull | Issue, typename: str = "") -> 
         subject=_subject(node),
         text=(typename or None) if kind == "unknown" else dig_text(node, "dismissalMessage"),
     )
-    # Match the pages: an issue's holds its texts as JSON, which keeps their line ends.
+    # As on the pages: an issue's page keeps the original line ends, and a pull request's does not.
     body = dig_text(node, "body")
     event.body = normalize_newlines(body) if isinstance(record, Pull) else body
     event.body_format = "markdown" if event.body else None
@@ -173,7 +173,6 @@ def _read_target(row: Row, node: dict[str, Any], record: Pull | Issue) -> None:
         return
     row.links += links_in(named, "timeline")
     if isinstance(record, Issue):
-        event.title = tidy(dig_text(named, "title") or "") or None
         event.body = dig_text(named, "message")
         event.body_format = "text" if event.body else None
     elif event.kind == "referenced":

@@ -35,12 +35,12 @@ _REVIEW_COMMENT = f"""{_COMMENT} state pullRequestReview {{ id url }} ?line ?ori
 _FORCE_PUSH = "beforeCommit { oid } afterCommit { oid }"
 
 
-def _without_details(names: str) -> dict[str, str]:
+def _plain_events(names: str) -> dict[str, str]:
     return dict.fromkeys((f"{name}Event" for name in names.split()), "")
 
 
 # Events share no interface that has `actor`, so each type is listed, with its further fields.
-_SHARED_EVENTS = _without_details(
+_SHARED_EVENTS = _plain_events(
     """AddedToProject AddedToProjectV2 CommentDeleted ConvertedFromDraft ConvertedNoteToIssue
     ConvertedToDiscussion IssueCommentPinned IssueCommentUnpinned IssueFieldAdded
     IssueFieldChanged IssueFieldRemoved IssueTypeAdded IssueTypeChanged IssueTypeRemoved Locked
@@ -71,7 +71,7 @@ _SHARED_EVENTS = _without_details(
     "ReferencedEvent": f"commit {{ {_COMMIT} }} commitRepository {{ nameWithOwner }}",
     "RenamedTitleEvent": "previousTitle currentTitle",
 }
-_PULL_EVENTS = _without_details(
+_PULL_EVENTS = _plain_events(
     """AddedToMergeQueue AddedToStack AutoMergeDisabled AutoMergeEnabled AutoRebaseEnabled
     AutoSquashEnabled AutomaticBaseChangeFailed ConvertToDraft Deployed
     DeploymentEnvironmentChanged HeadRefRestored ReadyForReview RemovedFromMergeQueue

@@ -122,8 +122,8 @@ def _is_miscounted(page: Page) -> bool:
 async def _read_again(client: Client, ref: Ref, origin: str, page: Page) -> Page:
     """Read an item alone, to tell a response that was cut short from a total that is never met.
 
-    GitHub cuts lists short without an error, but it also counts events that it lists for no query
-    with this token. Only that gives the same result twice, in pages of different sizes.
+    GitHub sometimes cuts a list short without an error, and it also counts events that this token
+    is never shown. Only the second gives the same result twice with different page sizes.
     """
     for sizes in (PAGE_SIZES[1:], PAGE_SIZES):
         (again,) = await _read_batch(client.fresh(sizes), [ref], origin)

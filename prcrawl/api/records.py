@@ -62,7 +62,7 @@ async def _fetch_diff(pager: Pager, parent: Parent, pull: Pull) -> Node:
 
 
 def pull_header(ref: Ref, url: str, item: Node) -> Pull:
-    """Make a record with the header fields, less those that do not apply in its state."""
+    """Make a record with the header fields, leaving null those that do not apply in its state."""
     pull = Pull(id=ref.id, url=url, repo=ref.repo, number=ref.number)
     _fill_header(pull, PULL_FIELDS, item)
     pull.body_format = "markdown" if pull.body else None

@@ -1,119 +1,33 @@
 """The spider's `-a` arguments: declared once, and checked before any request."""
 
 import os
-import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
-from datetime import UTC, date, datetime, time, timedelta
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urlsplit
 
 from scrapy.settings import BaseSettings
 
 from prcrawl.arguments.repo_list import read_repo_list
-from prcrawl.arguments.repo_names import (
-    Numbers,
-    RepoChoice,
-    parse_numbers,
-    parse_repo_or_owner,
-    without_repeats,
-)
+from prcrawl.arguments.repo_names import Numbers, RepoChoice, parse_numbers, without_repeats
 from prcrawl.arguments.selection import Shard, parse_shard
+from prcrawl.arguments.values import (
+    nearest,
+    one_of,
+    parse_base_url,
+    parse_follow,
+    parse_git,
+    parse_repos,
+    parse_revs,
+    parse_since,
+    parse_until,
+    whole_number,
+)
 from prcrawl.errors import BadArgumentError
 from prcrawl.redaction import without_credentials
-from prcrawl.times import stamp
 from prcrawl.urls import GITHUB
 
-FOLLOW_KINDS = ("pulls", "issues", "commits", "pr-commits")
 SCRAPYD_ARGUMENTS = ("_job", "_version")
-
-
-def nearest(word: str, known: Collection[str]) -> str:
-    """Suggest the closest known word and list them all, for the end of an error message."""
-    close = get_close_matches(word.lower(), known, n=1, cutoff=0.5)
-    guess = f"did you mean {close[0]}? " if close else ""
-    return f"{guess}Choose from: {', '.join(known)}"
-
-
-def one_of(*known: str) -> Callable[[str], str]:
-    """Return a parser that accepts these words, in any case."""
-
-    def parse(text: str) -> str:
-        if text.lower() not in known:
-            raise ValueError(f"is not known; {nearest(text, known)}")
-        return text.lower()
-
-    return parse
-
-
-def _whole_number(least: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not re.fullmatch(r"[0-9]{1,9}|[0-9]{1,3}([,_ ][0-9]{3}){1,2}", text) or (
-            (number := int(re.sub(r"\D", "", text))) < least
-        ):
-            raise ValueError(f"is not a whole number of {least} or more")
-        return number
-
-    return parse
-
-
-def _words(text: str) -> list[str]:
-    return [word for word in re.split(r"[\s,;]+", text) if word]
-
-
-def _repos(text: str) -> tuple[RepoChoice, ...]:
-    return tuple(map(parse_repo_or_owner, _words(re.sub(r"\s+#(?=\d)", "#", text))))
-
-
-def _since(text: str) -> str:
-    try:
-        moment = datetime.fromisoformat(text)
-        return stamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
-    except (ValueError, OverflowError):
-        ambiguous = re.fullmatch(r"\d\d?[/.-]\d\d?[/.-]\d{2,4}", text)
-        fault = "is ambiguous" if ambiguous else "is not an ISO date"
-        raise ValueError(f"{fault}; write it as YYYY-MM-DD, such as 2025-04-03") from None
-
-
-def _until(text: str) -> str:
-    """Like `_since`, but a day or an ISO week with no time stands for its last second."""
-    try:
-        day = date.fromisoformat(text)
-        day += timedelta(days=6 if re.fullmatch(r"\d{4}-?W\d\d", text) else 0)
-    except (ValueError, OverflowError):
-        return _since(text)
-    return stamp(datetime.combine(day, time.max, UTC))
-
-
-def _follow(text: str) -> frozenset[str]:
-    kinds = frozenset(map(one_of(*FOLLOW_KINDS, "none"), _words(text)))
-    if "none" in kinds and len(kinds) > 1:
-        raise ValueError("combines `none` with other values; give `none` alone")
-    return kinds - {"none"}
-
-
-def parse_base_url(text: str) -> str:
-    parts = urlsplit(text if "://" in text else f"https://{text}")
-    if "@" in text:
-        raise BadArgumentError("base_url must not hold a user name or password")
-    valid_host = re.fullmatch(r"[\w.:-]+", parts.hostname or "") and parts.port != 0
-    if parts.scheme not in ("http", "https") or not valid_host or parts.query or parts.fragment:
-        raise ValueError("is not a site's address, such as https://github.example.com")
-    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
-
-
-def _git(text: str) -> Path | Literal["clone"] | None:
-    if text.lower() in ("none", "clone"):
-        return "clone" if text.lower() == "clone" else None
-    return Path(text).expanduser()
-
-
-def _revs(text: str) -> str:
-    if not re.fullmatch(r"\S*[^\s.]\s*\.\.\s*[^\s.]\S*", text):
-        raise ValueError("is not a range of commits; write it as A..B, such as v1.2..v1.3")
-    return "".join(text.split())
 
 
 def _argument(parse: Callable[[str], Any], default: str | None, meaning: str) -> Any:
@@ -127,7 +41,7 @@ class Arguments:
     """The parsed arguments of a crawl."""
 
     repo: tuple[RepoChoice, ...] = _argument(
-        _repos,
+        parse_repos,
         None,
         "`OWNER/NAME` in any case, or its URL or clone address. `OWNER/NAME#969` or a pull "
         "request's URL selects that one. `OWNER/*` is every repository of that owner except forks, "
@@ -141,27 +55,30 @@ class Arguments:
     prs: Numbers | None = _argument(
         parse_numbers, None, "Only these pull requests, such as `969,2792,100-200`."
     )
-    limit: int | None = _argument(_whole_number(1), None, "Only the newest N that match.")
+    limit: int | None = _argument(whole_number(1), None, "Only the newest N that match.")
     state: str = _argument(
         one_of("all", "open", "closed", "merged"),
         "all",
         "`open`, `merged`, or `closed` for those closed without a merge.",
     )
-    since: str | None = _argument(_since, None, "Only those created on or after this ISO date.")
+    since: str | None = _argument(
+        parse_since, None, "Only those created on or after this ISO date."
+    )
     until: str | None = _argument(
-        _until, None, "Only those created on or before this ISO date, which counts as a whole day."
+        parse_until,
+        None,
+        "Only those created on or before this ISO date, which counts as a whole day.",
     )
     follow: frozenset[str] = _argument(
-        _follow,
+        parse_follow,
         "pulls,issues,commits",
         "Which linked pages to read too, or `none`. `pulls` and `issues` are those that mention "
-        "a pull request or that it mentions. "
-        "`commits` are its merge commit and the commits that mention it. "
-        "`pr-commits` are the pages of its "
-        "own commits, which are otherwise recorded from the timeline.",
+        "a pull request or that it mentions. `commits` are its merge commit and the commits that "
+        "mention it. `pr-commits` are the pages of its own commits, which are otherwise recorded "
+        "from the timeline.",
     )
     depth: int = _argument(
-        _whole_number(0), "1", "How many links away from a selected pull request to follow."
+        whole_number(0), "1", "How many links away from a selected pull request to follow."
     )
     scope: str = _argument(
         one_of("repo", "any"), "repo", "`any` also follows into forks and other repositories."
@@ -202,11 +119,10 @@ class Arguments:
         parse_shard,
         None,
         "Splits a crawl. `2/4` reads every fourth number, at a quarter of the request rate, "
-        "into `OUTPUT/shard-2-of-4/`. "
-        "`limit` counts within the shard.",
+        "into `OUTPUT/shard-2-of-4/`. `limit` counts within the shard.",
     )
     git: Path | Literal["clone"] | None = _argument(
-        _git,
+        parse_git,
         "none",
         "The path of a [clone](git.md), which is only read, or `clone` to keep one beside the "
         "store. It gives commits, files, sizes and landings.",
@@ -218,13 +134,14 @@ class Arguments:
         "were opened since it was cut. Needs `git`.",
     )
     revs: str | None = _argument(
-        _revs,
+        parse_revs,
         None,
         "Only the pull requests behind these commits, such as `v1.2..v1.3`, and the originals "
         "that they backport. Needs `git`.",
     )
     # As typed but without credentials, for run.json.
     given: Mapping[str, str] = field(default_factory=dict)
+    # Scrapyd's job id.
     job: str | None = None
 
     @property
@@ -245,8 +162,9 @@ def configured(name: str, settings: BaseSettings) -> str | None:
 
 
 def parse_value(name: str, text: str) -> Any:
-    # A path may hold an @ of its own, and base_url refuses credentials instead of dropping them.
+    """Parse one argument, or raise an error that names it."""
     clean = without_credentials(text)
+    # A path may hold an @ of its own, and base_url refuses credentials instead of dropping them.
     is_verbatim = name in ("output", "repos_file", "base_url", "git", "branch", "revs")
     try:
         return DECLARED[name]["parse"]((text if is_verbatim else clean).strip())
@@ -255,6 +173,7 @@ def parse_value(name: str, text: str) -> Any:
 
 
 def parse_arguments(given: Mapping[str, object], settings: BaseSettings) -> Arguments:
+    """Parse all the arguments, and check them against each other."""
     texts = {
         name: default
         for name in ("output", "base_url")
@@ -298,9 +217,9 @@ def _release_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
         raise BadArgumentError(f"{narrowing[0]} makes its own selection; leave out {narrowing[1]}")
     if not values.get("git"):
         raise BadArgumentError(f"{narrowing[0]} needs a clone; add -a git=PATH or -a git=clone")
-    # The API's list shows which pull requests have changed, and no page does.
-    is_blind = "branch" in values and values.get("source") != "api"
-    return {"follow": frozenset({"commits"}), "refresh": "all" if is_blind else "auto"}
+    # Only the API's list shows which pull requests have changed, so pages are all read again.
+    rereads_all = "branch" in values and values.get("source") != "api"
+    return {"follow": frozenset({"commits"}), "refresh": "all" if rereads_all else "auto"}
 
 
 def _chosen_repos(values: Mapping[str, Any]) -> tuple[RepoChoice, ...]:

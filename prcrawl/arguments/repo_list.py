@@ -47,7 +47,7 @@ def read_repo_list(path: Path) -> list[RepoChoice]:
 
 
 def _heading(path: Path, text: str) -> _Row | None:
-    """The last heading above the first repository. The lines above a heading are a title."""
+    """Return the last heading above the first repository. Any lines above it are a title."""
     heading = None
     for row in _rows(path, text):
         if path.suffix.lower() == ".csv":

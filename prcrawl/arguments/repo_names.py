@@ -22,6 +22,7 @@ _PASTED = re.compile(
     re.VERBOSE | re.ASCII | re.IGNORECASE,
 )
 _RANGE = re.compile(r"#?([0-9]{1,9})(?:-#?([0-9]{1,9}))?")
+_ABOVE_ANY_NUMBER = 10**9
 _DASH = re.compile(r"\s*(?:[-‐‑–—]|\.\.)\s*")
 
 
@@ -49,16 +50,20 @@ class Numbers:
         return ",".join(str(low) if low == high else f"{low}-{high}" for low, high in self.spans)
 
     @property
+    def lowest(self) -> int:
+        return min(self.spans)[0]
+
+    @property
     def named(self) -> set[int]:
         """The numbers given one by one, each of which the user expects to be a pull request."""
         return {low for low, high in self.spans if low == high}
 
-    def descending(self, ranges_end_at: int) -> Iterator[int]:
-        """Yield each number once, highest first. `ranges_end_at` caps ranges only."""
+    def descending(self, ranges_end_at: int = _ABOVE_ANY_NUMBER) -> Iterator[int]:
+        """Yield each number once, highest first. `ranges_end_at` does not limit single numbers."""
         spans = [
             (low, high if low == high else min(high, ranges_end_at)) for low, high in self.spans
         ]
-        floor = 10**9
+        floor = _ABOVE_ANY_NUMBER
         for low, high in sorted(spans, key=lambda span: -span[1]):
             if low <= high:
                 yield from range(min(high, floor - 1), low - 1, -1)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from prcrawl.arguments.repo_names import Numbers
 
 MAX_SHARDS = 1000
+_FEW_NUMBERS = 20
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Selection:
     shard: Shard | None = None
     # Numbers that git chose for a release. They are selected whatever `since` says.
     extra: frozenset[int] = frozenset()
+    # Whether nothing else is selected, as with `revs`.
     is_only_extra: bool = False
     until: str | None = None
 
@@ -53,7 +55,7 @@ class Selection:
         return all(number in part for part in (self.numbers, self.shard) if part)
 
     def numbers_above(self, number: int, steps: Iterable[int]) -> list[int]:
-        """The first, second or later number above, counting only those of the shard."""
+        """Return the numbers that are each of `steps` above `number`, counting only the shard's."""
         shard = self.shard or Shard(1, 1)
         floor = number - (number - shard.index) % shard.count
         return [floor + step * shard.count for step in steps]
@@ -87,6 +89,17 @@ class Selection:
         return bool(self.since or self.until)
 
     @property
+    def named_numbers(self) -> set[int]:
+        return self.numbers.named if self.numbers else set()
+
+    @property
+    def has_few_numbers(self) -> bool:
+        """Whether so few numbers were given that requesting each costs less than any list."""
+        spans = self.numbers.spans if self.numbers else ()
+        return 0 < sum(high - low + 1 for low, high in spans) <= _FEW_NUMBERS
+
+    @property
     def walks_every_number(self) -> bool:
+        """Whether every pull request has to be looked at, even if only some are selected."""
         is_narrowed = self.limit or self.has_dates or self.is_only_extra or self.state == "open"
         return self.numbers is None and not is_narrowed

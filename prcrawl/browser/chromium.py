@@ -20,6 +20,7 @@ from prcrawl.browser.relay import run_on
 from prcrawl.browser.tab import POLL_SECONDS, Tab
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
+from prcrawl.middlewares.base import stopping_error
 
 _NAMES = (
     "chromium",
@@ -63,7 +64,7 @@ class Chromium:
             # Time spent waiting for the site, which may be hours, is not the browser's.
             while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
                 if tab.relay.spider.is_stopping():
-                    raise FetchError(Cause.STOPPED, "the crawl is stopping")
+                    raise stopping_error()
                 tab.stalled_for += 0 if tab.relay.is_busy else POLL_SECONDS
                 if tab.stalled_for > self._timeout:
                     raise FetchError(Cause.BROWSER, "the browser did not answer in time")

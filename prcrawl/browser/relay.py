@@ -46,11 +46,11 @@ async def run_on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, _T])
 
 
 class Relay:
-    """One page's requests. `scripts` is shared by all pages."""
+    """Serves one page's requests. `scripts` is a cache that all pages share."""
 
     def __init__(self, spider: SiteCrawl, html: bytes, scripts: LocalCache[str, Response]) -> None:
         self.spider = spider
-        # A script may hide that its request failed, and the page would look whole.
+        # The failed requests. A script may hide such a failure, and the page would then look whole.
         self.gaps: list[Gap] = []
         self.fetches_left = _FETCHES_PER_PAGE
         self._scripts_left = _SCRIPTS_PER_PAGE

@@ -11,7 +11,7 @@ from prcrawl.browser.relay import Relay
 from prcrawl.browser.tab import Tab
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Gap, Page
-from prcrawl.middlewares.base import SiteCrawl
+from prcrawl.middlewares.base import SiteCrawl, stopping_error
 from prcrawl.middlewares.responses import html_of
 from prcrawl.pages.controls import has_scripts
 from prcrawl.pages.pull import PullReader
@@ -50,7 +50,7 @@ class Renderer:
         self._scripts: LocalCache[str, Response] = LocalCache(_SCRIPTS_KEPT)
         self._lock = asyncio.Lock()
         self._useless = 0
-        self._is_missing = False
+        self._has_no_browser = False
 
     async def improve(
         self,
@@ -60,13 +60,17 @@ class Renderer:
         presses: int,
         read: Callable[[bytes, int], Awaitable[Page]],
     ) -> Page:
-        """The better of `plain` and the browser's read. `read` takes a DOM and the presses left."""
+        """Return the better of `plain` and the browser's read of the same page.
+
+        `presses` is how often "Load more" may be pressed. `read` parses the rendered HTML, and is
+        told how many presses were not used.
+        """
         is_auto = self._mode == "auto"
         if self._mode == "never" or (is_auto and not could_help(plain, html)):
             return plain
         url = plain.record.url
         async with self._lock:
-            if self._is_missing:
+            if self._has_no_browser:
                 return _with_gaps(plain, [Gap("page", Cause.NO_BROWSER, url)])
             if is_auto and self._useless >= _USELESS_IN_A_ROW:
                 return plain
@@ -76,22 +80,22 @@ class Renderer:
             except FetchError as error:
                 return self._failed(plain, error)
             if self._spider.is_stopping():
-                raise FetchError(Cause.STOPPED, "the crawl is stopping")
+                raise stopping_error()
             rendered = _with_gaps(await read(dom, tab.presses_left), tab.gaps + tab.relay.gaps)
             if tab.unpressed and not any(gap.part == "timeline" for gap in rendered.record.gaps):
                 _with_gaps(rendered, PullReader(tab.unpressed, url).shortfall_of(dom))
-            helped = _worth(rendered) > _worth(plain)
+            helped = _rank(rendered) > _rank(plain)
             self._count(helped=helped)
-            is_equal = _worth(rendered) == _worth(plain)
+            is_equal = _rank(rendered) == _rank(plain)
             return rendered if helped or (is_equal and not is_auto) else plain
 
     def _failed(self, plain: Page, error: FetchError) -> Page:
         if error.cause == Cause.STOPPED:
             raise error
         logger.warning("%s was not rendered: %s.", plain.record.id, error.detail)
-        self._is_missing = error.cause == Cause.NO_BROWSER
+        self._has_no_browser = error.cause == Cause.NO_BROWSER
         self._count(helped=False)
-        cause = Cause.NO_BROWSER if self._is_missing else Cause.BROWSER
+        cause = Cause.NO_BROWSER if self._has_no_browser else Cause.BROWSER
         return _with_gaps(plain, [Gap("page", cause, plain.record.url)])
 
     def _count(self, *, helped: bool) -> None:
@@ -111,7 +115,7 @@ def _with_gaps(page: Page, gaps: list[Gap]) -> Page:
     return page
 
 
-def _worth(page: Page) -> tuple[bool, int, int]:
+def _rank(page: Page) -> tuple[bool, int, int]:
     """Rank a read: by whether it has a header, then by more events, then by fewer gaps."""
     record = page.record
     is_known = bool(getattr(record, "state", None) or getattr(record, "message", None))

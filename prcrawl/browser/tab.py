@@ -1,4 +1,4 @@
-"""What is done on an open page: wait for its content, and press each "Load more"."""
+"""Waits for an open page's content, and presses each of its "Load more" buttons."""
 
 import asyncio
 from typing import TYPE_CHECKING
@@ -30,7 +30,7 @@ class Tab:
         self.relay = relay
         self.presses_left = presses_left
         self.gaps: list[Gap] = []
-        # The page before the first press, which takes its count of hidden items away.
+        # The HTML before the first press, since a press removes the count of hidden items.
         self.unpressed: str | None = None
         # Seconds of the browser's own time since it last responded.
         self.stalled_for = 0.0
@@ -63,7 +63,7 @@ class Tab:
                 return
 
     async def _press(self, page: "Page", action: str) -> bool:
-        """Whether it brought new rows."""
+        """Press one button, and return whether that brought new rows."""
         self.presses_left -= 1
         self.relay.fetches_left += 1
         before = await page.evaluate(_COUNT_ROWS, controls.ROWS)
@@ -71,7 +71,7 @@ class Tab:
         return await self._wait(page, _ROWS_ARE_MORE, [controls.ROWS, before])
 
     async def _wait(self, page: "Page", condition: str, argument: object) -> bool:
-        """Until `condition` holds and the page is quiet, or patience ends."""
+        """Wait until `condition` holds and no more rows come. Return whether it held in time."""
         waited = quiet = 0.0
         rows = None
         while True:

@@ -12,8 +12,9 @@ from pathlib import Path
 from scrapy.commands import ScrapyCommand
 
 from prcrawl.addon import hide_secrets
-from prcrawl.arguments import configured, one_of
+from prcrawl.arguments import configured
 from prcrawl.arguments.repo_names import parse_repo
+from prcrawl.arguments.values import one_of
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.redaction import redacted
 from prcrawl.store.database import STORAGE_ERRORS

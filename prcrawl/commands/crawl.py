@@ -1,28 +1,24 @@
 """Crawl a repository's pull requests: crawl prs -a repo=OWNER/NAME."""
 
 import argparse
-import gc
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from textwrap import fill
 
 from scrapy import Spider
 from scrapy.commands import crawl
-from scrapy.crawler import Crawler, CrawlerProcessBase
 from scrapy.exceptions import UsageError
 from scrapy.spiderloader import get_spider_loader
-from scrapy.utils.defer import deferred_from_coro
-from twisted.python.failure import Failure
 
 from prcrawl.addon import hide_secrets
-from prcrawl.arguments import DECLARED, nearest
+from prcrawl.arguments import DECLARED
+from prcrawl.arguments.values import nearest
 from prcrawl.cli.base import plain_errors
 from prcrawl.errors import BadArgumentError
 from prcrawl.extensions.console import set_up_logging
 from prcrawl.redaction import redacted
-from prcrawl.spiders.base import SiteSpider, exit_status
-
-_LARGER_THAN_A_PAGES_TREE = 16 * 1024 * 1024
+from prcrawl.spiders.base import SiteSpider
+from prcrawl.spiders.running import exit_status, run_spider
 
 
 class Command(crawl.Command):
@@ -72,29 +68,6 @@ class Command(crawl.Command):
         with plain_errors():
             crawler = run_spider(self.crawler_process, self._spider_class, opts.spargs)
         self.exitcode = exit_status(crawler)
-
-
-def run_spider(
-    process: CrawlerProcessBase, spider_class: type[Spider], arguments: Mapping[str, str]
-) -> Crawler:
-    """Run a spider to its end. Raise the error that kept it from starting, if there is one."""
-    crawler = process.create_crawler(spider_class)
-    failures: list[Failure] = []
-    deferred_from_coro(process.crawl(crawler, **arguments)).addErrback(failures.append)
-    prepare_for_large_pages()
-    process.start()
-    for failure in failures:
-        failure.raiseException()
-    return crawler
-
-
-def prepare_for_large_pages() -> None:
-    """Tune this process's memory handling for parsing one large page after another."""
-    # Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Otherwise it
-    # returns each page's memory to the system and faults it in again, which doubles parsing time.
-    bytes(_LARGER_THAN_A_PAGES_TREE)
-    # The objects made at start-up live to the end, so the collector can skip them.
-    gc.freeze()
 
 
 def _argument_lines() -> Iterator[str]:

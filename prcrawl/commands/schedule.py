@@ -1,7 +1,6 @@
 """Hand a job for each repository in a file to Scrapyd nodes."""
 
 import argparse
-import shlex
 import sys
 from collections.abc import Sequence
 
@@ -12,6 +11,7 @@ from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.redaction import SECRET_NAME, without_credentials
 from prcrawl.scheduling.address import Address, parse_address
 from prcrawl.scheduling.tasks import tasks_for
+from prcrawl.words import command_line
 
 _SET_FOR_EACH_JOB = {
     "repo": "name it in REPOS_FILE",
@@ -117,7 +117,7 @@ def _given(pairs: Sequence[str]) -> dict[str, str]:
 def _fields(
     given: dict[str, str], arguments: Arguments, settings: Sequence[str]
 ) -> list[tuple[str, str]]:
-    """What every job's schedule.json call has in common."""
+    """Return the form fields that every job's call to schedule.json has in common."""
     for name, _, value in (pair.partition("=") for pair in settings):
         if SECRET_NAME.search(name.strip()) or without_credentials(value) != value:
             raise BadArgumentError(
@@ -134,6 +134,7 @@ def _fields(
 def _advise(
     file: str, opts: argparse.Namespace, nodes: list[Address], skipped: list[str], dead: list[str]
 ) -> None:
+    """Print the command that runs the share of the dead nodes on the others."""
     if not dead:
         return
     if len(dead) + len(skipped) == len(nodes):
@@ -148,6 +149,6 @@ def _advise(
         "-s": opts.set,
     }
     words = [word for flag, values in options.items() for value in values for word in (flag, value)]
-    command = shlex.join(["prcrawl", "schedule", file, *words, *["--wait"] * opts.wait])
+    command = command_line("prcrawl", "schedule", file, *words, *["--wait"] * opts.wait)
     note = " (put the passwords back, or in ~/.netrc)" * any(node.username for node in nodes)
     print(f"To run the missing share on the other nodes{note}:\n  {command}", file=sys.stderr)

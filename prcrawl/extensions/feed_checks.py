@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from scrapy.utils.misc import load_object
 from w3lib.url import file_uri_to_path
 
-from prcrawl.arguments import nearest
+from prcrawl.arguments.values import nearest
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.export.spreadsheet import column_names
 from prcrawl.redaction import redacted

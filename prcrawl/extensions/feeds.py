@@ -22,7 +22,8 @@ from prcrawl.extensions.feed_checks import refusal
 from prcrawl.extensions.feed_items import FEED_FIELDS, NestedPull, nested_pulls
 from prcrawl.items import TABLES, Page, Pull
 from prcrawl.plan.job import RepoJob
-from prcrawl.spiders.base import SiteSpider, has_feed_failed
+from prcrawl.spiders.base import SiteSpider
+from prcrawl.spiders.running import has_feed_failed
 
 logger = logging.getLogger(__name__)
 
@@ -117,7 +118,7 @@ class ReplayFeedExporter(_StrictFeedExporter):
         self._repo_feeds = {uri: self.feeds.pop(uri) for uri in list(self.feeds) if _REPO in uri}
 
     def _accept_pulls(self, uri: str) -> bool:
-        """Let `item_classes` choose the replayed items as `Pull` or `Page`, and say if it does."""
+        """Return whether a feed takes pull requests, which `item_classes` calls Pull or Page."""
         item_filter = self.filters[uri]
         classes = getattr(item_filter, "item_classes", ())
         for table, row_class in TABLES.items():

@@ -24,11 +24,13 @@ logger = logging.getLogger(__name__)
 # How soon a wait notices Ctrl-C.
 _POLL_SECONDS = 0.2
 
-# The middlewares share the same throttles. prcrawl's own spiders bring theirs.
+# The throttles for other people's spiders. prcrawl's own spiders each hold one.
 _throttles_by_host: WeakKeyDictionary[Crawler, dict[str, Throttle]] = WeakKeyDictionary()
 
 
 class ThrottledMiddleware(Middleware):
+    """The base of the middlewares that share each host's throttle."""
+
     def _host(self, request: Request) -> str:
         """The host whose limit applies. A site, its API and its scripts count as one."""
         return host_of(crawl.site.base_url if (crawl := self.site_crawl) else request.url)
@@ -48,6 +50,7 @@ class GateMiddleware(ThrottledMiddleware):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         concurrency = crawler.settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
+        # A request takes one of its host's places before it waits, and holds it until it ends.
         self._places: dict[str, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(concurrency)
         )

@@ -2,7 +2,6 @@
 
 from typing import Any, Protocol, Self, cast
 
-from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
@@ -28,8 +27,8 @@ class SiteCrawl(Protocol):
     async def download(self, url: str, **options: Any) -> Response: ...
 
 
-def as_site_crawl(spider: Spider | None) -> SiteCrawl | None:
-    return cast("SiteCrawl", spider) if isinstance(getattr(spider, "site", None), Site) else None
+def stopping_error() -> FetchError:
+    return FetchError(Cause.STOPPED, "the crawl is stopping")
 
 
 def is_engine_stopping(crawler: Crawler) -> bool:
@@ -47,9 +46,11 @@ class Middleware:
     @property
     def site_crawl(self) -> SiteCrawl | None:
         """The running spider, or None if it is not tied to a site, as in `scrapy shell`."""
-        return as_site_crawl(self.crawler.spider)
+        spider = self.crawler.spider
+        has_site = isinstance(getattr(spider, "site", None), Site)
+        return cast("SiteCrawl", spider) if has_site else None
 
     def refuse_if_stopping(self) -> None:
         crawl = self.site_crawl
         if crawl.is_stopping() if crawl else is_engine_stopping(self.crawler):
-            raise FetchError(Cause.STOPPED, "the crawl is stopping")
+            raise stopping_error()

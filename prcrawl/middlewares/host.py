@@ -7,6 +7,7 @@ from scrapy import Request
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
 from prcrawl.middlewares.base import Middleware
+from prcrawl.middlewares.responses import SIGN_IN
 from prcrawl.urls import host_of, origin_of
 from prcrawl.urls.paths import is_login_url
 
@@ -36,5 +37,5 @@ class HostGuardMiddleware(Middleware):
         if url is None:
             raise FetchError(Cause.OFFSITE, f"it leads to another host, {host_of(request.url)}")
         if is_login_url(spider.site.public_url(url)):
-            raise FetchError(Cause.LOGIN, "the site asks visitors to sign in")
+            raise FetchError(*SIGN_IN)
         return None if url == request.url else request.replace(url=url, dont_filter=True)

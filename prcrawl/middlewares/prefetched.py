@@ -1,4 +1,4 @@
-"""Serves a request from a page that the crawl has just fetched for another purpose."""
+"""Answers a request from the body in its `prefetched` meta key, with no download."""
 
 from scrapy import Request
 from scrapy.http import HtmlResponse

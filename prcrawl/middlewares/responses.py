@@ -20,8 +20,11 @@ from prcrawl.pages.refusals import (
     is_server_error,
 )
 
+SIGN_IN = (Cause.LOGIN, "the site asks visitors to sign in")
+ERROR_PAGE = (Cause.HTTP, "the site shows its error page")
+_TOO_LARGE = (Cause.TOO_LARGE, "the page is larger than DOWNLOAD_MAXSIZE")
 _BY_STATUS = {
-    401: (Cause.LOGIN, "the site asks visitors to sign in"),
+    401: SIGN_IN,
     404: (Cause.NOT_FOUND, "it does not exist or is private (HTTP 404)"),
     410: (Cause.DELETED, "it was deleted (HTTP 410)"),
     451: (Cause.LEGAL, "it is withheld for legal reasons (HTTP 451)"),
@@ -31,11 +34,7 @@ _BY_ERROR: tuple[tuple[type[Exception], Cause, str], ...] = (
     (exceptions.DownloadConnectionRefusedError, Cause.NETWORK, "the connection was refused"),
     (exceptions.DownloadTimeoutError, Cause.TIMEOUT, "no answer came in time"),
     (exceptions.ResponseDataLossError, Cause.TRUNCATED, "the page was cut off"),
-    (
-        exceptions.DownloadCancelledError,
-        Cause.TOO_LARGE,
-        "the page is larger than DOWNLOAD_MAXSIZE",
-    ),
+    (exceptions.DownloadCancelledError, *_TOO_LARGE),
 )
 
 
@@ -92,11 +91,11 @@ def html_of(response: Response) -> bytes:
     if response.status != 200:
         raise FetchError(*_BY_STATUS.get(response.status, (Cause.HTTP, f"HTTP {response.status}")))
     if is_login(response.body):
-        raise FetchError(*_BY_STATUS[401])
+        raise FetchError(*SIGN_IN)
     if is_not_found(response.body):
         raise FetchError(*_BY_STATUS[404])
     if is_server_error(response.body):
-        raise FetchError(Cause.HTTP, "the site shows its error page")
+        raise FetchError(*ERROR_PAGE)
     return response.body
 
 
@@ -116,7 +115,7 @@ def as_fetch_error(error: BaseException) -> FetchError:
     if "max redirections" in message:
         return FetchError(Cause.REDIRECT_LOOP, "it redirects without end")
     if "DOWNLOAD_MAXSIZE" in message:
-        return FetchError(Cause.TOO_LARGE, "the page is larger than DOWNLOAD_MAXSIZE")
+        return FetchError(*_TOO_LARGE)
     if "certificate" in message.lower():
         return FetchError(
             Cause.TLS,

@@ -16,7 +16,7 @@ from scrapy.utils.misc import build_from_crawler, load_object
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
 from prcrawl.middlewares.backoff import ThrottledMiddleware
-from prcrawl.middlewares.responses import as_fetch_error, is_broken
+from prcrawl.middlewares.responses import ERROR_PAGE, as_fetch_error, is_broken
 
 logger = logging.getLogger(__name__)
 
@@ -110,5 +110,5 @@ def _rules_in(response: Response) -> bytes:
     if response.status >= 500 or response.status in (408, 429):
         raise FetchError(Cause.HTTP, f"HTTP {response.status}")
     if is_broken(response):
-        raise FetchError(Cause.HTTP, "the site shows its error page")
+        raise FetchError(*ERROR_PAGE)
     return response.body if response.status == 200 else b""

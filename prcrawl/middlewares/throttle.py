@@ -4,9 +4,10 @@ from typing import Self
 
 from scrapy.settings import BaseSettings
 
+# In seconds: the longest pause if the site names none, and the most to add between requests.
 _LONGEST_GUESS = 900.0
 _SLOWEST = 30.0
-# So that repeated refusals slow an unpaced crawl down too.
+# Doubling a delay of 0 would do nothing, so repeated refusals add at least this.
 _LEAST_SLOWDOWN = 0.05
 # A refusal doubles the slowdown, and this many good responses halve it. So the slowdown builds up
 # only if refusals come more often than this, and a lone one costs about 11 requests' time.
@@ -62,10 +63,8 @@ class Throttle:
             return 0.0
         guess = min(self._first_wait * 2 ** min(self._refusals - 1, 20), _LONGEST_GUESS)
         wait = guess if retry_after is None else max(retry_after, min(guess, 1.0))
-        if (
-            now + wait - (now if self._blocked_since is None else self._blocked_since)
-            > self.patience
-        ):
+        blocked_for = 0 if self._blocked_since is None else now - self._blocked_since
+        if blocked_for + wait > self.patience:
             self.has_given_up = True
             return 0.0
         added = max(0.0, now + wait - max(now, self.paused_until))

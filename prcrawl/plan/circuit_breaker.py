@@ -5,7 +5,7 @@ from prcrawl.items import Cause
 _FIRST_PAGES = 10
 _UNREADABLE_IN_A_ROW = 50
 _FAILURES_IN_A_ROW = 25
-# After this many absent pages in a row the repository is checked. A passed check doubles it.
+# The repository is checked after this many absent pages in a row, and then after twice as many.
 _ABSENT_IN_A_ROW = 5
 _MOST_BETWEEN_CHECKS = 200
 _OUTAGE_CAUSES = frozenset({Cause.NETWORK, Cause.TIMEOUT, Cause.TLS, Cause.HTTP})

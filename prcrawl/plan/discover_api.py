@@ -1,21 +1,17 @@
 """Finds the pull requests through the API's list, which also shows which of them have changed."""
 
 import logging
-from collections.abc import Callable
 from datetime import datetime
 
 from prcrawl.items import Role
 from prcrawl.listings import ListedPull, PullList
+from prcrawl.plan.repo_checks import require
 from prcrawl.plan.requests import ItemRequest, ListRequest, Steps
-from prcrawl.plan.resolve_repo import require
 from prcrawl.plan.run import Run
 from prcrawl.store.completeness import check_count
 from prcrawl.store.runs import Problem
 
 logger = logging.getLogger(__name__)
-
-# Up to this many numbers cost less to read one by one than the list does.
-_FEW_NUMBERS = 20
 
 
 class ApiDiscovery:
@@ -23,23 +19,21 @@ class ApiDiscovery:
         self.run = run
         # How many the list gave, if it was read to its end.
         self._listed: int | None = None
-        self._is_list_whole = False
+        self._is_list_whole = True
 
     @property
     def highest(self) -> int:
+        """The least that the highest number can be, for the forecast."""
         return self.run.repository.total or 0
 
     def steps(self) -> Steps[None]:
         """Read and select the pull requests that the arguments ask for."""
-        selection, numbers = self.run.selection, self.run.selection.numbers
-        is_few = numbers and sum(high - low + 1 for low, high in numbers.spans) <= _FEW_NUMBERS
-        if numbers and is_few and not selection.limit:
-            wanted = filter(selection.has_number, numbers.descending(10**9))
+        selection = self.run.selection
+        if selection.numbers and selection.has_few_numbers and not selection.limit:
+            wanted = filter(selection.has_number, selection.numbers.descending())
             yield from _read_few(self.run, list(wanted))
         else:
-            pages: list[bool] = []
-            self._listed = yield from _read_listed(self.run, pages.append)
-            self._is_list_whole = all(pages)
+            yield from self._read_listed()
 
     def catch_up(self) -> Steps[bool]:
         """Allow for pull requests that were deleted during the run. New ones wait for the next."""
@@ -54,11 +48,45 @@ class ApiDiscovery:
         earlier = store.shortfall
         problems = list(check_count(store, self._listed))
         if problems and store.shortfall == earlier and self._is_list_whole:
-            # The same in two runs, from a list with no sign of damage: it is the count that is off.
+            # Two runs fell short by as many, and the list is undamaged, so the count must be wrong.
             logger.warning("The API counts %s more than it lists, as it did last time.", earlier)
             store.pulls_on_site = self.run.report.pulls_on_site = self._listed
             return []
         return problems
+
+    def _read_listed(self) -> Steps[None]:
+        """Go down the list as far as the selection needs."""
+        run = self.run
+        selection, limit = run.selection, run.selection.limit
+        run.progress.begin("Pull requests", limit or run.repository.total)
+        lowest = selection.numbers.lowest if selection.numbers else 1
+        cursors: set[str | None] = {None}
+        cursor, previous, listed, taken = None, None, 0, 0
+        while True:
+            page = yield from require(ListRequest(repo=run.repo, cursor=cursor), run.site, "api")
+            wanted = [
+                row for row in page.rows if selection.matches(row.number, row.state, row.created_at)
+            ]
+            self._is_list_whole &= page.is_whole
+            wanted = wanted[: limit - taken] if limit else wanted
+            listed, taken = listed + len(page.rows), taken + len(wanted)
+            requests = _due(run, page.rows, wanted)
+            if selection.since and not limit:
+                run.progress.total = listed + _estimate_since(run, page, listed)
+            run.progress.done += len(wanted if limit else page.rows) - len(requests)
+            yield requests
+            yield from run.select(row.number for row in wanted)
+            yield _note_unlisted(run, page, previous)
+            cursor, previous = page.next_cursor, page
+            if cursor in cursors:
+                self._listed = listed
+                return
+            cursors.add(cursor)
+            is_past = any(
+                selection.is_too_old(r.created_at) or r.number < lowest for r in page.rows[-1:]
+            )
+            if is_past or taken == limit:
+                return
 
 
 def _read_few(run: Run, numbers: list[int]) -> Steps[None]:
@@ -68,39 +96,6 @@ def _read_few(run: Run, numbers: list[int]) -> Steps[None]:
         ItemRequest(ref, "select") for ref in refs if refresh.mode != "none" or refresh.is_due(ref)
     ]
     yield from run.select(numbers)
-
-
-def _read_listed(run: Run, note_is_whole: Callable[[bool], None]) -> Steps[int | None]:
-    """Go down the list as far as the selection needs. If that is all of it, return its length."""
-    selection, limit = run.selection, run.selection.limit
-    run.progress.begin("Pull requests", limit or run.repository.total)
-    lowest = selection.numbers.spans[0][0] if selection.numbers else 1
-    cursors: set[str | None] = {None}
-    cursor, previous, listed, taken = None, None, 0, 0
-    while True:
-        page = yield from require(ListRequest(repo=run.repo, cursor=cursor), run.site, "api")
-        wanted = [
-            row for row in page.rows if selection.matches(row.number, row.state, row.created_at)
-        ]
-        note_is_whole(page.is_whole)
-        wanted = wanted[: limit - taken] if limit else wanted
-        listed, taken = listed + len(page.rows), taken + len(wanted)
-        requests = _due(run, page.rows, wanted)
-        if selection.since and not limit:
-            run.progress.total = listed + _estimate_since(run, page, listed)
-        run.progress.done += len(wanted if limit else page.rows) - len(requests)
-        yield requests
-        yield from run.select(row.number for row in wanted)
-        yield _note_unlisted(run, page, previous)
-        cursor, previous = page.next_cursor, page
-        if cursor in cursors:
-            return listed
-        cursors.add(cursor)
-        is_past = any(
-            selection.is_too_old(r.created_at) or r.number < lowest for r in page.rows[-1:]
-        )
-        if is_past or taken == limit:
-            return None
 
 
 def _estimate_since(run: Run, page: PullList, listed: int) -> int:
@@ -114,6 +109,7 @@ def _estimate_since(run: Run, page: PullList, listed: int) -> int:
 
 
 def _due(run: Run, rows: list[ListedPull], wanted: list[ListedPull]) -> list[ItemRequest]:
+    """Return requests for the wanted rows that are new or have changed."""
     for row in rows:
         run.refresh.note_listed(run.pull(row.number), row)
     # One that has left the selection is read again too, or its record would keep the old state.

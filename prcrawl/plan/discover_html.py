@@ -1,12 +1,14 @@
 """Finds the pull requests by their numbers, because robots.txt forbids the list of closed ones."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 
 from prcrawl.errors import PrcrawlError
 from prcrawl.items import ABSENT_CAUSES, Cause
+from prcrawl.plan.date_search import DateSearch
 from prcrawl.plan.open_list import PAGE_SIZE
-from prcrawl.plan.recheck import recheck
+from prcrawl.plan.repo_checks import recheck
 from prcrawl.plan.requests import HighestIssueRequest, ItemRequest, Purpose, Steps
 from prcrawl.plan.run import Run
 from prcrawl.store.completeness import check_count, count_pulls, failed_numbers
@@ -28,6 +30,7 @@ _NUMBERS_PER_LIST_PAGE = 4
 # Selected numbers that were absent are requested again in each run, until this many still are.
 _ABSENT_RETRIES = 100
 _BATCH_SIZE = 25
+# PRCRAWL_PROBE_MISSES is lowered to this when the refs have already given the highest number.
 _MISSES_PAST_REFS = 30
 # With `since`, a batch may go past the date by its whole size, so batches are small.
 _SINCE_BATCH_SIZE = 5
@@ -38,8 +41,8 @@ _FEW_SINCE = 15
 class HtmlDiscovery:
     """Requests `/pull/N` from the highest number downwards.
 
-    The list of refs says which numbers are pull requests. Without it, this probes for the highest
-    number in use and tries every one.
+    The site's list of git refs has a head for each pull request. Without that list, this probes
+    for the highest number in use and tries every one.
     """
 
     def __init__(self, run: Run, probe_misses: int) -> None:
@@ -51,9 +54,9 @@ class HtmlDiscovery:
         self.heads = run.refresh.heads
         self.highest = max([self.state.highest_number(), *self.open_list.updated_at, *self.heads])
         self._near_steps = _NEAR_STEPS_IN_LATER_RUNS if self.state.newest_pull() else _NEAR_STEPS
-        # How many count towards `limit`, and how many of any state this run has read.
-        self._taken = self._read = 0
-        self._named = self.selection.numbers.named if self.selection.numbers else set()
+        self._counted_for_limit = 0
+        self._pulls_read = 0
+        self._named = self.selection.named_numbers
         self._was_count_met = not self._missing()
         self._absent_retries = 0
         self._rereads_selected = False
@@ -78,7 +81,7 @@ class HtmlDiscovery:
             )
 
     def catch_up(self) -> Steps[bool]:
-        """Go by the site's latest count, and return whether that called for another search."""
+        """Search again if the site's count rose during the run, and return whether it did."""
         store = self.run.store
         if not self._has_read_all or self.run.latest_total == store.pulls_on_site:
             return False
@@ -95,7 +98,7 @@ class HtmlDiscovery:
         return list(check_count(self.run.store)) if self._has_read_all else []
 
     def _note_numbers_without_refs(self) -> None:
-        """Take them for issues, until a link leads to one or the site's count is not met."""
+        """Assume that they are issues. They are requested if linked to, or if pulls are missing."""
         pulls = {*self.heads, *self.open_list.updated_at}
         self.state.note_not_pulls([n for n in range(1, max(self.heads)) if n not in pulls])
         self.state.forget_assumed_issues(pulls)
@@ -120,7 +123,6 @@ class HtmlDiscovery:
 
     def _list_enough_open(self) -> Steps[bool]:
         """Read the open list as far as `limit` needs, and return whether that worked."""
-
         # The list shows no creation dates, so any of those on it may be too new for `until`.
         limit = None if self.selection.until else self.selection.limit
 
@@ -148,7 +150,7 @@ class HtmlDiscovery:
         has_read_all = yield from self._descend_from_highest()
         if self.selection.limit and self._may_have_lost_one():
             # A deleted one would hold the place of an older one that belongs in the selection.
-            self._rereads_selected, self._taken, self._read = True, 0, 0
+            self._rereads_selected, self._counted_for_limit, self._pulls_read = True, 0, 0
             has_read_all = yield from self._descend_from_highest()
         self._has_read_all = has_read_all and is_unsharded and not self._has_skipped_newer
         if self._has_read_all:
@@ -179,11 +181,11 @@ class HtmlDiscovery:
         selection, total, highest = self.run.store.last_limited_run or (None, None, 0)
         if selection != repr(self.selection) or total is None:
             return True
-        found = self.state.count_pulls_above(highest) + self.run.returned
+        found = self.state.count_pulls_above(highest) + self.run.reappeared
         return bool(total + found != self.run.repository.total)
 
     def _lasting_shortfall(self) -> int:
-        """Return how many two searches in a row could not find. The search leaves those."""
+        """Return how many the last two runs both missed. They are not searched for again."""
         runs = past_runs(self.run.store, limit=3)[1:]
         short = [any(each.cause == Cause.COUNT for each in run.failures) for run in runs]
         is_lasting = short == [True, True] and self.run.refresh.mode != "all"
@@ -246,8 +248,10 @@ class HtmlDiscovery:
         )
         remaining = iter(numbers)
         size = _SINCE_BATCH_SIZE if self.selection.since else _BATCH_SIZE
-        while not limit or self._taken < limit:
-            batch = list(islice(remaining, min(size, limit - self._taken) if limit else size))
+        while not limit or self._counted_for_limit < limit:
+            batch = list(
+                islice(remaining, min(size, limit - self._counted_for_limit) if limit else size)
+            )
             if not batch:
                 return True
             if uses_list:
@@ -256,63 +260,27 @@ class HtmlDiscovery:
             progress.done += 0 if limit else len(batch) - len(requests)
             yield requests
             is_past_since = yield from self._select(batch)
-            progress.done = self._taken if limit else done + len(batch)
+            progress.done = self._counted_for_limit if limit else done + len(batch)
             if is_past_since:
                 break
             if progress.total is None and progress.done >= _FEW_SINCE:
                 done = progress.done
-                progress.total = yield from self._estimate_since(numbers, done)
+                progress.total = yield from self._date_search(numbers).estimate_since(done)
                 progress.done = done
             if may_stop and batch[-1] > _BATCH_SIZE and (yield from self._has_read_every_pull()):
                 self.run.store.lowest_number = batch[-1]
                 return True
         return False
 
+    def _date_search(self, numbers: list[int]) -> DateSearch:
+        return DateSearch(self.run, numbers, partial(self._due, purpose="probe"))
+
     def _without_newer(self, numbers: list[int]) -> Steps[list[int]]:
-        """Drop the numbers that came after `until`, by a binary search. They are highest first."""
-        self.run.progress.begin("Finding the date", None)
-        start, end = 0, len(numbers)
-        while start < end:
-            middle = (start + end) // 2
-            index, created_at = yield from self._first_date(numbers, middle, end)
-            if self.selection.is_too_new(created_at):
-                start = index + 1
-            else:
-                end = middle
-        self._has_skipped_newer |= start > 0
+        """Drop the numbers that came after `until`."""
+        too_new = yield from self._date_search(numbers).count_too_new()
+        self._has_skipped_newer |= too_new > 0
         # A number that was named by itself is read anyway, to tell the user if it does not exist.
-        return [n for index, n in enumerate(numbers) if index >= start or n in self._named]
-
-    def _estimate_since(self, numbers: list[int], start: int) -> Steps[int]:
-        """Return about how many of the numbers are from `since` on, given that `start` are.
-
-        Most of the pages that this reads are selected anyway, so it wastes only a few requests.
-        """
-        end = len(numbers)
-        while end - start > start // 5:
-            middle = min(2 * start, (start + end) // 2)
-            index, created_at = yield from self._first_date(numbers, middle, end)
-            if created_at and not self.selection.is_too_old(created_at):
-                start = index + 1
-            else:
-                end = middle
-        return (start + end) // 2
-
-    def _first_date(
-        self, numbers: list[int], start: int, end: int
-    ) -> Steps[tuple[int, str | None]]:
-        """Return the index of the first pull request in this span, and when it was opened.
-
-        An issue gives no time, because a transferred one has an old date under a new number.
-        """
-        for index in range(start, end):
-            id_ = self.run.pull(numbers[index]).id
-            if not self.state.item(id_):
-                yield self._due([numbers[index]], "probe")
-            item = self.state.item(id_)
-            if item and item.kind == "pull" and item.created_at:
-                return index, item.created_at
-        return end, None
+        return [n for index, n in enumerate(numbers) if index >= too_new or n in self._named]
 
     def _select(self, batch: list[int]) -> Steps[bool]:
         """Select and count a batch, and return whether it reaches back before `since`."""
@@ -320,21 +288,25 @@ class HtmlDiscovery:
         ids = [self.run.pull(number).id for number in batch]
         # A failed number counts towards the limit. Otherwise an outage would send a short crawl
         # down through every number.
-        self._taken += len({id_.lower() for id_ in (*selected, *filter(self.state.failure, ids))})
+        self._counted_for_limit += len(
+            {id_.lower() for id_ in (*selected, *filter(self.state.failure, ids))}
+        )
         items = filter(None, map(self.state.item, ids))
         pulls = [item for item in items if item.kind == "pull" and not self.state.absence(item.id)]
-        self._read += sum(bool(p.state) and not self.run.refresh.is_from_before(p) for p in pulls)
+        self._pulls_read += sum(
+            bool(p.state) and not self.run.refresh.is_from_before(p) for p in pulls
+        )
         # Numbers are given out in order, so all lower ones are older still.
         return any(self.selection.is_too_old(pull.created_at) for pull in pulls)
 
     def _has_read_every_pull(self) -> Steps[bool]:
-        """Whether this run has read as many as the site counts. Older reads may be deleted."""
+        """Whether this run alone has read the site's count. Those read earlier may be deleted."""
         total = self.run.repository.total
-        if total is None or self._read < max(total, self.run.latest_total or 0):
+        if total is None or self._pulls_read < max(total, self.run.latest_total or 0):
             return False
         # One that was opened during the run may be among them.
         yield from recheck(self.run)
-        return self._read >= (self.run.latest_total or 0)
+        return self._pulls_read >= (self.run.latest_total or 0)
 
     def _search_for_missing(self, accepted: int) -> Steps[None]:
         """Look for pull requests that the site counts, until at most `accepted` are missing."""
@@ -355,7 +327,7 @@ class HtmlDiscovery:
             if may_climb and self._missing() > accepted:
                 yield from self._probe(list(range(probed + 1, probed + 11)))
                 probed += 10
-        self._taken = 0
+        self._counted_for_limit = 0
         yield from self._descend(range(self.highest, start, -1))
         self.run.store.highest_number = self.highest
 
@@ -381,13 +353,13 @@ class HtmlDiscovery:
                 or self.selection.is_too_old(item.created_at)
                 or self.selection.is_too_new(item.created_at)
             )
-            return not is_final and self.run.refresh.has_news(ref, item)
+            return not is_final and self.run.refresh.may_be_outdated(ref, item)
         if absence and not absence.times:
-            # No request has shown that it is an issue. A list only left it out.
+            # It is only assumed to be an issue, because a list left it out.
             return ref.number in self._named or not (self.heads or self._was_count_met)
         if absence and absence.cause in ABSENT_CAUSES and absence.run != self.state.run:
             is_named = ref.number in self._named
-            has_retries = self._absent_retries < _ABSENT_RETRIES + self.run.returned
+            has_retries = self._absent_retries < _ABSENT_RETRIES + self.run.reappeared
             if is_named or (has_retries and self.run.refresh.mode == "auto"):
                 self._absent_retries += 1
                 return True

@@ -1,9 +1,9 @@
-"""Follows links from the selected pull requests, hop by hop."""
+"""Follows links from the selected pull requests. Each link further from them is one "hop"."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from prcrawl.items import Cause, Commit, Gap, Page, Role
+from prcrawl.items import Commit, Page, Role
 from prcrawl.plan.requests import (
     BATCH_SIZE,
     BranchesRequest,
@@ -15,12 +15,11 @@ from prcrawl.plan.requests import (
 from prcrawl.plan.run import Run
 from prcrawl.store.frontier import Frontier
 from prcrawl.urls import Ref, parse_id, same_repo
-from prcrawl.urls.paths import branch_commits_path
 
 # Branches are stored by the batch, so a kill loses at most this many responses.
 _BRANCHES_BATCH_SIZE = 16
 
-# Is told the frontier and the number of each hop, before that hop's links are read.
+# Called with the frontier and the number of each hop, before that hop's links are read.
 HopListener = Callable[[Frontier, int], None]
 
 
@@ -62,7 +61,7 @@ def _follow_hops(run: Run, frontier: Frontier, before_hop: HopListener) -> Steps
         run.progress.begin("Links" if hop == 1 else f"Links, hop {hop}", reached)
         yield from _read_new(run, frontier, hop)
         yield from _read_branches(run, frontier)
-        # The pull request that brought a backport commit is as near as the commit itself.
+        # The pull request that brought a backport commit counts as the same hop as the commit.
         frontier.add_pulls_of_commits(hop)
         yield from _read_new(run, frontier, hop)
 
@@ -82,7 +81,7 @@ def _read_new(run: Run, frontier: Frontier, hop: int) -> Steps[None]:
 
 
 def _read_branches(run: Run, frontier: Frontier) -> Steps[None]:
-    """Find which branches hold each commit that the join cannot place without them."""
+    """Find which branches hold each commit whose relations cannot be told without them."""
     commits = frontier.commits_without_branches(run.state.run)
     run.progress.begin("Branches of commits", len(commits))
     for start in range(0, len(commits), _BRANCHES_BATCH_SIZE):
@@ -103,9 +102,7 @@ def _with_branches(run: Run, request: BranchesRequest) -> Page:
         commit.branches, commit.pulls = branches.names, branches.pulls
         commit.default_branch = branches.default
     else:
-        cause = request.error.gap_cause if request.error else Cause.LAYOUT
-        url = run.site.public_url(branch_commits_path(commit.id))
-        commit.gaps.append(Gap("branches", cause, url))
+        commit.gaps.append(request.gap(run.site))
         commit.complete = False
     run.progress.advance()
     return page
@@ -113,10 +110,8 @@ def _with_branches(run: Run, request: BranchesRequest) -> Page:
 
 def _uses_clone(run: Run, ref: Ref) -> bool:
     """Whether to look for this commit in the clone. Naming commits in `follow` asks for pages."""
-    wants_pages = "follow" in run.arguments.given and run.arguments.follow & {
-        "commits",
-        "pr-commits",
-    }
+    follows_commits = run.arguments.follow & {"commits", "pr-commits"}
+    wants_pages = follows_commits and "follow" in run.arguments.given
     return bool(ref.sha) and same_repo(ref.repo, run.repo) and not wants_pages
 
 

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from math import ceil, inf
 
+from prcrawl.api.client import PAGE_SIZES
 from prcrawl.api.reading import BATCH_SIZES
 from prcrawl.plan.follow import links_to_request
 from prcrawl.plan.open_list import PAGE_SIZE
@@ -23,11 +24,10 @@ logger = logging.getLogger(__name__)
 _FIRST_SAMPLE = 20
 # A new forecast is given only if it differs from the last by more than this share.
 _TOLERANCE = 0.1
-_API_LIST_SIZE = 100
 # Pull requests that others link to are often long ones, which take more than one request.
 _LINKED_PULL_COST = 1.4
-# A crawl of more seconds than this is worth a word on how to cut it short.
-_LONG = 120
+# If a crawl will take longer than this, the user is told how to shorten it.
+_LONG_SECONDS = 120
 
 
 class Forecast:
@@ -71,14 +71,14 @@ class Forecast:
                 counted(self._to_read, "pull request"),
                 f" takes {duration(requests * self.delay())}" if self.delay() else "",
             )
-        if requests * self.delay() > _LONG and not selection.has_dates:
+        if requests * self.delay() > _LONG_SECONDS and not selection.has_dates:
             advice = " -a limit=20 reads only the newest 20." * selection.walks_every_number
             logger.info("Ctrl-C keeps what has been read, and the same command goes on.%s", advice)
 
     def after_pulls(self) -> None:
         """Forecast from the pull requests read so far, each time that their number has doubled."""
         run = self.run
-        # With `limit`, those that do not match are a part of what each one that does costs.
+        # With `limit`, the cost of those that do not match is spread over those that do.
         read = run.selected_read if run.selection.limit else run.pulls_read.total()
         if read < self._next_sample or run.progress.total is None:
             return
@@ -128,7 +128,7 @@ class Forecast:
         run, total = self.run, self.run.repository.total or 0
         share = min((self._new + self._stored) / max(total, 1), 1)
         if self._is_api:
-            return ceil(total * share / _API_LIST_SIZE)
+            return ceil(total * share / PAGE_SIZES[0])
         return int((run.repository.open_count or 0) * share / PAGE_SIZE)
 
     def _pulls_left(self, read: int) -> int:
@@ -173,7 +173,7 @@ class Forecast:
         return is_ahead and run.selection.has_number(ref.number)
 
     def _say(self, left: float, hop: int | None = None) -> None:
-        """`hop` is the last one whose links are counted in `left`, if there may be more."""
+        """Log that `left` requests remain. They include the links up to `hop`, if it is given."""
         # One more request ends every run, to check that the repository is still there.
         left = ceil(left) + 1
         total, last = self.run.report.requests + left, self._last

@@ -1,4 +1,4 @@
-"""The work on one repository, from its first request to its written tables."""
+"""Opens one repository's store, runs its steps, and records the result however they end."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,21 +14,15 @@ from prcrawl.arguments.selection import Selection
 from prcrawl.errors import FetchError, PrcrawlError
 from prcrawl.items import Cause, Page
 from prcrawl.listings import Repository
-from prcrawl.plan.discover_api import ApiDiscovery
-from prcrawl.plan.discover_html import HtmlDiscovery
-from prcrawl.plan.follow import follow
-from prcrawl.plan.forecast import Forecast
 from prcrawl.plan.progress import Progress
-from prcrawl.plan.recheck import RenamedError, recheck
-from prcrawl.plan.release import Release, note_branch_crawl
-from prcrawl.plan.requests import ItemRequest, PlanRequest, ReplayRequest, RepoRequest, Steps
-from prcrawl.plan.resolve_repo import fallback_number, require
+from prcrawl.plan.release import note_branch_crawl
+from prcrawl.plan.repo_checks import RenamedError, repo_request, require
+from prcrawl.plan.requests import ItemRequest, PlanRequest, Steps
 from prcrawl.plan.run import Run
-from prcrawl.plan.use_git import clone_problems, open_clone, read_site_refs, update_from_clone
+from prcrawl.plan.steps import run_steps
 from prcrawl.store.crawl_state import CrawlState
 from prcrawl.store.database import STORAGE_ERRORS, Store, StoreLockedError, as_damage
 from prcrawl.store.folders import STORE_FILE, current_folder
-from prcrawl.store.frontier import Frontier
 from prcrawl.store.identity import open_store, repository_id_of
 from prcrawl.store.runs import (
     RunReport,
@@ -38,7 +32,6 @@ from prcrawl.store.runs import (
     record_run,
     write_report,
 )
-from prcrawl.store.staleness import mark_oldest_reads
 from prcrawl.store.tables import update_tables, write_tables
 from prcrawl.times import now
 from prcrawl.urls import same_repo
@@ -46,9 +39,6 @@ from prcrawl.urls.site import Site
 
 logger = logging.getLogger(__name__)
 
-# The plan's batches are sent in slices of about this many downloads, so that a repository which has
-# vanished is noticed soon.
-_SLICE = 20
 _MOST_RENAMES = 3
 
 
@@ -71,7 +61,6 @@ class RepoJob:
         # The seconds between requests. The spider replaces this, since robots.txt may ask for more.
         self.delay: Callable[[], float] = lambda: settings.getfloat("DOWNLOAD_DELAY")
         self._root = arguments.output / (arguments.shard.folder_name if arguments.shard else "")
-        self._forecast: Forecast | None = None
         self._has_planned_all = False
         self._has_claimed_report = False
 
@@ -90,7 +79,7 @@ class RepoJob:
         return self.report.message is not None
 
     def claim_report(self) -> None:
-        """Make run.json say `running` at once, so that an early end leaves no old result."""
+        """Make run.json say `running` at once, so that a kill does not leave the last result."""
         folder = self.folder
         if earlier := read_report(folder):
             self.report.repository_id = earlier.repository_id
@@ -192,18 +181,12 @@ class RepoJob:
     def _steps_across_renames(self) -> Steps[None]:
         for _ in range(_MOST_RENAMES + 1):
             try:
-                for batch in self._steps():
-                    for part in _slices(batch, self.arguments.source):
-                        yield part
-                        if self._forecast:
-                            self._forecast.after_pulls()
-                        if self.run and (self.run.held or self.run.breaker.needs_recheck):
-                            yield from recheck(self.run)
+                yield from self._steps()
                 return
             except RenamedError:
                 # What this run has read is not due again, so starting over costs little.
                 assert self.run
-                run, self.run, self._forecast = self.run, None, None
+                run, self.run = self.run, None
                 self.report.unreachable = []
                 run.close_clone()
                 run.store.close()
@@ -211,41 +194,13 @@ class RepoJob:
 
     def _steps(self) -> Steps[None]:
         source, name = self.arguments.source, self.report.repo
-        first = RepoRequest(repo=name, fallback_number=fallback_number(self.choice.numbers))
-        repository = yield from require(first, self.site, source)
+        repository = yield from require(repo_request(name, self.choice.numbers), self.site, source)
         self.site.origin = repository.origin
         if not same_repo(repository.name, name):
             logger.info("%s is now called %s.", name, repository.name)
-        run = self._begin_run(repository)
-        yield from read_site_refs(run, is_enabled=self.settings.getbool("PRCRAWL_USE_REFS"))
-        is_for_release = bool(self.arguments.branch or self.arguments.revs)
-        # With no pull request there is nothing to look up, and an empty repository has no clone.
-        is_clone_needless = self.arguments.git == "clone" and repository.total == 0
-        if self.arguments.git and (is_for_release or not is_clone_needless):
-            yield from open_clone(run, self.choice.name)
-        else:
-            # The pages that this run reads anew will lack their landings.
-            run.store.git_fingerprint = None
-        release = Release(run) if is_for_release else None
-        run.store.extent = "all" if run.selection.walks_every_number else "some"
-        self._mark_old_reads(run)
-        misses = self.settings.getint("PRCRAWL_PROBE_MISSES")
-        discovery = ApiDiscovery(run) if source == "api" else HtmlDiscovery(run, misses)
-        self._forecast = forecast = Forecast(run, discovery.highest, self.delay)
-        forecast.announce()
-        if not run.selection.is_only_extra:
-            yield from discovery.steps()
-        if release:
-            yield from release.steps()
-        yield from update_from_clone(run)
-        yield from follow(run, forecast.before_links)
-        yield from recheck(run)
-        if (yield from discovery.catch_up()):
-            yield from follow(run, forecast.before_links)
-            yield from recheck(run)
-        self.report.pulls_on_site = run.store.pulls_on_site
-        self.report.failures += [*discovery.problems(), *clone_problems(run)]
-        run.check_named_numbers()
+        yield from run_steps(
+            self._begin_run(repository), self.choice.name, self.settings, self.delay
+        )
         self._has_planned_all = True
 
     def _begin_run(self, repository: Repository) -> Run:
@@ -276,12 +231,6 @@ class RepoJob:
         state.note_pipelines(sorted(str(name) for name in pipelines if pipelines[name] is not None))
         return self.run
 
-    def _mark_old_reads(self, run: Run) -> None:
-        if self.arguments.refresh == "auto" and run.state.run == run.state.first_run > 1:
-            frontier = Frontier(run.store, run.selection)
-            frontier.extend(1, {"pulls", "issues", *self.arguments.follow}, None)
-            mark_oldest_reads(frontier)
-
     def _set_outcome(self) -> None:
         report = self.report
         report.finished_at = now()
@@ -293,7 +242,7 @@ class RepoJob:
             report.end_with("incomplete" if report.failures else "finished")
 
     def _report_without_run(self) -> None:
-        """Record a job that never began, so that last night's run.json does not pass for it."""
+        """Record a job that opened no store, so that an old run.json is not taken for its own."""
         folder = self.folder
         try:
             if (folder / STORE_FILE).exists():
@@ -306,21 +255,8 @@ class RepoJob:
                 return
         except (PrcrawlError, *STORAGE_ERRORS):
             pass
-        # Nobody may be watching a job or a list. A mistyped name at a terminal needs no file.
+        # A scheduled job or a list may run unwatched. A name mistyped at a terminal needs no file.
         if folder.is_dir() or self.arguments.job or self.arguments.is_for_many:
             with suppress(PrcrawlError, OSError):
                 folder.mkdir(parents=True, exist_ok=True)
                 write_report(folder, self.report)
-
-
-def _slices(batch: Sequence[PlanRequest], source: str) -> Iterator[Sequence[PlanRequest]]:
-    start, downloads = 0, 0.0
-    for end, request in enumerate(batch, 1):
-        # One query of the API reads many issues or commits.
-        is_cheap = (
-            source == "api" and isinstance(request, ItemRequest) and request.ref.kind != "pull"
-        )
-        downloads += 0.04 if is_cheap else 0.2 if isinstance(request, ReplayRequest) else 1
-        if downloads >= _SLICE or end == len(batch):
-            yield batch[start:end]
-            start, downloads = end, 0

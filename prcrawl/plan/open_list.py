@@ -9,10 +9,10 @@ PAGE_SIZE = 25
 class OpenList:
     def __init__(self, repository: Repository) -> None:
         self.repo = repository.name
-        # As the page that was read last gives it.
+        # The number of open pull requests, according to the page that was read last.
         self.count = repository.open_count
         rows = repository.open_pulls.rows if repository.open_pulls else []
-        # By number. The older list layout shows no update times.
+        # The update time of each listed number. The older list layout shows none.
         self.updated_at = {row.number: row.updated_at for row in rows}
         self._lowest = min(self.updated_at, default=None)
         self._pages_read = 1

@@ -51,7 +51,7 @@ class OwnerJob(RepoJob):
         request = OwnerRequest(repo=self.choice.name, owner=owner)
         yield [request]
         if request.result is None:
-            raise self._failure(request.error or FetchError(Cause.BUG, "there was no result"))
+            raise self._failure(request.failure)
         found = []
         for name in sorted(request.result.obstacles, key=str.lower):
             if obstacle := request.result.obstacles[name]:

@@ -56,11 +56,11 @@ class Refresh:
             return failure.run != self.state.run
         item, absence = self.state.item(ref.id), self.state.absence(ref.id)
         if absence:
-            # "It is an issue" is no reason to skip a request for that issue.
+            # A number that was absent as a pull request because it is an issue is due as an issue.
             return absence.cause == ref.kind or self._may_be_back(ref, absence, item)
-        return item is None or bool(item.flawed) or self.has_news(ref, item)
+        return item is None or bool(item.flawed) or self.may_be_outdated(ref, item)
 
-    def has_news(self, ref: Ref, item: StoredItem) -> bool:
+    def may_be_outdated(self, ref: Ref, item: StoredItem) -> bool:
         """Whether a new read may give more than the stored one."""
         if item.run == self.state.run:
             return False

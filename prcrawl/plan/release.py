@@ -10,7 +10,6 @@ from prcrawl.store.frontier import selected_ids
 from prcrawl.store.pages import load_rows
 from prcrawl.store.runs import Problem
 from prcrawl.urls import commit_id, parse_id, same_repo
-from prcrawl.urls.paths import branch_commits_path
 
 
 class Release:
@@ -40,7 +39,10 @@ class Release:
         known = dict(run.store.pulls_of_commits)
         for sha in self.span.unattributed:
             if sha not in self._attributed:
-                if sha not in known and (numbers := (yield from self._ask_site(sha))) is not None:
+                if (
+                    sha not in known
+                    and (numbers := (yield from self._pulls_of_commit(sha))) is not None
+                ):
                     known[sha] = numbers
                     run.store.pulls_of_commits = known
                 yield from self._read(known.get(sha, ()))
@@ -70,7 +72,7 @@ class Release:
         item, absence = run.state.item(ref.id), run.state.absence(ref.id)
         if item and item.kind != "pull":
             return False
-        # With a branch, a label may have been added to any of them a minute ago.
+        # A crawl of a branch checks each one again, since a backport label can come at any time.
         earlier = absence or item
         is_unchecked = (
             earlier and run.refresh.is_from_before(earlier) and not run.refresh.is_listed(ref)
@@ -79,15 +81,14 @@ class Release:
             return not (absence and absence.cause == Cause.ISSUE and absence.times)
         return run.refresh.is_due(ref)
 
-    def _ask_site(self, sha: str) -> Steps[list[int] | None]:
+    def _pulls_of_commit(self, sha: str) -> Steps[list[int] | None]:
         run, commit = self.run, commit_id(self.run.repo, sha)
         request = BranchesRequest(repo=run.repo, commit=commit)
         yield [request]
         if request.result and request.result.readable:
             return [ref.number for ref in map(parse_id, request.result.pulls) if ref]
-        cause = request.error.gap_cause if request.error else Cause.LAYOUT
-        url = run.site.public_url(branch_commits_path(commit))
-        run.report.failures.append(Problem(commit, url, cause, "its pull request is not known"))
+        gap, detail = request.gap(run.site), "its pull request is not known"
+        run.report.failures.append(Problem(commit, gap.url, gap.cause, detail))
         return None
 
 

@@ -12,10 +12,12 @@ from prcrawl.api.owners import OwnerList
 from prcrawl.errors import FetchError
 from prcrawl.git.reader import CloneReader
 from prcrawl.git.refs import SiteRefs
-from prcrawl.items import Page
+from prcrawl.items import Cause, Gap, Page
 from prcrawl.listings import PullList, Repository
 from prcrawl.pages.branches import Branches
 from prcrawl.urls import Ref
+from prcrawl.urls.paths import branch_commits_path
+from prcrawl.urls.site import Site
 
 BATCH_SIZE = 200
 
@@ -50,6 +52,11 @@ class InfoRequest(Generic[Result]):
     repo: str
     result: Result | None = None
     error: FetchError | None = None
+
+    @property
+    def failure(self) -> FetchError:
+        """Why there is no result."""
+        return self.error or FetchError(Cause.BUG, "the request gave no result")
 
 
 @dataclass(kw_only=True)
@@ -86,6 +93,11 @@ class BranchesRequest(InfoRequest[Branches]):
 
     commit: str
 
+    def gap(self, site: Site) -> Gap:
+        """Return the gap to record if the request failed, or its page could not be parsed."""
+        cause = self.error.gap_cause if self.error else Cause.LAYOUT
+        return Gap("branches", cause, site.public_url(branch_commits_path(self.commit)))
+
 
 @dataclass(kw_only=True)
 class RefsRequest(InfoRequest[SiteRefs]):
@@ -100,4 +112,5 @@ class CloneRequest(InfoRequest[CloneReader]):
 
 
 PlanRequest = ItemRequest | ReplayRequest | InfoRequest[Any]
+# A part of the plan: it yields batches of requests, and may return a result to `yield from`.
 Steps: TypeAlias = Generator[Sequence[PlanRequest], None, Result]

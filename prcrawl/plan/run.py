@@ -16,13 +16,7 @@ from prcrawl.plan.circuit_breaker import CircuitBreaker
 from prcrawl.plan.open_list import OpenList
 from prcrawl.plan.progress import Progress
 from prcrawl.plan.refresh import Refresh
-from prcrawl.plan.requests import (
-    ItemRequest,
-    PlanRequest,
-    Purpose,
-    ReplayRequest,
-    Steps,
-)
+from prcrawl.plan.requests import ItemRequest, PlanRequest, Purpose, ReplayRequest, Steps
 from prcrawl.store.crawl_state import CrawlState, describe_gap
 from prcrawl.store.pages import StoredItem
 from prcrawl.store.rereads import merge_reads
@@ -32,7 +26,7 @@ from prcrawl.urls import Ref, host_of, parse_id, ref_of, same_repo
 from prcrawl.urls.paths import is_login_url
 from prcrawl.urls.site import Site
 
-MAX_REDIRECTS = 5
+_MAX_REDIRECTS = 5
 
 _INSTEAD_OF_A_PULL = {
     Cause.ISSUE: "is an issue",
@@ -71,13 +65,14 @@ class Run:
         # The site's count of pull requests at the last check of the repository.
         self.latest_total = repository.total
         # How many pull requests were absent in an earlier run, and are back.
-        self.returned = 0
+        self.reappeared = 0
         # For the forecast: how many pull requests were read in each state, and how many selected.
         self.pulls_read: Counter[str | None] = Counter()
         self.selected_read = 0
-        # Pages that give another repository id than these are held back until the next check.
-        self.own_ids = {report.repository_id} - {None}
-        self.held: list[tuple[ItemRequest, Page]] = []
+        # A page with any other repository id may be from a new repository that took over the name,
+        # so it is held back until `recheck` has ruled that out.
+        self.repository_ids = {report.repository_id} - {None}
+        self.held_pages: list[tuple[ItemRequest, Page]] = []
         self.site_refs: SiteRefs | None = None
         self.git: CloneReader | None = None
         # Whether the stored landings were made from the branches and tags that the clone has now.
@@ -104,7 +99,7 @@ class Run:
         wanted = ref.kind == "commit" or f"{ref.kind}s" in self.arguments.follow
         is_own_pull = ref.kind == "pull" and same_repo(ref.repo, self.repo)
         if is_own_pull and self.selection.is_for_another_shard(ref.number):
-            # Its own shard reads it, but cannot know when a page of ours newly refers to it.
+            # The other shard reads it, but cannot see that a page of this shard now refers to it.
             return wanted and self.state.is_linked_from_news(ref.id)
         return wanted and self.is_in_scope(ref)
 
@@ -128,7 +123,10 @@ class Run:
         return selected
 
     def promote(self, ids: Iterable[str], role: Role) -> Steps[None]:
-        """Raise stored pages to this role. The pipelines see them again, and may decide anew."""
+        """Raise stored pages to this role, and send them through the pipelines again.
+
+        A page that a pipeline dropped is not in the store, so it has to be downloaded again.
+        """
         requests: list[PlanRequest] = []
         for item in filter(None, map(self.state.item, dict.fromkeys(ids))):
             if item.dropped and item.dropped <= role and (ref := parse_id(item.id)):
@@ -155,12 +153,12 @@ class Run:
     def received(self, request: ItemRequest, page: Page) -> Page | None:
         """Complete a parsed page, so that the pipelines see it as it will be stored.
 
-        Returns None if the stored read of it is the better one.
+        Returns None if it is not to be stored now, for example because the stored read is better.
         """
         record = page.record
         if same_repo(request.ref.repo, self.repo):
-            if self.own_ids and page.repository_id not in (None, *self.own_ids):
-                self.held.append((request, page))
+            if self.repository_ids and page.repository_id not in (None, *self.repository_ids):
+                self.held_pages.append((request, page))
                 return None
             if not same_repo(record.repo, self.repo):
                 # The repository has probably been renamed, which the next check will find.
@@ -176,18 +174,7 @@ class Run:
         self.breaker.note_response()
         self.report.unknown_events += sum(event.kind == "unknown" for event in page.events)
         if isinstance(record, Pull):
-            self.pulls_read[record.state] += 1
-            self.selected_read += record.selected
-            absence = self.state.absence(record.id)
-            self.returned += bool(absence and absence.cause in ABSENT_CAUSES)
-            listed = self.refresh.listed_update_time(Ref("pull", record.repo, record.number))
-            page.updated_at = page.updated_at or listed
-            if self.site_refs and record.state and same_repo(record.repo, self.repo):
-                record.head_sha = record.head_sha or self.site_refs.pull_heads.get(record.number)
-            if not self.state.failure(record.id):
-                causes = {gap.cause for gap in record.gaps}
-                is_readable = Cause.LAYOUT not in causes or Cause.TRUNCATED in causes
-                self.breaker.note_pull(is_readable=is_readable)
+            self._received_pull(page, record)
         old = self.state.page(record.id)
         if old and old.role and merge_reads(page, old) is old:
             flaw = next(gap for gap in record.gaps if gap.is_failure)
@@ -196,6 +183,21 @@ class Run:
             return None
         self._add_from_git(page)
         return page
+
+    def _received_pull(self, page: Page, pull: Pull) -> None:
+        """Count a pull request, and add what the lists say of it."""
+        self.pulls_read[pull.state] += 1
+        self.selected_read += pull.selected
+        absence = self.state.absence(pull.id)
+        self.reappeared += bool(absence and absence.cause in ABSENT_CAUSES)
+        listed = self.refresh.listed_update_time(Ref("pull", pull.repo, pull.number))
+        page.updated_at = page.updated_at or listed
+        if self.site_refs and pull.state and same_repo(pull.repo, self.repo):
+            pull.head_sha = pull.head_sha or self.site_refs.pull_heads.get(pull.number)
+        if not self.state.failure(pull.id):
+            causes = {gap.cause for gap in pull.gaps}
+            is_readable = Cause.LAYOUT not in causes or Cause.TRUNCATED in causes
+            self.breaker.note_pull(is_readable=is_readable)
 
     def _add_from_git(self, page: Page) -> None:
         pull = page.record
@@ -209,7 +211,7 @@ class Run:
         to = ref_of(url, self.site.origin)
         if to is None:
             self._redirected_to_no_item(request, url)
-        elif request.redirects >= MAX_REDIRECTS or to == request.ref:
+        elif request.redirects >= _MAX_REDIRECTS or to == request.ref:
             self.failed(request, FetchError(Cause.REDIRECT_LOOP, "it redirects without end"))
         elif to.id.lower() != request.ref.id.lower():
             self._absent(request, Cause.MOVED, self.site.public_url(to.path), to.id)
@@ -274,7 +276,7 @@ class Run:
 
     def check_named_numbers(self) -> None:
         """Fail the run for each number that was named by itself and is not a pull request."""
-        named = self.selection.numbers.named if self.selection.numbers else ()
+        named = self.selection.named_numbers
         for ref in map(self.pull, filter(self.selection.has_number, sorted(named))):
             if absence := self.state.absence(ref.id):
                 cause = absence.cause

@@ -16,15 +16,11 @@ from prcrawl.urls.paths import refs_path
 
 logger = logging.getLogger(__name__)
 
-# Up to this many given numbers are requested directly. The list of refs can have megabytes.
-_FEW_NUMBERS = 20
-
 
 def read_site_refs(run: Run, *, is_enabled: bool) -> Steps[None]:
     """Request the list of refs, if the search for numbers or the clone can use it."""
-    numbers, arguments = run.selection.numbers, run.arguments
-    is_few = numbers and sum(high - low + 1 for low, high in numbers.spans) <= _FEW_NUMBERS
-    is_for_search = is_enabled and arguments.source == "html" and not is_few
+    arguments = run.arguments
+    is_for_search = is_enabled and arguments.source == "html" and not run.selection.has_few_numbers
     if not (is_for_search or arguments.git):
         return
     request = RefsRequest(repo=run.repo)
@@ -48,7 +44,7 @@ def open_clone(run: Run, given_name: str) -> Steps[None]:
     run.progress.begin("Reading the clone", None)
     yield [request]
     if request.result is None:
-        raise PrcrawlError(request.error.detail if request.error else "the clone was not opened")
+        raise PrcrawlError(request.failure.detail)
     run.git = request.result
     run.are_landings_current = run.store.git_fingerprint == run.git.fingerprint
     if not run.are_landings_current:
@@ -68,7 +64,7 @@ def update_from_clone(run: Run) -> Steps[None]:
 
 def _save_graph(run: Run, git: CloneReader) -> None:
     clone, old = git.clone, load_refs(run.store)
-    # Dating the tags reads the whole history, which an unchanged clone is spared.
+    # Dating the tags reads the whole history, so the old dates are kept if the clone is unchanged.
     is_same = old and old.fingerprint == git.fingerprint
     dates = old.tag_dates if old and is_same else git.history.tag_dates()
     refs = Refs(
@@ -111,7 +107,7 @@ def _update_landings(run: Run) -> Steps[None]:
 
 
 def clone_problems(run: Run) -> list[Problem]:
-    """A clone that is behind the site could make a change look absent, so it fails the run."""
+    """Return a failure if the clone is behind the site, which could make a change look absent."""
     staleness = run.git.clone.staleness if run.git else None
     url = run.site.public_url(refs_path(run.repo))
     return [Problem(None, url, Cause.CLONE, staleness)] if staleness else []

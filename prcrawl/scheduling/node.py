@@ -11,6 +11,7 @@ from scrapyd_client import ScrapydClient
 from prcrawl.errors import PrcrawlError
 from prcrawl.scheduling.address import Address
 from prcrawl.scheduling.verdict import Verdict, read_verdict
+from prcrawl.words import visible
 
 PROJECT, SPIDER = "prcrawl", "prs"
 
@@ -56,7 +57,7 @@ class Node:
             except (ValueError, LookupError, TypeError, AttributeError):
                 raise NodeError(f"HTTP {response.status_code}, not Scrapyd's answer") from None
         hint = "; run scrapyd-deploy" if message == f"project '{PROJECT}' not found" else ""
-        raise NodeError("".join(filter(str.isprintable, message)) + hint)
+        raise NodeError(visible(message) + hint)
 
     @contextmanager
     def _request(self, method: str, url: str, **options: Any) -> Iterator[requests.Response]:

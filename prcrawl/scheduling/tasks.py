@@ -31,7 +31,7 @@ class Task:
 
     @property
     def job_prefix(self) -> str:
-        """The start of this task's job ids. `~` is safe in URLs, and in no repository's name."""
+        """The start of this task's job ids. `~` is safe in URLs, and no name contains it."""
         part = self.shard.folder_name if self.shard else "all"
         return f"{self.repo.name.lower().replace('/', '~').removesuffix('*')}~{part}~"
 

@@ -1,10 +1,11 @@
-"""The last line of a job's log. Scrapyd keeps no exit status, so this stands for one."""
+"""Writes and reads the outcome in a job's last log line, since Scrapyd keeps no exit status."""
 
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from prcrawl.store.runs import RunReport
+from prcrawl.words import counted, visible
 
 _LINE = re.compile(r"prcrawl-job outcome=(\w+) exit_status=([01]) requests=(\d+)")
 _COMPLAINT = re.compile(r"(?:prcrawl|[\d :-]+ \[[\w.]+\] (?:ERROR|CRITICAL)): (.+)")
@@ -33,9 +34,9 @@ def read_verdict(log: Iterable[str]) -> Verdict:
     for line in log:
         last = _LINE.fullmatch(line) or last
         if found := _COMPLAINT.fullmatch(line):
-            complaint = "".join(filter(str.isprintable, found[1]))
+            complaint = visible(found[1])
     if last is None:
         return Verdict("failed", complaint or "it was killed, or it crashed")
     if last[1] == "finished":
-        return Verdict("finished", f"{int(last[3]):,} requests")
+        return Verdict("finished", counted(int(last[3]), "request"))
     return Verdict(last[1], complaint)

@@ -1,1 +1,1 @@
-"""Spiders ask for pages and hand them to a parser. They hold no selector and no SQL."""
+"""Spiders request pages and hand them to a parser. They hold no selector and no SQL."""

@@ -14,7 +14,7 @@ from prcrawl.addon import Addon
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
 from prcrawl.middlewares.base import is_engine_stopping
-from prcrawl.middlewares.responses import as_fetch_error
+from prcrawl.middlewares.responses import as_fetch_error, html_of
 from prcrawl.middlewares.throttle import Throttle
 from prcrawl.plan.job import RepoJob
 from prcrawl.urls.site import Site
@@ -56,8 +56,13 @@ class SiteSpider(Spider):
         raise FetchError(Cause.RATE_LIMIT, message)
 
     def request(self, url: str, **options: Any) -> Request:
-        """A request for a path or a public URL. The store, not a filter, prevents repeats."""
+        """Make a request for a path or a public URL. The plan avoids repeats, so no filter does."""
         return Request(self.site.request_url(url) or url, dont_filter=True, **options)
+
+    async def fetch_html(self, url: str) -> tuple[bytes, str]:
+        """Return a page's HTML, and its public URL after redirects."""
+        response = await self.download(url)
+        return html_of(response), self.site.public_url(response.url)
 
     async def download(self, url: str, **options: Any) -> Response:
         """Fetch within a callback, through every middleware. Raises only `FetchError`."""
@@ -66,15 +71,3 @@ class SiteSpider(Spider):
             return await self.crawler.engine.download_async(request)
         except Exception as error:
             raise as_fetch_error(error) from None
-
-
-def has_feed_failed(crawler: Crawler) -> bool:
-    return any(name.startswith("feedexport/failed_count") for name in crawler.stats.get_stats())
-
-
-def exit_status(crawler: Crawler) -> int:
-    """Return 1 if a feed was not written or a repository's crawl did not finish, and else 0."""
-    jobs = crawler.spider.jobs if isinstance(crawler.spider, SiteSpider) else ()
-    is_unfinished = any(job.report.exit_status != 0 for job in jobs)
-    has_not_started = crawler.stats.get_value("finish_reason") == "start_error"
-    return int(is_unfinished or has_not_started or has_feed_failed(crawler))

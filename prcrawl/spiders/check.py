@@ -8,23 +8,22 @@ from typing import Literal
 from prcrawl.arguments.repo_names import RepoChoice
 from prcrawl.errors import FetchError, PrcrawlError
 from prcrawl.items import Cause, Page, Pull, Role
-from prcrawl.middlewares.responses import html_of
 from prcrawl.pages.branches import read_branches
 from prcrawl.pages.commit import read_commit
 from prcrawl.pages.issue import read_issue
 from prcrawl.pages.listing import Listing, highest_number, read_listing
 from prcrawl.pages.pull import PullReader
 from prcrawl.pipelines.links import normalise_links
-from prcrawl.plan.resolve_repo import explain
+from prcrawl.plan.repo_checks import explain
 from prcrawl.relations.outlinks import outlinks_of
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.spiders.reading import read_whole_pull
 from prcrawl.urls import Ref, parse_id, ref_of
 from prcrawl.urls.paths import branch_commits_path, issues_path, pulls_path
 
-# The highest numbers may be deleted, or of the other kind.
+# How many numbers to try, since some are deleted or of the other kind.
 _TRIES = 8
-_FRAGMENTS = 20
+_MOST_FRAGMENTS = 20
 
 
 @dataclass(frozen=True)
@@ -40,30 +39,29 @@ class Check:
         self.spider = spider
         self.site = spider.site
         self.repo = choice.name
-        self.named = [choice.numbers.spans[0][0]] if choice.numbers else []
+        self.named = [choice.numbers.lowest] if choice.numbers else []
         self.findings: list[Finding] = []
 
     async def run(self) -> list[Finding]:
-        listing = await self._list()
+        listing = await self._check_list()
         top = await self._highest_number(listing)
         newest = range(top, 0, -1)
-        pull = await self._numbered("pull", self.named or chain(_numbers(listing), newest))
-        leads = outlinks_of(pull) if pull else set()
-        issues = (parse_id(item) for item, kind in sorted(leads) if kind == "issues")
+        pull = await self._check_first_of("pull", self.named or chain(_numbers(listing), newest))
+        outlinks = outlinks_of(pull) if pull else set()
+        issues = (parse_id(item) for item, kind in sorted(outlinks) if kind == "issues")
         named = [ref.number for ref in issues if ref and ref.repo == self.repo]
-        await self._numbered(
+        await self._check_first_of(
             "issue", chain(named, (n for n in newest if n not in _numbers(listing)))
         )
-        await self._commit(pull)
+        await self._check_commit(pull)
         return self.findings
 
-    async def _fetch(self, path: str) -> tuple[bytes, str]:
-        response = await self.spider.download(path)
-        return html_of(response), self.site.public_url(response.url)
+    def _note_failure(self, kind: str, path: str, error: FetchError) -> None:
+        self.findings.append(Finding(kind, "failed", error.detail, self.site.public_url(path)))
 
-    async def _list(self) -> Listing:
+    async def _check_list(self) -> Listing:
         try:
-            html, url = await self._fetch(pulls_path(self.repo))
+            html, url = await self.spider.fetch_html(pulls_path(self.repo))
         except FetchError as error:
             raise PrcrawlError(explain(self.repo, error, self.site)) from None
         listing = read_listing(html, url)
@@ -76,26 +74,24 @@ class Check:
         return listing
 
     async def _highest_number(self, listing: Listing) -> int:
-        counted = (listing.open_count or 0) + (listing.closed_count or 0)
+        total = (listing.open_count or 0) + (listing.closed_count or 0)
         try:
-            of_issues = highest_number(*await self._fetch(issues_path(self.repo)))
+            of_issues = highest_number(*await self.spider.fetch_html(issues_path(self.repo)))
         except FetchError:
             of_issues = 0
-        return max(counted, of_issues, *_numbers(listing))
+        return max(total, of_issues, *_numbers(listing))
 
-    async def _numbered(
+    async def _check_first_of(
         self, kind: Literal["pull", "issue"], numbers: Iterable[int]
     ) -> Page | None:
         for number in islice(numbers, _TRIES):
             path = Ref(kind, self.repo, number).path
             try:
-                html, url = await self._fetch(path)
+                html, url = await self.spider.fetch_html(path)
             except FetchError as error:
                 if error.cause in (Cause.NOT_FOUND, Cause.DELETED):
                     continue
-                self.findings.append(
-                    Finding(kind, "failed", error.detail, self.site.public_url(path))
-                )
+                self._note_failure(kind, path, error)
                 return None
             if (ref := ref_of(url, url)) and ref.kind == kind:
                 page = await self._read(kind, html, url)
@@ -108,11 +104,13 @@ class Check:
         if kind == "issue":
             return read_issue(html, url)
         reader = PullReader(html, url)
-        page, _ = await read_whole_pull(self.spider, reader, lambda _: Role.SELECTED, _FRAGMENTS)
+        page, _ = await read_whole_pull(
+            self.spider, reader, lambda _: Role.SELECTED, _MOST_FRAGMENTS
+        )
         page.links = normalise_links(page, "content")
         return page
 
-    async def _commit(self, page: Page | None) -> None:
+    async def _check_commit(self, page: Page | None) -> None:
         pull = page.record if page else None
         sha = isinstance(pull, Pull) and (pull.merge_commit or next(iter(pull.commits), None))
         if not sha:
@@ -121,11 +119,9 @@ class Check:
         ref = Ref("commit", self.repo, sha=sha)
         for kind, path in (("commit", ref.path), ("branches", branch_commits_path(ref.id))):
             try:
-                html, url = await self._fetch(path)
+                html, url = await self.spider.fetch_html(path)
             except FetchError as error:
-                self.findings.append(
-                    Finding(kind, "failed", error.detail, self.site.public_url(path))
-                )
+                self._note_failure(kind, path, error)
                 continue
             if kind == "commit":
                 self.findings.append(_judged(kind, read_commit(html, url)))

@@ -1,4 +1,4 @@
-"""Single pages for commands, fetched under the same rules as a crawl."""
+"""Fetches single pages for `check` and `inspect`, under the same rules as a crawl."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, TypeVar
@@ -7,7 +7,6 @@ from scrapy.crawler import CrawlerProcessBase
 
 from prcrawl.arguments import configured, parse_value
 from prcrawl.errors import BadArgumentError, FetchError, PrcrawlError
-from prcrawl.middlewares.responses import html_of
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.urls import GITHUB, host_of
 from prcrawl.urls.site import Site
@@ -27,6 +26,7 @@ class CoroutineSpider(SiteSpider):
             self.result = await self.work(self)
         except PrcrawlError as error:
             self.result = error
+        # Scrapy needs a generator here, although it yields nothing.
         return
         yield
 
@@ -52,7 +52,7 @@ def run_coroutine(
 def fetch_page(
     process: CrawlerProcessBase, url: str, base_url: str | None = None
 ) -> tuple[str, str]:
-    """The page's HTML, and its public URL after redirects."""
+    """Return the page's HTML, and its public URL after redirects."""
     site = site_of(process, base_url)
     if site.request_url(url) is None:
         raise BadArgumentError(
@@ -62,8 +62,8 @@ def fetch_page(
 
     async def work(spider: SiteSpider) -> tuple[str, str]:
         try:
-            response = await spider.download(url)
-            return html_of(response).decode("utf-8-sig", "replace"), site.public_url(response.url)
+            html, final_url = await spider.fetch_html(url)
+            return html.decode("utf-8-sig", "replace"), final_url
         except FetchError as error:
             raise PrcrawlError(f"cannot read {url}: {error.detail}") from None
 

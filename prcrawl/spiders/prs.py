@@ -25,10 +25,11 @@ from prcrawl.plan.owner_job import OwnerJob
 from prcrawl.report.next_command import next_command
 from prcrawl.report.summary import closing_lines, total_lines
 from prcrawl.scheduling.verdict import verdict_line
-from prcrawl.spiders.api import ApiSource
-from prcrawl.spiders.base import SiteSpider, exit_status, has_feed_failed
-from prcrawl.spiders.pages import HtmlSource
+from prcrawl.spiders.api_source import ApiSource
+from prcrawl.spiders.base import SiteSpider
+from prcrawl.spiders.html_source import HtmlSource
 from prcrawl.spiders.reading import read_page
+from prcrawl.spiders.running import exit_status, has_feed_failed
 from prcrawl.spiders.source import Source, item_requests_of
 from prcrawl.spiders.startup import check_components, crawl_arguments, fit_settings
 from prcrawl.store.folders import check_writable
@@ -119,7 +120,7 @@ class PullsSpider(SiteSpider):
             logger.error("Cannot read %s: %s.", response.url, error.detail)
 
     def _next_batch(self) -> None:
-        """Send the next batch once the last is done. At the end, give the true reason."""
+        """Send the next batch once the last is done. At the end, close with the jobs' outcome."""
         if self._batches and (batch := next(self._batches, None)) is not None:
             for request in batch:
                 self.crawler.engine.crawl(request)
@@ -224,5 +225,5 @@ class PullsSpider(SiteSpider):
 
 
 def _is_listed_owner(job: RepoJob) -> bool:
-    """Whether it is an owner's job that went well, for which the repositories' jobs now stand."""
+    """Whether it listed an owner's repositories in full. Only their own jobs are then reported."""
     return isinstance(job, OwnerJob) and job.report.outcome == "finished"

@@ -24,6 +24,7 @@ _renderer_of = cache(Renderer)
 async def read_page(
     spider: "PullsSpider", ref: Ref, html: bytes, role_of: Callable[[Record], Role]
 ) -> Page:
+    """Read a downloaded page. One that is neither selected nor followed costs no more requests."""
     url = spider.site.public_url(ref.path)
     requests_left = spider.settings.getint("PRCRAWL_MAX_FRAGMENTS")
 
@@ -48,6 +49,7 @@ async def read_page(
 async def read_whole_pull(
     spider: SiteSpider, reader: PullReader, role_of: Callable[[Record], Role], requests_left: int
 ) -> tuple[Page, int]:
+    """Fetch a pull request's fragments, and return its page and how many requests are left."""
     fragment = reader.next_fragment()
     if fragment and not role_of(reader.page().record):
         return reader.page(), requests_left

@@ -14,7 +14,7 @@ from scrapy.utils.conf import closest_scrapy_cfg
 
 from prcrawl.addon import count_enabled
 from prcrawl.arguments import DECLARED, SCRAPYD_ARGUMENTS, Arguments
-from prcrawl.arguments.python_values import as_texts
+from prcrawl.arguments.values import as_texts
 from prcrawl.errors import BadArgumentError
 from prcrawl.middlewares.robots import StrictRobotsMiddleware
 from prcrawl.pipelines.store import StorePipeline
@@ -30,7 +30,7 @@ def crawl_arguments(spider: Spider, base: type, given: Mapping[str, object]) -> 
     """
     attributes = {name: getattr(spider, name) for name in DECLARED if hasattr(spider, name)}
     subclasses = [each for each in type(spider).__mro__ if each not in base.__mro__]
-    ours = {name: value for name, value in given.items() if not _is_own(name, subclasses)}
+    ours = {name: value for name, value in given.items() if not _is_for_subclass(name, subclasses)}
     texts = as_texts(ours | attributes)
     repo = texts.get("repo", "")
     if (clean := without_credentials(repo)) != repo:
@@ -39,8 +39,8 @@ def crawl_arguments(spider: Spider, base: type, given: Mapping[str, object]) -> 
     return texts
 
 
-def _is_own(name: str, subclasses: list[type]) -> bool:
-    """Whether an argument is a subclass's. One that looks like ours misspelt is not."""
+def _is_for_subclass(name: str, subclasses: list[type]) -> bool:
+    """Whether an argument belongs to a subclass, and is not one of prcrawl's, even misspelt."""
     if not subclasses or name in DECLARED or name in SCRAPYD_ARGUMENTS:
         return False
     for each in subclasses:

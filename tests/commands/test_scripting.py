@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import prcrawl
-from prcrawl.arguments.python_values import as_texts
+from prcrawl.arguments.values import as_texts
 from prcrawl.errors import BadArgumentError
 from tests.helpers.running import UNPACED, wait_until
 from tests.standin import Repo, StandIn, pull

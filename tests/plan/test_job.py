@@ -3,7 +3,7 @@
 import pytest
 
 from prcrawl.items import Cause
-from prcrawl.plan import job
+from prcrawl.plan import steps
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from tests.standin import Repo, pull
@@ -63,7 +63,7 @@ def test_a_pipeline_that_drops_what_is_not_selected_loses_none_that_is(offline):
 
 
 def test_an_exception_in_the_plan_stops_the_job_and_is_named(offline, monkeypatch):
-    monkeypatch.setattr(job, "follow", lambda *_: 1 / 0)
+    monkeypatch.setattr(steps, "follow", lambda *_: 1 / 0)
     output = offline(merged(1))()
     assert (output.outcome, output.selected) == ("stopped", [1])
     assert "prcrawl raised ZeroDivisionError" in output.report["message"]

@@ -1,4 +1,4 @@
-"""Requests and callbacks for `source=html`."""
+"""Turns the plan's requests into page downloads for `source=html`, and the pages into items."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -141,11 +141,13 @@ class HtmlSource(Source):
                 return self.run.received(planned, _unread_page(planned.ref, url, error.cause))
             case ItemRequest():
                 self.run.failed(planned, error)
+            # Without the list, a pull request's page can still give the repository's name.
             case RepoRequest(fallback_number=int(number), error=None) if (
                 error.cause in _NO_LIST_CAUSES
             ):
                 planned.error = error
                 return self._request(Ref("pull", planned.repo, number).path, planned)
+            # The home page tells a missing repository from one with pull requests switched off.
             case RepoRequest(error=None) if error.cause == Cause.NOT_FOUND:
                 planned.error = error
                 return self._request(f"/{planned.repo}", planned, is_repo_home=True)

@@ -1,0 +1,78 @@
+"""Finds the repository, checks during the crawl that it is still there, and says why if not."""
+
+from prcrawl.api.access import NEW_TOKEN
+from prcrawl.arguments.repo_names import Numbers
+from prcrawl.errors import FetchError, PrcrawlError
+from prcrawl.items import Cause
+from prcrawl.plan.requests import InfoRequest, ReplayRequest, RepoRequest, Result, Steps
+from prcrawl.plan.run import Run
+from prcrawl.store.identity import OtherRepositoryError
+from prcrawl.urls import host_of
+from prcrawl.urls.site import Site
+
+
+def require(request: InfoRequest[Result], site: Site, source: str) -> Steps[Result]:
+    """Make a request that the crawl cannot do without, and stop with a message if it fails."""
+    yield [request]
+    if request.result is None:
+        raise PrcrawlError(explain(request.repo, request.failure, site, source))
+    return request.result
+
+
+def repo_request(repo: str, numbers: Numbers | None) -> RepoRequest:
+    return RepoRequest(repo=repo, fallback_number=numbers.lowest if numbers else None)
+
+
+def explain(repo: str, error: FetchError, site: Site, source: str = "html") -> str:
+    """Say why a repository could not be read."""
+    host = host_of(site.base_url)
+    if source == "api" and error.cause in (Cause.NOT_FOUND, Cause.LOGIN):
+        return (
+            f"the token cannot see {repo} ({error.detail.rstrip('.')}); check the name, and "
+            f"authorise the token for its organisation or {NEW_TOKEN}"
+        )
+    if error.cause == Cause.UNAVAILABLE:
+        return f"{repo} has pull requests switched off, so there are none to read"
+    if error.cause == Cause.NOT_FOUND:
+        return f"{repo} was not found on {host}: it is misspelt, deleted or private"
+    if error.cause == Cause.LOGIN:
+        return f"{host} shows {repo} only to those who sign in"
+    if error.cause == Cause.ROBOTS:
+        return f"the robots.txt of {host} forbids crawling {repo}"
+    if error.cause in (Cause.NETWORK, Cause.TIMEOUT, Cause.TLS):
+        return f"cannot reach {host}: {error.detail}"
+    return f"cannot read {repo} on {host}: {error.detail}"
+
+
+class RenamedError(Exception):
+    """The repository was renamed during the run, which has to begin again under the new name."""
+
+
+def recheck(run: Run) -> Steps[None]:
+    """Check that the repository is still there and still the same one, and take its new count.
+
+    A 404, a sign-in or a redirect may be about one page, or about the whole repository. So the
+    store keeps such an absence only once a later check has passed.
+    """
+    request = repo_request(run.repo, run.selection.numbers)
+    yield [request]
+    if (found := request.result) is None:
+        # An offline cache has no answer, and there is no live site that could have changed.
+        if request.failure.cause == Cause.IGNORED:
+            run.state.confirm_absences()
+            return
+        reason = explain(run.repo, request.failure, run.site, run.arguments.source)
+        raise PrcrawlError(f"the repository went out of reach during the crawl: {reason}")
+    if found.id and run.report.repository_id not in (None, found.id):
+        raise OtherRepositoryError(run.repo, run.store.folder)
+    if found.name != run.repo:
+        raise RenamedError
+    run.state.confirm_absences()
+    run.breaker.note_recheck()
+    if found.total is not None:
+        run.latest_total = found.total
+    # The repository is the same one, so the pages that gave another id belong to it after all.
+    held, run.held_pages = run.held_pages, []
+    run.repository_ids.update(page.repository_id for _, page in held)
+    if pages := [page for each in held if (page := run.received(*each))]:
+        yield [ReplayRequest(page) for page in pages]

@@ -1,0 +1,48 @@
+"""Runs a spider to its end, and says how it ended."""
+
+import gc
+from collections.abc import Mapping
+
+from scrapy import Spider
+from scrapy.crawler import Crawler, CrawlerProcessBase
+from scrapy.utils.defer import deferred_from_coro
+from twisted.python.failure import Failure
+
+from prcrawl.spiders.base import SiteSpider
+
+_LARGER_THAN_A_PARSED_PAGE = 16 * 1024 * 1024
+
+
+def run_spider(
+    process: CrawlerProcessBase, spider_class: type[Spider], arguments: Mapping[str, str]
+) -> Crawler:
+    """Run a spider to its end. Raise the error that kept it from starting, if there is one."""
+    crawler = process.create_crawler(spider_class)
+    failures: list[Failure] = []
+    deferred_from_coro(process.crawl(crawler, **arguments)).addErrback(failures.append)
+    prepare_for_large_pages()
+    process.start()
+    for failure in failures:
+        failure.raiseException()
+    return crawler
+
+
+def prepare_for_large_pages() -> None:
+    """Tune this process's memory handling for parsing one large page after another."""
+    # Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Otherwise it
+    # returns each page's memory to the system and faults it in again, which doubles parsing time.
+    bytes(_LARGER_THAN_A_PARSED_PAGE)
+    # The objects made at start-up live to the end, so the collector can skip them.
+    gc.freeze()
+
+
+def has_feed_failed(crawler: Crawler) -> bool:
+    return any(name.startswith("feedexport/failed_count") for name in crawler.stats.get_stats())
+
+
+def exit_status(crawler: Crawler) -> int:
+    """Return 1 if a feed was not written or a repository's crawl did not finish, and else 0."""
+    jobs = crawler.spider.jobs if isinstance(crawler.spider, SiteSpider) else ()
+    is_unfinished = any(job.report.exit_status != 0 for job in jobs)
+    has_not_started = crawler.stats.get_value("finish_reason") == "start_error"
+    return int(is_unfinished or has_not_started or has_feed_failed(crawler))
