@@ -1,1 +1,1 @@
-"""Writes the stored tables as CSV, JSON, JSON Lines and Parquet, and the relations as GraphML."""
+"""Writes the stored tables in other formats, and works out the tables for studies."""

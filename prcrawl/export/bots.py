@@ -1,4 +1,4 @@
-"""Reads the logins of accounts that are bots without saying so."""
+"""Reads the user's list of accounts that are bots although their logins do not end in `[bot]`."""
 
 import re
 from collections.abc import Iterable

@@ -18,12 +18,13 @@ class Column:
 def columns_of(record_type: type) -> list[Column]:
     info = inspect.type_info(record_type)
     assert isinstance(info, inspect.DataclassType)
-    # msgspec lists the required fields first, and the columns keep the declared order.
+    return [Column(name, _kind(type_), _description(type_)) for name, type_ in typed_fields(info)]
+
+
+def typed_fields(info: inspect.DataclassType) -> list[tuple[str, inspect.Type]]:
+    """Return the fields in their declared order. msgspec lists the required ones first."""
     types = {each.name: each.type for each in info.fields}
-    return [
-        Column(each.name, _kind(types[each.name]), _description(types[each.name]))
-        for each in fields(record_type)
-    ]
+    return [(each.name, types[each.name]) for each in fields(info.cls)]
 
 
 def _kind(info: inspect.Type) -> ColumnKind:

@@ -10,8 +10,8 @@ from typing import Annotated, Literal
 
 from prcrawl.items import Association, Author, Cause, Event, Gap, Pull, Repo, Time, about
 
-_TALK = ("commented", "reviewed", "review_commented")
-_PUSHES = ("committed", "commits_pushed", "head_ref_force_pushed")
+_RESPONSE_KINDS = ("commented", "reviewed", "review_commented")
+_PUSH_KINDS = ("committed", "commits_pushed", "head_ref_force_pushed")
 # A gap in these parts hides no comment, review or push. An unreadable `comment` or `review` keeps
 # its event, which shows what it lacks. Any part that is not named in this module may hide anything.
 _HARMLESS_PARTS = frozenset(
@@ -115,7 +115,7 @@ def _responses(pull: Pull, events: list[Event], bots: Collection[str]) -> Iterat
     only_replies = {event.review for event in events if event.thread} - openers - {None}
     pushes = 0
     for event, review, earliest in _in_context(events):
-        pushes += event.kind in _PUSHES
+        pushes += event.kind in _PUSH_KINDS
         if event.kind == "review_thread" and review is None:
             # A collapsed thread from before GitHub had reviews. Nothing says who began it, or when.
             yield _Response(earliest, is_review=True, pushes_before=pushes)
@@ -123,7 +123,7 @@ def _responses(pull: Pull, events: list[Event], bots: Collection[str]) -> Iterat
             # The threads of a hidden review are hidden too, and anybody may have replied in them.
             yield _Response(event.at or earliest)
         is_other = _is_other_person(event.actor, pull.author, bots)
-        if event.kind not in _TALK or is_other is False:
+        if event.kind not in _RESPONSE_KINDS or is_other is False:
             continue
         at = event.at
         if at and review and review.at and review.actor == event.actor:
@@ -146,7 +146,7 @@ def _in_context(events: list[Event]) -> Iterator[tuple[Event, Event | None, str]
         if event.kind not in ("review_commented", "review_thread"):
             yield event, None, earliest
             above = event if event.kind == "reviewed" else None
-            earliest = (event.kind in _TALK and event.at) or earliest
+            earliest = (event.kind in _RESPONSE_KINDS and event.at) or earliest
         elif event.review and _opens_thread(event):
             yield event, reviews.get(event.review), earliest
         else:

@@ -1,7 +1,6 @@
 """Writes Parquet. The schema comes from the record's type, so an empty column keeps its type."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 from datetime import datetime
 from itertools import islice, product
 from typing import Any, BinaryIO
@@ -9,6 +8,8 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec import inspect
+
+from prcrawl.export.columns import typed_fields
 
 _ROWS_PER_GROUP = 5000
 _TIME = pa.timestamp("ms", "UTC")
@@ -55,9 +56,7 @@ def _arrow_type(info: inspect.Type) -> Any:
         case inspect.DictType():
             return pa.map_(pa.string(), _arrow_type(info.value_type))
         case inspect.DataclassType():
-            # msgspec lists the required fields first, and the columns keep the declared order.
-            types = {each.name: _arrow_type(each.type) for each in info.fields}
-            return pa.struct([(each.name, types[each.name]) for each in fields(info.cls)])
+            return pa.struct([(name, _arrow_type(type_)) for name, type_ in typed_fields(info)])
         case inspect.LiteralType():
             return pa.array(info.values).type
         case inspect.EnumType():

@@ -18,7 +18,7 @@ from prcrawl.export.study import STUDY_TABLES, Study
 from prcrawl.items import KINDS, Pull
 
 _SQL_TYPES = {"boolean": "INTEGER", "integer": "INTEGER", "float": "REAL"}
-# Any other table is one of rows, whose key is the item and the row's position.
+# Each table's primary key. A table that is not listed has `_ROW_KEY`.
 _KEYS = {
     **dict.fromkeys(("pulls", "issues", "commits", "pull_timings"), ("id",)),
     "landings": ("item", "branch"),

@@ -3,17 +3,15 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Self
 
-from prcrawl.git.clone import Clone
+from prcrawl.git.clone import Clone, stamp_of_seconds
 from prcrawl.git.diffs import DiffReader, MissingObject
-from prcrawl.git.files import Diff
+from prcrawl.git.files import Diff, sizes_differ
 from prcrawl.git.merge_base import latest, merge_base
 from prcrawl.items import Commit, File, Pull
 from prcrawl.pages.header_fields import normalize_newlines
-from prcrawl.times import stamp
 from prcrawl.urls import Ref
 
 _NOREPLY = re.compile(r"(?:\d+\+)?([\w-]+(?:\[bot\])?)@users\.noreply\.github\.com", re.I | re.A)
@@ -66,8 +64,8 @@ class Changes:
             sha=node.sha,
             message=normalize_newlines(found.message.rstrip()),
             author=login[1] if login else None,
-            authored_at=_time(found.author_time),
-            committed_at=_time(node.time),
+            authored_at=stamp_of_seconds(found.author_time) if found.author_time else None,
+            committed_at=stamp_of_seconds(node.time) if node.time else None,
             parents=list(node.parents),
             files_changed=files_changed,
             additions=additions,
@@ -141,12 +139,7 @@ class Changes:
         if not (base := self._before_merge(pull, pull.merge_commit)):
             return None
         diff = self._compare(pull, base, pull.merge_commit)
-        known = (pull.additions, pull.deletions, pull.changed_files)
-        if any(
-            size not in (None, own) for size, own in zip(known, _totals(diff.files), strict=True)
-        ):
-            return None
-        return replace(diff, head_sha=head)
+        return None if sizes_differ(pull, diff) else replace(diff, head_sha=head)
 
     def _before_merge(self, pull: Pull, sha: str) -> str | None:
         """Return the base branch's commit before the merge, if it is clear how that was made."""
@@ -178,7 +171,3 @@ def _squashed_number(message: str) -> int | None:
 def _totals(files: list[File]) -> tuple[int, int, int]:
     additions = sum(file.additions or 0 for file in files)
     return additions, sum(file.deletions or 0 for file in files), len(files)
-
-
-def _time(seconds: int) -> str | None:
-    return stamp(datetime.fromtimestamp(seconds, UTC)) if seconds else None

@@ -1,15 +1,19 @@
-"""A clone that is only read, and the one way in which git is run on it."""
+"""A clone that is only read, and the running of git on its objects."""
 
 import os
 import subprocess
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cache
+from io import BufferedReader
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from prcrawl.errors import PrcrawlError
+from prcrawl.times import stamp
 
 NO_GIT = "git is not installed, or not on PATH; install git 2.36 or later, or leave out `git`"
 
@@ -29,6 +33,11 @@ def git_environment() -> dict[str, str]:
         "GIT_ALLOW_PROTOCOL": "none",
         "GIT_TERMINAL_PROMPT": "0",
     }
+
+
+def stamp_of_seconds(seconds: int) -> str:
+    """Format one of git's times as the records do."""
+    return stamp(datetime.fromtimestamp(seconds, UTC))
 
 
 @cache
@@ -53,9 +62,9 @@ class Clone:
     pull_heads: Mapping[int, str] = field(default_factory=dict)
     # Set if the clone is behind the site: what it lacks, and the command that mends it.
     staleness: str | None = None
-    # The site's branches whose tips the clone lacks. Nothing is known to be absent from these.
+    # The site's branches whose tips the clone lacks. A change may be on these without showing.
     missing_branches: Collection[str] = ()
-    # The command that brings them, for a message.
+    # The command that fetches them, to be shown to the user.
     fetch_command: str = ""
 
     def start(self, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
@@ -74,12 +83,44 @@ class Clone:
         except FileNotFoundError:
             raise GitError(NO_GIT) from None
 
-    def run(self, *arguments: str, input: bytes = b"") -> bytes:
-        """Run git to its end, and return its output."""
+    def run(self, *arguments: str, lines: Iterable[str] = ()) -> str:
+        """Run git to its end with these lines as its input, and return its output."""
         with self.start(*arguments, stderr=subprocess.PIPE) as git:
-            output, errors = git.communicate(input)
+            output, errors = git.communicate("".join(f"{line}\n" for line in lines).encode())
         if git.returncode:
             raise GitError(
                 f"git failed in {self.git_dir}: {errors.decode(errors='replace').strip()}"
             )
-        return output
+        return output.decode()
+
+
+class BatchProcesses:
+    """Git commands that answer one request after another. Each starts when it is first used.
+
+    Read the whole of a reply before sending the next request, so that no pipe fills up.
+    """
+
+    def __init__(self, clone: Clone, *options: str) -> None:
+        self._clone, self._options = clone, options
+        self._running: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
+
+    def send(self, command: tuple[str, ...], request: bytes) -> BufferedReader:
+        """Send a request, and return the output to read. That is empty if git has exited."""
+        if command not in self._running:
+            self._running[command] = self._clone.start(
+                *self._options, *command, stderr=subprocess.DEVNULL
+            )
+        git = self._running[command]
+        assert git.stdin
+        with suppress(OSError):
+            git.stdin.write(request)
+            git.stdin.flush()
+        return cast(BufferedReader, git.stdout)
+
+    def stop(self, command: tuple[str, ...]) -> None:
+        with suppress(OSError), self._running.pop(command) as git:
+            git.kill()
+
+    def close(self) -> None:
+        for command in list(self._running):
+            self.stop(command)

@@ -1,15 +1,12 @@
-"""Reads single commits and diffs from a clone, through two git processes that keep running."""
+"""Reads whole commits and lists of changed files from a clone, for changes.py."""
 
 import os
 import re
-import subprocess
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from io import BufferedReader
-from typing import Literal, cast
+from typing import Literal
 
-from prcrawl.git.clone import Clone, GitError
+from prcrawl.git.clone import BatchProcesses, Clone, GitError
 from prcrawl.items import File
 
 _SHA = re.compile(r"[0-9a-f]{4,64}")
@@ -53,35 +50,32 @@ class CommitObject:
 
 
 class DiffReader:
-    """A clone's objects. Each request is one short line, and its whole reply is read before the
-    next is sent, so no pipe can fill up.
-    """
+    """Reads commits, and the files that differ between two of them."""
 
     def __init__(self, clone: Clone) -> None:
         self._clone = clone
-        self._running: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
+        self._git = BatchProcesses(clone)
         self.node = lru_cache(50_000)(lambda sha: self.commit(sha).node)
         # A pull request of one commit has that commit's diff.
         self._diff_output = lru_cache(4)(self._run_diff)
 
     def close(self) -> None:
-        for command in list(self._running):
-            self._stop(command)
+        self._git.close()
 
     def commit(self, sha: str) -> CommitObject:
         """Read the commit with this SHA or unique abbreviation, or raise `MissingObject`."""
         if not _SHA.fullmatch(sha):
             raise MissingObject(f"{sha!r} is no SHA")
         command = ("cat-file", "--batch")
-        output = self._send(command, f"{sha}^{{commit}}")
+        output = self._git.send(command, f"{sha}^{{commit}}\n".encode())
         match output.readline().decode().split():
             case [full, "commit", size]:
                 content = output.read(int(size) + 1)[:-1]
-                # The SHA of an annotated tag leads to a commit too.
+                # Git also resolves an annotated tag's SHA to a commit, which is not wanted.
                 if full.startswith(sha):
                     return _parse_commit(full, content)
             case []:
-                self._stop(command)
+                self._git.stop(command)
                 raise GitError(f"git stopped while reading {sha} in {self._clone.git_dir}")
         raise MissingObject(f"the clone lacks the commit {sha}")
 
@@ -92,35 +86,20 @@ class DiffReader:
 
     def _run_diff(self, line: str) -> bytes:
         command = (*_DIFF_TREE, "--root", "--no-commit-id")
-        output = self._send(command, f"{line}\n{_END.decode().strip()}")
-        # Two trees are repeated ahead of their diff, unless one of them is missing.
+        output = self._git.send(command, f"{line}\n".encode() + _END)
+        # Git echoes a pair of trees before their diff, unless one of them is missing.
         heading = f"{line}\n".encode() if " " in line else b""
         reply = bytearray()
         while not (reply.endswith(b"\0" + _END) or reply in (_END, heading + _END)):
             if not (chunk := output.read1()):
                 # Git exits when it meets a missing file. The next request starts it again.
-                self._stop(command)
+                self._git.stop(command)
                 break
             reply += chunk
         else:
             if reply.startswith(heading):
                 return bytes(reply[len(heading) : -len(_END)])
         raise MissingObject(f"the clone lacks files of {line}")
-
-    def _send(self, command: tuple[str, ...], line: str) -> BufferedReader:
-        if command not in self._running:
-            self._running[command] = self._clone.start(*command, stderr=subprocess.DEVNULL)
-        git = self._running[command]
-        assert git.stdin
-        # If git has exited, the caller finds the end of its output.
-        with suppress(BrokenPipeError):
-            git.stdin.write(f"{line}\n".encode())
-            git.stdin.flush()
-        return cast(BufferedReader, git.stdout)
-
-    def _stop(self, command: tuple[str, ...]) -> None:
-        with suppress(BrokenPipeError), self._running.pop(command) as git:
-            git.kill()
 
 
 def _parse_commit(sha: str, content: bytes) -> CommitObject:

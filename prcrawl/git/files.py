@@ -33,7 +33,7 @@ def take_diff(page: Page, diff: Diff) -> None:
     """
     pull = page.record
     assert isinstance(pull, Pull)
-    if page.files and not _files_gap(page) and _sizes_differ(pull, diff):
+    if page.files and not _files_gap(page) and sizes_differ(pull, diff):
         return
     _fill_nulls(pull, diff, "head_sha", *SIZES)
     pull.base_sha, page.files = diff.base_sha, diff.files
@@ -48,7 +48,7 @@ def keep_earlier_diff(new: Page, old: Page) -> None:
     pull, earlier = new.record, old.record
     assert isinstance(pull, Pull) and isinstance(earlier, Pull)
     _fill_nulls(pull, earlier, "head_sha")
-    if _sizes_differ(pull, earlier):
+    if sizes_differ(pull, earlier):
         return
     _fill_nulls(pull, earlier, "base_sha", *SIZES)
     new_gap, old_gap = _files_gap(new), _files_gap(old)
@@ -60,7 +60,8 @@ def keep_earlier_diff(new: Page, old: Page) -> None:
         _set_files_gap(pull, gap)
 
 
-def _sizes_differ(pull: Pull, other: Pull | Diff) -> bool:
+def sizes_differ(pull: Pull, other: Pull | Diff) -> bool:
+    """Whether they disagree on a size that both know."""
     return any(len({getattr(pull, name), getattr(other, name)} - {None}) > 1 for name in SIZES)
 
 

@@ -12,7 +12,7 @@ from prcrawl.git.remotes import read_layout
 
 
 class Graph:
-    """Answers questions of ancestry from memory."""
+    """Holds all those commits in memory. `bits` gives each branch its bit in `Node.branches`."""
 
     def __init__(
         self, clone: Clone, objects: Objects, branches: list[str], more_tips: Iterable[str] = ()
@@ -21,11 +21,10 @@ class Graph:
         self.bits = {name: 1 << place for place, name in enumerate(branches)}
         self.trunk_bit = self.bits.get(clone.trunk, 0)
         tags = {name: sha for name, sha in clone.tags.items() if objects.commit(sha)}
-        shas = (*map(clone.branches.get, branches), *tags.values(), *more_tips)
-        tips = "".join(f"{sha}\n" for sha in shas)
-        listed = clone.run("rev-list", "--date-order", "--reverse", "--stdin", input=tips.encode())
+        tips = (*(clone.branches[name] for name in branches), *tags.values(), *more_tips)
+        listed = clone.run("rev-list", "--date-order", "--reverse", "--stdin", lines=tips)
         self.nodes: dict[str, Node] = {}
-        for sha in listed.decode().split():
+        for sha in listed.split():
             if not (node := objects.commit(sha)):
                 raise GitError(f"{clone.git_dir} lacks commit {sha}. Run `git fetch` there.")
             node.index = len(self.nodes)
@@ -128,7 +127,7 @@ class Graph:
     def outside(self, head: Node) -> tuple[list[Node], Node | None]:
         """Return the commits under `head` that the graph lacks, and the latest that it has."""
         found, waiting, bases = {head.sha: head}, [head], []
-        if head.index >= 0:
+        if head.is_in_graph:
             return [], head
         while waiting:
             for sha in waiting.pop().parents:

@@ -4,15 +4,14 @@ import hashlib
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
-from prcrawl.git.clone import Clone, GitError
-from prcrawl.git.graph import Graph
+from prcrawl.git.clone import Clone, GitError, stamp_of_seconds
+from prcrawl.git.graph import Graph, by_index
 from prcrawl.git.landings import Spread
 from prcrawl.git.long_lived import has_release_name, long_lived
 from prcrawl.git.marks import RULES
@@ -20,7 +19,6 @@ from prcrawl.git.matches import Matches
 from prcrawl.git.objects import Node, Objects
 from prcrawl.git.proposal import Proposal
 from prcrawl.items import Event, Landing, Pull
-from prcrawl.times import stamp
 
 # Raise this when the same clone gives other rows, so that stored rows are made again.
 LANDINGS_VERSION = 1
@@ -39,10 +37,11 @@ class Landed:
 class Span:
     """The pull requests behind a range of commits."""
 
-    # With those of the originals that the commits name or copy.
+    # These include the pull requests of the originals that the commits name or copy.
     numbers: set[int]
     # First-parent commits and originals whose pull request git cannot name.
     unattributed: list[str]
+    # When the commit before the range was made.
     cut_at: str | None
 
 
@@ -128,7 +127,7 @@ class History:
         if pull.base_ref in self.branches:
             is_placed = any(landing.branch == pull.base_ref for landing in landings)
         else:
-            is_placed = last.index >= 0 or bool(landings)
+            is_placed = last.is_in_graph or bool(landings)
         landed_as = last.sha if pull.state == "closed" else None
         return Landed(landings, landed_as, is_current and is_placed)
 
@@ -199,9 +198,9 @@ class History:
             waiting += originals
         line = {node for tip in tips for node in graph.first_parents(tip)}
         wanted = [node for node in nodes if node in line]
-        wanted += sorted(seen - set(nodes), key=lambda node: node.index)
+        wanted += sorted(seen - set(nodes), key=by_index)
         unattributed = [node.sha for node in wanted if not matches.pulls(node)]
-        return Span(numbers, unattributed, _time(old.committed) if old else None)
+        return Span(numbers, unattributed, stamp_of_seconds(old.committed) if old else None)
 
     def graph(self) -> Iterator[GraphCommit]:
         """Yield every commit of the long-lived branches and the tags, parents first."""
@@ -211,7 +210,7 @@ class History:
                 sha=node.sha,
                 parents=list(node.parents),
                 subject=node.subject,
-                committed_at=_time(node.committed),
+                committed_at=stamp_of_seconds(node.committed),
                 pull=next(iter(matches.pulls(node)), None),
                 copy_of=[each.sha for each in matches.originals(node)],
                 reverts=[each.sha for each in matches.named_commits(node, is_revert=True)],
@@ -219,8 +218,4 @@ class History:
 
     def tag_dates(self) -> dict[str, str]:
         """Return each tag's time, earliest first."""
-        return {name: _time(time) for name, time in self._graph.tag_times.items()}
-
-
-def _time(seconds: int) -> str:
-    return stamp(datetime.fromtimestamp(seconds, UTC))
+        return {name: stamp_of_seconds(time) for name, time in self._graph.tag_times.items()}

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from operator import and_, or_
 
-from prcrawl.git.matches import Basis, Match, bare
+from prcrawl.git.matches import Basis, Match, bare_subject
 from prcrawl.git.objects import Node
 from prcrawl.git.proposal import Change, Proposal
 from prcrawl.items import Landing
 
-# People put these on each commit that they copy.
+# People put these trailers on each commit that they copy, so they can mean a single commit.
 _COMMIT_TRAILERS = ("github-pull", "pr-url", "backport-pr-url")
 _OLD_TRUNKS = ("master", "main")
 
@@ -24,7 +24,7 @@ class Effect:
     parts: int
     # The match that is given as evidence. The pull request's own commits have none.
     found_by: Match | None = None
-    # What the knowledge of `parts` rests on.
+    # The kind of match from which `parts` is known.
     basis: Basis = Basis.SHA
     is_reland: bool = False
     removes: bool = False
@@ -57,7 +57,7 @@ class Spread:
     def _follow(self) -> None:
         whole = Effect(self._change.own[-1], self._all)
         waiting = deque(effect for effect in self._effects.values() if effect.parts)
-        # The commits are followed first, as they tell which part a copy has and a number does not.
+        # Follow the commits before the number, because only they tell which part a copy has.
         for _ in range(len(waiting)):
             self._follow_one(waiting.popleft(), waiting)
         by_number = self._matches.of_number(self._pull.number, self._titles, self._pull.repo)
@@ -87,13 +87,13 @@ class Spread:
                         yield match
 
     def _narrowed(self, whole: Effect, match: Match) -> Effect:
-        """A commit that names the pull request, with the subject of one commit, is that part."""
-        subject = bare(match.node.subject)
+        """Limit a match to one part if it names the pull request and has that part's subject."""
+        subject = bare_subject(match.node.subject)
         # A squash is often called as its first commit is, so only a trailer can mean that commit.
-        may_be_squash = bool(self._change.wholes) or subject == bare(self._titles[0])
+        may_be_squash = bool(self._change.wholes) or subject == bare_subject(self._titles[0])
         if match.basis == Basis.NUMBER and (match.rule in _COMMIT_TRAILERS or not may_be_squash):
             for place, forms in enumerate(self._change.parts):
-                if bare(forms[0].subject) == subject:
+                if bare_subject(forms[0].subject) == subject:
                     return replace(whole, parts=1 << place)
         return whole
 
@@ -119,14 +119,14 @@ class Spread:
             waiting.append(new)
 
     def _counts(self, source: Effect, match: Match) -> bool:
-        """Whether a match is a copy or revert, and not an original, a sibling or an old twin."""
+        """Whether a match is a copy or revert, and not an original or another copy of that."""
         node, last = match.node, self._change.own[-1]
         if node in self._originals or self._graph.is_ancestor(node, last):
             return False
         if match.basis == Basis.NUMBER and node.committed < self._proposal.created:
             return False
         # A commit that was squashed away may have been undone within its own pull request.
-        if match.is_revert and match.basis == Basis.PATCH and source.node.index < 0:
+        if match.is_revert and match.basis == Basis.PATCH and not source.node.is_in_graph:
             return False
         if match.is_revert or source.removes:
             return True
@@ -135,7 +135,7 @@ class Spread:
         if match.is_stated:
             # A later commit that bears the number and has another title is a follow-up.
             return not (match.is_weak and self._graph.is_ancestor(last, node))
-        # What is like a backport on another branch is a copy of the same original, not of it.
+        # If this is a backport, a similar commit on another branch copies its original instead.
         if self._originals:
             return self._graph.is_ancestor(last, node)
         return True
@@ -146,20 +146,20 @@ class Spread:
         for branch, bit in self._graph.bits.items():
             here = [effect for effect in effects if effect.node.branches & bit]
             sure = [effect for effect in here if not effect.is_weak]
-            if _sum([effect for effect in sure if not effect.removes]) == self._all:
+            if _parts_of([effect for effect in sure if not effect.removes]) == self._all:
                 here = sure
             adding = [effect for effect in here if not effect.removes]
-            if _sum(adding):
+            if _parts_of(adding):
                 yield self._landing(branch, adding, here)
 
     def _landing(self, branch: str, adding: list[Effect], here: list[Effect]) -> Landing:
-        added = _sum(adding)
+        added = _parts_of(adding)
         own = [effect for effect in adding if effect.found_by is None]
         copies = [effect for effect in adding if not effect.is_reland]
         # A reland is shown only where the branch has nothing else.
-        shown = copies if _sum(copies) == added else adding
+        shown = copies if _parts_of(copies) == added else adding
         matches = [effect.found_by for effect in shown if effect.found_by]
-        best = None if _sum(own) == added else min(matches, key=_rank)
+        best = None if _parts_of(own) == added else min(matches, key=_rank)
         rule = best.rule if best else self._how_own(branch)
         reverts: dict[Node, int] = {}
         held = 0
@@ -171,7 +171,7 @@ class Spread:
                 reverts[effect.node] = effect.parts
                 held &= self._all if effect.is_partial else ~effect.parts
         reverted_by = [node.sha for node, bits in reverts.items() if bits]
-        is_whole = _sum([effect for effect in adding if not effect.is_partial]) == self._all
+        is_whole = _parts_of([effect for effect in adding if not effect.is_partial]) == self._all
         tags = [
             reduce(or_, (effect.node.tags for effect in adding if effect.parts >> place & 1))
             for place in range(self._all.bit_length())
@@ -181,7 +181,7 @@ class Spread:
             item=self._pull.id,
             branch=branch,
             commits=[effect.node.sha for effect in shown],
-            how=rule if _sum(copies) else "reland",
+            how=rule if _parts_of(copies) else "reland",
             extent="whole" if is_whole and not (held and reverted_by) else "part",
             reverted=not held,
             first_tag=self._graph.first_tag(reduce(and_, tags), branch),
@@ -191,6 +191,7 @@ class Spread:
         )
 
     def _how_own(self, branch: str) -> str:
+        """Say how the pull request's own commits came to be on a branch."""
         base = self._pull.base_ref
         # A pull request keeps the old name of a trunk that was renamed since.
         was_renamed = base in _OLD_TRUNKS and base not in self._graph.bits
@@ -218,5 +219,5 @@ def _rank(match: Match) -> tuple[bool, bool, Basis]:
     return match.is_weak, not match.is_stated, match.basis
 
 
-def _sum(effects: list[Effect]) -> int:
+def _parts_of(effects: list[Effect]) -> int:
     return reduce(or_, (effect.parts for effect in effects), 0)

@@ -16,7 +16,7 @@ _RELEASE_NAME = re.compile(
     |{_KEPT}/[a-z]+|[a-z]+-(?:devel|stable|lts)""",
     re.I | re.X,
 )
-# A code name or a product's version may as well be someone's work, so its commits decide.
+# A name such as `jazzy` or `foo-1.2` may be a release or a feature branch, so its commits decide.
 _POSSIBLE_NAME = re.compile(
     rf"[a-z]+(?:[_-][a-z]+)?|(?:{_KEPT}[/_-])?[a-z]+[/_-]?{_VERSION}(?:[_-]{_SUFFIX})?", re.I
 )
@@ -34,7 +34,7 @@ def long_lived(clone: Clone, objects: Objects, also: Collection[str]) -> list[st
     """Return the long-lived branches: the trunk, then the others in natural order."""
     names = [name for name in clone.branches if not _WORK_WORD.search(name)]
     known = {clone.trunk, *filter(has_release_name, names)} & clone.branches.keys()
-    known_tips = "".join(f"^{clone.branches[name]}\n" for name in known)
+    known_tips = [f"^{clone.branches[name]}" for name in known]
     tagged = set(clone.tags.values())
 
     def has_releases(name: str) -> bool:
@@ -42,9 +42,9 @@ def long_lived(clone: Clone, objects: Objects, also: Collection[str]) -> list[st
         tip = clone.branches[name]
         listed = clone.run(
             *("rev-list", "--first-parent", f"--max-count={_COMMITS_TO_READ}", "--stdin"),
-            input=f"{tip}\n{known_tips}".encode(),
+            lines=[tip, *known_tips],
         )
-        own = listed.decode().split()
+        own = listed.split()
         if not own:
             return name.isalpha() and tip in tagged
         if not tagged.isdisjoint(own):

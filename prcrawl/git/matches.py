@@ -36,6 +36,7 @@ class Match(NamedTuple):
     rule: str
     evidence: str
     is_revert: bool = False
+    # It may be a coincidence, so a landing that rests on it has `medium` confidence.
     is_weak: bool = False
 
     @property
@@ -45,7 +46,7 @@ class Match(NamedTuple):
 
 
 class Matches:
-    """Indexes of the graph by what its commits name, change and are called."""
+    """Indexes the graph's commits by what their messages name, by patch, author and title."""
 
     def __init__(self, graph: Graph, pull_heads: Mapping[int, str]) -> None:
         self.graph, self._pull_heads = graph, pull_heads
@@ -95,9 +96,9 @@ class Matches:
         for node in self._by_quote.get(source.subject, ()):
             if node.index > source.index and not self._reverts_a_known_sha(node):
                 yield Match(node, Basis.TITLE, "revert-title", node.subject, is_revert=True)
-        for node in self._by_title.get(bare(source.subject), ()):
+        for node in self._by_title.get(bare_subject(source.subject), ()):
             is_near = 0 <= node.committed - source.committed < _TITLE_MATCH_SECONDS
-            if is_near and not node.marked("copies") and not _ROUTINE.match(bare(node.subject)):
+            if is_near and not node.marked("copies") and not _is_routine(node):
                 yield Match(node, Basis.TITLE, "backport-title", node.subject, is_weak=True)
 
     def of_sha(self, sha: str) -> Iterator[Match]:
@@ -114,12 +115,12 @@ class Matches:
         if not patch:
             return
         for node in self._by_patch.get(patch, ()):
-            has_title = bare(node.subject) == bare(source.subject)
+            has_title = bare_subject(node.subject) == bare_subject(source.subject)
             has_author = node.author == source.author
             if patch.is_trivial and not (has_title or has_author):
                 continue
             is_same = has_title and has_author and node.authored == source.authored
-            is_weak = patch.is_trivial and (not is_same or is_routine(node))
+            is_weak = patch.is_trivial and (not is_same or _is_routine(node))
             evidence = f"the same patch as {source.sha[:7]}"
             yield Match(node, Basis.PATCH, "patch-id", evidence, is_weak=is_weak)
         for node in self._by_patch.get(patch.inverse, ()):
@@ -130,9 +131,9 @@ class Matches:
 
     def of_author(self, source: Node) -> Iterator[Match]:
         for node in self._by_author.get((source.author, source.authored), ()):
-            if bare(node.subject) == bare(source.subject):
+            if bare_subject(node.subject) == bare_subject(source.subject):
                 evidence = f"the same author, date and subject as {source.sha[:7]}"
-                is_weak = is_routine(node)
+                is_weak = _is_routine(node)
                 yield Match(node, Basis.AUTHOR, "author-date-subject", evidence, is_weak=is_weak)
 
     def of_number(self, number: int, titles: list[str], repo: str | None) -> Iterator[Match]:
@@ -180,7 +181,7 @@ class Matches:
         return number
 
     def _is_apart(self, other: Node, node: Node) -> bool:
-        """The commits of one pull request may all bear its number, and then follow each other."""
+        """Whether two commits with one number are copies, and not parts of one pull request."""
         return other.branches != node.branches or other.subject == node.subject
 
     @cached_property
@@ -212,7 +213,7 @@ class Matches:
         for number, sha in sorted(self._pull_heads.items()):
             if number in self._named or not (head := self.graph.read(sha)):
                 continue
-            if head.index >= 0:
+            if head.is_in_graph:
                 found[head].append(number)
                 continue
             # A rebase comes after the head, and an original that the head copies comes before it.
@@ -247,7 +248,7 @@ class Matches:
 
         `landed` is the commit that landed it, for one that is not in the graph itself.
         """
-        landed = landed if landed and node.index < 0 else node
+        landed = landed if landed and not node.is_in_graph else node
         if named := self.named_commits(node, is_revert=False):
             return named
         alike = [
@@ -261,7 +262,7 @@ class Matches:
 
 
 @lru_cache(maxsize=4096)
-def bare(subject: str) -> str:
+def bare_subject(subject: str) -> str:
     """Return a subject without its numbers, backport markers and case."""
     subject = _LAST_NUMBERS.sub("", subject)
     if _MAY_BE_MARKED.search(subject) or subject.endswith((")", "]")):
@@ -271,10 +272,10 @@ def bare(subject: str) -> str:
 
 def are_alike(one: str, other: str) -> bool:
     """Whether two titles share more than half of the words of the shorter."""
-    words = [set(re.findall(r"\w+", bare(title))) for title in (one, other)]
+    words = [set(re.findall(r"\w+", bare_subject(title))) for title in (one, other)]
     return 2 * len(words[0] & words[1]) > min(map(len, words))
 
 
-def is_routine(node: Node) -> bool:
+def _is_routine(node: Node) -> bool:
     """Whether it is a bump or the like, which tools make for each branch on its own."""
-    return bool(_ROUTINE.match(bare(node.subject)))
+    return bool(_ROUTINE.match(bare_subject(node.subject)))

@@ -1,18 +1,17 @@
-"""Reads commits and their patches from two git processes that stay open."""
+"""Reads commits and hashes of their patches from a clone, to find copies and reverts."""
 
 import hashlib
 import re
-import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
 from prcrawl.files import replacing
-from prcrawl.git.clone import Clone, GitError
+from prcrawl.git.clone import BatchProcesses, Clone, GitError
 from prcrawl.git.marks import Mark, Meaning, read_marks, says_partial
 
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -47,8 +46,9 @@ class Node:
     authored: int = 0
     committed: int = 0
     marks: tuple[Mark, ...] = ()
+    # Its message says that it copies or reverts only a part of a change.
     is_partial: bool = False
-    # Its place in the graph, which is after its parents and otherwise by date.
+    # Its place in the graph, after its parents and otherwise by date. -1 if it is not in it.
     index: int = -1
     # One bit for each branch or tag that holds it.
     branches: int = 0
@@ -57,6 +57,10 @@ class Node:
     @property
     def is_merge(self) -> bool:
         return len(self.parents) > 1
+
+    @property
+    def is_in_graph(self) -> bool:
+        return self.index >= 0
 
     def marked(self, meaning: Meaning) -> list[Mark]:
         return [mark for mark in self.marks if mark.rule.meaning == meaning]
@@ -79,7 +83,7 @@ class Objects:
 
     def __init__(self, clone: Clone, cache: Path) -> None:
         self._clone, self._cache = clone, cache
-        self._processes: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
+        self._git = BatchProcesses(clone, *_LIMITS)
         self._patches = _read_cache(cache)
         self._saved = len(self._patches)
 
@@ -101,13 +105,12 @@ class Objects:
             line = f"{key} {node.parents[0]}" if node.is_merge and not base else key
             self._patches[key] = self._read_patch(line)
             if len(self._patches) % _DIFFS_PER_PROCESS == 0:
-                self._end(_DIFF)
+                self._git.stop(_DIFF)
         return self._patches[key]
 
     def close(self) -> None:
         """End the processes and save the cache. A cache that cannot be written only costs time."""
-        for command in list(self._processes):
-            self._end(command)
+        self._git.close()
         if len(self._patches) > self._saved:
             content = msgspec.msgpack.encode(self._patches)
             with suppress(OSError), replacing(self._cache) as file:
@@ -117,35 +120,18 @@ class Objects:
     def _read(self, sha: str, kind: bytes) -> str:
         if not _SHA.fullmatch(sha):
             return ""
-        output = self._send(("cat-file", "--batch"), f"{sha}\n".encode())
+        output = self._git.send(("cat-file", "--batch"), f"{sha}\n".encode())
         if not (header := output.readline().split()):
             raise self._stopped(sha)
         content = output.read(int(header[2]) + 1) if len(header) == 3 else b""
         return content.decode(errors="replace") if header[1] == kind else ""
-
-    def _end(self, command: tuple[str, ...]) -> None:
-        with suppress(OSError), self._processes.pop(command) as process:
-            process.kill()
-
-    def _send(self, command: tuple[str, ...], request: bytes) -> IO[bytes]:
-        if command not in self._processes:
-            self._processes[command] = self._clone.start(
-                *_LIMITS, *command, stderr=subprocess.DEVNULL
-            )
-        process = self._processes[command]
-        assert process.stdin and process.stdout
-        # If git has ended, the caller finds its output empty.
-        with suppress(OSError):
-            process.stdin.write(request)
-            process.stdin.flush()
-        return process.stdout
 
     def _read_patch(self, commits: str) -> Patch | None:
         removed, added = hashlib.blake2b(digest_size=8), hashlib.blake2b(digest_size=8)
         sides = {ord("-"): removed, ord("+"): added}
         lines: set[bytes] = set()
         blobs, in_hunk, is_empty = b"", False, True
-        for line in self._send(_DIFF, f"{commits}\n".encode() + _END):
+        for line in self._git.send(_DIFF, f"{commits}\n".encode() + _END):
             if in_hunk and (side := sides.get(line[0])):
                 text = line[1:].translate(None, b" \t\r")
                 side.update(text)

@@ -9,9 +9,10 @@ from pathlib import Path
 from prcrawl.errors import BadArgumentError
 from prcrawl.git.clone import NO_GIT, Clone, GitError
 from prcrawl.git.refs import SiteRefs
-from prcrawl.git.remotes import Layout, Remote, host_of, query, read_layout
+from prcrawl.git.remotes import Layout, Remote, query, read_layout, remote_host
 from prcrawl.words import command_line
 
+# These judge branches whose commits the clone lacks. long_lived.py judges those that it has.
 # The whole name must fit, because a bot's or a feature's branch often has a version in its name.
 _RELEASE_NAME = re.compile(
     r"(?:releases?|rel|stable|maint|maintenance|lts|support)(?:[/_-].+|\d.*)?"
@@ -43,12 +44,13 @@ def open_clone(
     """
     git_dir = _find_git_dir(path)
     layout = read_layout(git_dir)
+    # This runs git on the objects, before the refs are known.
     objects = Clone(git_dir, "", {})
     site = site_refs or SiteRefs()
     url = url or f"https://github.com/{repo}.git"
     found = _commits(objects, [*site.branches.values(), *site.tags.values()])
     named = [each for each in layout.remotes if any(map(each.is_named, [repo, *former_names]))]
-    remote = _choose_remote(named, layout, site_refs, host_of(url))
+    remote = _choose_remote(named, layout, site_refs, remote_host(url))
     if not named and not (
         found or _commits(objects, site.pull_heads.values()) or (remote and not site_refs)
     ):
@@ -64,7 +66,7 @@ def open_clone(
     # A mirror may be behind too, so only a remote on the site itself is sure to mend the clone.
     # Without the site's refs, the chosen remote is all that the clone is measured against.
     source = remote if remote and remote.name else None
-    if source and site_refs and not (source in named and _is_on(source, host_of(url))):
+    if source and site_refs and not (source in named and _is_on(source, remote_host(url))):
         source = None
     command = _fetch_command(git_dir, layout, source, url, site)
     own = remote.branches if remote else {}
@@ -72,7 +74,9 @@ def open_clone(
     if not trunk:
         raise GitError(
             f"the clone at {path} does not say which branch is the default. Run: {command} && "
-            + _shell("git", "-C", str(git_dir), "remote", "set-head", _name(source, layout), "-a")
+            + _shell(
+                "git", "-C", str(git_dir), "remote", "set-head", _remote_name(source, layout), "-a"
+            )
         )
 
     missing = sorted(name for name, sha in site.branches.items() if sha not in found)
@@ -94,16 +98,16 @@ def open_clone(
     if trunk not in branches:
         raise GitError(f"the clone at {path} lacks {repo}'s branch {trunk}. Run: {command}")
 
-    behind = _long_lived(objects, missing, own, site, trunk, branches[trunk], tags)
+    behind = _needed_branches(objects, missing, own, site, trunk, branches[trunk], tags)
     unfetched = [name for name in behind if name not in own and name != trunk]
     if remote and remote.is_single_branch and (unfetched or not site_refs):
-        lacks = f", and lacks {_some(unfetched)}" if unfetched else ""
+        lacks = f", and lacks {_first_few(unfetched)}" if unfetched else ""
         raise GitError(f"the clone at {path} is a single-branch clone{lacks}. Run: {command}")
     branches |= {name: own[name] for name in behind if name in own}
 
-    lacking = [f"the latest commits of {_some(behind)}"] if behind else []
+    lacking = [f"the latest commits of {_first_few(behind)}"] if behind else []
     if lost := [name for name, sha in site.tags.items() if sha not in found]:
-        lacking.append(f"the tag{'s' * (len(lost) > 1)} {_some(lost)}")
+        lacking.append(f"the tag{'s' * (len(lost) > 1)} {_first_few(lost)}")
     if remote and not site_refs:
         tags = _fetched_tags(objects, layout, remote)
         if remote.is_tagless and not tags:
@@ -141,21 +145,23 @@ def _find_git_dir(path: Path) -> Path:
 
 def _is_on(remote: Remote, host: str) -> bool:
     """Whether the remote is on the site. A host with no dot is taken as an ssh alias for it."""
-    own = host_of(remote.url)
+    own = remote_host(remote.url)
     return bool(own) and (host in own or "." not in own)
 
 
 def _choose_remote(
     named: list[Remote], layout: Layout, site: SiteRefs | None, host: str
 ) -> Remote | None:
-    """The remote that holds the project's branches. A fork, on the site by another name, is not."""
+    """The remote with the project's branches. One with another name on the site is a fork."""
     if named:
         candidates = named
     elif site:
         candidates = [each for each in layout.remotes if not _is_on(each, host)]
     else:
         candidates = [
-            each for each in layout.remotes if len(layout.remotes) == 1 and not host_of(each.url)
+            each
+            for each in layout.remotes
+            if len(layout.remotes) == 1 and not remote_host(each.url)
         ]
     tips = {*site.branches.values(), *site.tags.values()} if site else set()
 
@@ -171,15 +177,11 @@ def _guess_trunk(remote: Remote | None, branches: Mapping[str, str]) -> str | No
     return next((name for name in names if name in branches), None)
 
 
-def _lines(shas: Iterable[str]) -> bytes:
-    return "".join(f"{sha}\n" for sha in shas).encode()
-
-
 def _commits(objects: Clone, shas: Iterable[str]) -> dict[str, str | None]:
     """For each object that the clone has, the commit that it leads to. A tag may lead to none."""
     wanted = list(set(shas))
-    lines = _lines(f"{sha}^{{}}" for sha in wanted)
-    output = objects.run("cat-file", "--batch-check", "--buffer", input=lines).decode()
+    lines = (f"{sha}^{{}}" for sha in wanted)
+    output = objects.run("cat-file", "--batch-check", "--buffer", lines=lines)
     return {
         sha: fields[0] if fields[1] == "commit" else None
         for sha, fields in zip(wanted, map(str.split, output.splitlines()), strict=True)
@@ -190,18 +192,18 @@ def _commits(objects: Clone, shas: Iterable[str]) -> dict[str, str | None]:
 def _is_whole(objects: Clone, tips: Iterable[str], *options: str) -> bool:
     """Whether all history behind `tips` is there. A gap elsewhere in the clone does no harm."""
     try:
-        objects.run("rev-list", "--quiet", *options, "--stdin", input=_lines(tips))
+        objects.run("rev-list", "--quiet", *options, "--stdin", lines=tips)
     except GitError:
         return False
     return True
 
 
 def _commits_beyond(objects: Clone, tips: Iterable[str], others: Iterable[str]) -> set[str]:
-    lines = _lines([*tips, *(f"^{sha}" for sha in others)])
-    return set(objects.run("rev-list", "--stdin", input=lines).decode().split())
+    lines = [*tips, *(f"^{sha}" for sha in others)]
+    return set(objects.run("rev-list", "--stdin", lines=lines).split())
 
 
-def _long_lived(
+def _needed_branches(
     objects: Clone,
     names: list[str],
     own: Mapping[str, str],
@@ -243,7 +245,7 @@ def _fetched_tags(objects: Clone, layout: Layout, remote: Remote) -> dict[str, s
     return {name: commit for name, commit in tags.items() if commit not in unpushed}
 
 
-def _name(remote: Remote | None, layout: Layout) -> str:
+def _remote_name(remote: Remote | None, layout: Layout) -> str:
     """The remote's name, or a free name for a new one."""
     if remote:
         return remote.name
@@ -261,7 +263,7 @@ def _fetch_command(
     refetch: bool = False,
 ) -> str:
     """One shell line that mends all that the clone may lack, so that one try is enough."""
-    name = _name(remote, layout)
+    name = _remote_name(remote, layout)
     steps = [["config", "--unset", key] for key in layout.filter_keys]
     if not remote:
         steps.append(["remote", "add", "--", name, url])
@@ -290,10 +292,11 @@ def _fetch_command(
 
 
 def _shell(*words: str) -> str:
+    """Write a command for the user to paste, without a `--` that is not needed."""
     if "--" in words and not words[words.index("--") + 1].startswith("-"):
         words = tuple(word for word in words if word != "--")
     return command_line(*words)
 
 
-def _some(names: list[str]) -> str:
+def _first_few(names: list[str]) -> str:
     return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

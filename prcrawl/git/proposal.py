@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import islice
 
 from prcrawl.git.graph import by_index
-from prcrawl.git.matches import Basis, Matches, are_alike, bare
+from prcrawl.git.matches import Basis, Matches, are_alike, bare_subject
 from prcrawl.git.objects import Node, Patch
 from prcrawl.items import Event, Pull
 
@@ -39,7 +39,8 @@ class Proposal:
         shas = pull.commits or list(subjects)
         self.head = self.graph.read(pull.head_sha or (shas[-1] if shas else None))
         outside, self.base = self.graph.outside(self.head) if self.head else ([], None)
-        # The page's list may be cut short, so the clone's is used where there is one.
+        # The page's list may be cut short, so the clone's is used where there is one. A commit
+        # that the clone lacks gets a node with only its subject, and with `committed` 0.
         nodes = outside or [
             self.graph.read(sha) or Node(sha, subjects.get(sha, "")) for sha in shas
         ]
@@ -60,6 +61,7 @@ class Proposal:
         return self._by_number() or self._by_content()
 
     def _ending_at(self, last: Node) -> Change:
+        """Return the change that landed as this merge, squash or last commit of a rebase."""
         if not last.is_merge:
             return self._rebased(last) or self._squashed([last])
         brought = self.graph.brought_by(last)
@@ -88,20 +90,21 @@ class Proposal:
         return Change(own, [], [forms for forms in parts if self.matches.patch(forms[0])], total)
 
     def _is_rebased(self, written: Node, node: Node, last: Node) -> bool:
+        """Whether `node` is what the rebase that ends at `last` made of `written`."""
         if written.committed:
             is_same = (written.author, written.authored) == (node.author, node.authored)
-            return is_same and bare(written.subject) == bare(node.subject)
+            return is_same and bare_subject(written.subject) == bare_subject(node.subject)
         if self.matches.own_number(node) not in (None, self.pull.number):
             return False
         if written.subject:
-            return bare(written.subject) == bare(node.subject)
-        # With nothing but their count, the commits of one rebase are known by their one time.
+            return bare_subject(written.subject) == bare_subject(node.subject)
+        # Nothing is known of the written commit, but one rebase makes its commits at one time.
         return not last.marked("pull") and abs(last.committed - node.committed) <= 2
 
     def _squashed(self, own: list[Node]) -> Change:
         parts = [[node] for node in self.commits if self._is_new(node, own[0])]
         total = None
-        if self.head and self.base and len(self.commits) > 1 and self.head.index < 0:
+        if self.head and self.base and len(self.commits) > 1 and not self.head.is_in_graph:
             total = self.graph.objects.patch(self.head, self.base)
         return Change(own, own, parts, total)
 
@@ -144,7 +147,7 @@ class Proposal:
         return self._rebased(first[-1]) or Change(first, [], [[node] for node in first])
 
     def _by_content(self) -> Change | None:
-        """Find its commits, or their sum, on its base. Another pull request's do not count."""
+        """Find its commits, or a squash of them, on its base branch."""
         if not self.commits:
             return None
         forms = [self._pushed(node, self.matches.patch(node)) for node in self.commits]
@@ -152,7 +155,7 @@ class Proposal:
             pairs = [[new, old] for new, old in zip(forms, self.commits, strict=True) if new]
             own = sorted((pair[0] for pair in pairs), key=by_index)
             return Change(own, own if len(own) == 1 else [], pairs)
-        if self.head and self.base and self.head.index < 0 and len(self.commits) > 1:
+        if self.head and self.base and not self.head.is_in_graph and len(self.commits) > 1:
             total = self.graph.objects.patch(self.head, self.base)
             if squash := self._pushed(Node("", self.pull.title or ""), total):
                 return self._squashed([squash])
@@ -164,15 +167,16 @@ class Proposal:
         return None
 
     def _is_like(self, node: Node) -> bool:
+        """Whether a commit merges this pull request's head, or has one of its titles."""
         if node.is_merge:
             return bool(self.head and self.head.sha in node.parents[1:])
         if any(commit.author == node.author for commit in self.commits):
             return any(are_alike(node.subject, title) for title in self.titles)
-        return bare(node.subject) in map(bare, self.titles)
+        return bare_subject(node.subject) in map(bare_subject, self.titles)
 
     def _pushed(self, written: Node, patch: Patch | None) -> Node | None:
-        """Return the commit that a push made of this one."""
-        found = [written] if written.index >= 0 else []
+        """Return the copy of this commit that someone pushed to the base branch."""
+        found = [written] if written.is_in_graph else []
         named = self.matches.of_sha(written.sha)
         alike = (*named, *self.matches.of_patch(patch, written), *self.matches.of_author(written))
         found += [
@@ -186,6 +190,7 @@ class Proposal:
         return next(filter(self._is_unclaimed, self._on_base(found)), None)
 
     def _is_unclaimed(self, node: Node) -> bool:
+        """False if this pull request was closed, and the commit says that it lands another."""
         pulls = self.matches.stated_pulls(node)
         return not pulls or self.pull.number in pulls or self.pull.state == "merged"
 

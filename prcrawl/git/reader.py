@@ -13,6 +13,8 @@ from prcrawl.urls import Ref, number_id, origin_of
 
 
 class CloneReader:
+    """All that a crawl reads from a clone. Git runs from the first use until `close`."""
+
     def __init__(self, clone: Clone, cache: Path, also_branches: Collection[str] = ()) -> None:
         self.clone = clone
         self.history = History(clone, cache, also_branches)

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 
 _REF = re.compile(rb"([0-9a-f]{40}|[0-9a-f]{64}) ([^\0\n]+)(?:\0(.*))?\n?", re.DOTALL)
-_PULL_HEAD = re.compile(r"refs/pull/([1-9][0-9]{0,8})/head")
+PULL_HEAD = re.compile(r"refs/pull/([1-9][0-9]{0,8})/head")
 _LENGTH = re.compile(rb"[0-9a-f]{4}")
 _GREETING = b"001e# service=git-upload-pack\n0000"
 
@@ -43,7 +43,7 @@ def read_refs(body: bytes) -> SiteRefs:
 def _add(refs: SiteRefs, sha: str, name: str, capabilities: str) -> None:
     if head := re.search(r"symref=HEAD:refs/heads/(\S+)", capabilities):
         refs.default_branch = head[1]
-    if pull := _PULL_HEAD.fullmatch(name):
+    if pull := PULL_HEAD.fullmatch(name):
         refs.pull_heads[int(pull[1])] = sha
     elif name.startswith("refs/heads/"):
         refs.branches[name.removeprefix("refs/heads/")] = sha

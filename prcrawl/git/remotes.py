@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from prcrawl.git.clone import GitError, git_environment
+from prcrawl.git.refs import PULL_HEAD
 
 _URL = re.compile(r"\w[\w+.-]*://(?:[^/]*@)?([^/:]*)|(?:[^/@]*@)?([^/\\:]{2,}):")
-_PULL_HEAD = re.compile(r"refs/pull/([1-9][0-9]{0,8})/head")
 
 
-def host_of(url: str) -> str:
+def remote_host(url: str) -> str:
     """The host in a URL or in ssh's `user@host:path`. A local path has none."""
     match = _URL.match(url)
     return (match[1] or match[2] or "").lower() if match else ""
@@ -42,6 +42,8 @@ class Remote:
 
 @dataclass
 class Layout:
+    """A clone's remotes and tags, and the ways in which it may be incomplete."""
+
     remotes: list[Remote]
     # Every tag, the user's own included. An annotated tag has the SHA of the tag object.
     tags: dict[str, str]
@@ -123,7 +125,7 @@ def _remote(name: str, url: str, refspecs: list[str], refs: dict[str, str]) -> R
         for ref, sha in refs.items():
             if not (match := pattern.fullmatch(ref)):
                 continue
-            if pull := _PULL_HEAD.fullmatch(source.replace("*", match[1])):
+            if pull := PULL_HEAD.fullmatch(source.replace("*", match[1])):
                 remote.pull_heads[int(pull[1])] = sha
                 # Many people fetch pull requests to origin/pr/N, among the branches.
                 remote.branches.pop(ref.removeprefix(remote.prefix), None)

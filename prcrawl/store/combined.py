@@ -16,10 +16,15 @@ from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.folders import folder_name, holds_crawl
-from prcrawl.store.pages import decode_relation, insert, load_rows, record_of
-from prcrawl.store.runs import Outcome, RunReport, past_runs, read_report
+from prcrawl.store.pages import copy_item, decode_relation, item_row, load_rows, record_of
+from prcrawl.store.runs import (
+    Outcome,
+    RunReport,
+    count_incomplete_and_outdated,
+    past_runs,
+    read_report,
+)
 from prcrawl.store.schema import migrate
-from prcrawl.store.staleness import is_outdated
 from prcrawl.urls import origin_of, same_repo
 
 
@@ -59,8 +64,7 @@ def describe_crawl(store: Store) -> CrawledRepository:
     is_unused = crawl.pulls == crawl.pulls_on_site == 0
     crawl.doubts = [] if is_unused else completeness.doubts()
     crawl.whole = crawl.outcome == "finished" and not crawl.doubts
-    crawl.incomplete = store.one("SELECT count(*) FROM items WHERE role > 0 AND NOT complete")
-    crawl.outdated = store.one(f"SELECT count(*) FROM items WHERE role > 0 AND {is_outdated()}")
+    crawl.incomplete, crawl.outdated = count_incomplete_and_outdated(store)
     return crawl
 
 
@@ -84,7 +88,7 @@ def _after_run(repo: str, run: RunReport | None) -> CrawledRepository:
 
 
 class CombinedStore(Store):
-    """A temporary copy of what the tables of some stores are made from, with each item once.
+    """A temporary store that holds the pages and relations of several stores, each item once.
 
     The stores are opened one at a time, so there may be any number. SQLite keeps the copy on disk,
     and removes it when it is closed or the process ends.
@@ -119,25 +123,21 @@ class CombinedStore(Store):
 
     def _add_item(self, source: Store, item: sqlite3.Row, is_own: bool) -> None:
         id_ = item["id"]
-        held = self.db.execute("SELECT * FROM items WHERE id = ?", (id_,)).fetchone()
+        held = item_row(self, id_)
         if held and len(sites := {origin_of(record_of(row).url) for row in (held, item)}) > 1:
             raise PrcrawlError(
                 f"{id_} names one item on {' and another on '.join(sorted(sites))}; "
                 "name only repositories of one site"
             )
-        # The column `run` has no meaning in the copy, so it notes a read from the item's own store.
+        # The copy reuses the column `run`: 1 if the read is from the store of the item's repo.
         if not held or _quality(source, item, is_own) > _quality(self, held, bool(held["run"])):
-            self.db.execute("DELETE FROM items WHERE id = ?", (id_,))
-            insert(self.db, "items", dict(item) | {"run": is_own})
-            for table in ("page_rows", "timeline_commits"):
-                for row in source.db.execute(f"SELECT * FROM {table} WHERE item = ?", (id_,)):
-                    insert(self.db, table, dict(row))
+            copy_item(source, self, dict(item) | {"run": is_own}, ("page_rows", "timeline_commits"))
         if held:
             role = max(held["role"], item["role"])
             self.db.execute("UPDATE items SET role = ? WHERE id = ?", (role, id_))
 
     def _add_edge(self, edge: Relation, is_own: bool) -> None:
-        """Keep all the evidence, and the rest as the store of the edge's source has it."""
+        """Join the evidence from all stores. For the other fields, prefer the source's own store."""
         key = edge.source, edge.relation, edge.target
         sql = "SELECT record FROM relations WHERE (source, relation, target) = (?, ?, ?)"
         if record := self.one(sql, *key):

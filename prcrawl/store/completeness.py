@@ -30,7 +30,7 @@ class PullCount:
     on_site: int | None
     # Read, whether or not they were selected or a pipeline dropped them.
     found: int
-    # Numbers that failed, which is reported by itself.
+    # Numbers whose request failed. These are reported as failures, and so not as missing.
     failed: int
     # Numbers that robots.txt or the law keeps from the crawl.
     withheld: int
@@ -50,7 +50,9 @@ class MergedPart(msgspec.Struct, frozen=True):
     """What a merged store remembers of the last run of one shard, or of an unsharded crawl."""
 
     at: str
+    # Whether it wanted "all" numbers or "some".
     extent: str = msgspec.field(name="of")
+    # "yes" if it made all of its requests.
     ended: str = "no"
 
 
@@ -125,7 +127,7 @@ class Completeness:
 
     @cached_property
     def unread(self) -> list[Span]:
-        """The runs of numbers that may be pull requests and were not read in full, lowest first."""
+        """The ranges of numbers that may be pull requests and were not read in full, in order."""
         spans = []
         previous = 0 if count_pulls(self.store).missing else self.store.lowest_number - 1
         for number in self._settled_numbers():
@@ -153,7 +155,7 @@ class Completeness:
     def doubts_among(self, numbers: Collection[int], since_run: int) -> list[str]:
         """Say why the store may lack something of a branch whose crawl selected these numbers.
 
-        A number that gave no page was not selected, so those of that run or a later one count too.
+        A number that gave no page could not be selected, so any such from `since_run` on counts.
         """
         sql = f"""SELECT number FROM absences
                   WHERE repo = ?1 AND run >= ?2 AND cause IN {sql_list(_UNSETTLED_CAUSES)}
@@ -172,27 +174,28 @@ class Completeness:
         if not self.doubts():
             return []
         lines = self.lasting_remedies()
-        is_rest = self._unread_below[-1] > len(self._closed) + len(self._dropped)
+        is_rest = self._unread_below[-1] > len(self._inaccessible) + len(self._dropped)
         if is_rest or not lines or self._doubt_past_highest or self._unfinished_run():
             lines.append(f"Run `prcrawl crawl prs -a repo={self.repo}` to read the rest.")
         return lines
 
     def lasting_remedies(self) -> list[str]:
-        """Say how to read what the same crawl would leave unread again."""
+        """Say how to read what a repeat of the same crawl would not."""
         crawl = f"prcrawl crawl prs -a repo={self.repo}"
-        closed, dropped = self._closed, self._dropped
+        inaccessible, dropped = self._inaccessible, self._dropped
         lines = []
-        if closed:
+        if inaccessible:
             lines.append(
-                f"Pages do not show all of {_names(closed)}; `{crawl} -a source=api` reads them."
+                f"Pages do not show all of {_names(inaccessible)}; "
+                f"`{crawl} -a source=api` reads them."
             )
         if dropped:
             lines.append(f"A pipeline dropped {_names(dropped)}; crawl again without it.")
         return lines
 
     @cached_property
-    def _closed(self) -> list[int]:
-        """The numbers whose pages are closed to a visitor, in whole or in part."""
+    def _inaccessible(self) -> list[int]:
+        """The numbers whose pages a visitor may not read, or may read only in part."""
         partly = self._numbers_with_gaps(Cause.ROBOTS, Cause.UNAVAILABLE)
         return sorted({*self._numbers_absent_for(Cause.ROBOTS, Cause.LOGIN), *partly})
 
@@ -222,7 +225,7 @@ class Completeness:
         """The highest number that may be a pull request.
 
         A followed issue shows that the numbers below it are in use. They may be pull requests
-        unless the site's count is surely met. A 404 past all others was not given out yet.
+        unless the site's count is surely met. A 404 above all others is an unused number.
         """
         count = count_pulls(self.store)
         has_all = self.store.is_count_sure and count.found + count.withheld == count.on_site
@@ -242,7 +245,7 @@ class Completeness:
 
     @cached_property
     def _failed(self) -> list[int]:
-        """Failed numbers, but for issues and for pages whose own gaps say what is missing."""
+        """The numbers that failed, except issues and pages whose gaps say what is missing."""
         return failed_numbers(
             self.store,
             """NOT EXISTS (SELECT 1 FROM items

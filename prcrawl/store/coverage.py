@@ -1,6 +1,5 @@
-"""Says what the release gate can rest on: a whole crawl, or crawls of single branches."""
+"""Says how complete and fresh the store is for the release gate, as a whole or by branch."""
 
-import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.runs import RunReport, past_runs
 from prcrawl.urls import GITHUB, parse_id, same_repo
+from prcrawl.words import command_line
 
 # A run with one of these arguments does not go through the whole list of pull requests.
 _NARROWING = frozenset({"prs", "limit", "since", "until", "shard", "branch", "revs"})
@@ -28,14 +28,15 @@ class Coverage:
     refresh_command: str
     # Given a number, says why the store may lack a newer pull request, if it may.
     doubt_above: Callable[[int], str | None]
-    # Given an id, says whether its requests concern the branches that are judged.
+    # Given an id, says whether its backport requests concern the branches that are judged.
     is_due: Callable[[str], bool] = lambda _: True
 
 
 def best_coverage(store: Store, branches: Sequence[str] = ()) -> Coverage:
     """Return the coverage for these branches, or for all if none is given.
 
-    Crawls of single branches are used unless a whole crawl is as sound and is fresher.
+    A whole crawl with no doubt is preferred to crawls of single branches, unless those have no
+    doubt either and are fresher.
     """
     runs, crawls = past_runs(store), store.branch_crawls
     whole = _whole_coverage(store, runs, branches)
@@ -47,7 +48,7 @@ def best_coverage(store: Store, branches: Sequence[str] = ()) -> Coverage:
 
 
 def was_clone_current(store: Store) -> bool:
-    """Whether the last run that had a clone found it level with the site."""
+    """Whether the last run that had a clone found it up to date."""
     last = next((run for run in past_runs(store) if "git" in run.arguments), None)
     return last is None or all(failure.cause != Cause.CLONE for failure in last.failures)
 
@@ -66,10 +67,10 @@ def _whole_coverage(store: Store, runs: list[RunReport], branches: Sequence[str]
                 0, f"Run `{_branch_commands(store, arguments, needed)}`, which is enough."
             )
     listings = [run for run in runs if _lists_all(run)]
-    # The last search for new pull requests is a read too.
+    # A pull request that was opened after the last listing is unknown, so that time counts too.
     times = [*_read_times(store, listings, None), *(run.started_at for run in listings[:1])]
     # No page shows which of the closed pull requests have changed, but the API's list does.
-    refresh = {} if arguments.get("source", "").strip().lower() == "api" else {"refresh": "all"}
+    refresh = {} if _uses_api(arguments) else {"refresh": "all"}
     return Coverage(
         doubts=doubts,
         advice=[*advice, *completeness.notes()],
@@ -115,6 +116,10 @@ def _branch_coverage(
     )
 
 
+def _uses_api(arguments: Mapping[str, str]) -> bool:
+    return arguments.get("source", "").strip().lower() == "api"
+
+
 def _lists_all(run: RunReport) -> bool:
     """Whether the run searched all pull requests, and read again those that it found changed."""
     given = {name: text.strip().lower() for name, text in run.arguments.items()}
@@ -136,7 +141,7 @@ def _read_times(
 
     The API lists all pull requests, and the site's pages list the open ones.
     """
-    by_api = (run for run in listings if run.arguments.get("source", "").strip().lower() == "api")
+    by_api = (run for run in listings if _uses_api(run.arguments))
     all_listed_at = max((run.started_at for run in by_api), default="")
     open_listed_at = max((run.started_at for run in listings), default="")
     sql = """SELECT number, state, fetched_at FROM items
@@ -157,5 +162,5 @@ def _branch_commands(store: Store, earlier: Mapping[str, str], branches: Collect
 def _command(store: Store, earlier: Mapping[str, str], more: Mapping[str, str]) -> str:
     kept = {n: earlier[n] for n in _REPEATED if n in earlier and earlier[n] != _DEFAULTS.get(n)}
     arguments = {"repo": store.repo, **kept, **more}
-    words = (f"-a {shlex.quote(f'{name}={text}')}" for name, text in arguments.items())
-    return f"prcrawl crawl prs {' '.join(words)}"
+    words = (word for name, text in arguments.items() for word in ("-a", f"{name}={text}"))
+    return command_line("prcrawl", "crawl", "prs", *words)

@@ -41,7 +41,7 @@ class CrawlState:
         self.discard_unconfirmed()
         self._highest_at_start = self.highest_number()
         self.forget_numbers_above(self._highest_at_start)
-        # robots.txt may have changed.
+        # robots.txt may have changed, so what it forbade is tried again.
         self._execute("DELETE FROM absences WHERE cause = 'robots'")
 
     def item(self, id_: str) -> StoredItem | None:
@@ -62,11 +62,10 @@ class CrawlState:
         old = self.page(record.id)
         old = old if old and old.role else None
         with self.store.transaction() as db:
-            db.execute("DELETE FROM absences WHERE id = ?", (record.id,))
-            db.execute("DELETE FROM failures WHERE id = ?", (record.id,))
+            self._clear_absence_and_failure(record.id)
             self._write(page, old, self.run)
-            # When an unfinished run is resumed, a page that it had not reached yet is nothing
-            # new to the pages that it did read.
+            # When an unfinished run is resumed, the pages that it read already show any
+            # reference from an older page that it had not reached, so they are not marked.
             is_news = old is not None or getattr(record, "number", 0) > self._highest_at_start
             if (since_run := self.run if is_news else self.first_run) > 1:
                 mark_referred_to(db, page, old, since_run)
@@ -101,8 +100,7 @@ class CrawlState:
         with self.store.transaction() as db:
             if (item := self.item(record.id)) and item.role:
                 self._note_change(record.id, "gone")
-            db.execute("DELETE FROM absences WHERE id = ?", (record.id,))
-            db.execute("DELETE FROM failures WHERE id = ?", (record.id,))
+            self._clear_absence_and_failure(record.id)
             stub.updated_at, stub.timeline_count = page.updated_at, page.timeline_count
             write_page(db, stub, self.run)
             db.execute("UPDATE items SET dropped = ? WHERE id = ?", (page.role + 1, record.id))
@@ -170,7 +168,7 @@ class CrawlState:
         self._execute("DELETE FROM absences WHERE id = ?", id_)
 
     def note_unchanged(self, id_: str, updated_at: str | None, timeline_count: int | None) -> None:
-        """Keep the API list's marks of a page that they show to be unchanged, for the next run."""
+        """Save what the API's list says of an unchanged page, for the next run to compare."""
         sql = "UPDATE items SET updated_at = ?, timeline_count = ? WHERE id = ?"
         self._execute(sql, updated_at, timeline_count, id_)
 
@@ -268,6 +266,10 @@ class CrawlState:
             self.repo,
             highest,
         )
+
+    def _clear_absence_and_failure(self, id_: str) -> None:
+        for table in ("absences", "failures"):
+            self.store.db.execute(f"DELETE FROM {table} WHERE id = ?", (id_,))
 
     def _insert_failure(self, id_: str, url: str, cause: Cause, detail: str) -> None:
         row = {"id": id_, "url": url, "cause": cause, "detail": detail, "run": self.run}

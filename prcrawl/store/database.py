@@ -16,7 +16,7 @@ from prcrawl.store.folders import STORE_FILE, check_writable, folder_name
 from prcrawl.store.schema import FORMAT_VERSION, migrate, version_of
 from prcrawl.urls import GITHUB
 
-# What a wrong byte in a store can raise, beside SQLite's own "malformed".
+# What a damaged store can raise, beside SQLite's own "malformed".
 _DECODING_ERRORS = (zlib.error, msgspec.DecodeError, UnicodeDecodeError)
 # All that reading or writing a store can raise, such as on a full disk.
 STORAGE_ERRORS = (OSError, sqlite3.Error, *_DECODING_ERRORS)
@@ -64,7 +64,10 @@ class Fact(Generic[Value]):
 
 
 class Store:
-    """One repository's `crawl.sqlite`. Any number may read it, and one at a time may write."""
+    """One repository's `crawl.sqlite`. Any number may read it, and one at a time may write.
+
+    In the SQL of this package, `role > 0` selects the pages that are in the tables (`items.Role`).
+    """
 
     # The site's public address, as in the records' URLs.
     origin = Fact[str]("origin", GITHUB)
@@ -74,7 +77,7 @@ class Store:
     shortfall = Fact[int]("shortfall", 0)
     # The highest number in use, if a crawl has searched for it.
     highest_number = Fact[int | None]("walked_to", None)
-    # The site's count was met by the pull requests from this number up, so none is below it.
+    # No pull request is below this number, since those from it upwards match the site's count.
     lowest_number = Fact[int]("lowest_number", 1)
     # Whether the last run had a list of the pull requests, or began with an empty store. Otherwise
     # one that was deleted may stand in for a new one in the site's count.
@@ -83,7 +86,7 @@ class Store:
     last_limited_run = Fact[list[Any] | None]("last_limited_run", None)
     # The clone's branches and tags from which all stored landings were made, as a hash.
     git_fingerprint = Fact[str | None]("git_fingerprint", None)
-    # By SHA: the site's word on which pull requests brought a commit that git cannot attribute.
+    # By SHA: the pull requests that the site names for a commit, where git cannot name one.
     pulls_of_commits = Fact[Mapping[str, list[int]]]("pulls_of_commits", {})
     # By branch: the `run`, `started_at` and selected `numbers` of the last finished crawl of it.
     branch_crawls = Fact[Mapping[str, dict[str, Any]]]("branch_crawls", {})

@@ -22,7 +22,7 @@ from prcrawl.store.pages import decode_relation, load_rows
 
 _ORDER = "ORDER BY source, relation, target"
 _STATEMENTS = "FROM statements s JOIN items ON items.id = s.item WHERE role > 0"
-# The ends of these relations are resolved with the help of other pages. The rest stand as stated.
+# The ends of these relations are resolved with the help of other pages. Others are used as stated.
 _RESOLVED = "('backport_of', 'reverts', 'closes', 'merged_as')"
 _CHANGES = "('backport_of', 'reverts')"
 _TEMPORARY_TABLE = """CREATE TEMP TABLE IF NOT EXISTS relations (

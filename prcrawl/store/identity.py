@@ -84,7 +84,7 @@ def _check_id(stored: int | None, repository: Repository, folder: Path) -> None:
 
 
 def _follow_rename(old: Path, new: Path, repository: Repository) -> None:
-    """Move the old folder unless the new name has a store already, and leave a pointer."""
+    """Move the old folder unless the new name has a store. Leave a run.json that points there."""
     if not (old / STORE_FILE).exists():
         return
     with Store(old, write=True) as store:
@@ -121,7 +121,7 @@ def _folder_with_id(root: Path, repository: Repository) -> Path | None:
 
 @cache
 def _folders_by_id(root: Path) -> dict[int | None, list[Path]]:
-    """Read once in a process, because a list may have thousands of repositories."""
+    """Group the folders by repository id. It is cached, since a run may open thousands of them."""
     folders: dict[int | None, list[Path]] = {}
     for path in root.glob(f"*/*/{STORE_FILE}"):
         report = read_report(path.parent)
@@ -131,7 +131,7 @@ def _folders_by_id(root: Path) -> dict[int | None, list[Path]]:
 
 
 def _id_in_meta_table(folder: Path) -> int | None:
-    """The run.json of release 1 has no id, and opening each of its stores would be slow."""
+    """Read the id from meta.jsonl. Release 1's run.json has none, and opening a store is slow."""
     with suppress(OSError, ValueError, TypeError), (folder / "meta.jsonl").open("rb") as file:
         tags = (Meta(**json.loads(line)) for line in islice(file, 1000))
         own = (tag for tag in tags if same_repo(tag.item.partition("#")[0], folder_name(folder)))

@@ -11,7 +11,7 @@ from prcrawl.store.database import Store
 from prcrawl.store.pages import decode_relation, load_rows, record_of
 
 # Every mention of the commits whose SHA starts with ?1. The lowest rank is the best evidence of
-# which pull request a commit belongs to. Each `substr` is spelt as in its index.
+# which pull request a commit belongs to. Each `substr` must match its index to the letter.
 _MENTIONS_OF_SHA = """
     SELECT target AS id, s.source AS pull, number, rule,
            CASE WHEN rule = 'merge' THEN 0 WHEN items.state = 'merged' THEN 2
@@ -52,7 +52,7 @@ class Lookup:
 
         Only the SHA is compared, because a link into a fork names the same commit.
         """
-        rows = [row for row in self._mentions(item) if self._is_borne_out(row)]
+        rows = [row for row in self._mentions(item) if self._may_be_on_base(row)]
         is_unambiguous = len({row["id"].partition("@")[2] for row in rows}) == 1
         return (rows[0]["id"], rows[0]["pull"]) if is_unambiguous else (item, None)
 
@@ -64,7 +64,7 @@ class Lookup:
             if row["rule"] != "commit-row" or not is_sync(self.record(row["pull"]))
         ]
 
-    def _is_borne_out(self, row: sqlite3.Row) -> bool:
+    def _may_be_on_base(self, row: sqlite3.Row) -> bool:
         """Whether a commit that closes or credits a pull request may be on its base."""
         if row["rule"] not in (CLOSING_COMMIT, CREDITING_COMMIT):
             return True
@@ -72,7 +72,8 @@ class Lookup:
         assert isinstance(pull, Pull)
         if isinstance(commit, Commit) and commit.branches is not None:
             return pull.base_ref in commit.branches
-        # In doubt an original has landed and a backport has not, so that no gate passes wrongly.
+        # When in doubt, assume that an original has landed and a backport has not. The release
+        # gate then cannot pass wrongly.
         return row["rule"] == CLOSING_COMMIT or is_on_trunk(pull)
 
     def merged_holders(self, commit: str) -> list[str]:
@@ -86,7 +87,7 @@ class Lookup:
         )
 
     def merges(self, item: str) -> list[Relation]:
-        """Return the `merged_as` statements of a pull request that the other records bear out."""
+        """Return the `merged_as` statements of a pull request that the other records support."""
         found = []
         for stated in self._statements(item, "merged_as"):
             stated.target, pull = self.commit(stated.target)
@@ -98,7 +99,7 @@ class Lookup:
     def _is_on_base(self, stated: Relation) -> bool:
         own = (stated.source, stated.evidence[0].rule)
         rows = self._mentions(stated.target)
-        return any((row["pull"], row["rule"]) == own and self._is_borne_out(row) for row in rows)
+        return any((row["pull"], row["rule"]) == own and self._may_be_on_base(row) for row in rows)
 
     def subjects(self, item: str) -> dict[str, str]:
         """Return the subjects of a pull request's commits, by SHA and in order."""

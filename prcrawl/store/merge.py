@@ -18,7 +18,7 @@ from prcrawl.store.database import Store
 from prcrawl.store.folders import STORE_FILE
 from prcrawl.store.identity import open_store, repository_id_of
 from prcrawl.store.lookup import Lookup
-from prcrawl.store.pages import insert, load_page, record_of, write_page
+from prcrawl.store.pages import copy_item, insert, item_row, load_page, record_of, write_page
 from prcrawl.store.rereads import merge_reads
 from prcrawl.store.runs import RunReport, fill_from_store, past_runs, record_run, write_report
 from prcrawl.store.tables import update_tables
@@ -39,10 +39,8 @@ def stores_by_repo(roots: Iterable[Path]) -> dict[str, list[Path]]:
             raise PrcrawlError(f"{root} holds no crawl ({STORE_FILE})")
         for folder in folders:
             with Store(folder) as store:
-                name, id_ = (
-                    names.setdefault(store.repo.lower(), store.repo),
-                    repository_id_of(store),
-                )
+                name = names.setdefault(store.repo.lower(), store.repo)
+                id_ = repository_id_of(store)
                 other_name, other = first_with_id.setdefault((store.origin, id_), (name, folder))
             if id_ and other_name != name:
                 raise PrcrawlError(
@@ -66,7 +64,7 @@ def merge_repo(repo: str, folders: list[Path], output: Path) -> tuple[Path, RunR
                     _merge_store(merged, source)
         if any(_parts_of(merged)):
             _forget_needless_branches(merged)
-        return merged.folder, _write_report(merged)
+        return merged.folder, _finish(merged)
 
 
 def _parts_of(store: Store) -> dict[str, MergedPart]:
@@ -122,7 +120,7 @@ def _merge_pages(merged: Store, source: Store) -> None:
 
 def _merge_item(merged: Store, source: Store, item: sqlite3.Row) -> None:
     db, id_ = merged.db, item["id"]
-    held = db.execute("SELECT * FROM items WHERE id = ?", (id_,)).fetchone()
+    held = item_row(merged, id_)
     is_newer = held is None or _read_order(item) > _read_order(held)
     if held and held["digest"] != item["digest"] and not (held["dropped"] or item["dropped"]):
         pages = load_page(source, id_), load_page(merged, id_)
@@ -132,11 +130,7 @@ def _merge_item(merged: Store, source: Store, item: sqlite3.Row) -> None:
         page.relations = relations_of(page)
         write_page(db, page, 0)
     elif is_newer:
-        db.execute("DELETE FROM items WHERE id = ?", (id_,))
-        insert(db, "items", dict(item) | {"run": 0})
-        for table in _TABLES_OF_AN_ITEM:
-            for row in source.db.execute(f"SELECT * FROM {table} WHERE item = ?", (id_,)):
-                insert(db, table, dict(row))
+        copy_item(source, merged, dict(item) | {"run": 0}, _TABLES_OF_AN_ITEM)
     if is_newer:
         db.execute("DELETE FROM absences WHERE id = ?", (id_,))
         db.execute("DELETE FROM failures WHERE id = ? AND NOT ?", (id_, item["flawed"]))
@@ -149,9 +143,9 @@ def _read_order(item: sqlite3.Row) -> tuple[str, bytes]:
 
 
 def _forget_needless_branches(merged: Store) -> None:
-    """Remove the branches that a shard asked for because a commit's pull request was in another.
+    """Remove `branches` from the commits whose pull request was in another shard.
 
-    A single crawl would not have asked, and the merged tables should equal its tables.
+    A single crawl would not have requested them, and the merged tables should equal its tables.
     """
     with merged.transaction() as db:
         rows = db.execute("SELECT * FROM items WHERE kind = 'commit'")
@@ -164,7 +158,7 @@ def _forget_needless_branches(merged: Store) -> None:
             write_page(db, page, 0)
 
 
-def _write_report(merged: Store) -> RunReport:
+def _finish(merged: Store) -> RunReport:
     """Write the tables and run.json. The times are the shards', so a rerun changes nothing."""
     parts = _parts_of(merged)
     report = RunReport(

@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -34,7 +34,9 @@ _RECORD_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
 _ROW_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
     table: msgspec.json.Decoder(type_) for table, type_ in ROW_TABLES.items()
 }
+# These fields of a record can change while the site's page stays the same.
 _NOT_FROM_THE_SITE = ("fetched_at", "selected", "landed_as", "landings_complete")
+# A clone may fill these in later, so a change from null is no change on the site.
 _MAY_BE_FROM_GIT = ("base_sha", "head_sha", *SIZES)
 decode_relation = msgspec.json.Decoder(Relation).decode
 _encoder = msgspec.json.Encoder()
@@ -83,8 +85,15 @@ def record_of(row: sqlite3.Row) -> Any:
     return record
 
 
+def item_row(store: Store, id_: str) -> sqlite3.Row | None:
+    row: sqlite3.Row | None = store.db.execute(
+        "SELECT * FROM items WHERE id = ?", (id_,)
+    ).fetchone()
+    return row
+
+
 def load_record(store: Store, id_: str) -> Record | None:
-    row = store.db.execute("SELECT * FROM items WHERE id = ?", (id_,)).fetchone()
+    row = item_row(store, id_)
     return record_of(row) if row else None
 
 
@@ -101,7 +110,7 @@ def load_rows(store: Store, id_: str, table: str) -> list[Any]:
 
 def load_page(store: Store, id_: str) -> Page | None:
     """Return a stored page. Its relations come with one piece of evidence each."""
-    row = store.db.execute("SELECT * FROM items WHERE id = ?", (id_,)).fetchone()
+    row = item_row(store, id_)
     if row is None:
         return None
     stated = store.db.execute("SELECT record FROM statements WHERE item = ? ORDER BY rowid", (id_,))
@@ -191,6 +200,15 @@ def touch_page(db: sqlite3.Connection, page: Page, run: int) -> None:
     db.execute(f"UPDATE items SET {assignments} WHERE id = :id", columns | {"id": page.record.id})
 
 
+def copy_item(source: Store, target: Store, item: dict[str, Any], tables: Iterable[str]) -> None:
+    """Put this row of `items` into `target`, with the rows that `source` has for it in `tables`."""
+    target.db.execute("DELETE FROM items WHERE id = ?", (item["id"],))
+    insert(target.db, "items", item)
+    for table in tables:
+        for row in source.db.execute(f"SELECT * FROM {table} WHERE item = ?", (item["id"],)):
+            insert(target.db, table, dict(row))
+
+
 def insert(db: sqlite3.Connection, table: str, row: dict[str, Any]) -> None:
     values = ", ".join(f":{name}" for name in row)
     db.execute(f"REPLACE INTO {table} ({', '.join(row)}) VALUES ({values})", row)
@@ -248,7 +266,7 @@ def _statements(page: Page) -> Iterator[Relation]:
 
 
 def _digest(record: Record, events: bytes) -> bytes:
-    """A hash by which `merge` tells equal reads, and orders those of the same second."""
+    """A hash with which `merge` recognises equal reads, and orders two of the same second."""
     content = msgspec.to_builtins(replace(record, fetched_at=None))
     content.pop("selected", None)
     return hashlib.blake2b(_encoder.encode(content) + events, digest_size=12).digest()

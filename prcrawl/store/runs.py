@@ -13,7 +13,7 @@ from prcrawl.files import replacing
 from prcrawl.items import ABSENT_CAUSES, Cause, Role, Time, about
 from prcrawl.store.database import Store
 from prcrawl.store.folders import REPORT_FILE
-from prcrawl.store.staleness import is_outdated
+from prcrawl.store.staleness import outdated_condition
 from prcrawl.times import now
 
 # An unfinished run is resumed within this time. After it, what that run read may be out of date.
@@ -141,13 +141,19 @@ def past_runs(store: Store, limit: int = -1) -> list[RunReport]:
     return [msgspec.json.decode(row[0], type=RunReport) for row in rows]
 
 
+def count_incomplete_and_outdated(store: Store) -> tuple[int, int]:
+    """Count the pages in the tables that have a gap, and those that an older parser read."""
+    incomplete, outdated = store.db.execute(
+        f"""SELECT coalesce(sum(NOT complete), 0), coalesce(sum({outdated_condition()}), 0)
+            FROM items WHERE role > 0"""
+    ).fetchone()
+    return incomplete, outdated
+
+
 def fill_from_store(store: Store, report: RunReport, first_run: int) -> None:
     """Fill in the report's gaps, failures and changes. Changes count from `first_run` on."""
     db = store.db
-    report.incomplete, report.outdated = db.execute(
-        f"""SELECT coalesce(sum(NOT complete), 0), coalesce(sum({is_outdated()}), 0)
-            FROM items WHERE role > 0"""
-    ).fetchone()
+    report.incomplete, report.outdated = count_incomplete_and_outdated(store)
     sql = "SELECT count(*) FROM items WHERE kind = 'pull' AND role = ?"
     report.selected = store.one(sql, Role.SELECTED)
     sql = """SELECT cause, sum(count) FROM gaps

@@ -15,7 +15,7 @@ _OUTDATED_SHARE = 0.1
 _LEAST_OUTDATED = 200
 
 
-def is_outdated() -> str:
+def outdated_condition() -> str:
     """The SQL condition on `items` for a page that an older parser read."""
     versions = " ".join(f"WHEN '{kind}' THEN {n}" for kind, n in PARSER_VERSIONS.items())
     return f"parser_version < CASE kind {versions} END"
@@ -59,7 +59,7 @@ def mark_oldest_reads(frontier: Frontier) -> None:
     """Mark a share of the reached pages: those read longest ago, and those with missing fields."""
     # A commit never changes, so only a newer parser is a reason to read it again.
     _mark_share(frontier.store, "kind != 'commit'", _OLDEST_SHARE, 0)
-    _mark_share(frontier.store, is_outdated(), _OUTDATED_SHARE, _LEAST_OUTDATED)
+    _mark_share(frontier.store, outdated_condition(), _OUTDATED_SHARE, _LEAST_OUTDATED)
 
 
 def _mark_share(store: Store, condition: str, share: float, least: int) -> None:

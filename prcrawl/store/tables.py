@@ -70,7 +70,7 @@ def update_tables(store: Store) -> dict[str, int]:
 
 
 def _describe_files(store: Store) -> list[Any]:
-    """A value that changes when a file is lost or cut, or when an upgrade changes its columns."""
+    """A value that changes when a file is lost or truncated, or an upgrade changes its columns."""
     paths = {store.folder / f"{table}.jsonl": type_ for table, type_ in TABLES.items()}
     return [
         [__version__, path.name, _columns(type_), path.stat().st_size if path.exists() else None]

@@ -1,4 +1,4 @@
-"""The ids that were requested and gave no page: absences, which are settled, and failures."""
+"""Reads the ids that gave no page: absences, which are final, and failures, which are retried."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ def load_failure(store: Store, id_: str) -> Failure | None:
 
 
 def all_failures(store: Store) -> Iterator[Failure]:
-    """In the order of their numbers."""
+    """Return every failure, in the order of the numbers."""
     return _failures(store, "ORDER BY length(id), id")
 
 

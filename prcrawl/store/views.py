@@ -1,4 +1,4 @@
-"""The queries that only the report, `show` and the graph export need."""
+"""The queries that only the report and `show` need."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +10,7 @@ from prcrawl.store.pages import load_record
 
 
 def is_listed(store: Store, item: str) -> bool:
-    """Whether the item is in the tables. A page that the crawl only passed by is not."""
+    """Whether the item is in the tables. A page with the role `SEEN` is not."""
     return bool(store.one("SELECT role > 0 FROM items WHERE id = ?", item))
 
 
