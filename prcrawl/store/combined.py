@@ -129,7 +129,7 @@ class CombinedStore(Store):
                 f"{id_} names one item on {' and another on '.join(sorted(sites))}; "
                 "name only repositories of one site"
             )
-        # The copy reuses the column `run`: 1 if the read is from the store of the item's repo.
+        # The copy reuses the column `run`: 1 if the read is from the item's own store.
         if not held or _quality(source, item, is_own) > _quality(self, held, bool(held["run"])):
             copy_item(source, self, dict(item) | {"run": is_own}, ("page_rows", "timeline_commits"))
         if held:

@@ -54,7 +54,7 @@ def contents(folder):
 def assert_whole(clone, git):
     assert (clone.trunk, clone.staleness) == (git.default_branch, None)
     assert (clone.branches, clone.tags) == (git.branches, git.tags)
-    assert b"+1\n" in clone.run("log", "-p", *clone.branches.values())
+    assert "+1\n" in clone.run("log", "-p", *clone.branches.values())
 
 
 def mend(message):
