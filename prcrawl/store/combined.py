@@ -137,7 +137,7 @@ class CombinedStore(Store):
             self.db.execute("UPDATE items SET role = ? WHERE id = ?", (role, id_))
 
     def _add_edge(self, edge: Relation, is_own: bool) -> None:
-        """Join the evidence from all stores. For the other fields, prefer the source's own store."""
+        """Join the evidence from all stores. For other fields, prefer the store of the source."""
         key = edge.source, edge.relation, edge.target
         sql = "SELECT record FROM relations WHERE (source, relation, target) = (?, ?, ?)"
         if record := self.one(sql, *key):
