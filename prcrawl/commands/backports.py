@@ -5,16 +5,15 @@ import sys
 from pathlib import Path
 
 from prcrawl.cli.base import StoreCommand, plain_errors
-from prcrawl.cli.gate_options import GateOptions, add_gate_options
+from prcrawl.cli.gate_options import add_gate_options, read_gate_options
 from prcrawl.cli.output import choose_format, destination
 from prcrawl.errors import BadArgumentError
-from prcrawl.report.backports.filters import (
-    outstanding,
-    uncounted_warning,
-)
+from prcrawl.report.backports.filters import only_unmet, uncounted_warning
 from prcrawl.report.backports.formats import FORMATS
 from prcrawl.report.backports.gate import check, check_age, incomplete_warning, parse_max_age, tally
-from prcrawl.report.releases import candidates_view as candidates
+from prcrawl.report.releases import candidates_view
+from prcrawl.report.releases.candidates import Candidate, find_candidates
+from prcrawl.report.releases.changes import Changes
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.words import visible
@@ -34,7 +33,13 @@ class Backports(StoreCommand):
         add("--format", help=f"{', '.join(FORMATS)} (by FILE's ending, else table)")
         add("-o", "--file", type=Path, help="where to write (standard output)")
         add("--candidates", action="store_true", help="list what the trunk has and --branch lacks")
-        candidates.add_options(parser)
+        for flag, metavar, words in (
+            ("--title", "TEXT", "only titles that hold this text"),
+            ("--skip-title", "TEXT", "leave out titles that hold this text"),
+            ("--skip-label", "LABEL", "leave out pull requests with this label"),
+        ):
+            about = f"with --candidates: {words} (repeatable)"
+            add(flag, action="append", default=[], metavar=metavar, help=about)
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> int:
         _refuse_unused_options(opts)
@@ -44,10 +49,10 @@ class Backports(StoreCommand):
         max_age = None if opts.max_age is None else parse_max_age(opts.max_age)
         with Store(self.folder(args, opts)) as store:
             store.verify()
-            whole, matrix = GateOptions(store, opts).matrices(Edges(store))
+            whole, matrix = read_gate_options(store, opts).matrices(Edges(store))
         # `| head` closes the pipe early, which must not turn a failed check into a pass.
         with plain_errors(), destination(opts.file) as file:
-            FORMATS[name](outstanding(matrix) if opts.missing else matrix, file)
+            FORMATS[name](only_unmet(matrix) if opts.missing else matrix, file)
         if opts.check:
             verdict = check(matrix, max_age)
             lines = verdict.lines
@@ -61,14 +66,32 @@ class Backports(StoreCommand):
         return int(not verdict.has_passed)
 
     def _list_candidates(self, args: list[str], opts: argparse.Namespace) -> int:
-        name = choose_format(opts.file, opts.format, candidates.FORMATS, default="table")
+        name = choose_format(opts.file, opts.format, candidates_view.FORMATS, default="table")
+        if len(opts.branch) != 1:
+            raise BadArgumentError("--candidates needs exactly one --branch")
+        if not all(map(str.strip, [*opts.label, *opts.title, *opts.skip_label, *opts.skip_title])):
+            raise BadArgumentError("a filter by label or title needs some text, and one is empty")
         with Store(self.folder(args, opts)) as store:
             store.verify()
-            found, remarks = candidates.select(store, opts, name)
+            changes = Changes(store, Edges(store))
+            found = find_candidates(changes, opts.branch[0])
+            total = len(found.candidates)
+            found.candidates = [each for each in found.candidates if _passes_filters(each, opts)]
+            remarks = [
+                *candidates_view.remarks(changes, found, total - len(found.candidates), name)
+            ]
         with destination(opts.file) as file:
-            candidates.FORMATS[name](found, file)
+            candidates_view.FORMATS[name](found, file)
         print(*map(visible, remarks), sep="\n", file=sys.stderr)
         return 0
+
+
+def _passes_filters(candidate: Candidate, opts: argparse.Namespace) -> bool:
+    return (
+        (not opts.label or candidate.has_label(opts.label))
+        and (not opts.title or candidate.has_in_title(opts.title))
+        and not (candidate.has_label(opts.skip_label) or candidate.has_in_title(opts.skip_title))
+    )
 
 
 def _refuse_unused_options(opts: argparse.Namespace) -> None:

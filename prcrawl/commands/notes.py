@@ -4,11 +4,10 @@ import argparse
 import sys
 from pathlib import Path
 
-import msgspec
-
 from prcrawl.cli.base import StoreCommand, choice
 from prcrawl.cli.output import choose_format, destination
 from prcrawl.errors import BadArgumentError
+from prcrawl.report.writing import write_json, write_lines
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 
@@ -48,10 +47,10 @@ class Notes(StoreCommand):
             notes = release_notes(changes, args[1], skip_released=opts.skip_released)
         with destination(opts.file) as file:
             if name == "json":
-                file.write(msgspec.json.format(msgspec.json.encode(notes)) + b"\n")
+                write_json(notes, file)
             else:
                 lines = notes_lines(notes, group_by, [each.strip() for each in opts.label])
-                file.writelines(f"{line}\n".encode() for line in lines)
+                write_lines(lines, file)
         left_out = {"reverted": notes.cancelled, "already released": notes.already_released}
         for why, entries in left_out.items():
             if entries:

@@ -1,11 +1,10 @@
 """Write one HTML file with the coverage, backports, releases and each pull request's graph."""
 
 import argparse
-import shlex
 from pathlib import Path
 
 from prcrawl.cli.base import StoreCommand
-from prcrawl.cli.gate_options import GateOptions, add_gate_options
+from prcrawl.cli.gate_options import add_gate_options, read_gate_options
 from prcrawl.cli.output import choose_format, destination
 from prcrawl.store.database import Store
 
@@ -25,16 +24,4 @@ class Report(StoreCommand):
         folder = self.folder(args, opts)
         with Store(folder) as store, destination(opts.file or folder / "report.html") as file:
             store.verify()
-            write_document(store, file, GateOptions(store, opts).matrices, _as_typed(opts))
-
-
-def _as_typed(opts: argparse.Namespace) -> str:
-    """Name the gate's options for the reader, without the folder that the waivers are in."""
-    given = {
-        "--branch": opts.branch,
-        "--label": opts.label,
-        "--milestone": opts.milestone,
-        "--ignore-label": opts.ignore_label,
-        "--waivers": [opts.waivers.name] if opts.waivers else [],
-    }
-    return " ".join(f"{name} {shlex.quote(each)}" for name in given for each in given[name])
+            write_document(store, file, read_gate_options(store, opts))

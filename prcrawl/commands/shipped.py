@@ -4,12 +4,11 @@ import argparse
 import re
 from pathlib import Path
 
-import msgspec
-
 from prcrawl.arguments.repo_names import parse_repo
 from prcrawl.cli.base import StoreCommand, plain_errors
 from prcrawl.cli.output import choose_format, destination
 from prcrawl.errors import BadArgumentError, PrcrawlError
+from prcrawl.report.writing import write_json, write_lines
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.urls import commit_id, number_id
@@ -31,6 +30,7 @@ class Shipped(StoreCommand):
         parser.add_argument("-o", "--file", type=Path, help="where to write (standard output)")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
+        from prcrawl.report.releases.changes import Changes
         from prcrawl.report.releases.shipped import shipped
 
         name = choose_format(opts.file, opts.format, ("table", "json"), default="table")
@@ -42,11 +42,11 @@ class Shipped(StoreCommand):
             store.verify()
             repo = store.repo
             id_ = commit_id(repo, match[2]) if commit else number_id(repo, int(match[2]))
-            result = shipped(store, Edges(store), id_)
+            result = shipped(Changes(store, Edges(store)), id_)
         with plain_errors(), destination(opts.file) as file:
             if name == "json":
-                file.write(msgspec.json.format(msgspec.json.encode(result)) + b"\n")
+                write_json(result, file)
             else:
-                file.writelines(f"{visible(s)}\n".encode() for s in result.sentence.split("\n"))
+                write_lines(map(visible, result.sentence.split("\n")), file)
         if result.doubts:
             raise PrcrawlError(f"the store cannot tell for sure. Run `{result.command}`")

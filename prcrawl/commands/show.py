@@ -8,6 +8,7 @@ from prcrawl.arguments.repo_names import parse_repo
 from prcrawl.cli.base import StoreCommand
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.items import Cause, Pull
+from prcrawl.report.writing import crawl_command
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
@@ -25,13 +26,12 @@ class Show(StoreCommand):
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
         parser.add_argument(
-            "--verbose",
-            action="store_true",
-            help="show all evidence, for every relation",
+            "--verbose", action="store_true", help="show all evidence, for every relation"
         )
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         from prcrawl.report.backports.one_pull import outstanding_lines
+        from prcrawl.report.releases.changes import Changes
         from prcrawl.report.releases.shipped import shipped
         from prcrawl.report.story import build_story
         from prcrawl.report.story_view import print_story
@@ -49,9 +49,9 @@ class Show(StoreCommand):
             landings = load_rows(store, pull.id, "landings")
             edges, completeness = Edges(store), Completeness(store)
             story = build_story(pull, landings, edges, nodes, completeness)
-            owed = outstanding_lines(store, edges, pull, completeness)
-            where = shipped(store, edges, pull.id)
-        print_story(story, where, owed, sys.stdout, verbose=opts.verbose)
+            outstanding = outstanding_lines(store, edges, pull, completeness)
+            where = shipped(Changes(store, edges), pull.id)
+        print_story(story, where, outstanding, sys.stdout, verbose=opts.verbose)
 
 
 def _stored_pull(store: Store, number: int) -> Pull:
@@ -68,6 +68,4 @@ def _stored_pull(store: Store, number: int) -> Pull:
         raise PrcrawlError(f"the crawl found no pull request at {item} ({cause})")
     failure = load_failure(store, item)
     why = f"could not be read ({failure.detail})" if failure else "is not in the crawl"
-    raise PrcrawlError(
-        f"{item} {why}; run `prcrawl crawl prs -a repo={store.repo} -a prs={number}`"
-    )
+    raise PrcrawlError(f"{item} {why}; run `{crawl_command(store.repo, f'prs={number}')}`")

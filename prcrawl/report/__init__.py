@@ -1,1 +1,1 @@
-"""Views for people: the backport matrix, one pull request's story and the HTML report."""
+"""Views for people, made from the store: backports, releases, one pull request, and a run."""

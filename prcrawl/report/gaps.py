@@ -3,6 +3,7 @@
 from collections import Counter
 
 from prcrawl.items import Cause, Record
+from prcrawl.report.writing import crawl_command
 
 _CONTENTS = {
     "thread": "the comments of a review thread",
@@ -77,4 +78,4 @@ def gap_reason(cause: Cause) -> str:
 
 def gap_remedy(cause: Cause, repo: str) -> str:
     remedy = _REMEDIES.get(cause, "Run `{crawl}` again, which retries it.")
-    return remedy.format(crawl=f"prcrawl crawl prs -a repo={repo}")
+    return remedy.format(crawl=crawl_command(repo))

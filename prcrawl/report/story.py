@@ -9,6 +9,7 @@ from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import Node, Nodes, short_id
 from prcrawl.urls import commit_id, same_repo
 
+# The group for what a backport states only because it copied its original's text.
 INHERITED = "inherited"
 # The key is the relation and whether the pull request is its source. Groups come in this order.
 _HEADINGS = {
@@ -139,7 +140,7 @@ def build_story(
 
 
 def _is_partial(revert: Relation, landings: list[Landing]) -> bool:
-    """Whether some of the change is left. A clone that has seen a revert there decides."""
+    """Whether the revert left some of the change. If the clone found a revert, it decides."""
     for landing in landings:
         if landing.branch == revert.branch and landing.reverted_by:
             return not landing.reverted

@@ -15,7 +15,7 @@ _STATE_STYLES = {"open": "green", "merged": "magenta", "closed": "red"}
 
 
 def print_story(
-    story: Story, shipped: Shipped, owed: list[str], file: TextIO, *, verbose: bool = False
+    story: Story, shipped: Shipped, outstanding: list[str], file: TextIO, *, verbose: bool = False
 ) -> None:
     """Print the state, releases, backports and reverts first, and then the tree of relations."""
     pull = story.pull
@@ -25,7 +25,7 @@ def print_story(
         *(_line((_sentence(verdict), "bold yellow")) for verdict in story.verdicts),
         *_shipped_lines(pull, shipped),
         *(_line((_sentence(backport), "")) for backport in story.backports),
-        *(_line((_sentence(line), "bold red")) for line in owed),
+        *(_line((_sentence(line), "bold red")) for line in outstanding),
         *([_line((story.warning, "yellow"))] if story.warning else []),
     ]
     print_rich(file, *head, "", _tree(story, verbose))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from prcrawl.items import Cause
 from prcrawl.report.gaps import gap_reason
+from prcrawl.report.writing import listed
 from prcrawl.store.runs import RunReport
 from prcrawl.words import counted
 
@@ -22,20 +23,19 @@ _EXPECTED_GAPS = {
 
 
 def stored_lines(report: RunReport, folder: Path | None) -> Iterator[str]:
-    """Say what the tables hold, with the pull requests that were asked for apart."""
+    """Say what the tables hold, counting the selected pull requests apart from the rest."""
     counts = dict(report.counts)
     linked = {"other pull request": counts.pop("pulls") - report.selected}
     linked |= {"issue": counts.pop("issues"), "commit": counts.pop("commits")}
     rows = {_ROW_NOUNS.get(table, table.removesuffix("s")): n for table, n in counts.items()}
-    more = f". Their links led to {words}" if (words := _listed(linked)) else ""
+    more = f". Their links led to {words}" if (words := _listed_counts(linked)) else ""
     yield f"Stored in {folder}: {counted(report.selected, 'pull request')}{more}."
-    if words := _listed(rows):
+    if words := _listed_counts(rows):
         yield f"The other tables have {words}."
 
 
-def _listed(counts: dict[str, int]) -> str:
-    *others, last = [counted(count, noun) for noun, count in counts.items() if count] or [""]
-    return f"{', '.join(others)} and {last}" if others else last
+def _listed_counts(counts: dict[str, int]) -> str:
+    return listed(counted(count, noun) for noun, count in counts.items() if count)
 
 
 def _gap_lines(report: RunReport) -> Iterator[str]:
@@ -88,7 +88,10 @@ def total_lines(reports: Sequence[RunReport]) -> Iterator[tuple[int, str]]:
     repos = {each.repo.lower(): each for each in reports if not each.repo.endswith("/*")}.values()
     failed = [each for each in reports if each.finished_at and each.outcome != "finished"]
     outcomes = outcome_counts(each.outcome if each.finished_at else "not started" for each in repos)
-    is_short = any(each.repo.endswith("/*") and each.outcome != "finished" for each in reports)
+    # A report for `OWNER/*` stands for the listing of that owner's repositories.
+    is_list_partial = any(
+        each.repo.endswith("/*") and each.outcome != "finished" for each in reports
+    )
     pulls = sum(each.selected for each in repos)
     added, updated = (
         sum(len(each.changes.get(name, ())) for each in reports) for name in ("added", "updated")
@@ -97,7 +100,7 @@ def total_lines(reports: Sequence[RunReport]) -> Iterator[tuple[int, str]]:
         logging.INFO if all(each.outcome == "finished" for each in reports) else logging.WARNING,
         f"Total: {counted(len(repos), 'repository', 'repositories')}"
         f"{f' ({outcomes})' if repos else ''}"
-        f"{', not counting those that could not be listed' if is_short else ''}. "
+        f"{', not counting those that could not be listed' if is_list_partial else ''}. "
         f"{counted(pulls, 'pull request')} stored, {counted(added, 'record')} added and "
         f"{updated:,} updated, in {counted(sum(each.requests for each in reports), 'request')}.",
     )

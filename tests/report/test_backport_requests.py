@@ -4,8 +4,9 @@ import pytest
 
 from prcrawl.errors import BadArgumentError
 from prcrawl.items import Event, Page, Pull
-from prcrawl.report.backports.backport_requests import RequestReader, check_labels, check_milestones
+from prcrawl.report.backports.backport_requests import RequestReader
 from prcrawl.report.backports.branch_names import BranchNames, is_release_branch
+from prcrawl.report.backports.options import GateOptions
 from prcrawl.store.database import Store
 from prcrawl.store.pages import write_page
 
@@ -77,12 +78,11 @@ def test_a_milestone_requests_once_it_is_mapped(store):
 
 def test_only_a_name_that_was_never_used_is_refused(store):
     stored(store, [*removed("urgent", "bob"), Event(kind="demilestoned", milestone="1.2.1")])
-    check_labels(store, ["Urgent"])
-    check_milestones(store, ["1.2.1"])
+    GateOptions(store, labels=["Urgent"], milestones=["1.2.1"])
     with pytest.raises(BadArgumentError, match="did you mean 'urgent'"):
-        check_labels(store, ["urgnet"])
+        GateOptions(store, labels=["urgnet"])
     with pytest.raises(BadArgumentError, match=r"--milestone '1\.2\.2'.*'1\.2\.1'"):
-        check_milestones(store, ["1.2.2"])
+        GateOptions(store, milestones=["1.2.2"])
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,9 @@ from markdown_it import MarkdownIt
 
 from prcrawl.items import Commit, Evidence, Gap, Page
 from prcrawl.relations.facts import edge
-from prcrawl.report.backports import ANY, backport_matrix
+from prcrawl.report.backports import ANY, Cell, Matrix, Row, backport_matrix
 from prcrawl.report.backports.branch_names import BranchNames, newest_first
+from prcrawl.report.backports.formats import FORMATS
 from prcrawl.report.backports.gate import check
 from prcrawl.report.backports.terminal import rendered
 from prcrawl.store.database import Store
@@ -280,3 +281,13 @@ def test_a_title_stays_text_in_markdown(manager):
     html = MarkdownIt("commonmark").enable("table").render(text)
     assert f"<td>{TITLE.replace('<', '&lt;').replace('>', '&gt;')}</td>" in html
     assert 'merged <a href="https://github.com/o/r/pull/21">#21</a>' in html
+
+
+def test_markdown_that_is_pasted_on_the_site_notifies_nobody():
+    cell = Cell(status="missing", asked=True, why="requested by the comment “@bot backport”")
+    row = Row(id="o/r#1", url="https://github.com/o/r/pull/1", title="Ask @all", state="merged")
+    row.cells["1.x"] = cell
+    FORMATS["markdown"](Matrix(repo="o/r", branches=["1.x"], rows=[row]), file := io.BytesIO())
+    html = MarkdownIt("commonmark").enable("table").render(file.getvalue().decode())
+    assert "Ask <code>@all</code>" in html
+    assert "<code>“@bot</code> backport”" in html

@@ -186,7 +186,7 @@ def test_deep_links(page, cuda):
 
 def test_a_partial_crawl_says_so(page, cuda):
     page.goto(f"{cuda}#coverage")
-    expect(page.locator("#standing")).to_contain_text("the crawl is partial")
+    expect(page.locator("#coverage-line")).to_contain_text("the crawl is partial")
     expect(page.get_by_role("region", name="Gaps")).to_contain_text("robots.txt forbids it")
     expect(page.get_by_role("region", name="Runs").locator("code")).to_have_text("prs=323,969,2792")
     page.goto(f"{cuda}#969")
@@ -220,7 +220,7 @@ def test_long_lists_are_paged(page, crowded):
     expect(page.get_by_role("heading", name="Referred to by (300)")).to_be_focused()
     page.get_by_role("spinbutton").fill("15")
     page.keyboard.press("Enter")
-    expect(page.locator(".ties > li").last).to_contain_text("far/away#300")
+    expect(page.locator(".entries > li").last).to_contain_text("far/away#300")
 
 
 def cells_in(page):
@@ -386,7 +386,7 @@ def test_the_filter_and_the_place_survive_every_way_back(page, crowded):
     is_as_left()
     page.goto(f"{crowded.as_uri()}#121")
     page.get_by_role("button", name="Next").click()
-    page.locator(".ties > li").last.scroll_into_view_if_needed()
+    page.locator(".entries > li").last.scroll_into_view_if_needed()
     far = page.evaluate("scrollY")
     use_tab("Coverage")
     page.go_back()

@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from prcrawl.report.releases.notes_view import as_text
+from prcrawl.report.markdown import as_text
+from prcrawl.report.releases.changes import Changes
 from prcrawl.report.releases.shipped import shipped
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
@@ -199,7 +200,7 @@ def test_the_work_for_one_change_does_not_grow_with_the_store(user):
         counted = []
         with Store(user.output("o/r").folder) as store:
             store.db.set_progress_handler(lambda: counted.append(1), 1)
-            assert "1.x: v1.1, by #4." in shipped(store, Edges(store), "o/r#3").sentence
+            assert "1.x: v1.1, by #4." in shipped(Changes(store, Edges(store)), "o/r#3").sentence
         return len(counted)
 
     before = steps()

@@ -1,4 +1,8 @@
-"""The backport matrix: which backports were requested, and what became of them."""
+"""The backport matrix: which backports were requested, and what became of them.
+
+`matrix` builds it from `backport_requests` (what was asked for) and `backport_index` (what was
+done). `originals` fills in each row, with `landings` and `cells`. `gate` judges the result.
+"""
 
 from prcrawl.report.backports.gate import Counts, count_cells
 from prcrawl.report.backports.matrix import backport_matrix

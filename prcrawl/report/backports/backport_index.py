@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from prcrawl.items import Commit, Confidence, Pull, Relation
+from prcrawl.relations.facts import is_in_repo, landed_at
 from prcrawl.relations.text import read_relands
 from prcrawl.report.backports.model import Status
 from prcrawl.store.coverage import was_clone_current
@@ -12,7 +13,7 @@ from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import short_id
 from prcrawl.store.pages import load_record
-from prcrawl.urls import parse_id, same_repo
+from prcrawl.urls import same_repo
 
 _STATUS_OF_STATE: dict[str | None, Status] = {
     "merged": "merged",
@@ -86,10 +87,13 @@ class BackportIndex:
         self.store = store
         self.repo = store.repo
         self.was_clone_current = was_clone_current(store)
+        # Each original's id as it is spelt.
         self.originals: dict[str, str] = {}
+        # Each backport's originals.
         self.originals_of: dict[str, list[str]] = defaultdict(list)
         # The pull requests that landed as a commit, whatever state the site shows.
         self.landed: set[str] = set()
+        # Each original's backports, without the backports of those.
         self._direct: dict[str, list[Backport]] = defaultdict(list)
         # The pairs of original and backport in which the backport takes only a part.
         self._parts: set[tuple[str, str]] = set()
@@ -98,7 +102,7 @@ class BackportIndex:
         self._merges_of_branch: dict[str, list[_BranchMerge]] = defaultdict(list)
         for edge in edges.of_kind("backport_of", "reverts", "merged_as"):
             # A backport or revert in a fork changes no branch of this repository.
-            if (ref := parse_id(edge.source)) and same_repo(ref.repo, self.repo):
+            if is_in_repo(edge.source, self.repo):
                 self._add(edge)
 
     def _add(self, edge: Relation) -> None:
@@ -145,13 +149,13 @@ class BackportIndex:
         backports = (backport for each in self._direct.values() for backport in each)
         return {backport.branch for backport in backports if backport.branch}
 
-    def of(self, original: str) -> list[Backport]:
+    def backports_of(self, original: str) -> list[Backport]:
         """Return the original's backports and those of its relands, each as it stands now."""
-        copies = [each for form in self._forms(original) for each in self._copies(form)]
+        copies = [each for change in self._with_relands(original) for each in self._copies(change)]
         copies += [carried for copy in copies for carried in self._carried(copy)]
         reverts = [each for each in self._reverts.get(original.lower(), ()) if each.is_whole]
-        undoers = [each for revert in reverts for each in self._copies(revert.id)]
-        return [self._after_reverts(copy, undoers) for copy in copies]
+        revert_copies = [each for revert in reverts for each in self._copies(revert.id)]
+        return [self._after_reverts(copy, revert_copies) for copy in copies]
 
     def reverts_on(self, item: str, branches: Iterable[str | None]) -> list[Revert]:
         """Return the item's reverts, of all or part of it, that are in effect on these branches."""
@@ -159,20 +163,20 @@ class BackportIndex:
         reverts = self._reverts.get(item.lower(), ())
         return [each for each in reverts if each.is_in_effect and each.branch in wanted]
 
-    def _forms(self, original: str) -> list[str]:
+    def _with_relands(self, original: str) -> list[str]:
         """Return the original, and each change that landed it again after a revert."""
-        forms = [original.lower()]
-        for form in forms:
-            reverts = [each for each in self._reverts.get(form, ()) if each.is_whole]
+        changes = [original.lower()]
+        for change in changes:
+            reverts = [each for each in self._reverts.get(change, ()) if each.is_whole]
             restorers = (
                 restorer.id
                 for revert in reverts
                 for restorer in self.reverts_on(revert.id, [revert.branch])
                 if restorer.is_whole
             )
-            again = {each.lower() for each in (*restorers, *self._relands.get(form, ()))}
-            forms += sorted(again - set(forms)) if reverts else ()
-        return forms
+            again = {each.lower() for each in (*restorers, *self._relands.get(change, ()))}
+            changes += sorted(again - set(changes)) if reverts else ()
+        return changes
 
     def _copies(self, original: str) -> Iterator[Backport]:
         """Yield the original's backports, and the backports of those in turn."""
@@ -187,8 +191,8 @@ class BackportIndex:
                 status = "partial" if is_part and copy.status == "merged" else copy.status
                 confidence = "medium" if is_inferred else copy.confidence
                 yield replace(copy, status=status, confidence=confidence)
-                is_short = is_part or (item, copy.id) in self._parts
-                if (step := (copy.id.lower(), is_short, confidence == "medium")) not in seen:
+                is_next_part = is_part or (item, copy.id) in self._parts
+                if (step := (copy.id.lower(), is_next_part, confidence == "medium")) not in seen:
                     seen.add(step)
                     waiting.append(step)
 
@@ -217,13 +221,13 @@ class BackportIndex:
                     yield carried
                     arrivals.append((merge.base, merge.merged_at))
 
-    def _after_reverts(self, copy: Backport, undoers: list[Backport]) -> Backport:
-        """Apply a backport of the original's revert, and a partial revert of the copy itself."""
+    def _after_reverts(self, copy: Backport, revert_copies: list[Backport]) -> Backport:
+        """Lower the copy's status if its branch got the original's revert, or lost a part of it."""
         if not copy.is_present:
             return copy
         later = {
             each.status
-            for each in undoers
+            for each in revert_copies
             if each.is_present and each.branch == copy.branch and not self._precedes(each, copy)
         }
         if "merged" in later:
@@ -242,10 +246,7 @@ class BackportIndex:
         return bool(first and second and (first < second or (first == second and is_lower)))
 
     def _landed_at(self, item: str) -> str | None:
-        record = load_record(self.store, item)
-        if isinstance(record, Commit):
-            return record.committed_at
-        return (record.merged_at or record.closed_at) if isinstance(record, Pull) else None
+        return landed_at(load_record(self.store, item))
 
 
 def _backport(edge: Relation, branch: str | None, url: str | None) -> Backport:

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from types import MappingProxyType
 from typing import Literal
 
-from prcrawl.errors import BadArgumentError
 from prcrawl.items import Event, Pull
 from prcrawl.relations.comments import may_mention_backport, read_comment
 from prcrawl.relations.facts import row_url
@@ -20,8 +18,8 @@ from prcrawl.store.tables import listed_records
 from prcrawl.urls import host_of
 
 RequestKind = Literal["requested", "withdrawn", "failed", "created", "unplaced"]
-# A label or a milestone: which of the two it is, and its name.
-_Tag = tuple[str, str]
+# A label or a milestone, as a pair such as `("label", "backport 1.x")`. It is no git tag.
+Tag = tuple[str, str]
 
 # Logins of apps end in `[bot]`. The rest are ordinary accounts that bots run. A person who is taken
 # for a bot can only make the gate fail, so the pattern is generous.
@@ -55,31 +53,7 @@ class BackportRequest:
     at: str | None = None
 
 
-def check_labels(store: Store, labels: Collection[str], option: str = "--label") -> None:
-    """Refuse a label that no stored pull request ever had, since a typo would pass the gate."""
-    _check_names(store, "label", labels, option)
-
-
-def check_milestones(store: Store, milestones: Collection[str]) -> None:
-    """Refuse a milestone that no stored pull request ever had, as `check_labels` does a label."""
-    _check_names(store, "milestone", milestones, "--milestone")
-
-
-def _check_names(store: Store, place: str, names: Collection[str], option: str) -> None:
-    unseen = {name.casefold(): name for name in names}
-    known: dict[str, str] = {}
-    tags = _every_tag(store)
-    while unseen and (tag := next(tags, None)):
-        if tag[0] == place:
-            known[tag[1].casefold()] = tag[1]
-            unseen.pop(tag[1].casefold(), None)
-    for folded, name in unseen.items():
-        close = get_close_matches(folded, known, n=1, cutoff=0.5)
-        guess = f"; did you mean {known[close[0]]!r}?" if close else ""
-        raise BadArgumentError(f"{option} {name!r} is on no pull request in the store{guess}")
-
-
-def _every_tag(store: Store) -> Iterator[_Tag]:
+def every_tag(store: Store) -> Iterator[Tag]:
     """Yield the current labels and milestones, then those in timelines, which are slow to read."""
     for pull in listed_records(store, "pull"):
         yield from _current_tags(pull)
@@ -87,12 +61,12 @@ def _every_tag(store: Store) -> Iterator[_Tag]:
         yield from filter(None, map(_tag_of, load_rows(store, pull.id, "events")))
 
 
-def _current_tags(pull: Pull) -> list[_Tag]:
+def _current_tags(pull: Pull) -> list[Tag]:
     tags = [("label", label) for label in pull.labels]
     return [*tags, ("milestone", pull.milestone)] if pull.milestone else tags
 
 
-def _tag_of(event: Event) -> _Tag | None:
+def _tag_of(event: Event) -> Tag | None:
     if event.label:
         return "label", event.label
     return ("milestone", event.milestone) if event.milestone else None
@@ -116,21 +90,23 @@ class RequestReader:
         self.store = store
         self.branches = BranchNames(branches)
         self._has_milestones = bool(milestone_branches)
-        self._meanings: dict[_Tag, BackportLabel | None] = {}
-        self._chosen: dict[_Tag, BackportLabel | None] = {
+        # A cache of what each label or milestone means.
+        self._meanings: dict[Tag, BackportLabel | None] = {}
+        # The meanings that options give, which override the conventions.
+        self._chosen: dict[Tag, BackportLabel | None] = {
             ("label", label.casefold()): None for label in ignored_labels
         }
-        for place, mapping in (("label", label_branches), ("milestone", milestone_branches)):
+        for kind, mapping in (("label", label_branches), ("milestone", milestone_branches)):
             for name, branch in mapping.items():
                 named = () if branch == ANY else (branch,)
-                self._chosen[place, name.casefold()] = BackportLabel("requested", named)
+                self._chosen[kind, name.casefold()] = BackportLabel("requested", named)
 
     def read(self, pull: Pull) -> list[BackportRequest]:
         """Return the requests in order. Current labels come last, as nothing has withdrawn them."""
         current = [tag for tag in _current_tags(pull) if self._meaning(tag)]
         in_description = _read_text(pull, pull.body, "description", pull.url, pull.created_at)
         requests = [each for each in in_description if each.kind in ("requested", "unplaced")]
-        added: dict[_Tag, Event] = {}
+        added: dict[Tag, Event] = {}
         has_timeline_to_read = current or self._timeline_may_matter(pull)
         for event in load_rows(self.store, pull.id, "events") if has_timeline_to_read else ():
             tag = _tag_of(event)
@@ -149,32 +125,33 @@ class RequestReader:
             if each.kind != "withdrawn" or self.branches.column(each.branch) not in kept
         ]
 
-    def _meaning(self, tag: _Tag) -> BackportLabel | None:
+    def _meaning(self, tag: Tag) -> BackportLabel | None:
         if tag not in self._meanings:
-            place, name = tag
-            usual = read_label(name, self.branches.candidates) if place == "label" else None
-            self._meanings[tag] = self._chosen.get((place, name.casefold()), usual)
+            kind, name = tag
+            usual = read_label(name, self.branches.candidates) if kind == "label" else None
+            self._meanings[tag] = self._chosen.get((kind, name.casefold()), usual)
         return self._meanings[tag]
 
-    def _read_tag(self, pull: Pull, tag: _Tag, added: Event | None) -> list[BackportRequest]:
+    def _read_tag(self, pull: Pull, tag: Tag, added: Event | None) -> list[BackportRequest]:
         """Return what a label or milestone says while it is on the pull request."""
         meaning = self._meaning(tag)
+        # In doubt it counts as on the trunk, where the label is a request.
         is_on_trunk = pull.base_ref in (None, pull.default_branch or pull.base_ref)
         if not meaning or (meaning.may_mark_backport and not is_on_trunk):
             return []
-        place, name = tag
+        kind, name = tag
         request = BackportRequest(
             meaning.kind,
             None,
-            f"the {place} “{name}”",
+            f"the {kind} “{name}”",
             row_url(pull, added) if added else pull.url,
-            label=name if place == "label" else None,
+            label=name if kind == "label" else None,
             at=added.at if added else None,
         )
         return [replace(request, branch=branch) for branch in meaning.branches] or [request]
 
     def _read_removal(
-        self, pull: Pull, tag: _Tag, added: Event, removed: Event
+        self, pull: Pull, tag: Tag, added: Event, removed: Event
     ) -> Iterator[BackportRequest]:
         """Yield the request that a removed label made, and its withdrawal if a person removed it.
 

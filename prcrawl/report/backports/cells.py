@@ -15,7 +15,7 @@ class CellBuilder:
     """Builds the cells of one original.
 
     `doubt` names unread pages that could hide a backport. It turns `missing` into `unknown`.
-    `is_release` tells the branches that can meet a request which names none.
+    A request that names no branch is met on any branch for which `is_release` is true.
     """
 
     def __init__(
@@ -98,10 +98,10 @@ class CellBuilder:
     def _cell(self, column: str) -> Cell:
         request = self.requested.get(column)
         backports = self._backports_for(column) if request else self.backports.get(column)
-        if not backports:
-            cell = self._cell_without_backports(column, request)
-        else:
+        if backports:
             cell = cell_of_backports(backports, self.repo)
+        else:
+            cell = self._cell_without_backports(column, request)
         if request and request.kind == "failed" and column == ANY and cell.status == "merged":
             cell.status, cell.evidence = "unknown", request.url
             cell.why += f", but {request.stated_by} reports a failure that may be on another branch"

@@ -37,7 +37,7 @@ def find_branch(matrix: Matrix, name: str, *, may_be_new: bool = False) -> str:
     raise BadArgumentError(message)
 
 
-def on_branches(matrix: Matrix, branches: Collection[str]) -> Matrix:
+def only_branches(matrix: Matrix, branches: Collection[str]) -> Matrix:
     """Keep only these branches, and whatever could be meant for one of them."""
     known = BranchNames([*matrix.known_branches, *branches])
 
@@ -75,8 +75,8 @@ def uncounted_warning(whole: Matrix, narrowed: Matrix) -> list[str]:
     return [*lines, how] if lines else []
 
 
-def outstanding(matrix: Matrix) -> Matrix:
-    """Keep only the backports that were requested and are not merged."""
+def only_unmet(matrix: Matrix) -> Matrix:
+    """Keep only the backports that were requested and are not merged, waived or not."""
     return _filtered(matrix, lambda _, cell: cell.is_unmet, lambda _: False)
 
 

@@ -1,24 +1,22 @@
 """Writes the matrix in each format of `prcrawl backports`."""
 
-import re
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
-from urllib.parse import quote
 
 import msgspec
 
 from prcrawl.export.spreadsheet import write_csv
 from prcrawl.report.backports.gate import incomplete_warning
-from prcrawl.report.backports.model import Cell, Matrix, Row
+from prcrawl.report.backports.model import Matrix, Row
+from prcrawl.report.markdown import as_text, item_link, link, table_lines
+from prcrawl.report.writing import write_json, write_lines
 from prcrawl.store.nodes import short_id
-from prcrawl.urls import origin_of, parse_id
-from prcrawl.words import visible
+from prcrawl.urls import origin_of
 
 CSV_COLUMNS = (
     "original", "url", "title", "state", "branch", "status", "asked", "backports",
     "why", "evidence", "confidence", "waiver",
 )  # fmt: skip
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$]")
 
 
 def _table(matrix: Matrix, file: BinaryIO) -> None:
@@ -39,67 +37,38 @@ def _csv_lines(row: Row) -> Iterator[dict[str, Any]]:
         backports = " ".join(cell.backports)
         yield original | msgspec.to_builtins(cell) | {"branch": branch, "backports": backports}
     for branch in row.waived:
-        waived = {"branch": branch, "asked": False, "why": row.note}
-        yield original | waived
-
-
-def _json(matrix: Matrix, file: BinaryIO) -> None:
-    file.write(msgspec.json.format(msgspec.json.encode(matrix)) + b"\n")
+        yield original | {"branch": branch, "asked": False, "why": row.note}
 
 
 def _markdown(matrix: Matrix, file: BinaryIO) -> None:
-    file.writelines(f"{line}\n".encode() for line in _markdown_lines(matrix))
-
-
-def _markdown_lines(matrix: Matrix) -> Iterator[str]:
-    repo = matrix.repo
-    header = ["Original", "Title", *map(_escaped, matrix.branches)]
-    yield _table_line(header)
-    yield _table_line(["---"] * len(header))
-    notes = []
+    header = ["Original", "Title", *map(as_text, matrix.branches)]
+    rows = []
+    notes: list[str] = []
     for row in matrix.rows:
-        name = _link(short_id(row.id, repo), row.url)
-        cells = (_markdown_cell(row.cells.get(branch), row, repo) for branch in matrix.branches)
-        yield _table_line([name, _escaped(row.title or ""), *cells])
-        if note := row.full_note:
-            notes.append(f"- {name} {_escaped(note)}")
-        notes += (
-            f"- {name} {_escaped(f'to {branch}, {cell.status}: {cell.explanation}')}"
-            for branch, cell in row.cells.items()
-            if cell.explanation
-        )
+        name = link(short_id(row.id, matrix.repo), row.url)
+        cells = (_markdown_cell(row, branch, matrix.repo) for branch in matrix.branches)
+        rows.append([name, as_text(row.title or ""), *cells])
+        notes += (f"- {name} {as_text(reason)}" for reason in row.reasons)
+    write_lines(table_lines(header, rows), file)
     # Include the warnings, because the table is often pasted without the command's other output.
-    notes += (f"- {_escaped(each)}" for each in matrix.unused_waivers)
-    for paragraph in (notes, list(map(_escaped, incomplete_warning(matrix)[:1]))):
+    notes += (f"- {as_text(each)}" for each in matrix.unused_waivers)
+    for paragraph in (notes, list(map(as_text, incomplete_warning(matrix)[:1]))):
         if paragraph:
-            yield from ("", *paragraph)
+            write_lines(["", *paragraph], file)
 
 
-def _markdown_cell(cell: Cell | None, row: Row, repo: str) -> str:
-    if cell is None:
+def _markdown_cell(row: Row, branch: str, repo: str) -> str:
+    if not (cell := row.cells.get(branch)):
         return ""
-    refs = filter(None, map(parse_id, cell.backports))
-    links = [_link(short_id(ref.id, repo), origin_of(row.url) + ref.path) for ref in refs]
-    status = _link(cell.status, cell.evidence) if cell.evidence and not links else cell.status
+    links = [item_link(each, repo, origin_of(row.url)) for each in cell.backports]
+    status = link(cell.status, cell.evidence) if cell.evidence and not links else cell.status
     waived = ["(waived)"] if cell.waiver else []
     return " ".join([f"**{status}**" if cell.is_outstanding else status, *links, *waived])
-
-
-def _table_line(cells: list[str]) -> str:
-    return f"| {' | '.join(cells)} |"
-
-
-def _link(text: str, url: str) -> str:
-    return f"[{_escaped(text)}]({quote(url, safe=':/#%')})"
-
-
-def _escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", visible(text))
 
 
 FORMATS: dict[str, Callable[[Matrix, BinaryIO], None]] = {
     "table": _table,
     "csv": _csv,
-    "json": _json,
+    "json": write_json,
     "markdown": _markdown,
 }

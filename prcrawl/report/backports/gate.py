@@ -35,7 +35,7 @@ class Counts:
 
 
 def count_cells(matrix: Matrix) -> Counts:
-    """Count the requested backports and owed reverts, for the command and the report alike."""
+    """Count the requested backports and owed reverts."""
     cells = [cell for row in matrix.rows for cell in row.cells.values() if cell.asked]
     statuses = Counter(cell.status for cell in cells if not cell.waiver)
     return Counts(

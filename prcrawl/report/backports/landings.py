@@ -22,7 +22,7 @@ class Landings:
         return {each.branch: each for each in load_rows(self.store, item, "landings")}
 
     def corrected(self, backports: list[Backport], branches: Collection[str]) -> list[Backport]:
-        """Return the backports, with those to these branches as git finds them."""
+        """Return all the backports, after checking those to `branches` against the clone."""
         result = [each for each in backports if each.branch not in branches]
         for branch in sorted(branches):
             here = [self._checked(each, branch) for each in backports if each.branch == branch]
@@ -50,6 +50,7 @@ class Landings:
         ]
 
     def _with_landing(self, here: list[Backport], landing: Landing) -> list[Backport]:
+        """Combine the backports that pages state for a branch with the original's landing there."""
         sha = landing.commits[-1]
         found = Backport(commit_id(self.index.repo, sha), landing.branch, "merged", None)
         if landing.how == "ancestor":
@@ -63,7 +64,7 @@ class Landings:
             return [self._lowered(each, landing) for each in here or [found]]
         if any(each.status == "merged" for each in here):
             return [replace(each, confidence="high") for each in here]
-        # Git matches only some reverts, so one that a page states counts unless the branch lost it.
+        # Git finds only some reverts, so one that a page states counts unless it left the branch.
         items = [self.original, *(each.id for each in here)]
         reverts = [
             revert
@@ -82,15 +83,15 @@ class Landings:
 
     def _lowered(self, backport: Backport, landing: Landing) -> Backport:
         """Give a backport the status of a landing that is reverted, or is only a part."""
-        if not backport.is_present or self._is_after(backport, landing):
+        if not backport.is_present or self._is_second_attempt(backport, landing):
             return backport
         if landing.reverted:
             return replace(backport, status="reverted", outcome=None)
         outcome = "was merged, then reverted in part" if landing.reverted_by else None
         return replace(backport, status="partial", outcome=outcome)
 
-    def _is_after(self, backport: Backport, landing: Landing) -> bool:
-        """Whether it is a second attempt, which git did not match or has not been shown yet."""
+    def _is_second_attempt(self, backport: Backport, landing: Landing) -> bool:
+        """Whether the backport is a later one than the landing describes."""
         pull = load_record(self.store, backport.id)
         if not isinstance(pull, Pull):
             return False

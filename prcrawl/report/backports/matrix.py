@@ -5,7 +5,7 @@ from functools import cache, partial
 from types import MappingProxyType
 
 from prcrawl.items import Commit, Pull
-from prcrawl.relations.facts import subject_of
+from prcrawl.relations.facts import is_in_repo, subject_of
 from prcrawl.report.backports.backport_index import BackportIndex
 from prcrawl.report.backports.backport_requests import RequestReader
 from prcrawl.report.backports.branch_names import BranchNames, is_release_branch, newest_first
@@ -39,7 +39,7 @@ def backport_matrix(
     those branches are enough.
     """
     index = BackportIndex(store, edges)
-    names, trunk = _survey_pulls(store, index)
+    names, trunk = _index_pulls(store, index)
     coverage = best_coverage(store, list(map(BranchNames(names).column, for_branches)))
     reader = RequestReader(
         store,
@@ -62,6 +62,7 @@ def backport_matrix(
     builder = RowBuilder(index, branches, is_release, trunk)
     for original in originals.values():
         builder.fill(original, own_requests(original, originals, index))
+        # A crawl of one branch judges only the requests of pull requests that it had to read.
         if not coverage.is_due(original.row.id):
             original.row.cells = {k: c for k, c in original.row.cells.items() if c.backports}
     rows = [each.row for each in originals.values() if each.row.cells or each.row.waived]
@@ -77,8 +78,8 @@ def backport_matrix(
     )
 
 
-def _survey_pulls(store: Store, index: BackportIndex) -> tuple[set[str], str | None]:
-    """Show the index each pull request. Return all branches' names, and the default branch."""
+def _index_pulls(store: Store, index: BackportIndex) -> tuple[set[str], str | None]:
+    """Add each pull request to the index. Return all branches' names, and the default branch."""
     names, trunk = index.branches | store.branch_crawls.keys(), None
     for pull in listed_records(store, "pull"):
         if same_repo(pull.repo, index.repo):
@@ -127,4 +128,4 @@ def _original_from_id(index: BackportIndex, item: str) -> Original | None:
 def _sort_key(row: Row, repo: str) -> tuple[bool, int, str]:
     """Put the repository's own originals first, and the newest first among them."""
     ref = parse_id(row.id)
-    return not (ref and same_repo(ref.repo, repo)), -(ref.number if ref else 0), row.id
+    return not is_in_repo(row.id, repo), -(ref.number if ref else 0), row.id

@@ -36,6 +36,7 @@ class Cell:
 
     @property
     def is_unmet(self) -> bool:
+        """Whether it would fail the gate if it had no waiver."""
         return self.asked and self.status != "merged"
 
     @property
@@ -64,12 +65,22 @@ class Row:
     cells: dict[str, Cell] = field(default_factory=dict)
     # Why the original needs no backport, or none yet.
     note: str | None = None
-    # Requested branches that have no cell, for the reason in `note`.
+    # Requested branches that have no cell, for the reason in `note`. `--waivers` plays no part.
     waived: list[str] = field(default_factory=list)
 
     @property
     def full_note(self) -> str | None:
         return f"{self.note} (requested for {', '.join(self.waived)})" if self.waived else self.note
+
+    @property
+    def reasons(self) -> list[str]:
+        """The note and each cell's explanation, worded to follow the original's name."""
+        explained = [
+            f"to {branch}, {cell.status}: {cell.explanation}"
+            for branch, cell in self.cells.items()
+            if cell.explanation
+        ]
+        return [self.full_note, *explained] if self.full_note else explained
 
 
 @dataclass(slots=True, kw_only=True)
@@ -87,7 +98,7 @@ class Matrix:
     advice: list[str] = field(default_factory=list)
     # Every branch that the store names, with a backport or not.
     known_branches: list[str] = field(default_factory=list)
-    # When the least recently checked page that the result rests on was last known to be current.
+    # Of the pages that the result rests on, the earliest time at which one was last checked.
     oldest_read: str | None = None
     # The command that brings all of those pages up to date.
     refresh_command: str | None = None

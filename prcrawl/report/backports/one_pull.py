@@ -1,4 +1,4 @@
-"""Finds what one pull request is owed, by the gate's rules but without the whole matrix."""
+"""Applies the gate's rules to one pull request for `show`, without building the whole matrix."""
 
 from functools import partial
 

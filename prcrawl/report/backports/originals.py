@@ -14,7 +14,7 @@ from prcrawl.report.backports.model import ANY, Cell, Row
 from prcrawl.store.nodes import short_id
 from prcrawl.urls import commit_id
 
-_NOTES = {
+_UNMERGED_NOTES = {
     "open": "needs no backport yet: the original is still open",
     "closed": "needs no backport: the original was closed unmerged",
 }
@@ -33,7 +33,7 @@ class Original:
 
 
 class RowBuilder:
-    """Decides every cell of an original: a request is met, is cancelled, or fails."""
+    """Decides every cell of an original, and cancels the requests that no longer apply."""
 
     def __init__(
         self,
@@ -51,17 +51,22 @@ class RowBuilder:
     def fill(self, original: Original, requests: list[BackportRequest]) -> None:
         row = original.row
         landings = Landings(self.index, row.id)
-        # The clone knows the trunk's present name, which a pull request's page may not.
+        # Its homes are the branches that it was merged into, which need no backport. The clone
+        # knows a renamed branch's present name, which the pull request's page may not.
         homes: set[str | None] = {original.base}
         homes |= {branch for branch, it in landings.by_branch.items() if it.how == "merged"}
         homes.discard(None)
         # A change to a feature branch, or to the trunk under an old name, is reverted on the trunk.
-        sources = homes if self._is_release(original.base) else homes | {self.trunk}
-        revert = None if row.state in _NOTES else self._whole_revert(row.id, sources, landings)
+        revertible_on = homes if self._is_release(original.base) else homes | {self.trunk}
+        revert = (
+            None
+            if row.state in _UNMERGED_NOTES
+            else self._whole_revert(row.id, revertible_on, landings)
+        )
         if revert:
             homes.add(revert.branch)
 
-        backports = [each for each in self.index.of(row.id) if each.branch not in homes]
+        backports = [each for each in self.index.backports_of(row.id) if each.branch not in homes]
         branches: set[str | None] = {self.branches.column(each.branch) for each in requests}
         branches.update(each.branch for each in backports if self._is_release(each.branch))
         if revert:
@@ -72,8 +77,8 @@ class RowBuilder:
             self.repo, self.branches, backports, requests, original.doubt, self.is_release
         ).by_column()
 
-        if row.state in _NOTES:
-            row.note = _NOTES[row.state]
+        if row.state in _UNMERGED_NOTES:
+            row.note = _UNMERGED_NOTES[row.state]
             _cancel(row, list(row.cells))
         elif revert:
             self._apply_revert(row, revert, backports)
@@ -96,7 +101,7 @@ class RowBuilder:
     def _apply_revert(self, row: Row, revert: Revert, backports: list[Backport]) -> None:
         """Cancel the requests that were not met, and make each branch with a copy owe a revert."""
         reverted = f"{short_id(revert.id, self.repo)} reverted the original on {revert.branch}"
-        # A reverted backport says nothing against the copies that were made from it.
+        # If the reverted change is itself a backport, the copies made from it are owed no revert.
         may_owe = row.id.lower() not in self.index.originals_of
         cancelled = []
         for column, cell in row.cells.items():
@@ -117,7 +122,7 @@ class RowBuilder:
         _cancel(row, cancelled)
 
     def _may_hold_it(self, column: str, cell: Cell, backports: list[Backport]) -> bool:
-        """Whether a backport of unknown fate may have reached a release branch."""
+        """Whether a backport whose state is unknown may have reached a release branch."""
         if cell.status != "unknown" or cell.unplaced or not cell.backports:
             return False
         if column == ANY:
@@ -125,8 +130,9 @@ class RowBuilder:
         return cell.asked or self.is_release(column)
 
     def _owed_cell(self, present: list[Backport], revert: Revert, reverted: str) -> Cell:
+        """Return the cell of a branch that got the change: `owed`, until it has the revert too."""
         cell, branch = cell_of_backports(present, self.repo), present[0].branch
-        copies = [each for each in self.index.of(revert.id) if each.branch == branch]
+        copies = [each for each in self.index.backports_of(revert.id) if each.branch == branch]
         copies = Landings(self.index, revert.id).corrected(copies, [branch or ANY])
         if any(each.status == "merged" for each in copies):
             cell.status = "reverted"

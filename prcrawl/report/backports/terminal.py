@@ -56,7 +56,9 @@ def _lines(matrix: Matrix, width: int) -> Iterator[Text]:
     widths[1] = min(widths[1], room)
     for texts in table:
         yield _GUTTER.join(map(_fitted, texts, widths))
-    reasons = [line for row in matrix.rows for line in _reasons(row, matrix.repo)]
+    reasons = [
+        f"{short_id(row.id, matrix.repo)} {each}" for row in matrix.rows for each in row.reasons
+    ]
     if reasons:
         yield Text()
     for reason in reasons:
@@ -90,15 +92,6 @@ def _status(cell: Cell | None, repo: str) -> Text:
     if cell.waiver:
         return Text(" ".join([*words, "(waived)"]), "dim")
     return Text(" ".join(words), _STYLES[cell.status])
-
-
-def _reasons(row: Row, repo: str) -> Iterator[str]:
-    name = short_id(row.id, repo)
-    if note := row.full_note:
-        yield f"{name} {note}"
-    for branch, cell in row.cells.items():
-        if cell.explanation:
-            yield f"{name} to {branch}, {cell.status}: {cell.explanation}"
 
 
 def _fitted(text: Text, width: int) -> Text:

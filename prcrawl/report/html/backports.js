@@ -5,9 +5,10 @@ const ORIGINALS = section("backports");
 const SELECTIONS = new Map(section("selections").map((selection) => [selection.branch, selection]));
 const ORIGINAL_BY_ID =
   new Map(SELECTIONS.get("").rows.map(([at]) => [ORIGINALS[at].id.toLowerCase(), ORIGINALS[at]]));
-// In the address, `missing` means what `--missing` does, so the status of that name needs another.
+// In the address, `status=missing` means all that `--missing` selects. This value means only the status `missing`.
 const NOT_FOUND = "not-found";
 
+const statusNamed = (value) => (value === NOT_FOUND ? "missing" : value);
 const branchName = (branch) => (branch === CRAWL.unnamed_branch ? "no branch named" : branch);
 const statusBadge = (status) => h("span", { title: CRAWL.statuses[status] }, badge(status));
 
@@ -46,7 +47,7 @@ function outstandingNotice(pull) {
 
 // The rows of a selection, each with only the cells that the selection and the status keep.
 function selectedRows(selection, status) {
-  const exact = status === "missing" ? null : status === NOT_FOUND ? "missing" : status;
+  const exact = status === "missing" ? null : statusNamed(status);
   return (status === "missing" ? selection.missing : selection.rows)
     .map(([at, columns]) => ({
       ...ORIGINALS[at],
@@ -65,7 +66,7 @@ function gateNotice(selection, status) {
   const [verdict, ...more] = selection.lines;
   const hidden = status && status !== "missing" &&
     selectedRows(selection, "missing").flatMap((row) => row.cells)
-      .filter((cell) => cell.status !== (status === NOT_FOUND ? "missing" : status)).length;
+      .filter((cell) => cell.status !== statusNamed(status)).length;
   return h("div", { class: "notice gate", "data-tone": selection.has_passed ? "passed" : "failed" },
     h("b", {}, verdict), more.map((line) => h("div", {}, withCode(line))),
     selection.oldest_read && h("div", {}, `The oldest relevant read was at ${selection.oldest_read}.`),
@@ -84,11 +85,11 @@ function statusLegend() {
 }
 
 function backportsView(query) {
-  const exactly = (status) => (status === "missing" ? [NOT_FOUND, "missing, with no backport found"] : status);
+  const statusOption = (status) => (status === "missing" ? [NOT_FOUND, "missing, with no backport found"] : status);
   const menus = {
     branch: ["Branch", "All branches", [...SELECTIONS.keys()].filter(Boolean).map((name) => [name, branchName(name)])],
     status: ["Status", "All statuses",
-      [["missing", "all that fail the gate (--missing)"], ...Object.keys(CRAWL.statuses).map(exactly)]],
+      [["missing", "all that fail the gate (--missing)"], ...Object.keys(CRAWL.statuses).map(statusOption)]],
   };
   const results = (typed, paging) => {
     const { branch = "", status } = Object.fromEntries(query);

@@ -1,17 +1,15 @@
-"""Gives the report what `prcrawl backports` selects and says, so that no script counts anew."""
+"""Builds the report's data on backports, with the verdicts that `prcrawl backports` gives."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from prcrawl.report.backports import Matrix, Row, Status
 from prcrawl.report.backports.branch_names import newest_first
-from prcrawl.report.backports.filters import on_branches, outstanding, uncounted_warning
+from prcrawl.report.backports.filters import only_branches, only_unmet, uncounted_warning
 from prcrawl.report.backports.gate import check
+from prcrawl.report.backports.options import GateOptions
 from prcrawl.store.edges import Edges
-
-# Returns the whole matrix and its part for the named branches, as the command would judge them.
-Judge = Callable[[Edges, Sequence[str]], tuple[Matrix, Matrix]]
 
 MEANINGS: dict[Status, str] = {
     "merged": "A whole backport is on the branch now. Only this status meets a request.",
@@ -27,24 +25,24 @@ MEANINGS: dict[Status, str] = {
 
 
 class Selections:
-    """The verdict and cells with no branch chosen, and those for each choice of a branch."""
+    """The gate's verdict and cells for each entry of the report's menu of branches."""
 
-    def __init__(self, judge: Judge, edges: Edges, crawled_branches: Sequence[str]) -> None:
-        whole, shown = judge(edges, ())
+    def __init__(self, options: GateOptions, edges: Edges, crawled_branches: Sequence[str]) -> None:
+        whole, shown = options.matrices(edges)
         self.rows: list[Row] = []
         self._choices: list[dict[str, Any]] = []
         positions = self._keep_rows(shown)
         self._add("", whole, shown, positions)
+        # The two are one matrix unless `--branch` narrowed it, and then it names the branches.
         branches = {*shown.branches, *(crawled_branches if shown is whole else ())}
-        self.columns = newest_first(branches)
-        for branch in self.columns:
+        for branch in newest_first(branches):
             # A crawl of one branch can be enough to judge it, where the whole store is not.
             if branch in crawled_branches:
-                own_whole, own = judge(edges, [branch])
+                own_whole, own = options.matrices(edges, [branch])
                 self._add(branch, own_whole, own, self._keep_rows(own))
                 branches.update(own.branches)
             else:
-                self._add(branch, whole, on_branches(shown, [branch]), positions)
+                self._add(branch, whole, only_branches(shown, [branch]), positions)
         self.columns = newest_first(branches)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
@@ -67,6 +65,6 @@ class Selections:
                 "oldest_read": matrix.oldest_read,
                 "uncounted": uncounted_warning(whole, matrix),
                 "rows": [(positions[row.id], [*row.cells]) for row in matrix.rows],
-                "missing": [(positions[row.id], [*row.cells]) for row in outstanding(matrix).rows],
+                "missing": [(positions[row.id], [*row.cells]) for row in only_unmet(matrix).rows],
             }
         )

@@ -1,9 +1,10 @@
 // What the crawl read, and what it did not.
 
-const HOLES = section("holes");
+const UNREAD_PAGES = section("unread");
 const [LAST_RUN] = CRAWL.runs;
 
-function showStanding(line) {
+// Fills the line under the header, which says on every view how much was read.
+function showCoverageLine(line) {
   const { own_pulls, pulls_on_site, counts, failures, doubts } = CRAWL;
   const share = pulls_on_site === null
     ? counted(own_pulls, "pull request")
@@ -28,10 +29,10 @@ function runRow(run) {
     figure(run.requests), h("code", {}, given.join(" ")));
 }
 
-function holesTable(holes) {
-  return table("Pages not read in full", ["Page", "What is missing"], holes.map((hole) =>
-    h("tr", {}, h("td", { class: "title" }, itemLink(hole, hole.name)),
-      h("td", {}, hole.words.map((words) => h("div", {}, words))))));
+function unreadTable(pages) {
+  return table("Pages not read in full", ["Page", "What is missing"], pages.map((page) =>
+    h("tr", {}, h("td", { class: "title" }, itemLink(page, page.name)),
+      h("td", {}, page.words.map((words) => h("div", {}, words))))));
 }
 
 function gapEntry({ part, count, holds, why, matters, remedy }) {
@@ -65,11 +66,11 @@ function coverageView() {
     h("p", { class: "muted" }, "A gap is a part of a page that was not read. The rest of the page is stored, ",
       "and its record is marked incomplete. A failed page was not read at all, and the next crawl tries it again."),
     gaps.length
-      ? h("section", { "aria-label": "Gaps" }, h("ul", { class: "ties" }, gaps.map(gapEntry)))
+      ? h("section", { "aria-label": "Gaps" }, h("ul", { class: "entries" }, gaps.map(gapEntry)))
       : h("p", {}, "No stored page has a gap."),
-    HOLES.length > 0 && [
+    UNREAD_PAGES.length > 0 && [
       h("h3", {}, "Pages not read in full"),
-      paged(HOLES, "page", holesTable, { size: 20, quiet: true }),
+      paged(UNREAD_PAGES, "page", unreadTable, { size: 20, quiet: true }),
     ],
     h("h3", {}, "Latest runs"),
     table("Runs", ["Run", "Started", "Outcome", "Requests", "Arguments"], runs.map(runRow)),

@@ -1,20 +1,22 @@
 """Builds the data that the report's scripts read."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
 from prcrawl import __version__
 from prcrawl.items import Cause, Pull
-from prcrawl.report.backports import ANY, STATUSES, Matrix, Row, backport_matrix
-from prcrawl.report.backports.filters import on_branches
+from prcrawl.report.backports import ANY, STATUSES, Row
+from prcrawl.report.backports.options import GateOptions
 from prcrawl.report.gaps import gap_contents, gap_lines, gap_reason, gap_remedy
-from prcrawl.report.html.backports import MEANINGS, Judge, Selections
+from prcrawl.report.html.backports import MEANINGS, Selections
 from prcrawl.report.html.releases import Releases
+from prcrawl.report.releases.changes import Changes
 from prcrawl.report.releases.shipped import shipped
 from prcrawl.report.story import Neighbour, build_story
 from prcrawl.store.commit_graph import load_refs
+from prcrawl.report.writing import crawl_command
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
@@ -49,9 +51,8 @@ def _run(run: RunReport) -> Json:
 class Sections:
     """The report's data as named sections, whose records are made one at a time."""
 
-    def __init__(self, store: Store, judge: Judge | None, gate_options: str) -> None:
-        self.judge = judge or self._judge_by_conventions
-        self.gate_options = gate_options
+    def __init__(self, store: Store, options: GateOptions) -> None:
+        self.options = options
         self.store = store
         self.repo = store.repo
         self.origin = store.origin
@@ -59,27 +60,24 @@ class Sections:
         self.nodes = Nodes(store)
         self.completeness = Completeness(store)
         self.releases = Releases()
-        self.has_tags = load_refs(store) is not None
+        # Only a crawl with a clone can say which release has a change.
+        self.changes = Changes(store, self.edges) if load_refs(store) else None
 
     def __iter__(self) -> Iterator[tuple[str, Iterable[Json]]]:
-        selections = Selections(self.judge, self.edges, list(self.store.branch_crawls))
+        selections = Selections(self.options, self.edges, list(self.store.branch_crawls))
         gate = {
             "branches": selections.columns,
-            "gate_options": self.gate_options,
+            "gate_options": self.options.as_typed,
             "unnamed_branch": ANY,
             "statuses": {status: MEANINGS[status] for status in STATUSES},
         }
         yield "crawl", [self._crawl() | gate]
         yield "selections", selections
         yield "backports", map(self._matrix_row, selections.rows)
-        yield "holes", self._unread_pages()
+        yield "unread", self._unread_pages()
         yield "pulls", map(self._pull, newest_records(self.store, "pull"))
-        # This comes last, because the pull requests were counted as they were written.
+        # This comes last, because the pull requests are counted as they are written.
         yield "releases", self.releases
-
-    def _judge_by_conventions(self, edges: Edges, names: Sequence[str]) -> tuple[Matrix, Matrix]:
-        whole = backport_matrix(self.store, edges, for_branches=names)
-        return whole, on_branches(whole, names) if names else whole
 
     def _path(self, url: str | None) -> str | None:
         """Shorten a URL of the crawled site to its path."""
@@ -106,7 +104,7 @@ class Sections:
             "pulls_on_site": self.store.pulls_on_site,
             "doubts": self.completeness.doubts(),
             "remedies": self.completeness.remedies(),
-            "git_crawl": f"prcrawl crawl prs -a repo={self.repo} -a git=clone",
+            "git_crawl": crawl_command(self.repo, "git=clone"),
             "counts": counts,
             "failures": sum(1 for _ in all_failures(self.store)),
             "gaps": [self._gap(part, cause, n) for (part, cause), n in gaps.most_common()],
@@ -149,8 +147,8 @@ class Sections:
     def _pull(self, pull: Pull) -> Json:
         landings = load_rows(self.store, pull.id, "landings")
         story = build_story(pull, landings, self.edges, self.nodes, self.completeness)
-        is_placed = self.has_tags and same_repo(pull.repo, self.repo)
-        where = shipped(self.store, self.edges, pull.id) if is_placed else None
+        is_own = same_repo(pull.repo, self.repo)
+        where = shipped(self.changes, pull.id) if self.changes and is_own else None
         held = [each for each in where.branches if each.status != "open"] if where else []
         body = pull.body or ""
         gaps = [(words, self._path(url)) for words, url in gap_lines(pull)]

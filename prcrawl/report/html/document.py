@@ -10,13 +10,13 @@ from typing import BinaryIO
 
 import msgspec
 
-from prcrawl.report.html.backports import Judge
+from prcrawl.report.backports.options import GateOptions
 from prcrawl.report.html.data import Sections
 from prcrawl.store.database import Store
 
 # These are joined into one script, in this order.
 _SCRIPTS = (
-    "parts.js",
+    "common.js",
     "graph.js",
     "story.js",
     "releases.js",
@@ -28,10 +28,7 @@ _SCRIPTS = (
 )
 
 
-def write_document(
-    store: Store, file: BinaryIO, judge: Judge | None = None, gate_options: str = ""
-) -> None:
-    """Write the report. `judge` applies the gate's options, and `gate_options` names them."""
+def write_document(store: Store, file: BinaryIO, options: GateOptions | None = None) -> None:
     style = _asset("style.css")
     script = "\n".join(map(_asset, _SCRIPTS))
     values = {
@@ -43,7 +40,7 @@ def write_document(
     }
     before, after = _asset("page.html").split("$data")
     file.write(Template(before).substitute(values).encode())
-    for name, records in Sections(store, judge, gate_options):
+    for name, records in Sections(store, options or GateOptions(store)):
         _write_section(file, name, records)
     file.write(Template(after).substitute(values).encode())
 

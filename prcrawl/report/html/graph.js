@@ -84,6 +84,7 @@ function column(groups, x, top, width, wire, { explain, list }) {
   });
 }
 
+// The layout for a wide window. The hub is the pull request's own box.
 function twoSided(groups, width, actions) {
   const sides = [groups.filter((group) => !group.outgoing), groups.filter((group) => group.outgoing)];
   const height = Math.max(...sides.map(columnHeight)) + 4;
@@ -101,15 +102,15 @@ function twoSided(groups, width, actions) {
   return { height, hub, columns };
 }
 
-// Each side has its own vertical line, so that it is clear where an arrow comes from.
+// The layout for a narrow window. Each direction has its own vertical line, to show where an arrow starts.
 function stacked(groups, width, actions) {
   const [indent, top] = [46, BOX.height + 12];
   const [outgoing, incoming] = [true, false].map((way) => groups.filter((group) => !!group.outgoing === way));
-  const trunk = (x) => (y) => `M${x},${BOX.height + 2} V${y - 8} q0,8 8,8 H${indent}`;
+  const wireAt = (x) => (y) => `M${x},${BOX.height + 2} V${y - 8} q0,8 8,8 H${indent}`;
   const room = width - indent - 2;
   const columns = [
-    column(outgoing, indent, top, room, trunk(26), actions),
-    column(incoming, indent, top + columnHeight(outgoing), room, trunk(12), actions),
+    column(outgoing, indent, top, room, wireAt(26), actions),
+    column(incoming, indent, top + columnHeight(outgoing), room, wireAt(12), actions),
   ];
   return { height: top + columnHeight(groups), hub: { x: 2, y: 2, width: width - 4 }, columns };
 }

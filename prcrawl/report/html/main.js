@@ -19,8 +19,9 @@ const isList = (hash) => VIEWS.has(parseAddress(hash).name);
 const tabOf = (hash) => [...document.querySelectorAll("nav a")]
   .find((tab) => parseAddress(tab.hash).name === parseAddress(hash).name);
 
-function pullAt(place) {
-  const id = /^\d+$/.test(place) ? `${CRAWL.repo}#${place}` : place.replace(/\/(\d+)$/, "#$1");
+// An address is `#12`, or `#owner/name/12` for a pull request of another repository.
+function pullAt(name) {
+  const id = /^\d+$/.test(name) ? `${CRAWL.repo}#${name}` : name.replace(/\/(\d+)$/, "#$1");
   return PULL_BY_ID.get(id.toLowerCase());
 }
 
@@ -38,7 +39,7 @@ function show(content) {
     tab.ariaCurrent = tab === tabOf(location.hash) ? "page" : null;
   }
   document.title = `${main.querySelector("h2").textContent} · ${siteTitle}`;
-  // Only an entry that was shown before has a state, which tells Back from a link.
+  // Give this history entry a state, so that returning to it with Back differs from following a link.
   history.replaceState(history.state ?? { top: 0 }, "");
 }
 
@@ -105,6 +106,6 @@ document.getElementById("theme").addEventListener("click", () => {
 
 root.theme = storedTheme();
 history.scrollRestoration = "manual";
-showStanding(document.getElementById("standing"));
+showCoverageLine(document.getElementById("coverage-line"));
 show(draw());
 scrollTo(0, history.state.top);

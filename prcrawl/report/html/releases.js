@@ -2,14 +2,16 @@
 
 const RELEASES = section("releases");
 
+// A release is a tag or words such as "unreleased on main". Git allows no space in a tag.
+const isTag = (name) => !name.includes(" ");
 const releasesOf = (pull) => (pull.landings ?? []).map((landing) => landing.release);
 
 // A pull request's first tags, or only `chosen`, each with the branches that lack some of the change.
 function firstTags(pull, chosen) {
   return distinct(releasesOf(pull)).filter((name) => !chosen || name === chosen).map((name) =>
-    h("div", {}, h("span", { class: name.includes(" ") ? "muted" : null }, name), " ",
+    h("div", {}, h("span", { class: isTag(name) ? null : "muted" }, name), " ",
       pull.landings.filter(({ release, caveat }) => release === name && caveat).map(({ branch, caveat }) =>
-        badge(name.includes(" ") ? caveat : `${caveat} on ${branch}`, caveat))));
+        badge(isTag(name) ? `${caveat} on ${branch}` : caveat, caveat))));
 }
 
 const cloneAdvice = () => ["A crawl with a clone reads the tags: ", h("code", {}, CRAWL.git_crawl)];

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from prcrawl.report.backports.branch_names import newest_first
-from prcrawl.report.releases.shipped import OnBranch
+from prcrawl.report.releases.on_branch import OnBranch
 
 
 def _release(landing: OnBranch) -> str:

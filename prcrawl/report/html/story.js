@@ -16,7 +16,7 @@ function neighbourSummary(neighbour) {
 }
 
 function groupList(group) {
-  const draw = (neighbours) => h("ul", { class: "ties" },
+  const draw = (neighbours) => h("ul", { class: "entries" },
     neighbours.map((neighbour) =>
       h("li", {}, neighbourSummary(neighbour), evidenceList(neighbour.evidence))));
   return h("section", { "data-relation": group.relation },
@@ -36,8 +36,8 @@ function relations(pull) {
         `${figure(neighbour.evidence.length - EVIDENCE_IN_CAPTION)} more in the list below`)),
     list: (group) => lists.get(group).querySelector("h3").focus(),
   };
-  const telling = ({ relation }) => ["backport_of", "reverts"].includes(relation);
-  const first = pull.groups.find(telling) ?? pull.groups[0];
+  const isBackportOrRevert = ({ relation }) => ["backport_of", "reverts"].includes(relation);
+  const first = pull.groups.find(isBackportOrRevert) ?? pull.groups[0];
   actions.explain(first, first.neighbours[0]);
 
   const canvas = h("div", {});

@@ -17,7 +17,7 @@ class CommitGraph:
         self._tags = list(refs.tag_dates)
 
     def find(self, prefix: str) -> str | None:
-        """Return the one SHA that starts so."""
+        """Return the SHA with this prefix, unless there is none or more than one."""
         found = self.commits.starting_with(prefix)
         return found[0] if len(found) == 1 else None
 
@@ -71,6 +71,7 @@ class CommitGraph:
     def first_tag(self, shas: Iterable[str], branch: str) -> str | None:
         """Return the earliest tag on the branch that holds all of these commits."""
         tags = reduce(and_, (self._tag_mask(sha) for sha in shas), self._tags_on[branch])
+        # Each tag is one bit, in order of date, so the lowest bit that is set is the earliest tag.
         return self._tags[(tags & -tags).bit_length() - 1] if tags else None
 
     @cached_property

@@ -8,10 +8,9 @@ from prcrawl.errors import BadArgumentError
 from prcrawl.items import Pull
 from prcrawl.report.backports.branch_names import BranchNames
 from prcrawl.report.releases.changes import Changes
-from prcrawl.report.releases.shipped import OnBranch, describe, on_branches
+from prcrawl.report.releases.on_branch import OnBranch, describe, on_branches
 
 Status = Literal["missing", "open", "partial", "reverted"]
-_STATUSES: dict[str, Status] = {"open": "open", "reverted": "reverted"}
 
 
 @dataclass(kw_only=True)
@@ -29,9 +28,18 @@ class Candidate:
     # What to cherry-pick, oldest first.
     commits: list[str]
 
+    def has_label(self, names: list[str]) -> bool:
+        labels = {label.casefold() for label in self.labels}
+        return any(name.strip().casefold() in labels for name in names)
+
+    def has_in_title(self, texts: list[str]) -> bool:
+        return any(text.casefold() in self.title.casefold() for text in texts)
+
 
 @dataclass(kw_only=True)
 class Candidates:
+    """What a branch lacks. The fields are the keys of `backports --candidates --format json`."""
+
     repo: str
     trunk: str
     branch: str
@@ -43,14 +51,14 @@ class Candidates:
 
 
 def find_candidates(changes: Changes, name: str) -> Candidates:
-    """List them in merge order, or raise an error that names the crawl which that needs."""
-    changes.require(changes.doubts(), f"branch={name}")
+    """List them in merge order. If the store cannot tell, the error names the crawl to run."""
+    changes.refuse_if_in_doubt(changes.doubts(), f"branch={name}")
     graph, refs, branch = changes.graph, changes.refs, _branch(changes, name)
     trunk, tip = refs.branches[refs.trunk], refs.branches[branch]
     groups = changes.grouped(graph.between(tip, trunk))
     # Any of the branch's own pull requests may be a backport that only its page shows.
     doubts = changes.unread_in(groups | changes.grouped(graph.between(trunk, tip)), trunk, tip)
-    changes.require(doubts, f"branch={branch}")
+    changes.refuse_if_in_doubt(doubts, f"branch={branch}")
     found = Candidates(repo=changes.repo, trunk=refs.trunk, branch=branch, as_of=refs.read_at)
     for id_, shas in groups.items():
         places = on_branches(changes, id_)
@@ -96,7 +104,7 @@ def _candidate(
     status: Status = "missing"
     notes = []
     if here:
-        status = _STATUSES.get(here.status, "partial")
+        status = here.status if here.status in ("open", "reverted") else "partial"
         notes.append(f"{here.branch}: {describe(changes, here)}")
     if on_trunk and on_trunk.reverted_by:
         notes.append(f"{on_trunk.branch}: {describe(changes, on_trunk)}")
@@ -114,6 +122,7 @@ def _candidate(
 
 
 def _to_pick(changes: Changes, shas: list[str], partial: OnBranch | None) -> list[str]:
+    """Return the commits to cherry-pick, without those that a partial backport has brought."""
     graph = changes.graph
     # A merge inside the pull request may resolve conflicts, so only the final merge has it all.
     if graph.is_merge(shas[-1]) and (len(shas) == 1 or any(map(graph.is_merge, shas[:-1]))):

@@ -3,27 +3,28 @@
 A change is a pull request, or a commit that no pull request brought. It is known by its id.
 """
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 
 from prcrawl.errors import PrcrawlError
 from prcrawl.items import ABSENT_CAUSES, Cause, Extent, Landing, Pull, Relation
+from prcrawl.relations.facts import is_in_repo
 from prcrawl.relations.landed import OWN_LANDINGS
 from prcrawl.relations.text import read_relands
 from prcrawl.report.releases.ancestry import CommitGraph
 from prcrawl.store.commit_graph import Refs, StoredGraph, load_refs
+from prcrawl.report.writing import crawl_command, listed
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import short_id
 from prcrawl.store.pages import load_item, load_record, load_rows
 from prcrawl.store.unread import load_absence
-from prcrawl.urls import commit_id, number_id, parse_id, same_repo
+from prcrawl.urls import commit_id, number_id, parse_id
 
 _NO_PULL_CAUSES = {*ABSENT_CAUSES, Cause.ISSUE, Cause.DISCUSSION} - {Cause.ROBOTS, Cause.LOGIN}
-_NAMED = 5
+_MOST_NAMED = 5
 _NO_REFS = Refs(trunk="", branches={}, tags={}, tag_dates={}, fingerprint="", read_at="")
 
 
@@ -34,7 +35,7 @@ class Changes:
     """
 
     def __init__(self, store: Store, edges: Edges) -> None:
-        self.store, self.repo, self._edges = store, store.repo, edges
+        self.store, self.repo, self.edges = store, store.repo, edges
         self.refs = load_refs(store) or _NO_REFS
         self.graph = CommitGraph(self.refs, StoredGraph(store))
         self._pulls_of_commits = store.pulls_of_commits
@@ -58,11 +59,11 @@ class Changes:
         known, on_site = Completeness(self.store), self.store.pulls_on_site
         return (on_site is not None and known.pulls >= on_site) or not known.doubts()
 
-    def crawl_command(self, argument: str) -> str:
-        return f"prcrawl crawl prs -a repo={self.repo} -a git=clone -a {shlex.quote(argument)}"
+    def crawl_command(self, *arguments: str) -> str:
+        return crawl_command(self.repo, "git=clone", *arguments)
 
-    def require(self, doubts: list[str], argument: str) -> None:
-        """Refuse to go on if there is a doubt, and name the crawl that would clear it."""
+    def refuse_if_in_doubt(self, doubts: list[str], argument: str) -> None:
+        """Raise an error if there is a doubt, and name the crawl that would clear it."""
         if doubts:
             raise PrcrawlError(f"{'; '.join(doubts)}. Run `{self.crawl_command(argument)}`")
 
@@ -85,8 +86,7 @@ class Changes:
         return bool(absence and (absence.cause in _NO_PULL_CAUSES or absence.moved_to))
 
     def is_own(self, id_: str) -> bool:
-        ref = parse_id(id_)
-        return bool(ref and same_repo(ref.repo, self.repo))
+        return is_in_repo(id_, self.repo)
 
     def landings(self, id_: str) -> list[Landing]:
         return load_rows(self.store, id_, "landings") if self.pull(id_) else []
@@ -104,9 +104,9 @@ class Changes:
     def names(self, ids: Iterable[str]) -> str:
         """Name a few changes in a sentence."""
         names = [short_id(id_, self.repo) for id_ in dict.fromkeys(ids)]
-        if len(names) > _NAMED:
-            names[_NAMED - 1 :] = [f"{len(names) - _NAMED + 1:,} more"]
-        return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+        if len(names) > _MOST_NAMED:
+            names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1:,} more"]
+        return listed(names)
 
     def _own_commits(self, id_: str) -> list[str]:
         if id_ not in self._own:
@@ -116,13 +116,13 @@ class Changes:
         return self._own[id_]
 
     def _landing_order(self, id_: str) -> tuple[int, int, int]:
-        """A pull request that merges a whole branch also brings others' commits, and comes last."""
+        """Rank the pull requests that brought one commit, so that one merging a branch is last."""
         own = self._own_commits(id_)
         return self.graph.place(own[-1]), len(own), int(id_.partition("#")[2])
 
     def owner(self, sha: str) -> str:
         """Return the change that a commit belongs to."""
-        if sha in self.graph.commits and (owners := self._edges.landed_as(sha)):
+        if sha in self.graph.commits and (owners := self.edges.landed_as(sha)):
             return min(owners, key=self._landing_order)
         commit = self.graph.commits.get(sha)
         for number in (commit and commit.pull, *self._pulls_of_commits.get(sha, ())):
@@ -154,7 +154,7 @@ class Changes:
         return found
 
     def unread_in(self, groups: dict[str, list[str]], *tips: str) -> list[str]:
-        """Say which of these changes, which `tips` reach, the store knows too little of."""
+        """Return doubts about the changes in `groups`, which are in the history of `tips`."""
         doubts = []
         if unread := list(filter(self.is_unread, groups)):
             doubts.append(f"the crawl has not read {self.names(unread)}")
@@ -162,7 +162,8 @@ class Changes:
         if unplaced := [pull.id for pull in pulls if pull.landings_complete is None]:
             doubts.append(f"the last read of {self.names(unplaced)} was without `git`")
         line = {sha for tip in tips for sha in self.graph.first_parents(tip)}
-        unasked = [
+        # A commit that no page or message credits may still have come with a pull request.
+        uncredited = [
             id_
             for id_, (sha, *_) in groups.items()
             if "@" in id_
@@ -170,8 +171,10 @@ class Changes:
             and sha not in self._pulls_of_commits
             and not self.graph.commits[sha].pull
         ]
-        if unasked and not self.has_every_pull:
-            doubts.append(f"a pull request that was not read may be behind {self.names(unasked)}")
+        if uncredited and not self.has_every_pull:
+            doubts.append(
+                f"a pull request that was not read may be behind {self.names(uncredited)}"
+            )
         return doubts
 
     def change_of(self, id_: str) -> str:
@@ -192,14 +195,14 @@ class Changes:
         return dict(found)
 
     def _edges_near(self, id_: str) -> list[tuple[str, str, Relation]]:
-        """Return the backports and reverts at a change or its commits, after their two changes."""
+        """Return each backport or revert at a change or its commits, as (source, target, edge)."""
         if id_ not in self._edges_by_change:
             shas = {*self.commits_of(id_), *self._commits_by_site.get(id_, ())}
-            ends = {id_, *(end for sha in shas for end in self._edges.ids_of_commit(sha))}
+            ends = {id_, *(end for sha in shas for end in self.edges.ids_of_commit(sha))}
             edges = {
                 (edge.source.lower(), edge.relation, edge.target.lower()): edge
                 for end in ends
-                for edge in self._edges.touching(end)
+                for edge in self.edges.touching(end)
                 if edge.relation in ("backport_of", "reverts")
             }
             self._edges_by_change[id_] = [
@@ -222,7 +225,7 @@ class Changes:
 
     def referrers(self, id_: str) -> list[str]:
         """Return whatever mentions a change."""
-        edges = self._edges.touching(id_)
+        edges = self.edges.touching(id_)
         return [e.source for e in edges if e.relation == "references" and e.source != id_]
 
     def copied(self, id_: str) -> dict[str, Extent]:
@@ -241,6 +244,7 @@ class Changes:
         """Follow copies back to the changes that were first written, which may be this one."""
         pull, own = self.pull(id_), self.commits_of(id_)
         is_on_trunk = any(self.graph.is_on(sha, self.refs.trunk) for sha in own)
+        # The first of the branches is the trunk.
         if is_on_trunk and (not pull or pull.base_ref not in list(self.refs.branches)[1:]):
             return {id_: "whole"}
         found: dict[str, Extent] = {}
@@ -248,7 +252,7 @@ class Changes:
             if each not in _through:
                 for original, inner in self.originals(each, (*_through, id_)).items():
                     found[original] = max(found.get(original, "part"), min(extent, inner))
-        # A commit that only carried a pull request which is itself named adds nothing.
+        # A lone copy names its original twice: by pull request, and by a commit that carried it.
         if any("#" in each for each in found):
             stated = {self.change_of(e.target) for e in self.edges_from(id_, "backport_of")}
             found = {k: v for k, v in found.items() if "#" in k or k in stated or len(own) > 1}

@@ -8,7 +8,7 @@ from prcrawl.errors import BadArgumentError
 from prcrawl.items import Extent
 from prcrawl.relations.landed import OWN_LANDINGS
 from prcrawl.report.releases.changes import Changes
-from prcrawl.report.releases.shipped import on_branches
+from prcrawl.report.releases.on_branch import on_branches
 
 _UNDOING = re.compile(
     r"\b(?:revert|undo|back(?:s|ed)? ?out|roll(?:s|ed)? ?back|re-?land|re-?appl)", re.I
@@ -51,12 +51,12 @@ class Notes:
 
 
 def release_notes(changes: Changes, revs: str, *, skip_released: bool = False) -> Notes:
-    """Return the notes of `A..B`, or raise an error that names the crawl which they need."""
+    """Return the notes of `A..B`. If the store cannot tell, the error names the crawl to run."""
     names = [name.strip() for name in revs.split("..")]
     if len(names) != 2 or not all(names) or "..." in revs:
         raise BadArgumentError(f"{revs!r} is not a range; give two ends, as in v1.2..v1.3")
     argument = f"revs={'..'.join(names)}"
-    changes.require(changes.doubts(), argument)
+    changes.refuse_if_in_doubt(changes.doubts(), argument)
     old, new = (_resolve(changes, name, argument) for name in names)
     graph = changes.graph
     before = graph.reached_from(old)
@@ -69,20 +69,20 @@ def release_notes(changes: Changes, revs: str, *, skip_released: bool = False) -
         numbers = ",".join(dict.fromkeys(each.partition("#")[2] for each in unread))
         doubts = [f"the crawl has not read {changes.names(unread)}, which the range backports"]
         argument = f"prs={numbers}"
-    changes.require(doubts, argument)
+    changes.refuse_if_in_doubt(doubts, argument)
     # An original that git cannot attribute may still have a pull request to credit.
     for id_ in originals:
         for sha in changes.commits_of(id_) if "@" in id_ else ():
             if parents := graph.commits[sha].parents:
                 doubts = changes.unread_in({id_: [sha]}, *changes.refs.branches.values())
-                changes.require(doubts, f"revs={parents[0][:12]}..{sha[:12]}")
+                changes.refuse_if_in_doubt(doubts, f"revs={parents[0][:12]}..{sha[:12]}")
 
-    tally = _Tally(changes, before)
+    net = _NetChanges(changes, before)
     for id_, shas in groups.items():
-        tally.add(id_, shas)
+        net.add(id_, shas)
     notes = Notes(repo=changes.repo, old=names[0], new=names[1], as_of=changes.refs.read_at)
-    notes.cancelled = list(tally.cancelled.values())
-    for entry in tally.standing.values():
+    notes.cancelled = list(net.cancelled.values())
+    for entry in net.standing.values():
         entry.released_in = _earlier_tag(changes, entry, new) if skip_released else None
         listed = notes.changes if "#" in entry.id else notes.commits
         (notes.already_released if entry.released_in else listed).append(entry)
@@ -116,7 +116,7 @@ def _earlier_tag(changes: Changes, entry: Entry, new: str) -> str | None:
     return next((tag for tag in earlier if tag in found), None)
 
 
-class _Tally:
+class _NetChanges:
     """Takes the changes of a range in order, and lets reverts and relands act on earlier ones."""
 
     def __init__(self, changes: Changes, before: set[str]) -> None:
@@ -127,10 +127,11 @@ class _Tally:
         self._acted_on: dict[str, list[str]] = {}
 
     def add(self, carrier: str, shas: list[str]) -> None:
+        """Take the range's next change. A backport is listed as the originals that it carries."""
         originals = self._changes.originals(carrier)
         copies = {id_: self._copies(id_, shas) for id_ in originals}
         if carrier not in originals and all(copies.values()):
-            # A batch may have commits of its own beside the copies.
+            # A backport of several changes may have commits of its own beside the copies.
             copied = {sha for each in copies.values() for sha in each}
             merges = set(filter(self._changes.graph.is_merge, shas))
             if not copied & merges and (rest := [s for s in shas if s not in copied | merges]):
@@ -141,7 +142,7 @@ class _Tally:
                 self._add(id_, carrier, copies[id_] or shas, originals[id_])
 
     def _order(self, id_: str, copies: list[str], place: dict[str, int]) -> tuple[int, int]:
-        """Within a batch: by its commits, or where git cannot tell, as the originals landed."""
+        """Order the originals of one backport by their copies, or else as they first landed."""
         own = self._changes.commits_of(id_)
         return place[copies[-1]] if copies else 0, self._changes.graph.place(own[-1]) if own else 0
 
@@ -237,7 +238,7 @@ class _Tally:
         return found
 
     def _only_undoes(self, id_: str) -> bool:
-        """A pull request may revert one change on its way to another, and is then still listed."""
+        """Whether it does nothing but revert. One that also makes another change is listed."""
         changes = self._changes
         if not (pull := changes.pull(id_)) or _UNDOING.search(pull.title or ""):
             return True

@@ -1,45 +1,16 @@
-"""Says for one change which branches have it, what carried it there, and in which release."""
+"""Gives the answer of `prcrawl shipped`: the releases that have a change, and any doubts."""
 
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Literal
 
-from prcrawl.items import Confidence, Extent, Issue, Landing
-from prcrawl.relations.landed import OWN_LANDINGS
+from prcrawl.items import Issue
 from prcrawl.report.backports.branch_names import newest_first
 from prcrawl.report.releases.changes import Changes
+from prcrawl.report.releases.on_branch import OnBranch, describe, on_branches
 from prcrawl.store.completeness import unread_part
-from prcrawl.store.database import Store
-from prcrawl.store.edges import Edges
 from prcrawl.store.lookup import Lookup
 from prcrawl.store.nodes import kind_from_absence
 from prcrawl.store.pages import load_record
 from prcrawl.urls import commit_id
-
-
-@dataclass(kw_only=True)
-class OnBranch:
-    """What one branch has of a change."""
-
-    branch: str
-    # `merged` is not yet released, or else the store has no tags. `open` is only proposed.
-    status: Literal["released", "merged", "reverted", "open"] = "merged"
-    first_tag: str | None = None
-    # The backports that carried it there. Empty if the branch has the change's own commits.
-    by: list[str] = field(default_factory=list)
-    commits: list[str] = field(default_factory=list)
-    extent: Extent = "whole"
-    # `medium` if only a weak match shows the copy.
-    confidence: Confidence = "high"
-    # The reverts of all or part of it that are in effect, and the first tag that has them.
-    reverted_by: list[str] = field(default_factory=list)
-    reverted_in: str | None = None
-    # The reverts that were undone later.
-    once_reverted_by: list[str] = field(default_factory=list)
-
-    @property
-    def has_all(self) -> bool:
-        return self.status in ("released", "merged") and self.extent == "whole"
 
 
 @dataclass(kw_only=True)
@@ -59,25 +30,20 @@ class Shipped:
     as_of: str | None = None
 
 
-def shipped(store: Store, edges: Edges, id: str) -> Shipped:
+def shipped(changes: Changes, id_: str) -> Shipped:
     """Say where a pull request, a commit, or the fix for an issue has been released."""
-    changes = _changes(store, edges)
-    is_issue = isinstance(load_record(store, id), Issue) or kind_from_absence(store, id) == "issue"
-    closers = [] if "@" in id or changes.pull(id) else _closers(changes, edges, id)
-    result = _of_issue(changes, id, closers) if is_issue or closers else _of_change(changes, id)
+    record = load_record(changes.store, id_)
+    is_issue = isinstance(record, Issue) or kind_from_absence(changes.store, id_) == "issue"
+    closers = [] if "@" in id_ or changes.pull(id_) else _closers(changes, id_)
+    result = _of_issue(changes, id_, closers) if is_issue or closers else _of_change(changes, id_)
     result.as_of = changes.refs.read_at or None
     return result
 
 
-@lru_cache(maxsize=1)
-def _changes(store: Store, edges: Edges) -> Changes:
-    """A report calls `shipped` for every pull request, and the calls share what they read."""
-    return Changes(store, edges)
-
-
-def _closers(changes: Changes, edges: Edges, issue: str) -> list[str]:
+def _closers(changes: Changes, issue: str) -> list[str]:
     record = load_record(changes.store, issue)
-    stated = [e.source for e in edges.touching(issue) if e.relation == "closes" and not e.inherited]
+    edges = changes.edges.touching(issue)
+    stated = [e.source for e in edges if e.relation == "closes" and not e.inherited]
     linked = record.closed_by if isinstance(record, Issue) else []
     ids = dict.fromkeys(filter(changes.is_own, map(changes.change_of, [*linked, *stated])))
     # A backport that repeats "Fixes" is shown under its original.
@@ -98,7 +64,7 @@ def _of_issue(changes: Changes, id_: str, closers: list[str]) -> Shipped:
     # An issue's own page lists what closes it. Without that, any unread pull request may.
     if not (parts and isinstance(record, Issue)) and not changes.has_every_pull:
         result.doubts.append("a pull request that the crawl has not read may close it")
-        result.command = f"prcrawl crawl prs -a repo={changes.repo} -a git=clone"
+        result.command = changes.crawl_command()
         lines.append(_warning(result.doubts[-1:]))
     result.sentence = "\n".join(lines)
     return result
@@ -166,150 +132,3 @@ def _add_doubts(changes: Changes, id_: str, result: Shipped) -> None:
         numbers = [each.partition("#")[2] for each in dict.fromkeys([id_, *unread]) if "#" in each]
         argument = f"prs={','.join(numbers)}" if numbers else "limit=1"
         result.doubts, result.command = doubts, changes.crawl_command(argument)
-
-
-def on_branches(changes: Changes, id_: str) -> dict[str, OnBranch]:
-    """Return what each branch has of a change, by git where it can tell and else by the pages."""
-    found = _own_branches(changes, id_)
-    seen, waiting = {id_}, [(id_, True)]
-    while waiting:
-        original, is_whole = waiting.pop(0)
-        for edge in changes.edges_to(original, "backport_of"):
-            if (copy := changes.change_of(edge.source)) in seen or not changes.is_own(copy):
-                continue
-            seen.add(copy)
-            has_all = is_whole and edge.extent != "part"
-            waiting.append((copy, has_all))
-            for branch, each in _own_branches(changes, copy).items():
-                each.by = each.by or [copy]
-                each.extent = each.extent if has_all else "part"
-                _add_reverts(changes, each, [id_, original])
-                if branch not in found or _replaces(changes, each, found[branch]):
-                    found[branch] = each
-    return found
-
-
-def _replaces(changes: Changes, new: OnBranch, old: OnBranch) -> bool:
-    """A page's word never outweighs what git shows of the same commits."""
-    if old.has_all or new.status == "open" or set(new.commits) & set(old.commits):
-        return False
-    place = changes.graph.place
-    is_later = max(map(place, new.commits), default=0) >= max(map(place, old.commits), default=0)
-    return old.status == "open" or (new.has_all and is_later)
-
-
-def _own_branches(changes: Changes, id_: str) -> dict[str, OnBranch]:
-    """Return what a change's own landings show, or without those its commits or its page."""
-    graph, pull = changes.graph, changes.pull(id_)
-    rows = [row for row in changes.landings(id_) if row.branch in graph.refs.branches]
-    found = {row.branch: _of_landing(changes, row) for row in rows}
-    own = [] if found else changes.commits_of(id_)
-    copies = graph.copies_of(own)
-    for branch in graph.refs.branches if own else ():
-        here = [sha for sha in own if graph.is_on(sha, branch)]
-        copied = [] if here else [sha for sha in copies if graph.is_on(sha, branch)]
-        if shas := here or copied:
-            tag = graph.first_tag(here or copied[:1], branch)
-            by = list(dict.fromkeys(map(changes.owner, copied)))
-            found[branch] = OnBranch(branch=branch, first_tag=tag, by=by, commits=shas)
-    if pull and pull.base_ref and not found:
-        if pull.state == "open":
-            return {pull.base_ref: OnBranch(branch=pull.base_ref, status="open")}
-        if pull.state == "merged" and (pull.landings_complete is None or not graph.commits):
-            found[pull.base_ref] = OnBranch(branch=pull.base_ref)
-    for each in found.values():
-        if each.first_tag and each.status == "merged":
-            each.status = "released"
-        _add_reverts(changes, each, [id_])
-    return found
-
-
-def _of_landing(changes: Changes, row: Landing) -> OnBranch:
-    by = [] if row.how in OWN_LANDINGS else list(map(changes.owner, row.commits))
-    return OnBranch(
-        branch=row.branch,
-        status="reverted" if row.reverted else "merged",
-        first_tag=row.first_tag,
-        by=list(dict.fromkeys(by)),
-        commits=changes.graph.in_order(row.commits),
-        extent=row.extent,
-        confidence=row.confidence,
-        reverted_by=list(dict.fromkeys(map(changes.owner, row.reverted_by))),
-    )
-
-
-def _add_reverts(changes: Changes, here: OnBranch, ids: list[str]) -> None:
-    """Add the reverts that pages or messages state, and find the first tag that really has it."""
-    graph, branch = changes.graph, here.branch
-    start = graph.place(here.commits[0]) if here.commits else -1
-
-    def landed(id_: str) -> list[str]:
-        """The commits of a change, or of its copies, that came to the branch after this one."""
-        shas = [*changes.commits_of(id_), *graph.copies_of(changes.commits_of(id_))]
-        return [sha for sha in shas if graph.is_on(sha, branch) and graph.place(sha) > start]
-
-    edges = [edge for id_ in (*ids, *here.by) for edge in changes.edges_to(id_, "reverts")]
-    states = {changes.change_of(edge.source): edge for edge in edges}
-    for revert in dict.fromkeys([*states, *map(changes.owner, graph.reverts_of(here.commits))]):
-        edge, shas = states.get(revert), landed(revert)
-        is_stated = edge and edge.branch == branch and edge.state in ("merged", "reverted")
-        is_known = revert in (*ids, *here.by, *here.reverted_by, *here.once_reverted_by)
-        if is_known or not (shas or (is_stated and not here.commits)):
-            continue
-        if shas and changes.owner(shas[0]) in (*here.reverted_by, *here.once_reverted_by):
-            continue
-        again = [*graph.reverts_of(shas), *graph.copies_of(here.commits)]
-        for other in (each for id_ in ids for each in changes.referrers(id_)):
-            again += landed(other) if set(changes.relanded(other)) & set(ids) else []
-        for undoing in changes.edges_to(revert, "reverts"):
-            again += landed(changes.change_of(undoing.source))
-        last = max(map(graph.place, shas), default=len(graph.commits))
-        again = [sha for sha in again if graph.is_on(sha, branch) and graph.place(sha) > last]
-        if again or (is_stated and edge and edge.state == "reverted"):
-            here.once_reverted_by.append(revert)
-            if again and here.first_tag and graph.is_in_tag(shas[-1], here.first_tag):
-                here.first_tag = graph.first_tag(graph.in_order(again)[:1], branch)
-                if here.status == "released" and not here.first_tag:
-                    here.status = "merged"
-            continue
-        extents = changes.reverted(revert)
-        if "@" in ids[0] or any(extents.get(id_) == "whole" for id_ in (*ids, *here.by)):
-            here.status = "reverted"
-        elif ids[0] in extents or all(len(changes.originals(id_)) == 1 for id_ in here.by):
-            here.extent = "part"
-        else:
-            # It reverts another part of the batch that carried this change.
-            continue
-        here.reverted_by.append(revert)
-    if shas := [sha for revert in here.reverted_by for sha in landed(revert)]:
-        here.reverted_in = graph.first_tag(shas, branch)
-        if here.status == "reverted" and here.reverted_in == here.first_tag:
-            here.first_tag = None
-
-
-def describe(changes: Changes, here: OnBranch) -> str:
-    """Put one branch into words, such as "v7.26.0, by #5307"."""
-    by, reverts = changes.names(here.by), changes.names(here.reverted_by)
-    if here.status == "open":
-        return f"proposed in {by}, not merged" if by else "not merged yet"
-    if here.first_tag:
-        words = [here.first_tag, f"by {by}" if by else ""]
-    else:
-        words = [f"merged by {by}" if by else "merged"]
-    if here.extent == "part" and not reverts:
-        words.append("only in part")
-    if reverts:
-        what = f"{'' if here.status == 'reverted' else 'partly '}reverted by {reverts}"
-        if not here.first_tag:
-            words.append(f"{what} before any release" if here.commits else what)
-        elif here.reverted_in:
-            words.append(f"{what} in {here.reverted_in}")
-        else:
-            words.append(f"{what} since the last release")
-    elif here.once_reverted_by:
-        words.append(f"reverted by {changes.names(here.once_reverted_by)} and landed again")
-    if here.status == "merged" and here.commits and not reverts:
-        words.append("not yet released")
-    if here.confidence != "high":
-        words.append("inferred")
-    return ", ".join(filter(None, words))

@@ -3,6 +3,7 @@
 
 const PAGE_SIZE = 50;
 
+// Reads one of the named sections that data.py writes, and frees its text.
 function section(name) {
   const holder = document.getElementById(`data-${name}`);
   holder.remove();
@@ -22,6 +23,7 @@ function fill(element, attributes, children) {
   return element;
 }
 
+// `h("a", { href }, "words")` makes an element. Children may be nested lists, and falsy ones are skipped.
 const h = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
@@ -69,6 +71,7 @@ function table(label, headers, rows) {
 }
 
 // Draws one page of `items` at a time. `turned` is called with each page that is opened.
+// With `quiet`, a list that fits on one page has no pager.
 function paged(items, noun, draw, { size = PAGE_SIZE, page = 1, turned, quiet = false } = {}) {
   const last = Math.max(1, Math.ceil(items.length / size));
   const body = h("div", {});

@@ -1,0 +1,47 @@
+"""Writes pieces of Markdown, in which nothing that a user wrote is taken as markup."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from urllib.parse import quote
+
+from prcrawl.store.nodes import short_id
+from prcrawl.urls import parse_id
+from prcrawl.words import visible
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#]")
+# GitHub makes mentions, links and emoji of these even when they are escaped, but not in code.
+_LIVE_WORD = re.compile(r"@\w|://|www\.|#\d|\bgh-\d|:[\w+-]+:", re.I)
+_LIST_MARK = re.compile(r"^(\d*)([-+.)=])(?=[\s=-]|$)")
+
+
+def as_text(text: str) -> str:
+    """Return Markdown that shows exactly this text on one line, and notifies nobody."""
+    words = " ".join(map(_word, visible(text).split()))
+    return _LIST_MARK.sub(r"\1\\\2", words)
+
+
+def _word(word: str) -> str:
+    if not _LIVE_WORD.search(word):
+        return _MARKUP.sub(r"\\\g<0>", word)
+    fence = "`" * (max(map(len, re.findall("`+", word)), default=0) + 1)
+    return f"{fence} {word} {fence}" if "`" in word else f"`{word}`"
+
+
+def link(name: str, url: str) -> str:
+    """Link a status or an id. The only markup that an id can hold is `_`."""
+    escaped = name.replace("_", r"\_")
+    return f"[{escaped}]({quote(url, safe=':/#%[]')})"
+
+
+def item_link(item: str, repo: str, origin: str) -> str:
+    """Link a pull request or commit, by the short name that it has in `repo`."""
+    ref = parse_id(item)
+    return link(short_id(item, repo), origin + ref.path) if ref else item
+
+
+def table_lines(headers: Sequence[str], rows: Iterable[Iterable[str]]) -> Iterator[str]:
+    """Yield a table whose cells are Markdown already."""
+    for row in (headers, ["---"] * len(headers), *rows):
+        # A bar ends a cell even within code.
+        cells = (re.sub(r"\\?\|", r"\\|", cell) for cell in row)
+        yield f"| {' | '.join(cells)} |"
