@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from prcrawl.items import Commit, Event, Evidence, Page, Pull, Record, Relation
-from prcrawl.relations import Statement, read
 from prcrawl.relations.comments import read_comment
 from prcrawl.relations.facts import (
     KEPT_NUMBER,
@@ -20,7 +19,7 @@ from prcrawl.relations.facts import (
 from prcrawl.relations.landed import landed_relations
 from prcrawl.relations.marked import marked_relations
 from prcrawl.relations.pushed import pushed_relations
-from prcrawl.relations.text import read_relands
+from prcrawl.relations.text import Statement, read, read_relands
 from prcrawl.urls import Ref, host_of, number_id, parse_id, same_repo
 
 
@@ -32,6 +31,11 @@ def relations_of(page: Page) -> list[Relation]:
         *landed_relations(page),
         *_stated(page),
     ]
+
+
+def relands_of(pull: Pull) -> list[Statement]:
+    """Return what a pull request's title and description say that it lands again."""
+    return read_relands(pull.repo, pull.number, pull.title, pull.body, host=host_of(pull.url))
 
 
 def _edges(source: str, statements: Iterable[Statement], url: str) -> Iterator[Relation]:
@@ -62,7 +66,7 @@ def _stated(page: Page) -> Iterator[Relation]:
         host=host_of(record.url),
         default_branch=record.default_branch,
     )
-    statements += read_relands(record.repo, record.number, record.title, record.body)
+    statements += relands_of(record)
     linked = (replace(each, target=_as_linked(each.target, page)) for each in statements)
     yield from _edges(record.id, linked, record.url)
     for event in page.events:
@@ -130,10 +134,11 @@ def _kept_number(ref: Ref, number: int, event: Event, url: str) -> Relation:
 def _of_commit(ref: Ref, message: str | None, number: int | None, url: str) -> Iterator[Relation]:
     title, _, body = (message or "").partition("\n")
     statements = read(ref.repo, number, title, body, sha=ref.sha, host=host_of(url))
-    return _edges(ref.id, statements + read_relands(ref.repo, number, title, body, ref.sha), url)
+    statements += read_relands(ref.repo, number, title, body, ref.sha, host=host_of(url))
+    return _edges(ref.id, statements, url)
 
 
 def _of_referring_title(record: Record, event: Event, ref: Ref) -> Iterator[Relation]:
-    statements = read(ref.repo, ref.number, event.title, None)
+    statements = read(ref.repo, ref.number, event.title, None, host=host_of(record.url))
     own = (each for each in statements if each.target.lower() == record.id.lower())
     return _edges(ref.id, (replace(each, target=record.id) for each in own), row_url(record, event))

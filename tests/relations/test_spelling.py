@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from prcrawl.items import Link, Page, Pull, Relation
+from prcrawl.items import Event, Link, Page, Pull, Relation
 from prcrawl.relations import read
 from prcrawl.relations.comments import read_comment
 from prcrawl.relations.effects import Effects
@@ -85,3 +85,18 @@ def test_a_revert_undoes_a_backport_whose_original_it_spells_differently():
     empty_store = SimpleNamespace(record=lambda item: None)
     settled = Effects(map(Pair, relations), empty_store).settled()
     assert [pair.edge.state for pair in settled] == ["reverted", "merged"]
+
+
+@pytest.mark.parametrize("site", ["https://github.com", "https://git.example.com"])
+def test_a_url_on_the_crawled_site_counts_in_every_kind_of_text(site):
+    url = f"{site}/o/r/pull"
+    events = [
+        Event(kind="committed", target=f"o/r@{'a' * 40}", body=f"Reland {url}/2"),
+        Event(
+            kind="cross_referenced", target="o/r#12", target_kind="pull", title=f"Revert {url}/9"
+        ),
+    ]
+    pull = Pull(id="o/r#9", url=f"{url}/9", repo="o/r", number=9, body=f"Relands {url}/1")
+    relations = relations_of(Page(record=pull, events=events))
+    found = {(each.evidence[0].rule, each.target) for each in relations}
+    assert found >= {("reland", "o/r#1"), ("reland", "o/r#2"), ("revert-of", "o/r#9")}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from prcrawl.items import Commit, Confidence, Pull, Relation
 from prcrawl.relations.facts import is_in_repo, landed_at
-from prcrawl.relations.text import read_relands
+from prcrawl.relations.stated import relands_of
 from prcrawl.report.backports.model import Status
 from prcrawl.store.coverage import was_clone_current
 from prcrawl.store.database import Store
@@ -141,7 +141,7 @@ class BackportIndex:
             merge = _BranchMerge(pull.id, pull.base_ref, pull.merged_at)
             self._merges_of_branch[pull.head_ref or ""].append(merge)
         if self._reverts and pull.state == "merged":
-            for reland in read_relands(pull.repo, pull.number, pull.title, pull.body):
+            for reland in relands_of(pull):
                 self._relands[reland.target.lower()].append(pull.id)
 
     @property

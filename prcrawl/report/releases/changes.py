@@ -11,7 +11,7 @@ from prcrawl.errors import PrcrawlError
 from prcrawl.items import ABSENT_CAUSES, Cause, Extent, Landing, Pull, Relation
 from prcrawl.relations.facts import is_in_repo
 from prcrawl.relations.landed import OWN_LANDINGS
-from prcrawl.relations.text import read_relands
+from prcrawl.relations.stated import relands_of
 from prcrawl.report.releases.ancestry import CommitGraph
 from prcrawl.store.commit_graph import Refs, StoredGraph, load_refs
 from prcrawl.report.writing import crawl_command, listed
@@ -275,6 +275,6 @@ class Changes:
     def relanded(self, id_: str) -> list[str]:
         """Return the changes that this one says it lands again, or that its commits copy."""
         pull = self.pull(id_)
-        said = read_relands(self.repo, pull.number, pull.title or "", pull.body) if pull else []
+        said = relands_of(pull) if pull else []
         named = [self.change_of(statement.target) for statement in said]
         return [each for each in dict.fromkeys([*named, *self.copied(id_)]) if each != id_]
