@@ -87,7 +87,7 @@ def read_commands(prose: Prose) -> Iterator[Command]:
 
 
 def _addressed_parts(prose: Prose) -> Iterator[tuple[str, str]]:
-    """Split the text where a command can start. Each part comes without and with its code."""
+    """Split the text where a command can start. Yield each part as `stated` and as `shown`."""
     for stated, shown in zip(prose.stated.split("\n"), prose.shown.split("\n"), strict=False):
         cuts = [0, *(each.start() for each in _INLINE_COMMAND.finditer(stated)), len(stated)]
         for start, end in pairwise(cuts):

@@ -41,9 +41,9 @@ def read_comment(repo: str, body: str | None, host: str = "github.com") -> list[
     if not body or not may_mention_backport(body):
         return []
     # A branch may be inline code, but the words around it may not.
-    words = read_prose(body)
-    rules, text = _rules_with_keywords_in(words.stated), _plain_lines(words.shown)
-    found = [(-1, statement) for statement in _commands(words)]
+    prose = read_prose(body)
+    rules, text = _rules_with_keywords_in(prose.stated), _plain_lines(prose.shown)
+    found = [(-1, statement) for statement in _commands(prose)]
     for rule in sorted(rules, key=lambda rule: rule.fallback):
         if not (rule.fallback and any(statement.kind == rule.kind for _, statement in found)):
             for match in rule.matches(text):
@@ -61,8 +61,8 @@ def read_comment(repo: str, body: str | None, host: str = "github.com") -> list[
     return list(distinct.values())
 
 
-def _commands(words: Prose) -> Iterator[CommentStatement]:
-    for command in read_commands(words):
+def _commands(prose: Prose) -> Iterator[CommentStatement]:
+    for command in read_commands(prose):
         text = command.line[:_LONGEST_TEXT]
         for branch in command.branches:
             yield CommentStatement("requested", branch, None, "command", text)

@@ -4,13 +4,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from prcrawl.items import Commit, Evidence, Extent, Landing, Pull, RelationKind
+from prcrawl.items import Evidence, Extent, Landing, Pull, RelationKind
+from prcrawl.relations.facts import landed_at
 from prcrawl.relations.join import Stored
 from prcrawl.relations.pairs import Pair
 
 
 class Effects:
-    """Follows chains of backports, reverts and relands. A reland is a pair of `references`."""
+    """Follows chains of backports, reverts and relands.
+
+    A reland is given as a pair whose relation is `references`. A batch is one pull request that
+    backports or reverts several changes.
+    """
 
     def __init__(self, pairs: Iterable[Pair], stored: Stored) -> None:
         self._stored = stored
@@ -34,12 +39,12 @@ class Effects:
             if pair.edge.relation != "references" and pair.edge.state in ("merged", "reverted"):
                 on_branch[pair.target, pair.edge.relation, pair.edge.branch].append(pair)
         for pairs in on_branch.values():
-            self._add_up(pairs)
-            self._defer_to_clone(pairs)
+            self._combine_parts(pairs)
+            self._correct_by_clone(pairs)
         return [pair for pair in self._pairs if pair.edge.relation != "references"]
 
     def _add_what_backports_carry(self) -> None:
-        """A backport of a revert reverts on its branch, and one of a reland brings the change."""
+        """Add the pairs that a backport implies when its original is a revert or a reland."""
         for copy in [pair for pair in self._pairs if pair.edge.relation == "backport_of"]:
             for original in sorted({copy.target} | self._originals(copy.target)):
                 for revert in list(self._from[original, "reverts"]):
@@ -52,11 +57,8 @@ class Effects:
     def _carry(self, copy: Pair, carried: Pair, relation: RelationKind, rule: str) -> None:
         stated = {pair.target for pair in self._from[copy.source, relation]}
         # A backport of a pull request that redoes the same change does not take it back.
-        stated |= (
-            {pair.target for pair in self._from[copy.source, "backport_of"]}
-            if (relation == "reverts")
-            else set()
-        )
+        if relation == "reverts":
+            stated |= {pair.target for pair in self._from[copy.source, "backport_of"]}
         if carried.target in {copy.source, *stated}:
             return
         words = f"backport of {carried.edge.source}"
@@ -85,16 +87,16 @@ class Effects:
                 self._settle(pair, standing)
 
     def _settle(self, pair: Pair, undoers: list[tuple[Pair, bool]]) -> None:
-        """`undoers` says of each whether it names the pair's source, and not its target."""
+        """Mark the pair as reverted, or as only a part, given what `_undoers` found for it."""
         direct = [undoer for undoer, is_direct in undoers if is_direct]
         by_target = [undoer for undoer, is_direct in undoers if not is_direct]
-        extents = {self._of_source(pair, direct), self._of_target(pair, by_target)}
+        extents = {self._undone_by_source(pair, direct), self._undone_by_target(pair, by_target)}
         if "whole" in extents:
             pair.edge.state = "reverted"
         elif "part" in extents:
             pair.edge.extent, pair.parts = "part", frozenset()
 
-    def _of_source(self, pair: Pair, reverts: list[Pair]) -> Extent | None:
+    def _undone_by_source(self, pair: Pair, reverts: list[Pair]) -> Extent | None:
         """Return how much of a pair is undone by reverts of its source, which may be a batch."""
         siblings = [
             each for each in self._from[pair.source, pair.edge.relation] if each is not pair
@@ -119,7 +121,7 @@ class Effects:
                 return "part"
         return None
 
-    def _of_target(self, pair: Pair, undoers: list[Pair]) -> Extent | None:
+    def _undone_by_target(self, pair: Pair, undoers: list[Pair]) -> Extent | None:
         """Return how much of a pair is undone by reverts or relands that name an original."""
         if not undoers:
             return None
@@ -150,8 +152,8 @@ class Effects:
             if is_here and not self._precedes(undoer.source, pair.source):
                 yield undoer, False
 
-    def _add_up(self, pairs: list[Pair]) -> None:
-        """Call whole the part that, with the earlier ones on its branch, completes the target."""
+    def _combine_parts(self, pairs: list[Pair]) -> None:
+        """Mark a partial pair as whole once it and the earlier ones cover all of the target."""
         taken: set[str] = set()
         for pair in sorted(pairs, key=lambda pair: self._landed_at(pair.source) or ""):
             if pair.edge.state == "merged" and pair.parts:
@@ -159,7 +161,7 @@ class Effects:
                 if taken >= pair.all_parts:
                     pair.edge.extent = "whole"
 
-    def _defer_to_clone(self, pairs: list[Pair]) -> None:
+    def _correct_by_clone(self, pairs: list[Pair]) -> None:
         """Correct the copies, or the reverts, of one target on one branch by its landing there."""
         landing = self._current_landing(pairs[0])
         if landing is None:
@@ -210,7 +212,4 @@ class Effects:
         return bool(first and second and first < second)
 
     def _landed_at(self, change: str) -> str | None:
-        record = self._stored.record(change)
-        if isinstance(record, Commit):
-            return record.committed_at
-        return record.merged_at or record.closed_at if isinstance(record, Pull) else None
+        return landed_at(self._stored.record(change))

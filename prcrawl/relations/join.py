@@ -31,7 +31,8 @@ class Stored(Protocol):
     def shown_state(self, item: str) -> Fate | None:
         """The state of a pull request that only a cross-reference shows."""
 
-    def merged_holders(self, commit: str) -> list[str]: ...
+    def merged_holders(self, commit: str) -> list[str]:
+        """The merged pull requests that list a commit as one of their own."""
 
     def is_issue(self, item: str) -> bool: ...
 
@@ -79,7 +80,7 @@ def same_title(one: str | None, other: str | None) -> bool:
 
 def _may_be_backport(stated: Relation, relation: Relation, stored: Stored) -> bool:
     copy, original = stored.record(relation.source), stored.record(relation.target)
-    if is_sync(copy) or _stays_on_default(stated, copy, original):
+    if is_sync(copy) or _stays_on_trunk(stated, copy, original):
         return False
     if is_in_repo(relation.target, stored.repo) and not is_in_repo(relation.source, stored.repo):
         return False
@@ -127,26 +128,25 @@ def _may_close(relation: Relation, source_record: Record | None) -> bool:
     """Check a closing keyword against the issues that GitHub lists, if the page shows them."""
     if relation.evidence[0].rule in CLOSING_MARKS or not isinstance(source_record, Pull):
         return True
-    return source_record.closes is None or relation.target.lower() in map(
-        str.lower, source_record.closes
-    )
+    listed = source_record.closes
+    return listed is None or relation.target.lower() in map(str.lower, listed)
 
 
-def _is_on_default(record: Record | None) -> bool:
+def _is_only_on_trunk(record: Record | None) -> bool:
     if isinstance(record, Pull):
         return is_on_trunk(record)
     return isinstance(record, Commit) and record.branches == [record.default_branch]
 
 
-def _stays_on_default(
+def _stays_on_trunk(
     stated: Relation, source_record: Record | None, original: Record | None
 ) -> bool:
     """Whether the change was only copied within the default branch, which is not a backport."""
-    if not (source_record and _is_on_default(source_record)):
+    if not (source_record and _is_only_on_trunk(source_record)):
         return False
     if original:
         return original.repo == source_record.repo and (
-            "@" in stated.source or _is_on_default(original)
+            "@" in stated.source or _is_only_on_trunk(original)
         )
     return "@" in stated.source or "@" in stated.target
 
@@ -160,6 +160,7 @@ def _with_branch_and_state(
         return replace(relation, branch=branch, state=state_of(source_record, stored))
     if isinstance(source_record, Commit) and source_record.branches is not None:
         is_backport = relation.relation == "backport_of"
+        # Prefer the stated branch, and then the trunk for a revert and any other for a backport.
         branch = min(
             source_record.branches,
             key=lambda name: (

@@ -1,4 +1,4 @@
-"""The backports and reverts that a pull request's landings show."""
+"""The backports and reverts that a clone shows, as a pull request's `landings` rows give them."""
 
 from collections.abc import Iterator
 

@@ -11,8 +11,8 @@ from prcrawl.relations.join import Stored, joined, on_other_branches, same_title
 from prcrawl.relations.parts import Parts
 from prcrawl.urls import parse_id, same_repo
 
-# These rules read a number that the copy has only because its original's title ended with it.
-_BY_TITLE = (KEPT_NUMBER, "inherited-number", "inherited-merge")
+# These rules rest only on a title, or a number in it, that the copy took from its original.
+_BY_TITLE = (KEPT_NUMBER, "inherited-number", "inherited-merge", "same-title")
 
 
 @dataclass(slots=True, eq=False)
@@ -56,12 +56,15 @@ def pairs_of(statements: Iterable[Relation], stored: Stored) -> list[Pair]:
 
 
 class _Pairing:
+    """Groups the claims by source, relation and target, and makes one pair of each group."""
+
     def __init__(self, statements: Iterable[Relation], stored: Stored) -> None:
         self._stored = stored
         self._parts = lru_cache(maxsize=256)(lambda item: Parts(item, stored))
         self._claims: dict[tuple[str, str, str], list[_Claim]] = defaultdict(list)
         # For each pull request, which of its commits reverts which other.
         self._inner_reverts: dict[str, dict[str, str]] = defaultdict(dict)
+        # The sources that backport or revert something in another repository.
         self._from_upstream: set[str] = set()
         self._originals: dict[str, set[str]] = defaultdict(set)
         for stated in statements:
@@ -89,11 +92,11 @@ class _Pairing:
 
     def pairs(self) -> Iterator[Pair]:
         for key in sorted(self._claims):
-            claims = self._standing(self._claims[key])
+            claims = self._not_taken_back(self._claims[key])
             if claims and not self._is_misread(key, claims):
                 yield self._pair(claims)
 
-    def _standing(self, claims: list[_Claim]) -> list[_Claim]:
+    def _not_taken_back(self, claims: list[_Claim]) -> list[_Claim]:
         """Leave out what a later commit of the same pull request takes back."""
         source = claims[0].edge.source
         parts, reverts = self._parts(source), self._inner_reverts.get(source.lower(), {})
@@ -110,17 +113,15 @@ class _Pairing:
     def _is_misread(self, key: tuple[str, str, str], claims: list[_Claim]) -> bool:
         """Whether a backport rests only on a number that its source has for another reason."""
         source, relation, target = key
-        if relation != "backport_of":
+        if relation != "backport_of" or not all(claim.rule in _BY_TITLE for claim in claims):
             return False
-        is_by_title = all(claim.rule in (*_BY_TITLE, "same-title") for claim in claims)
-        if is_by_title and (source, "reverts", target) in self._claims:
-            return True
-        if is_by_title and self._is_in_originals_title(source, target):
+        if (source, "reverts", target) in self._claims or self._is_in_originals_title(
+            source, target
+        ):
             return True
         copy, original = self._stored.record(source), self._stored.record(target)
         return (
-            is_by_title
-            and source in self._from_upstream
+            source in self._from_upstream
             and isinstance(copy, Pull)
             and isinstance(original, Pull)
             and same_repo(copy.repo, original.repo)
@@ -151,6 +152,7 @@ class _Pairing:
             evidence=sorted({evidence for each in edges for evidence in each.evidence}),
         )
         source, target = self._parts(edge.source), self._parts(edge.target)
+        # The source's commits that repeat a subject or the title of the target.
         alike = {
             sha: parts
             for sha in source.all
@@ -160,10 +162,10 @@ class _Pairing:
         carriers = {sha for claim in claims if (sha := source.own(claim.stated.source))}
         pair = Pair(edge, frozenset(carriers | alike.keys()))
         named = self._named_parts(claims, source, target, alike)
-        is_said = any(each.extent == "part" for each in edges)
-        if is_said or (named is not None and not named >= target.all):
+        is_called_partial = any(each.extent == "part" for each in edges)
+        if is_called_partial or (named is not None and not named >= target.all):
             edge.extent, pair.all_parts = "part", target.all
-            # Words such as "partial" may mean a part of a commit, so those commits are not done.
+            # Words such as "partial" may mean a part of a commit, so no commit counts as covered.
             pair.parts = named if named and not named >= target.all else frozenset()
         else:
             edge.extent = "whole"

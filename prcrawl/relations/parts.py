@@ -12,7 +12,7 @@ _UNDOING = re.compile(r'(?:Revert|Reapply) "(.*)"')
 
 
 class Parts:
-    """The commits of one change. A part is known by its full SHA."""
+    """The commits of one change, by full SHA. `all` leaves out merges, fixups and undone ones."""
 
     def __init__(self, item: str, stored: Stored) -> None:
         self._item, self._stored = item, stored

@@ -90,7 +90,9 @@ def _of_event(pull: Pull, event: Event) -> Iterator[Relation]:
             yield _merged_as(pull, said[2], Evidence(url, said[0], LANDED_COMMENT))
         return
     ref = parse_id(event.target or "")
-    if not (ref and ref.sha and same_repo(ref.repo, pull.repo)) or _is_anothers(pull, event.body):
+    if not (ref and ref.sha and same_repo(ref.repo, pull.repo)) or _lands_another_pull(
+        pull, event.body
+    ):
         return
     words = subject_of(event.body) or ref.id
     if event.kind == "closed":
@@ -100,9 +102,8 @@ def _of_event(pull: Pull, event: Event) -> Iterator[Relation]:
 
 
 def _is_base(pull: Pull, branch: str | None) -> bool:
-    return branch is None or branch.removesuffix("-staging") == (pull.base_ref or "").removesuffix(
-        "-staging"
-    )
+    base = (pull.base_ref or "").removesuffix("-staging")
+    return branch is None or branch.removesuffix("-staging") == base
 
 
 def _credits(pull: Pull, message: str) -> bool:
@@ -110,7 +111,7 @@ def _credits(pull: Pull, message: str) -> bool:
     return pull_number_in(message) == pull.number or bool(re.search(pattern, message, re.I | re.M))
 
 
-def _is_anothers(pull: Pull, message: str | None) -> bool:
+def _lands_another_pull(pull: Pull, message: str | None) -> bool:
     """Whether the commit landed another pull request. A backport may keep an earlier number."""
     number = pull_number_in(message) or pull.number
     return number > pull.number or (number < pull.number and is_on_trunk(pull))

@@ -1,4 +1,4 @@
-"""The relations that the words on one page state."""
+"""Lists the relations that one page states, and reads those in its titles, texts and comments."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -29,7 +29,7 @@ def relations_of(page: Page) -> list[Relation]:
         *marked_relations(page),
         *pushed_relations(page),
         *landed_relations(page),
-        *_stated(page),
+        *_in_texts(page),
     ]
 
 
@@ -48,7 +48,7 @@ def _edges(source: str, statements: Iterable[Statement], url: str) -> Iterator[R
         yield replace(relation, extent="part") if each.extent == "part" else relation
 
 
-def _stated(page: Page) -> Iterator[Relation]:
+def _in_texts(page: Page) -> Iterator[Relation]:
     record = page.record
     if isinstance(record, Commit):
         ref = Ref("commit", record.repo, sha=record.sha)
@@ -95,10 +95,10 @@ def _as_linked(target: str, page: Page) -> str:
 
 
 def _of_comment(pull: Pull, event: Event, body: str) -> Iterator[Relation]:
-    for notice in read_comment(pull.repo, body, host_of(pull.url)):
-        if notice.kind == "created" and notice.backport:
-            evidence = Evidence(row_url(pull, event), notice.text, notice.rule)
-            yield edge(notice.backport, "backport_of", pull.id, evidence, notice.branch)
+    for said in read_comment(pull.repo, body, host_of(pull.url)):
+        if said.kind == "created" and said.backport:
+            evidence = Evidence(row_url(pull, event), said.text, said.rule)
+            yield edge(said.backport, "backport_of", pull.id, evidence, said.branch)
 
 
 def _of_row(pull: Pull, event: Event, ref: Ref) -> Iterator[Relation]:

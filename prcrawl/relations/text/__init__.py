@@ -1,4 +1,8 @@
-"""What a title, a description, a commit message or a branch name states."""
+"""Reads what a title, a description, a commit message or a branch name states.
+
+`reading` applies the table in `rules` to the author's own words, which `markdown` extracts.
+`context` rejects a match that is negated, and `extent` says whether it covers only a part.
+"""
 
 from prcrawl.relations.text.markdown import prose
 from prcrawl.relations.text.reading import read, read_relands

@@ -45,6 +45,7 @@ class Change:
             self.head = self.head or merge[2]
 
     def meets(self, condition: Condition, *, of_revert: bool = False) -> bool:
+        """Whether a rule's condition holds. With `of_revert`, a revert too can be `on-branch`."""
         if condition == "off-trunk":
             return self.base not in self.trunks or self.bare.is_marked
         if condition == "on-branch":
@@ -63,7 +64,7 @@ class Change:
 
     @cached_property
     def titles(self) -> list[Prose]:
-        """A merge commit has its pull request's title as the first line of its body."""
+        """Its title, and for a merge commit also the pull request's, which opens the body."""
         titles = [self.title]
         if _MERGE.match(self.title):
             titles.append(self.body.lstrip().partition("\n")[0][:LONGEST_TITLE].strip())
@@ -89,7 +90,7 @@ class Change:
 
     @cached_property
     def prose(self) -> Prose:
-        """`owner#12` and `name#12` are short for this repository's `#12`."""
+        """The body with plain punctuation, and with `owner#12` and `name#12` read as `#12`."""
         text = plain_prose(self._written)
         names = "|".join(map(re.escape, self.repo.split("/")))
         short = re.compile(rf"(?<![\w/.-])(?:{names})#(?=\d)", re.I)
@@ -98,7 +99,7 @@ class Change:
 
     @cached_property
     def repo_by_name(self) -> dict[str, str]:
-        """Where the text gives a reference's repository, its short form means the same."""
+        """The repository that a bare `#12` means, if the text names one for `#12` elsewhere."""
         repos: dict[str, str] = {}
         for reference in references(self.prose.stated, self.host):
             repo = reference.repo or self._repo_after(reference)

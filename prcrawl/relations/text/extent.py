@@ -2,7 +2,7 @@
 
 import re
 
-from prcrawl.relations.text.negation import clause_before, not_negated
+from prcrawl.relations.text.context import clause_before, not_negated
 from prcrawl.relations.text.phrases import BACKPORT, GAP, REVERT
 from prcrawl.relations.text.references import REFERENCE
 

@@ -6,35 +6,35 @@ from dataclasses import dataclass
 from typing import Literal
 
 from prcrawl.relations.text import extent
+from prcrawl.relations.text.context import not_doubted, own_subject
 from prcrawl.relations.text.languages import BACKPORT_WORDS
 from prcrawl.relations.text.markdown import BLANK, Prose
-from prcrawl.relations.text.negation import not_doubted, own_subject
-from prcrawl.relations.text.phrases import BACKPORT, LEFT_OUT, REVERT, TARGETS
+from prcrawl.relations.text.phrases import BACKPORT, FLAGS, LEFT_OUT, REVERT, TARGETS
 from prcrawl.relations.text.references import NUMBER, REFERENCE
 
-# `included` is a list with no lead-in, or with one such as `Contains:`. The title decides on it.
+# A lead-in is the sentence above a list. With none, or one such as `Contains:`, the items are only
+# `included`, and they are backports if the title says that the change is one.
 Verdict = Literal["backport_of", "reverts", "included", "left out", "unknown"]
 
-_FLAGS = re.I | re.X | re.A
 _LONGEST_LEAD_IN = 300
 # A list item, a table row or a line that opens with a reference; or else the lines of a paragraph.
 _LOOSE_ITEM = rf"(?:[|•]|(?:pr\ )?{REFERENCE})"
 _BLOCK = re.compile(
     rf"(?P<item>(?:\A|(?<=\n\n))-\ [^\n]++(?:\n[^\n]++)*+|{_LOOSE_ITEM}[^\n]*+)"
     rf"|[^\n]++(?:\n(?!{_LOOSE_ITEM})[^\n]++)*+",
-    _FLAGS,
+    FLAGS,
 )
-_BULLET = re.compile(r"(?:[-|•]\ *+)?(?P<tick>(?:\[x\]|[✅✔✓☑]\ufe0f?)\ *+)?", _FLAGS)
-_OPENING = re.compile(TARGETS, _FLAGS)
+_BULLET = re.compile(r"(?:[-|•]\ *+)?(?P<tick>(?:\[x\]|[✅✔✓☑]\ufe0f?)\ *+)?", FLAGS)
+_OPENING = re.compile(TARGETS, FLAGS)
 _ENDING = re.compile(
     rf"(?:\((?P<bracketed>{NUMBER})\)|(?P<word>[^\s(]{{1,40}}+)\ (?P<plain>{NUMBER}))"
     r"(?:\ \(https?:[^\s)]{1,200}+\))?(?:\ (?:by\ @[\w-]{1,40}+|\([^()\#]{1,80}+\)))?[.\ |]*+\Z",
-    _FLAGS,
+    FLAGS,
 )
 _LINKING_WORD = re.compile(
     r"(?:in|by|on|of|to|for|from|with|after|before|see|also|and|not|as|like|issue|bug|needs|requires"
     r"|refs?|related|fix(?:e[sd])?|close[sd]?|resolve[sd]?|reverts?|replaces|supersedes),?:?",
-    _FLAGS,
+    FLAGS,
 )
 _UNTICKED = re.compile(rf"\[\ ?\]|~|{BLANK}")
 # The verdict must open a note, since a title may well say "Fix dropped frames".
@@ -45,12 +45,12 @@ _ITEM_LEFT_OUT = re.compile(
     r"|(?:needs|requires)\ (?:a\ )?(?:manual|rebase|more|separate)|too\ \w"
     r"|already\ |wait(?:s|ing)\ )"
     r"|[❌✗✘🚫⛔⏳]|:x:",
-    _FLAGS,
+    FLAGS,
 )
 _LEAD_IN_LEFT_OUT = re.compile(
     rf"\b(?:{LEFT_OUT}|(?:not|cannot|remain\w*+|skip\w*+|exclu\w++|except|omit\w*+|failed|missing|todo"
     r"|to\ do|outstanding|later|future|candidates?|conflicting|unable|still)\b)|n['’]t\b",
-    _FLAGS,
+    FLAGS,
 )
 _ABOUT_OTHERS = re.compile(
     rf"\b(?:related|see|depend\w++|prerequisites?|previous\w*+|earlier|other|already|next|planned|open"
@@ -58,15 +58,15 @@ _ABOUT_OTHERS = re.compile(
     rf"|after|before|blocks?|issues?|supersedes"
     rf"|replaces|(?:which|that|to|and)\ (?:fix|close|resolve|address)\w*+:|(?:to|for)\ {BACKPORT}"
     rf"|{BACKPORT}(?!ed\sprs?:)\w*+\s(?:in|by|prs?:)(?!\ this))(?!\w)|{REFERENCE}",
-    _FLAGS,
+    FLAGS,
 )
 # Under such a heading an item is a task, which is done once it is ticked.
-_TASKS = re.compile(rf"needs?\ (?:a\ )?manual\ {BACKPORT}(?:s|ing)?:?\Z", _FLAGS)
-_BACKPORT = re.compile(rf"\b{BACKPORT}(?:s|ing|ed)?\b", _FLAGS)
-_REVERT = re.compile(rf"\b(?:{REVERT}|reverted)\b", _FLAGS)
+_TASKS = re.compile(rf"needs?\ (?:a\ )?manual\ {BACKPORT}(?:s|ing)?:?\Z", FLAGS)
+_BACKPORT = re.compile(rf"\b{BACKPORT}(?:s|ing|ed)?\b", FLAGS)
+_REVERT = re.compile(rf"\b(?:{REVERT}|reverted)\b", FLAGS)
 _REVERT_LEAD_IN = re.compile(
     rf"{REVERT}(?:\s(?:of|the|these|following|two|three|prs|commits|changes|pull|requests|backports))*+:",
-    _FLAGS,
+    FLAGS,
 )
 _PLAIN_LEAD_IN = re.compile(
     rf"(?:[\s:.,!()/{BLANK}-]|(?:{BACKPORT}(?:s|ing|ed)?|this|these|it|is|are|a|the|of|in|to|for|from"
@@ -74,17 +74,20 @@ _PLAIN_LEAD_IN = re.compile(
     r"|release|main|master|includ(?:e[sd]|ing)|contains?|contents|taken|picked|applied|currently"
     r"|clean(?:ly)?|manual(?:ly)?|additional(?:ly)?|summary|description|what|done|original|with"
     rf"|resolved|\w*\d[\w./-]*+)\b|(?<=\w\ )fixes\b|{BACKPORT_WORDS}|一覧|列表|목록|以下[のを]?)*+",
-    _FLAGS,
+    FLAGS,
 )
 # In a lead-in, `were backported` tells of this change and not of history.
 _PASSIVE = re.compile(r"\b(?:was|were|ha(?:s|ve) been) ", re.I)
-_FOREIGN_BACKPORT = re.compile(BACKPORT_WORDS, _FLAGS)
+_FOREIGN_BACKPORT = re.compile(BACKPORT_WORDS, FLAGS)
 _SENTENCE_END = re.compile(r"[.!?]\s++(?=\S)|\n(?=[A-Z])")
 
 
 @dataclass(slots=True, frozen=True)
-class Item:
-    """`start` is where the lead-in starts, and `targets` is the span that names the change."""
+class ListItem:
+    """A list item that names a change. Its numbers are positions in the text.
+
+    `start` and `lead_in_end` enclose the lead-in, and `targets` is the span that names the change.
+    """
 
     verdict: Verdict
     start: int
@@ -93,7 +96,7 @@ class Item:
     is_partial: bool
 
 
-def items(text: Prose) -> Iterator[Item]:
+def items(text: Prose) -> Iterator[ListItem]:
     """Yield each list item that names a change, with what its lead-in and notes say of it."""
     verdict: Verdict = "included"
     start = end = 0
@@ -110,7 +113,7 @@ def items(text: Prose) -> Iterator[Item]:
             targets = (at + span[0], at + span[1])
             is_done = bullet and bullet["tick"] and _TASKS.match(text.stated, start, end)
             own: Verdict = "left out" if is_left_out else "backport_of" if is_done else verdict
-            yield Item(own, start, end, targets, note)
+            yield ListItem(own, start, end, targets, note)
         elif not block["item"] or words.endswith(":") or _is_left_out_heading(words):
             sentences = _SENTENCE_END.split(words)
             start, end = block.end() - len(sentences[-1]), block.end()

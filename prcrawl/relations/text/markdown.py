@@ -31,7 +31,11 @@ _SHORT_REFERENCE = re.compile(
 
 @dataclass(slots=True, frozen=True)
 class Prose:
-    """Two texts of one length: `shown` keeps the inline code that `stated` blanks out."""
+    """An author's own words, in two forms of the same length, so that a position fits both.
+
+    `stated` has inline code blanked out, since a keyword in code states nothing. `shown` keeps the
+    code, for the names of branches and for evidence.
+    """
 
     stated: str
     shown: str

@@ -1,7 +1,12 @@
 """Pieces of verbose patterns that several rules share."""
 
+import re
+
 from prcrawl.relations.text.markdown import BLANK
 from prcrawl.relations.text.references import REFERENCE
+
+# The patterns ignore case and white space, and `\w` and `\b` know only ASCII.
+FLAGS = re.I | re.X | re.A
 
 BACKPORT = r"(?:back[-\ ]?port|cherry[-\s]?pick)"
 BRANCH = r"[\w][\w./+-]{0,99}(?<![./-])"

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from prcrawl.relations.text import extent, lists, negation
+from prcrawl.relations.text import context, extent, lists
 from prcrawl.relations.text.change import TRUNKS, Change
 from prcrawl.relations.text.markdown import Prose
-from prcrawl.relations.text.phrases import BACKPORT, BRANCH
+from prcrawl.relations.text.phrases import BACKPORT, BRANCH, FLAGS
 from prcrawl.relations.text.punctuation import plain
 from prcrawl.relations.text.references import NUMBER, Reference, bare_references, references
 from prcrawl.relations.text.rules import KEYWORDS, RULES, Rule, StatedRelation
@@ -30,7 +30,7 @@ _INHERITED = re.compile(
     rf"[(\[](?P<numbers>{NUMBER}(?:,\ ?{NUMBER}){{0,50}}+)[)\]]"
     r"(?=[\ .)\"']*+(?:[(\[]|\Z|(?:to|into)\ ))"
     rf"|\bmerge\ pull\ request\ (?P<merged>{NUMBER})",
-    re.I | re.X | re.A,
+    FLAGS,
 )
 
 
@@ -101,7 +101,7 @@ class _Reader:
         return list(self.statements.found.values())
 
     @cached_property
-    def _items(self) -> list[lists.Item]:
+    def _items(self) -> list[lists.ListItem]:
         return list(lists.items(self.change.prose))
 
     def _apply(self, rule: Rule) -> None:
@@ -113,7 +113,7 @@ class _Reader:
 
     def _take_match(self, rule: Rule, match: re.Match[str], text: Prose) -> None:
         groups = match.groupdict()
-        if negation.describes_another_change(rule.relation, groups.get("described") or ""):
+        if context.describes_another_change(rule.relation, groups.get("described") or ""):
             return
         # A reland may list its history as fields, such as `Original: #1` and `Revert: #2`.
         is_reland = self.change.undoing and not self.change.is_revert
@@ -137,7 +137,7 @@ class _Reader:
         if groups.get("targets"):
             start, end = match.span("targets")
             if rule.relation in ("backport_of", "reverts"):
-                end = negation.end_of_targets(text, start, end)
+                end = context.end_of_targets(text, start, end)
             yield from references(text, self.change.host, start, end)
         if groups.get("bare"):
             for reference in bare_references(text, *match.span("bare")):
@@ -163,7 +163,7 @@ class _Reader:
         # The backport of one named change may repeat a list from its original's description.
         is_batch = (
             word is not None
-            and negation.not_doubted(title, word.start())
+            and context.not_doubted(title, word.start())
             and not self.change.is_revert
             and (bool(word["plural"]) or not self.statements.numbers("backport_of"))
         )
@@ -182,7 +182,7 @@ class _Reader:
             self.statements.take(said, targets, text, item.start, item.targets[1])
 
     def _read_reverted_title(self) -> None:
-        """The number in a reverted title counts unless the description names another."""
+        """Take the number in `Revert "Title (#12)"`, unless a rule has found another number."""
         found = self.change.undoing
         if not found or not found.reverted or self.statements.numbers("reverts"):
             return
@@ -195,10 +195,10 @@ class _Reader:
         self._take_from_title("reverts", "revert-title", found.reverted)
 
     def _read_inherited_numbers(self) -> None:
-        """A backport keeps the number that ended its original's title."""
+        """Take as the original the number that a backport kept from that one's title."""
         if self.statements.numbers("backport_of") or not self._inherits_its_title():
             return
-        nearby = self.statements.keys(negation.nearby(self.change.prose.stated))
+        background = self.statements.keys(context.background(self.change.prose.stated))
         for title in self.change.titles:
             for match in _INHERITED.finditer(title.stated):
                 if _LEADS_TO_NUMBER.search(title.stated, 0, match.start()) and match["numbers"]:
@@ -207,7 +207,9 @@ class _Reader:
                 targets = references(title.stated, self.change.host, *match.span())
                 said = Statement("backport_of", "", rule, "", self.change.bare.branch)
                 kept = (
-                    each for each in targets if key_of(each.id_from(self.change.repo)) not in nearby
+                    each
+                    for each in targets
+                    if key_of(each.id_from(self.change.repo)) not in background
                 )
                 self.statements.take(said, kept, title, *match.span())
 
@@ -234,9 +236,9 @@ class _Reader:
     def _drop_false_backports(self) -> None:
         """Drop what the change also reverts or says that it leaves out."""
         spans = [item.targets for item in self._items if item.verdict == "left out"]
-        # Of a sole original, `#11 could not be backported` tells why it is now done by hand.
+        # With only one original, `#11 could not be backported` explains why it is done by hand.
         if len(self.statements.numbers("backport_of")) > 1:
-            spans += negation.left_out(self.change.prose.stated)
+            spans += context.left_out(self.change.prose.stated)
         dropped = self.statements.keys(spans)
         dropped |= {key for relation, key in self.statements.found if relation == "reverts"}
         # The revert of a backport may repeat all that the backport said.

@@ -28,10 +28,13 @@ _BARE = re.compile(r"(?<![0-9a-z])(?:(?P<sha>[0-9a-f]{7,40}+)|[1-9][0-9]{0,5}+)(
 
 @dataclass(slots=True, frozen=True)
 class Reference:
-    """`name` is `#12` or `@sha`. `repo` is None where the text leaves it out."""
+    """One mention of a pull request, issue or commit in a text."""
 
+    # None where the text leaves it out.
     repo: str | None
+    # `#12` or `@sha`.
     name: str
+    # The position in the text just after it.
     end: int
 
     @property

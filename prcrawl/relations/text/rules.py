@@ -23,13 +23,14 @@ from functools import cached_property
 from typing import Literal
 
 from prcrawl.relations.text import languages
+from prcrawl.relations.text.context import anywhere, not_doubted, not_negated, own_subject
 from prcrawl.relations.text.markdown import BLANK
-from prcrawl.relations.text.negation import anywhere, not_doubted, not_negated, own_subject
 from prcrawl.relations.text.phrases import (
     BACKPORT,
     BARE,
     BRANCH,
     DESCRIBED,
+    FLAGS,
     GAP,
     RELAND,
     RELEASE,
@@ -67,11 +68,12 @@ class Rule:
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
-        return re.compile(self.pattern, re.I | re.X | re.A)
+        return re.compile(self.pattern, FLAGS)
 
 
 _TEXT: tuple[Place, ...] = ("title", "body")
 
+# A short name for the gap between two words, so that the patterns can be read.
 _ = GAP
 _PART = (
     rf"(?:all{_}of{_}|(?P<part>(?:(?:only|just|a){_})?"

@@ -15,8 +15,9 @@ LONGEST_TEXT = 200
 
 @dataclass(slots=True, frozen=True)
 class Statement:
-    """`text` is the words that state it, and `branch` is where they say that a backport goes.
+    """A relation to `target`, as a text states it and `rule` found it.
 
+    `text` is the words that state it, and `branch` is where they say that a backport goes.
     `extent` is "part" when the words limit the statement to a part of its target.
     """
 
@@ -39,9 +40,11 @@ class Statements:
         return any(found == relation for found, _ in self.found)
 
     def numbers(self, relation: StatedRelation) -> list[str]:
+        """Return the keys of the relation's targets that are numbers, and not commits."""
         return [key for found, key in self.found if found == relation and "#" in key]
 
     def keys(self, spans: Iterable[tuple[int, int]]) -> set[str]:
+        """Return the keys of the references in these spans of the description."""
         text = self.change.prose.stated
         return {
             key_of(each.id_from(self.change.repo))
@@ -87,7 +90,7 @@ class Statements:
 
 
 def key_of(target: str) -> str:
-    """The same for every spelling of a target."""
+    """Return a key that is the same for every spelling of a target."""
     repo, at, sha = target.partition("@")
     return repo.lower() + at + sha[:7]
 

@@ -4,10 +4,9 @@ import re
 from dataclasses import dataclass
 
 from prcrawl.relations.text.languages import REVERT_WORDS
-from prcrawl.relations.text.phrases import RELAND, REVERT
+from prcrawl.relations.text.phrases import FLAGS, RELAND, REVERT
 from prcrawl.relations.text.references import NUMBER
 
-_FLAGS = re.I | re.X | re.A
 # Tags, a ticket or a scope may come first, as in `[1.x] fix(ui): revert …`.
 _PREFIX = (
     r"(?:[^\w\"'\[(]|[\[(][^\])\"]{0,60}+[\])]|[\w./!\#-]{1,40}+(?:\([^)]{0,40}+\))?!?:|\w+-\d+\ )"
@@ -17,13 +16,13 @@ _VERB = re.compile(
     rf"{_PREFIX}{{0,12}}?[\[(]?{_ADVERB}"
     rf"(?:(?P<reland>{RELAND})|{REVERT}|reverted|{REVERT_WORDS})(?![\w-])"
     r"(?:\([^)\#]{0,40}+\))?[\])]?!?(?:\ (?:of|the|pr|commit)\b)*+:?\ ?",
-    _FLAGS,
+    FLAGS,
 )
-_LAST_NUMBER = re.compile(rf"\((?P<number>{NUMBER})\)\ ?\Z", _FLAGS)
-_FIRST_NUMBER = re.compile(rf"\((?P<number>{NUMBER})\)(?=\ ?(?:[(\[:–—-]|\Z))", _FLAGS)
-_MERGE = re.compile(rf"merge\ (?:pull\ request\ |pr\ )?(?P<number>{NUMBER})", _FLAGS)
-_OPENING_NUMBER = re.compile(rf"(?P<number>{NUMBER})", _FLAGS)
-_ANY_NUMBER = re.compile(NUMBER, _FLAGS)
+_LAST_NUMBER = re.compile(rf"\((?P<number>{NUMBER})\)\ ?\Z", FLAGS)
+_FIRST_NUMBER = re.compile(rf"\((?P<number>{NUMBER})\)(?=\ ?(?:[(\[:–—-]|\Z))", FLAGS)
+_MERGE = re.compile(rf"merge\ (?:pull\ request\ |pr\ )?(?P<number>{NUMBER})", FLAGS)
+_OPENING_NUMBER = re.compile(rf"(?P<number>{NUMBER})", FLAGS)
+_ANY_NUMBER = re.compile(NUMBER, FLAGS)
 _QUOTES = ('"', "'", "`")
 _DEEPEST = 8
 
@@ -44,6 +43,7 @@ class Undoing:
 
 def read_undoing(title: str) -> Undoing | None:
     """Return None unless the title opens with a word such as `Revert` or `Reland`."""
+    # For each verb, outermost first: whether it reverts, whether a quote follows, and that span.
     layers: list[tuple[bool, bool, int, int]] = []
     start, end = 0, len(title)
     while len(layers) < _DEEPEST and (verb := _VERB.match(title, start, end)):

@@ -1,8 +1,8 @@
-"""Checks the words around a keyword, to rule out phrases such as "do not backport #1"."""
+"""Checks the words around a match, to rule out phrases such as "do not backport #1"."""
 
 import re
 
-from prcrawl.relations.text.phrases import BACKPORT, GAP, LEFT_OUT, RELAND, REVERT, TARGETS
+from prcrawl.relations.text.phrases import BACKPORT, FLAGS, GAP, LEFT_OUT, RELAND, REVERT, TARGETS
 from prcrawl.relations.text.references import REFERENCE
 
 _LOOKBACK = 120
@@ -39,19 +39,18 @@ _OWN_SUBJECT = re.compile(
 _UNTICKED = re.compile(r"\[ \] [^\n]*\Z")
 _OWN_SECOND_VERB = re.compile(r"\W*this\s.*\s(?:by|and)\s(?:\w+ly\s)?", re.I | re.S)
 
-_FLAGS = re.I | re.X | re.A
 _VERB_AFTER = re.compile(
     r"\ (?:(?P<plural>are|were|have|need|remain)|is|was|has|needs|remains|will|would|should|can"
     r"|cannot|could|must|does|did|comes|follows|failed|fails|broke|caused|depends)(?:n?['’]t)?\b"
     rf"|\?|\ \({LEFT_OUT}\)",
-    _FLAGS,
+    FLAGS,
 )
 _SEPARATOR = re.compile(r",|\n|\sand\s")
 _NOT_TAKEN = re.compile(
     rf"\b(?:(?:skip(?:s|ped|ping)?|dropp(?:ed|ing)|exclud(?:e[sd]|ing)|omit(?:s|ted|ting)|deferred"
     rf"|without|except(?:\ for)?|but\ not|left\ out|leaves\ out|remaining"
     rf"|not\ (?:includ(?:e|ed|ing)|taken|{BACKPORT}(?:ed)?)):?\ {TARGETS})",
-    _FLAGS,
+    FLAGS,
 )
 _SAID_TO_BE_LEFT_OUT = re.compile(
     rf"(?P<targets>{REFERENCE}(?:{GAP}and{GAP}{REFERENCE}(?=\ (?:are|were|have)))?)\ "
@@ -59,22 +58,20 @@ _SAID_TO_BE_LEFT_OUT = re.compile(
     r"|intentionally|deliberately)\ )*+)"
     rf"(?!reverted|removed|blocked|superseded){LEFT_OUT}"
     r"(?!\ (?:cleanly|[a-z]+s\b(?<!this)(?<!as)))",
-    _FLAGS,
+    FLAGS,
 )
-_NEARBY = re.compile(
+_BACKGROUND = re.compile(
     r"\b(?:regress\w++|introduced|caused|broken|follow[-\ ]?up|related|reported|refs?|issue"
     rf"|fix(?:e[sd])?|close[sd]?|resolve[sd]?):?(?:\ (?:to|in|by|from|of|for))?\ {TARGETS}",
-    _FLAGS,
+    FLAGS,
 )
 _OTHER_CHANGE = re.compile(
     r"\b(?:for(?!\sv?\d)|regressions?|bugs?|crash|issues?|problems?|top|follow-?up|instead|ahead|not|without"
     rf"|after|before|{REVERT}|(?!added|merged|landed|implemented)\w++(?<=ed)(?=\s\w+\s+\Z)"
     r"|found|seen|broken)\b",
-    _FLAGS,
+    FLAGS,
 )
-_A_REVERT_OF = re.compile(
-    rf"\b(?:{REVERT}|reversion|reversal)\sof\s+\Z|\b{RELAND}\sin\s+\Z", _FLAGS
-)
+_A_REVERT_OF = re.compile(rf"\b(?:{REVERT}|reversion|reversal)\sof\s+\Z|\b{RELAND}\sin\s+\Z", FLAGS)
 
 
 def clause_before(text: str, at: int) -> str:
@@ -101,7 +98,7 @@ def not_doubted(text: str, at: int) -> bool:
 
 
 def own_subject(text: str, at: int) -> bool:
-    """The clause starts with the keyword, or with words such as `This PR partially`."""
+    """Whether the clause starts with the keyword, or with words such as `This PR partially`."""
     clause = clause_before(text, at)
     is_own = _OWN_SUBJECT.fullmatch(clause) or _OWN_SECOND_VERB.fullmatch(clause)
     return bool(is_own) and not_doubted(text, at)
@@ -137,6 +134,6 @@ def left_out(text: str) -> list[tuple[int, int]]:
     return [match.span("targets") for pattern in patterns for match in pattern.finditer(text)]
 
 
-def nearby(text: str) -> list[tuple[int, int]]:
+def background(text: str) -> list[tuple[int, int]]:
     """The spans of references that a sentence calls an issue, a cause or an earlier change."""
-    return [match.span("targets") for match in _NEARBY.finditer(text)]
+    return [match.span("targets") for match in _BACKGROUND.finditer(text)]
