@@ -32,7 +32,7 @@ class Stored(Protocol):
         """The state of a pull request that only a cross-reference shows."""
 
     def merged_holders(self, commit: str) -> list[str]:
-        """The merged pull requests that list a commit as one of their own."""
+        """The merged pull requests that have this commit."""
 
     def is_issue(self, item: str) -> bool: ...
 

@@ -15,8 +15,8 @@ from prcrawl.report.html.releases import Releases
 from prcrawl.report.releases.changes import Changes
 from prcrawl.report.releases.shipped import shipped
 from prcrawl.report.story import Neighbour, build_story
-from prcrawl.store.commit_graph import load_refs
 from prcrawl.report.writing import crawl_command
+from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges

@@ -13,8 +13,8 @@ from prcrawl.relations.facts import is_in_repo
 from prcrawl.relations.landed import OWN_LANDINGS
 from prcrawl.relations.stated import relands_of
 from prcrawl.report.releases.ancestry import CommitGraph
-from prcrawl.store.commit_graph import Refs, StoredGraph, load_refs
 from prcrawl.report.writing import crawl_command, listed
+from prcrawl.store.commit_graph import Refs, StoredGraph, load_refs
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
