@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import shutil
+from html import escape
 
 import pytest
 from markdown_it import MarkdownIt
@@ -279,7 +280,9 @@ def test_a_title_stays_text_in_markdown(manager):
     manager.run("backports", "o/r", "-o", "backports.md")
     text = (manager.folder / "backports.md").read_text(encoding="utf-8")
     html = MarkdownIt("commonmark").enable("table").render(text)
-    assert f"<td>{TITLE.replace('<', '&lt;').replace('>', '&gt;')}</td>" in html
+    # A word with an address is set as code, or GitHub would make a link of it.
+    shown = escape(TITLE).replace("[a](http://b)", "<code>[a](http://b)</code>")
+    assert f"<td>{shown}</td>" in html
     assert 'merged <a href="https://github.com/o/r/pull/21">#21</a>' in html
 
 

@@ -229,11 +229,13 @@ def test_candidates_are_listed_and_are_no_gate(manager):
     assert "--check cannot be used with --candidates" in gate(manager, *words, status=2).stderr
 
 
-def test_a_reland_that_names_its_original_by_url_renews_the_request(tmp_path):
-    """The stand-in has a host of its own, as an Enterprise Server does."""
-    user, original = User(tmp_path), pull(1, state="merged", labels=["backport 1.x"])
-    revert, reland = pull(2, state="merged", body="Reverts #1"), pull(3, state="merged")
-    with StandIn(Repo("o/r", [original, revert, reland])) as github:
-        reland["body"] = f"Relands {github.url}/o/r/pull/1"
+def test_a_reland_by_url_on_an_enterprise_server_renews_the_request(tmp_path):
+    user, site = User(tmp_path), "https://git.example.com"
+    pulls = [
+        pull(1, state="merged", labels=["backport 1.x"]),
+        pull(2, state="merged", body="Reverts #1"),
+        pull(3, state="merged", body=f"Relands {site}/o/r/pull/1"),
+    ]
+    with StandIn(Repo("o/r", pulls), origin=site) as github:
         user.crawl(github, "o/r")
-    assert "1 missing" in user.run("backports", "o/r", "--check", status=1).stderr
+    assert "1 missing" in gate(user, status=1).stderr
