@@ -29,6 +29,8 @@ class PullList:
     is_whole: bool = True
     # How many were open when this page was served. Only list pages give it.
     open_count: int | None = None
+    # For each row that the API left out: how many of `rows` come before its place.
+    missing_at: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

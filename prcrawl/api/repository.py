@@ -70,7 +70,10 @@ async def list_pulls(client: Client, repo: str, cursor: str | None) -> PullList:
     is_cut = has_next is not False and following is None
     is_empty = not read and (bool(cursor) or dig_count(page, "totalCount") != 0)
     is_whole = all(read) and not (is_cut or is_empty)
-    return PullList([row for row in read if row], following, is_whole)
+    missing_at = tuple(sum(map(bool, read[:index])) for index, row in enumerate(read) if not row)
+    if is_empty and following:
+        missing_at = (0,)
+    return PullList([row for row in read if row], following, is_whole, missing_at=missing_at)
 
 
 def _row(node: Any) -> ListedPull | None:

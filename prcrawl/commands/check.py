@@ -23,7 +23,7 @@ class CheckParsers(Command):
             raise BadArgumentError(f"expected check {self.syntax()}")
         choice, process = parse_repo(args[0]), self.crawler_process
         assert process is not None
-        site = site_of(process, opts.base_url)
+        site = site_of(process.settings, opts.base_url, choice.host)
         findings = run_coroutine(process, site, lambda spider: Check(spider, choice).run())
         for each in findings:
             print(visible(f"{each.kind:<10}{each.verdict:<14}{each.detail}  {each.url}").rstrip())

@@ -3,13 +3,15 @@
 import logging
 from datetime import datetime
 
-from prcrawl.items import Role
+from prcrawl.arguments.selection import Selection
+from prcrawl.items import Cause, Role
 from prcrawl.listings import ListedPull, PullList
 from prcrawl.plan.repo_checks import require
 from prcrawl.plan.requests import ItemRequest, ListRequest, Steps
 from prcrawl.plan.run import Run
 from prcrawl.store.completeness import check_count
 from prcrawl.store.runs import Problem
+from prcrawl.urls.paths import pulls_path
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +22,8 @@ class ApiDiscovery:
         # How many the list gave, if it was read to its end.
         self._listed: int | None = None
         self._is_list_whole = True
+        # Whether the list left out a row in a place where the selection may want it.
+        self._may_lack_some = False
 
     @property
     def highest(self) -> int:
@@ -42,6 +46,13 @@ class ApiDiscovery:
         return False
 
     def problems(self) -> list[Problem]:
+        problems = self._count_problems()
+        if self._may_lack_some and not problems:
+            url = self.run.site.public_url(pulls_path(self.run.repo))
+            return [Problem(None, url, Cause.API, "the API left out a part of the list")]
+        return problems
+
+    def _count_problems(self) -> list[Problem]:
         if self._listed is None:
             return []
         store = self.run.store
@@ -59,7 +70,6 @@ class ApiDiscovery:
         run = self.run
         selection, limit = run.selection, run.selection.limit
         run.progress.begin("Pull requests", limit or run.repository.total)
-        lowest = selection.numbers.lowest if selection.numbers else 1
         cursors: set[str | None] = {None}
         cursor, previous, listed, taken = None, None, 0, 0
         while True:
@@ -70,6 +80,11 @@ class ApiDiscovery:
             self._is_list_whole &= page.is_whole
             wanted = wanted[: limit - taken] if limit else wanted
             listed, taken = listed + len(page.rows), taken + len(wanted)
+            last = page.rows.index(wanted[-1]) if taken == limit else len(page.rows)
+            self._may_lack_some |= any(
+                index <= last and _may_be_wanted(selection, page.rows, index)
+                for index in page.missing_at
+            )
             requests = _due(run, page.rows, wanted)
             if selection.since and not limit:
                 run.progress.total = listed + _estimate_since(run, page, listed)
@@ -82,11 +97,24 @@ class ApiDiscovery:
                 self._listed = listed
                 return
             cursors.add(cursor)
-            is_past = any(
-                selection.is_too_old(r.created_at) or r.number < lowest for r in page.rows[-1:]
-            )
-            if is_past or taken == limit:
+            if taken == limit or any(_is_past(selection, row) for row in page.rows[-1:]):
                 return
+
+
+def _is_past(selection: Selection, row: ListedPull) -> bool:
+    """Whether this row and all after it are older than any that the selection wants."""
+    lowest = selection.numbers.lowest if selection.numbers else 1
+    return selection.is_too_old(row.created_at) or row.number < lowest
+
+
+def _may_be_wanted(selection: Selection, rows: list[ListedPull], index: int) -> bool:
+    """Whether a row that is missing before `rows[index]` may be in the selection."""
+    newer, older = rows[index - 1] if index else None, next(iter(rows[index:]), None)
+    if (newer and _is_past(selection, newer)) or (older and selection.is_too_new(older.created_at)):
+        return False
+    if newer and older and selection.numbers:
+        return any(map(selection.has_number, range(older.number + 1, newer.number)))
+    return True
 
 
 def _read_few(run: Run, numbers: list[int]) -> Steps[None]:

@@ -91,13 +91,15 @@ class RepoJob:
     def abandon(self) -> None:
         """Say in run.json that the crawl ended before this job's turn came."""
         if self._has_claimed_report:
-            report = replace(self.report, finished_at=now())
+            report = replace(self.report, started_at=now(), finished_at=now())
             report.end_with("interrupted")
             with suppress(OSError):
                 write_report(self.folder, report)
 
     def batches(self) -> Iterator[Sequence[PlanRequest]]:
         """Yield the plan's requests until it ends or the job stops. It raises nothing."""
+        # The report was made when the job was queued, which in a list may be hours ago.
+        self.report.started_at = now()
         try:
             with self.stopping_on_error():
                 for batch in self._steps_across_renames():

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, TypeVar
 
 from scrapy.crawler import CrawlerProcessBase
+from scrapy.settings import BaseSettings
 
 from prcrawl.arguments import configured, parse_value
 from prcrawl.errors import BadArgumentError, FetchError, PrcrawlError
@@ -31,9 +32,15 @@ class CoroutineSpider(SiteSpider):
         yield
 
 
-def site_of(process: CrawlerProcessBase, base_url: str | None) -> Site:
-    chosen = base_url or configured("PRCRAWL_BASE_URL", process.settings) or GITHUB
-    return Site(parse_value("base_url", chosen))
+def site_of(settings: BaseSettings, base_url: str | None, host: str | None = None) -> Site:
+    """Return where requests go. `host` is the one in the URL that the user pasted, if any."""
+    chosen = base_url or configured("PRCRAWL_BASE_URL", settings)
+    if not chosen and host not in (None, host_of(GITHUB)):
+        raise BadArgumentError(
+            f"the repository is on {host}, but requests would go to {host_of(GITHUB)}; "
+            f"for Enterprise Server add --base-url https://{host}"
+        )
+    return Site(parse_value("base_url", chosen or GITHUB))
 
 
 def run_coroutine(
@@ -53,7 +60,7 @@ def fetch_page(
     process: CrawlerProcessBase, url: str, base_url: str | None = None
 ) -> tuple[str, str]:
     """Return the page's HTML, and its public URL after redirects."""
-    site = site_of(process, base_url)
+    site = site_of(process.settings, base_url)
     if site.request_url(url) is None:
         raise BadArgumentError(
             f"{url} is not on {host_of(site.base_url)}; "

@@ -2,6 +2,7 @@
 
 import json
 import time
+from functools import partial
 
 import pytest
 from scrapy.http import Response
@@ -194,3 +195,36 @@ def test_arguments_select_as_they_do_from_pages(user, arguments, selected, statu
         output = user.crawl(github, "O/R", source="api", status=status, **arguments)
     assert user.output("o/r").selected == selected
     assert ("#9: it does not exist" in output.log) == bool(status)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "lost", "status"),
+    [
+        ({"limit": 3}, 119, 1),
+        ({"limit": 3}, 117, 0),
+        ({"since": "2024-01-01T01:57"}, 118, 1),
+        ({"since": "2024-01-01T01:57"}, 110, 0),
+        ({"until": "2024-01-01T01:50", "limit": 2}, 115, 0),
+        ({"prs": "110-200"}, 112, 1),
+        ({"prs": "110,120-200"}, 112, 0),
+    ],
+)
+def test_a_row_that_the_list_lacks_fails_the_run_if_it_may_be_wanted(user, arguments, lost, status):
+    def lose_row(request, respond):
+        reply = respond()
+        if b"pullRequests(" in request.body and b"updatedAt" in request.body:
+            body = json.loads(reply.body)
+            if page := body["data"]["repository"].get("pullRequests"):
+                page["nodes"] = [None if row["number"] == lost else row for row in page["nodes"]]
+                reply.body = json.dumps(body).encode()
+        return reply
+
+    pulls = [pull(n, created_at=f"2024-01-01T{n // 60:02}:{n % 60:02}:00Z") for n in range(1, 121)]
+    with StandIn(Repo("o/r", pulls), intercept=lose_row) as github:
+        crawl = partial(user.crawl, github, "o/r", source="api", follow="none", **arguments)
+        output = crawl(status=status)
+        assert lost not in output.pulls
+        if status:
+            assert "left out" in output.report["failures"][0]["detail"]
+            github.intercept = None
+            assert lost in crawl().selected

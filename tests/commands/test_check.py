@@ -1,5 +1,10 @@
 import re
 
+import pytest
+from scrapy.settings import Settings
+
+from prcrawl.errors import BadArgumentError
+from prcrawl.spiders.fetch import site_of
 from tests.helpers.running import UNPACED
 from tests.standin import Reply, Repo, StandIn, commit, event, issue, pull
 
@@ -30,3 +35,10 @@ def test_a_kind_that_the_repository_lacks_is_not_called_fitting(user):
     with StandIn(Repo("o/r", [pull(1)], issues_enabled=False)) as github:
         assert verdicts(user, github)["issue"] == "not checked"
         assert verdicts(user, github, "o/absent", status=1) == {}
+
+
+def test_a_repository_on_another_host_is_not_checked_on_github(monkeypatch):
+    monkeypatch.delenv("PRCRAWL_BASE_URL")
+    with pytest.raises(BadArgumentError, match=r"add --base-url https://ghe\.test"):
+        site_of(Settings(), None, "ghe.test")
+    assert site_of(Settings(), "ghe.test", "ghe.test").base_url == "https://ghe.test"

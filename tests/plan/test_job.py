@@ -1,9 +1,11 @@
 """What the plan makes of dropped pages, pipelines' views of a page, and its own exceptions."""
 
+from functools import partial
+
 import pytest
 
 from prcrawl.items import Cause
-from prcrawl.plan import steps
+from prcrawl.plan import job, steps
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from tests.standin import Repo, pull
@@ -87,3 +89,9 @@ def test_one_that_robots_txt_forbids_is_a_doubt_that_names_the_way_out(offline):
     assert found == ["#2 was not read in full"]
     assert len(remedies) == 1
     assert "source=api" in remedies[0]
+
+
+def test_a_run_starts_when_its_turn_comes_and_not_when_it_was_queued(offline, monkeypatch):
+    queued = "2020-01-01T00:00:00Z"
+    monkeypatch.setattr(job, "RunReport", partial(job.RunReport, started_at=queued))
+    assert offline(merged(1))().report["started_at"] > queued
