@@ -11,13 +11,20 @@ from prcrawl.words import visible
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#]")
 # GitHub makes mentions, links and emoji of these even when they are escaped, but not in code.
 _LIVE_WORD = re.compile(r"@\w|://|www\.|#\d|\bgh-\d|:[\w+-]+:", re.I)
+_NUMBER = re.compile(r"\(?#\d[\d).,;:-]*")
 _LIST_MARK = re.compile(r"^(\d*)([-+.)=])(?=[\s=-]|$)")
 
 
-def as_text(text: str) -> str:
-    """Return Markdown that shows exactly this text on one line, and notifies nobody."""
-    words = " ".join(map(_word, visible(text).split()))
-    return _LIST_MARK.sub(r"\1\\\2", words)
+def as_text(text: str, *, link_numbers: bool = False) -> str:
+    """Return Markdown that shows exactly this text on one line, and notifies nobody.
+
+    With `link_numbers`, a word such as `#12` is left for GitHub to link.
+    """
+    words = (
+        word if link_numbers and _NUMBER.fullmatch(word) else _word(word)
+        for word in visible(text).split()
+    )
+    return _LIST_MARK.sub(r"\1\\\2", " ".join(words))
 
 
 def _word(word: str) -> str:

@@ -287,10 +287,10 @@ def test_a_title_stays_text_in_markdown(manager):
 
 
 def test_markdown_that_is_pasted_on_the_site_notifies_nobody():
-    cell = Cell(status="missing", asked=True, why="requested by the comment “@bot backport”")
+    cell = Cell(status="missing", asked=True, why="the comment “@bot backport” names #2")
     row = Row(id="o/r#1", url="https://github.com/o/r/pull/1", title="Ask @all", state="merged")
     row.cells["1.x"] = cell
     FORMATS["markdown"](Matrix(repo="o/r", branches=["1.x"], rows=[row]), file := io.BytesIO())
     html = MarkdownIt("commonmark").enable("table").render(file.getvalue().decode())
     assert "Ask <code>@all</code>" in html
-    assert "<code>“@bot</code> backport”" in html
+    assert "<code>“@bot</code> backport” names #2" in html

@@ -48,13 +48,17 @@ def _markdown(matrix: Matrix, file: BinaryIO) -> None:
         name = link(short_id(row.id, matrix.repo), row.url)
         cells = (_markdown_cell(row, branch, matrix.repo) for branch in matrix.branches)
         rows.append([name, as_text(row.title or ""), *cells])
-        notes += (f"- {name} {as_text(reason)}" for reason in row.reasons)
+        notes += (f"- {name} {_remark(reason)}" for reason in row.reasons)
     write_lines(table_lines(header, rows), file)
     # Include the warnings, because the table is often pasted without the command's other output.
-    notes += (f"- {as_text(each)}" for each in matrix.unused_waivers)
-    for paragraph in (notes, list(map(as_text, incomplete_warning(matrix)[:1]))):
+    notes += (f"- {_remark(each)}" for each in matrix.unused_waivers)
+    for paragraph in (notes, list(map(_remark, incomplete_warning(matrix)[:1]))):
         if paragraph:
             write_lines(["", *paragraph], file)
+
+
+def _remark(sentence: str) -> str:
+    return as_text(sentence, link_numbers=True)
 
 
 def _markdown_cell(row: Row, branch: str, repo: str) -> str:
