@@ -7,9 +7,10 @@ from urllib.parse import quote, urlsplit
 
 from prcrawl.items import Link, Meta, Page
 from prcrawl.pages.commit import read_commit
-from prcrawl.pages.document import embedded_payloads, parse, plain_zones, read_links, read_meta
+from prcrawl.pages.document import embedded_payloads, parse, read_meta
 from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
 from prcrawl.pages.issue import read_issue
+from prcrawl.pages.links import plain_zones, read_links
 from prcrawl.pages.pull import read_pull
 from prcrawl.pipelines.links import normalise_links, tidy_links
 from prcrawl.pipelines.meta import normalise_meta, tidy_meta

@@ -9,9 +9,10 @@ import msgspec
 
 from prcrawl.api.queries import EVENT_TYPES
 from prcrawl.items import Event, Issue, Link, Pull, Zone
-from prcrawl.pages.document import dig, dig_count, dig_text, parse, read_links, tidy, utc
+from prcrawl.pages.document import dig, dig_count, dig_text, parse, tidy, utc
 from prcrawl.pages.header_fields import normalize_newlines
 from prcrawl.pages.issue_timeline import login_at
+from prcrawl.pages.links import read_links
 from prcrawl.urls import Ref, origin_of, ref_of
 
 _NOT_ON_PAGES = (

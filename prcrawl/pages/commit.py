@@ -15,16 +15,13 @@ from prcrawl.pages.document import (
     embedded_damage,
     load_page,
     login_of,
-    plain_zones,
-    read_links,
-    read_meta,
     tidy,
     utc,
     with_damage,
-    with_embedded_links,
 )
 from prcrawl.pages.header_fields import COMMIT_FIELDS, HeaderLoader
 from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
+from prcrawl.pages.links import Anchors, plain_zones, with_embedded_links
 from prcrawl.urls import Ref, origin_of, ref_of, ref_of_path
 
 _FULL_SHA = re.compile(r"[0-9a-f]{40}")
@@ -55,8 +52,8 @@ def read_commit(html: Markup, url: str) -> Page:
     commit.gaps = with_damage(gaps, document.damage or embedded_damage(embedded), commit.url)
     commit.complete = not commit.gaps
     commit.message = commit.message or None
-    links = with_embedded_links(read_links(tree, zones), embedded)
-    return Page(record=commit, links=links, meta=read_meta(tree))
+    links = with_embedded_links(Anchors(document.anchors).links(zones), embedded)
+    return Page(record=commit, links=links, meta=document.meta)
 
 
 def _commit_route(payloads: list[dict[str, Any]]) -> Any:

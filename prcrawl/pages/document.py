@@ -1,22 +1,22 @@
-"""What every kind of page shares: its tree, meta tags, links and embedded JSON."""
+"""What every kind of page shares: its tree, meta tags and embedded JSON."""
 
 import re
 from codecs import BOM_UTF8
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from prcrawl.items import Cause, Gap, Link, Meta, Zone
+from prcrawl.items import Cause, Gap, Meta, Zone
 from prcrawl.pages.limits import TooDeepError, decode_json, too_deep_at
 from prcrawl.pages.refusals import is_cut_off
 from prcrawl.times import stamp
 
 # The login that GitHub shows for a deleted account.
 GHOST = "ghost"
+LINK = "a[href]"
 
 # The parser reads UTF-8, so passing a response's bytes saves decoding them.
 Markup = str | bytes
@@ -24,7 +24,6 @@ Markup = str | bytes
 _ACCOUNT_HREF = re.compile(
     r"(?:https?://[^/]+)?/(apps/|github-apps/)?([A-Za-z0-9][\w.-]*)/?(?:[?#].*)?", re.ASCII
 )
-_CHROME = "nav, footer, [role=banner], .js-header-wrapper, #repository-container-header, .pagehead"
 _LOGIN = re.compile(r"[A-Za-z0-9][\w.-]*(?:\[bot\])?", re.ASCII)
 _END_MARKER = "<!--end of the response-->"
 
@@ -37,6 +36,9 @@ class Document:
     payloads: list[dict[str, Any]]
     # Why part of the response is missing from the tree or payloads: TRUNCATED or TOO_LARGE.
     damage: Cause | None
+    # These are found for a whole page only.
+    meta: list[Meta] = field(default_factory=list)
+    anchors: list[LexborNode] = field(default_factory=list)
 
 
 def as_utf8(markup: Markup) -> bytes:
@@ -55,10 +57,15 @@ def load_page(markup: Markup) -> Document:
     html = as_utf8(markup)
     end = too_deep_at(html)
     tree = LexborHTMLParser(html[:end])
-    payloads, is_too_deep = _read_payloads(tree)
+    # A search of the whole tree costs a seventh as much as parsing it, so one search serves all.
+    found: dict[str | None, list[LexborNode]] = {"a": [], "meta": [], "script": []}
+    for node in tree.css(f"{LINK}, meta, script"):
+        found[node.tag].append(node)
+    payloads, is_too_deep = _read_payloads(found["script"])
+    damage = Cause.TRUNCATED if is_cut_off(html) else None
     if end is not None or is_too_deep:
-        return Document(tree, payloads, Cause.TOO_LARGE)
-    return Document(tree, payloads, Cause.TRUNCATED if is_cut_off(html) else None)
+        damage = Cause.TOO_LARGE
+    return Document(tree, payloads, damage, _read_meta(tree, found["meta"]), found["a"])
 
 
 def load_fragment(markup: Markup) -> Document:
@@ -84,6 +91,28 @@ def _children_reversed(parent: LexborNode) -> Iterator[LexborNode]:
         child = child.prev
 
 
+def first_after(
+    node: LexborNode, selector: str, known: dict[int, LexborNode | None] | None = None
+) -> LexborNode | None:
+    """Return the first match after the end of this element, without searching what is before it.
+
+    `known` keeps results between calls with one selector, so that no part is searched twice.
+    """
+    known = {} if known is None else known
+    passed, found = [], None
+    current: LexborNode | None = node
+    while current and found is None:
+        if current.mem_id in known:
+            found = known[current.mem_id]
+            break
+        passed.append(current.mem_id)
+        if following := current.next:
+            found = following.css_first(selector) if following.is_element_node else None
+        current = following or current.parent
+    known.update(dict.fromkeys(passed, found))
+    return found
+
+
 def with_damage(gaps: list[Gap], damage: Cause | None, url: str) -> list[Gap]:
     """Add a gap for a damaged page, and drop the layout and count gaps that damage explains."""
     if damage is None:
@@ -102,9 +131,13 @@ def read_title(tree: LexborHTMLParser) -> str | None:
 
 def read_meta(tree: LexborHTMLParser) -> list[Meta]:
     """Return the title, then each meta tag as written. A nameless tag gets an empty name."""
+    return _read_meta(tree, tree.tags("meta"))
+
+
+def _read_meta(tree: LexborHTMLParser, tags: list[LexborNode]) -> list[Meta]:
     title = read_title(tree)
     rows = [] if title is None else [Meta(name="title", content=title)]
-    for tag in tree.tags("meta"):
+    for tag in tags:
         given = tag.attributes
         if charset := given.get("charset"):
             rows.append(Meta(name="charset", content=charset))
@@ -116,13 +149,13 @@ def read_meta(tree: LexborHTMLParser) -> list[Meta]:
 
 def embedded_payloads(tree: LexborHTMLParser) -> list[dict[str, Any]]:
     """Return the JSON data that a React page embeds."""
-    return _read_payloads(tree)[0]
+    return _read_payloads(tree.tags("script"))[0]
 
 
-def _read_payloads(tree: LexborHTMLParser) -> tuple[list[dict[str, Any]], bool]:
+def _read_payloads(scripts: list[LexborNode]) -> tuple[list[dict[str, Any]], bool]:
     """Return the embedded payloads, and whether one was left out for nesting too deep."""
     payloads, is_too_deep = [], False
-    for script in tree.tags("script"):
+    for script in scripts:
         if script.attrs.get("data-target") != "react-app.embeddedData":
             continue
         try:
@@ -214,48 +247,3 @@ def login_of(anchor: LexborNode | None) -> str | None:
         return f"{match[2]}[bot]" if match[1] else match[2]
     text = anchor.text().strip().removeprefix("@")
     return text if _LOGIN.fullmatch(text) else None
-
-
-def read_links(
-    root: LexborHTMLParser | LexborNode,
-    zones: Mapping[Zone, Sequence[LexborNode]],
-    default: Zone = "chrome",
-) -> list[Link]:
-    """Return the links under `root` as written, in page order, each with its zone.
-
-    A link inside two zones gets the later one in `zones`. Links in a `template` are not found,
-    since the parser keeps its content out of the tree.
-    """
-    zone_of = {
-        anchor.mem_id: zone
-        for zone, nodes in zones.items()
-        for node in nodes
-        for anchor in node.css("a[href]")
-    }
-    return [
-        Link(
-            url=anchor.attrs.get("href") or "",
-            text=anchor.text(),
-            zone=zone_of.get(anchor.mem_id, default),
-        )
-        for anchor in root.css("a[href]")
-    ]
-
-
-def plain_zones(tree: LexborHTMLParser) -> dict[Zone, list[LexborNode]]:
-    """Guess the zones of an unknown layout: all but the site's navigation is the body."""
-    return {"body": tree.css("main") or tree.css("body"), "chrome": tree.css(_CHROME)}
-
-
-def with_embedded_links(rendered: list[Link], markup: Iterable[tuple[Zone, str]]) -> list[Link]:
-    """Add the links from HTML in the page's JSON, except those that are already rendered."""
-    unmatched = Counter((link.url, tidy(link.text or "")) for link in rendered)
-    links = list(rendered)
-    for zone, html in markup:
-        for link in read_links(parse(html), {}, zone) if "href" in html else ():
-            key = (link.url, tidy(link.text or ""))
-            if unmatched[key]:
-                unmatched[key] -= 1
-            else:
-                links.append(link)
-    return links

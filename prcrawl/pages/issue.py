@@ -14,15 +14,12 @@ from prcrawl.pages.document import (
     dig_text,
     embedded_damage,
     load_page,
-    plain_zones,
-    read_links,
-    read_meta,
     with_damage,
-    with_embedded_links,
 )
 from prcrawl.pages.header_fields import ISSUE_FIELDS, HeaderLoader
 from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
 from prcrawl.pages.issue_timeline import login_at, read_event, timeline_gaps, timeline_nodes
+from prcrawl.pages.links import Anchors, plain_zones, with_embedded_links
 from prcrawl.urls import Ref, origin_of, ref_of, ref_of_path
 
 _TEST_IDS: dict[Zone, tuple[str, ...]] = {
@@ -51,8 +48,8 @@ def read_issue(html: Markup, url: str) -> Page:
     embedded += [("timeline", dig_text(node, "bodyHTML") or "") for node in nodes]
     issue.gaps = with_damage(issue.gaps, document.damage or embedded_damage(embedded), issue.url)
     issue.complete = not issue.gaps
-    links = with_embedded_links(read_links(tree, _zones(tree)), embedded)
-    return Page(record=issue, events=events, links=links, meta=read_meta(tree))
+    links = with_embedded_links(Anchors(document.anchors).links(_zones(tree)), embedded)
+    return Page(record=issue, events=events, links=links, meta=document.meta)
 
 
 def _issue_object(payloads: list[dict[str, Any]]) -> dict[str, Any] | None:

@@ -6,11 +6,10 @@ from prcrawl.pages.document import (
     embedded_payloads,
     login_of,
     parse,
-    plain_zones,
-    read_links,
     read_meta,
     utc,
 )
+from prcrawl.pages.links import plain_zones, read_links
 from tests.helpers.samples import embedding
 
 

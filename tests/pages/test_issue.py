@@ -3,8 +3,9 @@ import json
 import pytest
 
 from prcrawl.items import Gap
-from prcrawl.pages.document import parse, read_links
+from prcrawl.pages.document import parse
 from prcrawl.pages.issue import read_issue
+from prcrawl.pages.links import read_links
 from tests.helpers.samples import damaged, embedding, real_page
 
 URL = "https://github.com/o/r/issues/5"

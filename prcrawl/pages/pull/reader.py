@@ -7,17 +7,17 @@ from urllib.parse import urlsplit
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.event_ids import number_events
-from prcrawl.items import Cause, Event, Gap, Link, Meta, Page, Pull, Zone
+from prcrawl.items import Cause, Event, Gap, Meta, Page, Pull, Zone
 from prcrawl.pages.document import (
+    LINK,
     Markup,
+    first_after,
     load_fragment,
     load_page,
-    plain_zones,
-    read_links,
-    read_meta,
     with_damage,
 )
 from prcrawl.pages.identity import shown_item
+from prcrawl.pages.links import Anchors, plain_zones
 from prcrawl.pages.pull.comments import read_author, read_body
 from prcrawl.pages.pull.counts import commit_gaps, fragment_gaps, merge_gaps, unfolded_gaps
 from prcrawl.pages.pull.fragments import Fragment, Section, Slot, entries_of, links_of
@@ -36,6 +36,8 @@ from prcrawl.pages.pull.sidebar import read_sidebar
 from prcrawl.pages.pull.timeline import TimelineReader
 from prcrawl.urls import Ref, origin_of, ref_of_path
 
+_SIDEBAR = "#partial-discussion-sidebar"
+
 
 class PullReader:
     """Parses a page, lists the fragments that it still needs, and takes their HTML.
@@ -47,7 +49,7 @@ class PullReader:
     def __init__(self, html: Markup, url: str) -> None:
         document = load_page(html)
         tree, self._damage = document.tree, document.damage
-        self._meta = read_meta(tree)
+        self._meta = document.meta
         self._seen: set[Hashable] = set()
         self._known_fragments: set[Fragment] = set()
         self._pending: dict[Fragment, Slot] = {}
@@ -62,7 +64,8 @@ class PullReader:
         description = self._read_description(tree)
         timeline = tree.css_first('.js-discussion, [data-partial-name$="Route.Timeline"]')
         reader = self._read_timeline(timeline, description)
-        sidebar = tree.css_first("#partial-discussion-sidebar")
+        # The sidebar follows the timeline, which is most of the page and need not be searched.
+        sidebar = (timeline and first_after(timeline, _SIDEBAR)) or tree.css_first(_SIDEBAR)
         if not (sidebar and read_sidebar(sidebar, self._pull)):
             self._add_layout_gap("sidebar")
 
@@ -73,9 +76,13 @@ class PullReader:
             "sidebar": sidebar,
         }
         found = {zone: [node] for zone, node in zones.items() if node}
-        has_all_zones = found.keys() == zones.keys()
-        links = read_links(tree, found) if has_all_zones else _links_with_guessed_zones(tree, found)
-        self._section = Section(reader.entries, reader.place_slots(tree, links), reader.tally)
+        anchors = Anchors(document.anchors)
+        links = anchors.links(found)
+        if found.keys() != zones.keys():
+            # The links of the zone that was not found would count as the site's navigation.
+            for link, guess in zip(links, anchors.links(plain_zones(tree)), strict=True):
+                link.zone = guess.zone if link.zone == "chrome" else link.zone
+        self._section = Section(reader.entries, reader.place_slots(anchors, links), reader.tally)
         self._queue_fragments(self._section)
 
     def next_fragment(self) -> Fragment | None:
@@ -115,8 +122,9 @@ class PullReader:
                 return
         for repeat in reader.repeats:
             repeat.decompose(recursive=False)
-        links = read_links(tree, {}, default="timeline")
-        slot.loaded = Section(reader.entries, reader.place_slots(tree, links), reader.tally)
+        anchors = Anchors(tree.css(LINK))
+        links = anchors.links({}, default="timeline")
+        slot.loaded = Section(reader.entries, reader.place_slots(anchors, links), reader.tally)
         self._queue_fragments(slot.loaded)
 
     def skip(self, fragment: Fragment, cause: Cause) -> None:
@@ -194,17 +202,6 @@ class PullReader:
 def read_pull(html: Markup, url: str) -> Page:
     """Read the page without fetching its fragments, each of which becomes a gap."""
     return PullReader(html, url).page()
-
-
-def _links_with_guessed_zones(
-    tree: LexborHTMLParser, found: dict[Zone, list[LexborNode]]
-) -> list[Link]:
-    """Read a page that lacks a zone, whose links would otherwise count as site navigation."""
-    links = read_links(tree, found)
-    for link, plain in zip(links, read_links(tree, plain_zones(tree)), strict=True):
-        if link.zone == "chrome":
-            link.zone = plain.zone
-    return links
 
 
 def _identify(meta: list[Meta], shown: Ref | None, requested_url: str) -> Pull:

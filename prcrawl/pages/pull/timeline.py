@@ -8,10 +8,11 @@ from dataclasses import replace
 from typing import Literal
 from urllib.parse import urljoin, urlsplit
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborNode
 
 from prcrawl.items import Cause, Event, Gap, Link
 from prcrawl.pages.limits import TooDeepError
+from prcrawl.pages.links import Anchors
 from prcrawl.pages.pull.comments import (
     hidden_notice,
     is_intact_comment,
@@ -54,6 +55,9 @@ _ROW_TEXTS = ("issuecomment-", "pullrequestreview-")
 _NESTED_BLOCK_OR_ROW_TEXT = ", ".join(
     [_NESTED_BLOCKS, *(f'[id^="{prefix}"]' for prefix in _ROW_TEXTS)]
 )
+_BLOCK_CLASSES = frozenset(
+    {_THREAD, _FORM, "TimelineItem", "minimized-comment", "js-timeline-item"}
+)
 # These make up most of a page and never contain a block, so they are not searched.
 _LEAVES = frozenset({"a", "button", "form", "include-fragment", "summary", "svg", "table"})
 
@@ -72,7 +76,7 @@ class TimelineReader:
         self._seen = seen
         self._review = review
         self._seen_here: set[Hashable] = set()
-        self._slots: dict[int, Slot] = {}
+        self._slots: list[tuple[LexborNode, Slot]] = []
         self._unnamed_in_group: Counter[str] = Counter()
         # The elements whose events had already been read.
         self.repeats: list[LexborNode] = []
@@ -118,21 +122,15 @@ class TimelineReader:
             else:
                 self._read_comment(node, node.id, "review_commented", thread)
 
-    def place_slots(self, root: LexborHTMLParser, links: list[Link]) -> list[Link | Slot]:
-        """Return `links`, the links under `root`, with the slots inserted in page order."""
-        if not self._slots:
-            return list(links)
-        before: dict[int, list[Slot]] = {}
-        links_passed = 0
-        for node in root.css(f"a[href], form.{_FORM}, .{_THREAD}"):
-            if node.tag == "a":
-                links_passed += 1
-            elif slot := self._slots.get(node.mem_id):
-                before.setdefault(links_passed + len(node.css("a[href]")), []).append(slot)
-        placed: list[Link | Slot] = list(links)
-        for index in sorted(before, reverse=True):
-            placed[index:index] = before[index]
-        return placed
+    def place_slots(self, anchors: Anchors, links: list[Link]) -> list[Link | Slot]:
+        """Return `links`, which are those of `anchors`, with the slots inserted in page order."""
+        placed: list[Link | Slot] = []
+        done = 0
+        for node, slot in self._slots:
+            end = anchors.index_after(node)
+            placed += [*links[done:end], slot]
+            done = max(done, end)
+        return placed + list(links[done:])
 
     def _read_block(self, kind: BlockKind, node: LexborNode) -> None:
         if kind == "thread":
@@ -224,7 +222,7 @@ class TimelineReader:
             anchor=f"discussion_r{ids[0]}" if ids else None,
             path=attribute(file, "title") or text_of(file) or None,
             resolved={"true": True, "false": False}.get(attribute(node, "data-resolved")),
-            outdated=any(text_of(label) == "Outdated" for label in node.css(".Label")),
+            outdated=_is_outdated(node),
             commit=commit_of(file),
             review=self._review,
             hunk=read_hunk(node),
@@ -264,7 +262,7 @@ class TimelineReader:
 
     def _add_slot(self, node: LexborNode, slot: Slot) -> None:
         self.entries.append(slot)
-        self._slots[node.mem_id] = slot
+        self._slots.append((node, slot))
 
     def _add_events(self, node: LexborNode, events: list[Event]) -> list[Event]:
         """Add the events that have not been read before, and return those that count as items.
@@ -322,6 +320,13 @@ def _should_have_body(review: LexborNode, blocks: list[tuple[BlockKind, LexborNo
     )
 
 
+def _is_outdated(thread: LexborNode) -> bool:
+    """The label is in the thread's heading, so the search can stop at the first group of labels."""
+    first = thread.css_first(".Label")
+    labels = first.parent.css(".Label") if first and first.parent else ()
+    return any(text_of(label) == "Outdated" for label in labels)
+
+
 def _group_name(group: LexborNode) -> str:
     """Return a group's id, decoded if it is of the older form, which is plain base64."""
     name = attribute(group, "data-gid")
@@ -350,7 +355,9 @@ def _blocks(root: LexborNode) -> Iterator[tuple[BlockKind, LexborNode]]:
 
 def _block_kind(node: LexborNode) -> BlockKind | None:
     """Return the kind of block that an element is, or None if it is not a block."""
-    classes, node_id = classes_of(node), node.id or ""
+    classes, node_id = (node.attrs.get("class") or "").split(), node.id or ""
+    if not node_id and _BLOCK_CLASSES.isdisjoint(classes):
+        return None
     if _REVIEW_ID.fullmatch(node_id):
         return "review"
     if _THREAD in classes:
