@@ -1,5 +1,6 @@
 """The `prcrawl` command: Scrapy's command line, set to this project from any folder."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -30,6 +31,8 @@ def _overview() -> str:
 
 
 def _run(name: str) -> None:
+    # Start-up and parsing make many objects and few cycles, so the collector need not run often.
+    gc.set_threshold(20_000)
     # These imports are slow, so they happen where `main` can catch a Ctrl-C.
     from scrapy.cmdline import execute
 

@@ -51,7 +51,7 @@ async def read_whole_pull(
 ) -> tuple[Page, int]:
     """Fetch a pull request's fragments, and return its page and how many requests are left."""
     fragment = reader.next_fragment()
-    if fragment and not role_of(reader.page().record):
+    if fragment and not role_of(reader.header):
         return reader.page(), requests_left
     while fragment and requests_left > 0:
         requests_left -= 1

@@ -180,7 +180,7 @@ def write_page(db: sqlite3.Connection, page: Page, run: int) -> None:
     )
     db.executemany(
         "INSERT INTO page_rows VALUES (?, ?, ?)",
-        ((record.id, table, zlib.compress(text, 3)) for table, text in lines.items() if text),
+        ((record.id, table, zlib.compress(text, 1)) for table, text in lines.items() if text),
     )
     gaps = Counter((gap.part, gap.cause) for gap in record.gaps)
     db.executemany(

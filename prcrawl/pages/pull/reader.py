@@ -85,6 +85,11 @@ class PullReader:
         self._section = Section(reader.entries, reader.place_slots(anchors, links), reader.tally)
         self._queue_fragments(self._section)
 
+    @property
+    def header(self) -> Pull:
+        """The record as far as the header, the description and the sidebar give it."""
+        return self._pull
+
     def next_fragment(self) -> Fragment | None:
         """Return the next fragment to fetch, those of the timeline first. None is given twice."""
         for stack in (self._timeline_stack, self._other_stack):

@@ -79,7 +79,7 @@ class _Reader:
         self.statements = Statements(change)
 
     def read(self, *relations: StatedRelation) -> list[Statement]:
-        everything = plain(f"{self.change.title}\n{self.change.head}\n{self.change.body}")
+        everything = plain(f"{self.change.title}\n{self.change.head}\n{self.change.body}").lower()
         wanted = [
             relation
             for relation in relations

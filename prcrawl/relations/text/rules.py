@@ -52,7 +52,8 @@ _WORDS: dict[StatedRelation, str] = {
     "relands": rf"{RELAND}|{REVERT}|attempt|again",
     "closes": r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?![a-z])",
 }
-KEYWORDS = {relation: re.compile(words, re.I | re.X) for relation, words in _WORDS.items()}
+# These are for text in lower case, which is searched twice as fast as with `re.I`.
+KEYWORDS = {relation: re.compile(words, re.X) for relation, words in _WORDS.items()}
 
 
 @dataclass(frozen=True)
