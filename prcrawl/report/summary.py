@@ -61,8 +61,8 @@ def closing_lines(report: RunReport, folder: Path | None) -> Iterator[tuple[int,
         added, updated = (len(report.changes.get(name, ())) for name in ("added", "updated"))
         yield (
             logging.INFO,
-            f"This run made {counted(report.requests, 'request')}, added "
-            f"{counted(added, 'record')} and updated {updated:,}.",
+            f"This run made {counted(report.requests, 'request')}. It stored "
+            f"{counted(added, 'new page')}, and found {updated:,} changed.",
         )
     yield from ((logging.INFO, line) for line in _gap_lines(report))
     if report.outdated:
@@ -101,7 +101,7 @@ def total_lines(reports: Sequence[RunReport]) -> Iterator[tuple[int, str]]:
         f"Total: {counted(len(repos), 'repository', 'repositories')}"
         f"{f' ({outcomes})' if repos else ''}"
         f"{', not counting those that could not be listed' if is_list_partial else ''}. "
-        f"{counted(pulls, 'pull request')} stored, {counted(added, 'record')} added and "
+        f"{counted(pulls, 'pull request')} stored, {counted(added, 'page')} added and "
         f"{updated:,} updated, in {counted(sum(each.requests for each in reports), 'request')}.",
     )
     for report in failed:
