@@ -16,7 +16,7 @@ from tests.standin.api.schema import github_schema
 
 DOCS = ROOT / "docs"
 REPO = "NVIDIA/cuda-python"
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
 # Their examples need a project, a repository or Scrapyd nodes, and have tests of their own.
 TESTED_ELSEWHERE = {"extending.md", "release-guide.md", "research-guide.md", "operating.md"}
 WITH_EXAMPLES = [
@@ -65,10 +65,17 @@ def test_every_setting_is_described():
     assert [name for name in ours if f"| `{name}` |" not in described] == []
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
 def test_links_between_pages_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name}: {name}"
+            assert not anchor or anchor in anchors_of(target), f"{page.name}: {name}#{anchor}"
 
 
 @pytest.mark.parametrize("name", [*TABLES, "run"])
