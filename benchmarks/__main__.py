@@ -7,6 +7,7 @@ for name in (
     "cpu",
     "parsers",
     "asked",
+    "first_answer",
     "forecast",
     "points",
     "scale",

@@ -3,11 +3,10 @@
 import tempfile
 from pathlib import Path
 
+from benchmarks.large_project import REPO, large_project
 from benchmarks.usage import Usage, measure_prcrawl
 from tests.helpers.running import crawl_words
 from tests.standin import Repo, StandIn, comment, commit, pull, synthetic_repo
-
-REPO = "example/large"
 
 
 def repo_with_backports(pulls: int) -> Repo:
@@ -37,6 +36,9 @@ def each_command(pulls: int) -> dict[str, Usage]:
                 "report": ["report", REPO],
             }
             used = {name: measure_prcrawl(words, folder) for name, words in commands.items()}
+        with StandIn(large_project(pulls, git := folder / "git")) as github:
+            words = crawl_words(github, REPO, git=git, output="with git")
+            used["with git"] = measure_prcrawl(words, folder)
         for name, pattern in (("tables", "*.jsonl"), ("store", "*.sqlite")):
             size = sum(path.stat().st_size for path in (folder / "output" / REPO).glob(pattern))
             print(f"{pulls:,} pull requests: {name} {size / pulls / 1000:.0f} kB each", flush=True)
