@@ -9,7 +9,7 @@ from prcrawl.api.limits import is_internal_error
 from prcrawl.api.schema_fallback import SchemaFallback, variables_in
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
-from prcrawl.pages.document import dig, dig_list, dig_text
+from prcrawl.pages.json_values import dig, dig_list, dig_text
 
 PAGE_SIZES = (100, 25, 5)
 MAX_QUERIES = 2000

@@ -9,9 +9,9 @@ import msgspec
 
 from prcrawl.api.queries import EVENT_TYPES
 from prcrawl.items import Event, Issue, Link, Pull, Zone
-from prcrawl.pages.document import dig, dig_count, dig_text, parse, tidy, utc
+from prcrawl.pages.document import parse, tidy, utc
 from prcrawl.pages.header_fields import normalize_newlines
-from prcrawl.pages.issue_timeline import login_at
+from prcrawl.pages.json_values import dig, dig_count, dig_text, login_at
 from prcrawl.pages.links import read_links
 from prcrawl.urls import Ref, origin_of, ref_of
 

@@ -5,7 +5,7 @@ from typing import Any
 from prcrawl.api.paging import Node, Pager, Parent
 from prcrawl.api.queries import FILES
 from prcrawl.items import Cause, File, Pull
-from prcrawl.pages.document import dig_count, dig_text
+from prcrawl.pages.json_values import dig_count, dig_text
 
 _CHANGES: dict[str | None, Any] = {
     "ADDED": "added",

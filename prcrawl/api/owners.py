@@ -7,7 +7,7 @@ from typing import Any
 from prcrawl.api.client import Client
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
-from prcrawl.pages.document import dig, dig_count, dig_list, dig_text
+from prcrawl.pages.json_values import dig, dig_count, dig_list, dig_text
 from prcrawl.urls import REPO_PATTERN
 
 # Without `ownerAffiliations`, a user's list also holds other people's repositories that they work

@@ -15,7 +15,7 @@ from prcrawl.api.queries import (
 from prcrawl.api.schema_fallback import PROJECT_EVENTS
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Gap
-from prcrawl.pages.document import dig, dig_count, dig_list, dig_text
+from prcrawl.pages.json_values import dig, dig_count, dig_list, dig_text
 from prcrawl.urls import Ref
 
 Node = dict[str, Any]

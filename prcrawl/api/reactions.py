@@ -11,7 +11,7 @@ from prcrawl.api import queries
 from prcrawl.api.events import Row
 from prcrawl.api.paging import Pager
 from prcrawl.items import Cause
-from prcrawl.pages.document import dig_count, dig_list, dig_text
+from prcrawl.pages.json_values import dig_count, dig_list, dig_text
 
 _PART = "reactions"
 _MAX_IDS = 100

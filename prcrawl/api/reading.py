@@ -9,7 +9,7 @@ from prcrawl.api.paging import Pager
 from prcrawl.api.queries import TYPENAMES, key_variables, repository_variables
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Gap, Page, Pull
-from prcrawl.pages.document import dig, dig_count, dig_text
+from prcrawl.pages.json_values import dig, dig_count, dig_text
 from prcrawl.urls import Ref
 
 # A batch of this size costs one rate-limit point. In batches of 50, GitHub cuts timelines short

@@ -10,7 +10,7 @@ from prcrawl.api.paging import Node, Pager, Parent
 from prcrawl.api.timeline import read_issue_rows, read_pull_rows
 from prcrawl.event_ids import number_events
 from prcrawl.items import Cause, Commit, Event, Issue, Page, Pull, Record
-from prcrawl.pages.document import GHOST, dig_count, dig_text, embedded_damage
+from prcrawl.pages.document import embedded_damage
 from prcrawl.pages.header_fields import (
     COMMIT_FIELDS,
     ISSUE_FIELDS,
@@ -18,6 +18,7 @@ from prcrawl.pages.header_fields import (
     Field,
     HeaderLoader,
 )
+from prcrawl.pages.json_values import GHOST, dig_count, dig_text
 from prcrawl.pages.pull.counts import COMMITS_CAP, merge_gaps
 from prcrawl.urls import Ref, ref_of
 

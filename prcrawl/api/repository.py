@@ -20,7 +20,8 @@ from prcrawl.errors import FetchError
 from prcrawl.items import Cause
 from prcrawl.listings import ListedPull, PullList, Repository
 from prcrawl.pages.branches import Branches
-from prcrawl.pages.document import dig, dig_count, dig_list, dig_text, utc
+from prcrawl.pages.document import utc
+from prcrawl.pages.json_values import dig, dig_count, dig_list, dig_text
 from prcrawl.urls import Ref, ref_of, same_repo
 
 State = Literal["open", "closed", "merged"]

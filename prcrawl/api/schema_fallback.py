@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from prcrawl.pages.document import dig_text
+from prcrawl.pages.json_values import dig_text
 
 logger = logging.getLogger(__name__)
 

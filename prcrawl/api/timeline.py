@@ -9,7 +9,8 @@ from prcrawl.api.paging import Node, Pager, Parent
 from prcrawl.api.reactions import count_reactions
 from prcrawl.api.schema_fallback import PROJECT_EVENTS
 from prcrawl.items import Cause, Issue, Pull
-from prcrawl.pages.document import dig, dig_text, embedded_damage
+from prcrawl.pages.document import embedded_damage
+from prcrawl.pages.json_values import dig, dig_text
 
 _THREAD = "PullRequestReviewThread"
 _COMMIT_THREAD = "PullRequestCommitCommentThread"

@@ -11,7 +11,6 @@ from prcrawl.pages.commit_message import read_message
 from prcrawl.pages.document import (
     Markup,
     count_before,
-    dig_text,
     embedded_damage,
     load_page,
     login_of,
@@ -21,6 +20,7 @@ from prcrawl.pages.document import (
 )
 from prcrawl.pages.header_fields import COMMIT_FIELDS, HeaderLoader
 from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
+from prcrawl.pages.json_values import dig_text
 from prcrawl.pages.links import Anchors, plain_zones, with_embedded_links
 from prcrawl.urls import Ref, origin_of, ref_of, ref_of_path
 

@@ -10,12 +10,11 @@ from typing import Any
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.items import Cause, Gap, Meta, Zone
+from prcrawl.pages.json_values import dig
 from prcrawl.pages.limits import TooDeepError, decode_json, too_deep_at
 from prcrawl.pages.refusals import is_cut_off
 from prcrawl.times import stamp
 
-# The login that GitHub shows for a deleted account.
-GHOST = "ghost"
 LINK = "a[href]"
 
 # The parser reads UTF-8, so passing a response's bytes saves decoding them.
@@ -25,6 +24,8 @@ _ACCOUNT_HREF = re.compile(
     r"(?:https?://[^/]+)?/(apps/|github-apps/)?([A-Za-z0-9][\w.-]*)/?(?:[?#].*)?", re.ASCII
 )
 _LOGIN = re.compile(r"[A-Za-z0-9][\w.-]*(?:\[bot\])?", re.ASCII)
+# A number with a sign and commas, but not a rounded or capped one such as `1.2k` or `5,000+`.
+_EXACT_NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?([0-9][0-9,]{0,14})")
 _END_MARKER = "<!--end of the response-->"
 
 
@@ -177,44 +178,6 @@ def embedded_damage(markup: Iterable[tuple[Zone, str]]) -> Cause | None:
     )
 
 
-def dig(data: Any, *keys: str | int) -> Any:
-    """Return the value at a path through decoded JSON, or None if a step is missing."""
-    for key in keys:
-        if isinstance(data, dict):
-            data = data.get(key)
-        elif isinstance(data, list) and isinstance(key, int) and -len(data) <= key < len(data):
-            data = data[key]
-        else:
-            return None
-    return data
-
-
-def dig_text(data: Any, *keys: str | int) -> str | None:
-    """Return the value at a path if it is a non-empty string, or else None."""
-    value = dig(data, *keys)
-    return value if isinstance(value, str) and value else None
-
-
-def dig_count(data: Any, *keys: str | int) -> int | None:
-    """Return the value at a path if it is a non-negative 64-bit integer, or else None."""
-    value = dig(data, *keys)
-    return value if type(value) is int and 0 <= value < 2**63 else None
-
-
-def dig_list(data: Any, *keys: str | int) -> list[Any]:
-    """Return the value at a path if it is a list, or else an empty list."""
-    value = dig(data, *keys)
-    return value if isinstance(value, list) else []
-
-
-def total_of(groups: Any, *keys: str) -> int | None:
-    """Return the sum of the counts at a path in each item of a list, or None if one is missing."""
-    if not isinstance(groups, list):
-        return None
-    counts = [dig_count(group, *keys) for group in groups]
-    return None if None in counts else dig_count(sum(filter(None, counts)))
-
-
 def tidy(text: str) -> str:
     """Collapse each run of whitespace to one space, and strip both ends."""
     return " ".join(text.split())
@@ -223,6 +186,12 @@ def tidy(text: str) -> str:
 def count_before(word: str, text: str) -> int | None:
     """Return the number before `word` in a phrase such as `3,078 Closed`."""
     match = re.search(rf"(?<![\d,.])(\d[\d,]{{0,14}})\s+{word}", text, re.ASCII | re.IGNORECASE)
+    return int(match[1].replace(",", "")) if match else None
+
+
+def exact_number(text: str | None) -> int | None:
+    """Return the size of a number that a page shows in full, or else None."""
+    match = _EXACT_NUMBER.fullmatch((text or "").strip())
     return int(match[1].replace(",", "")) if match else None
 
 

@@ -5,7 +5,6 @@ parsers, the API reader and the GraphQL query all follow these tables. Where a f
 for a source, that source either lacks it or works it out in code.
 """
 
-import re
 from base64 import b64decode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -16,12 +15,10 @@ from itemloaders import ItemLoader
 from itemloaders.processors import MapCompose, TakeFirst
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from prcrawl.pages.document import count_before, dig, dig_count, dig_text, tidy, utc
-from prcrawl.pages.issue_timeline import login_at
+from prcrawl.pages.document import count_before, exact_number, tidy, utc
+from prcrawl.pages.json_values import dig, dig_count, dig_text, login_at
 from prcrawl.pages.prose import title_of
 
-# A number with a sign and commas, but not a rounded or capped one such as `1.2k` or `5,000+`.
-_EXACT_NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?([0-9][0-9,]{0,14})")
 _ISSUE_STATES = {"OPEN": "open", "CLOSED": "closed"}
 _PULL_STATES = {
     "open": "open",
@@ -140,12 +137,6 @@ def _default_branch(picker: LexborNode) -> str | None:
 
 def _diff_total(word: str, stats: LexborNode) -> int | None:
     return count_before(word, tidy(stats.text()))
-
-
-def exact_number(text: str | None) -> int | None:
-    """Return the size of a number that a page shows in full, or else None."""
-    match = _EXACT_NUMBER.fullmatch((text or "").strip())
-    return int(match[1].replace(",", "")) if match else None
 
 
 def _shown_number(node: LexborNode) -> int | None:

@@ -6,7 +6,8 @@ from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
 
-from prcrawl.pages.document import dig, dig_count, dig_text, embedded_payloads
+from prcrawl.pages.document import embedded_payloads
+from prcrawl.pages.json_values import dig, dig_count, dig_text
 from prcrawl.urls import GITHUB, REPO_PATTERN, Ref, repo_of_path
 
 _WEB_URL = re.compile(r"(https?://[A-Za-z0-9.-]+(?::[0-9]{1,5})?)(/[^?#\s]*)?(?:[?#]\S*)?")

@@ -7,18 +7,11 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.event_ids import number_events
 from prcrawl.items import Cause, Event, Gap, Issue, Page, Zone
-from prcrawl.pages.document import (
-    Markup,
-    dig,
-    dig_list,
-    dig_text,
-    embedded_damage,
-    load_page,
-    with_damage,
-)
+from prcrawl.pages.document import Markup, embedded_damage, load_page, with_damage
 from prcrawl.pages.header_fields import ISSUE_FIELDS, HeaderLoader
 from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
-from prcrawl.pages.issue_timeline import login_at, read_event, timeline_gaps, timeline_nodes
+from prcrawl.pages.issue_timeline import read_event, timeline_gaps, timeline_nodes
+from prcrawl.pages.json_values import dig, dig_list, dig_text, login_at
 from prcrawl.pages.links import Anchors, plain_zones, with_embedded_links
 from prcrawl.urls import Ref, origin_of, ref_of, ref_of_path
 

@@ -4,17 +4,8 @@ import re
 from typing import Any
 
 from prcrawl.items import Cause, Event, Gap
-from prcrawl.pages.document import (
-    GHOST,
-    dig,
-    dig_count,
-    dig_list,
-    dig_text,
-    parse,
-    tidy,
-    total_of,
-    utc,
-)
+from prcrawl.pages.document import parse, tidy, utc
+from prcrawl.pages.json_values import dig, dig_count, dig_list, dig_text, login_at, total_of
 from prcrawl.urls import Ref, ref_of
 
 _FIRST_EVENTS = ("frontTimelineItems", "timelineItems")
@@ -46,21 +37,6 @@ _STATE_OF_REASON = {
     "DUPLICATE": "closed",
     "REOPENED": "open",
 }
-
-
-def login_at(data: Any, key: str) -> str | None:
-    """Return the login of the account under `key`, spelled as on the site's pages.
-
-    GraphQL gives null for a deleted account, and an app's login without its `[bot]` suffix.
-    """
-    if not isinstance(data, dict) or key not in data:
-        return None
-    if data[key] is None:
-        return GHOST
-    login = dig_text(data, key, "login")
-    if login and dig(data, key, "__typename") == "Bot":
-        return f"{login.removesuffix('[bot]')}[bot]"
-    return login
 
 
 def timeline_nodes(issue: Any) -> list[dict[str, Any]]:

@@ -11,10 +11,6 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from prcrawl.pages.document import (
     Markup,
     count_before,
-    dig,
-    dig_count,
-    dig_list,
-    dig_text,
     embedded_payloads,
     load_page,
     parse,
@@ -22,6 +18,7 @@ from prcrawl.pages.document import (
     utc,
 )
 from prcrawl.pages.identity import declared_origin, declared_repo
+from prcrawl.pages.json_values import dig, dig_count, dig_list, dig_text
 from prcrawl.urls import Ref, origin_of, ref_of, repo_of_path
 
 _ROW_ID = re.compile(r"issue_([1-9][0-9]{0,8})")

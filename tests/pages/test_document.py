@@ -1,14 +1,7 @@
 import pytest
 
-from prcrawl.pages.document import (
-    count_before,
-    dig,
-    embedded_payloads,
-    login_of,
-    parse,
-    read_meta,
-    utc,
-)
+from prcrawl.pages.document import count_before, embedded_payloads, login_of, parse, read_meta, utc
+from prcrawl.pages.json_values import dig
 from prcrawl.pages.links import plain_zones, read_links
 from tests.helpers.samples import embedding
 

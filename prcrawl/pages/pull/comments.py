@@ -5,7 +5,8 @@ import re
 from selectolax.lexbor import LexborNode
 
 from prcrawl.items import BodyFormat, Event
-from prcrawl.pages.document import GHOST, dig, login_of, total_of, utc
+from prcrawl.pages.document import login_of, utc
+from prcrawl.pages.json_values import GHOST, dig, total_of
 from prcrawl.pages.limits import TooDeepError, decode_json
 from prcrawl.pages.prose import prose_of
 from prcrawl.pages.pull.marks import read_marks

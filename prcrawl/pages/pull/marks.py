@@ -3,7 +3,7 @@
 from selectolax.lexbor import LexborNode
 
 from prcrawl.items import Event
-from prcrawl.pages.header_fields import exact_number
+from prcrawl.pages.document import exact_number
 from prcrawl.pages.pull.nodes import classes_of, text_of
 
 _BADGE = ".tooltipped"

@@ -1,0 +1,59 @@
+"""Takes values from GitHub's JSON, in which anything may be missing or of another type."""
+
+from typing import Any
+
+# The login that GitHub shows for a deleted account.
+GHOST = "ghost"
+
+
+def dig(data: Any, *keys: str | int) -> Any:
+    """Return the value at a path through decoded JSON, or None if a step is missing."""
+    for key in keys:
+        if isinstance(data, dict):
+            data = data.get(key)
+        elif isinstance(data, list) and isinstance(key, int) and -len(data) <= key < len(data):
+            data = data[key]
+        else:
+            return None
+    return data
+
+
+def dig_text(data: Any, *keys: str | int) -> str | None:
+    """Return the value at a path if it is a non-empty string, or else None."""
+    value = dig(data, *keys)
+    return value if isinstance(value, str) and value else None
+
+
+def dig_count(data: Any, *keys: str | int) -> int | None:
+    """Return the value at a path if it is a non-negative 64-bit integer, or else None."""
+    value = dig(data, *keys)
+    return value if type(value) is int and 0 <= value < 2**63 else None
+
+
+def dig_list(data: Any, *keys: str | int) -> list[Any]:
+    """Return the value at a path if it is a list, or else an empty list."""
+    value = dig(data, *keys)
+    return value if isinstance(value, list) else []
+
+
+def total_of(groups: Any, *keys: str) -> int | None:
+    """Return the sum of the counts at a path in each item of a list, or None if one is missing."""
+    if not isinstance(groups, list):
+        return None
+    counts = [dig_count(group, *keys) for group in groups]
+    return None if None in counts else dig_count(sum(filter(None, counts)))
+
+
+def login_at(data: Any, key: str) -> str | None:
+    """Return the login of the account under `key`, spelled as on the site's pages.
+
+    GraphQL gives null for a deleted account, and an app's login without its `[bot]` suffix.
+    """
+    if not isinstance(data, dict) or key not in data:
+        return None
+    if data[key] is None:
+        return GHOST
+    login = dig_text(data, key, "login")
+    if login and dig(data, key, "__typename") == "Bot":
+        return f"{login.removesuffix('[bot]')}[bot]"
+    return login
