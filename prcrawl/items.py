@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from enum import IntEnum, StrEnum, auto
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from msgspec import Meta as About
 
@@ -120,6 +120,9 @@ Association = Annotated[
     str | None,
     about("The author's tie to the repository when read, such as `member` or `contributor`."),
 ]
+Extra = Annotated[
+    dict[str, Any] | None, about("Fields that your own pipeline or spider adds; null with none.")
+]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -175,6 +178,7 @@ class Pull:
     ] = None
     updated_at: Annotated[Time | None, about("When GitHub says that it last changed.")] = None
     association: Association = None
+    extra: Extra = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -202,6 +206,7 @@ class Issue:
     closed_at: Annotated[Time | None, about("When it was closed; null while it is open.")] = None
     assignees: Annotated[list[str] | None, about("Logins.")] = None
     milestone: Annotated[str | None, about("Current name of its milestone.")] = None
+    extra: Extra = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -231,6 +236,7 @@ class Commit:
     gaps: Gaps = field(default_factory=list)
     source: ReadFrom = "html"
     fetched_at: FetchedAt = None
+    extra: Extra = None
 
 
 @dataclass(slots=True, kw_only=True)

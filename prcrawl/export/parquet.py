@@ -5,11 +5,12 @@ from datetime import datetime
 from itertools import islice, product
 from typing import Any, BinaryIO
 
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec import inspect
 
-from prcrawl.export.columns import typed_fields
+from prcrawl.export.columns import columns_of, typed_fields
 
 _ROWS_PER_GROUP = 5000
 _TIME = pa.timestamp("ms", "UTC")
@@ -18,10 +19,17 @@ _TIME = pa.timestamp("ms", "UTC")
 def write_parquet(file: BinaryIO, record_type: type, rows: Iterator[dict[str, Any]]) -> None:
     schema = pa.schema(_arrow_type(inspect.type_info(record_type)))
     with_times = [column for column in schema if str(_TIME) in str(column.type)]
+    with_text = [column.name for column in schema if column.type == pa.string()]
+    as_json = [
+        c.name for c in columns_of(record_type) if c.kind == "nested" and c.name in with_text
+    ]
     with pq.ParquetWriter(file, schema) as writer:
         while group := list(islice(rows, _ROWS_PER_GROUP)):
             for row, column in product(group, with_times):
                 row[column.name] = _parse_times(row.get(column.name), column.type)
+            for row, name in product(group, as_json):
+                if row.get(name) is not None:
+                    row[name] = msgspec.json.encode(row[name]).decode()
             writer.write_table(pa.Table.from_pylist(group, schema))
 
 
@@ -53,6 +61,9 @@ def _arrow_type(info: inspect.Type) -> Any:
             return _arrow_type(member)
         case inspect.CollectionType():
             return pa.list_(_arrow_type(info.item_type))
+        case inspect.DictType(value_type=inspect.AnyType()):
+            # The values of a map have one type, so this is written as JSON.
+            return pa.string()
         case inspect.DictType():
             return pa.map_(pa.string(), _arrow_type(info.value_type))
         case inspect.DataclassType():

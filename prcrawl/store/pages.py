@@ -35,7 +35,7 @@ _ROW_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
     table: msgspec.json.Decoder(type_) for table, type_ in ROW_TABLES.items()
 }
 # These fields of a record can change while the site's page stays the same.
-_NOT_FROM_THE_SITE = ("fetched_at", "selected", "landed_as", "landings_complete")
+_NOT_FROM_THE_SITE = ("fetched_at", "selected", "landed_as", "landings_complete", "extra")
 # A clone may fill these in later, so a change from null is no change on the site.
 _MAY_BE_FROM_GIT = ("base_sha", "head_sha", *SIZES)
 decode_relation = msgspec.json.Decoder(Relation).decode
@@ -269,6 +269,9 @@ def _digest(record: Record, events: bytes) -> bytes:
     """A hash with which `merge` recognises equal reads, and orders two of the same second."""
     content = msgspec.to_builtins(replace(record, fetched_at=None))
     content.pop("selected", None)
+    if record.extra is None:
+        # Stores from before this field have the same hash for the same read.
+        del content["extra"]
     return hashlib.blake2b(_encoder.encode(content) + events, digest_size=12).digest()
 
 

@@ -16,11 +16,13 @@ def merge_reads(new: Page, old: Page) -> Page:
     """Return the read to store.
 
     That is `old` if `new` failed in a way that loses data. Otherwise it is `new`, to which this
-    adds what the site showed before, or what only the API or a clone gave. The caller derives its
-    relations anew.
+    adds what the site showed before, or what only the API, a clone or the user's code gave.
+    The caller derives its relations anew.
     """
     if _is_worse(new, old):
         return old
+    if old.record.extra:
+        new.record.extra = old.record.extra | (new.record.extra or {})
     new.events = _with_collapsed_comments(new, old)
     _restore_hidden_comments(new, old)
     if _has_same_commits(new, old):
