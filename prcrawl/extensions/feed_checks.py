@@ -17,6 +17,7 @@ from w3lib.url import file_uri_to_path
 from prcrawl.arguments.values import nearest
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.export.spreadsheet import column_names
+from prcrawl.extensions.feed_items import IN_EXTRA
 from prcrawl.redaction import redacted
 from prcrawl.store.folders import check_writable
 
@@ -87,8 +88,9 @@ def check_fields(uri: str, options: Options, known: Collection[str]) -> None:
     if isinstance(fields, str):
         raise refusal(uri, "`fields` must be a list of names")
     for name in map(str, fields):
-        if name not in known:
-            raise refusal(uri, f"there is no field {name!r}; {nearest(name, known)}")
+        if name not in known and not name.startswith(IN_EXTRA):
+            advice = f"{nearest(name, known)}. A field of your own is named {IN_EXTRA}{name}"
+            raise refusal(uri, f"there is no field {name!r}; {advice}")
 
 
 def check_file(uri: str, options: Options) -> None:

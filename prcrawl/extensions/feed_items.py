@@ -15,10 +15,17 @@ from prcrawl.store.frontier import selected_ids
 from prcrawl.store.pages import load_page
 
 FEED_FIELDS = (*(each.name for each in fields(Pull)), *ROW_TABLES, "relations")
+IN_EXTRA = "extra."
 
 
 class NestedPull(dict[str, Any]):
     """A pull request's row, with its rows of the other tables inside it."""
+
+    def __missing__(self, name: str) -> Any:
+        """Give one of the user's own fields, which a feed's `fields` names as `extra.KEY`."""
+        if not name.startswith(IN_EXTRA):
+            raise KeyError(name)
+        return (self["extra"] or {}).get(name.removeprefix(IN_EXTRA))
 
 
 def nested_pulls(folder: Path, selection: Selection) -> Iterator[NestedPull]:

@@ -7,8 +7,10 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
+from prcrawl.errors import PrcrawlError
 from prcrawl.items import Page
 from prcrawl.pipelines.base import Pipeline
+from prcrawl.pipelines.checks import check_page
 
 
 class Job(Protocol):
@@ -48,7 +50,11 @@ class StorePipeline(Pipeline):
         job = self.spider.job
         if isinstance(item, Page):
             try:
+                check_page(item)
                 job.save(item)
+            except PrcrawlError as error:
+                job.stop(str(error))
+                return
             except Exception as error:
                 # Scrapy would only log it, and the crawl would pass for whole.
                 job.stop(f"a page could not be stored: {error!r}")

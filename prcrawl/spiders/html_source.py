@@ -25,7 +25,6 @@ from prcrawl.plan.requests import (
     PlanRequest,
     RepoRequest,
 )
-from prcrawl.spiders.reading import read_page
 from prcrawl.spiders.source import Source
 from prcrawl.urls import Ref
 from prcrawl.urls.paths import branch_commits_path, issues_path, pulls_path, repo_of_url
@@ -103,7 +102,7 @@ class HtmlSource(Source):
             onward = self.run.redirected(planned, self.site.public_url(location))
             return self._item_request(onward) if onward else None
         role_of = partial(self.run.role_of, planned)
-        page = await read_page(self.spider, planned.ref, html_of(response), role_of)
+        page = await self.spider.read_response(response, planned.ref, role_of)
         page.repository_id = repository_id_in(page.meta)
         return self.run.received(planned, page)
 

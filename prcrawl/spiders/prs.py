@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -18,8 +18,9 @@ from prcrawl.arguments import Arguments, parse_arguments, parse_value
 from prcrawl.arguments.repo_names import RepoChoice, without_repeats
 from prcrawl.errors import FetchError
 from prcrawl.git.opening import check_path
-from prcrawl.items import Page, Role
+from prcrawl.items import Page, Record, Role
 from prcrawl.middlewares.responses import html_of
+from prcrawl.pipelines.checks import check_extra
 from prcrawl.plan.job import RepoJob
 from prcrawl.plan.owner_job import OwnerJob
 from prcrawl.report.next_command import next_command
@@ -34,7 +35,7 @@ from prcrawl.spiders.source import Source, item_requests_of
 from prcrawl.spiders.startup import check_components, crawl_arguments, fit_settings
 from prcrawl.store.folders import check_writable
 from prcrawl.store.runs import RunReport
-from prcrawl.urls import origin_of, ref_of
+from prcrawl.urls import Ref, origin_of, ref_of
 from prcrawl.urls.site import Site
 
 logger = logging.getLogger(__name__)
@@ -78,6 +79,7 @@ class PullsSpider(SiteSpider):
         if isinstance(arguments.git, Path):
             check_path(arguments.git)
         check_components(self.settings)
+        self._warn_of_unused_methods()
         check_writable(arguments.output)
         fit_settings(self.settings, arguments)
         self.jobs = list(map(self._new_job, arguments.repo))
@@ -89,6 +91,12 @@ class PullsSpider(SiteSpider):
         connect(self._crashed, signals.spider_error)
         connect(self._crashed, signals.item_error)
         connect(self._log_summary, signals.engine_stopped)
+
+    def _warn_of_unused_methods(self) -> None:
+        if type(self).parse is not PullsSpider.parse:
+            logger.warning("A crawl does not call `parse`. To read a page, override `parse_extra`.")
+        if self.arguments.source == "api" and type(self).parse_extra is not PullsSpider.parse_extra:
+            logger.warning("`parse_extra` is not called, since source=api reads no pages.")
 
     def _new_job(self, choice: RepoChoice) -> RepoJob:
         job_class = OwnerJob if choice.is_whole_owner else RepoJob
@@ -113,11 +121,24 @@ class PullsSpider(SiteSpider):
             self.site = Site(origin)
         try:
             if ref := ref_of(response.url, origin):
-                yield await read_page(self, ref, html_of(response), lambda _: Role.SELECTED)
+                yield await self.read_response(response, ref, lambda _: Role.SELECTED)
             else:
                 logger.error("%s is not a pull request, an issue or a commit.", response.url)
         except FetchError as error:
             logger.error("Cannot read %s: %s.", response.url, error.detail)
+
+    def parse_extra(self, response: Response, record: Record) -> dict[str, Any] | None:
+        """Return fields for the record's `extra`, from its page. A subclass overrides this."""
+        return None
+
+    async def read_response(
+        self, response: Response, ref: Ref, role_of: Callable[[Record], Role]
+    ) -> Page:
+        """Read a downloaded page with prcrawl's parser, and then with `parse_extra`."""
+        page = await read_page(self, ref, html_of(response), role_of)
+        page.record.extra = self.parse_extra(response, page.record)
+        check_extra(page.record.id, page.record.extra)
+        return page
 
     def _next_batch(self) -> None:
         """Send the next batch once the last is done. At the end, close with the jobs' outcome."""

@@ -11,7 +11,8 @@ from tests.helpers.running import ROOT, UNPACED, User
 from tests.standin import Repo, StandIn, pull
 
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)
-REPO = Repo("o/r", [pull(1, "[WIP] One", state="merged"), pull(2, "Bump x"), pull(3, "Three")])
+THREE = pull(3, "Three", labels=["documentation"])
+REPO = Repo("o/r", [pull(1, "[WIP] One", state="merged"), pull(2, "Bump x"), THREE])
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +50,13 @@ def rows(path):
 def test_the_pipeline_drops_and_changes(ran):
     titles = {number: row["title"] for number, row in ran.output("o/r").pulls.items()}
     assert titles == {1: "One", 3: "Three"}
+
+
+def test_the_fields_are_added(ran):
+    extra = ran.output("o/r").pulls[3]["extra"]
+    assert (extra["team"], extra["tab"].split()[0]) == ("docs", "Three")
+    teams = {row["number"]: row["extra.team"] for row in rows(ran.folder / "teams.csv")}
+    assert teams == {"1": "", "3": "docs"}
 
 
 def test_the_subclass_has_its_argument_and_sees_the_stats(ran):
