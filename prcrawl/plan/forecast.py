@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 _FIRST_SAMPLE = 20
 # A new forecast is given only if it differs from the last by more than this share.
 _TOLERANCE = 0.1
-# Pull requests that others link to are often long ones, which take more than one request.
+# Pull requests that others link to are often long ones, whose pages take further requests.
 _LINKED_PULL_COST = 1.4
 # If a crawl will take longer than this, the user is told how to shorten it.
 _LONG_SECONDS = 120
@@ -159,9 +159,9 @@ class Forecast:
             for ref in links_to_request(self.run, frontier, hop)
             if not (pulls_left and self._will_be_selected(ref, lowest, pulls_left))
         )
-        kinds["pull"] = round(kinds["pull"] * _LINKED_PULL_COST)
-        sizes = BATCH_SIZES if self._is_api else {}
-        return sum(count / sizes.get(kind, 1) for kind, count in kinds.items())
+        if self._is_api:
+            return sum(count / BATCH_SIZES[kind] for kind, count in kinds.items())
+        return kinds.total() + kinds["pull"] * (_LINKED_PULL_COST - 1)
 
     def _will_be_selected(self, ref: Ref, lowest: int, pulls_left: int) -> bool:
         """Whether a linked pull request is likely among those that the crawl has yet to read."""

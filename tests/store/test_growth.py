@@ -39,7 +39,10 @@ def test_a_store_of_each_released_version_opens_whole(user, version, write):
         for path in output.folder.glob("*.jsonl"):
             then, now = output.table(path.stem), table_rows(store, path.stem)
             assert then or version > 1
-            assert [{name: row[name] for name in then[0]} for row in now] == then
+            for old, new in zip(then, now, strict=True):
+                # A new version joins the relations again, which may fill in their `extent`.
+                filled = {"extent": None} if old.get("extent", "") is None else {}
+                assert {name: new[name] for name in old} | filled == old
     assert write or (output.folder / "crawl.sqlite").read_bytes() == before
 
 
