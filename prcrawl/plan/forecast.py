@@ -25,7 +25,7 @@ _FIRST_SAMPLE = 20
 # A new forecast is given only if it differs from the last by more than this share.
 _TOLERANCE = 0.1
 # Pull requests that others link to are often long ones, whose pages take further requests.
-_LINKED_PULL_COST = 1.4
+_LINKED_PULL_COST = 1.2
 # If a crawl will take longer than this, the user is told how to shorten it.
 _LONG_SECONDS = 120
 
