@@ -1,7 +1,6 @@
 """Finds the project's refs in a clone, and says how to mend a clone that lacks some of them."""
 
 import os
-import re
 import shutil
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
@@ -10,17 +9,8 @@ from prcrawl.errors import BadArgumentError
 from prcrawl.git.clone import NO_GIT, Clone, GitError
 from prcrawl.git.refs import SiteRefs
 from prcrawl.git.remotes import Layout, Remote, query, read_layout, remote_host
+from prcrawl.relations.branch_kinds import is_likely_release
 from prcrawl.words import command_line
-
-# These judge branches whose commits the clone lacks. long_lived.py judges those that it has.
-# The whole name must fit, because a bot's or a feature's branch often has a version in its name.
-_RELEASE_NAME = re.compile(
-    r"(?:releases?|rel|stable|maint|maintenance|lts|support)(?:[/_-].+|\d.*)?"
-    r"|(?:[a-z]+[/_-])?v?\d+(?:[._-](?:\d+|x))+(?:[/_.-](?:stable|maint\w*|lts|release|branch))?"
-    r"|v\d+|\d+|[\w.]+-(?:stable|lts|maintenance)",
-    re.IGNORECASE,
-)
-_WORK_NAME = re.compile(r"(?:backport|bp|bump|bugfix|feat|feature|fix|issue|revert|update)[/_-]")
 
 
 def check_path(path: Path) -> None:
@@ -217,11 +207,7 @@ def _needed_branches(
     A release branch with a code name is known by a tag that no other release branch holds.
     """
     pull_heads = set(site.pull_heads.values())
-    releases = {
-        name
-        for name in site.branches
-        if _RELEASE_NAME.fullmatch(name) and not _WORK_NAME.match(name)
-    }
+    releases = set(filter(is_likely_release, site.branches))
     known = [trunk_tip, *(own[name] for name in releases if name in own)]
 
     def has_own_tag(name: str) -> bool:

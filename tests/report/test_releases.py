@@ -288,3 +288,15 @@ def test_candidates_of_tangled_changes(tangled):
     shas = list_candidates(tangled, "--format", "shas")
     subprocess.run([*git, "cherry-pick", "-m", "1", "--stdin"], input=shas, text=True, check=True)
     subprocess.run([*git, "diff", "--exit-code", "origin/main"], check=True)
+
+
+def test_a_release_branch_named_after_a_package_has_its_backports(user):
+    git, branch = GitRepo(user.folder / "site"), "release/big-parser-v1.2.1"
+    git.branch(branch)
+    fix = git.land(git.pull("Mend", {"lexer": lines("lexer")}), "squash")
+    git.land(git.cherry_pick_pull(fix, branch, x=True, body="Backport of #1."))
+    git.tag("v1.2.1", branch)
+    with StandIn(git.repo) as github:
+        user.crawl(github, "o/r", git="clone")
+    assert user.run("shipped", "o/r#1").stdout.endswith(f" {branch}: v1.2.1, by #2.\n")
+    assert "merged #2" in user.run("backports", "o/r", "--branch", branch).stdout

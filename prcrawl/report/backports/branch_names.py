@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable
 
+from prcrawl.relations.branch_kinds import is_likely_release
 from prcrawl.report.backports.model import ANY
 
 _CHANNEL = r"(?:releases?|rel|stable|maint|maintenance|support|branch|version)"
@@ -59,29 +60,13 @@ def _prefix(name: str) -> str:
     return name.lower().removesuffix(_PREFIX.sub("", name.lower())).rstrip("/_-")
 
 
-_SCRATCH = re.compile(
-    r"(?:^|[/_-])(?:feat|features?|fix|bugfix|wip|tmp|temp|scratch|sandbox|test|try|experiment"
-    r"|experimental|topic|pr|issue|backports?|bp|cherry-?pick|revert|bump|update|upgrade|prepare"
-    r"|notes|draft|old|backup)(?:$|[/_-])",
-    re.IGNORECASE,
-)
-_RELEASE = re.compile(
-    rf"{_CHANNEL}/.+|{_CHANNEL}(?:[_-]?v?\d+(?:[_-]stable)?|[_-](?:candidate|next))?"
-    r"|lts|beta|prod|production|oldstable|v?\d+(?:[_-](?:stable|lts))?"
-    # A version, which may follow the product's name and may have a suffix.
-    r"|(?:[a-z][\w.-]*[_-]|[a-z]+)?\d+(?:[._-](?:\d+|[xy]))+"
-    r"(?:[._/-](?:stable|maint|maintenance|release|branch|lts|staging|dev|fixes|rc\d*))?",
-    re.IGNORECASE,
-)
-
-
 def is_release_branch(name: str, requested: Collection[str] = ()) -> bool:
     """Tell a release branch from a scratch or feature branch, by its name.
 
     `requested` holds the branches that a label, command or option names. They count whatever they
     are called, which is how a code name such as `humble` is recognised.
     """
-    return name in requested or bool(_RELEASE.fullmatch(name) and not _SCRATCH.search(name))
+    return name in requested or is_likely_release(name)
 
 
 def newest_first(names: Iterable[str]) -> list[str]:
