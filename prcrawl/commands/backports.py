@@ -11,6 +11,7 @@ from prcrawl.errors import BadArgumentError
 from prcrawl.report.backports.filters import only_unmet, uncounted_warning
 from prcrawl.report.backports.formats import FORMATS
 from prcrawl.report.backports.gate import check, check_age, incomplete_warning, parse_max_age, tally
+from prcrawl.report.backports.options import check_names
 from prcrawl.report.releases import candidates_view
 from prcrawl.report.releases.candidates import Candidate, find_candidates
 from prcrawl.report.releases.changes import Changes
@@ -73,6 +74,7 @@ class Backports(StoreCommand):
             raise BadArgumentError("a filter by label or title needs some text, and one is empty")
         with Store(self.folder(args, opts)) as store:
             store.verify()
+            check_names(store, "label", [each.strip() for each in opts.label])
             changes = Changes(store, Edges(store))
             found = find_candidates(changes, opts.branch[0])
             total = len(found.candidates)

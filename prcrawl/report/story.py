@@ -83,8 +83,8 @@ class Story:
     pull: Pull
     # Such as "reverted on main by #2792".
     verdicts: list[str]
-    # Such as "backported to 1.x by #992".
-    backports: list[str]
+    # Each backport's branch, and words such as "backported to 1.x by #992".
+    backports: list[tuple[str | None, str]]
     # Words to filter by, such as "backported" or "partly reverted".
     marks: list[str]
     groups: list[Group]
@@ -135,7 +135,7 @@ def build_story(
         "restored": undone,
     }
     found = [mark for mark, relations in marks.items() if relations]
-    backports = [_backport_line(edge, repo) for edge in copies]
+    backports = [(edge.branch, _backport_line(edge, repo)) for edge in copies]
     return Story(pull, verdicts, backports, found, groups, _warning(pull, completeness))
 
 

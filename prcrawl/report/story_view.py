@@ -9,6 +9,7 @@ from prcrawl.items import Pull
 from prcrawl.report.gaps import gap_lines
 from prcrawl.report.releases.shipped import Shipped
 from prcrawl.report.story import Neighbour, Story
+from prcrawl.report.writing import listed
 from prcrawl.words import print_rich, visible
 
 _STATE_STYLES = {"open": "green", "merged": "magenta", "closed": "red"}
@@ -19,16 +20,30 @@ def print_story(
 ) -> None:
     """Print the state, releases, backports and reverts first, and then the tree of relations."""
     pull = story.pull
+    # Without a clone's tags, `shipped` could only repeat the state and the backports.
+    has_tags = shipped.as_of is not None
+    told = {each.branch for each in shipped.branches if each.has_all and has_tags}
     head = [
         _line((pull.id, "bold cyan"), (pull.title, "bold")),
         _line((_sentence(_state(story)), _style(pull.state))),
         *(_line((_sentence(verdict), "bold yellow")) for verdict in story.verdicts),
-        *_shipped_lines(pull, shipped),
-        *(_line((_sentence(backport), "")) for backport in story.backports),
+        *_original_lines(story),
+        *(_shipped_lines(pull, shipped) if has_tags else []),
+        *(_line((_sentence(line), "")) for branch, line in story.backports if branch not in told),
         *(_line((_sentence(line), "bold red")) for line in outstanding),
         *([_line((story.warning, "yellow"))] if story.warning else []),
     ]
     print_rich(file, *head, "", _tree(story, verbose))
+
+
+def _original_lines(story: Story) -> list[Text]:
+    groups = [each for each in story.groups if each.relation == "backport_of" and each.outgoing]
+    names = listed(
+        f"{each.name} (inferred)" if "inferred" in each.notes else each.name
+        for group in groups
+        for each in group.neighbours
+    )
+    return [_line((f"A backport of {names}.", ""))] if names else []
 
 
 def _shipped_lines(pull: Pull, shipped: Shipped) -> list[Text]:

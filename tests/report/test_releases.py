@@ -191,6 +191,22 @@ def test_show_says_what_shipped_says(crawled, number):
     assert f"\nShipped: {sentence}" in crawled.run("show", f"o/r#{number}").stdout
 
 
+def test_show_names_a_backport_once_in_its_lead(crawled):
+    assert crawled.run("show", "o/r#2").stdout.split("\n\n")[0].count("#4") == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("notes o/r v1.0..origin/1.x", "write 1.x for origin/1.x"),
+        ("notes o/r v1.0..HEAD", "name a tag or a branch"),
+        ("backports o/r --candidates --branch 1.x --label bugs", "did you mean 'bug'?"),
+    ],
+)
+def test_a_slip_is_named(crawled, words, message):
+    assert message in crawled.run(*words.split(), status=2).stderr
+
+
 def test_the_work_for_one_change_does_not_grow_with_the_store(user):
     git = project(user.folder / "site")
 
@@ -300,3 +316,46 @@ def test_a_release_branch_named_after_a_package_has_its_backports(user):
         user.crawl(github, "o/r", git="clone")
     assert user.run("shipped", "o/r#1").stdout.endswith(f" {branch}: v1.2.1, by #2.\n")
     assert "merged #2" in user.run("backports", "o/r", "--branch", branch).stdout
+
+
+@pytest.fixture(scope="module")
+def doubled(tmp_path_factory):
+    """#4 backports #2, and #3 only says that it does. #5 is a backport that nobody asked for."""
+    user = User(tmp_path_factory.mktemp("doubled"))
+    git = GitRepo(user.folder / "site")
+    git.land(git.pull("Start"), "squash")  # 1
+    git.tag("v1.0")
+    git.branch("1.x")
+    git.branch("2.x")
+    fix = git.land(git.pull("Mend", {"lexer": lines("lexer")}), "squash")  # 2
+    claim = git.pull("Other", {"other": lines("other")}, base="1.x", body="Backport of #2.")  # 3
+    git.land(git.cherry_pick_pull(fix, "1.x", x=True, body="Backport of #2."))  # 4
+    git.land(claim, "squash")
+    git.cherry_pick_pull(fix, "2.x", x=True, body="Backport of #2.")  # 5
+    with StandIn(git.repo) as github:
+        user.crawl(github, "o/r", git=git.clone(user.folder / "mine").name, output="out")
+        user.site = github.url
+    return user
+
+
+def test_the_table_names_the_backport_that_git_shows(doubled):
+    done = doubled.run("backports", "o/r", "--output", "out", "--check")
+    assert "merged #4 +1" in done.stdout
+    assert "open #5 (not requested)" in done.stdout
+    assert "Check passed. No backport is asked for" in done.stderr
+
+
+def test_branches_with_the_same_answer_are_named_together(doubled):
+    assert doubled.run("shipped", "o/r#1", "--output", "out").stdout == "main, 2.x, 1.x: v1.0.\n"
+
+
+@pytest.mark.parametrize("command", ["shipped", "show"])
+def test_a_suggested_crawl_keeps_the_site_clone_and_folder(doubled, command):
+    said = doubled.run(command, "o/r#99", "--output", "out", status=1).stderr
+    assert f"-a git=mine -a output=out -a base_url={doubled.site} -a prs=99`" in said
+
+
+def test_a_waiver_for_a_misspelt_branch_says_so(doubled):
+    (doubled.folder / "waivers.txt").write_text("#2 2.xx too risky")
+    said = doubled.run("backports", "o/r", "--output", "out", "--waivers", "waivers.txt").stderr
+    assert "line 1 (#2 2.xx) names no branch in the crawl; did you mean 2.x?" in said

@@ -60,6 +60,7 @@ def test_the_answer_comes_first_and_routine_evidence_only_if_verbose(crawled):
 
 
 def test_a_backport_reads_from_both_ends(crawled):
+    assert "\nA backport of #3.\n" in shown(crawled, 4)
     assert "#4 [to 1.x, merged] Take it back" in shown(crawled, 3)
     assert '#3 [to 1.x, merged] Revert "Stop the crash"' in shown(crawled, 4)
 
@@ -78,12 +79,11 @@ def test_only_a_revert_in_effect_reverts(crawled):
     assert "#9 [on main, only proposed]" in shown(crawled, 7)
 
 
-def test_pages_alone_show_a_partial_revert_and_say_how_to_find_releases(crawled):
+def test_pages_alone_show_a_partial_revert_and_no_releases(crawled):
     story = shown(crawled, 11)
     assert "\nPartly reverted on main by #12.\n" in story
     assert "Reverted on" not in story
-    assert "\nShipped: main: merged, partly reverted by #12. This may not be all: " in story
-    assert "Run `prcrawl crawl prs -a repo=o/r -a git=clone -a prs=11`." in story
+    assert "Shipped" not in story
 
 
 def test_text_stays_text_and_gaps_are_told(crawled):
@@ -98,7 +98,7 @@ def test_text_stays_text_and_gaps_are_told(crawled):
     [
         ("o/r", 2, "expected one pull request"),
         ("o/r#1", 1, "is an issue"),
-        ("o/r#10", 1, "-a repo=o/r -a prs=10"),
+        ("o/r#10", 1, " -a prs=10`"),
     ],
 )
 def test_what_has_no_story(crawled, given, status, message):

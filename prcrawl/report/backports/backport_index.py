@@ -51,6 +51,8 @@ class Backport:
     outcome: str | None = None
     # The pull request that merged its staging branch into `branch`, if it came that way.
     carrier: str | None = None
+    # True if the clone shows that its commits are the ones that brought the change.
+    is_confirmed: bool = False
 
     @property
     def is_present(self) -> bool:

@@ -140,7 +140,13 @@ def cell_of_backports(backports: Iterable[Backport], repo: str) -> Cell:
     """Build a cell whose status is that of the best backport."""
     ranked = sorted(
         backports,
-        key=lambda each: (RANK.index(each.status), each.confidence, len(each.id), each.id),
+        key=lambda each: (
+            RANK.index(each.status),
+            each.confidence,
+            not each.is_confirmed,
+            len(each.id),
+            each.id,
+        ),
     )
     best = ranked[0]
     why = f"{short_id(best.id, repo)} {best.outcome or OUTCOMES[best.status]}"

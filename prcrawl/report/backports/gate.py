@@ -50,7 +50,7 @@ def tally(matrix: Matrix) -> str:
     """Give the counts in one sentence."""
     counts = count_cells(matrix)
     if not counts.asked:
-        return "No backport is owed."
+        return "No backport is asked for, and no revert is owed."
     parts = [f"{count:,} {status}" for status, count in counts.by_status.items()]
     waived = [f"{counts.waived:,} waived"] if counts.waived else []
     return f"{counts.asked:,} asked for: {', '.join([*parts, *waived])}."

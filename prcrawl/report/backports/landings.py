@@ -63,7 +63,10 @@ class Landings:
         if not _is_whole(landing):
             return [self._lowered(each, landing) for each in here or [found]]
         if any(each.status == "merged" for each in here):
-            return [replace(each, confidence="high") for each in here]
+            return [
+                replace(each, confidence="high", is_confirmed=self._brought(each, landing))
+                for each in here
+            ]
         # Git finds only some reverts, so one that a page states counts unless it left the branch.
         items = [self.original, *(each.id for each in here)]
         reverts = [
@@ -80,6 +83,11 @@ class Landings:
         parts = [each for each in here if each.status == "partial"]
         is_exact = landing.how in ("patch-id", "ancestor")
         return here if len(parts) == 1 and not is_exact else [found, *here]
+
+    def _brought(self, backport: Backport, landing: Landing) -> bool:
+        """Whether the landing is made of this backport's commits."""
+        own = self._of(backport.id).get(landing.branch)
+        return own is not None and not set(own.commits).isdisjoint(landing.commits)
 
     def _lowered(self, backport: Backport, landing: Landing) -> Backport:
         """Give a backport the status of a landing that is reverted, or is only a part."""

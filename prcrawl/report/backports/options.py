@@ -32,8 +32,8 @@ class GateOptions:
         self._labels = _paired("label", labels, branches)
         self._milestones = _paired("milestone", milestones, branches)
         self._waivers = read_waivers(waivers, store.repo) if waivers else []
-        _check_names(store, "label", labels)
-        _check_names(store, "milestone", milestones)
+        check_names(store, "label", labels)
+        check_names(store, "milestone", milestones)
         given = {
             "--branch": branches,
             "--label": labels,
@@ -77,7 +77,7 @@ def _paired(kind: str, names: Sequence[str], branches: Sequence[str]) -> dict[st
     return dict(zip(names, branches, strict=True))
 
 
-def _check_names(store: Store, kind: str, names: Collection[str]) -> None:
+def check_names(store: Store, kind: str, names: Collection[str]) -> None:
     """Refuse a label or milestone that no pull request ever had, as a typo would pass the gate."""
     unseen = {name.casefold(): name for name in names}
     known: dict[str, str] = {}

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from prcrawl.report.backports.model import Cell, Matrix, Row, Status
+from prcrawl.report.backports.model import Matrix, Row, Status
 from prcrawl.store.nodes import short_id
 from prcrawl.words import visible
 
@@ -43,7 +43,7 @@ def _lines(matrix: Matrix, width: int) -> Iterator[Text]:
             [
                 Text(short_id(row.id, matrix.repo)),
                 _title(row),
-                *(_status(row.cells.get(branch), matrix.repo) for branch in matrix.branches),
+                *(_status(row, branch, matrix.repo) for branch in matrix.branches),
             ]
             for row in matrix.rows
         ),
@@ -74,7 +74,7 @@ def _list(matrix: Matrix, width: int) -> Iterator[Text]:
             yield from _wrapped(note, width, "  ")
         for branch, cell in row.cells.items():
             padded = _fitted(Text(visible(branch)), column)
-            yield _GUTTER.join([Text(), padded, _status(cell, matrix.repo)])
+            yield _GUTTER.join([Text(), padded, _status(row, branch, matrix.repo)])
             if cell.explanation:
                 yield from _wrapped(cell.explanation, width, "    ")
 
@@ -83,7 +83,8 @@ def _title(row: Row) -> Text:
     return Text(visible(row.title)) if row.title else Text("(not read)", "dim")
 
 
-def _status(cell: Cell | None, repo: str) -> Text:
+def _status(row: Row, branch: str, repo: str) -> Text:
+    cell = row.cells.get(branch)
     if cell is None:
         return Text("-", "dim")
     words = [cell.status, *(short_id(each, repo) for each in cell.backports[:1])]
@@ -91,6 +92,9 @@ def _status(cell: Cell | None, repo: str) -> Text:
         words.append(f"+{len(cell.backports) - 1}")
     if cell.waiver:
         return Text(" ".join([*words, "(waived)"]), "dim")
+    # Otherwise a red `abandoned` would stand unexplained beside a check that passed.
+    if cell.status != "merged" and not cell.asked and not row.note:
+        return Text(" ".join([*words, "(not requested)"]), "dim")
     return Text(" ".join(words), _STYLES[cell.status])
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from w3lib.encoding import html_to_unicode
@@ -90,16 +91,20 @@ def apply_waivers(
         if cell and cell.is_outstanding:
             cell.waiver = waiver.reason
         elif not branches or column in branches or column not in known.names:
+            item = short_id(waiver.item, matrix.repo)
+            name = f"The waiver on line {waiver.line} ({item} {waiver.branch})"
             if cell and cell.waiver:
                 why = "an earlier line waives the same"
             elif cell and cell.status == "merged":
                 why = cell.why
+            elif not cell and column not in (*known.names, *matrix.branches, ANY):
+                close = get_close_matches(column, known.names, n=1)
+                guess = f"; did you mean {close[0]}?" if close else "."
+                matrix.unused_waivers.append(f"{name} names no branch in the crawl{guess}")
+                continue
             else:
                 why = (row and row.note) or "nothing is owed there"
-            matrix.unused_waivers.append(
-                f"The waiver on line {waiver.line} ({short_id(waiver.item, matrix.repo)} "
-                f"{waiver.branch}) no longer applies: {why}."
-            )
+            matrix.unused_waivers.append(f"{name} no longer applies: {why}.")
 
 
 def _row_of_commit(matrix: Matrix, item: str) -> Row | None:

@@ -13,7 +13,7 @@ from prcrawl.relations.facts import is_in_repo
 from prcrawl.relations.landed import OWN_LANDINGS
 from prcrawl.relations.stated import relands_of
 from prcrawl.report.releases.ancestry import CommitGraph
-from prcrawl.report.writing import crawl_command, listed
+from prcrawl.report.writing import listed, next_crawl
 from prcrawl.store.commit_graph import Refs, StoredGraph, load_refs
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
@@ -60,7 +60,7 @@ class Changes:
         return (on_site is not None and known.pulls >= on_site) or not known.doubts()
 
     def crawl_command(self, *arguments: str) -> str:
-        return crawl_command(self.repo, "git=clone", *arguments)
+        return next_crawl(self.store, *arguments, needs_git=True)
 
     def refuse_if_in_doubt(self, doubts: list[str], argument: str) -> None:
         """Raise an error if there is a doubt, and name the crawl that would clear it."""

@@ -14,6 +14,8 @@ _UNDOING = re.compile(
     r"\b(?:revert|undo|back(?:s|ed)? ?out|roll(?:s|ed)? ?back|re-?land|re-?appl)", re.I
 )
 
+_REMOTES = ("origin/", "upstream/")
+
 
 @dataclass(kw_only=True)
 class Entry:
@@ -93,6 +95,11 @@ def _resolve(changes: Changes, name: str, argument: str) -> str:
     if sha := changes.graph.resolve(name):
         return sha
     refs = changes.refs
+    # No crawl would add these names, which mean something only in the user's own clone.
+    if name == "HEAD":
+        raise BadArgumentError("the store has no HEAD; name a tag or a branch")
+    if (branch := name.partition("/")[2]) in refs.branches and name.startswith(_REMOTES):
+        raise BadArgumentError(f"the store has no remotes; write {branch} for {name}")
     close = get_close_matches(name, [*refs.tags, *refs.branches], n=1)
     raise BadArgumentError(
         f"the store has no tag, long-lived branch or single commit called {name!r}"

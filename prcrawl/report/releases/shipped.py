@@ -88,7 +88,10 @@ def _of_change(changes: Changes, id_: str) -> Shipped:
     names = sorted(newest_first(found), key=lambda name: name != trunk)
     result = Shipped(id=id_, title=changes.title(id_), branches=[found[name] for name in names])
     _add_doubts(changes, change, result)
-    sentences = [f"{each.branch}: {describe(changes, each)}." for each in result.branches]
+    alike: dict[str, list[str]] = {}
+    for each in result.branches:
+        alike.setdefault(describe(changes, each), []).append(each.branch)
+    sentences = [f"{', '.join(branches)}: {words}." for words, branches in alike.items()]
     if result.doubts:
         sentences.append(_warning(result.doubts))
     elif not sentences:
