@@ -12,9 +12,8 @@ from typing import Any
 from prcrawl.errors import PrcrawlError
 from prcrawl.export.bots import parse_bots, read_bots
 from prcrawl.export.columns import Column, columns_of
-from prcrawl.export.study import STUDY_TABLES, Study
+from prcrawl.export.study import STUDY_TABLES, Study, find_crawls
 from prcrawl.store.combined import CombinedStore
-from prcrawl.store.folders import named_folders
 
 _ROWS_PER_CHUNK = 50_000
 _DTYPES = {
@@ -32,7 +31,7 @@ class MissingExtraError(PrcrawlError, ImportError):
 
 
 class Frames:
-    """Each table is an attribute, such as `.pulls`, whose data frame is built on first use.
+    """Each table is an attribute, `.pulls`, or a key, `["pulls"]`, and is built on first use.
 
     All show the crawls as they were when they were loaded, even if one has run again since.
     """
@@ -43,10 +42,18 @@ class Frames:
 
     def __getattr__(self, name: str) -> Any:
         if name not in STUDY_TABLES:
-            raise AttributeError(f"there is no table {name!r}; there are {', '.join(STUDY_TABLES)}")
+            raise AttributeError(_no_such_table(name))
         frame = _frame(columns_of(STUDY_TABLES[name]), self._study.rows(name))
         setattr(self, name, frame)
         return frame
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in STUDY_TABLES:
+            raise KeyError(_no_such_table(name))
+        return getattr(self, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(STUDY_TABLES)
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *STUDY_TABLES]
@@ -68,18 +75,19 @@ def load_frames(
         logins = read_bots(Path(bots))
     else:
         logins = parse_bots(() if bots is None else bots, "bots")
-    try:
-        folders = named_folders(
-            Path(output).expanduser(), [repo] if isinstance(repo, str) else repo
-        )
-    except PrcrawlError as error:
-        raise type(error)(str(error).replace("with --output", "with output=")) from None
+    names = [repo] if isinstance(repo, str | os.PathLike) else repo
+    texts = None if names is None else [str(name) for name in names]
+    folders = find_crawls(Path(output).expanduser(), texts, "output=")
     # A copy holds no store open, however long a notebook keeps the frames.
     study = Study(CombinedStore(folders), logins)
     for crawl in study.crawls:
         if crawl.fault and crawl.outcome != "finished":
             warnings.warn(crawl.fault, stacklevel=3)
     return Frames(study)
+
+
+def _no_such_table(name: str) -> str:
+    return f"there is no table {name!r}; there are {', '.join(STUDY_TABLES)}"
 
 
 def _pandas() -> Any:

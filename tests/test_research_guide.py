@@ -8,7 +8,7 @@ import pytest
 
 from tests.helpers.examples import examples_of, words_of
 from tests.helpers.running import ROOT, UNPACED, User
-from tests.standin import TOKEN, Repo, StandIn, comment, commit, event, issue, pull, review
+from tests.standin import TOKEN, Repo, StandIn, comment, commit, event, issue, pull, review, thread
 from tests.standin.builders import later
 from tests.standin.fakes import EPOCH
 
@@ -94,3 +94,22 @@ def test_issue_to_fix_dataset(guide):
         "fix_base_sha": fix["base"]["sha"],
         "fix_head_sha": fix["head"]["sha"],
     }
+
+
+def test_what_is_missing(guide):
+    assert guide.coverage.to_numpy().tolist()[0][:3] == [True, 6, 6]
+    assert (guide.gaps_by_cause.sum(), guide.unknown.sum()) == (0, 0)
+
+
+def test_a_sample_from_pages_leaves_out_what_it_followed_and_shows_its_gaps(user):
+    talk = [commit(), review(threads=[thread("Why?", resolved=True)])]
+    items = [change(1, "ann", {}, merge=1), pull(2, body="See #1", state="merged", timeline=talk)]
+    with StandIn(Repo("acme/widget", items)) as github:
+        assert len(user.crawl(github, "acme/widget", limit="1").pulls) == 2
+    names = {}
+    with chdir(user.folder):
+        for kind, text in examples_of(ROOT / "docs/research-guide.md"):
+            if kind == "python":
+                exec(text, names)
+    assert list(names["metrics"].number) == list(names["merged"].number) == [2]
+    assert names["gaps_by_cause"].to_dict() == {("thread", "robots"): 1}

@@ -8,7 +8,7 @@ from prcrawl.api.events import Row, read_row
 from prcrawl.api.paging import Node, Pager, Parent
 from prcrawl.api.reactions import count_reactions
 from prcrawl.api.schema_fallback import PROJECT_EVENTS
-from prcrawl.items import Cause, Issue, Pull
+from prcrawl.items import Cause, Event, Issue, Pull
 from prcrawl.pages.document import embedded_damage
 from prcrawl.pages.json_values import dig, dig_text
 
@@ -114,9 +114,10 @@ def _thread_rows(pager: Pager, thread: Node, comments: list[Node], pull: Pull) -
 def _with_reviews(rows: list[Row], omitted: list[Row]) -> list[Row]:
     """Insert by their times the reviews that the timeline omits, most of which hold one reply."""
     before: defaultdict[int, list[Row]] = defaultdict(list)
+    events = [row.event for row in rows]
     for review in sorted(omitted, key=_time):
         review.is_omitted = True
-        before[_place(rows, _time(review))].append(review)
+        before[place_by_time(events, _time(review))].append(review)
     return _inserted(rows, before)
 
 
@@ -130,8 +131,9 @@ def _with_threads(rows: list[Row], threads: list[tuple[str | None, list[Row]]]) 
             before[reviews[review_id] + 1] += thread
         else:
             without_review.append(thread)
+    events = [row.event for row in rows]
     for thread in sorted(without_review, key=lambda thread: _time(thread[0])):
-        before[_place(rows, _time(thread[0]))] += thread
+        before[place_by_time(events, _time(thread[0]))] += thread
     return _inserted(rows, before)
 
 
@@ -139,14 +141,13 @@ def _time(row: Row) -> str:
     return row.event.at or ""
 
 
-def _place(rows: list[Row], time: str) -> int:
-    """Return the index of the row before which something of this time belongs."""
+def place_by_time(events: list[Event], time: str) -> int:
+    """Return the index of the event before which something of this time belongs."""
+    times = [event.at or "" for event in events]
     # A commit's time is from its author's clock, so it only decides between GitHub's own times.
-    later = (
-        at for at, row in enumerate(rows) if row.event.kind != "committed" and _time(row) > time
-    )
-    place = next(later, len(rows))
-    while place and _time(rows[place - 1]) > time:
+    later = (at for at, each in enumerate(events) if each.kind != "committed" and times[at] > time)
+    place = next(later, len(events))
+    while place and times[place - 1] > time:
         place -= 1
     return place
 

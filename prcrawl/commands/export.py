@@ -11,8 +11,8 @@ from prcrawl.cli.output import choose_format, destination
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.export.bots import read_bots
 from prcrawl.export.formats import FORMATS
-from prcrawl.export.study import STUDY_TABLES, open_study
-from prcrawl.store.folders import STORE_FILE, named_folders
+from prcrawl.export.study import STUDY_TABLES, find_crawls, open_study
+from prcrawl.store.folders import STORE_FILE
 
 # Where to write each table. None is standard output.
 Files = dict[str, Path | None]
@@ -25,7 +25,9 @@ class Export(StoreCommand):
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
         tables = ", ".join(STUDY_TABLES)
-        parser.add_argument("--table", help=f"{tables} (pulls; all for SQLite or a folder)")
+        parser.add_argument(
+            "--table", action="append", help=f"{tables} (pulls; all for SQLite or a folder)"
+        )
         parser.add_argument("--format", help=f"{', '.join(FORMATS)} (by FILE's ending, else csv)")
         parser.add_argument("-o", "--file", help="a file, or FOLDER/ (standard output)")
         parser.add_argument(
@@ -33,37 +35,44 @@ class Export(StoreCommand):
         )
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
-        table = None if opts.table is None else choice("--table", opts.table, STUDY_TABLES)
+        texts = [text for option in opts.table or () for text in option.split(",")]
+        tables = list(dict.fromkeys(choice("--table", text, STUDY_TABLES) for text in texts))
         path = None if opts.file in (None, "-") else Path(opts.file).expanduser()
         if opts.file == "":
             raise BadArgumentError("-o is empty; name a file or a folder")
         if path and (path.is_dir() or opts.file.endswith(("/", os.sep))):
-            name, files = _files_in_folder(path, opts.format or "csv", table)
+            name, files = _files_in_folder(path, opts.format or "csv", tables)
         else:
-            name, files = _one_file(path, opts.format, table)
+            name, files = _one_file(path, opts.format, tables)
         if opts.bots and name != "sqlite" and "pull_metrics" not in files:
             raise BadArgumentError("--bots changes only pull_metrics; add --table pull_metrics")
         bots = read_bots(opts.bots) if opts.bots else ()
         root = Path(opts.output).expanduser()
+        if root.suffix.removeprefix(".") in FORMATS and not root.is_dir():
+            raise BadArgumentError(f"--output is the crawl's folder; to write {root}, use -o")
         for each in filter(None, files.values()):
             _check_replaceable(each, root)
-        folders = named_folders(root, args or None)
+        folders = find_crawls(root, args or None, "--output")
         # No file is replaced until all are written.
         with open_study(folders, bots) as study, ExitStack() as written:
             for table, path in files.items():
                 file = written.enter_context(destination(path))
                 FORMATS[name](study, table, file)
                 file.flush()
-            if name == "sqlite" or len(files) > 1 or len(folders) > 1:
-                for fault in filter(None, (crawl.fault for crawl in study.crawls)):
-                    print(f"Note: {fault}", file=sys.stderr)
+            is_one_table = name != "sqlite" and len(files) == len(folders) == 1
+            for crawl in study.crawls:
+                # Whoever exports one table of a finished crawl knows what they left out of it.
+                if crawl.fault and not (is_one_table and crawl.outcome == "finished"):
+                    print(f"Note: {crawl.fault}", file=sys.stderr)
 
 
-def _one_file(path: Path | None, option: str | None, table: str | None) -> tuple[str, Files]:
+def _one_file(path: Path | None, option: str | None, tables: list[str]) -> tuple[str, Files]:
     name = choose_format(path, option, FORMATS, default="csv")
-    if name == "sqlite" and table:
+    if name == "sqlite" and tables:
         raise BadArgumentError("SQLite holds every table; leave out --table")
-    table = table or ("relations" if name == "graphml" else "pulls")
+    if len(tables) > 1:
+        raise BadArgumentError("one file holds one table; for several, write -o FOLDER/")
+    table = tables[0] if tables else "relations" if name == "graphml" else "pulls"
     if name == "graphml" and table != "relations":
         raise BadArgumentError(f"GraphML holds the relations, not {table}; leave out --table")
     if path is None and sys.stdout.isatty():
@@ -74,7 +83,7 @@ def _one_file(path: Path | None, option: str | None, table: str | None) -> tuple
     return name, {table: path}
 
 
-def _files_in_folder(folder: Path, option: str, table: str | None) -> tuple[str, Files]:
+def _files_in_folder(folder: Path, option: str, tables: list[str]) -> tuple[str, Files]:
     """A format such as `csv.gz` compresses each file."""
     option = option.strip().lower()
     name = choice("--format", option.removesuffix(".gz"), FORMATS)
@@ -83,9 +92,7 @@ def _files_in_folder(folder: Path, option: str, table: str | None) -> tuple[str,
     ending = f"{name}.gz" if option.endswith(".gz") else name
     if ending == "jsonl" and (folder / STORE_FILE).exists():
         raise BadArgumentError(f"{folder} holds a crawl's own tables; choose another folder")
-    return name, {
-        each: folder / f"{each}.{ending}" for each in ([table] if table else STUDY_TABLES)
-    }
+    return name, {each: folder / f"{each}.{ending}" for each in tables or STUDY_TABLES}
 
 
 def _check_replaceable(path: Path, root: Path) -> None:

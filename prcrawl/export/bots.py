@@ -21,7 +21,9 @@ def read_bots(path: Path) -> frozenset[str]:
         with path.expanduser().open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise BadArgumentError(f"cannot read {path}: {error.strerror}") from None
+        raise BadArgumentError(
+            f"cannot read {path}: {error.strerror}; expected a file of bots' logins"
+        ) from None
     text = html_to_unicode(None, content)[1]
     if len(content) > MAX_BYTES or "\0" in text:
         raise BadArgumentError(f"{path} is not a list of logins; save it as text of up to 1 MiB")

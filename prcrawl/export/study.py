@@ -1,5 +1,6 @@
 """The tables of one or more crawls, as `prcrawl export` and `prcrawl.load` both read them."""
 
+import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,10 +8,12 @@ from typing import Any
 
 import msgspec
 
+from prcrawl.errors import PrcrawlError
 from prcrawl.export.metrics import PullMetrics, metrics_of
 from prcrawl.items import TABLES
 from prcrawl.store.combined import CombinedStore, CrawledRepository, describe_crawl
 from prcrawl.store.database import Store
+from prcrawl.store.folders import STORE_FILE, named_folders
 from prcrawl.store.pages import load_rows
 from prcrawl.store.tables import listed_records, table_lines
 
@@ -47,6 +50,25 @@ class Study:
     def _metrics(self) -> Iterator[PullMetrics]:
         for pull in listed_records(self.store, "pull"):
             yield metrics_of(pull, load_rows(self.store, pull.id, "events"), self.bots)
+
+
+def find_crawls(root: Path, names: Sequence[str] | None, option: str) -> list[Path]:
+    """Return the folders of the named crawls. `option` is how the user gives the root folder."""
+    try:
+        return named_folders(root, names)
+    except PrcrawlError as error:
+        # The usual message would advise a new crawl, although the user has pointed at one.
+        for path in (root, *map(Path, filter(None, names or ()))):
+            # Unlike Path.is_file, this raises nothing for a name that is too long.
+            if os.path.isfile(path / STORE_FILE):  # noqa: PTH113
+                folder = path.resolve()
+                message = (
+                    f"{path} is the folder of one crawl; name the repository as "
+                    f"{folder.parent.name}/{folder.name}, and give {folder.parent.parent} "
+                    f"with {option}"
+                )
+                raise type(error)(message) from None
+        raise type(error)(str(error).replace("with --output", f"with {option}")) from None
 
 
 @contextmanager

@@ -1,9 +1,10 @@
 """Merges two reads of one page, for a second crawl and for `prcrawl merge` alike."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 from operator import attrgetter
 
+from prcrawl.api.timeline import place_by_time
 from prcrawl.event_ids import number_events
 from prcrawl.git.files import keep_earlier_diff
 from prcrawl.items import Cause, Event, Page, Pull
@@ -32,6 +33,8 @@ def merge_reads(new: Page, old: Page) -> Page:
         _restore_unlisted_events(new, old)
     else:
         _keep_fields_from_api(new, old)
+        _keep_times_of_grouped_references(new, old)
+        _restore_omitted_reviews(new, old)
         if _has_timeline_gap(new, Cause.UNAVAILABLE):
             # The page of a long issue shows only its first events. The API may have given the rest.
             last = max((event.at or "" for event in new.events), default="")
@@ -87,6 +90,31 @@ def _keep_fields_from_api(new: Page, old: Page) -> None:
 
 def _event_key(event: Event) -> tuple[str, str | None]:
     return event.kind, event.target if event.kind == "committed" else event.anchor
+
+
+def _keep_times_of_grouped_references(new: Page, old: Page) -> None:
+    """A page shows one time for a row of several referring commits. The API gave each its own."""
+    references = [event for event in new.events if event.kind == "referenced"]
+    row_sizes = Counter(event.anchor for event in references)
+    stored = {event.id: event.at for event in old.events if event.id and event.at}
+    for event in references:
+        if row_sizes[event.anchor] > 1:
+            event.at = stored.get(event.id or "", event.at)
+
+
+def _restore_omitted_reviews(new: Page, old: Page) -> None:
+    """Put back each review that no page shows, for as long as one of its comments is there.
+
+    GitHub wraps each reply in such a review, and only the API gives it.
+    """
+    shown = {event.anchor for event in new.events if event.kind == "reviewed"}
+    omitted = {event.review for event in new.events if event.review} - shown
+    for review in old.events:
+        if review.kind == "reviewed" and review.anchor in omitted:
+            # A thread stands under the review that began it, and nothing may come between them.
+            places = [at for at, event in enumerate(new.events) if not event.thread]
+            place = place_by_time([new.events[at] for at in places], review.at or "")
+            new.events.insert([*places, len(new.events)][place], replace(review))
 
 
 def _restore_unlisted_events(new: Page, old: Page) -> None:

@@ -3,6 +3,7 @@
 import shutil
 import sys
 from dataclasses import fields
+from pathlib import Path
 
 import pandas
 import pytest
@@ -84,6 +85,22 @@ def test_mistakes_are_named():
         prcrawl.load([])
     with pytest.raises(AttributeError, match="no table 'prs'; there are pulls, events"):
         _ = prcrawl.load("o/app").prs
+
+
+def test_a_table_is_also_a_key():
+    frames = prcrawl.load("o/app")
+    assert frames["pulls"] is frames.pulls
+    assert list(frames) == list(STUDY_TABLES)
+    with pytest.raises(KeyError, match="no table 'prs'"):
+        _ = frames["prs"]
+
+
+@pytest.mark.parametrize(
+    "arguments", [["output/o/app"], [Path("output/o/app")], ["o/app", "output/o/app"]]
+)
+def test_a_crawls_own_folder_gets_no_advice_to_crawl_again(arguments):
+    with pytest.raises(PrcrawlError, match=r"repository as o/app, and give .*output with output="):
+        prcrawl.load(*arguments)
 
 
 def test_without_pandas_the_message_says_what_to_install(monkeypatch):

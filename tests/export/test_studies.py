@@ -132,3 +132,19 @@ def test_a_repository_with_no_pull_request_is_whole(tables):
 def test_a_mistake_is_named_and_nothing_is_written(study, words, status, message):
     assert message in study.run("export", *words, status=status).stderr
     assert list(study.folder.glob("new*")) == []
+
+
+@pytest.mark.parametrize("words", ["--table pulls --table events", "--table pulls,events"])
+def test_several_tables_need_a_folder(study, tmp_path, words):
+    study.run("export", "o/app", *words.split(), "-o", str(tmp_path))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["events.csv", "pulls.csv"]
+    assert "-o FOLDER/" in study.run("export", "o/app", *words.split(), status=2).stderr
+
+
+def test_one_table_of_a_crawl_that_failed_comes_with_a_note(troubled):
+    assert "o/part is not whole" in troubled.run("export", "o/part").stderr
+    assert troubled.run("export", "o/good").stderr == ""
+
+
+def test_a_file_given_as_the_output_folder_is_sent_to_the_right_option(study):
+    assert "use -o" in study.run("export", "o/app", "--output", "pulls.csv", status=2).stderr

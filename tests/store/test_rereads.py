@@ -1,11 +1,23 @@
 """What a later crawl keeps of the files, sizes and fields that another source gave."""
 
+from dataclasses import replace
+
 import pytest
 
 from prcrawl.items import Cause, Commit, Event, File, Gap, Page, Pull
 from prcrawl.store.rereads import merge_reads
 from tests.helpers.git_project import lines, project
-from tests.standin import TOKEN, Repo, StandIn, comment, commit, pull, review, thread
+from tests.standin import (
+    TOKEN,
+    Repo,
+    StandIn,
+    comment,
+    commit,
+    commit_reference,
+    pull,
+    review,
+    thread,
+)
 from tests.standin.api.schema import github_schema
 
 SIZES = {"additions": 1, "deletions": 0, "changed_files": 1}
@@ -94,6 +106,50 @@ def test_pages_keep_the_fields_that_the_api_gave(user):
         for _ in range(2):
             output = user.crawl(github, "o/r", refresh="all")
             assert (output.pulls[1]["source"], rows(output)) == ("html", from_api)
+
+
+def test_pages_keep_the_time_of_each_reference_in_one_row(user):
+    times = ["2030-01-01T00:00:00Z", "2030-01-01T00:05:00Z"]
+    references = [commit_reference(repo="ann/r", at=time) for time in times]
+
+    def times_in(**arguments):
+        events = user.crawl(github, "o/r", refresh="all", **arguments).events(1)
+        return [each["at"] for each in events if each["kind"] == "referenced"]
+
+    with StandIn(Repo("o/r", [pull(1, timeline=[commit(), *references])])) as github:
+        assert times_in(output="pages") == [times[0]] * 2
+        assert times_in(source="api") == times_in() == times
+
+
+def talk(*names):
+    """Events by their anchors: review `a` begins a thread, and review `b` wraps the reply in it."""
+    events = {
+        "a": Event(kind="reviewed", at="1", review="a"),
+        "first": Event(kind="review_commented", at="1", thread="first", review="a"),
+        "reply": Event(kind="review_commented", at="3", thread="first", review="b"),
+        "collapsed": Event(kind="review_thread", thread="first"),
+        "early": Event(kind="commented", at="2"),
+        "b": Event(kind="reviewed", at="3", review="b"),
+        "late": Event(kind="commented", at="4"),
+    }
+    return [replace(events[name], anchor=name) for name in names]
+
+
+@pytest.mark.parametrize(
+    ("on_page", "expected"),
+    [
+        ("a first reply", "a first reply b"),
+        ("a first reply late", "a first reply b late"),
+        ("a collapsed early late", "a first reply early b late"),
+        ("a first early", "a first early"),
+    ],
+)
+def test_a_review_that_wraps_a_reply_lasts_as_long_as_the_reply(on_page, expected):
+    page = read("api", events=talk("a", "first", "reply", "early", "b"))
+    for _ in range(2):
+        shown = [replace(event, review=None) for event in talk(*on_page.split())]
+        page = merge_reads(read("html", events=shown), page)
+        assert [event.anchor for event in page.events] == expected.split()
 
 
 def test_the_clones_files_replace_the_apis_and_outlast_both_sources(user):
