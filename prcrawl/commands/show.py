@@ -8,11 +8,11 @@ from prcrawl.arguments.repo_names import parse_repo
 from prcrawl.cli.base import StoreCommand
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.items import Cause, Pull
-from prcrawl.report.writing import next_crawl
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.folders import existing_folder
+from prcrawl.store.next_crawl import next_crawl
 from prcrawl.store.pages import load_record, load_rows
 from prcrawl.store.unread import load_absence, load_failure
 from prcrawl.store.views import is_listed
@@ -68,4 +68,4 @@ def _stored_pull(store: Store, number: int) -> Pull:
         raise PrcrawlError(f"the crawl found no pull request at {item} ({cause})")
     failure = load_failure(store, item)
     why = f"could not be read ({failure.detail})" if failure else "is not in the crawl"
-    raise PrcrawlError(f"{item} {why}; run `{next_crawl(store, f'prs={number}')}`")
+    raise PrcrawlError(f"{item} {why}; run `{next_crawl(store, prs=number)}`")

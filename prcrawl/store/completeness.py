@@ -11,6 +11,7 @@ import msgspec
 from prcrawl.arguments.selection import Shard, parse_shard
 from prcrawl.items import Cause, Pull
 from prcrawl.store.database import Store, sql_list
+from prcrawl.store.next_crawl import next_crawl
 from prcrawl.store.relevant_gaps import could_hide_backport
 from prcrawl.store.runs import Problem, past_runs
 from prcrawl.urls import parse_id, same_repo
@@ -176,19 +177,16 @@ class Completeness:
         lines = self.lasting_remedies()
         is_rest = self._unread_below[-1] > len(self._inaccessible) + len(self._dropped)
         if is_rest or not lines or self._doubt_past_highest or self._unfinished_run():
-            lines.append(f"Run `prcrawl crawl prs -a repo={self.repo}` to read the rest.")
+            lines.append(f"Run `{next_crawl(self.store)}` to read the rest.")
         return lines
 
     def lasting_remedies(self) -> list[str]:
         """Say how to read what a repeat of the same crawl would not."""
-        crawl = f"prcrawl crawl prs -a repo={self.repo}"
         inaccessible, dropped = self._inaccessible, self._dropped
         lines = []
         if inaccessible:
-            lines.append(
-                f"Pages do not show all of {_names(inaccessible)}; "
-                f"`{crawl} -a source=api` reads them."
-            )
+            crawl = next_crawl(self.store, source="api")
+            lines.append(f"Pages do not show all of {_names(inaccessible)}; `{crawl}` reads them.")
         if dropped:
             lines.append(f"A pipeline dropped {_names(dropped)}; crawl again without it.")
         return lines

@@ -7,15 +7,12 @@ from typing import Any
 from prcrawl.items import Cause
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
+from prcrawl.store.next_crawl import next_crawl
 from prcrawl.store.runs import RunReport, past_runs
-from prcrawl.urls import GITHUB, parse_id, same_repo
-from prcrawl.words import command_line
+from prcrawl.urls import parse_id, same_repo
 
 # A run with one of these arguments does not go through the whole list of pull requests.
 _NARROWING = frozenset({"prs", "limit", "since", "until", "shard", "branch", "revs"})
-# The arguments that a later crawl must repeat to reach the same site and store in the same way.
-_REPEATED = ("source", "git", "output", "base_url")
-_DEFAULTS = {"source": "html", "output": "output", "base_url": GITHUB}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,25 +54,23 @@ def _whole_coverage(store: Store, runs: list[RunReport], branches: Sequence[str]
     completeness = Completeness(store)
     doubts, advice = completeness.doubts(), completeness.remedies()
     crawled = ", ".join(sorted(store.branch_crawls))
-    arguments = next((run.arguments for run in runs if "repo" in run.arguments), {})
+    arguments = next((run.arguments for run in runs if run.is_crawl), {})
     if doubts and crawled and not branches:
         advice.insert(0, f"Only {crawled} was crawled as a branch. Give --branch to judge that.")
     elif doubts and (crawled or "branch" in arguments):
         needed = [branch for branch in branches if branch not in store.branch_crawls]
         if needed:
-            advice.insert(
-                0, f"Run `{_branch_commands(store, arguments, needed)}`, which is enough."
-            )
+            advice.insert(0, f"Run `{_branch_commands(store, needed)}`, which is enough.")
     listings = [run for run in runs if _lists_all(run)]
     # A pull request that was opened after the last listing is unknown, so that time counts too.
     times = [*_read_times(store, listings, None), *(run.started_at for run in listings[:1])]
     # No page shows which of the closed pull requests have changed, but the API's list does.
-    refresh = {} if _uses_api(arguments) else {"refresh": "all"}
+    refresh = next_crawl(store) if _uses_api(arguments) else next_crawl(store, refresh="all")
     return Coverage(
         doubts=doubts,
         advice=[*advice, *completeness.notes()],
         oldest_read=min(times, default=None),
-        refresh_command=_command(store, arguments, refresh),
+        refresh_command=refresh,
         doubt_above=completeness.doubt_above,
     )
 
@@ -88,13 +83,11 @@ def _branch_coverage(
     first_run = min(crawl["run"] for crawl in crawls.values())
     started_at = min(crawl["started_at"] for crawl in crawls.values())
     times = [started_at]
-    arguments: Mapping[str, str] = {}
     for crawl in crawls.values():
         own = [run for run in runs if run.run == crawl["run"]]
         listings = [run for run in runs if run in own or _lists_all(run)]
         times += _read_times(store, listings, set(crawl["numbers"]))
-        arguments = own[0].arguments if own else arguments
-    command = _branch_commands(store, arguments, crawls)
+    command = _branch_commands(store, crawls)
     doubts = completeness.doubts_among(numbers, first_run)
     remedies = [*completeness.lasting_remedies(), f"Run `{command}` again."] if doubts else []
 
@@ -128,10 +121,8 @@ def _lists_all(run: RunReport) -> bool:
         or given.get("state", "all") != "all"
         or any(mark in given.get("repo", "") for mark in ("#", "/pull/"))
     )
-    is_crawl = "repo" in given or "repos_file" in given
-    return (
-        is_crawl and run.outcome == "finished" and not is_narrow and given.get("refresh") != "none"
-    )
+    is_whole = run.is_crawl and run.outcome == "finished" and not is_narrow
+    return is_whole and given.get("refresh") != "none"
 
 
 def _read_times(
@@ -154,13 +145,5 @@ def _read_times(
     ]
 
 
-def _branch_commands(store: Store, earlier: Mapping[str, str], branches: Collection[str]) -> str:
-    with_git = {"git": "clone", **earlier}
-    return " && ".join(_command(store, with_git, {"branch": branch}) for branch in branches)
-
-
-def _command(store: Store, earlier: Mapping[str, str], more: Mapping[str, str]) -> str:
-    kept = {n: earlier[n] for n in _REPEATED if n in earlier and earlier[n] != _DEFAULTS.get(n)}
-    arguments = {"repo": store.repo, **kept, **more}
-    words = (word for name, text in arguments.items() for word in ("-a", f"{name}={text}"))
-    return command_line("prcrawl", "crawl", "prs", *words)
+def _branch_commands(store: Store, branches: Collection[str]) -> str:
+    return " && ".join(next_crawl(store, needs_git=True, branch=branch) for branch in branches)

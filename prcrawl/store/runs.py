@@ -78,6 +78,11 @@ class RunReport:
         self.outcome, self.exit_status = outcome, int(outcome != "finished")
 
     @property
+    def is_crawl(self) -> bool:
+        """Whether the run was a crawl, and not a merge or a relink."""
+        return "repo" in self.arguments or "repos_file" in self.arguments
+
+    @property
     def has_ended(self) -> bool:
         """Whether it made all of its requests, with or without failures."""
         return self.outcome in ("finished", "incomplete")

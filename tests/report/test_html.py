@@ -299,7 +299,7 @@ def test_show_and_the_gate_agree_on_what_is_owed(owing):
                 for branch, cell in cells.get(each.id, {}).items()
             ]
     assert "\nNeeded on 2.x [owed]: #11 reverted" in owing.run("show", "o/r#9").stdout
-    assert "\nShipped: trunk: v2.0." in (story := owing.run("show", "o/r#3").stdout)
+    assert "\nShipped: trunk, 2.x: v2.0." in (story := owing.run("show", "o/r#3").stdout)
     assert " 1.x: v1.1, by #4." in story
 
 

@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import re
+import shlex
 import subprocess
 
 import pytest
@@ -12,7 +14,7 @@ from prcrawl.report.releases.shipped import shipped
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from tests.helpers.git_project import lines, project
-from tests.helpers.running import User
+from tests.helpers.running import UNPACED, User
 from tests.standin import GitRepo, StandIn, issue
 
 
@@ -353,6 +355,28 @@ def test_branches_with_the_same_answer_are_named_together(doubled):
 def test_a_suggested_crawl_keeps_the_site_clone_and_folder(doubled, command):
     said = doubled.run(command, "o/r#99", "--output", "out", status=1).stderr
     assert f"-a git=mine -a output=out -a base_url={doubled.site} -a prs=99`" in said
+
+
+@pytest.mark.parametrize(
+    ("narrowed", "branch"), [({"prs": 1}, []), ({"branch": "2.x"}, ["--branch", "1.x"])]
+)
+def test_the_gate_advises_a_crawl_that_reaches_its_store(user, narrowed, branch):
+    git = project(user.folder / "site")
+    git.branch("2.x")
+    clone = git.clone(user.folder / "my clone")
+    with StandIn(git.repo) as github:
+        user.crawl(github, "o/r", git=clone, output="secret out", prs=4, follow="none")
+        user.crawl(github, "o/r", git=clone, output="secret out", **narrowed)
+        gate = ["backports", "o/r", "--output", "secret out", "--check", *branch]
+        advised = re.findall(r"Run `prcrawl (.*?)`", user.run(*gate, status=1).stderr)
+        # A report is sent to others, so the same advice there names nothing of this machine.
+        user.run("report", "o/r", "--output", "secret out", "-o", "report.html", *branch)
+        report = (user.folder / "report.html").read_text()
+        assert "prcrawl crawl prs -a repo=o/r -a git=clone" in report
+        assert [each for each in ("secret", "my clone", github.url) if each in report] == []
+        unpaced = (f"--set={name}={value}" for name, value in UNPACED.items())
+        user.run(*shlex.split(advised[0]), *unpaced)
+    assert "The crawl is incomplete" not in user.run(*gate, status=None).stderr
 
 
 def test_a_waiver_for_a_misspelt_branch_says_so(doubled):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from prcrawl import __version__
@@ -15,11 +16,11 @@ from prcrawl.report.html.releases import Releases
 from prcrawl.report.releases.changes import Changes
 from prcrawl.report.releases.shipped import shipped
 from prcrawl.report.story import Neighbour, build_story
-from prcrawl.report.writing import crawl_command
 from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
+from prcrawl.store.next_crawl import LOCAL_ARGUMENTS, next_crawl, without_local_details
 from prcrawl.store.nodes import Nodes, short_id
 from prcrawl.store.pages import load_rows
 from prcrawl.store.relevant_gaps import could_hide_backport
@@ -30,8 +31,6 @@ from prcrawl.urls import same_repo
 
 BODY_LENGTH = 2000
 RUNS_SHOWN = 20
-# These would reveal details of the crawling machine to whoever receives the report.
-_PRIVATE_ARGUMENTS = ("base_url", "output", "repo", "repos_file")
 _KINDS = ("pull", "issue", "commit")
 
 Json = dict[str, Any]
@@ -44,7 +43,9 @@ def _without_empty(**values: Any) -> Json:
 
 def _run(run: RunReport) -> Json:
     shown = ("run", "started_at", "outcome", "message", "requests")
-    given = {name: value for name, value in run.arguments.items() if name not in _PRIVATE_ARGUMENTS}
+    given = {name: value for name, value in run.arguments.items() if name not in LOCAL_ARGUMENTS}
+    if run.arguments.get("git", "none") != "none":
+        given["git"] = "clone"
     return {name: getattr(run, name) for name in shown} | {"arguments": given}
 
 
@@ -60,6 +61,8 @@ class Sections:
         self.nodes = Nodes(store)
         self.completeness = Completeness(store)
         self.releases = Releases()
+        # A report is passed on to others, so it does not show this machine's folders.
+        self._shareable = partial(without_local_details, store)
         # Only a crawl with a clone can say which release has a change.
         self.changes = Changes(store, self.edges) if load_refs(store) else None
 
@@ -72,12 +75,15 @@ class Sections:
             "statuses": {status: MEANINGS[status] for status in STATUSES},
         }
         yield "crawl", [self._crawl() | gate]
-        yield "selections", selections
+        yield "selections", map(self._selection, selections)
         yield "backports", map(self._matrix_row, selections.rows)
         yield "unread", self._unread_pages()
         yield "pulls", map(self._pull, newest_records(self.store, "pull"))
         # This comes last, because the pull requests are counted as they are written.
         yield "releases", self.releases
+
+    def _selection(self, selection: Json) -> Json:
+        return selection | {"lines": list(map(self._shareable, selection["lines"]))}
 
     def _path(self, url: str | None) -> str | None:
         """Shorten a URL of the crawled site to its path."""
@@ -103,8 +109,8 @@ class Sections:
             "own_pulls": self.completeness.pulls,
             "pulls_on_site": self.store.pulls_on_site,
             "doubts": self.completeness.doubts(),
-            "remedies": self.completeness.remedies(),
-            "git_crawl": crawl_command(self.repo, "git=clone"),
+            "remedies": list(map(self._shareable, self.completeness.remedies())),
+            "git_crawl": self._shareable(next_crawl(self.store, needs_git=True)),
             "counts": counts,
             "failures": sum(1 for _ in all_failures(self.store)),
             "gaps": [self._gap(part, cause, n) for (part, cause), n in gaps.most_common()],
@@ -118,7 +124,7 @@ class Sections:
             "holds": gap_contents(part),
             "why": gap_reason(cause),
             "matters": could_hide_backport(part, cause),
-            "remedy": gap_remedy(cause, self.repo),
+            "remedy": self._shareable(gap_remedy(cause, self.store)),
         }
 
     def _unread_pages(self) -> Iterator[Json]:

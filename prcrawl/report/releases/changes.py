@@ -13,11 +13,12 @@ from prcrawl.relations.facts import is_in_repo
 from prcrawl.relations.landed import OWN_LANDINGS
 from prcrawl.relations.stated import relands_of
 from prcrawl.report.releases.ancestry import CommitGraph
-from prcrawl.report.writing import listed, next_crawl
+from prcrawl.report.writing import listed
 from prcrawl.store.commit_graph import Refs, StoredGraph, load_refs
 from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
+from prcrawl.store.next_crawl import next_crawl
 from prcrawl.store.nodes import short_id
 from prcrawl.store.pages import load_item, load_record, load_rows
 from prcrawl.store.unread import load_absence
@@ -60,7 +61,9 @@ class Changes:
         return (on_site is not None and known.pulls >= on_site) or not known.doubts()
 
     def crawl_command(self, *arguments: str) -> str:
-        return next_crawl(self.store, *arguments, needs_git=True)
+        """Return the command for a crawl with git and with arguments such as `branch=1.x`."""
+        more = dict(each.split("=", 1) for each in arguments)
+        return next_crawl(self.store, needs_git=True, **more)
 
     def refuse_if_in_doubt(self, doubts: list[str], argument: str) -> None:
         """Raise an error if there is a doubt, and name the crawl that would clear it."""
