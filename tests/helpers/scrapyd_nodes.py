@@ -112,6 +112,9 @@ class Node:
 
     def log_when_done(self, job):
         wait_until(lambda: self.call("status", job=job)["currstate"] == "finished", job)
+        return self.log(job)
+
+    def log(self, job):
         return (self.folder / f"logs/prcrawl/prs/{job}.log").read_text()
 
 

@@ -19,7 +19,7 @@ from prcrawl.scheduling.dispatch import Dispatch
 from prcrawl.scheduling.node import Node as Client
 from prcrawl.scheduling.node import NodeError
 from prcrawl.scheduling.tasks import Task
-from tests.helpers.running import ROOT, User
+from tests.helpers.running import ROOT, User, wait_until
 from tests.helpers.scrapyd_nodes import (
     Node,
     copy_checkout,
@@ -77,11 +77,13 @@ def test_a_job_runs_the_egg_resumes_after_a_cancel_and_then_asks_little(node):
         (node.folder / "repos.txt").write_text("O/Big\n")
         words = schedule_words(github, [node.url_with_password])
         output = node.user.output("o/big")
-        with holding(github, after=55) as wait_for_it:
+        with holding(github, after=40) as wait_for_it:
             job = node.user.run(*words).stdout.split()[-1]
             wait_for_it()
             assert f"already running on {node.url} as {job}" in node.user.run(*words).stdout
             node.call("cancel", job=job)
+            # Otherwise the job could read the rest before the signal reaches it.
+            wait_until(lambda: "Received SIG" in node.log(job), "the signal to arrive")
         assert "outcome=interrupted exit_status=1" in node.log_when_done(job).splitlines()[-1]
         assert (output.report["job"], output.report["version"]) == (job, "9.9.9")
         assert 0 < len(output.pulls) < 60
