@@ -1,6 +1,6 @@
 """Everything in docs/promises.md still holds.
 
-promises.json was taken from release 1. The product may add to what it lists, so a failure here
+promises.json lists what the releases so far offer, and each release adds to it. A failure here
 is mended in the product, and nothing is removed from that file.
 """
 
@@ -13,6 +13,7 @@ import pytest
 
 from prcrawl.arguments import DECLARED
 from prcrawl.items import Cause
+from tests.helpers.git_project import project
 from tests.helpers.running import ROOT, User
 from tests.standin import StandIn, cuda_python
 
@@ -132,10 +133,18 @@ def output(tmp_path_factory):
         return user.crawl(github, "NVIDIA/cuda-python", prs=969)
 
 
+@pytest.fixture(scope="module")
+def output_with_git(tmp_path_factory):
+    user = User(tmp_path_factory.mktemp("promises"))
+    with StandIn(project(user.folder / "site").repo) as github:
+        return user.crawl(github, "o/r", git="clone")
+
+
 @pytest.mark.parametrize("table", PROMISED["tables"])
-def test_a_table_keeps_its_fields_in_order(output, table):
+def test_a_table_keeps_its_fields_in_order(output, output_with_git, table):
+    row, *_ = output.table(table) or output_with_git.table(table)
     fields = PROMISED["tables"][table].split()
-    assert [name for name in output.table(table)[0] if name in fields] == fields
+    assert [name for name in row if name in fields] == fields
 
 
 def test_run_json_keeps_its_fields(output):
