@@ -1,8 +1,12 @@
-"""CPU for the whole job on 150 copies of a real 1 MB page, beside two simpler spiders."""
+"""CPU for the whole job on 150 copies of a real 1 MB page, beside two simpler spiders.
+
+python -m benchmarks.cpu [ROUNDS [CHECKOUT]]: a checkout of another release is measured too.
+"""
 
 import re
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -14,6 +18,7 @@ from tests.standin import Repo, StandIn, pull
 REPO = "ArcReel/ArcReel"
 PAGES = 150
 ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 3
+OTHER = Path(sys.argv[2]).resolve() if len(sys.argv) > 2 else None
 
 
 def site() -> StandIn:
@@ -35,7 +40,7 @@ def rival(github: StandIn, takes: str, folder: Path) -> float:
 
 
 def main() -> None:
-    seconds: dict[str, list[float]] = {"does nothing": [], "meta and links only": [], "prcrawl": []}
+    seconds: dict[str, list[float]] = defaultdict(list)
     with site() as github:
         for _ in range(ROUNDS):
             with tempfile.TemporaryDirectory() as scratch:
@@ -44,6 +49,10 @@ def main() -> None:
                 seconds["meta and links only"].append(rival(github, "rows", folder))
                 seconds["prcrawl"].append(measure_prcrawl(crawl_words(github, REPO), folder).cpu)
                 assert len(Output(folder / "output" / REPO).selected) == PAGES
+                if OTHER:
+                    # `python -m` finds the package in the folder that it is started from.
+                    words = crawl_words(github, REPO, output=folder / "other")
+                    seconds["the other release"].append(measure_prcrawl(words, OTHER).cpu)
     plain = median(seconds["meta and links only"])
     for name, each in seconds.items():
         rounds = ", ".join(f"{value:.1f}" for value in each)
