@@ -27,7 +27,9 @@ class Changes:
         self.clone = clone
         self._reader = DiffReader(clone)
         # Pull requests often share commits, as when one is opened against the wrong branch.
-        self._sizes = lru_cache(20_000)(lambda base, head: _totals(self._reader.files(base, head)))
+        self._sizes = lru_cache(2000)(lambda base, head: _totals(self._reader.files(base, head)))
+        # Searches for a merge base pass the same old commits again and again.
+        self._ancestor = lru_cache(50_000)(self._reader.node)
 
     def __enter__(self) -> Self:
         return self
@@ -95,7 +97,7 @@ class Changes:
 
     def _base(self, pull: Pull, head: str) -> str | None:
         """Find the merge base of the head and the base branch, as that was for GitHub's diff."""
-        node_of = self._reader.node
+        node_of = self._ancestor
         if pull.base_sha and self.has(pull.base_sha):
             base, count = merge_base(node_of, pull.base_sha, head)
             # The API names a commit of the base branch, which may hold some of the commits.
@@ -129,7 +131,7 @@ class Changes:
                 own.add(sha)
                 waiting += self._reader.node(sha).parents
         if own and len(own) == (pull.commits_count or len(listed)):
-            return latest(self._reader.node, outside)
+            return latest(self._ancestor, outside)
         return None
 
     def _diff_as_merged(self, pull: Pull, head: str) -> Diff | None:

@@ -55,7 +55,7 @@ class DiffReader:
     def __init__(self, clone: Clone) -> None:
         self._clone = clone
         self._git = BatchProcesses(clone)
-        self.node = lru_cache(50_000)(lambda sha: self.commit(sha).node)
+        self.node = lru_cache(2000)(lambda sha: self.commit(sha).node)
         # A pull request of one commit has that commit's diff.
         self._diff_output = lru_cache(4)(self._run_diff)
 

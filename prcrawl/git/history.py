@@ -71,9 +71,11 @@ class History:
         self.close()
 
     def close(self) -> None:
-        """End git's processes and save the cache."""
+        """End git's processes, save the cache, and free the memory for writing the tables."""
         if "_objects" in vars(self):
             self._objects.close()
+        for name in ("_matches", "_graph", "_objects"):
+            vars(self).pop(name, None)
 
     @cached_property
     def _objects(self) -> Objects:

@@ -18,6 +18,8 @@ def merge_base(node_of: NodeOf, base: str, head: str) -> tuple[str | None, int]:
 
 def latest(node_of: NodeOf, shas: Collection[str]) -> str | None:
     """Return the newest of the commits that are no ancestor of another one."""
+    if len(shas) == 1:
+        return next(iter(shas))
     by_time = sorted(shas, key=lambda sha: (node_of(sha).time, sha), reverse=True)
     for sha in by_time:
         if not any(_mark(node_of, sha, other)[sha] & _HEAD for other in by_time if other != sha):

@@ -1,5 +1,6 @@
 """The clone's commits, branches and tags, kept in the store so that views need no clone."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -61,7 +62,8 @@ def save_graph(store: Store, refs: Refs, commits: Iterable[GraphCommit]) -> None
             # `commit_uses` is empty in an upgraded store, until the relations are joined again.
             store.mark_tables_outdated()
         if old is None or (old.fingerprint, old.tips) != (refs.fingerprint, refs.tips):
-            _write_commits(store, list(commits), *refs.tips)
+            _write_commits(store, commits)
+            _write_reach(store, *refs.tips)
         db.execute("DELETE FROM facts WHERE name = ?", (_PARTS,))
         store.set_fact(_REFS, refs)
 
@@ -98,37 +100,42 @@ def _load_commits(store: Store) -> Iterator[GraphCommit]:
     return (_decode(row[0]) for row in store.db.execute("SELECT record FROM graph ORDER BY place"))
 
 
-def _write_commits(
-    store: Store, commits: list[GraphCommit], branch_tips: Iterable[str], tag_tips: Iterable[str]
-) -> None:
+def _write_commits(store: Store, commits: Iterable[GraphCommit]) -> None:
     """Replace the graph, within the caller's transaction. Parents come first."""
     db = store.db
     for table in ("graph", "graph_reach", "graph_mentions"):
         db.execute(f"DELETE FROM {table}")
-    branches, tags = _masks(commits, branch_tips), _masks(commits, tag_tips)
-    reaches: dict[tuple[int, int], int] = {}
     for place, commit in enumerate(commits):
-        sha = commit.sha
-        reach = reaches.setdefault((branches.get(sha, 0), tags.get(sha, 0)), len(reaches))
-        row = (place, sha, commit.pull, reach, msgspec.json.encode(commit))
-        db.execute("INSERT INTO graph VALUES (?, ?, ?, ?, ?)", row)
+        row = (place, commit.sha, commit.pull, msgspec.json.encode(commit))
+        db.execute("INSERT INTO graph VALUES (?, ?, ?, 0, ?)", row)
         for named in {*commit.copy_of, *commit.reverts}:
             db.execute("INSERT INTO graph_mentions VALUES (?, ?)", (named, place))
+
+
+def _write_reach(store: Store, branch_tips: Iterable[str], tag_tips: Iterable[str]) -> None:
+    """Note which branches and tags reach each stored commit, by passing their bits to parents."""
+    db = store.db
+    # Children come first, so only the commits just below those already seen are held in memory.
+    branches, tags = _bits(branch_tips), _bits(tag_tips)
+    reaches: dict[tuple[int, int], int] = {}
+    for place, record in db.execute("SELECT place, record FROM graph ORDER BY place DESC"):
+        commit = _decode(record)
+        own = branches.pop(commit.sha, 0), tags.pop(commit.sha, 0)
+        for parent in commit.parents:
+            branches[parent] |= own[0]
+            tags[parent] |= own[1]
+        reach = reaches.setdefault(own, len(reaches))
+        db.execute("UPDATE graph SET reach = ? WHERE place = ?", (reach, place))
     rows = ((id_, *map(hex, masks)) for masks, id_ in reaches.items())
     db.executemany("INSERT INTO graph_reach VALUES (?, ?, ?)", rows)
 
 
-def _masks(commits: list[GraphCommit], tips: Iterable[str]) -> dict[str, int]:
-    """Give each commit a number that has one bit for each of the tips that reach it."""
-    masks: dict[str, int] = {}
+def _bits(tips: Iterable[str]) -> defaultdict[str, int]:
+    """Give each commit one bit for each of the tips that it is."""
+    bits: defaultdict[str, int] = defaultdict(int)
     for place, sha in enumerate(tips):
-        masks[sha] = masks.get(sha, 0) | 1 << place
-    for commit in reversed(commits):
-        mask = masks.get(commit.sha, 0)
-        for parent in commit.parents:
-            # Most commits then share one number with their child, which saves memory.
-            masks[parent] = masks[parent] | mask if parent in masks else mask
-    return masks
+        bits[sha] |= 1 << place
+    return bits
 
 
 class StoredGraph(Mapping[str, GraphCommit]):

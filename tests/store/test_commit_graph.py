@@ -1,0 +1,50 @@
+"""Which branches and tags the stored graph says reach each commit."""
+
+import random
+
+import pytest
+
+from prcrawl.git.history import GraphCommit
+from prcrawl.store.commit_graph import Refs, StoredGraph, save_graph
+from prcrawl.store.database import Store
+
+
+def ancestors(parents, tip):
+    found, waiting = set(), [tip]
+    while waiting:
+        if (sha := waiting.pop()) not in found:
+            found.add(sha)
+            waiting += parents[sha]
+    return found
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_commit_has_the_bit_of_every_tip_that_reaches_it(tmp_path, seed):
+    rng, parents = random.Random(seed), {}
+    for number in range(400):
+        recent = list(parents)[-30:]
+        parents[f"{number:040x}"] = rng.sample(recent, min(rng.choice([1, 1, 2]), len(recent)))
+    tips = rng.choices(list(parents), k=5)
+    # There are more tags than a 64-bit number has bits, and two are on one commit.
+    tagged = [*rng.choices(list(parents), k=70), tips[0], tips[0]]
+    tags = {f"v{place}": sha for place, sha in enumerate(tagged)}
+    refs = Refs(
+        trunk="b0",
+        branches={f"b{place}": sha for place, sha in enumerate(tips)},
+        tags=tags,
+        tag_dates=dict.fromkeys(tags, "2026-01-01T00:00:00Z"),
+        fingerprint="f",
+        read_at="2026-01-01T00:00:00Z",
+    )
+    commits = (GraphCommit(sha, own, "", "", None, [], []) for sha, own in parents.items())
+
+    with Store(tmp_path / "o" / "r", write=True) as store:
+        save_graph(store, refs, commits)
+        graph = StoredGraph(store)
+        positions = {sha: graph.position(sha) for sha in graph}
+
+    assert list(positions) == list(parents)
+    for field, shas in (("branches", tips), ("tags", tagged)):
+        for place, tip in enumerate(shas):
+            reached = {sha for sha, at in positions.items() if getattr(at, field) >> place & 1}
+            assert reached == ancestors(parents, tip)
