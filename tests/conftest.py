@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tests.helpers.loopback import sitecustomize
+from tests.helpers.shared import skips_in_servers
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -25,6 +26,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 pytest.register_assert_rewrite("tests.helpers.running")
+
+
+def pytest_runtest_logfinish():
+    skips_in_servers.clear()
 
 
 @pytest.fixture

@@ -12,7 +12,6 @@ from tests.helpers.examples import examples_of, words_of
 from tests.helpers.git_project import project
 from tests.helpers.running import ROOT, TABLES, UNPACED, User
 from tests.standin import TOKEN, StandIn, cuda_python
-from tests.standin.api.schema import github_schema
 
 DOCS = ROOT / "docs"
 REPO = "NVIDIA/cuda-python"
@@ -94,8 +93,6 @@ def run_command(user, line, github, numbers):
     program, *words = words_of(line)
     if words[0] == "crawl" and REPO in line and not re.search(r"\b(prs|source)=", line):
         words += ["-a", f"prs={numbers}"]
-    if "source=api" in words:
-        github_schema()
     if "saved-page.html" in words:
         page = urlopen(f"{github.url}/{REPO}/pull/969").read()
         (user.folder / "saved-page.html").write_bytes(page)

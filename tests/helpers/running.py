@@ -6,7 +6,10 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 from tests.helpers.forking import start_python
+from tests.helpers.shared import skips_in_servers
 
 ROOT = Path(__file__).resolve().parents[2]
 TABLES = ("pulls", "events", "commits", "issues", "links", "meta", "relations")
@@ -109,6 +112,8 @@ class User:
                 stdout, stderr = process.communicate(input, timeout=TIMEOUT)
             finally:
                 process.kill()
+        if skips_in_servers:
+            pytest.skip(skips_in_servers[-1])
         assert "Traceback" not in stderr, stderr
         assert status is None or process.returncode == status, stderr
         return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
+# A server's thread cannot skip a test, so it leaves the reason here for the command that it served.
+skips_in_servers = []
 
 
 def skip_outside_ci(reason):

@@ -8,7 +8,6 @@ from prcrawl.items import Link, Meta, Page, Pull
 from prcrawl.pipelines.links import normalise_links
 from prcrawl.pipelines.meta import normalise_meta
 from tests.standin import TOKEN, Repo, StandIn, pull
-from tests.standin.api.schema import github_schema
 
 PIPELINES = """
 from scrapy.exceptions import DropItem
@@ -40,8 +39,6 @@ def github(user):
 @pytest.mark.parametrize("source", ["html", "api"])
 @pytest.mark.parametrize("order", [50, 950])
 def test_a_dropped_page_is_not_stored_exported_or_searched_for(user, github, source, order):
-    if source == "api":
-        github_schema()
     settings = {
         "ITEM_PIPELINES": json.dumps({"mine.Edit": order}),
         "DOWNLOADER_MIDDLEWARES": '{"mine.Idle": 500}',

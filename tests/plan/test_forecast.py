@@ -18,7 +18,6 @@ from tests.standin import (
     synthetic_repo,
     thread,
 )
-from tests.standin.api.schema import github_schema
 
 
 def forecasts(output):
@@ -63,7 +62,6 @@ def test_the_first_forecast_is_right_within_a_fifth(user, arguments):
     middle = repo.newest_first("pull")[60]["created_at"]
     arguments = {name: middle if each == "middle" else each for name, each in arguments.items()}
     if "source" in arguments:
-        github_schema()
         user.env["GITHUB_TOKEN"] = TOKEN
     with StandIn(repo) as github:
         output = user.crawl(github, "o/r", **arguments)

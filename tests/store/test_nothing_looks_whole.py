@@ -19,7 +19,6 @@ from tests.standin import (
     issue,
     pull,
 )
-from tests.standin.api.schema import github_schema
 
 ONE_AT_A_TIME = {"CONCURRENT_REQUESTS_PER_DOMAIN": 1}
 
@@ -147,7 +146,6 @@ def test_one_that_was_closed_and_then_merged_joins_the_selection(user):
 
 
 def test_the_apis_list_overrules_the_store_and_pages_keep_what_it_gave(user):
-    github_schema()
     user.env = {"GITHUB_TOKEN": TOKEN}
     repo = Repo(
         "o/r", [*merged(1, 3), *merged(4, timeline=[commit(), comment("Hi", minimized=True)])]

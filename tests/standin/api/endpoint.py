@@ -5,6 +5,7 @@ import threading
 import time
 from functools import lru_cache
 
+import pytest
 from graphql import (
     GRAPHQL_MAX_INT,
     GraphQLError,
@@ -16,6 +17,8 @@ from graphql import (
     parse,
     validate,
 )
+
+from tests.helpers.shared import skips_in_servers
 
 from ..markup.view import View
 from ..messages import Reply
@@ -40,7 +43,12 @@ def answer(site, request):
     except (ValueError, KeyError, TypeError):
         return _json(400, {"message": "Problems parsing JSON"})
     with _one_at_a_time:
-        body = _run(site, request, query, variables, asked.get("operationName"))
+        try:
+            body = _run(site, request, query, variables, asked.get("operationName"))
+        except pytest.skip.Exception as skip:
+            skips_in_servers.append(skip.msg)
+            # A client gives up on this status at once.
+            return _json(401, {"message": skip.msg})
     quota = _quota(site) | {"resource": "graphql"}
     return _json(200, body, {f"x-ratelimit-{name}": str(value) for name, value in quota.items()})
 
