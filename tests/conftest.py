@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 from tests.helpers.loopback import sitecustomize
-from tests.helpers.shared import skips_in_servers
+from tests.helpers.shared import skip_if_a_server_asked
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -28,8 +28,12 @@ settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.helpers.running")
 
 
-def pytest_runtest_logfinish():
-    skips_in_servers.clear()
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    finally:
+        skip_if_a_server_asked()
 
 
 @pytest.fixture

@@ -6,10 +6,8 @@ import subprocess
 import time
 from pathlib import Path
 
-import pytest
-
 from tests.helpers.forking import start_python
-from tests.helpers.shared import skips_in_servers
+from tests.helpers.shared import skip_if_a_server_asked
 
 ROOT = Path(__file__).resolve().parents[2]
 TABLES = ("pulls", "events", "commits", "issues", "links", "meta", "relations")
@@ -112,8 +110,8 @@ class User:
                 stdout, stderr = process.communicate(input, timeout=TIMEOUT)
             finally:
                 process.kill()
-        if skips_in_servers:
-            pytest.skip(skips_in_servers[-1])
+        # Here and not only after the test, so that a shared fixture skips all of its tests.
+        skip_if_a_server_asked()
         assert "Traceback" not in stderr, stderr
         assert status is None or process.returncode == status, stderr
         return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 SHARED = Path(__file__).resolve().parents[3] / "shared"
-# A server's thread cannot skip a test, so it leaves the reason here for the command that it served.
+# A server's thread cannot skip a test, so it leaves the reason here.
 skips_in_servers = []
 
 
@@ -15,6 +15,13 @@ def skip_outside_ci(reason):
     if os.environ.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+def skip_if_a_server_asked():
+    if skips_in_servers:
+        reason = skips_in_servers[-1]
+        skips_in_servers.clear()
+        pytest.skip(reason)
 
 
 def shared_path(relative):
