@@ -98,8 +98,10 @@ class StandIn:
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
-    def __exit__(self, *exception):
+    def __exit__(self, kind, exception, traceback):
         self._server.stop()
+        if kind and not issubclass(kind, Exception):
+            return  # a skip, or Ctrl-C
         # A bug in here or in an intercept must not pass for a fault that the crawler survived.
         if self._server.errors:
             raise self._server.errors[0]
