@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tests.standin import Repo, commit, synthetic_repo
+from tests.standin.facts import closes
 from tests.standin.git_program import run_git
 
 REPO = "example/large"
@@ -46,7 +47,18 @@ def large_project(pulls: int, git_dir: Path) -> Repo:
     for mark, message in picks.items():
         repo.commits[shas[mark]] = {"message": message, "branches": [BRANCH]}
     repo.git_dir = git_dir
+    _link_issues(repo)
     return repo
+
+
+def _link_issues(repo: Repo) -> None:
+    """Spare the stand-in a search through every pull request for each issue that it serves."""
+    for issue in repo.newest_first("issue"):
+        issue["linked_pulls"] = []
+    for item in repo.newest_first("pull")[::-1]:
+        for name, number in closes(repo, item):
+            if name == repo.name:
+                repo.items[number]["linked_pulls"].append(item["number"])
 
 
 def _use_commits(item: dict[str, Any], base: str, head: str, merge: str) -> None:

@@ -129,7 +129,9 @@ def closes(repo, item):
 
 
 def closed_by(repo, issue):
-    """The pull requests that are linked to an issue."""
+    """The pull requests that are linked to an issue. Its `linked_pulls` saves the search."""
+    if "linked_pulls" in issue:
+        return [repo.items[number] for number in issue["linked_pulls"]]
     number = issue["number"]
     return [
         item
