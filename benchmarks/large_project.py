@@ -47,15 +47,15 @@ def large_project(pulls: int, git_dir: Path) -> Repo:
     for mark, message in picks.items():
         repo.commits[shas[mark]] = {"message": message, "branches": [BRANCH]}
     repo.git_dir = git_dir
-    _link_issues(repo)
+    _link_issues(repo, items)
     return repo
 
 
-def _link_issues(repo: Repo) -> None:
+def _link_issues(repo: Repo, pulls: list[dict[str, Any]]) -> None:
     """Spare the stand-in a search through every pull request for each issue that it serves."""
     for issue in repo.newest_first("issue"):
         issue["linked_pulls"] = []
-    for item in repo.newest_first("pull")[::-1]:
+    for item in pulls:
         for name, number in closes(repo, item):
             if name == repo.name:
                 repo.items[number]["linked_pulls"].append(item["number"])
