@@ -44,7 +44,7 @@ def is_idle(address):
 
 
 def test_the_guide_leads_from_a_checkout_to_merged_shards_and_feeds(tmp_path):
-    github_schema()
+    github_schema()  # Where it is missing, skip before Scrapyd is started.
     [port] = free_ports(1)
     address, checkout = f"127.0.0.1:{port}", copy_checkout(tmp_path / "prcrawl")
     for file in (checkout / "scrapy.cfg", checkout / "deploy/scrapyd.conf"):

@@ -14,7 +14,6 @@ from tests.standin.api.schema import github_schema
 
 @pytest.fixture(autouse=True)
 def with_token(user):
-    github_schema()
     user.env = {"GITHUB_TOKEN": TOKEN}
 
 
@@ -50,6 +49,8 @@ def test_further_queries_keep_to_the_concurrency_and_the_crawl_waits_for_them(us
 
 
 def test_ctrl_c_during_a_further_query_stores_no_partial_record(user):
+    github_schema()  # Where it is missing, skip now and not after the wait below has run out.
+
     def limited(request, respond):
         return Reply(429, {"Retry-After": "3000"}) if is_further_page(request) else respond()
 

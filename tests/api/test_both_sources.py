@@ -14,7 +14,6 @@ from tests.helpers.data_fields import compare_with_data
 from tests.helpers.running import User
 from tests.helpers.shared import shared_path
 from tests.standin import ALLOW_ALL, TOKEN, StandIn, cuda_python, load_repo
-from tests.standin.api.schema import github_schema
 from tests.standin.builders import later
 from tests.standin.oracle import ISSUE_EVENTS
 
@@ -38,7 +37,6 @@ def secp256k1():
 
 @pytest.fixture(scope="module", params=[secp256k1, cuda_python])
 def crawls(request, tmp_path_factory):
-    github_schema()
     repo = request.param()
     user = User(tmp_path_factory.mktemp("both"))
     user.env["GITHUB_TOKEN"] = TOKEN
@@ -231,7 +229,6 @@ def test_relations_are_equal_but_for_what_a_long_issue_states(crawls):
 
 def test_a_pull_request_costs_little_more_than_a_point(user):
     """Links are not followed, since most lead out of the slice. benchmarks.points follows them."""
-    github_schema()
     user.env["GITHUB_TOKEN"] = TOKEN
     repo = load_repo(shared_path(SECP_DATA), SECP, range(1, 121))
     with StandIn(repo) as github:

@@ -24,7 +24,6 @@ from tests.standin import (
     review,
     thread,
 )
-from tests.standin.api.schema import github_schema
 from tests.standin.faults import first_times
 from tests.store.test_edges import history, typed
 
@@ -33,7 +32,6 @@ API = "/api/graphql"
 
 @pytest.fixture(autouse=True)
 def with_token(user):
-    github_schema()
     user.env = {"GITHUB_TOKEN": TOKEN}
 
 

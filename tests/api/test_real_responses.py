@@ -18,16 +18,10 @@ from prcrawl.store.rereads import merge_reads
 from prcrawl.urls import Ref
 from tests.standin import TOKEN, Reply, Repo, StandIn, comment, event, issue, pull
 from tests.standin.api.errors import INTERNAL
-from tests.standin.api.schema import github_schema
 from tests.store.test_edges import history
 
 SHA = "a" * 40
 PULL = Ref("pull", "o/r", 1)
-
-
-@pytest.fixture(autouse=True)
-def schema():
-    github_schema()
 
 
 def run(github, reader):

@@ -16,7 +16,6 @@ from tests.standin import (
     review,
     thread,
 )
-from tests.standin.api.schema import github_schema
 
 HUNK = "@@ -7,2 +7,1 @@\r\n a\r\n-b"
 SOURCES = ("html", "api")
@@ -24,7 +23,6 @@ SOURCES = ("html", "api")
 
 @pytest.fixture(autouse=True)
 def with_token(user):
-    github_schema()
     user.env = {"GITHUB_TOKEN": TOKEN}
 
 

@@ -20,14 +20,12 @@ from tests.standin import (
     review,
     thread,
 )
-from tests.standin.api.schema import github_schema
 
 MERGE, FORKED = fake_sha("merge"), fake_sha("forked")
 
 
 @pytest.fixture
 def github():
-    github_schema()
     timeline = [
         commit("Mend #1", author="helper[bot]"),
         comment("See #1", actor=None),

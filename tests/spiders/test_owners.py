@@ -9,12 +9,10 @@ from prcrawl.arguments import parse_arguments
 from prcrawl.errors import BadArgumentError
 from tests.helpers.running import UNPACED
 from tests.standin import TOKEN, Reply, Repo, StandIn, pull
-from tests.standin.api.schema import github_schema
 
 
 @pytest.fixture(autouse=True)
 def with_token(user):
-    github_schema()
     user.env = {"GITHUB_TOKEN": TOKEN}
 
 

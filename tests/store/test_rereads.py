@@ -18,7 +18,6 @@ from tests.standin import (
     review,
     thread,
 )
-from tests.standin.api.schema import github_schema
 
 SIZES = {"additions": 1, "deletions": 0, "changed_files": 1}
 EVENT_FIELDS = ("at", "association", "edited", "reactions", "review", "commit", "line", "diff_hunk")
@@ -26,7 +25,6 @@ EVENT_FIELDS = ("at", "association", "edited", "reactions", "review", "commit", 
 
 @pytest.fixture
 def user(user):
-    github_schema()
     user.env = {"GITHUB_TOKEN": TOKEN}
     return user
 
