@@ -54,12 +54,12 @@ class _StrictFeedExporter(FeedExporter):
         except Exception as error:
             self.fail(repr(error))
 
-    def item_scraped(self, item: Any, spider: Spider) -> None:
+    async def item_scraped(self, item: Any, spider: Spider) -> None:
         if self._has_failed:
             return
         self._unstored.update(self.slots)
         try:
-            super().item_scraped(item, spider)
+            await super().item_scraped(item, spider)
         except Exception as error:
             self.fail(error)
 
@@ -146,11 +146,12 @@ class ReplayFeedExporter(_StrictFeedExporter):
         exporter = _StrictFeedExporter(self.crawler)
         exporter.feeds = {uri.replace(_REPO, repo): options for uri, options in feeds.items()}
         exporter.filters = {uri.replace(_REPO, repo): self.filters[uri] for uri in feeds}
+        exporter.processors = {uri.replace(_REPO, repo): self.processors[uri] for uri in feeds}
         return exporter
 
-    def item_scraped(self, item: Any, spider: Spider) -> None:
+    async def item_scraped(self, item: Any, spider: Spider) -> None:
         if not (isinstance(item, Page) and _jobs_of(spider)):
-            super().item_scraped(item, spider)
+            await super().item_scraped(item, spider)
 
     async def close_spider(self, spider: Spider) -> None:
         jobs = _jobs_of(spider)
@@ -185,7 +186,7 @@ class ReplayFeedExporter(_StrictFeedExporter):
         try:
             for selection, folder in folders.items():
                 for item in nested_pulls(folder, selection):
-                    exporter.item_scraped(item, spider)
+                    await exporter.item_scraped(item, spider)
                     # Scrapy closes each full batch in a task, which needs a turn to run.
                     await asyncio.sleep(0)
         except Exception as error:
