@@ -17,6 +17,8 @@ class ListedPull:
     timeline_count: int | None = None
     # When another pull request, issue or commit last referred to it.
     referenced_at: str | None = None
+    # Only the list of updates has issues too.
+    is_issue: bool = False
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class PullList:
     open_count: int | None = None
     # For each row that the API left out: how many of `rows` come before its place.
     missing_at: tuple[int, ...] = ()
+    # The site's own time when it served the list of updates, since our clock may be wrong.
+    served_at: str | None = None
 
 
 @dataclass(frozen=True)

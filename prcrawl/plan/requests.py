@@ -83,6 +83,17 @@ class ListRequest(InfoRequest[PullList]):
 
 
 @dataclass(kw_only=True)
+class UpdatesRequest(InfoRequest[PullList]):
+    """Read a page of the issues and pull requests that were updated since a time, newest first.
+
+    This list needs no token. It is optional, so it is asked for once and never waited for.
+    """
+
+    since: str
+    page: int = 1
+
+
+@dataclass(kw_only=True)
 class HighestIssueRequest(InfoRequest[int]):
     """Read the highest number on the list of open issues."""
 
