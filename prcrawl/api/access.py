@@ -17,17 +17,28 @@ _TOKEN_NAMES = ("GITHUB_TOKEN", "GH_TOKEN")
 NEW_TOKEN = "create a classic token (scope `repo` for private repositories) and set GITHUB_TOKEN"
 
 
+def rest_url(base_url: str) -> str:
+    """Return the root of the site's REST API."""
+    return _own_api_origin(base_url) or f"{base_url}/api/v3"
+
+
 def api_url(base_url: str) -> str:
     """Return the site's GraphQL endpoint. Plain HTTP is refused, except on loopback."""
     parts = urlsplit(base_url)
-    host = host_of(base_url)
-    if host == host_of(GITHUB) or host.endswith(".ghe.com"):
-        return f"https://api.{host}/graphql"
     if parts.scheme != "https" and not _is_loopback(parts.hostname or ""):
         raise BadArgumentError(
             f"source=api would send the token in the clear to {base_url}; use https://"
         )
-    return f"{base_url}/api/graphql"
+    root = _own_api_origin(base_url) or f"{base_url}/api"
+    return f"{root}/graphql"
+
+
+def _own_api_origin(base_url: str) -> str | None:
+    """Return where the API is if it has a host of its own, as it has in GitHub's cloud."""
+    host = host_of(base_url)
+    if host == host_of(GITHUB) or host.endswith(".ghe.com"):
+        return f"https://api.{host}"
+    return None
 
 
 def _is_loopback(host: str) -> bool:

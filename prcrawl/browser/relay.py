@@ -3,15 +3,12 @@
 import asyncio
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
-
-from scrapy.http import Response
-from scrapy.utils.datatypes import LocalCache
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Gap
 from prcrawl.middlewares.base import SiteCrawl
-from prcrawl.middlewares.responses import is_broken
+from prcrawl.middlewares.responses import header_of, is_broken
 from prcrawl.pages.controls import holds_no_rows
 
 if TYPE_CHECKING:
@@ -20,6 +17,7 @@ if TYPE_CHECKING:
 _SCRIPTS_PER_PAGE = 500
 # Each press of "Load more" adds one. The limit stops a page that polls from holding up the crawl.
 _FETCHES_PER_PAGE = 50
+_SCRIPTS_KEPT = 256
 _LARGEST_KEPT_SCRIPT = 2 * 1024 * 1024
 _FORWARDED_HEADERS = ("accept", "x-", "github-")
 _DOWNLOAD_FAILURES = frozenset(
@@ -45,10 +43,18 @@ async def run_on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, _T])
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
 
 
+class Resource(NamedTuple):
+    """What the browser needs of a response. Scrapy stops sending while many of its own are kept."""
+
+    status: int
+    body: bytes
+    content_type: str
+
+
 class Relay:
     """Serves one page's requests. `scripts` is a cache that all pages share."""
 
-    def __init__(self, spider: SiteCrawl, html: bytes, scripts: LocalCache[str, Response]) -> None:
+    def __init__(self, spider: SiteCrawl, html: bytes, scripts: dict[str, Resource]) -> None:
         self.spider = spider
         # The failed requests. A script may hide such a failure, and the page would then look whole.
         self.gaps: list[Gap] = []
@@ -85,17 +91,16 @@ class Relay:
                     status=status, body=html or "", content_type="text/html; charset=utf-8"
                 )
             elif _is_wanted(request) and (response := await run_on(self._loop, self._get(request))):
-                content_type = response.headers.get("Content-Type") or b"text/plain"
                 await route.fulfill(
                     status=response.status,
                     body=response.body,
-                    content_type=content_type.decode("latin-1"),
+                    content_type=response.content_type,
                     headers={"Access-Control-Allow-Origin": "*"},
                 )
             else:
                 await route.abort()
 
-    async def _get(self, request: "Request") -> Response | None:
+    async def _get(self, request: "Request") -> Resource | None:
         if kept := self._scripts.get(request.url):
             return kept
         self._waiting += 1
@@ -109,7 +114,7 @@ class Relay:
         finally:
             self._waiting -= 1
 
-    async def _download(self, request: "Request") -> Response | None:
+    async def _download(self, request: "Request") -> Resource | None:
         is_script = request.resource_type == "script"
         if not is_script and self.spider.site.request_url(request.url) is None:
             return None
@@ -126,10 +131,15 @@ class Relay:
         response = await self.spider.download(request.url, headers=headers, meta=meta)
         if response.status >= 500 or is_broken(response):
             raise FetchError(Cause.HTTP, f"HTTP {response.status}")
+        content_type = header_of(response, "Content-Type") or "text/plain"
+        resource = Resource(response.status, response.body, content_type)
         if is_script and response.status == 200 and len(response.body) <= _LARGEST_KEPT_SCRIPT:
-            self._scripts[request.url] = response
+            if len(self._scripts) >= _SCRIPTS_KEPT:
+                oldest = next(iter(self._scripts))
+                del self._scripts[oldest]
+            self._scripts[request.url] = resource
         # The browser would follow a redirect by itself.
-        return None if 300 <= response.status < 400 else response
+        return None if 300 <= response.status < 400 else resource
 
 
 def _is_wanted(request: "Request") -> bool:

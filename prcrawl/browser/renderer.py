@@ -4,10 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
-from scrapy.http import Response
-from scrapy.utils.datatypes import LocalCache
-
-from prcrawl.browser.relay import Relay
+from prcrawl.browser.relay import Relay, Resource
 from prcrawl.browser.tab import Tab
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Gap, Page
@@ -20,7 +17,6 @@ from prcrawl.urls import Ref
 logger = logging.getLogger(__name__)
 
 _USELESS_IN_A_ROW = 5
-_SCRIPTS_KEPT = 256
 # A layout gap in these parts means unknown markup, which a browser would not change.
 _NOT_LOADABLE = ("comment", "labels")
 _META = {
@@ -47,7 +43,7 @@ class Renderer:
     def __init__(self, spider: SiteCrawl, mode: str) -> None:
         self._spider = spider
         self._mode = mode
-        self._scripts: LocalCache[str, Response] = LocalCache(_SCRIPTS_KEPT)
+        self._scripts: dict[str, Resource] = {}
         self._lock = asyncio.Lock()
         self._useless = 0
         self._has_no_browser = False

@@ -21,6 +21,10 @@ from prcrawl.urls import host_of
 
 logger = logging.getLogger(__name__)
 
+# The meta of a request that the crawl can do without. It is sent once, and no answer to it pauses
+# the host.
+OPTIONAL = {"optional": True, "dont_retry": True}
+
 # How soon a wait notices Ctrl-C.
 _POLL_SECONDS = 0.2
 
@@ -111,7 +115,7 @@ class BackoffMiddleware(ThrottledMiddleware):
 
     def process_response(self, request: Request, response: Response) -> Request | Response:
         sent_at = request.meta.pop("sent_at", None)
-        if sent_at is None:
+        if sent_at is None or request.meta.get("optional"):
             return response
         throttle = self._throttle(request)
         if is_refusal(response):

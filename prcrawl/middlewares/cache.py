@@ -16,6 +16,9 @@ class FinalAnswersPolicy(DummyPolicy):
     """Keeps no refusal or error, since every retry would then get it from the cache."""
 
     def should_cache_response(self, response: Response, request: Request) -> bool:
+        if request.meta.get("rest"):
+            # The list of updates is of use only when it is new.
+            return False
         location = location_of(response)
         if request.method == "POST":
             # The API reports its errors with HTTP 200.

@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 from scrapy import Request
 
+from prcrawl.api.access import rest_url
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
 from prcrawl.middlewares.base import Middleware
@@ -29,6 +30,10 @@ class HostGuardMiddleware(Middleware):
             return None
         self.refuse_if_stopping()
         if request.url in (f"{origin_of(spider.site.base_url)}/robots.txt", spider.api_url):
+            return None
+        if request.meta.get("rest"):
+            if not request.url.startswith(f"{rest_url(spider.site.base_url)}/"):
+                raise FetchError(Cause.OFFSITE, "it leads out of the API")
             return None
         is_for_browser = request.meta.get("script") or request.url.endswith("/robots.txt")
         if is_for_browser and is_on_script_host(request.url, spider.site.base_url):

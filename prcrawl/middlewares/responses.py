@@ -1,6 +1,6 @@
 """Classifies responses and download errors."""
 
-from datetime import UTC
+from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from time import time
 from urllib.parse import urljoin
@@ -19,6 +19,7 @@ from prcrawl.pages.refusals import (
     is_rate_limit,
     is_server_error,
 )
+from prcrawl.times import stamp
 
 SIGN_IN = (Cause.LOGIN, "the site asks visitors to sign in")
 ERROR_PAGE = (Cause.HTTP, "the site shows its error page")
@@ -45,13 +46,23 @@ def is_refusal(response: Response) -> bool:
     return response.status == 429 or is_rate_limit(response.body)
 
 
+def header_of(response: Response, name: str) -> str:
+    return (response.headers.get(name) or b"").decode("latin-1")
+
+
+def served_at(response: Response) -> str | None:
+    """Return the site's own time when it answered."""
+    seconds = _timestamp(header_of(response, "date"))
+    return stamp(datetime.fromtimestamp(seconds, UTC)) if seconds else None
+
+
 def asked_wait(response: Response) -> float | None:
     """How long the site says to wait, by Retry-After or by the API's spent points.
 
     A time is compared with the response's own Date, since the local clock may be wrong.
     """
     names = ("date", "retry-after", "x-ratelimit-remaining", "x-ratelimit-reset")
-    headers = {name: (response.headers.get(name) or b"").decode("latin-1") for name in names}
+    headers = {name: header_of(response, name) for name in names}
     now = _timestamp(headers["date"]) or time()
     retry_after = headers["retry-after"].strip()
     if retry_after.isdecimal():

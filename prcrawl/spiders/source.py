@@ -9,13 +9,24 @@ from typing import TYPE_CHECKING, Any
 from scrapy import Request
 from scrapy.http import Response
 
+from prcrawl.api.access import rest_url
+from prcrawl.api.updates import read_updates, updates_path
 from prcrawl.errors import FetchError
 from prcrawl.git.fetching import update_clone
 from prcrawl.git.opening import open_clone
 from prcrawl.git.reader import CloneReader
 from prcrawl.git.refs import read_refs
 from prcrawl.items import Cause, Page
-from prcrawl.plan.requests import CloneRequest, ItemRequest, PlanRequest, RefsRequest, ReplayRequest
+from prcrawl.middlewares.backoff import OPTIONAL
+from prcrawl.middlewares.responses import header_of, served_at
+from prcrawl.plan.requests import (
+    CloneRequest,
+    ItemRequest,
+    PlanRequest,
+    RefsRequest,
+    ReplayRequest,
+    UpdatesRequest,
+)
 from prcrawl.plan.run import Run
 from prcrawl.urls.paths import refs_path
 
@@ -38,6 +49,7 @@ class Source(ABC):
     def __init__(self, spider: "PullsSpider") -> None:
         self.spider = spider
         self.site = spider.site
+        self._is_quota_spent = False
 
     @property
     def run(self) -> Run:
@@ -55,6 +67,8 @@ class Source(ABC):
                     yield self._local_request(self._open_clone, planned)
                 case RefsRequest():
                     yield self._local_request(self._read_refs, planned)
+                case UpdatesRequest():
+                    yield self._local_request(self._read_updates, planned)
                 case _:
                     others.append(planned)
         yield from self.downloads(others)
@@ -83,12 +97,34 @@ class Source(ABC):
 
     async def _read_refs(self, _: Response, planned: RefsRequest) -> None:
         try:
-            response = await self.spider.download(refs_path(planned.repo))
+            response = await self.spider.download(refs_path(planned.repo), meta=OPTIONAL)
             if response.status != 200:
                 raise FetchError(Cause.HTTP, f"HTTP {response.status}")
             planned.result = read_refs(response.body)
         except ValueError as error:
             planned.error = FetchError(Cause.TRUNCATED, str(error))
+        except FetchError as error:
+            planned.error = error
+
+    async def _read_updates(self, _: Response, planned: UpdatesRequest) -> None:
+        try:
+            if self._is_quota_spent:
+                raise FetchError(Cause.RATE_LIMIT, "the API's quota for visitors is spent")
+            url = rest_url(self.site.base_url) + updates_path(
+                planned.repo, planned.since, planned.page
+            )
+            meta = OPTIONAL | {"rest": True, "dont_obey_robotstxt": True, "download_timeout": 20}
+            headers = {"Accept": "application/vnd.github+json"}
+            response = await self.spider.download(url, meta=meta, headers=headers)
+            self._is_quota_spent = header_of(response, "x-ratelimit-remaining") == "0"
+            if response.status in (403, 429):
+                self._is_quota_spent = True
+                raise FetchError(Cause.RATE_LIMIT, "the API's quota for visitors is spent")
+            if response.status != 200:
+                raise FetchError(Cause.HTTP, f"HTTP {response.status}")
+            planned.result = read_updates(
+                response.body, header_of(response, "link"), served_at(response)
+            )
         except FetchError as error:
             planned.error = error
 

@@ -4,7 +4,7 @@ People are given as logins, or None if deleted. An event gets its id, time and S
 an item, so equal calls build equal data.
 """
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from .fakes import EPOCH, fake_sha
 
@@ -194,9 +194,19 @@ def pull(
 
 
 def append(item, *events):
-    """Let events happen to an item."""
+    """Let events happen to an item.
+
+    Once a stand-in has served it, they happen now, whatever time they show: `updated_at` moves to
+    the present, as on the real site, unless they are all references from elsewhere.
+    """
     item["timeline"].extend(events)
-    return _touched(item)
+    if not item.get("is_served"):
+        return _touched(item)
+    last = fill_in(item)
+    if any(one["event"] not in ("cross-referenced", "referenced") for one in events):
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        item["updated_at"] = max(now, last, later(item["updated_at"], seconds=1))
+    return item
 
 
 def _item(

@@ -1,4 +1,4 @@
-"""GET /api/v3: the parts of the REST API that Perceval reads, from the same data.
+"""GET /api/v3: the parts of the REST API that prcrawl and Perceval read, from the same data.
 
 No token is needed. The data has no reactions, profiles or diffs, so those come empty.
 """
@@ -19,8 +19,15 @@ _NO_REACTIONS = {"reactions": {"total_count": 0}}
 
 
 def answer(site, request, path):
-    body = _find(site, request, unquote(path))
+    if not site.rest_enabled:
+        return None
+    is_refused = site.rest_quota == 0
+    if site.rest_quota:
+        site.rest_quota -= 1
     headers = {"Content-Type": "application/json; charset=utf-8"} | _quota(site)
+    if is_refused:
+        return Reply(403, headers, json.dumps({"message": "API rate limit exceeded"}))
+    body = _find(site, request, unquote(path))
     if body is None:
         return Reply(404, headers, json.dumps({"message": "Not Found"}))
     if isinstance(body, list):
@@ -37,6 +44,8 @@ def _quota(site):
     # It starts afresh when half is spent, so that no client waits for the hour to end.
     used = len(site.requests) % (HOURLY_REQUESTS // 2)
     quota = {"limit": HOURLY_REQUESTS, "used": used, "remaining": HOURLY_REQUESTS - used}
+    if site.rest_quota is not None:
+        quota = {"limit": 60, "remaining": site.rest_quota}
     quota |= {"reset": int(time.time()) + 3600, "resource": "core"}
     return {f"x-ratelimit-{name}": str(value) for name, value in quota.items()}
 
@@ -58,7 +67,8 @@ def _find(site, request, path):
         return [] if match[2] else {"login": match[1], "id": fake_id(match[1]), "name": None}
     for repo in site.repos:
         root = f"/repos/{repo.name}/".lower()
-        if path.lower().startswith(root):
+        is_hidden = repo.is_private and site.token not in request.headers.get("Authorization", "")
+        if path.lower().startswith(root) and not is_hidden:
             return _below(site, request, repo, path[len(root) :].split("/"))
     return None
 
@@ -114,7 +124,7 @@ def _events(item, kind):
 
 
 def _shared(item):
-    return _without(item, "type", "timeline", "counts", "review_comments") | {
+    return _without(item, "type", "timeline", "counts", "review_comments", "is_served") | {
         "updated_at": item.get("updated_at") or fill_in(item),
         "assignee": next(iter(item["assignees"]), None),
         "comments": facts.count(item, "comments"),
@@ -131,9 +141,10 @@ def _issues(repo, query):
         for kind in ("pull", "issue")
         for item in repo.newest_first(kind)
         if query.get("state", "open") in {"all", item["state"]}
+        if (item.get("updated_at") or fill_in(item)) >= query.get("since", "")
     ]
     return sorted(
-        (row for row in rows if row["updated_at"] >= query.get("since", "")),
+        rows,
         key=lambda row: row[f"{query.get('sort', 'created')}_at"],
         reverse=query.get("direction") != "asc",
     )

@@ -28,6 +28,9 @@ class StandIn:
     server's does. With `cuts_batches`, a query for several timelines gets them short, and no error.
     A classic token has the given `scopes`, and one that starts with `gho_` has those of `gh auth
     token`. One that starts with `ghs_` is that of Actions: it sees no team and no project event.
+
+    The REST API needs no token. It answers 404 unless `rest_enabled`. `rest_quota` is how many more
+    requests it answers before it refuses them, or None for no limit.
     """
 
     def __init__(
@@ -47,6 +50,8 @@ class StandIn:
         scopes=None,
         lacks=(),
         cuts_batches=False,
+        rest_enabled=True,
+        rest_quota=None,
     ):
         if not {header, listing} <= {"react", "rails"} or layout not in {"late", "earlier"}:
             raise ValueError("header and listing are react or rails; layout is late or earlier")
@@ -65,6 +70,8 @@ class StandIn:
         self.scopes = scopes
         self.lacks = lacks
         self.cuts_batches = cuts_batches
+        self.rest_enabled = rest_enabled
+        self.rest_quota = rest_quota
         self.requests = []  # appending to a list and copying it are atomic
 
     @property
@@ -93,6 +100,9 @@ class StandIn:
         return page if isinstance(page, Reply) else Reply(body=page)
 
     def __enter__(self):
+        for repo in self.repos:
+            for item in repo.items.values():
+                item["is_served"] = True
         self._server = _Server(self)
         self.port = self._server.server_address[1]
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
