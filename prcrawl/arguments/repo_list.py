@@ -15,9 +15,12 @@ from prcrawl.redaction import without_credentials
 MAX_BYTES = 1024 * 1024
 
 _SEPARATORS = ",;\t"
-_COMMENT_LINE = r"^(?:[^\w\n,;\t]*|[ \t]*)#.*|^```.*"
+# A `#` that ends its cell is a heading, as in `#,repo` and `Ticket #,repo`.
+_COMMENT_LINE = r"^(?:[^\w\n,;\t]*|[ \t]*)#(?!\"?[,;]).*|^```.*"
+# In a table, a cell may start with `#` too. `_is_commented_out` decides on those lines.
+_COMMENT_IN_TABLE = r"^ *#+ .*|^[^\w\n,;\t]*#[^\n,;\t]*$|^```.*"
 # `o/r#969` and `o/r #969` name a pull request.
-_TRAILING_COMMENT = r"[ \t]#(?!\d+[ \t]*$).*"
+_TRAILING_COMMENT = r"[ \t]#(?!\d+[ \t]*$|\"?[,;]).*"
 _PLACEHOLDER = re.compile(r"owner/(?:name|repo|repository)", re.IGNORECASE)
 _HEADING = re.compile(
     r"(?:(?:github|git|full|clone|html|owner|org|pr|pull[\s_-]request)[\s_-]*)*"
@@ -74,7 +77,8 @@ def _read_lines(path: Path, text: str, heading: _Row | None) -> list[RepoChoice]
 
 def _read_table(path: Path, text: str, heading: _Row) -> list[RepoChoice]:
     """Read the column that the heading names, since a cell such as `CI/CD` looks like a name."""
-    line = text.split("\n")[heading.line - 1]
+    lines = text.split("\n")
+    line = lines[heading.line - 1]
     separators = max(_SEPARATORS, key=line.count) if set(line) & set(_SEPARATORS) else _SEPARATORS
     rows = [row for row in _rows(path, text, separators, is_table=True) if row.line > heading.line]
     named = [column for column, cell in heading.cells.items() if _HEADING.fullmatch(cell)]
@@ -86,6 +90,8 @@ def _read_table(path: Path, text: str, heading: _Row) -> list[RepoChoice]:
     column = next((each for each in named if each in filled), named[0])
     choices = []
     for row in rows:
+        if _is_commented_out(path, row, lines[row.line - 1], column):
+            continue
         if not (choice := _repo_in(row.cells.get(column, ""))):
             raise _bad_cell(path, row, row.cells.get(column, ""))
         # Another named column may hold the URL of one of the repository's pull requests.
@@ -93,6 +99,24 @@ def _read_table(path: Path, text: str, heading: _Row) -> list[RepoChoice]:
         same = (each for each in others if each.name.lower() == choice.name.lower())
         choices.append(next((each for each in same if each.numbers), choice))
     return choices
+
+
+def _is_commented_out(path: Path, row: _Row, line: str, column: int) -> bool:
+    """Tell a comment from a row whose first cell starts with `#`, as a ticket's number does."""
+    first = min(row.cells)
+    cell = row.cells[first]
+    if not cell.startswith("#"):
+        return False
+    if first < column and re.fullmatch(r"#\d+", cell):
+        return False
+    if not _repo_in(row.cells.get(column, "")):
+        return True
+    if line.lstrip(" ").startswith("#"):
+        raise BadArgumentError(
+            f"{path}, line {row.line}: {cell[:80]!r} may start a comment or a row; put a space "
+            "after the # to leave the row out, or put the cell in quotes to keep it"
+        )
+    return False
 
 
 def _rank(heading: str) -> int:
@@ -128,7 +152,7 @@ def _rows(
 ) -> Iterator[_Row]:
     """Yield the rows that have any text. In a table, a comment ends with its cell."""
     quoted = rf'(?<![^\n{separators}]) *(?P<quoted>"(?:[^"]|"")*+") *(?:#.*)?'
-    comments = _COMMENT_LINE if is_table else f"{_COMMENT_LINE}|{_TRAILING_COMMENT}"
+    comments = _COMMENT_IN_TABLE if is_table else f"{_COMMENT_LINE}|{_TRAILING_COMMENT}"
     # The csv module knows no comments and one separator, so both are settled outside quotes first.
     text = re.sub(
         rf"{comments}|{quoted}|(?P<separator>[{separators}])",
