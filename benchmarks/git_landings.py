@@ -17,9 +17,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 from prcrawl.git import marks
-from prcrawl.git.clone import Clone
+from prcrawl.git.clone import Clone, output_of, start_git
 from prcrawl.git.history import History
-from prcrawl.git.remotes import query
 from prcrawl.items import Landing, Pull
 
 _NUMBER = re.compile(r"^Merge (?:pull request )?[\w/-]*#(\d+)|\(#(\d+)\)$")
@@ -27,7 +26,7 @@ _PICKED = re.compile(r"\(cherry picked from commit ([0-9a-f]{40})\)")
 
 
 def lines(clone: Clone, *arguments: str) -> list[str]:
-    return query(clone.git_dir, *arguments).split("\n")[:-1]
+    return output_of(start_git(clone.git_dir, *arguments)).split("\n")[:-1]
 
 
 def open_clone(path: Path) -> Clone:

@@ -1,4 +1,4 @@
-"""A clone that is only read, and the running of git on its objects."""
+"""The one way to run git, and a clone that is only read."""
 
 import os
 import subprocess
@@ -16,16 +16,29 @@ from prcrawl.errors import PrcrawlError
 from prcrawl.times import stamp
 
 NO_GIT = "git is not installed, or not on PATH; install git 2.36 or later, or leave out `git`"
+# A bare clone that the user names is meant, and no clone's hooks are ever run.
+_SETTINGS = ("-c", "safe.bareRepository=all", "-c", f"core.hooksPath={os.devnull}")
 
 
 class GitError(PrcrawlError):
     """Git failed, or the clone cannot answer."""
 
 
-def git_environment() -> dict[str, str]:
-    """An environment in which git reads none of the user's config, and can reach no remote."""
-    return {name: value for name, value in os.environ.items() if not name.startswith("GIT_")} | {
+def git_environment(config: Mapping[str, str] | None = None) -> dict[str, str]:
+    """An environment in which git has none of the user's settings, and can reach no remote.
+
+    `config` goes in variables, which other users cannot read and no file keeps.
+    """
+    env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    if programs := os.environ.get("GIT_EXEC_PATH"):
+        # A portable git cannot find its own parts without it.
+        env["GIT_EXEC_PATH"] = programs
+    config = config or {}
+    for index, (key, value) in enumerate(config.items()):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return env | {
         "LC_ALL": "C",
+        "GIT_CONFIG_COUNT": str(len(config)),
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_ATTR_NOSYSTEM": "1",
@@ -33,6 +46,45 @@ def git_environment() -> dict[str, str]:
         "GIT_ALLOW_PROTOCOL": "none",
         "GIT_TERMINAL_PROMPT": "0",
     }
+
+
+def start_git(
+    folder: Path, *arguments: str, launcher: Iterable[str] = (), **options: Any
+) -> "subprocess.Popen[bytes]":
+    """Start git in a folder, with pipes and `git_environment` unless Popen's `options` differ."""
+    command = [*launcher, "git", "--no-pager", "-C", str(folder), *_SETTINGS, *arguments]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    defaults: dict[str, Any] = {"env": git_environment(), **pipes}
+    try:
+        return subprocess.Popen(command, **defaults | options)
+    except FileNotFoundError:
+        raise GitError(NO_GIT) from None
+
+
+def run_git(git_dir: Path, *arguments: str, **options: Any) -> str:
+    """Run git in a repository, and return its output."""
+    return output_of(start_git(git_dir, "--git-dir=.", *arguments, **options))
+
+
+def output_of(git: "subprocess.Popen[bytes]", lines: Iterable[str] = ()) -> str:
+    """Give git these lines and wait for its output. If it fails, raise its message."""
+    with git:
+        output, errors = git.communicate("".join(f"{line}\n" for line in lines).encode())
+    if git.returncode:
+        raise GitError(errors.decode(errors="replace").strip().removeprefix("fatal: "))
+    return output.decode(errors="replace")
+
+
+def write_bare_repository(folder: Path, config: str = "") -> None:
+    """Make the folder a bare repository, keeping any objects and refs that it has.
+
+    `git init` would take the hash and the format of refs from defaults that change with git 3.0.
+    """
+    for name in ("objects", "refs"):
+        (folder / name).mkdir(exist_ok=True)
+    if not (folder / "HEAD").exists():
+        (folder / "HEAD").write_bytes(b"ref: refs/heads/main\n")
+    (folder / "config").write_bytes(f"{config}[core]\nbare = true\nattributesFile =\n".encode())
 
 
 def stamp_of_seconds(seconds: int) -> str:
@@ -44,9 +96,7 @@ def stamp_of_seconds(seconds: int) -> str:
 def _empty_repository() -> "tempfile.TemporaryDirectory[str]":
     """A bare repository with no refs or objects, which is removed when the process ends."""
     folder = tempfile.TemporaryDirectory(prefix="prcrawl-git-")
-    Path(folder.name, "refs").mkdir()
-    Path(folder.name, "HEAD").write_bytes(b"ref: refs/heads/none\n")
-    Path(folder.name, "config").write_bytes(b"[core]\nbare = true\nattributesFile =\n")
+    write_bare_repository(Path(folder.name))
     return folder
 
 
@@ -74,24 +124,17 @@ class Clone:
         attributes, hooks, remotes, grafts and replace refs can neither run a program nor change
         a result.
         """
-        # It also runs in that folder, since git reads a .gitattributes in the current one.
-        command = ["git", "--no-pager", "-C", _empty_repository().name, "--git-dir=.", *arguments]
         env = git_environment() | {"GIT_OBJECT_DIRECTORY": str(self.git_dir.absolute() / "objects")}
-        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        try:
-            return subprocess.Popen(command, env=env, **pipes | options)
-        except FileNotFoundError:
-            raise GitError(NO_GIT) from None
+        # It also runs in that folder, since git reads a .gitattributes in the current one.
+        empty = Path(_empty_repository().name)
+        return start_git(empty, "--git-dir=.", *arguments, env=env, **options)
 
     def run(self, *arguments: str, lines: Iterable[str] = ()) -> str:
         """Run git to its end with these lines as its input, and return its output."""
-        with self.start(*arguments, stderr=subprocess.PIPE) as git:
-            output, errors = git.communicate("".join(f"{line}\n" for line in lines).encode())
-        if git.returncode:
-            raise GitError(
-                f"git failed in {self.git_dir}: {errors.decode(errors='replace').strip()}"
-            )
-        return output.decode()
+        try:
+            return output_of(self.start(*arguments), lines)
+        except GitError as error:
+            raise GitError(f"git failed in {self.git_dir}: {error}") from None
 
 
 class BatchProcesses:

@@ -4,21 +4,32 @@ import asyncio
 import base64
 import io
 import os
+import re
 import shutil
+import stat
 import subprocess
 import sys
 import threading
 import time
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from prcrawl.git.clone import NO_GIT, GitError, git_environment
+from prcrawl.git.clone import (
+    NO_GIT,
+    GitError,
+    git_environment,
+    run_git,
+    start_git,
+    write_bare_repository,
+)
 from prcrawl.redaction import without_credentials
 
 STALL_SECONDS = 120
@@ -26,6 +37,10 @@ _PROGRESS_SECONDS = 5
 _POLL_SECONDS = 0.1
 # This file is the lock, and marks the folder as ours.
 _MARKER = "prcrawl-clone"
+# The config starts with this line, which marks the folder too.
+_SIGNATURE = "# Made by prcrawl\n"
+# This file has the checksum of all others, as the last fetch left them.
+_CHECKSUM = "prcrawl-checksum"
 _SITE_HEAD = "refs/site/HEAD"
 _REFSPECS = [f"+refs/{refs}:refs/{refs}" for refs in ("heads/*", "tags/*", "pull/*/head")]
 _LEFTOVERS = (
@@ -36,6 +51,18 @@ _LEFTOVERS = (
     "gc.pid",
     "objects/pack/*.keep",
     "packed-refs.new",
+    # A fetch writes only whole history, in packs. No check covers what these would stand in for.
+    "objects/??",
+    "objects/info/alternates",
+    "info",
+    "shallow",
+)
+_REFUSALS = re.compile(r"read Username|temporarily limiting|(?:error:|HTTP) (?:40[13]|429)")
+_REFUSED_TOKEN = "the site refused access; give a token that can read it, or try again later"
+_REFUSED_VISITOR = (
+    "the site refused access, as it does when it throttles git without a token, and for a private "
+    "repository. Set GITHUB_TOKEN and add `-a source=api`, without which no token is sent, "
+    "or give a clone of your own with `-a git=PATH`, or try again later"
 )
 
 # Runs git, and ends it with its children when standard input closes. The system closes that
@@ -89,7 +116,8 @@ async def update_clone(
             _update, folder, url, env, report, lambda: cancelled.is_set() or is_stopping()
         )
     except (GitError, OSError) as error:
-        raise GitError(hide_secrets(f"{url} could not be fetched into {folder}: {error}")) from None
+        cause = _explain(str(error), has_token=bool(token))
+        raise GitError(hide_secrets(f"{url} could not be fetched into {folder}: {cause}")) from None
     finally:
         cancelled.set()
 
@@ -99,7 +127,7 @@ def _basic(token: str) -> str:
 
 
 def _environment(folder: Path, url: str, token: str | None, user_agent: str) -> dict[str, str]:
-    """Git's settings, as variables, which other users cannot read and no file keeps."""
+    """Git reaches the site through the same proxy, and trusts the same roots, as the crawl."""
     parts = urlsplit(url)
     is_direct = proxy_bypass(parts.hostname or "") or (token and parts.scheme == "http")
     config = {
@@ -120,15 +148,11 @@ def _environment(folder: Path, url: str, token: str | None, user_agent: str) -> 
             config[key] = str(Path(roots).resolve())
     env = {
         name: value
-        for name, value in git_environment().items()
+        for name, value in git_environment(config).items()
         if not name.lower().endswith("_proxy") and name not in ("SSH_ASKPASS", "NETRC")
     }
-    for index, (key, value) in enumerate(config.items()):
-        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     return env | {
-        "GIT_CONFIG_COUNT": str(len(config)),
         "GIT_ALLOW_PROTOCOL": "http:https:file",
-        "GIT_DIR": str(folder),
         # Otherwise curl sends the passwords in ~/.netrc.
         "HOME": str(folder),
     }
@@ -142,33 +166,127 @@ def _update(
     is_stopping: Callable[[], bool],
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    if any(folder.iterdir()) and not (folder / _MARKER).exists():
+    if not _is_ours(folder):
         raise GitError("the folder holds files that prcrawl did not make; move them away")
     with _locked(folder / _MARKER, progress, is_stopping) as held:
+        clone = _OwnClone(folder, url, env, held, progress, is_stopping)
+        clone.mend()
+        clone.fetch()
 
-        def git(*arguments: str) -> str:
-            done = subprocess.run(["git", *arguments], env=env, capture_output=True, pass_fds=held)
-            if done.returncode:
-                raise GitError(done.stderr.decode(errors="replace").strip())
-            return done.stdout.decode(errors="replace")
 
-        # No other git is at work here, so these were left by one that was killed.
+def _is_ours(folder: Path) -> bool:
+    with suppress(OSError):
+        if (folder / "config").read_bytes().startswith(_SIGNATURE.encode()):
+            return True
+    return (folder / _MARKER).exists() or not any(folder.iterdir())
+
+
+@dataclass
+class _OwnClone:
+    """The clone while its lock is held, so that no other git is at work in it."""
+
+    folder: Path
+    url: str
+    env: dict[str, str]
+    held: list[int]
+    progress: Callable[[str], None]
+    is_stopping: Callable[[], bool]
+
+    def mend(self) -> None:
+        """Leave a sound repository, empty if need be. The network has no say in this."""
+        with suppress(OSError):
+            # Git's own checks take about as long as a new clone, so they run only after a change.
+            if (self.folder / _CHECKSUM).read_bytes() == self._checksum():
+                return
         for pattern in _LEFTOVERS:
-            for leftover in folder.glob(pattern):
-                leftover.unlink()
-        git("init", "--quiet", "--bare", "--template=")
-        git("config", "--", "remote.origin.url", without_credentials(url))
-        fetch = ["fetch", "--progress", "--prune", "--no-tags", "--no-recurse-submodules"]
-        fetch += ["--no-write-fetch-head", "--", url, *_REFSPECS, f"+HEAD:{_SITE_HEAD}"]
-        _run_watched(["git", *fetch], env, held, progress, is_stopping)
+            for leftover in list(self.folder.glob(pattern)):
+                _remove(leftover)
+        try:
+            self._check()
+        except (GitError, OSError) as error:
+            if self.is_stopping():
+                raise
+            self.progress(f"The clone is damaged, and is made again ({error})")
+            for path in list(self.folder.iterdir()):
+                if path.name != _MARKER:
+                    _remove(path)
+            write_bare_repository(self.folder, _SIGNATURE)
+
+    def fetch(self) -> None:
+        self._run("config", "--", "remote.origin.url", without_credentials(self.url))
+        options = ["--progress", "--prune", "--no-tags", "--no-recurse-submodules"]
+        options += ["--no-write-fetch-head"]
+        self._run_watched("fetch", *options, "--", self.url, *_REFSPECS, f"+HEAD:{_SITE_HEAD}")
         # A fetch gives the commit of the site's default branch, but not its name.
-        heads = git(
+        names = self._run(
             "for-each-ref", "--format=%(refname)", f"--points-at={_SITE_HEAD}", "refs/heads"
+        ).split()
+        usual = [self._run("symbolic-ref", "HEAD").strip(), "refs/heads/main", "refs/heads/master"]
+        for name in [*usual, *names]:
+            if name in names:
+                self._run("symbolic-ref", "HEAD", name)
+                break
+        (self.folder / _CHECKSUM).write_bytes(self._checksum())
+
+    def _check(self) -> None:
+        """Write the config anew, and raise an error if anything else is damaged."""
+        write_bare_repository(self.folder, _SIGNATURE)
+        self._run("symbolic-ref", "HEAD")
+        # A full fsck would also object to the malformed old commits that some projects have.
+        self._run_watched("fsck", "--connectivity-only", "--no-dangling")
+        for index in self.folder.glob("objects/pack/*.idx"):
+            self._run_watched("verify-pack", str(index))
+
+    def _checksum(self) -> bytes:
+        checksum = 0
+        for path in sorted(self.folder.rglob("*")):
+            if path.name in (_MARKER, _CHECKSUM):
+                continue
+            checksum = zlib.crc32(bytes(path.relative_to(self.folder)), checksum)
+            if path.is_file():
+                with path.open("rb") as file:
+                    while block := file.read(1 << 20):
+                        checksum = zlib.crc32(block, checksum)
+        return b"%08x" % checksum
+
+    def _run(self, *arguments: str) -> str:
+        return run_git(self.folder, *arguments, pass_fds=self.held)
+
+    def _run_watched(self, *arguments: str) -> None:
+        """Run a command that may take long, and end it if the run is stopped."""
+        watchdog = start_git(
+            self.folder,
+            "--git-dir=.",
+            *arguments,
+            launcher=[sys.executable, "-I", "-S", "-c", _WATCHDOG],
+            env=self.env,
+            stdout=subprocess.DEVNULL,
+            pass_fds=self.held,
+            start_new_session=True,
         )
-        names = heads.split()
-        usual = [git("symbolic-ref", "HEAD").strip(), "refs/heads/main", "refs/heads/master"]
-        if names:
-            git("symbolic-ref", "HEAD", next((each for each in usual if each in names), names[0]))
+        assert watchdog.stdin and watchdog.stderr
+        with watchdog, ThreadPoolExecutor(1) as pool, watchdog.stdin:
+            reading = pool.submit(_read_messages, watchdog.stderr, self.progress)
+            while not wait([reading], _POLL_SECONDS).done:
+                if self.is_stopping():
+                    raise GitError("the run was stopped")
+            messages = reading.result()
+            if watchdog.wait():
+                raise GitError(messages or "git was killed")
+
+
+def _remove(path: Path) -> None:
+    if path.is_symlink():
+        path.unlink()
+        return
+    # Git makes its packs read-only, and Windows deletes no such file.
+    path.chmod(stat.S_IRWXU)
+    if path.is_file():
+        path.unlink()
+        return
+    for child in list(path.iterdir()):
+        _remove(child)
+    path.rmdir()
 
 
 @contextmanager
@@ -204,36 +322,6 @@ def _try_lock(descriptor: int) -> bool:
     return True
 
 
-def _run_watched(
-    command: list[str],
-    env: dict[str, str],
-    held: list[int],
-    progress: Callable[[str], None],
-    is_stopping: Callable[[], bool],
-) -> None:
-    with (
-        subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _WATCHDOG, *command],
-            env=env,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            pass_fds=held,
-            start_new_session=True,
-        ) as watchdog,
-        ThreadPoolExecutor(1) as pool,
-    ):
-        assert watchdog.stdin and watchdog.stderr
-        with watchdog.stdin:
-            reading = pool.submit(_read_messages, watchdog.stderr, progress)
-            while not wait([reading], _POLL_SECONDS).done:
-                if is_stopping():
-                    raise GitError("the run was stopped")
-            messages = reading.result()
-            if watchdog.wait():
-                raise GitError(_explain(messages))
-
-
 def _read_messages(stream: IO[bytes], progress: Callable[[str], None]) -> str:
     """Pass git's progress on, and return its last other messages."""
     messages: deque[str] = deque(maxlen=5)
@@ -252,12 +340,15 @@ def _read_messages(stream: IO[bytes], progress: Callable[[str], None]) -> str:
     return "; ".join(messages)
 
 
-def _explain(messages: str) -> str:
+def _explain(messages: str, *, has_token: bool) -> str:
+    if _REFUSALS.search(messages):
+        return f"{_REFUSED_TOKEN if has_token else _REFUSED_VISITOR} (git: {messages})"
     causes = {
-        "could not read Username": "the site refused access; give a token that can read it",
         "returned error: 30": "the site redirects elsewhere, and redirects are not followed",
         "too slow": f"nothing arrived for {STALL_SECONDS} seconds",
         "certificate": "the site's certificate could not be verified; see SSL_CERT_FILE",
     }
-    cause = next((cause for sign, cause in causes.items() if sign in messages), None)
-    return f"{cause} (git: {messages})" if cause else messages or "git was killed"
+    for sign, cause in causes.items():
+        if sign in messages:
+            return f"{cause} (git: {messages})"
+    return messages

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from prcrawl.errors import BadArgumentError
-from prcrawl.git.clone import NO_GIT, Clone, GitError
+from prcrawl.git.clone import NO_GIT, Clone, GitError, git_environment, output_of, start_git
 from prcrawl.git.refs import SiteRefs
-from prcrawl.git.remotes import Layout, Remote, query, read_layout, remote_host
+from prcrawl.git.remotes import Layout, Remote, read_layout, remote_host
 from prcrawl.relations.branch_kinds import is_likely_release
 from prcrawl.words import command_line
 
@@ -48,7 +48,7 @@ def open_clone(
             command = _fetch_command(git_dir, layout, None, url, site)
             mend = f"If it is one, run: {command}"
         else:
-            mend = f"Give the path of one, or make one with: {_shell('git', 'clone', url)}"
+            mend = f"Give the path of one, or make one with: {command_line('git', 'clone', url)}"
         raise GitError(
             f"{path} does not seem to be a clone of {repo}: none of its remotes has that name, "
             f"and it shares no known commit with the site. {mend}"
@@ -64,9 +64,7 @@ def open_clone(
     if not trunk:
         raise GitError(
             f"the clone at {path} does not say which branch is the default. Run: {command} && "
-            + _shell(
-                "git", "-C", str(git_dir), "remote", "set-head", _remote_name(source, layout), "-a"
-            )
+            + _git_command(git_dir, "remote", "set-head", _remote_name(source, layout), "-a")
         )
 
     missing = sorted(name for name, sha in site.branches.items() if sha not in found)
@@ -103,7 +101,7 @@ def open_clone(
         if remote.is_tagless and not tags:
             lacking.append("tags, since it was made with --no-tags")
             key = f"remote.{remote.name}.tagOpt"
-            command += " && " + _shell("git", "-C", str(git_dir), "config", "--unset", key)
+            command += " && " + _git_command(git_dir, "config", "--unset", key)
     staleness = f"the clone at {path} lacks {' and '.join(lacking)}. Run: {command}"
     return Clone(
         git_dir,
@@ -126,11 +124,25 @@ def _find_git_dir(path: Path) -> Path:
     if not os.path.isdir(folder):  # noqa: PTH112 - Path raises if access is denied
         raise BadArgumentError(f"git={path} is not a folder. {mend}")
     try:
-        return (folder / query(folder, "rev-parse", "--git-common-dir").rstrip("\r\n")).resolve()
+        return (folder / _common_dir(folder).rstrip("\r\n")).resolve()
     except GitError as error:
         if "not a git repository" in str(error):
             raise BadArgumentError(f"git={path} is not a clone. {mend}") from None
         raise BadArgumentError(f"git={path} cannot be read: {error}") from None
+
+
+def _common_dir(folder: Path) -> str:
+    question = ("rev-parse", "--git-common-dir")
+    try:
+        return output_of(start_git(folder, *question))
+    except GitError as error:
+        if "safe.directory" not in str(error):
+            raise
+    # The clone is another user's, and only this user's config can say that they trust it.
+    env = git_environment()
+    del env["GIT_CONFIG_GLOBAL"], env["GIT_CONFIG_NOSYSTEM"]
+    env |= {name: value for name, value in os.environ.items() if name.startswith("GIT_CONFIG_")}
+    return output_of(start_git(folder, *question, env=env))
 
 
 def _is_on(remote: Remote, host: str) -> bool:
@@ -273,15 +285,17 @@ def _fetch_command(
     if remote and not remote.has_refspec:
         # Not into refs/heads, where the user may have commits of their own.
         fetch.append(f"+refs/heads/*:refs/remotes/{name}/*")
-    folder = git_dir.parent if git_dir.name == ".git" else git_dir
-    return " && ".join(_shell("git", "-C", str(folder), *step) for step in [*steps, fetch])
+    return " && ".join(_git_command(git_dir, *step) for step in [*steps, fetch])
 
 
-def _shell(*words: str) -> str:
+def _git_command(git_dir: Path, *words: str) -> str:
     """Write a command for the user to paste, without a `--` that is not needed."""
     if "--" in words and not words[words.index("--") + 1].startswith("-"):
         words = tuple(word for word in words if word != "--")
-    return command_line(*words)
+    if git_dir.name == ".git":
+        return command_line("git", "-C", str(git_dir.parent), *words)
+    # With `safe.bareRepository=explicit`, git finds a bare repository in no other way.
+    return command_line("git", "-C", str(git_dir), "--git-dir=.", *words)
 
 
 def _first_few(names: list[str]) -> str:

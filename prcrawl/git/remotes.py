@@ -1,13 +1,11 @@
 """Reads a clone's config and refs: its remotes, and what it has fetched from each."""
 
-import os
 import re
-import subprocess
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from prcrawl.git.clone import GitError, git_environment
+from prcrawl.git.clone import run_git
 from prcrawl.git.refs import PULL_HEAD
 
 _URL = re.compile(r"\w[\w+.-]*://(?:[^/]*@)?([^/:]*)|(?:[^/@]*@)?([^/\\:]{2,}):")
@@ -53,30 +51,13 @@ class Layout:
     filter_keys: list[str]
 
 
-def query(folder: Path, *arguments: str) -> str:
-    """Run a git command that lists config or refs in the clone itself.
-
-    The user's own config applies, since `safe.directory` there says whose clones they trust.
-    """
-    env = {k: v for k, v in git_environment().items() if not k.startswith("GIT_CONFIG")}
-    env |= {k: v for k, v in os.environ.items() if k.startswith("GIT_CONFIG_")}
-    command = ["git", "--no-pager", "-C", str(folder), *arguments]
-    git = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True)
-    if git.returncode:
-        raise GitError(git.stderr.decode(errors="replace").strip().removeprefix("fatal: "))
-    return git.stdout.decode(errors="replace")
-
-
 def read_layout(git_dir: Path) -> Layout:
-    def read(*arguments: str) -> str:
-        return query(git_dir, "--git-dir=.", *arguments)
-
     config: dict[str, list[str]] = defaultdict(list)
-    for entry in read("config", "--list", "-z").split("\0"):
+    for entry in run_git(git_dir, "config", "--list", "-z").split("\0"):
         key, _, value = entry.partition("\n")
         config[key].append(value)
     refs, links = {}, {}
-    listing = read("for-each-ref", "--format=%(objectname) %(refname) %(symref)")
+    listing = run_git(git_dir, "for-each-ref", "--format=%(objectname) %(refname) %(symref)")
     for line in listing.split("\n")[:-1]:
         sha, ref, target = line.split(" ")
         if target:
@@ -85,7 +66,8 @@ def read_layout(git_dir: Path) -> Layout:
             refs[ref] = sha
     is_bare = config["core.bare"][-1] == "true" if "core.bare" in config else git_dir.name != ".git"
     if is_bare:
-        links["refs/heads/HEAD"] = "refs/heads/" + read("branch", "--show-current").strip()
+        current = run_git(git_dir, "branch", "--show-current").strip()
+        links["refs/heads/HEAD"] = f"refs/heads/{current}"
     names = [match[1] for key in config if (match := re.fullmatch(r"remote\.(.+)\.url", key))]
     remotes = []
     # A bare repository with no remote is taken as a copy of the site's.

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import shutil
 import ssl
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import threading
 import pytest
 
 from prcrawl.git import fetching
-from prcrawl.git.clone import GitError
+from prcrawl.git.clone import GitError, run_git
 from prcrawl.git.opening import open_clone
 from tests.standin import GitRepo, StandIn
 from tests.standin.messages import Reply
@@ -172,6 +173,79 @@ def test_what_a_killed_git_left_is_cleared(folder, git, github):
     update(folder, github)
     assert_current(folder, git)
     assert [name for name in left if (folder / name).exists()] == []
+
+
+def overwrite(path, content):
+    path.unlink(missing_ok=True)
+    path.write_bytes(content)
+
+
+def flip_a_byte(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) * 9 // 10] ^= 0xFF
+    overwrite(path, content)
+
+
+DAMAGE = {
+    "empty ref": lambda clone: overwrite(clone / "refs/heads/trunk", b""),
+    "ref to nothing": lambda clone: overwrite(clone / "refs/tags/v1", b"1" * 40 + b"\n"),
+    "packed refs": lambda clone: overwrite(clone / "packed-refs", b"\0" * 99),
+    "empty HEAD": lambda clone: overwrite(clone / "HEAD", b""),
+    "detached HEAD": lambda clone: shutil.copy(clone / "refs/heads/1.x", clone / "HEAD"),
+    "config": lambda clone: overwrite(clone / "config", b"[\0"),
+    "lost marker": lambda clone: (clone / "prcrawl-clone").unlink(),
+    "lost objects": lambda clone: shutil.rmtree(clone / "objects"),
+    "lost pack": lambda clone: next(clone.rglob("*.pack")).unlink(),
+    "lost index": lambda clone: next(clone.rglob("*.idx")).unlink(),
+    "corrupt pack": lambda clone: flip_a_byte(next(clone.rglob("*.pack"))),
+    "corrupt index": lambda clone: flip_a_byte(next(clone.rglob("*.idx"))),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_clone_is_mended_in_the_same_run(folder, git, github, damage):
+    update(folder, github)
+    DAMAGE[damage](folder)
+    update(folder, github)
+    assert_current(folder, git)
+    run_git(folder, "fsck", "--full")
+
+
+def test_a_failed_fetch_keeps_a_sound_clone(folder, git, github):
+    update(folder, github)
+    (folder / "HEAD.lock").touch()
+    github.intercept = lambda *_: Reply(500)
+    with pytest.raises(GitError, match="500"):
+        update(folder, github)
+    assert_current(folder, git)
+
+
+@pytest.mark.parametrize("status", [401, 403, 429])
+def test_a_throttled_visitor_is_told_how_to_send_a_token(folder, github, status):
+    github.intercept = lambda request, send: Reply(status) if request.method == "POST" else send()
+    with pytest.raises(GitError, match="source=api"):
+        update(folder, github)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "[safe]\nbareRepository = explicit",
+        "[init]\ndefaultObjectFormat = sha256\ndefaultRefFormat = reftable",
+        '[remote "origin"]\nurl = /elsewhere\nfetch = +refs/pull/*/head:refs/remotes/origin/pr/*',
+        "not a config [",
+    ],
+)
+def test_the_users_settings_change_nothing(folder, git, tmp_path, monkeypatch, config):
+    (tmp_path / "config").write_text(config)
+    # The site's own git must not see these settings, so it is fetched from as a folder.
+    options = {"token": None, "user_agent": "test", "progress": print, "is_stopping": bool}
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
+    monkeypatch.setenv("GIT_CONFIG_PARAMETERS", "'core.bare=false'")
+    monkeypatch.setenv("GIT_DEFAULT_HASH", "sha256")
+    monkeypatch.setenv("GIT_NAMESPACE", "other")
+    asyncio.run(fetching.update_clone(folder, str(tmp_path / "site"), **options))
+    assert_current(folder, git)
 
 
 def test_a_folder_of_the_users_is_left_alone(folder, github):
