@@ -23,7 +23,7 @@ Extent = Literal["whole", "part"]
 
 # Raise a number when pages of that kind give a new field or table. Later crawls then read the
 # stored ones again, a share in each run. Until then the new field is null, so default it to None.
-PARSER_VERSIONS: dict[Kind, int] = {"pull": 3, "issue": 2, "commit": 1}
+PARSER_VERSIONS: dict[Kind, int] = {"pull": 4, "issue": 3, "commit": 2}
 
 
 class Cause(StrEnum):
@@ -114,6 +114,10 @@ Repo = Annotated[str, about("`OWNER/NAME`.")]
 Item = Annotated[str, about("Id of the pull request, issue or commit whose page shows it.")]
 Position = Annotated[int, about("Order on that page, from 0.")]
 Author = Annotated[str | None, about("Login; `name[bot]` for an app, `ghost` if deleted.")]
+AccountId = Annotated[
+    int | None,
+    about("The account's number, which outlasts its login; null if not shown."),
+]
 ReadFrom = Annotated[Source, about("Whether it was read from pages, the API or a clone.")]
 FetchedAt = Annotated[Time | None, about("When it was last read.")]
 Association = Annotated[
@@ -179,6 +183,7 @@ class Pull:
     updated_at: Annotated[Time | None, about("When GitHub says that it last changed.")] = None
     association: Association = None
     extra: Extra = None
+    author_id: AccountId = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -207,6 +212,7 @@ class Issue:
     assignees: Annotated[list[str] | None, about("Logins.")] = None
     milestone: Annotated[str | None, about("Current name of its milestone.")] = None
     extra: Extra = None
+    author_id: AccountId = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -237,6 +243,7 @@ class Commit:
     source: ReadFrom = "html"
     fetched_at: FetchedAt = None
     extra: Extra = None
+    author_id: AccountId = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -289,6 +296,7 @@ class Event:
         Literal["left", "right"] | None, about("`left` for a line of the old file, else `right`.")
     ] = None
     diff_hunk: Annotated[str | None, about("The lines of the diff that lead up to `line`.")] = None
+    actor_id: AccountId = None
 
 
 @dataclass(slots=True, kw_only=True)

@@ -11,7 +11,7 @@ from prcrawl.api.queries import EVENT_TYPES
 from prcrawl.items import Event, Issue, Link, Pull, Zone
 from prcrawl.pages.document import parse, tidy, utc
 from prcrawl.pages.header_fields import normalize_newlines
-from prcrawl.pages.json_values import dig, dig_count, dig_text, login_at
+from prcrawl.pages.json_values import account_id, dig, dig_count, dig_text, login_at
 from prcrawl.pages.links import read_links
 from prcrawl.urls import Ref, origin_of, ref_of
 
@@ -80,9 +80,11 @@ def read_row(node: dict[str, Any], record: Pull | Issue, typename: str = "") -> 
     regular = _WORD_START.sub("_", typename.removesuffix("Event")).lower()
     is_event = typename in EVENT_TYPES or (at and regular)
     kind = _IRREGULAR_KINDS.get(typename) or (regular if is_event else "unknown")
+    actor_key = "author" if "author" in node else "actor"
     event = Event(
         kind=kind,
-        actor=login_at(node, "author" if "author" in node else "actor"),
+        actor=login_at(node, actor_key),
+        actor_id=account_id(node.get(actor_key)),
         at=at,
         anchor=_anchor(node, kind, on_pull=isinstance(record, Pull)),
         label=dig_text(node, "label", "name"),
@@ -132,6 +134,7 @@ def _own_commit(commit: Any, record: Pull | Issue) -> Row:
     event = Event(
         kind="committed",
         actor=dig_text(commit, "author", "user", "login"),
+        actor_id=account_id(dig(commit, "author", "user")),
         at=utc(dig(commit, "committedDate")),
         body=normalize_newlines(dig_text(commit, "message")),
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from prcrawl.pages.header_fields import (
+    ACCOUNT,
     COMMIT_FIELDS,
     ISSUE_FIELDS,
     PULL_FIELDS,
@@ -15,7 +16,6 @@ from prcrawl.urls import Ref
 TYPENAMES = {"pull": "PullRequest", "issue": "Issue", "commit": "Commit"}
 
 _LARGEST_INT = 2**31 - 1
-_ACCOUNT = "{ __typename login }"
 _PAGING = "totalCount pageInfo { hasNextPage endCursor }"
 _PERSON = "__typename ... on Actor { login }"
 _REVIEWER = f"requestedReviewer {{ {_PERSON} ?... on Team {{ combinedSlug }} }}"
@@ -27,7 +27,7 @@ _ITEM = """{
   ... on PullRequest { url title pullState: state ?fullDatabaseId }
 }"""
 _ISSUE = "{ url title issueState: state }"
-_COMMENT = f"""id url author {_ACCOUNT} createdAt body bodyHTML ?authorAssociation ?lastEditedAt
+_COMMENT = f"""id url author {ACCOUNT} createdAt body bodyHTML ?authorAssociation ?lastEditedAt
   ?reactionGroups {{ createdAt }}"""
 _REVIEW = f"{_COMMENT} state submittedAt ?reviewedCommit: commit {{ oid }}"
 _REVIEW_COMMENT = f"""{_COMMENT} state pullRequestReview {{ id url }} ?line ?originalLine ?diffHunk
@@ -84,7 +84,7 @@ _PULL_EVENTS = _plain_events(
     "HeadRefDeletedEvent": "headRefName",
     "HeadRefForcePushedEvent": _FORCE_PUSH,
     "MergedEvent": "url mergeRefName commit { oid }",
-    "ReviewDismissedEvent": f"url dismissalMessage review {{ author {_ACCOUNT} }}",
+    "ReviewDismissedEvent": "url dismissalMessage review { author { __typename login } }",
     "ReviewRequestedEvent": _REVIEWER,
     "ReviewRequestRemovedEvent": _REVIEWER,
 }
@@ -94,7 +94,7 @@ EVENT_TYPES = frozenset(_SHARED_EVENTS | _PULL_EVENTS)
 
 def _events(events: dict[str, str]) -> str:
     return " ".join(
-        f"?... on {typename} {{ id createdAt actor {_ACCOUNT} {details} }}"
+        f"?... on {typename} {{ id createdAt actor {ACCOUNT} {details} }}"
         for typename, details in events.items()
     )
 
@@ -103,7 +103,7 @@ _ISSUE_ROW = f"__typename ... on IssueComment {{ {_COMMENT} }} {_events(_SHARED_
 # Commit comments get a query of their own. Nested here, they would cost a point on every page.
 _PULL_ROW = f"""{_ISSUE_ROW} {_events(_PULL_EVENTS)}
   ... on PullRequestCommit {{
-    id ownCommit: commit {{ {_COMMIT} committedDate author {{ user {{ login }} }} }}
+    id ownCommit: commit {{ {_COMMIT} committedDate author {{ user {{ login databaseId }} }} }}
   }}
   ... on PullRequestReview {{ {_REVIEW} }}
   ?... on PullRequestReviewThread {{ id }}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal
 
-from prcrawl.items import Association, Author, Cause, Event, Gap, Pull, Repo, Time, about
+from prcrawl.items import AccountId, Association, Author, Cause, Event, Gap, Pull, Repo, Time, about
 
 _RESPONSE_KINDS = ("commented", "reviewed", "review_commented")
 _PUSH_KINDS = ("committed", "commits_pushed", "head_ref_force_pushed")
@@ -49,6 +49,7 @@ class PullMetrics:
     additions: Annotated[int | None, about("Lines added.")]
     deletions: Annotated[int | None, about("Lines removed.")]
     changed_files: Annotated[int | None, about("Files that it changes.")]
+    author_id: AccountId = None
 
 
 @dataclass(slots=True, frozen=True)
@@ -79,6 +80,7 @@ def metrics_of(pull: Pull, events: list[Event], bots: Collection[str] = ()) -> P
         repo=pull.repo,
         number=pull.number,
         author=pull.author,
+        author_id=pull.author_id,
         by_bot=_is_bot(pull.author, bots) if pull.author else None,
         association=pull.association,
         state=pull.state,
@@ -122,11 +124,11 @@ def _responses(pull: Pull, events: list[Event], bots: Collection[str]) -> Iterat
         if event.kind == "reviewed" and event.state is None:
             # The threads of a hidden review are hidden too, and anybody may have replied in them.
             yield _Response(event.at or earliest)
-        is_other = _is_other_person(event.actor, pull.author, bots)
+        is_other = _is_other_person(event, pull, bots)
         if event.kind not in _RESPONSE_KINDS or is_other is False:
             continue
         at = event.at
-        if at and review and review.at and review.actor == event.actor:
+        if at and review and review.at and _has_same_actor(review, event):
             # A review's comments have the time of their drafts, but appear when it is submitted.
             at = max(at, review.at)
         if event.kind == "reviewed":
@@ -162,7 +164,15 @@ def _opens_thread(event: Event) -> bool:
 def _may_be_same(review: Event, comment: Event) -> bool:
     """Whether the comment can be a part of this review, and so is no further one."""
     is_later = review.at and comment.at and comment.at > review.at and not comment.review
-    return comment.actor in (None, review.actor) and not is_later
+    if is_later:
+        return False
+    return comment.actor is None or _has_same_actor(review, comment)
+
+
+def _has_same_actor(one: Event, other: Event) -> bool:
+    if one.actor_id and other.actor_id:
+        return one.actor_id == other.actor_id
+    return one.actor == other.actor
 
 
 def _is_bot(login: str, bots: Collection[str]) -> bool:
@@ -170,10 +180,14 @@ def _is_bot(login: str, bots: Collection[str]) -> bool:
     return login.endswith("[bot]") or login in bots or login in _UNMARKED_BOTS
 
 
-def _is_other_person(actor: str | None, author: str | None, bots: Collection[str]) -> bool | None:
+def _is_other_person(event: Event, pull: Pull, bots: Collection[str]) -> bool | None:
     """Whether the actor is neither a bot nor the author. None if that cannot be told."""
+    actor, author = event.actor, pull.author
     if actor and _is_bot(actor, bots):
         return False
+    # A comment that is kept from an earlier read has the login of that time.
+    if event.actor_id and pull.author_id:
+        return event.actor_id != pull.author_id
     # All deleted accounts are `ghost`.
     if not actor or not author or actor == author == "ghost":
         return None

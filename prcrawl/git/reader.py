@@ -40,9 +40,10 @@ class CloneReader:
             commits = (self.changes.commit(ref, origin_of(pull.url)) for ref in refs)
             page.commits = sorted(filter(None, commits), key=lambda commit: commit.id)
             # Git has names and addresses, and only the timeline has the authors' logins.
-            logins = {e.target: e.actor for e in page.events if e.kind == "committed"}
+            rows = {event.target: event for event in page.events if event.kind == "committed"}
             for commit in page.commits:
-                commit.author = logins.get(commit.id) or commit.author
+                if (row := rows.get(commit.id)) and row.actor:
+                    commit.author, commit.author_id = row.actor, row.actor_id
 
     def add_landings(self, page: Page) -> None:
         pull = page.record

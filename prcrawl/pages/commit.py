@@ -10,6 +10,7 @@ from prcrawl.items import Cause, Commit, Gap, Page, Zone
 from prcrawl.pages.commit_message import read_message
 from prcrawl.pages.document import (
     Markup,
+    account_ids,
     count_before,
     embedded_damage,
     load_page,
@@ -20,7 +21,7 @@ from prcrawl.pages.document import (
 )
 from prcrawl.pages.header_fields import COMMIT_FIELDS, HeaderLoader
 from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
-from prcrawl.pages.json_values import dig_text
+from prcrawl.pages.json_values import dig_text, id_in_avatar
 from prcrawl.pages.links import Anchors, plain_zones, with_embedded_links
 from prcrawl.urls import Ref, origin_of, ref_of, ref_of_path
 
@@ -109,6 +110,7 @@ def _read_react(commit: Commit, route: Any) -> None:
     commit.author = dig_text(data, "authors", 0, "login")
     if commit.author and (dig_text(data, "authors", 0, "path") or "").startswith("/apps/"):
         commit.author = f"{commit.author.removesuffix('[bot]')}[bot]"
+    commit.author_id = id_in_avatar(commit.author, dig_text(data, "authors", 0, "avatarUrl"))
     parents = data.get("parents")
     if isinstance(parents, list) and all(
         isinstance(parent, str) and _FULL_SHA.fullmatch(parent) for parent in parents
@@ -124,6 +126,7 @@ def _read_rails(commit: Commit, box: LexborNode) -> None:
     # An author with no account is not a link.
     author = box.css_first(".commit-author")
     commit.author = login_of(author) if author and author.tag == "a" else None
+    commit.author_id = account_ids(box).get(commit.author)
     if line := box.css_first(".commit-meta"):
         _read_rails_times(commit, line)
         refs = (

@@ -10,7 +10,7 @@ from typing import Any
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.items import Cause, Gap, Meta, Zone
-from prcrawl.pages.json_values import dig
+from prcrawl.pages.json_values import dig, id_in_avatar
 from prcrawl.pages.limits import TooDeepError, decode_json, too_deep_at
 from prcrawl.pages.refusals import is_cut_off
 from prcrawl.times import stamp
@@ -216,3 +216,16 @@ def login_of(anchor: LexborNode | None) -> str | None:
         return f"{match[2]}[bot]" if match[1] else match[2]
     text = anchor.text().strip().removeprefix("@")
     return text if _LOGIN.fullmatch(text) else None
+
+
+def account_ids(root: LexborHTMLParser | LexborNode) -> dict[str | None, int]:
+    """Return the number of each account whose avatar is shown, by login."""
+    ids: dict[str | None, int] = {}
+    # Users can link any image to any profile, but cannot give either a class.
+    for image in root.css("a.avatar > img, a > img.avatar"):
+        login = login_of(image.parent)
+        if image.attrs.get("alt") != f"@{login}":
+            continue
+        if number := id_in_avatar(login, image.attrs.get("src")):
+            ids[login] = number
+    return ids

@@ -16,8 +16,11 @@ from itemloaders.processors import MapCompose, TakeFirst
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.pages.document import count_before, exact_number, tidy, utc
-from prcrawl.pages.json_values import dig, dig_count, dig_text, login_at
+from prcrawl.pages.json_values import account_id, dig, dig_count, dig_text, login_at
 from prcrawl.pages.prose import title_of
+
+# The selection of a GraphQL actor, whose interface has no number.
+ACCOUNT = "{ __typename login ... on User { databaseId } ... on Bot { databaseId } }"
 
 _ISSUE_STATES = {"OPEN": "open", "CLOSED": "closed"}
 _PULL_STATES = {
@@ -55,6 +58,16 @@ class Account(Json):
 
     def selection(self) -> str:
         return Json(f"{self.path}.__typename login").selection()
+
+
+class AccountId(Json):
+    """The path of a GraphQL actor, read as the number of its account."""
+
+    def read(self, data: Any) -> object:
+        return account_id(super().read(data))
+
+    def selection(self) -> str:
+        return f"{self.path} {ACCOUNT}"
 
 
 @dataclass(frozen=True)
@@ -164,6 +177,7 @@ PULL_FIELDS = {
     ),
     "draft": Field(FLAG, api=Json("?isDraft")),
     "author": Field(TEXT, react=Json("pullRequest.author.login"), api=Account("author")),
+    "author_id": Field(COUNT, api=AccountId("author")),
     "body": Field(MapCompose(dig_text, normalize_newlines), api=Json("body")),
     "base_ref": Field(TEXT, react=Json("pullRequest.baseBranch"), api=Json("baseRefName")),
     "head_ref": Field(TEXT, react=Json("pullRequest.headBranch"), api=Json("headRefName")),
@@ -207,6 +221,7 @@ ISSUE_FIELDS = {
         MapCompose(dig_text, str.lower), react=Json("stateReason"), api=Json("?stateReason")
     ),
     "author": Field(EXACT_TEXT, react=Account("author"), api=Account("author")),
+    "author_id": Field(COUNT, react=AccountId("author"), api=AccountId("author")),
     "body": Field(EXACT_TEXT, react=Json("body"), api=Json("body")),
     "created_at": Field(TIME, react=Json("createdAt"), api=Json("createdAt")),
     "closed_at": Field(TIME, api=Json("closedAt")),
@@ -217,6 +232,7 @@ ISSUE_FIELDS = {
 COMMIT_FIELDS = {
     "message": Field(MapCompose(dig_text, str.rstrip, normalize_newlines), api=Json("message")),
     "author": Field(EXACT_TEXT, api=Json("author.user.login")),
+    "author_id": Field(COUNT, api=Json("author.user.databaseId")),
     "authored_at": Field(TIME, react=Json("commit.authoredDate"), api=Json("authoredDate")),
     "committed_at": Field(TIME, react=Json("commit.committedDate"), api=Json("committedDate")),
     "files_changed": Field(

@@ -5,7 +5,15 @@ from typing import Any
 
 from prcrawl.items import Cause, Event, Gap
 from prcrawl.pages.document import parse, tidy, utc
-from prcrawl.pages.json_values import dig, dig_count, dig_list, dig_text, login_at, total_of
+from prcrawl.pages.json_values import (
+    account_id,
+    dig,
+    dig_count,
+    dig_list,
+    dig_text,
+    login_at,
+    total_of,
+)
 from prcrawl.urls import Ref, ref_of
 
 _FIRST_EVENTS = ("frontTimelineItems", "timelineItems")
@@ -51,25 +59,43 @@ def timeline_nodes(issue: Any) -> list[dict[str, Any]]:
 
 
 def timeline_gaps(issue: Any, nodes: list[dict[str, Any]], url: str) -> list[Gap]:
-    """Return a gap if the timeline's layout is unknown, or the page embeds only part of it."""
+    """Return the gaps for an unknown layout, events that are not embedded, and hidden comments."""
     totals = [
         total
         for key in _FIRST_EVENTS
         if (total := dig_count(issue, key, "totalCount")) is not None
         and isinstance(dig(issue, key, "edges"), list)
     ]
-    comments = (node for node in nodes if node.get("__typename") == "IssueComment")
-    if not totals or not all(isinstance(comment.get("body"), str) for comment in comments):
-        return [Gap("timeline", Cause.LAYOUT, url)]
-    return [Gap("timeline", Cause.UNAVAILABLE, url)] if len(nodes) < max(totals) else []
+    gaps = []
+    if not totals or any(map(_is_unreadable_comment, nodes)):
+        gaps.append(Gap("timeline", Cause.LAYOUT, url))
+    elif len(nodes) < max(totals):
+        gaps.append(Gap("timeline", Cause.UNAVAILABLE, url))
+    if any(map(_is_withheld, nodes)):
+        gaps.append(Gap("comment", Cause.UNAVAILABLE, url))
+    return gaps
+
+
+def _is_withheld(node: dict[str, Any]) -> bool:
+    """Return whether a node is a hidden comment that came without its text."""
+    is_hidden = node.get("isHidden") or node.get("isMinimized")
+    return bool(is_hidden) and not dig_text(node, "body")
+
+
+def _is_unreadable_comment(node: dict[str, Any]) -> bool:
+    if node.get("__typename") != "IssueComment" or _is_withheld(node):
+        return False
+    return not isinstance(node.get("body"), str)
 
 
 def read_event(node: dict[str, Any], url: str) -> Event:
     """Convert a timeline node to an event. An unknown type keeps its name in `text`."""
     typename = dig_text(node, "__typename") or ""
+    actor_key = "author" if "author" in node else "actor"
     event = Event(
         kind=_kind_of(typename),
-        actor=login_at(node, "author" if "author" in node else "actor"),
+        actor=login_at(node, actor_key),
+        actor_id=account_id(node.get(actor_key)),
         at=utc(node.get("createdAt")),
         label=dig_text(node, "label", "name"),
         milestone=dig_text(node, "milestoneTitle") or dig_text(node, "milestone", "title"),
@@ -83,6 +109,8 @@ def read_event(node: dict[str, Any], url: str) -> Event:
     elif event.kind == "commented":
         event.body = dig_text(node, "body")
         event.body_format = "markdown" if event.body else None
+        if _is_withheld(node):
+            event.text = "This comment has been minimized."
         event.association = (dig_text(node, "authorAssociation") or "").lower() or None
         event.edited = bool(node["lastEditedAt"]) if "lastEditedAt" in node else None
         event.reactions = total_of(node.get("reactionGroups"), "reactors", "totalCount")

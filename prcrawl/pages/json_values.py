@@ -1,9 +1,12 @@
 """Takes values from GitHub's JSON, in which anything may be missing or of another type."""
 
+import re
 from typing import Any
 
 # The login that GitHub shows for a deleted account.
 GHOST = "ghost"
+# An app's avatar is under /in/, with a number that is not its account's.
+_AVATAR = re.compile(r"[^?]*/u/([1-9][0-9]{0,17})(?:\?.*)?")
 
 
 def dig(data: Any, *keys: str | int) -> Any:
@@ -57,3 +60,24 @@ def login_at(data: Any, key: str) -> str | None:
     if login and dig(data, key, "__typename") == "Bot":
         return f"{login.removesuffix('[bot]')}[bot]"
     return login
+
+
+def account_id(account: Any) -> int | None:
+    """Return the number of a GraphQL account, which a page embeds with only its avatar."""
+    login = login_at({"account": account}, "account")
+    if login == GHOST:
+        return None
+    if number := dig_count(account, "databaseId"):
+        return number
+    return id_in_avatar(login, dig_text(account, "avatarUrl"))
+
+
+def id_in_avatar(login: str | None, url: str | None) -> int | None:
+    """Return the account's number from the address of its avatar.
+
+    An app may be shown with its owner's avatar, and all deleted accounts share one.
+    """
+    if not login or login == GHOST or login.endswith("[bot]"):
+        return None
+    match = _AVATAR.fullmatch(url or "")
+    return int(match[1]) if match else None

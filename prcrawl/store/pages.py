@@ -288,6 +288,7 @@ def _timeline_commits(page: Page) -> Iterator[Commit]:
                 sha=ref.sha,
                 message=event.body,
                 author=event.actor,
+                author_id=event.actor_id,
                 committed_at=event.at,
                 source=page.record.source,
             )

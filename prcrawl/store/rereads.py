@@ -39,6 +39,7 @@ def merge_reads(new: Page, old: Page) -> Page:
             # The page of a long issue shows only its first events. The API may have given the rest.
             last = max((event.at or "" for event in new.events), default="")
             new.events += [event for event in old.events if (event.at or "") > last]
+    _keep_account_ids(new, old)
     number_events(new.record.id, new.events)
     return new
 
@@ -86,6 +87,24 @@ def _keep_fields_from_api(new: Page, old: Page) -> None:
             # A comment's hunk never changes, and a page shows only the end of it.
             if len(kept.diff_hunk or "") > len(event.diff_hunk or ""):
                 event.diff_hunk = kept.diff_hunk
+
+
+def _keep_account_ids(new: Page, old: Page) -> None:
+    """Fill in the numbers that this read does not show, such as an app's on a page."""
+    shown = _account_ids(new)
+    # A login that its account has given up may be another's by now.
+    renamed = set(shown.values())
+    kept = {login: number for login, number in _account_ids(old).items() if number not in renamed}
+    ids = kept | shown
+    new.record.author_id = new.record.author_id or ids.get(new.record.author)
+    for event in new.events:
+        event.actor_id = event.actor_id or ids.get(event.actor)
+
+
+def _account_ids(page: Page) -> dict[str | None, int]:
+    accounts = [(event.actor, event.actor_id) for event in page.events]
+    accounts.append((page.record.author, page.record.author_id))
+    return {login: number for login, number in accounts if login and number}
 
 
 def _event_key(event: Event) -> tuple[str, str | None]:

@@ -23,7 +23,7 @@ ONLY_ON_PAGES = {"commits_pushed", "copilot_work_started", "copilot_work_finishe
 # A page gives these in some places only. Where it gives one, it must be the API's.
 NOT_ON_EVERY_PAGE = (
     "updated_at", "base_sha", "additions", "deletions", "changed_files", "association",
-    "committed_at", "edited", "reactions", "review", "line", "side",
+    "committed_at", "edited", "reactions", "review", "line", "side", "actor_id",
 )  # fmt: skip
 LABELLING = {"labeled", "unlabeled"}
 LINKED_OR_BLANK = r"\S*(?:#\d|https://|[0-9a-f]{7})\S*|\s+"
@@ -58,15 +58,22 @@ def as_far_as(row, on_page):
     return row | {name: None for name in NOT_ON_EVERY_PAGE if on_page.get(name, "") is None}
 
 
+def without_apps_id(row):
+    """Only the API has the number of an app's account."""
+    login, column = ("actor", "actor_id") if "actor" in row else ("author", "author_id")
+    return row | {column: None} if (row[login] or "").endswith("[bot]") else row
+
+
 def records(output, table):
-    return {row["id"]: without(row, "source", "fetched_at") for row in output.table(table)}
+    rows = map(without_apps_id, output.table(table))
+    return {row["id"]: without(row, "source", "fetched_at") for row in rows}
 
 
 def timelines(output):
     found = defaultdict(list)
     for event in output.table("events"):
         if event["kind"] not in ONLY_ON_PAGES:
-            found[event["item"]].append(without(event, "position", "id"))
+            found[event["item"]].append(without(without_apps_id(event), "position", "id"))
     return found
 
 
@@ -136,6 +143,11 @@ def test_pulls_are_equal(crawls):
     assert len(pulls) == len(crawls.repo.newest_first("pull"))
     assert all(pull["complete"] for pull in pulls.values())
     pages = records(crawls.pages, "pulls")
+    for item in crawls.repo.newest_first("pull"):
+        if any(event.get("minimized") for event in item["timeline"]):
+            pull = pulls[f"{crawls.repo.name}#{item['number']}"]
+            pull["gaps"] = [{"part": "comment", "cause": "unavailable", "url": pull["url"]}]
+            pull["complete"] = False
     assert {key: as_far_as(pull, pages[key]) for key, pull in pulls.items()} == pages
 
 

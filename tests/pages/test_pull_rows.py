@@ -212,13 +212,15 @@ def test_review_verdict(verdict, state):
     assert (event.kind, event.state, event.body) == ("reviewed", state, None)
 
 
-def test_hidden_comments_are_kept_without_a_body():
+def test_hidden_comments_are_kept_without_a_body_and_leave_a_gap():
     hidden = """<div class="TimelineItem js-comment-container">
       <div class="TimelineItem-avatar"><a href="/apps/ci"><img></a></div>
       <div class="minimized-comment">This comment has been minimized.
       <a href="/login">Sign in to view</a></div></div>"""
     events = events_of(f'<div class="js-timeline-item" data-gid="IC_1">{hidden * 2}</div>')
     assert [(e.kind, e.actor, e.body) for e in events] == [("commented", "ci[bot]", None)] * 2
+    record = read_pull(page(hidden), URL).record
+    assert [(gap.part, gap.cause) for gap in record.gaps] == [("comment", "unavailable")]
 
 
 def test_a_commit_with_an_empty_message_is_no_gap():

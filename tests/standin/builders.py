@@ -4,6 +4,7 @@ People are given as logins, or None if deleted. An event gets its id, time and S
 an item, so equal calls build equal data.
 """
 
+import zlib
 from datetime import UTC, datetime, timedelta
 
 from .fakes import EPOCH, fake_sha
@@ -16,10 +17,26 @@ MAINTAINER = "maintainer-1"
 _HYPHENATED = {"cross_referenced": "cross-referenced", "line_commented": "line-commented"}
 
 
+_IDS_OF_NEW_LOGINS = {}
+
+
+class Account(dict):
+    """A user of the data. Setting its `login` renames the account, which keeps its number."""
+
+    def __setitem__(self, key, value):
+        if key == "login" and key in self:
+            _IDS_OF_NEW_LOGINS[value] = account_id(self[key])
+        super().__setitem__(key, value)
+
+
+def account_id(login):
+    return _IDS_OF_NEW_LOGINS.get(login) or zlib.crc32(login.encode()) // 4 + 1
+
+
 def user(login):
     if not isinstance(login, str):
         return login
-    return {"login": login, "type": "Bot"} if login.endswith("[bot]") else {"login": login}
+    return Account(login=login, type="Bot") if login.endswith("[bot]") else Account(login=login)
 
 
 def later(time, **delta):

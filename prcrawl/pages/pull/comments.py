@@ -6,7 +6,7 @@ from selectolax.lexbor import LexborNode
 
 from prcrawl.items import BodyFormat, Event
 from prcrawl.pages.document import login_of, utc
-from prcrawl.pages.json_values import GHOST, dig, total_of
+from prcrawl.pages.json_values import GHOST, dig, dig_count, total_of
 from prcrawl.pages.limits import TooDeepError, decode_json
 from prcrawl.pages.prose import prose_of
 from prcrawl.pages.pull.marks import read_marks
@@ -81,6 +81,8 @@ def _read_automated(script: LexborNode, event: Event) -> Event | None:
     if body.strip():
         event.body, event.body_format = body, "markdown"
     event.actor = login if isinstance(login, str) else GHOST
+    if event.actor != GHOST:
+        event.actor_id = dig_count(comment, "author", "id")
     event.at = utc(dig(comment, "createdAt"))
     event.reactions = total_of(dig(comment, "reactionGroups"), "totalCount")
     return event

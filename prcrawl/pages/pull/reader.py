@@ -11,6 +11,7 @@ from prcrawl.items import Cause, Event, Gap, Meta, Page, Pull, Zone
 from prcrawl.pages.document import (
     LINK,
     Markup,
+    account_ids,
     first_after,
     load_fragment,
     load_page,
@@ -50,6 +51,7 @@ class PullReader:
         document = load_page(html)
         tree, self._damage = document.tree, document.damage
         self._meta = document.meta
+        self._account_ids = account_ids(tree)
         self._seen: set[Hashable] = set()
         self._known_fragments: set[Fragment] = set()
         self._pending: dict[Fragment, Slot] = {}
@@ -125,6 +127,7 @@ class PullReader:
                 # It has only rows already seen and another cursor, which might never end.
                 slot.cause = Cause.LOOP
                 return
+        self._account_ids |= account_ids(tree)
         for repeat in reader.repeats:
             repeat.decompose(recursive=False)
         anchors = Anchors(tree.css(LINK))
@@ -157,6 +160,9 @@ class PullReader:
         pull.gaps = with_damage(pull.gaps, self._damage, pull.url)
         pull.complete = not pull.gaps
         mark_base_branch_events(pull, events)
+        pull.author_id = self._account_ids.get(pull.author)
+        for event in events:
+            event.actor_id = event.actor_id or self._account_ids.get(event.actor)
         return Page(
             record=pull, events=events, links=list(links_of(self._section)), meta=list(self._meta)
         )

@@ -177,6 +177,9 @@ class TimelineReader:
             event, cause = None, Cause.TOO_LARGE
         if event is None or not is_intact_comment(node, event):
             self.entries.append(Gap("comment", cause, self._page_url))
+        elif event.text:
+            # It is hidden, and its text and time are shown only after signing in.
+            self.entries.append(Gap("comment", Cause.UNAVAILABLE, self._page_url))
         if event is None:
             event = Event(kind=kind, anchor=anchor, actor=read_author(node), at=time_in(node))
         self._add_events(node, [thread.attach(event) if thread else event])

@@ -1,7 +1,7 @@
 """Actors, and what all comments have in common."""
 
 from .. import facts
-from ..builders import user
+from ..builders import account_id, user
 from ..markup import text
 from .connections import encode
 
@@ -17,6 +17,7 @@ def actor(person):
     return {
         "__typename": "Bot" if is_app else "User",
         "id": encode("Actor", login),
+        "databaseId": account_id(login),
         "login": name,
         "resourcePath": path,
         "url": f"https://github.com{path}",

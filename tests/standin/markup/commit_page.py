@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from .. import facts
 from . import chrome, text
-from .parts import icon, profile_path, react_app
+from .parts import avatar_url, icon, profile_path, react_app
 
 # The page gives times in the author's zone.
 _AUTHORS_ZONE = timezone(timedelta(hours=-4))
@@ -19,6 +19,7 @@ def render(view, commit):
     author = {
         "login": login,
         "displayName": login or "Unlinked Author",
+        "avatarUrl": login and avatar_url(login),
         "path": login and profile_path(login),
     }
     local = datetime.fromisoformat(commit["date"]).astimezone(_AUTHORS_ZONE)

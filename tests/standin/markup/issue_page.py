@@ -2,7 +2,7 @@
 
 from .. import facts
 from . import chrome, text
-from .parts import cursor, react_app
+from .parts import avatar_url, cursor, react_app
 
 _EMBEDDED_EVENTS = 15
 _IRREGULAR_TYPES = {"commented": "IssueComment", "renamed": "RenamedTitleEvent"}
@@ -102,6 +102,7 @@ def _details(view, event):
         case "commented":
             return {
                 "url": f"{view.url_of(view.item)}#issuecomment-{event['id']}",
+                "isHidden": bool(event.get("minimized")),
                 "body": event["body"],
                 "bodyHTML": text.markdown(view, event["body"]),
                 "authorAssociation": facts.association(event),
@@ -141,7 +142,11 @@ def _actor(user):
     if user is None:
         return None
     login = facts.login(user)
-    return {"__typename": user.get("type", "User"), "login": login.removesuffix("[bot]")}
+    return {
+        "__typename": user.get("type", "User"),
+        "login": login.removesuffix("[bot]"),
+        "avatarUrl": avatar_url(login),
+    }
 
 
 def _repository(full_name):

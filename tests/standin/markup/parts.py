@@ -6,6 +6,8 @@ from datetime import datetime
 from html import escape
 from urllib.parse import quote, urlencode
 
+from ..builders import account_id
+
 UH_OH = (
     '<div data-show-on-forbidden-error hidden><div class="Box"><div class="blankslate">'
     '<h3 class="blankslate-heading">Uh oh!</h3> <p class="color-fg-muted">There was an error while '
@@ -31,10 +33,17 @@ def display_name(login):
     return "Copilot" if is_copilot else login.removesuffix("[bot]")
 
 
+def avatar_url(login):
+    """An app's avatar has the app's number, which is not that of its account."""
+    path = "in/15368" if login.endswith("[bot]") else f"u/{account_id(login)}"
+    return f"https://avatars.githubusercontent.com/{path}?v=4"
+
+
 def avatar(login, classes="d-inline-block"):
     return (
         f'<a class="{classes}" href="{profile_path(login)}">'
-        f'<img class="avatar" width="20" height="20" alt="@{display_name(login)}"></a>'
+        f'<img class="avatar" src="{avatar_url(login)}" '
+        f'width="20" height="20" alt="@{display_name(login)}"></a>'
     )
 
 
