@@ -21,6 +21,7 @@ _MERGED = frozenset(
         "EXTENSIONS",
         "FEED_EXPORTERS",
         "ITEM_PIPELINES",
+        "SPIDER_MIDDLEWARES",
     }
 )
 _PRIORITY = SETTINGS_PRIORITIES["addon"]

@@ -54,8 +54,6 @@ DOWNLOADER_MIDDLEWARES = {
     # Before robots, which would otherwise request robots.txt from another host.
     "prcrawl.middlewares.host.HostGuardMiddleware": 50,
     "prcrawl.middlewares.robots.StrictRobotsMiddleware": 100,
-    "prcrawl.middlewares.prefetched.PrefetchedMiddleware": 120,
-    "prcrawl.middlewares.errors.NamedErrorsMiddleware": 150,
     # Nearer the downloader than the cache: a cached page waits for nothing, and is kept unpacked.
     "prcrawl.middlewares.backoff.BackoffMiddleware": 930,
     "prcrawl.middlewares.token.MaskTokenMiddleware": 940,
@@ -63,6 +61,8 @@ DOWNLOADER_MIDDLEWARES = {
     "prcrawl.middlewares.backoff.GateMiddleware": 970,
     "prcrawl.middlewares.token.TokenMiddleware": 990,
 }
+# Next to the engine, so that it sees only the items that reach the pipelines.
+SPIDER_MIDDLEWARES = {"prcrawl.middlewares.items.ItemByItemMiddleware": 0}
 ITEM_PIPELINES = {
     "prcrawl.pipelines.meta.MetaPipeline": 100,
     "prcrawl.pipelines.links.LinksPipeline": 200,

@@ -18,6 +18,18 @@ from zope.interface import implementer  # type: ignore[import-untyped]
 logger = logging.getLogger(__name__)
 
 
+def add_roots(http_handler: Any) -> None:
+    """Make Scrapy's HTTP handler trust the roots too.
+
+    Scrapy has no setting for this, and SSL_CERT_FILE would replace the system's roots, for git as
+    well. tests/browser/test_certificates.py fails if the private attribute changes.
+    """
+    policy = http_handler._contextFactory
+    # A user's own policy decides for itself whom to trust.
+    if type(policy).__module__.startswith("scrapy."):
+        http_handler._contextFactory = _PolicyWithRoots(policy)
+
+
 @cache
 def _roots() -> list[crypto.X509]:
     """The roots that Python finds, which include Windows' store and SSL_CERT_FILE, and certifi's.
@@ -37,7 +49,7 @@ def _roots() -> list[crypto.X509]:
 
 
 @implementer(IPolicyForHTTPS)
-class PolicyWithRoots:
+class _PolicyWithRoots:
     """Wraps Scrapy's own policy, so that its TLS settings still apply."""
 
     def __init__(self, policy: Any) -> None:

@@ -1,28 +1,33 @@
-"""Scrapy's HTTP handler, which starts a browser the first time that a request needs one."""
+"""Wraps Scrapy's HTTP handler, and starts a browser the first time that a request needs one."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from scrapy import Request
 from scrapy.core.downloader.handlers.http11 import HTTP11DownloadHandler
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DownloadFailedError, NotSupported
 from scrapy.http import Response
+from scrapy.utils.misc import build_from_crawler
 
-from prcrawl.browser.certificates import PolicyWithRoots
+from prcrawl.browser.certificates import add_roots
 
 if TYPE_CHECKING:
     from prcrawl.browser.chromium import Chromium
 
 
-class LazyBrowserHandler(HTTP11DownloadHandler):
+class LazyBrowserHandler:
+    lazy = False
+
     def __init__(self, crawler: Crawler) -> None:
-        super().__init__(crawler)
         self.crawler = crawler
         self._chromium: Chromium | None = None
-        # A user's own context factory decides for itself whom to trust.
-        is_scrapys = not crawler.settings.getpriority("DOWNLOADER_CLIENTCONTEXTFACTORY")
-        if is_scrapys and crawler.settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"):
-            self._contextFactory = PolicyWithRoots(self._contextFactory)  # type: ignore[assignment]
+        self._http = build_from_crawler(HTTP11DownloadHandler, crawler)
+        if crawler.settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"):
+            add_roots(self._http)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
 
     async def download_request(self, request: Request) -> Response:
         if not request.meta.get("playwright"):
@@ -37,7 +42,7 @@ class LazyBrowserHandler(HTTP11DownloadHandler):
 
     async def _download_plainly(self, request: Request) -> Response:
         try:
-            return await super().download_request(request)
+            return await self._http.download_request(request)
         except DownloadFailedError as error:
             # Twisted reports a certificate for another host as if the connection had just broken.
             if "VerificationError" in str(error):
@@ -49,4 +54,4 @@ class LazyBrowserHandler(HTTP11DownloadHandler):
     async def close(self) -> None:
         if self._chromium:
             await self._chromium.close()
-        await super().close()
+        await self._http.close()

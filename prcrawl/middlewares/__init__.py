@@ -1,1 +1,1 @@
-"""Downloader middlewares."""
+"""Downloader middlewares, and in `items` one spider middleware."""

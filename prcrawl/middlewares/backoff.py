@@ -113,16 +113,28 @@ class GateMiddleware(ThrottledMiddleware):
 class BackoffMiddleware(ThrottledMiddleware):
     """Starts a pause when the site refuses a request, and retries a page that arrived broken."""
 
-    def process_response(self, request: Request, response: Response) -> Request | Response:
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        # The last request that the site answered. Sent again, it shows whether the site is up.
+        self._last_answered: Request | None = None
+
+    async def process_response(self, request: Request, response: Response) -> Request | Response:
         sent_at = request.meta.pop("sent_at", None)
         if sent_at is None or request.meta.get("optional"):
             return response
         throttle = self._throttle(request)
         if is_refusal(response):
             self._pause(throttle, sent_at, asked_wait(response))
+            if response.status == 503 and await self._is_refused_alone(request):
+                # Scrapy's retry counts this try, so the page fails in the end.
+                return response
             # Not through Scrapy's retry, so that waiting uses up none of the request's tries.
-            return request.replace(dont_filter=True, priority=request.priority + 1)
+            again = request.replace(dont_filter=True, priority=request.priority + 1)
+            again.meta["was_refused"] = True
+            return again
         throttle.succeeded(sent_at)
+        if self.site_crawl and response.status < 500 and not request.meta.get("script"):
+            self._last_answered = request
         if response.headers.get("x-ratelimit-remaining") == b"0":
             # The API's points are spent, and the next query would be refused.
             self._pause(throttle, sent_at, asked_wait(response))
@@ -136,6 +148,25 @@ class BackoffMiddleware(ThrottledMiddleware):
             retry = get_retry_request(request, spider=self.crawler.spider, reason="broken page")
             return retry or response
         return response
+
+    async def _is_refused_alone(self, request: Request) -> bool:
+        """Whether a repeated 503 is this page's own fault, and not the whole site shedding load.
+
+        If the site refuses a request that it answered before too, this waits until it is back.
+        """
+        if request.meta.get("is_probe") or not request.meta.get("was_refused"):
+            return False
+        if self._last_answered is None:
+            return True
+        probe = self._last_answered.copy()
+        probe.meta.update(is_probe=True, was_refused=False, retry_times=0)
+        probe.meta.update(dont_cache=True, dont_obey_robotstxt=True, dont_redirect=True)
+        try:
+            answer = await self.crawler.engine.download_async(probe)
+        except Exception:
+            # The request will meet the same trouble, and report it.
+            return False
+        return not answer.meta["was_refused"]
 
     def _pause(self, throttle: Throttle, sent_at: float, retry_after: float | None) -> None:
         was_running = throttle.paused_until <= monotonic()

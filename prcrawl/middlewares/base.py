@@ -2,6 +2,7 @@
 
 from typing import Any, Protocol, Self, cast
 
+from scrapy.core.engine import EngineState
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
@@ -32,7 +33,9 @@ def stopping_error() -> FetchError:
 
 
 def is_engine_stopping(crawler: Crawler) -> bool:
-    return crawler.engine.start_time is not None and not crawler.engine.running
+    """Whether the spider has begun to close, which no signal tells in time."""
+    closing = (EngineState.SPIDER_CLOSING, EngineState.STOPPING, EngineState.STOPPED)
+    return crawler.engine.state in closing
 
 
 class Middleware:

@@ -40,10 +40,12 @@ _BY_ERROR: tuple[tuple[type[Exception], Cause, str], ...] = (
 
 
 def is_refusal(response: Response) -> bool:
-    """Whether the site or its API refused the request because of a rate limit."""
+    """Whether the site or its API refused the request because of a rate limit or its load."""
+    if response.status in (429, 503):
+        return True
     if _is_json(response):
-        return response.status == 429 or refusal_in(response.body) is not None
-    return response.status == 429 or is_rate_limit(response.body)
+        return refusal_in(response.body) is not None
+    return is_rate_limit(response.body)
 
 
 def header_of(response: Response, name: str) -> str:

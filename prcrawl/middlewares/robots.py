@@ -46,7 +46,9 @@ class StrictRobotsMiddleware(ThrottledMiddleware):
         rules = self._rules[origin]
         if isinstance(rules, FetchError):
             raise self._refusal(request, rules.cause, rules.detail)
-        if not rules.allowed(request.url, self._user_agent(request)):
+        # A query that picks another form of a page must not get it past the page's own rule.
+        urls = {request.url, request.meta.get("variant_of", request.url)}
+        if not all(rules.allowed(address, self._user_agent(request)) for address in urls):
             self.crawler.stats.inc_value("robotstxt/forbidden")
             raise self._refusal(request, Cause.ROBOTS, "robots.txt forbids it")
 

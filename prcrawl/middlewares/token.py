@@ -5,6 +5,7 @@ import json
 from scrapy import Request, Spider
 from scrapy.extensions.httpcache import FilesystemCacheStorage
 from scrapy.http import Response
+from w3lib.http import basic_auth_header
 
 from prcrawl.middlewares.base import Middleware
 from prcrawl.redaction import MASK, SHORTEST_SECRET
@@ -13,14 +14,23 @@ from prcrawl.redaction import MASK, SHORTEST_SECRET
 class _ApiMiddleware(Middleware):
     def _token_for(self, request: Request) -> str:
         crawl = self.site_crawl
-        return crawl.token if crawl and request.url == crawl.api_url else ""
+        if crawl is None:
+            return ""
+        if request.meta.get("token_for") == "git":
+            return crawl.token if request.url.startswith(f"{crawl.site.base_url}/") else ""
+        return crawl.token if request.url == crawl.api_url else ""
 
 
 class TokenMiddleware(_ApiMiddleware):
     """Runs next to the downloader, so that no cache, retry or redirect ever sees the token."""
 
     def process_request(self, request: Request) -> None:
-        if token := self._token_for(request):
+        token = self._token_for(request)
+        if not token:
+            return
+        if request.meta.get("token_for") == "git":
+            request.headers["Authorization"] = basic_auth_header("x-access-token", token)
+        else:
             request.headers["Authorization"] = f"Bearer {token}"
 
     def process_response(self, request: Request, response: Response) -> Response:

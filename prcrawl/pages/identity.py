@@ -6,7 +6,7 @@ from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
 
-from prcrawl.pages.document import embedded_payloads
+from prcrawl.pages.document import embedded_payloads, parse
 from prcrawl.pages.json_values import dig, dig_count, dig_text
 from prcrawl.urls import GITHUB, REPO_PATTERN, Ref, repo_of_path
 
@@ -16,6 +16,15 @@ _ITEM_PART = re.compile(rf"/({REPO_PATTERN})/(?:pull|issues)/([1-9][0-9]{{0,8}})
 # The routes of a repository's lists and of a pull request's tabs, whose `og:url` omits the end.
 _LIST_ROUTE = re.compile(r"/:user_id/:repository(/\w+)\(\.:format\)")
 _TAB_ROUTE = re.compile(r"/:user_id/:repository/pull/:id(/\w+).*")
+_OVERVIEW_ROUTE = "pullRequestsOverviewIndexRoute"
+
+
+def is_overview(html: bytes) -> bool:
+    """Whether this is a pull request's Overview page, which has its header but no timeline."""
+    if _OVERVIEW_ROUTE.encode() not in html:
+        return False
+    # A comment may quote the route's name.
+    return any(_OVERVIEW_ROUTE in payload for payload in embedded_payloads(parse(html)))
 
 
 def declared_origin(tree: LexborHTMLParser) -> str | None:

@@ -1,107 +1,133 @@
-"""Turns the plan's requests into API calls for `source=api`, and their results into items."""
+"""Carries out the plan's requests through the GraphQL API, for `source=api`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
-from typing import Any, TypeAlias
+from collections.abc import Iterator
+from typing import Any
 
-from scrapy import Request
+import msgspec
 from scrapy.http import Response
-from twisted.python.failure import Failure
 
+from prcrawl.api.access import NEW_TOKEN
+from prcrawl.api.client import Client, Query, TooHeavyError
+from prcrawl.api.limits import decoded, errors_of
 from prcrawl.api.owners import list_repositories
 from prcrawl.api.reading import BATCH_SIZES, ItemResult, read_refs
 from prcrawl.api.repository import list_pulls, read_branches, read_repository
 from prcrawl.api.schema_fallback import SchemaFallback
-from prcrawl.errors import FetchError
-from prcrawl.items import Page
-from prcrawl.middlewares.responses import as_fetch_error
+from prcrawl.errors import FetchError, PrcrawlError
+from prcrawl.items import Cause, Page
+from prcrawl.middlewares.base import stopping_error
 from prcrawl.plan.requests import (
     BranchesRequest,
     InfoRequest,
     ItemRequest,
     ListRequest,
     OwnerRequest,
-    PlanRequest,
     RepoRequest,
 )
-from prcrawl.spiders.api_call import ApiCall, Reader
+from prcrawl.spiders.base import SiteSpider
 from prcrawl.spiders.source import Source
 
-# What one API call is for. Items of one kind and repository are read together.
-Planned: TypeAlias = list[ItemRequest] | InfoRequest[Any]
+# The ways in which a query that is too heavy for the server can fail.
+_SIGNS_OF_A_HEAVY_QUERY = frozenset(
+    {Cause.HTTP, Cause.TIMEOUT, Cause.TRUNCATED, Cause.NETWORK, Cause.TOO_LARGE}
+)
+
+
+class _StoppedError(Exception):
+    """The crawl is stopping. A reader would catch a `FetchError` and store a partial record."""
 
 
 class ApiSource(Source):
-    @cached_property
-    def _schema(self) -> SchemaFallback:
-        """What the server's schema has been found to lack during this crawl."""
-        return SchemaFallback()
+    def __init__(self, spider: SiteSpider) -> None:
+        super().__init__(spider)
+        # What the server's schema has been found to lack during this crawl.
+        self._schema = SchemaFallback()
 
-    def downloads(self, batch: Sequence[PlanRequest]) -> Iterator[Request]:
+    def groups(self, items: list[ItemRequest]) -> Iterator[list[ItemRequest]]:
+        """One query reads several items of one kind and repository."""
         alike: dict[tuple[str, str], list[ItemRequest]] = defaultdict(list)
-        for planned in batch:
+        for planned in items:
+            alike[planned.ref.kind, planned.ref.repo].append(planned)
+        for (kind, _), group in alike.items():
+            for start in range(0, len(group), BATCH_SIZES[kind]):
+                yield group[start : start + BATCH_SIZES[kind]]
+
+    async def read_items(self, items: list[ItemRequest]) -> list[Page]:
+        refs = [planned.ref for planned in items]
+        results: list[ItemResult]
+        try:
+            results = await read_refs(self._client(), refs=refs, origin=self.site.origin)
+        except _StoppedError:
+            return []
+        except FetchError as error:
+            results = [error] * len(items)
+        pages = []
+        for planned, result in zip(items, results, strict=True):
+            if isinstance(result, Page):
+                if page := self.run.received(planned, result):
+                    pages.append(page)
+            elif isinstance(result, FetchError):
+                self.run.failed(planned, result)
+            elif onward := self.run.redirected(planned, self.site.public_url(result.path)):
+                # The number is of another kind, such as an issue where a pull request was expected.
+                pages += await self.read_items([onward])
+        return pages
+
+    async def look_up(self, planned: InfoRequest[Any]) -> Any:
+        client = self._client()
+        try:
             match planned:
-                case ItemRequest():
-                    alike[planned.ref.kind, planned.ref.repo].append(planned)
                 case BranchesRequest():
-                    yield self._request(planned, partial(read_branches, commit_id=planned.commit))
+                    return await read_branches(client, planned.commit)
                 case ListRequest():
-                    yield self._request(
-                        planned, partial(list_pulls, repo=planned.repo, cursor=planned.cursor)
-                    )
+                    return await list_pulls(client, planned.repo, planned.cursor)
                 case OwnerRequest():
-                    yield self._request(planned, partial(list_repositories, owner=planned.owner))
+                    return await list_repositories(client, planned.owner)
                 case RepoRequest():
-                    yield self._request(planned, partial(read_repository, name=planned.repo))
-        for (kind, _), items in alike.items():
-            for start in range(0, len(items), BATCH_SIZES[kind]):
-                yield self._items_request(items[start : start + BATCH_SIZES[kind]])
+                    return await read_repository(client, planned.repo)
+        except _StoppedError:
+            raise stopping_error() from None
+        raise FetchError(Cause.UNAVAILABLE, "it is not read with source=api")
 
-    def _items_request(self, items: list[ItemRequest]) -> Request:
-        refs = [each.ref for each in items]
-        request = self._request(items, partial(read_refs, refs=refs, origin=self.site.origin))
-        request.meta["item_requests"] = items
-        return request
+    def _client(self) -> Client:
+        return Client(self._send, self._schema)
 
-    def _request(self, planned: Planned, reader: Reader) -> Request:
-        call = ApiCall(self.spider, self._schema, reader)
-        return call.start(
-            callback=self._finish,
-            errback=self._finish_after_failure,
-            cb_kwargs={"call": call, "planned": planned},
+    async def _send(self, query: Query) -> dict[str, Any]:
+        meta = self.spider.token_meta("api")
+        if query.can_shrink:
+            # The smaller query takes the place of a retry.
+            meta["max_retry_times"] = 0
+        try:
+            response = await self.spider.download(
+                self.spider.api_url,
+                method="POST",
+                body=msgspec.json.encode({"query": query.text, "variables": query.variables}),
+                headers={"Content-Type": "application/json", "Accept": "application/json"},
+                meta=meta,
+            )
+            return _json_body(response)
+        except FetchError as error:
+            if error.cause == Cause.STOPPED:
+                raise _StoppedError from None
+            if query.can_shrink and error.cause in _SIGNS_OF_A_HEAVY_QUERY:
+                raise TooHeavyError from None
+            raise
+
+
+def _json_body(response: Response) -> dict[str, Any]:
+    """Decode a response. Raises `PrcrawlError`, which ends the run, if no query could succeed."""
+    if response.status == 401:
+        raise PrcrawlError(f"the API refused the token as wrong, expired or revoked; {NEW_TOKEN}")
+    if 300 <= response.status < 400:
+        raise PrcrawlError(
+            f"{response.url} redirects, and prcrawl never sends the token on; check base_url"
         )
-
-    async def _finish_after_failure(self, failure: Failure) -> list[Any]:
-        """Hand the failure to the reader, which may go on with a smaller query."""
-        assert failure.value is not None
-        cb_kwargs = failure.request.cb_kwargs  # type: ignore[attr-defined]
-        return await self._finish(as_fetch_error(failure.value), **cb_kwargs)
-
-    async def _finish(
-        self, response: Response | FetchError, call: ApiCall, planned: Planned
-    ) -> list[Any]:
-        """Complete the call, report its result to the plan, and return the items and requests."""
-        with self.spider.job.stopping_on_error():
-            try:
-                result = await call.finish(response)
-            except FetchError as error:
-                result = error
-            if isinstance(planned, list):
-                results = [result] * len(planned) if isinstance(result, FetchError) else result
-                return [self._item_output(*pair) for pair in zip(planned, results, strict=True)]
-            if isinstance(result, FetchError):
-                planned.error = result
-            else:
-                planned.result = result
-        return []
-
-    def _item_output(self, planned: ItemRequest, result: ItemResult) -> Page | Request | None:
-        if isinstance(result, Page):
-            return self.run.received(planned, result)
-        if isinstance(result, FetchError):
-            self.run.failed(planned, result)
-        elif onward := self.run.redirected(planned, self.site.public_url(result.path)):
-            # The number is of another kind, such as an issue where a pull request was expected.
-            return self._items_request([onward])
-        return None
+    if response.status != 200:
+        errors = errors_of(response.body)
+        reason = f": {errors[0].get('message')}"[:200] if errors else ""
+        cause = Cause.LOGIN if response.status == 403 else Cause.HTTP
+        raise FetchError(cause, f"HTTP {response.status} from the API{reason}")
+    if body := decoded(response.body):
+        return body
+    raise FetchError(Cause.TRUNCATED, "the API's response is not JSON")

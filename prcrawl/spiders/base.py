@@ -1,8 +1,11 @@
 """The base of prcrawl's spiders, each of which keeps to one site."""
 
+import asyncio
+import logging
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
 
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
@@ -13,11 +16,17 @@ from scrapy.settings import BaseSettings
 from prcrawl.addon import Addon
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
-from prcrawl.middlewares.base import is_engine_stopping
-from prcrawl.middlewares.responses import as_fetch_error, html_of
+from prcrawl.middlewares.base import is_engine_stopping, stopping_error
+from prcrawl.middlewares.responses import as_fetch_error, html_of, location_of
 from prcrawl.middlewares.throttle import Throttle
+from prcrawl.pages.identity import is_overview
 from prcrawl.plan.job import RepoJob
+from prcrawl.urls import ref_of
 from prcrawl.urls.site import Site
+
+logger = logging.getLogger(__name__)
+
+_CLASSIC_QUERY = "?overview=false"
 
 
 class SiteSpider(Spider):
@@ -26,12 +35,19 @@ class SiteSpider(Spider):
     token = ""
     # One job for each repository. A spider that only reads single pages has none.
     jobs: Sequence[RepoJob] = ()
+    # The repository that is being crawled.
+    job: RepoJob
+    _asks_for_classic_pages = False
+    _has_warned_of_overview = False
 
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
         """Install prcrawl's components, so that the spider needs no project."""
         super().update_settings(settings)
         Addon().update_settings(settings)
+        # A page is held while its fragments download, so Scrapy's limit would make it wait for
+        # itself. The number of pages under way bounds the memory instead.
+        settings.set("RESPONSE_MAX_ACTIVE_SIZE", 0, priority="addon")
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
@@ -55,19 +71,88 @@ class SiteSpider(Spider):
         """Called when the site's refusal would outlast PRCRAWL_BLOCK_PATIENCE."""
         raise FetchError(Cause.RATE_LIMIT, message)
 
-    def request(self, url: str, **options: Any) -> Request:
-        """Make a request for a path or a public URL. The plan avoids repeats, so no filter does."""
-        return Request(self.site.request_url(url) or url, dont_filter=True, **options)
+    def token_meta(self, receiver: Literal["api", "git"]) -> dict[str, Any]:
+        """Return the meta of a request that carries the token."""
+        # robots.txt applies to visitors. Whoever has a token is bound by the API's own terms.
+        meta: dict[str, Any] = {
+            "token_for": receiver,
+            "dont_obey_robotstxt": True,
+            "dont_redirect": True,
+        }
+        if self.site.base_url.startswith("http://"):
+            # Plain HTTP is allowed only on loopback, and a proxy would see the token.
+            meta["proxy"] = None
+        return meta
+
+    async def download(self, url: str, **options: Any) -> Response:
+        """Fetch a path or a public URL through every middleware. Raises only `FetchError`."""
+        try:
+            request = Request(self.site.request_url(url) or url, NO_CALLBACK, **options)
+            response = await self.crawler.engine.download_async(request)
+        except asyncio.CancelledError:
+            task = asyncio.current_task()
+            if task and task.cancelling():
+                raise
+            # A second Ctrl-C cancels the download alone.
+            raise stopping_error() from None
+        except Exception as error:
+            self._refuse_if_closing()
+            raise as_fetch_error(error) from None
+        self._refuse_if_closing()
+        return response
+
+    def _refuse_if_closing(self) -> None:
+        """Drop what arrives while the spider closes, since the store may be closed already."""
+        if is_engine_stopping(self.crawler):
+            raise stopping_error() from None
 
     async def fetch_html(self, url: str) -> tuple[bytes, str]:
         """Return a page's HTML, and its public URL after redirects."""
-        response = await self.download(url)
-        return html_of(response), self.site.public_url(response.url)
+        response = await self.download_page(url)
+        return html_of(response), self.site.public_url(response.url).removesuffix(_CLASSIC_QUERY)
 
-    async def download(self, url: str, **options: Any) -> Response:
-        """Fetch within a callback, through every middleware. Raises only `FetchError`."""
+    async def download_page(self, url: str, meta: dict[str, Any] | None = None) -> Response:
+        """Download a page. Of a pull request's two forms, get the classic one if it can be had."""
+        if self._asks_for_classic_pages and (classic := await self._download_classic(url, meta)):
+            if is_overview(classic.body):
+                self._warn_of_overview()
+            return classic
+        return await self.classic_if_overview(await self.download(url, meta=meta))
+
+    async def classic_if_overview(self, response: Response) -> Response:
+        """Replace the Overview page, which has no timeline, by the classic page."""
+        if response.status != 200 or not is_overview(response.body):
+            return response
+        classic = await self._download_classic(response.url, None)
+        # Later pages then take one request each, whatever comes of it.
+        self._asks_for_classic_pages = bool(classic and classic.status == 200)
+        if classic and classic.status == 200 and not is_overview(classic.body):
+            return classic
+        self._warn_of_overview()
+        return response
+
+    async def _download_classic(self, url: str, meta: dict[str, Any] | None) -> Response | None:
+        """Return None if `url` is no pull request's page, or its classic form cannot be had."""
+        url = self.site.public_url(url)
+        ref = ref_of(url, self.site.origin)
+        if ref is None or ref.kind != "pull" or ref.path != urlsplit(url).path.rstrip("/"):
+            return None
+        meta = (meta or {}) | {"variant_of": self.site.request_url(ref.path)}
         try:
-            request = self.request(url, callback=NO_CALLBACK, **options)
-            return await self.crawler.engine.download_async(request)
-        except Exception as error:
-            raise as_fetch_error(error) from None
+            response = await self.download(ref.path + _CLASSIC_QUERY, meta=meta)
+        except FetchError as error:
+            if error.cause == Cause.ROBOTS:
+                return None
+            raise
+        location = location_of(response)
+        if location and ref_of(self.site.public_url(location), self.site.origin) == ref:
+            return None
+        return response
+
+    def _warn_of_overview(self) -> None:
+        if not self._has_warned_of_overview:
+            self._has_warned_of_overview = True
+            logger.warning(
+                "The site gives its Overview page, which has no timeline, and the classic page "
+                "is forbidden by robots.txt or gone. Crawl with a token and -a source=api."
+            )

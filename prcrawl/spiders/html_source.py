@@ -1,18 +1,19 @@
-"""Turns the plan's requests into page downloads for `source=html`, and the pages into items."""
+"""Carries out the plan's requests by downloading pages, for `source=html`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 from urllib.parse import urlsplit
 
-from scrapy import Request
 from scrapy.http import Response
-from twisted.python.failure import Failure
 
+from prcrawl.api.access import rest_url
+from prcrawl.api.updates import read_updates, updates_path
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Commit, Gap, Issue, Page, Pull
 from prcrawl.listings import ListedPull, PullList, Repository, repository_id_in
-from prcrawl.middlewares.responses import as_fetch_error, html_of, location_of
+from prcrawl.middlewares.backoff import OPTIONAL
+from prcrawl.middlewares.responses import header_of, html_of, location_of, served_at
 from prcrawl.pages.branches import read_branches
 from prcrawl.pages.document import parse, read_meta
 from prcrawl.pages.listing import Listing, highest_number, identify, read_listing
@@ -22,137 +23,127 @@ from prcrawl.plan.requests import (
     InfoRequest,
     ItemRequest,
     ListRequest,
-    PlanRequest,
     RepoRequest,
+    UpdatesRequest,
 )
+from prcrawl.spiders.base import SiteSpider
+from prcrawl.spiders.reading import PageReader
 from prcrawl.spiders.source import Source
 from prcrawl.urls import Ref
 from prcrawl.urls.paths import branch_commits_path, issues_path, pulls_path, repo_of_url
 
-if TYPE_CHECKING:
-    from prcrawl.spiders.prs import PullsSpider
-
 # A list page that fails for one of these causes may simply not exist, as on a mirror.
 _NO_LIST_CAUSES = (Cause.NOT_FOUND, Cause.ROBOTS, Cause.HTTP, Cause.IGNORED)
+# The time-out is short, since a firewall may let the site through and not its API.
+_UPDATES_META = OPTIONAL | {"rest": True, "dont_obey_robotstxt": True, "download_timeout": 20}
+_QUOTA_SPENT = (Cause.RATE_LIMIT, "the API's quota for visitors is spent")
 
 
 class HtmlSource(Source):
-    def __init__(self, spider: "PullsSpider") -> None:
+    def __init__(self, spider: SiteSpider, reader: PageReader) -> None:
         super().__init__(spider)
-        # A pull request's page that was fetched to learn the repository's name, by its URL.
-        self._prefetched: dict[str, bytes] = {}
+        self._reader = reader
+        # A pull request's page that was fetched to learn the repository's name, by its path.
+        self._already_fetched: dict[str, Response] = {}
+        # Why the list of updates is not requested again in this crawl.
+        self._no_more_updates: FetchError | None = None
 
-    def downloads(self, batch: Sequence[PlanRequest]) -> Iterator[Request]:
-        for planned in batch:
-            match planned:
-                case ItemRequest():
-                    yield self._item_request(planned)
-                case BranchesRequest():
-                    yield self._request(branch_commits_path(planned.commit), planned)
-                case ListRequest():
-                    yield self._request(pulls_path(planned.repo, planned.page), planned)
-                case RepoRequest():
-                    yield self._request(pulls_path(planned.repo), planned)
-                case HighestIssueRequest():
-                    yield self._request(issues_path(planned.repo), planned)
+    def groups(self, items: list[ItemRequest]) -> Iterator[list[ItemRequest]]:
+        for planned in items:
+            yield [planned]
 
-    def _request(self, path: str, planned: PlanRequest, **meta: object) -> Request:
-        return self.spider.request(
-            path,
-            callback=self.parse,
-            errback=self.errback,
-            cb_kwargs={"planned": planned},
-            meta=meta,
-        )
+    async def read_items(self, items: list[ItemRequest]) -> list[Page]:
+        [planned] = items
+        ref = planned.ref
+        try:
+            response = await self._download_item(ref)
+            if location := location_of(response):
+                onward = self.run.redirected(planned, self.site.public_url(location))
+                return await self.read_items([onward]) if onward else []
+            page = await self._reader.read(response, ref, partial(self.run.role_of, planned))
+            page.repository_id = repository_id_in(page.meta)
+        except FetchError as error:
+            if error.cause != Cause.TOO_LARGE:
+                self.run.failed(planned, error)
+                return []
+            page = _unread_page(ref, self.site.public_url(ref.path), error.cause)
+        to_store = self.run.received(planned, page)
+        return [to_store] if to_store else []
 
-    def _item_request(self, planned: ItemRequest) -> Request:
-        path = planned.ref.path
-        return self._request(
-            path,
-            planned,
-            item_requests=[planned],
-            # Where a number redirects to is often all that the plan needs to know.
-            dont_redirect=True,
-            prefetched=self._prefetched.pop(self.site.public_url(path).lower(), None),
-        )
+    async def _download_item(self, ref: Ref) -> Response:
+        if response := self._already_fetched.pop(ref.path.lower(), None):
+            return response
+        # Where a number redirects to is often all that the plan needs to know.
+        return await self.spider.download_page(ref.path, {"dont_redirect": True})
 
-    async def parse(self, response: Response, planned: PlanRequest) -> Page | Request | None:
-        with self.spider.job.stopping_on_error():
-            try:
-                if isinstance(planned, ItemRequest):
-                    return await self._parse_item(response, planned)
-                html = html_of(response)
-                if response.meta.get("is_repo_home"):
-                    # The repository is there although its list is not.
-                    raise FetchError(Cause.UNAVAILABLE, "it has no list of pull requests")
-                self._parse_info(html, response.url, planned)
-            except FetchError as error:
-                return self._failed(planned, error)
-        return None
-
-    def errback(self, failure: Failure) -> Page | Request | None:
-        assert failure.value is not None
-        planned = failure.request.cb_kwargs["planned"]  # type: ignore[attr-defined]
-        with self.spider.job.stopping_on_error():
-            return self._failed(planned, as_fetch_error(failure.value))
-        return None
-
-    async def _parse_item(self, response: Response, planned: ItemRequest) -> Page | Request | None:
-        if location := location_of(response):
-            onward = self.run.redirected(planned, self.site.public_url(location))
-            return self._item_request(onward) if onward else None
-        role_of = partial(self.run.role_of, planned)
-        page = await self.spider.read_response(response, planned.ref, role_of)
-        page.repository_id = repository_id_in(page.meta)
-        return self.run.received(planned, page)
-
-    def _parse_info(self, html: bytes, request_url: str, planned: PlanRequest) -> None:
-        url = self.site.public_url(request_url)
+    async def look_up(self, planned: InfoRequest[Any]) -> Any:
+        fetch_html = self.spider.fetch_html
         match planned:
             case BranchesRequest():
-                planned.result = read_branches(html, url)
+                return read_branches(*await fetch_html(branch_commits_path(planned.commit)))
             case ListRequest():
-                planned.result = _pull_list(read_listing(html, url))
+                html, url = await fetch_html(pulls_path(planned.repo, planned.page))
+                return _pull_list(read_listing(html, url))
             case HighestIssueRequest():
-                planned.result = highest_number(html, url)
+                return highest_number(*await fetch_html(issues_path(planned.repo)))
             case RepoRequest():
-                planned.result = self._repository(html, url, planned)
+                return await self._read_repository(planned)
+            case UpdatesRequest():
+                return await self._read_updates(planned)
+        raise FetchError(Cause.UNAVAILABLE, "it needs source=api")
 
-    def _repository(self, html: bytes, url: str, planned: RepoRequest) -> Repository:
-        origin, name = identify(html)
-        origin, name = origin or self.site.origin, name or repo_of_url(url) or planned.repo
-        id_ = repository_id_in(read_meta(parse(html)))
-        if planned.error:
-            # The list page failed, and this is the page of a pull request in its place.
-            self._prefetched = {(origin + url.removeprefix(self.site.origin)).lower(): html}
-            return Repository(name, origin, None, None, id=id_)
-        listing = read_listing(html, origin + pulls_path(name))
+    async def _read_repository(self, planned: RepoRequest) -> Repository:
+        try:
+            html, url = await self.spider.fetch_html(pulls_path(planned.repo))
+        except FetchError as error:
+            if planned.fallback_number and error.cause in _NO_LIST_CAUSES:
+                return await self._repository_of(Ref("pull", planned.repo, planned.fallback_number))
+            if error.cause != Cause.NOT_FOUND:
+                raise
+            # The home page tells a missing repository from one with pull requests switched off.
+            await self.spider.fetch_html(f"/{planned.repo}")
+            raise FetchError(Cause.UNAVAILABLE, "it has no list of pull requests") from None
+        found = self._identify(html, url, planned.repo)
+        listing = read_listing(html, found.origin + pulls_path(found.name))
         if not listing.readable and not urlsplit(url).path.rstrip("/").endswith("/pulls"):
             raise FetchError(Cause.UNAVAILABLE, "the list redirects to another page")
         opened, closed = listing.open_count, listing.closed_count
         total = None if opened is None or closed is None else opened + closed
-        return Repository(name, origin, total, opened, _pull_list(listing), id_)
+        return Repository(found.name, found.origin, total, opened, _pull_list(listing), found.id)
 
-    def _failed(self, planned: PlanRequest, error: FetchError) -> Page | Request | None:
-        match planned:
-            case ItemRequest() if error.cause == Cause.TOO_LARGE:
-                url = self.site.public_url(planned.ref.path)
-                return self.run.received(planned, _unread_page(planned.ref, url, error.cause))
-            case ItemRequest():
-                self.run.failed(planned, error)
-            # Without the list, a pull request's page can still give the repository's name.
-            case RepoRequest(fallback_number=int(number), error=None) if (
-                error.cause in _NO_LIST_CAUSES
-            ):
-                planned.error = error
-                return self._request(Ref("pull", planned.repo, number).path, planned)
-            # The home page tells a missing repository from one with pull requests switched off.
-            case RepoRequest(error=None) if error.cause == Cause.NOT_FOUND:
-                planned.error = error
-                return self._request(f"/{planned.repo}", planned, is_repo_home=True)
-            case InfoRequest():
-                planned.error = error
-        return None
+    async def _repository_of(self, pull: Ref) -> Repository:
+        """Learn the repository's name from a pull request's page, which is kept for its turn."""
+        response = await self.spider.download_page(pull.path)
+        url = self.site.public_url(response.url)
+        found = self._identify(html_of(response), url, pull.repo)
+        self._already_fetched = {urlsplit(url).path.lower(): response}
+        return found
+
+    def _identify(self, html: bytes, url: str, given_name: str) -> Repository:
+        origin, name = identify(html)
+        name = name or repo_of_url(url) or given_name
+        id_ = repository_id_in(read_meta(parse(html)))
+        return Repository(name, origin or self.site.origin, None, None, id=id_)
+
+    async def _read_updates(self, planned: UpdatesRequest) -> PullList:
+        if self._no_more_updates:
+            raise self._no_more_updates
+        url = rest_url(self.site.base_url) + updates_path(planned.repo, planned.since, planned.page)
+        headers = {"Accept": "application/vnd.github+json"}
+        try:
+            response = await self.spider.download(url, meta=_UPDATES_META, headers=headers)
+        except FetchError as error:
+            if error.cause == Cause.TIMEOUT:
+                self._no_more_updates = error
+            raise
+        is_refused = response.status in (403, 429)
+        if is_refused or header_of(response, "x-ratelimit-remaining") == "0":
+            self._no_more_updates = FetchError(*_QUOTA_SPENT)
+        if is_refused:
+            raise FetchError(*_QUOTA_SPENT)
+        if response.status != 200:
+            raise FetchError(Cause.HTTP, f"HTTP {response.status}")
+        return read_updates(response.body, header_of(response, "link"), served_at(response))
 
 
 def _pull_list(listing: Listing) -> PullList:

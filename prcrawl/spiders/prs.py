@@ -2,14 +2,15 @@
 
 import logging
 import sys
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import CloseSpider, DontCloseSpider
+from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
@@ -19,8 +20,6 @@ from prcrawl.arguments.repo_names import RepoChoice, without_repeats
 from prcrawl.errors import FetchError
 from prcrawl.git.opening import check_path
 from prcrawl.items import Page, Record, Role
-from prcrawl.middlewares.responses import html_of
-from prcrawl.pipelines.checks import check_extra
 from prcrawl.plan.job import RepoJob
 from prcrawl.plan.owner_job import OwnerJob
 from prcrawl.report.next_command import next_command
@@ -29,13 +28,13 @@ from prcrawl.scheduling.verdict import verdict_line
 from prcrawl.spiders.api_source import ApiSource
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.spiders.html_source import HtmlSource
-from prcrawl.spiders.reading import read_page
+from prcrawl.spiders.reading import PageReader
 from prcrawl.spiders.running import exit_status, has_feed_failed
-from prcrawl.spiders.source import Source, item_requests_of
+from prcrawl.spiders.source import Source
 from prcrawl.spiders.startup import check_components, crawl_arguments, fit_settings
 from prcrawl.store.folders import check_writable
 from prcrawl.store.runs import RunReport
-from prcrawl.urls import Ref, origin_of, ref_of
+from prcrawl.urls import origin_of, ref_of
 from prcrawl.urls.site import Site
 
 logger = logging.getLogger(__name__)
@@ -44,11 +43,8 @@ logger = logging.getLogger(__name__)
 class PullsSpider(SiteSpider):
     name = "prs"
     arguments: Arguments
-    # The repository that is being crawled.
-    job: RepoJob
     _source: Source
-    # None until `start` has run.
-    _batches: Iterator[Iterable[Request]] | None = None
+    _has_started = False
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
@@ -84,12 +80,16 @@ class PullsSpider(SiteSpider):
         fit_settings(self.settings, arguments)
         self.jobs = list(map(self._new_job, arguments.repo))
         self.job = self.jobs[0]
-        self._source = (ApiSource if arguments.source == "api" else HtmlSource)(self)
+        if arguments.source == "api":
+            self._source = ApiSource(self)
+        else:
+            self._source = HtmlSource(self, self._reader)
         connect = self.crawler.signals.connect
-        connect(self._next_batch, signals.spider_idle)
+        connect(self._close_with_outcome, signals.spider_idle)
+        connect(self._source.cancel, signals.spider_closed)
         connect(self._count_request, signals.request_reached_downloader)
-        connect(self._crashed, signals.spider_error)
-        connect(self._crashed, signals.item_error)
+        connect(self._spider_crashed, signals.spider_error)
+        connect(self._pipeline_crashed, signals.item_error)
         connect(self._log_summary, signals.engine_stopped)
 
     def _warn_of_unused_methods(self) -> None:
@@ -107,12 +107,21 @@ class PullsSpider(SiteSpider):
         """The report of each repository, and of each owner whose list was not read whole."""
         return [job.report for job in self.jobs if not _is_listed_owner(job)]
 
+    @cached_property
+    def _reader(self) -> PageReader:
+        return PageReader(self, self.arguments.render, self.parse_extra)
+
     async def start(self) -> AsyncIterator[Any]:
+        """Carry out each job's plan. A page is stored by the time that its `yield` returns."""
         for job in self.jobs:
             job.claim_report()
-        self._batches = self._all_batches()
-        for request in next(self._batches, ()):
-            yield request
+        self._has_started = True
+        for job in self._jobs_in_turn():
+            self.job, job.delay = job, self._delay
+            for batch in job.batches():
+                async for page in self._source.pages(batch):
+                    yield page
+            self.finish_job()
 
     async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Page]:
         """Read one pull request, issue or commit. Only `scrapy parse` uses this callback."""
@@ -121,7 +130,8 @@ class PullsSpider(SiteSpider):
             self.site = Site(origin)
         try:
             if ref := ref_of(response.url, origin):
-                yield await self.read_response(response, ref, lambda _: Role.SELECTED)
+                response = await self.classic_if_overview(response)
+                yield await self._reader.read(response, ref, lambda _: Role.SELECTED)
             else:
                 logger.error("%s is not a pull request, an issue or a commit.", response.url)
         except FetchError as error:
@@ -131,30 +141,16 @@ class PullsSpider(SiteSpider):
         """Return fields for the record's `extra`, from its page. A subclass overrides this."""
         return None
 
-    async def read_response(
-        self, response: Response, ref: Ref, role_of: Callable[[Record], Role]
-    ) -> Page:
-        """Read a downloaded page with prcrawl's parser, and then with `parse_extra`."""
-        page = await read_page(self, ref, html_of(response), role_of)
-        page.record.extra = self.parse_extra(response, page.record)
-        check_extra(page.record.id, page.record.extra)
-        return page
-
-    def _next_batch(self) -> None:
-        """Send the next batch once the last is done. At the end, close with the jobs' outcome."""
-        if self._batches and (batch := next(self._batches, None)) is not None:
-            for request in batch:
-                self.crawler.engine.crawl(request)
-            raise DontCloseSpider
+    def _close_with_outcome(self) -> None:
         outcomes = {job.report.outcome for job in self.jobs}
         if outcomes != {"finished"}:
             raise CloseSpider("incomplete" if outcomes <= {"finished", "incomplete"} else "stopped")
 
-    def _all_batches(self) -> Iterator[Iterable[Request]]:
+    def _jobs_in_turn(self) -> Iterator[RepoJob]:
         # Owners come first, so that a repository which is also named by itself is crawled once.
-        yield from self._batches_of([job for job in self.jobs if isinstance(job, OwnerJob)])
+        yield from [job for job in self.jobs if isinstance(job, OwnerJob)]
         self._add_listed_repos()
-        yield from self._batches_of([job for job in self.jobs if not isinstance(job, OwnerJob)])
+        yield from [job for job in self.jobs if not isinstance(job, OwnerJob)]
 
     def _add_listed_repos(self) -> None:
         """Put a job for each of an owner's repositories right after the owner's own."""
@@ -171,20 +167,13 @@ class PullsSpider(SiteSpider):
             jobs.append(own)
         self.jobs = jobs
 
-    def _batches_of(self, jobs: Iterable[RepoJob]) -> Iterator[Iterable[Request]]:
-        for job in jobs:
-            self.job, job.delay = job, self._delay
-            for batch in job.batches():
-                yield self._source.requests(batch)
-            self.finish_job()
-
     def _delay(self) -> float:
         crawl_delay: float = self.crawler.stats.get_value("prcrawl/crawl_delay", 0)
         return max(crawl_delay, self.settings.getfloat("DOWNLOAD_DELAY"))
 
     def finish_job(self) -> None:
         """Write the current repository's tables and count them, unless that is done already."""
-        if self._batches is None or self.job.report.finished_at is not None:
+        if not self._has_started or self.job.report.finished_at is not None:
             return
         self.job.finish()
         if _is_listed_owner(self.job):
@@ -218,9 +207,12 @@ class PullsSpider(SiteSpider):
         else:
             super().blocked(message)
 
-    def _crashed(self, failure: Failure, response: Response | Failure | None) -> None:
+    def _spider_crashed(self, failure: Failure) -> None:
+        self.job.crashed((), failure.value)
+
+    def _pipeline_crashed(self, failure: Failure) -> None:
         """Fail the pages behind an exception, which Scrapy would only log."""
-        self.job.crashed(item_requests_of(getattr(response, "request", None)), failure.value)
+        self.job.crashed(self._source.being_stored, failure.value)
 
     def _count_request(self, request: Request) -> None:
         self.job.report.requests += not request.meta.get("playwright")

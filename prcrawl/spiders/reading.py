@@ -1,8 +1,9 @@
 """Reads a page whole: fetches its fragments, renders it if need be, and calls its parser."""
 
 from collections.abc import Callable
-from functools import cache
-from typing import TYPE_CHECKING
+from typing import Any
+
+from scrapy.http import Response
 
 from prcrawl.browser.renderer import Renderer
 from prcrawl.errors import FetchError
@@ -11,39 +12,44 @@ from prcrawl.middlewares.responses import html_of
 from prcrawl.pages.commit import read_commit
 from prcrawl.pages.issue import read_issue
 from prcrawl.pages.pull import PullReader
+from prcrawl.pipelines.checks import check_extra
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.urls import Ref
 
-if TYPE_CHECKING:
-    from prcrawl.spiders.prs import PullsSpider
-
 _FRAGMENT_HEADERS = {"Accept": "text/html"}
-_renderer_of = cache(Renderer)
+
+ParseExtra = Callable[[Response, Record], dict[str, Any] | None]
 
 
-async def read_page(
-    spider: "PullsSpider", ref: Ref, html: bytes, role_of: Callable[[Record], Role]
-) -> Page:
-    """Read a downloaded page. One that is neither selected nor followed costs no more requests."""
-    url = spider.site.public_url(ref.path)
-    requests_left = spider.settings.getint("PRCRAWL_MAX_FRAGMENTS")
+class PageReader:
+    def __init__(self, spider: SiteSpider, render: str, parse_extra: ParseExtra) -> None:
+        self._spider = spider
+        self._renderer = Renderer(spider, render)
+        self._parse_extra = parse_extra
 
-    async def read(markup: bytes, limit: int) -> Page:
-        nonlocal requests_left
-        if ref.kind == "pull":
-            page, requests_left = await read_whole_pull(
-                spider, PullReader(markup, url), role_of, limit
-            )
-        else:
-            page = read_commit(markup, url) if ref.kind == "commit" else read_issue(markup, url)
-        page.role = role_of(page.record)
+    async def read(self, response: Response, ref: Ref, role_of: Callable[[Record], Role]) -> Page:
+        """Read a downloaded page. One that is not selected or followed costs no more requests."""
+        html, url = html_of(response), self._spider.site.public_url(ref.path)
+        requests_left = self._spider.settings.getint("PRCRAWL_MAX_FRAGMENTS")
+
+        async def parse(markup: bytes, limit: int) -> Page:
+            nonlocal requests_left
+            if ref.kind == "pull":
+                reader = PullReader(markup, url)
+                page, requests_left = await read_whole_pull(self._spider, reader, role_of, limit)
+            elif ref.kind == "commit":
+                page = read_commit(markup, url)
+            else:
+                page = read_issue(markup, url)
+            page.role = role_of(page.record)
+            return page
+
+        page = await parse(html, requests_left)
+        if page.role:
+            page = await self._renderer.improve(page, ref, html, requests_left, parse)
+        page.record.extra = self._parse_extra(response, page.record)
+        check_extra(page.record.id, page.record.extra)
         return page
-
-    plain = await read(html, requests_left)
-    if not plain.role:
-        return plain
-    renderer = _renderer_of(spider, spider.arguments.render)
-    return await renderer.improve(plain, ref, html, requests_left, read)
 
 
 async def read_whole_pull(

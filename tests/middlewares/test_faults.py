@@ -60,7 +60,7 @@ def test_ctrl_c_does_not_sit_out_a_wait(user):
 
 def test_what_keeps_failing_is_named_and_tried_first_next_time(user):
     faults = [FAULTS[name] for name in ("500", "reset", "cut", "cut quietly")]
-    pages = {"/o/r/pull/1": Reply(503)}
+    pages = {"/o/r/pull/1": Reply(502)}
     with StandIn(repo(), pages=pages, intercept=first_times("/o/r/pull/3", *faults)) as github:
         first = user.crawl(github, "o/r", status=1)
         assert failures(first) == {("o/r#1", "http")}
