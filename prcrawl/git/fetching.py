@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import io
+import logging
 import os
 import re
 import shutil
@@ -31,6 +32,8 @@ from prcrawl.git.clone import (
     write_bare_repository,
 )
 from prcrawl.redaction import without_credentials
+
+logger = logging.getLogger(__name__)
 
 STALL_SECONDS = 120
 _PROGRESS_SECONDS = 5
@@ -206,7 +209,7 @@ class _OwnClone:
         except (GitError, OSError) as error:
             if self.is_stopping():
                 raise
-            self.progress(f"The clone is damaged, and is made again ({error})")
+            logger.warning("%s is damaged, and is made again (%s)", self.folder, error)
             for path in list(self.folder.iterdir()):
                 if path.name != _MARKER:
                     _remove(path)
