@@ -47,7 +47,7 @@ SOURCES = {
 # Many pages do not show these, so a null claims nothing. Any other value must be right.
 NOT_ALWAYS_SHOWN = (
     "association", "reactions", "commit", "line", "side", "diff_hunk", "review", "additions",
-    "deletions", "changed_files",
+    "deletions", "changed_files", "author_id", "actor_id",
 )  # fmt: skip
 
 
@@ -97,9 +97,31 @@ def is_right(item, whole, lost):
     return facts(item, lost) == facts(whole, lost)
 
 
+def wrong_fields(item, whole, lost):
+    """The fields that have a value which the whole page does not give."""
+    wrong = {}
+    for name, value in facts(item, lost).items():
+        right = getattr(whole, name)
+        is_part = isinstance(value, list) and set(value) <= set(right or ())
+        if not (value in (None, right) or is_part):
+            wrong[name] = value, right
+    return wrong
+
+
+def assert_right_or_missing(page, whole, lost):
+    """A gap excuses a value or an event that is missing, and never one that is wrong."""
+    assert wrong_fields(page.record, whole.record, lost) == {}
+    remaining = iter(whole.events)
+    for event in page.events:
+        # These stand for a row or a thread that could not be read, and claim no kind.
+        skipped = {*lost, "kind", "id"} if event.kind in ("unknown", "review_thread") else lost
+        assert any(not wrong_fields(event, right, skipped) for right in remaining), event
+
+
 def assert_right_or_gap(page, whole, lost):
     assert page.record.complete == (not page.record.gaps)
     if set(page.record.gaps) - set(whole.record.gaps):
+        assert_right_or_missing(page, whole, lost)
         return
     assert is_right(page.record, whole.record, lost)
     assert len(page.events) == len(whole.events) or "entry" in lost
