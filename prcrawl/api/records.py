@@ -1,15 +1,15 @@
 """Builds the record of a pull request, issue or commit, fetching the rest of its connections."""
 
 from dataclasses import replace
+from typing import Any
 
 from prcrawl.api import queries
 from prcrawl.api.client import SERVER_FAULTS
 from prcrawl.api.events import Row, links_in
-from prcrawl.api.files import read_files
 from prcrawl.api.paging import Node, Pager, Parent
 from prcrawl.api.timeline import read_issue_rows, read_pull_rows
 from prcrawl.event_ids import number_events
-from prcrawl.items import Cause, Commit, Event, Issue, Page, Pull, Record
+from prcrawl.items import Cause, Commit, Event, File, Issue, Page, Pull, Record
 from prcrawl.pages.document import embedded_damage
 from prcrawl.pages.header_fields import (
     COMMIT_FIELDS,
@@ -21,6 +21,15 @@ from prcrawl.pages.header_fields import (
 from prcrawl.pages.json_values import GHOST, dig_count, dig_text
 from prcrawl.pages.pull.counts import COMMITS_CAP, merge_gaps
 from prcrawl.urls import Ref, ref_of
+
+_CHANGES: dict[str | None, Any] = {
+    "ADDED": "added",
+    "CHANGED": "changed",
+    "COPIED": "copied",
+    "DELETED": "removed",
+    "MODIFIED": "modified",
+    "RENAMED": "renamed",
+}
 
 
 async def read_pull(pager: Pager, ref: Ref, item: Node, default_branch: str | None) -> Page:
@@ -40,7 +49,7 @@ async def read_pull(pager: Pager, ref: Ref, item: Node, default_branch: str | No
     if any(map(pager.client.schema.lacks_field, ("baseRefOid", "authorAssociation"))):
         pager.add_gap("details", Cause.UNAVAILABLE)
     diff = await _fetch_diff(pager, parent, pull) if pager.reads_in_parts else item
-    files = await read_files(pager, parent, diff, pull)
+    files = await _read_files(pager, parent, diff, pull)
     page = _page(pager, pull, item, rows)
     page.files, page.updated_at = files, pull.updated_at
     page.timeline_count = dig_count(item, "timelineItems", "totalCount")
@@ -174,3 +183,26 @@ def _texts(nodes: list[Node], key: str) -> list[str]:
 def _ids(nodes: list[Node], page_url: str) -> list[str]:
     refs = (ref_of(url, page_url) for url in _texts(nodes, "url"))
     return list(dict.fromkeys(ref.id for ref in refs if ref))
+
+
+async def _read_files(pager: Pager, parent: Parent, item: Node, pull: Pull) -> list[File]:
+    """Return the files. The API does not give the former path of one that was renamed."""
+    nodes = await pager.read(queries.FILES, parent, item)
+    files = [
+        File(
+            item=pull.id,
+            path=path,
+            change=change,
+            additions=dig_count(node, "additions"),
+            deletions=dig_count(node, "deletions"),
+        )
+        for node in nodes
+        if (path := dig_text(node, "path"))
+        and (change := _CHANGES.get(dig_text(node, "changeType")))
+    ]
+    # The list's own total stops at the cap too, so only `changed_files` shows that it is short.
+    is_short = len(files) < max(len(nodes), pull.changed_files or 0)
+    lacks_sizes = None in (pull.additions, pull.deletions, pull.changed_files)
+    if (is_short or lacks_sizes) and not pager.has_gap(queries.FILES.part):
+        pager.add_gap(queries.FILES.part, Cause.UNAVAILABLE)
+    return files

@@ -1,16 +1,16 @@
 """Reads a whole timeline, and adds the reviews that it omits and the review threads."""
 
 from collections import defaultdict
+from itertools import islice
 from typing import Literal
 
 from prcrawl.api import queries
 from prcrawl.api.events import Row, read_row
 from prcrawl.api.paging import Node, Pager, Parent
-from prcrawl.api.reactions import count_reactions
 from prcrawl.api.schema_fallback import PROJECT_EVENTS
 from prcrawl.items import Cause, Event, Issue, Pull
 from prcrawl.pages.document import embedded_damage
-from prcrawl.pages.json_values import dig, dig_text
+from prcrawl.pages.json_values import dig, dig_count, dig_list, dig_text
 
 _THREAD = "PullRequestReviewThread"
 _COMMIT_THREAD = "PullRequestCommitCommentThread"
@@ -23,12 +23,13 @@ _ESSENTIAL_EVENTS = (
 _COMMENT_DETAILS = ("authorAssociation", "lastEditedAt", "reactionGroups")
 _THREAD_DETAILS = ("line", "originalLine", "diffHunk", "originalCommit", "diffSide")
 _SIDES: dict[str | None, Literal["left", "right"]] = {"LEFT": "left", "RIGHT": "right"}
+_MAX_IDS = 100
 
 
 async def read_issue_rows(pager: Pager, parent: Parent, item: Node, issue: Issue) -> list[Row]:
     nodes = await pager.read(queries.ISSUE_TIMELINE, parent, item)
     rows = _rows(pager, nodes, issue)
-    await count_reactions(pager, rows)
+    await _count_reactions(pager, rows)
     return rows
 
 
@@ -55,7 +56,7 @@ async def read_pull_rows(pager: Pager, parent: Parent, item: Node, pull: Pull) -
     omitted = [node for node in reviews if dig_text(node, "id") not in listed]
     rows = _with_reviews(rows, _rows(pager, omitted, pull, "PullRequestReview"))
     rows = _with_threads(rows, threads)
-    await count_reactions(pager, rows)
+    await _count_reactions(pager, rows)
     return rows
 
 
@@ -157,3 +158,25 @@ def _inserted(rows: list[Row], before: defaultdict[int, list[Row]]) -> list[Row]
     for at, row in enumerate(rows):
         placed += [*before[at], row]
     return placed + before[len(rows)]
+
+
+async def _count_reactions(pager: Pager, rows: list[Row]) -> None:
+    """Count the reactions to the comments and reviews that have any.
+
+    A count is a connection, and GitHub charges for a connection on every comment that a query
+    could return: 100 points for a pull request's threads. So an item's query only asks whether
+    there are reactions, which is free.
+    """
+    waiting = (row for row in rows if row.has_reactions and row.node_id)
+    while batch := list(islice(waiting, _MAX_IDS)):
+        data = await pager.fetch(
+            "reactions", queries.REACTIONS, {"ids": [row.node_id for row in batch]}
+        )
+        counts = {
+            dig_text(node, "id"): dig_count(node, "reactions", "totalCount")
+            for node in dig_list(data, "nodes")
+        }
+        for row in batch:
+            row.event.reactions = counts.get(row.node_id)
+            if row.event.reactions is None and not pager.has_gap("reactions"):
+                pager.add_gap("reactions", Cause.API)

@@ -7,7 +7,6 @@ from urllib.parse import urlsplit
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.items import Cause, Commit, Gap, Page, Zone
-from prcrawl.pages.commit_message import read_message
 from prcrawl.pages.document import (
     Markup,
     account_ids,
@@ -15,6 +14,7 @@ from prcrawl.pages.document import (
     embedded_damage,
     load_page,
     login_of,
+    parse,
     tidy,
     utc,
     with_damage,
@@ -23,9 +23,13 @@ from prcrawl.pages.header_fields import COMMIT_FIELDS, HeaderLoader
 from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
 from prcrawl.pages.json_values import dig_text, id_in_avatar
 from prcrawl.pages.links import Anchors, plain_zones, with_embedded_links
-from prcrawl.urls import Ref, origin_of, ref_of, ref_of_path
+from prcrawl.urls import Ref, canonical, classify, origin_of, ref_of, ref_of_path
 
 _FULL_SHA = re.compile(r"[0-9a-f]{40}")
+_ELLIPSIS = "…"
+_SHORT_SHA = re.compile(r"(\S+@)?[0-9a-f]{7,40}")
+# A fork's page writes `owner#1`, which does not say which repository is meant.
+_OWNER_AND_NUMBER = re.compile(r"[\w-]+#[0-9]+")
 
 
 def read_commit(html: Markup, url: str) -> Page:
@@ -106,7 +110,7 @@ def _read_react(commit: Commit, route: Any) -> None:
     data = route["commit"]
     headline, body = _message_html(route)
     if headline and "bodyMessageHtml" in data:
-        commit.message = read_message(headline, body, commit.url)
+        commit.message = _read_message(headline, body, commit.url)
     commit.author = dig_text(data, "authors", 0, "login")
     if commit.author and (dig_text(data, "authors", 0, "path") or "").startswith("/apps/"):
         commit.author = f"{commit.author.removesuffix('[bot]')}[bot]"
@@ -122,7 +126,7 @@ def _read_rails(commit: Commit, box: LexborNode) -> None:
     if title := box.css_first(".commit-title"):
         rest = box.css_first(".commit-desc pre")
         body = (rest.inner_html or "") if rest else ""
-        commit.message = read_message(title.inner_html or "", body, commit.url)
+        commit.message = _read_message(title.inner_html or "", body, commit.url)
     # An author with no account is not a link.
     author = box.css_first(".commit-author")
     commit.author = login_of(author) if author and author.tag == "a" else None
@@ -146,3 +150,40 @@ def _read_rails_times(commit: Commit, line: LexborNode) -> None:
     # "A authored and B committed" gives one time, and it is not the author's.
     if len(times) > 1 or "authored" not in line.text():
         commit.authored_at = times[0]
+
+
+def _read_message(headline_html: str, body_html: str, page_url: str) -> str:
+    """Rebuild a commit's message from its rendered headline and body."""
+    headline = tidy(_source_text(headline_html, page_url))
+    body = _source_text(body_html, page_url).strip("\r\n").rstrip()
+    # GitHub cuts a long first line and continues it in the body.
+    if headline.endswith(_ELLIPSIS) and body.startswith(_ELLIPSIS):
+        return headline.removesuffix(_ELLIPSIS) + body.removeprefix(_ELLIPSIS)
+    return f"{headline}\n\n{body}" if body else headline
+
+
+def _source_text(html: str, page_url: str) -> str:
+    """Convert rendered HTML back to the text that its author wrote."""
+    # Outside a `pre`, the parser would drop the indentation of the first line.
+    tree = parse(f"<pre>{html}")
+    for anchor in tree.css("a[href]"):
+        anchor.replace_with(_link_source(anchor, page_url))
+    for code in tree.css("code:not(code code)"):
+        code.replace_with(f"`{code.text()}`")
+    for line_break in tree.css("br"):
+        line_break.replace_with("\n")
+    return tree.body.text() if tree.body else ""
+
+
+def _link_source(anchor: LexborNode, page_url: str) -> str:
+    """Return the full form of a link that GitHub shows shortened."""
+    text = anchor.text()
+    url = canonical(anchor.attributes["href"] or "", page_url)
+    if url is None:
+        return text
+    kind, ref = classify(url, origin_of(page_url))
+    if kind == "commit" and ref and (short := _SHORT_SHA.fullmatch(text)):
+        return (short[1] or "") + ref.sha
+    if kind in ("pull", "issue") and ref and _OWNER_AND_NUMBER.fullmatch(text):
+        return ref.id
+    return url if kind in ("comment", "review", "compare", "file") or _ELLIPSIS in text else text

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from prcrawl.items import Cause, Event, Gap, Pull
-from prcrawl.pages.pull.fragments import Section, Slot, entries_of
-from prcrawl.pages.pull.tally import Tally
+from prcrawl.pages.pull.fragments import Section, Slot, Tally, entries_of
 
 # GitHub lists no more of a pull request's commits than this.
 COMMITS_CAP = 250

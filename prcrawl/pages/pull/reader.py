@@ -19,7 +19,7 @@ from prcrawl.pages.document import (
 )
 from prcrawl.pages.identity import shown_item
 from prcrawl.pages.links import Anchors, plain_zones
-from prcrawl.pages.pull.comments import read_author, read_body
+from prcrawl.pages.pull.comments import read_association, read_author, read_body
 from prcrawl.pages.pull.counts import commit_gaps, fragment_gaps, merge_gaps, unfolded_gaps
 from prcrawl.pages.pull.fragments import Fragment, Section, Slot, entries_of, links_of
 from prcrawl.pages.pull.header import read_header
@@ -31,7 +31,6 @@ from prcrawl.pages.pull.history import (
     without_moved_lines,
 )
 from prcrawl.pages.pull.hunks import read_hunk
-from prcrawl.pages.pull.marks import read_association
 from prcrawl.pages.pull.nodes import closest, time_in
 from prcrawl.pages.pull.sidebar import read_sidebar
 from prcrawl.pages.pull.timeline import TimelineReader

@@ -19,14 +19,22 @@ from prcrawl.pages.pull.comments import (
     read_author,
     read_body,
     read_comment,
+    read_marks,
 )
-from prcrawl.pages.pull.fragments import Fragment, Part, Slot, Thread
+from prcrawl.pages.pull.fragments import (
+    EMPTY_GROUP,
+    ONE_ITEM,
+    Fragment,
+    Part,
+    Slot,
+    Tally,
+    Thread,
+    tally_of_row,
+)
 from prcrawl.pages.pull.hunks import commit_of, read_hunk
-from prcrawl.pages.pull.marks import read_marks
 from prcrawl.pages.pull.nodes import attribute, classes_of, closest, number_in, text_of, time_in
 from prcrawl.pages.pull.rows import read_row
 from prcrawl.pages.pull.sentence import read_sentence
-from prcrawl.pages.pull.tally import EMPTY_GROUP, ONE_ITEM, Tally, tally_of_row
 from prcrawl.pages.pull.wordings import read_verdict
 from prcrawl.urls import origin_of
 
