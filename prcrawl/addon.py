@@ -5,7 +5,6 @@ from typing import Any
 
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
-from scrapy.utils.python import global_object_name
 
 from prcrawl import settings as defaults
 from prcrawl.errors import BadArgumentError
@@ -19,7 +18,6 @@ _MERGED = frozenset(
         "DOWNLOAD_HANDLERS",
         "DOWNLOAD_SLOTS",
         "EXTENSIONS",
-        "FEED_EXPORTERS",
         "ITEM_PIPELINES",
         "SPIDER_MIDDLEWARES",
     }
@@ -55,13 +53,20 @@ def _merge(ours: dict[Any, Any], theirs: dict[Any, Any]) -> dict[Any, Any]:
 
 
 def _path(component: Any) -> str:
-    return component if isinstance(component, str) else global_object_name(component)
+    if isinstance(component, str):
+        return component
+    return f"{component.__module__}.{component.__qualname__}"
 
 
 def count_enabled(settings: BaseSettings, name: str, kind: type | tuple[type, ...]) -> int:
     """Count the components in the setting `name` that are of this class or a subclass."""
+    enabled = enabled_components(settings, name)
+    return sum(isinstance(found, type) and issubclass(found, kind) for found in enabled)
+
+
+def enabled_components(settings: BaseSettings, name: str) -> list[Any]:
+    components = _merge(settings.getdict(f"{name}_BASE"), settings.getdict(name))
     try:
-        components = list(map(load_object, settings.get_component_priority_dict_with_base(name)))
-    except (ModuleNotFoundError, NameError) as error:
+        return [load_object(key) for key, order in components.items() if order is not None]
+    except (ImportError, NameError, ValueError) as error:
         raise BadArgumentError(f"{name} names a class that cannot be loaded: {error}") from None
-    return sum(isinstance(each, type) and issubclass(each, kind) for each in components)

@@ -1,7 +1,9 @@
-"""Writes a file whole or not at all, and keeps what the user has set up at its path."""
+"""What the endings of file names promise, and how a file is written whole or not at all."""
 
+import glob
 import os
 import re
+import secrets
 import shutil
 import stat
 import tempfile
@@ -10,11 +12,36 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+# The endings that choose each format. The first is the usual one.
+ENDINGS = {
+    "csv": (".csv",),
+    "graphml": (".graphml",),
+    "html": (".html", ".htm"),
+    "json": (".json",),
+    "jsonl": (".jsonl", ".ndjson", ".jl"),
+    "markdown": (".md", ".markdown"),
+    "marshal": (".marshal",),
+    "parquet": (".parquet", ".pq"),
+    "pickle": (".pickle", ".pkl"),
+    "shas": (".txt",),
+    "sqlite": (".sqlite", ".sqlite3", ".db"),
+    "table": (".txt",),
+    "xml": (".xml",),
+}
+# Formats of data and compressions that Python's table of file types may lack.
+FOREIGN_ENDINGS = frozenset(
+    """
+    .7z .arrow .avro .br .bz2 .docx .dta .duckdb .feather .gexf .gml .gz .gzip .hdf5 .lz4 .lzma
+    .msgpack .ods .odt .orc .rar .rds .rst .sav .snappy .sql .tgz
+    .toml .xls .xlsb .xlsm .xlsx .xz .yaml .yml .z .zip .zst .zstd
+    """.split()  # noqa: SIM905
+)
+
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/\d+)/fd/(\d+)")
 
 
-def replacing(path: Path) -> AbstractContextManager[BinaryIO]:
-    """Open `path` for writing, through any symbolic links.
+def replacing(path: Path, *, append: bool = False) -> AbstractContextManager[BinaryIO]:
+    """Open `path` for writing, through any symbolic links. With `append`, its content stays.
 
     A regular file changes only if the block ends without an error, and keeps its mode, owner and
     hard links. A device, a pipe or an open descriptor such as /dev/stdout is written directly.
@@ -30,8 +57,18 @@ def replacing(path: Path) -> AbstractContextManager[BinaryIO]:
         return path.open("wb")
     path = path.resolve()
     if old.st_nlink > 1 or not os.access(path.parent, os.W_OK) or _is_anothers(path, old):
-        return _overwriting(path)
-    return _renaming(path, old)
+        draft = _overwriting(path)
+    else:
+        draft = _renaming(path, old)
+    return _after_content(path, draft) if append else draft
+
+
+@contextmanager
+def _after_content(path: Path, draft: AbstractContextManager[BinaryIO]) -> Iterator[BinaryIO]:
+    with draft as file:
+        with path.open("rb") as old:
+            shutil.copyfileobj(old, file)
+        yield file
 
 
 def _descriptor_of(path: Path) -> int | None:
@@ -51,12 +88,11 @@ def _is_anothers(path: Path, old: os.stat_result) -> bool:
 @contextmanager
 def _renaming(path: Path, old: os.stat_result | None) -> Iterator[BinaryIO]:
     """Write a draft and move it into place, so that a reader never sees a part of the file."""
-    # The name is fixed, so that the next run removes a draft that a killed one left.
-    draft = path.with_name(f".{path.name}.tmp")
-    draft.unlink(missing_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
     mode = stat.S_IMODE(old.st_mode) if old else 0o666
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            _remove_other_drafts(path, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -66,9 +102,19 @@ def _renaming(path: Path, old: os.stat_result | None) -> Iterator[BinaryIO]:
                 os.chown(draft, old.st_uid, old.st_gid)
             with suppress(OSError):
                 draft.chmod(mode)
+        if not draft.exists():
+            raise OSError(f"cannot write {path}: another program began to write it meanwhile")
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _remove_other_drafts(path: Path, draft: Path) -> None:
+    """Clear up after a killed writer. A writer that is still at work fails, and harms nothing."""
+    for other in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
+        if other != draft:
+            with suppress(OSError):
+                other.unlink()
 
 
 @contextmanager

@@ -76,13 +76,8 @@ EXTENSIONS_BASE = {
     if "remote_control" not in path
 }
 EXTENSIONS = {
-    "scrapy.extensions.feedexport.FeedExporter": None,
     "prcrawl.extensions.feeds.ReplayFeedExporter": 0,
     "prcrawl.extensions.progress.ProgressBar": 0,
-}
-FEED_EXPORTERS = {
-    "csv": "prcrawl.export.spreadsheet.SpreadsheetExporter",
-    "xml": "prcrawl.export.xml_text.WellFormedXmlExporter",
 }
 FEED_EXPORT_ENCODING = "utf-8"
 

@@ -82,3 +82,12 @@ def test_a_system_without_owners(old, monkeypatch):
     monkeypatch.delattr(os, "chown")
     write(old)
     assert old.read_bytes() == b"new"
+
+
+def test_of_two_writers_at_once_the_earlier_fails_and_the_file_is_whole(tmp_path):
+    path = tmp_path / "a[1].csv"
+    with pytest.raises(OSError, match="another program"), replacing(path) as earlier:
+        earlier.write(b"earlier")
+        with replacing(path) as later:
+            later.write(b"later")
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"later"]

@@ -12,33 +12,14 @@ from typing import BinaryIO, cast
 
 from prcrawl.cli.base import choice
 from prcrawl.errors import BadArgumentError, PrcrawlError
-from prcrawl.files import replacing
+from prcrawl.files import ENDINGS, FOREIGN_ENDINGS, replacing
 from prcrawl.store.folders import check_writable
 
-# The endings that choose each format. The first is the usual one.
-_ENDINGS = {
-    "csv": (".csv",),
-    "graphml": (".graphml",),
-    "html": (".html", ".htm"),
-    "json": (".json",),
-    "jsonl": (".jsonl", ".ndjson", ".jl"),
-    "markdown": (".md", ".markdown"),
-    "parquet": (".parquet", ".pq"),
-    "shas": (".txt",),
-    "sqlite": (".sqlite", ".sqlite3", ".db"),
-    "table": (".txt",),
-}
 _TEXT_FORMATS = ("csv", "graphml", "json", "jsonl", "markdown", "shas", "table")
 # Endings that are true of several formats, and so choose none of them.
 _GENERAL_ENDINGS = {".txt": _TEXT_FORMATS, ".text": _TEXT_FORMATS, ".xml": ("graphml",)}
 # Endings that say nothing about the format, such as those of `out.tmp`, `12.9.x` and `notes.v2`.
 _NEUTRAL_ENDING = re.compile(r"|\.(bak|dat|log|out|tmp|x|v?[0-9]+|.*[^a-z0-9].*)")
-# Formats of data and compressions that Python's table of file types may lack.
-_OTHER_ENDINGS = """
-    .7z .arrow .avro .br .bz2 .docx .dta .duckdb .feather .gexf .gml .gz .gzip .hdf5 .lz4 .lzma
-    .msgpack .ods .odt .orc .pickle .pkl .rar .rds .rst .sav .snappy .sql .tgz
-    .toml .xlsb .xlsm .xlsx .xz .yaml .yml .z .zst .zstd
-"""
 
 
 @contextmanager
@@ -76,7 +57,7 @@ def choose_format(
     requested = choice("--format", option, formats) if option else None
     name = path.name.strip().lower().removesuffix(".gz") if path else ""
     ending = name[name.rindex(".") :] if "." in name else ""
-    named = next((each for each in formats if ending in _ENDINGS[each]), None)
+    named = next((each for each in formats if ending in ENDINGS[each]), None)
     chosen = requested or named or default
     if chosen == named or chosen in _GENERAL_ENDINGS.get(ending, ()):
         return chosen
@@ -86,7 +67,7 @@ def choose_format(
         problem = f"the ending {ending} contradicts --format {requested}"
     else:
         problem = f"the ending {ending} names no format that this command writes"
-    choices = ", ".join(dict.fromkeys(_ENDINGS[each][0] for each in formats))
+    choices = ", ".join(dict.fromkeys(ENDINGS[each][0] for each in formats))
     raise BadArgumentError(
         f"cannot write {path}: {problem}. Choose from {choices}, and add .gz to compress"
     )
@@ -94,9 +75,9 @@ def choose_format(
 
 def _names_a_format(ending: str) -> bool:
     return (
-        any(ending in endings for endings in _ENDINGS.values())
+        any(ending in endings for endings in ENDINGS.values())
         or ending in _GENERAL_ENDINGS
-        or ending in _OTHER_ENDINGS.split()
+        or ending in FOREIGN_ENDINGS
         # A new instance holds only Python's own table, which is the same on every machine.
         or ending in mimetypes.MimeTypes().types_map[True]
     )

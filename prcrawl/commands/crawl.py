@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from textwrap import fill
 
 from scrapy import Spider
-from scrapy.commands import crawl
+from scrapy.commands import BaseRunSpiderCommand
 from scrapy.exceptions import UsageError
-from scrapy.spiderloader import get_spider_loader
+from scrapy.utils.misc import load_object
 
 from prcrawl.addon import hide_secrets
 from prcrawl.arguments import DECLARED
@@ -21,7 +21,7 @@ from prcrawl.spiders.base import SiteSpider
 from prcrawl.spiders.running import exit_status, run_spider
 
 
-class Command(crawl.Command):
+class Command(BaseRunSpiderCommand):
     """Replaces Scrapy's command, which exits 0 even when the crawl failed."""
 
     def syntax(self) -> str:
@@ -52,13 +52,15 @@ class Command(crawl.Command):
 
     def spider_class(self, name: str) -> type[Spider]:
         assert self.settings is not None
-        loader = get_spider_loader(self.settings)
+        loader_class = load_object(self.settings["SPIDER_LOADER_CLASS"])
+        loader = loader_class.from_settings(self.settings.frozencopy())
         if name not in loader.list():
             raise BadArgumentError(
                 f"there is no spider {name!r}; {nearest(name, loader.list())}; "
                 f"expected: {self._usage()}"
             )
-        return loader.load(name)
+        spider_class: type[Spider] = loader.load(name)
+        return spider_class
 
     def _usage(self) -> str:
         return f"{type(self).__module__.rpartition('.')[2]} {self.syntax()}"

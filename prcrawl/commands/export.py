@@ -8,11 +8,10 @@ from pathlib import Path
 
 from prcrawl.cli.base import StoreCommand, choice
 from prcrawl.cli.output import choose_format, destination
-from prcrawl.errors import BadArgumentError, PrcrawlError
+from prcrawl.errors import BadArgumentError
 from prcrawl.export.bots import read_bots
 from prcrawl.export.formats import FORMATS
-from prcrawl.export.study import STUDY_TABLES, find_crawls, open_study
-from prcrawl.store.folders import STORE_FILE
+from prcrawl.export.study import STUDY_TABLES, check_replaceable, find_crawls, open_study
 
 # Where to write each table. None is standard output.
 Files = dict[str, Path | None]
@@ -50,8 +49,8 @@ class Export(StoreCommand):
         root = Path(opts.output).expanduser()
         if root.suffix.removeprefix(".") in FORMATS and not root.is_dir():
             raise BadArgumentError(f"--output is the crawl's folder; to write {root}, use -o")
-        for each in filter(None, files.values()):
-            _check_replaceable(each, root)
+        for target in filter(None, files.values()):
+            check_replaceable(target, root)
         folders = find_crawls(root, args or None, "--output")
         # No file is replaced until all are written.
         with open_study(folders, bots) as study, ExitStack() as written:
@@ -90,25 +89,4 @@ def _files_in_folder(folder: Path, option: str, tables: list[str]) -> tuple[str,
     if name in ("sqlite", "graphml"):
         raise BadArgumentError(f"--format {name} writes one file; try -o {folder}/study.{name}")
     ending = f"{name}.gz" if option.endswith(".gz") else name
-    if ending == "jsonl" and (folder / STORE_FILE).exists():
-        raise BadArgumentError(f"{folder} holds a crawl's own tables; choose another folder")
     return name, {each: folder / f"{each}.{ending}" for each in tables or STUDY_TABLES}
-
-
-def _check_replaceable(path: Path, root: Path) -> None:
-    """Refuse a crawl's store under any name, and a database that a program is writing to."""
-    real = Path(os.path.realpath(path))
-    is_linked = real.is_file() and real.stat().st_nlink > 1
-    stores = root.glob(f"*/*/{STORE_FILE}") if is_linked else ()
-    # SQLite keeps parts of a store in crawl.sqlite-wal and crawl.sqlite-shm.
-    if real.name.lower().partition("-")[0] == STORE_FILE or any(map(real.samefile, stores)):
-        raise BadArgumentError(
-            f"cannot write {path}: {STORE_FILE} is a crawl's own store; choose another name"
-        )
-    # SQLite would apply the old database's journal to the new one, and so damage it.
-    for journal in (Path(f"{real}-wal"), Path(f"{real}-journal")):
-        if journal.is_file() and journal.stat().st_size:
-            raise PrcrawlError(
-                f"cannot replace {path} while {journal.name} is beside it; close the program that "
-                "has the database open, or remove both files"
-            )

@@ -5,7 +5,6 @@ from importlib import import_module
 from pathlib import Path
 
 from scrapy import Spider
-from scrapy.utils.spider import iter_spider_classes
 
 from prcrawl.commands import crawl
 from prcrawl.errors import BadArgumentError
@@ -26,7 +25,10 @@ class Command(crawl.Command):
             raise BadArgumentError(f"{name} is not a Python file")
         # It stays on the path, since the spider's settings may name classes beside it.
         sys.path.insert(0, str(path.parent))
-        spiders = list(iter_spider_classes(import_module(path.stem)))
-        if not spiders:
-            raise BadArgumentError(f"{name} defines no spider with a name")
-        return spiders[-1]
+        module = import_module(path.stem)
+        for value in reversed(vars(module).values()):
+            if not (isinstance(value, type) and issubclass(value, Spider)):
+                continue
+            if value.__module__ == module.__name__ and getattr(value, "name", None):
+                return value
+        raise BadArgumentError(f"{name} defines no spider with a name")

@@ -1,13 +1,16 @@
 """Writes the relations as a GraphML graph, for Gephi and NetworkX."""
 
+import re
 from collections.abc import Iterator
 from typing import BinaryIO
 from xml.sax.saxutils import escape, quoteattr
 
-from prcrawl.export.xml_text import NOT_XML
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import GraphIds, Nodes, short_id
+
+# XML 1.0 has no way to write these characters, not even as references.
+NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 _ATTRIBUTES = {
     "node": {

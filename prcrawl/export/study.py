@@ -1,25 +1,41 @@
-"""The tables of one or more crawls, as `prcrawl export` and `prcrawl.load` both read them."""
+"""The tables of one or more crawls, as feeds, `prcrawl export` and `prcrawl.load` read them."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from prcrawl.errors import PrcrawlError
+from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.export.metrics import PullMetrics, metrics_of
-from prcrawl.items import TABLES
+from prcrawl.items import ROW_TABLES, TABLES, Pull
 from prcrawl.store.combined import CombinedStore, CrawledRepository, describe_crawl
 from prcrawl.store.database import Store
-from prcrawl.store.folders import STORE_FILE, named_folders
-from prcrawl.store.pages import load_rows
+from prcrawl.store.edges import Edges
+from prcrawl.store.folders import REPORT_FILE, STORE_FILE, named_folders
+from prcrawl.store.pages import load_page, load_rows
 from prcrawl.store.tables import listed_records, table_lines
 
 # A crawl writes no file for these. They are worked out when they are asked for.
 DERIVED_TABLES: dict[str, type] = {"pull_metrics": PullMetrics, "repositories": CrawledRepository}
 STUDY_TABLES = TABLES | DERIVED_TABLES
+NESTED_FIELDS = (*(field.name for field in fields(Pull)), *ROW_TABLES, "relations")
+IN_EXTRA = "extra."
+
+_FILES_OF_A_CRAWL = {REPORT_FILE, *(f"{table}.jsonl" for table in TABLES)}
+
+
+class FeedItem(dict[str, Any]):
+    """A table's row, or a pull request with its rows of the other tables inside it."""
+
+    def __missing__(self, name: str) -> Any:
+        """Give one of the user's own fields, which a feed's `fields` names as `extra.KEY`."""
+        if not name.startswith(IN_EXTRA):
+            raise KeyError(name)
+        return (self.get("extra") or {}).get(name.removeprefix(IN_EXTRA))
 
 
 class Study:
@@ -47,9 +63,21 @@ class Study:
         for lines in self.lines(table):
             yield from decoder.decode_lines(lines)
 
+    def count(self, table: str) -> int:
+        return sum(lines.count(b"\n") for lines in self.lines(table))
+
     def _metrics(self) -> Iterator[PullMetrics]:
         for pull in listed_records(self.store, "pull"):
             yield metrics_of(pull, load_rows(self.store, pull.id, "events"), self.bots)
+
+
+def nested_pulls(store: Store, ids: Iterable[str]) -> Iterator[FeedItem]:
+    edges = Edges(store)
+    for id_ in ids:
+        if page := load_page(store, id_):
+            nested = {table: getattr(page, table) for table in ROW_TABLES}
+            rest = msgspec.to_builtins(nested | {"relations": edges.touching(id_)})
+            yield FeedItem(msgspec.to_builtins(page.record) | rest)
 
 
 def find_crawls(root: Path, names: Sequence[str] | None, option: str) -> list[Path]:
@@ -77,3 +105,29 @@ def open_study(folders: Sequence[Path], bots: Collection[str] = ()) -> Iterator[
     with Store(folders[0]) if len(folders) == 1 else CombinedStore(folders) as store:
         store.verify()
         yield Study(store, bots)
+
+
+def check_replaceable(path: Path, root: Path) -> None:
+    """Refuse a crawl's own files under any name, and a database that a program is writing to."""
+    real = Path(os.path.realpath(path))
+    is_linked = real.is_file() and real.stat().st_nlink > 1
+    stores = root.glob(f"*/*/{STORE_FILE}") if is_linked else ()
+    # SQLite keeps parts of a store in crawl.sqlite-wal and crawl.sqlite-shm.
+    if real.name.lower().partition("-")[0] == STORE_FILE or any(map(real.samefile, stores)):
+        raise BadArgumentError(
+            f"cannot write {path}: {STORE_FILE} is a crawl's own store; choose another name"
+        )
+    is_in_a_crawl = (
+        real.parent.parent.parent == root.resolve() or (real.parent / STORE_FILE).exists()
+    )
+    if is_in_a_crawl and real.name.lower() in _FILES_OF_A_CRAWL:
+        raise BadArgumentError(
+            f"cannot write {path}: {real.parent} holds a crawl's own tables; choose another folder"
+        )
+    # SQLite would apply the old database's journal to the new one, and so damage it.
+    for journal in (Path(f"{real}-wal"), Path(f"{real}-journal")):
+        if journal.is_file() and journal.stat().st_size:
+            raise PrcrawlError(
+                f"cannot replace {path} while {journal.name} is beside it; close the program that "
+                "has the database open, or remove both files"
+            )

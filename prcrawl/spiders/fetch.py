@@ -1,9 +1,8 @@
 """Fetches single pages for `check` and `inspect`, under the same rules as a crawl."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from scrapy.crawler import CrawlerProcessBase
 from scrapy.settings import BaseSettings
 
 from prcrawl.arguments import configured, parse_value
@@ -11,6 +10,9 @@ from prcrawl.errors import BadArgumentError, FetchError, PrcrawlError
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.urls import GITHUB, host_of
 from prcrawl.urls.site import Site
+
+if TYPE_CHECKING:
+    from scrapy.crawler import CrawlerProcessBase
 
 Result = TypeVar("Result")
 
@@ -44,7 +46,7 @@ def site_of(settings: BaseSettings, base_url: str | None, host: str | None = Non
 
 
 def run_coroutine(
-    process: CrawlerProcessBase, site: Site, work: Callable[[SiteSpider], Awaitable[Result]]
+    process: "CrawlerProcessBase", site: Site, work: Callable[[SiteSpider], Awaitable[Result]]
 ) -> Result:
     crawler = process.create_crawler(CoroutineSpider)
     process.crawl(crawler, name="fetch", site=site, work=work)
@@ -57,7 +59,7 @@ def run_coroutine(
 
 
 def fetch_page(
-    process: CrawlerProcessBase, url: str, base_url: str | None = None
+    process: "CrawlerProcessBase", url: str, base_url: str | None = None
 ) -> tuple[str, str]:
     """Return the page's HTML, and its public URL after redirects."""
     site = site_of(process.settings, base_url)

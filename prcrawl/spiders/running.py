@@ -2,19 +2,23 @@
 
 import gc
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from scrapy import Spider
-from scrapy.crawler import Crawler, CrawlerProcessBase
+from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro
 from twisted.python.failure import Failure
 
 from prcrawl.spiders.base import SiteSpider
 
+if TYPE_CHECKING:
+    from scrapy.crawler import CrawlerProcessBase
+
 _LARGER_THAN_A_PARSED_PAGE = 16 * 1024 * 1024
 
 
 def run_spider(
-    process: CrawlerProcessBase, spider_class: type[Spider], arguments: Mapping[str, str]
+    process: "CrawlerProcessBase", spider_class: type[Spider], arguments: Mapping[str, str]
 ) -> Crawler:
     """Run a spider to its end. Raise the error that kept it from starting, if there is one."""
     crawler = process.create_crawler(spider_class)

@@ -10,9 +10,9 @@ from scrapy import Spider
 from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.settings import BaseSettings
-from scrapy.utils.conf import closest_scrapy_cfg
+from scrapy.utils.misc import load_object
 
-from prcrawl.addon import count_enabled
+from prcrawl.addon import count_enabled, enabled_components
 from prcrawl.arguments import DECLARED, SCRAPYD_ARGUMENTS, Arguments
 from prcrawl.arguments.values import as_texts
 from prcrawl.errors import BadArgumentError
@@ -21,6 +21,9 @@ from prcrawl.pipelines.store import StorePipeline
 from prcrawl.redaction import without_credentials
 
 logger = logging.getLogger(__name__)
+
+_FEED_EXTENSION = "prcrawl.extensions.feeds.ReplayFeedExporter"
+_SCRAPYS_FEED_EXTENSION = "scrapy.extensions.feedexport.FeedExporter"
 
 
 def crawl_arguments(spider: Spider, base: type, given: Mapping[str, object]) -> dict[str, str]:
@@ -55,16 +58,15 @@ def _is_for_subclass(name: str, subclasses: list[type]) -> bool:
 
 def check_components(settings: BaseSettings) -> None:
     """Refuse settings under which a crawl would seem to work and keep nothing."""
+    for name in ("ADDONS", "DOWNLOADER_MIDDLEWARES", "EXTENSIONS", "SPIDER_MIDDLEWARES"):
+        enabled_components(settings, name)
     if not count_enabled(settings, "ITEM_PIPELINES", StorePipeline):
         raise BadArgumentError(
             "a crawl needs prcrawl.pipelines.store.StorePipeline, or a subclass of it, "
             "but ITEM_PIPELINES disables it"
         )
-    if settings.getdict("FEEDS") and count_enabled(settings, "EXTENSIONS", FeedExporter) != 1:
-        raise BadArgumentError(
-            "feeds need prcrawl.extensions.feeds.ReplayFeedExporter in EXTENSIONS, "
-            "and no second feed exporter"
-        )
+    if settings.getdict("FEEDS") or settings["FEED_URI"]:
+        _check_feed_extensions(settings)
     robots = (StrictRobotsMiddleware, RobotsTxtMiddleware)
     if settings.getbool("ROBOTSTXT_OBEY") and not count_enabled(
         settings, "DOWNLOADER_MIDDLEWARES", robots
@@ -72,7 +74,20 @@ def check_components(settings: BaseSettings) -> None:
         logger.warning("ROBOTSTXT_OBEY is on, but the middleware that obeys robots.txt is off.")
 
 
+def _check_feed_extensions(settings: BaseSettings) -> None:
+    has_ours = count_enabled(settings, "EXTENSIONS", load_object(_FEED_EXTENSION)) == 1
+    # Scrapy's own is for other spiders, and `fit_settings` turns it off.
+    has_another = count_enabled(settings, "EXTENSIONS", tuple(FeedExporter.__subclasses__()))
+    if has_another or not has_ours:
+        raise BadArgumentError(
+            f"feeds need {_FEED_EXTENSION} in EXTENSIONS, and no second feed exporter"
+        )
+
+
 def fit_settings(settings: BaseSettings, arguments: Arguments) -> None:
+    extensions = settings.getdict("EXTENSIONS")
+    extensions.pop(FeedExporter, None)
+    settings.set("EXTENSIONS", extensions | {_SCRAPYS_FEED_EXTENSION: None}, priority="cmdline")
     if arguments.shard:
         # Together the shards go at one crawl's pace. A delay given with -s outranks this.
         delay = settings.getfloat("DOWNLOAD_DELAY") * arguments.shard.count
@@ -81,7 +96,8 @@ def fit_settings(settings: BaseSettings, arguments: Arguments) -> None:
     # There is one host, and a request that waits in the downloader delays Ctrl-C.
     concurrency = settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
     settings.set("CONCURRENT_REQUESTS", concurrency, priority="addon")
-    if not closest_scrapy_cfg():
+    here = Path.cwd()
+    if not any((parent / "scrapy.cfg").exists() for parent in (here, *here.parents)):
         # Outside a project, Scrapy would find no place for a relative folder, and cache nothing.
         folder = Path(".scrapy", settings["HTTPCACHE_DIR"]).resolve()
         settings.set("HTTPCACHE_DIR", str(folder), priority="cmdline")

@@ -36,12 +36,6 @@ def table_lines(store: Store, table: str) -> Iterator[bytes]:
     return (_encoder.encode(record) + b"\n" for record in records)
 
 
-def table_rows(store: Store, table: str) -> Iterator[dict[str, Any]]:
-    decoder = msgspec.json.Decoder()
-    for lines in table_lines(store, table):
-        yield from decoder.decode_lines(lines)
-
-
 def write_tables(store: Store) -> dict[str, int]:
     """Write every table's file, and return their numbers of rows.
 

@@ -20,7 +20,6 @@ ADDED = {
     "DOWNLOADER_MIDDLEWARES": {MINE: 500},
     "EXTENSIONS": {MINE: 0},
     "DOWNLOAD_HANDLERS": {"mine": MINE},
-    "FEED_EXPORTERS": {"mine": MINE},
     "ADDONS": {MINE: 0},
 }
 
@@ -91,10 +90,11 @@ def test_a_crawl_needs_the_store_or_a_subclass_of_it():
     check_components(resolved({"ITEM_PIPELINES": {StorePipeline: None, subclass: 900}}))
 
 
-@pytest.mark.parametrize("path", ["no.Such", "prcrawl.items.NoSuch"])
-def test_a_misspelt_component_is_named(path):
-    with pytest.raises(BadArgumentError, match="ITEM_PIPELINES names a class that cannot"):
-        check_components(resolved({"ITEM_PIPELINES": {path: 1}}))
+@pytest.mark.parametrize("name", ["ITEM_PIPELINES", "EXTENSIONS", "SPIDER_MIDDLEWARES"])
+@pytest.mark.parametrize("path", ["no.Such", "prcrawl.items.NoSuch", "NoDot"])
+def test_a_misspelt_component_is_named(name, path):
+    with pytest.raises(BadArgumentError, match=f"{name} names a class that cannot"):
+        check_components(resolved({name: {path: 1}}))
 
 
 def test_a_feed_needs_its_extension():

@@ -7,10 +7,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.helpers.running import User
+from tests.helpers.running import User, crawl_words
 from tests.standin import Repo, StandIn, comment, pull
 
 GZIP = "scrapy.extensions.postprocessing.GzipPlugin"
+EVENT = "prcrawl.items.Event"
 TITLE_AND_ID = {"fields": {"title": "Title", "id": "Id"}}
 FEEDS = {
     "all.xml": {},
@@ -22,7 +23,66 @@ FEEDS = {
     "named.csv.bz2": {"format": "csv"} | TITLE_AND_ID,
     "each/%(repo)s.json": {},
     "each/%(repo)s-%(batch_id)d.jsonl": {"batch_item_count": 1},
+    "tables/%(table)s.csv": {},
+    "events.jsonl": {"item_classes": [EVENT]},
+    "twice.jsonl.bz2": {"format": "jl", "postprocessing": [GZIP, GZIP.replace("Gzip", "Bz2")]},
 }
+MINE = """
+import asyncio, os, signal
+from scrapy import signals
+from scrapy.exporters import JsonLinesItemExporter
+from scrapy.extensions.feedexport import ItemFilter
+from prcrawl.spiders.prs import PullsSpider
+
+class Note(dict):
+    pass
+
+class Noting(PullsSpider):
+    name = "noting"
+
+    async def start(self):
+        self.crawler.signals.connect(self.slot_closed, signals.feed_slot_closed)
+        yield Note(number=0)
+        async for request in super().start():
+            yield request
+
+    def slot_closed(self, slot):
+        self.logger.info("closed %s with %d", slot.uri, slot.itemcount)
+
+class Even(ItemFilter):
+    def accepts(self, item):
+        return item["number"] % 2 == 0
+
+class Nothing(ItemFilter):
+    def accepts(self, item):
+        return False
+
+class Awaiting(JsonLinesItemExporter):
+    async def export_item(self, item):
+        await asyncio.sleep(0)
+        super().export_item(item)
+
+class Failing(JsonLinesItemExporter):
+    def export_item(self, item):
+        if item["number"] == 2:
+            self.stop()
+        super().export_item(item)
+
+    def stop(self):
+        raise OSError("No space left")
+
+class Killed(Failing):
+    def stop(self):
+        self.file.flush()
+        os.kill(os.getpid(), signal.SIGKILL)
+
+def doubled(item):
+    return [{"number": item["number"]}] * 2
+
+def with_team(params, spider):
+    return params | {"team": "core"}
+"""
+EXPORTERS = {name.lower(): f"mine.{name}" for name in ("Awaiting", "Failing", "Killed")}
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +151,7 @@ def test_each_repository_gets_its_own_files_and_a_failed_one_is_left_alone(folde
         ("%(rpeo)s.json", {}, "'rpeo' is not an argument"),
         ("%(repo).json", {}, "placeholder is written like"),
         ("a.json", {"batch_item_count": 5}, "batches need"),
-        ("a.json", {"item_classes": ["prcrawl.items.Event"]}, "--table events"),
+        ("a.json", {"item_classes": [EVENT, "prcrawl.items.Link"]}, "one file holds one table"),
         ("a.json", {"item_classes": ["prcrawl.items.Pul"]}, "Pul"),
         ("a.csv", {"fields": ["titel"]}, "did you mean title"),
         ("a.json", {"encoding": "utf-16"}, "JSON cannot be written"),
@@ -99,6 +159,9 @@ def test_each_repository_gets_its_own_files_and_a_failed_one_is_left_alone(folde
         ("a.json", {"postprocessing": ["no.Such"]}, "No module named"),
         ("a.json", {"postprocessing": [GZIP]}, "end its name with .gz"),
         ("a.xlsx", {"format": "csv"}, "its name says xlsx"),
+        ("a.json", {"mode": "replace"}, "no mode 'replace'"),
+        ("output/o/r/pulls.jsonl", {}, "a crawl's own tables"),
+        ("old.jsonl", {"mode": "create"}, "the mode is create"),
         ("old.json", {}, "appending would leave it ill-formed"),
         ("old.xml", {}, "appending would leave it ill-formed"),
         ("old.csv", {}, "other columns"),
@@ -121,3 +184,121 @@ def test_a_feed_that_fails_late_exits_1(user, github, since):
         log = crawl.communicate()[1]
     assert crawl.returncode == 1
     assert "'finish_reason': 'feed_failed'" in log
+
+
+def test_a_feed_for_each_table_is_what_export_gives(folder):
+    User(folder).run("export", "-o", "exported/")
+    exported = {path.name: path.read_bytes() for path in (folder / "exported").iterdir()}
+    assert {path.name: path.read_bytes() for path in (folder / "tables").iterdir()} == exported
+    events = (folder / "events.jsonl").read_text().splitlines()
+    assert list(map(json.loads, events)) == [
+        *User(folder).output("o/r").table("events"),
+        *User(folder).output("o/s").table("events"),
+    ]
+
+
+def test_each_plugin_is_finished_in_turn(folder):
+    unpacked = gzip.decompress(bz2.decompress((folder / "twice.jsonl.bz2").read_bytes()))
+    assert unpacked == (folder / "pulls.jsonl").read_bytes()
+
+
+def crawl_mine(user, github, feeds, status=0):
+    (user.folder / "mine.py").write_text(MINE)
+    settings = {"FEEDS": json.dumps(feeds), "FEED_EXPORTERS": json.dumps(EXPORTERS)}
+    words = crawl_words(github, "o/r", settings=settings | {"FEED_TEMPDIR": user.folder})
+    return user.run("runspider", "mine.py", *words[2:], status=status)
+
+
+def test_scrapys_options_apply_to_pull_requests_and_to_a_subclasss_own_items(user, github):
+    feeds = {
+        "all.jsonl": {"format": "awaiting"},
+        "notes.jsonl": {"item_classes": ["mine.Note"]},
+        "%(repo)s.jsonl": {"item_filter": "mine.Even", "item_processor": "mine.doubled"},
+        "%(team)s%20.json": {"uri_params": "mine.with_team", "indent": 2},
+        "empty.json": {"item_filter": "mine.Nothing"},
+        "absent.json": {"item_filter": "mine.Nothing", "store_empty": False},
+        "stdout:": {"format": "csv", "fields": ["number"]},
+    }
+    done = crawl_mine(user, github, feeds)
+    expected = {
+        "all.jsonl": [0, 1, 2],
+        "notes.jsonl": [0],
+        "o/r.jsonl": [0, 0, 2, 2],
+        "core%20.json": [0, 1, 2],
+        "empty.json": [],
+    }
+    assert {name: numbers(user.folder / name) for name in expected} == expected
+    assert not (user.folder / "absent.json").exists()
+    assert not list(user.folder.glob("feed-*"))
+    assert done.stdout.split() == ["\ufeffnumber", "0", "1", "2"]
+    assert "closed all.jsonl with 3" in done.stderr
+
+
+def test_modes_and_the_surplus_batches_of_an_earlier_run(user, github):
+    old = {"added.jsonl": '{"number": 9}\n', "added.csv": "number\r\n9\r\n", "new.jsonl": "old"}
+    old |= {f"part-{name}.jsonl": "old" for name in (1, 2, 3, 4, "notes")}
+    for name, text in old.items():
+        (user.folder / name).write_text(text)
+    feeds = {
+        "added.jsonl": {},
+        "added.csv": {"mode": "append", "fields": ["number"]},
+        "new.jsonl": {"overwrite": True},
+        "part-%(batch_id)d.jsonl": {"mode": "overwrite", "batch_item_count": 1},
+    }
+    user.crawl(github, "o/r", settings={"FEEDS": json.dumps(feeds)})
+    assert numbers(user.folder / "added.jsonl") == [9, 1, 2]
+    assert (user.folder / "added.csv").read_bytes() == b"number\r\n9\r\n1\r\n2\r\n"
+    assert numbers(user.folder / "new.jsonl") == [1, 2]
+    parts = sorted(path.stem for path in user.folder.glob("part-*"))
+    assert parts == ["part-1", "part-2", "part-notes"]
+
+
+@pytest.mark.parametrize(("exporter", "status"), [("failing", 1), ("killed", -9)])
+def test_a_failed_or_killed_write_leaves_the_last_good_files(user, github, exporter, status):
+    files = [user.folder / name for name in ("a.jsonl", "b.jsonl", "part-1.jsonl")]
+    for file in files:
+        file.write_text("good\n")
+    feeds = {
+        "part-%(batch_id)d.jsonl": {"format": exporter, "mode": "overwrite", "batch_item_count": 1},
+        "a.jsonl": {"format": exporter, "mode": "overwrite"},
+        "b.jsonl": {"format": exporter, "mode": "append"},
+    }
+    crawl_mine(user, github, feeds, status)
+    assert [file.read_text() for file in files] == ["good\n"] * 3
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("prcrawl.export.study.load_page = lambda *_: None", "only 0 of the 2 items"),
+        ("scrapy.exporters.JsonItemExporter.export_item = lambda *_: None", "wrote nothing"),
+    ],
+)
+def test_a_feed_with_fewer_items_than_the_store_fails(user, github, fault, message):
+    (user.folder / "a.json").write_text("[1]")
+    code = (
+        f"import prcrawl.cli, prcrawl.export.study, scrapy.exporters; {fault}; prcrawl.cli.main()"
+    )
+    done = user.python("-c", code, *crawl_words(github, "o/r", "-O", "a.json"), status=1)
+    assert message in done.stderr
+    assert (user.folder / "a.json").read_text() == "[1]"
+
+
+def test_a_shared_feed_is_kept_if_a_stored_repository_cannot_be_opened(user, github):
+    user.crawl(github, "o/r,o/s", "-O", "a.json")
+    with StandIn(Repo("o/s", [pull(7, "Seven")])) as lacking:
+        output = user.crawl(lacking, "o/r,o/s", "-O", "a.json", status=1)
+    assert "it would lack o/r" in output.log
+    assert numbers(user.folder / "a.json") == [1, 2, 7]
+
+
+def test_another_spider_gets_scrapys_own_csv(user):
+    (user.folder / "other.py").write_text(
+        "import scrapy\n"
+        "class Other(scrapy.Spider):\n"
+        "    name = 'other'\n"
+        "    async def start(self):\n"
+        "        yield {'change': '-1', 'words': ['x', 'y']}\n"
+    )
+    user.scrapy("runspider", "other.py", "-O", "a.csv")
+    assert (user.folder / "a.csv").read_bytes() == b'change,words\r\n-1,"x,y"\r\n'

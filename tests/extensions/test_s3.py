@@ -9,15 +9,16 @@ import pytest
 
 from tests.helpers.running import wait_until
 from tests.helpers.scrapyd_nodes import free_ports
+from tests.helpers.shared import skip_outside_ci
 from tests.standin import Repo, StandIn, pull
-
-pytestmark = pytest.mark.skipif(not shutil.which("weed"), reason="needs SeaweedFS's weed on PATH")
 
 KEY, SECRET = "made-up-key", "made-up-secret"
 
 
 @pytest.fixture(scope="module")
 def s3(tmp_path_factory):
+    if not shutil.which("weed"):
+        skip_outside_ci("needs SeaweedFS's weed on PATH")
     import boto3
     from botocore.config import Config
     from botocore.exceptions import BotoCoreError, ClientError

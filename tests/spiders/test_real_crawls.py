@@ -1,5 +1,6 @@
 """Whole crawls of real pages and real data."""
 
+import json
 import os
 
 import pytest
@@ -25,9 +26,11 @@ SECP = "bitcoin-core/secp256k1"
 def test_a_real_page_reaches_the_feeds(user, repo, number, causes, status):
     pages, entries = real_pages()
     with StandIn(pages=pages) as github:
-        output = user.crawl(github, repo, prs=number, status=status)
+        output = user.crawl(github, repo, "-O", "prs.json", prs=number, status=status)
     expected = entries[f"/{repo}/pull/{number}"]["expected"]
-    record = output.pulls[number]
+    (record,) = json.loads((user.folder / "prs.json").read_bytes())
+    assert record.items() >= output.pulls[number].items()
+    assert record["events"] == output.events(number)
     assert ("draft" if record["draft"] else record["state"]) == expected["state"]
     for name in ("title", "author", "base_ref", "head_ref", "labels", "merge_commit"):
         assert record[name] == expected[name]

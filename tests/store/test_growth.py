@@ -16,7 +16,6 @@ from prcrawl.store import edges
 from prcrawl.store.database import Store
 from prcrawl.store.pages import load_record, write_page
 from prcrawl.store.schema import FORMAT_VERSION
-from prcrawl.store.tables import table_rows
 from tests.helpers.running import ROOT, TABLES, Output, crawl_words
 from tests.standin import Repo, StandIn, comment, commit, issue, pull
 
@@ -37,7 +36,7 @@ def test_a_store_of_each_released_version_opens_whole(user, version, write):
     before = (output.folder / "crawl.sqlite").read_bytes()
     with Store(output.folder, write=write) as store:
         for path in output.folder.glob("*.jsonl"):
-            then, now = output.table(path.stem), table_rows(store, path.stem)
+            then, now = output.table(path.stem), Study(store).rows(path.stem)
             assert then or version > 1
             for old, new in zip(then, now, strict=True):
                 # A new version joins the relations again, which may fill in their `extent`.
