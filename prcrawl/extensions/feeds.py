@@ -8,7 +8,7 @@ import asyncio
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from scrapy import signals
 from scrapy.crawler import Crawler
@@ -20,6 +20,7 @@ from prcrawl.extensions.feed_options import Feed, local_path, read_feeds
 from prcrawl.extensions.feed_writer import FeedWriter
 from prcrawl.items import Page
 from prcrawl.plan.job import RepoJob
+from prcrawl.spiders.base import SiteSpider
 from prcrawl.spiders.prs import PullsSpider
 from prcrawl.spiders.running import has_feed_failed
 from prcrawl.store.database import Store
@@ -41,11 +42,12 @@ class ReplayFeedExporter:
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         spider = crawler.spider
-        if not (isinstance(spider, PullsSpider) and spider.jobs):
+        if not (isinstance(spider, SiteSpider) and spider.jobs):
             raise NotConfigured
         if not (feeds := list(read_feeds(spider))):
             raise NotConfigured
-        extension = cls(spider, feeds)
+        # Under `runspider`, prcrawl's own file gives a second class of this name.
+        extension = cls(cast(PullsSpider, spider), feeds)
         extension._check_files()
         crawler.signals.connect(extension.item_scraped, signals.item_scraped)
         crawler.signals.connect(extension.spider_closed, signals.spider_closed)

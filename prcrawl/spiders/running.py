@@ -4,7 +4,7 @@ import gc
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from scrapy import Spider
+from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro
 from twisted.python.failure import Failure
@@ -22,12 +22,22 @@ def run_spider(
 ) -> Crawler:
     """Run a spider to its end. Raise the error that kept it from starting, if there is one."""
     crawler = process.create_crawler(spider_class)
+    feeds = []
+
+    def note_feeds(slots: list[object]) -> None:
+        feeds.extend(slots)
+
+    crawler.signals.connect(note_feeds, signals.feed_slots_initialized)
     failures: list[Failure] = []
     deferred_from_coro(process.crawl(crawler, **arguments)).addErrback(failures.append)
     prepare_for_large_pages()
     process.start()
     for failure in failures:
         failure.raiseException()
+    # Another spider has Scrapy's own exporter, which only logs a feed that it cannot open.
+    has_own_writer = issubclass(spider_class, SiteSpider)
+    if not has_own_writer and len(feeds) < len(crawler.settings.getdict("FEEDS")):
+        crawler.stats.inc_value("feedexport/failed_count/unopened")
     return crawler
 
 
@@ -41,7 +51,8 @@ def prepare_for_large_pages() -> None:
 
 
 def has_feed_failed(crawler: Crawler) -> bool:
-    return any(name.startswith("feedexport/failed_count") for name in crawler.stats.get_stats())
+    failures = ("feedexport/failed_count", "feedexport/conflicts")
+    return any(name.startswith(failures) for name in crawler.stats.get_stats())
 
 
 def exit_status(crawler: Crawler) -> int:

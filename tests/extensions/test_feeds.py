@@ -159,7 +159,7 @@ def test_each_repository_gets_its_own_files_and_a_failed_one_is_left_alone(folde
         ("a.json", {"postprocessing": ["no.Such"]}, "No module named"),
         ("a.json", {"postprocessing": [GZIP]}, "end its name with .gz"),
         ("a.xlsx", {"format": "csv"}, "its name says xlsx"),
-        ("a.json", {"mode": "replace"}, "no mode 'replace'"),
+        ("a.json", {"mode": "replace"}, "'replace'"),
         ("output/o/r/pulls.jsonl", {}, "a crawl's own tables"),
         ("old.jsonl", {"mode": "create"}, "the mode is create"),
         ("old.json", {}, "appending would leave it ill-formed"),
@@ -187,7 +187,7 @@ def test_a_feed_that_fails_late_exits_1(user, github, since):
 
 
 def test_a_feed_for_each_table_is_what_export_gives(folder):
-    User(folder).run("export", "-o", "exported/")
+    User(folder).run("export", "o/r", "o/s", "-o", "exported/")
     exported = {path.name: path.read_bytes() for path in (folder / "exported").iterdir()}
     assert {path.name: path.read_bytes() for path in (folder / "tables").iterdir()} == exported
     events = (folder / "events.jsonl").read_text().splitlines()

@@ -1,7 +1,14 @@
-"""prcrawl uses a few private members of scrapy-playwright. This fails if one of them goes."""
+"""prcrawl leans on a few things that Scrapy and scrapy-playwright do not document.
+
+Each test fails if one of them changes.
+"""
 
 import inspect
 
+import scrapy.cmdline
+import scrapy.crawler
+from scrapy.commands import BaseRunSpiderCommand
+from scrapy.settings import default_settings
 from scrapy_playwright._loop import _ThreadedLoopAdapter
 from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
 
@@ -15,3 +22,16 @@ def test_the_browser_handler_can_be_started_late():
 def test_the_browser_can_be_closed_without_ending_its_loop():
     assert inspect.iscoroutinefunction(ScrapyPlaywrightDownloadHandler._close)
     assert "_loop" in inspect.get_annotations(_ThreadedLoopAdapter)
+
+
+def test_scrapys_command_line_can_be_called_and_gives_the_options_of_a_crawl():
+    inspect.signature(scrapy.cmdline.execute).bind()
+    assert {"add_options", "process_options"} <= vars(BaseRunSpiderCommand).keys()
+
+
+def test_the_message_about_a_signal_is_told_by_its_first_word():
+    assert '"Received %(signame)s' in inspect.getsource(scrapy.crawler)
+
+
+def test_the_extension_that_is_slow_to_import_is_still_among_the_base_ones():
+    assert any("remote_control" in path for path in default_settings.EXTENSIONS_BASE)
