@@ -110,7 +110,7 @@ class Chromium:
         handler.config.navigation_timeout_ms = 0
         handler.config.target_closed_max_retries = 0
         # The handler starts on `engine_started`, which is long past, and has no public way to do
-        # it now. tests/extensions/test_private_members.py fails if this method goes.
+        # it now. tests/extensions/test_private_members.py pins each contact.
         await run_on(self._loop, handler._launch())
         path = path or self._handler.browser_provider.browser_type.executable_path
         if not Path(path).exists():

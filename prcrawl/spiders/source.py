@@ -71,8 +71,9 @@ class Source(ABC):
                     yield planned.page
             for finished in asyncio.as_completed(self._tasks):
                 self.being_stored, pages = await finished
-                for page in pages:
-                    yield page
+                while pages:
+                    # The task keeps its list until the batch ends, and a page may be large.
+                    yield pages.pop(0)
         finally:
             await self.cancel()
 

@@ -4,13 +4,15 @@ Each test fails if one of them changes.
 """
 
 import inspect
+from dataclasses import fields
 
 import scrapy.cmdline
 import scrapy.crawler
 from scrapy.commands import BaseRunSpiderCommand
 from scrapy.settings import default_settings
 from scrapy_playwright._loop import _ThreadedLoopAdapter
-from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
+from scrapy_playwright.handler import Config, ScrapyPlaywrightDownloadHandler
+from scrapy_playwright.provider import PlaywrightBrowserProvider
 
 
 def test_the_browser_handler_can_be_started_late():
@@ -35,3 +37,13 @@ def test_the_message_about_a_signal_is_told_by_its_first_word():
 
 def test_the_extension_that_is_slow_to_import_is_still_among_the_base_ones():
     assert any("remote_control" in path for path in default_settings.EXTENSIONS_BASE)
+
+
+def test_the_handlers_options_can_be_set_apart_from_the_users_settings():
+    ours = {"use_threaded_loop", "navigation_timeout_ms", "target_closed_max_retries"}
+    assert ours | {"launch_options"} <= {field.name for field in fields(Config)}
+
+
+def test_the_provider_tells_where_playwrights_own_browser_is():
+    assert "browser_provider" in inspect.get_annotations(ScrapyPlaywrightDownloadHandler)
+    assert hasattr(PlaywrightBrowserProvider(None), "browser_type")

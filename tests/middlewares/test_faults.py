@@ -49,6 +49,29 @@ def test_a_lasting_block_stops_the_crawl_and_the_same_command_goes_on(user):
     assert "/o/r/pull/4" not in second.asked
 
 
+@pytest.mark.parametrize("headers", [{}, {"Retry-After": "0"}])
+def test_a_site_that_sheds_load_is_waited_for_however_many_tries_it_takes(user, headers):
+    refusals = [Reply(503, headers) for _ in range(6)]
+
+    def shedding(request, respond):
+        has_begun = request.path == "/o/r/pull/2" or len(refusals) < 6
+        return refusals.pop() if has_begun and refusals else respond()
+
+    settings = ONE_AT_A_TIME | {"RETRY_TIMES": 0, "PRCRAWL_BLOCK_WAIT": 0.001}
+    with StandIn(repo(), intercept=shedding) as github:
+        output = user.crawl(github, "o/r", follow="none", settings=settings)
+    assert output.selected == [1, 2, 3, 4]
+    assert output.report["waits"]["count"] > 0
+
+
+def test_a_page_that_always_gives_503_fails_alone(user):
+    settings = ONE_AT_A_TIME | {"RETRY_TIMES": 1}
+    with StandIn(repo(), pages={"/o/r/pull/2": Reply(503)}) as github:
+        output = user.crawl(github, "o/r", follow="none", settings=settings, status=1)
+    assert (output.selected, failures(output)) == ([1, 3, 4], {("o/r#2", "http")})
+    assert output.asked.count("/o/r/pull/2") == 3
+
+
 def test_ctrl_c_does_not_sit_out_a_wait(user):
     with StandIn(repo(), pages={"/o/r/pull/2": Reply(429, {"Retry-After": "3000"})}) as github:
         crawl = user.start(*crawl_words(github, "o/r"))
