@@ -10,7 +10,7 @@ from scrapy.commands import BaseRunSpiderCommand
 from scrapy.exceptions import UsageError
 from scrapy.utils.misc import load_object
 
-from prcrawl.addon import hide_secrets
+from prcrawl.addon import enabled_components, hide_secrets
 from prcrawl.arguments import DECLARED
 from prcrawl.arguments.values import nearest
 from prcrawl.cli.base import plain_errors
@@ -46,6 +46,8 @@ class Command(BaseRunSpiderCommand):
         with plain_errors():
             if len(args) != 1:
                 raise BadArgumentError(f"expected: {self._usage()}")
+            # Scrapy loads these before any spider could check them.
+            enabled_components(self.settings, "ADDONS")
             self._spider_class = self.spider_class(args[0])
         if issubclass(self._spider_class, SiteSpider):
             set_up_logging(self.settings)

@@ -110,6 +110,8 @@ class Feed:
         return self.options["mode"] or "append"
 
     def check_storage(self) -> None:
+        if _scheme(self.uri) in ("s3", "gs") and not urlsplit(self.uri).netloc:
+            raise ValueError("it names no bucket")
         storage, mode = self.storage(self.target("OWNER/NAME")), self.options["mode"]
         known = getattr(storage, "supported_modes", None) or _MODES
         if mode is not None and mode not in known:

@@ -58,7 +58,7 @@ def _is_for_subclass(name: str, subclasses: list[type]) -> bool:
 
 def check_components(settings: BaseSettings) -> None:
     """Refuse settings under which a crawl would seem to work and keep nothing."""
-    for name in ("ADDONS", "DOWNLOADER_MIDDLEWARES", "EXTENSIONS", "SPIDER_MIDDLEWARES"):
+    for name in ("DOWNLOADER_MIDDLEWARES", "EXTENSIONS", "SPIDER_MIDDLEWARES"):
         enabled_components(settings, name)
     if not count_enabled(settings, "ITEM_PIPELINES", StorePipeline):
         raise BadArgumentError(

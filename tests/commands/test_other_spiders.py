@@ -95,7 +95,12 @@ def test_fetch_requests_nothing_when_robots_txt_fails(user):
 
 
 @pytest.mark.parametrize(
-    ("words", "message"), [(["prz"], "did you mean prs?"), (["prs"], "no repository given")]
+    ("words", "message"),
+    [
+        (["prz"], "did you mean prs?"),
+        (["prs"], "no repository given"),
+        (["prs", "-s", 'ADDONS={"no.Such": 1}'], "ADDONS names a class"),
+    ],
 )
 def test_crawl_names_a_mistake(user, words, message):
     assert message in user.run("crawl", *words, status=2).stderr

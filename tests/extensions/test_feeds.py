@@ -148,6 +148,7 @@ def test_each_repository_gets_its_own_files_and_a_failed_one_is_left_alone(folde
         ("a.json", {"format": "jsn"}, "did you mean json"),
         ("a.jsonl.gz", {}, "no format 'gz'"),
         ("s4://bucket/a.json", {}, "no storage 's4'"),
+        ("s3:///a.json", {}, "names no bucket"),
         ("%(rpeo)s.json", {}, "'rpeo' is not an argument"),
         ("%(repo).json", {}, "placeholder is written like"),
         ("a.json", {"batch_item_count": 5}, "batches need"),
