@@ -334,6 +334,8 @@ def test_data_may_change_while_it_is_served():
         found = payload(page(site, f"/o/r/commit/{A[:7]}"))["commit"]
         assert words(page(site, f"/o/r/branch_commits/{B}").css("li.branch")) == ["release"]
     assert (found["oid"], found["shortMessageMarkdown"]) == (A, "<div>Later</div>")
+    assert repo.items[1]["updated_at"] == before, "a reference is no update"
+    append(repo.items[1], comment())
     assert repo.items[1]["updated_at"] > before
 
 
