@@ -62,6 +62,7 @@ class Cause(StrEnum):
     LOOP = auto()
     API = auto()
     SCHEMA = auto()
+    STALE = auto()
     # The cause is on our side.
     STOPPED = auto()
     CLONE = auto()

@@ -1,6 +1,6 @@
 """Times as the records write them, and durations as people say them."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 
 def stamp(moment: datetime) -> str:
@@ -10,6 +10,10 @@ def stamp(moment: datetime) -> str:
 
 def now() -> str:
     return stamp(datetime.now(UTC))
+
+
+def shifted(time: str, by: timedelta) -> str:
+    return stamp(datetime.fromisoformat(time) + by)
 
 
 def duration(seconds: float) -> str:

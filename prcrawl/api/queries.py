@@ -245,6 +245,13 @@ PULLS = in_repository(
       first: $size, after: $after, orderBy: {{field: CREATED_AT, direction: DESC}}
     ) {{ {_PAGING} nodes {{ number state createdAt updatedAt {_TIMELINE_SUMMARY} }} }}"""
 )
+# Should `filteredCount` ignore `itemTypes` too, it is higher, which only makes a doubt.
+COUNT_OF_STATEMENTS = in_repository(
+    """pullRequest(number: $number) { timelineItems(first: 1, itemTypes: [
+      ISSUE_COMMENT, LABELED_EVENT, UNLABELED_EVENT, MILESTONED_EVENT, DEMILESTONED_EVENT,
+      REFERENCED_EVENT
+    ]) { filteredCount } }"""
+)
 PULLS_WITHOUT_TIMELINES = PULLS.replace(_TIMELINE_SUMMARY, "")
 BRANCHES_OF_COMMIT = in_repository(
     f"""nameWithOwner url defaultBranchRef {{ name }} {BRANCHES.page()}

@@ -1,5 +1,6 @@
 """Reads pull requests one at a time, and issues and commits in batches."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -8,7 +9,7 @@ from prcrawl.api.client import PAGE_SIZES, SERVER_FAULTS, ApiResponse, Client, T
 from prcrawl.api.paging import Pager
 from prcrawl.api.queries import TYPENAMES, key_variables, repository_variables
 from prcrawl.errors import FetchError
-from prcrawl.items import Cause, Gap, Page, Pull
+from prcrawl.items import Cause, Event, Gap, Page, Pull, Record
 from prcrawl.pages.json_values import dig, dig_count, dig_text
 from prcrawl.urls import Ref
 
@@ -19,6 +20,8 @@ BATCH_SIZES = {"pull": 1, "issue": 25, "commit": 100}
 # The item's page, its ref if it is of another kind than requested, or why it was not read.
 ItemResult: TypeAlias = Page | Ref | FetchError
 
+# The kinds of event that `queries.COUNT_OF_STATEMENTS` counts.
+_STATEMENTS = ("commented", "labeled", "unlabeled", "milestoned", "demilestoned", "referenced")
 _WARNINGS = {
     ("project", Cause.FORBIDDEN): (
         "The token may not read project events, so they have no actor or time. A classic token "
@@ -134,6 +137,7 @@ async def _read_again(client: Client, ref: Ref, origin: str, page: Page) -> Page
         if (again.record, again.events, again.files) == (page.record, page.events, page.files):
             if not _is_plainly_cut(again):
                 again.record.gaps = list(map(_as_unlisted, again.record.gaps))
+                await _check_statements(client.fresh(), ref, again.record, again.events)
             return again
         page = again
     return page
@@ -149,6 +153,20 @@ def _is_plainly_cut(page: Page) -> bool:
     return (
         "merged" not in kinds if pull.state == "merged" else bool(pull.commits_count and not kinds)
     )
+
+
+async def _check_statements(client: Client, ref: Ref, record: Record, events: list[Event]) -> None:
+    """Add a gap unless a short timeline has every event that can request or revert something."""
+    if ref.kind != "pull" or Gap("timeline", Cause.UNLISTED, record.url) not in record.gaps:
+        return
+    count = None
+    with suppress(FetchError):
+        variables = repository_variables(ref.repo) | key_variables(ref)
+        response = await client.query(queries.COUNT_OF_STATEMENTS, variables)
+        timeline = dig(response.data, "repository", "pullRequest", "timelineItems")
+        count = dig_count(timeline, "filteredCount")
+    if count is None or count > sum(event.kind in _STATEMENTS for event in events):
+        record.gaps.append(Gap("row", Cause.UNLISTED, record.url))
 
 
 def _as_unlisted(gap: Gap) -> Gap:

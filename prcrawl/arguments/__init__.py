@@ -130,7 +130,7 @@ class Arguments:
     branch: str | None = _argument(
         str,
         None,
-        "Only what matters to this release branch, read afresh: the pull requests that landed or "
+        "Only what matters to this release branch: the pull requests that landed or "
         "were opened since it was cut. Needs `git`.",
     )
     revs: str | None = _argument(
@@ -217,9 +217,7 @@ def _release_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
         raise BadArgumentError(f"{narrowing[0]} makes its own selection; leave out {narrowing[1]}")
     if not values.get("git"):
         raise BadArgumentError(f"{narrowing[0]} needs a clone; add -a git=PATH or -a git=clone")
-    # Only the API's list shows which pull requests have changed, so pages are all read again.
-    rereads_all = "branch" in values and values.get("source") != "api"
-    return {"follow": frozenset({"commits"}), "refresh": "all" if rereads_all else "auto"}
+    return {"follow": frozenset({"commits"})}
 
 
 def _chosen_repos(values: Mapping[str, Any]) -> tuple[RepoChoice, ...]:

@@ -59,8 +59,7 @@ class Backports(StoreCommand):
             lines = verdict.lines
         else:
             verdict = check_age(matrix, max_age)
-            age = [] if max_age is None else verdict.lines
-            lines = [tally(matrix), *incomplete_warning(matrix), *age]
+            lines = [tally(matrix), *incomplete_warning(matrix), *verdict.lines]
         uncounted = uncounted_warning(whole, matrix) if opts.branch else []
         for line in [*lines, *uncounted, *matrix.unused_waivers]:
             print(visible(line), file=sys.stderr)

@@ -8,12 +8,11 @@ from prcrawl.arguments.repo_names import parse_repo
 from prcrawl.cli.base import StoreCommand
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.items import Cause, Pull
-from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.folders import existing_folder
-from prcrawl.store.next_crawl import next_crawl
-from prcrawl.store.pages import load_record, load_rows
+from prcrawl.store.pages import load_record
+from prcrawl.store.remedies import next_crawl
 from prcrawl.store.unread import load_absence, load_failure
 from prcrawl.store.views import is_listed
 from prcrawl.urls import number_id
@@ -46,11 +45,10 @@ class Show(StoreCommand):
             pull = _stored_pull(store, number)
             # Reading only its own timeline keeps this quick in a large repository.
             nodes = Nodes(store, timelines=[pull.id])
-            landings = load_rows(store, pull.id, "landings")
-            edges, completeness = Edges(store), Completeness(store)
-            story = build_story(pull, landings, edges, nodes, completeness)
-            outstanding = outstanding_lines(store, edges, pull, completeness)
-            where = shipped(Changes(store, edges), pull.id)
+            changes = Changes(store, Edges(store))
+            story = build_story(pull, changes, nodes)
+            outstanding = outstanding_lines(store, changes.edges, pull, changes.doubts)
+            where = shipped(changes, pull.id)
         print_story(story, where, outstanding, sys.stdout, verbose=opts.verbose)
 
 

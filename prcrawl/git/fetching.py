@@ -329,17 +329,18 @@ def _read_messages(stream: IO[bytes], progress: Callable[[str], None]) -> str:
     """Pass git's progress on, and return its last other messages."""
     messages: deque[str] = deque(maxlen=5)
     reported = float("-inf")
-    for line in io.TextIOWrapper(stream, "utf-8", "replace", newline=""):
-        text = line.strip()
-        if line.endswith("\r"):
-            # Git redraws such a line many times a second.
-            if text and time.monotonic() - reported >= _PROGRESS_SECONDS:
-                reported = time.monotonic()
+    with io.TextIOWrapper(stream, "utf-8", "replace", newline="") as lines:
+        for line in lines:
+            text = line.strip()
+            if line.endswith("\r"):
+                # Git redraws such a line many times a second.
+                if text and time.monotonic() - reported >= _PROGRESS_SECONDS:
+                    reported = time.monotonic()
+                    progress(text)
+            elif text.endswith(", done."):
                 progress(text)
-        elif text.endswith(", done."):
-            progress(text)
-        elif text and not line.startswith((" ", "From ")):
-            messages.append(text.removeprefix("fatal: "))
+            elif text and not line.startswith((" ", "From ")):
+                messages.append(text.removeprefix("fatal: "))
     return "; ".join(messages)
 
 

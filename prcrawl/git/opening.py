@@ -102,7 +102,7 @@ def open_clone(
             lacking.append("tags, since it was made with --no-tags")
             key = f"remote.{remote.name}.tagOpt"
             command += " && " + _git_command(git_dir, "config", "--unset", key)
-    staleness = f"the clone at {path} lacks {' and '.join(lacking)}. Run: {command}"
+    staleness = f"the clone at {path} lacks {' and '.join(lacking)}"
     return Clone(
         git_dir,
         trunk,

@@ -9,7 +9,6 @@ from prcrawl.listings import ListedPull, PullList
 from prcrawl.plan.repo_checks import require
 from prcrawl.plan.requests import ItemRequest, ListRequest, Steps
 from prcrawl.plan.run import Run
-from prcrawl.store.completeness import check_count
 from prcrawl.store.runs import Problem
 from prcrawl.urls.paths import pulls_path
 
@@ -39,31 +38,29 @@ class ApiDiscovery:
         else:
             yield from self._read_listed()
 
-    def catch_up(self) -> Steps[bool]:
-        """Allow for pull requests that were deleted during the run. New ones wait for the next."""
-        self.run.store.pulls_on_site = min(self.highest, self.run.latest_total or 0)
-        yield []
+    @property
+    def may_find_more(self) -> bool:
+        """Pull requests that were opened during the run wait for the next."""
         return False
 
-    def problems(self) -> list[Problem]:
-        problems = self._count_problems()
-        if self._may_lack_some and not problems:
+    def conclude(self) -> list[Problem]:
+        """Compare the list with the site's count, and return what else went wrong."""
+        store = self.run.store
+        if self._listed is not None:
+            earlier = store.shortfall
+            store.shortfall = max(0, (store.pulls_on_site or 0) - self._listed)
+            store.searched_in = self.run.state.run
+            if store.shortfall and store.shortfall == earlier and self._is_list_whole:
+                # Twice it fell short by as many, and the list is undamaged, so the count is wrong.
+                logger.warning("The API counts %s more than it lists, as it did before.", earlier)
+                store.pulls_on_site = self._listed
+                return []
+            if store.shortfall:
+                return []
+        if self._may_lack_some:
             url = self.run.site.public_url(pulls_path(self.run.repo))
             return [Problem(None, url, Cause.API, "the API left out a part of the list")]
-        return problems
-
-    def _count_problems(self) -> list[Problem]:
-        if self._listed is None:
-            return []
-        store = self.run.store
-        earlier = store.shortfall
-        problems = list(check_count(store, self._listed))
-        if problems and store.shortfall == earlier and self._is_list_whole:
-            # Two runs fell short by as many, and the list is undamaged, so the count must be wrong.
-            logger.warning("The API counts %s more than it lists, as it did last time.", earlier)
-            store.pulls_on_site = self.run.report.pulls_on_site = self._listed
-            return []
-        return problems
+        return []
 
     def _read_listed(self) -> Steps[None]:
         """Go down the list as far as the selection needs."""
@@ -90,7 +87,7 @@ class ApiDiscovery:
                 run.progress.total = listed + _estimate_since(run, page, listed)
             run.progress.done += len(wanted if limit else page.rows) - len(requests)
             yield requests
-            yield from run.select(row.number for row in wanted)
+            yield from run.select([row.number for row in wanted])
             yield _note_unlisted(run, page, previous)
             cursor, previous = page.next_cursor, page
             if cursor in cursors:
@@ -119,10 +116,7 @@ def _may_be_wanted(selection: Selection, rows: list[ListedPull], index: int) -> 
 
 def _read_few(run: Run, numbers: list[int]) -> Steps[None]:
     run.progress.begin("Pull requests", len(numbers))
-    refs, refresh = map(run.pull, numbers), run.refresh
-    yield [
-        ItemRequest(ref, "select") for ref in refs if refresh.mode != "none" or refresh.is_due(ref)
-    ]
+    yield run.due(map(run.pull, numbers), "select")
     yield from run.select(numbers)
 
 
@@ -138,8 +132,7 @@ def _estimate_since(run: Run, page: PullList, listed: int) -> int:
 
 def _due(run: Run, rows: list[ListedPull], wanted: list[ListedPull]) -> list[ItemRequest]:
     """Return requests for the wanted rows that are new or have changed."""
-    for row in rows:
-        run.refresh.note_listed(run.pull(row.number), row)
+    run.freshness.note_listed(rows)
     # One that has left the selection is read again too, or its record would keep the old state.
     left = [
         row
@@ -151,7 +144,7 @@ def _due(run: Run, rows: list[ListedPull], wanted: list[ListedPull]) -> list[Ite
         and run.selects(item)
     ]
     refs = (run.pull(row.number) for row in (*wanted, *left))
-    return [ItemRequest(ref, "select") for ref in refs if run.refresh.is_due(ref)]
+    return run.due(refs, "select")
 
 
 def _note_unlisted(run: Run, page: PullList, previous: PullList | None) -> list[ItemRequest]:

@@ -1,6 +1,7 @@
 """Finds the pull requests by their numbers, because robots.txt forbids the list of closed ones."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -11,9 +12,11 @@ from prcrawl.plan.open_list import PAGE_SIZE
 from prcrawl.plan.repo_checks import recheck
 from prcrawl.plan.requests import HighestIssueRequest, ItemRequest, Purpose, Steps
 from prcrawl.plan.run import Run
-from prcrawl.store.completeness import check_count, count_pulls, failed_numbers
+from prcrawl.store.doubts import find_doubts
+from prcrawl.store.frontier import selected_ids
 from prcrawl.store.runs import Problem, past_runs
-from prcrawl.urls import Ref
+from prcrawl.store.unread import count_pulls, failed_numbers
+from prcrawl.urls.paths import pulls_path
 
 # How far above the highest known number to probe. The far steps can cross a run of deleted
 # numbers, and are taken when the site's count cannot show whether any are missing.
@@ -27,8 +30,6 @@ _LONG_CLIMB = 20
 _RANGE_PAST_HIGHEST = 200
 # The open list is read for a set of numbers only if it has this many numbers for each of its pages.
 _NUMBERS_PER_LIST_PAGE = 4
-# Selected numbers that were absent are requested again in each run, until this many still are.
-_ABSENT_RETRIES = 100
 _BATCH_SIZE = 25
 # PRCRAWL_PROBE_MISSES is lowered to this when the refs have already given the highest number.
 _MISSES_PAST_REFS = 30
@@ -51,15 +52,12 @@ class HtmlDiscovery:
         self.selection = run.selection
         self.open_list = run.open_list
         self.probe_misses = probe_misses
-        self.heads = run.refresh.heads
-        self.highest = max([self.state.highest_number(), *self.open_list.updated_at, *self.heads])
+        self.heads = run.heads
+        self.highest = max([self.state.highest_number(), *run.freshness.listed, *self.heads])
         self._near_steps = _NEAR_STEPS_IN_LATER_RUNS if self.state.newest_pull() else _NEAR_STEPS
         self._counted_for_limit = 0
         self._pulls_read = 0
         self._named = self.selection.named_numbers
-        self._was_count_met = not self._missing()
-        self._absent_retries = 0
-        self._rereads_selected = False
         self._has_read_all = False
         self._has_skipped_newer = False
 
@@ -67,6 +65,8 @@ class HtmlDiscovery:
         """Read and select the pull requests that the arguments ask for."""
         if self.heads:
             self._note_numbers_without_refs()
+        elif self._missing():
+            self.state.forget_assumed_issues(range(self.highest + 1))
         yield from self._retry_failures()
         if self.selection.numbers:
             yield from self._read_given_numbers()
@@ -80,26 +80,27 @@ class HtmlDiscovery:
                 f"robots.txt or the law withholds the pull requests of {self.run.repo}"
             )
 
-    def catch_up(self) -> Steps[bool]:
-        """Search again if the site's count rose during the run, and return whether it did."""
-        store = self.run.store
-        if not self._has_read_all or self.run.latest_total == store.pulls_on_site:
-            return False
-        was_missing = self._missing()
-        store.pulls_on_site = self.run.latest_total
-        if self._missing() <= was_missing:
-            return False
-        # The new numbers were unused when they were probed.
-        self.state.forget_numbers_above(self.highest)
-        yield from self._search_for_missing(was_missing)
-        return True
+    @property
+    def may_find_more(self) -> bool:
+        """Whether the site's count rose while all numbers were searched."""
+        then, now = self.run.repository.total, self.run.latest.total
+        return self._has_read_all and (now or 0) > (then or 0)
 
-    def problems(self) -> list[Problem]:
-        return list(check_count(self.run.store)) if self._has_read_all else []
+    def conclude(self) -> list[Problem]:
+        """Compare a search of all numbers with the site's count."""
+        if not self._has_read_all:
+            return []
+        store = self.run.store
+        store.shortfall, store.searched_in = self._missing(), self.state.run
+        if store.pulls_on_site is not None:
+            return []
+        url = self.run.site.public_url(pulls_path(self.run.repo))
+        detail = "the list page could not be read, so nothing shows that all were found"
+        return [Problem(None, url, Cause.LAYOUT, detail)]
 
     def _note_numbers_without_refs(self) -> None:
         """Assume that they are issues. They are requested if linked to, or if pulls are missing."""
-        pulls = {*self.heads, *self.open_list.updated_at}
+        pulls = {*self.heads, *self.run.freshness.listed}
         self.state.note_not_pulls([n for n in range(1, max(self.heads)) if n not in pulls])
         self.state.forget_assumed_issues(pulls)
         self.run.store.highest_number, self.run.store.lowest_number = self.highest, 1
@@ -127,7 +128,7 @@ class HtmlDiscovery:
         limit = None if self.selection.until else self.selection.limit
 
         def is_enough() -> bool:
-            listed = sum(map(self.selection.has_number, self.open_list.updated_at))
+            listed = sum(map(self.selection.has_number, self.open_list.numbers))
             return self.open_list.is_whole or listed >= (limit or float("inf"))
 
         while not is_enough() and self.open_list.has_more:
@@ -135,7 +136,7 @@ class HtmlDiscovery:
         return is_enough()
 
     def _read_open(self) -> Steps[None]:
-        listed = self.open_list.updated_at
+        listed = self.open_list.numbers
         lowest = 0 if self.open_list.is_whole else min(listed)
         # Those that were open last time are read too, to record that they no longer are.
         were_open = (number for number in self.state.open_numbers() if number > lowest)
@@ -150,7 +151,8 @@ class HtmlDiscovery:
         has_read_all = yield from self._descend_from_highest()
         if self.selection.limit and self._may_have_lost_one():
             # A deleted one would hold the place of an older one that belongs in the selection.
-            self._rereads_selected, self._counted_for_limit, self._pulls_read = True, 0, 0
+            self.run.freshness.suspect(list(selected_ids(self.run.store, self.selection)))
+            self._counted_for_limit, self._pulls_read = 0, 0
             has_read_all = yield from self._descend_from_highest()
         self._has_read_all = has_read_all and is_unsharded and not self._has_skipped_newer
         if self._has_read_all:
@@ -163,7 +165,7 @@ class HtmlDiscovery:
     def _descend_from_highest(self) -> Steps[bool]:
         store = self.run.store
         if self.heads:
-            numbers = {*self.heads, *self.open_list.updated_at, *self.state.pull_numbers()}
+            numbers = {*self.heads, *self.run.freshness.listed, *self.state.pull_numbers()}
             # The refs can lag behind the site, so they say nothing of the numbers above them.
             numbers.update(range(max(self.heads), self.highest + 1))
             return (yield from self._descend(sorted(numbers, reverse=True)))
@@ -176,20 +178,23 @@ class HtmlDiscovery:
 
     def _may_have_lost_one(self) -> bool:
         """Whether the site's count changed in a way that new pull requests do not explain."""
-        if self.run.refresh.mode != "auto" or self.state.first_run == 1:
+        if self.run.arguments.refresh != "auto" or self.state.first_run == 1:
             return False
         selection, total, highest = self.run.store.last_limited_run or (None, None, 0)
         if selection != repr(self.selection) or total is None:
             return True
-        found = self.state.count_pulls_above(highest) + self.run.reappeared
+        found = self.state.count_pulls_above(highest) + self.state.reappeared
         return bool(total + found != self.run.repository.total)
 
     def _lasting_shortfall(self) -> int:
         """Return how many the last two runs both missed. They are not searched for again."""
-        runs = past_runs(self.run.store, limit=3)[1:]
+        store = self.run.store
+        if self.run.arguments.refresh == "all" or not self._missing():
+            return 0
+        runs = past_runs(store, limit=3)[1:]
         short = [any(each.cause == Cause.COUNT for each in run.failures) for run in runs]
-        is_lasting = short == [True, True] and self.run.refresh.mode != "all"
-        return self.run.store.shortfall if is_lasting else 0
+        is_explained = any(doubt.at_most and doubt.is_lasting for doubt in find_doubts(store))
+        return store.shortfall if is_explained or short == [True, True] else 0
 
     def _find_highest(self, *, looks_far: bool) -> Steps[None]:
         """Raise `highest` to the highest number in use."""
@@ -197,7 +202,7 @@ class HtmlDiscovery:
         total = self.run.repository.total
         # There are at least as many numbers as pull requests.
         self.highest = max(self.highest, total or 0)
-        if total and not self._missing() and self.run.refresh.mode != "none":
+        if total and not self._missing() and self.run.arguments.refresh != "none":
             yield from self._confirm_newest()
         count = count_pulls(self.run.store)
         if not total or count.missing > len(_NEAR_STEPS):
@@ -216,8 +221,8 @@ class HtmlDiscovery:
     def _confirm_newest(self) -> Steps[None]:
         """Read the newest stored pull request again, since spam is deleted while it is new."""
         newest = self.state.newest_pull()
-        while newest and newest.number not in self.open_list.updated_at:
-            if not self.run.refresh.is_from_before(newest) or self.state.failure(newest.id):
+        while newest and newest.number not in self.open_list.numbers:
+            if not self.state.is_from_before(newest) or self.state.failure(newest.id):
                 return
             yield [ItemRequest(self.run.pull(newest.number), "probe")]
             newest = self.state.newest_pull() if self.state.absence(newest.id) else None
@@ -243,9 +248,8 @@ class HtmlDiscovery:
             numbers = yield from self._without_newer(numbers)
         progress.begin("Pull requests", limit or (None if self.selection.since else len(numbers)))
         list_pages = (self.open_list.count or 0) / PAGE_SIZE
-        uses_list = (
-            not self.selection.numbers or len(numbers) >= list_pages * _NUMBERS_PER_LIST_PAGE
-        )
+        is_wide = not self.selection.numbers or len(numbers) >= list_pages * _NUMBERS_PER_LIST_PAGE
+        uses_list = is_wide and not self.run.freshness.has_all_updates
         remaining = iter(numbers)
         size = _SINCE_BATCH_SIZE if self.selection.since else _BATCH_SIZE
         while not limit or self._counted_for_limit < limit:
@@ -293,20 +297,18 @@ class HtmlDiscovery:
         )
         items = filter(None, map(self.state.item, ids))
         pulls = [item for item in items if item.kind == "pull" and not self.state.absence(item.id)]
-        self._pulls_read += sum(
-            bool(p.state) and not self.run.refresh.is_from_before(p) for p in pulls
-        )
+        self._pulls_read += sum(bool(p.state) and not self.state.is_from_before(p) for p in pulls)
         # Numbers are given out in order, so all lower ones are older still.
         return any(self.selection.is_too_old(pull.created_at) for pull in pulls)
 
     def _has_read_every_pull(self) -> Steps[bool]:
         """Whether this run alone has read the site's count. Those read earlier may be deleted."""
         total = self.run.repository.total
-        if total is None or self._pulls_read < max(total, self.run.latest_total or 0):
+        if total is None or self._pulls_read < max(total, self.run.latest.total or 0):
             return False
         # One that was opened during the run may be among them.
         yield from recheck(self.run)
-        return self._pulls_read >= (self.run.latest_total or 0)
+        return self._pulls_read >= (self.run.latest.total or 0)
 
     def _search_for_missing(self, accepted: int) -> Steps[None]:
         """Look for pull requests that the site counts, until at most `accepted` are missing."""
@@ -336,36 +338,9 @@ class HtmlDiscovery:
 
     def _due(self, numbers: Iterable[int], purpose: Purpose) -> list[ItemRequest]:
         return [
-            ItemRequest(ref, purpose, may_be_unused=ref.number > self.highest)
-            for ref in map(self.run.pull, numbers)
-            if self._is_due(ref)
+            replace(request, may_be_unused=request.ref.number > self.highest)
+            for request in self.run.due(map(self.run.pull, numbers), purpose)
         ]
-
-    def _is_due(self, ref: Ref) -> bool:
-        item = self.state.item(ref.id)
-        if item and item.kind != "pull":
-            return False
-        absence = self.state.absence(ref.id)
-        if item and not absence and not self.run.selects(item):
-            # Only a change of state could bring it into the selection, so its gaps do not matter.
-            is_final = (
-                item.state == "merged"
-                or self.selection.is_too_old(item.created_at)
-                or self.selection.is_too_new(item.created_at)
-            )
-            return not is_final and self.run.refresh.may_be_outdated(ref, item)
-        if absence and not absence.times:
-            # It is only assumed to be an issue, because a list left it out.
-            return ref.number in self._named or not (self.heads or self._was_count_met)
-        if absence and absence.cause in ABSENT_CAUSES and absence.run != self.state.run:
-            is_named = ref.number in self._named
-            has_retries = self._absent_retries < _ABSENT_RETRIES + self.run.reappeared
-            if is_named or (has_retries and self.run.refresh.mode == "auto"):
-                self._absent_retries += 1
-                return True
-        if item and self._rereads_selected and self.run.refresh.is_from_before(item):
-            return not self.state.failure(ref.id)
-        return self.run.refresh.is_due(ref)
 
     def _is_in_use(self, number: int) -> bool:
         id_ = self.run.pull(number).id

@@ -28,27 +28,29 @@ def follow(run: Run, before_hop: HopListener) -> Steps[None]:
 
     Those pages may have new links in turn, so this repeats until nothing is stale.
     """
+    tried: set[Ref] = set()
     while True:
         frontier = Frontier(run.store, run.selection)
         yield from _follow_hops(run, frontier, before_hop)
-        requests = [
-            ItemRequest(ref, "follow" if hop else "select")
-            for id_, kind, hop in frontier.stale()
-            if (ref := _resolve(run, id_, f"{kind}s") if hop else parse_id(id_))
-            and run.refresh.is_due(ref)
-        ]
+        requests = []
+        for id_, kind, hop in frontier.stale():
+            if hop:
+                requests += run.due(filter(None, [_resolve(run, id_, f"{kind}s")]), "follow")
+            else:
+                requests += run.due(filter(None, [parse_id(id_)]), "select")
+        requests = [request for request in requests if request.ref not in tried]
+        tried.update(request.ref for request in requests)
         if not requests:
             return
         run.progress.begin("Newly referred to", len(requests))
         yield from _read_from_clone_or_site(run, requests)
-        run.state.clear_stale([request.ref.id for request in requests])
 
 
 def links_to_request(run: Run, frontier: Frontier, hop: int) -> Iterator[Ref]:
     """Yield the pages of this hop that neither the store nor the clone is expected to give."""
-    for id_, kind in frontier.at_hop(hop, only_unread=run.refresh.mode != "all"):
+    for id_, kind in frontier.at_hop(hop, only_unread=run.arguments.refresh != "all"):
         ref = _resolve(run, id_, kind)
-        if ref and run.refresh.is_due(ref) and not (run.git and _uses_clone(run, ref)):
+        if ref and run.due([ref], "follow") and not (run.git and _uses_clone(run, ref)):
             yield ref
 
 
@@ -69,7 +71,7 @@ def _follow_hops(run: Run, frontier: Frontier, before_hop: HopListener) -> Steps
 def _read_new(run: Run, frontier: Frontier, hop: int) -> Steps[None]:
     for batch in frontier.new_batches(BATCH_SIZE):
         refs = dict.fromkeys(ref for id_, kind in batch if (ref := _resolve(run, id_, kind)))
-        requests = [ItemRequest(ref, "follow") for ref in refs if run.refresh.is_due(ref)]
+        requests = run.due(refs, "follow")
         run.progress.done += len(batch) - len(requests)
         yield from _read_from_clone_or_site(run, requests)
         yield from run.promote((ref.id for ref in refs), Role.FOLLOWED)

@@ -42,7 +42,9 @@ class Forecast:
         self._last: float | None = None
         self._stored, stale = Frontier(run.store, run.selection).count_selected()
         self._new = max(self._count_selection() - self._stored, 0)
-        self._reads_all = run.refresh.mode == "all" or (run.arguments.branch and not self._is_api)
+        self._reads_all = run.arguments.refresh == "all"
+        if run.selection.is_for_release and not self._is_api:
+            self._reads_all |= not run.freshness.has_all_updates
         self._to_read = self._new + (self._stored if self._reads_all else stale)
 
     def announce(self) -> None:
@@ -105,7 +107,7 @@ class Forecast:
     def _count_selection(self) -> int:
         """Return how many pull requests will be read at most, dates aside."""
         run, selection = self.run, self.run.selection
-        heads, total = run.refresh.heads, run.repository.total or self._highest
+        heads, total = run.heads, run.repository.total or self._highest
         if selection.is_only_extra:
             count = len(selection.extra)
         elif selection.numbers:
@@ -121,7 +123,7 @@ class Forecast:
     def _assumed_cost(self) -> float:
         """Return the requests for each pull request. Without refs, other numbers are tried too."""
         total = self.run.repository.total
-        is_direct = self._is_api or self.run.refresh.heads or self.run.selection.numbers
+        is_direct = self._is_api or self.run.heads or self.run.selection.numbers
         return 1 if is_direct or not total else self._highest / total
 
     def _list_pages(self) -> int:
@@ -129,6 +131,8 @@ class Forecast:
         share = min((self._new + self._stored) / max(total, 1), 1)
         if self._is_api:
             return ceil(total * share / PAGE_SIZES[0])
+        if run.freshness.has_all_updates:
+            return 0
         return int((run.repository.open_count or 0) * share / PAGE_SIZE)
 
     def _pulls_left(self, read: int) -> int:

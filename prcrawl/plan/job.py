@@ -24,12 +24,14 @@ from prcrawl.store.crawl_state import CrawlState
 from prcrawl.store.database import STORAGE_ERRORS, Store, StoreLockedError, as_damage
 from prcrawl.store.folders import STORE_FILE, current_folder
 from prcrawl.store.identity import open_store, repository_id_of
+from prcrawl.store.remedies import judge_run
 from prcrawl.store.runs import (
     RunReport,
     begin_run,
     fill_from_store,
     read_report,
     record_run,
+    save_run,
     write_report,
 )
 from prcrawl.store.tables import update_tables, write_tables
@@ -114,7 +116,7 @@ class RepoJob:
         """Store a page that has passed the pipelines."""
         with self.stopping_on_error():
             if self.run and page.parser_version is None:
-                self.run.state.save(page)
+                self.run.freshness.save(page)
             elif self.run:
                 self.run.state.save_amended(page)
 
@@ -171,8 +173,12 @@ class RepoJob:
                 # `refresh=all` is how a user gets new fetch times into the files.
                 write = write_tables if self.arguments.refresh == "all" else update_tables
                 self.report.counts = write(store)
+                # The judge goes by the history of runs, which must say whether this one ended.
                 self._set_outcome()
                 note_branch_crawl(self.run)
+                save_run(store, self.report)
+                judge_run(store, self.report)
+                self._set_outcome()
                 record_run(store, self.report)
             except (PrcrawlError, *STORAGE_ERRORS) as error:
                 self.stop(error)
@@ -228,7 +234,7 @@ class RepoJob:
             arguments, selection, repository, self.site, state, self.report, self.progress
         )
         store.shard = str(arguments.shard or "")
-        store.pulls_on_site = self.report.pulls_on_site = repository.total
+        self.report.pulls_on_site = repository.total
         pipelines = self.settings.getwithbase("ITEM_PIPELINES")
         state.note_pipelines(sorted(str(name) for name in pipelines if pipelines[name] is not None))
         return self.run

@@ -1,20 +1,24 @@
 """The list of open pull requests, which is read page by page and no further than needed."""
 
-from prcrawl.listings import PullList, Repository
+from dataclasses import replace
+
+from prcrawl.listings import ListedPull, PullList, Repository
 from prcrawl.plan.requests import ListRequest, Steps
+from prcrawl.store.freshness import Freshness
 
 PAGE_SIZE = 25
 
 
 class OpenList:
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, repository: Repository, freshness: Freshness) -> None:
+        self._freshness = freshness
         self.repo = repository.name
         # The number of open pull requests, according to the page that was read last.
         self.count = repository.open_count
         rows = repository.open_pulls.rows if repository.open_pulls else []
-        # The update time of each listed number. The older list layout shows none.
-        self.updated_at = {row.number: row.updated_at for row in rows}
-        self._lowest = min(self.updated_at, default=None)
+        self.numbers: set[int] = set()
+        self._note(rows)
+        self._lowest = min(self.numbers, default=None)
         self._pages_read = 1
         self._has_ended = not rows
         # Listed pull requests that may have closed since, and so must not help to meet the count.
@@ -23,7 +27,7 @@ class OpenList:
     @property
     def is_whole(self) -> bool:
         closed = 0 if self._has_ended else self._closed
-        return self.count is not None and len(self.updated_at) - closed >= self.count
+        return self.count is not None and len(self.numbers) - closed >= self.count
 
     @property
     def has_more(self) -> bool:
@@ -32,7 +36,7 @@ class OpenList:
     def lacks(self, number: int) -> bool:
         """Whether the pages that were read so far show that this pull request is not open."""
         is_covered = self.is_whole or number > (self._lowest or number)
-        return is_covered and number not in self.updated_at
+        return is_covered and number not in self.numbers
 
     def read_down_to(self, number: int) -> Steps[None]:
         while self.has_more and (self._lowest or 0) > number:
@@ -58,6 +62,10 @@ class OpenList:
         yield [request]
         page = request.result or PullList([])
         self.count = self.count if page.open_count is None else page.open_count
-        self.updated_at.update((row.number, row.updated_at) for row in page.rows)
+        self._note(page.rows)
         self._lowest = min([self._lowest or 0, *(row.number for row in page.rows)])
         return page
+
+    def _note(self, rows: list[ListedPull]) -> None:
+        self.numbers.update(row.number for row in rows)
+        self._freshness.note_listed(replace(row, state="open") for row in rows)

@@ -1,11 +1,11 @@
 """Selects only what matters to one release, for `-a branch` and `-a revs`."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
-from prcrawl.items import Cause
-from prcrawl.plan.requests import BranchesRequest, ItemRequest, Steps
+from prcrawl.plan.requests import BranchesRequest, Steps
 from prcrawl.plan.run import Run
+from prcrawl.store.doubts import GONE_CAUSES
 from prcrawl.store.frontier import selected_ids
 from prcrawl.store.pages import load_rows
 from prcrawl.store.runs import Problem
@@ -27,6 +27,7 @@ class Release:
             since=self.span.cut_at if branch else None,
             extra=frozenset(self.span.numbers),
             is_only_extra=not branch,
+            is_for_release=True,
         )
         self._done: set[int] = set()
         # The commits that some pull request is known to have brought.
@@ -54,7 +55,7 @@ class Release:
             self._done.update(new)
             run.selection = replace(run.selection, extra=run.selection.extra | set(new))
             own = list(filter(run.selection.has_number, new))
-            requests = [ItemRequest(run.pull(n), "select") for n in own if self._is_due(n)]
+            requests = run.due(map(run.pull, own), "select")
             run.progress.begin("Pull requests of the release", len(requests))
             yield requests
             numbers = set()
@@ -66,20 +67,6 @@ class Release:
                         numbers.update(
                             self.history.pull_numbers_of(ref.sha) if ref.sha else [ref.number]
                         )
-
-    def _is_due(self, number: int) -> bool:
-        run, ref = self.run, self.run.pull(number)
-        item, absence = run.state.item(ref.id), run.state.absence(ref.id)
-        if item and item.kind != "pull":
-            return False
-        # A crawl of a branch checks each one again, since a backport label can come at any time.
-        earlier = absence or item
-        is_unchecked = (
-            earlier and run.refresh.is_from_before(earlier) and not run.refresh.is_listed(ref)
-        )
-        if run.arguments.branch and run.refresh.mode != "none" and is_unchecked:
-            return not (absence and absence.cause == Cause.ISSUE and absence.times)
-        return run.refresh.is_due(ref)
 
     def _pulls_of_commit(self, sha: str) -> Steps[list[int] | None]:
         run, commit = self.run, commit_id(self.run.repo, sha)
@@ -93,15 +80,38 @@ class Release:
 
 
 def note_branch_crawl(run: Run) -> None:
-    """Record whether the store is now whole for one branch, so that the gate can judge it alone."""
+    """Record which numbers matter to one branch, so that the gate can judge it alone."""
     branch, report = run.arguments.branch, run.report
     if branch is None:
         return
-    crawls = {name: each for name, each in run.store.branch_crawls.items() if name != branch}
-    if report.outcome == "finished" and not run.selection.shard and run.refresh.mode != "none":
-        numbers = sorted(_selected_numbers(run))
-        crawls[branch] = {"run": report.run, "started_at": report.started_at, "numbers": numbers}
+    if run.selection.shard or run.arguments.refresh == "none" or not report.has_ended:
+        return
+    crawls = dict(run.store.branch_crawls)
+    crawls.pop(branch, None)
+    # Failures of pages are in the store. Any other means that some may not have been found.
+    if not report.failures:
+        numbers = {*_selected_numbers(run), *_unread_numbers(run)}
+        crawls[branch] = {
+            "run": report.run,
+            "started_at": report.checked_at,
+            "numbers": sorted(numbers),
+        }
     run.store.branch_crawls = crawls
+
+
+def _unread_numbers(run: Run) -> Iterator[int]:
+    """Yield the numbers that the crawl wanted and did not get, but for unused and deleted ones."""
+    for number in run.unread:
+        absence = run.state.absence(run.pull(number).id)
+        is_gone = absence is not None and absence.cause in GONE_CAUSES
+        has_landed = number in run.selection.extra and number in _pull_heads(run)
+        if has_landed or not is_gone:
+            yield number
+
+
+def _pull_heads(run: Run) -> Container[int]:
+    """The numbers that have a ref on the site. Without that list, any may have."""
+    return run.site_refs.pull_heads if run.site_refs else run.unread
 
 
 def _selected_numbers(run: Run) -> list[int]:

@@ -70,7 +70,7 @@ def recheck(run: Run) -> Steps[None]:
     run.state.confirm_absences()
     run.breaker.note_recheck()
     if found.total is not None:
-        run.latest_total = found.total
+        run.latest = found
     # The repository is the same one, so the pages that gave another id belong to it after all.
     held, run.held_pages = run.held_pages, []
     run.repository_ids.update(page.repository_id for _, page in held)

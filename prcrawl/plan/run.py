@@ -1,7 +1,7 @@
 """One run on one repository: what it wants, and what each response means for it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,13 +11,14 @@ from prcrawl.errors import FetchError, PrcrawlError
 from prcrawl.git.reader import CloneReader
 from prcrawl.git.refs import SiteRefs
 from prcrawl.items import ABSENT_CAUSES, Cause, Page, Pull, Record, Role
-from prcrawl.listings import Repository
+from prcrawl.listings import ListedPull, Repository
 from prcrawl.plan.circuit_breaker import CircuitBreaker
 from prcrawl.plan.open_list import OpenList
 from prcrawl.plan.progress import Progress
-from prcrawl.plan.refresh import Refresh
 from prcrawl.plan.requests import ItemRequest, PlanRequest, Purpose, ReplayRequest, Steps
 from prcrawl.store.crawl_state import CrawlState, describe_gap
+from prcrawl.store.due import DuePages
+from prcrawl.store.freshness import Freshness
 from prcrawl.store.pages import StoredItem
 from prcrawl.store.rereads import merge_reads
 from prcrawl.store.runs import Problem, RunReport
@@ -52,20 +53,17 @@ class Run:
     ) -> None:
         self.arguments = arguments
         self.selection = selection
-        self.repository = repository
         self.repo = selection.repo
         self.site = site
         self.state = state
         self.store = state.store
         self.report = report
         self.progress = progress
-        self.open_list = OpenList(repository)
-        self.refresh = Refresh(arguments.refresh, arguments.source, state, self.open_list)
         self.breaker = CircuitBreaker()
-        # The site's count of pull requests at the last check of the repository.
-        self.latest_total = repository.total
-        # How many pull requests were absent in an earlier run, and are back.
-        self.reappeared = 0
+        # The repository as the last check of it found it.
+        self.latest = repository
+        # The numbers that were asked for as selected ones, and gave no page.
+        self.unread: set[int] = set()
         # For the forecast: how many pull requests were read in each state, and how many selected.
         self.pulls_read: Counter[str | None] = Counter()
         self.selected_read = 0
@@ -73,10 +71,30 @@ class Run:
         # so it is held back until `recheck` has ruled that out.
         self.repository_ids = {report.repository_id} - {None}
         self.held_pages: list[tuple[ItemRequest, Page]] = []
-        self.site_refs: SiteRefs | None = None
         self.git: CloneReader | None = None
+        self.begin_round()
+
+    def begin_round(self) -> None:
+        """Begin to compare the store with the site. A long run does so more than once."""
+        self.repository = self.latest
+        self.store.pulls_on_site = self.repository.total
+        self.state.forget_numbers_above(
+            max(self.state.highest_number(), self.store.highest_number or 0)
+        )
+        self.freshness = Freshness(self.state)
+        self.open_list = OpenList(self.repository, self.freshness)
+        self._due = DuePages(self.arguments, self.state, self.freshness)
+        self.site_refs: SiteRefs | None = None
+        self.refs_error: FetchError | None = None
+        # By number: each pull request's head, if the site's list of refs is in use.
+        self.heads: Mapping[int, str] = {}
         # Whether the stored landings were made from the branches and tags that the clone has now.
         self.are_landings_current = False
+
+    def due(self, refs: Iterable[Ref], purpose: Purpose) -> list[ItemRequest]:
+        """Return a request for each of these pages that has to be read."""
+        selection = None if purpose == "follow" else self.selection
+        return [ItemRequest(ref, purpose) for ref in refs if self._due.is_due(ref, selection)]
 
     def close_clone(self) -> None:
         if self.git:
@@ -108,12 +126,16 @@ class Run:
         is_there = item.kind == "pull" and not self.state.absence(item.id)
         return is_there and self.selection.matches(item.number, item.state, item.created_at)
 
-    def select(self, numbers: Iterable[int]) -> Steps[list[str]]:
+    def select(self, numbers: Sequence[int]) -> Steps[list[str]]:
         """Select those of these numbers that are stored and asked for, and return their ids."""
         ids = [self.pull(number).id for number in numbers]
         selected = [
             item.id for item in filter(None, map(self.state.item, ids)) if self.selects(item)
         ]
+        for number, id_ in zip(numbers, ids, strict=True):
+            item = self.state.item(id_)
+            if item is None or item.dropped or self.state.absence(id_):
+                self.unread.add(number)
         self.report.unreachable += (
             Problem(absence.id, absence.url, absence.cause, "")
             for absence in map(self.state.absence, ids)
@@ -189,15 +211,25 @@ class Run:
         self.pulls_read[pull.state] += 1
         self.selected_read += pull.selected
         absence = self.state.absence(pull.id)
-        self.reappeared += bool(absence and absence.cause in ABSENT_CAUSES)
-        listed = self.refresh.listed_update_time(Ref("pull", pull.repo, pull.number))
-        page.updated_at = page.updated_at or listed
+        self.state.reappeared += bool(absence and absence.cause in ABSENT_CAUSES)
+        if listed := self._listed(pull.repo, pull.number):
+            page.updated_at = page.updated_at or listed.updated_at
         if self.site_refs and pull.state and same_repo(pull.repo, self.repo):
             pull.head_sha = pull.head_sha or self.site_refs.pull_heads.get(pull.number)
         if not self.state.failure(pull.id):
             causes = {gap.cause for gap in pull.gaps}
             is_readable = Cause.LAYOUT not in causes or Cause.TRUNCATED in causes
             self.breaker.note_pull(is_readable=is_readable)
+
+    def _listed(self, repo: str, number: int) -> ListedPull | None:
+        return self.freshness.listed.get(number) if same_repo(repo, self.repo) else None
+
+    def _is_known_pull(self, ref: Ref) -> bool:
+        """Whether a list shows it, or git shows that it has landed."""
+        if self._listed(ref.repo, ref.number):
+            return True
+        has_ref = self.site_refs is not None and ref.number in self.site_refs.pull_heads
+        return has_ref and same_repo(ref.repo, self.repo) and ref.number in self.selection.extra
 
     def _add_from_git(self, page: Page) -> None:
         pull = page.record
@@ -217,6 +249,9 @@ class Run:
             self._absent(request, Cause.MOVED, self.site.public_url(to.path), to.id)
         elif self._is_worth_following(request, to):
             return replace(request, ref=to, redirects=request.redirects + 1)
+        elif to.kind == "issue" and self._may_be_unused(request):
+            # Some sites send any unused number to an issue's URL, so only that page can tell.
+            return replace(request, ref=to, purpose="probe", redirects=request.redirects + 1)
         else:
             stored = self.state.item(to.id)
             if not stored or stored.kind != to.kind:
@@ -229,10 +264,15 @@ class Run:
         """Whether to read the page, when a number turns out to be of another kind."""
         return (
             to.kind == request.ref.kind
-            or (request.may_be_unused and to.kind == "issue")
             or (request.purpose == "follow" and self.is_followed(to))
             or (request.redirects > 0 and to.kind == "pull")
         )
+
+    def _may_be_unused(self, request: ItemRequest) -> bool:
+        if request.purpose != "follow":
+            return request.may_be_unused
+        is_own = same_repo(request.ref.repo, self.repo)
+        return is_own and request.ref.number > self.state.highest_number()
 
     def _redirected_to_no_item(self, request: ItemRequest, url: str) -> None:
         if host_of(url) != host_of(self.site.origin):
@@ -254,8 +294,10 @@ class Run:
         ref, url = request.ref, self.site.public_url(request.ref.path)
         # A selected pull request behind a sign-in is a part of the job that was not done.
         is_hidden = error.cause == Cause.LOGIN and request.purpose != "follow"
-        contradicts_list = error.cause == Cause.NOT_FOUND and self.refresh.is_listed(ref)
-        if error.cause in ABSENT_CAUSES and not (is_hidden or contradicts_list):
+        # For a known pull request, the first "not found" is more likely an error of the site's.
+        is_first = not (self.state.failure(ref.id) or self.state.absence(ref.id))
+        is_surprise = error.cause == Cause.NOT_FOUND and is_first and self._is_known_pull(ref)
+        if error.cause in ABSENT_CAUSES and not (is_hidden or is_surprise):
             self.breaker.note_response()
             self._absent(request, error.cause, url)
             return

@@ -1,6 +1,7 @@
-"""The order of a run's work: git, the pull requests, their links, and the closing checks."""
+"""The order of a run's work: the lists, git, the pull requests, their links, and the checks."""
 
 from collections.abc import Callable, Iterator, Sequence
+from time import monotonic
 
 from scrapy.settings import BaseSettings
 
@@ -13,55 +14,73 @@ from prcrawl.plan.release import Release
 from prcrawl.plan.repo_checks import recheck
 from prcrawl.plan.requests import ItemRequest, PlanRequest, ReplayRequest, Steps
 from prcrawl.plan.run import Run
-from prcrawl.plan.use_git import clone_problems, open_clone, read_site_refs, update_from_clone
+from prcrawl.plan.updates import read_updates
+from prcrawl.plan.use_git import open_clone, read_site_refs, update_from_clone
 from prcrawl.store.frontier import Frontier
-from prcrawl.store.staleness import mark_oldest_reads
 
 # Batches are sent in slices of about this many downloads, so that a repository which has vanished
 # is noticed soon.
 _SLICE = 20
 # A replayed page needs no download, and counts as this share of one.
 _REPLAY_COST = 0.2
+# After a round that took longer than this, its first reads are old, so a quick one checks them.
+_LONG_SECONDS = 60
+_MOST_ROUNDS = 3
+# Each run reads this share of the oldest reads again, since no list shows a reference from outside
+# or a deletion. With no list of updates, that is also how most other changes are found.
+_OLDEST_SHARE = 0.005
+_OLDEST_SHARE_WITHOUT_LIST = 0.02
 
 
 def run_steps(
     run: Run, given_name: str, settings: BaseSettings, delay: Callable[[], float]
 ) -> Steps[None]:
     """Yield all the requests of a run. `given_name` is the repository's name as it was typed."""
-    arguments = run.arguments
-    yield from read_site_refs(run, is_enabled=settings.getbool("PRCRAWL_USE_REFS"))
-    is_for_release = bool(arguments.branch or arguments.revs)
-    # With no pull request there is nothing to look up, and an empty repository has no clone.
-    is_clone_needless = arguments.git == "clone" and run.repository.total == 0
-    if arguments.git and (is_for_release or not is_clone_needless):
+    forecast = None
+    for round_number in range(_MOST_ROUNDS):
+        if round_number:
+            run.begin_round()
+        began, waits = monotonic(), run.report.waits["count"]
+        yield from read_updates(run)
+        yield from read_site_refs(run, is_enabled=settings.getbool("PRCRAWL_USE_REFS"))
         yield from open_clone(run, given_name)
-    else:
-        # The pages that this run reads anew will lack their landings.
-        run.store.git_fingerprint = None
-    release = Release(run) if is_for_release else None
-    run.store.extent = "all" if run.selection.walks_every_number else "some"
-    _mark_old_reads(run)
-    misses = settings.getint("PRCRAWL_PROBE_MISSES")
-    discovery = ApiDiscovery(run) if arguments.source == "api" else HtmlDiscovery(run, misses)
-    forecast = Forecast(run, discovery.highest, delay)
-    forecast.announce()
-    for batch in _read_pages(run, discovery, release, forecast):
-        for part in _slices(batch, arguments.source):
-            yield part
-            forecast.after_pulls()
-            if run.held_pages or run.breaker.needs_recheck:
-                yield from recheck(run)
-    run.report.pulls_on_site = run.store.pulls_on_site
-    run.report.failures += [*discovery.problems(), *clone_problems(run)]
-    run.check_named_numbers()
+        release = Release(run) if run.arguments.branch or run.arguments.revs else None
+        run.store.extent = "all" if run.selection.walks_every_number else "some"
+        discovery = _discovery(run, settings)
+        if forecast is None:
+            _suspect_old_reads(run)
+            forecast = Forecast(run, discovery.highest, delay)
+            forecast.announce()
+        yield from _in_slices(run, _read_pages(run, discovery, release, forecast), forecast)
+        run.report.checked_at = run.freshness.began
+
+        is_long = monotonic() - began > _LONG_SECONDS or run.report.waits["count"] > waits
+        if not (discovery.may_find_more or (is_long and _can_check_again(run))):
+            break
+    _conclude(run, discovery)
 
 
-def _mark_old_reads(run: Run) -> None:
-    """Have a later run read again the pages that have gone unread for longest."""
-    if run.arguments.refresh == "auto" and run.state.run == run.state.first_run > 1:
-        frontier = Frontier(run.store, run.selection)
-        frontier.extend(1, {"pulls", "issues", *run.arguments.follow}, None)
-        mark_oldest_reads(frontier)
+def _discovery(run: Run, settings: BaseSettings) -> ApiDiscovery | HtmlDiscovery:
+    if run.arguments.source == "api":
+        return ApiDiscovery(run)
+    return HtmlDiscovery(run, settings.getint("PRCRAWL_PROBE_MISSES"))
+
+
+def _can_check_again(run: Run) -> bool:
+    """Whether the gate can rest on this run, and a list can vouch for what it has read."""
+    if not (run.report.is_whole or run.arguments.branch) or run.arguments.refresh == "none":
+        return False
+    return run.arguments.source == "api" or run.freshness.has_all_updates
+
+
+def _suspect_old_reads(run: Run) -> None:
+    """Have the pages that have gone unread for longest read again."""
+    if run.arguments.refresh != "auto" or not run.state.run == run.state.first_run > 1:
+        return
+    frontier = Frontier(run.store, run.selection)
+    frontier.extend(1, {"pulls", "issues", *run.arguments.follow}, None)
+    has_list = run.arguments.source == "api" or run.freshness.has_all_updates
+    run.freshness.suspect_oldest_reads(_OLDEST_SHARE if has_list else _OLDEST_SHARE_WITHOUT_LIST)
 
 
 def _read_pages(
@@ -74,9 +93,25 @@ def _read_pages(
     yield from update_from_clone(run)
     yield from follow(run, forecast.before_links)
     yield from recheck(run)
-    if (yield from discovery.catch_up()):
-        yield from follow(run, forecast.before_links)
-        yield from recheck(run)
+
+
+def _in_slices(run: Run, steps: Steps[None], forecast: Forecast) -> Steps[None]:
+    for batch in steps:
+        for part in _slices(batch, run.arguments.source):
+            yield part
+            forecast.after_pulls()
+            if run.held_pages or run.breaker.needs_recheck:
+                yield from recheck(run)
+
+
+def _conclude(run: Run, discovery: ApiDiscovery | HtmlDiscovery) -> None:
+    store = run.store
+    if store.pulls_on_site and run.latest.total is not None:
+        # Some may have been deleted during the run. New ones wait for the next.
+        store.pulls_on_site = min(store.pulls_on_site, run.latest.total)
+    run.report.failures += discovery.conclude()
+    run.report.pulls_on_site = store.pulls_on_site
+    run.check_named_numbers()
 
 
 def _slices(batch: Sequence[PlanRequest], source: str) -> Iterator[Sequence[PlanRequest]]:

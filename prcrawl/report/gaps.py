@@ -1,10 +1,8 @@
-"""Puts the gaps of a record into words: what is missing, why, and what would fill it."""
+"""Puts the gaps of a record into words: what is missing, and why."""
 
 from collections import Counter
 
 from prcrawl.items import Cause, Record
-from prcrawl.store.database import Store
-from prcrawl.store.next_crawl import next_crawl
 
 _CONTENTS = {
     "thread": "the comments of a review thread",
@@ -40,20 +38,6 @@ _REASONS = {
     Cause.CLONE: "the clone is behind the site",
     Cause.BUG: "prcrawl raised an exception",
 }
-# `{crawl}` stands for the command that crawls the repository, and `{api_crawl}` does so by API.
-_REMEDIES = {
-    Cause.ROBOTS: "No crawl of pages can fill it. `{api_crawl}` reads it, with a token.",
-    Cause.UNAVAILABLE: "No crawl of pages can fill it. `{api_crawl}` reads what the API "
-    "has of it, with a token.",
-    Cause.FORBIDDEN: "Crawl with a token that may see it.",
-    Cause.UNLISTED: "A classic token with `read:project` may list it.",
-    Cause.LOGIN: "`{api_crawl}` reads it, with a token.",
-    Cause.LAYOUT: "Upgrade prcrawl and run `{crawl}` again, or report the page.",
-    Cause.TOO_LARGE: "Raise the limit, and run `{crawl}` again.",
-    Cause.NO_BROWSER: "Install Chromium, and run `{crawl}` again.",
-    Cause.CLONE: "Fetch in the clone, and crawl with it again.",
-    Cause.BUG: "Report it, with the log of the crawl.",
-}
 
 
 def gap_lines(record: Record) -> list[tuple[str, str | None]]:
@@ -75,8 +59,3 @@ def gap_contents(part: str) -> str:
 
 def gap_reason(cause: Cause) -> str:
     return f"{_REASONS.get(cause, 'the request failed')} ({cause})"
-
-
-def gap_remedy(cause: Cause, store: Store) -> str:
-    remedy = _REMEDIES.get(cause, "Run `{crawl}` again, which retries it.")
-    return remedy.format(crawl=next_crawl(store), api_crawl=next_crawl(store, source="api"))

@@ -4,8 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from prcrawl.items import Evidence, Landing, Pull, Relation
-from prcrawl.store.completeness import Completeness
-from prcrawl.store.edges import Edges
+from prcrawl.report.releases.changes import Changes
 from prcrawl.store.nodes import Node, Nodes, short_id
 from prcrawl.urls import commit_id, same_repo
 
@@ -92,11 +91,9 @@ class Story:
     warning: str | None
 
 
-def build_story(
-    pull: Pull, landings: list[Landing], edges: Edges, nodes: Nodes, completeness: Completeness
-) -> Story:
-    repo = completeness.repo
-    grouped = _grouped(pull, edges.touching(pull.id))
+def build_story(pull: Pull, changes: Changes, nodes: Nodes) -> Story:
+    repo, landings = changes.repo, changes.landings(pull.id)
+    grouped = _grouped(pull, changes.edges.touching(pull.id))
     page_order = {commit_id(pull.repo, sha).lower(): at for at, sha in enumerate(pull.commits)}
     groups = []
     for (relation, outgoing), heading in _HEADINGS.items():
@@ -136,7 +133,7 @@ def build_story(
     }
     found = [mark for mark, relations in marks.items() if relations]
     backports = [(edge.branch, _backport_line(edge, repo)) for edge in copies]
-    return Story(pull, verdicts, backports, found, groups, _warning(pull, completeness))
+    return Story(pull, verdicts, backports, found, groups, _warning(pull, changes))
 
 
 def _is_partial(revert: Relation, landings: list[Landing]) -> bool:
@@ -176,9 +173,9 @@ def _grouped(pull: Pull, touching: list[Relation]) -> dict[tuple[str, bool], lis
     return grouped
 
 
-def _warning(pull: Pull, completeness: Completeness) -> str | None:
-    is_own = same_repo(pull.repo, completeness.repo)
-    why = completeness.doubt_above(pull.number) if is_own else f"{pull.repo} was not crawled"
+def _warning(pull: Pull, changes: Changes) -> str | None:
+    is_own = same_repo(pull.repo, changes.repo)
+    why = changes.doubts.hiding_copies(pull.number) if is_own else f"{pull.repo} was not crawled"
     return why and f"A later backport or revert may be missing: {why}."
 
 

@@ -78,6 +78,9 @@ def closing_lines(report: RunReport, folder: Path | None) -> Iterator[tuple[int,
     if report.unknown_events:
         unknown = counted(report.unknown_events, "timeline row")
         yield logging.WARNING, f"{unknown} of no known kind, kept as `unknown` with their text."
+    for doubt in report.doubts:
+        if doubt.cause in (Cause.NOT_FOUND, Cause.STALE) and not report.failures:
+            yield logging.WARNING, f"In doubt: {doubt.why}."
     yield from ((logging.WARNING, line) for line in failure_lines(report))
     yield _verdict(report)
 

@@ -12,11 +12,12 @@ import msgspec
 from prcrawl import __version__
 from prcrawl.errors import PrcrawlError
 from prcrawl.items import Relation, Repo, Time, about
-from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
+from prcrawl.store.doubts import find_doubts
 from prcrawl.store.edges import Edges
 from prcrawl.store.folders import folder_name, holds_crawl
 from prcrawl.store.pages import copy_item, decode_relation, item_row, load_rows, record_of
+from prcrawl.store.remedies import describe
 from prcrawl.store.runs import (
     Outcome,
     RunReport,
@@ -25,6 +26,7 @@ from prcrawl.store.runs import (
     read_report,
 )
 from prcrawl.store.schema import migrate
+from prcrawl.store.unread import count_listed_pulls
 from prcrawl.urls import origin_of, same_repo
 
 
@@ -58,11 +60,11 @@ def describe_crawl(store: Store) -> CrawledRepository:
     # A run that stops before it opens the store is only in run.json.
     runs = filter(None, [read_report(store.folder), *past_runs(store, limit=1)])
     crawl = _after_run(store.repo, max(runs, key=lambda run: run.started_at, default=None))
-    completeness = Completeness(store)
-    crawl.pulls, crawl.pulls_on_site = completeness.pulls, store.pulls_on_site
-    # The release gate doubts an empty store, but it is all that an unused repository can give.
-    is_unused = crawl.pulls == crawl.pulls_on_site == 0
-    crawl.doubts = [] if is_unused else completeness.doubts()
+    crawl.pulls, crawl.pulls_on_site = count_listed_pulls(store), store.pulls_on_site
+    # What no rerun can read of a page is a gap on its record, and `incomplete` counts those.
+    crawl.doubts = describe(
+        doubt for doubt in find_doubts(store) if not (doubt.part and doubt.is_lasting)
+    )
     crawl.whole = crawl.outcome == "finished" and not crawl.doubts
     crawl.incomplete, crawl.outdated = count_incomplete_and_outdated(store)
     return crawl

@@ -25,8 +25,14 @@ class Refs(msgspec.Struct, kw_only=True):
     tag_dates: dict[str, str]
     fingerprint: str
     read_at: str
+    # The run that read the clone.
+    run: int = 0
     # Set if the clone was behind the site: what it lacked, and the command that mends it.
     staleness: str | None = None
+    fetch_command: str | None = None
+    why_not_compared: str | None = None
+    # The branches whose tips on the site were others when a later run saw them.
+    moved: list[str] = []
     # False while some stored landings may come from another state of the clone.
     has_current_landings: bool = True
 
@@ -65,14 +71,17 @@ def save_graph(store: Store, refs: Refs, commits: Iterable[GraphCommit]) -> None
             _write_commits(store, commits)
             _write_reach(store, *refs.tips)
         db.execute("DELETE FROM facts WHERE name = ?", (_PARTS,))
-        store.set_fact(_REFS, refs)
+        save_refs(store, refs)
 
 
-def mark_landings_outdated(store: Store, fingerprint: str) -> None:
-    """Note that landings are about to be stored from this state of the clone."""
-    if (refs := load_refs(store)) and refs.fingerprint != fingerprint:
-        refs.has_current_landings = False
-        store.set_fact(_REFS, refs)
+def save_refs(store: Store, refs: Refs) -> None:
+    """Save what has been learnt about the stored graph's age."""
+    store.set_fact(_REFS, refs)
+
+
+def landed_numbers(store: Store, numbers: Iterable[int]) -> list[int]:
+    """Return those of these pull requests to which git attributes a commit."""
+    return [number for number in numbers if store.one("SELECT 1 FROM graph WHERE pull = ?", number)]
 
 
 def merge_graph(merged: Store, source: Store) -> None:

@@ -15,9 +15,8 @@ from prcrawl.store.pages import (
     write_page,
 )
 from prcrawl.store.runs import RunReport, begin_run, first_unfinished
-from prcrawl.store.staleness import mark_referred_to
 from prcrawl.store.unread import Absence, Failure, load_absence, load_failure
-from prcrawl.urls import Ref
+from prcrawl.urls import Ref, same_repo
 
 
 def describe_gap(gap: Gap) -> str:
@@ -39,8 +38,9 @@ class CrawlState:
         self.first_run = first_unfinished(store, report)
         store.is_count_sure = self.run == 1
         self.discard_unconfirmed()
-        self._highest_at_start = self.highest_number()
-        self.forget_numbers_above(self._highest_at_start)
+        self.highest_at_start = self.highest_number()
+        # How many pull requests were absent in an earlier run, and are back.
+        self.reappeared = 0
         # robots.txt may have changed, so what it forbade is tried again.
         self._execute("DELETE FROM absences WHERE cause = 'robots'")
 
@@ -56,19 +56,15 @@ class CrawlState:
     def failure(self, id_: str) -> Failure | None:
         return load_failure(self.store, id_)
 
-    def save(self, page: Page) -> None:
-        """Store a page that was just read, in one transaction."""
+    def is_from_before(self, read: StoredItem | Absence) -> bool:
+        """Whether it predates this run, and the unfinished runs that this one resumes."""
+        return read.run < self.first_run
+
+    def save(self, page: Page, old: Page | None) -> None:
+        """Store a page that was just read, within the caller's transaction."""
         record = page.record
-        old = self.page(record.id)
-        old = old if old and old.role else None
-        with self.store.transaction() as db:
-            self._clear_absence_and_failure(record.id)
-            self._write(page, old, self.run)
-            # When an unfinished run is resumed, the pages that it read already show any
-            # reference from an older page that it had not reached, so they are not marked.
-            is_news = old is not None or getattr(record, "number", 0) > self._highest_at_start
-            if (since_run := self.run if is_news else self.first_run) > 1:
-                mark_referred_to(db, page, old, since_run)
+        self._forget_earlier_attempts(record.id, record.repo, getattr(record, "number", 0))
+        self._write(page, old, self.run)
 
     def save_amended(self, page: Page) -> None:
         """Store a page that came from the store and was amended. It counts as no new read."""
@@ -88,7 +84,7 @@ class CrawlState:
             write_page(self.store.db, page, run)
         flaw = next((gap for gap in page.record.gaps if gap.is_failure), None)
         if flaw and page.role and not self.failure(id_):
-            self._insert_failure(id_, flaw.url, flaw.cause, describe_gap(flaw))
+            self.insert_failure(id_, flaw.url, flaw.cause, describe_gap(flaw))
 
     def note_dropped(self, page: Page) -> None:
         """Replace a page that a pipeline dropped by a stub, so that it is not searched for."""
@@ -100,7 +96,7 @@ class CrawlState:
         with self.store.transaction() as db:
             if (item := self.item(record.id)) and item.role:
                 self._note_change(record.id, "gone")
-            self._clear_absence_and_failure(record.id)
+            self._forget_earlier_attempts(record.id, record.repo, values.get("number", 0))
             stub.updated_at, stub.timeline_count = page.updated_at, page.timeline_count
             write_page(db, stub, self.run)
             db.execute("UPDATE items SET dropped = ? WHERE id = ?", (page.role + 1, record.id))
@@ -114,7 +110,7 @@ class CrawlState:
     def note_absence(self, ref: Ref, cause: Cause, url: str, moved_to: str | None = None) -> None:
         earlier = self.absence(ref.id)
         with self.store.transaction() as db:
-            db.execute("DELETE FROM failures WHERE id = ?", (ref.id,))
+            self._forget_earlier_attempts(ref.id, ref.repo, ref.number)
             # A page that could not be read never showed that the number is a pull request.
             db.execute(
                 "DELETE FROM items WHERE id = ? AND kind = 'pull' AND state IS NULL", (ref.id,)
@@ -159,27 +155,15 @@ class CrawlState:
             )
 
     def forget_assumed_issues(self, numbers: Container[int]) -> None:
-        """Undo `note_not_pulls` for these numbers, which a list now shows."""
+        """Undo `note_not_pulls` for these numbers, which may be pull requests after all."""
         rows = self.store.db.execute("SELECT id, number FROM absences WHERE times = 0").fetchall()
         for id_ in (id_ for id_, number in rows if number in numbers):
-            self.forget_absence(id_)
-
-    def forget_absence(self, id_: str) -> None:
-        self._execute("DELETE FROM absences WHERE id = ?", id_)
-
-    def note_unchanged(self, id_: str, updated_at: str | None, timeline_count: int | None) -> None:
-        """Save what the API's list says of an unchanged page, for the next run to compare."""
-        sql = "UPDATE items SET updated_at = ?, timeline_count = ? WHERE id = ?"
-        self._execute(sql, updated_at, timeline_count, id_)
+            self._execute("DELETE FROM absences WHERE id = ?", id_)
 
     def note_failure(self, id_: str, url: str, cause: Cause, detail: str) -> None:
         with self.store.transaction() as db:
             db.execute("DELETE FROM absences WHERE id = ? AND cause != 'issue'", (id_,))
-            self._insert_failure(id_, url, cause, detail)
-
-    def clear_stale(self, ids: list[str]) -> None:
-        with self.store.transaction() as db:
-            db.executemany("UPDATE items SET stale = 0 WHERE id = ?", ((id_,) for id_ in ids))
+            self.insert_failure(id_, url, cause, detail)
 
     def highest_number(self) -> int:
         """Return the highest number that is known to be in use."""
@@ -205,11 +189,15 @@ class CrawlState:
                  UNION SELECT number FROM absences WHERE repo = ?1 AND cause = 'pull'"""
         return [row[0] for row in self.store.db.execute(sql, (self.repo,))]
 
-    def own_pulls_from_earlier_runs(self) -> list[str]:
-        """Return the repository's stored pull requests, but for those that this run has read."""
-        sql = """SELECT id FROM items WHERE kind = 'pull' AND repo = ? AND state IS NOT NULL
-                 AND NOT dropped AND (run != ? OR id IN (SELECT id FROM absences))"""
-        return [row[0] for row in self.store.db.execute(sql, (self.repo, self.run))]
+    def pulls_for_clone(self, read_before: str, *, only_lacking: bool) -> list[str]:
+        """Return the pull requests read before this time, or those that a clone may add to."""
+        sql = """SELECT id FROM items
+                 WHERE kind = 'pull' AND repo = ? AND state IS NOT NULL AND NOT dropped
+                   AND (run != ? OR fetched_at < ? OR id IN (SELECT id FROM absences))"""
+        if only_lacking:
+            sql += """AND (json_extract(CAST(record AS TEXT), '$.landings_complete') IS NOT 1
+                           OR json_extract(CAST(record AS TEXT), '$.changed_files') IS NULL)"""
+        return [row[0] for row in self.store.db.execute(sql, (self.repo, self.run, read_before))]
 
     def own_commits_with_branches(self) -> list[str]:
         sql = """SELECT id FROM items WHERE kind = 'commit' AND repo = ?
@@ -267,11 +255,14 @@ class CrawlState:
             highest,
         )
 
-    def _clear_absence_and_failure(self, id_: str) -> None:
-        for table in ("absences", "failures"):
-            self.store.db.execute(f"DELETE FROM {table} WHERE id = ?", (id_,))
+    def _forget_earlier_attempts(self, id_: str, repo: str, number: int) -> None:
+        db = self.store.db
+        db.execute("DELETE FROM absences WHERE id = ?", (id_,))
+        db.execute("DELETE FROM failures WHERE id = ?", (id_,))
+        if same_repo(repo, self.repo):
+            db.execute("DELETE FROM checks WHERE number = ?", (number,))
 
-    def _insert_failure(self, id_: str, url: str, cause: Cause, detail: str) -> None:
+    def insert_failure(self, id_: str, url: str, cause: Cause, detail: str) -> None:
         row = {"id": id_, "url": url, "cause": cause, "detail": detail, "run": self.run}
         insert(self.store.db, "failures", row)
 

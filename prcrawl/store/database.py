@@ -75,6 +75,8 @@ class Store:
     pulls_on_site = Fact[int | None]("pulls_on_site", None)
     # How many of those the last search for them could not find.
     shortfall = Fact[int]("shortfall", 0)
+    # The run that last searched for pull requests, among all numbers or those of a branch.
+    searched_in = Fact[int]("searched_in", 0)
     # The highest number in use, if a crawl has searched for it.
     highest_number = Fact[int | None]("walked_to", None)
     # No pull request is below this number, since those from it upwards match the site's count.
@@ -84,12 +86,12 @@ class Store:
     is_count_sure = Fact[bool]("is_count_sure", False)
     # The selection, the site's count and the highest number at the last run with a `limit`.
     last_limited_run = Fact[list[Any] | None]("last_limited_run", None)
-    # The clone's branches and tags from which all stored landings were made, as a hash.
-    git_fingerprint = Fact[str | None]("git_fingerprint", None)
     # By SHA: the pull requests that the site names for a commit, where git cannot name one.
     pulls_of_commits = Fact[Mapping[str, list[int]]]("pulls_of_commits", {})
-    # By branch: the `run`, `started_at` and selected `numbers` of the last finished crawl of it.
+    # By branch: the `run`, `started_at` and wanted `numbers` of the last crawl of it that ended.
     branch_crawls = Fact[Mapping[str, dict[str, Any]]]("branch_crawls", {})
+    # In a merged store: the arguments of a crawl that adds to it.
+    merged_arguments = Fact[Mapping[str, str]]("merged_arguments", {})
     # The last run's shard, such as "2/4", and whether it wanted "all" numbers or "some".
     shard = Fact[str]("shard", "")
     extent = Fact[str]("walked", "some")

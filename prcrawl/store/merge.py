@@ -6,24 +6,35 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
-
 from prcrawl.errors import PrcrawlError
-from prcrawl.items import Commit
+from prcrawl.items import Cause, Commit
 from prcrawl.listings import Repository
 from prcrawl.relations.stated import relations_of
 from prcrawl.store.commit_graph import merge_graph
-from prcrawl.store.completeness import MergedPart, check_merged
 from prcrawl.store.database import Store
+from prcrawl.store.doubts import find_doubts
 from prcrawl.store.folders import STORE_FILE
 from prcrawl.store.identity import open_store, repository_id_of
 from prcrawl.store.lookup import Lookup
 from prcrawl.store.pages import copy_item, insert, item_row, load_page, record_of, write_page
+from prcrawl.store.remedies import judge_run, past_arguments
 from prcrawl.store.rereads import merge_reads
-from prcrawl.store.runs import RunReport, fill_from_store, past_runs, record_run, write_report
+from prcrawl.store.runs import (
+    MERGE_ARGUMENTS,
+    MergedPart,
+    RunReport,
+    begin_run,
+    fill_from_store,
+    last_search,
+    merged_parts,
+    past_runs,
+    record_run,
+    write_report,
+)
 from prcrawl.store.tables import update_tables
+from prcrawl.store.unread import count_pulls
+from prcrawl.urls import number_id, same_repo
 
-_ARGUMENTS = {"command": "merge"}
 _TABLES_OF_AN_ITEM = ("page_rows", "gaps", "timeline_commits", "statements", "outlinks")
 
 
@@ -57,19 +68,15 @@ def merge_repo(repo: str, folders: list[Path], output: Path) -> tuple[Path, RunR
         repository = Repository(repo, first.origin, None, None, id=repository_id_of(first))
     with open_store(output, repository, repo) as merged:
         # If this merge fails, the last one's run.json must not pass for its result.
-        write_report(merged.folder, RunReport(repo=repo, arguments=_ARGUMENTS))
+        write_report(merged.folder, RunReport(repo=repo, arguments=MERGE_ARGUMENTS))
         for folder in folders:
             if folder != merged.folder.resolve():
                 with Store(folder) as source:
                     _merge_store(merged, source)
-        if any(_parts_of(merged)):
+                    merged.merged_arguments = {**past_arguments(source)[0], "output": str(output)}
+        if any(merged_parts(merged)):
             _forget_needless_branches(merged)
         return merged.folder, _finish(merged)
-
-
-def _parts_of(store: Store) -> dict[str, MergedPart]:
-    """The last run of each shard, which is remembered so that shards may be merged one by one."""
-    return msgspec.convert(store.fact("parts", {}), dict[str, MergedPart])
 
 
 def _merge_store(merged: Store, source: Store) -> None:
@@ -82,16 +89,18 @@ def _merge_store(merged: Store, source: Store) -> None:
         )
     source.verify()
     _merge_pages(merged, source)
-    merged.git_fingerprint = None
+    _merge_checks(merged, source)
     merge_graph(merged, source)
     merged.lowest_number = source.lowest_number
     merged.is_count_sure = source.is_count_sure
     if source.highest_number:
         merged.highest_number = max(source.highest_number, merged.highest_number or 0)
-    parts, new_parts = _parts_of(merged), _parts_of(source)
+    parts, new_parts = merged_parts(merged), merged_parts(source)
     for last in past_runs(source, limit=0 if new_parts else 1):
-        at, ended = last.finished_at or last.started_at, "yes" if last.has_ended else "no"
-        new_parts = {source.shard: MergedPart(at, source.extent, ended)}
+        causes = {doubt.cause for doubt in find_doubts(source)}
+        ended = "yes" if last.has_ended and Cause.UNFINISHED not in causes else "no"
+        at = last.finished_at or last.started_at
+        new_parts = {source.shard: MergedPart(at, source.extent, ended, last_search(source))}
     for shard, part in new_parts.items():
         if part.at >= max((each.at for each in parts.values()), default=""):
             merged.pulls_on_site = source.pulls_on_site
@@ -118,6 +127,25 @@ def _merge_pages(merged: Store, source: Store) -> None:
                 insert(db, "failures", dict(failure) | {"run": 0})
 
 
+def _merge_checks(merged: Store, source: Store) -> None:
+    """Keep what each store knows of a page's age, unless the merged store knows of a later time."""
+    sql = "SELECT fetched_at FROM items WHERE id = ?"
+    with merged.transaction() as db:
+        for number, at, _, has_changed in source.db.execute("SELECT * FROM checks"):
+            id_ = number_id(source.repo, number)
+            read_at = merged.one(sql, id_)
+            is_same_read = read_at == source.one(sql, id_)
+            if not is_same_read and (read_at or "") >= at:
+                continue
+            db.execute(
+                """INSERT INTO checks VALUES (?1, ?2, 0, ?3) ON CONFLICT DO UPDATE
+                   SET at = ?2, has_changed = ?3 WHERE at <= ?2 OR (?3 AND ?4)""",
+                (number, at, has_changed, is_same_read),
+            )
+            if has_changed:
+                db.execute("UPDATE items SET stale = 1 WHERE id = ?", (id_,))
+
+
 def _merge_item(merged: Store, source: Store, item: sqlite3.Row) -> None:
     db, id_ = merged.db, item["id"]
     held = item_row(merged, id_)
@@ -133,6 +161,9 @@ def _merge_item(merged: Store, source: Store, item: sqlite3.Row) -> None:
         copy_item(source, merged, dict(item) | {"run": 0}, _TABLES_OF_AN_ITEM)
     if is_newer:
         db.execute("DELETE FROM absences WHERE id = ?", (id_,))
+        if item["kind"] != "commit" and same_repo(item["repo"], merged.repo):
+            sql = "DELETE FROM checks WHERE number = ? AND at <= ?"
+            db.execute(sql, (item["number"], item["fetched_at"]))
         db.execute("DELETE FROM failures WHERE id = ? AND NOT ?", (id_, item["flawed"]))
     role = max(item["role"], held["role"] if held else 0)
     db.execute("UPDATE items SET role = ? WHERE id = ? AND NOT dropped", (role, id_))
@@ -160,21 +191,24 @@ def _forget_needless_branches(merged: Store) -> None:
 
 def _finish(merged: Store) -> RunReport:
     """Write the tables and run.json. The times are the shards', so a rerun changes nothing."""
-    parts = _parts_of(merged)
+    parts = merged_parts(merged)
     report = RunReport(
         repo=merged.repo,
-        arguments=_ARGUMENTS,
+        arguments=MERGE_ARGUMENTS,
         pulls_on_site=merged.pulls_on_site,
-        failures=check_merged(merged, parts),
         repository_id=repository_id_of(merged),
         run=1,
     )
     for last in past_runs(merged, limit=1):
-        report.run = last.run + (last.arguments != _ARGUMENTS)
+        report.run = last.run + (not last.is_merge)
     if times := [part.at for part in parts.values()]:
         report.started_at, report.finished_at = min(times), max(times)
-    with merged.transaction() as db:
-        db.execute("UPDATE failures SET run = ?", (report.run,))
+        report.checked_at = min(part.searched_at or part.at for part in parts.values())
+    begin_run(merged, report)
+    is_unfinished = any(doubt.scope == "everything" for doubt in find_doubts(merged))
+    has_searched_all = all(part.extent == "all" for part in parts.values()) and not is_unfinished
+    merged.shortfall = count_pulls(merged).missing if has_searched_all else 0
+    judge_run(merged, report)
     fill_from_store(merged, report, report.run)
     report.counts = update_tables(merged)
     report.end_with("incomplete" if report.failures else "finished")

@@ -51,6 +51,7 @@ class StoredItem:
 
     id: str
     kind: Kind
+    repo: str
     number: int
     state: str | None
     created_at: str | None
@@ -70,6 +71,12 @@ class StoredItem:
 
 
 _SELECT_ITEM = f"SELECT {', '.join(f.name for f in fields(StoredItem))} FROM items WHERE id = ?"
+
+
+def outdated_condition() -> str:
+    """The SQL condition on `items` for a page that an older parser read."""
+    versions = " ".join(f"WHEN '{kind}' THEN {n}" for kind, n in PARSER_VERSIONS.items())
+    return f"parser_version < CASE kind {versions} END"
 
 
 def load_item(store: Store, id_: str) -> StoredItem | None:

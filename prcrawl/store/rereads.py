@@ -7,7 +7,7 @@ from operator import attrgetter
 from prcrawl.api.timeline import place_by_time
 from prcrawl.event_ids import number_events
 from prcrawl.git.files import keep_earlier_diff
-from prcrawl.items import Cause, Event, Page, Pull
+from prcrawl.items import Cause, Event, Gap, Page, Pull, Record
 
 # The API gives these fields of an event, and a page gives them in some places only.
 _NOT_ON_EVERY_PAGE = ("at", "association", "edited", "reactions", "review", "commit", "side")
@@ -189,3 +189,14 @@ def _restore_hidden_comments(new: Page, old: Page) -> None:
         if event.text and not event.body and (kept := stored.get(event.anchor or "")):
             event.body, event.body_format = kept.body, kept.body_format
             event.at = event.at or kept.at
+            if gap := _gap_of_hidden(new.record, event):
+                new.record.gaps.remove(gap)
+                new.record.complete = not new.record.gaps
+
+
+def _gap_of_hidden(record: Record, event: Event) -> Gap | None:
+    # A hidden review also hides its verdict and its threads, which may have changed.
+    if event.kind == "reviewed":
+        return None
+    hidden = ("comment", Cause.UNAVAILABLE)
+    return next((gap for gap in record.gaps if (gap.part, gap.cause) == hidden), None)

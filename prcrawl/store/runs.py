@@ -13,11 +13,15 @@ from prcrawl.files import replacing
 from prcrawl.items import ABSENT_CAUSES, Cause, Role, Time, about
 from prcrawl.store.database import Store
 from prcrawl.store.folders import REPORT_FILE
-from prcrawl.store.staleness import outdated_condition
+from prcrawl.store.pages import outdated_condition
 from prcrawl.times import now
 
 # An unfinished run is resumed within this time. After it, what that run read may be out of date.
 _RESUMED_WITHIN = timedelta(days=2)
+
+# A run with one of these arguments does not go through all pull requests.
+_NARROWING = frozenset({"prs", "limit", "since", "until", "branch", "revs"})
+MERGE_ARGUMENTS = {"command": "merge"}
 
 Outcome = Literal["running", "finished", "incomplete", "interrupted", "stopped"]
 
@@ -28,6 +32,29 @@ class Problem:
     url: str
     cause: Cause
     detail: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportedDoubt:
+    """A reason why the store may be partial or out of date, and what removes it."""
+
+    scope: Annotated[str, about("`numbers`, `branches`, `refs` or `everything`.")]
+    cause: Cause
+    why: str
+    remedy: str
+    command: str
+
+
+class MergedPart(msgspec.Struct, frozen=True):
+    """What a merged store remembers of the last run of one shard, or of an unsharded crawl."""
+
+    at: str
+    # Whether it wanted "all" numbers or "some".
+    extent: str = msgspec.field(name="of")
+    # "yes" if it made all of its requests.
+    ended: str = "no"
+    # When its last search of all pull requests began.
+    searched_at: str | None = None
 
 
 @dataclass(kw_only=True)
@@ -73,6 +100,12 @@ class RunReport:
     selected: Annotated[
         int, about("Stored pull requests that some run selected, and did not only follow.")
     ] = 0
+    doubts: Annotated[
+        list[ReportedDoubt], about("What the store may lack after this run, whichever run left it.")
+    ] = field(default_factory=list)
+    checked_at: Annotated[
+        Time | None, about("When it last began to compare the store with the site.")
+    ] = None
 
     def end_with(self, outcome: Outcome) -> None:
         self.outcome, self.exit_status = outcome, int(outcome != "finished")
@@ -81,6 +114,20 @@ class RunReport:
     def is_crawl(self) -> bool:
         """Whether the run was a crawl, and not a merge or a relink."""
         return "repo" in self.arguments or "repos_file" in self.arguments
+
+    @property
+    def is_merge(self) -> bool:
+        return self.arguments == MERGE_ARGUMENTS
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it was to search all pull requests, or all of a shard's, and refresh them."""
+        given = {name: text.strip().lower() for name, text in self.arguments.items()}
+        if not self.is_crawl or not _NARROWING.isdisjoint(given):
+            return False
+        if any(mark in given.get("repo", "") for mark in ("#", "/pull/")):
+            return False
+        return given.get("state", "all") == "all" and given.get("refresh") != "none"
 
     @property
     def has_ended(self) -> bool:
@@ -109,11 +156,15 @@ def first_unfinished(store: Store, report: RunReport) -> int:
 
 def record_run(store: Store, report: RunReport) -> None:
     """Write the report to the history of runs, and to run.json."""
+    save_run(store, report)
+    write_report(store.folder, report)
+
+
+def save_run(store: Store, report: RunReport) -> None:
     # These two lists can be long, and the store holds what they are made from.
     kept = msgspec.to_builtins(report) | {"changes": {}, "unreachable": []}
     with store.transaction() as db:
         db.execute("REPLACE INTO runs VALUES (?, ?)", (report.run, msgspec.json.encode(kept)))
-    write_report(store.folder, report)
 
 
 def write_report(folder: Path, report: RunReport) -> None:
@@ -146,6 +197,19 @@ def past_runs(store: Store, limit: int = -1) -> list[RunReport]:
     return [msgspec.json.decode(row[0], type=RunReport) for row in rows]
 
 
+def merged_parts(store: Store) -> dict[str, MergedPart]:
+    """The last run of each shard, which is remembered so that shards may be merged one by one."""
+    return msgspec.convert(store.fact("parts", {}), dict[str, MergedPart])
+
+
+def last_search(store: Store) -> str | None:
+    """Return when all pull requests were last searched. One opened since then is unknown."""
+    for run in past_runs(store):
+        if run.is_merge or (run.is_whole and run.has_ended):
+            return run.checked_at or run.started_at
+    return None
+
+
 def count_incomplete_and_outdated(store: Store) -> tuple[int, int]:
     """Count the pages in the tables that have a gap, and those that an older parser read."""
     incomplete, outdated = store.db.execute(
@@ -156,7 +220,7 @@ def count_incomplete_and_outdated(store: Store) -> tuple[int, int]:
 
 
 def fill_from_store(store: Store, report: RunReport, first_run: int) -> None:
-    """Fill in the report's gaps, failures and changes. Changes count from `first_run` on."""
+    """Fill in the report's gaps, absent pages and changes. Changes count from `first_run` on."""
     db = store.db
     report.incomplete, report.outdated = count_incomplete_and_outdated(store)
     sql = "SELECT count(*) FROM items WHERE kind = 'pull' AND role = ?"
@@ -166,9 +230,6 @@ def fill_from_store(store: Store, report: RunReport, first_run: int) -> None:
              GROUP BY cause ORDER BY cause"""
     report.gaps = dict(map(tuple, db.execute(sql)))
 
-    sql = "SELECT id, url, cause, detail FROM failures WHERE run = ? ORDER BY id"
-    for id_, url, cause, detail in db.execute(sql, (report.run,)):
-        report.failures.append(Problem(id_, url, Cause(cause), detail))
     wanted_but_absent = db.execute(
         """SELECT id, url, cause, moved_to FROM absences
            WHERE cause NOT IN ('issue', 'pull')

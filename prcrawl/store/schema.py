@@ -2,7 +2,7 @@
 
 import sqlite3
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 # MIGRATIONS[n] takes a store from version n to n + 1. An empty file is version 0.
 # Records and rows are stored as JSON, so a new field or table of rows needs no migration.
@@ -211,6 +211,18 @@ MIGRATIONS = [
     CREATE TABLE commit_uses (
         sha TEXT NOT NULL, use TEXT NOT NULL, item TEXT NOT NULL, PRIMARY KEY (sha, use, item)
     ) WITHOUT ROWID;
+    """,
+    """
+    -- What a list last said of one of the repository's own pull requests: that it was unchanged at
+    -- that time, or that it was updated then and has not been read since.
+    CREATE TABLE checks (
+        number INTEGER PRIMARY KEY,
+        at TEXT NOT NULL,
+        run INTEGER NOT NULL,
+        has_changed INTEGER NOT NULL
+    );
+    CREATE INDEX checks_that_failed ON checks (run, number) WHERE has_changed;
+    DELETE FROM facts WHERE name = 'git_fingerprint';
     """,
 ]
 

@@ -13,10 +13,10 @@ from prcrawl.api.repository import read_repository
 from prcrawl.api.schema_fallback import SchemaFallback
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
-from prcrawl.store.relevant_gaps import could_hide_backport
+from prcrawl.store.doubts import could_hide_backport
 from prcrawl.store.rereads import merge_reads
 from prcrawl.urls import Ref
-from tests.standin import TOKEN, Reply, Repo, StandIn, comment, event, issue, pull
+from tests.standin import TOKEN, Reply, Repo, StandIn, comment, commit_reference, event, issue, pull
 from tests.standin.api.errors import INTERNAL
 from tests.store.test_edges import history
 
@@ -89,6 +89,28 @@ def test_each_kind_of_token_passes_the_gate(user, options, reviewers, has_projec
     assert [row["complete"] for row in output.table("issues")] == [set(lost) <= {"reviewers"}] * 2
     warnings = ("may not read project", "may not read teams", "does not list for this token")
     assert sum(map(output.log.count, warnings)) == len(lost)
+    user.run("backports", "o/r", "--check")
+
+
+@pytest.mark.parametrize("lost", ["IssueComment", "LabeledEvent", "ReferencedEvent"])
+def test_a_timeline_that_lacks_a_request_or_a_revert_twice_fails_the_gate(user, lost):
+    def without(value):
+        if "totalCount" in value and "nodes" in value:
+            value["nodes"] = [node for node in value["nodes"] if node.get("__typename") != lost]
+        return value
+
+    def cut(request, respond):
+        reply = respond()
+        reply.body = json.dumps(json.loads(reply.body, object_hook=without))
+        return reply
+
+    events = [event("commented", body="Hi"), event("labeled", label="bug"), commit_reference()]
+    with StandIn(Repo("o/r", [pull(1, state="merged", timeline=events)]), intercept=cut) as github:
+        user.env = {"GITHUB_TOKEN": github.token}
+        user.crawl(github, "o/r", source="api", follow="none")
+        assert "#1 was not read" in user.run("backports", "o/r", "--check", status=1).stderr
+        github.intercept = None
+        user.crawl(github, "o/r", source="api", follow="none")
     user.run("backports", "o/r", "--check")
 
 
@@ -178,7 +200,8 @@ def test_pull_requests_that_are_switched_off():
     [
         (True, "timeline:count timeline:forbidden timeline:api labels:forbidden body:truncated"),
         (True, "review:layout row:unavailable header:layout sidebar:layout commits:count new:http"),
-        (False, "timeline:unlisted review:unavailable project:forbidden reviewers:forbidden"),
+        (True, "review:unavailable comment:unavailable row:unlisted"),
+        (False, "timeline:unlisted project:forbidden reviewers:forbidden"),
         (False, "thread:robots commits:unavailable closes:unavailable reference:forbidden"),
     ],
 )

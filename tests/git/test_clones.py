@@ -187,7 +187,7 @@ def test_a_tagless_clone_is_stale_only_without_the_sites_refs(project, tmp_path,
         # The site names the tags, so their commits are enough.
         assert_whole(open_clone(path, "o/r", refs), project)
     else:
-        mend(open_clone(path, "o/r", refs).staleness)
+        mend(open_clone(path, "o/r", refs).fetch_command)
         assert_whole(open_clone(path, "o/r", refs), project)
 
 
@@ -208,7 +208,7 @@ def test_one_command_mends_a_stale_clone(site, tmp_path, options):
         stale = open_clone(path, "o/r", refs_of(site), url=url)
         assert "commits of 1.x, 2.x, humble, trunk and the tag v1.0" in stale.staleness
         assert set(stale.branches) == {"trunk", "1.x", "humble"}
-        mend(stale.staleness)
+        mend(stale.fetch_command)
     assert_whole(open_clone(path, "o/r", refs_of(site), url=url), site)
 
 

@@ -91,7 +91,7 @@ def test_what_keeps_failing_is_named_and_tried_first_next_time(user):
         assert first.pulls[3]["complete"]
         github.pages.clear()
         second = user.crawl(github, "o/r")
-    assert second.asked[3] == "/o/r/pull/1"
+    assert next(path for path in second.asked if "/pull/" in path) == "/o/r/pull/1"
     assert second.selected == [1, 2, 3, 4]
 
 

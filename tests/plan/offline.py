@@ -16,6 +16,7 @@ from prcrawl.plan.requests import (
     RefsRequest,
     ReplayRequest,
     RepoRequest,
+    UpdatesRequest,
 )
 from prcrawl.urls import GITHUB, Ref
 from prcrawl.urls.site import Site
@@ -32,6 +33,7 @@ class OfflineCrawl:
         self.folder = folder
         self.errors = {}
         self.has_refs, self.extra_refs, self.missing_refs, self.heads = False, set(), set(), {}
+        self.has_updates = False
         self.pipeline = lambda page: True
         self.before_request = lambda request: None
 
@@ -73,6 +75,8 @@ class OfflineCrawl:
                 request.result = SiteRefs(
                     pull_heads={n: self.heads.get(n, "0" * 40) for n in numbers}
                 )
+            case UpdatesRequest() if self.has_updates:
+                request.result = PullList(self.updated_since(request.since))
             case HighestIssueRequest():
                 request.result = max(self.numbers_of("issue", "open"), default=0)
 
@@ -86,6 +90,14 @@ class OfflineCrawl:
             [ListedPull(n, self.repo.items[n]["updated_at"]) for n in numbers],
             open_count=len(self.numbers_of("pull", "open")),
         )
+
+    def updated_since(self, since):
+        items = sorted(self.repo.items.values(), key=lambda item: item["updated_at"], reverse=True)
+        return [
+            ListedPull(i["number"], i["updated_at"], state_of(i), is_issue=i["type"] == "issue")
+            for i in items
+            if i["updated_at"] >= since
+        ]
 
     def read_item(self, request):
         run, ref = self.job.run, request.ref
@@ -105,6 +117,10 @@ class OfflineCrawl:
         (self.job.save if self.pipeline(page) else self.job.drop)(page)
 
 
+def state_of(item):
+    return "merged" if item.get("merged") else item["state"]
+
+
 def record_of(ref, item):
     return (Pull if ref.kind == "pull" else Issue)(
         id=ref.id,
@@ -112,7 +128,8 @@ def record_of(ref, item):
         repo=ref.repo,
         number=ref.number,
         title=item["title"],
-        state="merged" if item.get("merged") else item["state"],
+        state=state_of(item),
+        labels=[label["name"] for label in item["labels"]],
         created_at=item["created_at"],
         complete=True,
     )

@@ -7,8 +7,8 @@ import pytest
 
 from prcrawl.items import Cause
 from prcrawl.plan.requests import ListRequest
-from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
+from prcrawl.store.doubts import find_doubts
 from tests.helpers.changing_site import SELECTIONS, check_changing_site
 from tests.helpers.running import ROOT
 from tests.standin import TOKEN, Reply, Repo, StandIn, issue, pull
@@ -221,7 +221,7 @@ def test_the_search_stops_once_the_count_is_met(offline, arguments):
         assert (output.outcome, len(output.selected)) == ("finished", 5)
         assert len(output.numbers) < 65
     with Store(output.folder) as store:
-        assert Completeness(store).doubts() == []
+        assert find_doubts(store) == []
     crawl.repo.add(pull(300, state="merged"))
     assert 300 in crawl(**arguments).selected
 

@@ -213,7 +213,7 @@ def test_a_failed_link_does_not_hide_a_pull_request_that_was_not_found(user):
         github.repos[0].add(pull(6, state="merged"))
         github.pages["/o/r/pull/6"] = Reply(404)
         output = user.crawl(github, "o/r", status=1, settings={"PRCRAWL_PROBE_MISSES": 10})
-    assert "count" in {failure["cause"] for failure in output.report["failures"]}
+    assert ("o/r#6", "not_found") in [(f["id"], f["cause"]) for f in output.report["failures"]]
 
 
 def test_a_store_under_a_former_name_says_where_the_crawl_went(user):

@@ -4,10 +4,11 @@ from functools import partial
 
 import pytest
 
+from prcrawl.changes.trust import gate_coverage
 from prcrawl.items import Cause
 from prcrawl.plan import job, steps
-from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
+from prcrawl.store.remedies import describe
 from tests.standin import Repo, pull
 
 
@@ -17,8 +18,8 @@ def merged(*numbers):
 
 def doubts(output):
     with Store(output.folder) as store:
-        completeness = Completeness(store)
-        return completeness.doubts(), completeness.remedies(), completeness.notes()
+        coverage = gate_coverage(store)
+        return describe(coverage.relevant()), coverage.advice(coverage.relevant())
 
 
 @pytest.mark.parametrize("arguments", [{}, {"limit": 3}, {"prs": "1,2,3"}, {"state": "merged"}])
@@ -38,10 +39,9 @@ def test_a_dropped_page_is_a_doubt_until_the_pipeline_goes(offline):
     crawl.pipeline = lambda page: page.record.number != 2
     output = crawl({"ITEM_PIPELINES": {"mine.Drop": 500}}, refresh="all")
     assert (sorted(output.pulls), output.report["changes"]["gone"]) == ([1, 3], ["o/r#2"])
-    assert doubts(output)[:2] == (
-        ["#2 was not read in full"],
-        ["A pipeline dropped #2; crawl again without it."],
-    )
+    found, advice = doubts(output)
+    assert found == ["#2 was dropped by a pipeline"]
+    assert advice[0].endswith("` without that pipeline.")
     crawl.pipeline = lambda page: True
     assert crawl().selected == [1, 2, 3]
     assert doubts(output)[0] == []
@@ -77,7 +77,7 @@ def test_the_crawl_and_the_gate_agree_on_a_pull_request_that_the_law_withholds(o
     output = crawl()
     assert output.outcome == "finished"
     assert [each["id"] for each in output.report["unreachable"]] == ["o/r#2"]
-    found, _, notes = doubts(output)
+    found, notes = doubts(output)
     assert found == []
     assert "legal reasons: #2." in notes[0]
 
@@ -85,10 +85,10 @@ def test_the_crawl_and_the_gate_agree_on_a_pull_request_that_the_law_withholds(o
 def test_one_that_robots_txt_forbids_is_a_doubt_that_names_the_way_out(offline):
     crawl = offline(merged(1, 2, 3))
     crawl.errors = {2: Cause.ROBOTS}
-    found, remedies, _ = doubts(crawl())
+    found, remedies = doubts(crawl())
     assert found == ["#2 was not read in full"]
-    assert len(remedies) == 1
     assert "source=api" in remedies[0]
+    assert "`#2 any branch REASON`" in remedies[1]
 
 
 def test_a_run_starts_when_its_turn_comes_and_not_when_it_was_queued(offline, monkeypatch):

@@ -4,9 +4,9 @@ import pytest
 from scrapy.settings import Settings
 
 from prcrawl.arguments import parse_arguments
+from prcrawl.changes.trust import gate_coverage
 from prcrawl.errors import BadArgumentError
 from prcrawl.items import Cause
-from prcrawl.store.coverage import best_coverage
 from prcrawl.store.database import Store
 from tests.standin import TOKEN, Repo, StandIn, issue, pull
 
@@ -114,4 +114,4 @@ def test_shards_merge_to_the_same_tables_and_neither_is_whole(user, source):
     assert merged.contents() == single.contents()
     for output in (single, merged):
         with Store(output.folder) as store:
-            assert best_coverage(store).doubt_above(6)
+            assert gate_coverage(store).doubts.hiding_copies(6)

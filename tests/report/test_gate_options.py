@@ -8,15 +8,16 @@ from datetime import timedelta
 
 import pytest
 
+from prcrawl.changes.trust import gate_coverage
 from prcrawl.errors import BadArgumentError
 from prcrawl.items import Cause, Gap
 from prcrawl.report.backports import ANY
 from prcrawl.report.backports.gate import parse_max_age
 from prcrawl.report.backports.waivers import read_waivers
-from prcrawl.store.coverage import best_coverage
 from prcrawl.store.database import Store
 from prcrawl.store.pages import load_page, write_page
-from prcrawl.store.runs import Problem, RunReport, begin_run
+from prcrawl.store.remedies import describe
+from prcrawl.store.runs import RunReport, begin_run
 from tests.helpers.git_project import lines
 from tests.helpers.running import User
 from tests.standin import GitRepo, Repo, StandIn, pull
@@ -139,48 +140,27 @@ def test_an_old_read_fails_and_the_refreshing_command_is_named(manager, store, t
     assert "-a branch=release/1.x` to refresh" in said
 
 
-@pytest.mark.parametrize(
-    ("arguments", "is_fresh"),
-    [
-        ({"source": "api"}, True),
-        ({}, False),
-        ({"source": "api", "limit": "1"}, False),
-        ({"source": "api", "refresh": "none"}, False),
-    ],
-)
-def test_a_page_that_a_list_showed_unchanged_is_as_fresh_as_that_run(store, arguments, is_fresh):
-    store.db.execute("UPDATE items SET fetched_at = ?", (LONG_AGO,))
-    run = RunReport(repo="o/r", arguments={"repo": "o/r", **arguments}, outcome="finished")
-    begin_run(store, run)
-    assert best_coverage(store).oldest_read == (run.started_at if is_fresh else LONG_AGO)
+def branch_doubts(store):
+    return describe(gate_coverage(store, ["release/1.x"]).relevant())
 
 
-@pytest.mark.parametrize(
-    ("fields", "doubt"),
-    [
-        ({"outcome": "interrupted"}, "did not finish"),
-        (
-            {"outcome": "incomplete", "failures": [Problem(None, "", Cause.CLONE, "behind")]},
-            "behind",
-        ),
-    ],
-)
-def test_a_later_run_can_leave_a_branch_in_doubt(store, fields, doubt):
-    begin_run(store, RunReport(repo="o/r", arguments={}, **fields))
-    assert doubt in best_coverage(store, ["release/1.x"]).doubts[0]
+@pytest.mark.parametrize("arguments", [{}, {"branch": "2.x"}])
+def test_a_later_run_that_did_not_finish_leaves_a_branch_in_doubt(store, arguments):
+    for given, outcome in ((arguments, "interrupted"), ({"prs": "3"}, "finished")):
+        begin_run(store, RunReport(repo="o/r", arguments={"repo": "o/r", **given}, outcome=outcome))
+        assert "did not finish" in branch_doubts(store)[0]
 
 
 def test_a_gap_in_one_of_the_branchs_numbers_is_a_doubt(store):
     page = load_page(store, "o/r#3")
     page.record.gaps.append(Gap("timeline", Cause.ROBOTS, ""))
     write_page(store.db, page, 1)
-    assert best_coverage(store, ["release/1.x"]).doubts == ["#3 was not read in full"]
+    assert branch_doubts(store) == ["#3 was not read in full"]
 
 
 def test_another_branch_needs_its_own_crawl(store):
-    coverage = best_coverage(store, ["release/1.x", "2.x"])
-    assert coverage.doubts
-    assert "-a branch=2.x`" in coverage.advice[0]
+    coverage = gate_coverage(store, ["release/1.x", "2.x"])
+    assert "-a branch=2.x`" in coverage.advice(coverage.relevant())[-1]
 
 
 def test_an_unplaced_label_blocks_every_branch_until_it_is_ignored(manager):

@@ -69,7 +69,6 @@ def judge(tmp_path_factory):
     """Return a function from pages and edges to their matrix. The numbers between are filled."""
     with Store(tmp_path_factory.mktemp("rule"), write=True) as store:
         store.repo, store.pulls_on_site, store.highest_number = "o/r", 8, 8
-        store.git_fingerprint = "current"
 
         def matrix_of(*things):
             pages = {n: pr(n, state="closed") for n in range(1, 9)}

@@ -9,12 +9,13 @@ import zipfile
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from prcrawl.changes.trust import Doubts
 from prcrawl.items import Cause, Event, Evidence, Gap, Page, Pull, Relation
 from prcrawl.report.backports import STATUSES
 from prcrawl.report.backports.one_pull import outstanding_lines
 from prcrawl.report.html.document import write_document
-from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
+from prcrawl.store.doubts import find_doubts
 from prcrawl.store.edges import Edges
 from prcrawl.store.pages import write_page
 from prcrawl.store.views import newest_records
@@ -294,7 +295,7 @@ def test_show_and_the_gate_agree_on_what_is_owed(owing):
     cells = {row["id"]: row["cells"] for row in rows}
     with Store(owing.output("o/r").folder) as store:
         for each in newest_records(store, "pull"):
-            assert outstanding_lines(store, Edges(store), each, Completeness(store)) == [
+            assert outstanding_lines(store, Edges(store), each, Doubts(find_doubts(store))) == [
                 f"Needed on {branch} [{cell['status']}]: {cell['why']}"
                 for branch, cell in cells.get(each.id, {}).items()
             ]
@@ -412,7 +413,7 @@ def test_coverage_explains_each_gap(page, crowded):
     for words in ("comments of a review thread", "does not affect the gate", "-a source=api"):
         assert words in thread
     assert "could hide a backport" in timeline
-    assert "Run prcrawl crawl prs -a repo=o/r again" in timeline
+    assert "Run prcrawl crawl prs -a repo=o/r to read the rest" in timeline
 
 
 def test_a_phone_shows_every_branch(page, owing):

@@ -221,9 +221,14 @@ def append(item, *events):
         return _touched(item)
     last = fill_in(item)
     if any(one["event"] not in ("cross-referenced", "referenced") for one in events):
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        item["updated_at"] = max(now, last, later(item["updated_at"], seconds=1))
+        item["updated_at"] = max(last, updated_now(item))
     return item
+
+
+def updated_now(item):
+    """The present, or a later time if the item has been updated in this second already."""
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return max(now, later(item["updated_at"], seconds=1))
 
 
 def _item(

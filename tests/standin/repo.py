@@ -3,7 +3,7 @@
 import gzip
 import json
 
-from .builders import fill_in
+from .builders import fill_in, updated_now
 from .fakes import EPOCH, fake_id, fake_sha
 
 
@@ -23,6 +23,7 @@ class Repo:
         self.missing_pull_refs = set()  # numbers of pull requests that have no ref
         # Numbers of deleted pull requests. They are in the plain list of refs, with no commit.
         self.extra_pull_refs = set()
+        self.is_served = False  # once it is, whatever is added happens now
         self._id = None
         self._index = (None, {})
         for item in items:
@@ -57,6 +58,9 @@ class Repo:
             for end in item["base"], item["head"]:
                 owner = (end.setdefault("repo", self.name) or "").partition("/")[0]
                 end.setdefault("label", f"{owner}:{end['ref']}" if owner else None)
+        if self.is_served:
+            item["is_served"] = True
+            item["updated_at"] = updated_now(self.items.get(item["number"], item))
         self.items[item["number"]] = item
         return item
 

@@ -101,6 +101,7 @@ class StandIn:
 
     def __enter__(self):
         for repo in self.repos:
+            repo.is_served = True
             for item in repo.items.values():
                 item["is_served"] = True
         self._server = _Server(self)

@@ -4,8 +4,9 @@ import subprocess
 
 import pytest
 
-from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
+from prcrawl.store.doubts import find_doubts
+from prcrawl.store.remedies import describe
 from tests.helpers.running import crawl_words, wait_until
 from tests.standin import (
     TOKEN,
@@ -182,7 +183,7 @@ def with_issues_on_top(folder, pulls):
 
 def doubts(user, output="output"):
     with Store(user.folder / output / "o" / "r") as store:
-        return Completeness(store).doubts()
+        return describe(find_doubts(store))
 
 
 @pytest.mark.parametrize("way", ["refs", "api", "numbers", "shards"])

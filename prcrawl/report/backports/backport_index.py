@@ -8,7 +8,7 @@ from prcrawl.items import Commit, Confidence, Pull, Relation
 from prcrawl.relations.facts import is_in_repo, landed_at
 from prcrawl.relations.stated import relands_of
 from prcrawl.report.backports.model import Status
-from prcrawl.store.coverage import was_clone_current
+from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import short_id
@@ -88,7 +88,8 @@ class BackportIndex:
     def __init__(self, store: Store, edges: Edges) -> None:
         self.store = store
         self.repo = store.repo
-        self.was_clone_current = was_clone_current(store)
+        refs = load_refs(store)
+        self.was_clone_current = not (refs and refs.staleness)
         # Each original's id as it is spelt.
         self.originals: dict[str, str] = {}
         # Each backport's originals.

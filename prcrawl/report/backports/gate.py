@@ -61,7 +61,8 @@ def incomplete_warning(matrix: Matrix) -> list[str]:
     if not matrix.doubts:
         return matrix.advice
     return [
-        "Some pull requests were not read, so more backports may have been requested: "
+        f"Some pull requests were not read, or have changed, so more backports may have been "
+        "requested: "
         f"{'; '.join(matrix.doubts)}.",
         *matrix.advice,
     ]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from prcrawl.items import Landing, Pull
 from prcrawl.report.backports.backport_index import WEAK_MATCH, Backport, BackportIndex
+from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.pages import load_record, load_rows
 from prcrawl.urls import commit_id
 
@@ -105,7 +106,7 @@ class Landings:
             return False
         if own := self._of(pull.id).get(landing.branch):
             return landing.reverted and set(own.commits).isdisjoint(landing.commits)
-        is_unchecked = pull.landings_complete is None and self.store.git_fingerprint is None
+        is_unchecked = pull.landings_complete is None and load_refs(self.store) is not None
         return is_unchecked and {pull.merge_commit, *pull.commits}.isdisjoint(landing.commits)
 
     def is_lost(self, item: str, branch: str | None) -> bool:

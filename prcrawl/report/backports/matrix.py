@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from functools import cache, partial
 from types import MappingProxyType
 
+from prcrawl.changes.trust import Coverage, gate_coverage
 from prcrawl.items import Commit, Pull
 from prcrawl.relations.facts import is_in_repo, subject_of
 from prcrawl.report.backports.backport_index import BackportIndex
@@ -11,12 +12,12 @@ from prcrawl.report.backports.backport_requests import RequestReader
 from prcrawl.report.backports.branch_names import BranchNames, is_release_branch, newest_first
 from prcrawl.report.backports.model import Matrix, Row
 from prcrawl.report.backports.originals import Original, RowBuilder, own_requests, row_of
-from prcrawl.store.completeness import unread_part
-from prcrawl.store.coverage import Coverage, best_coverage
+from prcrawl.report.backports.waivers import Waiver, waive_doubts
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import kind_from_absence
 from prcrawl.store.pages import load_record, load_rows
+from prcrawl.store.remedies import describe
 from prcrawl.store.tables import listed_records
 from prcrawl.urls import parse_id, same_repo
 
@@ -31,6 +32,7 @@ def backport_matrix(
     milestone_branches: Mapping[str, str] = _NONE,
     ignored_labels: Collection[str] = (),
     for_branches: Collection[str] = (),
+    waivers: Collection[Waiver] = (),
 ) -> Matrix:
     """Build the matrix.
 
@@ -40,7 +42,9 @@ def backport_matrix(
     """
     index = BackportIndex(store, edges)
     names, trunk = _index_pulls(store, index)
-    coverage = best_coverage(store, list(map(BranchNames(names).column, for_branches)))
+    judged = list(map(BranchNames(names).column, for_branches))
+    coverage = gate_coverage(store, judged)
+    waive_doubts(coverage, waivers, judged, BranchNames(names))
     reader = RequestReader(
         store,
         label_branches,
@@ -63,15 +67,25 @@ def backport_matrix(
     for original in originals.values():
         builder.fill(original, own_requests(original, originals, index))
         # A crawl of one branch judges only the requests of pull requests that it had to read.
-        if not coverage.is_due(original.row.id):
+        ref = parse_id(original.row.id)
+        if (
+            ref
+            and ref.number
+            and same_repo(ref.repo, index.repo)
+            and not coverage.is_due(ref.number)
+        ):
             original.row.cells = {k: c for k, c in original.row.cells.items() if c.backports}
     rows = [each.row for each in originals.values() if each.row.cells or each.row.waived]
+    columns = {column for row in rows for column in row.cells}
+    rested_on = columns.intersection(judged or columns)
+    doubts = coverage.relevant({*rested_on, trunk or ""} if rested_on else ())
     return Matrix(
         repo=index.repo,
-        branches=newest_first(column for row in rows for column in row.cells),
+        branches=newest_first(columns),
         rows=sorted(rows, key=lambda row: _sort_key(row, index.repo)),
-        doubts=coverage.doubts,
-        advice=coverage.advice,
+        doubts=describe(doubts),
+        advice=coverage.advice(doubts),
+        waived_doubts=coverage.waived,
         known_branches=branches.names,
         oldest_read=coverage.oldest_read,
         refresh_command=coverage.refresh_command,
@@ -100,7 +114,7 @@ def _find_originals(
             continue
         requests = reader.read(pull)
         if requests or pull.id.lower() in index.originals:
-            doubt = unread_part(pull) or coverage.doubt_above(pull.number)
+            doubt = coverage.doubts.hiding_copies(pull.number)
             originals[pull.id.lower()] = Original(
                 row_of(pull, index), pull.base_ref, requests, doubt
             )

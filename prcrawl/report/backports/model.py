@@ -104,3 +104,5 @@ class Matrix:
     refresh_command: str | None = None
     # A sentence for each line of `--waivers` that excuses nothing.
     unused_waivers: list[str] = field(default_factory=list)
+    # By id: the reason for each waiver that excuses a page that cannot be read.
+    waived_doubts: dict[str, str] = field(default_factory=dict)

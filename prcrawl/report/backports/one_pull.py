@@ -2,22 +2,20 @@
 
 from functools import partial
 
+from prcrawl.changes.trust import Doubts
 from prcrawl.items import Pull
 from prcrawl.report.backports.backport_index import BackportIndex
 from prcrawl.report.backports.backport_requests import RequestReader
 from prcrawl.report.backports.branch_names import BranchNames, is_release_branch
 from prcrawl.report.backports.originals import Original, RowBuilder, own_requests, row_of
 from prcrawl.store.commit_graph import load_refs
-from prcrawl.store.completeness import Completeness, unread_part
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.pages import load_record
 from prcrawl.store.views import NearbyEdges, pulls_from_branch
 
 
-def outstanding_lines(
-    store: Store, edges: Edges, pull: Pull, completeness: Completeness
-) -> list[str]:
+def outstanding_lines(store: Store, edges: Edges, pull: Pull, doubts: Doubts) -> list[str]:
     """Describe each of its cells that fails the gate."""
     nearby = NearbyEdges(edges, pull.id)
     index = BackportIndex(store, nearby)
@@ -35,7 +33,7 @@ def outstanding_lines(
         if each.id.lower() in wanted
     }
     original = originals[pull.id.lower()]
-    original.doubt = unread_part(pull) or completeness.doubt_above(pull.number)
+    original.doubt = doubts.hiding_copies(pull.number)
     branches = BranchNames(names)
     requested = {branches.column(request.branch) for request in original.requests}
     is_release = partial(

@@ -56,6 +56,7 @@ class GateOptions:
             milestone_branches=self._milestones,
             ignored_labels=self._ignored_labels,
             for_branches=names,
+            waivers=self._waivers,
         )
         mapped = {*self._labels.values(), *self._milestones.values()}
         branches = [find_branch(whole, each, may_be_new=each in mapped) for each in names]

@@ -1,6 +1,7 @@
 """Reads a file of waivers, and lets the cells that they name pass the gate."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -8,11 +9,12 @@ from pathlib import Path
 
 from w3lib.encoding import html_to_unicode
 
+from prcrawl.changes.trust import Coverage
 from prcrawl.errors import BadArgumentError
 from prcrawl.report.backports.branch_names import BranchNames
 from prcrawl.report.backports.model import ANY, Matrix, Row
 from prcrawl.store.nodes import short_id
-from prcrawl.urls import commit_id, parse_id, ref_of
+from prcrawl.urls import commit_id, parse_id, ref_of, same_repo
 
 _LARGEST_FILE = 5_000_000
 _COMMENT = re.compile(r"#(?![0-9])|//|$")
@@ -72,6 +74,23 @@ def _item(text: str, repo: str) -> str | None:
     return ref.id if ref else None
 
 
+def waive_doubts(
+    coverage: Coverage, waivers: Collection[Waiver], judged: Collection[str], known: BranchNames
+) -> None:
+    """Let waivers excuse the pages that no rerun can read."""
+    waived_for = defaultdict(set)
+    for waiver in waivers:
+        waived_for[waiver.item].add(known.column(waiver.branch))
+    for waiver in waivers:
+        ref, columns = parse_id(waiver.item), waived_for[waiver.item]
+        if ref is None or not same_repo(ref.repo, coverage.store.repo):
+            continue
+        if judged and columns.isdisjoint([*judged, ANY]):
+            continue
+        is_for_all = ANY in columns or bool(judged and columns.issuperset(judged))
+        coverage.waive(ref.number, waiver.reason, is_for_all_branches=is_for_all)
+
+
 def apply_waivers(
     matrix: Matrix, waivers: Iterable[Waiver], branches: Collection[str] = ()
 ) -> None:
@@ -90,6 +109,8 @@ def apply_waivers(
         cell = row.cells.get(column) if row else None
         if cell and cell.is_outstanding:
             cell.waiver = waiver.reason
+        elif waiver.item in matrix.waived_doubts:
+            continue
         elif not branches or column in branches or column not in known.names:
             item = short_id(waiver.item, matrix.repo)
             name = f"The waiver on line {waiver.line} ({item} {waiver.branch})"

@@ -10,22 +10,27 @@ from prcrawl import __version__
 from prcrawl.items import Cause, Pull
 from prcrawl.report.backports import ANY, STATUSES, Row
 from prcrawl.report.backports.options import GateOptions
-from prcrawl.report.gaps import gap_contents, gap_lines, gap_reason, gap_remedy
+from prcrawl.report.gaps import gap_contents, gap_lines, gap_reason
 from prcrawl.report.html.backports import MEANINGS, Selections
 from prcrawl.report.html.releases import Releases
 from prcrawl.report.releases.changes import Changes
 from prcrawl.report.releases.shipped import shipped
 from prcrawl.report.story import Neighbour, build_story
 from prcrawl.store.commit_graph import load_refs
-from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
+from prcrawl.store.doubts import could_hide_backport, remedy_for
 from prcrawl.store.edges import Edges
-from prcrawl.store.next_crawl import LOCAL_ARGUMENTS, next_crawl, without_local_details
 from prcrawl.store.nodes import Nodes, short_id
-from prcrawl.store.pages import load_rows
-from prcrawl.store.relevant_gaps import could_hide_backport
+from prcrawl.store.remedies import (
+    LOCAL_ARGUMENTS,
+    describe,
+    next_crawl,
+    remedy_lines,
+    remedy_words,
+    without_local_details,
+)
 from prcrawl.store.runs import RunReport, past_runs
-from prcrawl.store.unread import all_failures
+from prcrawl.store.unread import all_failures, count_listed_pulls
 from prcrawl.store.views import newest_records
 from prcrawl.urls import same_repo
 
@@ -59,12 +64,12 @@ class Sections:
         self.origin = store.origin
         self.edges = Edges(store)
         self.nodes = Nodes(store)
-        self.completeness = Completeness(store)
         self.releases = Releases()
         # A report is passed on to others, so it does not show this machine's folders.
         self._shareable = partial(without_local_details, store)
         # Only a crawl with a clone can say which release has a change.
-        self.changes = Changes(store, self.edges) if load_refs(store) else None
+        self.has_clone = load_refs(store) is not None
+        self.changes = Changes(store, self.edges)
 
     def __iter__(self) -> Iterator[tuple[str, Iterable[Json]]]:
         selections = Selections(self.options, self.edges, list(self.store.branch_crawls))
@@ -101,15 +106,16 @@ class Sections:
                 counts["followed"] += kind == "pull" and not record.selected
                 counts["incomplete"] += not record.complete
                 gaps.update((gap.part, gap.cause) for gap in record.gaps)
+        doubts = [doubt for doubt in self.changes.doubts.all if not doubt.is_about_links]
         runs = past_runs(self.store)[:RUNS_SHOWN]
         return {
             "repo": self.repo,
             "origin": self.origin,
             "version": __version__,
-            "own_pulls": self.completeness.pulls,
+            "own_pulls": count_listed_pulls(self.store),
             "pulls_on_site": self.store.pulls_on_site,
-            "doubts": self.completeness.doubts(),
-            "remedies": list(map(self._shareable, self.completeness.remedies())),
+            "doubts": describe(doubts),
+            "remedies": list(map(self._shareable, remedy_lines(self.store, doubts))),
             "git_crawl": self._shareable(next_crawl(self.store, needs_git=True)),
             "counts": counts,
             "failures": sum(1 for _ in all_failures(self.store)),
@@ -124,7 +130,7 @@ class Sections:
             "holds": gap_contents(part),
             "why": gap_reason(cause),
             "matters": could_hide_backport(part, cause),
-            "remedy": self._shareable(gap_remedy(cause, self.store)),
+            "remedy": self._shareable(remedy_words(self.store, remedy_for(cause))),
         }
 
     def _unread_pages(self) -> Iterator[Json]:
@@ -151,10 +157,9 @@ class Sections:
         return self._named(row.id, row.url) | about | {"cells": cells}
 
     def _pull(self, pull: Pull) -> Json:
-        landings = load_rows(self.store, pull.id, "landings")
-        story = build_story(pull, landings, self.edges, self.nodes, self.completeness)
+        story = build_story(pull, self.changes, self.nodes)
         is_own = same_repo(pull.repo, self.repo)
-        where = shipped(self.changes, pull.id) if self.changes and is_own else None
+        where = shipped(self.changes, pull.id) if self.has_clone and is_own else None
         held = [each for each in where.branches if each.status != "open"] if where else []
         body = pull.body or ""
         gaps = [(words, self._path(url)) for words, url in gap_lines(pull)]

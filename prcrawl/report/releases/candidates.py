@@ -52,13 +52,13 @@ class Candidates:
 
 def find_candidates(changes: Changes, name: str) -> Candidates:
     """List them in merge order. If the store cannot tell, the error names the crawl to run."""
-    changes.refuse_if_in_doubt(changes.doubts(), f"branch={name}")
+    changes.refuse_if_in_doubt(changes.clone_doubts([changes.refs.trunk, name]), branch=name)
     graph, refs, branch = changes.graph, changes.refs, _branch(changes, name)
     trunk, tip = refs.branches[refs.trunk], refs.branches[branch]
     groups = changes.grouped(graph.between(tip, trunk))
     # Any of the branch's own pull requests may be a backport that only its page shows.
     doubts = changes.unread_in(groups | changes.grouped(graph.between(trunk, tip)), trunk, tip)
-    changes.refuse_if_in_doubt(doubts, f"branch={branch}")
+    changes.refuse_if_in_doubt([*changes.clone_doubts([branch]), *doubts], branch=branch)
     found = Candidates(repo=changes.repo, trunk=refs.trunk, branch=branch, as_of=refs.read_at)
     for id_, shas in groups.items():
         places = on_branches(changes, id_)
@@ -83,7 +83,7 @@ def _branch(changes: Changes, name: str) -> str:
     raise BadArgumentError(
         f"--branch {name!r} is not one branch of the stored clone"
         f"{f' (did you mean {close}?)' if close else ''}. "
-        f"If it is new or not long-lived, run `{changes.crawl_command(f'branch={name}')}`"
+        f"If it is new or not long-lived, run `{changes.crawl_command([], branch=name)}`"
     )
 
 

@@ -4,27 +4,26 @@ A change is a pull request, or a commit that no pull request brought. It is know
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
+from prcrawl.changes.trust import Doubts
 from prcrawl.errors import PrcrawlError
-from prcrawl.items import ABSENT_CAUSES, Cause, Extent, Landing, Pull, Relation
+from prcrawl.items import Cause, Extent, Landing, Pull, Relation
 from prcrawl.relations.facts import is_in_repo
 from prcrawl.relations.landed import OWN_LANDINGS
 from prcrawl.relations.stated import relands_of
 from prcrawl.report.releases.ancestry import CommitGraph
 from prcrawl.report.writing import listed
 from prcrawl.store.commit_graph import Refs, StoredGraph, load_refs
-from prcrawl.store.completeness import Completeness
 from prcrawl.store.database import Store
+from prcrawl.store.doubts import Doubt, Remedy, find_doubts
 from prcrawl.store.edges import Edges
-from prcrawl.store.next_crawl import next_crawl
 from prcrawl.store.nodes import short_id
 from prcrawl.store.pages import load_item, load_record, load_rows
-from prcrawl.store.unread import load_absence
+from prcrawl.store.remedies import describe, remedy_command
 from prcrawl.urls import commit_id, number_id, parse_id
 
-_NO_PULL_CAUSES = {*ABSENT_CAUSES, Cause.ISSUE, Cause.DISCUSSION} - {Cause.ROBOTS, Cause.LOGIN}
 _MOST_NAMED = 5
 _NO_REFS = Refs(trunk="", branches={}, tags={}, tag_dates={}, fingerprint="", read_at="")
 
@@ -32,7 +31,7 @@ _NO_REFS = Refs(trunk="", branches={}, tags={}, tag_dates={}, fingerprint="", re
 class Changes:
     """The changes of one store, each read when it is asked for.
 
-    Without a stored graph, `graph` is empty and `doubts` says so.
+    Without a stored graph, `graph` is empty and `clone_doubts` says so.
     """
 
     def __init__(self, store: Store, edges: Edges) -> None:
@@ -44,31 +43,40 @@ class Changes:
         self._own: dict[str, list[str]] = {}
         self._edges_by_change: dict[str, list[tuple[str, str, Relation]]] = {}
 
-    def doubts(self) -> list[str]:
-        """Say why the stored graph cannot be trusted."""
-        if self.refs is _NO_REFS:
-            return ["the store has no commits or tags, which only a crawl with `git` saves"]
-        if self.refs.staleness:
-            return [f"the clone was behind the site ({self.refs.staleness.rstrip('.')})"]
-        if not self.refs.has_current_landings:
-            return ["the stored landings are not all from one state of the clone"]
-        return []
+    @cached_property
+    def doubts(self) -> Doubts:
+        return Doubts(find_doubts(self.store))
 
     @cached_property
-    def has_every_pull(self) -> bool:
-        """Whether the tables hold every pull request that the site counts or shows."""
-        known, on_site = Completeness(self.store), self.store.pulls_on_site
-        return (on_site is not None and known.pulls >= on_site) or not known.doubts()
+    def _doubts_of_stored(self) -> Doubts:
+        return Doubts(find_doubts(self.store, with_unread=False))
 
-    def crawl_command(self, *arguments: str) -> str:
-        """Return the command for a crawl with git and with arguments such as `branch=1.x`."""
-        more = dict(each.split("=", 1) for each in arguments)
-        return next_crawl(self.store, needs_git=True, **more)
+    def clone_doubts(self, branches: Collection[str]) -> list[Doubt]:
+        """Say why the stored graph cannot be trusted for these branches."""
+        if self.refs is _NO_REFS:
+            why = "the store has no commits or tags, which only a crawl with `git` saves"
+            return [Doubt(scope="refs", cause=Cause.CLONE, why=why)]
+        return self._doubts_of_stored.about_branches(branches)
 
-    def refuse_if_in_doubt(self, doubts: list[str], argument: str) -> None:
+    def page_doubts(self, ids: Iterable[str]) -> list[Doubt]:
+        """Say why the store may not know what these changes copy or revert."""
+        doubts = []
+        for ref in filter(None, map(parse_id, filter(self.is_own, ids))):
+            if ref.number:
+                known = self._doubts_of_stored if self.pull(ref.id) else self.doubts
+                doubts += known.about_landing(ref.number)
+        return doubts
+
+    def crawl_command(self, doubts: list[Doubt], **narrowing: object) -> str:
+        """Return the crawl with git that removes these doubts."""
+        remedy = next((d.remedy for d in doubts if d.remedy.first or d.remedy.arguments), Remedy())
+        return remedy_command(self.store, remedy, needs_git=True, **narrowing)
+
+    def refuse_if_in_doubt(self, doubts: list[Doubt], **narrowing: object) -> None:
         """Raise an error if there is a doubt, and name the crawl that would clear it."""
         if doubts:
-            raise PrcrawlError(f"{'; '.join(doubts)}. Run `{self.crawl_command(argument)}`")
+            command = self.crawl_command(doubts, **narrowing)
+            raise PrcrawlError(f"{'; '.join(describe(doubts))}. Run `{command}`")
 
     def pull(self, id_: str) -> Pull | None:
         """Return the pull request, if it is in the tables."""
@@ -80,13 +88,7 @@ class Changes:
 
     def is_unread(self, id_: str) -> bool:
         """Whether the id may be a pull request of this repository that a crawl could still read."""
-        return "#" in id_ and self.is_own(id_) and not self.pull(id_) and not self._is_no_pull(id_)
-
-    def _is_no_pull(self, id_: str) -> bool:
-        item, absence = load_item(self.store, id_), load_absence(self.store, id_)
-        if item:
-            return item.kind != "pull"
-        return bool(absence and (absence.cause in _NO_PULL_CAUSES or absence.moved_to))
+        return not self.pull(id_) and bool(self.page_doubts([id_]))
 
     def is_own(self, id_: str) -> bool:
         return is_in_repo(id_, self.repo)
@@ -133,7 +135,8 @@ class Changes:
             pull = self.pull(id_) if number else None
             # A pull request whose own commits are known did not bring this one, whatever it says.
             is_unplaced = pull and pull.state == "merged" and not self._own_commits(id_)
-            if is_unplaced or (number and self.is_unread(id_)):
+            is_in_doubt = number and not self._own_commits(id_) and self.page_doubts([id_])
+            if is_unplaced or is_in_doubt:
                 return id_
         return commit_id(self.repo, sha)
 
@@ -156,14 +159,13 @@ class Changes:
                 found[id_].append(sha)
         return found
 
-    def unread_in(self, groups: dict[str, list[str]], *tips: str) -> list[str]:
+    def unread_in(self, groups: dict[str, list[str]], *tips: str) -> list[Doubt]:
         """Return doubts about the changes in `groups`, which are in the history of `tips`."""
-        doubts = []
-        if unread := list(filter(self.is_unread, groups)):
-            doubts.append(f"the crawl has not read {self.names(unread)}")
+        doubts = self.page_doubts(groups)
         pulls = filter(None, map(self.pull, groups))
         if unplaced := [pull.id for pull in pulls if pull.landings_complete is None]:
-            doubts.append(f"the last read of {self.names(unplaced)} was without `git`")
+            why = f"the last read of {self.names(unplaced)} was without `git`"
+            doubts.append(Doubt(scope="refs", cause=Cause.CLONE, why=why))
         line = {sha for tip in tips for sha in self.graph.first_parents(tip)}
         # A commit that no page or message credits may still have come with a pull request.
         uncredited = [
@@ -174,10 +176,9 @@ class Changes:
             and sha not in self._pulls_of_commits
             and not self.graph.commits[sha].pull
         ]
-        if uncredited and not self.has_every_pull:
-            doubts.append(
-                f"a pull request that was not read may be behind {self.names(uncredited)}"
-            )
+        if uncredited and self.doubts.may_lack_pulls:
+            why = f"a pull request that was not read may be behind {self.names(uncredited)}"
+            doubts.append(Doubt(scope="refs", cause=Cause.UNREAD, why=why))
         return doubts
 
     def change_of(self, id_: str) -> str:

@@ -57,27 +57,25 @@ def release_notes(changes: Changes, revs: str, *, skip_released: bool = False) -
     names = [name.strip() for name in revs.split("..")]
     if len(names) != 2 or not all(names) or "..." in revs:
         raise BadArgumentError(f"{revs!r} is not a range; give two ends, as in v1.2..v1.3")
-    argument = f"revs={'..'.join(names)}"
-    changes.refuse_if_in_doubt(changes.doubts(), argument)
-    old, new = (_resolve(changes, name, argument) for name in names)
+    revs = "..".join(names)
+    changes.refuse_if_in_doubt(changes.clone_doubts(names), revs=revs)
+    old, new = (_resolve(changes, name, revs) for name in names)
     graph = changes.graph
     before = graph.reached_from(old)
     if old != new and new in before:
         raise BadArgumentError(f"{names[0]} has all of {names[1]}; write {names[1]}..{names[0]}")
     groups = changes.grouped(graph.between(old, new))
     originals = [each for id_ in groups for each in changes.originals(id_) if each not in groups]
-    doubts = changes.unread_in(groups, new)
-    if not doubts and (unread := list(filter(changes.is_unread, originals))):
-        numbers = ",".join(dict.fromkeys(each.partition("#")[2] for each in unread))
-        doubts = [f"the crawl has not read {changes.names(unread)}, which the range backports"]
-        argument = f"prs={numbers}"
-    changes.refuse_if_in_doubt(doubts, argument)
+    changes.refuse_if_in_doubt(changes.unread_in(groups, new), revs=revs)
+    if doubts := changes.page_doubts(originals):
+        numbers = sorted({low for doubt in doubts for low, _ in doubt.spans})
+        changes.refuse_if_in_doubt(doubts, prs=",".join(map(str, numbers)))
     # An original that git cannot attribute may still have a pull request to credit.
     for id_ in originals:
         for sha in changes.commits_of(id_) if "@" in id_ else ():
             if parents := graph.commits[sha].parents:
                 doubts = changes.unread_in({id_: [sha]}, *changes.refs.branches.values())
-                changes.refuse_if_in_doubt(doubts, f"revs={parents[0][:12]}..{sha[:12]}")
+                changes.refuse_if_in_doubt(doubts, revs=f"{parents[0][:12]}..{sha[:12]}")
 
     net = _NetChanges(changes, before)
     for id_, shas in groups.items():
@@ -91,7 +89,7 @@ def release_notes(changes: Changes, revs: str, *, skip_released: bool = False) -
     return notes
 
 
-def _resolve(changes: Changes, name: str, argument: str) -> str:
+def _resolve(changes: Changes, name: str, revs: str) -> str:
     if sha := changes.graph.resolve(name):
         return sha
     refs = changes.refs
@@ -104,7 +102,7 @@ def _resolve(changes: Changes, name: str, argument: str) -> str:
     raise BadArgumentError(
         f"the store has no tag, long-lived branch or single commit called {name!r}"
         f"{f' (did you mean {close[0]}?)' if close else ''}. If it is newer than {refs.read_at}, "
-        f"run `{changes.crawl_command(argument)}`. Any other branch needs `-a branch=NAME` instead"
+        f"run `{changes.crawl_command([], revs=revs)}`. Any other branch needs `-a branch=NAME`"
     )
 
 

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from prcrawl.items import Issue
+from prcrawl.items import Cause, Issue, Pull
 from prcrawl.report.backports.branch_names import newest_first
 from prcrawl.report.releases.changes import Changes
 from prcrawl.report.releases.on_branch import OnBranch, describe, on_branches
-from prcrawl.store.completeness import unread_part
+from prcrawl.store import remedies
+from prcrawl.store.doubts import Doubt
 from prcrawl.store.lookup import Lookup
 from prcrawl.store.nodes import kind_from_absence
 from prcrawl.store.pages import load_record
@@ -62,9 +63,9 @@ def _of_issue(changes: Changes, id_: str, closers: list[str]) -> Shipped:
     lines = [f"Through {changes.names([part.id])}: {part.sentence}" for part in parts]
     lines = lines or ["No pull request or commit in the store closes it."]
     # An issue's own page lists what closes it. Without that, any unread pull request may.
-    if not (parts and isinstance(record, Issue)) and not changes.has_every_pull:
+    if not (parts and isinstance(record, Issue)) and changes.doubts.may_lack_pulls:
         result.doubts.append("a pull request that the crawl has not read may close it")
-        result.command = changes.crawl_command()
+        result.command = changes.crawl_command([])
         lines.append(_warning(result.doubts[-1:]))
     result.sentence = "\n".join(lines)
     return result
@@ -106,7 +107,7 @@ def _warning(doubts: list[str]) -> str:
 
 
 def _add_doubts(changes: Changes, id_: str, result: Shipped) -> None:
-    pull, doubts = changes.pull(id_), changes.doubts()
+    pull, doubts = changes.pull(id_), changes.clone_doubts(changes.refs.branches)
     held = {each.branch for each in result.branches if each.has_all}
     others = [name for name in changes.refs.branches if name not in held]
     stated = [*changes.edges_to(id_, "backport_of"), *changes.edges_to(id_, "reverts")]
@@ -119,19 +120,24 @@ def _add_doubts(changes: Changes, id_: str, result: Shipped) -> None:
             changes.graph.is_on(sha, name) for sha in changes.commits_of(each) for name in others
         )
     )
-    unread = list(dict.fromkeys(filter(changes.is_unread, [id_, *related])))
-    if unread:
-        doubts.append(f"the crawl has not read {changes.names(unread)}")
-    if pull and (part := unread_part(pull)):
-        doubts.append(part)
-    if pull and not doubts and pull.landings_complete is None:
-        doubts.append("its last read was without `git`")
-    elif pull and not doubts and pull.state == "merged" and not pull.landings_complete:
-        doubts.append(f"the clone does not show how it was merged into {pull.base_ref}")
-    if not (pull or doubts or changes.commits_of(id_)):
-        what = "one commit on a long-lived branch or in a tag" if "@" in id_ else "pull request"
-        doubts.append(f"the store has no {what} called {changes.names([id_])}")
-    if doubts:
-        numbers = [each.partition("#")[2] for each in dict.fromkeys([id_, *unread]) if "#" in each]
-        argument = f"prs={','.join(numbers)}" if numbers else "limit=1"
-        result.doubts, result.command = doubts, changes.crawl_command(argument)
+    unread = list(dict.fromkeys(filter(changes.page_doubts, [id_, *related])))
+    doubts += changes.page_doubts(unread)
+    if not doubts and (why := _why_unplaced(changes, id_, pull)):
+        doubts.append(Doubt(scope="refs", cause=Cause.CLONE, why=why))
+    if not doubts:
+        return
+    numbers = [each.partition("#")[2] for each in dict.fromkeys([id_, *unread]) if "#" in each]
+    narrowing = {"prs": ",".join(numbers)} if numbers else {"limit": "1"}
+    result.doubts = remedies.describe(doubts)
+    result.command = changes.crawl_command(doubts, **narrowing)
+
+
+def _why_unplaced(changes: Changes, id_: str, pull: Pull | None) -> str | None:
+    if pull and pull.landings_complete is None:
+        return "its last read was without `git`"
+    if pull and pull.state == "merged" and not pull.landings_complete:
+        return f"the clone does not show how it was merged into {pull.base_ref}"
+    if pull or changes.commits_of(id_):
+        return None
+    what = "one commit on a long-lived branch or in a tag" if "@" in id_ else "pull request"
+    return f"the store has no {what} called {changes.names([id_])}"

@@ -1,0 +1,222 @@
+"""Decides which of the store's doubts could change an answer, and how old that answer is."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from prcrawl.items import Cause
+from prcrawl.store.commit_graph import load_refs
+from prcrawl.store.database import Store
+from prcrawl.store.doubts import (
+    ENDLESS,
+    GONE_CAUSES,
+    Doubt,
+    Span,
+    find_doubts,
+    spans_of,
+    withheld_by_law,
+)
+from prcrawl.store.freshness import check_times
+from prcrawl.store.nodes import short_id
+from prcrawl.store.pages import load_item
+from prcrawl.store.remedies import describe, next_crawl, remedy_lines, span_names
+from prcrawl.store.runs import last_search
+from prcrawl.urls import number_id
+
+# These parts can hold a request. They cannot make their pull request a backport or a revert.
+_COMMENT_PARTS = ("comment", "review")
+
+
+class Doubts:
+    """Some of a store's doubts, which can be asked about one pull request after another."""
+
+    def __init__(self, doubts: Iterable[Doubt]) -> None:
+        self.all = list(doubts)
+
+    def about(self, number: int) -> list[Doubt]:
+        """Return those about this pull request, each narrowed to it."""
+        found = (doubt for doubt in self._of_numbers if _has(doubt.spans, number))
+        return [_narrowed(doubt, [number]) for doubt in found]
+
+    def about_landing(self, number: int) -> list[Doubt]:
+        """Return those that could change what it is a copy or revert of, or where it landed."""
+        found = (doubt for doubt in self.about(number) if doubt.part not in _COMMENT_PARTS)
+        return [doubt for doubt in found if not _is_gone_for_good(doubt)]
+
+    def hiding_copies(self, number: int) -> str | None:
+        """Say what could hide a backport or revert of it: its own page, or a later number."""
+        doubts = self.about(number)
+        for doubt in self._of_numbers:
+            if doubt.spans[-1][1] > number and doubt.part not in _COMMENT_PARTS:
+                first = bisect_left(doubt.spans, number + 1, key=lambda span: span[1])
+                (low, high), *rest = doubt.spans[first:]
+                doubts.append(replace(doubt, spans=((max(low, number + 1), high), *rest)))
+        return next(iter(describe(doubts)), None)
+
+    def about_branches(self, branches: Collection[str]) -> list[Doubt]:
+        """Return those that could change what the clone shows of these branches."""
+        found = []
+        for doubt in self.all:
+            if doubt.scope == "refs" or any(name in branches for name in doubt.branches):
+                found.append(doubt)
+        return found
+
+    @property
+    def may_lack_pulls(self) -> bool:
+        """Whether there may be pull requests of which the store knows nothing, or too little."""
+        for doubt in self._of_numbers:
+            if doubt.part is None and not _is_gone_for_good(doubt):
+                return True
+        return False
+
+    @cached_property
+    def _of_numbers(self) -> list[Doubt]:
+        return [doubt for doubt in self.all if doubt.spans]
+
+
+@dataclass(kw_only=True)
+class Coverage:
+    """How complete and how fresh the pages are that the release gate rests on."""
+
+    store: Store
+    doubts: Doubts
+    oldest_read: str | None
+    # If crawls of single branches are what it rests on, or would be enough: those branches.
+    branches: Sequence[str] = ()
+    # Given a number, says whether its backport requests concern the branches that are judged.
+    is_due: Callable[[int], bool] = lambda _: True
+    hints: list[str] = field(default_factory=list)
+    # By id: the reason of each waiver that has excused a doubt.
+    waived: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def refresh_command(self) -> str:
+        if self.branches:
+            return " && ".join(next_crawl(self.store, branch=name) for name in self.branches)
+        # With no list of updates, no page shows which of the closed pull requests have changed.
+        is_checked = (self.oldest_read or "") >= (last_search(self.store) or "")
+        return next_crawl(self.store) if is_checked else next_crawl(self.store, refresh="all")
+
+    def waive(self, number: int, reason: str, *, is_for_all_branches: bool) -> None:
+        """Drop the lasting doubts about a number."""
+        kept = []
+        for doubt in self.doubts.all:
+            may_waive = is_for_all_branches or doubt.cause in GONE_CAUSES
+            if not (may_waive and _is_waivable(doubt) and _has(doubt.spans, number)):
+                kept.append(doubt)
+                continue
+            self.waived[number_id(self.store.repo, number)] = reason
+            spans = tuple(span for span in doubt.spans if span != (number, number))
+            if spans and doubt.at_most != 1:
+                at_most = doubt.at_most - 1 if doubt.at_most else None
+                kept.append(replace(doubt, spans=spans, at_most=at_most))
+        self.doubts = Doubts(kept)
+
+    def relevant(self, branches: Collection[str] = ()) -> list[Doubt]:
+        """Return the doubts that count against a gate whose cells rest on these branches."""
+        doubts = [doubt for doubt in self.doubts.all if doubt.spans or doubt.scope == "everything"]
+        return [*doubts, *self.doubts.about_branches(branches)]
+
+    def advice(self, doubts: list[Doubt]) -> list[str]:
+        """Say how to remove these doubts, and name the pages that are not counted."""
+        advice = [*self.hints]
+        for narrowing in [{"branch": name} for name in self.branches] or [{}]:
+            advice += remedy_lines(self.store, doubts, **narrowing)
+        if waivable := next(filter(_is_waivable, doubts), None):
+            line = f"#{waivable.spans[0][0]} any branch REASON"
+            advice.append(f"To release without it, give --waivers a line such as `{line}`.")
+        for id_, reason in self.waived.items():
+            advice.append(f"{short_id(id_, self.store.repo)} is not read in full. Waived: {reason}")
+        if names := span_names(spans_of(withheld_by_law(self.store))):
+            advice.append(f"Not counted, as the site withholds them for legal reasons: {names}.")
+        return advice
+
+
+def gate_coverage(store: Store, branches: Sequence[str] = ()) -> Coverage:
+    """Return the coverage for these branches, or for all if none is given.
+
+    A whole crawl with no doubt is preferred to crawls of single branches, unless those have no
+    doubt either and are fresher.
+    """
+    doubts, crawls = find_doubts(store), store.branch_crawls
+    oldest = _oldest_read(store, last_search(store), None)
+    whole = Coverage(store=store, doubts=Doubts(doubts), oldest_read=oldest)
+    if not branches:
+        if crawls and any(doubt.cause == Cause.UNREAD for doubt in doubts):
+            names = ", ".join(sorted(crawls))
+            whole.hints = [f"Only {names} was crawled as a branch. Give --branch to judge that."]
+        return whole
+    if not crawls.keys() >= set(branches):
+        if load_refs(store) and not last_search(store):
+            whole.branches = branches
+        return whole
+    own = _branch_coverage(store, doubts, {name: crawls[name] for name in branches})
+    if whole.relevant():
+        return own
+    is_fresher = (whole.oldest_read or "") >= (own.oldest_read or "")
+    return whole if is_fresher or own.relevant() else own
+
+
+def _branch_coverage(
+    store: Store, doubts: list[Doubt], crawls: Mapping[str, dict[str, Any]]
+) -> Coverage:
+    numbers = {number for crawl in crawls.values() for number in crawl["numbers"]}
+    first_run = min(crawl["run"] for crawl in crawls.values())
+    started_at = min(crawl["started_at"] for crawl in crawls.values())
+
+    def is_due(number: int) -> bool:
+        if number in numbers:
+            return True
+        # A later crawl may have stored one that landed after the branch was crawled.
+        item = load_item(store, number_id(store.repo, number))
+        return item is None or item.closed_at is None or item.closed_at >= started_at
+
+    relevant = []
+    for doubt in doubts:
+        if doubt.scope in ("refs", "branches"):
+            relevant.append(doubt)
+        elif doubt.run <= first_run:
+            if among := [number for number in numbers if _has(doubt.spans, number)]:
+                relevant.append(_narrowed(doubt, among))
+        elif doubt.scope == "everything":
+            relevant.append(doubt)
+        elif among := [low for low, high in doubt.spans if high < ENDLESS and is_due(low)]:
+            relevant.append(_narrowed(doubt, among))
+    return Coverage(
+        store=store,
+        doubts=Doubts(relevant),
+        oldest_read=_oldest_read(store, started_at, numbers),
+        branches=list(crawls),
+        is_due=is_due,
+    )
+
+
+def _oldest_read(store: Store, searched_at: str | None, numbers: set[int] | None) -> str | None:
+    """Return the oldest of the checks of these pages, the search for them, and the clone."""
+    times = [at for number, at in check_times(store) if numbers is None or number in numbers]
+    if searched_at:
+        times.append(searched_at)
+    if refs := load_refs(store):
+        times.append(refs.read_at)
+    return min(times, default=None)
+
+
+def _has(spans: Sequence[Span], number: int) -> bool:
+    index = bisect_left(spans, number, key=lambda span: span[1])
+    return index < len(spans) and spans[index][0] <= number
+
+
+def _narrowed(doubt: Doubt, numbers: Iterable[int]) -> Doubt:
+    if doubt.spans[-1][1] == ENDLESS:
+        return Doubt(cause=Cause.UNREAD, spans=spans_of(numbers))
+    return replace(doubt, spans=spans_of(numbers))
+
+
+def _is_waivable(doubt: Doubt) -> bool:
+    return doubt.is_lasting or doubt.at_most is not None
+
+
+def _is_gone_for_good(doubt: Doubt) -> bool:
+    return doubt.is_lasting and doubt.cause in GONE_CAUSES

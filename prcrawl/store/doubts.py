@@ -1,0 +1,373 @@
+"""The one judge of whether a store is whole and fresh. It reads only what the store holds.
+
+Whether a doubt could change a given answer is decided in `changes/trust.py`.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from prcrawl.arguments.selection import Shard, parse_shard
+from prcrawl.items import EXPECTED_CAUSES, Cause
+from prcrawl.store.commit_graph import load_refs
+from prcrawl.store.database import Store, sql_list
+from prcrawl.store.runs import Problem, merged_parts, past_runs
+from prcrawl.store.unread import Failure, PullCount, all_failures, count_pulls
+from prcrawl.urls import parse_id, same_repo
+from prcrawl.urls.paths import pulls_path, refs_path
+
+Span = tuple[int, int]
+# The end of a span that takes in every later number.
+ENDLESS = 10**9
+_NOT_FOUND = "not found, though the site counts more pull requests than were read"
+GONE_CAUSES = (Cause.NOT_FOUND, Cause.DELETED)
+
+# A number that is absent for one of these causes may be a pull request that can be read.
+_UNSETTLED_CAUSES = frozenset({Cause.PULL, Cause.ROBOTS, Cause.LOGIN})
+# These parts hold no label, description or comment that is read for requests, and no reference
+# from the repository's own pull requests or commits.
+_HARMLESS_PARTS = frozenset(
+    {"thread", "conversations", "commit_comments", "reviewers", "assignees", "project"}
+    | {"details", "closes", "files", "reactions"}
+)
+# These are harmless only for the given causes, which no further crawl can clear.
+_HARMLESS_CAUSES = {
+    # Events of projects, say. If one that matters may be among them, there is a `row` gap too.
+    "timeline": {Cause.UNLISTED},
+    # The commits past the site's cap.
+    "commits": EXPECTED_CAUSES,
+    # An older server lists only the reviews that are on the timeline.
+    "reviews": {Cause.UNAVAILABLE},
+    # An older server does not say whether a pull request is a draft.
+    "header": {Cause.UNAVAILABLE},
+    # What a visitor or the token may not see is an issue, or is in another repository.
+    "reference": {Cause.FORBIDDEN, Cause.UNAVAILABLE},
+}
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """What removes a doubt. In `words`, `{crawl}` stands for a crawl with these arguments."""
+
+    words: str = "Run `{crawl}` to read the rest."
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    # A command that has to run before the crawl.
+    first: str | None = None
+
+
+_BY_API = Remedy("Pages do not give it. `{crawl}` does, with a token.", {"source": "api"})
+_SEARCH_AGAIN = Remedy("Run `{crawl}` again, or else add `-a source=api`.")
+_REMEDIES = {
+    Cause.ROBOTS: _BY_API,
+    Cause.UNAVAILABLE: _BY_API,
+    Cause.LOGIN: _BY_API,
+    Cause.FORBIDDEN: Remedy("Run `{crawl}` with a token that may see it.", {"refresh": "all"}),
+    Cause.UNLISTED: Remedy(
+        "The API does not list it. `{crawl}` reads its page, and a classic token with "
+        "`read:project` may list it.",
+        {"source": "html"},
+    ),
+    Cause.LAYOUT: Remedy("Upgrade prcrawl and run `{crawl}` again, or report the page."),
+    Cause.TOO_LARGE: Remedy("Raise the limit, and run `{crawl}` again."),
+    Cause.NO_BROWSER: Remedy("Install Chromium, and run `{crawl}` again."),
+    Cause.BUG: Remedy("Report it with the log of the crawl, and run `{crawl}` again."),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Doubt:
+    """A reason why the store may lack something, or may hold something that is no longer so."""
+
+    scope: Literal["numbers", "branches", "refs", "everything"] = "numbers"
+    cause: Cause
+    # For numbers that can be named, it follows "#5 was". Otherwise it stands alone.
+    why: str = "not read in full"
+    remedy: Remedy = Remedy()
+    # The numbers of the repository's own pull requests that it concerns, in order.
+    spans: tuple[Span, ...] = ()
+    branches: tuple[str, ...] = ()
+    # The part of their pages that is missing, if the rest was read.
+    part: str | None = None
+    # How many of the numbers are pull requests, if that is fewer than all.
+    at_most: int | None = None
+    # True if the same crawl will not remove it, so that a person may waive it.
+    is_lasting: bool = False
+    # The run that met it, and the failure that it is for that run, if it is one.
+    run: int = 0
+    failure: Problem | None = None
+
+    @property
+    def is_about_links(self) -> bool:
+        """Whether it concerns only a linked page, which can tell nothing of a pull request."""
+        return self.scope == "numbers" and not self.spans
+
+
+def find_doubts(store: Store, *, with_unread: bool = True) -> list[Doubt]:
+    """Return every doubt about the store.
+
+    Finding the numbers that were never read takes longer in a larger store, so a caller that asks
+    only about stored pages may leave them out.
+    """
+    doubts = [*_failed_pages(store), *_gaps(store), *_withheld(store), *_changed(store)]
+    named = {low for doubt in doubts for low, _ in doubt.spans}
+    unread = _unread_numbers(store, named) if with_unread else ()
+    return [*unread, *doubts, *_unfinished(store), *_of_clone(store)]
+
+
+def remedy_for(cause: Cause) -> Remedy:
+    return _REMEDIES.get(cause, Remedy())
+
+
+def could_hide_backport(part: str, cause: Cause) -> bool:
+    """Whether the unread part could hold a backport, a revert or a request."""
+    return part not in _HARMLESS_PARTS and cause not in _HARMLESS_CAUSES.get(part, ())
+
+
+def withheld_by_law(store: Store) -> list[int]:
+    """Return the numbers that no crawl can ever read. Like deleted ones, they are no doubt."""
+    sql = "SELECT number FROM absences WHERE repo = ? AND number AND cause = 'legal' ORDER BY 1"
+    return [row[0] for row in store.db.execute(sql, (store.repo,))]
+
+
+def spans_of(numbers: Iterable[int]) -> tuple[Span, ...]:
+    return tuple((number, number) for number in sorted(set(numbers)))
+
+
+def _failed_pages(store: Store) -> Iterator[Doubt]:
+    for failure in all_failures(store):
+        yield Doubt(
+            cause=failure.cause,
+            remedy=remedy_for(failure.cause),
+            spans=spans_of(_numbers_behind(store, failure)),
+            run=failure.run,
+            failure=Problem(failure.id, failure.url, failure.cause, failure.detail),
+        )
+
+
+def _numbers_behind(store: Store, failure: Failure) -> list[int]:
+    """Return the pull requests of which a failed page could tell something."""
+    ref = parse_id(failure.id)
+    if ref is None or not same_repo(ref.repo, store.repo):
+        return []
+    if ref.sha:
+        # A commit that mentions a pull request may revert or backport it.
+        sql = """SELECT number FROM statements s CROSS JOIN items ON id = item
+                 WHERE rule = 'commit-reference' AND kind = 'pull' AND repo = ?2
+                   AND substr(s.source, instr(s.source, '@') + 1) = ?1"""
+        return [row[0] for row in store.db.execute(sql, (ref.sha, store.repo))]
+    # The gaps of a flawed page say what it lacks, and an issue holds no request.
+    sql = """SELECT 1 FROM items WHERE id = ?1 AND (kind = 'issue' OR flawed)
+             UNION ALL SELECT 1 FROM absences WHERE id = ?1"""
+    return [] if store.one(sql, failure.id) else [ref.number]
+
+
+def _gaps(store: Store) -> Iterator[Doubt]:
+    # What an open pull request's page cannot show matters only once it has landed.
+    sql = """SELECT run, number FROM gaps CROSS JOIN items ON id = item
+             WHERE part = ? AND cause = ? AND kind = 'pull' AND repo = ? AND role > 0
+               AND (state IS NOT 'open' OR flawed) AND id NOT IN (SELECT id FROM absences)"""
+    for part, code in store.db.execute("SELECT DISTINCT part, cause FROM gaps").fetchall():
+        cause = Cause(code)
+        if not could_hide_backport(part, cause):
+            continue
+        for run, spans in _by_run(store, sql, part, code, store.repo):
+            yield Doubt(
+                cause=cause,
+                remedy=remedy_for(cause),
+                spans=spans,
+                part=part,
+                is_lasting=cause in EXPECTED_CAUSES,
+                run=run,
+            )
+
+
+def _withheld(store: Store) -> Iterator[Doubt]:
+    """Yield the pull requests that are kept from the store, by the site or by a pipeline."""
+    sql = "SELECT run, number FROM absences WHERE repo = ? AND number AND cause = ?"
+    for cause in (Cause.ROBOTS, Cause.LOGIN):
+        for run, spans in _by_run(store, sql, store.repo, cause):
+            yield Doubt(cause=cause, remedy=_BY_API, spans=spans, is_lasting=True, run=run)
+    sql = """SELECT run, number FROM items INDEXED BY items_only_seen
+             WHERE role = 0 AND kind = 'pull' AND repo = ? AND dropped"""
+    for run, spans in _by_run(store, sql, store.repo):
+        yield Doubt(
+            cause=Cause.IGNORED,
+            why="dropped by a pipeline",
+            remedy=Remedy("Run `{crawl}` without that pipeline."),
+            spans=spans,
+            is_lasting=True,
+            run=run,
+        )
+
+
+def _changed(store: Store) -> Iterator[Doubt]:
+    for run, spans in _by_run(store, "SELECT run, number FROM checks WHERE has_changed"):
+        why = "updated on the site, and not read since"
+        yield Doubt(cause=Cause.STALE, why=why, spans=spans, run=run)
+
+
+def _by_run(store: Store, sql: str, *parameters: object) -> Iterator[tuple[int, tuple[Span, ...]]]:
+    numbers = defaultdict(list)
+    for run, number in store.db.execute(sql, parameters):
+        numbers[run].append(number)
+    for run in sorted(numbers):
+        yield run, spans_of(numbers[run])
+
+
+def _unread_numbers(store: Store, named: set[int]) -> Iterator[Doubt]:
+    """Yield the numbers that may be pull requests, apart from the `named` ones."""
+    count, highest = count_pulls(store), max([_highest(store), *named])
+    if count.on_site == 0:
+        return
+    if not count.found:
+        yield Doubt(scope="everything", cause=Cause.UNREAD, why="the store holds no pull request")
+    previous = 0 if count.missing else store.lowest_number - 1
+    spans = []
+    for number in sorted({*_settled_numbers(store, highest), *named, highest + 1}):
+        if number > previous + 1:
+            spans.append((previous + 1, number - 1))
+        previous = max(previous, number)
+    if spans:
+        yield Doubt(cause=Cause.UNREAD, spans=tuple(spans))
+    if count.on_site is None or count.found + count.withheld < count.on_site:
+        yield from _shortfall(store, count, highest)
+
+
+def _shortfall(store: Store, count: PullCount, highest: int) -> Iterator[Doubt]:
+    """Say where the pull requests may be that the site counts and the store lacks."""
+    sql = f"""SELECT number, times FROM absences
+              WHERE repo = ? AND number BETWEEN 1 AND ? AND cause IN {sql_list(GONE_CAUSES)}"""
+    # By number: in how many runs it was not found.
+    absent = dict(store.db.execute(sql, (store.repo, highest)).fetchall())
+    missing, later = count.missing or store.shortfall, ((highest + 1, ENDLESS),)
+    words = f"the site counts {count.on_site or 0:,} pull requests, and {missing:,} were not found"
+    # Only a search of all numbers records a shortfall.
+    problem = Problem(None, store.origin + pulls_path(store.repo), Cause.COUNT, words)
+    failure = problem if store.shortfall else None
+    is_explained = missing <= min(len(absent), store.shortfall)
+    if count.on_site is None or store.highest_number is None:
+        why = "no crawl has established the highest number"
+        yield Doubt(cause=Cause.UNREAD, why=why, spans=later)
+    elif not is_explained:
+        yield Doubt(
+            cause=Cause.COUNT,
+            why=words,
+            remedy=_SEARCH_AGAIN if store.shortfall else Remedy(),
+            spans=later,
+            run=store.searched_in,
+            failure=failure,
+        )
+    if absent and (missing or count.on_site is None):
+        is_lasting = min(absent.values()) > 1
+        yield Doubt(
+            cause=Cause.NOT_FOUND,
+            why=_NOT_FOUND,
+            spans=spans_of(absent),
+            at_most=missing or len(absent),
+            is_lasting=is_lasting,
+            run=store.searched_in,
+            failure=failure if is_explained and not is_lasting else None,
+        )
+
+
+def _highest(store: Store) -> int:
+    """Return the highest number that may be a pull request.
+
+    A followed issue shows that the numbers below it are in use. They may be pull requests unless
+    the site's count is surely met. A 404 above all others is an unused number.
+    """
+    count = count_pulls(store)
+    has_all = store.is_count_sure and count.found + count.withheld == count.on_site
+    highest: int = store.one(
+        f"""SELECT max(?2,
+               (SELECT coalesce(max(number), 0) FROM items WHERE kind = 'pull' AND repo = ?1),
+               (SELECT coalesce(max(number), 0) FROM items
+                WHERE kind = 'issue' AND repo = ?1 AND NOT ?3),
+               (SELECT coalesce(max(number), 0) FROM absences
+                WHERE repo = ?1 AND cause != 'not_found'
+                  AND (NOT ?3 OR cause IN {sql_list(_UNSETTLED_CAUSES)})))""",
+        store.repo,
+        store.highest_number or 0,
+        has_all,
+    )
+    return highest
+
+
+def _settled_numbers(store: Store, highest: int) -> Iterator[int]:
+    """Return the numbers that were read, or that are no pull request."""
+    rows = store.db.execute(
+        """SELECT number FROM items WHERE kind = 'pull' AND repo = ?1 AND role > 0
+            UNION ALL SELECT number FROM items WHERE kind = 'issue' AND repo = ?1 AND number <= ?2
+            UNION ALL SELECT number FROM absences WHERE repo = ?1 AND number BETWEEN 1 AND ?2
+                                                    AND cause != 'pull'""",
+        (store.repo, highest),
+    )
+    return (row[0] for row in rows)
+
+
+def _unfinished(store: Store) -> Iterator[Doubt]:
+    """Yield the crawls that were to refresh the store and did not, back to one that did."""
+    for run in past_runs(store):
+        if run.is_merge:
+            yield from _of_merged_parts(store, run.run)
+            return
+        if run.is_whole and run.has_ended:
+            return
+        if (run.is_whole or "branch" in run.arguments) and not run.has_ended:
+            why = f" ({run.message})" if run.message else ""
+            yield Doubt(
+                scope="everything",
+                cause=Cause.UNFINISHED,
+                why=f"a run did not finish{why}, so the store may be out of date",
+                run=run.run,
+            )
+
+
+def _of_merged_parts(store: Store, run: int) -> Iterator[Doubt]:
+    """Say what a merged store lacks. If shards of several splits were merged, the newest counts."""
+    parts = merged_parts(store)
+    newest = max(parts, key=lambda name: (parts[name].at, name), default="")
+    count = parse_shard(newest).count if newest else 0
+    for name in [str(Shard(index, count)) for index in range(1, count + 1)] or [""]:
+        if name and name not in parts:
+            cause, why = Cause.SHARD, f"shard {name} is missing"
+        elif name in parts and parts[name].ended == "no":
+            which = f"the crawl of shard {name}" if name else "the last crawl"
+            cause, why = Cause.UNFINISHED, f"{which} did not finish"
+        else:
+            continue
+        yield Doubt(
+            scope="everything",
+            cause=cause,
+            why=why,
+            remedy=Remedy("Crawl that part and merge again, or run `{crawl}`."),
+            run=run,
+            failure=Problem(None, store.origin + pulls_path(store.repo), cause, why),
+        )
+
+
+def _of_clone(store: Store) -> Iterator[Doubt]:
+    if (refs := load_refs(store)) is None:
+        return
+    if why := refs.staleness or refs.why_not_compared:
+        remedy = Remedy("Run `{crawl}`, which keeps a clone of its own.", {"git": "clone"})
+        detail = f"{why}. Run again, or use -a git=clone"
+        if refs.staleness:
+            remedy = Remedy("Run `{crawl}`.", first=refs.fetch_command)
+            detail = f"{why}. Run: {refs.fetch_command}"
+            why = f"the clone was behind the site ({why})"
+        failure = Problem(None, store.origin + refs_path(store.repo), Cause.CLONE, detail)
+        yield Doubt(
+            scope="refs", cause=Cause.CLONE, why=why, remedy=remedy, run=refs.run, failure=failure
+        )
+    elif not refs.has_current_landings:
+        why = "the stored landings are not all from one state of the clone"
+        yield Doubt(scope="refs", cause=Cause.CLONE, why=why)
+    elif refs.moved:
+        yield Doubt(
+            scope="branches",
+            cause=Cause.STALE,
+            why=f"the site has moved {', '.join(refs.moved)} since the clone was read",
+            branches=tuple(refs.moved),
+        )

@@ -1,0 +1,120 @@
+"""Puts doubts into words, with the commands that remove them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from prcrawl.store.commit_graph import load_refs
+from prcrawl.store.database import Store
+from prcrawl.store.doubts import ENDLESS, Doubt, Remedy, Span, find_doubts
+from prcrawl.store.runs import ReportedDoubt, RunReport, past_runs
+from prcrawl.urls import GITHUB
+from prcrawl.words import command_line
+
+# What a later crawl must repeat to reach the same site and store, with the defaults.
+_REPEATED = {"source": "html", "git": "none", "output": "output", "base_url": GITHUB}
+# These reveal details of the machine that crawled.
+LOCAL_ARGUMENTS = ("base_url", "git", "output", "repo", "repos_file")
+_SPANS_NAMED = 3
+
+
+def describe(doubts: Iterable[Doubt]) -> list[str]:
+    """Say what is in doubt and why, with the numbers that share a reason named together."""
+    spans: dict[str, list[Span]] = defaultdict(list)
+    for doubt in doubts:
+        if not doubt.is_about_links:
+            spans[doubt.why] += (span for span in doubt.spans if span[1] < ENDLESS)
+    return [_sentence(why, sorted(set(named))) for why, named in spans.items()]
+
+
+def _sentence(why: str, spans: list[Span]) -> str:
+    count = sum(high - low + 1 for low, high in spans)
+    if count == 0:
+        return why
+    if count == 1:
+        return f"{span_names(spans)} was {why}"
+    return f"{count:,} numbers were {why} ({span_names(spans)})"
+
+
+def span_names(spans: Sequence[Span]) -> str:
+    names = [f"#{low}" if low == high else f"#{low}-{high}" for low, high in spans[:_SPANS_NAMED]]
+    if len(spans) > _SPANS_NAMED:
+        names.append("…")
+    return ", ".join(names)
+
+
+def remedy_command(store: Store, remedy: Remedy, **narrowing: Any) -> str:
+    """Return the command of a remedy. `narrowing` holds arguments such as `branch`."""
+    narrowing.update(remedy.arguments)
+    crawl = next_crawl(store, **narrowing)
+    return f"{remedy.first} && {crawl}" if remedy.first else crawl
+
+
+def remedy_words(store: Store, remedy: Remedy, **narrowing: object) -> str:
+    return remedy.words.replace("{crawl}", remedy_command(store, remedy, **narrowing))
+
+
+def remedy_lines(store: Store, doubts: Iterable[Doubt], **narrowing: object) -> list[str]:
+    """Say how to remove these doubts, each way once."""
+    remedies = {doubt.remedy.words: doubt.remedy for doubt in doubts}
+    return [remedy_words(store, remedy, **narrowing) for remedy in remedies.values()]
+
+
+def judge_run(store: Store, report: RunReport) -> None:
+    """Put the store's doubts into a run's report, and as failures those that it failed to remove.
+
+    A merge answers for every failure of the runs that went into it.
+    """
+    alike = defaultdict(list)
+    for doubt in find_doubts(store):
+        if doubt.failure and (doubt.run == report.run or report.is_merge):
+            report.failures.append(doubt.failure)
+        if not doubt.is_about_links:
+            alike[doubt.cause, doubt.why, doubt.remedy.words].append(doubt)
+    for group in alike.values():
+        doubt = group[0]
+        reported = ReportedDoubt(
+            scope=doubt.scope,
+            cause=doubt.cause,
+            why=describe(group)[0],
+            remedy=remedy_words(store, doubt.remedy),
+            command=remedy_command(store, doubt.remedy),
+        )
+        report.doubts.append(reported)
+
+
+def next_crawl(store: Store, *, needs_git: bool = False, **more: object) -> str:
+    """Return a command with the site, clone and folder of the last crawl, and `more` arguments."""
+    crawls = past_arguments(store)
+    arguments: dict[str, object] = {"repo": store.repo}
+    arguments |= {name: crawls[0].get(name, usual) for name, usual in _REPEATED.items()}
+    if needs_git or "branch" in more or load_refs(store):
+        clones = (crawl["git"] for crawl in crawls if crawl.get("git", "none") != "none")
+        arguments["git"] = next(clones, "clone")
+    arguments |= more
+    unusual = {name: value for name, value in arguments.items() if value != _REPEATED.get(name)}
+    return f"prcrawl crawl prs{_options(unusual)}"
+
+
+def without_local_details(store: Store, text: str) -> str:
+    """Take this machine's folders and addresses out of the commands in a text."""
+    replacements = {
+        _options({name: crawl[name]}): _options({"git": "clone"}) if name == "git" else ""
+        for crawl in past_arguments(store)
+        for name in LOCAL_ARGUMENTS
+        if name in _REPEATED and name in crawl and crawl[name] != "clone"
+    }
+    # The longest comes first, because one path may be the start of another.
+    options = sorted(replacements, key=len, reverse=True)
+    pattern = "|".join(map(re.escape, options))
+    return re.sub(pattern, lambda found: replacements[found[0]], text) if options else text
+
+
+def past_arguments(store: Store) -> list[Mapping[str, str]]:
+    """The arguments of each crawl, newest first, and last those of the crawls that were merged."""
+    return [*(run.arguments for run in past_runs(store) if run.is_crawl), store.merged_arguments]
+
+
+def _options(arguments: Mapping[str, object]) -> str:
+    return "".join(f" -a {command_line(f'{name}={value}')}" for name, value in arguments.items())
