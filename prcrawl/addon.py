@@ -1,6 +1,5 @@
 """The add-on that installs prcrawl's components and defaults beneath a user's own settings."""
 
-import os
 from typing import Any
 
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
@@ -8,7 +7,7 @@ from scrapy.utils.misc import load_object
 
 from prcrawl import settings as defaults
 from prcrawl.errors import BadArgumentError
-from prcrawl.redaction import SECRET_NAME, redact_logs, remember_secret
+from prcrawl.redaction import hide_secrets
 
 # Scrapy replaces a whole dict when a user sets one of these, so the add-on merges them by key.
 _MERGED = frozenset(
@@ -36,14 +35,6 @@ class Addon:
             elif priority < _PRIORITY:
                 settings.set(name, default, _PRIORITY)
         hide_secrets(settings)
-
-
-def hide_secrets(settings: BaseSettings) -> None:
-    """Keep the secrets of the settings and the environment out of logs and error messages."""
-    for name, value in [*settings.items(), *os.environ.items()]:
-        if isinstance(value, str) and SECRET_NAME.search(str(name)):
-            remember_secret(value)
-    redact_logs()
 
 
 def _merge(ours: dict[Any, Any], theirs: dict[Any, Any]) -> dict[Any, Any]:

@@ -1,7 +1,5 @@
 """The exceptions. A `PrcrawlError` reaches the user as one message and an exit status."""
 
-from scrapy.exceptions import IgnoreRequest
-
 from prcrawl.items import Cause
 
 
@@ -17,7 +15,7 @@ class BadArgumentError(PrcrawlError):
     exit_status = 2
 
 
-class FetchError(IgnoreRequest):
+class FetchError(Exception):
     """A request gave no page. `cause` goes into gaps and run.json, and `detail` is for people."""
 
     def __init__(self, cause: Cause, detail: str) -> None:

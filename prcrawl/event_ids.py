@@ -22,6 +22,17 @@ def number_events(item: str, events: list[Event]) -> None:
         event.item, event.position, event.id = item, position, f"{item}/{key}{suffix}"
 
 
+def place_by_time(events: list[Event], time: str) -> int:
+    """Return the index of the event before which something of this time belongs."""
+    times = [event.at or "" for event in events]
+    # A commit's time is from its author's clock, so it only decides between GitHub's own times.
+    later = (at for at, each in enumerate(events) if each.kind != "committed" and times[at] > time)
+    place = next(later, len(events))
+    while place and times[place - 1] > time:
+        place -= 1
+    return place
+
+
 def _key(event: Event, repo: str) -> str:
     """Name an event by its anchor, or where the sources differ in that, by what it refers to."""
     anchor = event.anchor or ""

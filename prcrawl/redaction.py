@@ -1,7 +1,9 @@
 """Takes tokens and passwords out of text before it is stored, logged or shown."""
 
 import logging
+import os
 import re
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -31,6 +33,14 @@ def remember_secret(secret: str) -> None:
     """Mask this text from now on, wherever it appears."""
     if len(secret := secret.strip().strip("\"'")) >= SHORTEST_SECRET:
         _known_secrets.add(secret)
+
+
+def hide_secrets(settings: Mapping[Any, Any]) -> None:
+    """Keep the secrets of the settings and the environment out of logs and error messages."""
+    for name, value in [*settings.items(), *os.environ.items()]:
+        if isinstance(value, str) and SECRET_NAME.search(str(name)):
+            remember_secret(value)
+    redact_logs()
 
 
 def without_credentials(text: str) -> str:

@@ -18,7 +18,6 @@ from typing import Any
 import cloudpickle
 import msgspec
 from scrapy.crawler import AsyncCrawlerProcess
-from scrapy.settings import Settings
 from scrapy.utils.misc import load_object
 
 from prcrawl.arguments import parse_arguments
@@ -52,7 +51,7 @@ def run_crawl(
     arguments: Mapping[str, object], settings: Mapping[str, Any]
 ) -> CrawlResult | CrawlResults:
     texts, overrides = as_texts(arguments), _with_local_classes(settings)
-    is_for_many = parse_arguments(texts, Settings(overrides)).is_for_many
+    is_for_many = parse_arguments(texts, overrides).is_for_many
     try:
         # Unlike pickle, cloudpickle can send a class that the script or notebook defines.
         pickled = cloudpickle.dumps((texts, overrides))
@@ -109,11 +108,9 @@ def _crawl_in_child(arguments: dict[str, str], overrides: dict[str, Any]) -> lis
     # Imported here, since the parent process has no use for them.
     from prcrawl.extensions.console import set_up_logging
     from prcrawl.spiders.prs import PullsSpider
-    from prcrawl.spiders.running import has_feed_failed, run_spider
+    from prcrawl.spiders.running import has_feed_failed, project_settings, run_spider
 
-    settings = Settings()
-    settings.setmodule("prcrawl.settings")
-    settings.update(overrides, priority="cmdline")
+    settings = project_settings(overrides)
     set_up_logging(settings)
     crawler = run_spider(AsyncCrawlerProcess(settings), PullsSpider, arguments)
     spider = crawler.spider

@@ -8,7 +8,8 @@ from prcrawl.api import queries
 from prcrawl.api.events import Row, read_row
 from prcrawl.api.paging import Node, Pager, Parent
 from prcrawl.api.schema_fallback import PROJECT_EVENTS
-from prcrawl.items import Cause, Event, Issue, Pull
+from prcrawl.event_ids import place_by_time
+from prcrawl.items import Cause, Issue, Pull
 from prcrawl.pages.document import embedded_damage
 from prcrawl.pages.json_values import dig, dig_count, dig_list, dig_text
 
@@ -140,17 +141,6 @@ def _with_threads(rows: list[Row], threads: list[tuple[str | None, list[Row]]]) 
 
 def _time(row: Row) -> str:
     return row.event.at or ""
-
-
-def place_by_time(events: list[Event], time: str) -> int:
-    """Return the index of the event before which something of this time belongs."""
-    times = [event.at or "" for event in events]
-    # A commit's time is from its author's clock, so it only decides between GitHub's own times.
-    later = (at for at, each in enumerate(events) if each.kind != "committed" and times[at] > time)
-    place = next(later, len(events))
-    while place and times[place - 1] > time:
-        place -= 1
-    return place
 
 
 def _inserted(rows: list[Row], before: defaultdict[int, list[Row]]) -> list[Row]:

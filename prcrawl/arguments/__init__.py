@@ -6,8 +6,6 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from scrapy.settings import BaseSettings
-
 from prcrawl.arguments.repo_list import read_repo_list
 from prcrawl.arguments.repo_names import Numbers, RepoChoice, parse_numbers, without_repeats
 from prcrawl.arguments.selection import Shard, parse_shard
@@ -156,7 +154,7 @@ def _are_many(choices: Collection[RepoChoice]) -> bool:
     return len(choices) > 1 or any(each.is_whole_owner for each in choices)
 
 
-def configured(name: str, settings: BaseSettings) -> str | None:
+def configured(name: str, settings: Mapping[Any, Any]) -> str | None:
     """Return the Scrapy setting of this name, or else the environment variable."""
     return settings.get(name) or os.environ.get(name) or None
 
@@ -172,7 +170,7 @@ def parse_value(name: str, text: str) -> Any:
         raise BadArgumentError(f"{name}={clean!r} {error}") from None
 
 
-def parse_arguments(given: Mapping[str, object], settings: BaseSettings) -> Arguments:
+def parse_arguments(given: Mapping[str, object], settings: Mapping[Any, Any]) -> Arguments:
     """Parse all the arguments, and check them against each other."""
     texts = {
         name: default

@@ -1,22 +1,19 @@
-"""What prcrawl's commands share: their base classes and error handling."""
+"""What prcrawl's commands share: common options and error handling."""
 
 import argparse
 import io
 import os
 import sys
-from abc import abstractmethod
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NoReturn
 
-from scrapy.commands import ScrapyCommand
-
-from prcrawl.addon import hide_secrets
 from prcrawl.arguments import configured
 from prcrawl.arguments.repo_names import parse_repo
 from prcrawl.arguments.values import one_of
 from prcrawl.errors import BadArgumentError, PrcrawlError
-from prcrawl.redaction import redacted
+from prcrawl.redaction import hide_secrets, redacted
 from prcrawl.store.database import STORAGE_ERRORS
 from prcrawl.store.folders import existing_folder
 
@@ -49,54 +46,57 @@ def _make_stdout_take_any_text() -> None:
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
-class Command(ScrapyCommand):
-    """The base of prcrawl's commands. The first line of its module describes a command."""
-
-    default_settings = {"LOG_ENABLED": False}  # noqa: RUF012
-
-    def short_desc(self) -> str:
-        return (sys.modules[type(self).__module__].__doc__ or "").splitlines()[0]
-
-    def add_options(self, parser: argparse.ArgumentParser) -> None:
-        parser.prog = "prcrawl"
-        parser.usage = (parser.usage or "").replace("scrapy", "prcrawl", 1)
-        super().add_options(parser)
-
-    def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        assert self.settings is not None
-        hide_secrets(self.settings)
-        _make_stdout_take_any_text()
-        with plain_errors():
-            # An option's value is not quoted back, since it may be a password.
-            if unknown := [arg.partition("=")[0] for arg in args if arg.startswith("--")]:
-                raise BadArgumentError(f"unknown option {unknown[0]}; -h lists the options")
-            self.exitcode = self.execute(args, opts) or 0
-
-    @abstractmethod
-    def execute(self, args: list[str], opts: argparse.Namespace) -> int | None:
-        """Do the work, and return the exit status if it is not 0."""
+def parse_options(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Namespace:
+    """Parse a command's words. `.settings` holds what Scrapy's own options ask for."""
+    add = parser.add_argument_group("Scrapy's options").add_argument
+    add("-s", "--set", action="append", default=[], metavar="NAME=VALUE", help="a setting")
+    add("-L", "--loglevel", metavar="LEVEL", help="log any requests, from this level up")
+    add("--logfile", metavar="FILE", help="log any requests to this file")
+    add("--nolog", action="store_true", help="log nothing, as is the default")
+    parser.error = _refuse  # type: ignore[method-assign]
+    opts, surplus = parser.parse_known_intermixed_args(words)
+    for word in surplus:
+        # An option's value is not quoted back, since it may be a password.
+        if word.startswith("-"):
+            _refuse(f"unknown option {word.partition('=')[0]}")
+    if surplus:
+        _refuse(f"one argument too many: {surplus[0]}")
+    opts.settings = _settings(opts)
+    hide_secrets(opts.settings)
+    _make_stdout_take_any_text()
+    return opts
 
 
-class StoreCommand(Command):
-    """A command that works on what a crawl stored, with no request."""
+def _refuse(message: str) -> NoReturn:
+    raise BadArgumentError(f"{message}; -h lists the options")
 
-    requires_crawler_process = False
 
-    def syntax(self) -> str:
-        return "OWNER/NAME [options]"
+def _settings(opts: argparse.Namespace) -> dict[str, Any]:
+    settings: dict[str, Any] = {"LOG_ENABLED": False}
+    for pair in opts.set:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            _refuse("-s takes NAME=VALUE")
+        settings[name] = value
+    if opts.logfile:
+        settings.update(LOG_ENABLED=True, LOG_FILE=opts.logfile)
+    if opts.loglevel:
+        settings.update(LOG_ENABLED=True, LOG_LEVEL=opts.loglevel)
+    if opts.nolog:
+        settings.update(LOG_ENABLED=False)
+    return settings
 
-    def add_options(self, parser: argparse.ArgumentParser) -> None:
-        super().add_options(parser)
-        assert self.settings is not None
-        parser.add_argument(
-            "--output",
-            metavar="DIR",
-            default=configured("PRCRAWL_OUTPUT", self.settings) or "output",
-            help="the crawl's root folder (%(default)s)",
-        )
 
-    def folder(self, args: list[str], opts: argparse.Namespace) -> Path:
-        """Return the folder of the crawled repository that the arguments name."""
-        if len(args) != 1:
-            raise BadArgumentError(f"expected {self.syntax()}")
-        return existing_folder(Path(opts.output).expanduser(), parse_repo(args[0]).name)
+def add_store_option(parser: argparse.ArgumentParser) -> None:
+    about = "the crawl's root folder ($PRCRAWL_OUTPUT, or output)"
+    parser.add_argument("--output", metavar="DIR", help=about)
+
+
+def store_root(opts: argparse.Namespace) -> Path:
+    root = opts.output or configured("PRCRAWL_OUTPUT", opts.settings) or "output"
+    return Path(root).expanduser()
+
+
+def store_folder(opts: argparse.Namespace, repo: str) -> Path:
+    """Return the folder of a crawled repository, which is named as the user typed it."""
+    return existing_folder(store_root(opts), parse_repo(repo).name)

@@ -1,1 +1,1 @@
-"""Subcommands of `scrapy` and `prcrawl`, a module each."""
+"""The commands of `scrapy` that prcrawl replaces. Scrapy names each after its module."""

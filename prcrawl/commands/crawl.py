@@ -10,13 +10,13 @@ from scrapy.commands import BaseRunSpiderCommand
 from scrapy.exceptions import UsageError
 from scrapy.utils.misc import load_object
 
-from prcrawl.addon import enabled_components, hide_secrets
+from prcrawl.addon import enabled_components
 from prcrawl.arguments import DECLARED
 from prcrawl.arguments.values import nearest
 from prcrawl.cli.base import plain_errors
 from prcrawl.errors import BadArgumentError
 from prcrawl.extensions.console import set_up_logging
-from prcrawl.redaction import redacted
+from prcrawl.redaction import hide_secrets, redacted
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.spiders.running import exit_status, run_spider
 

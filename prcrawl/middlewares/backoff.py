@@ -11,9 +11,8 @@ from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.retry import get_retry_request
 from scrapy.http import Response
 
-from prcrawl.errors import FetchError
 from prcrawl.items import Cause
-from prcrawl.middlewares.base import Middleware
+from prcrawl.middlewares.base import DroppedRequestError, Middleware
 from prcrawl.middlewares.responses import asked_wait, is_broken, is_refusal
 from prcrawl.middlewares.throttle import Throttle
 from prcrawl.times import duration
@@ -92,7 +91,7 @@ class GateMiddleware(ThrottledMiddleware):
                 crawl.blocked(message)
             else:
                 logger.error("%s was not requested: %s.", request.url, message)
-                raise FetchError(Cause.RATE_LIMIT, message)
+                raise DroppedRequestError(Cause.RATE_LIMIT, message)
         self.refuse_if_stopping()
 
     def process_response(self, request: Request, response: Response) -> Response:

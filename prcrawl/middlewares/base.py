@@ -4,6 +4,7 @@ from typing import Any, Protocol, Self, cast
 
 from scrapy.core.engine import EngineState
 from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
 from prcrawl.errors import FetchError
@@ -28,8 +29,12 @@ class SiteCrawl(Protocol):
     async def download(self, url: str, **options: Any) -> Response: ...
 
 
+class DroppedRequestError(FetchError, IgnoreRequest):
+    """A middleware refused the request. Scrapy logs no traceback for this kind of exception."""
+
+
 def stopping_error() -> FetchError:
-    return FetchError(Cause.STOPPED, "the crawl is stopping")
+    return DroppedRequestError(Cause.STOPPED, "the crawl is stopping")
 
 
 def is_engine_stopping(crawler: Crawler) -> bool:

@@ -5,9 +5,8 @@ from urllib.parse import urlsplit
 from scrapy import Request
 
 from prcrawl.api.access import rest_url
-from prcrawl.errors import FetchError
 from prcrawl.items import Cause
-from prcrawl.middlewares.base import Middleware
+from prcrawl.middlewares.base import DroppedRequestError, Middleware
 from prcrawl.middlewares.responses import SIGN_IN
 from prcrawl.urls import host_of, origin_of
 from prcrawl.urls.paths import is_login_url
@@ -33,14 +32,16 @@ class HostGuardMiddleware(Middleware):
             return None
         if request.meta.get("rest"):
             if not request.url.startswith(f"{rest_url(spider.site.base_url)}/"):
-                raise FetchError(Cause.OFFSITE, "it leads out of the API")
+                raise DroppedRequestError(Cause.OFFSITE, "it leads out of the API")
             return None
         is_for_browser = request.meta.get("script") or request.url.endswith("/robots.txt")
         if is_for_browser and is_on_script_host(request.url, spider.site.base_url):
             return None
         url = spider.site.request_url(request.url)
         if url is None:
-            raise FetchError(Cause.OFFSITE, f"it leads to another host, {host_of(request.url)}")
+            raise DroppedRequestError(
+                Cause.OFFSITE, f"it leads to another host, {host_of(request.url)}"
+            )
         if is_login_url(spider.site.public_url(url)):
-            raise FetchError(*SIGN_IN)
+            raise DroppedRequestError(*SIGN_IN)
         return None if url == request.url else request.replace(url=url, dont_filter=True)

@@ -16,6 +16,7 @@ from scrapy.utils.misc import build_from_crawler, load_object
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
 from prcrawl.middlewares.backoff import ThrottledMiddleware
+from prcrawl.middlewares.base import DroppedRequestError
 from prcrawl.middlewares.responses import ERROR_PAGE, as_fetch_error, is_broken
 
 logger = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ class StrictRobotsMiddleware(ThrottledMiddleware):
         # prcrawl's spiders report it themselves. In `scrapy shell` nothing else would.
         level = logging.DEBUG if self.site_crawl else logging.WARNING
         logger.log(level, "%s was not requested: %s.", request.url, detail)
-        return FetchError(cause, detail)
+        return DroppedRequestError(cause, detail)
 
     async def _read_rules(self, origin: str, request: Request) -> RobotParser | FetchError:
         try:

@@ -6,7 +6,6 @@ from typing import Any
 from urllib.parse import quote
 
 import requests
-from scrapyd_client import ScrapydClient
 
 from prcrawl.errors import PrcrawlError
 from prcrawl.scheduling.address import Address
@@ -25,8 +24,8 @@ class Node:
 
     def __init__(self, address: Address, timeout: float) -> None:
         self.url = address.url
-        # scrapyd-client also looks for the password in ~/.netrc.
-        self.auth = ScrapydClient(address.url, address.username, address.password).auth
+        # Given no password, requests looks for one in ~/.netrc.
+        self.auth = (address.username, address.password) if address.username else None
         self.timeout = timeout
 
     def job_states(self) -> dict[str, str]:

@@ -1,18 +1,16 @@
 """Fetches single pages for `check` and `inspect`, under the same rules as a crawl."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from typing import Any, TypeVar
 
-from scrapy.settings import BaseSettings
+from scrapy.crawler import AsyncCrawlerProcess
 
 from prcrawl.arguments import configured, parse_value
 from prcrawl.errors import BadArgumentError, FetchError, PrcrawlError
 from prcrawl.spiders.base import SiteSpider
+from prcrawl.spiders.running import project_settings
 from prcrawl.urls import GITHUB, host_of
 from prcrawl.urls.site import Site
-
-if TYPE_CHECKING:
-    from scrapy.crawler import CrawlerProcessBase
 
 Result = TypeVar("Result")
 
@@ -34,7 +32,7 @@ class CoroutineSpider(SiteSpider):
         yield
 
 
-def site_of(settings: BaseSettings, base_url: str | None, host: str | None = None) -> Site:
+def site_of(settings: Mapping[str, Any], base_url: str | None, host: str | None = None) -> Site:
     """Return where requests go. `host` is the one in the URL that the user pasted, if any."""
     chosen = base_url or configured("PRCRAWL_BASE_URL", settings)
     if not chosen and host not in (None, host_of(GITHUB)):
@@ -46,8 +44,9 @@ def site_of(settings: BaseSettings, base_url: str | None, host: str | None = Non
 
 
 def run_coroutine(
-    process: "CrawlerProcessBase", site: Site, work: Callable[[SiteSpider], Awaitable[Result]]
+    settings: Mapping[str, Any], site: Site, work: Callable[[SiteSpider], Awaitable[Result]]
 ) -> Result:
+    process = AsyncCrawlerProcess(project_settings(settings))
     crawler = process.create_crawler(CoroutineSpider)
     process.crawl(crawler, name="fetch", site=site, work=work)
     process.start()
@@ -59,10 +58,10 @@ def run_coroutine(
 
 
 def fetch_page(
-    process: "CrawlerProcessBase", url: str, base_url: str | None = None
+    settings: Mapping[str, Any], url: str, base_url: str | None = None
 ) -> tuple[str, str]:
     """Return the page's HTML, and its public URL after redirects."""
-    site = site_of(process.settings, base_url)
+    site = site_of(settings, base_url)
     if site.request_url(url) is None:
         raise BadArgumentError(
             f"{url} is not on {host_of(site.base_url)}; "
@@ -76,4 +75,4 @@ def fetch_page(
         except FetchError as error:
             raise PrcrawlError(f"cannot read {url}: {error.detail}") from None
 
-    return run_coroutine(process, site, work)
+    return run_coroutine(settings, site, work)

@@ -2,10 +2,11 @@
 
 import gc
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler
+from scrapy.settings import Settings
 from scrapy.utils.defer import deferred_from_coro
 from twisted.python.failure import Failure
 
@@ -15,6 +16,14 @@ if TYPE_CHECKING:
     from scrapy.crawler import CrawlerProcessBase
 
 _LARGER_THAN_A_PARSED_PAGE = 16 * 1024 * 1024
+
+
+def project_settings(overrides: Mapping[str, Any]) -> Settings:
+    """Return prcrawl's settings, with the overrides ranked as those of `-s` are."""
+    settings = Settings()
+    settings.setmodule("prcrawl.settings")
+    settings.update(overrides, priority="cmdline")
+    return settings
 
 
 def run_spider(

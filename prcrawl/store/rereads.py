@@ -4,8 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from operator import attrgetter
 
-from prcrawl.api.timeline import place_by_time
-from prcrawl.event_ids import number_events
+from prcrawl.event_ids import number_events, place_by_time
 from prcrawl.git.files import keep_earlier_diff
 from prcrawl.items import Cause, Event, Gap, Page, Pull, Record
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 import pytest
 
 from tests.helpers.running import ROOT, UNPACED, crawl_words, wait_until
+from tests.helpers.scrapyd_nodes import free_ports
 from tests.standin import Reply, Repo, StandIn, pull
 
 DEFAULT_PACE = dict.fromkeys(UNPACED)
@@ -153,3 +154,58 @@ def test_a_console_that_lacks_a_character_shows_an_escape(user):
         user.crawl(github, "o/r")
     user.env["PYTHONIOENCODING"] = "cp1252"
     assert r"\u4fee\u6b63" in user.run("show", "o/r#1").stdout
+
+
+def test_the_commands_that_make_no_request_import_no_scrapy(user):
+    with StandIn(small()) as github:
+        user.crawl(github, "o/r")
+    (user.folder / "repos.txt").write_text("o/r\n")
+    # Without a clone, `notes` and `shipped` get as far as saying that they need one.
+    commands = {
+        "--help": 0,
+        "backports o/r": 0,
+        "export o/r -o tables/": 0,
+        "merge output --output joined": 0,
+        "notes o/r v1..v2": 1,
+        "relink o/r": 0,
+        "report o/r": 0,
+        "runs": 0,
+        f"schedule repos.txt --node 127.0.0.1:{free_ports(1)[0]}": 1,
+        "shipped o/r#1": 1,
+        "show o/r#1": 0,
+    }
+    script = """if True:
+        import sys
+        from prcrawl.cli import main
+        for command in sys.argv[1:]:
+            sys.argv = ["prcrawl", *command.split()]
+            try:
+                main()
+            except SystemExit as stop:
+                print("ended", command, stop.code, {"scrapy", "twisted"} & {*sys.modules} or "")
+    """
+    lines = user.python("-c", script, *commands, fresh=True).stdout.splitlines()
+    assert [line.strip() for line in lines if line.startswith("ended")] == [
+        f"ended {command} {status}" for command, status in commands.items()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("backports", "required: OWNER/NAME"),
+        ("backports o/r o/s", "one argument too many: o/s"),
+        ("export o/r --tabel=pulls", "unknown option --tabel;"),
+        ("runs -s PRCRAWL_OUTPUT", "NAME=VALUE"),
+    ],
+)
+def test_wrong_usage_is_one_line(user, words, message):
+    [line] = user.run(*words.split(), status=2).stderr.splitlines()
+    assert message in line
+
+
+def test_options_may_stand_between_names_and_a_setting_names_the_root(user):
+    with StandIn(small(), small("o/s")) as github:
+        user.crawl(github, "o/r,o/s", output="kept")
+    words = ["o/r", "--format", "jsonl", "o/s", "-s", "PRCRAWL_OUTPUT=kept", "--nolog"]
+    assert len(user.run("export", *words).stdout.splitlines()) == 6

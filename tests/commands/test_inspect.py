@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from prcrawl.commands import inspect as command
+from prcrawl.cli import pages as command
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.inspection import inspect_page
 from prcrawl.report.page_view import print_inspection
@@ -99,7 +99,12 @@ def test_a_page_is_fetched_from_the_base_url_given(site):
 
 @pytest.mark.parametrize(
     ("args", "status", "words"),
-    [(["o/r#2"], 1, "404"), (["github.com/closed/r"], 1, "robots.txt"), ([], 2, "one page")],
+    [
+        (["o/r#2"], 1, "404"),
+        (["github.com/closed/r"], 1, "robots.txt"),
+        ([" "], 2, "one page"),
+        ([], 2, "required: PAGE"),
+    ],
 )
 def test_a_failure_is_one_message(site, args, status, words):
     done = run(site.url, *args)

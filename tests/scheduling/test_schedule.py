@@ -6,10 +6,9 @@ import sys
 from collections import Counter
 
 import pytest
-from scrapy.cmdline import execute
-from scrapy.settings import Settings
 
 from prcrawl.arguments.repo_names import RepoChoice
+from prcrawl.cli import main
 from prcrawl.scheduling.address import parse_address
 from prcrawl.scheduling.tasks import Task, tasks_for
 from prcrawl.scheduling.verdict import read_verdict
@@ -72,9 +71,9 @@ def schedule(tmp_path, monkeypatch, capsys):
     (tmp_path / "repos.txt").write_text("o/r\n")
 
     def run(*words):
-        settings = Settings({"COMMANDS_MODULE": "prcrawl.commands"})
+        monkeypatch.setattr(sys, "argv", ["prcrawl", "schedule", "repos.txt", *words])
         with pytest.raises(SystemExit) as stop:
-            execute(["prcrawl", "schedule", "repos.txt", *words], settings)
+            main()
         return stop.value.code, capsys.readouterr().err
 
     return run
@@ -108,7 +107,7 @@ def test_a_node_that_never_answers_is_given_up(schedule):
 
 
 def test_the_missing_extra_is_named(schedule, monkeypatch):
-    monkeypatch.setitem(sys.modules, "scrapyd_client", None)
+    monkeypatch.setitem(sys.modules, "requests", None)
     for module in ("node", "dispatch"):
         monkeypatch.delitem(sys.modules, f"prcrawl.scheduling.{module}", raising=False)
     status, said = schedule("--node", f"127.0.0.1:{free_ports(1)[0]}")

@@ -1,4 +1,4 @@
-"""Show one page's summary, meta tags and links, from its URL or a saved file."""
+"""The commands that read single pages: `inspect` and `check`."""
 
 import argparse
 import json
@@ -12,11 +12,13 @@ from pathlib import Path
 
 from w3lib.encoding import html_to_unicode
 
-from prcrawl.cli.base import Command
+from prcrawl.arguments.repo_names import parse_repo
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.inspection import inspect_page, with_saved_address
-from prcrawl.spiders.fetch import fetch_page
+from prcrawl.spiders.check import Check
+from prcrawl.spiders.fetch import fetch_page, run_coroutine, site_of
 from prcrawl.urls import GITHUB, parse_id, ref_of_path
+from prcrawl.words import visible
 
 MAX_FILE_BYTES = 50 * 1024 * 1024
 
@@ -24,32 +26,27 @@ _WEB_URL = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d{1,5})?(?:[/?#]
 _HOST_AND_PATH = re.compile(r"[\w-]+(?:\.[\w-]+)+(?::\d{1,5})?/\S*")
 
 
-class InspectCommand(Command):
-    def syntax(self) -> str:
-        return "URL|FILE|OWNER/NAME#N [options]"
+def add_inspect_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("page", metavar="PAGE", help="its URL, a saved file or OWNER/NAME#N")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
+    parser.add_argument(
+        "--base-url", metavar="URL", help="where requests go ($PRCRAWL_BASE_URL, or GitHub)"
+    )
 
-    def add_options(self, parser: argparse.ArgumentParser) -> None:
-        super().add_options(parser)
-        parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
-        parser.add_argument(
-            "--base-url", metavar="URL", help="where requests go ($PRCRAWL_BASE_URL, or GitHub)"
-        )
 
-    def execute(self, args: list[str], opts: argparse.Namespace) -> None:
-        if len(args) != 1 or not args[0].strip():
-            raise BadArgumentError("expected one page: its URL, a saved file or OWNER/NAME#N")
-        if url := page_url(args[0]):
-            assert self.crawler_process is not None
-            inspection = inspect_page(*fetch_page(self.crawler_process, url, opts.base_url))
-        else:
-            inspection = inspect_page(read_saved(Path(args[0])))
-        if opts.json:
-            print(json.dumps(asdict(inspection), indent=2))
-        else:
-            # Every command's module is loaded at each start, and rich is slow to load.
-            from prcrawl.report.page_view import print_inspection
+def inspect(opts: argparse.Namespace) -> None:
+    if not opts.page.strip():
+        raise BadArgumentError("expected one page: its URL, a saved file or OWNER/NAME#N")
+    if url := page_url(opts.page):
+        inspection = inspect_page(*fetch_page(opts.settings, url, opts.base_url))
+    else:
+        inspection = inspect_page(read_saved(Path(opts.page)))
+    if opts.json:
+        print(json.dumps(asdict(inspection), indent=2))
+    else:
+        from prcrawl.report.page_view import print_inspection
 
-            print_inspection(inspection, sys.stdout)
+        print_inspection(inspection, sys.stdout)
 
 
 def page_url(given: str) -> str | None:
@@ -99,3 +96,20 @@ def _page_in(archive: Message, path: Path) -> str:
     html = html_to_unicode(str(part["Content-Type"]), body)[1]
     address = "".join(str(part.get("Content-Location", "")).split())
     return with_saved_address(html, address) if address else html
+
+
+def add_check_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("repo", metavar="OWNER/NAME[#NUMBER]")
+    parser.add_argument("--base-url", metavar="URL", help="where requests go, as in a crawl")
+
+
+def check(opts: argparse.Namespace) -> int:
+    repo = parse_repo(opts.repo)
+    site = site_of(opts.settings, opts.base_url, repo.host)
+    findings = run_coroutine(opts.settings, site, lambda spider: Check(spider, repo).run())
+    for each in findings:
+        print(visible(f"{each.kind:<10}{each.verdict:<14}{each.detail}  {each.url}").rstrip())
+    verdicts = {each.verdict for each in findings}
+    if "does not fit" in verdicts:
+        print("The site's markup has changed: upgrade prcrawl, or crawl with -a source=api.")
+    return int(bool(verdicts & {"does not fit", "failed"}))

@@ -1,6 +1,7 @@
-"""List a repository's past runs, or with no name the state of every repository."""
+"""The commands that look after stores: `runs`, `merge` and `relink`."""
 
 import argparse
+import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -9,12 +10,12 @@ from typing import Any
 import msgspec
 
 from prcrawl.arguments.repo_names import parse_repo_or_owner
-from prcrawl.cli.base import StoreCommand
+from prcrawl.cli.base import add_store_option, store_folder, store_root
 from prcrawl.errors import PrcrawlError
 from prcrawl.report.states import RepoState, repo_states
-from prcrawl.report.summary import outcome_counts
+from prcrawl.report.summary import failure_lines, outcome_counts, stored_lines
 from prcrawl.store.database import Store
-from prcrawl.store.runs import RunReport, past_runs
+from prcrawl.store.runs import RunReport, past_runs, update_counts
 from prcrawl.times import duration
 
 _FIGURES = ("requests", "pulls", "failures")
@@ -24,27 +25,23 @@ _STATE_HEADINGS = ("repository", "started", "took", "outcome", *_FIGURES, "messa
 _NOT_KEPT = ("changes", "unreachable")
 
 
-class Runs(StoreCommand):
-    def syntax(self) -> str:
-        return "[OWNER/NAME | OWNER/*] [options]"
+def add_runs_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("repo", nargs="?", metavar="OWNER/NAME", help="or OWNER/* (all)")
+    add_store_option(parser)
+    parser.add_argument("--json", action="store_true", help="print an array of runs like run.json")
 
-    def add_options(self, parser: argparse.ArgumentParser) -> None:
-        super().add_options(parser)
-        parser.add_argument(
-            "--json", action="store_true", help="print an array of runs like run.json"
-        )
 
-    def execute(self, args: list[str], opts: argparse.Namespace) -> int:
-        names = [parse_repo_or_owner(arg).name for arg in args] or ["*/*"]
-        if len(names) == 1 and names[0].endswith("/*"):
-            return _print_states(Path(opts.output).expanduser(), names[0], as_json=opts.json)
-        with Store(self.folder(args, opts)) as store:
-            runs = past_runs(store)
-        if opts.json:
-            _print_json(map(_run_object, runs))
-        else:
-            _print_table(_RUN_HEADINGS, map(_run_cells, runs))
-        return 0
+def runs(opts: argparse.Namespace) -> int:
+    name = "*/*" if opts.repo is None else parse_repo_or_owner(opts.repo).name
+    if name.endswith("/*"):
+        return _print_states(store_root(opts), name, as_json=opts.json)
+    with Store(store_folder(opts, opts.repo)) as store:
+        runs = past_runs(store)
+    if opts.json:
+        _print_json(map(_run_object, runs))
+    else:
+        _print_table(_RUN_HEADINGS, map(_run_cells, runs))
+    return 0
 
 
 def _print_states(root: Path, pattern: str, *, as_json: bool) -> int:
@@ -114,3 +111,41 @@ def _state_cells(state: RepoState) -> dict[str, str]:
         "outcome": state.outcome,
         "message": state.reason or "",
     }
+
+
+def add_merge_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "roots", nargs="+", type=Path, metavar="OUTPUT", help="a crawl's root folder"
+    )
+    parser.add_argument(
+        "--output", metavar="DIR", type=Path, required=True, help="where the joined stores go"
+    )
+
+
+def merge(opts: argparse.Namespace) -> int:
+    from prcrawl.store.merge import merge_repo, stores_by_repo
+
+    status = 0
+    for repo, folders in stores_by_repo(root.expanduser() for root in opts.roots).items():
+        folder, report = merge_repo(repo, folders, opts.output.expanduser())
+        print(*stored_lines(report, folder), sep="\n")
+        for line in failure_lines(report):
+            print(line, file=sys.stderr)
+        status |= report.exit_status or 0
+    return status
+
+
+def add_relink_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("repo", metavar="OWNER/NAME")
+    add_store_option(parser)
+
+
+def relink(opts: argparse.Namespace) -> None:
+    from prcrawl.store.pages import derive_relations_again
+    from prcrawl.store.tables import write_tables
+
+    with Store(store_folder(opts, opts.repo), write=True) as store:
+        derive_relations_again(store)
+        counts = write_tables(store)
+        update_counts(store, counts)
+        print(f"{counts['relations']:,} relations in {store.folder / 'relations.jsonl'}")

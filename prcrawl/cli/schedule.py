@@ -1,4 +1,4 @@
-"""Hand a job for each repository in a file to Scrapyd nodes."""
+"""The command `schedule`."""
 
 import argparse
 import sys
@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from prcrawl.arguments import Arguments, parse_arguments
 from prcrawl.arguments.selection import MAX_SHARDS
-from prcrawl.cli.base import Command
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.redaction import SECRET_NAME, without_credentials
 from prcrawl.scheduling.address import Address, parse_address
@@ -22,73 +21,65 @@ _SET_FOR_EACH_JOB = {
 _TIMEOUT = 30.0
 
 
-class Schedule(Command):
-    requires_crawler_process = False
+def add_schedule_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("repos_file", metavar="REPOS_FILE", help="a repository on each line")
+    add = parser.add_argument
+    add("--node", metavar="URL", action="append", required=True, help="a node (may be repeated)")
+    add(
+        "--skip-node",
+        metavar="URL",
+        action="append",
+        default=[],
+        help="give this node's share to the others",
+    )
+    add("--shards", metavar="N", type=int, default=1, help="jobs for each repository (1)")
+    add("--wait", action="store_true", help="report each job's outcome")
+    add(
+        "--timeout",
+        metavar="SECONDS",
+        type=float,
+        default=_TIMEOUT,
+        help="for a node's answer (%(default)g)",
+    )
+    add(
+        "-a",
+        dest="given",
+        metavar="NAME=VALUE",
+        action="append",
+        default=[],
+        help="an argument of every crawl (may be repeated)",
+    )
 
-    def syntax(self) -> str:
-        return "REPOS_FILE --node URL [options]"
 
-    def add_options(self, parser: argparse.ArgumentParser) -> None:
-        super().add_options(parser)
-        add = parser.add_argument
-        add("--node", metavar="URL", action="append", default=[], help="a node (may be repeated)")
-        add(
-            "--skip-node",
-            metavar="URL",
-            action="append",
-            default=[],
-            help="give this node's share to the others",
-        )
-        add("--shards", metavar="N", type=int, default=1, help="jobs for each repository (1)")
-        add("--wait", action="store_true", help="report each job's outcome")
-        add(
-            "--timeout",
-            metavar="SECONDS",
-            type=float,
-            default=_TIMEOUT,
-            help="for a node's answer (%(default)g)",
-        )
-        add(
-            "-a",
-            dest="given",
-            metavar="NAME=VALUE",
-            action="append",
-            default=[],
-            help="an argument of every crawl (may be repeated)",
-        )
+def schedule(opts: argparse.Namespace) -> int:
+    if not 1 <= opts.shards <= MAX_SHARDS:
+        raise BadArgumentError(f"--shards must be from 1 to {MAX_SHARDS}")
+    if not 0 < opts.timeout <= 3600:
+        raise BadArgumentError("--timeout must be above 0 and at most 3600")
+    nodes, skipped = _nodes(opts)
+    given = _given(opts.given)
+    arguments = parse_arguments(given | {"repos_file": opts.repos_file}, opts.settings)
+    fields = _fields(given, arguments, opts.set)
+    try:
+        from prcrawl.scheduling.dispatch import Dispatch
+        from prcrawl.scheduling.node import Node
+    except ModuleNotFoundError as error:
+        raise PrcrawlError(
+            f"schedule needs {error.name}; in the checkout, run pip install '.[scrapyd]'"
+        ) from None
 
-    def execute(self, args: list[str], opts: argparse.Namespace) -> int:
-        if len(args) != 1 or not opts.node:
-            raise BadArgumentError(f"expected schedule {self.syntax()}")
-        if not 1 <= opts.shards <= MAX_SHARDS:
-            raise BadArgumentError(f"--shards must be from 1 to {MAX_SHARDS}")
-        if not 0 < opts.timeout <= 3600:
-            raise BadArgumentError("--timeout must be above 0 and at most 3600")
-        nodes, skipped = _nodes(opts)
-        given = _given(opts.given)
-        assert self.settings is not None
-        arguments = parse_arguments(given | {"repos_file": args[0]}, self.settings)
-        fields = _fields(given, arguments, opts.set)
-        try:
-            from prcrawl.scheduling.dispatch import Dispatch
-            from prcrawl.scheduling.node import Node
-        except ModuleNotFoundError as error:
-            raise PrcrawlError(
-                f"schedule needs {error.name}; in the checkout, run pip install '.[scrapyd]'"
-            ) from None
-
-        dispatch = Dispatch([Node(address, opts.timeout) for address in nodes], skipped)
-        try:
-            dispatch.send(tasks_for(arguments.repo, opts.shards), fields)
-            _advise(args[0], opts, nodes, skipped, dispatch.dead)
-            if opts.wait:
-                known = len(dispatch.dead)
-                dispatch.wait()
-                if len(dispatch.dead) > known:
-                    _advise(args[0], opts, nodes, skipped, dispatch.dead)
-        except KeyboardInterrupt:
-            raise PrcrawlError("interrupted; the jobs that were sent go on") from None
-        return int(dispatch.has_failed)
+    dispatch = Dispatch([Node(address, opts.timeout) for address in nodes], skipped)
+    try:
+        dispatch.send(tasks_for(arguments.repo, opts.shards), fields)
+        _advise(opts, nodes, skipped, dispatch.dead)
+        if opts.wait:
+            known = len(dispatch.dead)
+            dispatch.wait()
+            if len(dispatch.dead) > known:
+                _advise(opts, nodes, skipped, dispatch.dead)
+    except KeyboardInterrupt:
+        raise PrcrawlError("interrupted; the jobs that were sent go on") from None
+    return int(dispatch.has_failed)
 
 
 def _nodes(opts: argparse.Namespace) -> tuple[list[Address], list[str]]:
@@ -132,7 +123,7 @@ def _fields(
 
 
 def _advise(
-    file: str, opts: argparse.Namespace, nodes: list[Address], skipped: list[str], dead: list[str]
+    opts: argparse.Namespace, nodes: list[Address], skipped: list[str], dead: list[str]
 ) -> None:
     """Print the command that runs the share of the dead nodes on the others."""
     if not dead:
@@ -149,6 +140,6 @@ def _advise(
         "-s": opts.set,
     }
     words = [word for flag, values in options.items() for value in values for word in (flag, value)]
-    command = command_line("prcrawl", "schedule", file, *words, *["--wait"] * opts.wait)
+    command = command_line("prcrawl", "schedule", opts.repos_file, *words, *["--wait"] * opts.wait)
     note = " (put the passwords back, or in ~/.netrc)" * any(node.username for node in nodes)
     print(f"To run the missing share on the other nodes{note}:\n  {command}", file=sys.stderr)

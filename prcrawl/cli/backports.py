@@ -1,0 +1,152 @@
+"""The commands `backports` and `report`, which share the release gate's options."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from prcrawl.cli.base import add_store_option, plain_errors, store_folder
+from prcrawl.cli.output import choose_format, destination
+from prcrawl.errors import BadArgumentError
+from prcrawl.report.backports.filters import only_unmet, uncounted_warning
+from prcrawl.report.backports.formats import FORMATS
+from prcrawl.report.backports.gate import check, check_age, incomplete_warning, parse_max_age, tally
+from prcrawl.report.backports.options import GateOptions, check_names
+from prcrawl.report.releases import candidates_view
+from prcrawl.report.releases.candidates import Candidate, find_candidates
+from prcrawl.report.releases.changes import Changes
+from prcrawl.store.database import Store
+from prcrawl.store.edges import Edges
+from prcrawl.words import visible
+
+_ONLY_FOR_MATRIX = ("check", "missing", "waivers", "max_age", "milestone", "ignore_label")
+_ONLY_FOR_CANDIDATES = ("title", "skip_title", "skip_label")
+
+
+def add_backports_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("repo", metavar="OWNER/NAME")
+    add_store_option(parser)
+    add_gate_options(parser)
+    add = parser.add_argument
+    add("--max-age", metavar="AGE", help="exit 1 if a relevant read is older, such as 2h")
+    add("--missing", action="store_true", help="only requested backports that are not merged")
+    add("--check", action="store_true", help="exit 1 unless every requested backport is merged")
+    add("--format", help=f"{', '.join(FORMATS)} (by FILE's ending, else table)")
+    add("-o", "--file", type=Path, help="where to write (standard output)")
+    add("--candidates", action="store_true", help="list what the trunk has and --branch lacks")
+    for flag, metavar, words in (
+        ("--title", "TEXT", "only titles that hold this text"),
+        ("--skip-title", "TEXT", "leave out titles that hold this text"),
+        ("--skip-label", "LABEL", "leave out pull requests with this label"),
+    ):
+        about = f"with --candidates: {words} (repeatable)"
+        add(flag, action="append", default=[], metavar=metavar, help=about)
+
+
+def backports(opts: argparse.Namespace) -> int:
+    _refuse_unused_options(opts)
+    if opts.candidates:
+        return _list_candidates(opts)
+    name = choose_format(opts.file, opts.format, FORMATS, default="table")
+    max_age = None if opts.max_age is None else parse_max_age(opts.max_age)
+    with Store(store_folder(opts, opts.repo)) as store:
+        store.verify()
+        whole, matrix = read_gate_options(store, opts).matrices(Edges(store))
+    # `| head` closes the pipe early, which must not turn a failed check into a pass.
+    with plain_errors(), destination(opts.file) as file:
+        FORMATS[name](only_unmet(matrix) if opts.missing else matrix, file)
+    if opts.check:
+        verdict = check(matrix, max_age)
+        lines = verdict.lines
+    else:
+        verdict = check_age(matrix, max_age)
+        lines = [tally(matrix), *incomplete_warning(matrix), *verdict.lines]
+    uncounted = uncounted_warning(whole, matrix) if opts.branch else []
+    for line in [*lines, *uncounted, *matrix.unused_waivers]:
+        print(visible(line), file=sys.stderr)
+    return int(not verdict.has_passed)
+
+
+def _list_candidates(opts: argparse.Namespace) -> int:
+    name = choose_format(opts.file, opts.format, candidates_view.FORMATS, default="table")
+    if len(opts.branch) != 1:
+        raise BadArgumentError("--candidates needs exactly one --branch")
+    if not all(map(str.strip, [*opts.label, *opts.title, *opts.skip_label, *opts.skip_title])):
+        raise BadArgumentError("a filter by label or title needs some text, and one is empty")
+    with Store(store_folder(opts, opts.repo)) as store:
+        store.verify()
+        check_names(store, "label", [each.strip() for each in opts.label])
+        changes = Changes(store, Edges(store))
+        found = find_candidates(changes, opts.branch[0])
+        total = len(found.candidates)
+        found.candidates = [each for each in found.candidates if _passes_filters(each, opts)]
+        remarks = [*candidates_view.remarks(changes, found, total - len(found.candidates), name)]
+    with destination(opts.file) as file:
+        candidates_view.FORMATS[name](found, file)
+    print(*map(visible, remarks), sep="\n", file=sys.stderr)
+    return 0
+
+
+def _passes_filters(candidate: Candidate, opts: argparse.Namespace) -> bool:
+    return (
+        (not opts.label or candidate.has_label(opts.label))
+        and (not opts.title or candidate.has_in_title(opts.title))
+        and not (candidate.has_label(opts.skip_label) or candidate.has_in_title(opts.skip_title))
+    )
+
+
+def _refuse_unused_options(opts: argparse.Namespace) -> None:
+    """Refuse an option that would do nothing, or `--candidates --check` would seem to pass."""
+    for name in _ONLY_FOR_MATRIX if opts.candidates else _ONLY_FOR_CANDIDATES:
+        if getattr(opts, name):
+            how = "cannot be used with" if opts.candidates else "needs"
+            raise BadArgumentError(f"--{name.replace('_', '-')} {how} --candidates")
+
+
+def add_report_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("repo", metavar="OWNER/NAME")
+    add_store_option(parser)
+    add_gate_options(parser)
+    parser.add_argument(
+        "-o", "--file", type=Path, help="where to write (report.html in the crawl's folder)"
+    )
+
+
+def report(opts: argparse.Namespace) -> None:
+    from prcrawl.report.html.document import write_document
+
+    choose_format(opts.file, None, ["html"], default="html")
+    folder = store_folder(opts, opts.repo)
+    with Store(folder) as store, destination(opts.file or folder / "report.html") as file:
+        store.verify()
+        write_document(store, file, read_gate_options(store, opts))
+
+
+def add_gate_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--branch", action="append", default=[], help="only this branch (repeatable)")
+    add(
+        "--label",
+        action="append",
+        default=[],
+        help="a label that requests a backport to --branch, or else to any branch (repeatable)",
+    )
+    add("--milestone", action="append", default=[], help="as --label, for a milestone")
+    add(
+        "--ignore-label",
+        action="append",
+        default=[],
+        metavar="LABEL",
+        help="a label that requests nothing (repeatable)",
+    )
+    add("--waivers", type=Path, metavar="FILE", help="a file of lines like `#205 1.x the reason`")
+
+
+def read_gate_options(store: Store, opts: argparse.Namespace) -> GateOptions:
+    return GateOptions(
+        store,
+        branches=opts.branch,
+        labels=opts.label,
+        milestones=opts.milestone,
+        ignored_labels=opts.ignore_label,
+        waivers=opts.waivers,
+    )
