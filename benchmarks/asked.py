@@ -9,7 +9,15 @@ from pathlib import Path
 
 from tests.helpers.running import User
 from tests.helpers.shared import SHARED
-from tests.standin import StandIn, load_repo
+from tests.standin import StandIn, append, comment, load_repo
+
+REMARK = "Does this still hold?"
+
+
+def change_old_pulls(repo) -> list[int]:
+    """Comment on three closed pull requests, and return their numbers."""
+    closed = [item for item in repo.newest_first("pull") if item["state"] == "closed"]
+    return [append(item, comment(REMARK))["number"] for item in closed[300:1200:300]]
 
 
 def main(clone: Path | None) -> None:
@@ -19,6 +27,7 @@ def main(clone: Path | None) -> None:
         "follow=none": {"follow": "none", "output": "alone"},
         "default follow": {},
         "second run": {},
+        "three changes": {},
         "without refs": {"follow": "none", "output": "walk", "settings": {"PRCRAWL_USE_REFS": 0}},
     }
     if clone:
@@ -26,12 +35,14 @@ def main(clone: Path | None) -> None:
         runs["with git"] = {"git": clone, "output": "git"}
     with StandIn(repo) as github, tempfile.TemporaryDirectory() as folder:
         for name, arguments in runs.items():
+            changed = change_old_pulls(repo) if name == "three changes" else []
             output = User(folder).crawl(github, repo.name, status=None, **arguments)
             requests, found = len(output.asked), len(output.selected)
             print(
                 f"{name:<16}{requests:6} requests, {requests / pulls:.2f} a pull request; "
                 f"{found} found, exit {output.status}"
             )
+            assert all(output.events(number)[-1]["body"] == REMARK for number in changed)
 
 
 if __name__ == "__main__":
