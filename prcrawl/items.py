@@ -11,6 +11,7 @@ BodyFormat = Literal["markdown", "text"]
 Kind = Literal["pull", "issue", "commit"]
 Source = Literal["html", "api", "git"]
 Zone = Literal["header", "body", "timeline", "sidebar", "chrome"]
+LinkRole = Literal["written", "incoming", "site"]
 MetaGroup = Literal["page", "opengraph", "twitter", "github", "other"]
 LinkKind = Literal[
     "pull", "issue", "commit", "comment", "review", "event", "compare", "file",
@@ -23,7 +24,7 @@ Extent = Literal["whole", "part"]
 
 # Raise a number when pages of that kind give a new field or table. Later crawls then read the
 # stored ones again, a share in each run. Until then the new field is null, so default it to None.
-PARSER_VERSIONS: dict[Kind, int] = {"pull": 4, "issue": 3, "commit": 2}
+PARSER_VERSIONS: dict[Kind, int] = {"pull": 5, "issue": 4, "commit": 3}
 
 
 class Cause(StrEnum):
@@ -311,6 +312,14 @@ class Link:
     kind: Annotated[LinkKind, about("What it leads to.")] = "external"
     target: Annotated[str | None, about("Id of the pull request, issue or commit.")] = None
     zone: Annotated[Zone, about("The part of the page that holds it.")] = "chrome"
+    role: Annotated[
+        LinkRole | None, about("Who put it there: a person, a reference, or the site.")
+    ] = None
+    event: Annotated[
+        int | None, about("`position` of the event that holds it; null outside the timeline.")
+    ] = None
+    host: Annotated[str | None, about("The host that it leads to.")] = None
+    repo: Annotated[str | None, about("`OWNER/NAME`, if it leads into a repository.")] = None
 
 
 @dataclass(slots=True, kw_only=True)

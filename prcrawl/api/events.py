@@ -2,17 +2,17 @@
 
 import re
 from base64 import urlsafe_b64decode
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
 
 from prcrawl.api.queries import EVENT_TYPES
 from prcrawl.items import Event, Issue, Link, Pull, Zone
-from prcrawl.pages.document import parse, tidy, utc
+from prcrawl.pages.document import tidy, utc
 from prcrawl.pages.header_fields import normalize_newlines
 from prcrawl.pages.json_values import account_id, dig, dig_count, dig_text, login_at
-from prcrawl.pages.links import read_links
+from prcrawl.pages.links import written_links
 from prcrawl.urls import Ref, origin_of, ref_of
 
 _NOT_ON_PAGES = (
@@ -60,13 +60,8 @@ class Row:
 
 def links_in(node: Any, zone: Zone) -> list[Link]:
     """Return the links in the rendered text of a comment, a description or a commit message."""
-    markup = (dig_text(node, key) for key in ("bodyHTML", "messageHeadlineHTML", "messageBodyHTML"))
-    return [
-        link
-        for html in markup
-        if html and "href" in html
-        for link in read_links(parse(html), {}, zone)
-    ]
+    keys = ("bodyHTML", "messageHeadlineHTML", "messageBodyHTML")
+    return [link for key in keys for link in written_links(dig_text(node, key), zone)]
 
 
 def read_row(node: dict[str, Any], record: Pull | Issue, typename: str = "") -> Row | None:
@@ -175,7 +170,8 @@ def _read_target(row: Row, node: dict[str, Any], record: Pull | Issue) -> None:
     named, ref = _find_target(node, record)
     if ref is None:
         return
-    row.links += links_in(named, "timeline")
+    # That commit's message was written elsewhere, and the site only quotes it.
+    row.links += (replace(link, role="site") for link in links_in(named, "timeline"))
     if isinstance(record, Issue):
         event.body = dig_text(named, "message")
         event.body_format = "text" if event.body else None
@@ -205,7 +201,8 @@ def _set_target(row: Row, ref: Ref, record: Pull | Issue) -> None:
         return
     row.event.target, row.event.target_kind = ref.id, ref.kind
     text = ref.sha[:7] or row.event.title or ref.id
-    row.links.append(Link(url=origin_of(record.url) + ref.path, text=text, zone="timeline"))
+    url = origin_of(record.url) + ref.path
+    row.links.append(Link(url=url, text=text, zone="timeline", role="site"))
 
 
 def _anchor(node: dict[str, Any], kind: str, *, on_pull: bool) -> str | None:

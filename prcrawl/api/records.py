@@ -172,7 +172,9 @@ def _page(pager: Pager, record: Record, item: Node, rows: list[Row]) -> Page:
     events = [row.event for row in rows]
     number_events(record.id, events)
     record.source, record.gaps, record.complete = "api", pager.gaps, not pager.gaps
-    links = links_in(item, "body") + [link for row in rows for link in row.links]
+    links = links_in(item, "body")
+    for row in rows:
+        links += (replace(link, event=row.event.position) for link in row.links)
     return Page(record=record, events=events, links=links)
 
 

@@ -41,8 +41,10 @@ def export(opts: argparse.Namespace) -> None:
         name, files = _files_in_folder(path, opts.format or "csv", tables)
     else:
         name, files = _one_file(path, opts.format, tables)
-    if opts.bots and name != "sqlite" and "pull_metrics" not in files:
-        raise BadArgumentError("--bots changes only pull_metrics; add --table pull_metrics")
+    if opts.bots and name != "sqlite" and {"pull_metrics", "reviews"}.isdisjoint(files):
+        raise BadArgumentError(
+            "--bots changes only pull_metrics and reviews; add --table pull_metrics"
+        )
     bots = read_bots(opts.bots) if opts.bots else ()
     root = store_root(opts)
     if root.suffix.removeprefix(".") in FORMATS and not root.is_dir():

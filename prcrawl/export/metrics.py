@@ -1,8 +1,9 @@
-"""Works out each pull request's hours to a response, a review and the merge, and its rounds.
+"""Works out each pull request's reviews, and its hours to a response, a review and the merge.
 
 A figure is null if something that was not read could change it. docs/metrics.md has the rules.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -52,6 +53,26 @@ class PullMetrics:
     author_id: AccountId = None
 
 
+@dataclass(slots=True, kw_only=True)
+class Review:
+    """A review, or a thread on the diff that was begun without one."""
+
+    id: Annotated[str, about("The `id` of its event.")]
+    item: Annotated[str, about("Id of the pull request.")]
+    reviewer: Author
+    at: Annotated[Time | None, about("When it was submitted.")]
+    verdict: Annotated[
+        str | None, about("`approved`, `changes_requested`, `commented` or `dismissed`.")
+    ]
+    comments: Annotated[
+        int | None, about("Its comments that begin a thread; null if some may be unread.")
+    ]
+    is_response: Annotated[
+        bool | None, about("Whether it is by neither the author nor a bot; null if not known.")
+    ]
+    reviewer_id: AccountId = None
+
+
 @dataclass(slots=True, frozen=True)
 class _Response:
     """A response, or a place in the timeline where there may be one."""
@@ -63,6 +84,55 @@ class _Response:
     is_sure: bool = False
     is_review: bool = False
     pushes_before: int = 0
+
+
+def reviews_of(pull: Pull, events: list[Event], bots: Collection[str] = ()) -> Iterator[Review]:
+    """Yield every review, with those by the author and by bots, which the figures leave out."""
+    may_lack_threads = any(_may_hide_threads(gap, pull) for gap in pull.gaps)
+    for event, threads in _find_reviews(events).values():
+        is_thread = event.kind != "reviewed"
+        # A hidden review shows neither its verdict nor its threads.
+        is_counted = is_thread or (event.state is not None and not may_lack_threads)
+        yield Review(
+            id=event.id or f"{pull.id}/{event.anchor}",
+            item=pull.id,
+            reviewer=event.actor,
+            reviewer_id=event.actor_id,
+            at=event.at,
+            verdict="commented" if is_thread else event.state,
+            comments=threads if is_counted else None,
+            is_response=_is_other_person(event, pull, bots),
+        )
+
+
+def _may_hide_threads(gap: Gap, pull: Pull) -> bool:
+    if pull.source == "html":
+        return gap.part == "conversations"
+    return _what_is_hidden(gap, pull) == "anything"
+
+
+def _find_reviews(events: list[Event]) -> dict[int, tuple[Event, int]]:
+    """Return each event that is a review and how many threads it began, by the event's `id()`."""
+    threads: Counter[int] = Counter()
+    for event, review, _ in _in_context(events):
+        if not _opens_thread(event):
+            continue
+        if review and (event.kind == "review_thread" or _may_be_same(review, event)):
+            threads[id(review)] += 1
+        else:
+            threads[id(event)] = 1
+    with_comments = {event.review for event in events if event.thread} - {None}
+    reviews = {}
+    for event in events:
+        count = threads[id(event)]
+        if count or (event.kind == "reviewed" and not _wraps_replies(event, with_comments)):
+            reviews[id(event)] = event, count
+    return reviews
+
+
+def _wraps_replies(review: Event, with_comments: set[str | None]) -> bool:
+    """GitHub wraps each reply in an empty review of its own, which only the API shows."""
+    return review.state == "commented" and not review.body and review.anchor in with_comments
 
 
 def metrics_of(pull: Pull, events: list[Event], bots: Collection[str] = ()) -> PullMetrics:
@@ -113,12 +183,11 @@ def _what_is_hidden(gap: Gap, pull: Pull) -> _Hidden:
 
 
 def _responses(pull: Pull, events: list[Event], bots: Collection[str]) -> Iterator[_Response]:
-    openers = {event.review for event in events if _opens_thread(event)}
-    only_replies = {event.review for event in events if event.thread} - openers - {None}
+    reviews = _find_reviews(events)
     pushes = 0
     for event, review, earliest in _in_context(events):
         pushes += event.kind in _PUSH_KINDS
-        if event.kind == "review_thread" and review is None:
+        if event.kind == "review_thread" and id(event) in reviews:
             # A collapsed thread from before GitHub had reviews. Nothing says who began it, or when.
             yield _Response(earliest, is_review=True, pushes_before=pushes)
         if event.kind == "reviewed" and event.state is None:
@@ -131,13 +200,7 @@ def _responses(pull: Pull, events: list[Event], bots: Collection[str]) -> Iterat
         if at and review and review.at and _has_same_actor(review, event):
             # A review's comments have the time of their drafts, but appear when it is submitted.
             at = max(at, review.at)
-        if event.kind == "reviewed":
-            # GitHub wraps each reply in a review of its own, which only the API shows.
-            is_empty = event.state == "commented" and not event.body
-            is_review = not (is_empty and event.anchor in only_replies)
-        else:
-            is_review = _opens_thread(event) and not (review and _may_be_same(review, event))
-        yield _Response(at or earliest, bool(at), bool(is_other), is_review, pushes)
+        yield _Response(at or earliest, bool(at), bool(is_other), id(event) in reviews, pushes)
 
 
 def _in_context(events: list[Event]) -> Iterator[tuple[Event, Event | None, str]]:

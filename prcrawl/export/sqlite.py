@@ -22,6 +22,7 @@ _SQL_TYPES = {"boolean": "INTEGER", "integer": "INTEGER", "float": "REAL"}
 _KEYS = {
     **dict.fromkeys(("pulls", "issues", "commits", "pull_timings"), ("id",)),
     "landings": ("item", "branch"),
+    "reviews": ("item", "id"),
     "relations": ("source", "relation", "target"),
     "repositories": ("repo",),
 }
@@ -29,14 +30,14 @@ _ROW_KEY = ("item", "position")
 _POSITION = Column("position", "integer", "Order among the item's rows, from 0.")
 # An event or a relation may belong to a pull request, an issue or a commit, and a foreign key can
 # name only one table. So an id refers to `items`, except in the tables that are listed here.
-_PARENTS = dict.fromkeys(("files", "landings", "pull_timings"), "pulls")
+_PARENTS = dict.fromkeys(("files", "landings", "pull_timings", "reviews"), "pulls")
 _ID_COLUMNS = ("id", "item", "source", "target")
 _INDEXES = {
     "pulls": ("repo, number", "author", "state", "created_at", "merged_at"),
     "events": ("kind", "actor", "at", "target", "id"),
     "issues": ("repo, number",),
     "commits": ("sha",),
-    "links": ("target",),
+    "links": ("target", "repo"),
     "meta": ("name",),
     "files": ("path",),
     "landings": ("branch",),
@@ -96,7 +97,7 @@ def _definition(table: str, column: Column, key: tuple[str, ...]) -> str:
     words = [f'"{name}"', _SQL_TYPES.get(column.kind, "TEXT")]
     if name in key:
         words.append("NOT NULL")
-    is_reference = name in key and name in _ID_COLUMNS
+    is_reference = name in key and name in _ID_COLUMNS and (table, name) != ("reviews", "id")
     # GitHub ignores the case of a repository's name, so links spell one id in several ways.
     if is_reference or name in ("repo", "target"):
         words.append("COLLATE NOCASE")

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from prcrawl.errors import BadArgumentError, PrcrawlError
-from prcrawl.export.metrics import PullMetrics, metrics_of
+from prcrawl.export.metrics import PullMetrics, Review, metrics_of, reviews_of
 from prcrawl.items import ROW_TABLES, TABLES, Pull
 from prcrawl.store.combined import CombinedStore, CrawledRepository, describe_crawl
 from prcrawl.store.database import Store
@@ -20,7 +20,11 @@ from prcrawl.store.pages import load_page, load_rows
 from prcrawl.store.tables import listed_records, table_lines
 
 # A crawl writes no file for these. They are worked out when they are asked for.
-DERIVED_TABLES: dict[str, type] = {"pull_metrics": PullMetrics, "repositories": CrawledRepository}
+DERIVED_TABLES: dict[str, type] = {
+    "pull_metrics": PullMetrics,
+    "reviews": Review,
+    "repositories": CrawledRepository,
+}
 STUDY_TABLES = TABLES | DERIVED_TABLES
 NESTED_FIELDS = (*(field.name for field in fields(Pull)), *ROW_TABLES, "relations")
 IN_EXTRA = "extra."
@@ -55,7 +59,7 @@ class Study:
         """Return a table as chunks of bytes, each of which holds whole JSON lines."""
         if table in TABLES:
             return table_lines(self.store, table)
-        records = self.crawls if table == "repositories" else self._metrics()
+        records = self.crawls if table == "repositories" else self._from_events(table)
         return (msgspec.json.encode(record) + b"\n" for record in records)
 
     def rows(self, table: str) -> Iterator[dict[str, Any]]:
@@ -66,9 +70,13 @@ class Study:
     def count(self, table: str) -> int:
         return sum(lines.count(b"\n") for lines in self.lines(table))
 
-    def _metrics(self) -> Iterator[PullMetrics]:
+    def _from_events(self, table: str) -> Iterator[PullMetrics | Review]:
         for pull in listed_records(self.store, "pull"):
-            yield metrics_of(pull, load_rows(self.store, pull.id, "events"), self.bots)
+            events = load_rows(self.store, pull.id, "events")
+            if table == "reviews":
+                yield from reviews_of(pull, events, self.bots)
+            else:
+                yield metrics_of(pull, events, self.bots)
 
 
 def nested_pulls(store: Store, ids: Iterable[str]) -> Iterator[FeedItem]:

@@ -22,7 +22,7 @@ from prcrawl.pages.document import (
 from prcrawl.pages.header_fields import COMMIT_FIELDS, HeaderLoader
 from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
 from prcrawl.pages.json_values import dig_text, id_in_avatar
-from prcrawl.pages.links import Anchors, plain_zones, with_embedded_links
+from prcrawl.pages.links import Anchors, plain_zones, with_embedded_links, written_links
 from prcrawl.urls import Ref, canonical, classify, origin_of, ref_of, ref_of_path
 
 _FULL_SHA = re.compile(r"[0-9a-f]{40}")
@@ -57,7 +57,9 @@ def read_commit(html: Markup, url: str) -> Page:
     commit.gaps = with_damage(gaps, document.damage or embedded_damage(embedded), commit.url)
     commit.complete = not commit.gaps
     commit.message = commit.message or None
-    links = with_embedded_links(Anchors(document.anchors).links(zones), embedded)
+    message = box.css(".commit-title, .commit-desc") if box else []
+    written = [link for zone, html in embedded for link in written_links(html, zone)]
+    links = with_embedded_links(Anchors(document.anchors).links(zones, message), written)
     return Page(record=commit, links=links, meta=document.meta)
 
 

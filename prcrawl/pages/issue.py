@@ -12,7 +12,7 @@ from prcrawl.pages.header_fields import ISSUE_FIELDS, HeaderLoader
 from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
 from prcrawl.pages.issue_timeline import read_event, timeline_gaps, timeline_nodes
 from prcrawl.pages.json_values import dig, dig_list, dig_text, login_at
-from prcrawl.pages.links import Anchors, plain_zones, with_embedded_links
+from prcrawl.pages.links import Anchors, plain_zones, with_embedded_links, written_links
 from prcrawl.urls import Ref, origin_of, ref_of, ref_of_path
 
 _TEST_IDS: dict[Zone, tuple[str, ...]] = {
@@ -41,7 +41,10 @@ def read_issue(html: Markup, url: str) -> Page:
     embedded += [("timeline", dig_text(node, "bodyHTML") or "") for node in nodes]
     issue.gaps = with_damage(issue.gaps, document.damage or embedded_damage(embedded), issue.url)
     issue.complete = not issue.gaps
-    links = with_embedded_links(Anchors(document.anchors).links(_zones(tree)), embedded)
+    written = written_links(dig_text(data, "bodyHTML"), "body")
+    for position, node in enumerate(nodes):
+        written += written_links(dig_text(node, "bodyHTML"), "timeline", position)
+    links = with_embedded_links(Anchors(document.anchors).links(_zones(tree)), written)
     return Page(record=issue, events=events, links=links, meta=document.meta)
 
 

@@ -54,6 +54,8 @@ def _is_sha(link: Link, title: Link) -> bool:
 def _is_piece(link: Link, title: Link) -> bool:
     return (
         link.kind == "commit"
+        and link.role != "written"
+        and link.event == title.event
         and link.url == title.url
         and link.zone == title.zone
         and link.text is not None

@@ -1,18 +1,31 @@
-"""Give each link of a page its canonical URL, kind and target."""
+"""Give each link of a page its canonical URL, kind, target, role, host and repository."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
+from urllib.parse import urlsplit
 
-from prcrawl.items import Commit, Link, Page, Pull
+from prcrawl.items import Commit, Event, Link, Page, Pull
 from prcrawl.pipelines.base import Pipeline
 from prcrawl.pipelines.commit_titles import join_commit_titles
-from prcrawl.urls import Ref, canonical, classify, commit_id, is_sign_in, number_id, origin_of
+from prcrawl.urls import (
+    Ref,
+    canonical,
+    classify,
+    commit_id,
+    is_sign_in,
+    number_id,
+    origin_of,
+    repo_of_path,
+)
 
 _FULL_SHA_LENGTH = 40
 _SHORTEST_SHA = 7
 # The site puts these beside comments and diffs, whatever they say.
 _RELOAD = "Please reload this page"
 _HELP_PAGES = ("/managing-disruptive-comments/#hiding-a-comment", "//github.co/hiddenchars")
+# The site links a footnote and its mark to each other.
+_FOOTNOTE = "#user-content-fn"
 
 
 class LinksPipeline(Pipeline):
@@ -31,15 +44,16 @@ def normalise_links(page: Page, keep: str) -> list[Link]:
     elif isinstance(record, Commit):
         shas += [record.sha, *(record.parents or ())]
     stored = [link for link in page.links if link.item]
-    written = [link for link in page.links if not link.item]
-    added = tidy_links(written, record.url, keep, item=record.id, repo=record.repo, shas=shas)
+    parsed = [link for link in page.links if not link.item]
+    added = tidy_links(parsed, record.url, keep, item=record.id, repo=record.repo, shas=shas)
+    _mark_incoming(added, page.events)
     for position, link in enumerate(added, stored[-1].position + 1 if stored else 0):
         link.position = position
     return stored + added
 
 
 def tidy_links(
-    written: Iterable[Link],
+    parsed: Iterable[Link],
     page_url: str,
     keep: str,
     *,
@@ -49,9 +63,10 @@ def tidy_links(
 ) -> list[Link]:
     """The rows for a page's links as written. `shas` are those that it shows elsewhere."""
     origin = origin_of(page_url)
+    spellings = {repo.lower(): repo}
     links: list[Link] = []
     named: list[tuple[Link, Ref]] = []
-    for raw in written:
+    for raw in parsed:
         if raw.zone == "chrome" and keep != "all":
             continue
         url = canonical(raw.url, page_url)
@@ -59,19 +74,43 @@ def tidy_links(
             continue
         kind, ref = classify(url, origin)
         text = " ".join(raw.text.split()) if raw.text else ""
-        link = Link(item=item, url=url, text=text or None, kind=kind, zone=raw.zone)
+        link = replace(raw, item=item, url=url, text=text or None, kind=kind, target=None)
+        address = urlsplit(url)
+        link.host = address.hostname
+        if kind != "external" and (name := repo_of_path(address.path, origin)):
+            link.repo = spellings.setdefault(name.lower(), name)
+        if raw.url.startswith(_FOOTNOTE):
+            link.role = "site"
         if not raw.url or _is_boilerplate(link, origin):
             if keep != "all":
                 continue
-            link.zone = "chrome"
+            link.zone, link.role = "chrome", "site"
         links.append(link)
         if ref:
             named.append((link, ref))
-    _set_targets(named, repo, shas)
+    _set_targets(named, shas)
     links = join_commit_titles(links)
     for position, link in enumerate(links):
         link.position = position
     return links
+
+
+def _mark_incoming(links: list[Link], events: list[Event]) -> None:
+    """Find the links that lead from a reference's row to what made the reference."""
+    sources = {
+        position: event.target.lower()
+        for position, event in enumerate(events)
+        if event.target and event.kind in ("cross_referenced", "referenced")
+    }
+    rows = {source: position for position, source in sources.items()}
+    for link in links:
+        if link.role != "site" or link.zone != "timeline" or not link.target:
+            continue
+        target = link.target.lower()
+        # An issue's page does not say which event its rendered rows are.
+        position = rows.get(target) if link.event is None else link.event
+        if position is not None and sources.get(position) == target:
+            link.role, link.event = "incoming", position
 
 
 def _is_boilerplate(link: Link, origin: str) -> bool:
@@ -80,14 +119,13 @@ def _is_boilerplate(link: Link, origin: str) -> bool:
     return link.text == _RELOAD or link.url.endswith(_HELP_PAGES)
 
 
-def _set_targets(named: list[tuple[Link, Ref]], own_repo: str, shas: Iterable[str]) -> None:
-    spellings = {own_repo.lower(): own_repo}
+def _set_targets(named: list[tuple[Link, Ref]], shas: Iterable[str]) -> None:
     full_shas: dict[str, set[str]] = {}
     for sha in (*shas, *(ref.sha for _, ref in named)):
         if len(sha) == _FULL_SHA_LENGTH:
             full_shas.setdefault(sha[:_SHORTEST_SHA], set()).add(sha)
     for link, ref in named:
-        repo = spellings.setdefault(ref.repo.lower(), ref.repo)
+        repo = link.repo or ref.repo
         if ref.sha:
             alike = full_shas.get(ref.sha[:_SHORTEST_SHA], ())
             matches = [sha for sha in alike if sha.startswith(ref.sha)]

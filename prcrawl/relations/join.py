@@ -53,6 +53,8 @@ def joined(stated: Relation, stored: Stored) -> Relation | None:
     relation = replace(stated, source=source, target=target)
     source_record = stored.record(source)
     if relation.relation == "closes":
+        if _closes_by_commit(stated, source_record, stored):
+            return relation
         return relation if _may_close(relation, source_record) else None
     if stored.is_issue(target) or stored.is_issue(source):
         return None
@@ -122,6 +124,15 @@ def _target(item: str, stored: Stored) -> str:
         if not stored.record(credited) and "cherry picked from" not in (record.message or ""):
             return credited
     return item
+
+
+def _closes_by_commit(stated: Relation, pull: Record | None, stored: Stored) -> bool:
+    """GitHub obeys a commit's keyword once it is on the trunk, and lists that in no sidebar."""
+    if "@" not in stated.source or not isinstance(pull, Pull):
+        return False
+    if isinstance(stored.record(stated.target), Pull):
+        return False
+    return pull.state == "merged" and is_on_trunk(pull)
 
 
 def _may_close(relation: Relation, source_record: Record | None) -> bool:

@@ -14,7 +14,7 @@ from prcrawl.relations.facts import RELAND
 from prcrawl.relations.inferred import inferred_backports, inferred_relands
 from prcrawl.relations.join import joined
 from prcrawl.relations.landed import OWN_LANDINGS
-from prcrawl.relations.marked import CLOSING_MARKS
+from prcrawl.relations.marked import CLOSING_MARKS, WRITTEN_LINK
 from prcrawl.relations.pairs import Pair, pairs_of
 from prcrawl.store.database import Store, sql_list
 from prcrawl.store.lookup import Lookup
@@ -150,7 +150,9 @@ class _Join:
 
     def _pairs(self) -> list[Pair]:
         """Return the backports, reverts and relands. A guess counts where nothing is stated."""
-        references = self._statements("relation = 'references' AND s.source LIKE repo || '#%'")
+        references = self._statements(
+            f"relation = 'references' AND rule != '{WRITTEN_LINK}' AND s.source LIKE repo || '#%'"
+        )
         guesses = inferred_backports(references, self._lookup)
         stated = self._statements(f"(relation IN {_CHANGES} OR rule = '{RELAND}')")
         pairs = pairs_of(chain(stated, guesses), self._lookup)
@@ -204,7 +206,8 @@ def _one_edge(rows: list[sqlite3.Row]) -> Relation:
     """Combine the rows of one edge. `min` keeps the result the same in any order of rows."""
     stated = [decode_relation(row["record"]) for row in rows]
     edge = stated[0]
-    edge.state, edge.inherited = rows[0]["state"], all(row["inherited"] for row in rows)
+    state = next((row["state"] for row in rows if row["rule"] != WRITTEN_LINK), None)
+    edge.state, edge.inherited = state, all(row["inherited"] for row in rows)
     if len(stated) > 1:
         edge.source = min(each.source for each in stated)
         edge.target = min(each.target for each in stated)

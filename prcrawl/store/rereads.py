@@ -23,6 +23,7 @@ def merge_reads(new: Page, old: Page) -> Page:
         return old
     if old.record.extra:
         new.record.extra = old.record.extra | (new.record.extra or {})
+    shown = list(new.events)
     new.events = _with_collapsed_comments(new, old)
     _restore_hidden_comments(new, old)
     if _has_same_commits(new, old):
@@ -37,10 +38,41 @@ def merge_reads(new: Page, old: Page) -> Page:
         if _has_timeline_gap(new, Cause.UNAVAILABLE):
             # The page of a long issue shows only its first events. The API may have given the rest.
             last = max((event.at or "" for event in new.events), default="")
-            new.events += [event for event in old.events if (event.at or "") > last]
+            new.events += [replace(event) for event in old.events if (event.at or "") > last]
     _keep_account_ids(new, old)
+    _move_links(new, shown, old)
     number_events(new.record.id, new.events)
     return new
+
+
+def _move_links(new: Page, shown: list[Event], old: Page) -> None:
+    """Point the links at their events' new positions, and bring back those of restored events.
+
+    `shown` holds the events of the new read. A restored one still has its position in `old`.
+    """
+    positions = {id(event): position for position, event in enumerate(new.events)}
+    for link in new.links:
+        if link.event is not None:
+            link.event = positions.get(id(shown[link.event]))
+    were_shown = set(map(id, shown))
+    old_positions = {event.anchor: event.position for event in old.events}
+    restored = {}
+    for position, event in enumerate(new.events):
+        if id(event) not in were_shown:
+            restored[event.position] = position
+        elif event.text and event.body and event.anchor in old_positions:
+            # It has been hidden, and has its text from the old read.
+            restored[old_positions[event.anchor]] = position
+    with_own_links = {link.event for link in new.links if link.role == "written"}
+    # The links pipeline takes the links that have no `item`, and keeps their order.
+    item = new.links[0].item if new.links else new.record.id
+    for link in old.links:
+        if link.role == "site" or link.event not in restored:
+            continue
+        if restored[link.event] not in with_own_links:
+            new.links.append(replace(link, item=item, event=restored[link.event]))
+    for position, link in enumerate(new.links):
+        link.position = position
 
 
 def _has_timeline_gap(page: Page, cause: Cause) -> bool:

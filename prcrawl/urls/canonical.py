@@ -6,12 +6,23 @@ from urllib.parse import urljoin, urlsplit
 
 from w3lib.url import canonicalize_url, safe_url_string
 
-from prcrawl.urls.refs import host_of, origin_of
+from prcrawl.urls.refs import GITHUB, host_of, origin_of
 
 _NO_DESTINATION = frozenset({"javascript", "vbscript", "data", "mailto"})
 _PLACEHOLDER = re.compile(r"\{\{[^{}]*\}\}")
 # Most links are such paths, which w3lib would take far longer to leave as they are.
 _PLAIN_PATH = re.compile(r"(?:/[\w-][\w.-]*)+(?:#[\w-]+)?", re.ASCII)
+
+# GitHub serves other sites' images from a path that ends in their address, in hexadecimal.
+_IMAGE_PROXY = re.compile(r"https://camo\.githubusercontent\.com/\w+/((?:[0-9a-f]{2})+)")
+# An upload is served under a signed address that differs in every read.
+_SIGNED_UPLOAD = re.compile(
+    r"https://private-user-images\.githubusercontent\.com/\d+/\d+-([0-9a-f-]{36})\b"
+)
+# Bots link through these hosts so that the page they name gets no cross-reference.
+_REDIRECT = re.compile(
+    r"^https?://(?:redirect\.github\.com|github-redirect\.dependabot\.com|togithub\.com)(?=/)"
+)
 
 _origin_of = lru_cache(maxsize=64)(origin_of)
 
@@ -34,7 +45,7 @@ def _resolve(href: str, base: str) -> str | None:
     if _PLACEHOLDER.search(href):
         return None
     try:
-        parts = urlsplit(safe_url_string(urljoin(base, href)))
+        parts = urlsplit(safe_url_string(urljoin(base, _own_address(href))))
         if parts.scheme in _NO_DESTINATION or not parts.hostname:
             return None
         if parts.scheme in ("http", "https") and host_of(parts.geturl()) == host_of(base):
@@ -45,3 +56,12 @@ def _resolve(href: str, base: str) -> str | None:
         return None
     # Another site may depend on the exact query and escapes, so both stay as written.
     return parts._replace(path=parts.path or "/").geturl()
+
+
+def _own_address(href: str) -> str:
+    """Return the address that a proxy or a redirect stands for."""
+    if image := _IMAGE_PROXY.fullmatch(href):
+        return bytes.fromhex(image[1]).decode(errors="replace")
+    if upload := _SIGNED_UPLOAD.match(href):
+        return f"{GITHUB}/user-attachments/assets/{upload[1]}"
+    return _REDIRECT.sub(GITHUB, href)

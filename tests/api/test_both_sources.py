@@ -5,11 +5,12 @@ Each such difference is a constant or a small function here. Everything else mus
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from types import SimpleNamespace
 
 import pytest
 
+from prcrawl.export.study import open_study
 from tests.helpers.data_fields import compare_with_data
 from tests.helpers.running import User
 from tests.helpers.shared import shared_path
@@ -237,6 +238,36 @@ def test_relations_are_equal_but_for_what_a_long_issue_states(crawls):
     assert edges(crawls.pages, long)
     assert edges(crawls.api, long) == edges(crawls.pages, long)
     assert edges(crawls.api).keys() >= edges(crawls.pages).keys()
+
+
+def test_written_and_incoming_links_are_equal(crawls):
+    def links(output, role):
+        events = {(e["item"], e["position"]): e for e in output.table("events")}
+        found = Counter()
+        for link in output.table("links"):
+            event = events.get((link["item"], link["event"]), {"id": None})
+            if link["role"] == role and link["item"] not in unread:
+                found[link["item"], event["id"], link["url"], link["repo"]] += 1
+        return found
+
+    unread = {row["id"] for row in crawls.pages.table("pulls") if not row["complete"]}
+    unread |= long_issues(crawls).keys()
+    assert links(crawls.pages, "written")
+    assert links(crawls.pages, "written") == links(crawls.api, "written")
+    unread |= records(crawls.pages, "issues").keys()
+    assert links(crawls.pages, "incoming").keys() == links(crawls.api, "incoming").keys()
+
+
+def test_reviews_are_equal_and_no_reply_is_one(crawls):
+    def reviews(output):
+        with open_study([output.folder]) as study:
+            return {row["id"]: without(row, "reviewer_id") for row in study.rows("reviews")}
+
+    pages = reviews(crawls.pages)
+    assert pages == reviews(crawls.api)
+    shown = {event["id"] for event in crawls.pages.table("events") if event["kind"] == "reviewed"}
+    assert shown
+    assert {key for key in pages if "pullrequestreview" in key} == shown
 
 
 def test_a_pull_request_costs_little_more_than_a_point(user):

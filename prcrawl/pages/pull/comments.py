@@ -4,16 +4,19 @@ import re
 
 from selectolax.lexbor import LexborNode
 
-from prcrawl.items import BodyFormat, Event
+from prcrawl.items import BodyFormat, Event, Link
 from prcrawl.pages.document import exact_number, login_of, utc
-from prcrawl.pages.json_values import GHOST, dig, dig_count, total_of
+from prcrawl.pages.json_values import GHOST, dig, dig_count, dig_text, total_of
 from prcrawl.pages.limits import TooDeepError, decode_json
+from prcrawl.pages.links import written_links
 from prcrawl.pages.prose import prose_of
 from prcrawl.pages.pull.nodes import attribute, classes_of, text_of, time_in
 
 _HIDDEN_NOTICE = re.compile(
     r"This (?:comment|review) (?:was|has been) [^.]{1,60}\.|Sign in to view"
 )
+BODY = ".js-comment-body"
+_AUTOMATED = 'react-partial[partial-name="automated-review-comment"] script'
 _NO_DESCRIPTION = "No description provided."
 _BADGE = ".tooltipped"
 _ASSOCIATIONS = {
@@ -38,7 +41,7 @@ def read_comment(node: LexborNode, kind: str, anchor: str | None, page_url: str)
     if body := read_body(node, page_url):
         event.body, event.body_format = body
         read_marks(node, event)
-    elif script := node.css_first('react-partial[partial-name="automated-review-comment"] script'):
+    elif script := node.css_first(_AUTOMATED):
         return _read_automated(script, event)
     elif notice := hidden_notice(node):
         event.text = notice
@@ -65,7 +68,7 @@ def read_body(node: LexborNode, page_url: str) -> tuple[str | None, BodyFormat |
     if source := node.css_first('clipboard-copy[role="menuitem"][value]'):
         markdown = attribute(source, "value")
         return (markdown, "markdown") if markdown.strip() else (None, None)
-    if rendered := node.css_first(".js-comment-body"):
+    if rendered := node.css_first(BODY):
         text = prose_of(rendered, page_url)
         return (None, None) if text in (None, _NO_DESCRIPTION) else (text, "text")
     return None
@@ -97,6 +100,15 @@ def _read_automated(script: LexborNode, event: Event) -> Event | None:
     event.at = utc(dig(comment, "createdAt"))
     event.reactions = total_of(dig(comment, "reactionGroups"), "totalCount")
     return event
+
+
+def automated_links(comment: LexborNode) -> list[Link]:
+    """Return the links of an automated review comment that `read_comment` has read."""
+    script = comment.css_first(_AUTOMATED)
+    if script is None:
+        return []
+    html = dig_text(decode_json(script.text()), "props", "comment", "bodyHTML")
+    return written_links(html, "timeline")
 
 
 def is_intact_comment(node: LexborNode, comment: Event) -> bool:

@@ -91,11 +91,19 @@ def _may_fold_more(events: list[Event]) -> bool:
 
 
 @dataclass(slots=True)
+class PlacedLink:
+    """A link with the event that holds it, whose position is known only when all are read."""
+
+    link: Link
+    event: Event | None = None
+
+
+@dataclass(slots=True)
 class Section:
     """The entries and links of one response, in page order."""
 
     entries: list["Event | Gap | Slot"] = field(default_factory=list)
-    links: list["Link | Slot"] = field(default_factory=list)
+    links: list["PlacedLink | Slot"] = field(default_factory=list)
     # The timeline items in this response itself, without those of its fragments.
     tally: Tally = field(default_factory=Tally)
 
@@ -138,12 +146,12 @@ def entries_of(section: Section) -> Iterator[Event | Gap | Slot]:
             pending += reversed(entry.loaded.entries if entry.loaded else entry.placeholders())
 
 
-def links_of(section: Section) -> Iterator[Link]:
+def links_of(section: Section) -> Iterator[PlacedLink]:
     """Yield all links in page order, including those of loaded fragments."""
     pending = section.links[::-1]
     while pending:
         entry = pending.pop()
-        if isinstance(entry, Link):
+        if isinstance(entry, PlacedLink):
             yield entry
         elif entry.loaded:
             pending += reversed(entry.loaded.links)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.event_ids import number_events
-from prcrawl.items import Cause, Event, Gap, Meta, Page, Pull, Zone
+from prcrawl.items import Cause, Event, Gap, Link, Meta, Page, Pull, Zone
 from prcrawl.pages.document import (
     LINK,
     Markup,
@@ -19,7 +19,7 @@ from prcrawl.pages.document import (
 )
 from prcrawl.pages.identity import shown_item
 from prcrawl.pages.links import Anchors, plain_zones
-from prcrawl.pages.pull.comments import read_association, read_author, read_body
+from prcrawl.pages.pull.comments import BODY, read_association, read_author, read_body
 from prcrawl.pages.pull.counts import commit_gaps, fragment_gaps, merge_gaps, unfolded_gaps
 from prcrawl.pages.pull.fragments import Fragment, Section, Slot, entries_of, links_of
 from prcrawl.pages.pull.header import read_header
@@ -77,13 +77,14 @@ class PullReader:
             "sidebar": sidebar,
         }
         found = {zone: [node] for zone, node in zones.items() if node}
+        texts = reader.texts + (description.css(BODY) if description else [])
         anchors = Anchors(document.anchors)
-        links = anchors.links(found)
+        links = anchors.links(found, texts)
         if found.keys() != zones.keys():
             # The links of the zone that was not found would count as the site's navigation.
             for link, guess in zip(links, anchors.links(plain_zones(tree)), strict=True):
                 link.zone = guess.zone if link.zone == "chrome" else link.zone
-        self._section = Section(reader.entries, reader.place_slots(anchors, links), reader.tally)
+        self._section = Section(reader.entries, reader.place_links(anchors, links), reader.tally)
         self._queue_fragments(self._section)
 
     @property
@@ -130,8 +131,8 @@ class PullReader:
         for repeat in reader.repeats:
             repeat.decompose(recursive=False)
         anchors = Anchors(tree.css(LINK))
-        links = anchors.links({}, default="timeline")
-        slot.loaded = Section(reader.entries, reader.place_slots(anchors, links), reader.tally)
+        links = anchors.links({}, reader.texts, default="timeline")
+        slot.loaded = Section(reader.entries, reader.place_links(anchors, links), reader.tally)
         self._queue_fragments(slot.loaded)
 
     def skip(self, fragment: Fragment, cause: Cause) -> None:
@@ -154,7 +155,10 @@ class PullReader:
         sort_toggles(pull, timeline)
         events = [entry for entry in timeline if isinstance(entry, Event)]
         date_first_commits(events)
-        events = _numbered(without_moved_lines(pull, events), pull.id)
+        events = _without_repeated_replies(events)
+        links = _links_with_positions(self._section, events)
+        events = without_moved_lines(pull, events)
+        number_events(pull.id, events)
         pull.gaps += commit_gaps(pull) + merge_gaps(pull, events)
         pull.gaps = with_damage(pull.gaps, self._damage, pull.url)
         pull.complete = not pull.gaps
@@ -162,9 +166,7 @@ class PullReader:
         pull.author_id = self._account_ids.get(pull.author)
         for event in events:
             event.actor_id = event.actor_id or self._account_ids.get(event.actor)
-        return Page(
-            record=pull, events=events, links=list(links_of(self._section)), meta=list(self._meta)
-        )
+        return Page(record=pull, events=events, links=links, meta=list(self._meta))
 
     def _read_description(self, tree: LexborHTMLParser) -> LexborNode | None:
         pull = self._pull
@@ -235,15 +237,25 @@ def _is_content(entry: Event | Gap | Slot) -> bool:
     return isinstance(entry, Event) or (isinstance(entry, Slot) and entry.is_whole_thread)
 
 
-def _numbered(events: list[Event], item: str) -> list[Event]:
-    """Number the events, dropping the copy of a thread's reply that its review shows again."""
-    numbered: list[Event] = []
+def _without_repeated_replies(events: list[Event]) -> list[Event]:
+    """Drop the copy of a thread's reply that its review shows again."""
+    kept: list[Event] = []
     replies = set()
     for event in events:
         if event.kind == "review_commented" and event.anchor:
             if event.anchor in replies:
                 continue
             replies.add(event.anchor)
-        numbered.append(event)
-    number_events(item, numbered)
-    return numbered
+        kept.append(event)
+    return kept
+
+
+def _links_with_positions(section: Section, events: list[Event]) -> list[Link]:
+    """Return the page's links, without those of an event that is not among `events`."""
+    positions = {id(event): position for position, event in enumerate(events)}
+    links = []
+    for placed in links_of(section):
+        placed.link.event = positions.get(id(placed.event))
+        if placed.event is None or placed.link.event is not None:
+            links.append(placed.link)
+    return links

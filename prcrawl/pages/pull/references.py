@@ -6,7 +6,7 @@ from dataclasses import replace
 from selectolax.lexbor import LexborNode
 
 from prcrawl.items import Event
-from prcrawl.pages.document import login_of
+from prcrawl.pages.document import LINK, login_of
 from prcrawl.pages.prose import title_of
 from prcrawl.pages.pull.nodes import attribute, closest
 from prcrawl.urls import Ref, ref_of
@@ -39,6 +39,13 @@ def read_own_commit(row: LexborNode, page_url: str) -> Event | None:
         target=replace(ref, repo=here.repo).id,
         target_kind="commit",
     )
+
+
+def links_in_message(commit: LexborNode) -> list[LexborNode]:
+    """Return the links in a commit's message. The rest of its subject links to the commit."""
+    own = attribute(commit.css_first(_SHA_LINK), "href")
+    links = commit.css(f"{SUBJECT_LINE} {LINK}, .Details-content--hidden pre {LINK}")
+    return [link for link in links if attribute(link, "href") != own]
 
 
 def read_references(row: LexborNode, shared: Event, page_url: str) -> list[Event]:

@@ -4,11 +4,13 @@ Each kind of row always shows certain things. A row that lacks one was damaged o
 """
 
 import re
+from collections.abc import Iterator
 
 from selectolax.lexbor import LexborNode
 
 from prcrawl.items import Event
-from prcrawl.pages.pull.nodes import attribute
+from prcrawl.pages.document import LINK
+from prcrawl.pages.pull.nodes import attribute, text_of
 from prcrawl.pages.pull.references import SUBJECT_LINE, read_own_commit, read_references
 from prcrawl.pages.pull.sentence import Sentence, read_sentence
 from prcrawl.pages.pull.wordings import read_events
@@ -42,6 +44,19 @@ def read_row(row: LexborNode, page_url: str) -> tuple[list[Event], bool]:
         unknown.text = " ".join(row.text(separator=" ").split())
         events = [unknown] if unknown.text else []
     return events, is_intact_row(sentence, events)
+
+
+def parts_of_row(row: LexborNode, events: list[Event]) -> Iterator[tuple[LexborNode, Event]]:
+    """Yield the element that shows each event of a row that has several."""
+    if events[0].kind == "referenced":
+        yield from zip(row.css(".js-details-container"), events, strict=False)
+        return
+    by_anchor = {mark.id: mark for mark in row.css('[id^="ref-"]')}
+    by_text = {text_of(link): link for link in row.css(LINK)}
+    for event in events:
+        name = event.label or event.subject or event.milestone
+        if part := by_text.get(name) if name else by_anchor.get(event.anchor):
+            yield part, event
 
 
 def is_intact_row(sentence: Sentence, events: list[Event]) -> bool:

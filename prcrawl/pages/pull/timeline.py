@@ -14,6 +14,8 @@ from prcrawl.items import Cause, Event, Gap, Link
 from prcrawl.pages.limits import TooDeepError
 from prcrawl.pages.links import Anchors
 from prcrawl.pages.pull.comments import (
+    BODY,
+    automated_links,
     hidden_notice,
     is_intact_comment,
     read_author,
@@ -26,6 +28,7 @@ from prcrawl.pages.pull.fragments import (
     ONE_ITEM,
     Fragment,
     Part,
+    PlacedLink,
     Slot,
     Tally,
     Thread,
@@ -33,7 +36,8 @@ from prcrawl.pages.pull.fragments import (
 )
 from prcrawl.pages.pull.hunks import commit_of, read_hunk
 from prcrawl.pages.pull.nodes import attribute, classes_of, closest, number_in, text_of, time_in
-from prcrawl.pages.pull.rows import read_row
+from prcrawl.pages.pull.references import links_in_message
+from prcrawl.pages.pull.rows import parts_of_row, read_row
 from prcrawl.pages.pull.sentence import read_sentence
 from prcrawl.pages.pull.wordings import read_verdict
 from prcrawl.urls import origin_of
@@ -84,7 +88,11 @@ class TimelineReader:
         self._seen = seen
         self._review = review
         self._seen_here: set[Hashable] = set()
-        self._slots: list[tuple[LexborNode, Slot]] = []
+        # The slots, and the links in embedded JSON, each with the element that it follows.
+        self._unrendered: list[tuple[LexborNode, PlacedLink | Slot]] = []
+        self._holders: list[tuple[LexborNode, Event]] = []
+        # The elements that hold what people wrote.
+        self.texts: list[LexborNode] = []
         self._unnamed_in_group: Counter[str] = Counter()
         # The elements whose events had already been read.
         self.repeats: list[LexborNode] = []
@@ -130,15 +138,20 @@ class TimelineReader:
             else:
                 self._read_comment(node, node.id, "review_commented", thread)
 
-    def place_slots(self, anchors: Anchors, links: list[Link]) -> list[Link | Slot]:
-        """Return `links`, which are those of `anchors`, with the slots inserted in page order."""
-        placed: list[Link | Slot] = []
+    def place_links(self, anchors: Anchors, links: list[Link]) -> list[PlacedLink | Slot]:
+        """Give `links`, which are those of `anchors`, their events, and put the slots between."""
+        rendered = [PlacedLink(link) for link in links]
+        # An outer element is read before those in it, so the innermost decides.
+        for node, event in self._holders:
+            for index in anchors.inside(node):
+                rendered[index].event = event
+        placed: list[PlacedLink | Slot] = []
         done = 0
-        for node, slot in self._slots:
+        for node, unrendered in self._unrendered:
             end = anchors.index_after(node)
-            placed += [*links[done:end], slot]
+            placed += [*rendered[done:end], unrendered]
             done = max(done, end)
-        return placed + list(links[done:])
+        return [*placed, *rendered[done:]]
 
     def _read_block(self, kind: BlockKind, node: LexborNode) -> None:
         if kind == "thread":
@@ -174,6 +187,10 @@ class TimelineReader:
             if not is_intact:
                 self._add_layout_gap("row")
             self.tally += tally_of_row(self._add_events(row, events))
+            if len(events) > 1:
+                self._holders += parts_of_row(row, events)
+            elif events and events[0].kind == "committed" and self.entries[-1:] == events:
+                self.texts += links_in_message(row)
 
     def _read_comment(
         self, node: LexborNode, anchor: str | None, kind: str, thread: Thread | None
@@ -191,6 +208,12 @@ class TimelineReader:
         if event is None:
             event = Event(kind=kind, anchor=anchor, actor=read_author(node), at=time_in(node))
         self._add_events(node, [thread.attach(event) if thread else event])
+        if self.repeats and self.repeats[-1] is node:
+            return
+        if body := node.css_first(BODY):
+            self.texts.append(body)
+        elif event.body:
+            self._unrendered += ((node, PlacedLink(link, event)) for link in automated_links(node))
 
     def _read_review(self, review: LexborNode) -> None:
         """Add a review's event, followed by those of its threads."""
@@ -198,6 +221,7 @@ class TimelineReader:
             return
         event = Event(kind="reviewed", anchor=review.id, review=review.id)
         self.entries.append(event)
+        self._holders.append((review, event))
         self.tally += ONE_ITEM
         blocks = list(_blocks(review))
         if heading := next((node for kind, node in blocks if kind == "row"), None):
@@ -221,6 +245,7 @@ class TimelineReader:
             elif event.body is None and (body := read_body(node, self._page_url)):
                 event.body, event.body_format = body
                 read_marks(node, event)
+                self.texts += node.css(BODY)[:1]
                 has_body = True
         if not (has_body or event.text) and _should_have_body(review, blocks):
             self._add_layout_gap("review")
@@ -273,7 +298,7 @@ class TimelineReader:
 
     def _add_slot(self, node: LexborNode, slot: Slot) -> None:
         self.entries.append(slot)
-        self._slots.append((node, slot))
+        self._unrendered.append((node, slot))
 
     def _add_events(self, node: LexborNode, events: list[Event]) -> list[Event]:
         """Add the events that have not been read before, and return those that count as items.
@@ -285,7 +310,9 @@ class TimelineReader:
         self._seen_here.update(key for key, _ in keyed if key not in self._seen)
         self._seen.update(key for key, _ in keyed)
         self.entries += new
-        if events and not new:
+        if new:
+            self._holders.append((node, new[0]))
+        elif events:
             self.repeats.append(node)
         return [event for key, event in keyed if key in self._seen_here]
 

@@ -12,6 +12,7 @@ from prcrawl.errors import PrcrawlError
 from prcrawl.items import Cause, Extent, Landing, Pull, Relation
 from prcrawl.relations.facts import is_in_repo
 from prcrawl.relations.landed import OWN_LANDINGS
+from prcrawl.relations.marked import WRITTEN_LINK
 from prcrawl.relations.stated import relands_of
 from prcrawl.report.releases.ancestry import CommitGraph
 from prcrawl.report.writing import listed
@@ -228,8 +229,12 @@ class Changes:
         ]
 
     def referrers(self, id_: str) -> list[str]:
-        """Return whatever mentions a change."""
-        edges = self.edges.touching(id_)
+        """Return whatever mentions a change, by more than a link in its talk."""
+        edges = [
+            edge
+            for edge in self.edges.touching(id_)
+            if any(evidence.rule != WRITTEN_LINK for evidence in edge.evidence)
+        ]
         return [e.source for e in edges if e.relation == "references" and e.source != id_]
 
     def copied(self, id_: str) -> dict[str, Extent]:
