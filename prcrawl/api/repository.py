@@ -1,8 +1,11 @@
-"""Reads what concerns a whole repository: its name, its list of pull requests, its branches."""
+"""Reads what concerns a whole repository: its name, its lists and its branches."""
 
 import re
 from dataclasses import replace
 from typing import Any, Literal
+from urllib.parse import urlencode
+
+import msgspec
 
 from prcrawl.api.client import PAGE_SIZES, Client
 from prcrawl.api.paging import Pager, Parent
@@ -19,7 +22,7 @@ from prcrawl.api.queries import (
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
 from prcrawl.listings import ListedPull, PullList, Repository
-from prcrawl.pages.branches import Branches
+from prcrawl.pages.commit import Branches
 from prcrawl.pages.document import utc
 from prcrawl.pages.json_values import dig, dig_count, dig_list, dig_text
 from prcrawl.urls import Ref, ref_of, same_repo
@@ -132,3 +135,31 @@ async def _compare_branches(pager: Pager, commit_id: str) -> Branches:
         pulls=[pull.id for pull in merged if pull and same_repo(pull.repo, true_name)],
         readable=all(statuses) and all(statuses.values()) and not response.errors,
     )
+
+
+def updates_path(repo: str, since: str, page: int) -> str:
+    """Return the path of one page of the list, below the root of the REST API."""
+    order = {"state": "all", "sort": "updated", "direction": "desc"}
+    query = urlencode(order | {"since": since, "per_page": 100, "page": page}, safe=":")
+    return f"/repos/{repo}/issues?{query}"
+
+
+def read_updates(body: bytes, link_header: str, served_at: str | None) -> PullList:
+    """Read one page of the list. Raises `FetchError` unless every row can be read."""
+    try:
+        entries = msgspec.json.decode(body, type=list[dict[str, Any]])
+    except (ValueError, RecursionError):
+        raise FetchError(Cause.API, "the response is not a list of issues") from None
+    next_cursor = "next" if 'rel="next"' in link_header else None
+    return PullList(list(map(_updated_row, entries)), next_cursor, served_at=served_at)
+
+
+def _updated_row(entry: dict[str, Any]) -> ListedPull:
+    number, updated_at = dig_count(entry, "number"), utc(entry.get("updated_at"))
+    if not (number and updated_at):
+        raise FetchError(Cause.API, "a row of the list lacks its number or its time")
+    state = dig_text(entry, "state")
+    if dig(entry, "pull_request", "merged_at"):
+        state = "merged"
+    created_at = utc(entry.get("created_at"))
+    return ListedPull(number, updated_at, state, created_at, is_issue="pull_request" not in entry)

@@ -8,7 +8,7 @@ from prcrawl.git.clone import Clone
 from prcrawl.git.files import needs_diff, take_diff
 from prcrawl.git.history import History
 from prcrawl.items import Page, Pull
-from prcrawl.pages.branches import Branches
+from prcrawl.pages.commit import Branches
 from prcrawl.urls import Ref, number_id, origin_of
 
 

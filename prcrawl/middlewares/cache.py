@@ -7,7 +7,7 @@ from scrapy.http import Response
 from prcrawl.api.limits import decoded, errors_of
 from prcrawl.middlewares.responses import is_broken, is_refusal, location_of
 from prcrawl.pages.refusals import is_login
-from prcrawl.urls.paths import is_login_url
+from prcrawl.urls.site import is_login_url
 
 _FINAL_STATUSES = frozenset({200, 301, 302, 303, 307, 308, 404, 410, 451})
 

@@ -9,7 +9,7 @@ from prcrawl.items import Cause
 from prcrawl.middlewares.base import DroppedRequestError, Middleware
 from prcrawl.middlewares.responses import SIGN_IN
 from prcrawl.urls import host_of, origin_of
-from prcrawl.urls.paths import is_login_url
+from prcrawl.urls.site import is_login_url
 
 
 def is_on_script_host(url: str, base_url: str) -> bool:

@@ -1,8 +1,9 @@
-"""Reads a commit's page, from the React payload or from the Rails markup."""
+"""Reads a commit's page, and the fragment that lists its branches and pull requests."""
 
 import re
+from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -12,6 +13,7 @@ from prcrawl.pages.document import (
     account_ids,
     count_before,
     embedded_damage,
+    load_fragment,
     load_page,
     login_of,
     parse,
@@ -30,6 +32,7 @@ _ELLIPSIS = "…"
 _SHORT_SHA = re.compile(r"(\S+@)?[0-9a-f]{7,40}")
 # A fork's page writes `owner#1`, which does not say which repository is meant.
 _OWNER_AND_NUMBER = re.compile(r"[\w-]+#[0-9]+")
+_COMPARE = "/compare/"
 
 
 def read_commit(html: Markup, url: str) -> Page:
@@ -189,3 +192,47 @@ def _link_source(anchor: LexborNode, page_url: str) -> str:
     if kind in ("pull", "issue") and ref and _OWNER_AND_NUMBER.fullmatch(text):
         return ref.id
     return url if kind in ("comment", "review", "compare", "file") or _ELLIPSIS in text else text
+
+
+@dataclass(slots=True, frozen=True)
+class Branches:
+    """The branches and pull requests that contain a commit.
+
+    `default` names the default branch if it is among them. When `readable` is false, the lists may
+    be incomplete.
+    """
+
+    names: list[str]
+    default: str | None
+    pulls: list[str]
+    readable: bool
+
+
+def read_branches(html: Markup, url: str) -> Branches:
+    """Read the fragment. A commit that is on no branch gives a readable result with no names."""
+    document = load_fragment(html)
+    tree = document.tree
+    names, default = [], None
+    for anchor in tree.css(".branches-list li.branch a[href]"):
+        href = anchor.attributes["href"] or ""
+        name = tidy(anchor.text()) or unquote(href.partition(_COMPARE)[2])
+        if name:
+            names.append(name)
+            # Every other branch links to its comparison with the default one.
+            if _COMPARE not in href:
+                default = name
+    refs = (
+        ref_of(anchor.attributes["href"] or "", url)
+        for anchor in tree.css(".branches-list li.pull-request a[href]")
+    )
+    # A commit on no branch gets only a warning, or the tags that hold it.
+    on_no_branch = tree.css_first("#js-spoofed-commit-warning-trigger, .branches-tag-list")
+    lost_link = any(
+        not item.css_first("a[href]") for item in tree.css("li.branch, li.pull-request")
+    )
+    return Branches(
+        names=list(dict.fromkeys(names)),
+        default=default,
+        pulls=list(dict.fromkeys(ref.id for ref in refs if ref and ref.kind == "pull")),
+        readable=bool(names or on_no_branch) and not (document.damage or lost_link),
+    )

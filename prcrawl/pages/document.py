@@ -27,6 +27,7 @@ _LOGIN = re.compile(r"[A-Za-z0-9][\w.-]*(?:\[bot\])?", re.ASCII)
 # A number with a sign and commas, but not a rounded or capped one such as `1.2k` or `5,000+`.
 _EXACT_NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?([0-9][0-9,]{0,14})")
 _END_MARKER = "<!--end of the response-->"
+_NUMBER = re.compile(r"[0-9][0-9,]{0,11}")
 
 
 @dataclass(slots=True)
@@ -229,3 +230,40 @@ def account_ids(root: LexborHTMLParser | LexborNode) -> dict[str | None, int]:
         if number := id_in_avatar(login, image.attrs.get("src")):
             ids[login] = number
     return ids
+
+
+def attribute(node: LexborNode | None, name: str) -> str:
+    return (node.attrs.get(name) or "") if node else ""
+
+
+def classes_of(node: LexborNode) -> list[str]:
+    return attribute(node, "class").split()
+
+
+def text_of(node: LexborNode | None) -> str:
+    return tidy(node.text()) if node else ""
+
+
+def time_in(node: LexborNode) -> str | None:
+    """Return the first time shown in an element, in UTC."""
+    return utc(attribute(node.css_first("[datetime]"), "datetime"))
+
+
+def number_in(text: str) -> int | None:
+    match = _NUMBER.search(text)
+    return int(match[0].replace(",", "")) if match else None
+
+
+def closest(node: LexborNode, class_name: str) -> LexborNode | None:
+    """Return the element itself or its nearest ancestor with that class."""
+    current: LexborNode | None = node
+    while current and current.is_element_node:
+        if class_name in classes_of(current):
+            return current
+        current = current.parent
+    return None
+
+
+def branch_of(node: LexborNode) -> str:
+    """Return a branch's name without a fork's `owner:` prefix. No name contains a colon."""
+    return text_of(node).rpartition(":")[2].strip()

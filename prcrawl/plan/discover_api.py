@@ -10,7 +10,7 @@ from prcrawl.plan.repo_checks import require
 from prcrawl.plan.requests import ItemRequest, ListRequest, Steps
 from prcrawl.plan.run import Run
 from prcrawl.store.runs import Problem
-from prcrawl.urls.paths import pulls_path
+from prcrawl.urls.site import pulls_path
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from prcrawl.store.doubts import find_doubts
 from prcrawl.store.frontier import selected_ids
 from prcrawl.store.runs import Problem, past_runs
 from prcrawl.store.unread import count_pulls, failed_numbers
-from prcrawl.urls.paths import pulls_path
+from prcrawl.urls.site import pulls_path
 
 # How far above the highest known number to probe. The far steps can cross a run of deleted
 # numbers, and are taken when the site's count cannot show whether any are missing.

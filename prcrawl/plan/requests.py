@@ -14,10 +14,9 @@ from prcrawl.git.reader import CloneReader
 from prcrawl.git.refs import SiteRefs
 from prcrawl.items import Cause, Gap, Page
 from prcrawl.listings import PullList, Repository
-from prcrawl.pages.branches import Branches
+from prcrawl.pages.commit import Branches
 from prcrawl.urls import Ref
-from prcrawl.urls.paths import branch_commits_path
-from prcrawl.urls.site import Site
+from prcrawl.urls.site import Site, branch_commits_path
 
 BATCH_SIZE = 200
 

@@ -24,8 +24,7 @@ from prcrawl.store.rereads import merge_reads
 from prcrawl.store.runs import Problem, RunReport
 from prcrawl.times import now
 from prcrawl.urls import Ref, host_of, parse_id, ref_of, same_repo
-from prcrawl.urls.paths import is_login_url
-from prcrawl.urls.site import Site
+from prcrawl.urls.site import Site, is_login_url
 
 _MAX_REDIRECTS = 5
 

@@ -8,8 +8,7 @@ from typing import Literal
 from prcrawl.arguments.repo_names import RepoChoice
 from prcrawl.errors import FetchError, PrcrawlError
 from prcrawl.items import Cause, Page, Pull, Role
-from prcrawl.pages.branches import read_branches
-from prcrawl.pages.commit import read_commit
+from prcrawl.pages.commit import read_branches, read_commit
 from prcrawl.pages.issue import read_issue
 from prcrawl.pages.listing import Listing, highest_number, read_listing
 from prcrawl.pages.pull import PullReader
@@ -19,7 +18,7 @@ from prcrawl.relations.outlinks import outlinks_of
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.spiders.reading import read_whole_pull
 from prcrawl.urls import Ref, parse_id, ref_of
-from prcrawl.urls.paths import branch_commits_path, issues_path, pulls_path
+from prcrawl.urls.site import branch_commits_path, issues_path, pulls_path
 
 # How many numbers to try, since some are deleted or of the other kind.
 _TRIES = 8

@@ -8,13 +8,13 @@ from urllib.parse import urlsplit
 from scrapy.http import Response
 
 from prcrawl.api.access import rest_url
-from prcrawl.api.updates import read_updates, updates_path
+from prcrawl.api.repository import read_updates, updates_path
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Commit, Gap, Issue, Page, Pull
 from prcrawl.listings import ListedPull, PullList, Repository, repository_id_in
 from prcrawl.middlewares.backoff import OPTIONAL
 from prcrawl.middlewares.responses import header_of, html_of, location_of, served_at
-from prcrawl.pages.branches import read_branches
+from prcrawl.pages.commit import read_branches
 from prcrawl.pages.document import parse, read_meta
 from prcrawl.pages.listing import Listing, highest_number, identify, read_listing
 from prcrawl.plan.requests import (
@@ -30,7 +30,7 @@ from prcrawl.spiders.base import SiteSpider
 from prcrawl.spiders.reading import PageReader
 from prcrawl.spiders.source import Source
 from prcrawl.urls import Ref
-from prcrawl.urls.paths import branch_commits_path, issues_path, pulls_path, repo_of_url
+from prcrawl.urls.site import branch_commits_path, issues_path, pulls_path, repo_of_url
 
 # A list page that fails for one of these causes may simply not exist, as on a mirror.
 _NO_LIST_CAUSES = (Cause.NOT_FOUND, Cause.ROBOTS, Cause.HTTP, Cause.IGNORED)

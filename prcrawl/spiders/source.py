@@ -24,7 +24,7 @@ from prcrawl.plan.requests import (
 )
 from prcrawl.plan.run import Run
 from prcrawl.spiders.base import SiteSpider
-from prcrawl.urls.paths import refs_path
+from prcrawl.urls.site import refs_path
 
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from prcrawl.store.database import Store, sql_list
 from prcrawl.store.runs import Problem, merged_parts, past_runs
 from prcrawl.store.unread import Failure, PullCount, all_failures, count_pulls
 from prcrawl.urls import parse_id, same_repo
-from prcrawl.urls.paths import pulls_path, refs_path
+from prcrawl.urls.site import pulls_path, refs_path
 
 Span = tuple[int, int]
 # The end of a span that takes in every later number.

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from prcrawl.api.access import rest_url
-from prcrawl.api.updates import read_updates
+from prcrawl.api.repository import read_updates
 from prcrawl.errors import FetchError
 from prcrawl.times import now
 from tests.helpers.shared import shared_path

@@ -1,6 +1,6 @@
 import pytest
 
-from prcrawl.pages.branches import Branches, read_branches
+from prcrawl.pages.commit import Branches, read_branches
 from tests.helpers.samples import real_page
 
 URL = "https://github.com/o/r/branch_commits/" + "a" * 40

@@ -5,8 +5,7 @@ from dataclasses import asdict
 
 import pytest
 
-from prcrawl.pages.branches import read_branches
-from prcrawl.pages.commit import read_commit
+from prcrawl.pages.commit import read_branches, read_commit
 from prcrawl.pages.document import parse
 from prcrawl.pages.issue import read_issue
 from prcrawl.pages.listing import read_listing

@@ -13,6 +13,9 @@ from prcrawl.pages.pull import read_pull
 from prcrawl.pipelines.links import normalise_links
 from prcrawl.relations.outlinks import outlinks_of
 from prcrawl.relations.stated import relations_of
+from prcrawl.store.database import Store
+from prcrawl.store.pages import load_page
+from prcrawl.store.renaming import rename_repo
 from prcrawl.store.rereads import merge_reads
 from tests.helpers.shared import shared_path
 from tests.plan.offline import OfflineCrawl
@@ -167,3 +170,22 @@ def test_links_follow_their_events_when_a_reread_restores_some(is_stored):
         held = Counter((page.events[x.event].anchor, x.url.rpartition("/")[2]) for x in page.links)
         assert held == {(name, name): 1 for name in ("r1", "r2", "hidden", "last")}
         assert [link.position for link in page.links] == [0, 1, 2, 3]
+
+
+def test_a_rename_changes_a_links_repository_and_nothing_else(tmp_path):
+    links = [written("/o/app/pull/2", 0), written("/o/app-docs", 0)]
+    relations_in(tmp_path, {1: page_of([Event(kind="commented")], links)})
+    with Store(tmp_path / "o" / "app", write=True) as store:
+        rename_repo(store, "new/name")
+        rows = load_page(store, "new/name#1").links
+    assert [(link.repo, link.role, link.event) for link in rows] == [
+        ("new/name", "written", 0),
+        ("o/app-docs", "written", 0),
+    ]
+
+
+def test_a_link_of_an_older_store_gets_no_role_and_keeps_its_edge():
+    old = Link(item="o/app#1", url=f"{SITE}/x/y/pull/2", target="x/y#2", zone="body")
+    page = finished(merge_reads(page_of(links=[old]), page_of()))
+    assert page.links[0].role is None
+    assert [edge.target for edge in page.relations] == ["x/y#2"]

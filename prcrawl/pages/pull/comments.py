@@ -5,12 +5,19 @@ import re
 from selectolax.lexbor import LexborNode
 
 from prcrawl.items import BodyFormat, Event, Link
-from prcrawl.pages.document import exact_number, login_of, utc
+from prcrawl.pages.document import (
+    attribute,
+    classes_of,
+    exact_number,
+    login_of,
+    text_of,
+    time_in,
+    utc,
+)
 from prcrawl.pages.json_values import GHOST, dig, dig_count, dig_text, total_of
 from prcrawl.pages.limits import TooDeepError, decode_json
 from prcrawl.pages.links import written_links
 from prcrawl.pages.prose import prose_of
-from prcrawl.pages.pull.nodes import attribute, classes_of, text_of, time_in
 
 _HIDDEN_NOTICE = re.compile(
     r"This (?:comment|review) (?:was|has been) [^.]{1,60}\.|Sign in to view"

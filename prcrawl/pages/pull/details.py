@@ -7,7 +7,7 @@ import re
 from dataclasses import replace
 
 from prcrawl.items import Event
-from prcrawl.pages.pull.nodes import attribute
+from prcrawl.pages.document import attribute
 from prcrawl.pages.pull.references import with_ref_as_target
 from prcrawl.pages.pull.sentence import Sentence
 from prcrawl.urls import ref_of

@@ -9,10 +9,9 @@ from typing import Any
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.items import Pull
-from prcrawl.pages.document import login_of
+from prcrawl.pages.document import attribute, branch_of, login_of, number_in, text_of, time_in
 from prcrawl.pages.header_fields import PULL_FIELDS, HeaderLoader, pull_status
 from prcrawl.pages.json_values import dig
-from prcrawl.pages.pull.nodes import attribute, branch_of, number_in, text_of, time_in
 from prcrawl.urls import REPO_PATTERN
 
 _REPO_AND_BRANCH = re.compile(rf"({REPO_PATTERN}):(.+)", re.ASCII)

@@ -6,8 +6,7 @@ from typing import Literal
 
 from selectolax.lexbor import LexborNode
 
-from prcrawl.pages.document import exact_number
-from prcrawl.pages.pull.nodes import attribute
+from prcrawl.pages.document import attribute, exact_number
 
 _FILES_AT_COMMIT = re.compile(r"/pull/\d+/(?:files|changes)/([0-9a-f]{40})(?:#|$)")
 _PREFIXES = {

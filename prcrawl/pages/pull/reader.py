@@ -12,9 +12,11 @@ from prcrawl.pages.document import (
     LINK,
     Markup,
     account_ids,
+    closest,
     first_after,
     load_fragment,
     load_page,
+    time_in,
     with_damage,
 )
 from prcrawl.pages.identity import shown_item
@@ -31,7 +33,6 @@ from prcrawl.pages.pull.history import (
     without_moved_lines,
 )
 from prcrawl.pages.pull.hunks import read_hunk
-from prcrawl.pages.pull.nodes import closest, time_in
 from prcrawl.pages.pull.sidebar import read_sidebar
 from prcrawl.pages.pull.timeline import TimelineReader
 from prcrawl.urls import Ref, origin_of, ref_of_path

@@ -6,9 +6,8 @@ from dataclasses import replace
 from selectolax.lexbor import LexborNode
 
 from prcrawl.items import Event
-from prcrawl.pages.document import LINK, login_of
+from prcrawl.pages.document import LINK, attribute, closest, login_of
 from prcrawl.pages.prose import title_of
-from prcrawl.pages.pull.nodes import attribute, closest
 from prcrawl.urls import Ref, ref_of
 
 SUBJECT_LINE = "code:not(.text-right code)"

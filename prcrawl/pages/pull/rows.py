@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborNode
 
 from prcrawl.items import Event
-from prcrawl.pages.document import LINK
-from prcrawl.pages.pull.nodes import attribute, text_of
+from prcrawl.pages.document import LINK, attribute, text_of
 from prcrawl.pages.pull.references import SUBJECT_LINE, read_own_commit, read_references
 from prcrawl.pages.pull.sentence import Sentence, read_sentence
 from prcrawl.pages.pull.wordings import read_events

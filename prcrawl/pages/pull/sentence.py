@@ -10,9 +10,8 @@ from typing import Literal
 
 from selectolax.lexbor import LexborNode
 
-from prcrawl.pages.document import login_of, utc
+from prcrawl.pages.document import attribute, branch_of, classes_of, login_of, text_of, utc
 from prcrawl.pages.prose import title_of
-from prcrawl.pages.pull.nodes import attribute, branch_of, classes_of, text_of
 from prcrawl.urls import Ref, ref_of
 
 TermKind = Literal["person", "label", "milestone", "branch", "commit", "item", "old", "new", "name"]

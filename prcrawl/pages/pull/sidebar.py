@@ -5,8 +5,7 @@ import re
 from selectolax.lexbor import LexborNode
 
 from prcrawl.items import Pull
-from prcrawl.pages.document import login_of
-from prcrawl.pages.pull.nodes import attribute, classes_of, text_of
+from prcrawl.pages.document import attribute, classes_of, login_of, text_of
 from prcrawl.urls import ref_of
 
 # How a section says that it is empty. In place of reviewers there may be a rule about approvals,

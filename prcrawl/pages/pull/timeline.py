@@ -11,6 +11,7 @@ from urllib.parse import urljoin, urlsplit
 from selectolax.lexbor import LexborNode
 
 from prcrawl.items import Cause, Event, Gap, Link
+from prcrawl.pages.document import attribute, classes_of, closest, number_in, text_of, time_in
 from prcrawl.pages.limits import TooDeepError
 from prcrawl.pages.links import Anchors
 from prcrawl.pages.pull.comments import (
@@ -35,7 +36,6 @@ from prcrawl.pages.pull.fragments import (
     tally_of_row,
 )
 from prcrawl.pages.pull.hunks import commit_of, read_hunk
-from prcrawl.pages.pull.nodes import attribute, classes_of, closest, number_in, text_of, time_in
 from prcrawl.pages.pull.references import links_in_message
 from prcrawl.pages.pull.rows import parts_of_row, read_row
 from prcrawl.pages.pull.sentence import read_sentence
