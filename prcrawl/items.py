@@ -122,6 +122,7 @@ AccountId = Annotated[
 ]
 ReadFrom = Annotated[Source, about("Whether it was read from pages, the API or a clone.")]
 FetchedAt = Annotated[Time | None, about("When it was last read.")]
+GoneAt = Annotated[Time | None, about("When it was first found to be gone from the site.")]
 Association = Annotated[
     str | None,
     about("The author's tie to the repository when read, such as `member` or `contributor`."),
@@ -186,6 +187,7 @@ class Pull:
     association: Association = None
     extra: Extra = None
     author_id: AccountId = None
+    gone_at: GoneAt = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -215,6 +217,7 @@ class Issue:
     milestone: Annotated[str | None, about("Current name of its milestone.")] = None
     extra: Extra = None
     author_id: AccountId = None
+    gone_at: GoneAt = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -246,6 +249,7 @@ class Commit:
     fetched_at: FetchedAt = None
     extra: Extra = None
     author_id: AccountId = None
+    gone_at: GoneAt = None
 
 
 @dataclass(slots=True, kw_only=True)

@@ -104,6 +104,11 @@ class Arguments:
         "What a second run reads again: `auto` what may have changed, `all`, or `none` (only "
         "what is missing).",
     )
+    emit: str = _argument(
+        one_of("all", "changes"),
+        "all",
+        "`changes` gives the feeds [only what changed](feeds.md#only-what-changed).",
+    )
     render: str = _argument(
         one_of("auto", "always", "never"),
         "auto",

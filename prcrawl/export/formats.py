@@ -1,18 +1,20 @@
 """The formats of `prcrawl export`. Each writer takes a study, a table's name and a file."""
 
 from collections.abc import Callable
-from dataclasses import fields
 from importlib.util import find_spec
 from typing import BinaryIO
 
 from prcrawl.errors import PrcrawlError
 from prcrawl.export.spreadsheet import write_csv
 from prcrawl.export.sqlite import write_sqlite
-from prcrawl.export.study import STUDY_TABLES, Study
+from prcrawl.export.study import STUDY_TABLES, FeedItem, Study
 
 
-def _csv(study: Study, table: str, file: BinaryIO) -> None:
-    write_csv(file, [each.name for each in fields(STUDY_TABLES[table])], study.rows(table))
+def write_csv_table(study: Study, table: str, file: BinaryIO, *, raw: bool = False) -> None:
+    columns = study.columns(table)
+    items = map(FeedItem, study.rows(table))
+    rows = ({name: item[name] for name in columns} for item in items)
+    write_csv(file, columns, rows, raw=raw)
 
 
 def _jsonl(study: Study, table: str, file: BinaryIO) -> None:
@@ -48,7 +50,7 @@ def _sqlite(study: Study, _table: str, file: BinaryIO) -> None:
 
 
 FORMATS: dict[str, Callable[[Study, str, BinaryIO], None]] = {
-    "csv": _csv,
+    "csv": write_csv_table,
     "graphml": _graphml,
     "json": _json,
     "jsonl": _jsonl,

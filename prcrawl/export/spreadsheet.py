@@ -11,20 +11,23 @@ import msgspec
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
 
 
-def cell(value: Any) -> Any:
+def cell(value: Any, *, raw: bool = False) -> Any:
     """Prepare a value for CSV: nested values become JSON, and a formula gets a leading `'`."""
     if isinstance(value, bool | list | tuple | dict):
         return msgspec.json.encode(value).decode()
-    if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
+    if not raw and isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS):
         return f"'{value}"
     return value
 
 
-def write_csv(file: BinaryIO, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+def write_csv(
+    file: BinaryIO, columns: Sequence[str], rows: Iterable[Mapping[str, Any]], *, raw: bool = False
+) -> None:
     # Without the byte-order mark Excel reads UTF-8 as the local code page.
-    file.write(codecs.BOM_UTF8)
+    if not raw:
+        file.write(codecs.BOM_UTF8)
     text = TextIOWrapper(file, encoding="utf-8", newline="")
     writer = csv.writer(text)
     writer.writerow(columns)
-    writer.writerows([cell(row.get(column)) for column in columns] for row in rows)
+    writer.writerows([cell(row.get(column), raw=raw) for column in columns] for row in rows)
     text.detach()

@@ -11,13 +11,14 @@ import msgspec
 
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.export.metrics import PullMetrics, Review, metrics_of, reviews_of
-from prcrawl.items import ROW_TABLES, TABLES, Pull
-from prcrawl.store.combined import CombinedStore, CrawledRepository, describe_crawl
+from prcrawl.items import ROW_TABLES, TABLES, Page, Pull
+from prcrawl.store.combined import CombinedStore, CrawledRepository, Since, describe_crawl
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.folders import REPORT_FILE, STORE_FILE, named_folders
+from prcrawl.store.history import has_history
 from prcrawl.store.pages import load_page, load_rows
-from prcrawl.store.tables import listed_records, table_lines
+from prcrawl.store.tables import extra_keys, listed_records, table_lines
 
 # A crawl writes no file for these. They are worked out when they are asked for.
 DERIVED_TABLES: dict[str, type] = {
@@ -45,8 +46,10 @@ class FeedItem(dict[str, Any]):
 class Study:
     """Streams each table of `STUDY_TABLES` from one snapshot of the crawls."""
 
-    def __init__(self, store: Store, bots: Collection[str] = ()) -> None:
+    def __init__(self, store: Store, bots: Collection[str] = (), since: int | None = None) -> None:
         self.store = store
+        # If set, the tables have only the records that changed after this run.
+        self.since = since
         self.bots = bots
 
     @property
@@ -58,7 +61,7 @@ class Study:
     def lines(self, table: str) -> Iterator[bytes]:
         """Return a table as chunks of bytes, each of which holds whole JSON lines."""
         if table in TABLES:
-            return table_lines(self.store, table)
+            return table_lines(self.store, table, self.since)
         records = self.crawls if table == "repositories" else self._from_events(table)
         return (msgspec.json.encode(record) + b"\n" for record in records)
 
@@ -67,11 +70,13 @@ class Study:
         for lines in self.lines(table):
             yield from decoder.decode_lines(lines)
 
-    def count(self, table: str) -> int:
-        return sum(lines.count(b"\n") for lines in self.lines(table))
+    def columns(self, table: str) -> list[str]:
+        """Return the columns of a flat file: the table's fields, and each key of `extra`."""
+        own = [field.name for field in fields(STUDY_TABLES[table])]
+        return own + [IN_EXTRA + key for key in extra_keys(self.store, table)]
 
     def _from_events(self, table: str) -> Iterator[PullMetrics | Review]:
-        for pull in listed_records(self.store, "pull"):
+        for pull in listed_records(self.store, "pull", self.since):
             events = load_rows(self.store, pull.id, "events")
             if table == "reviews":
                 yield from reviews_of(pull, events, self.bots)
@@ -79,13 +84,20 @@ class Study:
                 yield metrics_of(pull, events, self.bots)
 
 
-def nested_pulls(store: Store, ids: Iterable[str]) -> Iterator[FeedItem]:
+def finished_pages(store: Store, ids: Iterable[str]) -> Iterator[Page]:
+    """Yield these pages, each with the joined relations that have it at either end."""
     edges = Edges(store)
     for id_ in ids:
-        if page := load_page(store, id_):
-            nested = {table: getattr(page, table) for table in ROW_TABLES}
-            rest = msgspec.to_builtins(nested | {"relations": edges.touching(id_)})
-            yield FeedItem(msgspec.to_builtins(page.record) | rest)
+        page = load_page(store, id_)
+        if page is None:
+            raise PrcrawlError(f"the store lists {id_}, but does not hold it")
+        page.relations = edges.touching(id_)
+        yield page
+
+
+def nested(page: Page) -> FeedItem:
+    rows = {table: getattr(page, table) for table in (*ROW_TABLES, "relations")}
+    return FeedItem(msgspec.to_builtins(page.record) | msgspec.to_builtins(rows))
 
 
 def find_crawls(root: Path, names: Sequence[str] | None, option: str) -> list[Path]:
@@ -108,11 +120,17 @@ def find_crawls(root: Path, names: Sequence[str] | None, option: str) -> list[Pa
 
 
 @contextmanager
-def open_study(folders: Sequence[Path], bots: Collection[str] = ()) -> Iterator[Study]:
+def open_study(
+    folders: Sequence[Path], bots: Collection[str] = (), since: Since | None = None
+) -> Iterator[Study]:
     """Open the crawls in these folders. A single one is read in place, with no copy."""
-    with Store(folders[0]) if len(folders) == 1 else CombinedStore(folders) as store:
+    if len(folders) > 1:
+        with CombinedStore(folders, since) as combined:
+            yield Study(combined, bots, 0 if since else None)
+        return
+    with Store(folders[0]) as store:
         store.verify()
-        yield Study(store, bots)
+        yield Study(store, bots, since(store) if since and has_history(store) else None)
 
 
 def check_replaceable(path: Path, root: Path) -> None:

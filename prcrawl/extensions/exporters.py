@@ -31,14 +31,16 @@ class SpreadsheetExporter(BaseItemExporter):
         encoding: str | None = None,
         include_headers_line: bool = True,
         errors: str | None = None,
+        raw: bool = False,
         **dialect: Any,
     ) -> None:
         encoding = encoding or "utf-8"
         super().__init__(fields_to_export=fields_to_export, encoding=encoding)
         for unused in ("indent", "export_empty_fields", "join_multivalued"):
             dialect.pop(unused, None)
+        self._is_raw = raw
         is_appending = file.tell() > 0
-        if not is_appending and codecs.lookup(encoding).name == "utf-8":
+        if not (is_appending or raw) and codecs.lookup(encoding).name == "utf-8":
             file.write(codecs.BOM_UTF8)
         self._needs_header = include_headers_line and not is_appending
         self._text = TextIOWrapper(file, encoding, errors, newline="", write_through=True)
@@ -56,7 +58,7 @@ class SpreadsheetExporter(BaseItemExporter):
             value = field["serializer"](value)
         if isinstance(value, bytes):
             value = value.decode(self._text.encoding)
-        return cell(value)
+        return cell(value, raw=self._is_raw)
 
     def finish_exporting(self) -> None:
         self._write_header()

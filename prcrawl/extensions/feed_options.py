@@ -63,6 +63,9 @@ class Feed:
         self.is_built_in = self.exporter_class.__module__.startswith(("scrapy.", "prcrawl."))
         storages = dict(spider.settings.getwithbase("FEED_STORAGES"))
         self.storage_class = _component("storage", _scheme(uri), storages)
+        if options.get("raw") and issubclass(self.exporter_class, SpreadsheetExporter):
+            options["item_export_kwargs"] = {**options["item_export_kwargs"], "raw": True}
+        self.has_default_columns = False
         self.plugins = list(map(load_object, options["postprocessing"]))
         self.processor = load_object(options.get("item_processor") or _unchanged)
 
@@ -150,7 +153,7 @@ class Feed:
         advice = "replace the file with -O, or append to a .jsonl file"
         if name in ("json", "xml") or (name == "csv" and self.plugins):
             raise _refusal(path, f"appending would leave it ill-formed; {advice}")
-        if name == "csv" and options["fields"] and not options["item_export_kwargs"]:
+        if name == "csv" and options["fields"] and {*options["item_export_kwargs"]} <= {"raw"}:
             with path.open(encoding=options["encoding"] or "utf-8", errors="replace") as file:
                 header = next(csv.reader([file.readline().removeprefix("\ufeff")]))
             if header != column_names(options["fields"]):
@@ -191,6 +194,7 @@ class Feed:
                 raise ValueError(f"there is no field {name!r}; {advice}")
         if self.options["format"] == "csv" and not chosen:
             self.options["fields"] = columns
+            self.has_default_columns = True
 
 
 def read_feeds(spider: Spider) -> Iterator[Feed]:

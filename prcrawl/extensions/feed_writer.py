@@ -38,8 +38,7 @@ class FeedWriter:
         self.feed = feed
         self.repo = repo
         self.has_failed = False
-        # How many items it has written, or left out because the user's options said so.
-        self.handled = 0
+        self.fields = feed.options["fields"]
         self._batches: list[Batch] = []
 
     @cached_property
@@ -54,7 +53,6 @@ class FeedWriter:
             if self.feed.filter.accepts(item):
                 for processed in self.feed.processor(item):
                     await self._write(processed)
-            self.handled += 1
         except Exception as error:
             self.fail(error)
 
@@ -97,7 +95,7 @@ class FeedWriter:
     async def _start_batch(self) -> None:
         batch = Batch(self.feed, self.repo, len(self._batches) + 1, self._folder.name)
         self._batches.append(batch)
-        await batch.start()
+        await batch.start(self.fields)
 
     def _remove_surplus_batches(self) -> None:
         """Remove the further local batches of a longer feed, which would pass for this one's."""
@@ -136,7 +134,7 @@ class Batch:
         self.file.seek(self._start)
         self._output: IO[bytes] | _ThroughPlugins = self.file
 
-    async def start(self) -> None:
+    async def start(self, fields: Any) -> None:
         options = self.feed.options
         if self.feed.plugins:
             self._output = _ThroughPlugins(self.file, self.feed)
@@ -144,7 +142,7 @@ class Batch:
             self.feed.exporter_class,
             self.feed.spider.crawler,
             self._output,
-            fields_to_export=options["fields"],
+            fields_to_export=fields,
             encoding=options["encoding"],
             indent=options["indent"],
             **options["item_export_kwargs"],

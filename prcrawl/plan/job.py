@@ -23,6 +23,7 @@ from prcrawl.plan.steps import run_steps
 from prcrawl.store.crawl_state import CrawlState
 from prcrawl.store.database import STORAGE_ERRORS, Store, StoreLockedError, as_damage
 from prcrawl.store.folders import STORE_FILE, current_folder
+from prcrawl.store.history import note_changes
 from prcrawl.store.identity import open_store, repository_id_of
 from prcrawl.store.remedies import judge_run
 from prcrawl.store.runs import (
@@ -169,7 +170,11 @@ class RepoJob:
                     for each in self.report.unreachable
                     if self.run.state.absence(each.id or "")
                 ]
-                fill_from_store(store, self.report, self.run.state.first_run)
+                note_changes(store, self.report.run)
+                since = self.run.state.first_run - 1
+                if self.arguments.emit == "changes":
+                    since = store.delivered_in
+                fill_from_store(store, self.report, since)
                 # `refresh=all` is how a user gets new fetch times into the files.
                 write = write_tables if self.arguments.refresh == "all" else update_tables
                 self.report.counts = write(store)

@@ -1,7 +1,7 @@
 """Reads the stores of several repositories as one, and says how whole each crawl is."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +16,7 @@ from prcrawl.store.database import Store
 from prcrawl.store.doubts import find_doubts
 from prcrawl.store.edges import Edges
 from prcrawl.store.folders import folder_name, holds_crawl
+from prcrawl.store.history import copy_history
 from prcrawl.store.pages import copy_item, decode_relation, item_row, load_rows, record_of
 from prcrawl.store.remedies import describe
 from prcrawl.store.runs import (
@@ -28,6 +29,9 @@ from prcrawl.store.runs import (
 from prcrawl.store.schema import migrate
 from prcrawl.store.unread import count_listed_pulls
 from prcrawl.urls import origin_of, same_repo
+
+# Gives the run of a store after which changes are wanted.
+Since = Callable[[Store], int]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -96,7 +100,7 @@ class CombinedStore(Store):
     and removes it when it is closed or the process ends.
     """
 
-    def __init__(self, folders: Iterable[Path]) -> None:
+    def __init__(self, folders: Iterable[Path], since: Since | None = None) -> None:
         self.folder, self.is_writable = Path(), False
         self.crawls: list[CrawledRepository] = []
         with ExitStack() as resources:
@@ -105,18 +109,20 @@ class CombinedStore(Store):
             self.db.row_factory = sqlite3.Row
             self.db.execute("PRAGMA foreign_keys = ON")
             for folder in folders:
-                self._add_folder(folder)
+                self._add_folder(folder, since)
             self.set_fact("joined_by", __version__)
             self.repo = ",".join(crawl.repo for crawl in self.crawls)
             self._resources = resources.pop_all()
 
-    def _add_folder(self, folder: Path) -> None:
+    def _add_folder(self, folder: Path, since: Since | None) -> None:
         if not holds_crawl(folder):
             self.crawls.append(_describe_failed_crawl(folder))
             return
         with Store(folder) as source, self.transaction():
             source.verify()
             self.crawls.append(describe_crawl(source))
+            if since:
+                copy_history(source, self, since(source))
             repo = source.repo
             for item in source.db.execute("SELECT * FROM items WHERE role > 0"):
                 self._add_item(source, item, same_repo(item["repo"], repo))

@@ -4,9 +4,9 @@ from collections.abc import Container
 
 from prcrawl.items import ABSENT_CAUSES, Cause, Commit, Gap, Page, Role
 from prcrawl.store.database import Store, sql_list
+from prcrawl.store.history import begin_history
 from prcrawl.store.pages import (
     StoredItem,
-    has_changed_on_site,
     has_same_content,
     insert,
     load_item,
@@ -38,6 +38,7 @@ class CrawlState:
         self.first_run = first_unfinished(store, report)
         store.is_count_sure = self.run == 1
         self.discard_unconfirmed()
+        begin_history(store, self.run)
         self.highest_at_start = self.highest_number()
         # How many pull requests were absent in an earlier run, and are back.
         self.reappeared = 0
@@ -79,8 +80,6 @@ class CrawlState:
         if old and has_same_content(page, old):
             touch_page(self.store.db, page, run)
         else:
-            if page.role and (old is None or has_changed_on_site(self.store, page)):
-                self._note_change(id_, "updated" if old else "added")
             write_page(self.store.db, page, run)
         flaw = next((gap for gap in page.record.gaps if gap.is_failure), None)
         if flaw and page.role and not self.failure(id_):
@@ -94,8 +93,6 @@ class CrawlState:
         values = {name: getattr(record, name) for name in needed}
         stub = Page(record=type(record)(**values), role=Role.SEEN)
         with self.store.transaction() as db:
-            if (item := self.item(record.id)) and item.role:
-                self._note_change(record.id, "gone")
             self._forget_earlier_attempts(record.id, record.repo, values.get("number", 0))
             stub.updated_at, stub.timeline_count = page.updated_at, page.timeline_count
             write_page(db, stub, self.run)
@@ -115,11 +112,9 @@ class CrawlState:
             db.execute(
                 "DELETE FROM items WHERE id = ? AND kind = 'pull' AND state IS NULL", (ref.id,)
             )
-            kept = db.execute(
+            db.execute(
                 "UPDATE items SET stale = 0, run = ? WHERE id = ? AND role > 0", (self.run, ref.id)
             )
-            if kept.rowcount and not earlier:
-                self._note_change(ref.id, "gone")
             row = {"id": ref.id, "repo": ref.repo, "number": ref.number, "cause": cause, "url": url}
             row |= {"moved_to": moved_to, "run": self.run}
             row["times"] = earlier.times + (earlier.run != self.run) if earlier else 1
@@ -135,10 +130,6 @@ class CrawlState:
         unconfirmed = "id IN (SELECT id FROM absences WHERE NOT confirmed)"
         with self.store.transaction() as db:
             db.execute(f"UPDATE items SET flawed = 1 WHERE {unconfirmed}")
-            db.execute(
-                f"DELETE FROM changes WHERE run >= ? AND change = 'gone' AND {unconfirmed}",
-                (self.first_run,),
-            )
             db.execute("DELETE FROM absences WHERE NOT confirmed")
 
     def note_not_pulls(self, numbers: list[int]) -> None:
@@ -234,8 +225,10 @@ class CrawlState:
 
     def is_linked_from_news(self, id_: str) -> bool:
         """Whether a page that has changed since the last finished run links to this item."""
-        sql = """SELECT 1 FROM changes CROSS JOIN outlinks ON outlinks.item = changes.id
-                 WHERE changes.run >= ? AND target = ?"""
+        sql = """SELECT 1 FROM outlinks CROSS JOIN items ON items.id = item
+                 WHERE target = ?2 AND role > 0 AND run >= ?1 AND (
+                     digest IS NOT (SELECT page FROM digests WHERE digests.id = items.id)
+                     OR id IN (SELECT id FROM changes WHERE run >= ?1))"""
         return self.first_run > 1 and bool(self.store.one(sql, self.first_run, id_))
 
     def full_commit_id(self, ref: Ref) -> str | None:
@@ -265,11 +258,6 @@ class CrawlState:
     def insert_failure(self, id_: str, url: str, cause: Cause, detail: str) -> None:
         row = {"id": id_, "url": url, "cause": cause, "detail": detail, "run": self.run}
         insert(self.store.db, "failures", row)
-
-    def _note_change(self, id_: str, change: str) -> None:
-        self.store.db.execute(
-            "INSERT OR IGNORE INTO changes VALUES (?, ?, ?)", (self.run, id_, change)
-        )
 
     def _execute(self, sql: str, *parameters: object) -> None:
         with self.store.transaction() as db:

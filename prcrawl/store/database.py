@@ -92,6 +92,8 @@ class Store:
     branch_crawls = Fact[Mapping[str, dict[str, Any]]]("branch_crawls", {})
     # In a merged store: the arguments of a crawl that adds to it.
     merged_arguments = Fact[Mapping[str, str]]("merged_arguments", {})
+    # The last run with `emit=changes` that delivered its feeds and exited 0.
+    delivered_in = Fact[int]("delivered_in", -1)
     # The last run's shard, such as "2/4", and whether it wanted "all" numbers or "some".
     shard = Fact[str]("shard", "")
     extent = Fact[str]("walked", "some")

@@ -86,16 +86,16 @@ class Edges:
         return [row[0] for row in self._db.execute(sql, starts)]
 
     def __iter__(self) -> Iterator[Relation]:
-        return self._select("1")
+        return self.where("1")
 
     def of_kind(self, *relations: str) -> Iterator[Relation]:
-        return self._select(f"relation IN ({', '.join('?' * len(relations))})", *relations)
+        return self.where(f"relation IN ({', '.join('?' * len(relations))})", *relations)
 
     def touching(self, item: str) -> list[Relation]:
         """Return the relations that have this item at either end."""
-        return list(self._select("source = ?1 OR target = ?1", item))
+        return list(self.where("source = ?1 OR target = ?1", item))
 
-    def _select(self, condition: str, *parameters: str) -> Iterator[Relation]:
+    def where(self, condition: str, *parameters: str) -> Iterator[Relation]:
         sql = f"SELECT record FROM {self._table} WHERE {condition} {_ORDER}"
         return (decode_relation(row[0]) for row in self._db.execute(sql, parameters))
 

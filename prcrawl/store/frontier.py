@@ -8,6 +8,7 @@ from prcrawl.items import Kind, Role
 from prcrawl.relations.facts import pull_number_in
 from prcrawl.relations.pushed import CREDITING_COMMIT
 from prcrawl.store.database import Store
+from prcrawl.store.history import changed_after
 from prcrawl.store.lookup import Lookup
 from prcrawl.store.pages import record_of
 
@@ -22,6 +23,14 @@ def selected_ids(store: Store, selection: Selection) -> Iterator[str]:
         (selection.repo, Role.SELECTED, spans[0][0], max(high for _, high in spans)),
     )
     return islice((row[0] for row in rows if selection.matches(*row[1:])), selection.limit)
+
+
+def ids_in_role(store: Store, role: Role, since: int | None) -> list[str]:
+    """Return the pages that any run has selected, or followed, and that changed after this run."""
+    sql = (
+        f"SELECT id FROM items WHERE role = ? AND {changed_after(since)} ORDER BY repo, number, id"
+    )
+    return [row[0] for row in store.db.execute(sql, (role,))]
 
 
 class Frontier:

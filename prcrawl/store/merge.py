@@ -14,6 +14,7 @@ from prcrawl.store.commit_graph import merge_graph
 from prcrawl.store.database import Store
 from prcrawl.store.doubts import find_doubts
 from prcrawl.store.folders import STORE_FILE
+from prcrawl.store.history import note_changes
 from prcrawl.store.identity import open_store, repository_id_of
 from prcrawl.store.lookup import Lookup
 from prcrawl.store.pages import copy_item, insert, item_row, load_page, record_of, write_page
@@ -200,7 +201,9 @@ def _finish(merged: Store) -> RunReport:
         run=1,
     )
     for last in past_runs(merged, limit=1):
-        report.run = last.run + (not last.is_merge)
+        has_news = note_changes(merged, last.run + 1)
+        report.run = last.run + (has_news or not last.is_merge)
+    note_changes(merged, report.run)
     if times := [part.at for part in parts.values()]:
         report.started_at, report.finished_at = min(times), max(times)
         report.checked_at = min(part.searched_at or part.at for part in parts.values())
@@ -209,7 +212,7 @@ def _finish(merged: Store) -> RunReport:
     has_searched_all = all(part.extent == "all" for part in parts.values()) and not is_unfinished
     merged.shortfall = count_pulls(merged).missing if has_searched_all else 0
     judge_run(merged, report)
-    fill_from_store(merged, report, report.run)
+    fill_from_store(merged, report, report.run - 1)
     report.counts = update_tables(merged)
     report.end_with("incomplete" if report.failures else "finished")
     record_run(merged, report)

@@ -276,6 +276,7 @@ def _digest(record: Record, events: bytes) -> bytes:
     """A hash with which `merge` recognises equal reads, and orders two of the same second."""
     content = msgspec.to_builtins(replace(record, fetched_at=None))
     content.pop("selected", None)
+    del content["gone_at"]
     if record.extra is None:
         # Stores from before this field have the same hash for the same read.
         del content["extra"]

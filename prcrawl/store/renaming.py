@@ -14,7 +14,6 @@ _USERS_TEXT = frozenset(
 _ID_COLUMNS = {
     "absences": ("id", "repo", "url", "moved_to"),
     "failures": ("id", "url"),
-    "changes": ("id",),
 }
 
 

@@ -13,6 +13,7 @@ from prcrawl.files import replacing
 from prcrawl.items import ABSENT_CAUSES, Cause, Role, Time, about
 from prcrawl.store.database import Store
 from prcrawl.store.folders import REPORT_FILE
+from prcrawl.store.history import list_changes
 from prcrawl.store.pages import outdated_condition
 from prcrawl.times import now
 
@@ -88,9 +89,9 @@ class RunReport:
     unreachable: Annotated[
         list[Problem], about("Pages that it wanted and found gone or closed.")
     ] = field(default_factory=list)
-    changes: Annotated[dict[str, list[str]], about("Ids `added`, `updated` and `gone`.")] = field(
-        default_factory=dict
-    )
+    changes: Annotated[
+        dict[str, list[str]], about("Ids `added`, `updated`, `gone` and, if any, `filled`.")
+    ] = field(default_factory=dict)
     outdated: Annotated[
         int, about("Stored pages that an older version read, and whose newer fields are null.")
     ] = 0
@@ -219,8 +220,8 @@ def count_incomplete_and_outdated(store: Store) -> tuple[int, int]:
     return incomplete, outdated
 
 
-def fill_from_store(store: Store, report: RunReport, first_run: int) -> None:
-    """Fill in the report's gaps, absent pages and changes. Changes count from `first_run` on."""
+def fill_from_store(store: Store, report: RunReport, since: int) -> None:
+    """Fill in the report's gaps, absent pages and changes. Changes count after the run `since`."""
     db = store.db
     report.incomplete, report.outdated = count_incomplete_and_outdated(store)
     sql = "SELECT count(*) FROM items WHERE kind = 'pull' AND role = ?"
@@ -244,7 +245,4 @@ def fill_from_store(store: Store, report: RunReport, first_run: int) -> None:
     ]
     by_id = {each.id or "": each for each in (*report.unreachable, *linked)}
     report.unreachable = [by_id[id_] for id_ in sorted(by_id, key=str.lower)]
-    report.changes = {"added": [], "updated": [], "gone": []}
-    sql = "SELECT id, min(change) FROM changes WHERE run >= ? GROUP BY id ORDER BY length(id), id"
-    for id_, change in db.execute(sql, (first_run,)):
-        report.changes[change].append(id_)
+    report.changes = list_changes(store, since)

@@ -223,6 +223,23 @@ MIGRATIONS = [
     );
     CREATE INDEX checks_that_failed ON checks (run, number) WHERE has_changed;
     DELETE FROM facts WHERE name = 'git_fingerprint';
+
+    -- Each record as it was when last compared. A name in another case is another id to a loader.
+    CREATE TABLE digests (
+        id TEXT PRIMARY KEY,
+        kind TEXT NOT NULL,
+        url TEXT NOT NULL,
+        bytes BLOB,                -- of its rows as they are stored
+        rows BLOB NOT NULL,        -- of their values, fetch times aside
+        basics BLOB NOT NULL,      -- of what every parser version reads
+        page BLOB,                 -- items.digest; null for a commit that only a timeline shows
+        parser_version INTEGER NOT NULL,
+        is_gone INTEGER NOT NULL,
+        left_at TEXT               -- when it left the tables
+    ) WITHOUT ROWID;
+    CREATE TRIGGER tables_outdated AFTER DELETE ON facts
+        WHEN old.name IN ('joined_by', 'table_files')
+        BEGIN DELETE FROM facts WHERE name = 'compared_by'; END;
     """,
 ]
 

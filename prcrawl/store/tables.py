@@ -4,36 +4,53 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import fields
+from itertools import chain
 from typing import Any
 
 import msgspec
 
 from prcrawl import __version__
 from prcrawl.files import replacing
-from prcrawl.items import KINDS, ROW_TABLES, TABLES, Commit
+from prcrawl.items import KINDS, ROW_TABLES, TABLES, Commit, Relation
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
+from prcrawl.store.history import COMMITS, changed_after, removed_records
 from prcrawl.store.pages import record_of
 
 _encoder = msgspec.json.Encoder()
 
 
-def listed_records(store: Store, kind: str) -> Iterator[Any]:
+def listed_records(store: Store, kind: str, since: int | None = None) -> Iterator[Any]:
     """Return the records of one kind that were selected or followed."""
-    sql = "SELECT * FROM items WHERE kind = ? AND role > 0 ORDER BY repo, number, id"
+    sql = f"""SELECT * FROM items WHERE kind = ? AND role > 0 AND {changed_after(since)}
+              ORDER BY repo, number, id"""
     return map(record_of, store.db.execute(sql, (kind,)))
 
 
-def table_lines(store: Store, table: str) -> Iterator[bytes]:
-    """Return a table as chunks of bytes, each of which holds whole JSON lines."""
+def table_lines(store: Store, table: str, since: int | None = None) -> Iterator[bytes]:
+    """Return a table as chunks of bytes, each of which holds whole JSON lines.
+
+    With `since`, it has only the rows of the records that changed after that run.
+    """
     if table in ROW_TABLES:
-        return _row_lines(store, table)
+        return _row_lines(store, table, since)
     records: Iterator[Any]
     if table == "relations":
-        records = iter(Edges(store))
+        records = _relations(store, since)
     else:
-        records = _commits(store) if table == "commits" else listed_records(store, table[:-1])
+        kind = table.removesuffix("s")
+        listed = _commits(store, since) if kind == "commit" else listed_records(store, kind, since)
+        records = chain(listed, removed_records(store, kind, since))
     return (_encoder.encode(record) + b"\n" for record in records)
+
+
+def extra_keys(store: Store, table: str) -> list[str]:
+    """Return the keys that any record of the table has in `extra`."""
+    if table.removesuffix("s") not in KINDS.values():
+        return []
+    sql = """SELECT DISTINCT key FROM items, json_each(CAST(record AS TEXT), '$.extra')
+             WHERE kind = ? AND role > 0 AND key IS NOT NULL AND instr(record, ?) ORDER BY key"""
+    return [row[0] for row in store.db.execute(sql, (table.removesuffix("s"), b'"extra":{'))]
 
 
 def write_tables(store: Store) -> dict[str, int]:
@@ -76,11 +93,11 @@ def _columns(row_type: type) -> list[str]:
     return [each.name for each in fields(row_type)]
 
 
-def _row_lines(store: Store, table: str) -> Iterator[bytes]:
+def _row_lines(store: Store, table: str, since: int | None) -> Iterator[bytes]:
     columns = _columns(ROW_TABLES[table])
     decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(ROW_TABLES[table])
-    sql = """SELECT lines FROM items CROSS JOIN page_rows ON item = id AND name = ?
-             WHERE kind = ? AND role > 0 ORDER BY repo, number, id"""
+    sql = f"""SELECT lines FROM items CROSS JOIN page_rows ON item = id AND name = ?
+             WHERE kind = ? AND role > 0 AND {changed_after(since)} ORDER BY repo, number, id"""
     for kind in KINDS.values():
         for (packed,) in store.db.execute(sql, (table, kind)):
             if not (lines := zlib.decompress(packed)):
@@ -90,17 +107,20 @@ def _row_lines(store: Store, table: str) -> Iterator[bytes]:
             yield lines if is_current else _encoder.encode_lines(decoder.decode_lines(lines))
 
 
-def _commits(store: Store) -> Iterator[Commit]:
-    """Each commit once: as it was followed, or else from the clone, or else from a timeline."""
-    rows = store.db.execute(
-        """SELECT id, min(rank || item), record FROM (
-               SELECT id, '0' AS rank, '' AS item, record FROM items
-               WHERE kind = 'commit' AND role > 0
-               UNION ALL
-               SELECT t.id, CASE json_extract(CAST(t.record AS TEXT), '$.source')
-                                WHEN 'git' THEN '1' ELSE '2' END, t.item, t.record
-               FROM timeline_commits t JOIN items ON items.id = t.item WHERE role > 0)
-           GROUP BY id ORDER BY id"""
-    )
+def _commits(store: Store, since: int | None) -> Iterator[Commit]:
+    rows = store.db.execute(COMMITS.format(condition=changed_after(since)))
     decoder = msgspec.json.Decoder(Commit)
     return (decoder.decode(row["record"]) for row in rows)
+
+
+def _relations(store: Store, since: int | None) -> Iterator[Relation]:
+    """A relation with no record at either end goes with every selection that is not empty."""
+    if since is None:
+        return iter(Edges(store))
+    if not store.one("SELECT 1 FROM changes WHERE run > ?", since):
+        return iter(())
+    records = "(SELECT id FROM digests WHERE left_at IS NULL)"
+    return Edges(store).where(
+        f"""{changed_after(since, "source")} OR {changed_after(since, "target")}
+            OR (source NOT IN {records} AND target NOT IN {records})"""
+    )

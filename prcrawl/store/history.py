@@ -1,0 +1,201 @@
+"""Which records changed in which run, found by comparing digests of their finished rows.
+
+A record is a row of `pulls`, `issues` or `commits`. Its rows are that one, those whose `item` it
+is, and the relations that have it at either end.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+
+from prcrawl import __version__
+from prcrawl.items import KINDS, ROW_TABLES, Commit, Page, Record, Relation
+from prcrawl.store.database import Store
+from prcrawl.store.edges import Edges
+from prcrawl.store.pages import insert, load_page
+from prcrawl.times import now
+from prcrawl.urls import Ref, parse_id
+
+# Each commit once: as it was followed, or else from the clone, or else from a timeline.
+COMMITS = """SELECT id, min(rank || item), record FROM (
+                 SELECT id, '0' AS rank, '' AS item, record FROM items
+                 WHERE kind = 'commit' AND role > 0
+                 UNION ALL
+                 SELECT t.id, CASE json_extract(CAST(t.record AS TEXT), '$.source')
+                                  WHEN 'git' THEN '1' ELSE '2' END, t.item, t.record
+                 FROM timeline_commits t JOIN items ON items.id = t.item WHERE role > 0)
+             WHERE {condition} GROUP BY id ORDER BY id"""
+# A change that run.json does not list: to a commit with no page, or from before the first digest.
+_UNLISTED = "unlisted"
+_RECORD_TYPES: dict[str, type] = {kind: type_ for type_, kind in KINDS.items()}
+
+
+def changed_after(since: int | None, column: str = "id") -> str:
+    """The SQL condition for a record that changed after this run. None stands for all records."""
+    if since is None:
+        return "1"
+    return f"{column} COLLATE NOCASE IN (SELECT id FROM changes WHERE run > {since:d})"
+
+
+def has_history(store: Store) -> bool:
+    """Whether the records were ever compared, which those of an older format were not."""
+    return bool(store.one("SELECT 1 FROM digests"))
+
+
+def begin_history(store: Store, run: int) -> None:
+    """Take the digests of an older store, so that this run has something to compare with."""
+    if store.one("SELECT 1 FROM items WHERE role > 0") and not has_history(store):
+        note_changes(store, run - 1, is_listed=False)
+
+
+def note_changes(store: Store, run: int, *, is_listed: bool = True) -> bool:
+    """Log, under this run, each record whose rows differ from their last digest. Say if any did."""
+    _mark_gone(store)
+    edges = Edges(store)
+    if store.fact("compared_by") == __version__:
+        return False
+    with store.transaction() as db:
+        _hash_stored_bytes(db)
+        # Only a record whose stored bytes differ has to be decoded.
+        suspects = db.execute(
+            """SELECT * FROM stored WHERE NOT EXISTS (
+                   SELECT 1 FROM digests WHERE id = stored.id AND bytes = stored.bytes)"""
+        )
+        for suspect in suspects:
+            old = db.execute("SELECT * FROM digests WHERE id = ?", (suspect["id"],)).fetchone()
+            new = _digests_of(store, edges, suspect)
+            insert(db, "digests", new)
+            if change := _change_between(old, new):
+                is_named = is_listed and new["page"]
+                _log(db, run, new["id"], change if is_named else _UNLISTED)
+        left = "left_at IS NULL AND id NOT IN (SELECT id FROM stored)"
+        for id_, had_page in db.execute(f"SELECT id, page FROM digests WHERE {left}"):
+            _log(db, run, id_, "gone" if had_page else _UNLISTED)
+        db.execute(f"UPDATE digests SET left_at = ?, bytes = NULL WHERE {left}", (now(),))
+        store.set_fact("compared_by", __version__)
+    return bool(store.one("SELECT 1 FROM changes WHERE run = ?", run))
+
+
+def list_changes(store: Store, since: int) -> dict[str, list[str]]:
+    """Return the ids of the pages that changed after this run, by the kind of change."""
+    found: dict[str, str] = {}
+    sql = "SELECT id, change FROM changes WHERE run > ? AND change != ? ORDER BY run"
+    for id_, change in store.db.execute(sql, (since, _UNLISTED)):
+        if change in ("added", "gone") or found.get(id_, "filled") == "filled":
+            found[id_] = change
+    changes: dict[str, list[str]] = {"added": [], "updated": [], "gone": []}
+    for id_ in sorted(found, key=lambda id_: (len(id_), id_.lower())):
+        changes.setdefault(found[id_], []).append(id_)
+    return changes
+
+
+def removed_records(store: Store, kind: str, since: int | None) -> Iterator[Record]:
+    """Yield a stub, with `gone_at`, for each record that has left the tables since that run."""
+    if since is None:
+        return
+    sql = f"""SELECT id, url, left_at FROM digests
+              WHERE left_at IS NOT NULL AND kind = ? AND {changed_after(since)} ORDER BY id"""
+    for id_, url, left_at in store.db.execute(sql, (kind,)):
+        ref = parse_id(id_)
+        assert isinstance(ref, Ref)
+        key = {"sha": ref.sha} if kind == "commit" else {"number": ref.number}
+        yield _RECORD_TYPES[kind](id=id_, url=url, repo=ref.repo, gone_at=left_at, **key)
+
+
+def copy_history(source: Store, target: Store, since: int) -> None:
+    """Add to a combined store what changed after this run, as the changes of its run 1."""
+    for row in source.db.execute("SELECT * FROM digests"):
+        if not target.one("SELECT left_at IS NULL FROM digests WHERE id = ?", row["id"]):
+            insert(target.db, "digests", dict(row))
+    sql = "SELECT id FROM changes WHERE run > ?1 UNION SELECT id FROM items WHERE NOT ?2"
+    for (id_,) in source.db.execute(sql, (since, has_history(source))):
+        _log(target.db, 1, id_, _UNLISTED)
+
+
+def _mark_gone(store: Store) -> None:
+    """Give `gone_at` to the records that the site no longer has. A new read takes it away."""
+    with store.transaction() as db:
+        marked = db.execute(
+            """UPDATE items
+               SET record = CAST(json_set(CAST(record AS TEXT), '$.gone_at', ?) AS BLOB)
+               WHERE id IN (SELECT id FROM absences
+                            WHERE confirmed AND cause NOT IN ('robots', 'issue', 'pull'))
+                 AND role > 0 AND json_extract(CAST(record AS TEXT), '$.gone_at') IS NULL""",
+            (now(),),
+        )
+        if marked.rowcount:
+            store.mark_tables_outdated()
+
+
+def _hash_stored_bytes(db: sqlite3.Connection) -> None:
+    """Fill `temp.stored` with a hash of each record's rows as they are stored."""
+    db.execute("CREATE TEMP TABLE IF NOT EXISTS stored (id TEXT PRIMARY KEY, bytes, bare_commit)")
+    db.execute("DELETE FROM stored")
+    rows = """SELECT lines FROM page_rows WHERE item = ?1
+              UNION ALL SELECT record FROM relations WHERE source = ?1
+              UNION ALL SELECT record FROM relations WHERE target = ?1"""
+    records = f"""SELECT id, record, role FROM items WHERE role > 0 UNION ALL
+                  SELECT id, record, 0 FROM ({COMMITS.format(condition="1")})
+                  WHERE id NOT IN (SELECT id FROM items WHERE role > 0)"""
+    for id_, record, role in db.execute(records):
+        stored = b"".join(row[0] for row in db.execute(rows, (id_,)))
+        digest = blake2b(record + bytes([role]) + stored, digest_size=12).digest()
+        db.execute("INSERT INTO stored VALUES (?, ?, ?)", (id_, digest, None if role else record))
+
+
+def _digests_of(store: Store, edges: Edges, stored: sqlite3.Row) -> dict[str, Any]:
+    """Return a record's row of `digests`, which schema.py describes."""
+    id_, bare_commit = stored["id"], stored["bare_commit"]
+    if bare_commit:
+        page: Page | None = Page(record=msgspec.json.decode(bare_commit, type=Commit))
+    else:
+        page = load_page(store, id_)
+    assert page
+    record = page.record
+    rows: list[Record | Relation] = [record, *edges.touching(id_)]
+    for table in ROW_TABLES:
+        rows += getattr(page, table)
+    basics = [getattr(record, name, None) for name in ("title", "state", "labels", "body")]
+    remarks = [event.body for event in page.events if event.kind == "commented"]
+    return {
+        "id": id_,
+        "kind": KINDS[type(record)],
+        "url": record.url,
+        "bytes": stored["bytes"],
+        "rows": _digest(list(map(_content, msgspec.to_builtins(rows)))),
+        "basics": _digest([basics, remarks]),
+        "page": store.one("SELECT digest FROM items WHERE id = ? AND role > 0", id_),
+        "parser_version": page.parser_version or 0,
+        "is_gone": record.gone_at is not None,
+    }
+
+
+def _content(row: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the fetch time, and the nulls, since a later release adds null fields."""
+    row.pop("fetched_at", None)
+    return {name: value for name, value in row.items() if value is not None}
+
+
+def _digest(value: object) -> bytes:
+    return blake2b(msgspec.json.encode(value), digest_size=12).digest()
+
+
+def _change_between(old: sqlite3.Row | None, new: dict[str, Any]) -> str | None:
+    if old is None or old["left_at"]:
+        return "added"
+    if old["rows"] == new["rows"]:
+        return None
+    if old["is_gone"] != new["is_gone"]:
+        return "gone" if new["is_gone"] else "added"
+    if new["page"] and not old["page"]:
+        return "added"
+    if old["parser_version"] < new["parser_version"] and old["basics"] == new["basics"]:
+        return "filled"
+    return "updated"
+
+
+def _log(db: sqlite3.Connection, run: int, id_: str, change: str) -> None:
+    db.execute("INSERT OR IGNORE INTO changes VALUES (?, ?, ?)", (run, id_, change))
