@@ -97,8 +97,10 @@ def check_parser_version() -> None:
     for table in ("pulls", "issues", "commits", *ROW_TABLES):
         path = DOCS / "schemas" / f"{table}.json"
         known = json.loads(path.read_bytes())["properties"] if path.exists() else {}
-        # No parser fills `extra`, so reading a page again would not give it.
-        parsed = (each.name for each in fields(TABLES[table]) if each.name != "extra")
+        # No parser fills these, so reading a page again would not give them.
+        parsed = (
+            each.name for each in fields(TABLES[table]) if each.name not in ("extra", "gone_at")
+        )
         if new := [name for name in parsed if name not in known]:
             sys.exit(f"{table} gains {', '.join(new)}; raise PARSER_VERSIONS in prcrawl/items.py")
 

@@ -4,14 +4,17 @@ import argparse
 import os
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from prcrawl.cli.base import add_store_option, choice, store_root
 from prcrawl.cli.output import choose_format, destination
 from prcrawl.errors import BadArgumentError
 from prcrawl.export.bots import read_bots
-from prcrawl.export.formats import FORMATS
+from prcrawl.export.formats import FORMATS, write_csv_table
 from prcrawl.export.study import STUDY_TABLES, check_replaceable, find_crawls, open_study
+from prcrawl.store.database import Store
+from prcrawl.store.runs import last_run_number
 
 # Where to write each table. None is standard output.
 Files = dict[str, Path | None]
@@ -29,6 +32,12 @@ def add_export_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--bots", metavar="FILE", type=Path, help="more logins that pull_metrics takes for bots"
     )
+    parser.add_argument(
+        "--since-run", metavar="N", type=int, help="only the records that changed after run N"
+    )
+    parser.add_argument(
+        "--raw", action="store_true", help="CSV for programs, with no guard against formulas"
+    )
 
 
 def export(opts: argparse.Namespace) -> None:
@@ -45,6 +54,12 @@ def export(opts: argparse.Namespace) -> None:
         raise BadArgumentError(
             "--bots changes only pull_metrics and reviews; add --table pull_metrics"
         )
+    if opts.raw and name != "csv":
+        raise BadArgumentError(f"--raw changes only CSV, and {name} always keeps text exact")
+    if opts.since_run is not None and name == "graphml":
+        raise BadArgumentError("GraphML holds the whole graph; leave out --since-run")
+    write = partial(write_csv_table, raw=True) if opts.raw else FORMATS[name]
+    since = None if opts.since_run is None else partial(_known_run, opts.since_run)
     bots = read_bots(opts.bots) if opts.bots else ()
     root = store_root(opts)
     if root.suffix.removeprefix(".") in FORMATS and not root.is_dir():
@@ -53,16 +68,23 @@ def export(opts: argparse.Namespace) -> None:
         check_replaceable(target, root)
     folders = find_crawls(root, opts.repos or None, "--output")
     # No file is replaced until all are written.
-    with open_study(folders, bots) as study, ExitStack() as written:
+    with open_study(folders, bots, since) as study, ExitStack() as written:
         for table, path in files.items():
             file = written.enter_context(destination(path))
-            FORMATS[name](study, table, file)
+            write(study, table, file)
             file.flush()
         is_one_table = name != "sqlite" and len(files) == len(folders) == 1
         for crawl in study.crawls:
             # Whoever exports one table of a finished crawl knows what they left out of it.
             if crawl.fault and not (is_one_table and crawl.outcome == "finished"):
                 print(f"Note: {crawl.fault}", file=sys.stderr)
+
+
+def _known_run(run: int, store: Store) -> int:
+    last = last_run_number(store)
+    if not 0 <= run <= last:
+        raise BadArgumentError(f"--since-run: {store.repo} has no run {run}; its last is {last}")
+    return run
 
 
 def _one_file(path: Path | None, option: str | None, tables: list[str]) -> tuple[str, Files]:

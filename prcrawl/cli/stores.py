@@ -141,11 +141,14 @@ def add_relink_options(parser: argparse.ArgumentParser) -> None:
 
 
 def relink(opts: argparse.Namespace) -> None:
+    from prcrawl.store.history import note_changes
     from prcrawl.store.pages import derive_relations_again
+    from prcrawl.store.runs import last_run_number
     from prcrawl.store.tables import write_tables
 
     with Store(store_folder(opts, opts.repo), write=True) as store:
         derive_relations_again(store)
+        note_changes(store, last_run_number(store) + 1)
         counts = write_tables(store)
         update_counts(store, counts)
         print(f"{counts['relations']:,} relations in {store.folder / 'relations.jsonl'}")

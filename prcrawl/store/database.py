@@ -93,7 +93,7 @@ class Store:
     # In a merged store: the arguments of a crawl that adds to it.
     merged_arguments = Fact[Mapping[str, str]]("merged_arguments", {})
     # The last run with `emit=changes` that delivered its feeds and exited 0.
-    delivered_in = Fact[int]("delivered_in", -1)
+    delivered_in = Fact[int]("delivered_in", 0)
     # The last run's shard, such as "2/4", and whether it wanted "all" numbers or "some".
     shard = Fact[str]("shard", "")
     extent = Fact[str]("walked", "some")

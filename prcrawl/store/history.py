@@ -48,7 +48,7 @@ def has_history(store: Store) -> bool:
 def begin_history(store: Store, run: int) -> None:
     """Take the digests of an older store, so that this run has something to compare with."""
     if store.one("SELECT 1 FROM items WHERE role > 0") and not has_history(store):
-        note_changes(store, run - 1, is_listed=False)
+        note_changes(store, max(run - 1, 1), is_listed=False)
 
 
 def note_changes(store: Store, run: int, *, is_listed: bool = True) -> bool:

@@ -136,9 +136,13 @@ class RunReport:
         return self.outcome in ("finished", "incomplete")
 
 
+def last_run_number(store: Store) -> int:
+    return int(store.one("SELECT coalesce(max(id), 0) FROM runs"))
+
+
 def begin_run(store: Store, report: RunReport) -> None:
     """Number the run and record it. If it is killed, run.json goes on saying `running`."""
-    report.run = report.run or store.one("SELECT coalesce(max(id), 0) + 1 FROM runs")
+    report.run = report.run or last_run_number(store) + 1
     record_run(store, report)
 
 

@@ -271,7 +271,7 @@ def test_a_failed_or_killed_write_leaves_the_last_good_files(user, github, expor
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        ("prcrawl.export.study.load_page = lambda *_: None", "only 0 of the 2 items"),
+        ("prcrawl.export.study.load_page = lambda *_: None", "lists o/r#1, but does not hold it"),
         ("scrapy.exporters.JsonItemExporter.export_item = lambda *_: None", "wrote nothing"),
     ],
 )

@@ -116,7 +116,7 @@ def test_each_key_lasts_until_it_gets_a_new_value(user, github):
         EXTRA | {"tab": "One", "team": None},
         {"tab": "Two", "team": None},
     ]
-    assert not any(user.output("o/r").report["changes"].values())
+    assert user.output("o/r").report["changes"]["updated"] == ["o/r#1", "o/r#2"]
     assert "A crawl does not call `parse`" in log
 
 
