@@ -9,16 +9,23 @@ __version__ = "0.2.0"
 
 
 def crawl(
-    repo: object = None, *, settings: Mapping[str, Any] | None = None, **arguments: object
+    repo: object = None,
+    *,
+    spider: str | type = "prs",
+    settings: Mapping[str, Any] | None = None,
+    **arguments: object,
 ) -> Any:
     """Crawl `repo`, and return what run.json holds, with `.outcome`; for several, a list of those.
 
     `arguments` are those of `-a`, and `settings` those of `-s`. A wrong one raises
     `BadArgumentError` before any request, and a feed that was not written raises `PrcrawlError`.
+    `spider` is a subclass of `PullsSpider`, or its name or import path.
     A crawl that fails raises nothing: its `.outcome` says so.
     """
-    # Imported on first use, since it brings in Scrapy, which is slow to load.
-    return import_module("prcrawl.scripting").run_crawl({"repo": repo, **arguments}, settings or {})
+    # Imported on first use, so that the command line starts quickly.
+    return import_module("prcrawl.scripting").run_crawl(
+        spider, {"repo": repo, **arguments}, settings or {}
+    )
 
 
 def load(

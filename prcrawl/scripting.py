@@ -12,15 +12,13 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import cloudpickle
 import msgspec
-from scrapy.crawler import AsyncCrawlerProcess
-from scrapy.utils.misc import load_object
 
-from prcrawl.arguments import parse_arguments
 from prcrawl.arguments.values import as_texts
 from prcrawl.errors import BadArgumentError, PrcrawlError
 
@@ -48,22 +46,24 @@ class CrawlResults(list[CrawlResult]):
 
 
 def run_crawl(
-    arguments: Mapping[str, object], settings: Mapping[str, Any]
+    spider: str | type, arguments: Mapping[str, object], settings: Mapping[str, Any]
 ) -> CrawlResult | CrawlResults:
     texts, overrides = as_texts(arguments), _with_local_classes(settings)
-    is_for_many = parse_arguments(texts, overrides).is_for_many
     try:
         # Unlike pickle, cloudpickle can send a class that the script or notebook defines.
-        pickled = cloudpickle.dumps((texts, overrides))
+        pickled = cloudpickle.dumps((_with_local_classes(spider), texts, overrides))
     except (TypeError, pickle.PicklingError) as error:
-        raise BadArgumentError(f"the settings cannot be sent to the crawl: {error}") from None
+        raise BadArgumentError(
+            f"the spider or the settings cannot be sent to the crawl: {error}"
+        ) from None
     with TemporaryDirectory(prefix="prcrawl-") as folder:
         status = _run_child(folder, pickled)
         if not Path(folder, _OUTPUT).exists():
             raise PrcrawlError(f"the crawl ended with status {status}; its log says why")
-        reports = pickle.loads(Path(folder, _OUTPUT).read_bytes())
-    if isinstance(reports, PrcrawlError):
-        raise reports
+        result = pickle.loads(Path(folder, _OUTPUT).read_bytes())
+    if isinstance(result, PrcrawlError):
+        raise result
+    reports, is_for_many = result
     results = CrawlResults(map(CrawlResult, reports))
     return results if is_for_many else results[0]
 
@@ -72,7 +72,9 @@ def _with_local_classes(value: Any) -> Any:
     """Replace each path into `__main__` with its class, which the child could not import."""
     if isinstance(value, Mapping):
         return {_with_local_classes(key): _with_local_classes(each) for key, each in value.items()}
-    return load_object(value) if isinstance(value, str) and value.startswith("__main__.") else value
+    return (
+        resolve_name(value) if isinstance(value, str) and value.startswith("__main__.") else value
+    )
 
 
 def _run_child(folder: str, pickled: bytes) -> int:
@@ -104,20 +106,30 @@ def _own_process_group() -> tuple[dict[str, Any], int]:
     return {"start_new_session": True}, signal.SIGTERM
 
 
-def _crawl_in_child(arguments: dict[str, str], overrides: dict[str, Any]) -> list[dict[str, Any]]:
+def _crawl_in_child(
+    chosen: Any, arguments: dict[str, str], overrides: dict[str, Any]
+) -> tuple[list[dict[str, Any]], bool]:
+    """Return each run.json, and whether several repositories were asked for."""
     # Imported here, since the parent process has no use for them.
+    from scrapy.crawler import AsyncCrawlerProcess
+
     from prcrawl.extensions.console import set_up_logging
     from prcrawl.spiders.prs import PullsSpider
-    from prcrawl.spiders.running import has_feed_failed, project_settings, run_spider
+    from prcrawl.spiders.running import find_spider, has_feed_failed, project_settings, run_spider
 
     settings = project_settings(overrides)
+    spider_class = find_spider(chosen, settings) if isinstance(chosen, str) else chosen
+    if not (isinstance(spider_class, type) and issubclass(spider_class, PullsSpider)):
+        raise BadArgumentError(f"spider={chosen!r} is not a subclass of PullsSpider")
     set_up_logging(settings)
-    crawler = run_spider(AsyncCrawlerProcess(settings), PullsSpider, arguments)
+    crawler = run_spider(AsyncCrawlerProcess(settings), spider_class, arguments)
     spider = crawler.spider
     assert isinstance(spider, PullsSpider)
+    if spider.faults.unreported:
+        raise PrcrawlError(spider.faults.unreported)
     if has_feed_failed(crawler):
         raise PrcrawlError("a feed could not be written; the log says why, and the store is safe")
-    return [msgspec.json.decode(msgspec.json.encode(report)) for report in spider.reports]
+    return msgspec.json.decode(msgspec.json.encode(spider.reports)), spider.arguments.is_for_many
 
 
 def _main(folder: Path) -> None:

@@ -68,7 +68,9 @@ def schedule(opts: argparse.Namespace) -> int:
             f"schedule needs {error.name}; in the checkout, run pip install '.[scrapyd]'"
         ) from None
 
-    dispatch = Dispatch([Node(address, opts.timeout) for address in nodes], skipped)
+    dispatch = Dispatch(
+        [Node(address, opts.timeout) for address in nodes], skipped, arguments.output
+    )
     try:
         dispatch.send(tasks_for(arguments.repo, opts.shards), fields)
         _advise(opts, nodes, skipped, dispatch.dead)

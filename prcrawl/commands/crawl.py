@@ -2,23 +2,24 @@
 
 import argparse
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from textwrap import fill
 
 from scrapy import Spider
 from scrapy.commands import BaseRunSpiderCommand
 from scrapy.exceptions import UsageError
-from scrapy.utils.misc import load_object
+from scrapy.settings import Settings
 
 from prcrawl.addon import enabled_components
-from prcrawl.arguments import DECLARED
-from prcrawl.arguments.values import nearest
+from prcrawl.arguments import DECLARED, configured, parse_value
 from prcrawl.cli.base import plain_errors
 from prcrawl.errors import BadArgumentError
 from prcrawl.extensions.console import set_up_logging
 from prcrawl.redaction import hide_secrets, redacted
+from prcrawl.report.states import note_scheduled
 from prcrawl.spiders.base import SiteSpider
-from prcrawl.spiders.running import exit_status, run_spider
+from prcrawl.spiders.running import exit_status, find_spider, run_spider
 
 
 class Command(BaseRunSpiderCommand):
@@ -44,6 +45,8 @@ class Command(BaseRunSpiderCommand):
         assert self.settings is not None
         hide_secrets(self.settings)
         with plain_errors():
+            if args == ["prs"] and "_job" in opts.spargs:
+                _note_job(opts.spargs, self.settings)
             if len(args) != 1:
                 raise BadArgumentError(f"expected: {self._usage()}")
             # Scrapy loads these before any spider could check them.
@@ -54,15 +57,7 @@ class Command(BaseRunSpiderCommand):
 
     def spider_class(self, name: str) -> type[Spider]:
         assert self.settings is not None
-        loader_class = load_object(self.settings["SPIDER_LOADER_CLASS"])
-        loader = loader_class.from_settings(self.settings.frozencopy())
-        if name not in loader.list():
-            raise BadArgumentError(
-                f"there is no spider {name!r}; {nearest(name, loader.list())}; "
-                f"expected: {self._usage()}"
-            )
-        spider_class: type[Spider] = loader.load(name)
-        return spider_class
+        return find_spider(name, self.settings)
 
     def _usage(self) -> str:
         return f"{type(self).__module__.rpartition('.')[2]} {self.syntax()}"
@@ -72,6 +67,17 @@ class Command(BaseRunSpiderCommand):
         with plain_errors():
             crawler = run_spider(self.crawler_process, self._spider_class, opts.spargs)
         self.exitcode = exit_status(crawler)
+
+
+def _note_job(given: Mapping[str, str], settings: Settings) -> None:
+    """Leave word of a Scrapyd job for `runs`, before anything can refuse it."""
+    root = given.get("output") or configured("PRCRAWL_OUTPUT", settings) or "output"
+    # A wrong one among these is refused later, with the other arguments.
+    with suppress(BadArgumentError, KeyError):
+        shard = parse_value("shard", given["shard"]) if "shard" in given else None
+        source = "repo" if "repo" in given else "repos_file"
+        for repo in parse_value(source, given[source]):
+            note_scheduled(parse_value("output", root), repo.name, shard, given["_job"])
 
 
 def _argument_lines() -> Iterator[str]:

@@ -1,17 +1,20 @@
 """Classifies responses and download errors."""
 
+import logging
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from time import time
 from urllib.parse import urljoin
 
 from scrapy import exceptions
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 from w3lib.url import safe_url_string
 
 from prcrawl.api.limits import errors_of, is_internal_error, refusal_in, seconds_to_reset
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
+from prcrawl.middlewares.blame import users_fault
 from prcrawl.pages.refusals import (
     is_cut_off,
     is_login,
@@ -20,6 +23,8 @@ from prcrawl.pages.refusals import (
     is_server_error,
 )
 from prcrawl.times import stamp
+
+logger = logging.getLogger(__name__)
 
 SIGN_IN = (Cause.LOGIN, "the site asks visitors to sign in")
 ERROR_PAGE = (Cause.HTTP, "the site shows its error page")
@@ -117,10 +122,13 @@ def location_of(response: Response) -> str | None:
     return urljoin(response.url, safe_url_string(location)) if location else None
 
 
-def as_fetch_error(error: BaseException) -> FetchError:
+def as_fetch_error(error: BaseException, crawler: Crawler) -> FetchError:
     """Give a download error its cause, and a message that a user can read."""
     if isinstance(error, FetchError):
         return error
+    if not isinstance(error, exceptions.IgnoreRequest) and (fault := users_fault(error, crawler)):
+        logger.error("A downloader middleware failed.", exc_info=error)
+        return FetchError(Cause.BUG, fault)
     for kind, cause, detail in _BY_ERROR:
         if isinstance(error, kind):
             return FetchError(cause, detail)

@@ -68,7 +68,7 @@ class StrictRobotsMiddleware(ThrottledMiddleware):
         try:
             text = _rules_in(await self._download(f"{origin}/robots.txt"))
         except Exception as error:
-            if (named := as_fetch_error(error)).cause != Cause.LOGIN:
+            if (named := as_fetch_error(error, self.crawler)).cause != Cause.LOGIN:
                 return FetchError(named.cause, f"robots.txt could not be read ({named.detail})")
             # A site that shows robots.txt only after a sign-in has no rules for visitors.
             text = b""

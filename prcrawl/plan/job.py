@@ -111,7 +111,7 @@ class RepoJob:
                         return
         except Exception as error:
             logger.exception("Planning the crawl of %s failed.", self.report.repo)
-            self.crashed((), error)
+            self.crashed((), f"prcrawl raised {error!r}")
 
     def save(self, page: Page) -> None:
         """Store a page that has passed the pipelines."""
@@ -127,9 +127,9 @@ class RepoJob:
             if self.run:
                 self.run.state.note_dropped(page)
 
-    def crashed(self, requests: Iterable[ItemRequest], error: BaseException | None) -> None:
+    def crashed(self, requests: Iterable[ItemRequest], detail: str) -> None:
         """Fail the requests whose handling raised an exception. With none, stop the job."""
-        detail, requests = f"prcrawl raised {error!r}", list(requests)
+        requests = list(requests)
         if not (requests and self.run):
             self.stop(detail)
             return

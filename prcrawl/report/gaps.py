@@ -36,7 +36,7 @@ _REASONS = {
     Cause.TOO_LARGE: "it is past a limit of size",
     Cause.NO_BROWSER: "it needs a browser, and none was found",
     Cause.CLONE: "the clone is behind the site",
-    Cause.BUG: "prcrawl raised an exception",
+    Cause.BUG: "prcrawl or a component of yours raised an exception",
 }
 
 

@@ -3,7 +3,9 @@
 import sys
 import time
 from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
 
+from prcrawl.report.states import note_scheduled
 from prcrawl.scheduling.node import Node, NodeError
 from prcrawl.scheduling.tasks import Task
 from prcrawl.scheduling.verdict import Verdict
@@ -14,7 +16,8 @@ _PATIENCE = 4
 
 
 class Dispatch:
-    def __init__(self, nodes: Iterable[Node], skipped: Collection[str]) -> None:
+    def __init__(self, nodes: Iterable[Node], skipped: Collection[str], root: Path) -> None:
+        self.root = root
         self.nodes = {node.url: node for node in nodes}
         self.skipped = skipped
         self.dead: list[str] = []
@@ -61,9 +64,11 @@ class Dispatch:
         return active
 
     def _start(self, url: str, task: Task, fields: Sequence[tuple[str, str]]) -> str | None:
+        job = task.new_job_id()
+        if self.nodes[url].is_here:
+            note_scheduled(self.root, task.repo.name, task.shard, job)
         if url in self.dead:
             return None
-        job = task.new_job_id()
         try:
             self.nodes[url].start(job, [*task.arguments.items(), *fields])
         except NodeError as error:

@@ -1,9 +1,12 @@
 """One Scrapyd node, through its JSON API. Importing this needs the `scrapyd` extra."""
 
+import socket
 from collections.abc import Iterator, Sequence
+from configparser import ConfigParser
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import requests
 
@@ -27,6 +30,18 @@ class Node:
         # Given no password, requests looks for one in ~/.netrc.
         self.auth = (address.username, address.password) if address.username else None
         self.timeout = timeout
+
+    @cached_property
+    def is_here(self) -> bool:
+        """Whether the node runs in the current folder, and so shares its output folder."""
+        config = ConfigParser(interpolation=None, strict=False)
+        if not config.read("scrapyd.conf", encoding="utf-8"):
+            return False
+        parts = urlsplit(self.url)
+        # On another port, it is a tunnel to another machine.
+        if str(parts.port) != config.get("scrapyd", "http_port", fallback="6800"):
+            return False
+        return parts.hostname in ("127.0.0.1", "::1", "localhost", socket.gethostname().lower())
 
     def job_states(self) -> dict[str, str]:
         listed = self._call("GET", "listjobs", params={"project": PROJECT})

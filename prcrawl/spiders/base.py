@@ -17,6 +17,7 @@ from prcrawl.addon import Addon
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
 from prcrawl.middlewares.base import is_engine_stopping, stopping_error
+from prcrawl.middlewares.blame import users_fault
 from prcrawl.middlewares.responses import as_fetch_error, html_of, location_of
 from prcrawl.middlewares.throttle import Throttle
 from prcrawl.pages.identity import is_overview
@@ -71,6 +72,10 @@ class SiteSpider(Spider):
         """Called when the site's refusal would outlast PRCRAWL_BLOCK_PATIENCE."""
         raise FetchError(Cause.RATE_LIMIT, message)
 
+    def blame(self, error: BaseException | None) -> str:
+        """Say whose code raised an unexpected error."""
+        return users_fault(error, self.crawler) or f"prcrawl raised {error!r}"
+
     def token_meta(self, receiver: Literal["api", "git"]) -> dict[str, Any]:
         """Return the meta of a request that carries the token."""
         # robots.txt applies to visitors. Whoever has a token is bound by the API's own terms.
@@ -97,7 +102,7 @@ class SiteSpider(Spider):
             raise stopping_error() from None
         except Exception as error:
             self._refuse_if_closing()
-            raise as_fetch_error(error) from None
+            raise as_fetch_error(error, self.crawler) from None
         self._refuse_if_closing()
         return response
 

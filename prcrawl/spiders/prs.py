@@ -19,10 +19,12 @@ from prcrawl.arguments import Arguments, parse_arguments, parse_value
 from prcrawl.arguments.repo_names import RepoChoice, without_repeats
 from prcrawl.errors import FetchError
 from prcrawl.git.opening import check_path
-from prcrawl.items import Page, Record, Role
+from prcrawl.items import Cause, Page, Record, Role
+from prcrawl.middlewares.blame import FaultWatcher
 from prcrawl.plan.job import RepoJob
 from prcrawl.plan.owner_job import OwnerJob
 from prcrawl.report.next_command import next_command
+from prcrawl.report.states import note_started
 from prcrawl.report.summary import closing_lines, total_lines
 from prcrawl.scheduling.verdict import verdict_line
 from prcrawl.spiders.api_source import ApiSource
@@ -33,7 +35,7 @@ from prcrawl.spiders.running import exit_status, has_feed_failed
 from prcrawl.spiders.source import Source
 from prcrawl.spiders.startup import check_components, crawl_arguments, fit_settings
 from prcrawl.store.folders import check_writable
-from prcrawl.store.runs import RunReport
+from prcrawl.store.runs import Problem, RunReport
 from prcrawl.urls import origin_of, ref_of
 from prcrawl.urls.site import Site
 
@@ -84,6 +86,8 @@ class PullsSpider(SiteSpider):
             self._source = ApiSource(self)
         else:
             self._source = HtmlSource(self, self._reader)
+        self.faults = FaultWatcher(self.crawler)
+        logging.root.addHandler(self.faults)
         connect = self.crawler.signals.connect
         connect(self._close_with_outcome, signals.spider_idle)
         connect(self._source.cancel, signals.spider_closed)
@@ -100,7 +104,12 @@ class PullsSpider(SiteSpider):
 
     def _new_job(self, choice: RepoChoice) -> RepoJob:
         job_class = OwnerJob if choice.is_whole_owner else RepoJob
-        return job_class(choice, self.arguments, self.site, self.settings)
+        job = job_class(choice, self.arguments, self.site, self.settings)
+        # Scrapyd names each egg after the version that it was deployed as.
+        home = Path(__file__).parents[2]
+        if home.suffix == ".egg":
+            job.report.egg = home.stem
+        return job
 
     @property
     def reports(self) -> list[RunReport]:
@@ -115,6 +124,7 @@ class PullsSpider(SiteSpider):
         """Carry out each job's plan. A page is stored by the time that its `yield` returns."""
         for job in self.jobs:
             job.claim_report()
+            note_started(self.arguments.output, job.choice.name, self.arguments.shard)
         self._has_started = True
         for job in self._jobs_in_turn():
             self.job, job.delay = job, self._delay
@@ -175,6 +185,10 @@ class PullsSpider(SiteSpider):
         """Write the current repository's tables and count them, unless that is done already."""
         if not self._has_started or self.job.report.finished_at is not None:
             return
+        if fault := self.faults.unreported:
+            self.faults.unreported = None
+            url = self.site.public_url(f"/{self.job.report.repo}")
+            self.job.report.failures.append(Problem(None, url, Cause.BUG, fault))
         self.job.finish()
         if _is_listed_owner(self.job):
             return
@@ -207,17 +221,25 @@ class PullsSpider(SiteSpider):
         else:
             super().blocked(message)
 
+    def blame(self, error: BaseException | None) -> str:
+        detail = super().blame(error)
+        # The caller fails a page or stops the job with it.
+        if self.jobs and self.faults.unreported == detail:
+            self.faults.unreported = None
+        return detail
+
     def _spider_crashed(self, failure: Failure) -> None:
-        self.job.crashed((), failure.value)
+        self.job.crashed((), self.blame(failure.value))
 
     def _pipeline_crashed(self, failure: Failure) -> None:
         """Fail the pages behind an exception, which Scrapy would only log."""
-        self.job.crashed(self._source.being_stored, failure.value)
+        self.job.crashed(self._source.being_stored, self.blame(failure.value))
 
     def _count_request(self, request: Request) -> None:
         self.job.report.requests += not request.meta.get("playwright")
 
     def _log_summary(self) -> None:
+        logging.root.removeHandler(self.faults)
         for job in self.jobs:
             if job.report.finished_at is None:
                 logger.warning("%s: not started.", job.report.repo)
@@ -227,7 +249,9 @@ class PullsSpider(SiteSpider):
         if self.arguments.is_for_many:
             for level, line in total_lines([job.report for job in self.jobs]):
                 logger.log(level, "%s", line)
-        if has_feed_failed(self.crawler):
+        if self.faults.unreported:
+            logger.error("As the crawl closed, %s.", self.faults.unreported)
+        elif has_feed_failed(self.crawler):
             logger.error("A feed could not be written. The store is safe, so run this again.")
         elif not self.arguments.job and (command := next_command(self.arguments, self.reports)):
             logger.info("Next, try: %s", command)

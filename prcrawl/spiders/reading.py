@@ -1,5 +1,6 @@
 """Reads a page whole: fetches its fragments, renders it if need be, and calls its parser."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,8 @@ from prcrawl.pages.pull import PullReader
 from prcrawl.pipelines.checks import check_extra
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.urls import Ref
+
+logger = logging.getLogger(__name__)
 
 _FRAGMENT_HEADERS = {"Accept": "text/html"}
 
@@ -47,7 +50,12 @@ class PageReader:
         page = await parse(html, requests_left)
         if page.role:
             page = await self._renderer.improve(page, ref, html, requests_left, parse)
-        page.record.extra = self._parse_extra(response, page.record)
+        try:
+            page.record.extra = self._parse_extra(response, page.record)
+        except Exception as error:
+            # Further up, an error such as a missing file would pass for one of the store.
+            logger.exception("`parse_extra` failed on %s.", page.record.id)
+            raise FetchError(Cause.BUG, self._spider.blame(error)) from None
         check_extra(page.record.id, page.record.extra)
         return page
 

@@ -106,7 +106,7 @@ class Source(ABC):
                     await self._answer(work)
             except Exception as error:
                 logger.exception("Reading from %s failed.", job.report.repo)
-                job.crashed(items, error)
+                job.crashed(items, self.spider.blame(error))
         return items, []
 
     async def _answer(self, planned: InfoRequest[Any]) -> None:

@@ -71,7 +71,7 @@ _REMEDIES = {
     Cause.LAYOUT: Remedy("Upgrade prcrawl and run `{crawl}` again, or report the page."),
     Cause.TOO_LARGE: Remedy("Raise the limit, and run `{crawl}` again."),
     Cause.NO_BROWSER: Remedy("Install Chromium, and run `{crawl}` again."),
-    Cause.BUG: Remedy("Report it with the log of the crawl, and run `{crawl}` again."),
+    Cause.BUG: Remedy("Mend your component, or else report it with the log. Then run `{crawl}`."),
 }
 
 

@@ -66,6 +66,7 @@ class RunReport:
     run: Annotated[int, about("Its number in the store's history; 0 if no store was opened.")] = 0
     job: Annotated[str | None, about("Scrapyd's job id.")] = None
     version: Annotated[str, about("prcrawl's version.")] = __version__
+    egg: Annotated[str | None, about("Scrapyd's version of the deployed code that ran.")] = None
     arguments: Annotated[dict[str, str], about("The arguments as given.")]
     outcome: Annotated[Outcome, about("How it ended.")] = "running"
     exit_status: Annotated[int | None, about("0 if the outcome is `finished`, else 1.")] = None

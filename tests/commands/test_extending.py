@@ -29,14 +29,18 @@ def ran(tmp_path_factory):
             else:
                 files[text.split()[1]] = text
         files["mysettings.py"] += f"globals().update({UNPACED})\n"
-        files["script.py"] = files["script.py"].replace("follow=", f"settings={UNPACED}, follow=")
+        files["script.py"] = files["script.py"].replace("output=", f"settings={UNPACED}, output=")
         files["process.py"] = files["process.py"].replace("Process({", f"Process({UNPACED} | {{")
         for name, text in files.items():
             (user.folder / name).write_text(text)
         for line in commands:
-            _, command, target, *rest = shlex.split(line)
-            name = target if command == "crawl" else command
-            user.printed[name] = user.scrapy(command, target, *rest).stdout
+            program, command, *rest = shlex.split(line)
+            name = rest[0] if command == "crawl" else command
+            if program == "scrapy":
+                done = user.scrapy(command, *rest)
+            else:
+                done = user.run(command, *rest, *(f"-s{k}={v}" for k, v in UNPACED.items()))
+            user.printed[name] = done.stderr if command == "check" else done.stdout
         for name in ("script.py", "process.py"):
             user.printed[name] = user.python(name).stdout
     return user
@@ -61,6 +65,11 @@ def test_the_fields_are_added(ran):
 
 def test_the_subclass_has_its_argument_and_sees_the_stats(ran):
     assert ran.printed["team"] == "docs finished 2\n"
+    assert ran.printed["myspiders.TeamSpider"].startswith("tools finished")
+
+
+def test_check_is_scrapys_own(ran):
+    assert "Ran 0 contracts" in ran.printed["check"]
 
 
 def test_the_second_spider_exports_its_own_columns(ran):
@@ -89,5 +98,6 @@ def test_a_single_page_is_shown(ran, command):
 
 
 def test_the_scripts_crawl(ran):
-    assert ran.printed["script.py"] == "finished 3\n"
+    assert ran.printed["script.py"].count("finished 3\n") == 2
+    assert "study finished 3\n" in ran.printed["script.py"]
     assert ran.printed["process.py"] == "finished 1\n"

@@ -30,6 +30,7 @@ class Other(scrapy.Spider):
         yield scrapy.Request(self.url)
 
     def parse(self, response):
+        'CONTRACT'
         yield {"status": response.status}
 """
 
@@ -104,6 +105,17 @@ def test_fetch_requests_nothing_when_robots_txt_fails(user):
 )
 def test_crawl_names_a_mistake(user, words, message):
     assert message in user.run("crawl", *words, status=2).stderr
+
+
+@pytest.mark.parametrize(("field", "status"), [("status", 0), ("absent", 1)])
+def test_scrapy_check_runs_another_spiders_contracts(user, github, field, status):
+    contract = f"@url {github.url}/o/r/pull/1\\n@scrapes {field}"
+    (user.folder / "other.py").write_text(OTHER.replace("CONTRACT", contract))
+    words = ["-m", "scrapy", "check", "-sSPIDER_MODULES=other,prcrawl.spiders", *FAST]
+    (user.folder / "scrapy.cfg").write_text("[settings]\ndefault = prcrawl.settings\n")
+    with user.start_python(*words) as process:
+        said = process.communicate()[1]
+    assert (process.returncode, "Ran 1 contract" in said) == (status, True), said
 
 
 def test_another_spider_waits_out_a_rate_limit_and_a_mistyped_feed_fails_it(user):

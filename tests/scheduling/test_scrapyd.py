@@ -86,6 +86,8 @@ def test_a_job_runs_the_egg_resumes_after_a_cancel_and_then_asks_little(node):
             wait_until(lambda: "Received SIG" in node.log(job), "the signal to arrive")
         assert "outcome=interrupted exit_status=1" in node.log_when_done(job).splitlines()[-1]
         assert (output.report["job"], output.report["version"]) == (job, "9.9.9")
+        assert output.report["egg"] == node.egg.stem
+        assert single.report["egg"] is None
         assert 0 < len(output.pulls) < 60
         kept, earlier = {f"/o/big/pull/{n}" for n in output.pulls}, len(github.requests)
         for _ in range(2):
@@ -103,8 +105,46 @@ def test_a_job_runs_the_egg_resumes_after_a_cancel_and_then_asks_little(node):
     assert {"interrupted", job} <= set(table[-1])
 
 
-def test_a_wrong_argument_shows_in_the_jobs_log(node):
-    assert "did you mean limit?" in node.log_when_done(node.schedule(repo="o/r", limt="3"))
+def states_of(user, owner, status):
+    states = json.loads(user.run("runs", f"{owner}/*", "--json", status=status).stdout)
+    return {state["repo"]: (state["outcome"], state["message"]) for state in states}
+
+
+def test_a_refused_job_shows_in_its_log_and_in_runs_until_one_starts(node):
+    with StandIn(Repo("late/r", [pull(1)])) as github:
+        node.user.crawl(github, "late/r")
+        job = node.schedule(repo="Late/R,late/new", limt="3")
+        assert "did you mean limit?" in node.log_when_done(job)
+        states = states_of(node.user, "late", status=1)
+        assert list(states) == ["late/new", "late/r"]
+        for outcome, message in states.values():
+            assert (outcome, job in message) == ("not started", True)
+        node.user.crawl(github, "late/r")
+    assert states_of(node.user, "late", status=1)["late/r"] == ("finished", None)
+
+
+def test_runs_reports_a_job_that_this_folders_node_never_took(user):
+    ours, tunnel = free_ports(2)
+    (user.folder / "scrapyd.conf").write_text(f"[scrapyd]\nhttp_port = {ours}\n")
+    (user.folder / "repos.txt").write_text("o/r\n")
+    with StandIn(Repo("o/r", [pull(1)])) as github:
+        user.crawl(github, "o/r")
+        user.run(*schedule_words(github, [f"127.0.0.1:{tunnel}"]), status=1)
+        assert states_of(user, "o", status=0)["o/r"][0] == "finished"
+        user.run(*schedule_words(github, [f"127.0.0.1:{ours}"]), status=1)
+    assert "In all: 1 not started." in user.run("runs", status=1).stdout
+
+
+def test_a_wheel_holds_nothing_that_an_earlier_build_left(node, tmp_path):
+    stale = node.checkout / "build/lib/prcrawl/removed.py"
+    stale.parent.mkdir(parents=True, exist_ok=True)
+    stale.touch()
+    build = f"from setuptools.build_meta import build_wheel; build_wheel({str(tmp_path)!r})"
+    subprocess.run([sys.executable, "-c", build], cwd=node.checkout, check=True)
+    [wheel] = tmp_path.glob("*.whl")
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {name.partition("/")[0] for name in names} == {"prcrawl", "prcrawl-9.9.9.dist-info"}
+    assert "prcrawl/removed.py" not in names
 
 
 def test_a_dead_nodes_share_runs_elsewhere_and_each_outcome_is_reported(node, user):
@@ -143,12 +183,14 @@ def test_an_owner_is_one_job_that_takes_in_its_named_repositories(node, user):
     assert (report["run"], report["job"][:10]) == (1, "team~~all~")
 
 
-def test_a_wait_reports_a_job_that_vanished_and_a_node_that_went_away(node, capsys, monkeypatch):
+def test_a_wait_reports_a_job_that_vanished_and_a_node_that_went_away(
+    node, capsys, monkeypatch, tmp_path
+):
     monkeypatch.setattr("prcrawl.scheduling.dispatch._POLL_SECONDS", 0.01)
     client = Client(parse_address(node.url_with_password), timeout=60)
     client.start = lambda job, fields: None  # As if a restart had lost it.
     for outcome in ("o/r: lost", "o/r: unknown (its node is gone)"):
-        dispatch = Dispatch([client], skipped=())
+        dispatch = Dispatch([client], skipped=(), root=tmp_path)
         dispatch.send([Task(RepoChoice("o/r"))], [])
         if "gone" in outcome:
             client.url, client.timeout = f"http://127.0.0.1:{free_ports(1)[0]}", 0.1

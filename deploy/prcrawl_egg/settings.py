@@ -1,1 +1,0 @@
-from prcrawl.settings import *  # noqa: F403
