@@ -6,6 +6,12 @@ from typing import Literal
 from msgspec import inspect
 
 ColumnKind = Literal["time", "boolean", "integer", "float", "text", "nested"]
+_JSON_TYPES: dict[ColumnKind, set[str]] = {
+    "text": {"text"},
+    "boolean": {"true", "false"},
+    "integer": {"integer"},
+    "float": {"integer", "real"},
+}
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,12 @@ def columns_of(record_type: type) -> list[Column]:
     info = inspect.type_info(record_type)
     assert isinstance(info, inspect.DataclassType)
     return [Column(name, _kind(type_), _description(type_)) for name, type_ in typed_fields(info)]
+
+
+def extra_column(name: str, json_types: set[str]) -> Column:
+    """The column for a key of `extra`. Values of mixed types are written as JSON."""
+    kinds = (kind for kind, types in _JSON_TYPES.items() if json_types - {"null"} <= types)
+    return Column(name, next(kinds, "nested"), "A field of your own.")
 
 
 def typed_fields(info: inspect.DataclassType) -> list[tuple[str, inspect.Type]]:

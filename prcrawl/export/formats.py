@@ -7,14 +7,12 @@ from typing import BinaryIO
 from prcrawl.errors import PrcrawlError
 from prcrawl.export.spreadsheet import write_csv
 from prcrawl.export.sqlite import write_sqlite
-from prcrawl.export.study import STUDY_TABLES, FeedItem, Study
+from prcrawl.export.study import STUDY_TABLES, Study
 
 
 def write_csv_table(study: Study, table: str, file: BinaryIO, *, raw: bool = False) -> None:
-    columns = study.columns(table)
-    items = map(FeedItem, study.rows(table))
-    rows = ({name: item[name] for name in columns} for item in items)
-    write_csv(file, columns, rows, raw=raw)
+    names = [column.name for column in study.columns(table)]
+    write_csv(file, names, study.flat_rows(table), raw=raw)
 
 
 def _jsonl(study: Study, table: str, file: BinaryIO) -> None:
@@ -36,7 +34,7 @@ def _parquet(study: Study, table: str, file: BinaryIO) -> None:
         raise PrcrawlError("Parquet needs the `parquet` extra: pip install pyarrow")
     from prcrawl.export.parquet import write_parquet
 
-    write_parquet(file, STUDY_TABLES[table], study.rows(table))
+    write_parquet(file, STUDY_TABLES[table], study.flat_rows(table), study.extra_columns(table))
 
 
 def _graphml(study: Study, _table: str, file: BinaryIO) -> None:

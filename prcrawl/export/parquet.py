@@ -1,6 +1,6 @@
 """Writes Parquet. The schema comes from the record's type, so an empty column keeps its type."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import islice, product
 from typing import Any, BinaryIO
@@ -10,18 +10,25 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec import inspect
 
-from prcrawl.export.columns import columns_of, typed_fields
+from prcrawl.export.columns import Column, columns_of, typed_fields
 
 _ROWS_PER_GROUP = 5000
 _TIME = pa.timestamp("ms", "UTC")
+_EXTRA_TYPES = {"boolean": pa.bool_(), "integer": pa.int64(), "float": pa.float64()}
 
 
-def write_parquet(file: BinaryIO, record_type: type, rows: Iterator[dict[str, Any]]) -> None:
+def write_parquet(
+    file: BinaryIO, record_type: type, rows: Iterator[dict[str, Any]], extra: Sequence[Column] = ()
+) -> None:
     schema = pa.schema(_arrow_type(inspect.type_info(record_type)))
+    for own in extra:
+        schema = schema.append(pa.field(own.name, _EXTRA_TYPES.get(own.kind, pa.string())))
     with_times = [column for column in schema if str(_TIME) in str(column.type)]
     with_text = [column.name for column in schema if column.type == pa.string()]
     as_json = [
-        c.name for c in columns_of(record_type) if c.kind == "nested" and c.name in with_text
+        c.name
+        for c in (*columns_of(record_type), *extra)
+        if c.kind == "nested" and c.name in with_text
     ]
     with pq.ParquetWriter(file, schema) as writer:
         while group := list(islice(rows, _ROWS_PER_GROUP)):

@@ -65,7 +65,9 @@ def write_sqlite(study: Study, file: BinaryIO) -> None:
             db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {_OWN_TABLES}")
             for table, record_type in STUDY_TABLES.items():
                 if record_type is not PullMetrics:
-                    _add_table(db, table, columns_of(record_type), study.rows(table))
+                    # SQLite takes two keys of `extra` that differ only in case for one name.
+                    columns = {column.name.lower(): column for column in study.columns(table)}
+                    _add_table(db, table, list(columns.values()), study.flat_rows(table))
             _add_metrics(db, study)
             _fill_items(db)
             _add_indexes(db)
@@ -94,7 +96,8 @@ def _add_table(
 
 def _definition(table: str, column: Column, key: tuple[str, ...]) -> str:
     name = column.name
-    words = [f'"{name}"', _SQL_TYPES.get(column.kind, "TEXT")]
+    quoted = name.replace('"', '""')
+    words = [f'"{quoted}"', _SQL_TYPES.get(column.kind, "TEXT")]
     if name in key:
         words.append("NOT NULL")
     is_reference = name in key and name in _ID_COLUMNS and (table, name) != ("reviews", "id")

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from prcrawl.errors import BadArgumentError, PrcrawlError
+from prcrawl.export.columns import Column, columns_of, extra_column
 from prcrawl.export.metrics import PullMetrics, Review, metrics_of, reviews_of
 from prcrawl.items import ROW_TABLES, TABLES, Page, Pull
 from prcrawl.store.combined import CombinedStore, CrawledRepository, Since, describe_crawl
@@ -70,10 +71,19 @@ class Study:
         for lines in self.lines(table):
             yield from decoder.decode_lines(lines)
 
-    def columns(self, table: str) -> list[str]:
+    def extra_columns(self, table: str) -> list[Column]:
+        keys = extra_keys(self.store, table)
+        return [extra_column(IN_EXTRA + key, types) for key, types in keys.items()]
+
+    def columns(self, table: str) -> list[Column]:
         """Return the columns of a flat file: the table's fields, and each key of `extra`."""
-        own = [field.name for field in fields(STUDY_TABLES[table])]
-        return own + [IN_EXTRA + key for key in extra_keys(self.store, table)]
+        return columns_of(STUDY_TABLES[table]) + self.extra_columns(table)
+
+    def flat_rows(self, table: str) -> Iterator[dict[str, Any]]:
+        """Yield the rows with a value for each of `columns`."""
+        names = [column.name for column in self.extra_columns(table)]
+        for row in map(FeedItem, self.rows(table)):
+            yield row | {name: row[name] for name in names}
 
     def _from_events(self, table: str) -> Iterator[PullMetrics | Review]:
         for pull in listed_records(self.store, "pull", self.since):

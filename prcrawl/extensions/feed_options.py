@@ -112,6 +112,24 @@ class Feed:
         """The mode for a local file. Without one, every other storage follows its own default."""
         return self.options["mode"] or "append"
 
+    @property
+    def is_appended(self) -> bool:
+        mode = self.local_mode if local_path(self.uri) else self.options["mode"]
+        return mode == "append"
+
+    def check_for_changes(self) -> None:
+        """Refuse a feed of changes in which a file of an earlier run could pass for this one's."""
+        if self.is_appended or {*re.findall(r"%\((\w+)\)", self.uri)} - {
+            "repo",
+            "table",
+            "batch_id",
+        }:
+            return
+        has_remote_batches = self.options["batch_item_count"] and not local_path(self.uri)
+        if has_remote_batches or not self.options["store_empty"]:
+            reason = "an earlier run's changes could be left beside these; put %(time)s in the name"
+            raise _refusal(self.uri, reason)
+
     def check_storage(self) -> None:
         if _scheme(self.uri) in ("s3", "gs") and not urlsplit(self.uri).netloc:
             raise ValueError("it names no bucket")

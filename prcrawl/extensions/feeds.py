@@ -68,6 +68,8 @@ class ReplayFeedExporter:
     def _check_files(self) -> None:
         taken = set()
         for feed in self.feeds:
+            if self._emits_changes:
+                feed.check_for_changes()
             for repo in self._jobs_by_repo(feed.is_for_each_repo):
                 feed.check_files(repo, self.spider.arguments.output)
                 path = local_path(feed.target(repo))
@@ -197,7 +199,7 @@ class ReplayFeedExporter:
 
     def _warn_of_repeats(self, writer: FeedWriter, folders: list[Path]) -> None:
         path = local_path(writer.feed.target(writer.repo))
-        if writer.feed.local_mode != "append" or path is None:
+        if not writer.feed.is_appended or path is None:
             return
         if not (path.is_file() and path.stat().st_size):
             return
@@ -230,8 +232,8 @@ def _has_delivered(folder: Path) -> bool:
 
 async def _add_table(writer: FeedWriter, study: Study, table: str) -> None:
     # A file that is appended to must keep its columns, whatever keys `extra` gains.
-    if writer.feed.has_default_columns and writer.feed.options["mode"] != "append":
-        writer.fields = study.columns(table)
+    if writer.feed.has_default_columns and not writer.feed.is_appended:
+        writer.fields = [column.name for column in study.columns(table)]
     await _add_all(writer, map(FeedItem, study.rows(table)))
 
 

@@ -44,13 +44,16 @@ def table_lines(store: Store, table: str, since: int | None = None) -> Iterator[
     return (_encoder.encode(record) + b"\n" for record in records)
 
 
-def extra_keys(store: Store, table: str) -> list[str]:
-    """Return the keys that any record of the table has in `extra`."""
-    if table.removesuffix("s") not in KINDS.values():
-        return []
-    sql = """SELECT DISTINCT key FROM items, json_each(CAST(record AS TEXT), '$.extra')
+def extra_keys(store: Store, table: str) -> dict[str, set[str]]:
+    """Return the keys that any record of the table has in `extra`, each with its JSON types."""
+    kind = table.removesuffix("s")
+    sql = """SELECT DISTINCT key, iif(type = 'integer' AND abs(value + 0.0) > 9e15, 'large', type)
+             FROM items, json_each(CAST(record AS TEXT), '$.extra')
              WHERE kind = ? AND role > 0 AND key IS NOT NULL AND instr(record, ?) ORDER BY key"""
-    return [row[0] for row in store.db.execute(sql, (table.removesuffix("s"), b'"extra":{'))]
+    types: dict[str, set[str]] = {}
+    for key, type_ in store.db.execute(sql, (kind, b'"extra":{')):
+        types.setdefault(key, set()).add(type_)
+    return types
 
 
 def write_tables(store: Store) -> dict[str, int]:
