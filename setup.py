@@ -12,9 +12,9 @@ class ScrapydEgg(bdist_egg):
     def initialize_options(self) -> None:
         super().initialize_options()
         package = self.distribution
-        package.packages = [*package.packages, "prcrawl_job"]
-        package.package_dir = {**(package.package_dir or {}), "prcrawl_job": "deploy/prcrawl_job"}
-        package.entry_points = {"scrapy": ["settings = prcrawl_job"]}
+        package.packages = [*package.packages, "prcrawl_egg"]
+        package.package_dir = {**(package.package_dir or {}), "prcrawl_egg": "deploy/prcrawl_egg"}
+        package.entry_points = {"scrapy": ["settings = prcrawl_egg.settings"]}
 
 
 # setuptools packs whatever an earlier build left in its folder, such as the egg's own package,

@@ -1,4 +1,4 @@
-"""The settings of a Scrapyd job, and the first code that it runs. It exists only in the egg."""
+"""The first code that a Scrapyd job runs. It exists only in the egg."""
 
 import os
 import sys
@@ -12,5 +12,3 @@ for word in sys.argv:
     if word.startswith("LOG_FILE="):
         with Path(word.removeprefix("LOG_FILE=")).open("ab") as log:
             os.dup2(log.fileno(), sys.stderr.fileno())
-
-from prcrawl.settings import *  # noqa: E402, F403

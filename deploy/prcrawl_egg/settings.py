@@ -1,0 +1,1 @@
+from prcrawl.settings import *  # noqa: F403
