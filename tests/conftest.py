@@ -26,6 +26,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 pytest.register_assert_rewrite("tests.helpers.running")
+pytest_plugins = ["tests.helpers.s3"]
 
 
 @pytest.hookimpl(wrapper=True)

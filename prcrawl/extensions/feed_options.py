@@ -50,13 +50,20 @@ class Feed:
     any other item that the spider yields, as far as `item_classes` admits them.
     """
 
-    def __init__(self, spider: Spider, uri: str, given: dict[str, Any], table: str | None) -> None:
+    def __init__(
+        self,
+        spider: Spider,
+        uri: str,
+        given: dict[str, Any],
+        table: str | None,
+        started_at: datetime,
+    ) -> None:
         self.spider = spider
         self.uri = uri
         self.table = table
         self.is_for_each_repo = "%(repo)" in uri
         self.options = options = _with_defaults(uri, given, spider.settings)
-        self._started_at = datetime.now(UTC).replace(microsecond=0)
+        self._started_at = started_at
         exporters = {**spider.settings.getdict("FEED_EXPORTERS_BASE"), **_EXPORTERS}
         exporters |= spider.settings.getdict("FEED_EXPORTERS")
         self.exporter_class = _component("format", str(options["format"]), exporters)
@@ -219,11 +226,13 @@ def read_feeds(spider: Spider) -> Iterator[Feed]:
     entries = spider.settings.getdict("FEEDS")
     if old_style := spider.settings["FEED_URI"]:
         entries.setdefault(old_style, {"format": spider.settings["FEED_FORMAT"]})
+    # One time for all, so that `%(time)s` puts a run's tables in one folder.
+    started_at = datetime.now(UTC).replace(microsecond=0)
     for name, options in entries.items():
         uri = str(name.absolute() if isinstance(name, Path) else name)
         try:
             for table in _tables(uri, options):
-                feed = Feed(spider, uri, options, table)
+                feed = Feed(spider, uri, options, table, started_at)
                 feed.check_storage()
                 yield feed
         except (NotConfigured, *_MISTAKES) as error:
