@@ -8,8 +8,7 @@ from prcrawl.arguments import Arguments, parse_arguments
 from prcrawl.arguments.selection import MAX_SHARDS
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.redaction import SECRET_NAME, without_credentials
-from prcrawl.scheduling.address import Address, parse_address
-from prcrawl.scheduling.tasks import tasks_for
+from prcrawl.scheduling.tasks import Address, parse_address, tasks_for
 from prcrawl.words import command_line
 
 _SET_FOR_EACH_JOB = {

@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 import requests
 
 from prcrawl.errors import PrcrawlError
-from prcrawl.scheduling.address import Address
+from prcrawl.scheduling.tasks import Address
 from prcrawl.scheduling.verdict import Verdict, read_verdict
 from prcrawl.words import visible
 

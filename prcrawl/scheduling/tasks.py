@@ -1,13 +1,16 @@
-"""What one job does, what it is called, and which node it belongs to."""
+"""What one job does, what it is called, and the address of the node that it belongs to."""
 
 import hashlib
+import re
 import secrets
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from urllib.parse import unquote, urlsplit
 
 from prcrawl.arguments.repo_names import RepoChoice
 from prcrawl.arguments.selection import Shard
+from prcrawl.errors import BadArgumentError
 
 
 @dataclass(frozen=True)
@@ -75,3 +78,29 @@ def tasks_for(repos: Collection[RepoChoice], shards: int) -> list[Task]:
         if repo.is_whole_owner or repo.owner.lower() not in also
         for part in parts
     ]
+
+
+@dataclass(frozen=True)
+class Address:
+    """A node's URL, with its credentials kept out of anything that is printed or hashed."""
+
+    url: str
+    username: str = field(default="", compare=False, repr=False)
+    password: str = field(default="", compare=False, repr=False)
+
+
+def parse_address(text: str) -> Address:
+    # The text is not repeated, since a password may be anywhere in a malformed URL.
+    refusal = BadArgumentError(
+        "a node is a URL such as http://127.0.0.1:6800, with any password percent-encoded"
+    )
+    try:
+        parts = urlsplit(text.strip() if "://" in text else f"http://{text.strip()}")
+        is_host = re.fullmatch(r"[\w.:-]+", parts.hostname or "") and parts.port != 0
+    except ValueError:
+        raise refusal from None
+    is_plain = "@" not in parts.path and not parts.query and not parts.fragment
+    if parts.scheme not in ("http", "https") or not is_host or not is_plain:
+        raise refusal
+    url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{parts.path.rstrip('/')}"
+    return Address(url, unquote(parts.username or ""), unquote(parts.password or ""))

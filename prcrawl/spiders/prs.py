@@ -23,9 +23,8 @@ from prcrawl.items import Cause, Page, Record, Role
 from prcrawl.middlewares.blame import FaultWatcher
 from prcrawl.plan.job import RepoJob
 from prcrawl.plan.owner_job import OwnerJob
-from prcrawl.report.next_command import next_command
 from prcrawl.report.states import note_started
-from prcrawl.report.summary import closing_lines, total_lines
+from prcrawl.report.summary import closing_lines, next_command, total_lines
 from prcrawl.scheduling.verdict import verdict_line
 from prcrawl.spiders.api_source import ApiSource
 from prcrawl.spiders.base import SiteSpider

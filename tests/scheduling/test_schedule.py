@@ -9,8 +9,7 @@ import pytest
 
 from prcrawl.arguments.repo_names import RepoChoice
 from prcrawl.cli import main
-from prcrawl.scheduling.address import parse_address
-from prcrawl.scheduling.tasks import Task, tasks_for
+from prcrawl.scheduling.tasks import Task, parse_address, tasks_for
 from prcrawl.scheduling.verdict import read_verdict
 from tests.helpers.scrapyd_nodes import free_ports
 

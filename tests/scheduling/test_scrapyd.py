@@ -14,11 +14,10 @@ from pathlib import Path
 import pytest
 
 from prcrawl.arguments.repo_names import RepoChoice
-from prcrawl.scheduling.address import parse_address
 from prcrawl.scheduling.dispatch import Dispatch
 from prcrawl.scheduling.node import Node as Client
 from prcrawl.scheduling.node import NodeError
-from prcrawl.scheduling.tasks import Task
+from prcrawl.scheduling.tasks import Task, parse_address
 from tests.helpers.running import ROOT, User, wait_until
 from tests.helpers.scrapyd_nodes import (
     Node,
