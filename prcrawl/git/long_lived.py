@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 
+from prcrawl.branch_names import is_release_branch, may_be_release_branch
 from prcrawl.git.clone import Clone
 from prcrawl.git.objects import Objects
-from prcrawl.relations.branch_kinds import is_certainly_release, is_possibly_release
 
 _TRUNK_NAMES = {"main", "master", "trunk", "develop", "development", "devel", "next"}
 _COMMITS_TO_READ = 200
@@ -34,14 +34,14 @@ def long_lived(clone: Clone, objects: Objects, also: Collection[str]) -> list[st
         marked = sum(bool(node.marks) for node in nodes)
         return 2 * marked >= len(nodes) and (copies > 0 or name.isalpha())
 
-    possible = filter(is_possibly_release, clone.branches.keys() - known)
+    possible = filter(may_be_release_branch, clone.branches.keys() - known)
     found = known | set(filter(has_releases, possible)) | (clone.branches.keys() & set(also))
     return sorted(found, key=lambda name: (name != clone.trunk, natural_key(name)))
 
 
 def has_release_name(name: str) -> bool:
     """Whether the name alone shows a branch to be long-lived."""
-    return name.lower() in _TRUNK_NAMES or is_certainly_release(name)
+    return name.lower() in _TRUNK_NAMES or is_release_branch(name)
 
 
 def natural_key(name: str) -> list[str]:

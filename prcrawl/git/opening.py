@@ -5,11 +5,11 @@ import shutil
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
+from prcrawl.branch_names import is_release_branch
 from prcrawl.errors import BadArgumentError
 from prcrawl.git.clone import NO_GIT, Clone, GitError, git_environment, output_of, start_git
 from prcrawl.git.refs import SiteRefs
 from prcrawl.git.remotes import Layout, Remote, read_layout, remote_host
-from prcrawl.relations.branch_kinds import is_likely_release
 from prcrawl.words import command_line
 
 
@@ -219,7 +219,7 @@ def _needed_branches(
     A release branch with a code name is known by a tag that no other release branch holds.
     """
     pull_heads = set(site.pull_heads.values())
-    releases = set(filter(is_likely_release, site.branches))
+    releases = set(filter(is_release_branch, site.branches))
     known = [trunk_tip, *(own[name] for name in releases if name in own)]
 
     def has_own_tag(name: str) -> bool:

@@ -2,18 +2,15 @@
 
 import re
 
+from prcrawl.branch_names import USUAL_TRUNKS, is_series
 from prcrawl.items import Commit, Event, Evidence, Pull, Record, Relation, RelationKind
-from prcrawl.urls import parse_id, same_repo
+from prcrawl.relations.text import read_landings
+from prcrawl.urls import host_of, parse_id, same_repo
 
 # The rule for a commit that keeps the `(#N)` of another pull request in its subject.
 KEPT_NUMBER = "kept-number"
 # A reland is stored as a reference with this rule.
 RELAND = "reland"
-_USUAL_DEFAULTS = ("main", "master")
-_LAST_NUMBER = re.compile(r"^Merge pull request #(\d{1,9})\b|\((?:#|GH-)(\d{1,9})\)$")
-_RELEASE_SERIES = re.compile(
-    r"(?:(?:releases?|stable|maint|maintenance|support)[/_-]?)?v?(?:\d[\d.x_-]*)?"
-)
 _MERGE_TITLE = re.compile(
     r"\b(?:merge|sync)(?: back| up)?(?: branch)? (\S+) (?:back )?(?:in)?to ", re.I
 )
@@ -38,14 +35,21 @@ def subject_of(message: str | None) -> str:
 
 
 def pull_number_in(message: str | None) -> int | None:
-    """Return the pull request number that GitHub put in a commit's subject on merging."""
-    match = _LAST_NUMBER.search(subject_of(message))
-    return int(match[1] or match[2]) if match else None
+    """Return the pull request number that was put in a commit's subject on merging."""
+    for landing in read_landings("", subject_of(message)):
+        return int(landing.target.rpartition("#")[2])
+    return None
+
+
+def says_it_lands(message: str | None, pull: Pull) -> bool:
+    """Whether a commit has the pull request's number in its subject, or in a trailer."""
+    landings = read_landings(pull.repo, message or "", host=host_of(pull.url))
+    return any(landing.target == pull.id for landing in landings)
 
 
 def is_on_trunk(pull: Pull) -> bool:
     """Whether its base is the trunk, which is the repository's default branch."""
-    return pull.base_ref in ((pull.default_branch,) if pull.default_branch else _USUAL_DEFAULTS)
+    return pull.base_ref in ((pull.default_branch,) if pull.default_branch else USUAL_TRUNKS)
 
 
 def is_sync(record: Record | None) -> bool:
@@ -60,7 +64,9 @@ def is_sync(record: Record | None) -> bool:
 
 
 def _is_release_series(branch: str | None) -> bool:
-    return bool(branch and not branch.isdigit() and _RELEASE_SERIES.fullmatch(branch))
+    if not branch or branch.isdigit():
+        return False
+    return is_series(branch) or branch in ("release", "stable", "maint", "maintenance")
 
 
 def is_in_repo(item: str, repo: str) -> bool:

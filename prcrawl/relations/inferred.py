@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from prcrawl.branch_names import is_release_branch
 from prcrawl.items import Evidence, Pull, Relation
-from prcrawl.relations.branch_kinds import is_likely_release
 from prcrawl.relations.facts import RELAND, edge, is_on_trunk, pull_number_in
 from prcrawl.relations.join import Stored, same_title, state_of
 from prcrawl.relations.text import bare_title
@@ -66,7 +66,7 @@ def _is_copy_on_release_branch(copy: Pull, original: Pull, stored: Stored) -> bo
     if copy.base_ref in (None, original.base_ref) or is_on_trunk(copy):
         return False
     # Two backports of one change share its title, and neither is the other's original.
-    if not is_on_trunk(original) and is_likely_release(original.base_ref or ""):
+    if not is_on_trunk(original) and is_release_branch(original.base_ref or ""):
         return False
     # One that was closed unmerged was opened again elsewhere, not backported.
     if state_of(original, stored) == "closed":
@@ -74,5 +74,5 @@ def _is_copy_on_release_branch(copy: Pull, original: Pull, stored: Stored) -> bo
     return (
         bare_title(copy.title or "").is_marked
         or pull_number_in(copy.title) == original.number
-        or is_likely_release(copy.base_ref or "")
+        or is_release_branch(copy.base_ref or "")
     )

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from prcrawl.branch_names import USUAL_TRUNKS, is_series
+
 LabelKind = Literal["requested", "failed", "unplaced"]
 
 
@@ -30,13 +32,8 @@ _TOPIC = re.compile(
 _EMOJI_CODE = re.compile(r"(?<!\w):[a-z_]+:(?!\w)")
 _WORD = re.compile(r"\bn/a\b|[^\W_]+(?:[.'’][^\W_]+)*\+?|[?<>]", re.I)
 _BETWEEN_BRANCHES = re.compile(r"[ ,&/]+(?:and )?", re.I)
-# Names that are taken for a branch even if the crawl has not seen it.
-_USUAL_BRANCH = re.compile(
-    r"(?:(?:releases?|rel|stable|maint|maintenance|support|branch|version)[/_-]?)?"
-    r"v?\d+(?:[._-](?:\d+|[xy]))*(?:[_-](?:stable|maint|maintenance|release|branch|lts))?"
-    r"|main|master|stable|beta",
-    re.I,
-)
+# Besides a version, these are taken for a branch even if the crawl has not seen it.
+_USUAL_BRANCHES = USUAL_TRUNKS | {"stable", "beta"}
 # trop: src/enums.ts at 666b47b. Other projects use `target/` for platforms, such as `target/wasm`.
 _TROP = re.compile(r"(?:target|in-flight)/(.+)", re.I)
 
@@ -69,7 +66,7 @@ def read_label(
     """
 
     def names_branch(name: str) -> bool:
-        return bool(is_branch(name) or _USUAL_BRANCH.fullmatch(name))
+        return bool(is_branch(name) or is_series(name) or name.lower() in _USUAL_BRANCHES)
 
     text = _EMOJI_CODE.sub(" ", label).strip()
     if not (topic := _TOPIC.search(text)):

@@ -5,10 +5,10 @@ import re
 from prcrawl.items import Commit, Pull
 from prcrawl.relations.facts import pull_number_in, subject_of
 from prcrawl.relations.join import Stored
+from prcrawl.relations.text import quoted_subject, reapplied_subject
 
 # These commits have no change of their own that a backport or revert would name.
 _NO_PART = re.compile(r"Merge (?:branch|remote-tracking|tag|commit|pull request) |fixup! |squash! ")
-_UNDOING = re.compile(r'(?:Revert|Reapply) "(.*)"')
 
 
 class Parts:
@@ -33,9 +33,10 @@ class Parts:
         for sha, subject in reversed(self.subjects.items()):
             if subject in later:
                 undone |= {sha, later.pop(subject)}
-            elif quoted := _UNDOING.fullmatch(subject):
-                is_reapply = subject.startswith("Reapply")
-                later[f'Revert "{quoted[1]}"' if is_reapply else quoted[1]] = sha
+            elif reverted := quoted_subject(subject):
+                later[reverted] = sha
+            elif reapplied := reapplied_subject(subject):
+                later[f'Revert "{reapplied}"'] = sha
         return undone
 
     def own(self, commit: str) -> str | None:
@@ -63,8 +64,8 @@ class Parts:
             if len(record.parents or ()) > 1:
                 return None
         else:
-            quoted = _UNDOING.match(copied_subject)
-            subject = quoted[1] if quoted else copied_subject
+            quoted = quoted_subject(copied_subject) or reapplied_subject(copied_subject)
+            subject = quoted or copied_subject
             subject = "" if subject == self.title else subject
         parts = self.with_subject(subject)
         if full_id.lower() in (each.target.lower() for each in self._stored.merges(self._item)):

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from prcrawl.items import Event, Evidence, Page, Pull, Relation
-from prcrawl.relations.facts import edge, is_on_trunk, pull_number_in, row_url, subject_of
+from prcrawl.relations.facts import (
+    edge,
+    is_on_trunk,
+    pull_number_in,
+    row_url,
+    says_it_lands,
+    subject_of,
+)
 from prcrawl.relations.text import prose
 from prcrawl.urls import commit_id, parse_id, same_repo
 
@@ -36,8 +43,8 @@ _REPLACED = re.compile(
     r"\b(?:in favou?r of|super[sc]eded by|replaced by|duplicate of) \S{0,200}(?:#|/pull/)\d", re.I
 )
 _CREDIT = (
-    r"(?:\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)|^(?:backport-)?pr-url|^merge(?:s|d)?"
-    r"|^pull[ -]request(?:[ -]resolved)?):? +(?:#|gh-|{repo}#|\S+/{repo}/pull/){number}\b"
+    r"(?:\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)|^merge[sd]?):? +"
+    r"(?:#|gh-|{repo}#|\S+/{repo}/pull/){number}\b"
 )
 
 
@@ -108,7 +115,7 @@ def _is_base(pull: Pull, branch: str | None) -> bool:
 
 def _credits(pull: Pull, message: str) -> bool:
     pattern = _CREDIT.format(repo=re.escape(pull.repo), number=pull.number)
-    return pull_number_in(message) == pull.number or bool(re.search(pattern, message, re.I | re.M))
+    return says_it_lands(message, pull) or bool(re.search(pattern, message, re.I | re.M))
 
 
 def _lands_another_pull(pull: Pull, message: str | None) -> bool:

@@ -14,6 +14,7 @@ from prcrawl.relations.facts import (
     is_sync,
     pull_number_in,
     row_url,
+    says_it_lands,
     subject_of,
 )
 from prcrawl.relations.landed import landed_relations
@@ -112,17 +113,11 @@ def _of_row(pull: Pull, event: Event, ref: Ref) -> Iterator[Relation]:
         # A copy keeps the number in its original's subject.
         is_copy = number == pull.number and pull.merge_commit not in (None, ref.sha)
         yield from _of_commit(ref, event.body, None if is_copy else number, url)
-        keeps_number = number == pull.number or _has_own_pr_url(pull, event.body or "")
+        keeps_number = says_it_lands(event.body, pull)
         if keeps_number and ref.sha not in (pull.merge_commit, *pull.commits):
             yield _kept_number(ref, pull.number, event, url)
     elif event.kind == "cross_referenced" and event.target_kind == "pull":
         yield from _of_referring_title(pull, event, ref)
-
-
-def _has_own_pr_url(pull: Pull, message: str) -> bool:
-    """Node.js and its kin keep the number in a `PR-URL` trailer, and not in the subject."""
-    trailer = rf"^pr-url: *(?:#|\S+/{re.escape(pull.repo)}/pull/){pull.number}\b"
-    return bool(re.search(trailer, message, re.I | re.M))
 
 
 def _kept_number(ref: Ref, number: int, event: Event, url: str) -> Relation:

@@ -2,10 +2,10 @@
 
 import pytest
 
+from prcrawl.branch_names import BranchNames, is_release_branch
 from prcrawl.errors import BadArgumentError
 from prcrawl.items import Event, Page, Pull
 from prcrawl.report.backports.backport_requests import RequestReader
-from prcrawl.report.backports.branch_names import BranchNames, is_release_branch
 from prcrawl.report.backports.options import GateOptions
 from prcrawl.store.database import Store
 from prcrawl.store.pages import write_page
@@ -98,4 +98,6 @@ def test_release_branches_are_told_from_others():
     releases += ["openssl-3.0", "release-candidate", "7-1-stable", "r2.4", "humble"]
     others = ["feature/1.x", "alice/1.2", "1.x-scratch", "release-notes", "bump-1.2.3", "gauge"]
     others += ["backport-1-to-1.x", "release/1.x-test", "1.x-alice"]
-    assert [name for name in releases + others if is_release_branch(name, {"humble"})] == releases
+    assert [
+        name for name in releases + others if name == "humble" or is_release_branch(name)
+    ] == releases

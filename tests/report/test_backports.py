@@ -9,10 +9,10 @@ from html import escape
 import pytest
 from markdown_it import MarkdownIt
 
+from prcrawl.branch_names import BranchNames, newest_first
 from prcrawl.items import Commit, Evidence, Gap, Page
 from prcrawl.relations.facts import edge
 from prcrawl.report.backports import ANY, Cell, Matrix, Row, backport_matrix
-from prcrawl.report.backports.branch_names import BranchNames, newest_first
 from prcrawl.report.backports.formats import FORMATS
 from prcrawl.report.backports.gate import check
 from prcrawl.report.backports.terminal import rendered

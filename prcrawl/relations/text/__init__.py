@@ -5,8 +5,33 @@
 """
 
 from prcrawl.relations.text.markdown import prose
+from prcrawl.relations.text.messages import (
+    LOOSE_RULES,
+    are_alike,
+    bare_subject,
+    is_routine,
+    quoted_subject,
+    read_landings,
+    read_message,
+    reapplied_subject,
+)
 from prcrawl.relations.text.reading import read, read_relands
 from prcrawl.relations.text.statements import Statement
 from prcrawl.relations.text.titles import BareTitle, bare_title
 
-__all__ = ["BareTitle", "Statement", "bare_title", "prose", "read", "read_relands"]
+__all__ = [
+    "LOOSE_RULES",
+    "BareTitle",
+    "Statement",
+    "are_alike",
+    "bare_subject",
+    "bare_title",
+    "is_routine",
+    "prose",
+    "quoted_subject",
+    "read",
+    "read_landings",
+    "read_message",
+    "read_relands",
+    "reapplied_subject",
+]

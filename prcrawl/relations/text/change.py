@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from prcrawl.branch_names import USUAL_TRUNKS
 from prcrawl.relations.text.markdown import Prose, read_prose
 from prcrawl.relations.text.phrases import RELEASE
 from prcrawl.relations.text.punctuation import plain, plain_prose
@@ -13,7 +14,6 @@ from prcrawl.relations.text.titles import LONGEST_TITLE, BareTitle, bare_title, 
 from prcrawl.relations.text.undoing import Undoing, read_undoing
 from prcrawl.urls import same_repo
 
-TRUNKS = frozenset({"main", "master", "trunk"})
 _MERGE = re.compile(r"Merge pull request #(\d{1,9}) from [^/\s]+/(\S+)")
 _FROM_REPO = re.compile(
     r" (?:from|in|of) (?:the )?(?:upstream )?`?(?P<site>https?://[\w.:-]{1,100}/)?"
@@ -36,7 +36,7 @@ class Change:
     host: str
     base: str | None = None
     head: str = ""
-    trunks: frozenset[str] = TRUNKS
+    trunks: frozenset[str] = USUAL_TRUNKS
 
     def __post_init__(self) -> None:
         self.title = self.title[:LONGEST_TITLE].strip()

@@ -2,6 +2,7 @@
 
 import re
 
+from prcrawl.branch_names import RELEASE_IN_TEXT
 from prcrawl.relations.text.markdown import BLANK
 from prcrawl.relations.text.references import REFERENCE
 
@@ -10,10 +11,7 @@ FLAGS = re.I | re.X | re.A
 
 BACKPORT = r"(?:back[-\ ]?port|cherry[-\s]?pick)"
 BRANCH = r"[\w][\w./+-]{0,99}(?<![./-])"
-RELEASE = (
-    r"(?:(?:[a-z]{1,20}[/_-]{0,1})?v?\d{1,4}[._-](?:\d|x\b)[\w./-]{0,40}+|v\d{1,4}+|\d{1,4}x"
-    r"|(?:releases?|stable|maint|maintenance|support|lts|branch)[/_-][\w./-]{1,80}+)"
-)
+RELEASE = RELEASE_IN_TEXT
 REVERT = r"(?:revert(?:s|ing)?|undo(?:es|ing)?|roll(?:s|ing)?[\s-]?back|back(?:s|ing)?[\s-]?out)"
 RELAND = (
     r"(?:(?:re-?(?:land|commit|submit)|un-?revert)(?:s|t?ed|t?ing)?|re-?appl(?:y|ies|ied|ying)"

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
+from prcrawl.branch_names import USUAL_TRUNKS
 from prcrawl.relations.text import context, extent, lists
-from prcrawl.relations.text.change import TRUNKS, Change
+from prcrawl.relations.text.change import Change
 from prcrawl.relations.text.markdown import Prose
 from prcrawl.relations.text.phrases import BACKPORT, BRANCH, FLAGS
 from prcrawl.relations.text.punctuation import plain
@@ -53,9 +54,9 @@ def read(
     for backports and state none. An id spells `repo` as it is given here, and another repository
     as the text does. With no `default_branch`, each of main, master and trunk counts as the trunk.
     """
-    trunks = frozenset({default_branch}) if default_branch else TRUNKS
+    trunks = frozenset({default_branch}) if default_branch else USUAL_TRUNKS
     change = Change(repo, number, title or "", body or "", sha, host, base, head or "", trunks)
-    return _Reader(change).read("reverts", "backport_of", "closes")
+    return Reader(change).read("reverts", "backport_of", "closes")
 
 
 def read_relands(
@@ -68,10 +69,10 @@ def read_relands(
     host: str = "github.com",
 ) -> list[Statement]:
     """What a pull request or a commit says that it lands again, with the relation "relands"."""
-    return _Reader(Change(repo, number, title or "", body or "", sha, host)).read("relands")
+    return Reader(Change(repo, number, title or "", body or "", sha, host)).read("relands")
 
 
-class _Reader:
+class Reader:
     """Applies the rules, then reads lists and titles, and then checks the results as a whole."""
 
     def __init__(self, change: Change) -> None:

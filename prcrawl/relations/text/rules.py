@@ -39,7 +39,7 @@ from prcrawl.relations.text.phrases import (
 )
 from prcrawl.relations.text.references import NUMBER, SHA
 
-StatedRelation = Literal["backport_of", "reverts", "closes", "relands"]
+StatedRelation = Literal["backport_of", "reverts", "closes", "relands", "lands"]
 Place = Literal["title", "commit-title", "body", "head"]
 # `off-trunk` leaves out picks from one pull request into another on the default branch.
 # `on-branch` is for loose wording: the change must be known to be off the trunk, and be no revert.
@@ -113,6 +113,13 @@ RULES = (
         rf"auto-generated{_}from{_}{TARGETS}{_}to{_}be{_}assessed{_}for{_}backporting",
     ),
     Rule("mergify-title", "backport_of", ("title",), rf"\((?:backport|bp)\ {TARGETS}\)"),
+    Rule(
+        "backport-short",
+        "backport_of",
+        ("commit-title",),
+        rf"\bbp(?:\ of)?:?\ {TARGETS}",
+        not_doubted,
+    ),
     # Trailers
     Rule(
         "github-pull-trailer",

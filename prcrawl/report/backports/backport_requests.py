@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Literal
 
+from prcrawl.branch_names import BranchNames
 from prcrawl.items import Event, Pull
 from prcrawl.relations.comments import may_mention_backport, read_comment
 from prcrawl.relations.facts import row_url
 from prcrawl.relations.labels import BackportLabel, read_label
-from prcrawl.report.backports.branch_names import BranchNames
 from prcrawl.report.backports.model import ANY
 from prcrawl.store.database import Store
 from prcrawl.store.pages import load_row_lines, load_rows

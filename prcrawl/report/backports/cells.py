@@ -4,9 +4,9 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
+from prcrawl.branch_names import BranchNames
 from prcrawl.report.backports.backport_index import OUTCOMES, RANK, Backport
 from prcrawl.report.backports.backport_requests import BackportRequest
-from prcrawl.report.backports.branch_names import BranchNames
 from prcrawl.report.backports.model import ANY, Cell
 from prcrawl.store.nodes import short_id
 

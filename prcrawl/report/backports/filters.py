@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from difflib import get_close_matches
 
+from prcrawl.branch_names import BranchNames, newest_first
 from prcrawl.errors import BadArgumentError
-from prcrawl.report.backports.branch_names import BranchNames, newest_first
 from prcrawl.report.backports.model import ANY, Cell, Matrix
 
 _BRANCHES_NAMED = 8

@@ -1,15 +1,15 @@
 """Builds the matrix from the store, keeping only what concerns a backport."""
 
 from collections.abc import Collection, Mapping
-from functools import cache, partial
+from functools import cache
 from types import MappingProxyType
 
+from prcrawl.branch_names import BranchNames, is_release_branch, newest_first
 from prcrawl.changes.trust import Coverage, gate_coverage
 from prcrawl.items import Commit, Pull
 from prcrawl.relations.facts import is_in_repo, subject_of
 from prcrawl.report.backports.backport_index import BackportIndex
 from prcrawl.report.backports.backport_requests import RequestReader
-from prcrawl.report.backports.branch_names import BranchNames, is_release_branch, newest_first
 from prcrawl.report.backports.model import Matrix, Row
 from prcrawl.report.backports.originals import Original, RowBuilder, own_requests, row_of
 from prcrawl.report.backports.waivers import Waiver, waive_doubts
@@ -62,7 +62,7 @@ def backport_matrix(
     )
     branches = BranchNames(names)
     named = {branches.column(name) for name in {*for_branches, *(r.branch for r in requests)}}
-    is_release = cache(partial(is_release_branch, requested=frozenset(named | {trunk or ""})))
+    is_release = cache(lambda name: name in named or name == trunk or is_release_branch(name))
     builder = RowBuilder(index, branches, is_release, trunk)
     for original in originals.values():
         builder.fill(original, own_requests(original, originals, index))

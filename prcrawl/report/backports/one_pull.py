@@ -1,12 +1,10 @@
 """Applies the gate's rules to one pull request for `show`, without building the whole matrix."""
 
-from functools import partial
-
+from prcrawl.branch_names import BranchNames, is_release_branch
 from prcrawl.changes.trust import Doubts
 from prcrawl.items import Pull
 from prcrawl.report.backports.backport_index import BackportIndex
 from prcrawl.report.backports.backport_requests import RequestReader
-from prcrawl.report.backports.branch_names import BranchNames, is_release_branch
 from prcrawl.report.backports.originals import Original, RowBuilder, own_requests, row_of
 from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.database import Store
@@ -36,9 +34,7 @@ def outstanding_lines(store: Store, edges: Edges, pull: Pull, doubts: Doubts) ->
     original.doubt = doubts.hiding_copies(pull.number)
     branches = BranchNames(names)
     requested = {branches.column(request.branch) for request in original.requests}
-    is_release = partial(
-        is_release_branch, requested=frozenset({*requested, pull.default_branch or ""})
-    )
+    is_release = lambda name: name in (*requested, pull.default_branch) or is_release_branch(name)
     # A copy on a staging branch may have reached a release branch when that was merged.
     for branch in sorted(name for name in index.branches if not is_release(name)):
         pulls += pulls_from_branch(store, branch)

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from prcrawl.branch_names import BranchNames, newest_first
 from prcrawl.items import Pull
 from prcrawl.relations.landed import OWN_LANDINGS
 from prcrawl.report.backports.backport_index import Backport, BackportIndex, Revert
 from prcrawl.report.backports.backport_requests import BackportRequest
-from prcrawl.report.backports.branch_names import BranchNames, newest_first
 from prcrawl.report.backports.cells import CellBuilder, cell_of_backports
 from prcrawl.report.backports.landings import Landings
 from prcrawl.report.backports.model import ANY, Cell, Row

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from w3lib.encoding import html_to_unicode
 
+from prcrawl.branch_names import BranchNames
 from prcrawl.changes.trust import Coverage
 from prcrawl.errors import BadArgumentError
-from prcrawl.report.backports.branch_names import BranchNames
 from prcrawl.report.backports.model import ANY, Matrix, Row
 from prcrawl.store.nodes import short_id
 from prcrawl.urls import commit_id, parse_id, ref_of, same_repo

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from prcrawl.branch_names import newest_first
 from prcrawl.report.backports import Matrix, Row, Status
-from prcrawl.report.backports.branch_names import newest_first
 from prcrawl.report.backports.filters import only_branches, only_unmet, uncounted_warning
 from prcrawl.report.backports.gate import check
 from prcrawl.report.backports.options import GateOptions

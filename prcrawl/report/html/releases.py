@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from prcrawl.report.backports.branch_names import newest_first
+from prcrawl.branch_names import newest_first
 from prcrawl.report.releases.on_branch import OnBranch
 
 

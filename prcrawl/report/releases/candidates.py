@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Literal
 
+from prcrawl.branch_names import BranchNames
 from prcrawl.errors import BadArgumentError
 from prcrawl.items import Pull
-from prcrawl.report.backports.branch_names import BranchNames
 from prcrawl.report.releases.changes import Changes
 from prcrawl.report.releases.on_branch import OnBranch, describe, on_branches
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from prcrawl.branch_names import newest_first
 from prcrawl.items import Cause, Issue, Pull
-from prcrawl.report.backports.branch_names import newest_first
 from prcrawl.report.releases.changes import Changes
 from prcrawl.report.releases.on_branch import OnBranch, describe, on_branches
 from prcrawl.store import remedies

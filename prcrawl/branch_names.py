@@ -1,0 +1,166 @@
+"""What a branch's name says about it, and which branch a name in a label or command means.
+
+The whole name must fit a pattern, because a bot's or a feature's branch often has a version too.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+
+# A request for one branch or more, whichever they are, and a request for every release branch.
+ANY = "any branch"
+ALL = "all branches"
+# What is taken for the trunk where the default branch is not known.
+USUAL_TRUNKS = frozenset({"main", "master", "trunk"})
+_DEVELOPMENT = USUAL_TRUNKS | {"dev", "devel", "develop", "development", "next", "unstable"}
+
+_CHANNEL = r"(?:releases?|rel|stable|maint|maintenance|support|lts|branch|series|version)"
+# `2`, `v1.2`, `28-x-y` and `9x`.
+_VERSION = r"[vr]?\d{1,4}(?:[._-](?:\d{1,4}|[xy])){0,3}x?"
+# `1.2` and `5.4.y`, but not `2`.
+_DOTTED = r"\d+(?:[._-](?:\d+|[xy]))+"
+# `-stable`, `-staging` or nothing.
+_STAGE = rf"(?:[/_.-](?:{_CHANNEL}|staging|dev|devel|fixes|hotfix|patch|rc\d*))?"
+
+# `1.x`, `stable24` and `REL_16_STABLE`, but not `widget-2.0`.
+_SERIES = rf"(?:{_CHANNEL}[/_.-]?){{0,2}}{_VERSION}{_STAGE}"
+_RELEASE_NAMES = (
+    _SERIES,
+    # `widget-2.0` and `go1.21`, but not `widget-2` or `jane/1.2`.
+    rf"(?:[a-z][\w.-]*[_-]|[a-z]+)?{_DOTTED}{_STAGE}",
+    # `stable`, `stable/zed` and `release-2024q1`, but not `release-tooling`.
+    rf"{_CHANNEL}(?:/.+|[_-]?v?\d.*|[_-](?:candidate|next))?",
+    # `release-branch.go1.21` and `release-widget-v1.2`, but not `release-widget`.
+    rf"releases?[_-][a-z][a-z_.-]*/?{_DOTTED}{_STAGE}",
+    # `humble-devel` and `zed-stable`, but not `devel`.
+    r"[a-z]+-devel|[\w.]+-(?:stable|lts|maintenance)",
+    r"beta|prod|production|oldstable|v?\d+",
+)
+_POSSIBLE_NAMES = (
+    # `jazzy` and `noble-numbat`, but not `make-it-faster`.
+    r"[a-z]+(?:[_-][a-z]+)?",
+    # `widget-2` and `jane/1.2`, but not `jane/widget-2`.
+    rf"(?:{_CHANNEL}[/_-])?[a-z]+[/_-]?{_VERSION}{_STAGE}",
+)
+# For use within a sentence or a title, where a bare word or number is no branch. It takes `3.9`,
+# `v2`, `9x` and `stable/zed`, but not `2` or `stable`.
+RELEASE_IN_TEXT = (
+    r"(?:(?:[a-z]{1,20}[/_-]{0,1})?v?\d{1,4}[._-](?:\d|x\b)[\w./-]{0,40}+|v\d{1,4}+|\d{1,4}x"
+    r"|(?:releases?|stable|maint|maintenance|support|lts|branch)[/_-][\w./-]{1,80}+)"
+)
+
+_RELEASE = re.compile("|".join(_RELEASE_NAMES), re.I)
+_POSSIBLE = re.compile("|".join(_POSSIBLE_NAMES), re.I)
+_WORK_WORD = re.compile(
+    r"""(?<![a-z])(?:feat|features?|(?:bug|hot)?fix(?:es)?|bug|issue|patch|pr|wip|te?mp|tests?|try
+    |scratch|sandbox|draft|demo|poc|spike|debug|experiment(?:s|al)?|topic|old|backup|backports?|bp
+    |cherry|(?:cherry)?pick|revert|bump|update|upgrade|prepare|notes|add|remove|refactor|chore|ci
+    |docs?|pages|dependabot|renovate|mergify|patchback)(?![a-z])""",
+    re.I | re.X,
+)
+# In `1.2-fixes` the last word says what the series takes, and not what someone works on.
+_WORD_AFTER_VERSION = re.compile(r"(?<=[\dx])[/_.-](?:fixes|hotfix|patch)$", re.I)
+
+_PREFIX = re.compile(rf"^(?:{_CHANNEL}(?:[/_-]|(?=\d)))?")
+_SUFFIX = re.compile(r"(?:[._-][xy])*(?:[_-](?:stable|maintenance|maint|release|branch|lts))?$")
+# The `5.2` of `widget-5.2` and of `widget/v5.2`.
+_LAST_VERSION = re.compile(r"(?<![\d.])\d+(?:\.\d+)*$")
+
+
+def is_release_branch(name: str) -> bool:
+    """Whether the name is enough to tell, as `1.x`, `widget-2.0` and `stable/zed` are."""
+    return bool(_RELEASE.fullmatch(name)) and not _is_work_branch(name)
+
+
+def may_be_release_branch(name: str) -> bool:
+    """Whether its commits could show it to be one, as with the code name `jazzy`."""
+    if _POSSIBLE.fullmatch(name):
+        return not _is_work_branch(name)
+    return is_release_branch(name)
+
+
+def is_series(name: str) -> bool:
+    """Whether it is a version with no word of its own, as `release/1.2` is and `numpy-2.0` is not."""
+    return bool(re.fullmatch(_SERIES, name, re.I))
+
+
+def is_development_branch(name: str) -> bool:
+    """Whether projects give this name to a branch where new work lands, such as `develop`."""
+    return name.lower() in _DEVELOPMENT
+
+
+def _is_work_branch(name: str) -> bool:
+    return bool(_WORK_WORD.search(_WORD_AFTER_VERSION.sub("", name)))
+
+
+def newest_first(names: Iterable[str]) -> list[str]:
+    """Sort branches by version, so that 3.10 comes before 3.9, with ANY last."""
+
+    def sort_key(name: str) -> tuple[bool, list[int], str]:
+        version = [-int(digits) for digits in re.findall(r"[0-9]{1,9}", name)]
+        return name == ANY, [*version, 1], name
+
+    return sorted(set(names), key=sort_key)
+
+
+def _bare(name: str) -> str:
+    """Strip the prefix: `release/v1.15.x` becomes `1.15.x`."""
+    return re.sub(r"^v(?=\d)", "", _PREFIX.sub("", name.lower()))
+
+
+def _series(name: str) -> str:
+    """Strip the prefix and the suffix: `release/v1.15.x` and `release-1_15` become `1.15`."""
+    return re.sub(r"(?<=\d)[_-](?=\d)", ".", _SUFFIX.sub("", _bare(name)))
+
+
+# From the strictest comparison to the loosest, so that `1.15.x` prefers `release/v1.15.x` to
+# `release/1.15`.
+_SPELLINGS: tuple[Callable[[str], str], ...] = (str, str.lower, _bare, _series)
+
+
+class BranchNames:
+    """The branches that exist, which can be looked up by a shortened name."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = sorted(set(names))
+        self._by_spelling: list[dict[str, list[str]]] = [{} for _ in _SPELLINGS]
+        self._by_version: dict[str, list[str]] = {}
+        for name in self.names:
+            for spell, index in zip(_SPELLINGS, self._by_spelling, strict=True):
+                index.setdefault(spell(name), []).append(name)
+            version = _LAST_VERSION.search(_series(name))
+            if version and is_release_branch(name):
+                self._by_version.setdefault(version[0], []).append(name)
+
+    def candidates(self, name: str) -> list[str]:
+        """Return the branches that the name could mean, by the strictest comparison that fits."""
+        for alike in self._alike(name):
+            if found := [branch for branch in alike if _prefixes_agree(name, branch)]:
+                return found
+        return []
+
+    def column(self, name: str | None) -> str:
+        """Return the only branch that the name can mean, or else the name as written."""
+        if not name:
+            return ANY
+        found = self.candidates(name)
+        return found[0] if len(found) == 1 else name
+
+    def _alike(self, name: str) -> Iterable[list[str]]:
+        for spell, index in zip(_SPELLINGS, self._by_spelling, strict=True):
+            yield index.get(spell(name), [])
+        version = _series(name)
+        yield self._by_version.get(version, [])
+        # The release 7.4.2 is made from the branch of 7.4, which is `7.4` sooner than `widget-7.4`.
+        if release := re.fullmatch(r"(\d+\.\d+)\.\d+", version):
+            yield self._by_spelling[-1].get(release[1], [])
+            yield self._by_version.get(release[1], [])
+
+
+def _prefixes_agree(one: str, other: str) -> bool:
+    """`1.2` may mean `release/1.2`, but `stable/1.2` may not."""
+    prefixes = {_prefix(one), _prefix(other)} - {""}
+    return len(prefixes) < 2
+
+
+def _prefix(name: str) -> str:
+    return name.lower().removesuffix(_PREFIX.sub("", name.lower())).rstrip("/_-")
