@@ -43,7 +43,7 @@ _POSSIBLE_NAMES = (
 )
 # For use within a sentence or a title, where a bare word or number is no branch. It takes `3.9`,
 # `v2`, `9x` and `stable/zed`, but not `2` or `stable`.
-RELEASE_IN_TEXT = (
+RELEASE = (
     r"(?:(?:[a-z]{1,20}[/_-]{0,1})?v?\d{1,4}[._-](?:\d|x\b)[\w./-]{0,40}+|v\d{1,4}+|\d{1,4}x"
     r"|(?:releases?|stable|maint|maintenance|support|lts|branch)[/_-][\w./-]{1,80}+)"
 )
@@ -79,7 +79,7 @@ def may_be_release_branch(name: str) -> bool:
 
 
 def is_series(name: str) -> bool:
-    """Whether it is a version with no word of its own, as `release/1.2` is and `numpy-2.0` is not."""
+    """Whether it names only a version, as `release/1.2` does and `numpy-2.0` does not."""
     return bool(re.fullmatch(_SERIES, name, re.I))
 
 

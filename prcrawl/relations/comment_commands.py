@@ -1,14 +1,15 @@
-"""Reads the commands in a comment that tell a bot to make a backport, such as `/backport 1.x`."""
+"""Reads what asks for a backport: a command to a bot, such as `/backport 1.x`, or a sentence."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
+from prcrawl.branch_names import is_release_branch
 from prcrawl.relations.text.markdown import Prose
 
-# A comment with none of these holds no command.
-KEYWORDS = ("backport", "back-port", "cherry", "mergify")
+# A comment with none of these asks for nothing.
+KEYWORDS = ("backport", "back-port", "cherry", "mergify", "also go", "also land")
 
 _TOPIC = r"(?:back-?port|cherry[ _-]?pick)"
 _BOT = r"@(?:[\w-]{0,39}(?:bot|machine|meeseeks|mergify|bors)[\w-]{0,39})(?:\[bot])?[,:]?"
@@ -64,10 +65,52 @@ _SENTENCE_WORD = re.compile(
 )
 _LONGEST_LINE = 4000
 
+_ADVERBS = r"(?:(?:also|still|then|probably|likely|definitely|really|ideally|please|just) ){0,3}"
+_MUST = r"(?:must|should|ought to|(?:needs?|has|have|wants?|['’]d like|would like) to)"
+_CAN = r"(?:can|could|would)"
+_THIS = r"(?:this|it|these)(?: (?:one|pr|fix|change|patch|commit)e?s?)?"
+# The wordings of a wish. The names of branches may follow each.
+_WISHES = (
+    # "This must be backported", "Could this be backported"
+    rf"(?:{_MUST}|{_CAN} {_THIS}|^to) {_ADVERBS}(?:be|get) {_ADVERBS}{_TOPIC}ed",
+    # "We should backport this", "Please backport", "Can you backport it"
+    rf"(?:{_MUST}|please|pls|let['’]s|{_CAN} (?:you|we|someone)) {_ADVERBS}{_TOPIC}"
+    rf"(?: {_THIS}| the (?:fix|change))?(?= (?:to|into|onto|for|too|also|as well)\b|\W*$)",
+    # "Needs a backport", "Backport required"
+    rf"(?:needs?|requires?|requesting) (?:a )?{_TOPIC}(?:s|ing)?(?! (?:of|label|from)\b)",
+    rf"^{_TOPIC}(?: is)? (?:needed|required|requested):?(?: yes)?",
+    # "Backport to: 1.x", "Backport: yes", "[x] Backport to 1.x"
+    rf"^{_TOPIC}(?: to:|: yes)|^\[x] {_TOPIC}(?: {_THIS})?(?= to )",
+    # "This should also go into 1.x"
+    rf"{_MUST} also (?:go|land)",
+)
+_WISH = re.compile(rf"(?<![\w-])(?:{'|'.join(_WISHES)})(?![\w-])", re.I)
+# "Should this be backported?" asks for it only once it is answered with yes.
+_QUESTION = re.compile(
+    rf"\b(?:should|does|do|is|will) (?:{_THIS}|we) (?:[a-z]+ ){{0,3}}{_TOPIC}(?:ed|ing)?(?: {_THIS})?"
+    rf"|^(?:needs? )?{_TOPIC}(?: needed| required)?(?=\?| to \S+\?)",
+    re.I,
+)
+# Before a wish, these deny it, make it a condition or give it to another change.
+_NOT_A_WISH = re.compile(
+    r"n['’]t\b|\[ ?]|#\d|/pull/\d|\b(?:not?|never|nor|none|nothing|neither|without|doubt|if|whether"
+    r"|unless|case|which|that(?<!think that)(?<!^that)|what|why|how|otherwise|would|might|may"
+    r"|labels?|labell?ed|prs|changes(?<!these changes)|fixes(?<!this fixes))\b",
+    re.I,
+)
+_CONDITION_AFTER = re.compile(r"\b(?:if(?! possible)|unless|or not|labels?)\b", re.I)
+_NO = re.compile(r"\W*(?:no|nope|not|none|n/a|false|\[ ?]|\[x] no|yes ?(?:/|or) ?no)(?!\w)", re.I)
+_YES = re.compile(r"\W*(?:\[x] )?yes\b(?! ?(?:/|or))", re.I)
+_SENTENCE = re.compile(r"(?:[^.!?;\n]|\.(?=\w)|\n(?=[a-z0-9]))++[.!?]?")
+_ONTO_WORDS = re.compile(
+    r"[ ,]*(?:(?:also|too|as well|back) )?(?:(?:to|into|onto|on|in|for) )?", re.I
+)
+_OPEN_RANGE = re.compile(r"\+|\b(?:later|newer|older|earlier|up|above|onwards?|through|all)\b|\d")
+
 
 @dataclass(slots=True, frozen=True)
 class Command:
-    """A line that is addressed to a bot and speaks of backporting."""
+    """A line to a bot that speaks of backporting, or a sentence that asks for it."""
 
     line: str
     branches: list[str]
@@ -84,6 +127,54 @@ def read_commands(prose: Prose) -> Iterator[Command]:
             yield Command(line, *_branches(line[command.end() :].strip()))
         elif command or _OTHER_COMMAND.match(start):
             yield Command(line, [], is_understood=False)
+
+
+def read_wishes(prose: Prose) -> Iterator[Command]:
+    """Yield the sentences that ask for a backport of the change that they are written on."""
+    for sentence in _SENTENCE.finditer(prose.stated):
+        start, end = sentence.span()
+        words, shown = _plain(sentence[0]), _plain(prose.shown[start:end])
+        answer = prose.shown[end : end + 40]
+        if len(words) > _LONGEST_LINE or not (wish := _wish_in(words, answer)):
+            continue
+        # Code that holds spaces is longer in `words`, so the wish is looked up again.
+        after = shown.partition(wish[0])[2]
+        branches, rest = _wished_branches(after)
+        if _CONDITION_AFTER.search(rest) or _NO.match(after):
+            continue
+        # People also pick commits, and send changes, to places that are no release branch.
+        if branches or "port" in wish[0].lower():
+            yield Command(shown, branches, bool(branches) and not _OPEN_RANGE.search(rest))
+
+
+def _wish_in(sentence: str, answer: str) -> re.Match[str] | None:
+    if sentence.endswith(("?", ":")) and _NO.match(answer):
+        return None
+    if question := _QUESTION.search(sentence):
+        is_answered = sentence.endswith("?") and _YES.match(answer)
+        return question if is_answered else None
+    wish = _WISH.search(sentence)
+    if not wish:
+        return None
+    before = re.split(r"\b(?:so|but|and)\b", sentence[: wish.start()])[-1]
+    is_open = re.match(r"\[ ?]|if\b", sentence, re.I)
+    return None if is_open or _NOT_A_WISH.search(before.strip()) else wish
+
+
+def _wished_branches(text: str) -> tuple[list[str], str]:
+    """Split the words after a wish into the release branches that they open with, and the rest."""
+    words = re.findall(r"[^ ,]+", _ONTO_WORDS.sub("", text, count=1))
+    branches: list[str] = []
+    for at, word in enumerate(words):
+        name = word.strip("\"'“”()").rstrip(".!?")
+        # `1.x/2.x` is two branches, and `release/1.x` is one.
+        names = name.split("/") if name[:1].isdigit() else [name]
+        is_word = name.isalpha() and words[at + 1 : at + 2] not in (["branch"], ["branch."])
+        if not is_word and all(map(is_release_branch, names)):
+            branches += names
+        elif not _FILLER.fullmatch(name):
+            return branches, " ".join(words[at:])
+    return branches, ""
 
 
 def _addressed_parts(prose: Prose) -> Iterator[tuple[str, str]]:

@@ -36,7 +36,7 @@ _PARTS = {
     "<B>": rf"(?P<branches>{_QUOTED})",
     "<B, B>": rf"(?P<branches>{_QUOTED}(?:{_AND}{_QUOTED}){{0,19}})",
     "<M>": rf"(?P<backports>{_REF})",
-    "<M, M>": rf"(?P<backports>{_REF}(?:{_AND}{_REF}){{0,19}})",
+    "<M, M>": rf"(?P<backports>{_REF}(?:(?:{_AND}| ?/ ?){_REF}){{0,19}})",
     "<...>": r"[^\n]{0,300}?",
     # Only these words may precede "backported". Others could negate it or name another PR.
     "<done>": (

@@ -1,12 +1,12 @@
 """Reads from a comment that a backport was requested, was created or failed."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from prcrawl.relations.comment_commands import KEYWORDS, read_commands
+from prcrawl.relations.comment_commands import KEYWORDS, Command, read_commands, read_wishes
 from prcrawl.relations.comment_rules import NAME, RULES, Rule, StatementKind
-from prcrawl.relations.text.markdown import Prose, read_prose
+from prcrawl.relations.text.markdown import read_prose
 from prcrawl.relations.text.references import references
 
 
@@ -43,11 +43,14 @@ def read_comment(repo: str, body: str | None, host: str = "github.com") -> list[
     # A branch may be inline code, but the words around it may not.
     prose = read_prose(body)
     rules, text = _rules_with_keywords_in(prose.stated), _plain_lines(prose.shown)
-    found = [(-1, statement) for statement in _commands(prose)]
+    found = [(-1, statement) for statement in _requests(read_commands(prose), "command")]
     for rule in sorted(rules, key=lambda rule: rule.fallback):
         if not (rule.fallback and any(statement.kind == rule.kind for _, statement in found)):
             for match in rule.matches(text):
                 found += ((match.start(), each) for each in _statements(rule, match, repo, host))
+    # A bot that reports a failure also says "please backport this by hand", which asks nothing new.
+    if all(statement.kind == "created" for _, statement in found):
+        found += [(-1, statement) for statement in _requests(read_wishes(prose), "sentence")]
     with_branch = {
         statement.backport.lower()
         for _, statement in found
@@ -61,15 +64,15 @@ def read_comment(repo: str, body: str | None, host: str = "github.com") -> list[
     return list(distinct.values())
 
 
-def _commands(prose: Prose) -> Iterator[CommentStatement]:
-    for command in read_commands(prose):
+def _requests(commands: Iterable[Command], rule: str) -> Iterator[CommentStatement]:
+    for command in commands:
         text = command.line[:_LONGEST_TEXT]
         for branch in command.branches:
-            yield CommentStatement("requested", branch, None, "command", text)
+            yield CommentStatement("requested", branch, None, rule, text)
         if not command.is_understood:
-            yield CommentStatement("unplaced", None, None, "command", text)
+            yield CommentStatement("unplaced", None, None, rule, text)
         elif not command.branches:
-            yield CommentStatement("requested", None, None, "command", text)
+            yield CommentStatement("requested", None, None, rule, text)
 
 
 def _rules_with_keywords_in(text: str) -> list[Rule]:

@@ -36,8 +36,10 @@ def subject_of(message: str | None) -> str:
 
 def pull_number_in(message: str | None) -> int | None:
     """Return the pull request number that was put in a commit's subject on merging."""
-    for landing in read_landings("", subject_of(message)):
-        return int(landing.target.rpartition("#")[2])
+    # With no repository given, only a bare number gives an id that starts with `#`.
+    targets = [landing.target for landing in read_landings("", subject_of(message))]
+    if targets and targets[0].startswith("#"):
+        return int(targets[0][1:])
     return None
 
 

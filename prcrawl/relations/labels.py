@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from prcrawl.branch_names import USUAL_TRUNKS, is_series
+from prcrawl.branch_names import ALL, USUAL_TRUNKS, is_series
 
 LabelKind = Literal["requested", "failed", "unplaced"]
 
@@ -20,7 +20,7 @@ class BackportLabel:
     """What a label says about a backport."""
 
     kind: LabelKind
-    # As the label spells them. Empty if it names none.
+    # As the label spells them. Empty if it names none, and `(ALL,)` if it asks for all.
     branches: tuple[str, ...] = ()
     # Some projects put this label on the backport itself, where it requests nothing.
     may_mark_backport: bool = False
@@ -46,12 +46,13 @@ _VOCABULARY = {
     "failure": "failed failure fail conflict conflicts still",
     "need": "need needs needed require requires required should must be pending awaiting waiting"
     " missing todo",
-    "request": "request requested wanted please yes true me all any auto automatic version"
+    "request": "request requested wanted please yes true me any auto automatic version"
     " versions prev previous minor major current open opened queued necessary applicable",
+    "all": "all every everywhere",
     "approval": "approved accepted manual manually",
     "subject": "kind type is area component topic bot action tool tooling workflow",
     "filler": "to into onto on for of and do it this has was already the branch branches release"
-    " releases status state pr bp label merge risk lts",
+    " releases status state pr bp label merge risk lts supported active maintained",
 }
 _ROLES = {word: role for role, words in _VOCABULARY.items() for word in words.split()}
 _TOPIC_ENDINGS = {"": "filler", "s": "filler", "ing": "filler", "ed": "done"}
@@ -99,6 +100,8 @@ def _meaning(roles: set[str], branches: tuple[str, ...]) -> BackportLabel | None
         return None
     if "failure" in roles:
         return BackportLabel("failed", branches)
+    if "all" in roles and not branches:
+        return BackportLabel("requested", (ALL,))
     if branches or roles & {"need", "request"}:
         return BackportLabel("requested", branches)
     if "subject" in roles:

@@ -139,6 +139,17 @@ COMMENTS = {
     "Included in #7 for backport.": "created #7",
     "Added this for backport to 1.x in #7": "created 1.x #7",
     "Backported to 2.x by #7 & 1.x in #8.": "created 2.x #7, created 1.x #8",
+    "Backported in #7/#8": "created #7, created #8",
+    "Created backport PR for `1.x`:\n- #7 with remaining conflicts!": "created 1.x #7",
+    "It leaks.\n\nThe fix has to be backported to release-0.4.": "requested release-0.4",
+    "This should be backported to 1.x in #7": "requested 1.x, unplaced",
+    "Please backport to `1.x` and 2.x.": "requested 1.x, requested 2.x",
+    "Could we cherry-pick this to the stable/zed branch?": "requested stable/zed",
+    "This should also go into 1.x.": "requested 1.x",
+    "- [x] Backport to 1.x\n- [ ] Backport to 2.x": "requested 1.x",
+    "Needs a backport to 1.2 and later.": "requested 1.2, unplaced",
+    "We should backport this.": "unplaced",
+    "Does this need a backport?\n\nYes": "unplaced",
     "Backports:\n* 2.x: #7\n* #8 (1.x)": "created 2.x #7, created #8",
     "Cherry-picked to:\r\n- humble in #7\r\n- iron in #8 was dropped": "created humble #7",
 }
@@ -158,7 +169,7 @@ def test_a_comment_is_read(body, expected):
 
 def test_every_rule_has_an_example():
     used = {each.rule for body in COMMENTS for each in read_comment("o/r", body)}
-    assert used == {"command", *(rule.name for rule in RULES)}
+    assert used == {"command", "sentence", *(rule.name for rule in RULES)}
 
 
 @pytest.mark.parametrize(
@@ -166,7 +177,16 @@ def test_every_rule_has_an_example():
     [
         "This was not backported in #7",
         "It wasn't backported to 1.x in #7.",
-        "This should be backported to 1.x in #7",
+        "This should not be backported to 1.x.",
+        "I don't think we need to backport this.",
+        "No need to backport.",
+        "- [ ] This needs a backport to 1.x",
+        "Does this need a backport?\n\nNo",
+        "Needs backport: no",
+        "Should this be backported? (yes/no)",
+        "If this should be backported, say so.",
+        "#5 should be backported to 1.x.",
+        "Please cherry-pick this into your branch.",
         "Will be backported in #7",
         "Was this backported in #7?",
         "If backported in #7, it breaks",

@@ -2,6 +2,7 @@
 
 import pytest
 
+from prcrawl.branch_names import ALL
 from prcrawl.relations.labels import BackportLabel, read_label
 
 BRANCHES = {"humble", "release-candidate", "auto-1.2", "no-std", "1.2"}
@@ -90,3 +91,11 @@ def test_unknown_wording_is_unplaced(label):
 )
 def test_a_label_may_mark_the_backport_itself(label, kind):
     assert read(label) == BackportLabel(kind, may_mark_backport=True)
+
+
+@pytest.mark.parametrize(
+    "label", ["backport-all", "backport:all-open", "backport to all supported"]
+)
+def test_a_label_may_ask_for_all_branches(label):
+    meaning = read_label(label)
+    assert (meaning.kind, meaning.branches) == ("requested", (ALL,))

@@ -9,6 +9,7 @@ import pytest
 from benchmarks import relations as benchmark
 from prcrawl.relations import Statement, read
 from prcrawl.relations.text import BareTitle, bare_title, prose
+from prcrawl.relations.text.markdown import read_prose
 from tests.helpers.shared import shared_path
 
 SHA = "3df6115c0ffee0123456789abcdef0123456789a"
@@ -174,7 +175,7 @@ def test_text_without_a_keyword_is_not_parsed():
 def test_prose():
     body = "Made for `1.x`:\n* **#12**\n\n> quoted\n\n<!-- hidden -->"
     assert prose(body).startswith("Made for \ufffc:\n\n- #12")
-    assert prose(body, keep_inline_code=True).strip("\ufffc\n") == "Made for 1.x:\n\n- #12"
+    assert read_prose(body).shown.strip("\ufffc\n") == "Made for 1.x:\n\n- #12"
 
 
 @pytest.mark.parametrize(

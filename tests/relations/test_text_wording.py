@@ -328,3 +328,25 @@ def test_words_around_a_number_decide_what_it_is(body, expected):
 def test_the_history_that_a_reland_lists_is_no_revert():
     assert said('Reland "Mend it"', "Original: #11\nRevert: #12", "main") == ""
     assert said("Undo the mending", "Revert: #12", "main") == "-#12"
+
+
+@pytest.mark.parametrize("numbers", ["#1/#22", "#1 / #22", "#1&#22", "#1+#22", "GH-1/GH-22"])
+@pytest.mark.parametrize("verb", ["Backport", "Reverts"])
+def test_numbers_may_be_joined_by_a_sign(verb, numbers):
+    found = read("o/r", 99, "Refresh", f"{verb} {numbers}.", "1.x")
+    assert [said.target for said in found] == ["o/r#1", "o/r#22"]
+
+
+@pytest.mark.parametrize(
+    ("title", "body", "originals"),
+    [
+        ("revert(io): fix(io): flush (backport #5)", "Reverts #6", []),
+        ("revert!: flush (backport #5)", "This reverts commit abc1234.", []),
+        ("Revert flush (backport #5)", "Reverts #6\n\nBackport of #5", []),
+        ("revert: flush (backport #5)", "Reverts #4", ["o/r#5"]),
+        ("revert: flush (backport #5)", "This is a backport of #5.", ["o/r#5"]),
+    ],
+)
+def test_a_revert_may_repeat_the_title_of_a_backport(title, body, originals):
+    found = read("o/r", 9, title, body, "1.x")
+    assert [said.target for said in found if said.relation == "backport_of"] == originals

@@ -4,14 +4,18 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from prcrawl.branch_names import USUAL_TRUNKS
-from prcrawl.relations.text.markdown import Prose, read_prose
-from prcrawl.relations.text.phrases import RELEASE
-from prcrawl.relations.text.punctuation import plain, plain_prose
+from prcrawl.branch_names import RELEASE, USUAL_TRUNKS
+from prcrawl.relations.text.markdown import Prose, plain, plain_prose, read_prose
 from prcrawl.relations.text.references import Reference, references
 from prcrawl.relations.text.rules import Condition, Place, StatedRelation
-from prcrawl.relations.text.titles import LONGEST_TITLE, BareTitle, bare_title, title_prose
-from prcrawl.relations.text.undoing import Undoing, read_undoing
+from prcrawl.relations.text.titles import (
+    LONGEST_TITLE,
+    BareTitle,
+    Undoing,
+    bare_title,
+    read_undoing,
+    title_prose,
+)
 from prcrawl.urls import same_repo
 
 _MERGE = re.compile(r"Merge pull request #(\d{1,9}) from [^/\s]+/(\S+)")

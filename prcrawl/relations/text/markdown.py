@@ -1,12 +1,16 @@
 """Extracts the author's own words from Markdown, leaving out code and quoted text."""
 
+import logging
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from html import unescape
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
     from markdown_it.token import Token
 
 # Replaces removed text, so that the words on either side are not read as one phrase.
@@ -28,6 +32,15 @@ _SHORT_REFERENCE = re.compile(
     re.I,
 )
 
+# The spaces and punctuation of other scripts, and the ASCII that the rules expect for them.
+_FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
+_SPACES = dict.fromkeys([0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000], " ")
+_INVISIBLE = dict.fromkeys([0xAD, *range(0x200B, 0x2010), 0x2060, 0xFEFF], "")
+_MARKS = str.maketrans("‐‑【】、“”„«»「」", '--[],"""""""')
+# These marks hold the space that ends a clause.
+_CLAUSE_ENDS = str.maketrans({"。": ". ", "，": ", ", "：": ": ", "；": "; "})
+_PLAIN: dict[int, str | int] = {**_FULL_WIDTH, **_SPACES, **_INVISIBLE, **_MARKS, **_CLAUSE_ENDS}
+
 
 @dataclass(slots=True, frozen=True)
 class Prose:
@@ -41,23 +54,82 @@ class Prose:
     shown: str
 
 
-def prose(markdown: str, *, keep_inline_code: bool = False) -> str:
+def prose(markdown: str) -> str:
     """The text without its code, quotes, HTML comments, struck words and pasted changelogs.
 
     A blank line separates blocks, and a list item starts with `- `. A link to a pull request, issue
     or commit gives its address. U+FFFC stands where words were taken out of a line.
     """
-    found = read_prose(markdown)
-    return found.shown if keep_inline_code else re.sub(f"{BLANK}+", BLANK, found.stated)
+    return re.sub(f"{BLANK}+", BLANK, read_prose(markdown).stated)
 
 
 def read_prose(markdown: str) -> Prose:
-    from prcrawl.relations.text.markdown_parser import PARSER
-
     writer = _Writer(comment_ends=markdown.count("-->"))
-    writer.write(PARSER.parse(markdown))
+    writer.write(_parser().parse(markdown))
     writer.end_block()
     return Prose("\n\n".join(writer.stated), "\n\n".join(writer.shown))
+
+
+def plain(text: str) -> str:
+    return text if text.isascii() else text.translate(_PLAIN)
+
+
+def plain_prose(text: Prose) -> Prose:
+    """Return both texts with plain punctuation, still of one length."""
+    if text.shown.isascii():
+        return text
+    stated = (
+        plain(shown) if stated == shown else stated * len(plain(shown))
+        for stated, shown in zip(text.stated, text.shown, strict=True)
+    )
+    return Prose("".join(stated), plain(text.shown))
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    """Return markdown-it, set up to take linear time. It is imported late, as that is slow."""
+    from markdown_it import MarkdownIt
+
+    # It logs every rule that it tries, and under Scrapy each of those records would be made.
+    logging.getLogger("markdown_it").setLevel(logging.WARNING)
+    # Link definitions are quadratic too, and the text that they define states nothing.
+    parser = MarkdownIt("commonmark").enable("strikethrough").disable(["reference", "lheading"])
+    parser.block.ruler.at("blockquote", _skip_quote, {"alt": ["paragraph", "list"]})
+    parser.block.ruler.at("list", _shallow_list, {"alt": ["paragraph"]})
+    return parser
+
+
+def _skip_quote(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
+    """Pass over a quote. The stock rule looks far ahead from each one, which is quadratic."""
+
+    from markdown_it.rules_block import paragraph
+
+    def text_of(line: int) -> str:
+        return state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]]
+
+    if state.is_code_block(start) or not text_of(start).startswith(">"):
+        return False
+    if silent:
+        return True
+    last = start
+    while last + 1 < end and text_of(last + 1).startswith(">"):
+        last += 1
+    state.line = last + 1
+    quoted = text_of(last).lstrip("> \t")
+    if quoted and not quoted.startswith(("```", "~~~", "# ")):
+        # A quoted paragraph runs on over lines that have no mark.
+        kept = len(state.tokens)
+        paragraph(state, last, end, False)
+        del state.tokens[kept:]
+    state.push("quote", "blockquote", 0)
+    return True
+
+
+def _shallow_list(state: "StateBlock", start: int, end: int, silent: bool) -> bool:
+    """At its nesting limit the parser drops the rest of the text, so deeper lists stay words."""
+    from markdown_it.rules_block import list_block
+
+    return state.level < state.md.options.maxNesting - 4 and list_block(state, start, end, silent)
 
 
 class _Writer:

@@ -1,4 +1,4 @@
-"""Reads a commit's message, by the rules that read a pull request and by its `(#N)` and trailers."""
+"""Reads a commit's message, by the rules for a pull request and by its `(#N)` and trailers."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from prcrawl.urls import parse_id
 # People also write such a number for a change that they only refer to.
 LOOSE_RULES = frozenset({"kept-number", "listed-number"})
 
-_NUMBERS = r"(?P<targets>(?:\#|gh-)\d{1,9}+(?:(?:,|,?\ and)?\ ?\#\d{1,9}+)*+)"
+_NUMBERS = r"(?P<targets>(?:\#|gh-)\d{1,9}+(?:(?:[,/]|,?\ and)?\ ?\#\d{1,9}+)*+)"
 _TRAILER = rf":\ *+(?P<targets>{NUMBER})"
 # The marks of a landing, by rule. The first that matches names the commit's own pull request.
 _LANDING_TRAILERS = {

@@ -2,7 +2,6 @@
 
 import re
 
-from prcrawl.branch_names import RELEASE_IN_TEXT
 from prcrawl.relations.text.markdown import BLANK
 from prcrawl.relations.text.references import REFERENCE
 
@@ -11,7 +10,6 @@ FLAGS = re.I | re.X | re.A
 
 BACKPORT = r"(?:back[-\ ]?port|cherry[-\s]?pick)"
 BRANCH = r"[\w][\w./+-]{0,99}(?<![./-])"
-RELEASE = RELEASE_IN_TEXT
 REVERT = r"(?:revert(?:s|ing)?|undo(?:es|ing)?|roll(?:s|ing)?[\s-]?back|back(?:s|ing)?[\s-]?out)"
 RELAND = (
     r"(?:(?:re-?(?:land|commit|submit)|un-?revert)(?:s|t?ed|t?ing)?|re-?appl(?:y|ies|ied|ying)"
@@ -25,7 +23,7 @@ _NOUN = (
     rf"(?:(?:the|upstream|merge){GAP}){{0,2}}"
     rf"(?:(?:prs?|pull{GAP}requests?|commits?|change(?:set)?s?):?(?:{GAP})?)?"
 )
-_AND = rf"(?:,?{GAP}(?:and|&|\+){GAP}|[,/](?:{GAP})?|{GAP})"
+_AND = rf"(?:,?{GAP}(?:and|&|\+|/){GAP}|[,/&+](?:{GAP})?|{GAP})"
 # `#12 (abc1234)` names one change twice.
 _ALIAS = (
     rf"(?:{GAP}(?:\((?:from{GAP})?{_NOUN}{REFERENCE}\)|(?:from|in|of){GAP}{_NOUN}{REFERENCE}))?"

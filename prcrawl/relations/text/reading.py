@@ -8,9 +8,8 @@ from functools import cached_property
 from prcrawl.branch_names import USUAL_TRUNKS
 from prcrawl.relations.text import context, extent, lists
 from prcrawl.relations.text.change import Change
-from prcrawl.relations.text.markdown import Prose
+from prcrawl.relations.text.markdown import Prose, plain
 from prcrawl.relations.text.phrases import BACKPORT, BRANCH, FLAGS
-from prcrawl.relations.text.punctuation import plain
 from prcrawl.relations.text.references import NUMBER, Reference, bare_references, references
 from prcrawl.relations.text.rules import KEYWORDS, RULES, Rule, StatedRelation
 from prcrawl.relations.text.statements import Statement, Statements, key_of
@@ -28,7 +27,7 @@ _REVERT_FIELD = re.compile(r"revert(?: pr| commit)?:", re.I)
 _REVERT_BUTTON = re.compile(r"revert-\d+-")
 # The numbers that end a title, before any tags, and the number in the subject of a merge.
 _INHERITED = re.compile(
-    rf"[(\[](?P<numbers>{NUMBER}(?:,\ ?{NUMBER}){{0,50}}+)[)\]]"
+    rf"[(\[](?P<numbers>{NUMBER}(?:[,/]\ ?{NUMBER}){{0,50}}+)[)\]]"
     r"(?=[\ .)\"']*+(?:[(\[]|\Z|(?:to|into)\ ))"
     rf"|\bmerge\ pull\ request\ (?P<merged>{NUMBER})",
     FLAGS,
@@ -242,17 +241,44 @@ class Reader:
             spans += context.left_out(self.change.prose.stated)
         dropped = self.statements.keys(spans)
         dropped |= {key for relation, key in self.statements.found if relation == "reverts"}
-        # The revert of a backport may repeat all that the backport said.
-        quoted = bare_title(
-            (self.change.is_revert and self.change.undoing and self.change.undoing.quoted) or ""
-        )
-        is_tagged = self.change.bare.is_marked or self.change.bare.branch
-        undoes_backport = (quoted.is_marked or quoted.branch) and not is_tagged
+        dropped |= self._repeated_from_reverted_title()
+        undoes_backport = self._undoes_a_backport()
         for relation, key in list(self.statements.found):
-            if relation == "backport_of" and (
-                key in dropped or undoes_backport or _REVERT_BUTTON.match(self.change.head)
-            ):
+            if relation == "backport_of" and (undoes_backport or key in dropped):
                 del self.statements.found[relation, key]
+
+    def _undoes_a_backport(self) -> bool:
+        """Whether it is such a revert, which may repeat all that the backport said."""
+        change = self.change
+        if _REVERT_BUTTON.match(change.head):
+            return True
+        if not (change.is_revert and change.undoing and change.undoing.quoted):
+            return False
+        if change.bare.is_marked or change.bare.branch:
+            return False
+        quoted = bare_title(change.undoing.quoted)
+        return bool(quoted.is_marked or quoted.branch)
+
+    def _repeated_from_reverted_title(self) -> set[str]:
+        """Return the keys of originals that belong to a title which is reverted without quotes.
+
+        `revert: mend it (backport #5)` may also be the backport of a revert. Then #5 is later than
+        what it reverts, or the description or the branch names #5 too.
+        """
+        change, undoing = self.change, self.change.undoing
+        if not undoing or not undoing.is_revert or undoing.quoted is not None:
+            return set()
+        reverted = [int(key.partition("#")[2]) for key in self.statements.numbers("reverts")]
+        elsewhere = set(re.findall(r"\d+", f"{change.head} {change.prose.stated}"))
+        repeated = set()
+        for reference in references(change.titles[-1].stated, change.host, undoing.start):
+            if reverted and reference.number:
+                is_original = reference.number > max(reverted)
+            else:
+                is_original = reference.name[1:] in elsewhere
+            if not is_original:
+                repeated.add(key_of(reference.id_from(change.repo)))
+        return repeated
 
     def _mark_partial(self) -> None:
         for relation in ("backport_of", "reverts"):

@@ -13,7 +13,10 @@ _URL = (
     rf"https?://[\w.:-]{{1,100}}+/{_REPO}/(?:pull|issues|commit)/[0-9a-f]{{1,40}}+"
     r"(?:[/#?][\w/#?=&%-]{0,200}+)?"
 )
-NUMBER = rf"(?:{_URL}|(?<![\w/.-]){_REPO}\#{_DIGITS}|(?:(?<![\w&/])\#|\bgh-|(?<=\bpr)\#){_DIGITS})"
+# `/#2` ends an address and `&#2` starts an entity, unless a number comes first, as in `#1/#2`.
+_AFTER_NUMBER = "|".join(rf"(?<=\#\d{{{digits}}}[/&]\#)" for digits in range(1, 8))
+_SIGN = rf"(?:\#(?:(?<![\w&/]\#)|(?<=\bpr\#)|{_AFTER_NUMBER})|\bgh-)"
+NUMBER = rf"(?:{_URL}|(?<![\w/.-]){_REPO}\#{_DIGITS}|{_SIGN}{_DIGITS})"
 # Hex that is all digits or all letters is a bug number or a word, unless it is called a commit.
 SHA = (
     r"(?:(?:(?<=commit\s)|(?<![\w/.#@=-])(?=[a-f]{0,39}[0-9])(?=[0-9]{0,39}[a-f]))"

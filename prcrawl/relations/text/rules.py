@@ -13,7 +13,7 @@ These groups are optional:
 - `part`: words that limit the statement to a part.
 
 Of the rows that find a target, the first gives the evidence. Lists and the numbers in a title need
-more than a pattern, and are read in `lists`, `undoing` and `reading`.
+more than a pattern, and are read in `lists`, `titles` and `reading`.
 """
 
 import re
@@ -22,6 +22,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from prcrawl.branch_names import RELEASE
 from prcrawl.relations.text import languages
 from prcrawl.relations.text.context import anywhere, not_doubted, not_negated, own_subject
 from prcrawl.relations.text.markdown import BLANK
@@ -33,7 +34,6 @@ from prcrawl.relations.text.phrases import (
     FLAGS,
     GAP,
     RELAND,
-    RELEASE,
     REVERT,
     TARGETS,
 )

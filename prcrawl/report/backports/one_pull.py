@@ -34,7 +34,10 @@ def outstanding_lines(store: Store, edges: Edges, pull: Pull, doubts: Doubts) ->
     original.doubt = doubts.hiding_copies(pull.number)
     branches = BranchNames(names)
     requested = {branches.column(request.branch) for request in original.requests}
-    is_release = lambda name: name in (*requested, pull.default_branch) or is_release_branch(name)
+
+    def is_release(name: str) -> bool:
+        return name in (*requested, pull.default_branch) or is_release_branch(name)
+
     # A copy on a staging branch may have reached a release branch when that was merged.
     for branch in sorted(name for name in index.branches if not is_release(name)):
         pulls += pulls_from_branch(store, branch)
