@@ -84,10 +84,12 @@ _WISHES = (
     # "This should also go into 1.x"
     rf"{_MUST} also (?:go|land)",
 )
-_WISH = re.compile(rf"(?<![\w-])(?:{'|'.join(_WISHES)})(?![\w-])", re.I)
+# In quotes, the words are the name of a label.
+_WISH = re.compile(rf"(?<![\w\"“-])(?:{'|'.join(_WISHES)})(?![\w-])", re.I)
 # "Should this be backported?" asks for it only once it is answered with yes.
 _QUESTION = re.compile(
-    rf"\b(?:should|does|do|is|will) (?:{_THIS}|we) (?:[a-z]+ ){{0,3}}{_TOPIC}(?:ed|ing)?(?: {_THIS})?"
+    rf"\b(?:should|does|do|is|will) (?:{_THIS}|we) (?:[a-z]+ ){{0,3}}{_TOPIC}(?:ed|ing)?"
+    rf"(?: {_THIS})?"
     rf"|^(?:needs? )?{_TOPIC}(?: needed| required)?(?=\?| to \S+\?)",
     re.I,
 )
@@ -95,7 +97,7 @@ _QUESTION = re.compile(
 _NOT_A_WISH = re.compile(
     r"n['’]t\b|\[ ?]|#\d|/pull/\d|\b(?:not?|never|nor|none|nothing|neither|without|doubt|if|whether"
     r"|unless|case|which|that(?<!think that)(?<!^that)|what|why|how|otherwise|would|might|may"
-    r"|labels?|labell?ed|prs|changes(?<!these changes)|fixes(?<!this fixes))\b",
+    r"|labels?|labell?ed|prs|changes(?<!these changes)|fixes(?<!these fixes))\b",
     re.I,
 )
 _CONDITION_AFTER = re.compile(r"\b(?:if(?! possible)|unless|or not|labels?)\b", re.I)

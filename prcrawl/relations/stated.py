@@ -1,7 +1,7 @@
 """Lists the relations that one page states, and reads those in its titles, texts and comments."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from prcrawl.items import Commit, Event, Evidence, Page, Pull, Record, Relation
@@ -32,6 +32,25 @@ def relations_of(page: Page) -> list[Relation]:
         *landed_relations(page),
         *_in_texts(page),
     ]
+
+
+def under_current_name(relations: list[Relation], names: Mapping[str, str]) -> list[Relation]:
+    """Rename the ids that a text wrote with a former name, which `names` has in lower case."""
+    if not names:
+        return relations
+
+    def renamed(item: str) -> str:
+        ref = parse_id(item)
+        if ref is None or ref.repo.lower() not in names:
+            return item
+        return names[ref.repo.lower()] + item.removeprefix(ref.repo)
+
+    found = []
+    for relation in relations:
+        source, target = renamed(relation.source), renamed(relation.target)
+        if source != target:
+            found.append(replace(relation, source=source, target=target))
+    return found
 
 
 def relands_of(pull: Pull) -> list[Statement]:

@@ -15,7 +15,7 @@ from prcrawl.listings import Repository, repository_id_in
 from prcrawl.store.database import Store
 from prcrawl.store.folders import REPORT_FILE, STORE_FILE, current_folder, find_folder, folder_name
 from prcrawl.store.pages import load_rows
-from prcrawl.store.renaming import rename_repo
+from prcrawl.store.renaming import remember_former_name, rename_repo
 from prcrawl.store.runs import RunReport, read_report, write_report
 from prcrawl.times import now
 from prcrawl.urls import same_repo
@@ -50,6 +50,7 @@ def open_store(root: Path, repository: Repository, former_name: str) -> Store:
         if not store.is_new and store.repo != repository.name:
             rename_repo(store, repository.name)
         store.repo, store.origin = repository.name, repository.origin
+        remember_former_name(store, former_name)
         store.set_fact("repository_id", repository.id or repository_id_of(store))
     except BaseException:
         store.close()

@@ -24,7 +24,7 @@ from prcrawl.items import (
     Role,
 )
 from prcrawl.relations.outlinks import outlinks_of
-from prcrawl.relations.stated import relations_of
+from prcrawl.relations.stated import relations_of, under_current_name
 from prcrawl.store.database import Store
 from prcrawl.urls import origin_of, parse_id
 
@@ -248,6 +248,7 @@ def _columns_of_read(page: Page, run: int) -> dict[str, Any]:
 
 def _write_relations(db: sqlite3.Connection, page: Page) -> None:
     id_ = page.record.id
+    page = replace(page, relations=under_current_name(page.relations, _current_names(db)))
     db.execute("DELETE FROM statements WHERE item = ?", (id_,))
     db.executemany(
         "INSERT INTO statements VALUES (?, ?, ?, ?, ?, ?, CAST(? AS TEXT))",
@@ -261,6 +262,11 @@ def _write_relations(db: sqlite3.Connection, page: Page) -> None:
         "INSERT OR IGNORE INTO outlinks VALUES (?, ?, ?)",
         ((id_, *link) for link in outlinks_of(page)),
     )
+
+
+def _current_names(db: sqlite3.Connection) -> dict[str, str]:
+    row = db.execute("SELECT value FROM facts WHERE name = 'former_names'").fetchone()
+    return msgspec.json.decode(row[0], type=dict[str, str]) if row else {}
 
 
 def _statements(page: Page) -> Iterator[Relation]:

@@ -4,8 +4,11 @@ import re
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
+import msgspec
+
 from prcrawl.store.database import Store
-from prcrawl.store.pages import load_item, load_page, write_page
+from prcrawl.store.pages import derive_relations_again, load_item, load_page, write_page
+from prcrawl.urls import same_repo
 
 # What people wrote keeps the old name, as it does on the site.
 _USERS_TEXT = frozenset(
@@ -21,6 +24,7 @@ def rename_repo(store: Store, new: str) -> None:
     """Give everything in the store the repository's new name, in one transaction."""
     renamer = _Renamer(store.repo, new, store.origin)
     with store.transaction() as db:
+        _set_former_names(store, store.repo, new)
         for (id_,) in db.execute("SELECT id FROM items").fetchall():
             item, page = load_item(store, id_), load_page(store, id_)
             assert item and page
@@ -36,6 +40,23 @@ def rename_repo(store: Store, new: str) -> None:
             assignments = ", ".join(f"{name} = renamed({name}, '{name}')" for name in columns)
             db.execute(f"UPDATE OR REPLACE {table} SET {assignments}")
         store.repo = new
+
+
+def remember_former_name(store: Store, name: str) -> None:
+    """Note a name that leads to the repository, since people's texts go on using it."""
+    if same_repo(name, store.repo) or name.lower() in store.fact("former_names", {}):
+        return
+    with store.transaction():
+        _set_former_names(store, name, store.repo)
+        derive_relations_again(store)
+
+
+def _set_former_names(store: Store, former: str, current: str) -> None:
+    """The fact gives the current name for each former one, which is in lower case."""
+    names = {*store.fact("former_names", {}), former.lower()} - {current.lower()}
+    value = msgspec.json.encode(dict.fromkeys(sorted(names), current))
+    # `set_fact` would commit the caller's transaction.
+    store.db.execute("REPLACE INTO facts VALUES ('former_names', ?)", (value,))
 
 
 class _Renamer:

@@ -36,6 +36,9 @@ _LANDING_SUBJECTS = {
     ),
     "kept-number": re.compile(rf"\({_NUMBERS}\)\.?$", FLAGS),
 }
+_WORDS = "|".join(KEYWORDS[name].pattern for name in ("backport_of", "reverts", "relands"))
+# In ASCII a keyword starts a word, and trying it only there is several times as fast.
+_KEYWORD = re.compile(rf"\b(?=[a-z])(?:{_WORDS})", re.X | re.A)
 _KEPT_NUMBER = re.compile(rf"\({_NUMBERS}\)(?!\.?$)", FLAGS)
 # A squash lists the subjects of its commits.
 _LISTED_NUMBER = re.compile(
@@ -120,8 +123,7 @@ def _may_state_more(message: str) -> bool:
     # A tag such as `[1.x]` lets looser wordings count, and they have no keyword.
     if message.startswith("["):
         return True
-    lowered = message.lower()
-    return any(KEYWORDS[name].search(lowered) for name in ("backport_of", "reverts", "relands"))
+    return not message.isascii() or bool(_KEYWORD.search(message.lower()))
 
 
 def _in_words(change: Change) -> Iterator[Statement]:
