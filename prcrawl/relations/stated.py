@@ -62,6 +62,8 @@ def _edges(source: str, statements: Iterable[Statement], url: str) -> Iterator[R
     for each in statements:
         if each.relation == "relands":
             relation = edge(source, "references", each.target, Evidence(url, each.text, RELAND))
+        elif each.relation == "lands":
+            continue
         else:
             evidence = Evidence(url, each.text, each.rule)
             relation = edge(source, each.relation, each.target, evidence, each.branch)

@@ -343,6 +343,7 @@ def test_numbers_may_be_joined_by_a_sign(verb, numbers):
         ("revert(io): fix(io): flush (backport #5)", "Reverts #6", []),
         ("revert!: flush (backport #5)", "This reverts commit abc1234.", []),
         ("Revert flush (backport #5)", "Reverts #6\n\nBackport of #5", []),
+        ("Revert and fix backport of #5", "Reverts #6", ["o/r#5"]),
         ("revert: flush (backport #5)", "Reverts #4", ["o/r#5"]),
         ("revert: flush (backport #5)", "This is a backport of #5.", ["o/r#5"]),
     ],

@@ -268,6 +268,9 @@ class Reader:
         change, undoing = self.change, self.change.undoing
         if not undoing or not undoing.is_revert or undoing.quoted is not None:
             return set()
+        # In `Revert and redo the backport of #5`, the words are the change's own.
+        if change.titles[-1].shown.startswith("and ", undoing.start):
+            return set()
         reverted = [int(key.partition("#")[2]) for key in self.statements.numbers("reverts")]
         elsewhere = set(re.findall(r"\d+", f"{change.head} {change.prose.stated}"))
         repeated = set()
