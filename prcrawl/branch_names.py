@@ -24,7 +24,8 @@ _STAGE = rf"(?:[/_.-](?:{_CHANNEL}|staging|dev|devel|fixes|hotfix|patch|rc\d*))?
 # `1.x`, `stable24` and `REL_16_STABLE`, but not `widget-2.0`.
 _SERIES = rf"(?:{_CHANNEL}[/_.-]?){{0,2}}{_VERSION}{_STAGE}"
 _RELEASE_NAMES = (
-    _SERIES,
+    # A long number is an issue's, unless it is a year: `2024`, but not `1234`.
+    rf"(?!\d{{3,}}$){_SERIES}|20\d\d",
     # `widget-2.0` and `go1.21`, but not `widget-2` or `jane/1.2`.
     rf"(?:[a-z][\w.-]*[_-]|[a-z]+)?{_DOTTED}{_STAGE}",
     # `stable`, `stable/zed` and `release-2024q1`, but not `release-tooling`.
@@ -33,11 +34,13 @@ _RELEASE_NAMES = (
     rf"releases?[_-][a-z][a-z_.-]*/?{_DOTTED}{_STAGE}",
     # `humble-devel` and `zed-stable`, but not `devel`.
     r"[a-z]+-devel|[\w.]+-(?:stable|lts|maintenance)",
-    r"beta|prod|production|oldstable|v?\d+",
+    r"beta|prod|production|oldstable|v\d+",
 )
 _POSSIBLE_NAMES = (
     # `jazzy` and `noble-numbat`, but not `make-it-faster`.
     r"[a-z]+(?:[_-][a-z]+)?",
+    # `1234`, which may be a build's number.
+    r"\d+",
     # `widget-2` and `jane/1.2`, but not `jane/widget-2`.
     rf"(?:{_CHANNEL}[/_-])?[a-z]+[/_-]?{_VERSION}{_STAGE}",
 )

@@ -8,7 +8,7 @@ RELEASES = """1.x v2 release-3.6 stable/zed release/cuda-core-v1.2.1 release-bra
     REL_16_STABLE 7-1-stable v20.x-staging branch_9x humble-devel series/2.x stable24 1.2-fixes
     release/1.2-hotfix numpy-2.0 linux-5.4.y beta release-next release/big-bang 2024
     staging-25.05"""
-POSSIBLE = "jazzy jane/1.2"
+POSSIBLE = "jazzy 1234 jane/1.2"
 NEVER = """release-notes release/docs docs-1.2 wip-2.0 test-1.2 hotfix/1.2.1 release/prepare-1.2
     release-please--branches--main mergify/bp/1.x/pr-7 dependabot/pip/rich-13.7 1.x-backport-7"""
 
