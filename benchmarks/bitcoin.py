@@ -9,9 +9,8 @@ import re
 import tempfile
 from collections import Counter
 
-from prcrawl.report.backports import backport_matrix
 from prcrawl.store.database import Store
-from prcrawl.store.edges import Edges
+from tests.helpers.histories import matrix_of
 from tests.helpers.running import User
 from tests.helpers.shared import shared_path
 from tests.standin import StandIn, load_repo
@@ -41,7 +40,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, StandIn(load_repo(path, REPO)) as github:
         output = User(folder).crawl(github, REPO, prs=numbers, follow="none")
         with Store(output.folder) as store:
-            matrix = backport_matrix(store, Edges(store))
+            matrix = matrix_of(store)
     cells = {
         (int(row.id.partition("#")[2]), branch): cell
         for row in matrix.rows

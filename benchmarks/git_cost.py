@@ -1,7 +1,7 @@
 """What the git part of a crawl costs: python -m benchmarks.git_cost CLONE
 
-It reads the files, commits and landings of every pull request that the clone has a ref for, as a
-crawl does, and then opens the clone again as a run with no new commit does. Git's own CPU counts.
+It reads and stores the files, commits and landings of every pull request that the clone has a ref
+for, as a crawl does. It then opens the clone again with no new commit. Git's own CPU counts.
 """
 
 import sys
@@ -45,18 +45,21 @@ def pages_of(clone: Path) -> list[tuple[Pull, list[Event]]]:
 
 def read(clone: Path, pages: Path, has_news: bool) -> None:
     """Read every page's changes and landings, or without news only see that none need it."""
+    from prcrawl.changes.settling import settle
     from prcrawl.git.opening import open_clone
     from prcrawl.git.reader import CloneReader
+    from prcrawl.store.database import Store
+    from tests.helpers.histories import store_pages
 
-    reader = CloneReader(open_clone(clone, REPO, None), pages.with_name("cache"))
-    assert reader.fingerprint
-    with pages.open("rb") as lines:
-        for line in lines if has_news else ():
-            pull, events = msgspec.json.decode(line, type=tuple[Pull, list[Event]])
-            page = Page(record=pull, events=events)
-            reader.add_changes(page)
-            reader.add_landings(page)
-    reader.close()
+    decode = msgspec.json.Decoder(tuple[Pull, list[Event]]).decode
+    with (
+        Store(pages.with_name("store"), write=True) as store,
+        CloneReader(open_clone(clone, REPO, None)) as reader,
+        pages.open("rb") as lines,
+    ):
+        pairs = map(decode, lines if has_news else ())
+        store_pages(store, REPO, (Page(record=pull, events=rows) for pull, rows in pairs), reader)
+        settle(store)
 
 
 def main(clone: Path) -> None:

@@ -16,10 +16,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
-from prcrawl.git import marks
+from prcrawl.changes import history
+from prcrawl.changes.settling import settle
 from prcrawl.git.clone import Clone, output_of, start_git
-from prcrawl.git.history import History
-from prcrawl.items import Landing, Pull
+from prcrawl.git.reader import CloneReader
+from prcrawl.items import Landing, Page, Pull
+from prcrawl.relations.text import read_message
+from prcrawl.store.commit_graph import load_refs
+from prcrawl.store.database import Store
+from prcrawl.store.pages import load_rows
+from tests.helpers.histories import store_pages
 
 _NUMBER = re.compile(r"^Merge (?:pull request )?[\w/-]*#(\d+)|\(#(\d+)\)$")
 _PICKED = re.compile(r"\(cherry picked from commit ([0-9a-f]{40})\)")
@@ -48,7 +54,15 @@ def open_clone(path: Path) -> Clone:
 def make_pulls(clone: Clone, branches: list[str]) -> list[Pull]:
     def pull(number: int, **facts: object) -> Pull:
         head = clone.pull_heads[number]
-        return Pull(id=f"o/r#{number}", url="", repo="", number=number, head_sha=head, **facts)
+        return Pull(
+            id=f"o/r#{number}",
+            url=f"https://github.com/o/r/pull/{number}",
+            repo="o/r",
+            number=number,
+            head_sha=head,
+            default_branch=clone.trunk,
+            **facts,
+        )
 
     pulls = {}
     for walk in (["--first-parent"], []):
@@ -100,9 +114,37 @@ def timed(label: str) -> Iterator[None]:
     print(f"{label}: {seconds() - start:.1f} CPU-s, peak {peak} MB, largest child {of_git} MB")
 
 
-def find_landings(clone: Clone, cache: Path, pulls: list[Pull]) -> dict[int, list[Landing]]:
-    with History(clone, cache) as history:
-        return {pull.number: history.landed(pull, []).landings for pull in pulls}
+def find_landings(clone: Clone, folder: Path) -> tuple[list[str], list[Pull], dict[int, list]]:
+    """Return the long-lived branches, the pull requests, and the landings of each."""
+    with Store(folder, write=True) as store, CloneReader(clone) as reader:
+        store_pages(store, "o/r", [], reader)
+        branches = list(load_refs(store).branches)
+        pulls = make_pulls(clone, branches)
+        store_pages(store, "o/r", (Page(record=pull) for pull in pulls), reader)
+        settle(store)
+        return branches, pulls, {p.number: load_rows(store, p.id, "landings") for p in pulls}
+
+
+def without_trailers(repo: str, sha: str, message: str, host: str) -> list:
+    return read_message(repo, sha, _PICKED.sub("", message), host=host)
+
+
+def print_doubted(clone: Clone, branches: list[str], rows: dict[int, list[Landing]]) -> None:
+    """Print the `-x` commits that do not count as whole anywhere, though nothing reverted them."""
+    merged = (row for some in rows.values() for row in some if row.how == "merged")
+    numbers = {sha: int(row.item.partition("#")[2]) for row in merged for sha in row.commits}
+    tips = [clone.branches[branch] for branch in branches]
+    copies, doubted = 0, []
+    for entry in "\n".join(lines(clone, "log", "--format=%x00%H %B", *tips)).split("\0"):
+        for number in {numbers[sha] for sha in _PICKED.findall(entry) if sha in numbers}:
+            holders = lines(clone, "branch", "--format=%(refname:short)", "--contains", entry[:40])
+            there = [row for row in rows[number] if row.branch in holders]
+            # A copy that was merged back into the original's branch proves nothing there.
+            there = [row for row in there if row.evidence] or there
+            copies += 1
+            if not any(row.reverted_by or row.extent == "whole" for row in there):
+                doubted.append(f"  #{number} by {entry[:9]}: {there and there[0].evidence}")
+    print(f"doubted: {len(doubted)} of {copies}", *doubted, sep="\n")
 
 
 def print_recall(label: str, truth: set[tuple], rows: dict[int, list[Landing]]) -> None:
@@ -110,20 +152,22 @@ def print_recall(label: str, truth: set[tuple], rows: dict[int, list[Landing]]) 
     print(f"recall, {label}: {len(truth & found)} of {len(truth)}", sorted(truth - found)[:5])
 
 
-def print_first_tags(clone: Clone, rows: list[Landing]) -> None:
-    """Compare with the earliest tag that `git tag --contains` gives for a row's commits.
+def is_whole(row: Landing) -> bool:
+    return (row.extent, row.confidence) == ("whole", "high")
 
-    Of a copy in several commits the last decides. Beside its own commit, a branch may hold a copy
-    that was merged into it, and then either one counts.
-    """
+
+def print_first_tags(clone: Clone, rows: list[Landing], found: dict[int, list[Landing]]) -> None:
+    """Compare with the earliest tag on the branch that has the change's commit or a copy of it."""
     equal = 0
     for row in rows:
-        shas = row.commits[-1:] if row.evidence else row.commits
+        whole = (each for each in found[int(row.item.partition("#")[2])] if is_whole(each))
+        shas = {sha for each in whole for sha in each.commits}
         contains = [f"--contains={sha}" for sha in shas]
         tags = lines(
             *(clone, "tag", *contains, "--merged", clone.branches[row.branch]),
-            *("--sort=creatordate", "--format=%(creatordate:unix) %(refname:lstrip=2)"),
+            "--format=%(*committerdate:unix)%(committerdate:unix) %(refname:lstrip=2)",
         )
+        tags.sort()
         earliest = [tag.split()[1] for tag in tags if tag.split()[0] == tags[0].split()[0]]
         if row.first_tag in (earliest or [None]):
             equal += 1
@@ -135,8 +179,7 @@ def print_first_tags(clone: Clone, rows: list[Landing]) -> None:
 def print_copies(clone: Clone, pulls: list[Pull], rows: list[Landing], count: int) -> None:
     """Print a sample of the copies that have no trailer, for a reader to judge."""
     originals = {pull.id: pull.merge_commit or pull.head_sha for pull in pulls}
-    trailers = {rule.name for rule in marks.RULES if rule.place == "body"} - {"listed-number"}
-    copies = {r.commits[-1]: r for r in rows if r.evidence and r.how not in trailers}
+    copies = {r.commits[-1]: r for r in rows if r.evidence and r.how != "cherry-pick-trailer"}
     for row in random.Random(2).sample(list(copies.values()), min(count, len(copies))):
         print(row.item, row.branch, row.how, row.extent, row.confidence)
         for sha in (originals[row.item], row.commits[-1]):
@@ -149,29 +192,25 @@ def main() -> None:
     parser.add_argument("clone", type=Path, help="a mirror, with pull refs")
     parser.add_argument("--copies", type=int, default=0, help="print this many copies to read")
     parser.add_argument("--tags", type=int, default=50, help="check this many rows' first tag")
+    parser.add_argument("--keep", type=Path, help="a folder for the store, to look into later")
     options = parser.parse_args()
     clone = open_clone(options.clone)
     with tempfile.TemporaryDirectory() as folder:
-        cache = Path(folder, "cache")
-        with History(clone, cache) as history:
-            branches = history.branches
-        pulls = make_pulls(clone, branches)
+        with timed("landings"):
+            branches, pulls, found = find_landings(clone, options.keep or Path(folder, "visible"))
         print(f"{len(pulls)} pull requests on {', '.join(branches)}")
-        with timed("no cache"):
-            found = find_landings(clone, cache, pulls)
-        with timed("warm cache"):
-            find_landings(clone, cache, pulls)
-        rules = [rule for rule in marks.RULES if rule.name != "cherry-pick-trailer"]
-        with patch.object(marks, "RULES", rules):
-            hidden = find_landings(clone, cache, pulls)
+        with patch.object(history, "read_message", without_trailers):
+            _, _, hidden = find_landings(clone, Path(folder, "hidden"))
     truth = picks(clone, branches, found)
     print_recall("all visible", truth, found)
     print_recall("trailers hidden", truth, hidden)
+    print_doubted(clone, branches, found)
     rows = [row for landings in found.values() for row in landings]
     print(dict(Counter(f"{row.how}/{row.confidence}" for row in rows).most_common()))
     print(sum(row.reverted for row in rows), "reverted,", end=" ")
     print(sum(row.extent == "part" for row in rows), "in part")
-    print_first_tags(clone, random.Random(1).sample(rows, min(options.tags, len(rows))))
+    whole = list(filter(is_whole, rows))
+    print_first_tags(clone, random.Random(1).sample(whole, min(options.tags, len(whole))), found)
     print_copies(clone, pulls, rows, options.copies)
 
 

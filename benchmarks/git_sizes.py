@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from prcrawl.git.changes import Changes
 from prcrawl.git.clone import Clone
+from prcrawl.git.reader import CloneReader
 from prcrawl.items import Pull
 from prcrawl.urls import Ref
 from tests.standin import facts, load_repo, repo_from_clone
@@ -49,7 +49,7 @@ def open_clone(path: str) -> Clone:
 
 
 def accuracy(clone: Clone, items: list[dict[str, Any]]) -> bool:
-    with Changes(clone) as changes:
+    with CloneReader(clone) as changes:
         items = [item for item in items if changes.has(item["head"]["sha"])]
         print(f"of {len(items):,} pull requests whose head the clone has:")
         shares = []
@@ -71,7 +71,7 @@ def accuracy(clone: Clone, items: list[dict[str, Any]]) -> bool:
 
 def cost(clone: Clone, pulls: list[Pull]) -> None:
     before, diffs, commits = os.times(), 0, 0
-    with Changes(clone) as changes:
+    with CloneReader(clone) as changes:
         for pull in pulls:
             diffs += bool(changes.diff(pull))
             for sha in pull.commits:

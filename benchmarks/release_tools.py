@@ -13,11 +13,11 @@ import time
 from pathlib import Path
 from urllib.parse import quote
 
-from prcrawl.report.releases.candidates import find_candidates
-from prcrawl.report.releases.changes import Changes
-from prcrawl.report.releases.notes import release_notes
+from prcrawl.changes.candidates import find_candidates
+from prcrawl.changes.holding import Changes
+from prcrawl.changes.notes import release_notes
+from prcrawl.changes.settling import open_changes
 from prcrawl.store.database import Store
-from prcrawl.store.edges import Edges
 from tests.helpers.running import User
 from tests.standin import StandIn, repo_from_clone
 
@@ -38,13 +38,17 @@ def output_of(folder: Path, *command: str | Path) -> str:
     return text
 
 
+def ids_of(changes: Changes, shas: list[str]) -> list[str]:
+    return [changes.change_of(f"{changes.repo}@{sha}").id for sha in shas]
+
+
 def compare(changes: Changes, tool: str, ours: set[str], shas: list[str]) -> None:
-    theirs = {changes.owner(changes.graph.find(sha) or sha) for sha in shas}
+    theirs = set(ids_of(changes, shas))
     print(f"{tool}: {len(theirs)} changes, {len(ours & theirs)} of them among our {len(ours)}")
     for side, ids in (("only there", theirs - ours), ("only here", ours - theirs)):
         print(f"  {side}: {len(ids)}")
         for id_ in sorted(ids)[:12]:
-            print(f"    {changes.names([id_])} {changes.title(id_)}")
+            print(f"    {changes.names([id_])} {changes.change(id_).title}")
 
 
 def main() -> None:
@@ -64,9 +68,9 @@ def main() -> None:
                 seconds = time.perf_counter() - start
                 print(f"{argument}: exit {run.status}, {len(run.asked)} requests, {seconds:.0f} s")
         with Store(run.folder) as store:
-            changes = Changes(store, Edges(store))
+            changes = open_changes(store)
             found = find_candidates(changes, opts.branch)
-            ours = {each.id for each in found.candidates} | set(map(changes.owner, found.commits))
+            ours = {each.id for each in found.candidates} | set(ids_of(changes, found.commits))
             ends = (f"origin/{found.branch}", f"origin/{found.trunk}")
             lines = output_of(clone, "git", "cherry", *ends).splitlines()
             compare(changes, "git cherry", ours, [line[2:] for line in lines if line[0] == "+"])

@@ -95,6 +95,11 @@ def _is_work_branch(name: str) -> bool:
     return bool(_WORK_WORD.search(_WORD_AFTER_VERSION.sub("", name)))
 
 
+def natural_key(name: str) -> str:
+    """Sort names so that `v1.9` comes before `v1.10`."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name)
+
+
 def newest_first(names: Iterable[str]) -> list[str]:
     """Sort branches by version, so that 3.10 comes before 3.9, with ANY last."""
 

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from prcrawl.changes.settling import settle
 from prcrawl.errors import PrcrawlError
 from prcrawl.export.bots import parse_bots, read_bots
 from prcrawl.export.columns import Column, columns_of
@@ -79,7 +80,7 @@ def load_frames(
     texts = None if names is None else [str(name) for name in names]
     folders = find_crawls(Path(output).expanduser(), texts, "output=")
     # A copy holds no store open, however long a notebook keeps the frames.
-    study = Study(CombinedStore(folders), logins)
+    study = Study(CombinedStore(folders, settle), logins)
     for crawl in study.crawls:
         if crawl.fault and crawl.outcome != "finished":
             warnings.warn(crawl.fault, stacklevel=3)

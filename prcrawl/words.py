@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+from collections.abc import Iterable
 from typing import TextIO
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -37,3 +38,9 @@ def print_rich(file: TextIO, *renderables: object) -> None:
     lines = "\n".join(line.rstrip() for line in rendered.get().split("\n"))
     file.write(lines.encode(console.encoding, "backslashreplace").decode(console.encoding))
     file.flush()
+
+
+def listed(words: Iterable[str]) -> str:
+    """Join words as in `a, b and c`."""
+    *others, last = [*words] or [""]
+    return f"{', '.join(others)} and {last}" if others else last

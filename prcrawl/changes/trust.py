@@ -6,6 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from prcrawl.changes.catalogue import Catalogue, Change
+from prcrawl.errors import PrcrawlError
+from prcrawl.git.graph import GraphCommit
 from prcrawl.items import Cause
 from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.database import Store
@@ -13,6 +16,7 @@ from prcrawl.store.doubts import (
     ENDLESS,
     GONE_CAUSES,
     Doubt,
+    Remedy,
     Span,
     find_doubts,
     spans_of,
@@ -21,7 +25,7 @@ from prcrawl.store.doubts import (
 from prcrawl.store.freshness import check_times
 from prcrawl.store.nodes import short_id
 from prcrawl.store.pages import load_item
-from prcrawl.store.remedies import describe, next_crawl, remedy_lines, span_names
+from prcrawl.store.remedies import describe, next_crawl, remedy_command, remedy_lines, span_names
 from prcrawl.store.runs import last_search
 from prcrawl.urls import number_id
 
@@ -74,6 +78,63 @@ class Doubts:
     @cached_property
     def _of_numbers(self) -> list[Doubt]:
         return [doubt for doubt in self.all if doubt.spans]
+
+
+class Trust:
+    """The doubts that count against an answer about releases, which rests on a clone."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue, self._store = catalogue, catalogue.store
+
+    @cached_property
+    def doubts(self) -> Doubts:
+        return Doubts(find_doubts(self._store))
+
+    @cached_property
+    def _doubts_of_stored(self) -> Doubts:
+        return Doubts(find_doubts(self._store, with_unread=False))
+
+    def about_clone(self, branches: Collection[str]) -> list[Doubt]:
+        """Say why the stored graph cannot be trusted for these branches."""
+        if not self._catalogue.graph.refs.trunk:
+            why = "the store has no commits or tags, which only a crawl with `git` saves"
+            return [Doubt(scope="refs", cause=Cause.CLONE, why=why)]
+        return self._doubts_of_stored.about_branches(branches)
+
+    def about_pages(self, changes: Iterable[Change]) -> list[Doubt]:
+        """Say why the store may not know what these changes copy or revert."""
+        doubts = []
+        for change in changes:
+            if change.ref.number and self._catalogue.is_own(change.ref):
+                known = self._doubts_of_stored if change.pull else self.doubts
+                doubts += known.about_landing(change.ref.number)
+        return doubts
+
+    def about_range(self, ids: Iterable[str], *tips: GraphCommit) -> list[Doubt]:
+        """Return the doubts about these changes, which are in the history of `tips`."""
+        catalogue = self._catalogue
+        changes = list(map(catalogue.change, ids))
+        doubts = self.about_pages(changes)
+        # A commit that no page or message credits may still have come with a pull request.
+        pushed = [change for change in changes if change.ref.sha and change.head]
+        if pushed and self.doubts.may_lack_pulls:
+            line = {commit.sha for tip in tips for commit in catalogue.graph.first_parents(tip)}
+            on_line = (change for change in pushed if change.ref.sha in line)
+            if ids := [each.id for each in on_line if not catalogue.is_attributed(each.commits[0])]:
+                why = f"a pull request that was not read may be behind {catalogue.names(ids)}"
+                doubts.append(Doubt(scope="refs", cause=Cause.UNREAD, why=why))
+        return doubts
+
+    def crawl_command(self, doubts: list[Doubt], **narrowing: object) -> str:
+        """Return the crawl with git that removes these doubts."""
+        remedy = next((d.remedy for d in doubts if d.remedy.first or d.remedy.arguments), Remedy())
+        return remedy_command(self._store, remedy, needs_git=True, **narrowing)
+
+    def refuse(self, doubts: list[Doubt], **narrowing: object) -> None:
+        """Raise an error if there is a doubt, and name the crawl that would clear it."""
+        if doubts:
+            command = self.crawl_command(doubts, **narrowing)
+            raise PrcrawlError(f"{'; '.join(describe(doubts))}. Run `{command}`")
 
 
 @dataclass(kw_only=True)

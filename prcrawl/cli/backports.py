@@ -4,18 +4,17 @@ import argparse
 import sys
 from pathlib import Path
 
+from prcrawl.changes.candidates import Candidate, find_candidates
+from prcrawl.changes.gate import Gate, check_names
+from prcrawl.changes.matrix import only_unmet, uncounted_warning
+from prcrawl.changes.settling import open_changes
+from prcrawl.changes.verdict import check, check_age, incomplete_warning, parse_max_age, tally
 from prcrawl.cli.base import add_store_option, plain_errors, store_folder
 from prcrawl.cli.output import choose_format, destination
 from prcrawl.errors import BadArgumentError
-from prcrawl.report.backports.filters import only_unmet, uncounted_warning
-from prcrawl.report.backports.formats import FORMATS
-from prcrawl.report.backports.gate import check, check_age, incomplete_warning, parse_max_age, tally
-from prcrawl.report.backports.options import GateOptions, check_names
-from prcrawl.report.releases import candidates_view
-from prcrawl.report.releases.candidates import Candidate, find_candidates
-from prcrawl.report.releases.changes import Changes
+from prcrawl.report import candidates_view
+from prcrawl.report.matrix_view import FORMATS
 from prcrawl.store.database import Store
-from prcrawl.store.edges import Edges
 from prcrawl.words import visible
 
 _ONLY_FOR_MATRIX = ("check", "missing", "waivers", "max_age", "milestone", "ignore_label")
@@ -50,7 +49,7 @@ def backports(opts: argparse.Namespace) -> int:
     max_age = None if opts.max_age is None else parse_max_age(opts.max_age)
     with Store(store_folder(opts, opts.repo)) as store:
         store.verify()
-        whole, matrix = read_gate_options(store, opts).matrices(Edges(store))
+        whole, matrix = read_gate_options(store, opts).matrices()
     # `| head` closes the pipe early, which must not turn a failed check into a pass.
     with plain_errors(), destination(opts.file) as file:
         FORMATS[name](only_unmet(matrix) if opts.missing else matrix, file)
@@ -75,7 +74,7 @@ def _list_candidates(opts: argparse.Namespace) -> int:
     with Store(store_folder(opts, opts.repo)) as store:
         store.verify()
         check_names(store, "label", [each.strip() for each in opts.label])
-        changes = Changes(store, Edges(store))
+        changes = open_changes(store)
         found = find_candidates(changes, opts.branch[0])
         total = len(found.candidates)
         found.candidates = [each for each in found.candidates if _passes_filters(each, opts)]
@@ -141,9 +140,9 @@ def add_gate_options(parser: argparse.ArgumentParser) -> None:
     add("--waivers", type=Path, metavar="FILE", help="a file of lines like `#205 1.x the reason`")
 
 
-def read_gate_options(store: Store, opts: argparse.Namespace) -> GateOptions:
-    return GateOptions(
-        store,
+def read_gate_options(store: Store, opts: argparse.Namespace) -> Gate:
+    return Gate(
+        open_changes(store),
         branches=opts.branch,
         labels=opts.label,
         milestones=opts.milestone,

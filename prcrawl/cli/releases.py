@@ -12,7 +12,6 @@ from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.items import Cause, Pull
 from prcrawl.report.writing import write_json, write_lines
 from prcrawl.store.database import Store
-from prcrawl.store.edges import Edges
 from prcrawl.store.pages import load_record
 from prcrawl.store.remedies import next_crawl
 from prcrawl.store.unread import load_absence, load_failure
@@ -43,9 +42,9 @@ def add_notes_options(parser: argparse.ArgumentParser) -> None:
 
 
 def notes(opts: argparse.Namespace) -> None:
-    from prcrawl.report.releases.changes import Changes
-    from prcrawl.report.releases.notes import release_notes
-    from prcrawl.report.releases.notes_view import GROUPINGS, notes_lines
+    from prcrawl.changes.notes import release_notes
+    from prcrawl.changes.settling import open_changes
+    from prcrawl.report.notes_view import GROUPINGS, notes_lines
 
     name = choose_format(opts.file, opts.format, ("markdown", "json"), default="markdown")
     usual = "label" if opts.label else "none"
@@ -54,7 +53,7 @@ def notes(opts: argparse.Namespace) -> None:
         raise BadArgumentError("--label names the headings of --group-by label")
     with Store(store_folder(opts, opts.repo)) as store:
         store.verify()
-        changes = Changes(store, Edges(store))
+        changes = open_changes(store)
         notes = release_notes(changes, opts.revs, skip_released=opts.skip_released)
     with destination(opts.file) as file:
         if name == "json":
@@ -82,8 +81,8 @@ def add_shipped_options(parser: argparse.ArgumentParser) -> None:
 
 
 def shipped(opts: argparse.Namespace) -> None:
-    from prcrawl.report.releases.changes import Changes
-    from prcrawl.report.releases.shipped import shipped
+    from prcrawl.changes.settling import open_changes
+    from prcrawl.changes.shipped import shipped
 
     name = choose_format(opts.file, opts.format, ("table", "json"), default="table")
     text = " ".join(opts.change).strip().strip("\"'<>`")
@@ -94,7 +93,7 @@ def shipped(opts: argparse.Namespace) -> None:
         store.verify()
         repo = store.repo
         id_ = commit_id(repo, match[2]) if commit else number_id(repo, int(match[2]))
-        result = shipped(Changes(store, Edges(store)), id_)
+        result = shipped(open_changes(store), id_)
     with plain_errors(), destination(opts.file) as file:
         if name == "json":
             write_json(result, file)
@@ -113,9 +112,9 @@ def add_show_options(parser: argparse.ArgumentParser) -> None:
 
 
 def show(opts: argparse.Namespace) -> None:
-    from prcrawl.report.backports.one_pull import outstanding_lines
-    from prcrawl.report.releases.changes import Changes
-    from prcrawl.report.releases.shipped import shipped
+    from prcrawl.changes.gate import Gate
+    from prcrawl.changes.settling import open_changes
+    from prcrawl.changes.shipped import shipped
     from prcrawl.report.story import build_story
     from prcrawl.report.story_view import print_story
     from prcrawl.store.nodes import Nodes
@@ -130,11 +129,11 @@ def show(opts: argparse.Namespace) -> None:
         pull = _stored_pull(store, number)
         # Reading only its own timeline keeps this quick in a large repository.
         nodes = Nodes(store, timelines=[pull.id])
-        changes = Changes(store, Edges(store))
+        changes = open_changes(store)
         story = build_story(pull, changes, nodes)
-        outstanding = outstanding_lines(store, changes.edges, pull, changes.doubts)
+        row = Gate(changes).row(pull)
         where = shipped(changes, pull.id)
-    print_story(story, where, outstanding, sys.stdout, verbose=opts.verbose)
+    print_story(story, where, row, sys.stdout, verbose=opts.verbose)
 
 
 def _stored_pull(store: Store, number: int) -> Pull:

@@ -123,11 +123,12 @@ def add_merge_options(parser: argparse.ArgumentParser) -> None:
 
 
 def merge(opts: argparse.Namespace) -> int:
+    from prcrawl.changes.settling import settle
     from prcrawl.store.merge import merge_repo, stores_by_repo
 
     status = 0
     for repo, folders in stores_by_repo(root.expanduser() for root in opts.roots).items():
-        folder, report = merge_repo(repo, folders, opts.output.expanduser())
+        folder, report = merge_repo(repo, folders, opts.output.expanduser(), settle)
         print(*stored_lines(report, folder), sep="\n")
         for line in failure_lines(report):
             print(line, file=sys.stderr)
@@ -141,6 +142,7 @@ def add_relink_options(parser: argparse.ArgumentParser) -> None:
 
 
 def relink(opts: argparse.Namespace) -> None:
+    from prcrawl.changes.settling import settle
     from prcrawl.store.history import note_changes
     from prcrawl.store.pages import derive_relations_again
     from prcrawl.store.runs import last_run_number
@@ -148,6 +150,7 @@ def relink(opts: argparse.Namespace) -> None:
 
     with Store(store_folder(opts, opts.repo), write=True) as store:
         derive_relations_again(store)
+        settle(store)
         note_changes(store, last_run_number(store) + 1)
         counts = write_tables(store)
         update_counts(store, counts)

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from prcrawl.changes.settling import settle
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.export.columns import Column, columns_of, extra_column
 from prcrawl.export.metrics import PullMetrics, Review, metrics_of, reviews_of
@@ -135,10 +136,11 @@ def open_study(
 ) -> Iterator[Study]:
     """Open the crawls in these folders. A single one is read in place, with no copy."""
     if len(folders) > 1:
-        with CombinedStore(folders, since) as combined:
+        with CombinedStore(folders, settle, since) as combined:
             yield Study(combined, bots, 0 if since else None)
         return
     with Store(folders[0]) as store:
+        settle(store)
         store.verify()
         yield Study(store, bots, since(store) if since and has_history(store) else None)
 

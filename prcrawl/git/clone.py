@@ -3,7 +3,7 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -112,9 +112,7 @@ class Clone:
     pull_heads: Mapping[int, str] = field(default_factory=dict)
     # Set if the clone is behind the site: what it lacks, and the command that mends it.
     staleness: str | None = None
-    # The site's branches whose tips the clone lacks. A change may be on these without showing.
-    missing_branches: Collection[str] = ()
-    # The command that fetches them, to be shown to the user.
+    # The command that fetches what it lacks, to be shown to the user.
     fetch_command: str = ""
 
     def start(self, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":

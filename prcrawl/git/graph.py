@@ -1,143 +1,104 @@
-"""The commits of the long-lived branches and the tags, and which of those hold each commit."""
+"""The commits of the long-lived branches and the tags, and which commits reach which."""
 
 import heapq
-from bisect import bisect_left
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping
 
-from prcrawl.git.clone import Clone, GitError
-from prcrawl.git.long_lived import natural_key
-from prcrawl.git.objects import Node, Objects
-from prcrawl.git.remotes import read_layout
+import msgspec
+
+
+class Claim(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What a commit's message says that it does to a pull request or to another commit."""
+
+    relation: str
+    # A number, or a SHA that may be shortened.
+    target: int | str
+    rule: str
+    text: str = ""
+    is_partial: bool = False
+
+
+class GraphCommit(msgspec.Struct, array_like=True, gc=False):
+    """A commit. The store keeps the fields in this order, so a new one goes last."""
+
+    sha: str
+    parents: list[str]
+    subject: str
+    committed_at: str
+    # The pull request that brought it, as far as git tells.
+    pull: int | None = None
+    claims: list[Claim] = []
+    author: str = ""
+    authored_at: str = ""
+    # It came with another project's history, so the numbers in its message are not this one's.
+    is_imported: bool = False
+    # Parents have lower places than their children, and otherwise places go by date.
+    place: int = 0
+
+    @property
+    def is_merge(self) -> bool:
+        return len(self.parents) > 1
+
+
+def by_place(commit: GraphCommit) -> int:
+    return commit.place
 
 
 class Graph:
-    """Holds all those commits in memory. `bits` gives each branch its bit in `Node.branches`."""
+    """Walks commits, whether they are in memory or are read from the store as they are needed."""
 
-    def __init__(
-        self, clone: Clone, objects: Objects, branches: list[str], more_tips: Iterable[str] = ()
-    ) -> None:
-        self.objects = objects
-        self.bits = {name: 1 << place for place, name in enumerate(branches)}
-        self.trunk_bit = self.bits.get(clone.trunk, 0)
-        tags = {name: sha for name, sha in clone.tags.items() if objects.commit(sha)}
-        tips = (*(clone.branches[name] for name in branches), *tags.values(), *more_tips)
-        listed = clone.run("rev-list", "--date-order", "--reverse", "--stdin", lines=tips)
-        self.nodes: dict[str, Node] = {}
-        for sha in listed.split():
-            if not (node := objects.commit(sha)):
-                raise GitError(f"{clone.git_dir} lacks commit {sha}. Run `git fetch` there.")
-            node.index = len(self.nodes)
-            self.nodes[node.sha] = node
-        self.ordered = list(self.nodes.values())
-        self.tag_times = self._tag_times(clone, tags)
-        self._tags = list(self.tag_times)
-        for name, bit in self.bits.items():
-            self.nodes[clone.branches[name]].branches |= bit
-        for place, name in enumerate(self._tags):
-            self.nodes[tags[name]].tags |= 1 << place
-        for node in reversed(self.ordered):
-            for parent in self.parents(node):
-                parent.branches |= node.branches
-                # Most commits then share one number with their child, which saves memory.
-                parent.tags = parent.tags | node.tags if parent.tags else node.tags
-        self._tags_on = dict.fromkeys(branches, 0)
-        for place, name in enumerate(self._tags):
-            for branch in self.branches_of(self.nodes[tags[name]]):
-                self._tags_on[branch] |= 1 << place
+    def __init__(self, commits: Mapping[str, GraphCommit]) -> None:
+        self.commits = commits
 
-    def _tag_times(self, clone: Clone, tags: dict[str, str]) -> dict[str, int]:
-        """Date each tag, earliest first. A tag with no date of its own has its commit's."""
-        times = {name: self.nodes[sha].committed for name, sha in tags.items()}
-        for name, sha in read_layout(clone.git_dir).tags.items():
-            if name in tags and (time := self.objects.tag_time(sha, tags[name])):
-                times[name] = time
-        names = sorted(times, key=lambda n: (times[n], self.nodes[tags[n]].index, natural_key(n)))
-        return {name: times[name] for name in names}
+    def parents(self, commit: GraphCommit) -> list[GraphCommit]:
+        return [self.commits[sha] for sha in commit.parents if sha in self.commits]
 
-    @cached_property
-    def _sorted_shas(self) -> list[str]:
-        return sorted(self.nodes)
-
-    def find(self, prefix: str) -> Node | None:
-        """Return the one commit of the graph whose SHA starts so."""
-        if node := self.nodes.get(prefix):
-            return node
-        start = bisect_left(self._sorted_shas, prefix)
-        found = [sha for sha in self._sorted_shas[start : start + 2] if sha.startswith(prefix)]
-        return self.nodes[found[0]] if len(found) == 1 else None
-
-    def read(self, sha: str | None) -> Node | None:
-        """Return any commit that the clone has, in the graph or not."""
-        return (self.nodes.get(sha) or self.objects.commit(sha)) if sha else None
-
-    def parents(self, node: Node) -> list[Node]:
-        return [self.nodes[sha] for sha in node.parents if sha in self.nodes]
-
-    def first_parents(self, node: Node | None) -> Iterable[Node]:
+    def first_parents(self, commit: GraphCommit | None) -> Iterator[GraphCommit]:
         """Yield a commit, its first parent, and so on."""
-        while node:
-            yield node
-            node = self.nodes.get(node.parents[0]) if node.parents else None
+        while commit:
+            yield commit
+            commit = self.commits.get(commit.parents[0]) if commit.parents else None
 
-    def branches_of(self, node: Node) -> list[str]:
-        return [name for name, bit in self.bits.items() if node.branches & bit]
-
-    def first_tag(self, tags: int, branch: str) -> str | None:
-        """Return the earliest of these tags that the branch reaches."""
-        tags &= self._tags_on[branch]
-        return self._tags[(tags & -tags).bit_length() - 1] if tags else None
-
-    def between(self, old: Iterable[Node], new: Iterable[Node]) -> list[Node]:
+    def between(self, old: Iterable[GraphCommit], new: Iterable[GraphCommit]) -> list[GraphCommit]:
         """Return the commits that `new` reaches and `old` does not, oldest first."""
-        is_new = {node.index: True for node in new} | {node.index: False for node in old}
-        queue = sorted(-index for index in is_new)
+        is_new = {commit.sha: True for commit in new} | {commit.sha: False for commit in old}
+        queue = sorted((-self.commits[sha].place, sha) for sha in is_new)
         waiting, found = sum(is_new.values()), []
         while waiting:
-            node = self.ordered[-heapq.heappop(queue)]
-            if wanted := is_new[node.index]:
+            commit = self.commits[heapq.heappop(queue)[1]]
+            if is_wanted := is_new[commit.sha]:
                 waiting -= 1
-                found.append(node)
-            for parent in self.parents(node):
-                if parent.index not in is_new:
-                    is_new[parent.index] = wanted
-                    waiting += wanted
-                    heapq.heappush(queue, -parent.index)
-                elif is_new[parent.index] and not wanted:
-                    is_new[parent.index] = False
+                found.append(commit)
+            for parent in self.parents(commit):
+                if parent.sha not in is_new:
+                    is_new[parent.sha] = is_wanted
+                    waiting += is_wanted
+                    heapq.heappush(queue, (-parent.place, parent.sha))
+                elif is_new[parent.sha] and not is_wanted:
+                    is_new[parent.sha] = False
                     waiting -= 1
         return found[::-1]
 
-    def brought_by(self, merge: Node) -> list[Node]:
+    def cut(self, one: GraphCommit, other: GraphCommit) -> list[GraphCommit]:
+        """Return the last commit that two lines of first parents share, if they share any."""
+        first: GraphCommit | None = one
+        second: GraphCommit | None = other
+        while first and second and first.sha != second.sha:
+            if first.place < second.place:
+                first, second = second, first
+            first = next(iter(self.parents(first)), None)
+        return [first] if first and second else []
+
+    def brought_by(self, merge: GraphCommit) -> list[GraphCommit]:
         """Return the commits that a merge added to its first parent, oldest first."""
         parents = self.parents(merge)
         return self.between(parents[:1], parents[1:])
 
-    def is_ancestor(self, old: Node, new: Node) -> bool:
-        """Whether `new` reaches `old`. Whatever holds a commit holds its ancestors too."""
-        if not 0 <= old.index <= new.index or new.branches & ~old.branches or new.tags & ~old.tags:
-            return False
-        seen, waiting = {new}, [new]
-        while waiting and old not in seen:
-            parents = self.parents(waiting.pop())
-            waiting += [node for node in parents if node.index >= old.index and node not in seen]
-            seen.update(parents)
-        return old in seen
-
-    def outside(self, head: Node) -> tuple[list[Node], Node | None]:
-        """Return the commits under `head` that the graph lacks, and the latest that it has."""
-        found, waiting, bases = {head.sha: head}, [head], []
-        if head.is_in_graph:
-            return [], head
-        while waiting:
-            for sha in waiting.pop().parents:
-                if sha in self.nodes:
-                    bases.append(self.nodes[sha])
-                elif sha not in found and (node := self.objects.commit(sha)):
-                    found[sha] = node
-                    waiting.append(node)
-        return list(found.values())[::-1], max(bases, key=by_index, default=None)
-
-
-def by_index(node: Node) -> int:
-    return node.index
+    def is_ancestor(self, old: GraphCommit, new: GraphCommit) -> bool:
+        """Whether `new` reaches `old`, or is it."""
+        seen, waiting = {new.sha}, [new]
+        while waiting and old.sha not in seen:
+            for parent in self.parents(waiting.pop()):
+                if parent.place >= old.place and parent.sha not in seen:
+                    seen.add(parent.sha)
+                    waiting.append(parent)
+        return old.sha in seen

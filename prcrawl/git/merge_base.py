@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from heapq import heappop, heappush
 
-from prcrawl.git.diffs import CommitHeader
+from prcrawl.git.objects import CommitHeader
 
 NodeOf = Callable[[str], CommitHeader]
 _BASE, _HEAD, _BEHIND = 1, 2, 4

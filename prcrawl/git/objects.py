@@ -1,195 +1,194 @@
-"""Reads commits and hashes of their patches from a clone, to find copies and reverts."""
+"""Reads commits, lists of changed files and patches from a clone."""
 
-import hashlib
+import os
 import re
-import sys
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Literal
 
-import msgspec
-
-from prcrawl.files import replacing
 from prcrawl.git.clone import BatchProcesses, Clone, GitError
-from prcrawl.git.marks import Mark, Meaning, read_marks, says_partial
+from prcrawl.git.patches import Patch, read_patch
+from prcrawl.items import File
 
-_SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_PARENT = re.compile(r"^parent (\w+)$", re.M)
-_PERSON = re.compile(r"^(author|committer|tagger) (.*?) ?<.*> (\d{1,11}) ", re.M)
-_DIFF = (
-    *("diff-tree", "--stdin", "--root", "--no-commit-id", "-r", "-p"),
-    *("-U0", "--full-index", "--no-renames", "--no-ext-diff", "--no-textconv"),
+_SHA = re.compile(r"[0-9a-f]{4,64}")
+_PERSON = re.compile(rb"(.*?) ?<([^<>]*)> +(\d{1,11}) [^<>]*$")
+_DIFF_TREE = (
+    *("-c", f"core.attributesFile={os.devnull}", "-c", "core.bigFileThreshold=512m"),
+    *("diff-tree", "--stdin", "--root", "--no-commit-id", "-r", "--no-ext-diff", "--no-textconv"),
+    *("--diff-algorithm=myers", "--ignore-submodules=none"),
 )
+_LIST_FILES = (*_DIFF_TREE, "-z", "--raw", "--numstat", "--find-renames", "-l1000")
+_SHOW_PATCH = (*_DIFF_TREE, "-p", "-U1", "--full-index", "--no-renames", "--no-prefix")
 # By default git maps whole packs and keeps every tree that it has read, which takes much memory.
 _LIMITS = (
     *("-c", "core.packedGitWindowSize=1m", "-c", "core.packedGitLimit=16m"),
     *("-c", "core.deltaBaseCacheLimit=16m"),
 )
-_DIFFS_PER_PROCESS = 2000
-# diff-tree repeats a line that is not a SHA, which shows where a patch ends.
-_END = b"~end\n"
-# Unrelated commits often make the same change of up to this many different lines.
-_TRIVIAL_LINES = 4
-# Change this when a patch's id is computed in another way.
-_CACHE_FORMAT = b"prcrawl patches 1"
+_PATCHES_PER_PROCESS = 2000
+# diff-tree echoes a line that names no object. No path starts with a slash, so this marks the end.
+_END = b"/end\n"
+_CHANGES: dict[bytes, Literal["added", "modified", "removed", "renamed", "changed"]] = {
+    b"A": "added",
+    b"M": "modified",
+    b"D": "removed",
+    b"R": "renamed",
+    b"T": "changed",
+}
 
 
-@dataclass(slots=True, eq=False)
-class Node:
-    """A commit. `index`, `branches` and `tags` are set if it is in the graph."""
+class MissingObject(GitError):
+    """The clone lacks a commit, tree or file."""
+
+
+@dataclass(frozen=True, slots=True)
+class CommitHeader:
+    """A commit's place in the history. `time` is when it was committed, or 0 if that is garbled."""
 
     sha: str
-    subject: str
-    parents: tuple[str, ...] = ()
-    author: str = ""
-    authored: int = 0
-    committed: int = 0
-    marks: tuple[Mark, ...] = ()
-    # Its message says that it copies or reverts only a part of a change.
-    is_partial: bool = False
-    # Its place in the graph, after its parents and otherwise by date. -1 if it is not in it.
-    index: int = -1
-    # One bit for each branch or tag that holds it.
-    branches: int = 0
-    tags: int = 0
+    tree: str
+    parents: tuple[str, ...]
+    time: int
+
+
+@dataclass(frozen=True, slots=True)
+class CommitObject(CommitHeader):
+    author: str
+    author_address: str
+    author_time: int
+    message: str
 
     @property
-    def is_merge(self) -> bool:
-        return len(self.parents) > 1
-
-    @property
-    def is_in_graph(self) -> bool:
-        return self.index >= 0
-
-    def marked(self, meaning: Meaning) -> list[Mark]:
-        return [mark for mark in self.marks if mark.rule.meaning == meaning]
-
-
-class Patch(NamedTuple):
-    """Hashes of the lines that a change removes and adds, without context or white space."""
-
-    removed: str
-    added: str
-    is_trivial: bool
-
-    @property
-    def inverse(self) -> "Patch":
-        return Patch(self.added, self.removed, self.is_trivial)
+    def subject(self) -> str:
+        return self.message.strip().partition("\n")[0].strip()
 
 
 class Objects:
-    """A clone's commits and patches. Patches are kept in a cache file between runs."""
+    """Reads commits, and what differs between two of them. Git runs until `close`."""
 
-    def __init__(self, clone: Clone, cache: Path) -> None:
-        self._clone, self._cache = clone, cache
+    def __init__(self, clone: Clone) -> None:
+        self._clone = clone
         self._git = BatchProcesses(clone, *_LIMITS)
-        self._patches = _read_cache(cache)
-        self._saved = len(self._patches)
-
-    def commit(self, sha: str) -> Node | None:
-        """Read a commit, or return None if the clone lacks it."""
-        content = self._read(sha, b"commit")
-        return _parse(sha, content) if content else None
-
-    def tag_time(self, sha: str, commit: str) -> int | None:
-        """Return when a tag object was made, if `sha` is one and it names this commit."""
-        header = self._read(sha, b"tag").partition("\n\n")[0]
-        tagger = _PERSON.search(header)
-        return int(tagger[3]) if tagger and header.startswith(f"object {commit}") else None
-
-    def patch(self, node: Node, base: Node | None = None) -> Patch | None:
-        """Return a commit's change from `base` or its first parent, or None if that is empty."""
-        key = f"{node.sha} {base.sha}" if base else node.sha
-        if key not in self._patches:
-            line = f"{key} {node.parents[0]}" if node.is_merge and not base else key
-            self._patches[key] = self._read_patch(line)
-            if len(self._patches) % _DIFFS_PER_PROCESS == 0:
-                self._git.stop(_DIFF)
-        return self._patches[key]
+        # Searches for a merge base pass the same old commits again and again.
+        self.node = lru_cache(50_000)(self._header)
+        # A pull request of one commit has that commit's diff.
+        self._diff_output = lru_cache(4)(self._run_diff)
+        self._patches_read = 0
 
     def close(self) -> None:
-        """End the processes and save the cache. A cache that cannot be written only costs time."""
         self._git.close()
-        if len(self._patches) > self._saved:
-            content = msgspec.msgpack.encode(self._patches)
-            with suppress(OSError), replacing(self._cache) as file:
-                file.write(_checksum(content) + content)
-            self._saved = len(self._patches)
 
-    def _read(self, sha: str, kind: bytes) -> str:
+    def commit(self, sha: str) -> CommitObject:
+        """Read the commit with this SHA or unique abbreviation, or raise `MissingObject`."""
         if not _SHA.fullmatch(sha):
-            return ""
-        output = self._git.send(("cat-file", "--batch"), f"{sha}\n".encode())
-        if not (header := output.readline().split()):
-            raise self._stopped(sha)
-        content = output.read(int(header[2]) + 1) if len(header) == 3 else b""
-        return content.decode(errors="replace") if header[1] == kind else ""
+            raise MissingObject(f"{sha!r} is no SHA")
+        command = ("cat-file", "--batch")
+        output = self._git.send(command, f"{sha}^{{commit}}\n".encode())
+        match output.readline().decode().split():
+            case [full, "commit", size]:
+                content = output.read(int(size) + 1)[:-1]
+                # Git also resolves an annotated tag's SHA to a commit, which is not wanted.
+                if full.startswith(sha):
+                    return _parse_commit(full, content)
+            case []:
+                self._git.stop(command)
+                raise GitError(f"git stopped while reading {sha} in {self._clone.git_dir}")
+        raise MissingObject(f"the clone lacks the commit {sha}")
 
-    def _read_patch(self, commits: str) -> Patch | None:
-        removed, added = hashlib.blake2b(digest_size=8), hashlib.blake2b(digest_size=8)
-        sides = {ord("-"): removed, ord("+"): added}
-        lines: set[bytes] = set()
-        blobs, in_hunk, is_empty = b"", False, True
-        for line in self._git.send(_DIFF, f"{commits}\n".encode() + _END):
-            if in_hunk and (side := sides.get(line[0])):
-                text = line[1:].translate(None, b" \t\r")
-                side.update(text)
-                if len(lines) <= _TRIVIAL_LINES:
-                    lines.add(text)
-            elif line.startswith(b"@@"):
-                in_hunk = True
-            elif line.startswith(b"diff "):
-                in_hunk = is_empty = False
-                removed.update(line)
-                added.update(line)
-            elif line.startswith(b"index "):
-                blobs = line.split()[1]
-            elif line.startswith(b"Binary "):
-                old, _, new = blobs.partition(b"..")
-                removed.update(old)
-                added.update(new)
-            elif line == _END:
-                is_trivial = len(lines) <= _TRIVIAL_LINES
-                patch = Patch(removed.hexdigest(), added.hexdigest(), is_trivial)
-                return None if is_empty else patch
-        raise self._stopped(commits.split()[0])
+    def files(self, base: str | None, head: str) -> list[File]:
+        """List what differs between two commits, or all that `head` has if `base` is None."""
+        return _parse_diff(self._diff_output(self._pair(base, head)))
 
-    def _stopped(self, sha: str) -> GitError:
-        return GitError(
-            f"git could not read commit {sha} in {self._clone.git_dir}. "
-            "Run `git fsck` there to see what the clone lacks."
+    def patch(self, base: str | None, head: str) -> Patch:
+        """Like `files`, but return the hashes of the changed lines."""
+        self._patches_read += 1
+        if self._patches_read % _PATCHES_PER_PROCESS == 0:
+            self._git.stop(_SHOW_PATCH)
+        return read_patch(self._patch_lines(self._pair(base, head)))
+
+    def _header(self, sha: str) -> CommitHeader:
+        commit = self.commit(sha)
+        return CommitHeader(commit.sha, commit.tree, commit.parents, commit.time)
+
+    def _pair(self, base: str | None, head: str) -> str:
+        return f"{self.node(base).tree} {self.node(head).tree}" if base else head
+
+    def _patch_lines(self, pair: str) -> Iterator[bytes]:
+        is_found = " " not in pair
+        for line in self._git.send(_SHOW_PATCH, f"{pair}\n".encode() + _END):
+            if line == _END and is_found:
+                return
+            if line == _END:
+                break
+            is_found = True
+            yield line
+        self._git.stop(_SHOW_PATCH)
+        raise MissingObject(
+            f"the clone lacks files of {pair}. Run `git fsck` in {self._clone.git_dir}"
         )
 
+    def _run_diff(self, line: str) -> bytes:
+        command = _LIST_FILES
+        output = self._git.send(command, f"{line}\n".encode() + _END)
+        # Git echoes a pair of trees before their diff, unless one of them is missing.
+        heading = f"{line}\n".encode() if " " in line else b""
+        reply = bytearray()
+        while not (reply.endswith(b"\0" + _END) or reply in (_END, heading + _END)):
+            if not (chunk := output.read1()):
+                # Git exits when it meets a missing file. The next request starts it again.
+                self._git.stop(command)
+                break
+            reply += chunk
+        else:
+            if reply.startswith(heading):
+                return bytes(reply[len(heading) : -len(_END)])
+        raise MissingObject(f"the clone lacks files of {line}")
 
-def _parse(sha: str, content: str) -> Node:
-    header, _, message = content.replace("\r\n", "\n").partition("\n\n")
-    subject, _, body = message.strip().partition("\n")
-    people = {role: (name, int(time)) for role, name, time in _PERSON.findall(header)}
-    author, authored = people.get("author", ("", 0))
-    return Node(
-        sha=sys.intern(sha),
-        subject=subject.strip(),
-        parents=tuple(map(sys.intern, _PARENT.findall(header))),
-        author=sys.intern(author),
-        authored=authored,
-        committed=people.get("committer", ("", 0))[1],
-        marks=read_marks(subject.strip(), body),
-        # Further down, a message may quote release notes or the commits of a squash.
-        is_partial=says_partial(message[:400]),
+
+def _parse_commit(sha: str, content: bytes) -> CommitObject:
+    header, _, message = content.partition(b"\n\n")
+    lines = [line.partition(b" ")[::2] for line in header.split(b"\n")]
+    fields = dict(lines)
+    parents = tuple(value.decode() for name, value in lines if name == b"parent")
+    author, committer = (
+        _PERSON.search(fields.get(role, b"")) for role in (b"author", b"committer")
+    )
+    try:
+        text = message.decode(fields.get(b"encoding", b"utf-8").decode(), "replace")
+    except (LookupError, ValueError):
+        text = message.decode(errors="replace")
+    return CommitObject(
+        sha=sha,
+        tree=fields[b"tree"].decode(),
+        parents=parents,
+        time=int(committer[3]) if committer else 0,
+        author=author[1].decode(errors="replace") if author else "",
+        author_address=author[2].decode(errors="replace") if author else "",
+        author_time=int(author[3]) if author else 0,
+        message=text.replace("\r\n", "\n"),
     )
 
 
-def _checksum(content: bytes) -> bytes:
-    return hashlib.blake2b(content, key=_CACHE_FORMAT).digest()
+def _parse_diff(output: bytes) -> list[File]:
+    """Read `--raw` records, and then the `--numstat` records of the same files."""
+    fields = iter(output.split(b"\0")[:-1])
+    files: dict[bytes, File] = {}
+    for field in fields:
+        if field.startswith(b":"):
+            change = _CHANGES[field.rpartition(b" ")[2][:1]]
+            old_path = _path(next(fields)) if change == "renamed" else None
+            path = next(fields)
+            files[path] = File(path=_path(path), old_path=old_path, change=change)
+        else:
+            added, deleted, path = field.split(b"\t", 2)
+            if not path:
+                _, path = next(fields), next(fields)
+            # A binary file has a dash for each count.
+            files[path].additions = 0 if added == b"-" else int(added)
+            files[path].deletions = 0 if deleted == b"-" else int(deleted)
+    return list(files.values())
 
 
-def _read_cache(path: Path) -> dict[str, Patch | None]:
-    try:
-        saved = path.read_bytes()
-    except OSError:
-        return {}
-    checksum, content = saved[:64], saved[64:]
-    if checksum != _checksum(content):
-        return {}
-    return msgspec.msgpack.decode(content, type=dict[str, Patch | None])
+def _path(raw: bytes) -> str:
+    # Escapes keep two names apart that differ only in bytes which are not UTF-8.
+    return raw.decode(errors="backslashreplace")

@@ -110,7 +110,6 @@ def open_clone(
         tags,
         pull_heads=remote.pull_heads if remote and not site_refs else site.pull_heads,
         staleness=staleness if lacking else None,
-        missing_branches=missing,
         fetch_command=command,
     )
 

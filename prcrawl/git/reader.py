@@ -1,43 +1,60 @@
-"""Adds what a clone knows to the pages of pull requests, and makes records of its commits."""
+"""What a commit or a pull request changes, read from a clone and counted as GitHub counts it."""
 
-from collections.abc import Collection
-from pathlib import Path
+import re
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import Self
 
-from prcrawl.git.changes import Changes
-from prcrawl.git.clone import Clone
-from prcrawl.git.files import needs_diff, take_diff
-from prcrawl.git.history import History
-from prcrawl.items import Page, Pull
-from prcrawl.pages.commit import Branches
-from prcrawl.urls import Ref, number_id, origin_of
+from prcrawl.git.clone import Clone, stamp_of_seconds
+from prcrawl.git.files import Diff, needs_diff, sizes_differ, take_diff
+from prcrawl.git.merge_base import latest, merge_base
+from prcrawl.git.objects import MissingObject, Objects
+from prcrawl.items import Commit, File, Page, Pull
+from prcrawl.pages.header_fields import normalize_newlines
+from prcrawl.urls import Ref, origin_of
+
+_NOREPLY = re.compile(r"(?:\d+\+)?([\w-]+(?:\[bot\])?)@users\.noreply\.github\.com", re.I | re.A)
+_SQUASHED = re.compile(r".*\(#(\d+)\)[ \r]*$", re.MULTILINE)
+# The commits of one rebase are made within this many seconds.
+_REBASE_SECONDS = 5
 
 
 class CloneReader:
-    """All that a crawl reads from a clone. Git runs from the first use until `close`."""
+    """Reads changes from a clone, for one thread. Git starts on first use and ends on `close`."""
 
-    def __init__(self, clone: Clone, cache: Path, also_branches: Collection[str] = ()) -> None:
+    def __init__(self, clone: Clone) -> None:
         self.clone = clone
-        self.history = History(clone, cache, also_branches)
-        self.changes = Changes(clone)
+        self.objects = Objects(clone)
+        # Pull requests often share commits, as when one is opened against the wrong branch.
+        self._sizes = lru_cache(2000)(lambda base, head: _totals(self.objects.files(base, head)))
 
-    @property
-    def fingerprint(self) -> str:
-        """A value that stays the same for as long as the landings of every pull request do."""
-        return f"{self.history.fingerprint} {'stale' if self.clone.staleness else 'fresh'}"
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def close(self) -> None:
-        self.history.close()
-        self.changes.close()
+        self.objects.close()
+
+    def has(self, sha: str) -> bool:
+        """Tell whether the clone has a commit with this SHA or unique abbreviation."""
+        try:
+            self.objects.node(sha.lower())
+        except MissingObject:
+            return False
+        return True
 
     def add_changes(self, page: Page) -> None:
         """Add the pull request's files, sizes and commits, unless the page has them already."""
         pull = page.record
         assert isinstance(pull, Pull)
-        if needs_diff(page) and (diff := self.changes.diff(pull)):
+        if needs_diff(page) and (diff := self.diff(pull)):
             take_diff(page, diff)
         if len(page.commits) < len(pull.commits):
             refs = (Ref("commit", pull.repo, sha=sha) for sha in dict.fromkeys(pull.commits))
-            commits = (self.changes.commit(ref, origin_of(pull.url)) for ref in refs)
+            commits = (self.commit(ref, origin_of(pull.url)) for ref in refs)
             page.commits = sorted(filter(None, commits), key=lambda commit: commit.id)
             # Git has names and addresses, and only the timeline has the authors' logins.
             rows = {event.target: event for event in page.events if event.kind == "committed"}
@@ -45,23 +62,128 @@ class CloneReader:
                 if (row := rows.get(commit.id)) and row.actor:
                     commit.author, commit.author_id = row.actor, row.actor_id
 
-    def add_landings(self, page: Page) -> None:
-        pull = page.record
-        assert isinstance(pull, Pull)
-        landed = self.history.landed(pull, page.events)
-        page.landings, pull.landed_as = landed.landings, landed.landed_as
-        pull.landings_complete = landed.is_complete and not self.clone.staleness
-        for landing in page.landings:
-            landing.item = pull.id
-
-    def commit_page(self, ref: Ref, origin: str) -> Page | None:
-        commit = self.changes.commit(ref, origin)
-        return Page(record=commit) if commit else None
-
-    def branches_of(self, ref: Ref) -> Branches | None:
-        """Return what `/branch_commits` would say of a commit, or None if the clone cannot tell."""
-        if self.clone.staleness or not self.changes.has(ref.sha):
+    def commit(self, ref: Ref, origin: str) -> Commit | None:
+        """Return a commit's record, or None if the clone lacks it, its parent or their files."""
+        try:
+            found = self.objects.commit(ref.sha.lower())
+            parent = found.parents[0] if found.parents else None
+            additions, deletions, files_changed = self._sizes(parent, found.sha)
+        except MissingObject:
             return None
-        names, trunk = self.history.branches_holding(ref.sha), self.clone.trunk
-        pulls = [number_id(ref.repo, number) for number in self.history.pull_numbers_of(ref.sha)]
-        return Branches(names, trunk if trunk in names else None, pulls, readable=True)
+        ref = replace(ref, sha=found.sha)
+        login = _NOREPLY.fullmatch(found.author_address)
+        return Commit(
+            id=ref.id,
+            url=origin + ref.path,
+            repo=ref.repo,
+            sha=found.sha,
+            message=normalize_newlines(found.message.rstrip()),
+            author=login[1] if login else None,
+            authored_at=stamp_of_seconds(found.author_time) if found.author_time else None,
+            committed_at=stamp_of_seconds(found.time) if found.time else None,
+            parents=list(found.parents),
+            files_changed=files_changed,
+            additions=additions,
+            deletions=deletions,
+            complete=True,
+            source="git",
+        )
+
+    def diff(self, pull: Pull) -> Diff | None:
+        """Return a pull request's files and sizes, or None if the clone cannot tell."""
+        head = pull.head_sha or self.clone.pull_heads.get(pull.number) or _last_commit(pull)
+        if not head:
+            return None
+        with suppress(MissingObject):
+            if not self.has(head):
+                return self._diff_as_merged(pull, head)
+            head = self.objects.node(head.lower()).sha
+            if base := self._base(pull, head):
+                return self._compare(pull, base, head)
+        return None
+
+    def _compare(self, pull: Pull, base: str, head: str) -> Diff:
+        files = self.objects.files(base, head)
+        for file in files:
+            file.item = pull.id
+        return Diff(base, head, *_totals(files), files)
+
+    def _base(self, pull: Pull, head: str) -> str | None:
+        """Find the merge base of the head and the base branch, as that was for GitHub's diff."""
+        node_of = self.objects.node
+        if pull.base_sha and self.has(pull.base_sha):
+            base, count = merge_base(node_of, pull.base_sha, head)
+            # The API names a commit of the base branch, which may hold some of the commits.
+            if pull.commits_count in (None, count):
+                return base
+        if base := self._base_of_commits(pull, head):
+            return base
+        if pull.state != "merged":
+            tip = self.clone.branches.get(pull.base_ref or "")
+        elif pull.merge_commit and pull.merge_commit != head:
+            tip = next(iter(node_of(pull.merge_commit).parents), None)
+        else:
+            tip = None
+        if not tip:
+            return None
+        base, count = merge_base(node_of, tip, head)
+        # Another count means that the branch is stale, or has since gained some of the commits.
+        is_right = count > 0 if pull.commits_count is None else count == pull.commits_count
+        return base if is_right else None
+
+    def _base_of_commits(self, pull: Pull, head: str) -> str | None:
+        """Return the latest parent that is not the pull request's own, if all of those are known.
+
+        There are several such parents when it has merged its base branch in.
+        """
+        listed, own, outside, waiting = set(pull.commits), set(), set(), [head]
+        while waiting:
+            if (sha := waiting.pop()) not in listed:
+                outside.add(sha)
+            elif sha not in own:
+                own.add(sha)
+                waiting += self.objects.node(sha).parents
+        if own and len(own) == (pull.commits_count or len(listed)):
+            return latest(self.objects.node, outside)
+        return None
+
+    def _diff_as_merged(self, pull: Pull, head: str) -> Diff | None:
+        """Use the squash or the rebased commits, in a clone that lacks the head itself."""
+        if pull.state != "merged" or not pull.merge_commit:
+            return None
+        if not (base := self._before_merge(pull, pull.merge_commit)):
+            return None
+        diff = self._compare(pull, base, pull.merge_commit)
+        return None if sizes_differ(pull, diff) else replace(diff, head_sha=head)
+
+    def _before_merge(self, pull: Pull, sha: str) -> str | None:
+        """Return the base branch's commit before the merge, if it is clear how that was made."""
+        commit = self.objects.commit(sha)
+        parents, merged_at = commit.parents, commit.time
+        count = pull.commits_count or len(pull.commits)
+        if count == 1 or len(parents) > 1 or _squashed_number(commit.message) == pull.number:
+            return parents[0] if parents else None
+        for _ in range(count):
+            is_rebased = (
+                len(commit.parents) == 1 and abs(merged_at - commit.time) <= _REBASE_SECONDS
+            )
+            if not is_rebased or _squashed_number(commit.message):
+                return None
+            commit = self.objects.commit(commit.parents[0])
+        return commit.sha if count else None
+
+
+def _last_commit(pull: Pull) -> str | None:
+    """The last listed commit is the head only if none is missing from the list."""
+    is_whole = pull.commits and len(pull.commits) >= (pull.commits_count or 0)
+    return pull.commits[-1] if is_whole else None
+
+
+def _squashed_number(message: str) -> int | None:
+    match = _SQUASHED.match(message)
+    return int(match[1]) if match else None
+
+
+def _totals(files: list[File]) -> tuple[int, int, int]:
+    additions = sum(file.additions or 0 for file in files)
+    return additions, sum(file.deletions or 0 for file in files), len(files)

@@ -13,6 +13,7 @@ from prcrawl.plan.requests import (
     Steps,
 )
 from prcrawl.plan.run import Run
+from prcrawl.plan.use_git import branches_of
 from prcrawl.store.frontier import Frontier
 from prcrawl.urls import Ref, parse_id, same_repo
 
@@ -89,7 +90,7 @@ def _read_branches(run: Run, frontier: Frontier) -> Steps[None]:
     for start in range(0, len(commits), _BRANCHES_BATCH_SIZE):
         requests = []
         for ref in filter(None, map(parse_id, commits[start : start + _BRANCHES_BATCH_SIZE])):
-            known = run.git.branches_of(ref) if run.git and _uses_clone(run, ref) else None
+            known = branches_of(run, ref) if run.git and _uses_clone(run, ref) else None
             requests.append(BranchesRequest(repo=ref.repo, commit=ref.id, result=known))
         yield [request for request in requests if request.result is None]
         yield [ReplayRequest(_with_branches(run, request)) for request in requests]
@@ -121,10 +122,10 @@ def _read_from_clone_or_site(run: Run, requests: list[ItemRequest]) -> Steps[Non
     batch: list[PlanRequest] = []
     for request in requests:
         is_local = run.git and _uses_clone(run, request.ref)
-        page = run.git.commit_page(request.ref, run.site.origin) if run.git and is_local else None
-        if page is None:
+        commit = run.git.commit(request.ref, run.site.origin) if run.git and is_local else None
+        if commit is None:
             batch.append(request)
-        elif page := run.received(request, page):
+        elif page := run.received(request, Page(record=commit)):
             batch.append(ReplayRequest(page))
     yield batch
 

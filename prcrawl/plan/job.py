@@ -11,6 +11,7 @@ from scrapy.settings import BaseSettings
 from prcrawl.arguments import Arguments
 from prcrawl.arguments.repo_names import RepoChoice
 from prcrawl.arguments.selection import Selection
+from prcrawl.changes.settling import settle
 from prcrawl.errors import FetchError, PrcrawlError
 from prcrawl.items import Cause, Page
 from prcrawl.listings import Repository
@@ -23,7 +24,7 @@ from prcrawl.plan.steps import run_steps
 from prcrawl.store.crawl_state import CrawlState
 from prcrawl.store.database import STORAGE_ERRORS, Store, StoreLockedError, as_damage
 from prcrawl.store.folders import STORE_FILE, current_folder
-from prcrawl.store.history import note_changes
+from prcrawl.store.history import has_history, note_changes
 from prcrawl.store.identity import open_store, repository_id_of
 from prcrawl.store.remedies import judge_run
 from prcrawl.store.runs import (
@@ -170,6 +171,7 @@ class RepoJob:
                     for each in self.report.unreachable
                     if self.run.state.absence(each.id or "")
                 ]
+                settle(store)
                 note_changes(store, self.report.run)
                 since = self.run.state.first_run - 1
                 if self.arguments.emit == "changes":
@@ -232,6 +234,10 @@ class RepoJob:
         try:
             self.report.repository_id = repository_id_of(store)
             state = CrawlState(store, self.report)
+            if not has_history(store):
+                # An older store has no digests, and this run needs something to compare with.
+                settle(store)
+                note_changes(store, max(state.run - 1, 1), is_listed=False)
         except BaseException:
             store.close()
             raise

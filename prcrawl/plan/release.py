@@ -3,29 +3,61 @@
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
+from prcrawl.changes.holding import Changes
+from prcrawl.changes.landed import Landed
+from prcrawl.changes.settling import open_changes
+from prcrawl.git.clone import GitError
+from prcrawl.git.graph import GraphCommit
+from prcrawl.git.reader import CloneReader
 from prcrawl.plan.requests import BranchesRequest, Steps
 from prcrawl.plan.run import Run
 from prcrawl.store.doubts import GONE_CAUSES
 from prcrawl.store.frontier import selected_ids
-from prcrawl.store.pages import load_rows
+from prcrawl.store.lookup import Lookup
 from prcrawl.store.runs import Problem
 from prcrawl.urls import commit_id, parse_id, same_repo
 
 
+def ends_of_range(git: CloneReader, revs: str) -> list[str]:
+    """Return the SHAs at the two ends of `A..B`, where each is a tag, a branch or a SHA."""
+    names = [name.strip() for name in revs.split("..")]
+    if len(names) != 2 or not all(names) or "..." in revs:
+        raise GitError(f"{revs!r} is not a range. Give two ends, as in v1.2..v1.3.")
+    shas = []
+    for name in names:
+        sha = git.clone.tags.get(name.removeprefix("refs/tags/"))
+        sha = sha or git.clone.branches.get(name.removeprefix("refs/heads/")) or name.lower()
+        if not git.has(sha):
+            raise GitError(
+                f"The clone has no tag, branch or single commit called {name!r}. Use its name on "
+                "the site, with no remote before it, and run `git fetch --tags` if it is new."
+            )
+        shas.append(git.objects.node(sha).sha)
+    return shas
+
+
 class Release:
-    """Reads the pull requests behind a span of commits, and the originals that they name."""
+    """Reads the pull requests behind a range of commits, and the originals that they name."""
 
     def __init__(self, run: Run) -> None:
-        assert run.git is not None
         self.run = run
-        self.history = run.git.history
-        branch, revs = run.arguments.branch, run.arguments.revs
-        self.span = self.history.since_cut(branch) if branch else self.history.span(revs or "")
+        changes = open_changes(run.store)
+        graph, branch = changes.graph, run.arguments.branch
+        self._graph = graph
+        start, tips = self._range()
+        commits = graph.between(start, tips)
+        originals = _originals(changes, commits)
+        self._numbers = {
+            number for commit in (*commits, *originals) for number in _numbers_in(changes, commit)
+        }
+        line = {commit.sha for tip in tips for commit in graph.first_parents(tip)}
+        wanted = [*(commit for commit in commits if commit.sha in line), *originals]
+        self._unattributed = [each.sha for each in wanted if not changes.owner(each).ref.number]
         # With a branch, the usual search adds those that were opened since it was cut.
         run.selection = replace(
             run.selection,
-            since=self.span.cut_at if branch else None,
-            extra=frozenset(self.span.numbers),
+            since=start[0].committed_at if branch and start else None,
+            extra=frozenset(self._numbers),
             is_only_extra=not branch,
             is_for_release=True,
         )
@@ -33,20 +65,35 @@ class Release:
         # The commits that some pull request is known to have brought.
         self._attributed: set[str] = set()
 
+    def _range(self) -> tuple[list[GraphCommit], list[GraphCommit]]:
+        """Return the commit before the range, if there is one, and its last commits."""
+        graph, git, branch = self._graph, self.run.git, self.run.arguments.branch
+        assert git is not None
+        if branch is None:
+            old, new = ends_of_range(git, self.run.arguments.revs or "")
+            return [graph.commits[old]], [graph.commits[new]]
+        if branch not in graph.refs.branches:
+            raise GitError(
+                f"The clone has no branch {branch!r}. Its long-lived branches are "
+                f"{', '.join(graph.refs.branches)}. Run `git fetch` there if the branch is new."
+            )
+        tips = [graph.tip(graph.refs.trunk), graph.tip(branch)]
+        return graph.cut(*tips), tips
+
     def steps(self) -> Steps[None]:
         run = self.run
-        yield from self._read({*self.span.numbers, *_selected_numbers(run)})
+        yield from self._read({*self._numbers, *_selected_numbers(run)})
         # Git cannot name the pull request of a rebased commit, so the site is asked, once.
         known = dict(run.store.pulls_of_commits)
-        for sha in self.span.unattributed:
-            if sha not in self._attributed:
-                if (
-                    sha not in known
-                    and (numbers := (yield from self._pulls_of_commit(sha))) is not None
-                ):
-                    known[sha] = numbers
-                    run.store.pulls_of_commits = known
-                yield from self._read(known.get(sha, ()))
+        for sha in self._unattributed:
+            if sha in self._attributed:
+                continue
+            if sha not in known:
+                if (numbers := (yield from self._pulls_of_commit(sha))) is None:
+                    continue
+                known[sha] = numbers
+                run.store.pulls_of_commits = known
+            yield from self._read(known[sha])
 
     def _read(self, numbers: Iterable[int]) -> Steps[None]:
         """Select these pull requests, and in turn those that they backport or revert."""
@@ -58,15 +105,19 @@ class Release:
             requests = run.due(map(run.pull, own), "select")
             run.progress.begin("Pull requests of the release", len(requests))
             yield requests
-            numbers = set()
-            for id_ in (yield from run.select(own)):
-                for landing in load_rows(run.store, id_, "landings"):
-                    self._attributed.update(landing.commits if landing.how == "merged" else ())
-                for ref in filter(None, map(parse_id, run.state.originals_named_by(id_))):
-                    if same_repo(ref.repo, run.repo):
-                        numbers.update(
-                            self.history.pull_numbers_of(ref.sha) if ref.sha else [ref.number]
-                        )
+            ids = yield from run.select(own)
+            lookup = Lookup(run.store)
+            self._attributed.update(Landed(lookup).owners(filter(None, map(lookup.pull, ids))))
+            numbers = {number for id_ in ids for number in self._named_by(id_)}
+
+    def _named_by(self, id_: str) -> Iterator[int]:
+        for ref in filter(None, map(parse_id, self.run.state.originals_named_by(id_))):
+            if not same_repo(ref.repo, self.run.repo):
+                continue
+            if not ref.sha:
+                yield ref.number
+            elif (commit := self._graph.find(ref.sha)) and commit.pull:
+                yield commit.pull
 
     def _pulls_of_commit(self, sha: str) -> Steps[list[int] | None]:
         run, commit = self.run, commit_id(self.run.repo, sha)
@@ -77,6 +128,27 @@ class Release:
         gap, detail = request.gap(run.site), "its pull request is not known"
         run.report.failures.append(Problem(commit, gap.url, gap.cause, detail))
         return None
+
+
+def _originals(changes: Changes, commits: list[GraphCommit]) -> list[GraphCommit]:
+    """Return the further commits that these copy or revert, and those that they do in turn."""
+    waiting = list(changes.grouped(commits))
+    seen, found = set(waiting), []
+    for id_ in waiting:
+        for target, _ in changes.acted_on(changes.change(id_)):
+            if target.id not in seen:
+                seen.add(target.id)
+                waiting.append(target.id)
+                found += target.commits
+    return found
+
+
+def _numbers_in(changes: Changes, commit: GraphCommit) -> Iterator[int]:
+    """Yield the pull request that brought a commit, and those that its message names."""
+    yield from filter(None, [commit.pull, changes.owner(commit).ref.number])
+    for claim in () if commit.is_imported else commit.claims:
+        if isinstance(claim.target, int):
+            yield claim.target
 
 
 def note_branch_crawl(run: Run) -> None:

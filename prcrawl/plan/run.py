@@ -88,7 +88,6 @@ class Run:
         # By number: each pull request's head, if the site's list of refs is in use.
         self.heads: Mapping[int, str] = {}
         # Whether the stored landings were made from the branches and tags that the clone has now.
-        self.are_landings_current = False
 
     def due(self, refs: Iterable[Ref], purpose: Purpose) -> list[ItemRequest]:
         """Return a request for each of these pages that has to be read."""
@@ -234,8 +233,6 @@ class Run:
         pull = page.record
         if self.git and isinstance(pull, Pull) and same_repo(pull.repo, self.repo) and pull.state:
             self.git.add_changes(page)
-            if not (self.are_landings_current and pull.landings_complete is not None):
-                self.git.add_landings(page)
 
     def redirected(self, request: ItemRequest, url: str) -> ItemRequest | None:
         """Note where the site sends a request, and return the request to make there, if any."""

@@ -4,14 +4,17 @@ import logging
 from dataclasses import replace
 from itertools import islice
 
+from prcrawl.changes.history import History
 from prcrawl.errors import PrcrawlError
 from prcrawl.git.reader import CloneReader
 from prcrawl.git.refs import SiteRefs
 from prcrawl.items import Cause, Commit
+from prcrawl.pages.commit import Branches
+from prcrawl.plan.release import ends_of_range
 from prcrawl.plan.requests import BATCH_SIZE, CloneRequest, RefsRequest, ReplayRequest, Steps
 from prcrawl.plan.run import Run
-from prcrawl.store.commit_graph import Refs, landed_numbers, load_refs, save_graph, save_refs
-from prcrawl.urls import Ref
+from prcrawl.store.commit_graph import Refs, StoredGraph, load_refs, save_refs
+from prcrawl.urls import Ref, number_id
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +59,6 @@ def open_clone(run: Run, given_name: str) -> Steps[None]:
     if not arguments.git or is_needless:
         return
     if run.git and not _must_open_again(run, is_own=is_own):
-        run.are_landings_current = True
         return
     run.close_clone()
     request = CloneRequest(repo=run.repo, former_name=given_name)
@@ -84,72 +86,55 @@ def _must_open_again(run: Run, *, is_own: bool) -> bool:
 
 
 def _save_graph(run: Run, git: CloneReader, *, is_own: bool) -> None:
-    clone, old = git.clone, load_refs(run.store)
-    is_same = old is not None and old.fingerprint == git.fingerprint
-    # Dating the tags reads the whole history, so the old dates are kept if the clone is unchanged.
-    dates = old.tag_dates if old and is_same else git.history.tag_dates()
-    run.are_landings_current = bool(old and is_same and old.has_current_landings)
-    refs = Refs(
-        trunk=clone.trunk,
-        branches={name: clone.branches[name] for name in git.history.branches},
-        tags={name: clone.tags[name] for name in dates},
-        tag_dates=dates,
-        fingerprint=git.fingerprint,
-        read_at=run.freshness.began,
-        run=run.state.run,
-        staleness=clone.staleness,
-        fetch_command=clone.fetch_command if clone.staleness else None,
-        has_current_landings=run.are_landings_current,
-    )
+    clone, branch, revs = git.clone, run.arguments.branch, run.arguments.revs
+    refs = Refs(read_at=run.freshness.began, run=run.state.run, staleness=clone.staleness)
+    refs.fetch_command = clone.fetch_command if clone.staleness else None
     # Fetching prcrawl's own clone has compared it.
     if run.refs_error and not is_own:
         why = run.refs_error.detail
         refs.why_not_compared = f"the clone could not be compared with the site's refs ({why})"
-    save_graph(run.store, refs, git.history.graph())
-    if not is_same:
-        run.freshness.note_no_longer_open(landed_numbers(run.store, run.state.open_numbers()))
+    ends = ends_of_range(git, revs) if revs else []
+    if History(run.store, clone, git.objects).save(refs, [branch] if branch else [], ends):
+        has_landed = StoredGraph(run.store).of_pull
+        run.freshness.note_no_longer_open(filter(has_landed, run.state.open_numbers()))
+
+
+def branches_of(run: Run, ref: Ref) -> Branches | None:
+    """Return what `/branch_commits` would say of a commit, or None if the clone cannot tell."""
+    graph = StoredGraph(run.store)
+    if run.git is None or graph.refs.staleness or not run.git.has(ref.sha):
+        return None
+    commit, trunk = graph.find(ref.sha), graph.refs.trunk
+    names = graph.branches_of(commit) if commit else []
+    pulls = [number_id(ref.repo, commit.pull)] if commit and commit.pull else []
+    return Branches(names, trunk if trunk in names else None, pulls, readable=True)
 
 
 def update_from_clone(run: Run) -> Steps[None]:
-    """Bring the stored pages up to date with the clone's branches and tags."""
+    """Add what the clone knows to the stored pages that this round did not read."""
     if run.git is None:
         return
-    yield from _update_landings(run)
-    if not run.are_landings_current:
-        yield from _update_branches_of_commits(run)
-    refs = load_refs(run.store)
-    assert refs is not None
-    refs.has_current_landings = True
-    save_refs(run.store, refs)
-
-
-def _update_landings(run: Run) -> Steps[None]:
-    """Work out again the landings of the pages that this round did not read.
-
-    If the branches are as they were, a fuller clone may still add to the pages that lack something.
-    """
-    assert run.git is not None
-    ids = run.state.pulls_for_clone(run.freshness.began, only_lacking=run.are_landings_current)
-    run.progress.begin("Landings", len(ids))
+    ids = run.state.pulls_for_clone(run.freshness.began)
+    run.progress.begin("Files and commits", len(ids))
     remaining = iter(ids)
     while batch := list(islice(remaining, BATCH_SIZE)):
         requests = []
         for page in filter(None, map(run.state.page, batch)):
             before = replace(page, record=replace(page.record))
             run.git.add_changes(page)
-            run.git.add_landings(page)
             if page != before:
                 requests.append(ReplayRequest(page))
             run.progress.advance()
         yield requests
+    yield from _update_branches_of_commits(run)
+    History(run.store, run.git.clone, run.git.objects).measure_pulls()
 
 
 def _update_branches_of_commits(run: Run) -> Steps[None]:
-    assert run.git is not None
     for page in filter(None, map(run.state.page, run.state.own_commits_with_branches())):
         commit = page.record
         assert isinstance(commit, Commit)
-        branches = run.git.branches_of(Ref("commit", commit.repo, sha=commit.sha))
+        branches = branches_of(run, Ref("commit", commit.repo, sha=commit.sha))
         if branches and branches.names != commit.branches:
             commit.branches, commit.default_branch = branches.names, branches.default
             commit.pulls = commit.pulls or branches.pulls

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Protocol
 
-from prcrawl.items import Commit, Fate, Landing, Pull, Record, Relation
+from prcrawl.items import Commit, Fate, Pull, Record, Relation
 from prcrawl.relations.facts import (
     KEPT_NUMBER,
     is_in_repo,
@@ -42,7 +42,8 @@ class Stored(Protocol):
     def merges(self, item: str) -> list[Relation]:
         """The `merged_as` statements of a pull request that the other records bear out."""
 
-    def landings(self, item: str) -> list[Landing]: ...
+    def landed_as(self, item: str) -> list[str]:
+        """The commits that a clone shows a pull request to have landed as."""
 
 
 def joined(stated: Relation, stored: Stored) -> Relation | None:
@@ -187,4 +188,6 @@ def _with_branch_and_state(
 
 def state_of(pull: Pull, stored: Stored) -> Fate | None:
     """Return its state, counting it as merged if it was closed and then landed by a push."""
-    return "merged" if pull.state == "closed" and stored.merges(pull.id) else pull.state
+    if pull.state == "closed" and (stored.landed_as(pull.id) or stored.merges(pull.id)):
+        return "merged"
+    return pull.state

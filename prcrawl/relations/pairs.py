@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from prcrawl.items import Commit, Pull, Relation
-from prcrawl.relations.facts import KEPT_NUMBER, is_on_trunk, pull_number_in, subject_of
+from prcrawl.relations.facts import KEPT_NUMBER, is_on_trunk, landed_at, pull_number_in, subject_of
 from prcrawl.relations.join import Stored, joined, on_other_branches, same_title
 from prcrawl.relations.parts import Parts
 from prcrawl.urls import parse_id, same_repo
@@ -26,6 +26,10 @@ class Pair:
     parts: frozenset[str] = frozenset()
     # All of the target's commits, if it is not whole.
     all_parts: frozenset[str] = frozenset()
+    # The SHAs by which the statements name the target.
+    named: frozenset[str] = frozenset()
+    # Its author says that it takes only a part.
+    is_called_partial: bool = False
     source: str = field(init=False)
     target: str = field(init=False)
 
@@ -36,6 +40,10 @@ class Pair:
     @property
     def is_whole(self) -> bool:
         return self.edge.extent != "part"
+
+    @property
+    def is_backport(self) -> bool:
+        return self.edge.relation == "backport_of"
 
 
 @dataclass(slots=True)
@@ -93,8 +101,18 @@ class _Pairing:
     def pairs(self) -> Iterator[Pair]:
         for key in sorted(self._claims):
             claims = self._not_taken_back(self._claims[key])
-            if claims and not self._is_misread(key, claims):
+            if claims and not self._is_misread(key, claims) and not self._came_first(key):
                 yield self._pair(claims)
+
+    def _came_first(self, key: tuple[str, str, str]) -> bool:
+        """Of two changes that are called backports of each other, the earlier is the original."""
+        source, relation, target = key
+        if relation != "backport_of" or (target, relation, source) not in self._claims:
+            return False
+        first = min(
+            source, target, key=lambda id_: (landed_at(self._stored.record(id_)) or "~", id_)
+        )
+        return first == source
 
     def _not_taken_back(self, claims: list[_Claim]) -> list[_Claim]:
         """Leave out what a later commit of the same pull request takes back."""
@@ -162,8 +180,10 @@ class _Pairing:
         carriers = {sha for claim in claims if (sha := source.own(claim.stated.source))}
         pair = Pair(edge, frozenset(carriers | alike.keys()))
         named = self._named_parts(claims, source, target, alike)
-        is_called_partial = any(each.extent == "part" for each in edges)
-        if is_called_partial or (named is not None and not named >= target.all):
+        shas = (claim.stated.target.partition("@")[2] for claim in claims)
+        pair.named = frozenset(filter(None, shas))
+        pair.is_called_partial = any(each.extent == "part" for each in edges)
+        if pair.is_called_partial or (named is not None and not named >= target.all):
             edge.extent, pair.all_parts = "part", target.all
             # Words such as "partial" may mean a part of a commit, so no commit counts as covered.
             pair.parts = named if named and not named >= target.all else frozenset()

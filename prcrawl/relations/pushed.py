@@ -53,10 +53,6 @@ def pushed_relations(page: Page) -> Iterator[Relation]:
     pull = page.record
     if not isinstance(pull, Pull) or pull.state != "closed":
         return
-    if pull.landed_as:
-        words = f"{pull.landed_as[:7]} carries it on {pull.base_ref}"
-        yield _merged_as(pull, pull.landed_as, Evidence(pull.url, words, GIT_LANDED))
-        return
     # What came before a reopening was taken back, as when pytorchmergebot reverts.
     reopened = [at for at, event in enumerate(page.events) if event.kind == "reopened"]
     events = page.events[reopened[-1] :] if reopened else page.events

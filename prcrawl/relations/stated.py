@@ -17,7 +17,6 @@ from prcrawl.relations.facts import (
     says_it_lands,
     subject_of,
 )
-from prcrawl.relations.landed import landed_relations
 from prcrawl.relations.marked import marked_relations
 from prcrawl.relations.pushed import pushed_relations
 from prcrawl.relations.text import Statement, read, read_relands
@@ -29,7 +28,6 @@ def relations_of(page: Page) -> list[Relation]:
     return [
         *marked_relations(page),
         *pushed_relations(page),
-        *landed_relations(page),
         *_in_texts(page),
     ]
 

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from prcrawl.items import Evidence, Landing, Pull, Relation
-from prcrawl.report.releases.changes import Changes
+from prcrawl.changes.holding import Changes
+from prcrawl.items import Evidence, Pull, Relation
+from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import Node, Nodes, short_id
 from prcrawl.urls import commit_id, same_repo
 
@@ -92,8 +93,8 @@ class Story:
 
 
 def build_story(pull: Pull, changes: Changes, nodes: Nodes) -> Story:
-    repo, landings = changes.repo, changes.landings(pull.id)
-    grouped = _grouped(pull, changes.edges.touching(pull.id))
+    repo = changes.repo
+    grouped = _grouped(pull, Edges(changes.store).touching(pull.id))
     page_order = {commit_id(pull.repo, sha).lower(): at for at, sha in enumerate(pull.commits)}
     groups = []
     for (relation, outgoing), heading in _HEADINGS.items():
@@ -111,7 +112,7 @@ def build_story(pull: Pull, changes: Changes, nodes: Nodes) -> Story:
 
     reverts = grouped["reverts", False]
     in_effect = [edge for edge in reverts if edge.state == "merged"]
-    partly = [edge for edge in in_effect if _is_partial(edge, landings)]
+    partly = [edge for edge in in_effect if edge.extent == "part"]
     wholly = [edge for edge in in_effect if edge not in partly]
     still_reverted_on = {edge.branch for edge in in_effect}
     undone = [e for e in reverts if e.state == "reverted" and e.branch not in still_reverted_on]
@@ -134,14 +135,6 @@ def build_story(pull: Pull, changes: Changes, nodes: Nodes) -> Story:
     found = [mark for mark, relations in marks.items() if relations]
     backports = [(edge.branch, _backport_line(edge, repo)) for edge in copies]
     return Story(pull, verdicts, backports, found, groups, _warning(pull, changes))
-
-
-def _is_partial(revert: Relation, landings: list[Landing]) -> bool:
-    """Whether the revert left some of the change. If the clone found a revert, it decides."""
-    for landing in landings:
-        if landing.branch == revert.branch and landing.reverted_by:
-            return not landing.reverted
-    return revert.extent == "part"
 
 
 def _partly(edge: Relation) -> str:
@@ -175,7 +168,11 @@ def _grouped(pull: Pull, touching: list[Relation]) -> dict[tuple[str, bool], lis
 
 def _warning(pull: Pull, changes: Changes) -> str | None:
     is_own = same_repo(pull.repo, changes.repo)
-    why = changes.doubts.hiding_copies(pull.number) if is_own else f"{pull.repo} was not crawled"
+    why = (
+        changes.trust.doubts.hiding_copies(pull.number)
+        if is_own
+        else f"{pull.repo} was not crawled"
+    )
     return why and f"A later backport or revert may be missing: {why}."
 
 

@@ -5,21 +5,26 @@ from typing import TextIO
 from rich.text import Text
 from rich.tree import Tree
 
+from prcrawl.changes.matrix import Row
+from prcrawl.changes.shipped import Shipped
 from prcrawl.items import Pull
 from prcrawl.report.gaps import gap_lines
-from prcrawl.report.releases.shipped import Shipped
 from prcrawl.report.story import Neighbour, Story
-from prcrawl.report.writing import listed
-from prcrawl.words import print_rich, visible
+from prcrawl.words import listed, print_rich, visible
 
 _STATE_STYLES = {"open": "green", "merged": "magenta", "closed": "red"}
 
 
 def print_story(
-    story: Story, shipped: Shipped, outstanding: list[str], file: TextIO, *, verbose: bool = False
+    story: Story, shipped: Shipped, row: Row, file: TextIO, *, verbose: bool = False
 ) -> None:
     """Print the state, releases, backports and reverts first, and then the tree of relations."""
     pull = story.pull
+    outstanding = [
+        f"Needed on {branch} [{cell.status}]: {cell.why}"
+        for branch, cell in row.cells.items()
+        if cell.is_outstanding
+    ]
     # Without a clone's tags, `shipped` could only repeat the state and the backports.
     has_tags = shipped.as_of is not None
     told = {each.branch for each in shipped.branches if each.has_all and has_tags}

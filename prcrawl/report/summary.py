@@ -10,9 +10,8 @@ from pathlib import Path
 from prcrawl.arguments import Arguments
 from prcrawl.items import Cause
 from prcrawl.report.gaps import gap_reason
-from prcrawl.report.writing import listed
 from prcrawl.store.runs import RunReport
-from prcrawl.words import command_line, counted
+from prcrawl.words import command_line, counted, listed
 
 _FAILURES_SHOWN = 10
 _ROW_NOUNS = {"meta": "meta tag", "files": "changed file"}

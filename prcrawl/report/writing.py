@@ -1,15 +1,9 @@
-"""What the views share in writing: lists of words, lines and JSON."""
+"""What the views share in writing: lines and JSON."""
 
 from collections.abc import Iterable
 from typing import BinaryIO
 
 import msgspec
-
-
-def listed(words: Iterable[str]) -> str:
-    """Join words as in `a, b and c`."""
-    *others, last = [*words] or [""]
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def write_lines(lines: Iterable[str], file: BinaryIO) -> None:

@@ -30,7 +30,6 @@ logger = logging.getLogger(__name__)
 
 # In the repository's output folder.
 _OWN_CLONE = "clone.git"
-_GIT_CACHE = ".git-cache"
 
 # The pages that one task gave, with the requests to fail if a pipeline raises an error on them.
 TaskResult = tuple[Sequence[ItemRequest], list[Page]]
@@ -147,8 +146,7 @@ class Source(ABC):
         clone = open_clone(
             path, run.repo, run.site_refs, former_names=[planned.former_name], url=url
         )
-        also = [run.arguments.branch] if run.arguments.branch else []
-        return CloneReader(clone, run.store.folder / _GIT_CACHE, also)
+        return CloneReader(clone)
 
     def _show_git_progress(self, line: str) -> None:
         self.run.progress.begin(f"git: {line}", None)

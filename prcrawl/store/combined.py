@@ -100,7 +100,10 @@ class CombinedStore(Store):
     and removes it when it is closed or the process ends.
     """
 
-    def __init__(self, folders: Iterable[Path], since: Since | None = None) -> None:
+    def __init__(
+        self, folders: Iterable[Path], settle: Callable[[Store], None], since: Since | None = None
+    ) -> None:
+        self._settle = settle
         self.folder, self.is_writable = Path(), False
         self.crawls: list[CrawledRepository] = []
         with ExitStack() as resources:
@@ -120,6 +123,7 @@ class CombinedStore(Store):
             return
         with Store(folder) as source, self.transaction():
             source.verify()
+            self._settle(source)
             self.crawls.append(describe_crawl(source))
             if since:
                 copy_history(source, self, since(source))

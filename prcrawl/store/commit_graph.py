@@ -1,30 +1,32 @@
-"""The clone's commits, branches and tags, kept in the store so that views need no clone."""
+"""The clone's commits, patches, branches and tags, stored so that views need no clone."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
 
-from prcrawl.git.history import GraphCommit
+from prcrawl.git.graph import Graph, GraphCommit, by_place
+from prcrawl.git.patches import Patch
 from prcrawl.store.database import Store
 
 _REFS = "graph_refs"
-# In a merged store: for each store that went into it, the fingerprint of that one's clone.
-_PARTS = "graph_parts"
+# A key that more commits than this share, such as the subject "Update README", tells nothing.
+_MOST_ALIKE = 200
 
 
 class Refs(msgspec.Struct, kw_only=True):
     """The branches and tags of the stored graph, by name, and what is known of their age."""
 
-    trunk: str
+    trunk: str = ""
     # The long-lived branches, the trunk first.
-    branches: dict[str, str]
-    tags: dict[str, str]
+    branches: dict[str, str] = {}
     # Earliest first.
-    tag_dates: dict[str, str]
-    fingerprint: str
-    read_at: str
+    tags: dict[str, str] = {}
+    # The version of the rules that read the commits. With 0 there are no patches.
+    rules: int = 0
+    read_at: str = ""
     # The run that read the clone.
     run: int = 0
     # Set if the clone was behind the site: what it lacked, and the command that mends it.
@@ -33,26 +35,17 @@ class Refs(msgspec.Struct, kw_only=True):
     why_not_compared: str | None = None
     # The branches whose tips on the site were others when a later run saw them.
     moved: list[str] = []
-    # False while some stored landings may come from another state of the clone.
-    has_current_landings: bool = True
-
-    @property
-    def tips(self) -> tuple[list[str], list[str]]:
-        """The commits of the branches, and those of the tags, earliest tag first."""
-        return list(self.branches.values()), [self.tags[name] for name in self.tag_dates]
 
 
-class Position(NamedTuple):
-    """Where a commit is in the graph."""
+class Reach(NamedTuple):
+    """One bit for each branch that reaches a commit, and for each tag, in the order of `Refs`."""
 
-    # Parents have lower places than their children.
-    place: int
-    # One bit for each branch that reaches it, and for each tag, in the order they were written in.
     branches: int
     tags: int
 
 
 _decode = msgspec.json.Decoder(GraphCommit).decode
+_decode_patch = msgspec.msgpack.Decoder(Patch).decode
 
 
 def load_refs(store: Store) -> Refs | None:
@@ -60,83 +53,48 @@ def load_refs(store: Store) -> Refs | None:
     return msgspec.convert(store.fact(_REFS), Refs | None)
 
 
-def save_graph(store: Store, refs: Refs, commits: Iterable[GraphCommit]) -> None:
-    """Save the graph in one transaction. `commits` is read only if the clone has changed."""
-    old = load_refs(store)
-    with store.transaction() as db:
-        if old is None:
-            # `commit_uses` is empty in an upgraded store, until the relations are joined again.
-            store.mark_tables_outdated()
-        if old is None or (old.fingerprint, old.tips) != (refs.fingerprint, refs.tips):
-            _write_commits(store, commits)
-            _write_reach(store, *refs.tips)
-        db.execute("DELETE FROM facts WHERE name = ?", (_PARTS,))
-        save_refs(store, refs)
-
-
 def save_refs(store: Store, refs: Refs) -> None:
-    """Save what has been learnt about the stored graph's age."""
+    """Save what has been learnt about the stored graph's age, which changes what it shows."""
+    old = load_refs(store)
+    if old is None or (old.moved, old.staleness) != (refs.moved, refs.staleness):
+        store.mark_tables_outdated()
     store.set_fact(_REFS, refs)
 
 
-def landed_numbers(store: Store, numbers: Iterable[int]) -> list[int]:
-    """Return those of these pull requests to which git attributes a commit."""
-    return [number for number in numbers if store.one("SELECT 1 FROM graph WHERE pull = ?", number)]
+def load_commits(store: Store) -> dict[str, GraphCommit]:
+    """Return every commit by its SHA, parents first."""
+    rows = store.db.execute("SELECT sha, record FROM graph ORDER BY place")
+    return {sha: _decode(record) for sha, record in rows}
 
 
-def merge_graph(merged: Store, source: Store) -> None:
-    """Keep the graph that was read last, and note whether all parts were crawled with it."""
-    merged.pulls_of_commits = {**merged.pulls_of_commits, **source.pulls_of_commits}
-    ours, theirs = load_refs(merged), load_refs(source)
-    if theirs is None:
-        return
-    parts = _fingerprints_of_parts(merged, ours) if ours else {}
-    parts |= _fingerprints_of_parts(source, theirs)
-    newest = ours if ours and ours.read_at > theirs.read_at else theirs
-    newest.has_current_landings = set(parts.values()) == {newest.fingerprint}
-    save_graph(merged, newest, _load_commits(source))
-    merged.set_fact(_PARTS, parts)
+def save_graph(store: Store, refs: Refs, commits: Mapping[str, GraphCommit]) -> None:
+    """Replace the commits, which come parents first, and the refs in one transaction."""
+    reaches: dict[Reach, int] = {}
+    with store.transaction() as db:
+        db.execute("DELETE FROM graph")
+        db.execute("DELETE FROM graph_reach")
+        for commit, reach in _reaches(refs, commits):
+            id_ = reaches.setdefault(reach, len(reaches))
+            row = (commit.place, commit.sha, commit.pull, id_, msgspec.json.encode(commit))
+            db.execute("INSERT INTO graph VALUES (?, ?, ?, ?, ?)", row)
+        rows = ((id_, *map(hex, reach)) for reach, id_ in reaches.items())
+        db.executemany("INSERT INTO graph_reach VALUES (?, ?, ?)", rows)
+        if refs.rules:
+            # Before format 6, what git had found was kept with each page.
+            db.execute("DELETE FROM statements WHERE rule LIKE 'git-%'")
+        store.mark_tables_outdated()
+        store.set_fact(_REFS, refs)
 
 
-def _fingerprints_of_parts(store: Store, refs: Refs) -> dict[str, str | None]:
-    own = refs.fingerprint if refs.has_current_landings else None
-    parts: dict[str, str | None] = store.fact(_PARTS, {store.shard or str(store.folder): own})
-    return parts
-
-
-def _load_commits(store: Store) -> Iterator[GraphCommit]:
-    """Yield every commit, parents first."""
-    return (_decode(row[0]) for row in store.db.execute("SELECT record FROM graph ORDER BY place"))
-
-
-def _write_commits(store: Store, commits: Iterable[GraphCommit]) -> None:
-    """Replace the graph, within the caller's transaction. Parents come first."""
-    db = store.db
-    for table in ("graph", "graph_reach", "graph_mentions"):
-        db.execute(f"DELETE FROM {table}")
-    for place, commit in enumerate(commits):
-        row = (place, commit.sha, commit.pull, msgspec.json.encode(commit))
-        db.execute("INSERT INTO graph VALUES (?, ?, ?, 0, ?)", row)
-        for named in {*commit.copy_of, *commit.reverts}:
-            db.execute("INSERT INTO graph_mentions VALUES (?, ?)", (named, place))
-
-
-def _write_reach(store: Store, branch_tips: Iterable[str], tag_tips: Iterable[str]) -> None:
-    """Note which branches and tags reach each stored commit, by passing their bits to parents."""
-    db = store.db
-    # Children come first, so only the commits just below those already seen are held in memory.
-    branches, tags = _bits(branch_tips), _bits(tag_tips)
-    reaches: dict[tuple[int, int], int] = {}
-    for place, record in db.execute("SELECT place, record FROM graph ORDER BY place DESC"):
-        commit = _decode(record)
-        own = branches.pop(commit.sha, 0), tags.pop(commit.sha, 0)
+def _reaches(refs: Refs, commits: Mapping[str, GraphCommit]) -> Iterator[tuple[GraphCommit, Reach]]:
+    """Pass each tip's bit on to its parents. Only the commits just below those seen are held."""
+    branches, tags = _bits(refs.branches.values()), _bits(refs.tags.values())
+    for commit in reversed(list(commits.values())):
+        reach = Reach(branches.pop(commit.sha, 0), tags.pop(commit.sha, 0))
         for parent in commit.parents:
-            branches[parent] |= own[0]
-            tags[parent] |= own[1]
-        reach = reaches.setdefault(own, len(reaches))
-        db.execute("UPDATE graph SET reach = ? WHERE place = ?", (reach, place))
-    rows = ((id_, *map(hex, masks)) for masks, id_ in reaches.items())
-    db.executemany("INSERT INTO graph_reach VALUES (?, ?, ?)", rows)
+            branches[parent] |= reach.branches
+            tags[parent] |= reach.tags
+        yield commit, reach
 
 
 def _bits(tips: Iterable[str]) -> defaultdict[str, int]:
@@ -147,52 +105,135 @@ def _bits(tips: Iterable[str]) -> defaultdict[str, int]:
     return bits
 
 
-class StoredGraph(Mapping[str, GraphCommit]):
+def save_patch(store: Store, name: str, patch: Patch) -> None:
+    """Keep a patch under a commit's SHA, or `OLD..NEW`, within the caller's transaction."""
+    store.db.execute("REPLACE INTO patches VALUES (?, ?)", (name, msgspec.msgpack.encode(patch)))
+
+
+def save_keys(store: Store, sha: str, keys: Iterable[str]) -> None:
+    """Let these keys find the commit, within the caller's transaction."""
+    rows = ((key, sha) for key in keys)
+    store.db.executemany("INSERT OR IGNORE INTO graph_keys VALUES (?, ?)", rows)
+
+
+def load_patch(store: Store, name: str) -> Patch | None:
+    packed = store.one("SELECT record FROM patches WHERE name = ?", name)
+    return None if packed is None else _decode_patch(packed)
+
+
+def unmeasured_pulls(store: Store) -> list[tuple[str, str]]:
+    """Return the base and head of each pull request whose patch no stored commit gives."""
+    sql = """SELECT json_extract(fields, '$.base_sha') AS base,
+                    json_extract(fields, '$.head_sha') AS head
+             FROM (SELECT CAST(record AS TEXT) AS fields FROM items
+                   WHERE kind = 'pull' AND repo = ? AND role > 0)
+             WHERE base NOT NULL AND head NOT NULL
+               AND NOT EXISTS (SELECT 1 FROM patches WHERE name = base || '..' || head)
+               AND NOT EXISTS (SELECT 1 FROM graph
+                               WHERE sha = json_extract(fields, '$.merge_commit'))"""
+    return list(map(tuple, store.db.execute(sql, (store.repo,))))
+
+
+def merge_graph(merged: Store, source: Store) -> None:
+    """Keep the graph that was read last, and all that either store has measured."""
+    merged.pulls_of_commits = {**merged.pulls_of_commits, **source.pulls_of_commits}
+    ours, theirs = load_refs(merged), load_refs(source)
+    if theirs is None:
+        return
+    with merged.transaction() as db:
+        for table in ("patches", "graph_keys"):
+            rows = source.db.execute(f"SELECT * FROM {table}")
+            db.executemany(f"INSERT OR IGNORE INTO {table} VALUES (?, ?)", rows)
+    if ours is None or ours.read_at <= theirs.read_at:
+        save_graph(merged, theirs, load_commits(source))
+
+
+class _StoredCommits(Mapping[str, GraphCommit]):
     """The commits by SHA. Each is read when it is first needed."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._db = store, store.db
-        self._read: dict[str, tuple[GraphCommit, Position]] = {}
-        self._reaches: dict[int, tuple[int, int]] = {}
+        self._store = store
+        self._read: dict[str, GraphCommit] = {}
+        self.reach_ids: dict[str, int] = {}
 
     def __getitem__(self, sha: str) -> GraphCommit:
-        return self._entry(sha)[0]
+        if sha not in self._read:
+            sql = "SELECT record, reach FROM graph WHERE sha = ?"
+            if not (row := self._store.db.execute(sql, (sha,)).fetchone()):
+                raise KeyError(sha)
+            self._read[sha], self.reach_ids[sha] = _decode(row[0]), row[1]
+        return self._read[sha]
 
     def __iter__(self) -> Iterator[str]:
-        return (row[0] for row in self._db.execute("SELECT sha FROM graph ORDER BY place"))
+        return (row[0] for row in self._store.db.execute("SELECT sha FROM graph ORDER BY place"))
 
     def __len__(self) -> int:
         return int(self._store.one("SELECT coalesce(max(place) + 1, 0) FROM graph"))
 
-    def position(self, sha: str) -> Position:
-        return self._entry(sha)[1]
 
-    def _entry(self, sha: str) -> tuple[GraphCommit, Position]:
-        if sha not in self._read:
-            sql = "SELECT record, place, reach FROM graph WHERE sha = ?"
-            if not (row := self._db.execute(sql, (sha,)).fetchone()):
-                raise KeyError(sha)
-            self._read[sha] = _decode(row[0]), Position(row[1], *self._reach(row[2]))
-        return self._read[sha]
+class StoredGraph(Graph):
+    """The stored commits. In a store with no clone's graph, it is empty."""
 
-    def _reach(self, id_: int) -> tuple[int, int]:
+    commits: _StoredCommits
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(_StoredCommits(store))
+        self._store = store
+        self.refs = load_refs(store) or Refs()
+        self.branch_bits = {name: 1 << place for place, name in enumerate(self.refs.branches)}
+        self._reaches: dict[int, Reach] = {}
+        self.patch = lru_cache(maxsize=2000)(lambda name: load_patch(store, name))
+
+    def reach(self, commit: GraphCommit) -> Reach:
+        id_ = self.commits.reach_ids[commit.sha]
         if id_ not in self._reaches:
             sql = "SELECT branches, tags FROM graph_reach WHERE id = ?"
-            branches, tags = self._db.execute(sql, (id_,)).fetchone()
-            self._reaches[id_] = int(branches, 16), int(tags, 16)
+            branches, tags = self._store.db.execute(sql, (id_,)).fetchone()
+            self._reaches[id_] = Reach(int(branches, 16), int(tags, 16))
         return self._reaches[id_]
 
-    def starting_with(self, prefix: str) -> list[str]:
-        """Return at most two SHAs that start so, which shows whether the prefix is ambiguous."""
-        sql = "SELECT sha FROM graph WHERE sha BETWEEN ?1 AND ?1 || 'g' LIMIT 2"
-        return [row[0] for row in self._db.execute(sql, (prefix,))]
+    def is_on(self, commit: GraphCommit, branch: str | None) -> bool:
+        return bool(self.reach(commit).branches & self.branch_bits.get(branch or "", 0))
 
-    def of_pull(self, number: int) -> list[str]:
+    def branches_of(self, commit: GraphCommit) -> list[str]:
+        bits = self.reach(commit).branches
+        return [name for name, bit in self.branch_bits.items() if bits & bit]
+
+    def is_ancestor(self, old: GraphCommit, new: GraphCommit) -> bool:
+        # Whatever holds a commit holds its ancestors too, which settles most cases at once.
+        below, above = self.reach(old), self.reach(new)
+        if old.place > new.place or above.branches & ~below.branches or above.tags & ~below.tags:
+            return False
+        return super().is_ancestor(old, new)
+
+    def find(self, prefix: str) -> GraphCommit | None:
+        """Return the commit whose SHA starts so, unless there is none or more than one."""
+        found = self._select("sha BETWEEN ?1 AND ?1 || 'g' LIMIT 2", prefix.lower())
+        return found[0] if len(found) == 1 and len(prefix) >= 4 else None
+
+    def resolve(self, name: str) -> GraphCommit | None:
+        """Return the commit that a tag, a branch or a SHA names."""
+        sha = self.refs.tags.get(name.removeprefix("refs/tags/"))
+        sha = sha or self.refs.branches.get(name.removeprefix("refs/heads/"))
+        return self.commits[sha] if sha else self.find(name)
+
+    def tip(self, branch: str) -> GraphCommit:
+        return self.commits[self.refs.branches[branch]]
+
+    def of_pull(self, number: int) -> list[GraphCommit]:
         """Return the commits that git attributes to a pull request, oldest first."""
-        sql = "SELECT sha FROM graph WHERE pull = ? ORDER BY place"
-        return [row[0] for row in self._db.execute(sql, (number,))]
+        return self._select("pull = ? ORDER BY place", number)
 
-    def naming(self, sha: str) -> list[GraphCommit]:
-        """Return the commits that copy or revert this one."""
-        sql = "SELECT record FROM graph_mentions CROSS JOIN graph USING (place) WHERE named = ?"
-        return [_decode(row[0]) for row in self._db.execute(sql, (sha,))]
+    def with_keys(self, keys: Collection[str]) -> list[GraphCommit]:
+        """Return the commits that have any of these keys, oldest first."""
+        found: dict[str, GraphCommit] = {}
+        condition = f"sha IN (SELECT sha FROM graph_keys WHERE key = ? LIMIT {_MOST_ALIKE + 1})"
+        for key in keys:
+            alike = self._select(condition, key)
+            if len(alike) <= _MOST_ALIKE:
+                found.update((commit.sha, commit) for commit in alike)
+        return sorted(found.values(), key=by_place)
+
+    def _select(self, condition: str, value: object) -> list[GraphCommit]:
+        rows = self._store.db.execute(f"SELECT sha FROM graph WHERE {condition}", (value,))
+        return [self.commits[sha] for (sha,) in rows.fetchall()]

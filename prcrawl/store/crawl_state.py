@@ -4,7 +4,6 @@ from collections.abc import Container
 
 from prcrawl.items import ABSENT_CAUSES, Cause, Commit, Gap, Page, Role
 from prcrawl.store.database import Store, sql_list
-from prcrawl.store.history import begin_history
 from prcrawl.store.pages import (
     StoredItem,
     has_same_content,
@@ -38,7 +37,6 @@ class CrawlState:
         self.first_run = first_unfinished(store, report)
         store.is_count_sure = self.run == 1
         self.discard_unconfirmed()
-        begin_history(store, self.run)
         self.highest_at_start = self.highest_number()
         # How many pull requests were absent in an earlier run, and are back.
         self.reappeared = 0
@@ -180,14 +178,14 @@ class CrawlState:
                  UNION SELECT number FROM absences WHERE repo = ?1 AND cause = 'pull'"""
         return [row[0] for row in self.store.db.execute(sql, (self.repo,))]
 
-    def pulls_for_clone(self, read_before: str, *, only_lacking: bool) -> list[str]:
-        """Return the pull requests read before this time, or those that a clone may add to."""
+    def pulls_for_clone(self, read_before: str) -> list[str]:
+        """Return the pull requests, read before this time, whose files or commits are lacking."""
         sql = """SELECT id FROM items
                  WHERE kind = 'pull' AND repo = ? AND state IS NOT NULL AND NOT dropped
-                   AND (run != ? OR fetched_at < ? OR id IN (SELECT id FROM absences))"""
-        if only_lacking:
-            sql += """AND (json_extract(CAST(record AS TEXT), '$.landings_complete') IS NOT 1
-                           OR json_extract(CAST(record AS TEXT), '$.changed_files') IS NULL)"""
+                   AND (run != ? OR fetched_at < ? OR id IN (SELECT id FROM absences))
+                   AND (json_extract(CAST(record AS TEXT), '$.changed_files') IS NULL OR EXISTS (
+                        SELECT 1 FROM timeline_commits t WHERE item = items.id
+                          AND json_extract(CAST(t.record AS TEXT), '$.source') != 'git'))"""
         return [row[0] for row in self.store.db.execute(sql, (self.repo, self.run, read_before))]
 
     def own_commits_with_branches(self) -> list[str]:

@@ -11,6 +11,7 @@ from typing import Any, Generic, Self, TypeVar
 import msgspec
 from filelock import FileLock, Timeout
 
+from prcrawl import __version__
 from prcrawl.errors import PrcrawlError
 from prcrawl.store.folders import STORE_FILE, check_writable, folder_name
 from prcrawl.store.schema import FORMAT_VERSION, migrate, version_of
@@ -150,6 +151,12 @@ class Store:
     def mark_tables_outdated(self) -> None:
         """Have the relations joined and the table files written again. Call it in a transaction."""
         self.db.execute("DELETE FROM facts WHERE name IN ('joined_by', 'table_files')")
+
+    @property
+    def is_joined(self) -> bool:
+        """Whether `relations` is up to date, in the store or in this reader's temporary table."""
+        has_own = self.one("SELECT 1 FROM temp.sqlite_master WHERE name = 'relations'")
+        return bool(has_own) or self.fact("joined_by") == __version__
 
     @property
     def repo(self) -> str:

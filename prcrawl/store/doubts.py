@@ -361,9 +361,6 @@ def _of_clone(store: Store) -> Iterator[Doubt]:
         yield Doubt(
             scope="refs", cause=Cause.CLONE, why=why, remedy=remedy, run=refs.run, failure=failure
         )
-    elif not refs.has_current_landings:
-        why = "the stored landings are not all from one state of the clone"
-        yield Doubt(scope="refs", cause=Cause.CLONE, why=why)
     elif refs.moved:
         yield Doubt(
             scope="branches",

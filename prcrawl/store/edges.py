@@ -1,89 +1,49 @@
 """The `relations` table: what all pages state, joined into one row for each edge."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, groupby
+from typing import NamedTuple
 
 import msgspec
 
 from prcrawl import __version__
 from prcrawl.items import Relation
-from prcrawl.relations.effects import Effects
-from prcrawl.relations.facts import RELAND
+from prcrawl.relations.facts import RELAND, is_in_repo
 from prcrawl.relations.inferred import inferred_backports, inferred_relands
 from prcrawl.relations.join import joined
-from prcrawl.relations.landed import OWN_LANDINGS
 from prcrawl.relations.marked import CLOSING_MARKS, WRITTEN_LINK
 from prcrawl.relations.pairs import Pair, pairs_of
 from prcrawl.store.database import Store, sql_list
 from prcrawl.store.lookup import Lookup
-from prcrawl.store.pages import decode_relation, load_rows
+from prcrawl.store.pages import decode_relation
 
 _ORDER = "ORDER BY source, relation, target"
 _STATEMENTS = "FROM statements s JOIN items ON items.id = s.item WHERE role > 0"
 # The ends of these relations are resolved with the help of other pages. Others are used as stated.
 _RESOLVED = "('backport_of', 'reverts', 'closes', 'merged_as')"
 _CHANGES = "('backport_of', 'reverts')"
-_TEMPORARY_TABLE = """CREATE TEMP TABLE IF NOT EXISTS relations (
-    source TEXT COLLATE NOCASE, relation TEXT, target TEXT COLLATE NOCASE, record,
-    PRIMARY KEY (source, relation, target))"""
-_TEMPORARY_USES = """CREATE TEMP TABLE IF NOT EXISTS commit_uses (
-    sha TEXT, use TEXT, item TEXT, PRIMARY KEY (sha, use, item))"""
-# Git shortens a SHA to no fewer digits than this.
-_SHORTEST_SHA = 4
+_JOINED_TABLES = ("relations", "owners", "claims", "branches", "branch_merges")
+
+_decode_pair = msgspec.json.Decoder(Pair).decode
+
+
+class Branch(NamedTuple):
+    """A row of `branches`, which schema.py describes."""
+
+    name: str
+    is_trunk: bool
+    first_at: str | None
+    last_at: str | None
 
 
 class Edges:
-    """Reads the joined relations.
-
-    They are kept in the store, and joined again from all pages only after one has changed, so the
-    order of crawls makes no difference. A reader that finds them out of date, as during a crawl,
-    joins them into a temporary table of its own.
-    """
+    """Reads the joined tables. `changes.settling.settle` must have brought them up to date."""
 
     def __init__(self, store: Store) -> None:
+        assert store.is_joined
         self._db = store.db
-        self._table, self._uses = "main.relations", "main.commit_uses"
-        if store.fact("joined_by") == __version__:
-            return
-        if store.is_writable:
-            with store.transaction():
-                self._fill(store)
-                store.set_fact("joined_by", __version__)
-        else:
-            self._table, self._uses = "temp.relations", "temp.commit_uses"
-            self._db.execute(_TEMPORARY_USES)
-            self._db.execute(_TEMPORARY_TABLE)
-            self._db.execute("CREATE INDEX IF NOT EXISTS temp.by_target ON relations (target)")
-            self._fill(store)
-
-    def _fill(self, store: Store) -> None:
-        self._db.execute(f"DELETE FROM {self._table}")
-        self._db.executemany(
-            f"INSERT INTO {self._table} VALUES (?, ?, ?, ?)",
-            ((r.source, r.relation, r.target, msgspec.json.encode(r)) for r in _Join(store).run()),
-        )
-        self._db.execute(f"DELETE FROM {self._uses}")
-        add = f"INSERT OR IGNORE INTO {self._uses}"
-        self._db.executemany(f"{add} VALUES (?, 'landed', ?)", _landed_commits(store))
-        for end in ("source", "target"):
-            self._db.execute(
-                f"""{add} SELECT substr({end}, instr({end}, '@') + 1), 'end', {end}
-                    FROM {self._table} WHERE relation IN {_CHANGES} AND instr({end}, '@')"""
-            )
-
-    def landed_as(self, sha: str) -> list[str]:
-        """Return the pull requests whose own landings have this commit."""
-        sql = f"SELECT item FROM {self._uses} WHERE sha = ? AND use = 'landed'"
-        return [row[0] for row in self._db.execute(sql, (sha,))]
-
-    def ids_of_commit(self, sha: str) -> list[str]:
-        """Return the ids by which backports and reverts may name it: shortened, or in a fork."""
-        starts = [sha[:length] for length in range(_SHORTEST_SHA, len(sha))] + [sha]
-        sql = f"""SELECT item FROM {self._uses}
-                  WHERE sha IN ({", ".join("?" * len(starts))}) AND use = 'end'"""
-        return [row[0] for row in self._db.execute(sql, starts)]
 
     def __iter__(self) -> Iterator[Relation]:
         return self.where("1")
@@ -96,48 +56,124 @@ class Edges:
         return list(self.where("source = ?1 OR target = ?1", item))
 
     def where(self, condition: str, *parameters: str) -> Iterator[Relation]:
-        sql = f"SELECT record FROM {self._table} WHERE {condition} {_ORDER}"
+        sql = f"SELECT record FROM relations WHERE {condition} {_ORDER}"
         return (decode_relation(row[0]) for row in self._db.execute(sql, parameters))
 
 
-def _landed_commits(store: Store) -> Iterator[tuple[str, str]]:
-    sql = """SELECT id FROM items CROSS JOIN page_rows ON item = id AND name = 'landings'
-             WHERE kind = 'pull' AND repo = ? AND role > 0"""
-    for (id_,) in store.db.execute(sql, (store.repo,)).fetchall():
-        for row in load_rows(store, id_, "landings"):
-            if row.how in OWN_LANDINGS:
-                yield from ((sha, id_) for sha in row.commits)
-
-
-class _Join:
-    """Joins the statements in `temp.edges`, which has one row for each piece of evidence."""
+class Claims:
+    """Reads what pages state of backports, reverts and branches, before content is compared."""
 
     def __init__(self, store: Store) -> None:
         self._db = store.db
-        self._lookup = Lookup(store)
 
-    def run(self) -> Iterator[Relation]:
-        db = self._db
-        db.execute("DROP TABLE IF EXISTS temp.edges")
-        db.execute(
+    def about(self, ids: Collection[str]) -> list[Pair]:
+        return self._select("target", ids)
+
+    def by(self, ids: Collection[str]) -> list[Pair]:
+        return self._select("source", ids)
+
+    def targets(self) -> list[str]:
+        return [row[0] for row in self._db.execute("SELECT DISTINCT target FROM claims")]
+
+    def branches(self) -> list[Branch]:
+        return [Branch(*row) for row in self._db.execute("SELECT * FROM branches")]
+
+    def merges_of(self, branch: str) -> list[tuple[str, str, str | None]]:
+        """Return the id, base and time of each pull request that merges it, the open ones last."""
+        sql = """SELECT item, base, merged_at FROM branch_merges WHERE head = ?
+                 ORDER BY merged_at IS NULL, merged_at, item"""
+        return list(map(tuple, self._db.execute(sql, (branch,))))
+
+    def _select(self, end: str, ids: Collection[str]) -> list[Pair]:
+        sql = f"SELECT record FROM claims WHERE {end} = ?"
+        return [_decode_pair(row[0]) for id_ in ids for row in self._db.execute(sql, (id_,))]
+
+
+class Join:
+    """Fills the joined tables afresh. A reader gets temporary ones, which hide the store's.
+
+    The statements are gathered in `temp.edges`, which has one row for each piece of evidence.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._db = store, store.db
+        self._lookup = Lookup(store)
+        for table in _JOINED_TABLES:
+            if not store.is_writable:
+                self._hide(table)
+            self._db.execute(f"DELETE FROM {table}")
+        self._db.execute("DROP TABLE IF EXISTS temp.edges")
+        self._db.execute(
             """CREATE TEMP TABLE edges (
                    source TEXT COLLATE NOCASE, relation TEXT, target TEXT COLLATE NOCASE,
                    state, inherited, rule, record)"""
         )
+
+    def _hide(self, table: str) -> None:
+        sql = "SELECT type, sql FROM main.sqlite_master WHERE tbl_name = ? AND sql NOT NULL"
+        for kind, definition in self._db.execute(f"{sql} ORDER BY type DESC", (table,)).fetchall():
+            start = f"CREATE {kind.upper()} "
+            self._db.execute(definition.replace(start, f"{start}temp.", 1))
+
+    def save_owners(self, owners: Mapping[str, str]) -> None:
+        self._db.executemany("INSERT INTO owners VALUES (?, ?)", owners.items())
+
+    def save_claims(self) -> None:
+        """Join what the pages state. Backports and reverts wait in `claims` for their fate."""
+        db, repo = self._db, self._store.repo
         db.execute(
             f"""INSERT INTO edges SELECT s.source, relation, target, NULL, 0, rule, s.record
                 {_STATEMENTS} AND relation NOT IN {_RESOLVED}"""
         )
         stated = self._statements("relation = 'closes'")
-        self._insert(filter(None, (joined(each, self._lookup) for each in stated)))
+        self.add(filter(None, (joined(each, self._lookup) for each in stated)))
         merged = db.execute(f"SELECT DISTINCT item {_STATEMENTS} AND relation = 'merged_as'")
-        self._insert(each for (item,) in merged for each in self._lookup.merges(item))
-        pairs = Effects(self._pairs(), self._lookup).settled()
-        self._insert(replace(p.edge, evidence=[each]) for p in pairs for each in p.edge.evidence)
+        self.add(each for (item,) in merged for each in self._lookup.merges(item))
+        pairs = self._pairs()
+        rows = ((pair.edge.source, pair.edge.target, msgspec.json.encode(pair)) for pair in pairs)
+        db.executemany("INSERT INTO claims VALUES (?, ?, ?)", rows)
+        self.add(pair.edge for pair in pairs if pair.edge.relation == "references")
+        self._save_branches(repo)
+        own = (pair.edge for pair in pairs if is_in_repo(pair.edge.source, repo))
+        names = {(edge.branch,) for edge in own if edge.relation == "backport_of" and edge.branch}
+        db.executemany("INSERT OR IGNORE INTO branches (name) VALUES (?)", sorted(names))
+
+    def _save_branches(self, repo: str) -> None:
+        fields = ("base_ref", "head_ref", "head_repo", "default_branch", "merged_at")
+        columns = (f"json_extract(CAST(record AS TEXT), '$.{name}') AS {name}" for name in fields)
+        self._db.execute("DROP TABLE IF EXISTS temp.pulls")
+        self._db.execute(
+            f"""CREATE TEMP TABLE pulls AS SELECT id, state, created_at, fetched_at,
+                {", ".join(columns)} FROM items WHERE kind = 'pull' AND repo = ? AND role > 0""",
+            (repo,),
+        )
+        self._db.execute(
+            """INSERT INTO branches SELECT base_ref, 0, min(created_at), max(created_at)
+               FROM pulls WHERE base_ref NOT NULL GROUP BY base_ref"""
+        )
+        self._db.execute(
+            """INSERT INTO branches (name, is_trunk)
+               SELECT default_branch, 1 FROM pulls WHERE default_branch NOT NULL
+               ORDER BY fetched_at DESC LIMIT 1 ON CONFLICT DO UPDATE SET is_trunk = 1"""
+        )
+        self._db.execute(
+            """INSERT INTO branch_merges SELECT head_ref, id, base_ref, merged_at FROM pulls
+               WHERE head_ref IN (SELECT name FROM branches) AND head_ref != base_ref
+                 AND coalesce(head_repo, ?1) = ?1 COLLATE NOCASE
+                 AND (merged_at NOT NULL OR state = 'open')""",
+            (repo,),
+        )
+
+    def finish(self) -> None:
+        """Make one row of `relations` from the pieces of each edge."""
+        db = self._db
         db.execute("CREATE INDEX temp.edges_by_source ON edges (source, relation, target)")
         self._add_cross_references_as_evidence()
-        self._mark_inherited(pair.edge for pair in pairs if pair.edge.relation == "backport_of")
-        return self._edges("1")
+        self._mark_inherited(list(self._edges("relation = 'backport_of'")))
+        rows = ((r.source, r.relation, r.target, msgspec.json.encode(r)) for r in self._edges("1"))
+        db.executemany("INSERT INTO relations VALUES (?, ?, ?, ?)", rows)
+        if self._store.is_writable:
+            self._store.set_fact("joined_by", __version__)
 
     def _statements(self, condition: str) -> Iterator[Relation]:
         rows = self._db.execute(f"SELECT s.record {_STATEMENTS} AND {condition}")
@@ -163,7 +199,7 @@ class _Join:
             pairs += pairs_of(relands, self._lookup)
         return pairs
 
-    def _insert(self, relations: Iterable[Relation]) -> None:
+    def add(self, relations: Iterable[Relation]) -> None:
         for r in relations:
             self._db.execute(
                 "INSERT INTO edges VALUES (?, ?, ?, ?, 0, ?, CAST(? AS TEXT))",

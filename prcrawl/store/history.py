@@ -45,16 +45,10 @@ def has_history(store: Store) -> bool:
     return bool(store.one("SELECT 1 FROM digests"))
 
 
-def begin_history(store: Store, run: int) -> None:
-    """Take the digests of an older store, so that this run has something to compare with."""
-    if store.one("SELECT 1 FROM items WHERE role > 0") and not has_history(store):
-        note_changes(store, max(run - 1, 1), is_listed=False)
-
-
 def note_changes(store: Store, run: int, *, is_listed: bool = True) -> bool:
     """Log, under this run, each record whose rows differ from their last digest. Say if any did."""
-    _mark_gone(store)
     edges = Edges(store)
+    _mark_gone(store)
     if store.fact("compared_by") == __version__:
         return False
     with store.transaction() as db:
@@ -127,7 +121,7 @@ def _mark_gone(store: Store) -> None:
             (now(),),
         )
         if marked.rowcount:
-            store.mark_tables_outdated()
+            db.execute("DELETE FROM facts WHERE name IN ('table_files', 'compared_by')")
 
 
 def _hash_stored_bytes(db: sqlite3.Connection) -> None:

@@ -4,11 +4,13 @@ import sqlite3
 from collections.abc import Iterator
 from functools import lru_cache
 
-from prcrawl.items import Cause, Commit, Fate, Landing, Pull, Record, Relation
+from prcrawl.items import Cause, Commit, Fate, Pull, Record, Relation
 from prcrawl.relations.facts import is_on_trunk, is_sync
 from prcrawl.relations.pushed import CLOSING_COMMIT, CREDITING_COMMIT, GIT_LANDED, MERGE_BOT
+from prcrawl.store.commit_graph import StoredGraph
 from prcrawl.store.database import Store
-from prcrawl.store.pages import decode_relation, load_rows, record_of
+from prcrawl.store.pages import decode_relation, record_of
+from prcrawl.urls import commit_id
 
 # Every mention of the commits whose SHA starts with ?1. The lowest rank is the best evidence of
 # which pull request a commit belongs to. Each `substr` must match its index to the letter.
@@ -38,6 +40,7 @@ class Lookup:
     def __init__(self, store: Store) -> None:
         self.repo = store.repo
         self._store, self._db = store, store.db
+        self.graph = StoredGraph(store)
         self._cached_record = lru_cache(maxsize=256)(self._record)
 
     def record(self, item: str) -> Record | None:
@@ -47,11 +50,43 @@ class Lookup:
         row = self._db.execute("SELECT * FROM items WHERE id = ? AND role > 0", (item,)).fetchone()
         return record_of(row) if row else None
 
+    def pull(self, item: str) -> Pull | None:
+        record = self.record(item)
+        return record if isinstance(record, Pull) else None
+
+    def owner(self, sha: str) -> str | None:
+        """Return the pull request that landed as this commit of the graph."""
+        owner: str | None = self._store.one("SELECT item FROM owners WHERE sha = ?", sha)
+        return owner
+
+    def landed_as(self, item: str) -> list[str]:
+        """Return the commits of the graph that a pull request landed as."""
+        rows = self._db.execute("SELECT sha FROM owners WHERE item = ?", (item,))
+        return [row[0] for row in rows]
+
+    def said_to_land_as(self, item: str) -> list[str]:
+        return [each.target.partition("@")[2] for each in self._statements(item, "merged_as")]
+
+    def holders_of(self, pull: Pull) -> list[str]:
+        """Return the other merged pull requests that have its last commit."""
+        if not pull.commits or len(pull.commits) < (pull.commits_count or 0):
+            return []
+        holders = self.merged_holders(commit_id(pull.repo, pull.commits[-1]))
+        return [id_ for id_ in dict.fromkeys(holders) if id_ != pull.id]
+
+    def has_changed(self, number: int) -> bool:
+        """Whether a list, or the clone, has shown that the stored page is out of date."""
+        return bool(self._store.one("SELECT has_changed FROM checks WHERE number = ?", number))
+
     def commit(self, item: str) -> tuple[str, str | None]:
         """Return the commit's full id and its pull request, as far as they are known.
 
         Only the SHA is compared, because a link into a fork names the same commit.
         """
+        if commit := self.graph.find(item.partition("@")[2]):
+            item = commit_id(self.repo, commit.sha)
+            if owner := self.owner(commit.sha):
+                return item, owner
         rows = [row for row in self._mentions(item) if self._may_be_on_base(row)]
         is_unambiguous = len({row["id"].partition("@")[2] for row in rows}) == 1
         return (rows[0]["id"], rows[0]["pull"]) if is_unambiguous else (item, None)
@@ -123,9 +158,6 @@ class Lookup:
                       OR title LIKE '%revert%revert%')"""
         )
         return map(record_of, rows)
-
-    def landings(self, item: str) -> list[Landing]:
-        return load_rows(self._store, item, "landings")
 
     def is_issue(self, item: str) -> bool:
         return bool(

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -63,7 +63,9 @@ def stores_by_repo(roots: Iterable[Path]) -> dict[str, list[Path]]:
     return {repo: list(folders) for repo, folders in sorted(found.items())}
 
 
-def merge_repo(repo: str, folders: list[Path], output: Path) -> tuple[Path, RunReport]:
+def merge_repo(
+    repo: str, folders: list[Path], output: Path, settle: Callable[[Store], None]
+) -> tuple[Path, RunReport]:
     """Merge the stores in `folders` into the one under `output`, and write its tables."""
     with Store(folders[0]) as first:
         repository = Repository(repo, first.origin, None, None, id=repository_id_of(first))
@@ -77,6 +79,7 @@ def merge_repo(repo: str, folders: list[Path], output: Path) -> tuple[Path, RunR
                     merged.merged_arguments = {**past_arguments(source)[0], "output": str(output)}
         if any(merged_parts(merged)):
             _forget_needless_branches(merged)
+        settle(merged)
         return merged.folder, _finish(merged)
 
 

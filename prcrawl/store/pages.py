@@ -17,6 +17,7 @@ from prcrawl.items import (
     ROW_TABLES,
     Commit,
     Kind,
+    Landing,
     Page,
     Pull,
     Record,
@@ -182,7 +183,7 @@ def write_page(db: sqlite3.Connection, page: Page, run: int) -> None:
             "source": record.source,
             "role": page.role,
             "complete": record.complete,
-            "digest": _digest(record, lines["events"] + lines["landings"]),
+            "digest": _digest(record, lines["events"]),
         },
     )
     db.executemany(
@@ -205,6 +206,22 @@ def touch_page(db: sqlite3.Connection, page: Page, run: int) -> None:
     columns = _columns_of_read(page, run)
     assignments = ", ".join(f"{name} = :{name}" for name in columns)
     db.execute(f"UPDATE items SET {assignments} WHERE id = :id", columns | {"id": page.record.id})
+
+
+def own_pulls(store: Store) -> Iterator[Pull]:
+    """Yield the crawled repository's pull requests that are in the tables. Each may be updated."""
+    sql = "SELECT id FROM items WHERE kind = 'pull' AND repo = ? AND role > 0 ORDER BY number"
+    for (id_,) in store.db.execute(sql, (store.repo,)).fetchall():
+        yield record_of(store.db.execute("SELECT * FROM items WHERE id = ?", (id_,)).fetchone())
+
+
+def save_landings(store: Store, pull: Pull, landings: list[Landing]) -> None:
+    """Save a pull request's record and its landings, within the caller's transaction."""
+    store.db.execute("UPDATE items SET record = ? WHERE id = ?", (_encoder.encode(pull), pull.id))
+    store.db.execute("DELETE FROM page_rows WHERE item = ? AND name = 'landings'", (pull.id,))
+    if landings:
+        lines = zlib.compress(_encoder.encode_lines(landings), 1)
+        store.db.execute("INSERT INTO page_rows VALUES (?, 'landings', ?)", (pull.id, lines))
 
 
 def copy_item(source: Store, target: Store, item: dict[str, Any], tables: Iterable[str]) -> None:

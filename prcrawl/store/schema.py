@@ -240,6 +240,44 @@ MIGRATIONS = [
     CREATE TRIGGER tables_outdated AFTER DELETE ON facts
         WHEN old.name IN ('joined_by', 'table_files')
         BEGIN DELETE FROM facts WHERE name = 'compared_by'; END;
+
+    -- The hashes of the lines that a commit changes, or that a range `OLD..NEW` does.
+    CREATE TABLE patches (name TEXT PRIMARY KEY, record BLOB NOT NULL);
+    -- Finds commits by what they name, by their subjects, and by their patches.
+    CREATE TABLE graph_keys (key TEXT NOT NULL, sha TEXT NOT NULL, PRIMARY KEY (key, sha))
+        WITHOUT ROWID;
+    INSERT OR IGNORE INTO graph_keys
+        SELECT '@' || substr(named, 1, 7), sha FROM graph_mentions JOIN graph USING (place);
+    DROP TABLE graph_mentions;
+    -- A commit's lists of what it copies and reverts become one list of claims.
+    UPDATE graph SET record = CAST(json_insert(
+        json_remove(CAST(record AS TEXT), '$[6]', '$[5]'),
+        '$[#]', (SELECT json_group_array(json_array(relation, value, rule)) FROM (
+            SELECT 'backport_of' AS relation, value, 'cherry-pick' AS rule
+            FROM json_each(CAST(record AS TEXT), '$[5]')
+            UNION ALL
+            SELECT 'reverts', value, 'revert' FROM json_each(CAST(record AS TEXT), '$[6]'))),
+        '$[#]', '', '$[#]', '', '$[#]', json('false'), '$[#]', place) AS BLOB);
+    DELETE FROM facts WHERE name IN ('graph_parts', 'joined_by');
+
+    -- The remaining tables are filled together with `relations`.
+    DROP TABLE commit_uses;
+    -- The pull request that each commit of the graph is the landing of.
+    CREATE TABLE owners (sha TEXT PRIMARY KEY, item TEXT NOT NULL COLLATE NOCASE) WITHOUT ROWID;
+    CREATE INDEX owners_by_item ON owners (item);
+    -- The backports, reverts and relands that pages state, before their fate is known.
+    CREATE TABLE claims (
+        source TEXT NOT NULL COLLATE NOCASE,
+        target TEXT NOT NULL COLLATE NOCASE,
+        record BLOB NOT NULL
+    );
+    CREATE INDEX claims_by_source ON claims (source);
+    CREATE INDEX claims_by_target ON claims (target);
+    -- Each branch that pages name, and when the first and last pull requests into it were opened.
+    CREATE TABLE branches (name TEXT PRIMARY KEY, is_trunk INTEGER, first_at TEXT, last_at TEXT);
+    -- The pull requests, open or merged, that merge one of those branches into another.
+    CREATE TABLE branch_merges (head TEXT, item TEXT, base TEXT, merged_at TEXT);
+    CREATE INDEX branch_merges_by_head ON branch_merges (head);
     """,
 ]
 

@@ -20,6 +20,11 @@ class Absence:
     # In how many runs it was found absent.
     times: int
 
+    @property
+    def is_final(self) -> bool:
+        """Whether asking again is unlikely to find a pull request there."""
+        return self.cause != Cause.PULL and (self.cause != Cause.NOT_FOUND or self.times != 1)
+
 
 @dataclass(frozen=True)
 class Failure:

@@ -341,10 +341,13 @@ def test_every_level_is_paged():
 FAILED_ROW = {"path": ["repository", "item", "timelineItems", "nodes", 0, "id"]}
 
 
+NO_STATEMENTS = {"data": {"repository": {"pullRequest": {"timelineItems": {"filteredCount": 0}}}}}
+
+
 @pytest.mark.parametrize("nodes", [[], [None]])
 def test_a_later_page_that_is_short_twice_is_unlisted(nodes):
     start = first(item(timelineItems=page_of([comment(1)], 2, "t")))
-    page = read(*[start, further(timelineItems=page_of(nodes, 2))] * 2)
+    page = read(*[start, further(timelineItems=page_of(nodes, 2))] * 2, NO_STATEMENTS)
     assert (len(page.events), gaps(page)) == (1, [("timeline", "unlisted")])
 
 
@@ -356,7 +359,7 @@ def shown(count, **more):
     ("responses", "events", "expected"),
     [
         ([shown(2), shown(5)], 5, []),
-        ([shown(2), shown(4), shown(4)], 4, [("timeline", "unlisted")]),
+        ([shown(2), shown(4), shown(4), NO_STATEMENTS], 4, [("timeline", "unlisted")]),
         ([shown(2), shown(1), shown(3)], 3, [("timeline", "count")]),
         ([shown(2), *[FetchError("http", "HTTP 404")] * 2], 2, [("timeline", "count")]),
         ([shown(2, state="MERGED")] * 2, 2, [("timeline", "count")]),

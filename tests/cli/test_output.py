@@ -8,7 +8,7 @@ import pytest
 from prcrawl.cli.output import choose_format, destination
 from prcrawl.errors import BadArgumentError
 from prcrawl.export.formats import FORMATS as EXPORT_FORMATS
-from prcrawl.report.backports.formats import FORMATS as BACKPORTS_FORMATS
+from prcrawl.report.matrix_view import FORMATS as BACKPORTS_FORMATS
 
 COMMANDS = {
     "export": (EXPORT_FORMATS, "csv"),

@@ -3,6 +3,7 @@ import io
 import networkx
 import pytest
 
+from prcrawl.changes.settling import settle
 from prcrawl.export.graphml import write_graphml
 from prcrawl.items import Evidence, Page, Pull, Relation
 from prcrawl.store.database import Store
@@ -63,6 +64,7 @@ def test_any_title_and_any_case_of_an_id(tmp_path):
     with Store(tmp_path / "o" / "r", write=True) as store:
         for each in (page(1, '<a>&"]]>\r\n🎉\0\x1b\uffff'), page(2, None, "O/R#1"), page(3, "")):
             write_page(store.db, each, 1)
+        settle(store)
         write_graphml(store, file := io.BytesIO())
     graph = networkx.parse_graphml(file.getvalue())
     assert list(graph.nodes) == ["o/r#1", "o/r#2", "o/r#3"]

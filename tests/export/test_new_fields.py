@@ -13,6 +13,7 @@ import pyarrow.parquet
 import pytest
 
 from prcrawl.export import formats
+from prcrawl.export.columns import columns_of
 from prcrawl.items import Cause, Role, Time, about
 
 
@@ -58,7 +59,11 @@ ROWS = [
 def exported(monkeypatch):
     def export(name, rows=ROWS):
         monkeypatch.setitem(formats.STUDY_TABLES, "samples", Sample)
-        study = SimpleNamespace(rows=lambda table: map(dict, rows))
+        study = SimpleNamespace(
+            flat_rows=lambda table: map(dict, rows),
+            columns=lambda table: columns_of(Sample),
+            extra_columns=lambda table: [],
+        )
         formats.FORMATS[name](study, "samples", file := io.BytesIO())
         return io.BytesIO(file.getvalue())
 

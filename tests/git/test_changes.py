@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from prcrawl.git.changes import Changes
 from prcrawl.git.clone import Clone
-from prcrawl.git.diffs import CommitHeader
 from prcrawl.git.merge_base import merge_base
+from prcrawl.git.objects import CommitHeader
+from prcrawl.git.reader import CloneReader
 from prcrawl.items import Commit, Pull
 from prcrawl.urls import Ref
 from tests.standin import GitRepo, facts
@@ -24,7 +24,7 @@ def git(tmp_path):
 
 
 def changes_of(git, git_dir=None, **fields):
-    return Changes(Clone(git_dir or git.git_dir, "main", git.branches, **fields))
+    return CloneReader(Clone(git_dir or git.git_dir, "main", git.branches, **fields))
 
 
 def from_page(git, item, **fields):
@@ -155,7 +155,7 @@ def test_no_guess_from_a_short_list_or_a_stale_branch(git):
     git.commit("Newer")
     item = git.pull(commits=TWO)
     first, head = git.commits_of(item)
-    with Changes(Clone(git.git_dir, "main", {"main": stale})) as changes:
+    with CloneReader(Clone(git.git_dir, "main", {"main": stale})) as changes:
         assert changes.diff(from_page(git, item, commits=[first])) is None
         assert changes.diff(from_page(git, item, commits=[head], head_sha=head)) is None
         assert sizes(changes.diff(from_page(git, item))) == (3, 0, 2)

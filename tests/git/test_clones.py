@@ -230,7 +230,6 @@ def test_feature_and_bot_branches_may_be_missing(project, tmp_path):
     refs.branches |= dict.fromkeys(names, "1" * 40)
     clone = open_clone(project.clone(tmp_path / "c"), "o/r", refs)
     assert_whole(clone, project)
-    assert clone.missing_branches == sorted(names)
 
 
 @posix_only

@@ -5,11 +5,10 @@ import json
 import re
 from collections import defaultdict
 
+from prcrawl.changes.verdict import check
 from prcrawl.relations import read
-from prcrawl.report.backports import backport_matrix
-from prcrawl.report.backports.gate import check
 from prcrawl.store.database import Store
-from prcrawl.store.edges import Edges
+from tests.helpers.histories import matrix_of
 from tests.helpers.shared import shared_path
 from tests.standin import (
     Repo,
@@ -92,7 +91,7 @@ def outcome_of(user, given):
     with StandIn(repo_of(given)) as github:
         output = user.crawl(github, REPO)
     with Store(output.folder) as store:
-        matrix = backport_matrix(store, Edges(store))
+        matrix = matrix_of(store)
     edges = output.edges("backport_of", "reverts")
     return {
         "edges": sorted(f"{_short(one)} {kind} {_short(other)}" for one, kind, other in edges),

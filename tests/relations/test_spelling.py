@@ -1,14 +1,10 @@
 """Ids keep the spelling of a repository's name, and are compared without case."""
 
-from types import SimpleNamespace
-
 import pytest
 
-from prcrawl.items import Event, Link, Page, Pull, Relation
+from prcrawl.items import Event, Link, Page, Pull
 from prcrawl.relations import read
 from prcrawl.relations.comments import read_comment
-from prcrawl.relations.effects import Effects
-from prcrawl.relations.pairs import Pair
 from prcrawl.relations.stated import relations_of
 
 REPO = "NVIDIA/cuda-python"
@@ -74,17 +70,6 @@ def test_a_page_spells_another_repository_as_its_link_does():
     link = Link(url="https://github.com/Other/Repo/pull/12", target="Other/Repo#12", zone="body")
     relations = relations_of(Page(record=pull, links=[link]))
     assert [each.target for each in relations if each.relation == "reverts"] == ["Other/Repo#12"]
-
-
-def test_a_revert_undoes_a_backport_whose_original_it_spells_differently():
-    merged = {"branch": "1.x", "state": "merged"}
-    relations = [
-        Relation(source=f"{REPO}#2", relation="backport_of", target="Other/Repo#1", **merged),
-        Relation(source=f"{REPO}#3", relation="reverts", target="other/repo#1", **merged),
-    ]
-    empty_store = SimpleNamespace(record=lambda item: None)
-    settled = Effects(map(Pair, relations), empty_store).settled()
-    assert [pair.edge.state for pair in settled] == ["reverted", "merged"]
 
 
 @pytest.mark.parametrize("site", ["https://github.com", "https://git.example.com"])

@@ -6,17 +6,16 @@ import subprocess
 import sys
 import zipfile
 
+import msgspec
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from prcrawl.changes.trust import Doubts
+from prcrawl.changes.gate import Gate
+from prcrawl.changes.matrix import STATUSES
+from prcrawl.changes.settling import open_changes
 from prcrawl.items import Cause, Event, Evidence, Gap, Page, Pull, Relation
-from prcrawl.report.backports import STATUSES
-from prcrawl.report.backports.one_pull import outstanding_lines
 from prcrawl.report.html.document import write_document
 from prcrawl.store.database import Store
-from prcrawl.store.doubts import find_doubts
-from prcrawl.store.edges import Edges
 from prcrawl.store.pages import write_page
 from prcrawl.store.views import newest_records
 from tests.helpers.git_project import lines, project
@@ -294,11 +293,10 @@ def test_show_and_the_gate_agree_on_what_is_owed(owing):
     rows = json.loads(owing.run("backports", "o/r", "--missing", "--format", "json").stdout)["rows"]
     cells = {row["id"]: row["cells"] for row in rows}
     with Store(owing.output("o/r").folder) as store:
+        gate = Gate(open_changes(store))
         for each in newest_records(store, "pull"):
-            assert outstanding_lines(store, Edges(store), each, Doubts(find_doubts(store))) == [
-                f"Needed on {branch} [{cell['status']}]: {cell['why']}"
-                for branch, cell in cells.get(each.id, {}).items()
-            ]
+            owed = {name: cell for name, cell in gate.row(each).cells.items() if cell.is_unmet}
+            assert msgspec.to_builtins(owed) == cells.get(each.id, {})
     assert "\nNeeded on 2.x [owed]: #11 reverted" in owing.run("show", "o/r#9").stdout
     assert "\nShipped: trunk, 2.x: v2.0." in (story := owing.run("show", "o/r#3").stdout)
     assert " 1.x: v1.1, by #4." in story
@@ -313,9 +311,6 @@ def test_every_status_is_explained_and_no_filter_hides_a_debt_silently(page, owi
     assert set(cells_in(page).values()) == {"missing"}
     expect(page.locator(".gate")).to_contain_text("The status filter hides")
     page.get_by_label("Branch").select_option(label="1.x")
-    expect(page.locator(".gate")).to_contain_text("1 requested without naming a branch")
-    page.get_by_role("link", name="Show what is missing on all branches").click()
-    expect(page.get_by_label("Branch")).to_have_value("")
     assert cells_in(page)["#14", "no branch named"] == "missing"
     expect(page.get_by_label("Branch").locator("option").first).to_have_text("All branches")
 

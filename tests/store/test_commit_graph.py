@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from prcrawl.git.history import GraphCommit
+from prcrawl.git.graph import GraphCommit
 from prcrawl.store.commit_graph import Refs, StoredGraph, save_graph
 from prcrawl.store.database import Store
 
@@ -32,16 +32,14 @@ def test_each_commit_has_the_bit_of_every_tip_that_reaches_it(tmp_path, seed):
         trunk="b0",
         branches={f"b{place}": sha for place, sha in enumerate(tips)},
         tags=tags,
-        tag_dates=dict.fromkeys(tags, "2026-01-01T00:00:00Z"),
-        fingerprint="f",
         read_at="2026-01-01T00:00:00Z",
     )
-    commits = (GraphCommit(sha, own, "", "", None, [], []) for sha, own in parents.items())
+    commits = {sha: GraphCommit(sha, parents[sha], "", "", place=int(sha, 16)) for sha in parents}
 
     with Store(tmp_path / "o" / "r", write=True) as store:
         save_graph(store, refs, commits)
         graph = StoredGraph(store)
-        positions = {sha: graph.position(sha) for sha in graph}
+        positions = {sha: graph.reach(commit) for sha, commit in graph.commits.items()}
 
     assert list(positions) == list(parents)
     for field, shas in (("branches", tips), ("tags", tagged)):

@@ -2,9 +2,6 @@
 
 import pytest
 
-from prcrawl.items import Evidence, Landing, Pull, Relation
-from prcrawl.relations.effects import Effects
-from prcrawl.relations.pairs import Pair
 from tests.helpers.running import User
 from tests.standin import (
     Repo,
@@ -173,39 +170,3 @@ def test_a_closed_pull_request_has_landed_only_if_its_own_change_reached_its_bas
 def test_branches_are_requested_only_where_the_join_needs_them(crawled):
     asked = {path.rpartition("/")[2] for path in crawled.asked if "branch_commits" in path}
     assert asked == set(map(sha, ["rebased", "credit", "stray", "copy", "follow-up"]))
-
-
-class WithClone:
-    def __init__(self, landing, is_complete):
-        self.landing, self.is_complete = landing, is_complete
-
-    def record(self, item):
-        return Pull(id=item, url="", repo="o/r", number=1, landings_complete=self.is_complete)
-
-    def landings(self, item):
-        return [self.landing]
-
-
-@pytest.mark.parametrize(
-    ("relation", "shown", "is_complete", "expected"),
-    [
-        ("backport_of", {"extent": "part"}, True, PART),
-        ("backport_of", {"extent": "part"}, False, WHOLE),
-        ("backport_of", {"reverted": True, "reverted_by": ["b"]}, True, UNDONE),
-        ("reverts", {"reverted_by": ["b"]}, True, PART),
-        ("reverts", {}, True, UNDONE),
-    ],
-)
-def test_a_complete_clone_overrules_the_pages(relation, shown, is_complete, expected):
-    stored = WithClone(Landing(branch="1.x", commits=["a"], how="patch", **shown), is_complete)
-    edge = Relation(
-        source="o/r#2",
-        relation=relation,
-        target="o/r#1",
-        branch="1.x",
-        state="merged",
-        extent="whole",
-        evidence=[Evidence("", "", "")],
-    )
-    (pair,) = Effects([Pair(edge)], stored).settled()
-    assert (pair.edge.extent, pair.edge.state) == expected

@@ -5,11 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from prcrawl.branch_names import newest_first
-from prcrawl.report.backports import Matrix, Row, Status
-from prcrawl.report.backports.filters import only_branches, only_unmet, uncounted_warning
-from prcrawl.report.backports.gate import check
-from prcrawl.report.backports.options import GateOptions
-from prcrawl.store.edges import Edges
+from prcrawl.changes.gate import Gate
+from prcrawl.changes.matrix import Matrix, Row, Status, only_branches, only_unmet, uncounted_warning
+from prcrawl.changes.verdict import check
 
 MEANINGS: dict[Status, str] = {
     "merged": "A whole backport is on the branch now. Only this status meets a request.",
@@ -27,8 +25,8 @@ MEANINGS: dict[Status, str] = {
 class Selections:
     """The gate's verdict and cells for each entry of the report's menu of branches."""
 
-    def __init__(self, options: GateOptions, edges: Edges, crawled_branches: Sequence[str]) -> None:
-        whole, shown = options.matrices(edges)
+    def __init__(self, gate: Gate, crawled_branches: Sequence[str]) -> None:
+        whole, shown = gate.matrices()
         self.rows: list[Row] = []
         self._choices: list[dict[str, Any]] = []
         positions = self._keep_rows(shown)
@@ -38,7 +36,7 @@ class Selections:
         for branch in newest_first(branches):
             # A crawl of one branch can be enough to judge it, where the whole store is not.
             if branch in crawled_branches:
-                own_whole, own = options.matrices(edges, [branch])
+                own_whole, own = gate.matrices([branch])
                 self._add(branch, own_whole, own, self._keep_rows(own))
                 branches.update(own.branches)
             else:

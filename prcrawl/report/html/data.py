@@ -7,19 +7,18 @@ from functools import partial
 from typing import Any
 
 from prcrawl import __version__
+from prcrawl.branch_names import ANY
+from prcrawl.changes.gate import Gate
+from prcrawl.changes.matrix import STATUSES, Row
+from prcrawl.changes.shipped import shipped
 from prcrawl.items import Cause, Pull
-from prcrawl.report.backports import ANY, STATUSES, Row
-from prcrawl.report.backports.options import GateOptions
 from prcrawl.report.gaps import gap_contents, gap_lines, gap_reason
 from prcrawl.report.html.backports import MEANINGS, Selections
 from prcrawl.report.html.releases import Releases
-from prcrawl.report.releases.changes import Changes
-from prcrawl.report.releases.shipped import shipped
 from prcrawl.report.story import Neighbour, build_story
 from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.database import Store
 from prcrawl.store.doubts import could_hide_backport, remedy_for
-from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import Nodes, short_id
 from prcrawl.store.remedies import (
     LOCAL_ARGUMENTS,
@@ -57,22 +56,21 @@ def _run(run: RunReport) -> Json:
 class Sections:
     """The report's data as named sections, whose records are made one at a time."""
 
-    def __init__(self, store: Store, options: GateOptions) -> None:
+    def __init__(self, store: Store, options: Gate) -> None:
         self.options = options
         self.store = store
         self.repo = store.repo
         self.origin = store.origin
-        self.edges = Edges(store)
         self.nodes = Nodes(store)
         self.releases = Releases()
         # A report is passed on to others, so it does not show this machine's folders.
         self._shareable = partial(without_local_details, store)
         # Only a crawl with a clone can say which release has a change.
         self.has_clone = load_refs(store) is not None
-        self.changes = Changes(store, self.edges)
+        self.changes = options.changes
 
     def __iter__(self) -> Iterator[tuple[str, Iterable[Json]]]:
-        selections = Selections(self.options, self.edges, list(self.store.branch_crawls))
+        selections = Selections(self.options, list(self.store.branch_crawls))
         gate = {
             "branches": selections.columns,
             "gate_options": self.options.as_typed,
@@ -106,7 +104,7 @@ class Sections:
                 counts["followed"] += kind == "pull" and not record.selected
                 counts["incomplete"] += not record.complete
                 gaps.update((gap.part, gap.cause) for gap in record.gaps)
-        doubts = [doubt for doubt in self.changes.doubts.all if not doubt.is_about_links]
+        doubts = [doubt for doubt in self.changes.trust.doubts.all if not doubt.is_about_links]
         runs = past_runs(self.store)[:RUNS_SHOWN]
         return {
             "repo": self.repo,
@@ -160,7 +158,7 @@ class Sections:
         story = build_story(pull, self.changes, self.nodes)
         is_own = same_repo(pull.repo, self.repo)
         where = shipped(self.changes, pull.id) if self.has_clone and is_own else None
-        held = [each for each in where.branches if each.status != "open"] if where else []
+        held = [each for each in where.branches if each.commits] if where else []
         body = pull.body or ""
         gaps = [(words, self._path(url)) for words, url in gap_lines(pull)]
         return self._named(pull.id, pull.url) | _without_empty(

@@ -10,7 +10,8 @@ from typing import BinaryIO
 
 import msgspec
 
-from prcrawl.report.backports.options import GateOptions
+from prcrawl.changes.gate import Gate
+from prcrawl.changes.settling import open_changes
 from prcrawl.report.html.data import Sections
 from prcrawl.store.database import Store
 
@@ -28,7 +29,7 @@ _SCRIPTS = (
 )
 
 
-def write_document(store: Store, file: BinaryIO, options: GateOptions | None = None) -> None:
+def write_document(store: Store, file: BinaryIO, options: Gate | None = None) -> None:
     style = _asset("style.css")
     script = "\n".join(map(_asset, _SCRIPTS))
     values = {
@@ -40,7 +41,7 @@ def write_document(store: Store, file: BinaryIO, options: GateOptions | None = N
     }
     before, after = _asset("page.html").split("$data")
     file.write(Template(before).substitute(values).encode())
-    for name, records in Sections(store, options or GateOptions(store)):
+    for name, records in Sections(store, options or Gate(open_changes(store))):
         _write_section(file, name, records)
     file.write(Template(after).substitute(values).encode())
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from prcrawl.branch_names import newest_first
-from prcrawl.report.releases.on_branch import OnBranch
+from prcrawl.changes.shipped import OnBranch
 
 
 def _release(landing: OnBranch) -> str:

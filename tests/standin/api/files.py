@@ -18,7 +18,7 @@ def changed(repo, item):
     if real and all(counts.get(name, size) == size for name, size in _totals(real).items()):
         return real
     lines = {name: counts.get(name, 0) for name in ("additions", "deletions")}
-    count = counts.get("changed_files", int(any(lines.values())))
+    count = counts.get("changed_files", 1)
     return [
         {"filename": f"made-up/{index}.c", "status": "modified"}
         | {name: (total + index) // count for name, total in lines.items()}

@@ -1,0 +1,156 @@
+"""Says what each change is made of. A change is a pull request, or a commit that none brought."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+from prcrawl.changes.landed import landed_patch, proposed_patch
+from prcrawl.git.graph import GraphCommit, by_place
+from prcrawl.git.patches import Line, Patch, lines_of
+from prcrawl.items import Pull
+from prcrawl.store.database import Store
+from prcrawl.store.edges import Claims
+from prcrawl.store.lookup import Lookup
+from prcrawl.store.nodes import short_id
+from prcrawl.store.unread import load_absence
+from prcrawl.urls import Ref, commit_id, number_id, parse_id, same_repo
+from prcrawl.words import listed
+
+_MOST_NAMED = 5
+
+
+@dataclass(eq=False)
+class Change:
+    """A pull request or a pushed commit, whether or not the store has read it."""
+
+    ref: Ref
+    pull: Pull | None
+    # The commits that it landed as, oldest first, where the stored graph has them.
+    commits: list[GraphCommit]
+    # None if no clone has measured it.
+    patch: Patch | None
+    # The subjects of a pull request's commits as they were written, by SHA.
+    written: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def id(self) -> str:
+        return self.ref.id
+
+    @property
+    def title(self) -> str:
+        if self.pull:
+            return self.pull.title or ""
+        return self.commits[-1].subject if self.commits else ""
+
+    @cached_property
+    def lines(self) -> frozenset[Line]:
+        return lines_of(self.patch or {})
+
+    @property
+    def head(self) -> GraphCommit | None:
+        """The first commit that has all of it. A tag there has it, even before the merge."""
+        if len(self.commits) > 1 and self.commits[-1].is_merge:
+            return self.commits[-2]
+        return self.commits[-1] if self.commits else None
+
+    @property
+    def subjects(self) -> list[str]:
+        own = (commit.subject for commit in self.commits if not commit.is_merge)
+        return list(dict.fromkeys(filter(None, [self.title, *own, *self.written.values()])))
+
+
+class Catalogue:
+    """The changes of one store, each read when it is asked for."""
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.repo = store, store.repo
+        self.claims = Claims(store)
+        self.lookup = Lookup(store)
+        self.graph = self.lookup.graph
+        self._pulls_of_commits = store.pulls_of_commits
+        self._change = lru_cache(maxsize=4096)(self._read_change)
+
+    @cached_property
+    def trunk(self) -> str | None:
+        by_pages = (branch.name for branch in self.claims.branches() if branch.is_trunk)
+        return self.graph.refs.trunk or next(by_pages, None)
+
+    def change(self, id_: str) -> Change:
+        """Return the change with this id. For a pull request's commit, that is the commit alone."""
+        return self._change(id_)
+
+    def change_of(self, id_: str) -> Change:
+        """Like `change`, but a commit stands for the pull request that brought it."""
+        change = self.change(id_)
+        return self.owner(change.commits[0]) if change.ref.sha and change.commits else change
+
+    def owner(self, commit: GraphCommit) -> Change:
+        """Return the change that a commit belongs to."""
+        if id_ := self.lookup.owner(commit.sha):
+            return self.change(id_)
+        for number in filter(None, (commit.pull, *self._pulls_of_commits.get(commit.sha, ()))):
+            if self._may_have_landed_unseen(number):
+                return self.change(number_id(self.repo, number))
+        return self.change(commit_id(self.repo, commit.sha))
+
+    def is_attributed(self, commit: GraphCommit) -> bool:
+        """Whether git or the site has said which pull request brought it, if any did."""
+        return bool(commit.pull) or commit.sha in self._pulls_of_commits
+
+    def _may_have_landed_unseen(self, number: int) -> bool:
+        """Whether it is a pull request that was not read, or was last read while it was open."""
+        id_ = number_id(self.repo, number)
+        if pull := self.lookup.pull(id_):
+            return pull.state == "open" and self.lookup.has_changed(number)
+        absence = load_absence(self.store, id_)
+        return not self.lookup.is_issue(id_) and not (absence and absence.is_final)
+
+    def _read_change(self, id_: str) -> Change:
+        ref = parse_id(id_)
+        assert ref is not None
+        if ref.sha:
+            return self._of_commit(ref)
+        pull = self.lookup.pull(id_)
+        if pull:
+            ref = Ref("pull", pull.repo, pull.number)
+        if not self.is_own(ref):
+            return Change(ref, pull, [], None)
+        commits = [self.graph.commits[sha] for sha in self.lookup.landed_as(id_)]
+        if pull is None:
+            commits = self.graph.of_pull(ref.number)
+        commits.sort(key=by_place)
+        patch = landed_patch(self.graph, commits)
+        if pull and patch is None:
+            patch = proposed_patch(self.graph, pull)
+        if pull and patch is None and pull.changed_files == 0:
+            patch = {}
+        return Change(ref, pull, commits, patch, self.lookup.subjects(id_))
+
+    def _of_commit(self, ref: Ref) -> Change:
+        # Only the SHA is compared, because a link into a fork names the same commit.
+        if commit := self.graph.find(ref.sha):
+            ref = Ref("commit", self.repo, sha=commit.sha)
+            return Change(ref, None, [commit], self.graph.patch(commit.sha))
+        return Change(ref, None, [], None)
+
+    def is_own(self, ref: Ref) -> bool:
+        return same_repo(ref.repo, self.repo)
+
+    def url(self, change: Change) -> str:
+        return change.pull.url if change.pull else self.store.origin + change.ref.path
+
+    def names(self, ids: Iterable[str]) -> str:
+        """Name a few changes in a sentence."""
+        names = [short_id(id_, self.repo) for id_ in dict.fromkeys(ids)]
+        if len(names) > _MOST_NAMED:
+            names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1:,} more"]
+        return listed(names)
+
+    def grouped(self, commits: Iterable[GraphCommit]) -> dict[str, list[GraphCommit]]:
+        """Group commits by change, in the order of each one's last. Bare merges are left out."""
+        groups: dict[str, list[GraphCommit]] = {}
+        for commit in commits:
+            owner = self.owner(commit)
+            if owner.ref.number or not commit.is_merge:
+                groups[owner.id] = [*groups.pop(owner.id, []), commit]
+        return groups

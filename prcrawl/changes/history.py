@@ -1,0 +1,264 @@
+"""Copies a clone's history into the store: each commit, what it claims, and its patch."""
+
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
+
+from prcrawl.branch_names import (
+    is_development_branch,
+    is_release_branch,
+    may_be_release_branch,
+    natural_key,
+)
+from prcrawl.git.clone import Clone, stamp_of_seconds
+from prcrawl.git.graph import Claim, Graph, GraphCommit
+from prcrawl.git.objects import CommitObject, MissingObject, Objects
+from prcrawl.git.patches import fingerprints
+from prcrawl.relations.text import bare_subject, quoted_subject, read_message
+from prcrawl.store.commit_graph import (
+    Refs,
+    StoredGraph,
+    load_commits,
+    load_patch,
+    load_refs,
+    save_graph,
+    save_keys,
+    save_patch,
+    save_refs,
+    unmeasured_pulls,
+)
+from prcrawl.store.database import Store
+from prcrawl.urls import host_of, parse_id, same_repo
+
+# Raise this when the same commit gives other claims or keys, so that all are read again.
+RULES = 1
+# A branch with a code name is judged by at most this many of its own commits.
+_COMMITS_TO_READ = 200
+
+
+def number_key(number: int) -> str:
+    return f"#{number}"
+
+
+def sha_key(sha: str) -> str:
+    return f"@{sha[:7]}"
+
+
+def subject_key(subject: str) -> str:
+    """The key of the commits that have this subject, and of the reverts that quote it."""
+    return f'"{bare_subject(subject)}'
+
+
+def discard_key(sha: str) -> str:
+    """The key of the merges that brought this commit, and left out some of its files."""
+    return f"-{sha}"
+
+
+class History:
+    """Reads a clone into the store. A commit that the store has is not read again."""
+
+    def __init__(self, store: Store, clone: Clone, objects: Objects) -> None:
+        self._store, self._clone, self._objects = store, clone, objects
+        self._repo, self._host = store.repo, host_of(store.origin)
+        self._highest_pull = max(clone.pull_heads, default=None)
+
+    def save(self, refs: Refs, also_branches: Collection[str], also_shas: Collection[str]) -> bool:
+        """Fill in the branches and tags, and save them. Returns whether any has changed."""
+        clone, old = self._clone, load_refs(self._store) or Refs()
+        refs.trunk, refs.rules = clone.trunk, RULES
+        # A branch that an earlier crawl was asked for stays, so that its answers do.
+        also_branches = {*also_branches, *self._store.branch_crawls}
+        refs.branches = {name: clone.branches[name] for name in self._long_lived(also_branches)}
+        is_same = (old.rules, old.trunk, old.branches) == (RULES, refs.trunk, refs.branches)
+        if (
+            is_same
+            and old.tags == clone.tags
+            and all(map(StoredGraph(self._store).find, also_shas))
+        ):
+            refs.tags = old.tags
+            save_refs(self._store, refs)
+            return False
+        with self._store.transaction():
+            tips = [*refs.branches.values(), *clone.tags.values(), *also_shas]
+            commits = self._read_commits(tips, old.rules)
+        names = sorted(clone.tags, key=lambda n: (commits[clone.tags[n]].place, natural_key(n)))
+        refs.tags = {name: clone.tags[name] for name in names}
+        save_graph(self._store, refs, commits)
+        return True
+
+    def measure_pulls(self) -> None:
+        """Store the patches of the pull requests that are open, or landed in an unusual way."""
+        with self._store.transaction():
+            for base, head in unmeasured_pulls(self._store):
+                try:
+                    save_patch(self._store, f"{base}..{head}", self._objects.patch(base, head))
+                except MissingObject:
+                    continue
+                self._store.mark_tables_outdated()
+
+    def _long_lived(self, also: Collection[str]) -> list[str]:
+        """Return the branches that the project keeps and releases from, the trunk first."""
+        clone = self._clone
+        known = {clone.trunk}
+        for name in clone.branches:
+            if is_release_branch(name) or is_development_branch(name):
+                known.add(name)
+        possible = filter(may_be_release_branch, clone.branches.keys() - known)
+        found = known | {name for name in possible if self._has_releases(name, known)}
+        found |= clone.branches.keys() & also
+        return sorted(found, key=lambda name: (name != clone.trunk, natural_key(name)))
+
+    def _has_releases(self, name: str, known: Collection[str]) -> bool:
+        """Whether it has a tag of its own, or takes backports through pull requests or `-x`."""
+        clone = self._clone
+        tip, tagged = clone.branches[name], set(clone.tags.values())
+        own = clone.run(
+            *("rev-list", "--first-parent", f"--max-count={_COMMITS_TO_READ}", "--stdin"),
+            lines=[tip, *(f"^{clone.branches[other]}" for other in known)],
+        ).split()
+        if not own:
+            return name.isalpha() and tip in tagged
+        if not tagged.isdisjoint(own):
+            return True
+        claims = [self._claims(self._objects.commit(sha)) for sha in own]
+        has_copies = any(claim.relation == "backport_of" for some in claims for claim in some)
+        return 2 * sum(map(bool, claims)) >= len(own) and (has_copies or name.isalpha())
+
+    def _read_commits(self, tips: list[str], old_rules: int) -> dict[str, GraphCommit]:
+        stored = load_commits(self._store) if old_rules == RULES else {}
+        listed = self._clone.run("rev-list", "--date-order", "--reverse", "--stdin", lines=tips)
+        commits: dict[str, GraphCommit] = {}
+        graph = Graph(commits)
+        for place, sha in enumerate(listed.split()):
+            commit = commits[sha] = stored.get(sha) or self._read_commit(sha)
+            commit.place, commit.pull = place, None
+            if commit.is_merge and sha not in stored:
+                self._inspect_merge(commit, graph.brought_by(commit))
+        _attribute_by_messages(graph, self._clone.branches[self._clone.trunk])
+        self._attribute_by_heads(graph)
+        return commits
+
+    def _read_commit(self, sha: str) -> GraphCommit:
+        found = self._objects.commit(sha)
+        commit = GraphCommit(
+            sha=sha,
+            parents=list(found.parents),
+            subject=found.subject,
+            committed_at=stamp_of_seconds(found.time),
+            claims=self._claims(found),
+            author=found.author,
+            authored_at=stamp_of_seconds(found.author_time),
+        )
+        patch = self._objects.patch(next(iter(found.parents), None), sha)
+        save_patch(self._store, sha, patch)
+        keys = []
+        for claim in commit.claims:
+            target = claim.target
+            keys.append(number_key(target) if isinstance(target, int) else sha_key(target))
+        if not commit.is_merge:
+            keys.append(subject_key(quoted_subject(commit.subject) or commit.subject))
+        # Any other merge repeats the patches of a whole branch.
+        if not commit.is_merge or _landed_number(commit):
+            keys += fingerprints(patch)
+        save_keys(self._store, sha, keys)
+        return commit
+
+    def _claims(self, commit: CommitObject) -> list[Claim]:
+        claims = []
+        for said in read_message(self._repo, commit.sha, commit.message, host=self._host):
+            ref = parse_id(said.target)
+            if ref is None or not (ref.sha or self._is_own_number(ref.repo, ref.number)):
+                continue
+            is_partial = said.extent == "part"
+            claims.append(
+                Claim(said.relation, ref.sha or ref.number, said.rule, said.text, is_partial)
+            )
+        return claims
+
+    def _is_own_number(self, repo: str, number: int) -> bool:
+        is_in_use = self._highest_pull is None or number <= self._highest_pull
+        return is_in_use and same_repo(repo, self._repo)
+
+    def _inspect_merge(self, merge: GraphCommit, brought: list[GraphCommit]) -> None:
+        """Note if a merge imports another history, or leaves out what it seems to bring."""
+        if any(not commit.parents for commit in brought):
+            for commit in brought:
+                commit.is_imported = True
+        kept = load_patch(self._store, merge.sha) or {}
+        left_out = {}
+        for commit in brought:
+            if not commit.is_merge:
+                left_out[commit.sha] = (load_patch(self._store, commit.sha) or {}).keys() - kept
+        paths = set().union(*left_out.values())
+        if not paths or len(merge.parents) > 2:
+            return
+        # The merge may have had no need of those files, as when both sides made the same change.
+        against_side = self._objects.patch(merge.parents[1], merge.sha)
+        undone = {path: edit for path, edit in against_side.items() if path in paths}
+        if undone:
+            save_patch(self._store, discard_key(merge.sha), undone)
+            shas = (sha for sha, own in left_out.items() if not own.isdisjoint(undone))
+            save_keys(self._store, merge.sha, map(discard_key, shas))
+
+    def _attribute_by_heads(self, graph: Graph) -> None:
+        """Match the site's heads with the commits that a rebase or a push made of them."""
+        named = {commit.pull for commit in graph.commits.values()}
+        unattributed: dict[tuple[str, str], list[GraphCommit]] = {}
+        for commit in graph.commits.values():
+            if commit.pull is None:
+                unattributed.setdefault((commit.authored_at, commit.subject), []).append(commit)
+        for number, sha in sorted(self._clone.pull_heads.items()) if unattributed else ():
+            if number not in named:
+                for commit in self._rebased(graph, sha, unattributed):
+                    commit.pull = commit.pull or number
+
+    def _rebased(
+        self, graph: Graph, head: str, unattributed: Mapping[tuple[str, str], list[GraphCommit]]
+    ) -> Iterator[GraphCommit]:
+        if head in graph.commits:
+            yield graph.commits[head]
+            return
+        try:
+            written = self._objects.commit(head)
+            alike = unattributed.get(_authorship(written), [])
+            # A rebase comes after the head, and an original that the head copies comes before it.
+            later = (
+                commit for commit in alike if commit.committed_at >= stamp_of_seconds(written.time)
+            )
+            for commit in graph.first_parents(next(later, None)):
+                if (commit.authored_at, commit.subject) != _authorship(written):
+                    return
+                yield commit
+                if not written.parents or written.parents[0] in graph.commits:
+                    return
+                written = self._objects.commit(written.parents[0])
+        except MissingObject:
+            return
+
+
+def _authorship(commit: CommitObject) -> tuple[str, str]:
+    return stamp_of_seconds(commit.author_time), commit.subject
+
+
+def _landed_number(commit: GraphCommit) -> int | None:
+    """Return the pull request that a commit's message says it lands."""
+    for claim in () if commit.is_imported else commit.claims:
+        if claim.relation == "lands" and isinstance(claim.target, int):
+            return claim.target
+    return None
+
+
+def _attribute_by_messages(graph: Graph, trunk: str) -> None:
+    """Give each commit the pull request that its message names, or else that of its merge."""
+    on_trunk = graph.between([], [graph.commits[trunk]])
+    last_of_number: dict[int, GraphCommit] = {}
+    for commit in (*on_trunk, *graph.commits.values()):
+        if commit.pull or not (number := _landed_number(commit)):
+            continue
+        # A copy keeps its original's number. The further commits of one landing follow each other.
+        last = last_of_number.get(number)
+        if last is None or last.sha in islice(commit.parents, 1):
+            commit.pull, last_of_number[number] = number, commit
+    for commit in graph.commits.values():
+        if commit.is_merge and commit.pull:
+            for brought in graph.brought_by(commit):
+                brought.pull = brought.pull or commit.pull

@@ -1,0 +1,191 @@
+"""The backport matrix, and its parts by branch. The fields are the keys of its JSON."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from typing import Literal, get_args
+
+from prcrawl.branch_names import ANY, BranchNames, newest_first
+from prcrawl.errors import BadArgumentError
+from prcrawl.items import Confidence
+
+Status = Literal[
+    "merged", "open", "partial", "owed", "abandoned", "reverted", "failed", "missing", "unknown"
+]  # fmt: skip
+STATUSES: tuple[Status, ...] = get_args(Status)
+_BRANCHES_NAMED = 8
+
+
+@dataclass(slots=True, kw_only=True)
+class Cell:
+    """The status of one original on one branch."""
+
+    status: Status
+    # Ids of pull requests or commits. The first one decides the status.
+    backports: list[str] = field(default_factory=list)
+    # True if the gate counts it: a request for it stands, or the branch is owed a revert.
+    asked: bool = False
+    why: str
+    # The URL of the label, comment or page that the status rests on.
+    evidence: str | None = None
+    # `medium` if the deciding backport is only inferred. None if there is no backport.
+    confidence: Confidence | None = None
+    # The reason that `--waivers` gives for letting it pass.
+    waiver: str | None = None
+    # True if a request could not be read, so that it may be meant for any branch.
+    unplaced: bool = False
+
+    @property
+    def is_unmet(self) -> bool:
+        """Whether it would fail the gate if it had no waiver."""
+        return self.asked and self.status != "merged"
+
+    @property
+    def is_outstanding(self) -> bool:
+        """Whether it fails the gate."""
+        return self.is_unmet and self.waiver is None
+
+    @property
+    def explanation(self) -> str | None:
+        """The reason to print, or None if the status and the backport's id say it all."""
+        if self.waiver:
+            return f"{self.why}. Waived: {self.waiver}"
+        is_plain = self.status in ("merged", "open", "abandoned", "reverted")
+        return None if is_plain and self.confidence != "medium" else self.why
+
+
+@dataclass(slots=True, kw_only=True)
+class Row:
+    """An original, which is a change that was backported or should be, and its cells by branch."""
+
+    id: str
+    url: str
+    title: str | None
+    # open, closed, merged, or reverted on its own branch; None if it was not read.
+    state: str | None
+    cells: dict[str, Cell] = field(default_factory=dict)
+    # Why the original needs no backport, or none yet.
+    note: str | None = None
+    # Requested branches that have no cell, for the reason in `note`. `--waivers` plays no part.
+    waived: list[str] = field(default_factory=list)
+
+    @property
+    def full_note(self) -> str | None:
+        return f"{self.note} (requested for {', '.join(self.waived)})" if self.waived else self.note
+
+    @property
+    def reasons(self) -> list[str]:
+        """The note and each cell's explanation, worded to follow the original's name."""
+        explained = [
+            f"to {branch}, {cell.status}: {cell.explanation}"
+            for branch, cell in self.cells.items()
+            if cell.explanation
+        ]
+        return [self.full_note, *explained] if self.full_note else explained
+
+
+@dataclass(slots=True, kw_only=True)
+class Matrix:
+    """A row for each original, and a column for each release branch."""
+
+    repo: str = ""
+    # The columns: newest version first, then ANY if a row uses it.
+    branches: list[str] = field(default_factory=list)
+    # Newest first.
+    rows: list[Row] = field(default_factory=list)
+    # What the crawl did not read. Those pages may hold requests that no row shows.
+    doubts: list[str] = field(default_factory=list)
+    # What to do about the doubts, and which pull requests no crawl can read.
+    advice: list[str] = field(default_factory=list)
+    # Every branch that the store names, with a backport or not.
+    known_branches: list[str] = field(default_factory=list)
+    # Of the pages that the result rests on, the earliest time at which one was last checked.
+    oldest_read: str | None = None
+    # The command that brings all of those pages up to date.
+    refresh_command: str | None = None
+    # A sentence for each line of `--waivers` that excuses nothing.
+    unused_waivers: list[str] = field(default_factory=list)
+    # By id: the reason for each waiver that excuses a page that cannot be read.
+    waived_doubts: dict[str, str] = field(default_factory=dict)
+
+
+def find_branch(matrix: Matrix, name: str, *, may_be_new: bool = False) -> str:
+    """Return the branch that `--branch` means.
+
+    An unknown name is refused, because a misspelt branch has no requests and would pass the gate.
+    """
+    named = {*matrix.branches, *(each for row in matrix.rows for each in row.waived)} - {ANY}
+    found = BranchNames(matrix.known_branches).candidates(name)
+    if len(found) != 1:
+        found = BranchNames(named).candidates(name) if not found or name in named else found
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise BadArgumentError(f"--branch {name!r} could mean {' or '.join(found)}")
+    if may_be_new:
+        return name
+    known = newest_first([*named, *matrix.known_branches])
+    message = f"--branch {name!r} matches no branch in the crawl of {matrix.repo}"
+    if close := get_close_matches(name, known, n=1, cutoff=0.5):
+        message += f"; did you mean {close[0]}?"
+    elif known:
+        more = ", …" if len(known) > _BRANCHES_NAMED else ""
+        message += f"; its branches are {', '.join(known[:_BRANCHES_NAMED])}{more}"
+    raise BadArgumentError(message)
+
+
+def only_branches(matrix: Matrix, branches: Collection[str]) -> Matrix:
+    """Keep only these branches, and whatever could be meant for one of them."""
+    known = BranchNames([*matrix.known_branches, *branches])
+
+    def is_wanted(column: str) -> bool:
+        return any(each in branches for each in known.candidates(column))
+
+    def may_concern(column: str, cell: Cell) -> bool:
+        # A request that names no branch, and that no branch has met, may be meant for any.
+        return is_wanted(column) or (column == ANY and cell.is_unmet)
+
+    narrowed = _filtered(matrix, may_concern, is_wanted)
+    narrowed.branches = newest_first([*branches, *narrowed.branches])
+    return narrowed
+
+
+def uncounted_warning(whole: Matrix, narrowed: Matrix) -> list[str]:
+    """Name the unmet requests that `--branch` left out, and that are for no known branch."""
+    kept = {(row.id, column) for row in narrowed.rows for column in row.cells}
+    left_out = Counter(
+        column
+        for row in whole.rows
+        for column, cell in row.cells.items()
+        if cell.is_outstanding and (row.id, column) not in kept
+    )
+    known = BranchNames(whole.known_branches)
+    lines = [
+        f"Not counted: {count:,} requested for {column}, which is no branch in the crawl."
+        for column, count in left_out.items()
+        if not known.candidates(column)
+    ]
+    how = "To count them, use --label L --branch B, which makes the label L a request for B."
+    return [*lines, how] if lines else []
+
+
+def only_unmet(matrix: Matrix) -> Matrix:
+    """Keep only the backports that were requested and are not merged, waived or not."""
+    return _filtered(matrix, lambda _, cell: cell.is_unmet, lambda _: False)
+
+
+def _filtered(
+    matrix: Matrix, keeps_cell: Callable[[str, Cell], bool], keeps_waived: Callable[[str], bool]
+) -> Matrix:
+    rows = [
+        replace(
+            row,
+            cells={column: cell for column, cell in row.cells.items() if keeps_cell(column, cell)},
+            waived=list(filter(keeps_waived, row.waived)),
+        )
+        for row in matrix.rows
+    ]
+    rows = [row for row in rows if row.cells or row.waived]
+    columns = newest_first(column for row in rows for column in row.cells)
+    return replace(matrix, rows=rows, branches=columns)

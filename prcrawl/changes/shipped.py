@@ -1,0 +1,245 @@
+"""Gives the answer of `prcrawl shipped`: the releases that have a change, and any doubts."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from prcrawl.branch_names import ANY, newest_first
+from prcrawl.changes.catalogue import Change
+from prcrawl.changes.holding import Changes, Holding
+from prcrawl.changes.steps import Step
+from prcrawl.items import Cause, Confidence, Extent, Issue
+from prcrawl.relations.marked import WRITTEN_LINK
+from prcrawl.store import remedies
+from prcrawl.store.doubts import Doubt
+from prcrawl.store.edges import Edges
+from prcrawl.store.nodes import kind_from_absence
+from prcrawl.store.pages import load_record
+
+
+@dataclass(kw_only=True)
+class OnBranch:
+    """What one branch has of a change."""
+
+    branch: str
+    # `merged` means that no stored tag has it yet, and `open` that it is only proposed.
+    status: Literal["released", "merged", "reverted", "open", "unknown"] = "merged"
+    first_tag: str | None = None
+    # The backports that carried it there. Empty if the branch has the change's own commits.
+    by: list[str] = field(default_factory=list)
+    commits: list[str] = field(default_factory=list)
+    extent: Extent = "whole"
+    # `medium` if only a weak match shows the copy.
+    confidence: Confidence = "high"
+    # The reverts of all or part of it that are in effect, and the first tag that has them.
+    reverted_by: list[str] = field(default_factory=list)
+    reverted_in: str | None = None
+    # The reverts that were undone later.
+    once_reverted_by: list[str] = field(default_factory=list)
+
+    @property
+    def has_all(self) -> bool:
+        return self.status in ("released", "merged") and self.extent == "whole"
+
+
+@dataclass(kw_only=True)
+class Shipped:
+    """Where a change is. With any `doubts` this may be partial, and `sentence` then says so."""
+
+    id: str
+    title: str
+    sentence: str = ""
+    branches: list[OnBranch] = field(default_factory=list)
+    # For an issue: the same for each change that closes it.
+    closed_by: list["Shipped"] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    # The crawl that clears the doubts.
+    command: str | None = None
+    # When the clone's branches and tags were read.
+    as_of: str | None = None
+
+
+def shipped(changes: Changes, id_: str) -> Shipped:
+    """Say where a pull request, a commit, or the fix for an issue has been released."""
+    record = load_record(changes.store, id_)
+    is_issue = isinstance(record, Issue) or kind_from_absence(changes.store, id_) == "issue"
+    closers = [] if "@" in id_ or changes.change(id_).pull else _closers(changes, id_)
+    result = _of_issue(changes, id_, closers) if is_issue or closers else _of_change(changes, id_)
+    result.as_of = changes.graph.refs.read_at or None
+    return result
+
+
+def _closers(changes: Changes, issue: str) -> list[str]:
+    record = load_record(changes.store, issue)
+    edges = Edges(changes.store).touching(issue)
+    stated = [e.source for e in edges if e.relation == "closes" and not e.inherited]
+    linked = record.closed_by if isinstance(record, Issue) else []
+    closers = {each.id: each for each in map(changes.change_of, [*linked, *stated])}
+    # A backport that repeats "Fixes" is shown under its original.
+    return [
+        id_
+        for id_, closer in closers.items()
+        if changes.is_own(closer.ref)
+        and not any(each.id != id_ and each.id in closers for each in changes.originals(closer))
+    ]
+
+
+def _of_issue(changes: Changes, id_: str, closers: list[str]) -> Shipped:
+    record = load_record(changes.store, id_)
+    parts = [_of_change(changes, each) for each in closers]
+    parts = [part for part in parts if part.branches or part.doubts] or parts
+    result = Shipped(id=id_, title=getattr(record, "title", None) or "", closed_by=parts)
+    result.doubts = list(dict.fromkeys(doubt for part in parts for doubt in part.doubts))
+    result.command = next((part.command for part in parts if part.command), None)
+    if len(parts) == 1:
+        result.branches = parts[0].branches
+    lines = [f"Through {changes.names([part.id])}: {part.sentence}" for part in parts]
+    lines = lines or ["No pull request or commit in the store closes it."]
+    # An issue's own page lists what closes it. Without that, any unread pull request may.
+    if not (parts and isinstance(record, Issue)) and changes.trust.doubts.may_lack_pulls:
+        result.doubts.append("a pull request that the crawl has not read may close it")
+        result.command = changes.trust.crawl_command([])
+        lines.append(_warning(result.doubts[-1:]))
+    result.sentence = "\n".join(lines)
+    return result
+
+
+def _of_change(changes: Changes, id_: str) -> Shipped:
+    asked, change = changes.change(id_), changes.change_of(id_)
+    # A commit that was squashed away is in no branch, but its pull request may be.
+    if change.ref.sha and not change.commits:
+        change = changes.change(changes.lookup.commit(id_)[1] or id_)
+    found = on_branches(changes, change)
+    if asked.id != change.id:
+        # One commit of a pull request may have been copied without the rest.
+        for branch, own in on_branches(changes, asked).items():
+            if branch not in found or found[branch].extent == "part":
+                found[branch] = own
+    names = sorted(newest_first(found), key=lambda name: name != changes.trunk)
+    result = Shipped(id=asked.id, title=asked.title, branches=[found[name] for name in names])
+    _add_doubts(changes, change, result)
+    alike: dict[str, list[str]] = {}
+    for each in result.branches:
+        alike.setdefault(describe(changes, each), []).append(each.branch)
+    sentences = [f"{', '.join(branches)}: {words}." for words, branches in alike.items()]
+    if result.doubts:
+        sentences.append(_warning(result.doubts))
+    elif not sentences:
+        is_closed = change.pull and change.pull.state == "closed"
+        sentences = ["Closed without merging." if is_closed else "On no long-lived branch."]
+    result.sentence = " ".join(sentences)
+    return result
+
+
+def _warning(doubts: list[str]) -> str:
+    return f"This may not be all: {'; '.join(doubts)}."
+
+
+def _add_doubts(changes: Changes, change: Change, result: Shipped) -> None:
+    trust, graph = changes.trust, changes.graph
+    held = {each.branch for each in result.branches if each.has_all}
+    related = {change.id: change}
+    for edge in Edges(changes.store).where("target = ?", change.id):
+        source = changes.change_of(edge.source)
+        if edge.relation in ("backport_of", "reverts") and edge.branch not in held:
+            related[source.id] = source
+        # A pull request that mentions it, and landed where it is missing, may be a backport.
+        is_mention = any(evidence.rule != WRITTEN_LINK for evidence in edge.evidence)
+        if is_mention and source.head and not held.issuperset(graph.branches_of(source.head)):
+            related[source.id] = source
+    unread = [each for each in related.values() if trust.about_pages([each])]
+    doubts = [*trust.about_clone(graph.refs.branches), *trust.about_pages(unread)]
+    if not doubts and (why := _why_unplaced(changes, change, result)):
+        doubts.append(Doubt(scope="refs", cause=Cause.CLONE, why=why))
+    if not doubts:
+        return
+    numbers = dict.fromkeys(str(each.ref.number) for each in (change, *unread) if each.ref.number)
+    narrowing = {"prs": ",".join(numbers)} if numbers else {"limit": "1"}
+    result.doubts = remedies.describe(doubts)
+    result.command = trust.crawl_command(doubts, **narrowing)
+
+
+def _why_unplaced(changes: Changes, change: Change, result: Shipped) -> str | None:
+    pull = change.pull
+    if change.commits or any(each.commits for each in result.branches):
+        return None
+    if pull and pull.state == "merged" and pull.base_ref in changes.graph.branch_bits:
+        return f"the clone does not show how it was merged into {pull.base_ref}"
+    if pull:
+        return None
+    what = "one commit on a long-lived branch or in a tag" if change.ref.sha else "pull request"
+    return f"the store has no {what} called {changes.names([change.id])}"
+
+
+def on_branches(changes: Changes, change: Change) -> dict[str, OnBranch]:
+    """Return what each branch has of a change, if it has or had any of it."""
+    names = (name for name in changes.branches_with(change) if name != ANY)
+    found = (on_branch(changes, change, name) for name in names)
+    return {each.branch: each for each in found if each}
+
+
+def on_branch(changes: Changes, change: Change, branch: str) -> OnBranch | None:
+    holding = changes.holding(change, branch)
+    if not holding.carried_by:
+        return _not_landed(branch, holding)
+    steps = holding.shown
+    here = OnBranch(
+        branch=branch,
+        first_tag=changes.first_tag_with(change, branch),
+        by=_ids([step for step in steps if not step.is_own]),
+        commits=[commit.sha for step in steps for commit in step.commits],
+        extent="whole" if holding.was_whole else "part",
+        confidence=min(step.confidence for step in steps),
+        reverted_by=_ids(holding.reverted_by),
+        once_reverted_by=_ids(holding.once_reverted_by),
+    )
+    if holding.reverted_by and (revert := holding.reverted_by[-1].head):
+        here.reverted_in = changes.first_tag(changes.graph.reach(revert).tags, branch)
+    if not holding.is_present:
+        here.status = "reverted"
+    elif here.first_tag:
+        here.status = "released"
+    return here
+
+
+def _not_landed(branch: str, holding: Holding) -> OnBranch | None:
+    if holding.proposed:
+        by = _ids([step for step in holding.proposed if not step.is_own])
+        return OnBranch(branch=branch, status="open", by=by)
+    if holding.extent == "unknown" and holding.other_copies:
+        by = _ids([step for step in holding.other_copies if step.state != "closed"])
+        return OnBranch(branch=branch, status="unknown", by=by, confidence="medium")
+    return None
+
+
+def _ids(steps: list[Step]) -> list[str]:
+    return list(dict.fromkeys(step.id for step in steps))
+
+
+def describe(changes: Changes, here: OnBranch) -> str:
+    """Put one branch into words, such as "v7.26.0, by #5307"."""
+    by, reverts = changes.names(here.by), changes.names(here.reverted_by)
+    if here.status == "open":
+        return f"proposed in {by}, not merged" if by else "not merged yet"
+    if here.status == "unknown":
+        return f"not known, as {by} may be a backport"
+    if here.first_tag:
+        words = [here.first_tag, f"by {by}" if by else ""]
+    else:
+        words = [f"merged by {by}" if by else "merged"]
+    if here.extent == "part" and not reverts:
+        words.append("only in part")
+    if reverts:
+        what = f"{'' if here.status == 'reverted' else 'partly '}reverted by {reverts}"
+        if not here.first_tag:
+            words.append(f"{what} before any release" if here.commits else what)
+        elif here.reverted_in:
+            words.append(f"{what} in {here.reverted_in}")
+        else:
+            words.append(f"{what} since the last release")
+    elif here.once_reverted_by:
+        words.append(f"reverted by {changes.names(here.once_reverted_by)} and landed again")
+    if here.status == "merged" and here.commits and not reverts:
+        words.append("not yet released")
+    if here.confidence != "high":
+        words.append("inferred")
+    return ", ".join(filter(None, words))
