@@ -1,7 +1,8 @@
 """The one answer to what a branch, or a tag, holds of a change. Every view asks here."""
 
+from bisect import insort
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal
@@ -9,10 +10,12 @@ from typing import Literal
 from prcrawl.branch_names import ANY
 from prcrawl.changes.catalogue import Catalogue, Change
 from prcrawl.changes.leads import targets_of
+from prcrawl.changes.releases import Release, Releases
 from prcrawl.changes.steps import SOME, Parts, Step, Steps
 from prcrawl.changes.trust import Trust
 from prcrawl.git.graph import GraphCommit
 from prcrawl.store.database import Store
+from prcrawl.store.pages import own_pulls
 
 Extent = Literal["whole", "part", "none", "unknown"]
 # Says whether a branch, a tag or a commit reaches a commit.
@@ -70,11 +73,17 @@ class Holding:
 class Changes(Catalogue):
     """The changes of one store, and what each branch and tag holds of them."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, tags: Collection[str] = ()) -> None:
+        """With `tags`, only the tags that match one of these globs are releases."""
         super().__init__(store)
+        self._globs = tags
         self.trust = Trust(self)
         self.tags_holding = lru_cache(maxsize=16)(self._tags_holding)
         self.steps = lru_cache(maxsize=1024)(lambda id_: Steps(self, self.change(id_)))
+
+    @cached_property
+    def releases(self) -> Releases:
+        return Releases(self.graph, self.repo, self._globs)
 
     def holding(self, change: Change, branch: str | GraphCommit) -> Holding:
         """Say how much of a change a branch has now, or how much the files of a commit have."""
@@ -133,13 +142,64 @@ class Changes(Catalogue):
 
     def first_tag(self, tags: int, branch: str) -> str | None:
         """Return the earliest of these tags that the branch reaches."""
-        while tags:
-            lowest = tags & -tags
-            name = self._tag_names[lowest.bit_length() - 1]
+        for name in self.graph.tag_names(tags):
             if self.graph.is_on(self.graph.commits[self.graph.refs.tags[name]], branch):
                 return name
-            tags ^= lowest
         return None
+
+    def releases_with(self, change: Change, extent: Extent = "whole") -> int:
+        """Return a bit for each release with so much of a change, in the family of its files."""
+        family = self.releases.family_of(change.patch or ())
+        return self.tags_holding(change)[extent] & self.releases.of_family(family)
+
+    def first_release_with(self, change: Change, branch: str) -> Release | None:
+        """Return the first final release of the branch's line with a change, or a pre-release."""
+        holding = self.holding(change, branch)
+        heads = [step.head for step in holding.shown if step.head]
+        extents: list[Extent] = ["whole"] if holding.extent == "whole" else ["whole", "part"]
+        for kind in (self.releases.finals, ~self.releases.finals):
+            for extent in extents:
+                tags = self.releases_with(change, extent) & kind
+                if release := self.releases.first_on(branch, tags, heads):
+                    return release
+        return None
+
+    def taken_along(self, carrier: Change) -> list[Change]:
+        """Return the pull requests whose commits a squash or a rebase of their base replaced."""
+        found = []
+        for change in self._merged_into_head(carrier, {carrier.id}):
+            vias = (step.via for step in self.steps(change.id).all if step.is_own)
+            if any(via and via.id == carrier.id for via in vias):
+                found.append(change)
+        return found
+
+    def _merged_into_head(self, carrier: Change, seen: set[str]) -> Iterator[Change]:
+        """Yield what its branch gained since that was last merged into the same base."""
+        pull = carrier.pull
+        if not (pull and pull.head_ref and pull.merged_at):
+            return
+        since = ""
+        for id_, base, merged_at in self.claims.merges_of(pull.head_ref):
+            if id_ == pull.id:
+                break
+            if base == pull.base_ref:
+                since = merged_at or since
+        else:
+            return
+        for merged_at, id_ in self._merged_into[pull.head_ref]:
+            if since <= merged_at <= pull.merged_at and id_ not in seen:
+                seen.add(id_)
+                yield from self._merged_into_head(self.change(id_), seen)
+                yield self.change(id_)
+
+    @cached_property
+    def _merged_into(self) -> dict[str | None, list[tuple[str, str]]]:
+        """For each branch, the time and id of each pull request that was merged into it."""
+        found = defaultdict(list)
+        for pull in own_pulls(self.store):
+            if pull.merged_at:
+                insort(found[pull.base_ref], (pull.merged_at, pull.id))
+        return found
 
     def acted_on(self, carrier: Change) -> Iterator[tuple[Change, Step]]:
         """Yield each change that this one copies, reverts or lands again, with its step."""
@@ -157,10 +217,6 @@ class Changes(Catalogue):
                 for original in self.originals(target, (*_through, change.id)):
                     found[original.id] = original
         return list(found.values()) or [change]
-
-    @cached_property
-    def _tag_names(self) -> list[str]:
-        return list(self.graph.refs.tags)
 
     def _in_tags(self, tags: int) -> Reaches:
         return lambda commit: bool(self.graph.reach(commit).tags & tags)

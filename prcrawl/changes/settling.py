@@ -1,6 +1,6 @@
 """Joins what all pages and commits say, and fills `relations` and `landings` from `holding`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -44,9 +44,9 @@ def settle(store: Store) -> None:
         join.finish()
 
 
-def open_changes(store: Store) -> Changes:
+def open_changes(store: Store, tags: Collection[str] = ()) -> Changes:
     settle(store)
-    return Changes(store)
+    return Changes(store, tags)
 
 
 def _edges(changes: Changes, change: Change, id_: str) -> Iterator[Relation]:

@@ -181,6 +181,7 @@ class StoredGraph(Graph):
         self._store = store
         self.refs = load_refs(store) or Refs()
         self.branch_bits = {name: 1 << place for place, name in enumerate(self.refs.branches)}
+        self._tag_names = list(self.refs.tags)
         self._reaches: dict[int, Reach] = {}
         self.patch = lru_cache(maxsize=2000)(lambda name: load_patch(store, name))
 
@@ -198,6 +199,13 @@ class StoredGraph(Graph):
     def branches_of(self, commit: GraphCommit) -> list[str]:
         bits = self.reach(commit).branches
         return [name for name, bit in self.branch_bits.items() if bits & bit]
+
+    def tag_names(self, tags: int) -> Iterator[str]:
+        """Yield the name of each tag whose bit is set, earliest first."""
+        while tags:
+            lowest = tags & -tags
+            yield self._tag_names[lowest.bit_length() - 1]
+            tags ^= lowest
 
     def is_ancestor(self, old: GraphCommit, new: GraphCommit) -> bool:
         # Whatever holds a commit holds its ancestors too, which settles most cases at once.

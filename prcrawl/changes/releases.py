@@ -1,0 +1,198 @@
+"""The tags that are releases: their order, their families, and the lines that they belong to."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+
+from packaging.version import Version
+
+from prcrawl.git.graph import GraphCommit
+from prcrawl.store.commit_graph import StoredGraph
+from prcrawl.tag_names import MAIN, TagName, plain_name, read_tag
+
+# Folders that hold one package in each of their own folders.
+_PACKAGE_FOLDERS = frozenset(
+    {"packages", "crates", "libs", "modules", "plugins", "apps", "charts", "services", "sdk"}
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Release:
+    name: str
+    family: str
+    version: Version
+    commit: GraphCommit
+    # Its bit in a set of tags, such as `Reach.tags`.
+    bit: int
+
+    @property
+    def is_final(self) -> bool:
+        return not self.version.is_prerelease
+
+
+class Releases:
+    """The releases of a stored graph. With `globs`, they are just the tags that match one."""
+
+    def __init__(self, graph: StoredGraph, repo: str, globs: Collection[str] = ()) -> None:
+        self._graph, self._project = graph, repo.rpartition("/")[2]
+        found = list(self._read(globs))
+        if not globs:
+            found = _without_moving_tags(found)
+        # Ancestors come first, and on one commit the lower version does.
+        self.all = sorted(found, key=lambda release: (release.commit.place, release.version))
+        self.by_name = {release.name: release for release in self.all}
+        # A bit for each release of a family, for each final one, and for each that no branch has.
+        self.families: dict[str, int] = defaultdict(int)
+        self.finals = self.off_branch = 0
+        for release in self.all:
+            self.families[release.family] |= release.bit
+            self.finals |= release.bit * release.is_final
+            self.off_branch |= release.bit * (not graph.reach(release.commit).branches)
+        self.on = cache(self._on)
+
+    def among(self, tags: int) -> Iterator[Release]:
+        """Yield the releases in a set of tags, ancestors first."""
+        for name in self._graph.tag_names(tags):
+            if name in self.by_name:
+                yield self.by_name[name]
+
+    def of_family(self, family: str | None) -> int:
+        """Return a bit for each of its releases. None stands for every family."""
+        if family is None:
+            return sum(self.families.values())
+        return self.families.get(family, 0)
+
+    def family_of(self, paths: Iterable[str]) -> str | None:
+        """Return the family that covers most of these files or folders, or None if none does."""
+        if len(self.families) == 1:
+            return next(iter(self.families))
+        counts: Counter[str] = Counter()
+        for path in paths:
+            family = self._package_of(path)
+            # A lock file or a workflow goes with the change to any package.
+            is_shared = "/" not in path or path.startswith(".")
+            if family or (MAIN in self.families and not is_shared):
+                counts[family] += 1
+        if counts:
+            return max(sorted(counts, reverse=True), key=counts.__getitem__)
+        return MAIN if MAIN in self.families else None
+
+    def previous(self, release: Release) -> Release | None:
+        """Return the release that this one follows. A final one follows a final one."""
+        earlier = []
+        for other in self.all[: self.all.index(release)]:
+            if other.family != release.family or (release.is_final and not other.is_final):
+                continue
+            if other.version < release.version or other.commit != release.commit:
+                earlier.append(other)
+        return self._last(earlier, release.commit, release.version)
+
+    def last_reached(self, commit: GraphCommit, family: str | None = None) -> Release | None:
+        """Return the last final release before a commit or at it, by default of the main family."""
+        tags = self.of_family(self.family_of([]) if family is None else family)
+        return self._last(list(self.among(tags & self.finals)), commit, None)
+
+    def first_on(self, branch: str, tags: int, heads: list[GraphCommit]) -> Release | None:
+        """Return the first of these tags that is in a branch's line and reaches one of `heads`."""
+        with_heads = 0
+        for head in heads:
+            with_heads |= self._graph.reach(head).tags
+        if branch not in self._graph.branch_bits:
+            return next(self.among(tags & with_heads & self.off_branch), None)
+        for release in self.among(tags & with_heads & self.on(branch)):
+            # A merge brings the tags of an older line too. The branch's own have higher versions.
+            lacking = self.on(branch) & self.families[release.family] & self.finals & ~with_heads
+            beside = (other for other in self.among(lacking) if other.version > release.version)
+            if all(self._precedes(other, release) for other in beside):
+                return release
+        return None
+
+    def _read(self, globs: Collection[str]) -> Iterator[Release]:
+        for place, (name, sha) in enumerate(self._graph.refs.tags.items()):
+            tag = read_tag(name, self._project)
+            if any(fnmatchcase(name, glob) for glob in globs):
+                tag = tag or TagName(MAIN, Version("0"))
+            elif globs or tag is None or tag.is_marker:
+                continue
+            yield Release(name, tag.family, tag.version, self._graph.commits[sha], 1 << place)
+
+    def _package_of(self, path: str) -> str:
+        """Return the family that is named after the innermost folder of a path, or else MAIN."""
+        folders = plain_name(path).strip("/").split("/")
+        for depth in range(len(folders), 0, -1):
+            names = ["/".join(folders[:depth]), "-".join(folders[:depth])]
+            if depth > 1 and folders[depth - 2] in _PACKAGE_FOLDERS:
+                folder = folders[depth - 1]
+                names += [folder, f"{plain_name(self._project)}-{folder}"]
+                names += (name for name in self.families if name.endswith(f"/{folder}"))
+            for name in names:
+                if name in self.families:
+                    return name
+        return MAIN
+
+    def _on(self, branch: str) -> int:
+        """Return the releases that a branch reaches, and those on a deleted branch cut from it."""
+        graph, tags = self._graph, 0
+        for release in self.all:
+            fork = self._fork(release)
+            if fork is None or not graph.is_on(fork, branch):
+                continue
+            is_from_trunk = fork != release.commit and graph.is_on(fork, graph.refs.trunk)
+            if branch == graph.refs.trunk or not is_from_trunk:
+                tags |= release.bit
+        return tags
+
+    @cache  # noqa: B019 - a command has one `Releases`
+    def _fork(self, release: Release) -> GraphCommit | None:
+        """Return its commit, or else the last one before it that a branch has."""
+        commits = self._graph.first_parents(release.commit)
+        return next((commit for commit in commits if self._graph.reach(commit).branches), None)
+
+    def _precedes(self, old: Release, new: Release) -> bool:
+        return bool(self._graph.reach(old.commit).tags & new.bit)
+
+    def _last(
+        self, releases: list[Release], commit: GraphCommit, below: Version | None
+    ) -> Release | None:
+        """Return the latest that a commit reaches, unless a later one was cut from its history."""
+        reached = {ancestor.sha for ancestor in self._graph.between([], [commit])}
+        last = None
+        for release in releases:
+            if release.commit.sha not in reached:
+                continue
+            if last is None or release.version > last.version or self._precedes(last, release):
+                last = release
+        # Some projects tag only on release branches, so that the trunk reaches no release.
+        lower = (release for release in releases if below is None or release.version < below)
+        for release in sorted(lower, key=lambda release: release.version, reverse=True):
+            if last and release.version <= last.version:
+                break
+            if self._graph.is_ancestor(commit, release.commit):
+                continue
+            cut = self._graph.cut(release.commit, commit)
+            is_cut_later = cut and (last is None or cut[0].place > last.commit.place)
+            if is_cut_later and (below or self._graph.is_on(commit, self._graph.refs.trunk)):
+                return release
+        return last
+
+
+def _without_moving_tags(releases: list[Release]) -> list[Release]:
+    """Leave out `v1` where it has followed `v1.2`, and `sprint-12` beside real versions."""
+    # For each family and start of a version: the place of the first final release that extends it.
+    extended: dict[tuple[str, tuple[int, ...]], int] = {}
+    for release in releases:
+        numbers = release.version.release
+        for length in range(1, len(numbers)) if release.is_final else ():
+            extended.setdefault((release.family, numbers[:length]), release.commit.place)
+    kept = []
+    for release in releases:
+        numbers = release.version.release
+        first = extended.get((release.family, numbers))
+        if first is not None and first <= release.commit.place:
+            continue
+        is_counter = len(numbers) == 1 and release.family != MAIN
+        if not (is_counter and extended):
+            kept.append(release)
+    return kept
