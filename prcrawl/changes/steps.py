@@ -1,6 +1,6 @@
 """Follows a change through its copies and reverts, and measures how much of it each one moves."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -22,7 +22,7 @@ Parts = frozenset[Hashable]
 # Stands for a part of which only words tell.
 SOME: Parts = frozenset({"some"})
 # A copy that leaves out no file and no commit needs only this share of the lines.
-_MOST = 0.7
+_MOST = 0.6
 # `lost` means merged into a branch on which the clone does not find it.
 State = Fate | Literal["lost"] | None
 
@@ -359,9 +359,12 @@ class Steps:
     def _discards(self, carrier: Change) -> Iterator[tuple[GraphCommit, Parts]]:
         if not (self.change.patch and self._graph.refs.rules):
             return
+        patch = carrier.patch or {}
         for merge in self._graph.with_keys([discard_key(commit.sha) for commit in carrier.commits]):
-            left_out = undone(carrier.patch or {}, self._graph.patch(discard_key(merge.sha)) or {})
-            paths = {path for path, _ in left_out.shared}
+            left_out = undone(patch, self._graph.patch(discard_key(merge.sha)) or {})
+            # Where both sides had the change, the merge may still differ in a few of its lines.
+            counts = Counter(path for path, _ in left_out.shared)
+            paths = {path for path in counts if 2 * counts[path] >= len(patch[path].lines)}
             yield merge, frozenset(line for line in self.change.lines if line[0] in paths)
 
     def _holders(self, carrier: Change) -> list[Change]:

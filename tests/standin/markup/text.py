@@ -34,6 +34,8 @@ def _text_of_raw_html(renderer, tokens, index, options, env):
 _parser = MarkdownIt("commonmark", {"breaks": True}).enable(["table", "strikethrough"])
 _parser.add_render_rule("html_block", _text_of_raw_html)
 _parser.add_render_rule("html_inline", _text_of_raw_html)
+# mdurl fills a table on first use, which is not safe among the threads of a server.
+_parser.render("[a](b) <c:d>")
 _render = lru_cache(maxsize=20_000)(_parser.render)
 
 
