@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from prcrawl.changes.bots import parse_bots, read_bots
 from prcrawl.changes.settling import settle
 from prcrawl.errors import PrcrawlError
-from prcrawl.export.bots import parse_bots, read_bots
 from prcrawl.export.columns import Column, columns_of
 from prcrawl.export.study import STUDY_TABLES, Study, find_crawls
 from prcrawl.store.combined import CombinedStore

@@ -1,4 +1,4 @@
-"""Finds the pull requests on the trunk that a release branch lacks."""
+"""Finds the pull requests that one branch has and another lacks."""
 
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -6,6 +6,7 @@ from typing import Literal
 
 from prcrawl.branch_names import BranchNames
 from prcrawl.changes.catalogue import Change
+from prcrawl.changes.filters import Filters
 from prcrawl.changes.holding import Changes, Holding
 from prcrawl.changes.shipped import describe, on_branch
 from prcrawl.errors import BadArgumentError
@@ -30,13 +31,6 @@ class Candidate:
     # What to cherry-pick, oldest first.
     commits: list[str]
 
-    def has_label(self, names: list[str]) -> bool:
-        labels = {label.casefold() for label in self.labels}
-        return any(name.strip().casefold() in labels for name in names)
-
-    def has_in_title(self, texts: list[str]) -> bool:
-        return any(text.casefold() in self.title.casefold() for text in texts)
-
 
 @dataclass(kw_only=True)
 class Candidates:
@@ -45,71 +39,93 @@ class Candidates:
     repo: str
     trunk: str
     branch: str
+    # The branch that has them, which is the trunk unless `--from` names another.
+    source: str
     # When the clone's branches were read.
     as_of: str
     candidates: list[Candidate] = field(default_factory=list)
-    # The trunk's commits that have no pull request, and that the branch lacks.
+    # Those that the filters left out.
+    skipped: list[Candidate] = field(default_factory=list)
+    # The source's commits that have no pull request, and that the branch lacks.
     commits: list[str] = field(default_factory=list)
 
 
-def find_candidates(changes: Changes, name: str) -> Candidates:
-    """List them in merge order. If the store cannot tell, the error names the crawl to run."""
+def find_candidates(
+    changes: Changes, name: str | None, source: str | None = None, filters: Filters | None = None
+) -> Candidates:
+    """List them in merge order. Either branch is the trunk unless it is named.
+
+    If the store cannot tell, the error names the crawl to run.
+    """
     trust, graph, refs = changes.trust, changes.graph, changes.graph.refs
-    trust.refuse(trust.about_clone([refs.trunk, name]), branch=name)
-    branch = _branch(changes, name)
-    trunk, tip = graph.tip(refs.trunk), graph.tip(branch)
-    # A merge of the trunk may have left out what it seems to bring, so all since the cut count.
-    groups = changes.grouped(graph.between(graph.cut(trunk, tip), [trunk]))
+    filters = filters or Filters()
+    name, source = name or refs.trunk, source or refs.trunk
+    trust.refuse(trust.about_clone([source, name]), **_narrowing(refs.trunk, name, source))
+    branch, source = _branch(changes, "--branch", name), _branch(changes, "--from", source)
+    if branch == source == refs.trunk:
+        raise BadArgumentError(f"--branch {name!r} is the trunk; name a release branch, or --from")
+    if branch == source:
+        raise BadArgumentError(f"--branch and --from both name {branch}")
+    ahead, tip = graph.tip(source), graph.tip(branch)
+    # A merge of the source may have left out what it seems to bring, so all since the cut count.
+    groups = changes.grouped(graph.between(graph.cut(ahead, tip), [ahead]))
     # Any of the branch's own pull requests may be a backport that only its page shows.
-    unshared = changes.grouped([*graph.between([tip], [trunk]), *graph.between([trunk], [tip])])
-    trust.refuse(
-        [*trust.about_clone([branch]), *trust.about_range(unshared, trunk, tip)], branch=branch
+    unshared = changes.grouped([*graph.between([tip], [ahead]), *graph.between([ahead], [tip])])
+    doubts = [*trust.about_clone([branch, source]), *trust.about_range(unshared, ahead, tip)]
+    trust.refuse(doubts, **_narrowing(refs.trunk, branch, source))
+    found = Candidates(
+        repo=changes.repo, trunk=refs.trunk, branch=branch, source=source, as_of=refs.read_at
     )
-    found = Candidates(repo=changes.repo, trunk=refs.trunk, branch=branch, as_of=refs.read_at)
     for id_, commits in groups.items():
         change = changes.change(id_)
-        holding = changes.holding(change, branch)
-        if holding.extent == "whole" or _came_from(changes, change, branch):
+        if changes.holding(change, branch).extent == "whole" or _came_from(changes, change, branch):
             continue
         if change.pull:
-            found.candidates.append(_candidate(changes, change, change.pull, branch))
-        else:
+            is_kept = filters.is_in_paths(change) and not filters.why_skipped(change)
+            listed = found.candidates if is_kept else found.skipped
+            listed.append(_candidate(changes, change, change.pull, found))
+        elif filters.is_in_paths(change):
             found.commits += (commit.sha for commit in commits)
     return found
 
 
-def _branch(changes: Changes, name: str) -> str:
+def _narrowing(trunk: str, *branches: str) -> dict[str, str]:
+    """Return the argument of a crawl that compares these branches, if less than all will do."""
+    others = set(branches) - {trunk}
+    return {"branch": others.pop()} if len(others) == 1 else {}
+
+
+def _branch(changes: Changes, option: str, name: str) -> str:
     names = list(changes.graph.refs.branches)
     found = [name] if name in names else BranchNames(names).candidates(name.strip())
-    if found == [changes.graph.refs.trunk]:
-        raise BadArgumentError(f"--branch {name!r} is the trunk; name a release branch")
     if len(found) == 1:
         return found[0]
-    close = " or ".join(found or get_close_matches(name, names[1:], n=1, cutoff=0.5))
+    close = " or ".join(found or get_close_matches(name, names, n=1, cutoff=0.5))
     raise BadArgumentError(
-        f"--branch {name!r} is not one branch of the stored clone"
+        f"{option} {name!r} is not one branch of the stored clone"
         f"{f' (did you mean {close}?)' if close else ''}. "
         f"If it is new or not long-lived, run `{changes.trust.crawl_command([], branch=name)}`"
     )
 
 
 def _came_from(changes: Changes, change: Change, branch: str) -> bool:
-    """Whether the change only carries to the trunk what was first merged into the branch."""
+    """Whether the change only copies what the branch has already."""
     originals = changes.originals(change)
     if change in originals:
         return False
     return all(changes.holding(each, branch).extent == "whole" for each in originals)
 
 
-def _candidate(changes: Changes, change: Change, pull: Pull, branch: str) -> Candidate:
+def _candidate(changes: Changes, change: Change, pull: Pull, found: Candidates) -> Candidate:
+    branch = found.branch
     status: Status = "missing"
     notes = []
     if here := on_branch(changes, change, branch):
         status = here.status if here.status in ("open", "reverted", "unknown") else "partial"
         notes.append(f"{branch}: {describe(changes, here)}")
-    on_trunk = on_branch(changes, change, changes.graph.refs.trunk)
-    if on_trunk and on_trunk.reverted_by:
-        notes.append(f"{on_trunk.branch}: {describe(changes, on_trunk)}")
+    at_source = on_branch(changes, change, found.source)
+    if at_source and at_source.reverted_by:
+        notes.append(f"{at_source.branch}: {describe(changes, at_source)}")
     return Candidate(
         id=pull.id,
         url=pull.url,

@@ -13,7 +13,7 @@ from prcrawl.git.clone import Clone, stamp_of_seconds
 from prcrawl.git.graph import Claim, Graph, GraphCommit
 from prcrawl.git.objects import CommitObject, MissingObject, Objects
 from prcrawl.git.patches import fingerprints
-from prcrawl.relations.text import bare_subject, quoted_subject, read_message
+from prcrawl.relations.text import bare_subject, has_breaking_footer, quoted_subject, read_message
 from prcrawl.store.commit_graph import (
     Refs,
     StoredGraph,
@@ -65,6 +65,7 @@ class History:
         """Fill in the branches and tags, and save them. Returns whether any has changed."""
         clone, old = self._clone, load_refs(self._store) or Refs()
         refs.trunk, refs.rules = clone.trunk, RULES
+        refs.release_config = self._release_config()
         # A branch that an earlier crawl was asked for stays, so that its answers do.
         also_branches = {*also_branches, *self._store.branch_crawls}
         refs.branches = {name: clone.branches[name] for name in self._long_lived(also_branches)}
@@ -94,6 +95,12 @@ class History:
                 except MissingObject:
                     continue
                 self._store.mark_tables_outdated()
+
+    def _release_config(self) -> str:
+        trunk = self._clone.branches[self._clone.trunk]
+        names = (".github/release.yml", ".github/release.yaml")
+        found = self._clone.run("ls-tree", "--name-only", trunk, *names).split()
+        return self._clone.run("show", f"{trunk}:{found[-1]}") if found else ""
 
     def _long_lived(self, also: Collection[str]) -> list[str]:
         """Return the branches that the project keeps and releases from, the trunk first."""
@@ -147,6 +154,8 @@ class History:
             claims=self._claims(found),
             author=found.author,
             authored_at=stamp_of_seconds(found.author_time),
+            credits=found.credits,
+            is_breaking=has_breaking_footer(found.message),
         )
         patch = self._objects.patch(next(iter(found.parents), None), sha)
         save_patch(self._store, sha, patch)

@@ -1,18 +1,57 @@
 """Works out which changes a range of commits brings, for release notes."""
 
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
+from prcrawl.changes.bots import looks_like_bot
 from prcrawl.changes.catalogue import Change
-from prcrawl.changes.holding import Changes
+from prcrawl.changes.filters import Filters, ReleaseConfig, has_label, read_release_config
+from prcrawl.changes.holding import Changes, Holding
 from prcrawl.changes.steps import Step
 from prcrawl.errors import BadArgumentError
 from prcrawl.git.graph import GraphCommit
 from prcrawl.git.patches import undone
 from prcrawl.items import Extent
-from prcrawl.relations.text import quoted_subject
+from prcrawl.relations.text import has_breaking_footer, quoted_subject, unmarked_title
 
 _REMOTES = ("origin/", "upstream/")
+GROUPINGS = ("none", "label", "prefix")
+# An emoji, or its name such as `:bug:`, may come first.
+_PREFIX = re.compile(
+    r"(?::[\w+-]+:|[^\x21-\x7e\w]|\u2139)*+(?P<type>[A-Za-z]+)(?:\([^()]*\))?(?P<breaking>!)?: "
+)
+_BREAKING, _OTHER, _COMMITS = "Breaking changes", "Other changes", "Commits without a pull request"
+_HEADINGS = {
+    "feat": "Features",
+    "fix": "Fixes",
+    "perf": "Performance",
+    "revert": "Reverts",
+    "docs": "Documentation",
+    "refactor": "Refactoring",
+    "style": "Style",
+    "test": "Tests",
+    "build": "Build",
+    "ci": "Continuous integration",
+    "chore": "Chores",
+}
+
+
+@dataclass(kw_only=True)
+class Options:
+    """What goes into the notes, and under which headings."""
+
+    filters: Filters = field(default_factory=Filters)
+    skip_released: bool = False
+    # One of `GROUPINGS`. With None, the headings are those of `config`, if it has any.
+    group_by: str | None = None
+    # The labels to use as headings, if not all.
+    labels: Sequence[str] = ()
+    # With None, it is the trunk's `.github/release.yml` as the crawl stored it.
+    config: ReleaseConfig | None = None
+    # The SHAs of ends that only a clone can resolve, by the names to show, such as `HEAD`.
+    shas: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
@@ -23,7 +62,12 @@ class Entry:
     url: str
     title: str
     author: str | None
+    # Its other authors, each as `@login`, or by name if git shows no login.
+    coauthors: list[str]
     labels: list[str]
+    # The conventional prefix of its title, such as `fix`.
+    type: str | None
+    is_breaking: bool
     # The backports and relands that carried it into the range.
     by: list[str] = field(default_factory=list)
     commits: list[str] = field(default_factory=list)
@@ -31,6 +75,8 @@ class Entry:
     reverted_by: list[str] = field(default_factory=list)
     # With `--skip-released`: the earlier tag that had it.
     released_in: str | None = None
+    # The option or file that left it out.
+    skipped_by: str | None = None
 
 
 @dataclass(kw_only=True)
@@ -38,7 +84,9 @@ class Notes:
     """What `old..new` brings. Each list is in the order of landing."""
 
     repo: str
-    old: str
+    url: str
+    # None if the notes start where the history does.
+    old: str | None
     new: str
     # When the clone's branches and tags were read.
     as_of: str
@@ -48,36 +96,103 @@ class Notes:
     # Commits with no pull request.
     commits: list[Entry] = field(default_factory=list)
     already_released: list[Entry] = field(default_factory=list)
+    skipped: list[Entry] = field(default_factory=list)
+    # `changes` and `commits` again, by heading.
+    sections: dict[str, list[Entry]] = field(default_factory=dict)
 
 
-def release_notes(changes: Changes, revs: str, *, skip_released: bool = False) -> Notes:
-    """Return the notes of `A..B`. If the store cannot tell, the error names the crawl to run."""
-    names = [name.strip() for name in revs.split("..")]
-    if len(names) != 2 or not all(names) or "..." in revs:
-        raise BadArgumentError(f"{revs!r} is not a range; give two ends, as in v1.2..v1.3")
-    revs = "..".join(names)
+def release_notes(changes: Changes, revs: str | None, options: Options | None = None) -> Notes:
+    """Return the notes of `A..B`, of the release `B`, or with None of what is unreleased.
+
+    If the store cannot tell, the error names the crawl to run.
+    """
+    options = options or Options()
     trust, graph = changes.trust, changes.graph
-    trust.refuse(trust.about_clone(names), revs=revs)
-    old, new = (_resolve(changes, name, revs) for name in names)
-    if old != new and graph.is_ancestor(new, old):
-        raise BadArgumentError(f"{names[0]} has all of {names[1]}; write {names[1]}..{names[0]}")
+    config = options.config or read_release_config(graph.refs.release_config)
+    old_name, new_name = find_range(changes, revs, options)
+    revs = f"{old_name or ''}..{new_name}"
+    old = _resolve(changes, options.shas.get(old_name, old_name), revs) if old_name else None
+    new = _resolve(changes, options.shas.get(new_name, new_name), revs)
+    if old and old != new and graph.is_ancestor(new, old):
+        raise BadArgumentError(f"{old_name} has all of {new_name}; write {new_name}..{old_name}")
     span = _Range(changes, old, new)
     trust.refuse(trust.about_range(span.carriers, new), revs=revs)
     _refuse_unread_originals(
-        changes, [each for each in span.listed if each.id not in span.carriers]
+        changes, [change for change in span.listed if change.id not in span.carriers]
     )
 
-    notes = Notes(repo=changes.repo, old=names[0], new=names[1], as_of=graph.refs.read_at)
-    for change in span.listed:
+    url = f"{changes.store.origin}/{changes.repo}"
+    notes = Notes(repo=changes.repo, url=url, old=old_name, new=new_name, as_of=graph.refs.read_at)
+    for change in filter(options.filters.is_in_paths, span.listed):
         if not (entry := span.entry(change)):
             continue
         if not changes.holding(change, new).is_present:
             notes.cancelled.append(entry)
             continue
-        entry.released_in = _earlier_tag(changes, change, new) if skip_released else None
-        listed = notes.changes if change.ref.number else notes.commits
-        (notes.already_released if entry.released_in else listed).append(entry)
+        entry.skipped_by = options.filters.why_skipped(change)
+        if config.heading(change, _OTHER) is None:
+            entry.skipped_by = "release.yml"
+        if options.skip_released:
+            entry.released_in = _earlier_tag(changes, change, new)
+        if entry.skipped_by:
+            notes.skipped.append(entry)
+        elif entry.released_in:
+            notes.already_released.append(entry)
+        elif change.ref.number:
+            notes.changes.append(entry)
+        else:
+            notes.commits.append(entry)
+    notes.sections = _sections(changes, notes, options, config)
     return notes
+
+
+def find_range(changes: Changes, revs: str | None, options: Options) -> tuple[str | None, str]:
+    """Return the names of a range's ends. The first is None where the history starts."""
+    trust, releases = changes.trust, changes.releases
+    names = [name.strip() for name in (revs or "").split("..")]
+    if len(names) > 2 or "..." in (revs or ""):
+        raise BadArgumentError(f"{revs!r} is not a range; write v1.2..v1.3, or just v1.3")
+    new_name = names[-1] or changes.graph.refs.trunk
+    # Until the clone has been read, nothing says where a range starts.
+    narrowing = {"revs": "..".join(names)} if len(names) == 2 and all(names) else {}
+    trust.refuse(trust.about_clone([*names[:-1], new_name]), **narrowing)
+    if len(names) == 2:
+        return names[0] or None, new_name
+    if release := releases.by_name.get(new_name.removeprefix("refs/tags/")):
+        start = releases.previous(release)
+    else:
+        end = _resolve(changes, options.shas.get(new_name, new_name), None)
+        family = releases.family_of(f"{path}/" for path in options.filters.paths)
+        start = releases.last_reached(end, family)
+    return start.name if start else None, new_name
+
+
+def _sections(
+    changes: Changes, notes: Notes, options: Options, config: ReleaseConfig
+) -> dict[str, list[Entry]]:
+    """Put each change under the first heading that fits it."""
+    headings: Sequence[str] = [category.title for category in config.categories or ()]
+    if options.group_by == "prefix":
+        headings = [_BREAKING, *_HEADINGS.values()]
+    elif options.group_by == "label":
+        used = {label for entry in notes.changes for label in entry.labels}
+        headings = options.labels or sorted(used, key=str.casefold)
+    elif options.group_by == "none" or not headings:
+        sections = {"Changes": notes.changes, _COMMITS: notes.commits}
+        return {heading: entries for heading, entries in sections.items() if entries}
+
+    sections = {heading: [] for heading in [*headings, _OTHER, _COMMITS]}
+    for entry in [*notes.changes, *notes.commits]:
+        change = changes.change(entry.id)
+        heading = None
+        if options.group_by == "prefix":
+            heading = _BREAKING if entry.is_breaking else _HEADINGS.get(entry.type or "")
+        elif options.group_by == "label":
+            heading = next((label for label in headings if has_label(change, [label])), None)
+        elif change.pull:
+            heading = config.heading(change, _OTHER)
+        sections[heading or (_OTHER if change.ref.number else _COMMITS)].append(entry)
+    return {heading: entries for heading, entries in sections.items() if entries}
 
 
 def _refuse_unread_originals(changes: Changes, originals: list[Change]) -> None:
@@ -92,7 +207,7 @@ def _refuse_unread_originals(changes: Changes, originals: list[Change]) -> None:
             trust.refuse(doubts, revs=f"{commit.parents[0][:12]}..{commit.sha[:12]}")
 
 
-def _resolve(changes: Changes, name: str, revs: str) -> GraphCommit:
+def _resolve(changes: Changes, name: str, revs: str | None) -> GraphCommit:
     if commit := changes.graph.resolve(name):
         return commit
     refs = changes.graph.refs
@@ -126,9 +241,9 @@ def _earlier_tag(changes: Changes, change: Change, new: GraphCommit) -> str | No
 class _Range:
     """The changes that `old..new` brings. A backport stands for the originals that it carries."""
 
-    def __init__(self, changes: Changes, old: GraphCommit, new: GraphCommit) -> None:
+    def __init__(self, changes: Changes, old: GraphCommit | None, new: GraphCommit) -> None:
         self._changes, self._old, self._new = changes, old, new
-        self.carriers = changes.grouped(changes.graph.between([old], [new]))
+        self.carriers = changes.grouped(changes.graph.between(filter(None, [old]), [new]))
         # By id: each change, and its commits if they are only some of a backport's.
         self._found: dict[str, tuple[Change, list[GraphCommit] | None]] = {}
         for id_, commits in self.carriers.items():
@@ -164,22 +279,30 @@ class _Range:
     def entry(self, change: Change) -> Entry | None:
         """Describe a change, unless the range starts with it or it only acts within the range."""
         changes, (_, rest) = self._changes, self._found[change.id]
-        before, after = (changes.holding(change, end) for end in (self._old, self._new))
+        before, after = self._before(change), changes.holding(change, self._new)
         if before.extent == "whole" or (rest is None and self._acts_within(change)):
             return None
         steps = self._steps(change)
         commits = rest or [commit for step in steps for commit in step.commits]
+        title = _title(changes, change)
+        prefix = _PREFIX.match(title)
         return Entry(
             id=change.id,
             url=changes.url(change),
-            title=change.title,
+            title=title,
             author=change.pull.author if change.pull else None,
+            coauthors=_coauthors(change),
+            type=prefix["type"].lower() if prefix else _type_of_revert(title),
+            is_breaking=bool(prefix and prefix["breaking"]) or _has_breaking_footer(change),
             labels=change.pull.labels if change.pull else [],
             by=list(dict.fromkeys(step.id for step in steps if not step.is_own)),
             commits=[commit.sha for commit in commits],
             extent="whole" if after.was_whole else "part",
             reverted_by=list(dict.fromkeys(step.id for step in after.reverted_by)),
         )
+
+    def _before(self, change: Change) -> Holding:
+        return self._changes.holding(change, self._old) if self._old else Holding()
 
     def _acts_within(self, change: Change) -> bool:
         """Whether it only reverts what the range brought, or restores what the range reverted."""
@@ -190,9 +313,7 @@ class _Range:
             if step.removes or step.is_reland
         ]
         for target, step in acted:
-            if step.is_reland and (
-                self._is_new(target) or changes.holding(target, self._old).is_present
-            ):
+            if step.is_reland and (self._is_new(target) or self._before(target).is_present):
                 return True
         reverts = {target: step for target, step in acted if step.removes}
         if not reverts or not all(map(self._is_new, reverts)):
@@ -209,9 +330,39 @@ class _Range:
     def _is_new(self, change: Change) -> bool:
         """Whether the range brought it, as itself or as the originals that it copies."""
         for each in self._originals(change):
-            if each.id not in self._found or self._changes.holding(each, self._old).is_present:
+            if each.id not in self._found or self._before(each).is_present:
                 return False
         return True
+
+
+def _title(changes: Changes, change: Change) -> str:
+    """Return its title, without the tag of the branch that it was made for, such as `[1.3]`."""
+    if changes.trunk in changes.made_for(changes.steps(change.id).own):
+        return change.title
+    found = unmarked_title(change.title, change.pull.base_ref if change.pull else None)
+    return found.title if found.branch and found.title else change.title
+
+
+def _type_of_revert(title: str) -> str | None:
+    return "revert" if title.startswith("Revert ") else None
+
+
+def _has_breaking_footer(change: Change) -> bool:
+    if any(commit.is_breaking for commit in change.commits):
+        return True
+    return bool(change.pull and has_breaking_footer(change.pull.body or ""))
+
+
+def _coauthors(change: Change) -> list[str]:
+    """Return the people whom its commits name, apart from the one who opened it."""
+    opener = change.pull.author if change.pull else None
+    people: dict[str, str] = {}
+    for commit in change.commits:
+        # Whoever merges has not written it.
+        for person in () if commit.is_merge else commit.credits:
+            people.setdefault(person.removeprefix("@").casefold(), person)
+    people.pop((opener or "").casefold(), None)
+    return [person for name, person in people.items() if not looks_like_bot(name)]
 
 
 def _order(original: Change, copies: list[GraphCommit]) -> tuple[int, int]:

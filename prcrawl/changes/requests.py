@@ -1,12 +1,12 @@
 """Reads the backport requests in a pull request's description, labels, milestone and comments."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Literal
 
 from prcrawl.branch_names import ANY, BranchNames
+from prcrawl.changes.bots import looks_like_bot
 from prcrawl.items import Event, Pull
 from prcrawl.relations.comments import may_mention_backport, read_comment
 from prcrawl.relations.facts import row_url
@@ -20,14 +20,6 @@ RequestKind = Literal["requested", "withdrawn", "failed", "created", "unplaced"]
 # A label or a milestone, as a pair such as `("label", "backport 1.x")`. It is no git tag.
 Tag = tuple[str, str]
 
-# Logins of apps end in `[bot]`. The rest are ordinary accounts that bots run. A person who is taken
-# for a bot can only make the gate fail, so the pattern is generous.
-_BOT = re.compile(
-    r"\[bot]$|(?:bot|machine|automation|jenkins)\d*$|(?:^|[_-])(?:bot|robot|ci)[_-]|[_-]ci$"
-    r"|^(?:miss-islington|meeseeks\w+|bors|homu|mergify(?:io)?|github-actions|trop|patchback"
-    r"|bedevere-app|lumberbot-app)$",
-    re.IGNORECASE,
-)
 _ADDITIONS = ("labeled", "milestoned")
 _REMOVALS = ("unlabeled", "demilestoned")
 
@@ -156,7 +148,8 @@ class RequestReader:
 
         Bots take a label off once they have acted on it, whether or not they succeeded.
         """
-        is_by_person = removed.actor and not _BOT.search(removed.actor)
+        # A person who is taken for a bot can only make the gate fail, so a guess is safe.
+        is_by_person = removed.actor and not looks_like_bot(removed.actor)
         for request in self._read_tag(pull, tag, added):
             if request.kind == "unplaced":
                 if not is_by_person:

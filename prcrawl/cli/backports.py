@@ -4,13 +4,14 @@ import argparse
 import sys
 from pathlib import Path
 
-from prcrawl.changes.candidates import Candidate, find_candidates
+from prcrawl.changes.candidates import find_candidates
 from prcrawl.changes.gate import Gate, check_names
 from prcrawl.changes.matrix import only_unmet, uncounted_warning
 from prcrawl.changes.settling import open_changes
 from prcrawl.changes.verdict import check, check_age, incomplete_warning, parse_max_age, tally
 from prcrawl.cli.base import add_store_option, plain_errors, store_folder
 from prcrawl.cli.output import choose_format, destination
+from prcrawl.cli.releases import add_filter_options, read_filters
 from prcrawl.errors import BadArgumentError
 from prcrawl.report import candidates_view
 from prcrawl.report.matrix_view import FORMATS
@@ -18,7 +19,7 @@ from prcrawl.store.database import Store
 from prcrawl.words import visible
 
 _ONLY_FOR_MATRIX = ("check", "missing", "waivers", "max_age", "milestone", "ignore_label")
-_ONLY_FOR_CANDIDATES = ("title", "skip_title", "skip_label")
+_ONLY_FOR_CANDIDATES = ("title", "skip_title", "skip_label", "skip_bots", "path", "from")
 
 
 def add_backports_options(parser: argparse.ArgumentParser) -> None:
@@ -32,13 +33,10 @@ def add_backports_options(parser: argparse.ArgumentParser) -> None:
     add("--format", help=f"{', '.join(FORMATS)} (by FILE's ending, else table)")
     add("-o", "--file", type=Path, help="where to write (standard output)")
     add("--candidates", action="store_true", help="list what the trunk has and --branch lacks")
-    for flag, metavar, words in (
-        ("--title", "TEXT", "only titles that hold this text"),
-        ("--skip-title", "TEXT", "leave out titles that hold this text"),
-        ("--skip-label", "LABEL", "leave out pull requests with this label"),
-    ):
-        about = f"with --candidates: {words} (repeatable)"
-        add(flag, action="append", default=[], metavar=metavar, help=about)
+    add("--from", metavar="BRANCH", help="with --candidates: look here, and not on the trunk")
+    about = "with --candidates: only titles that hold this text (repeatable)"
+    add("--title", action="append", default=[], metavar="TEXT", help=about)
+    add_filter_options(parser)
 
 
 def backports(opts: argparse.Namespace) -> int:
@@ -67,30 +65,20 @@ def backports(opts: argparse.Namespace) -> int:
 
 def _list_candidates(opts: argparse.Namespace) -> int:
     name = choose_format(opts.file, opts.format, candidates_view.FORMATS, default="table")
-    if len(opts.branch) != 1:
+    source = getattr(opts, "from")
+    if len(opts.branch) > 1 or not (opts.branch or source):
         raise BadArgumentError("--candidates needs exactly one --branch")
-    if not all(map(str.strip, [*opts.label, *opts.title, *opts.skip_label, *opts.skip_title])):
-        raise BadArgumentError("a filter by label or title needs some text, and one is empty")
+    filters = read_filters(opts, opts.label, opts.title)
     with Store(store_folder(opts, opts.repo)) as store:
         store.verify()
         check_names(store, "label", [each.strip() for each in opts.label])
         changes = open_changes(store)
-        found = find_candidates(changes, opts.branch[0])
-        total = len(found.candidates)
-        found.candidates = [each for each in found.candidates if _passes_filters(each, opts)]
-        remarks = [*candidates_view.remarks(changes, found, total - len(found.candidates), name)]
+        found = find_candidates(changes, next(iter(opts.branch), None), source, filters)
+        remarks = [*candidates_view.remarks(changes, found, name)]
     with destination(opts.file) as file:
         candidates_view.FORMATS[name](found, file)
     print(*map(visible, remarks), sep="\n", file=sys.stderr)
     return 0
-
-
-def _passes_filters(candidate: Candidate, opts: argparse.Namespace) -> bool:
-    return (
-        (not opts.label or candidate.has_label(opts.label))
-        and (not opts.title or candidate.has_in_title(opts.title))
-        and not (candidate.has_label(opts.skip_label) or candidate.has_in_title(opts.skip_title))
-    )
 
 
 def _refuse_unused_options(opts: argparse.Namespace) -> None:

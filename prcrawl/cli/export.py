@@ -7,10 +7,10 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from prcrawl.changes.bots import read_bots
 from prcrawl.cli.base import add_store_option, choice, store_root
 from prcrawl.cli.output import choose_format, destination
 from prcrawl.errors import BadArgumentError
-from prcrawl.export.bots import read_bots
 from prcrawl.export.formats import FORMATS, write_csv_table
 from prcrawl.export.study import STUDY_TABLES, check_replaceable, find_crawls, open_study
 from prcrawl.store.database import Store

@@ -3,7 +3,9 @@
 import argparse
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from prcrawl.arguments.repo_names import parse_repo
 from prcrawl.cli.base import add_store_option, choice, plain_errors, store_folder
@@ -19,6 +21,9 @@ from prcrawl.store.views import is_listed
 from prcrawl.urls import commit_id, number_id
 from prcrawl.words import visible
 
+if TYPE_CHECKING:
+    from prcrawl.changes.filters import Filters
+
 _COMMIT = re.compile(
     r"(.+?)(?:@|/commit/|/pull/\d+/commits/| )([0-9a-f]{7,40})(?:[/?#.]\S*)?", re.I
 )
@@ -27,7 +32,9 @@ _NUMBER = re.compile(r"(.+?)(?:/pulls?/|/issues/| ?#| )([1-9][0-9]{0,8})(?:[/?#.
 
 def add_notes_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("repo", metavar="OWNER/NAME")
-    parser.add_argument("revs", metavar="A..B", help="a range of commits, such as v1.2..v1.3")
+    parser.add_argument(
+        "revs", nargs="?", metavar="RANGE", help="v1.2..v1.3, or v1.3 (what is unreleased)"
+    )
     add_store_option(parser)
     add = parser.add_argument
     add("--group-by", metavar="WHAT", help="label, prefix (such as `fix:`) or none (none)")
@@ -37,35 +44,94 @@ def add_notes_options(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="leave out what an earlier release on another branch had",
     )
+    add_filter_options(parser)
+    add(
+        "--tags",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="only these tags are releases (repeatable)",
+    )
+    add("--template", type=Path, metavar="FILE", help="a Jinja template for the layout")
+    add("--config", type=Path, metavar="FILE", help="use this in place of .github/release.yml")
     add("--format", help="markdown, json (by FILE's ending, else markdown)")
     add("-o", "--file", type=Path, help="where to write (standard output)")
 
 
 def notes(opts: argparse.Namespace) -> None:
-    from prcrawl.changes.notes import release_notes
+    from prcrawl.changes.filters import read_release_config
+    from prcrawl.changes.notes import GROUPINGS, Options, release_notes
     from prcrawl.changes.settling import open_changes
-    from prcrawl.report.notes_view import GROUPINGS, notes_lines
+    from prcrawl.report.notes_view import render_notes
 
-    name = choose_format(opts.file, opts.format, ("markdown", "json"), default="markdown")
-    usual = "label" if opts.label else "none"
-    group_by = choice("--group-by", opts.group_by or usual, GROUPINGS)
-    if opts.label and group_by != "label":
+    if opts.template and opts.format:
+        raise BadArgumentError("--template gives the format, so leave out --format")
+    # A template may write any kind of file.
+    file_name = None if opts.template else opts.file
+    name = choose_format(file_name, opts.format, ("markdown", "json"), default="markdown")
+    options = Options(filters=read_filters(opts), skip_released=opts.skip_released)
+    options.labels = [label.strip() for label in opts.label]
+    if opts.group_by or opts.label:
+        options.group_by = choice("--group-by", opts.group_by or "label", GROUPINGS)
+    if opts.label and options.group_by != "label":
         raise BadArgumentError("--label names the headings of --group-by label")
+    if opts.config:
+        options.config = read_release_config(_read_text(opts.config), str(opts.config))
+    template = _read_text(opts.template) if opts.template else None
     with Store(store_folder(opts, opts.repo)) as store:
         store.verify()
-        changes = open_changes(store)
-        notes = release_notes(changes, opts.revs, skip_released=opts.skip_released)
+        changes = open_changes(store, tags=opts.tags)
+        notes = release_notes(changes, opts.revs, options)
     with destination(opts.file) as file:
         if name == "json":
             write_json(notes, file)
         else:
-            lines = notes_lines(notes, group_by, [each.strip() for each in opts.label])
-            write_lines(lines, file)
-    left_out = {"reverted": notes.cancelled, "already released": notes.already_released}
+            file.write(render_notes(notes, template).encode())
+    left_out = {
+        "reverted": notes.cancelled,
+        "already released": notes.already_released,
+        "skipped": notes.skipped,
+    }
     for why, entries in left_out.items():
         if entries:
             names = changes.names(entry.id for entry in entries)
             print(f"Left out as {why}: {names}.", file=sys.stderr)
+
+
+def _read_text(path: Path) -> str:
+    from w3lib.encoding import html_to_unicode
+
+    try:
+        return html_to_unicode("charset=utf-8", path.expanduser().read_bytes())[1]
+    except OSError as error:
+        raise BadArgumentError(f"cannot read {path}: {error.strerror}") from None
+
+
+def add_filter_options(parser: argparse.ArgumentParser) -> None:
+    """Add the options that `notes` and `backports --candidates` share."""
+    for flag, metavar, words in (
+        ("--path", "DIR", "only changes to files under this folder"),
+        ("--skip-title", "TEXT", "leave out titles that hold this text"),
+        ("--skip-label", "LABEL", "leave out pull requests with this label"),
+    ):
+        about = f"{words} (repeatable)"
+        parser.add_argument(flag, action="append", default=[], metavar=metavar, help=about)
+    parser.add_argument("--skip-bots", action="store_true", help="leave out what bots wrote")
+
+
+def read_filters(
+    opts: argparse.Namespace, labels: Sequence[str] = (), titles: Sequence[str] = ()
+) -> "Filters":
+    from prcrawl.changes.filters import Filters
+
+    return Filters(
+        labels=labels,
+        titles=titles,
+        paths=opts.path,
+        skip_labels=opts.skip_label,
+        skip_titles=opts.skip_title,
+        skip_bots=opts.skip_bots,
+    )
 
 
 def add_shipped_options(parser: argparse.ArgumentParser) -> None:

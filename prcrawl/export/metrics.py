@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal
 
+from prcrawl.changes.bots import is_bot
 from prcrawl.items import AccountId, Association, Author, Cause, Event, Gap, Pull, Repo, Time, about
 
 _RESPONSE_KINDS = ("commented", "reviewed", "review_commented")
@@ -20,8 +21,6 @@ _HARMLESS_PARTS = frozenset(
     | {"details", "closes", "files", "merge", "reference", "folded_events", "commit_comments"}
     | {"comment", "review"}
 )
-# Pages and the REST API show this app under a name without `[bot]`.
-_UNMARKED_BOTS = ("copilot",)
 
 _Hidden = Literal["nothing", "pushes", "replies", "anything"]
 
@@ -151,7 +150,7 @@ def metrics_of(pull: Pull, events: list[Event], bots: Collection[str] = ()) -> P
         number=pull.number,
         author=pull.author,
         author_id=pull.author_id,
-        by_bot=_is_bot(pull.author, bots) if pull.author else None,
+        by_bot=is_bot(pull.author, bots) if pull.author else None,
         association=pull.association,
         state=pull.state,
         selected=pull.selected,
@@ -238,15 +237,10 @@ def _has_same_actor(one: Event, other: Event) -> bool:
     return one.actor == other.actor
 
 
-def _is_bot(login: str, bots: Collection[str]) -> bool:
-    login = login.lower()
-    return login.endswith("[bot]") or login in bots or login in _UNMARKED_BOTS
-
-
 def _is_other_person(event: Event, pull: Pull, bots: Collection[str]) -> bool | None:
     """Whether the actor is neither a bot nor the author. None if that cannot be told."""
     actor, author = event.actor, pull.author
-    if actor and _is_bot(actor, bots):
+    if actor and is_bot(actor, bots):
         return False
     # A comment that is kept from an earlier read has the login of that time.
     if event.actor_id and pull.author_id:

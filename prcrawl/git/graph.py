@@ -33,6 +33,10 @@ class GraphCommit(msgspec.Struct, array_like=True, gc=False):
     is_imported: bool = False
     # Parents have lower places than their children, and otherwise places go by date.
     place: int = 0
+    # Who wrote it, as `@login` where an address shows one. Otherwise a co-author has a name.
+    credits: list[str] = []
+    # Its message has a breaking-change footer.
+    is_breaking: bool = False
 
     @property
     def is_merge(self) -> bool:

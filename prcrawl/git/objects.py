@@ -13,6 +13,8 @@ from prcrawl.items import File
 
 _SHA = re.compile(r"[0-9a-f]{4,64}")
 _PERSON = re.compile(rb"(.*?) ?<([^<>]*)> +(\d{1,11}) [^<>]*$")
+_NOREPLY = re.compile(r"(?:\d+\+)?([\w-]+(?:\[bot\])?)@users\.noreply\.github\.com", re.I | re.A)
+_COAUTHOR = re.compile(r"^co-authored-by:([^<>\n]*)<([^<>\n]*)>", re.I | re.M)
 _DIFF_TREE = (
     *("-c", f"core.attributesFile={os.devnull}", "-c", "core.bigFileThreshold=512m"),
     *("diff-tree", "--stdin", "--root", "--no-commit-id", "-r", "--no-ext-diff", "--no-textconv"),
@@ -61,6 +63,25 @@ class CommitObject(CommitHeader):
     @property
     def subject(self) -> str:
         return self.message.strip().partition("\n")[0].strip()
+
+    @property
+    def login(self) -> str | None:
+        """The author's login, if the address is one that GitHub made from it."""
+        match = _NOREPLY.fullmatch(self.author_address)
+        return match[1] if match else None
+
+    @property
+    def credits(self) -> list[str]:
+        """Its author's `@login`, and each co-author's `@login` or name. Never an address."""
+        people = [f"@{self.login}"] if self.login else []
+        for name, address in _COAUTHOR.findall(self.message):
+            if address == self.author_address or name.strip() == self.author:
+                continue
+            if match := _NOREPLY.fullmatch(address):
+                people.append(f"@{match[1]}")
+            elif name.strip() and "@" not in name:
+                people.append(name.strip())
+        return people
 
 
 class Objects:
@@ -153,20 +174,24 @@ def _parse_commit(sha: str, content: bytes) -> CommitObject:
     author, committer = (
         _PERSON.search(fields.get(role, b"")) for role in (b"author", b"committer")
     )
-    try:
-        text = message.decode(fields.get(b"encoding", b"utf-8").decode(), "replace")
-    except (LookupError, ValueError):
-        text = message.decode(errors="replace")
+    encoding = fields.get(b"encoding", b"utf-8")
     return CommitObject(
         sha=sha,
         tree=fields[b"tree"].decode(),
         parents=parents,
         time=int(committer[3]) if committer else 0,
-        author=author[1].decode(errors="replace") if author else "",
+        author=_decode(author[1], encoding) if author else "",
         author_address=author[2].decode(errors="replace") if author else "",
         author_time=int(author[3]) if author else 0,
-        message=text.replace("\r\n", "\n"),
+        message=_decode(message, encoding).replace("\r\n", "\n"),
     )
+
+
+def _decode(text: bytes, encoding: bytes) -> str:
+    try:
+        return text.decode(encoding.decode(), "replace")
+    except (LookupError, ValueError):
+        return text.decode(errors="replace")
 
 
 def _parse_diff(output: bytes) -> list[File]:

@@ -14,7 +14,6 @@ from prcrawl.items import Commit, File, Page, Pull
 from prcrawl.pages.header_fields import normalize_newlines
 from prcrawl.urls import Ref, origin_of
 
-_NOREPLY = re.compile(r"(?:\d+\+)?([\w-]+(?:\[bot\])?)@users\.noreply\.github\.com", re.I | re.A)
 _SQUASHED = re.compile(r".*\(#(\d+)\)[ \r]*$", re.MULTILINE)
 # The commits of one rebase are made within this many seconds.
 _REBASE_SECONDS = 5
@@ -71,14 +70,13 @@ class CloneReader:
         except MissingObject:
             return None
         ref = replace(ref, sha=found.sha)
-        login = _NOREPLY.fullmatch(found.author_address)
         return Commit(
             id=ref.id,
             url=origin + ref.path,
             repo=ref.repo,
             sha=found.sha,
             message=normalize_newlines(found.message.rstrip()),
-            author=login[1] if login else None,
+            author=found.login,
             authored_at=stamp_of_seconds(found.author_time) if found.author_time else None,
             committed_at=stamp_of_seconds(found.time) if found.time else None,
             parents=list(found.parents),

@@ -14,10 +14,11 @@ from prcrawl.urls import origin_of
 from prcrawl.words import visible
 
 
-def remarks(changes: Changes, found: Candidates, hidden: int, format_name: str) -> Iterator[str]:
-    """Yield the lines that follow the list. `hidden` is how many the filters left out of it."""
+def remarks(changes: Changes, found: Candidates, format_name: str) -> Iterator[str]:
+    """Yield the lines that follow the list."""
+    hidden = len(found.skipped)
     yield (
-        f"Pull requests on {found.trunk} that {found.branch} lacks, as of {found.as_of}: "
+        f"Pull requests on {found.source} that {found.branch} lacks, as of {found.as_of}: "
         f"{len(found.candidates) + hidden:,}."
     )
     if hidden:

@@ -11,27 +11,34 @@ from prcrawl.words import visible
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#]")
 # GitHub makes mentions, links and emoji of these even when they are escaped, but not in code.
 _LIVE_WORD = re.compile(r"@\w|://|www\.|#\d|\bgh-\d|:[\w+-]+:", re.I)
+# A code span, backticks that open none, or a word.
+_PIECE = re.compile(r"(?<!`)(?P<fence>`++).+?(?<!`)(?P=fence)(?!`)|`+|[^\s`]+")
 _NUMBER = re.compile(r"\(?#\d[\d).,;:-]*")
 _LIST_MARK = re.compile(r"^(\d*)([-+.)=])(?=[\s=-]|$)")
 
 
 def as_text(text: str, *, link_numbers: bool = False) -> str:
-    """Return Markdown that shows exactly this text on one line, and notifies nobody.
+    """Return Markdown that shows this text on one line, with its code spans, and notifies nobody.
 
     With `link_numbers`, a word such as `#12` is left for GitHub to link.
     """
-    words = (
-        word if link_numbers and _NUMBER.fullmatch(word) else _word(word)
-        for word in visible(text).split()
-    )
-    return _LIST_MARK.sub(r"\1\\\2", " ".join(words))
+    pieces: list[str] = []
+    line = " ".join(visible(text).split())
+    for piece in _PIECE.finditer(line):
+        shown = piece[0]
+        is_number = link_numbers and _NUMBER.fullmatch(shown)
+        if not (piece["fence"] or is_number):
+            shown = _word(shown)
+        # Two code spans that touch would be read as one with other fences.
+        touches = pieces and pieces[-1].endswith("`") and shown.startswith("`")
+        if touches or line[: piece.start()].endswith(" "):
+            pieces.append(" ")
+        pieces.append(shown)
+    return _LIST_MARK.sub(r"\1\\\2", "".join(pieces))
 
 
 def _word(word: str) -> str:
-    if not _LIVE_WORD.search(word):
-        return _MARKUP.sub(r"\\\g<0>", word)
-    fence = "`" * (max(map(len, re.findall("`+", word)), default=0) + 1)
-    return f"{fence} {word} {fence}" if "`" in word else f"`{word}`"
+    return f"`{word}`" if _LIVE_WORD.search(word) else _MARKUP.sub(r"\\\g<0>", word)
 
 
 def link(name: str, url: str) -> str:

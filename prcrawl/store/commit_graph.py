@@ -35,6 +35,8 @@ class Refs(msgspec.Struct, kw_only=True):
     why_not_compared: str | None = None
     # The branches whose tips on the site were others when a later run saw them.
     moved: list[str] = []
+    # The text of `.github/release.yml` on the trunk.
+    release_config: str = ""
 
 
 class Reach(NamedTuple):

@@ -120,7 +120,7 @@ def test_notes_credit_the_originals(crawled):
     [
         ("<b>*a*</b> [x](y)", r"\<b\>\*a\*\</b\> \[x\](y)"),
         ("1. ask @org/team, see #4", r"1\. ask `@org/team,` see `#4`"),
-        ("`@a` www.b.example\n# c", r"`` `@a` `` `www.b.example\n#` c"),
+        ("`@a` www.b.example\n# c", r"`@a` `www.b.example\n#` c"),
     ],
 )
 def test_titles_stay_text(title, shown):

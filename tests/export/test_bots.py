@@ -1,7 +1,7 @@
 import pytest
 
+from prcrawl.changes.bots import MAX_BYTES, read_bots
 from prcrawl.errors import BadArgumentError
-from prcrawl.export.bots import MAX_BYTES, read_bots
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from prcrawl.relations.text.messages import (
     LOOSE_RULES,
     are_alike,
     bare_subject,
+    has_breaking_footer,
     is_routine,
     quoted_subject,
     read_landings,
@@ -17,7 +18,7 @@ from prcrawl.relations.text.messages import (
 )
 from prcrawl.relations.text.reading import read, read_relands
 from prcrawl.relations.text.statements import Statement
-from prcrawl.relations.text.titles import BareTitle, bare_title
+from prcrawl.relations.text.titles import BareTitle, bare_title, unmarked_title
 
 __all__ = [
     "LOOSE_RULES",
@@ -26,6 +27,7 @@ __all__ = [
     "are_alike",
     "bare_subject",
     "bare_title",
+    "has_breaking_footer",
     "is_routine",
     "prose",
     "quoted_subject",
@@ -34,4 +36,5 @@ __all__ = [
     "read_message",
     "read_relands",
     "reapplied_subject",
+    "unmarked_title",
 ]

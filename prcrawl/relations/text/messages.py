@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from prcrawl.relations.text.change import Change
+from prcrawl.relations.text.markdown import prose
 from prcrawl.relations.text.phrases import FLAGS
 from prcrawl.relations.text.reading import Reader
 from prcrawl.relations.text.references import NUMBER, references
@@ -68,6 +69,8 @@ _QUOTING = re.compile(
 )
 _ROUTINE = re.compile(r"(?:\w+\(deps[\w-]*\): )?(?:bump|release|update \S+$)|v?\d+\.\d", re.I)
 _MAY_BE_MARKED = re.compile(r"^[\[(v\d]|^release|back-?port|cherry|[)\]]$", re.I)
+# A form's unused field, such as `BREAKING CHANGE: none`, announces nothing.
+_BREAKING = re.compile(r"^BREAKING[ -]CHANGES?:\s*+(?!(?i:none|no|n/a)?\.?$)", re.M)
 _LAST_NUMBERS = re.compile(r"(?: ?\(#\d{1,9}\)){1,9}$")
 
 
@@ -179,6 +182,11 @@ def bare_subject(subject: str) -> str:
     if _MAY_BE_MARKED.search(subject):
         return bare_title(subject).title
     return " ".join(subject.replace("`", "").casefold().split())
+
+
+def has_breaking_footer(text: str) -> bool:
+    """Whether the author's own words have the footer that Conventional Commits defines."""
+    return "BREAKING" in text and bool(_BREAKING.search(prose(text)))
 
 
 def are_alike(one: str, other: str) -> bool:

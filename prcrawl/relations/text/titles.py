@@ -78,7 +78,13 @@ def bare_title(title: str, base: str | None = None) -> BareTitle:
 
     A tag that names `base` is a marker too. Without it, `[humble]` looks like any other tag.
     """
-    rest = " ".join(plain(title[:LONGEST_TITLE]).replace("`", "").split())
+    found = unmarked_title(plain(title[:LONGEST_TITLE]).replace("`", ""), base)
+    return BareTitle(found.title.casefold(), found.is_marked, found.branch)
+
+
+def unmarked_title(title: str, base: str | None = None) -> BareTitle:
+    """Like `bare_title`, but what is left stays as it was written."""
+    rest = " ".join(title[:LONGEST_TITLE].split())
     is_marked, branch = False, None
     if base:
         name = f"(?:{re.escape(base)}|{re.escape(base.rpartition('/')[2])})"
@@ -96,7 +102,7 @@ def bare_title(title: str, base: str | None = None) -> BareTitle:
         is_marked = is_marked or bool(found.get("mark") or found.get("short"))
         # The outermost marker is the latest, when a backport is backported.
         branch = branch or found.get("branch")
-    return BareTitle(rest.casefold(), is_marked, branch)
+    return BareTitle(rest, is_marked, branch)
 
 
 def title_prose(title: str) -> Prose:

@@ -1,7 +1,7 @@
-"""Reads the user's list of accounts that are bots although their logins do not end in `[bot]`."""
+"""Says which accounts are bots, and reads the user's list of further ones."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from w3lib.encoding import html_to_unicode
@@ -13,6 +13,25 @@ MAX_BYTES = 1024 * 1024
 _LOGIN = re.compile(
     r"(?:[-*]\s+)?(?:https?://[^/\s]+/(?:apps/)?|@)?(\w[\w-]*(?:\[bot\])?)/?", re.ASCII
 )
+# Ordinary accounts that bots run, such as `k8s-ci-robot` and `pytorchbot`, but not `jtalbot`.
+_BOT_NAME = re.compile(
+    r"(?:(?<!tal)(?<!ab)bot|machine|automation|jenkins)\d*$|(?:^|[_-])(?:bot|robot|ci)[_-]|[_-]ci$"
+    r"|^(?:miss-islington|meeseeks\w+|bors|homu|mergify(?:io)?|github-actions|trop|patchback"
+    r"|bedevere-app|lumberbot-app|dependabot|renovate)$",
+    re.IGNORECASE,
+)
+
+
+def is_bot(login: str, named: Collection[str] = ()) -> bool:
+    """Whether it is an app, or one of the accounts that the user has named."""
+    login = login.lower()
+    # Pages and the REST API show Copilot without `[bot]`.
+    return login.endswith("[bot]") or login == "copilot" or login in named
+
+
+def looks_like_bot(login: str) -> bool:
+    """Like `is_bot`, but also guess from the name."""
+    return is_bot(login) or bool(_BOT_NAME.search(login))
 
 
 def read_bots(path: Path) -> frozenset[str]:
