@@ -123,6 +123,7 @@ def release_notes(changes: Changes, revs: str | None, options: Options | None = 
 
     url = f"{changes.store.origin}/{changes.repo}"
     notes = Notes(repo=changes.repo, url=url, old=old_name, new=new_name, as_of=graph.refs.read_at)
+    released = _released_elsewhere(changes, new) if options.skip_released else 0
     for change in filter(options.filters.is_in_paths, span.listed):
         if not (entry := span.entry(change)):
             continue
@@ -132,8 +133,8 @@ def release_notes(changes: Changes, revs: str | None, options: Options | None = 
         entry.skipped_by = options.filters.why_skipped(change)
         if config.heading(change, _OTHER) is None:
             entry.skipped_by = "release.yml"
-        if options.skip_released:
-            entry.released_in = _earlier_tag(changes, change, new)
+        if released:
+            entry.released_in = _first_release(changes, change, released)
         if entry.skipped_by:
             notes.skipped.append(entry)
         elif entry.released_in:
@@ -225,17 +226,22 @@ def _resolve(changes: Changes, name: str, revs: str | None) -> GraphCommit:
     )
 
 
-def _earlier_tag(changes: Changes, change: Change, new: GraphCommit) -> str | None:
-    """Return the first release on another branch that had all of a change before this one."""
-    graph, tags = changes.graph, changes.tags_holding(change)["whole"]
-    for step in changes.holding(change, new).carried_by:
-        tags &= ~graph.reach(step.head).tags if step.head else tags
-    for place, (name, sha) in enumerate(graph.refs.tags.items()):
-        if sha == new.sha:
-            break
-        if tags >> place & 1:
-            return name
-    return None
+def _released_elsewhere(changes: Changes, new: GraphCommit) -> int:
+    """Return a bit for each final release that another line made before this commit."""
+    own_line = {commit.sha for commit in changes.graph.first_parents(new)}
+    tags = 0
+    for release in changes.releases.all:
+        if release.commit.place < new.place and release.commit.sha not in own_line:
+            tags |= release.bit
+    return tags & changes.releases.finals
+
+
+def _first_release(changes: Changes, change: Change, tags: int) -> str | None:
+    """Return the first of these releases that had all of a change, in the family of its files."""
+    releases = changes.releases
+    tags &= changes.tags_holding(change)["whole"]
+    tags &= releases.of_family(releases.family_of(change.patch or {}))
+    return next((release.name for release in releases.among(tags)), None)
 
 
 class _Range:

@@ -32,6 +32,7 @@ def page_of(repo, item):
         number=item["number"],
         title=item["title"],
         body=item["body"],
+        author=(item["user"] or {}).get("login"),
         state="merged" if item["merged"] else item["state"],
         labels=[label["name"] for label in item["labels"]],
         base_ref=item["base"]["ref"],

@@ -1,0 +1,260 @@
+"""What goes into release notes and candidates, and how notes are laid out."""
+
+import pytest
+from markdown_it import MarkdownIt
+
+from prcrawl.changes.candidates import find_candidates
+from prcrawl.changes.filters import Filters, read_release_config
+from prcrawl.changes.notes import Options, release_notes
+from prcrawl.errors import BadArgumentError
+from prcrawl.relations.text import has_breaking_footer
+from prcrawl.report.markdown import as_text
+from prcrawl.report.notes_view import render_notes
+from tests.helpers.git_project import lines
+from tests.helpers.histories import stored
+from tests.standin import GitRepo
+
+CONFIG = """
+changelog:
+  exclude:
+    labels: [Quiet, 2024]
+  categories:
+    - title: Mended
+      labels: [bug]
+    - title: The rest
+      labels: ["*"]
+      exclude:
+        authors: [dependabot]
+"""
+
+
+def land(git, title, path=None, how="squash", message=None, **fields):
+    path = path or f"file{len(git.repo.items)}"
+    pull = git.pull(title, {path: lines(title)}, **fields)
+    return git.land(pull, how, **({"message": message} if message else {}))
+
+
+def numbers(entries):
+    return [int(entry.id.partition("#")[2]) for entry in entries]
+
+
+def headings(notes):
+    return {heading: [e.title for e in entries] for heading, entries in notes.sections.items()}
+
+
+@pytest.fixture(scope="module")
+def changes(tmp_path_factory):
+    git = GitRepo(tmp_path_factory.mktemp("notes") / "site")
+    git.commit("Configure the notes", {".github/release.yml": CONFIG})
+    land(git, "Start")  # 1
+    git.tag("v1.0")
+    git.branch("1.x")
+    credits = (
+        "Co-authored-by: Ina <7+ina@users.noreply.github.com>\n"
+        "co-authored-by: Jo *B* <jo@example.com>\n"
+        "Co-authored-by: kim@example.com <kim@example.com>\n"
+        "Co-authored-by: Ann <ann@users.noreply.github.com>\n"
+        "Co-authored-by: lint[bot] <1+lint[bot]@users.noreply.github.com>"
+    )
+    message = f"A leak (#2)\n\n{credits}"
+    fix = land(git, ":bug: fix: a `leak`", "cli/a", message=message, author="ann", labels=["Bug"])
+    land(git, "✨ feat: a dial", "client/a", body="BREAKING CHANGE: no knob")  # 3
+    git.tag("v2.0rc1")
+    land(git, "Tidy", labels=["quiet"])  # 4
+    git.commit("Drop the bell\n\nBREAKING-CHANGE: it is gone", {"bell": "x\n"})
+    git.tag("v2.0")
+    git.land(git.cherry_pick_pull(fix, "1.x", x=True, title="[1.x] A leak"), "squash")  # 5
+    land(git, "[1.x] Oil the `Hinge`", base="1.x")  # 6
+    git.tag("v1.1", "1.x")
+    land(git, "[ui] Later")  # 7
+    with stored(git) as changes:
+        yield changes
+
+
+@pytest.mark.parametrize(
+    ("revs", "old", "listed"),
+    [
+        ("v1.0", None, [1]),
+        ("..v1.0", None, [1]),
+        ("v2.0", "v1.0", [2, 3]),
+        ("v1.1", "v1.0", [2, 6]),
+        ("1.x", "v1.1", []),
+        ("v2.0..", "v2.0", [7]),
+        (None, "v2.0", [7]),
+    ],
+)
+def test_a_range_starts_at_the_previous_release(changes, revs, old, listed):
+    notes = release_notes(changes, revs)
+    assert (notes.old, numbers(notes.changes)) == (old, listed)
+
+
+def test_an_end_keeps_the_name_that_the_clone_resolved(changes):
+    notes = release_notes(changes, "HEAD", Options(shas={"HEAD": changes.graph.tip("main").sha}))
+    assert (notes.old, notes.new, numbers(notes.changes)) == ("v2.0", "HEAD", [7])
+
+
+def test_the_stored_release_yml_goes_by_the_labels_of_the_original(changes):
+    assert headings(release_notes(changes, "v1.1")) == {
+        "Mended": [":bug: fix: a `leak`"],
+        "The rest": ["Oil the `Hinge`"],
+    }
+    assert numbers(release_notes(changes, "v2.0").skipped) == [4]
+    assert headings(release_notes(changes, None)) == {"The rest": ["[ui] Later"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "sections"),
+    [
+        ("", {"Changes": [2, 3, 4]}),
+        ("changelog:\n  exclude:\n    labels:\n    authors: [ANN]", {"Changes": [3, 4]}),
+        (
+            "changelog: {categories: [{title: A, labels: [bug]}]}",
+            {"A": [2], "Other changes": [3, 4]},
+        ),
+        (
+            "changelog: {categories: [{title: A, labels: ['*'], exclude: {labels: [bug, quiet]}},"
+            " {title: B, labels: [bug]}]}",
+            {"A": [3], "B": [2]},
+        ),
+    ],
+)
+def test_categories_and_exclusions(changes, text, sections):
+    notes = release_notes(changes, "v2.0", Options(config=read_release_config(text)))
+    del notes.sections["Commits without a pull request"]
+    assert {name: numbers(entries) for name, entries in notes.sections.items()} == sections
+
+
+@pytest.mark.parametrize("text", ["a: [", "changelog: {categories: [{title: A}]}", "!!python/x y"])
+def test_a_broken_release_yml_is_named(text):
+    with pytest.raises(BadArgumentError, match=r"cannot read \.github/release\.yml"):
+        read_release_config(text)
+
+
+@pytest.mark.parametrize(
+    ("filters", "kept"),
+    [
+        ({"paths": ["./cli/"]}, [2]),
+        ({"paths": ["cli/a", "client"]}, [2, 3]),
+        ({"skip_labels": ["bug "]}, [3]),
+        ({"skip_titles": ["DIAL"]}, [2]),
+    ],
+)
+def test_filters_of_notes(changes, filters, kept):
+    notes = release_notes(changes, "v2.0", Options(filters=Filters(**filters)))
+    assert numbers(notes.changes) == kept
+
+
+def test_bots_are_skipped_and_people_are_not(tmp_path):
+    git = GitRepo(tmp_path / "site")
+    for login in ("dependabot[bot]", "jtalbot", "k8s-ci-robot", "abbott", "Copilot"):
+        land(git, f"Work of {login}", author=login)
+    with stored(git) as changes:
+        notes = release_notes(changes, None, Options(filters=Filters(skip_bots=True)))
+    assert (numbers(notes.changes), numbers(notes.skipped)) == ([2, 4], [1, 3, 5])
+
+
+def test_prefixes_and_footers_choose_the_heading(changes):
+    assert headings(release_notes(changes, "v2.0", Options(group_by="prefix"))) == {
+        "Breaking changes": ["✨ feat: a dial", "Drop the bell"],
+        "Fixes": [":bug: fix: a `leak`"],
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "BREAKING CHANGE: none",
+        "No BREAKING CHANGE: is made",
+        "> BREAKING CHANGE: theirs",
+        "<!--\nBREAKING CHANGE: say what\n-->",
+        "```\nBREAKING CHANGE: an example\n```",
+    ],
+)
+def test_what_is_no_breaking_footer(text):
+    assert not has_breaking_footer(text)
+    assert has_breaking_footer(f"{text}\n\nRefs: 12\nBREAKING CHANGE: `knob` is gone")
+
+
+def test_coauthors_are_credited_without_addresses(changes):
+    text = render_notes(release_notes(changes, "v1.1"))
+    assert r"`leak` by @ann, @ina and Jo \*B\* ([#2](" in text
+    assert "example.com" not in text
+
+
+@pytest.mark.parametrize(
+    ("title", "html"),
+    [
+        ("Fix `a_b()`, ``x ` y``", "Fix <code>a_b()</code>, <code>x ` y</code>"),
+        ("One ` <b>", "One ` &lt;b&gt;"),
+        ("\\`<b>`", "\\<code>&lt;b&gt;</code>"),
+        ("@all`x`", "<code>@all</code> <code>x</code>"),
+        ("``a` *b*", "``a` *b*"),
+    ],
+)
+def test_code_spans_stay_code_and_the_rest_stays_text(title, html):
+    assert MarkdownIt().renderInline(as_text(title)) == html
+
+
+def test_a_template_gets_the_json(changes):
+    template = "{{ new }}:{% for change in changes %} {{ change.type }}{% endfor %}"
+    assert render_notes(release_notes(changes, "v2.0"), template) == "v2.0: fix feat"
+
+
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [
+        ("\n{% if %}", "line 2"),
+        ("{{ nwe }}", "'nwe' is undefined"),
+        ("{{ new.__class__ }}", "unsafe"),
+    ],
+)
+def test_a_mistake_in_a_template_is_named(changes, template, message):
+    with pytest.raises(BadArgumentError, match=message):
+        render_notes(release_notes(changes, "v2.0"), template)
+
+
+def test_candidates_from_a_release_branch_and_by_path(changes):
+    assert numbers(find_candidates(changes, "main", "1.x").candidates) == [6]
+    found = find_candidates(changes, "1.x", filters=Filters(paths=["client"]))
+    assert (numbers(found.candidates), numbers(found.skipped), found.commits) == ([3], [4, 7], [])
+
+
+def test_a_fix_that_was_merged_forward_is_already_released(tmp_path):
+    git = GitRepo(tmp_path / "site")
+    git.tag("v1.0")
+    git.branch("1.x")
+    land(git, "A bell")
+    git.tag("v2.0")
+    land(git, "A fix", base="1.x")
+    git.tag("v1.1", "1.x")
+    land(git, "A fix that is not final", base="1.x")
+    git.tag("v1.2rc1", "1.x")
+    git.merge("1.x")
+    git.tag("v2.1")
+    with stored(git) as changes:
+        notes = release_notes(changes, "v2.1", Options(skip_released=True))
+    assert numbers(notes.changes) == [3]
+    assert [entry.released_in for entry in notes.already_released] == ["v1.1"]
+
+
+def test_successive_releases_list_a_change_once(tmp_path):
+    git = GitRepo(tmp_path / "site")
+    git.tag("v1.0")
+    release = git.pull("Release 1.1", {"NEWS": lines("news")})
+    git.tag("v1.1", release["head"]["sha"])
+    git.land(release, "merge")
+    land(git, "A fix")
+    git.tag("v1.2")
+    with stored(git) as changes:
+        assert [numbers(release_notes(changes, t).changes) for t in ("v1.1", "v1.2")] == [[1], [2]]
+
+
+def test_a_commit_is_read_in_the_encoding_that_it_declares(tmp_path):
+    git = GitRepo(tmp_path / "site")
+    tip, who = land(git, "Start"), "Zoë <zoe@example.com> 1750000000 +0200"
+    header = f"tree {git.git('rev-parse', tip + '^{tree}')}\nparent {tip}\n"
+    text = f"{header}author {who}\ncommitter {who}\nencoding ISO-8859-1\n\nCafé\n"
+    sha = git.git("hash-object", "-t", "commit", "-w", "--stdin", input=text.encode("latin-1"))
+    with stored(git, branches={"main": sha}) as changes:
+        assert release_notes(changes, None).commits[-1].title == "Café"
+        assert changes.graph.commits[sha].author == "Zoë"
