@@ -68,7 +68,7 @@ class Entry:
     # The conventional prefix of its title, such as `fix`.
     type: str | None
     is_breaking: bool
-    # The backports and relands that carried it into the range.
+    # The backports, relands and squashed branches that carried it into the range.
     by: list[str] = field(default_factory=list)
     commits: list[str] = field(default_factory=list)
     extent: Extent = "whole"
@@ -253,7 +253,11 @@ class _Range:
         # By id: each change, and its commits if they are only some of a backport's.
         self._found: dict[str, tuple[Change, list[GraphCommit] | None]] = {}
         for id_, commits in self.carriers.items():
-            self._add(changes.change(id_), commits)
+            carrier = changes.change(id_)
+            for inner in changes.taken_along(carrier):
+                for original in self._originals(inner):
+                    self._found.setdefault(original.id, (original, None))
+            self._add(carrier, commits)
         self.listed = [change for change, _ in self._found.values()]
 
     def _add(self, carrier: Change, commits: list[GraphCommit]) -> None:
@@ -289,6 +293,7 @@ class _Range:
         if before.extent == "whole" or (rest is None and self._acts_within(change)):
             return None
         steps = self._steps(change)
+        carriers = (step.via or step for step in steps if step.via or not step.is_own)
         commits = rest or [commit for step in steps for commit in step.commits]
         title = _title(changes, change)
         prefix = _PREFIX.match(title)
@@ -301,7 +306,7 @@ class _Range:
             type=prefix["type"].lower() if prefix else _type_of_revert(title),
             is_breaking=bool(prefix and prefix["breaking"]) or _has_breaking_footer(change),
             labels=change.pull.labels if change.pull else [],
-            by=list(dict.fromkeys(step.id for step in steps if not step.is_own)),
+            by=list(dict.fromkeys(carrier.id for carrier in carriers)),
             commits=[commit.sha for commit in commits],
             extent="whole" if after.was_whole else "part",
             reverted_by=list(dict.fromkeys(step.id for step in after.reverted_by)),

@@ -258,3 +258,38 @@ def test_a_commit_is_read_in_the_encoding_that_it_declares(tmp_path):
     with stored(git, branches={"main": sha}) as changes:
         assert release_notes(changes, None).commits[-1].title == "Café"
         assert changes.graph.commits[sha].author == "Zoë"
+
+
+def test_the_pull_requests_inside_a_squashed_branch_are_named(tmp_path):
+    git = GitRepo(tmp_path / "site")
+    git.tag("v1.0")
+    git.branch("doors")
+    land(git, "A frame", base="doors")
+    git.branch("hinges", "doors")
+    land(git, "A pin", base="hinges")
+    git.land(git.pull("Hinges", base="doors", head="hinges"), "squash")
+    git.land(git.pull("Doors", head="doors"), "squash")
+    with stored(git) as changes:
+        listed = release_notes(changes, None).changes
+    assert numbers(listed) == [1, 2, 3, 4]
+    assert [entry.by for entry in listed] == [["o/r#4"]] * 3 + [[]]
+
+
+def test_releases_that_are_squashes_list_each_change_once(tmp_path):
+    git = GitRepo(tmp_path / "site", "o/r", "develop")
+    git.branch("main")
+    for tag in ("v1.0", "v1.1"):
+        land(git, f"Work for {tag}")
+        git.commit(f"Pushed for {tag}", {tag: lines(tag)})
+        git.land(
+            git.pull(f"Release {tag}", base="main", head="develop", keep_branch=True), "squash"
+        )
+        git.tag(tag, "main")
+        git.merge("main", "develop")
+    land(git, "Later")
+    with stored(git) as changes:
+        assert headings(release_notes(changes, "v1.1")) == {
+            "Changes": ["Work for v1.1"],
+            "Commits without a pull request": ["Pushed for v1.1"],
+        }
+        assert headings(release_notes(changes, None)) == {"Changes": ["Later"]}
