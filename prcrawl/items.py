@@ -362,7 +362,7 @@ class Landing:
     extent: Annotated[Extent, about("Whether the branch has all of the change.")] = "whole"
     reverted: Annotated[bool, about("Whether a revert of all of it is in effect there.")] = False
     first_tag: Annotated[
-        str | None, about("The earliest tag, by date, on the branch that holds the change.")
+        str | None, about("The earliest tag of any kind on the branch that holds the change.")
     ] = None
     confidence: Annotated[Confidence, about("`medium` if only a weak match shows the copy.")] = (
         "high"
@@ -371,6 +371,10 @@ class Landing:
         list[str], about("SHAs of the reverts of all or part of it that are in effect there.")
     ] = field(default_factory=list)
     evidence: Annotated[str | None, about("The words or values that matched, for a copy.")] = None
+    first_release: Annotated[
+        str | None,
+        about("The branch's first final release with it, in the family of tags for its files."),
+    ] = None
 
 
 @dataclass(slots=True, frozen=True, order=True)

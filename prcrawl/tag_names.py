@@ -39,9 +39,9 @@ class TagName(NamedTuple):
 
 
 def read_tag(name: str, project: str) -> TagName | None:
-    """Return None if the name has no version. `project` is the repository's name."""
+    """Return None for a name like `latest` or `v1.x`. `project` is the name of the repository."""
     match = _TAG.fullmatch(name.lower())
-    if not match:
+    if not match or re.match(r"[._]x\b", match["suffix"]):
         return None
     family = _FILLER.sub("", plain_name(match["package"] or match["word"] or "")).strip("/-")
     if family == plain_name(project):

@@ -195,7 +195,7 @@ class Changes(Catalogue):
     @cached_property
     def _merged_into(self) -> dict[str | None, list[tuple[str, str]]]:
         """For each branch, the time and id of each pull request that was merged into it."""
-        found = defaultdict(list)
+        found: dict[str | None, list[tuple[str, str]]] = defaultdict(list)
         for pull in own_pulls(self.store):
             if pull.merged_at:
                 insort(found[pull.base_ref], (pull.merged_at, pull.id))

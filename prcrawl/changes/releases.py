@@ -43,13 +43,13 @@ class Releases:
         # Ancestors come first, and on one commit the lower version does.
         self.all = sorted(found, key=lambda release: (release.commit.place, release.version))
         self.by_name = {release.name: release for release in self.all}
-        # A bit for each release of a family, for each final one, and for each that no branch has.
+        # A bit for each release of a family, and for each final one.
         self.families: dict[str, int] = defaultdict(int)
-        self.finals = self.off_branch = 0
+        self.finals = 0
         for release in self.all:
             self.families[release.family] |= release.bit
-            self.finals |= release.bit * release.is_final
-            self.off_branch |= release.bit * (not graph.reach(release.commit).branches)
+            if release.is_final:
+                self.finals |= release.bit
         self.on = cache(self._on)
 
     def among(self, tags: int) -> Iterator[Release]:
@@ -99,15 +99,17 @@ class Releases:
         with_heads = 0
         for head in heads:
             with_heads |= self._graph.reach(head).tags
-        if branch not in self._graph.branch_bits:
-            return next(self.among(tags & with_heads & self.off_branch), None)
         for release in self.among(tags & with_heads & self.on(branch)):
             # A merge brings the tags of an older line too. The branch's own have higher versions.
             lacking = self.on(branch) & self.families[release.family] & self.finals & ~with_heads
             beside = (other for other in self.among(lacking) if other.version > release.version)
-            if all(self._precedes(other, release) for other in beside):
+            if all(self.precedes(other, release) for other in beside):
                 return release
         return None
+
+    def precedes(self, old: Release, new: Release) -> bool:
+        """Whether `new` reaches `old`, or is it."""
+        return bool(self._graph.reach(old.commit).tags & new.bit)
 
     def _read(self, globs: Collection[str]) -> Iterator[Release]:
         for place, (name, sha) in enumerate(self._graph.refs.tags.items()):
@@ -150,9 +152,6 @@ class Releases:
         commits = self._graph.first_parents(release.commit)
         return next((commit for commit in commits if self._graph.reach(commit).branches), None)
 
-    def _precedes(self, old: Release, new: Release) -> bool:
-        return bool(self._graph.reach(old.commit).tags & new.bit)
-
     def _last(
         self, releases: list[Release], commit: GraphCommit, below: Version | None
     ) -> Release | None:
@@ -162,7 +161,7 @@ class Releases:
         for release in releases:
             if release.commit.sha not in reached:
                 continue
-            if last is None or release.version > last.version or self._precedes(last, release):
+            if last is None or release.version > last.version or self.precedes(last, release):
                 last = release
         # Some projects tag only on release branches, so that the trunk reaches no release.
         lower = (release for release in releases if below is None or release.version < below)

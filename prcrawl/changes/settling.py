@@ -141,6 +141,8 @@ def _save_landings(changes: Changes, change: Change, pull: Pull) -> None:
         holding = changes.holding(change, branch)
         if row := _landing(changes, pull, branch, holding):
             row.first_tag = changes.first_tag_with(change, branch)
+            release = changes.first_release_with(change, branch)
+            row.first_release = release.name if release and release.is_final else None
             rows.append(row)
     has_landed = bool(change.commits or rows)
     if pull.state == "closed":

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from prcrawl.branch_names import ANY, newest_first
+from prcrawl.branch_names import ANY, is_development_branch, is_release_branch, newest_first
 from prcrawl.changes.catalogue import Change
 from prcrawl.changes.holding import Changes, Holding
+from prcrawl.changes.releases import Release
 from prcrawl.changes.steps import Step
 from prcrawl.items import Cause, Confidence, Extent, Issue
 from prcrawl.relations.marked import WRITTEN_LINK
@@ -21,16 +22,20 @@ class OnBranch:
     """What one branch has of a change."""
 
     branch: str
-    # `merged` means that no stored tag has it yet, and `open` that it is only proposed.
+    # `merged` means that no final release has it yet, and `open` that it is only proposed.
     status: Literal["released", "merged", "reverted", "open", "unknown"] = "merged"
+    # The first tag of any kind, and the first final release in the family that covers its files.
     first_tag: str | None = None
+    first_release: str | None = None
+    # The first pre-release, while no final release has it.
+    pre_release: str | None = None
     # The backports that carried it there. Empty if the branch has the change's own commits.
     by: list[str] = field(default_factory=list)
     commits: list[str] = field(default_factory=list)
     extent: Extent = "whole"
     # `medium` if only a weak match shows the copy.
     confidence: Confidence = "high"
-    # The reverts of all or part of it that are in effect, and the first tag that has them.
+    # The reverts of all or part of it that are in effect, and the first release that has them.
     reverted_by: list[str] = field(default_factory=list)
     reverted_in: str | None = None
     # The reverts that were undone later.
@@ -118,8 +123,11 @@ def _of_change(changes: Changes, id_: str) -> Shipped:
     result = Shipped(id=asked.id, title=asked.title, branches=[found[name] for name in names])
     _add_doubts(changes, change, result)
     alike: dict[str, list[str]] = {}
-    for each in result.branches:
-        alike.setdefault(describe(changes, each), []).append(each.branch)
+    for here in result.branches:
+        words = describe(changes, here)
+        if _is_released_elsewhere(changes, change, here):
+            words = "merged"
+        alike.setdefault(words, []).append(here.branch)
     sentences = [f"{', '.join(branches)}: {words}." for words, branches in alike.items()]
     if result.doubts:
         sentences.append(_warning(result.doubts))
@@ -128,6 +136,22 @@ def _of_change(changes: Changes, id_: str) -> Shipped:
         sentences = ["Closed without merging." if is_closed else "On no long-lived branch."]
     result.sentence = " ".join(sentences)
     return result
+
+
+def _is_released_elsewhere(changes: Changes, change: Change, here: OnBranch) -> bool:
+    """Whether the trunk, or a deleted branch, passed its change on to a line that released it.
+
+    Some projects never tag their trunk, of which "not yet released" would be said forever.
+    """
+    if here.status != "merged" or here.reverted_by or here.extent == "part":
+        return False
+    if here.branch != changes.trunk and here.branch in changes.graph.branch_bits:
+        return False
+    own = [step for step in changes.steps(change.id).all if step.is_own]
+    if here.branch not in changes.made_for(changes.steps(change.id).own):
+        return False
+    finals = changes.releases_with(change) & changes.releases.finals
+    return any(finals & changes.graph.reach(step.head).tags for step in own if step.head)
 
 
 def _warning(doubts: list[str]) -> str:
@@ -171,20 +195,64 @@ def _why_unplaced(changes: Changes, change: Change, result: Shipped) -> str | No
 
 
 def on_branches(changes: Changes, change: Change) -> dict[str, OnBranch]:
-    """Return what each branch has of a change, if it has or had any of it."""
-    names = (name for name in changes.branches_with(change) if name != ANY)
-    found = (on_branch(changes, change, name) for name in names)
-    return {each.branch: each for each in found if each}
+    """Return what each line of releases has of a change, if it has or had any of it."""
+    found = {}
+    for name in changes.branches_with(change):
+        if name == ANY or _mirrors_trunk(changes, name):
+            continue
+        if here := on_branch(changes, change, name):
+            found[name] = here
+    _add_deleted_lines(changes, change, found)
+    return found
+
+
+def _mirrors_trunk(changes: Changes, branch: str) -> bool:
+    """Whether it only follows the trunk, as a `master` that is kept beside `main` does."""
+    graph = changes.graph
+    if branch == changes.trunk or branch not in graph.branch_bits or is_release_branch(branch):
+        return False
+    tip, trunk = graph.tip(branch), graph.tip(graph.refs.trunk)
+    return tip == trunk or (is_development_branch(branch) and graph.cut(tip, trunk) == [tip])
+
+
+def _add_deleted_lines(changes: Changes, change: Change, found: dict[str, OnBranch]) -> None:
+    """Add each release that was the first with the change or a copy, and is in no branch's line."""
+    graph, releases = changes.graph, changes.releases
+    named = [releases.by_name[here.first_release] for here in found.values() if here.first_release]
+    finals = changes.releases_with(change) & releases.finals
+    for step in changes.steps(change.id).all:
+        if step.head is None or step.removes or step.is_kin or step.is_weak:
+            continue
+        release = next(releases.among(finals & graph.reach(step.head).tags), None)
+        if release is None or any(releases.precedes(other, release) for other in named):
+            continue
+        pull = (step.via or step.carrier).pull
+        line = pull.base_ref if pull else None
+        if line is None or line in graph.branch_bits:
+            line = f"{release.version.major}.{release.version.minor}.x"
+        if line not in graph.branch_bits:
+            found[line] = _landed(line, changes.holding(change, release.commit), release)
+            found[line].first_tag = release.name
+            named.append(release)
 
 
 def on_branch(changes: Changes, change: Change, branch: str) -> OnBranch | None:
-    holding = changes.holding(change, branch)
+    holding, releases = changes.holding(change, branch), changes.releases
     if not holding.carried_by:
         return _not_landed(branch, holding)
+    here = _landed(branch, holding, changes.first_release_with(change, branch))
+    here.first_tag = changes.first_tag_with(change, branch)
+    if holding.reverted_by and (revert := holding.reverted_by[-1].head):
+        family = releases.of_family(releases.family_of(change.patch or ()))
+        release = releases.first_on(branch, family & releases.finals, [revert])
+        here.reverted_in = release.name if release else None
+    return here
+
+
+def _landed(branch: str, holding: Holding, release: Release | None) -> OnBranch:
     steps = holding.shown
     here = OnBranch(
         branch=branch,
-        first_tag=changes.first_tag_with(change, branch),
         by=_ids([step for step in steps if not step.is_own]),
         commits=[commit.sha for step in steps for commit in step.commits],
         extent="whole" if holding.was_whole else "part",
@@ -192,12 +260,12 @@ def on_branch(changes: Changes, change: Change, branch: str) -> OnBranch | None:
         reverted_by=_ids(holding.reverted_by),
         once_reverted_by=_ids(holding.once_reverted_by),
     )
-    if holding.reverted_by and (revert := holding.reverted_by[-1].head):
-        here.reverted_in = changes.first_tag(changes.graph.reach(revert).tags, branch)
+    if release and release.is_final:
+        here.first_release, here.status = release.name, "released"
+    elif release:
+        here.pre_release = release.name
     if not holding.is_present:
         here.status = "reverted"
-    elif here.first_tag:
-        here.status = "released"
     return here
 
 
@@ -222,15 +290,15 @@ def describe(changes: Changes, here: OnBranch) -> str:
         return f"proposed in {by}, not merged" if by else "not merged yet"
     if here.status == "unknown":
         return f"not known, as {by} may be a backport"
-    if here.first_tag:
-        words = [here.first_tag, f"by {by}" if by else ""]
+    if here.first_release:
+        words = [here.first_release, f"by {by}" if by else ""]
     else:
         words = [f"merged by {by}" if by else "merged"]
     if here.extent == "part" and not reverts:
         words.append("only in part")
     if reverts:
         what = f"{'' if here.status == 'reverted' else 'partly '}reverted by {reverts}"
-        if not here.first_tag:
+        if not here.first_release:
             words.append(f"{what} before any release" if here.commits else what)
         elif here.reverted_in:
             words.append(f"{what} in {here.reverted_in}")
@@ -240,6 +308,8 @@ def describe(changes: Changes, here: OnBranch) -> str:
         words.append(f"reverted by {changes.names(here.once_reverted_by)} and landed again")
     if here.status == "merged" and here.commits and not reverts:
         words.append("not yet released")
+    if here.pre_release:
+        words.append(f"only in the pre-release {here.pre_release}")
     if here.confidence != "high":
         words.append("inferred")
     return ", ".join(filter(None, words))

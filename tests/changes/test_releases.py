@@ -79,9 +79,9 @@ def list_candidates(user, *words):
 @pytest.mark.parametrize(
     ("what", "sentence"),
     [
-        ("o/r#2", "main: v2.0rc1. 1.x: v1.1, by #4."),
-        ("https://github.com/o/r/pull/2/files", "main: v2.0rc1. 1.x: v1.1, by #4."),
-        ("https://github.com/o/r/issues/30", "Through #2: main: v2.0rc1. 1.x: v1.1, by #4."),
+        ("o/r#2", "main: v2.0. 1.x: v1.1, by #4."),
+        ("https://github.com/o/r/pull/2/files", "main: v2.0. 1.x: v1.1, by #4."),
+        ("https://github.com/o/r/issues/30", "Through #2: main: v2.0. 1.x: v1.1, by #4."),
         ("o/r#13", "main: v2.0. 1.x: merged by #14, not yet released."),
         ("o/r#1", "main: v1.0, reverted by #12 in v2.0. 1.x: v1.0."),
         ("o/r#7", "main: merged, reverted by #8 before any release."),

@@ -9,8 +9,8 @@ from prcrawl.changes.shipped import OnBranch
 
 
 def _release(landing: OnBranch) -> str:
-    """Name the first tag. Git forbids spaces in one, so the other words cannot be a tag."""
-    return landing.first_tag or f"unreleased on {landing.branch}"
+    """Name the first release. Git forbids spaces in one, so the other words cannot be a tag."""
+    return landing.first_release or f"unreleased on {landing.branch}"
 
 
 def _caveat(landing: OnBranch) -> str | None:
@@ -23,7 +23,7 @@ def _caveat(landing: OnBranch) -> str | None:
 
 
 class Releases:
-    """Counts pull requests by first tag, as their landings are added."""
+    """Counts pull requests by first release, as their landings are added."""
 
     def __init__(self) -> None:
         self._pulls: Counter[str] = Counter()
@@ -34,14 +34,14 @@ class Releases:
     def add(self, landings: list[OnBranch]) -> list[dict[str, Any]]:
         """Count one pull request's landings, and return them as the scripts read them."""
         # A change that was reverted before any release is in none, and awaits none.
-        landings = [each for each in landings if each.first_tag or each.status != "reverted"]
+        landings = [each for each in landings if each.first_release or each.status != "reverted"]
         # Several branches can share a tag, under which the pull request counts once.
         caveats: dict[str, set[str | None]] = defaultdict(set)
         for landing in landings:
             name = _release(landing)
             self._branches[name].add(landing.branch)
             caveats[name].add(_caveat(landing))
-            if not landing.first_tag:
+            if not landing.first_release:
                 self._unreleased.add(name)
         for name, found in caveats.items():
             self._pulls[name] += 1
