@@ -98,9 +98,8 @@ def check_parser_version() -> None:
         path = DOCS / "schemas" / f"{table}.json"
         known = json.loads(path.read_bytes())["properties"] if path.exists() else {}
         # No parser fills these, so reading a page again would not give them.
-        parsed = (
-            each.name for each in fields(TABLES[table]) if each.name not in ("extra", "gone_at")
-        )
+        derived = ("extra", "gone_at", "first_release")
+        parsed = (field.name for field in fields(TABLES[table]) if field.name not in derived)
         if new := [name for name in parsed if name not in known]:
             sys.exit(f"{table} gains {', '.join(new)}; raise PARSER_VERSIONS in prcrawl/items.py")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Literal
 
-from prcrawl.branch_names import ANY
+from prcrawl.branch_names import ANY, is_release_branch
 from prcrawl.changes.catalogue import Catalogue, Change
 from prcrawl.changes.leads import targets_of
 from prcrawl.changes.releases import Release, Releases
@@ -157,9 +157,14 @@ class Changes(Catalogue):
         holding = self.holding(change, branch)
         heads = [step.head for step in holding.shown if step.head]
         extents: list[Extent] = ["whole"] if holding.extent == "whole" else ["whole", "part"]
+        merged_in = 0
+        for step in holding.shown:
+            bases = self.made_for(step)
+            if branch not in bases:
+                merged_in |= self.releases.merged_into(branch, filter(is_release_branch, bases))
         for kind in (self.releases.finals, ~self.releases.finals):
             for extent in extents:
-                tags = self.releases_with(change, extent) & kind
+                tags = self.releases_with(change, extent) & kind & ~merged_in
                 if release := self.releases.first_on(branch, tags, heads):
                     return release
         return None

@@ -107,6 +107,21 @@ class Releases:
                 return release
         return None
 
+    def merged_into(self, branch: str, others: Iterable[str]) -> int:
+        """Return the releases of other branches that this one has only by merging them."""
+        tags = 0
+        for other in others:
+            tags |= self.on(other)
+        if not tags or branch not in self._graph.branch_bits:
+            return 0
+        return tags & ~self._along(branch)
+
+    @cache  # noqa: B019 - a command has one `Releases`
+    def _along(self, branch: str) -> int:
+        """Return the releases that are tagged on the first parents of a branch."""
+        shas = {commit.sha for commit in self._graph.first_parents(self._graph.tip(branch))}
+        return sum(release.bit for release in self.all if release.commit.sha in shas)
+
     def precedes(self, old: Release, new: Release) -> bool:
         """Whether `new` reaches `old`, or is it."""
         return bool(self._graph.reach(old.commit).tags & new.bit)

@@ -141,6 +141,16 @@ def test_a_fix_that_was_merged_forward_is_in_the_next_release_of_each_line(git):
         assert changes.releases.previous(changes.releases.by_name["v2.1"]).name == "v2.0"
 
 
+def test_a_line_with_no_release_yet_does_not_borrow_one_that_it_merged(git):
+    git.tag("v1.0")
+    git.branch("1.x")
+    land(git, "Add a bell")
+    land(git, "Fix the hinge", base="1.x")
+    git.tag("v1.1", "1.x")
+    git.merge("1.x")
+    assert said(git, 2) == ["main: merged, not yet released. 1.x: v1.1."]
+
+
 @pytest.mark.parametrize("is_merged_back", [True, False])
 def test_a_release_may_be_a_squash_of_the_development_branch(tmp_path, is_merged_back):
     git = GitRepo(tmp_path / "site", "o/r", "develop")
