@@ -1,7 +1,7 @@
 """Checks `shipped` on a real clone: `python -m benchmarks.first_releases CLONE OWNER/NAME`.
 
 The truth comes from `git tag --contains`, for a pull request's commit and for the commits whose
-`-x` lines name it. Where that disagrees, commits that keep its number in their subject and other
+`-x` lines name it. Where that disagrees, commits that have its number or its subject and other
 copies of the same original are added, and the rest is printed to be read.
 
 Only the project's final tags count, which `--final` matches. `{folder}` in it
@@ -35,10 +35,11 @@ class Truth:
 
     def __init__(self, clone: Clone, final: str, project: str) -> None:
         self.clone, self.final, self.project = clone, final, project
-        # By SHA: the commits with a `-x` line for it. By number: those with it in their subject.
+        # By SHA: the commits with a `-x` line for it. By number or subject: those with it.
         self.copies, self.named, self.originals = (defaultdict(list) for _ in range(3))
         log = lines(clone, "log", "--branches", "--tags", "--format=%x00%H %B")
         entries = "\n".join(log).split("\0")
+        self.subjects = {}
         self.shas = {entry[:40] for entry in entries}
         for entry in entries:
             for sha in re.findall(r"cherry picked from commit ([0-9a-f]{40})", entry):
@@ -46,6 +47,10 @@ class Truth:
                 self.originals[entry[:40]].append(sha)
             for number in re.findall(r"\(#(\d+)\)", entry.partition("\n")[0]):
                 self.named[int(number)].append(entry[:40])
+            subject = re.sub(r"\[.*?\]|\(#\d+\)", "", entry[41:].partition("\n")[0]).strip()
+            if len(subject.split()) > 3:
+                self.subjects[entry[:40]] = subject
+                self.named[subject].append(entry[:40])
 
     def agrees(self, pull: Pull, answer: set[str], is_wide: bool) -> bool:
         """Whether it has the first tag of each copy, and otherwise only the first of a series."""
@@ -67,7 +72,7 @@ class Truth:
         merge = pull.merge_commit
         carriers = [merge, *self.named[pull.number] * is_wide]
         for sha in lines(self.clone, "rev-list", f"{merge}^..{merge}"):
-            carriers += self.copies[sha]
+            carriers += self.copies[sha] + self.named[self.subjects.get(sha)] * is_wide
         for sha in carriers:
             known = (other for other in self.originals[sha] if other in self.shas)
             for other in [*self.copies[sha], *list(known) * is_wide]:
@@ -110,7 +115,7 @@ def main() -> None:
                 if truth.agrees(pull, named, is_wide=False):
                     agreed["by -x lines"] += 1
                 elif truth.agrees(pull, named, is_wide=True):
-                    agreed["also by kept numbers and shared originals"] += 1
+                    agreed["also by subjects and shared originals"] += 1
                 else:
                     print(f"#{pull.number} {pull.title}\n  git: {truth.last_required}")
                     print(f"  {answer.sentence}")

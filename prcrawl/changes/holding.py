@@ -157,17 +157,20 @@ class Changes(Catalogue):
         holding = self.holding(change, branch)
         heads = [step.head for step in holding.shown if step.head]
         extents: list[Extent] = ["whole"] if holding.extent == "whole" else ["whole", "part"]
-        merged_in = 0
-        for step in holding.shown:
-            bases = self.made_for(step)
-            if branch not in bases:
-                merged_in |= self.releases.merged_into(branch, filter(is_release_branch, bases))
+        line = self.releases.on(branch)
+        if any(self._was_merged_forward(step, branch) for step in holding.shown):
+            line = self.releases.made_on(branch) or line
         for kind in (self.releases.finals, ~self.releases.finals):
             for extent in extents:
-                tags = self.releases_with(change, extent) & kind & ~merged_in
+                tags = self.releases_with(change, extent) & kind & line
                 if release := self.releases.first_on(branch, tags, heads):
                     return release
         return None
+
+    def _was_merged_forward(self, step: Step, branch: str) -> bool:
+        """Whether a step was made for another release branch, whose tags may have come with it."""
+        bases = self.made_for(step)
+        return branch not in bases and any(map(is_release_branch, bases))
 
     def taken_along(self, carrier: Change) -> list[Change]:
         """Return the pull requests whose commits a squash or a rebase of their base replaced."""

@@ -50,7 +50,8 @@ class Releases:
             self.families[release.family] |= release.bit
             if release.is_final:
                 self.finals |= release.bit
-        self.on = cache(self._on)
+        self.on, self.made_on = cache(self._on), cache(self._made_on)
+        self._fork = cache(self._find_fork)
 
     def among(self, tags: int) -> Iterator[Release]:
         """Yield the releases in a set of tags, ancestors first."""
@@ -107,21 +108,6 @@ class Releases:
                 return release
         return None
 
-    def merged_into(self, branch: str, others: Iterable[str]) -> int:
-        """Return the releases of other branches that this one has only by merging them."""
-        tags = 0
-        for other in others:
-            tags |= self.on(other)
-        if not tags or branch not in self._graph.branch_bits:
-            return 0
-        return tags & ~self._along(branch)
-
-    @cache  # noqa: B019 - a command has one `Releases`
-    def _along(self, branch: str) -> int:
-        """Return the releases that are tagged on the first parents of a branch."""
-        shas = {commit.sha for commit in self._graph.first_parents(self._graph.tip(branch))}
-        return sum(release.bit for release in self.all if release.commit.sha in shas)
-
     def precedes(self, old: Release, new: Release) -> bool:
         """Whether `new` reaches `old`, or is it."""
         return bool(self._graph.reach(old.commit).tags & new.bit)
@@ -161,8 +147,19 @@ class Releases:
                 tags |= release.bit
         return tags
 
-    @cache  # noqa: B019 - a command has one `Releases`
-    def _fork(self, release: Release) -> GraphCommit | None:
+    def _made_on(self, branch: str) -> int:
+        """Return those of a branch's releases that no merge brought to it."""
+        if branch not in self._graph.branch_bits:
+            return 0
+        shas = {commit.sha for commit in self._graph.first_parents(self._graph.tip(branch))}
+        tags = 0
+        for release in self.among(self.on(branch)):
+            fork = self._fork(release)
+            if fork and fork.sha in shas:
+                tags |= release.bit
+        return tags
+
+    def _find_fork(self, release: Release) -> GraphCommit | None:
         """Return its commit, or else the last one before it that a branch has."""
         commits = self._graph.first_parents(release.commit)
         return next((commit for commit in commits if self._graph.reach(commit).branches), None)
