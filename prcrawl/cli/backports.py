@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from prcrawl.changes.candidates import find_candidates
@@ -11,7 +12,7 @@ from prcrawl.changes.settling import open_changes
 from prcrawl.changes.verdict import check, check_age, incomplete_warning, parse_max_age, tally
 from prcrawl.cli.base import add_store_option, plain_errors, store_folder
 from prcrawl.cli.output import choose_format, destination
-from prcrawl.cli.releases import add_filter_options, read_filters
+from prcrawl.cli.releases import add_filter_options, add_tags_option, read_filters
 from prcrawl.errors import BadArgumentError
 from prcrawl.report import candidates_view
 from prcrawl.report.matrix_view import FORMATS
@@ -93,6 +94,7 @@ def add_report_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("repo", metavar="OWNER/NAME")
     add_store_option(parser)
     add_gate_options(parser)
+    add_tags_option(parser)
     parser.add_argument(
         "-o", "--file", type=Path, help="where to write (report.html in the crawl's folder)"
     )
@@ -105,7 +107,7 @@ def report(opts: argparse.Namespace) -> None:
     folder = store_folder(opts, opts.repo)
     with Store(folder) as store, destination(opts.file or folder / "report.html") as file:
         store.verify()
-        write_document(store, file, read_gate_options(store, opts))
+        write_document(store, file, read_gate_options(store, opts, opts.tags))
 
 
 def add_gate_options(parser: argparse.ArgumentParser) -> None:
@@ -128,9 +130,9 @@ def add_gate_options(parser: argparse.ArgumentParser) -> None:
     add("--waivers", type=Path, metavar="FILE", help="a file of lines like `#205 1.x the reason`")
 
 
-def read_gate_options(store: Store, opts: argparse.Namespace) -> Gate:
+def read_gate_options(store: Store, opts: argparse.Namespace, tags: Sequence[str] = ()) -> Gate:
     return Gate(
-        open_changes(store),
+        open_changes(store, tags),
         branches=opts.branch,
         labels=opts.label,
         milestones=opts.milestone,

@@ -45,13 +45,7 @@ def add_notes_options(parser: argparse.ArgumentParser) -> None:
         help="leave out what an earlier release on another branch had",
     )
     add_filter_options(parser)
-    add(
-        "--tags",
-        action="append",
-        default=[],
-        metavar="GLOB",
-        help="only these tags are releases (repeatable)",
-    )
+    add_tags_option(parser)
     add("--template", type=Path, metavar="FILE", help="a Jinja template for the layout")
     add("--config", type=Path, metavar="FILE", help="use this in place of .github/release.yml")
     add("--format", help="markdown, json (by FILE's ending, else markdown)")
@@ -107,6 +101,16 @@ def _read_text(path: Path) -> str:
         raise BadArgumentError(f"cannot read {path}: {error.strerror}") from None
 
 
+def add_tags_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tags",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="only these tags are releases (repeatable)",
+    )
+
+
 def add_filter_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that `notes` and `backports --candidates` share."""
     for flag, metavar, words in (
@@ -142,6 +146,7 @@ def add_shipped_options(parser: argparse.ArgumentParser) -> None:
         help="OWNER/NAME#NUMBER, OWNER/NAME@SHA or the URL of one",
     )
     add_store_option(parser)
+    add_tags_option(parser)
     parser.add_argument("--format", help="table, json (by FILE's ending, else table)")
     parser.add_argument("-o", "--file", type=Path, help="where to write (standard output)")
 
@@ -159,7 +164,7 @@ def shipped(opts: argparse.Namespace) -> None:
         store.verify()
         repo = store.repo
         id_ = commit_id(repo, match[2]) if commit else number_id(repo, int(match[2]))
-        result = shipped(open_changes(store), id_)
+        result = shipped(open_changes(store, opts.tags), id_)
     with plain_errors(), destination(opts.file) as file:
         if name == "json":
             write_json(result, file)
