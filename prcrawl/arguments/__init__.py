@@ -13,6 +13,7 @@ from prcrawl.arguments.values import (
     nearest,
     one_of,
     parse_base_url,
+    parse_change,
     parse_follow,
     parse_git,
     parse_repos,
@@ -26,6 +27,7 @@ from prcrawl.redaction import without_credentials
 from prcrawl.urls import GITHUB
 
 SCRAPYD_ARGUMENTS = ("_job", "_version")
+_FOR_RELEASE = ("branch", "revs", "change")
 
 
 def _argument(parse: Callable[[str], Any], default: str | None, meaning: str) -> Any:
@@ -140,12 +142,24 @@ class Arguments:
         parse_revs,
         None,
         "Only the pull requests behind these commits, such as `v1.2..v1.3`, and the originals "
-        "that they backport. Needs `git`.",
+        "that they backport. `v1.3` starts at the release before it, and `unreleased` at the last "
+        "one. Needs `git`.",
+    )
+    change: int | str | None = _argument(
+        parse_change,
+        None,
+        "Only this pull request, issue or commit, by its number or SHA, and what `shipped` needs "
+        "to read about it. Needs `git`.",
     )
     # As typed but without credentials, for run.json.
     given: Mapping[str, str] = field(default_factory=dict)
     # Scrapyd's job id.
     job: str | None = None
+
+    @property
+    def is_for_release(self) -> bool:
+        """Whether git chooses the pull requests."""
+        return bool(self.branch or self.revs or self.change)
 
     @property
     def is_for_many(self) -> bool:
@@ -208,13 +222,13 @@ def parse_arguments(given: Mapping[str, object], settings: Mapping[Any, Any]) ->
 
 
 def _release_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Check `git`, `branch` and `revs` against the other arguments, and return their defaults."""
+    """Check `git` and the arguments that need it against the others, and return their defaults."""
     if isinstance(values.get("git"), Path) and _are_many(values["repo"]):
         raise BadArgumentError("git=PATH is a clone of one repository; for several use git=clone")
-    narrowing = [name for name in ("branch", "revs", "limit", "since", "until") if name in values]
+    narrowing = [name for name in (*_FOR_RELEASE, "limit", "since", "until") if name in values]
     narrowing += ["prs"] * any(each.numbers for each in values["repo"])
     narrowing += ["state"] * (values.get("state", "all") != "all")
-    if not {"branch", "revs"} & {*narrowing}:
+    if values.keys().isdisjoint(_FOR_RELEASE):
         return {}
     if len(narrowing) > 1:
         raise BadArgumentError(f"{narrowing[0]} makes its own selection; leave out {narrowing[1]}")

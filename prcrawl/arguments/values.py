@@ -17,6 +17,8 @@ from prcrawl.errors import BadArgumentError
 from prcrawl.times import stamp
 
 _FOLLOW_KINDS = ("pulls", "issues", "commits", "pr-commits")
+# As `revs`: from the last release to the trunk's tip.
+UNRELEASED = "unreleased"
 
 
 def nearest(word: str, known: Collection[str]) -> str:
@@ -100,9 +102,18 @@ def parse_git(text: str) -> Path | Literal["clone"] | None:
 
 
 def parse_revs(text: str) -> str:
-    if not re.fullmatch(r"\S*[^\s.]\s*\.\.\s*[^\s.]\S*", text):
-        raise ValueError("is not a range of commits; write it as A..B, such as v1.2..v1.3")
+    if not re.fullmatch(r"\S*\s*\.\.\s*\S*|\S+", text) or "..." in text or text.count("..") > 1:
+        raise ValueError("is not a range of commits; write v1.2..v1.3, or just v1.3")
     return "".join(text.split())
+
+
+def parse_change(text: str) -> int | str:
+    """Return a number, or a SHA."""
+    if re.fullmatch(r"#[1-9][0-9]{0,8}|[1-9][0-9]{0,5}", text):
+        return int(text.removeprefix("#"))
+    if not re.fullmatch(r"[0-9a-f]{7,64}", text.lower()):
+        raise ValueError("is neither a number nor a SHA")
+    return text.lower()
 
 
 def as_texts(arguments: Mapping[str, object]) -> dict[str, str]:

@@ -11,12 +11,9 @@ from prcrawl.items import Pull
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Claims
 from prcrawl.store.lookup import Lookup
-from prcrawl.store.nodes import short_id
+from prcrawl.store.nodes import short_ids
 from prcrawl.store.unread import load_absence
 from prcrawl.urls import Ref, commit_id, number_id, parse_id, same_repo
-from prcrawl.words import listed
-
-_MOST_NAMED = 5
 
 
 @dataclass(eq=False)
@@ -141,10 +138,7 @@ class Catalogue:
 
     def names(self, ids: Iterable[str]) -> str:
         """Name a few changes in a sentence."""
-        names = [short_id(id_, self.repo) for id_ in dict.fromkeys(ids)]
-        if len(names) > _MOST_NAMED:
-            names[_MOST_NAMED - 1 :] = [f"{len(names) - _MOST_NAMED + 1:,} more"]
-        return listed(names)
+        return short_ids(ids, self.repo)
 
     def grouped(self, commits: Iterable[GraphCommit]) -> dict[str, list[GraphCommit]]:
         """Group commits by change, in the order of each one's last. Bare merges are left out."""

@@ -19,7 +19,7 @@ from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import kind_from_absence
 from prcrawl.store.pages import own_pulls
-from prcrawl.store.remedies import describe
+from prcrawl.store.remedies import describe, next_crawl
 from prcrawl.urls import parse_id
 
 
@@ -67,7 +67,13 @@ class Gate:
         names = names or self._branches
         whole = self._matrix(list(map(self._known.column, names)))
         mapped = {*self._labels.values(), *self._milestones.values()}
-        branches = [find_branch(whole, each, may_be_new=each in mapped) for each in names]
+        try:
+            branches = [find_branch(whole, name, may_be_new=name in mapped) for name in names]
+        except BadArgumentError as error:
+            if not whole.doubts:
+                raise
+            crawls = " && ".join(next_crawl(self.changes.store, branch=name) for name in names)
+            raise BadArgumentError(f"{error}. If the crawl missed it, run `{crawls}`") from None
         apply_waivers(whole, self._waivers, branches)
         return whole, only_branches(whole, branches) if branches else whole
 

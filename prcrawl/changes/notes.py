@@ -1,10 +1,11 @@
 """Works out which changes a range of commits brings, for release notes."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
+from prcrawl.arguments.values import UNRELEASED
 from prcrawl.changes.bots import looks_like_bot
 from prcrawl.changes.catalogue import Change
 from prcrawl.changes.filters import Filters, ReleaseConfig, has_label, read_release_config
@@ -50,8 +51,6 @@ class Options:
     labels: Sequence[str] = ()
     # With None, it is the trunk's `.github/release.yml` as the crawl stored it.
     config: ReleaseConfig | None = None
-    # The SHAs of ends that only a clone can resolve, by the names to show, such as `HEAD`.
-    shas: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
@@ -111,8 +110,8 @@ def release_notes(changes: Changes, revs: str | None, options: Options | None = 
     config = options.config or read_release_config(graph.refs.release_config)
     old_name, new_name = find_range(changes, revs, options)
     revs = f"{old_name or ''}..{new_name}"
-    old = _resolve(changes, options.shas.get(old_name, old_name), revs) if old_name else None
-    new = _resolve(changes, options.shas.get(new_name, new_name), revs)
+    old = _resolve(changes, old_name, revs) if old_name else None
+    new = _resolve(changes, new_name, revs)
     if old and old != new and graph.is_ancestor(new, old):
         raise BadArgumentError(f"{old_name} has all of {new_name}; write {new_name}..{old_name}")
     span = _Range(changes, old, new)
@@ -154,15 +153,13 @@ def find_range(changes: Changes, revs: str | None, options: Options) -> tuple[st
     if len(names) > 2 or "..." in (revs or ""):
         raise BadArgumentError(f"{revs!r} is not a range; write v1.2..v1.3, or just v1.3")
     new_name = names[-1] or changes.graph.refs.trunk
-    # Until the clone has been read, nothing says where a range starts.
-    narrowing = {"revs": "..".join(names)} if len(names) == 2 and all(names) else {}
-    trust.refuse(trust.about_clone([*names[:-1], new_name]), **narrowing)
+    trust.refuse(trust.about_clone([*names[:-1], new_name]), revs="..".join(names) or UNRELEASED)
     if len(names) == 2:
         return names[0] or None, new_name
     if release := releases.by_name.get(new_name.removeprefix("refs/tags/")):
         start = releases.previous(release)
     else:
-        end = _resolve(changes, options.shas.get(new_name, new_name), None)
+        end = _resolve(changes, new_name, new_name)
         family = releases.family_of(f"{path}/" for path in options.filters.paths)
         start = releases.last_reached(end, family)
     return start.name if start else None, new_name

@@ -111,7 +111,7 @@ def _of_issue(changes: Changes, id_: str, closers: list[str]) -> Shipped:
 def _of_change(changes: Changes, id_: str) -> Shipped:
     asked, change = changes.change(id_), changes.change_of(id_)
     # A commit that was squashed away is in no branch, but its pull request may be.
-    if change.ref.sha and not change.commits:
+    if change.ref.sha and not (change.head and changes.graph.branches_of(change.head)):
         change = changes.change(changes.lookup.commit(id_)[1] or id_)
     found = on_branches(changes, change)
     if asked.id != change.id:
@@ -176,10 +176,8 @@ def _add_doubts(changes: Changes, change: Change, result: Shipped) -> None:
         doubts.append(Doubt(scope="refs", cause=Cause.CLONE, why=why))
     if not doubts:
         return
-    numbers = dict.fromkeys(str(each.ref.number) for each in (change, *unread) if each.ref.number)
-    narrowing = {"prs": ",".join(numbers)} if numbers else {"limit": "1"}
     result.doubts = remedies.describe(doubts)
-    result.command = trust.crawl_command(doubts, **narrowing)
+    result.command = trust.crawl_command(doubts, change=change.ref.sha or change.ref.number)
 
 
 def _why_unplaced(changes: Changes, change: Change, result: Shipped) -> str | None:

@@ -85,6 +85,8 @@ class Trust:
 
     def __init__(self, catalogue: Catalogue) -> None:
         self._catalogue, self._store = catalogue, catalogue.store
+        # Each crawl that an answer has named, as its doubts and the arguments that narrow it.
+        self.named_crawls: list[tuple[list[Doubt], Mapping[str, object]]] = []
 
     @cached_property
     def doubts(self) -> Doubts:
@@ -127,6 +129,7 @@ class Trust:
 
     def crawl_command(self, doubts: list[Doubt], **narrowing: object) -> str:
         """Return the crawl with git that removes these doubts."""
+        self.named_crawls.append((doubts, narrowing))
         remedy = next((d.remedy for d in doubts if d.remedy.first or d.remedy.arguments), Remedy())
         return remedy_command(self._store, remedy, needs_git=True, **narrowing)
 

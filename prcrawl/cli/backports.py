@@ -2,21 +2,23 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from prcrawl.changes.candidates import find_candidates
+from prcrawl.changes.candidates import Candidates, find_candidates
 from prcrawl.changes.gate import Gate, check_names
+from prcrawl.changes.holding import Changes
 from prcrawl.changes.matrix import only_unmet, uncounted_warning
 from prcrawl.changes.settling import open_changes
 from prcrawl.changes.verdict import check, check_age, incomplete_warning, parse_max_age, tally
-from prcrawl.cli.base import add_store_option, plain_errors, store_folder
+from prcrawl.cli.asking import Project, add_asking_options
+from prcrawl.cli.base import plain_errors
 from prcrawl.cli.output import choose_format, destination
 from prcrawl.cli.releases import add_filter_options, add_tags_option, read_filters
 from prcrawl.errors import BadArgumentError
 from prcrawl.report import candidates_view
 from prcrawl.report.matrix_view import FORMATS
-from prcrawl.store.database import Store
 from prcrawl.words import visible
 
 _ONLY_FOR_MATRIX = ("check", "missing", "waivers", "max_age", "milestone", "ignore_label")
@@ -24,8 +26,8 @@ _ONLY_FOR_CANDIDATES = ("title", "skip_title", "skip_label", "skip_bots", "path"
 
 
 def add_backports_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("repo", metavar="OWNER/NAME")
-    add_store_option(parser)
+    parser.add_argument("repo", nargs="?", metavar="OWNER/NAME", help="(the clone's)")
+    add_asking_options(parser)
     add_gate_options(parser)
     add = parser.add_argument
     add("--max-age", metavar="AGE", help="exit 1 if a relevant read is older, such as 2h")
@@ -46,9 +48,8 @@ def backports(opts: argparse.Namespace) -> int:
         return _list_candidates(opts)
     name = choose_format(opts.file, opts.format, FORMATS, default="table")
     max_age = None if opts.max_age is None else parse_max_age(opts.max_age)
-    with Store(store_folder(opts, opts.repo)) as store:
-        store.verify()
-        whole, matrix = read_gate_options(store, opts).matrices()
+    with _open_for_branches(opts) as changes:
+        whole, matrix = read_gate_options(changes, opts).matrices()
     # `| head` closes the pipe early, which must not turn a failed check into a pass.
     with plain_errors(), destination(opts.file) as file:
         FORMATS[name](only_unmet(matrix) if opts.missing else matrix, file)
@@ -70,12 +71,16 @@ def _list_candidates(opts: argparse.Namespace) -> int:
     if len(opts.branch) > 1 or not (opts.branch or source):
         raise BadArgumentError("--candidates needs exactly one --branch")
     filters = read_filters(opts, opts.label, opts.title)
-    with Store(store_folder(opts, opts.repo)) as store:
-        store.verify()
-        check_names(store, "label", [each.strip() for each in opts.label])
-        changes = open_changes(store)
-        found = find_candidates(changes, next(iter(opts.branch), None), source, filters)
-        remarks = [*candidates_view.remarks(changes, found, name)]
+    project = Project(opts, opts.repo)
+    branch = project.branch(opts.branch[0]) if opts.branch else None
+    source = source and project.branch(source)
+
+    def find(changes: Changes) -> tuple[Candidates, list[str]]:
+        check_names(changes.store, "label", [label.strip() for label in opts.label])
+        found = find_candidates(changes, branch, source, filters)
+        return found, [*candidates_view.remarks(changes, found, name)]
+
+    found, remarks = project.ask(find, {"branch": source or branch})
     with destination(opts.file) as file:
         candidates_view.FORMATS[name](found, file)
     print(*map(visible, remarks), sep="\n", file=sys.stderr)
@@ -91,8 +96,8 @@ def _refuse_unused_options(opts: argparse.Namespace) -> None:
 
 
 def add_report_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("repo", metavar="OWNER/NAME")
-    add_store_option(parser)
+    parser.add_argument("repo", nargs="?", metavar="OWNER/NAME", help="(the clone's)")
+    add_asking_options(parser)
     add_gate_options(parser)
     add_tags_option(parser)
     parser.add_argument(
@@ -104,10 +109,20 @@ def report(opts: argparse.Namespace) -> None:
     from prcrawl.report.html.document import write_document
 
     choose_format(opts.file, None, ["html"], default="html")
-    folder = store_folder(opts, opts.repo)
-    with Store(folder) as store, destination(opts.file or folder / "report.html") as file:
+    with _open_for_branches(opts, opts.tags) as changes:
+        store = changes.store
+        with destination(opts.file or store.folder / "report.html") as file:
+            write_document(store, file, read_gate_options(changes, opts))
+
+
+@contextmanager
+def _open_for_branches(opts: argparse.Namespace, tags: Sequence[str] = ()) -> Iterator[Changes]:
+    """Open a store that can speak for each `--branch`, or with none for the whole repository."""
+    project = Project(opts, opts.repo)
+    opts.branch = list(map(project.branch, opts.branch))
+    with project.open([{"branch": name} for name in opts.branch] or [{}]) as store:
         store.verify()
-        write_document(store, file, read_gate_options(store, opts, opts.tags))
+        yield open_changes(store, tags)
 
 
 def add_gate_options(parser: argparse.ArgumentParser) -> None:
@@ -130,9 +145,9 @@ def add_gate_options(parser: argparse.ArgumentParser) -> None:
     add("--waivers", type=Path, metavar="FILE", help="a file of lines like `#205 1.x the reason`")
 
 
-def read_gate_options(store: Store, opts: argparse.Namespace, tags: Sequence[str] = ()) -> Gate:
+def read_gate_options(changes: Changes, opts: argparse.Namespace) -> Gate:
     return Gate(
-        open_changes(store, tags),
+        changes,
         branches=opts.branch,
         labels=opts.label,
         milestones=opts.milestone,

@@ -4,16 +4,22 @@ import argparse
 import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from prcrawl.arguments.repo_names import parse_repo
-from prcrawl.cli.base import add_store_option, choice, plain_errors, store_folder
+from prcrawl.arguments.values import UNRELEASED
+from prcrawl.cli.asking import Project, add_asking_options
+from prcrawl.cli.base import choice, plain_errors
 from prcrawl.cli.output import choose_format, destination
 from prcrawl.errors import BadArgumentError, PrcrawlError
+from prcrawl.git.remotes import Checkout
 from prcrawl.items import Cause, Pull
 from prcrawl.report.writing import write_json, write_lines
+from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.database import Store
+from prcrawl.store.nodes import short_ids
 from prcrawl.store.pages import load_record
 from prcrawl.store.remedies import next_crawl
 from prcrawl.store.unread import load_absence, load_failure
@@ -31,11 +37,11 @@ _NUMBER = re.compile(r"(.+?)(?:/pulls?/|/issues/| ?#| )([1-9][0-9]{0,8})(?:[/?#.
 
 
 def add_notes_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("repo", metavar="OWNER/NAME")
+    parser.add_argument("repo", nargs="?", metavar="OWNER/NAME", help="(the clone's)")
     parser.add_argument(
         "revs", nargs="?", metavar="RANGE", help="v1.2..v1.3, or v1.3 (what is unreleased)"
     )
-    add_store_option(parser)
+    add_asking_options(parser)
     add = parser.add_argument
     add("--group-by", metavar="WHAT", help="label, prefix (such as `fix:`) or none (none)")
     add("--label", action="append", default=[], help="a label to use as a heading (repeatable)")
@@ -55,7 +61,6 @@ def add_notes_options(parser: argparse.ArgumentParser) -> None:
 def notes(opts: argparse.Namespace) -> None:
     from prcrawl.changes.filters import read_release_config
     from prcrawl.changes.notes import GROUPINGS, Options, release_notes
-    from prcrawl.changes.settling import open_changes
     from prcrawl.report.notes_view import render_notes
 
     if opts.template and opts.format:
@@ -72,10 +77,9 @@ def notes(opts: argparse.Namespace) -> None:
     if opts.config:
         options.config = read_release_config(_read_text(opts.config), str(opts.config))
     template = _read_text(opts.template) if opts.template else None
-    with Store(store_folder(opts, opts.repo)) as store:
-        store.verify()
-        changes = open_changes(store, tags=opts.tags)
-        notes = release_notes(changes, opts.revs, options)
+    project, revs = _named_range(opts)
+    write = partial(release_notes, revs=revs, options=options)
+    notes = project.ask(write, {"revs": revs or UNRELEASED}, tags=opts.tags)
     with destination(opts.file) as file:
         if name == "json":
             write_json(notes, file)
@@ -88,8 +92,31 @@ def notes(opts: argparse.Namespace) -> None:
     }
     for why, entries in left_out.items():
         if entries:
-            names = changes.names(entry.id for entry in entries)
+            names = short_ids((entry.id for entry in entries), notes.repo)
             print(f"Left out as {why}: {names}.", file=sys.stderr)
+
+
+def _named_range(opts: argparse.Namespace) -> tuple[Project, str]:
+    """Return the project, and the range with ends that the store can know."""
+    repo, revs = opts.repo, opts.revs
+    if revs is None and not _is_repo(repo):
+        repo, revs = None, repo
+    project = Project(opts, repo)
+    ends = [end.strip() for end in (revs or "").split("..")]
+    if len(ends) > 2 or "..." in (revs or ""):
+        raise BadArgumentError(f"{revs!r} is not a range; write v1.2..v1.3, or just v1.3")
+    if project.checkout:
+        ends = list(map(project.checkout.end, ends))
+    return project, "..".join(ends)
+
+
+def _is_repo(word: str | None) -> bool:
+    """Whether the one argument of `notes` is OWNER/NAME, and not `origin/1.x` or `api/v1.2`."""
+    if word is None or ".." in word or "/" not in word:
+        return False
+    with suppress(BadArgumentError):
+        return not Checkout(Path.cwd()).commit(word)
+    return True
 
 
 def _read_text(path: Path) -> str:
@@ -143,9 +170,9 @@ def add_shipped_options(parser: argparse.ArgumentParser) -> None:
         "change",
         nargs="+",
         metavar="CHANGE",
-        help="OWNER/NAME#NUMBER, OWNER/NAME@SHA or the URL of one",
+        help="OWNER/NAME#NUMBER, OWNER/NAME@SHA or the URL of one; in a clone, NUMBER or a commit",
     )
-    add_store_option(parser)
+    add_asking_options(parser)
     add_tags_option(parser)
     parser.add_argument("--format", help="table, json (by FILE's ending, else table)")
     parser.add_argument("-o", "--file", type=Path, help="where to write (standard output)")
@@ -156,15 +183,10 @@ def shipped(opts: argparse.Namespace) -> None:
     from prcrawl.changes.shipped import shipped
 
     name = choose_format(opts.file, opts.format, ("table", "json"), default="table")
-    text = " ".join(opts.change).strip().strip("\"'<>`")
-    commit = _COMMIT.fullmatch(text)
-    if not (match := commit or _NUMBER.fullmatch(text)):
-        raise BadArgumentError("expected OWNER/NAME#NUMBER, OWNER/NAME@SHA or the URL of one")
-    with Store(store_folder(opts, match[1])) as store:
+    project, change = _named_change(opts, opts.change)
+    with project.open([{"change": change}]) as store:
         store.verify()
-        repo = store.repo
-        id_ = commit_id(repo, match[2]) if commit else number_id(repo, int(match[2]))
-        result = shipped(open_changes(store, opts.tags), id_)
+        result = shipped(open_changes(store, opts.tags), _id_of(store, change))
     with plain_errors(), destination(opts.file) as file:
         if name == "json":
             write_json(result, file)
@@ -175,8 +197,10 @@ def shipped(opts: argparse.Namespace) -> None:
 
 
 def add_show_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("pull", nargs="+", metavar="PULL", help="OWNER/NAME#NUMBER or its URL")
-    add_store_option(parser)
+    parser.add_argument(
+        "pull", nargs="+", metavar="PULL", help="OWNER/NAME#NUMBER or its URL; in a clone, NUMBER"
+    )
+    add_asking_options(parser)
     parser.add_argument(
         "--verbose", action="store_true", help="show all evidence, for every relation"
     )
@@ -190,21 +214,43 @@ def show(opts: argparse.Namespace) -> None:
     from prcrawl.report.story_view import print_story
     from prcrawl.store.nodes import Nodes
 
-    args = opts.pull
-    if len(args) == 2 and args[1].removeprefix("#").isdecimal():
-        args = [f"{args[0]}#{args[1].removeprefix('#')}"]
-    if len(args) != 1 or not (named := parse_repo(args[0])).numbers:
-        raise BadArgumentError("expected one pull request: OWNER/NAME#NUMBER or its URL")
-    (number,) = named.numbers.named
-    with Store(store_folder(opts, named.name)) as store:
+    project, change = _named_change(opts, opts.pull)
+    with project.open([{"change": change}]) as store:
+        changes = open_changes(store)
+        number = changes.change_of(_id_of(store, change)).ref.number
+        if not number:
+            raise PrcrawlError(f"the store has no pull request that brought {change}")
         pull = _stored_pull(store, number)
         # Reading only its own timeline keeps this quick in a large repository.
         nodes = Nodes(store, timelines=[pull.id])
-        changes = open_changes(store)
         story = build_story(pull, changes, nodes)
         row = Gate(changes).row(pull)
         where = shipped(changes, pull.id)
     print_story(story, where, row, sys.stdout, verbose=opts.verbose)
+
+
+def _named_change(opts: argparse.Namespace, words: list[str]) -> tuple[Project, int | str]:
+    """Return the project, and the number or SHA that the words name."""
+    text = " ".join(words).strip().strip("\"'<>`")
+    if number := re.fullmatch(r"#? ?([1-9][0-9]{0,5})", text):
+        return Project(opts, None), int(number[1])
+    if match := _COMMIT.fullmatch(text):
+        return Project(opts, match[1]), match[2].lower()
+    if match := _NUMBER.fullmatch(text):
+        return Project(opts, match[1]), int(match[2])
+    with suppress(BadArgumentError):
+        if sha := Checkout(Path.cwd()).commit(text):
+            return Project(opts, None), sha
+    raise BadArgumentError(
+        "expected OWNER/NAME#NUMBER, OWNER/NAME@SHA or the URL of one, "
+        "or in a clone a number or a commit that the clone has"
+    )
+
+
+def _id_of(store: Store, change: int | str) -> str:
+    if isinstance(change, int):
+        return number_id(store.repo, change)
+    return commit_id(store.repo, change)
 
 
 def _stored_pull(store: Store, number: int) -> Pull:
@@ -221,4 +267,5 @@ def _stored_pull(store: Store, number: int) -> Pull:
         raise PrcrawlError(f"the crawl found no pull request at {item} ({cause})")
     failure = load_failure(store, item)
     why = f"could not be read ({failure.detail})" if failure else "is not in the crawl"
-    raise PrcrawlError(f"{item} {why}; run `{next_crawl(store, prs=number)}`")
+    narrowing: dict[str, Any] = {"change" if load_refs(store) else "prs": number}
+    raise PrcrawlError(f"{item} {why}; run `{next_crawl(store, **narrowing)}`")

@@ -66,6 +66,20 @@ def run_git(git_dir: Path, *arguments: str, **options: Any) -> str:
     return output_of(start_git(git_dir, "--git-dir=.", *arguments, **options))
 
 
+def ask_git(folder: Path, *question: str) -> str:
+    """Ask git for one line, in any folder of a user's clone."""
+    try:
+        return output_of(start_git(folder, *question)).rstrip("\r\n")
+    except GitError as error:
+        if "safe.directory" not in str(error):
+            raise
+    # The clone is another user's, and only this user's config can say that they trust it.
+    env = git_environment()
+    del env["GIT_CONFIG_GLOBAL"], env["GIT_CONFIG_NOSYSTEM"]
+    env |= {name: value for name, value in os.environ.items() if name.startswith("GIT_CONFIG_")}
+    return output_of(start_git(folder, *question, env=env)).rstrip("\r\n")
+
+
 def output_of(git: "subprocess.Popen[bytes]", lines: Iterable[str] = ()) -> str:
     """Give git these lines and wait for its output. If it fails, raise its message."""
     with git:

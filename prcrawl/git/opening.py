@@ -7,7 +7,7 @@ from pathlib import Path
 
 from prcrawl.branch_names import is_release_branch
 from prcrawl.errors import BadArgumentError
-from prcrawl.git.clone import NO_GIT, Clone, GitError, git_environment, output_of, start_git
+from prcrawl.git.clone import NO_GIT, Clone, GitError, ask_git
 from prcrawl.git.refs import SiteRefs
 from prcrawl.git.remotes import Layout, Remote, read_layout, remote_host
 from prcrawl.words import command_line
@@ -123,25 +123,11 @@ def _find_git_dir(path: Path) -> Path:
     if not os.path.isdir(folder):  # noqa: PTH112 - Path raises if access is denied
         raise BadArgumentError(f"git={path} is not a folder. {mend}")
     try:
-        return (folder / _common_dir(folder).rstrip("\r\n")).resolve()
+        return (folder / ask_git(folder, "rev-parse", "--git-common-dir")).resolve()
     except GitError as error:
         if "not a git repository" in str(error):
             raise BadArgumentError(f"git={path} is not a clone. {mend}") from None
         raise BadArgumentError(f"git={path} cannot be read: {error}") from None
-
-
-def _common_dir(folder: Path) -> str:
-    question = ("rev-parse", "--git-common-dir")
-    try:
-        return output_of(start_git(folder, *question))
-    except GitError as error:
-        if "safe.directory" not in str(error):
-            raise
-    # The clone is another user's, and only this user's config can say that they trust it.
-    env = git_environment()
-    del env["GIT_CONFIG_GLOBAL"], env["GIT_CONFIG_NOSYSTEM"]
-    env |= {name: value for name, value in os.environ.items() if name.startswith("GIT_CONFIG_")}
-    return output_of(start_git(folder, *question, env=env))
 
 
 def _is_on(remote: Remote, host: str) -> bool:

@@ -2,13 +2,21 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from prcrawl.git.clone import run_git
+from prcrawl.branch_names import is_release_branch
+from prcrawl.errors import BadArgumentError
+from prcrawl.git.clone import GitError, ask_git, run_git
 from prcrawl.git.refs import PULL_HEAD
+from prcrawl.urls import GITHUB, REPO_PATTERN
 
 _URL = re.compile(r"\w[\w+.-]*://(?:[^/]*@)?([^/:]*)|(?:[^/@]*@)?([^/\\:]{2,}):")
+# A fork is usually `origin`, and the project then has one of the earlier names.
+_USUAL_REMOTES = ("upstream", "github", "origin")
+_REPO_AT_END = re.compile(rf"[/:]({REPO_PATTERN})$")
 
 
 def remote_host(url: str) -> str:
@@ -33,6 +41,23 @@ class Remote:
     branches: dict[str, str] = field(default_factory=dict)
     pull_heads: dict[int, str] = field(default_factory=dict)
 
+    @property
+    def repo(self) -> str | None:
+        """The `OWNER/NAME` in its URL. A local path names none."""
+        match = _REPO_AT_END.search(self.url.rstrip("/").removesuffix(".git"))
+        return match[1] if match and remote_host(self.url) else None
+
+    @property
+    def site(self) -> str:
+        """The address of its site. An ssh host such as `work` or `github.com-work` is an alias."""
+        host = remote_host(self.url)
+        if re.fullmatch(r"(www\.|ssh\.)?github\.com([-_][\w-]+)?", host):
+            return GITHUB
+        parts = urlsplit(self.url)
+        if parts.scheme in ("http", "https"):
+            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+        return f"https://{host}" if "." in host else GITHUB
+
     def is_named(self, repo: str) -> bool:
         path = self.url.lower().replace("\\", "/").rstrip("/").removesuffix(".git")
         return path.endswith((f"/{repo.lower()}", f":{repo.lower()}"))
@@ -49,6 +74,63 @@ class Layout:
     is_partial: bool
     # The config keys that keep file contents out of later fetches.
     filter_keys: list[str]
+
+
+class Checkout:
+    """The clone that a command runs in, with the repository and the site that its remote names."""
+
+    def __init__(self, folder: Path) -> None:
+        self._here = folder
+        try:
+            git_dir = (folder / ask_git(folder, "rev-parse", "--git-common-dir")).resolve()
+        except GitError as error:
+            raise BadArgumentError(
+                f"give OWNER/NAME, or run this in a clone of the repository ({error})"
+            ) from None
+        self.folder = git_dir.parent if git_dir.name == ".git" else git_dir
+        layout = read_layout(git_dir)
+        self._remote, self._tags = _project_remote(layout.remotes), layout.tags
+        self.repo = self._remote.repo or ""
+        self.site = self._remote.site
+
+    def commit(self, name: str) -> str | None:
+        """Return the commit that git takes a name for, here or else on the project's remote."""
+        for candidate in (name, self._remote.prefix + name):
+            with suppress(GitError):
+                question = ("rev-parse", "--verify", "--end-of-options")
+                found = ask_git(self._here, *question, candidate)
+                return ask_git(self._here, *question, f"{found}^{{commit}}")
+        return None
+
+    def end(self, name: str) -> str:
+        """Return the site's name for one end of a range, if it has one, and else the SHA."""
+        sha = self.commit(name) if name else None
+        if sha is None or name in self._tags:
+            return name
+        branch = self.branch(name)
+        is_long_lived = branch == self._remote.default_branch or is_release_branch(branch)
+        return branch if is_long_lived and self._remote.branches.get(branch) == sha else sha[:12]
+
+    def branch(self, name: str) -> str:
+        """Return the site's name for a branch, which is `1.x` for `origin/1.x`."""
+        if name in self._remote.branches:
+            return name
+        return name.removeprefix(f"{self._remote.name}/")
+
+
+def _project_remote(remotes: list[Remote]) -> Remote:
+    hosted = {remote.name: remote for remote in remotes if remote.repo}
+    for name in _USUAL_REMOTES:
+        if name in hosted:
+            return hosted[name]
+    if len({remote.repo for remote in hosted.values()}) == 1:
+        return next(iter(hosted.values()))
+    if hosted:
+        raise BadArgumentError(
+            f"the remotes {', '.join(hosted)} name different repositories; "
+            "call the project's `upstream`, or give OWNER/NAME"
+        )
+    raise BadArgumentError("no remote of this clone names a repository on a site; give OWNER/NAME")
 
 
 def read_layout(git_dir: Path) -> Layout:

@@ -3,6 +3,7 @@
 from scrapy import Request
 from scrapy.extensions.httpcache import DummyPolicy
 from scrapy.http import Response
+from scrapy.utils.httpobj import urlparse_cached
 
 from prcrawl.api.limits import decoded, errors_of
 from prcrawl.middlewares.responses import is_broken, is_refusal, location_of
@@ -30,3 +31,10 @@ class FinalAnswersPolicy(DummyPolicy):
             and not (location and (is_login_url(location) or location == request.url))
             and super().should_cache_response(response, request)
         )
+
+
+class OnlyRobotsPolicy(FinalAnswersPolicy):
+    """Keeps robots.txt alone, for the short crawls that commands make in a clone."""
+
+    def should_cache_request(self, request: Request) -> bool:
+        return urlparse_cached(request).path == "/robots.txt"

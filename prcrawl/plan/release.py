@@ -1,30 +1,32 @@
-"""Selects only what matters to one release, for `-a branch` and `-a revs`."""
+"""Selects only what matters to one release, for `-a branch`, `-a revs` and `-a change`."""
 
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
+from prcrawl.arguments.values import UNRELEASED
 from prcrawl.changes.holding import Changes
 from prcrawl.changes.landed import Landed
+from prcrawl.changes.notes import Options, find_range
 from prcrawl.changes.settling import open_changes
+from prcrawl.changes.shipped import shipped
 from prcrawl.git.clone import GitError
 from prcrawl.git.graph import GraphCommit
 from prcrawl.git.reader import CloneReader
+from prcrawl.items import Cause
 from prcrawl.plan.requests import BranchesRequest, Steps
 from prcrawl.plan.run import Run
 from prcrawl.store.doubts import GONE_CAUSES
 from prcrawl.store.frontier import selected_ids
 from prcrawl.store.lookup import Lookup
+from prcrawl.store.nodes import kind_from_absence
 from prcrawl.store.runs import Problem
-from prcrawl.urls import commit_id, parse_id, same_repo
+from prcrawl.urls import Ref, commit_id, parse_id, same_repo
 
 
 def ends_of_range(git: CloneReader, revs: str) -> list[str]:
-    """Return the SHAs at the two ends of `A..B`, where each is a tag, a branch or a SHA."""
-    names = [name.strip() for name in revs.split("..")]
-    if len(names) != 2 or not all(names) or "..." in revs:
-        raise GitError(f"{revs!r} is not a range. Give two ends, as in v1.2..v1.3.")
+    """Return the SHAs of the ends that a range names, where each is a tag, a branch or a SHA."""
     shas = []
-    for name in names:
+    for name in [] if revs == UNRELEASED else filter(None, revs.split("..")):
         sha = git.clone.tags.get(name.removeprefix("refs/tags/"))
         sha = sha or git.clone.branches.get(name.removeprefix("refs/heads/")) or name.lower()
         if not git.has(sha):
@@ -44,7 +46,7 @@ class Release:
         changes = open_changes(run.store)
         graph, branch = changes.graph, run.arguments.branch
         self._graph = graph
-        start, tips = self._range()
+        start, tips = self._range(changes)
         commits = graph.between(start, tips)
         originals = _originals(changes, commits)
         self._numbers = {
@@ -65,13 +67,19 @@ class Release:
         # The commits that some pull request is known to have brought.
         self._attributed: set[str] = set()
 
-    def _range(self) -> tuple[list[GraphCommit], list[GraphCommit]]:
+    def _range(self, changes: Changes) -> tuple[list[GraphCommit], list[GraphCommit]]:
         """Return the commit before the range, if there is one, and its last commits."""
         graph, git, branch = self._graph, self.run.git, self.run.arguments.branch
         assert git is not None
+        if change := self.run.arguments.change:
+            commit = graph.find(change) if isinstance(change, str) else None
+            if commit is None:
+                return [], []
+            return [graph.commits[sha] for sha in commit.parents], [commit]
         if branch is None:
-            old, new = ends_of_range(git, self.run.arguments.revs or "")
-            return [graph.commits[old]], [graph.commits[new]]
+            old, new = _range_names(changes, self.run.arguments.revs or "")
+            start = [graph.commits[sha] for sha in ends_of_range(git, old or "")]
+            return start, [graph.commits[sha] for sha in ends_of_range(git, new)]
         if branch not in graph.refs.branches:
             raise GitError(
                 f"The clone has no branch {branch!r}. Its long-lived branches are "
@@ -94,6 +102,23 @@ class Release:
                 known[sha] = numbers
                 run.store.pulls_of_commits = known
             yield from self._read(known[sha])
+        if run.arguments.change:
+            yield from self._read_about(run.arguments.change)
+
+    def _read_about(self, change: int | str) -> Steps[None]:
+        """Read a change, and then each page that `shipped` is in doubt without."""
+        run = self.run
+        if isinstance(change, int):
+            id_ = run.pull(change).id
+            yield from self._read([change])
+            if kind_from_absence(run.store, id_) == "issue":
+                yield run.due([Ref("issue", run.repo, change)], "follow")
+        else:
+            id_ = commit_id(run.repo, change)
+            if not self._graph.find(change):
+                yield from self._read((yield from self._pulls_of_commit(change)) or ())
+        while numbers := _numbers_in_doubt(open_changes(run.store), id_) - self._done:
+            yield from self._read(numbers)
 
     def _read(self, numbers: Iterable[int]) -> Steps[None]:
         """Select these pull requests, and in turn those that they backport or revert."""
@@ -125,9 +150,30 @@ class Release:
         yield [request]
         if request.result and request.result.readable:
             return [ref.number for ref in map(parse_id, request.result.pulls) if ref]
+        # The site does not know a commit that was never pushed.
+        stored = self._graph.find(sha)
+        is_on_no_ref = stored and not any(self._graph.reach(stored))
+        if is_on_no_ref and request.failure.cause == Cause.NOT_FOUND:
+            return []
         gap, detail = request.gap(run.site), "its pull request is not known"
         run.report.failures.append(Problem(commit, gap.url, gap.cause, detail))
         return None
+
+
+def _range_names(changes: Changes, revs: str) -> tuple[str | None, str]:
+    old, dots, new = revs.partition("..")
+    if dots:
+        return old, new or changes.graph.refs.trunk
+    return find_range(changes, None if revs == UNRELEASED else revs, Options())
+
+
+def _numbers_in_doubt(changes: Changes, id_: str) -> set[int]:
+    shipped(changes, id_)
+    numbers: set[int] = set()
+    for doubts, _ in changes.trust.named_crawls:
+        for doubt in doubts:
+            numbers.update(low for low, high in doubt.spans if low == high)
+    return numbers
 
 
 def _originals(changes: Changes, commits: list[GraphCommit]) -> list[GraphCommit]:

@@ -66,6 +66,7 @@ class Run:
         # For the forecast: how many pull requests were read in each state, and how many selected.
         self.pulls_read: Counter[str | None] = Counter()
         self.selected_read = 0
+        self.pages_due = 0
         # A page with any other repository id may be from a new repository that took over the name,
         # so it is held back until `recheck` has ruled that out.
         self.repository_ids = {report.repository_id} - {None}
@@ -92,7 +93,9 @@ class Run:
     def due(self, refs: Iterable[Ref], purpose: Purpose) -> list[ItemRequest]:
         """Return a request for each of these pages that has to be read."""
         selection = None if purpose == "follow" else self.selection
-        return [ItemRequest(ref, purpose) for ref in refs if self._due.is_due(ref, selection)]
+        requests = [ItemRequest(ref, purpose) for ref in refs if self._due.is_due(ref, selection)]
+        self.pages_due += len(requests)
+        return requests
 
     def close_clone(self) -> None:
         if self.git:

@@ -44,7 +44,7 @@ def run_steps(
         yield from read_updates(run)
         yield from read_site_refs(run, is_enabled=settings.getbool("PRCRAWL_USE_REFS"))
         yield from open_clone(run, given_name)
-        release = Release(run) if run.arguments.branch or run.arguments.revs else None
+        release = Release(run) if run.arguments.is_for_release else None
         run.store.extent = "all" if run.selection.walks_every_number else "some"
         discovery = _discovery(run, settings)
         if forecast is None:
@@ -77,6 +77,8 @@ def _suspect_old_reads(run: Run) -> None:
     """Have the pages that have gone unread for longest read again."""
     if run.arguments.refresh != "auto" or not run.state.run == run.state.first_run > 1:
         return
+    if run.selection.is_only_extra:
+        return
     frontier = Frontier(run.store, run.selection)
     frontier.extend(1, {"pulls", "issues", *run.arguments.follow}, None)
     has_list = run.arguments.source == "api" or run.freshness.has_all_updates
@@ -92,7 +94,8 @@ def _read_pages(
         yield from release.steps()
     yield from update_from_clone(run)
     yield from follow(run, forecast.before_links)
-    yield from recheck(run)
+    if run.pages_due or not run.selection.is_only_extra:
+        yield from recheck(run)
 
 
 def _in_slices(run: Run, steps: Steps[None], forecast: Forecast) -> Steps[None]:

@@ -36,6 +36,10 @@ def _read_list(run: Run, oldest_check: str) -> Steps[None]:
         if page.served_at:
             freshness.skew = datetime.fromisoformat(page.served_at) - datetime.fromisoformat(now())
         freshness.note_listed(page.rows)
+        if run.arguments.change and page.rows:
+            # Any newer item may mention the change, which only the change's own page would show.
+            freshness.note_no_other_updates(page.rows[0].updated_at)
+            return
         listed_from = page.rows[-1].updated_at if page.rows else listed_from
         if not page.next_cursor or (listed_from or "") < freshness.earliest_unseen(oldest_check):
             freshness.note_no_other_updates(None)

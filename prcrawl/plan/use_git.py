@@ -55,7 +55,7 @@ def open_clone(run: Run, given_name: str) -> Steps[None]:
     arguments = run.arguments
     is_own = arguments.git == "clone"
     # With no pull request there is nothing to look up, and an empty repository has no clone.
-    is_needless = is_own and run.repository.total == 0 and not (arguments.branch or arguments.revs)
+    is_needless = is_own and run.repository.total == 0 and not arguments.is_for_release
     if not arguments.git or is_needless:
         return
     if run.git and not _must_open_again(run, is_own=is_own):
@@ -94,6 +94,8 @@ def _save_graph(run: Run, git: CloneReader, *, is_own: bool) -> None:
         why = run.refs_error.detail
         refs.why_not_compared = f"the clone could not be compared with the site's refs ({why})"
     ends = ends_of_range(git, revs) if revs else []
+    if isinstance(sha := run.arguments.change, str) and git.has(sha):
+        ends = [git.objects.node(sha).sha]
     if History(run.store, clone, git.objects).save(refs, [branch] if branch else [], ends):
         has_landed = StoredGraph(run.store).of_pull
         run.freshness.note_no_longer_open(filter(has_landed, run.state.open_numbers()))

@@ -123,8 +123,13 @@ def _neighbour_line(neighbour: Neighbour) -> Text:
 
 
 def _add_evidence(leaf: Tree, neighbour: Neighbour, pull: Pull, verbose: bool) -> None:
-    one_per_rule = {evidence.rule: evidence for evidence in neighbour.evidence}.values()
-    for evidence in neighbour.evidence if verbose else one_per_rule:
+    shown: set[str] = set()
+    for evidence in neighbour.evidence:
+        # Several rules, and several pages, may have read the same words.
+        keys = {evidence.text} if verbose else {evidence.text, evidence.rule}
+        if keys & shown:
+            continue
+        shown |= keys
         words = "its title," if evidence.text == neighbour.node.title else f'"{evidence.text}"'
         where = "on this page" if evidence.url == pull.url else evidence.url
         leaf.add(_line((f"{evidence.rule}:", "dim"), (words, "italic"), (where, "dim")))

@@ -165,6 +165,8 @@ def _words(arguments: Arguments, repo: str) -> list[str]:
         return ["runs"]
     if arguments.branch:
         return ["backports", repo, "--branch", arguments.branch]
+    if change := arguments.change:
+        return ["shipped", f"{repo}{'#' if isinstance(change, int) else '@'}{change}"]
     if arguments.revs:
         return ["notes", repo, arguments.revs]
     is_filtered = arguments.limit or arguments.since or arguments.until or arguments.state != "all"

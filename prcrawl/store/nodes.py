@@ -12,8 +12,17 @@ from prcrawl.store.pages import load_record, load_rows
 from prcrawl.store.unread import load_absence
 from prcrawl.store.views import is_listed
 from prcrawl.urls import RefKind, parse_id
+from prcrawl.words import listed
 
 _KIND_OF_CAUSE: dict[Cause, RefKind] = {Cause.ISSUE: "issue", Cause.DISCUSSION: "discussion"}
+
+
+def short_ids(ids: Iterable[str], repo: str, most: int = 5) -> str:
+    """Name a few items in a sentence."""
+    names = [short_id(id_, repo) for id_ in dict.fromkeys(ids)]
+    if len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
+    return listed(names)
 
 
 def short_id(item: str, repo: str) -> str:

@@ -92,7 +92,11 @@ def next_crawl(store: Store, *, needs_git: bool = False, **more: object) -> str:
     if needs_git or "branch" in more or load_refs(store):
         clones = (crawl["git"] for crawl in crawls if crawl.get("git", "none") != "none")
         arguments["git"] = next(clones, "clone")
-    arguments |= more
+    return crawl_line(arguments | more)
+
+
+def crawl_line(arguments: Mapping[str, object]) -> str:
+    """Return the command for a crawl, without the arguments that have their default."""
     unusual = {name: value for name, value in arguments.items() if value != _REPEATED.get(name)}
     return f"prcrawl crawl prs{_options(unusual)}"
 

@@ -21,7 +21,7 @@ from prcrawl.times import now
 _RESUMED_WITHIN = timedelta(days=2)
 
 # A run with one of these arguments does not go through all pull requests.
-_NARROWING = frozenset({"prs", "limit", "since", "until", "branch", "revs"})
+_NARROWING = frozenset({"prs", "limit", "since", "until", "branch", "revs", "change"})
 MERGE_ARGUMENTS = {"command": "merge"}
 
 Outcome = Literal["running", "finished", "incomplete", "interrupted", "stopped"]

@@ -1,0 +1,141 @@
+"""Opens the store that a command asks. In a clone, it first crawls what the answer needs."""
+
+import argparse
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from prcrawl import crawl
+from prcrawl.arguments import configured, parse_value
+from prcrawl.arguments.repo_names import parse_repo
+from prcrawl.changes.holding import Changes
+from prcrawl.changes.settling import open_changes
+from prcrawl.cli.base import add_store_option, store_root
+from prcrawl.errors import BadArgumentError, PrcrawlError
+from prcrawl.git.remotes import Checkout, remote_host
+from prcrawl.items import Cause
+from prcrawl.store.database import Store
+from prcrawl.store.folders import current_folder, holds_crawl
+from prcrawl.store.remedies import crawl_line
+from prcrawl.urls import GITHUB, host_of
+from prcrawl.words import counted, visible
+
+Answer = TypeVar("Answer")
+# The arguments that narrow a crawl, such as `branch`. With none, it reads the whole repository.
+Narrowing = Mapping[str, object]
+
+_MOST_CRAWLS = 10
+# RFC 9309 allows a day.
+_ROBOTS_SECONDS = 3600
+
+
+def add_asking_options(parser: argparse.ArgumentParser) -> None:
+    add_store_option(parser)
+    add = parser.add_argument_group("in a clone, with no OWNER/NAME").add_argument
+    add("--source", help="html, or api to crawl with $GITHUB_TOKEN (html)")
+    add("--no-crawl", action="store_true", help="answer from the store as it is")
+
+
+class Project:
+    """The repository that a command is about: the one named, or else that of the clone."""
+
+    def __init__(self, opts: argparse.Namespace, repo: str | None) -> None:
+        self._opts, self.root = opts, store_root(opts)
+        self._arguments: dict[str, object] = {}
+        self._crawled: list[Narrowing] = []
+        self.checkout = Checkout(Path.cwd()) if repo is None else None
+        if self.checkout:
+            self._use_clone(self.checkout)
+        elif opts.source:
+            raise BadArgumentError("--source is for a clone; with OWNER/NAME nothing is crawled")
+        else:
+            self.repo = parse_repo(repo or "").name
+        self._may_crawl = self.checkout is not None and not opts.no_crawl
+
+    def _use_clone(self, checkout: Checkout) -> None:
+        from platformdirs import user_cache_path
+
+        opts, self.repo = self._opts, checkout.repo
+        given_site = configured("PRCRAWL_BASE_URL", opts.settings)
+        site = parse_value("base_url", given_site or checkout.site)
+        source = parse_value("source", opts.source or "html")
+        is_expected = given_site or site == GITHUB or remote_host(site) == "127.0.0.1"
+        if source == "api" and not is_expected:
+            raise BadArgumentError(
+                f"the clone's remote is on {host_of(site)}. To send your token there, "
+                f"set PRCRAWL_BASE_URL={site}"
+            )
+        self._cache = user_cache_path("prcrawl", appauthor=False) / host_of(site).replace(":", "-")
+        if not (opts.output or configured("PRCRAWL_OUTPUT", opts.settings)):
+            self.root = self._cache
+        self._arguments = {"source": source, "git": checkout.folder, "base_url": site}
+
+    def branch(self, name: str) -> str:
+        return self.checkout.branch(name) if self.checkout else name
+
+    def open(self, needs: Sequence[Narrowing]) -> Store:
+        """Open the store. `needs` are the crawls after which it should be able to answer."""
+        if self._may_crawl:
+            for narrowing in needs:
+                self._crawl(narrowing)
+        folder = current_folder(self.root, self.repo)
+        if folder and holds_crawl(folder):
+            return Store(folder)
+        if self.checkout:
+            raise PrcrawlError(f"{self.root} holds no crawl of {self.repo}; leave out --no-crawl")
+        commands = []
+        for narrowing in needs:
+            arguments = {"repo": self.repo, "output": self._opts.output or "output"}
+            commands.append(crawl_line({**arguments, "git": "clone", **narrowing}))
+        raise PrcrawlError(
+            f"{self.root} holds no crawl of {self.repo}; run `{' && '.join(commands)}` first, "
+            "or name the folder with --output"
+        )
+
+    def ask(
+        self, question: Callable[[Changes], Answer], narrowing: Narrowing, tags: Sequence[str] = ()
+    ) -> Answer:
+        """Return an answer, after this crawl and any further one that the answer's doubts name."""
+        while True:
+            with self.open([narrowing]) as store:
+                store.verify()
+                changes = open_changes(store, tags=tags)
+                try:
+                    return question(changes)
+                except PrcrawlError:
+                    if not (further := self._further_crawl(changes)):
+                        raise
+            narrowing = further
+
+    def _further_crawl(self, changes: Changes) -> Narrowing | None:
+        if not self._may_crawl or len(self._crawled) >= _MOST_CRAWLS:
+            return None
+        for doubts, narrowing in changes.trust.named_crawls:
+            if doubts and narrowing not in self._crawled:
+                return narrowing
+        return None
+
+    def _crawl(self, narrowing: Narrowing) -> None:
+        self._crawled.append(narrowing)
+        what = "".join(f" for {name}={value}" for name, value in narrowing.items())
+        print(visible(f"Reading {self.repo}{what}..."), file=sys.stderr, flush=True)
+        arguments: dict[str, Any] = {**self._arguments, **narrowing, "output": self.root}
+        report = crawl(self.repo, settings=self._settings(), **arguments)
+        # An answer from the last crawl would look as if it were of now.
+        if report.outcome not in ("finished", "incomplete"):
+            raise PrcrawlError(report.message or "the crawl was interrupted")
+        for failure in report.failures:
+            if failure["cause"] == Cause.CLONE:
+                raise PrcrawlError(failure["detail"])
+        print(f"Made {counted(report.requests, 'request')}.", file=sys.stderr)
+
+    def _settings(self) -> dict[str, Any]:
+        return {
+            "PRCRAWL_PROGRESS": sys.stderr.isatty(),
+            "HTTPCACHE_ENABLED": True,
+            "HTTPCACHE_POLICY": "prcrawl.middlewares.cache.OnlyRobotsPolicy",
+            "HTTPCACHE_DIR": str(self._cache / ".robots"),
+            "HTTPCACHE_EXPIRATION_SECS": _ROBOTS_SECONDS,
+            **self._opts.settings,
+        }

@@ -1,0 +1,171 @@
+"""The commands in a clone with no earlier crawl, and the hints that they give with OWNER/NAME."""
+
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from prcrawl.errors import BadArgumentError
+from prcrawl.git.remotes import Checkout
+from tests.helpers.running import UNPACED, User
+from tests.standin import TOKEN, GitRepo, StandIn
+
+REPO = "acme/widget"
+PACE = [word for pair in UNPACED.items() for word in ("-s", "{}={}".format(*pair))]
+
+
+def git(folder, *words):
+    identity = ("-c", "user.name=A", "-c", "user.email=a@example.com")
+    return subprocess.check_output(["git", "-C", folder, *identity, *words], text=True).strip()
+
+
+def history(folder):
+    """#11 is in v1.1, and in v1.0.1 by #12, whose description alone says so. #13 is unreleased."""
+    site = GitRepo(folder, REPO)
+    for _ in range(10):
+        site.land(site.pull(), "squash")
+    site.tag("v1.0")
+    site.branch("1.0.x")
+    fix = site.pull("Fix the gauge", {"gauge": "fixed\n"}, labels=["backport 1.0.x"])
+    site.land(fix, "squash")
+    site.tag("v1.1")
+    copy = site.pull("Mend it", {"gauge": "fixed\n"}, base="1.0.x", body="Backport of #11")
+    site.land(copy, "squash")
+    site.tag("v1.0.1", "1.0.x")
+    site.land(site.pull("Add a bell"), "squash")
+    return site
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = history(tmp_path / "site")
+    with StandIn(site.repo) as server:
+        site.server = server
+        yield site
+
+
+class InClone(User):
+    def __init__(self, site, folder, *options):
+        self.server = site.server
+        super().__init__(
+            site.clone(folder / "clone", *options, url=f"{self.server.url}/{REPO}.git")
+        )
+        # The remote alone names the site.
+        self.env = {"XDG_CACHE_HOME": str(folder / "cache"), "PRCRAWL_BASE_URL": ""}
+
+    def ask(self, *words, status=0):
+        self.server.requests.clear()
+        done = self.run(*words, *PACE, status=status)
+        done.asked = [request.path for request in self.server.requests]
+        return done
+
+
+def test_shipped_reads_little_and_writes_nothing_in_the_clone(site, tmp_path):
+    user = InClone(site, tmp_path)
+    files = set(user.folder.rglob("*"))
+    first, again = user.ask("shipped", "11"), user.ask("shipped", "#11")
+    assert "v1.1" in first.stdout
+    assert "v1.0.1, by #12" in first.stdout
+    assert again.stdout == first.stdout
+    assert len(first.asked) <= 8, first.asked
+    assert len(again.asked) <= 3, again.asked
+    shown = user.ask("show", "v1.1", "--no-crawl")
+    assert "Fix the gauge" in shown.stdout
+    assert not shown.asked
+    assert str(tmp_path / "cache") in user.ask("report", "--no-crawl").stderr
+    assert set(user.folder.rglob("*")) == files
+
+
+def test_notes_read_little(site, tmp_path):
+    user = InClone(site, tmp_path)
+    first, again = (user.ask("notes", "v1.1^..origin/1.0.x") for _ in range(2))
+    assert "Fix the gauge" in first.stdout
+    assert again.stdout == first.stdout
+    assert len(first.asked) <= 10 + 2, first.asked
+    assert len(again.asked) <= 3, again.asked
+    assert "Fix the gauge" in user.ask("notes", "v1.1").stdout
+    assert "Add a bell" in user.ask("notes").stdout
+
+
+def test_a_commit_that_was_never_pushed_is_answered(site, tmp_path):
+    user = InClone(site, tmp_path)
+    (user.folder / "horn").write_text("loud\n")
+    git(user.folder, "add", "horn")
+    git(user.folder, "commit", "-m", "Add a horn")
+    assert "On no long-lived branch" in user.ask("shipped", "HEAD").stdout
+    notes = user.ask("notes", "v1.1..HEAD").stdout
+    assert "Add a bell" in notes
+    assert "Add a horn" in notes
+
+
+def test_the_gate_runs_in_a_subfolder_of_a_detached_worktree(site, tmp_path):
+    user = InClone(site, tmp_path)
+    git(user.folder, "worktree", "add", "--detach", tmp_path / "tree", "v1.0")
+    user.folder = tmp_path / "tree/sub"
+    user.folder.mkdir()
+    user.env["GITHUB_TOKEN"] = TOKEN
+    assert "1 asked for" in user.ask("backports", "--check", "--source", "api").stderr
+    assert "Check passed" in user.ask("backports", "--check", "--branch", "origin/1.0.x").stderr
+
+
+@pytest.mark.parametrize("option", ["--depth=1", "--single-branch", "--quiet"])
+def test_a_clone_that_lacks_something_gets_its_fetch_command(site, tmp_path, option):
+    user = InClone(site, tmp_path, option)
+    site.land(site.pull(), "squash")
+    done = user.ask("shipped", "11", status=1)
+    assert "fetch --tags" in done.stderr
+    assert not done.stdout
+
+
+def test_a_site_out_of_reach_gives_no_old_answer(site, tmp_path):
+    user = InClone(site, tmp_path)
+    output = ("--output", tmp_path / "out", "-s", "RETRY_ENABLED=0")
+    user.ask("backports", "--check", *output)
+    user.env["PRCRAWL_BASE_URL"] = "http://127.0.0.1:9"
+    assert "Check passed" not in user.ask("backports", "--check", *output, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("git@github.com:acme/widget.git", "https://github.com"),
+        ("ssh://git@ssh.github.com:443/acme/widget", "https://github.com"),
+        ("git@github.com-work:acme/widget", "https://github.com"),
+        ("https://me:secret@git.example.com:8443/acme/widget.git/", "https://git.example.com:8443"),
+        ("ssh://git@git.example.com:2222/acme/widget.git", "https://git.example.com"),
+    ],
+)
+def test_the_project_is_upstream_and_not_the_fork(tmp_path, url, expected):
+    git(tmp_path, "init", "--quiet")
+    with pytest.raises(BadArgumentError, match="give OWNER/NAME"):
+        Checkout(tmp_path)
+    git(tmp_path, "remote", "add", "origin", "https://git.example.com/me/widget")
+    git(tmp_path, "remote", "add", "upstream", url)
+    checkout = Checkout(tmp_path)
+    assert (checkout.repo, checkout.site) == (REPO, expected)
+
+
+QUESTIONS = {
+    f"notes {REPO} v1.0..v1.0.1": "Fix the gauge",
+    f"notes {REPO} v1.0.1": "Fix the gauge",
+    f"notes {REPO}": "Add a bell",
+    f"shipped {REPO}#11": "v1.0.1",
+    f"show {REPO}#11": "Fix the gauge",
+    f"backports {REPO} --check": "#11",
+    f"backports {REPO} --check --branch 1.0.x": "#11",
+    f"backports {REPO} --candidates --branch 1.0.x": "Add a bell",
+}
+
+
+@pytest.mark.parametrize("earlier", [None, {"prs": 1}, {"prs": 1, "git": "clone"}], ids=str)
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_a_hint_leads_to_the_answer_in_one_step(site, user, question, earlier):
+    user.env["PRCRAWL_BASE_URL"] = site.server.url
+    if earlier:
+        user.crawl(site.server, REPO, **earlier)
+    hint = re.search(r"`prcrawl (crawl[^`]*)`", user.run(*question.split(), status=None).stderr)
+    user.run(*shlex.split(hint[1]), *PACE)
+    done = user.run(*question.split())
+    assert QUESTIONS[question] in done.stdout
+    assert "prcrawl crawl" not in done.stdout + done.stderr
