@@ -23,10 +23,12 @@ def run(user, line):
 
 def test_the_guide_leads_from_a_clone_to_a_gate(user):
     widget = project(user.folder / "site", "acme/widget")
-    widget.clone(user.folder / "src/widget")
     with StandIn(widget.repo) as github:
+        home = user.folder
+        user.folder = widget.clone(home / "widget", url=f"{github.url}/acme/widget.git")
         user.env = {
-            "HOME": str(user.folder),
+            "HOME": str(home),
+            "XDG_CACHE_HOME": str(home / "cache"),
             "PRCRAWL_BASE_URL": github.url,
             "GITHUB_TOKEN": TOKEN,
             "REPO": "acme/widget",
