@@ -355,7 +355,7 @@ def test_branches_with_the_same_answer_are_named_together(doubled):
 @pytest.mark.parametrize("command", ["shipped", "show"])
 def test_a_suggested_crawl_keeps_the_site_clone_and_folder(doubled, command):
     said = doubled.run(command, "o/r#99", "--output", "out", status=1).stderr
-    assert f"-a git=mine -a output=out -a base_url={doubled.site} -a prs=99`" in said
+    assert f"-a git=mine -a output=out -a base_url={doubled.site} -a change=99`" in said
 
 
 @pytest.mark.parametrize(

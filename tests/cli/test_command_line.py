@@ -193,7 +193,7 @@ def test_the_commands_that_make_no_request_import_no_scrapy(user):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("backports", "required: OWNER/NAME"),
+        ("backports", "give OWNER/NAME, or run this in a clone"),
         ("backports o/r o/s", "one argument too many: o/s"),
         ("export o/r --tabel=pulls", "unknown option --tabel;"),
         ("runs -s PRCRAWL_OUTPUT", "NAME=VALUE"),

@@ -8,8 +8,9 @@ import pytest
 
 from prcrawl.errors import BadArgumentError
 from prcrawl.git.remotes import Checkout
+from prcrawl.times import now
 from tests.helpers.running import UNPACED, User
-from tests.standin import TOKEN, GitRepo, StandIn
+from tests.standin import TOKEN, GitRepo, StandIn, cross_reference
 
 REPO = "acme/widget"
 PACE = [word for pair in UNPACED.items() for word in ("-s", "{}={}".format(*pair))]
@@ -169,3 +170,16 @@ def test_a_hint_leads_to_the_answer_in_one_step(site, user, question, earlier):
     done = user.run(*question.split())
     assert QUESTIONS[question] in done.stdout
     assert "prcrawl crawl" not in done.stdout + done.stderr
+
+
+def test_a_second_answer_has_what_is_new_and_each_piece_of_evidence_once(site, tmp_path):
+    user = InClone(site, tmp_path)
+    assert "not yet released" in user.ask("shipped", "13").stdout
+    words = {"base": "1.0.x", "body": "Backport of #13"}
+    site.now = now()
+    copy = site.pull("Backport of #13", {"bell": "other\n"}, **words)
+    site.repo.items[13]["timeline"].append(cross_reference(copy, at=now()))
+    assert "proposed in #14" in user.ask("shipped", "13").stdout
+    for options in ([], ["--verbose"]):
+        shown = user.ask("show", "14", *options).stdout
+        assert shown.count('"Backport of #13"') == 1, shown

@@ -96,7 +96,7 @@ def test_text_stays_text_and_gaps_are_told(crawled):
 @pytest.mark.parametrize(
     ("given", "status", "message"),
     [
-        ("o/r", 2, "expected one pull request"),
+        ("o/r", 2, "expected OWNER/NAME#NUMBER"),
         ("o/r#1", 1, "is an issue"),
         ("o/r#10", 1, " -a prs=10`"),
     ],
