@@ -158,7 +158,7 @@ def cell_of_holding(changes: Changes, *holdings: Holding) -> Cell | None:
     ids = [_id_of(changes, each.step) for each in outcomes]
     step, status, words = outcomes[0]
     why = f"{changes.names(ids[:1])} {words}"
-    if step.via and status != "open":
+    if step.via and step.lead and status != "open":
         why += f" (through {changes.names([step.via.id])})"
     if step.confidence == "medium" and not step.is_weak:
         why += "; that it is a backport is inferred, and no page says so"
@@ -172,7 +172,12 @@ def cell_of_holding(changes: Changes, *holdings: Holding) -> Cell | None:
 
 
 def _id_of(changes: Changes, step: Step) -> str:
-    return f"{changes.repo}@{step.commits[-1].sha}" if step.is_own and step.head else step.id
+    """A change that needed no copy is named by what took it along, or else by its commit."""
+    if step.is_own and step.via:
+        return step.via.id
+    if step.is_own and step.head:
+        return f"{changes.repo}@{step.commits[-1].sha}"
+    return step.id
 
 
 def evidence_url(changes: Changes, step: Step) -> str | None:
@@ -196,8 +201,10 @@ def _outcomes(changes: Changes, holding: Holding) -> Iterator[_Outcome]:
 def _of_landed(holding: Holding, step: Step) -> tuple[Status, str]:
     if not (holding.is_present and holding.left[step]):
         return "reverted", "was merged, then reverted"
+    if holding.extent == "whole" and step.is_own and not step.via:
+        return "merged", "is in the branch's own history"
     if holding.extent == "whole":
-        return "merged", "is in the branch's own history" if step.is_own else "is merged"
+        return "merged", "is merged"
     if holding.reverted_by:
         return "partial", "was merged, then reverted in part"
     return "partial", "brought only a part of the change"

@@ -12,6 +12,7 @@ from prcrawl.relations.text import are_alike, bare_subject
 from prcrawl.store.commit_graph import StoredGraph
 from prcrawl.store.lookup import Lookup
 from prcrawl.times import shifted
+from prcrawl.urls import same_repo
 
 # The commits of one rebase are made within this time.
 _REBASE_TIME = timedelta(seconds=60)
@@ -81,7 +82,7 @@ class Landed:
 
     def _brought(self, pull: Pull, merge: GraphCommit) -> list[GraphCommit]:
         # The commits of a long-lived branch that it merges are changes of their own.
-        is_own_head = pull.head_repo in (None, pull.repo)
+        is_own_head = same_repo(pull.head_repo or "", pull.repo)
         if is_own_head and pull.head_ref in self._graph.refs.branches:
             return []
         brought = self._graph.brought_by(merge)

@@ -159,7 +159,7 @@ class Join:
         self._db.execute(
             """INSERT INTO branch_merges SELECT head_ref, id, base_ref, merged_at FROM pulls
                WHERE head_ref IN (SELECT name FROM branches) AND head_ref != base_ref
-                 AND coalesce(head_repo, ?1) = ?1 COLLATE NOCASE
+                 AND head_repo = ? COLLATE NOCASE
                  AND (merged_at NOT NULL OR state = 'open')""",
             (repo,),
         )

@@ -15,6 +15,7 @@ WANTED = ["backport 1.x"]
 
 
 def pr(number, base="main", state="merged", events=(), **fields):
+    fields.setdefault("head_repo", "o/r")
     record = Pull(
         id=f"o/r#{number}",
         url=f"https://github.com/o/r/pull/{number}",
@@ -145,6 +146,11 @@ CASES = {
     "staged and waiting": (
         [ASKED, *STAGED, pr(4, "1.x", "open", head_ref="tmp/next")],
         "open",
+        False,
+    ),
+    "a deleted fork's trunk": (
+        [ASKED, pr(4, "1.x", head_ref="main", head_repo=None)],
+        "missing",
         False,
     ),
     "a fork's branch of that name": (

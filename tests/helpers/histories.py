@@ -37,6 +37,7 @@ def page_of(repo, item):
         labels=[label["name"] for label in item["labels"]],
         base_ref=item["base"]["ref"],
         head_ref=item["head"]["ref"],
+        head_repo=item["head"]["repo"],
         head_sha=item["head"]["sha"],
         default_branch=repo.default_branch,
         created_at=item["created_at"],
