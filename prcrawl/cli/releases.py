@@ -187,6 +187,9 @@ def shipped(opts: argparse.Namespace) -> None:
     with project.open([{"change": change}]) as store:
         store.verify()
         result = shipped(open_changes(store, opts.tags), _id_of(store, change))
+        absence = load_absence(store, result.id)
+    if absence and absence.cause == Cause.NOT_FOUND and result.doubts and not result.branches:
+        raise PrcrawlError(f"the crawl found no {result.id}. If it is new, run `{result.command}`")
     with plain_errors(), destination(opts.file) as file:
         if name == "json":
             write_json(result, file)

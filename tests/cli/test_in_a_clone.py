@@ -183,3 +183,8 @@ def test_a_second_answer_has_what_is_new_and_each_piece_of_evidence_once(site, t
     for options in ([], ["--verbose"]):
         shown = user.ask("show", "14", *options).stdout
         assert shown.count('"Backport of #13"') == 1, shown
+
+
+def test_a_number_that_is_no_pull_request(site, tmp_path):
+    user = InClone(site, tmp_path)
+    assert "found no acme/widget#999" in user.ask("shipped", "999", status=1).stderr

@@ -181,7 +181,7 @@ def test_a_branch_among_30_000_numbers_costs_few_requests_and_sees_a_new_label(u
     ("arguments", "words", "status"),
     [
         ({"branch": "1.x"}, "needs a clone", 2),
-        ({"git": "clone", "revs": "v1.0"}, "A..B", 2),
+        ({"git": "clone", "revs": "v1.0...v1.1"}, "is not a range", 2),
         ({"git": "clone", "branch": "1.x", "limit": 3}, "leave out limit", 2),
         ({"git": "nowhere"}, "nowhere", 2),
         ({"git": "clone", "branch": "--9.x"}, "--9.x", 1),
