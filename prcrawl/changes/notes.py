@@ -260,6 +260,8 @@ class _Range:
     def _add(self, carrier: Change, commits: list[GraphCommit]) -> None:
         copies: dict[Change, list[GraphCommit]] = {}
         for original in self._originals(carrier):
+            if self._only_repeats(carrier, original):
+                continue
             steps = [step for step in self._steps(original) if step.carrier.id == carrier.id]
             if steps and original.id != carrier.id:
                 copies[original] = [commit for step in steps for commit in step.commits]
@@ -270,6 +272,11 @@ class _Range:
         rest = [commit for commit in commits if not (commit.is_merge or commit.sha in copied)]
         if rest or not copies:
             self._found.setdefault(carrier.id, (carrier, rest if copies else None))
+
+    def _only_repeats(self, carrier: Change, original: Change) -> bool:
+        """Whether it is mostly new, and shares some lines with what was released before."""
+        is_mostly_new = 2 * len(carrier.lines & original.lines) < len(carrier.lines)
+        return is_mostly_new and self._before(original).extent == "whole"
 
     def _originals(self, carrier: Change) -> list[Change]:
         """What was made for the trunk is listed as itself, even if it repeats another change."""

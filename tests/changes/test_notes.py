@@ -293,3 +293,16 @@ def test_releases_that_are_squashes_list_each_change_once(tmp_path):
             "Commits without a pull request": ["Pushed for v1.1"],
         }
         assert headings(release_notes(changes, None)) == {"Changes": ["Later"]}
+
+
+def test_a_commit_that_repeats_some_released_lines_is_still_listed(tmp_path):
+    git, heading = GitRepo(tmp_path / "site"), "Forthcoming\n-----------\n"
+    git.commit("Start the log", {"log": "Changelog\n"})
+    git.commit("Changelog.", {"log": f"Changelog\n{heading}"})
+    git.commit("1.0", {"log": "Changelog\n1.0\n---\n", "version": "1.0\n"})
+    git.tag("v1.0")
+    git.branch("1.x")
+    log = f"Changelog\n{heading}{lines('news')}1.0\n---\n"
+    git.commit("Changelog.", {"log": log}, "1.x")
+    with stored(git) as changes:
+        assert [entry.title for entry in release_notes(changes, "1.x").commits] == ["Changelog."]
