@@ -328,7 +328,9 @@ class _Range:
             if step.removes or step.is_reland
         ]
         for target, step in acted:
-            if step.is_reland and (self._is_new(target) or self._before(target).is_present):
+            if not step.is_reland or self._only_repeats(change, target):
+                continue
+            if self._is_new(target) or self._before(target).is_present:
                 return True
         reverts = {target: step for target, step in acted if step.removes}
         if not reverts or not all(map(self._is_new, reverts)):
