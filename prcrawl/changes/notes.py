@@ -133,7 +133,8 @@ def release_notes(changes: Changes, revs: str | None, options: Options | None = 
         if config.heading(change, _OTHER) is None:
             entry.skipped_by = "release.yml"
         if released:
-            entry.released_in = _first_release(changes, change, released)
+            earlier = changes.releases.among(released & changes.releases_with(change))
+            entry.released_in = next((release.name for release in earlier), None)
         if entry.skipped_by:
             notes.skipped.append(entry)
         elif entry.released_in:
@@ -231,14 +232,6 @@ def _released_elsewhere(changes: Changes, new: GraphCommit) -> int:
         if release.commit.place < new.place and release.commit.sha not in own_line:
             tags |= release.bit
     return tags & changes.releases.finals
-
-
-def _first_release(changes: Changes, change: Change, tags: int) -> str | None:
-    """Return the first of these releases that had all of a change, in the family of its files."""
-    releases = changes.releases
-    tags &= changes.tags_holding(change)["whole"]
-    tags &= releases.of_family(releases.family_of(change.patch or {}))
-    return next((release.name for release in releases.among(tags)), None)
 
 
 class _Range:
