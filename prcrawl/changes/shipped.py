@@ -272,7 +272,8 @@ def _not_landed(branch: str, holding: Holding) -> OnBranch | None:
         by = _ids([step for step in holding.proposed if not step.is_own])
         return OnBranch(branch=branch, status="open", by=by)
     if holding.extent == "unknown" and holding.other_copies:
-        by = _ids([step for step in holding.other_copies if step.state != "closed"])
+        unsure = [step for step in holding.other_copies if step.state != "closed"]
+        by = _ids([step for step in unsure if not step.is_own] or unsure)
         return OnBranch(branch=branch, status="unknown", by=by, confidence="medium")
     return None
 
