@@ -369,10 +369,12 @@ class Steps:
 
     def _holders(self, carrier: Change) -> list[Change]:
         """Return the merged pull requests that have its last commit, as the top of a stack does."""
-        pull = carrier.pull
+        pull, lookup = carrier.pull, self._catalogue.lookup
+        if carrier.ref.sha and carrier.commits:
+            return list(map(self._catalogue.change, lookup.merged_holders(carrier.id)))
         if pull is None or pull.state == "open" or carrier.commits:
             return []
-        return list(map(self._catalogue.change, self._catalogue.lookup.holders_of(pull)))
+        return list(map(self._catalogue.change, lookup.holders_of(pull)))
 
     def _carried_on(self, step: Step) -> Iterator[Step]:
         """Yield the step again for each pull request that took it along with its branch."""

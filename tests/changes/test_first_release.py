@@ -167,6 +167,17 @@ def test_a_release_may_be_a_squash_of_the_development_branch(tmp_path, is_merged
         assert [change.id for change in changes.taken_along(changes.change("o/r#2"))] == ["o/r#1"]
 
 
+def test_a_pushed_commit_is_in_the_squash_that_released_it(tmp_path):
+    git = GitRepo(tmp_path / "site", "o/r", "develop")
+    git.branch("main")
+    land(git, "Fix the hinge")
+    sha = git.commit("Oil the hinge", {"oil": "a drop\n"})
+    land(git, "Release 1.0", base="main", head="develop", keep_branch=True)
+    git.tag("v1.0", "main")
+    with stored(git) as changes:
+        assert "main: v1.0" in shipped(changes, f"o/r@{sha}").sentence
+
+
 def test_a_mirror_of_the_trunk_is_no_line(git):
     land(git, "Fix the gauge")
     git.tag("v1.0")
