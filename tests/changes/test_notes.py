@@ -88,9 +88,9 @@ def test_a_range_starts_at_the_previous_release(changes, revs, old, listed):
     assert (notes.old, numbers(notes.changes)) == (old, listed)
 
 
-def test_an_end_keeps_the_name_that_the_clone_resolved(changes):
-    notes = release_notes(changes, "HEAD", Options(shas={"HEAD": changes.graph.tip("main").sha}))
-    assert (notes.old, notes.new, numbers(notes.changes)) == ("v2.0", "HEAD", [7])
+def test_an_end_may_be_a_sha(changes):
+    notes = release_notes(changes, changes.graph.tip("main").sha)
+    assert (notes.old, numbers(notes.changes)) == ("v2.0", [7])
 
 
 def test_the_stored_release_yml_goes_by_the_labels_of_the_original(changes):
