@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Literal
 
 from prcrawl.branch_names import BranchNames
@@ -9,9 +10,12 @@ from prcrawl.changes.catalogue import Change
 from prcrawl.changes.filters import Filters
 from prcrawl.changes.holding import Changes, Holding
 from prcrawl.changes.shipped import describe, on_branch
+from prcrawl.changes.waivers import read_waivers, waive_candidates
 from prcrawl.errors import BadArgumentError
+from prcrawl.git.graph import GraphCommit
 from prcrawl.git.patches import lines_of
 from prcrawl.items import Pull
+from prcrawl.words import counted, listed
 
 Status = Literal["missing", "open", "partial", "reverted", "unknown"]
 
@@ -43,15 +47,26 @@ class Candidates:
     source: str
     # When the clone's branches were read.
     as_of: str
+    # The totals, and what else a reader must know before relying on the list, in sentences.
+    summary: str = ""
+    warnings: list[str] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=list)
     # Those that the filters left out.
     skipped: list[Candidate] = field(default_factory=list)
+    # By id: the reason for each that `--waivers` declines.
+    waived: dict[str, str] = field(default_factory=dict)
+    # The candidates that are given as a merge commit, by id.
+    merges: list[str] = field(default_factory=list)
     # The source's commits that have no pull request, and that the branch lacks.
     commits: list[str] = field(default_factory=list)
 
 
 def find_candidates(
-    changes: Changes, name: str | None, source: str | None = None, filters: Filters | None = None
+    changes: Changes,
+    name: str | None,
+    source: str | None = None,
+    filters: Filters | None = None,
+    waivers: Path | None = None,
 ) -> Candidates:
     """List them in merge order. Either branch is the trunk unless it is named.
 
@@ -73,20 +88,57 @@ def find_candidates(
     unshared = changes.grouped([*graph.between([tip], [ahead]), *graph.between([ahead], [tip])])
     doubts = [*trust.about_clone([branch, source]), *trust.about_range(unshared, ahead, tip)]
     trust.refuse(doubts, **_narrowing(refs.trunk, branch, source))
+    filters.check_paths(graph)
     found = Candidates(
         repo=changes.repo, trunk=refs.trunk, branch=branch, source=source, as_of=refs.read_at
     )
-    for id_, commits in groups.items():
-        change = changes.change(id_)
-        if changes.holding(change, branch).extent == "whole" or _came_from(changes, change, branch):
-            continue
-        if change.pull:
-            is_kept = filters.is_in_paths(change) and not filters.why_skipped(change)
-            listed = found.candidates if is_kept else found.skipped
-            listed.append(_candidate(changes, change, change.pull, found))
-        elif filters.is_in_paths(change):
-            found.commits += (commit.sha for commit in commits)
+    lacking = [id_ for id_ in groups if _lacks(changes, changes.change(id_), branch)]
+    if waivers:
+        declined, known = read_waivers(waivers, changes.repo), BranchNames(refs.branches)
+        found.waived, found.warnings = waive_candidates(
+            lacking, declined, changes.repo, branch, known
+        )
+    for id_ in lacking:
+        if id_ not in found.waived:
+            _add(changes, changes.change(id_), groups[id_], filters, found)
+    _summarise(found)
     return found
+
+
+def _add(
+    changes: Changes,
+    change: Change,
+    commits: list[GraphCommit],
+    filters: Filters,
+    found: Candidates,
+) -> None:
+    landed_at = (change.pull and change.pull.merged_at) or commits[-1].committed_at
+    is_wanted = filters.is_in_paths(change) and filters.is_recent(landed_at)
+    if not change.pull:
+        if is_wanted:
+            found.commits += (commit.sha for commit in commits)
+        return
+    candidate = _candidate(changes, change, change.pull, found)
+    if not is_wanted or filters.why_skipped(change):
+        found.skipped.append(candidate)
+        return
+    found.candidates.append(candidate)
+    if changes.graph.commits[candidate.commits[-1]].is_merge:
+        found.merges.append(candidate.id)
+
+
+def _summarise(found: Candidates) -> None:
+    found.summary = (
+        f"Pull requests on {found.source} that {found.branch} lacks, as of {found.as_of}: "
+        f"{len(found.candidates) + len(found.skipped):,}."
+    )
+    if found.skipped:
+        found.summary += f" The filters leave out {len(found.skipped):,} of them."
+    if found.waived:
+        found.summary += f" Waivers decline {counted(len(found.waived), 'other change')}."
+    if found.commits:
+        shas = listed(sha[:7] for sha in found.commits)
+        found.warnings.append(f"It also lacks commits that have no pull request: {shas}.")
 
 
 def _narrowing(trunk: str, *branches: str) -> dict[str, str]:
@@ -108,12 +160,14 @@ def _branch(changes: Changes, option: str, name: str) -> str:
     )
 
 
-def _came_from(changes: Changes, change: Change, branch: str) -> bool:
-    """Whether the change only copies what the branch has already."""
+def _lacks(changes: Changes, change: Change, branch: str) -> bool:
+    """Whether the branch lacks some of it. It lacks no mere copy of what it has already."""
+    if changes.holding(change, branch).extent == "whole":
+        return False
     originals = changes.originals(change)
     if change in originals:
-        return False
-    return all(changes.holding(each, branch).extent == "whole" for each in originals)
+        return True
+    return any(changes.holding(original, branch).extent != "whole" for original in originals)
 
 
 def _candidate(changes: Changes, change: Change, pull: Pull, found: Candidates) -> Candidate:

@@ -39,6 +39,13 @@ class Change:
             return self.pull.title or ""
         return self.commits[-1].subject if self.commits else ""
 
+    @property
+    def author(self) -> str | None:
+        """A pull request's login, or the name in a pushed commit."""
+        if self.pull:
+            return self.pull.author
+        return self.head.author if self.head else None
+
     @cached_property
     def lines(self) -> frozenset[Line]:
         return lines_of(self.patch or {})

@@ -10,6 +10,7 @@ import yaml
 from prcrawl.changes.bots import looks_like_bot
 from prcrawl.changes.catalogue import Change
 from prcrawl.errors import BadArgumentError
+from prcrawl.store.commit_graph import StoredGraph
 
 # YAML reads a label such as 2024 as a number, and a key with nothing after it as null.
 _Names = list[str | int | float] | str | None
@@ -25,12 +26,25 @@ class Filters:
     skip_labels: Sequence[str] = ()
     skip_titles: Sequence[str] = ()
     skip_bots: bool = False
+    since: str | None = None
 
     def __post_init__(self) -> None:
         texts = [*self.labels, *self.titles, *self.paths, *self.skip_labels, *self.skip_titles]
         if not all(map(str.strip, texts)):
             raise BadArgumentError("a filter needs some text, and one is empty")
         self.paths = [path.strip().replace("\\", "/").strip("/") for path in self.paths]
+
+    def check_paths(self, graph: StoredGraph) -> None:
+        """Refuse a path that no commit touched, as a typo would seem to have no changes."""
+        for path in self.paths:
+            if not graph.has_touched(PurePosixPath(path)):
+                raise BadArgumentError(
+                    f"--path {path!r} is in no stored commit. Give a folder or a file from the "
+                    "repository's root, in its own case and with no wildcard"
+                )
+
+    def is_recent(self, landed_at: str) -> bool:
+        return self.since is None or landed_at >= self.since
 
     def is_in_paths(self, change: Change) -> bool:
         """Whether it touches one of the paths. A change whose files are not known may."""
@@ -51,7 +65,7 @@ class Filters:
             return "--skip-label"
         if _has_in_title(change, self.skip_titles):
             return "--skip-title"
-        if self.skip_bots and looks_like_bot(_author(change)):
+        if self.skip_bots and looks_like_bot(change.author or ""):
             return "--skip-bots"
         return None
 
@@ -63,7 +77,7 @@ class Exclusions(msgspec.Struct):
     def cover(self, change: Change) -> bool:
         # Projects name an app both with and without its suffix.
         logins = {name.removeprefix("@").removesuffix("[bot]") for name in _folded(self.authors)}
-        if _author(change).casefold().removesuffix("[bot]") in logins:
+        if (change.author or "").casefold().removesuffix("[bot]") in logins:
             return True
         return has_label(change, _folded(self.labels))
 
@@ -119,13 +133,6 @@ def has_label(change: Change, names: Iterable[str]) -> bool:
 
 def _has_in_title(change: Change, texts: Iterable[str]) -> bool:
     return any(text.casefold() in change.title.casefold() for text in texts)
-
-
-def _author(change: Change) -> str:
-    """Return a pull request's login, or the name in a pushed commit."""
-    if change.pull:
-        return change.pull.author or ""
-    return change.head.author if change.head else ""
 
 
 def _folded(names: _Names) -> set[str]:

@@ -1,6 +1,6 @@
 """The backport matrix, and its parts by branch. The fields are the keys of its JSON."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -9,6 +9,7 @@ from typing import Literal, get_args
 from prcrawl.branch_names import ANY, BranchNames, newest_first
 from prcrawl.errors import BadArgumentError
 from prcrawl.items import Confidence
+from prcrawl.store.nodes import short_ids
 
 Status = Literal[
     "merged", "open", "partial", "owed", "abandoned", "reverted", "failed", "missing", "unknown"
@@ -35,6 +36,8 @@ class Cell:
     waiver: str | None = None
     # True if a request could not be read, so that it may be meant for any branch.
     unplaced: bool = False
+    # When it fell due, if it is unmet and the pages show that.
+    owed_since: str | None = None
 
     @property
     def is_unmet(self) -> bool:
@@ -62,6 +65,8 @@ class Row:
     id: str
     url: str
     title: str | None
+    # A login, or the name in a pushed commit.
+    author: str | None = None
     # open, closed, merged, or reverted on its own branch; None if it was not read.
     state: str | None
     cells: dict[str, Cell] = field(default_factory=dict)
@@ -90,6 +95,12 @@ class Matrix:
     """A row for each original, and a column for each release branch."""
 
     repo: str = ""
+    # The verdict and the totals, which `--missing` does not change.
+    summary: str = ""
+    # Whatever else a reader must know before relying on the rows, in sentences.
+    warnings: list[str] = field(default_factory=list)
+    # The branches of `--branch`. With none, all are judged.
+    judged: list[str] = field(default_factory=list)
     # The columns: newest version first, then ANY if a row uses it.
     branches: list[str] = field(default_factory=list)
     # Newest first.
@@ -147,6 +158,7 @@ def only_branches(matrix: Matrix, branches: Collection[str]) -> Matrix:
         return is_wanted(column) or (column == ANY and cell.is_unmet)
 
     narrowed = _filtered(matrix, may_concern, is_wanted)
+    narrowed.judged = newest_first(branches)
     narrowed.branches = newest_first([*branches, *narrowed.branches])
     return narrowed
 
@@ -154,16 +166,16 @@ def only_branches(matrix: Matrix, branches: Collection[str]) -> Matrix:
 def uncounted_warning(whole: Matrix, narrowed: Matrix) -> list[str]:
     """Name the unmet requests that `--branch` left out, and that are for no known branch."""
     kept = {(row.id, column) for row in narrowed.rows for column in row.cells}
-    left_out = Counter(
-        column
-        for row in whole.rows
-        for column, cell in row.cells.items()
-        if cell.is_outstanding and (row.id, column) not in kept
-    )
     known = BranchNames(whole.known_branches)
+    left_out = defaultdict(list)
+    for row in whole.rows:
+        for column, cell in row.cells.items():
+            if cell.is_outstanding and (row.id, column) not in kept:
+                left_out[column].append(row.id)
     lines = [
-        f"Not counted: {count:,} requested for {column}, which is no branch in the crawl."
-        for column, count in left_out.items()
+        f"Not counted: {len(ids):,} requested for {column}, which is no branch in the crawl "
+        f"({short_ids(ids, whole.repo, most=len(ids))})."
+        for column, ids in left_out.items()
         if not known.candidates(column)
     ]
     how = "To count them, use --label L --branch B, which makes the label L a request for B."

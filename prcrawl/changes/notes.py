@@ -96,6 +96,8 @@ class Notes:
     commits: list[Entry] = field(default_factory=list)
     already_released: list[Entry] = field(default_factory=list)
     skipped: list[Entry] = field(default_factory=list)
+    # The ids in `cancelled`, `already_released` and `skipped`, by the reason in words.
+    left_out: dict[str, list[str]] = field(default_factory=dict)
     # `changes` and `commits` again, by heading.
     sections: dict[str, list[Entry]] = field(default_factory=dict)
 
@@ -109,6 +111,7 @@ def release_notes(changes: Changes, revs: str | None, options: Options | None = 
     trust, graph = changes.trust, changes.graph
     config = options.config or read_release_config(graph.refs.release_config)
     old_name, new_name = find_range(changes, revs, options)
+    options.filters.check_paths(graph)
     revs = f"{old_name or ''}..{new_name}"
     old = _resolve(changes, old_name, revs) if old_name else None
     new = _resolve(changes, new_name, revs)
@@ -143,6 +146,13 @@ def release_notes(changes: Changes, revs: str | None, options: Options | None = 
             notes.changes.append(entry)
         else:
             notes.commits.append(entry)
+    for why, entries in (
+        ("reverted", notes.cancelled),
+        ("already released", notes.already_released),
+        ("skipped", notes.skipped),
+    ):
+        if entries:
+            notes.left_out[why] = [entry.id for entry in entries]
     notes.sections = _sections(changes, notes, options, config)
     return notes
 

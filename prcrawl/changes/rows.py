@@ -70,6 +70,10 @@ class Rows:
         elif revert:
             owing = [name for name, cell in row.cells.items() if cell.asked or is_release(name)]
             self._apply_revert(change, row, revert, home, owing)
+        for column, cell in row.cells.items():
+            if cell.is_unmet and not cell.owed_since:
+                asking = [each for each in requests if branches.column(each.branch) == column]
+                cell.owed_since = _due_at(own.time, asking)
         row.cells = {column: row.cells[column] for column in newest_first(row.cells)}
         return row
 
@@ -84,7 +88,8 @@ class Rows:
             step.is_own and step.state in ("merged", "lost") for step in steps
         ):
             state = "merged"
-        return Row(id=change.id, url=changes.url(change), title=title or None, state=state)
+        url = changes.url(change)
+        return Row(id=change.id, url=url, title=title or None, author=change.author, state=state)
 
     def _branches_for(self, requests: list[BackportRequest]) -> BranchNames:
         known = self._reader.branches
@@ -179,10 +184,18 @@ class Rows:
         changes, lack = self._changes, "no backport of the revert was found"
         if attempt := cell_of_holding(changes, changes.holding(revert.carrier, branch)):
             lack = f"the revert's backport {attempt.why}"
-        cell.status, cell.asked = "owed", True
+        cell.status, cell.asked, cell.owed_since = "owed", True, revert.time or None
         cell.evidence = evidence_url(changes, revert) or cell.evidence
         holder = changes.names(cell.backports[:1])
         cell.why = f"{reverted}, and {holder} is still on the branch; {lack}"
+
+
+def _due_at(landed_at: str | None, requests: list[BackportRequest]) -> str | None:
+    """Return the time from which the original has been both landed and requested."""
+    asked_at = None
+    for request in requests:
+        asked_at = None if request.kind == "withdrawn" else asked_at or request.at
+    return max(filter(None, [landed_at, asked_at]), default=None)
 
 
 def _cancel(row: Row, columns: list[str]) -> None:

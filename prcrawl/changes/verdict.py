@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from prcrawl.changes.matrix import STATUSES, Matrix, Status
+from prcrawl.changes.matrix import STATUSES, Matrix, Status, uncounted_warning
 from prcrawl.errors import BadArgumentError
 from prcrawl.times import duration
 
@@ -101,3 +101,20 @@ def check(matrix: Matrix, max_age: timedelta | None = None) -> Verdict:
         fault = "" if age.has_passed else "The crawl is too old."
     outcome = f"Check failed. {fault}" if fault else f"Check passed. {tally(matrix)}"
     return Verdict(not fault, [outcome, *incomplete_warning(matrix), *age.lines])
+
+
+def conclude(
+    whole: Matrix, matrix: Matrix, max_age: timedelta | None, *, is_check: bool
+) -> Verdict:
+    """Fill in the summary and the warnings, which every format shows, and return the verdict."""
+    age, gate = check_age(matrix, max_age), check(matrix, max_age)
+    matrix.summary = gate.lines[0] if is_check else tally(matrix)
+    matrix.warnings = [
+        *incomplete_warning(matrix),
+        *uncounted_warning(whole, matrix),
+        *matrix.unused_waivers,
+    ]
+    lines = [matrix.summary, *matrix.warnings, *age.lines]
+    if not age.has_passed:
+        matrix.warnings += age.lines
+    return Verdict(gate.has_passed if is_check else age.has_passed, lines)

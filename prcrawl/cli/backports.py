@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from prcrawl.arguments import parse_value
 from prcrawl.changes.candidates import Candidates, find_candidates
 from prcrawl.changes.gate import Gate, check_names
 from prcrawl.changes.holding import Changes
-from prcrawl.changes.matrix import only_unmet, uncounted_warning
+from prcrawl.changes.matrix import only_unmet
 from prcrawl.changes.settling import open_changes
-from prcrawl.changes.verdict import check, check_age, incomplete_warning, parse_max_age, tally
+from prcrawl.changes.verdict import conclude, parse_max_age
 from prcrawl.cli.asking import Project, add_asking_options
 from prcrawl.cli.base import plain_errors
 from prcrawl.cli.output import choose_format, destination
@@ -21,8 +22,8 @@ from prcrawl.report import candidates_view
 from prcrawl.report.matrix_view import FORMATS
 from prcrawl.words import visible
 
-_ONLY_FOR_MATRIX = ("check", "missing", "waivers", "max_age", "milestone", "ignore_label")
-_ONLY_FOR_CANDIDATES = ("title", "skip_title", "skip_label", "skip_bots", "path", "from")
+_ONLY_FOR_MATRIX = ("check", "missing", "max_age", "milestone", "ignore_label")
+_ONLY_FOR_CANDIDATES = ("title", "skip_title", "skip_label", "skip_bots", "path", "from", "since")
 
 
 def add_backports_options(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +38,7 @@ def add_backports_options(parser: argparse.ArgumentParser) -> None:
     add("-o", "--file", type=Path, help="where to write (standard output)")
     add("--candidates", action="store_true", help="list what the trunk has and --branch lacks")
     add("--from", metavar="BRANCH", help="with --candidates: look here, and not on the trunk")
+    add("--since", metavar="DATE", help="with --candidates: only what landed on or after this day")
     about = "with --candidates: only titles that hold this text (repeatable)"
     add("--title", action="append", default=[], metavar="TEXT", help=about)
     add_filter_options(parser)
@@ -50,17 +52,11 @@ def backports(opts: argparse.Namespace) -> int:
     max_age = None if opts.max_age is None else parse_max_age(opts.max_age)
     with _open_for_branches(opts) as changes:
         whole, matrix = read_gate_options(changes, opts).matrices()
+    verdict = conclude(whole, matrix, max_age, is_check=opts.check)
     # `| head` closes the pipe early, which must not turn a failed check into a pass.
     with plain_errors(), destination(opts.file) as file:
         FORMATS[name](only_unmet(matrix) if opts.missing else matrix, file)
-    if opts.check:
-        verdict = check(matrix, max_age)
-        lines = verdict.lines
-    else:
-        verdict = check_age(matrix, max_age)
-        lines = [tally(matrix), *incomplete_warning(matrix), *verdict.lines]
-    uncounted = uncounted_warning(whole, matrix) if opts.branch else []
-    for line in [*lines, *uncounted, *matrix.unused_waivers]:
+    for line in verdict.lines:
         print(visible(line), file=sys.stderr)
     return int(not verdict.has_passed)
 
@@ -71,19 +67,20 @@ def _list_candidates(opts: argparse.Namespace) -> int:
     if len(opts.branch) > 1 or not (opts.branch or source):
         raise BadArgumentError("--candidates needs exactly one --branch")
     filters = read_filters(opts, opts.label, opts.title)
+    if opts.since is not None:
+        filters.since = parse_value("since", opts.since)
     project = Project(opts, opts.repo)
     branch = project.branch(opts.branch[0]) if opts.branch else None
     source = source and project.branch(source)
 
-    def find(changes: Changes) -> tuple[Candidates, list[str]]:
+    def find(changes: Changes) -> Candidates:
         check_names(changes.store, "label", [label.strip() for label in opts.label])
-        found = find_candidates(changes, branch, source, filters)
-        return found, [*candidates_view.remarks(changes, found, name)]
+        return find_candidates(changes, branch, source, filters, opts.waivers)
 
-    found, remarks = project.ask(find, {"branch": source or branch})
+    found = project.ask(find, {"branch": source or branch})
     with destination(opts.file) as file:
         candidates_view.FORMATS[name](found, file)
-    print(*map(visible, remarks), sep="\n", file=sys.stderr)
+    print(*map(visible, candidates_view.remarks(found, name)), sep="\n", file=sys.stderr)
     return 0
 
 

@@ -85,15 +85,8 @@ def notes(opts: argparse.Namespace) -> None:
             write_json(notes, file)
         else:
             file.write(render_notes(notes, template).encode())
-    left_out = {
-        "reverted": notes.cancelled,
-        "already released": notes.already_released,
-        "skipped": notes.skipped,
-    }
-    for why, entries in left_out.items():
-        if entries:
-            names = short_ids((entry.id for entry in entries), notes.repo)
-            print(f"Left out as {why}: {names}.", file=sys.stderr)
+    for why, ids in notes.left_out.items():
+        print(f"Left out as {why}: {short_ids(ids, notes.repo)}.", file=sys.stderr)
 
 
 def _named_range(opts: argparse.Namespace) -> tuple[Project, str]:

@@ -5,32 +5,19 @@ from dataclasses import asdict, fields
 from typing import BinaryIO
 
 from prcrawl.changes.candidates import Candidate, Candidates
-from prcrawl.changes.holding import Changes
-from prcrawl.export.spreadsheet import write_csv
-from prcrawl.report.markdown import as_text, item_link, table_lines
-from prcrawl.report.writing import write_json, write_lines
-from prcrawl.store.nodes import short_id
+from prcrawl.report.markdown import as_text, item_link, opening_lines, table_lines
+from prcrawl.report.writing import write_json, write_lines, write_remarks, write_warned_csv
+from prcrawl.store.nodes import short_id, short_ids
 from prcrawl.urls import origin_of
 from prcrawl.words import visible
 
 
-def remarks(changes: Changes, found: Candidates, format_name: str) -> Iterator[str]:
+def remarks(found: Candidates, format_name: str) -> Iterator[str]:
     """Yield the lines that follow the list."""
-    hidden = len(found.skipped)
-    yield (
-        f"Pull requests on {found.source} that {found.branch} lacks, as of {found.as_of}: "
-        f"{len(found.candidates) + hidden:,}."
-    )
-    if hidden:
-        yield f"The filters leave out {hidden:,} of them."
-    if found.commits:
-        shas = changes.names(f"{found.repo}@{sha}" for sha in found.commits)
-        yield f"It also lacks commits that have no pull request: {shas}."
-    merges = [
-        each.id for each in found.candidates if changes.graph.commits[each.commits[-1]].is_merge
-    ]
-    if merges and format_name == "shas":
-        yield f"Give `git cherry-pick` the option `-m 1` for {changes.names(merges)}."
+    yield found.summary
+    yield from found.warnings
+    if found.merges and format_name == "shas":
+        yield f"Give `git cherry-pick` the option `-m 1` for {short_ids(found.merges, found.repo)}."
 
 
 def _table(found: Candidates, file: BinaryIO) -> None:
@@ -41,21 +28,27 @@ def _table(found: Candidates, file: BinaryIO) -> None:
         for each in found.candidates
     )
     write_lines(map(visible, lines), file)
+    write_remarks(remarks(found, "table"), file)
 
 
 def _csv(found: Candidates, file: BinaryIO) -> None:
-    write_csv(file, [each.name for each in fields(Candidate)], map(asdict, found.candidates))
+    columns = [column.name for column in fields(Candidate)]
+    write_warned_csv(file, columns, map(asdict, found.candidates), found.warnings)
 
 
 def _markdown(found: Candidates, file: BinaryIO) -> None:
-    rows = (
-        [
-            item_link(each.id, found.repo, origin_of(each.url)),
-            *map(as_text, (each.title, each.status, each.note)),
-        ]
-        for each in found.candidates
-    )
-    write_lines(table_lines(["Pull request", "Title", "Status", "Note"], rows), file)
+    heading = f"Candidates for {found.branch} of {found.repo}"
+    write_lines([*opening_lines(heading, found.summary, found.warnings), ""], file)
+    if not found.candidates:
+        write_lines(["No pull request is left to consider."], file)
+        return
+    rows = []
+    for candidate in found.candidates:
+        name = item_link(candidate.id, found.repo, origin_of(candidate.url))
+        texts = [candidate.title, candidate.status, candidate.note, candidate.author or ""]
+        rows.append([name, *map(as_text, texts), (candidate.merged_at or "")[:10]])
+    header = ["Pull request", "Title", "Status", "Note", "Author", "Merged"]
+    write_lines(table_lines(header, rows), file)
 
 
 def _shas(found: Candidates, file: BinaryIO) -> None:

@@ -41,6 +41,14 @@ def _word(word: str) -> str:
     return f"`{word}`" if _LIVE_WORD.search(word) else _MARKUP.sub(r"\\\g<0>", word)
 
 
+def opening_lines(heading: str, summary: str, warnings: Sequence[str]) -> Iterator[str]:
+    """Yield the top of a summary to post. Warnings stand where no long table can hide them."""
+    yield from (f"## {as_text(heading)}", "", as_text(summary))
+    if warnings:
+        yield from ("", "**Warnings**", "")
+        yield from (f"- {as_text(warning, link_numbers=True)}" for warning in warnings)
+
+
 def link(name: str, url: str) -> str:
     """Link a status or an id. The only markup that an id can hold is `_`."""
     escaped = name.replace("_", r"\_")

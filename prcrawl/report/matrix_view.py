@@ -1,21 +1,21 @@
 """Writes the matrix in each format of `prcrawl backports`."""
 
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from typing import Any, BinaryIO
 
 import msgspec
 
 from prcrawl.changes.matrix import Matrix, Row
-from prcrawl.changes.verdict import incomplete_warning
-from prcrawl.export.spreadsheet import write_csv
-from prcrawl.report.markdown import as_text, item_link, link, table_lines
-from prcrawl.report.writing import write_json, write_lines
+from prcrawl.report.markdown import as_text, item_link, link, opening_lines, table_lines
+from prcrawl.report.writing import write_json, write_lines, write_remarks, write_warned_csv
 from prcrawl.store.nodes import short_id
 from prcrawl.urls import origin_of
+from prcrawl.words import counted, listed
 
 CSV_COLUMNS = (
     "original", "url", "title", "state", "branch", "status", "asked", "backports",
-    "why", "evidence", "confidence", "waiver",
+    "why", "evidence", "confidence", "waiver", "author", "owed_since",
 )  # fmt: skip
 
 
@@ -25,14 +25,22 @@ def _table(matrix: Matrix, file: BinaryIO) -> None:
 
     if matrix.rows:
         file.writelines(line.encode() for line in rendered(matrix, file.isatty()))
+    write_remarks([matrix.summary, *matrix.warnings], file)
 
 
 def _csv(matrix: Matrix, file: BinaryIO) -> None:
-    write_csv(file, CSV_COLUMNS, (line for row in matrix.rows for line in _csv_lines(row)))
+    lines = (line for row in matrix.rows for line in _csv_lines(row))
+    write_warned_csv(file, CSV_COLUMNS, lines, matrix.warnings)
 
 
 def _csv_lines(row: Row) -> Iterator[dict[str, Any]]:
-    original = {"original": row.id, "url": row.url, "title": row.title, "state": row.state}
+    original = {
+        "original": row.id,
+        "url": row.url,
+        "title": row.title,
+        "state": row.state,
+        "author": row.author,
+    }
     for branch, cell in row.cells.items():
         backports = " ".join(cell.backports)
         yield original | msgspec.to_builtins(cell) | {"branch": branch, "backports": backports}
@@ -41,24 +49,38 @@ def _csv_lines(row: Row) -> Iterator[dict[str, Any]]:
 
 
 def _markdown(matrix: Matrix, file: BinaryIO) -> None:
-    header = ["Original", "Title", *map(as_text, matrix.branches)]
-    rows = []
-    notes: list[str] = []
-    for row in matrix.rows:
+    """Write a summary to post. Authors get no `@`, or each week's post would notify them."""
+    heading = f"Backports of {matrix.repo}, {datetime.now(UTC):%Y-%m-%d}"
+    write_lines(opening_lines(heading, _summary(matrix), matrix.warnings), file)
+    if not matrix.rows:
+        return
+    rows, notes = [], []
+    for row in sorted(matrix.rows, key=_is_owed, reverse=True):
         name = link(short_id(row.id, matrix.repo), row.url)
         cells = (_markdown_cell(row, branch, matrix.repo) for branch in matrix.branches)
-        rows.append([name, as_text(row.title or ""), *cells])
-        notes += (f"- {name} {_remark(reason)}" for reason in row.reasons)
-    write_lines(table_lines(header, rows), file)
-    # Include the warnings, because the table is often pasted without the command's other output.
-    notes += (f"- {_remark(each)}" for each in matrix.unused_waivers)
-    for paragraph in (notes, list(map(_remark, incomplete_warning(matrix)[:1]))):
-        if paragraph:
-            write_lines(["", *paragraph], file)
+        rows.append([name, as_text(row.title or ""), *cells, as_text(row.author or "")])
+        for reason in row.reasons:
+            notes.append(f"- {name} {as_text(reason, link_numbers=True)}")
+    header = ["Original", "Title", *map(as_text, matrix.branches), "Author"]
+    write_lines(["", *table_lines(header, rows)], file)
+    if notes:
+        write_lines(["", *notes], file)
 
 
-def _remark(sentence: str) -> str:
-    return as_text(sentence, link_numbers=True)
+def _is_owed(row: Row) -> bool:
+    return any(cell.is_outstanding for cell in row.cells.values())
+
+
+def _summary(matrix: Matrix) -> str:
+    sentences = [matrix.summary]
+    if not any(map(_is_owed, matrix.rows)):
+        hedged = "Nothing that was counted is owed, but see the warnings."
+        sentences.append(hedged if matrix.warnings else "Nothing is owed.")
+    if matrix.judged:
+        sentences.append(f"This covers only {listed(matrix.judged)}.")
+    if matrix.oldest_read:
+        sentences.append(f"The data is as of {matrix.oldest_read[:16].replace('T', ' ')} UTC.")
+    return " ".join(sentences)
 
 
 def _markdown_cell(row: Row, branch: str, repo: str) -> str:
@@ -66,8 +88,15 @@ def _markdown_cell(row: Row, branch: str, repo: str) -> str:
         return ""
     links = [item_link(each, repo, origin_of(row.url)) for each in cell.backports]
     status = link(cell.status, cell.evidence) if cell.evidence and not links else cell.status
-    waived = ["(waived)"] if cell.waiver else []
-    return " ".join([f"**{status}**" if cell.is_outstanding else status, *links, *waived])
+    words = [f"**{status}**" if cell.is_outstanding else status, *links]
+    if cell.waiver:
+        words.append("(waived)")
+    elif cell.owed_since:
+        days = (datetime.now(UTC) - datetime.fromisoformat(cell.owed_since)).days
+        words.append(f"(owed for {counted(days, 'day') if days > 0 else 'less than a day'})")
+    elif cell.status != "merged" and not cell.asked:
+        words.append("(not owed)")
+    return " ".join(words)
 
 
 FORMATS: dict[str, Callable[[Matrix, BinaryIO], None]] = {

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import msgspec
@@ -233,6 +234,16 @@ class StoredGraph(Graph):
     def of_pull(self, number: int) -> list[GraphCommit]:
         """Return the commits that git attributes to a pull request, oldest first."""
         return self._select("pull = ? ORDER BY place", number)
+
+    def has_touched(self, path: PurePosixPath) -> bool:
+        """Whether any stored patch changes this file, or a file under this folder."""
+        # A packed patch holds its paths as they are spelt, so few need to be decoded.
+        sql = "SELECT record FROM patches WHERE instr(record, ?)"
+        spelt = "/".join(path.parts).encode(errors="replace")
+        for (packed,) in self._store.db.execute(sql, (spelt,)):
+            if any(PurePosixPath(file).is_relative_to(path) for file in _decode_patch(packed)):
+                return True
+        return False
 
     def with_keys(self, keys: Collection[str]) -> list[GraphCommit]:
         """Return the commits that have any of these keys, oldest first."""

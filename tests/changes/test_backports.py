@@ -278,6 +278,7 @@ def test_a_title_stays_text_in_markdown(manager):
     html = MarkdownIt("commonmark").enable("table").render(text)
     # A word with an address is set as code, or GitHub would make a link of it.
     shown = escape(TITLE).replace("[a](http://b)", "<code>[a](http://b)</code>")
+    shown = shown.replace("`c`", "<code>c</code>")
     assert f"<td>{shown}</td>" in html
     assert 'merged <a href="https://github.com/o/r/pull/21">#21</a>' in html
 
