@@ -102,8 +102,39 @@ def test_waivers_are_read_as_people_save_them(tmp_path, encoding):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        '205,1.x,"risky, says ""Jo"""',
+        '"#205";"1.x";"risky, says ""Jo""";;\n;;;;',
+        '"# Declined, in May",,\n205,1.x,"risky,\nsays ""Jo""",',
+        'sep=;\nWaivers;;\n;;\nPull request;Branch;Reason\n205;1.x;risky, says "Jo"',
+        'Title\tReason\tTarget branch\tPR\tBy\nA lamp\trisky, says "Jo"\t1.x\t205\tann',
+        'PR branch reason\n205 1.x risky, says "Jo"',
+    ],
+)
+def test_waivers_from_a_spreadsheet_equal_a_clean_file(tmp_path, text):
+    (tmp_path / "w").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    [waiver] = read_waivers(tmp_path / "w", "o/r")
+    assert (waiver.item, waiver.branch, waiver.reason) == ("o/r#205", "1.x", 'risky, says "Jo"')
+
+
+@pytest.mark.parametrize("name", ["table", "csv", "json", "markdown"])
+def test_no_warning_is_only_on_standard_error(manager, name):
+    (manager.folder / "idle.txt").write_text("#9 2.x never asked\n")
+    words = ["--output", "pages", "--branch", "1.x", "--ignore-label", "backport? ask the leads"]
+    words += ["--missing", "--max-age", "0s", "--waivers", "idle.txt", "--format", name]
+    text = gate(manager, *words, status=1).stdout
+    assert "more than --max-age allows" in text
+    assert "names no branch in the crawl" in text
+    assert "Nothing is owed" not in text
+
+
+@pytest.mark.parametrize(
     ("line", "message"),
     [
+        ('205,1.x,""', "gives no reason"),
+        ('205,1.x,"risky\n206,1.x,old', "has a quote that does not end"),
+        ("205 1.x Renée says no", "is not in UTF-8"),
         ("#205 1.x", "gives no reason"),
         ("#205 any branch", "gives no reason"),
         ("#205 1.x - ", "gives no reason"),
@@ -113,7 +144,7 @@ def test_waivers_are_read_as_people_save_them(tmp_path, encoding):
     ],
 )
 def test_a_bad_waiver_is_refused_with_its_line(tmp_path, line, message):
-    (tmp_path / "w").write_text(f"# Waivers\n{line}\n")
+    (tmp_path / "w").write_text(f"# Waivers\n{line}\n", encoding="cp1252")
     with pytest.raises(BadArgumentError, match=f"line 2 {message}"):
         read_waivers(tmp_path / "w", "o/r")
 

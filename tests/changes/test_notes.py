@@ -1,5 +1,7 @@
 """What goes into release notes and candidates, and how notes are laid out."""
 
+import io
+
 import pytest
 from markdown_it import MarkdownIt
 
@@ -8,6 +10,7 @@ from prcrawl.changes.filters import Filters, read_release_config
 from prcrawl.changes.notes import Options, release_notes
 from prcrawl.errors import BadArgumentError
 from prcrawl.relations.text import has_breaking_footer
+from prcrawl.report.candidates_view import FORMATS
 from prcrawl.report.markdown import as_text
 from prcrawl.report.notes_view import render_notes
 from tests.helpers.git_project import lines
@@ -217,6 +220,49 @@ def test_candidates_from_a_release_branch_and_by_path(changes):
     assert numbers(find_candidates(changes, "main", "1.x").candidates) == [6]
     found = find_candidates(changes, "1.x", filters=Filters(paths=["client"]))
     assert (numbers(found.candidates), numbers(found.skipped), found.commits) == ([3], [4, 7], [])
+
+
+def test_waivers_and_a_date_shrink_the_candidates(changes, tmp_path):
+    everything = find_candidates(changes, "1.x")
+    file = tmp_path / "waivers.txt"
+    file.write_text(
+        f"#3 1.x a feature\n{everything.commits[0][:8]} 1.x breaks\n"
+        "#4 main another branch\n#2 1.x done since\n#7 l.x a typo\n"
+    )
+    found = find_candidates(changes, "1.x", waivers=file)
+    assert (numbers(found.candidates), found.commits) == ([4, 7], [])
+    assert list(found.waived.values()) == ["a feature", "breaks"]
+    assert found.warnings == [
+        "The waiver on line 4 (#2 1.x) no longer applies: it is no candidate.",
+        "The waiver on line 5 (#7 l.x) names no branch in the crawl; did you mean 1.x?",
+    ]
+    found = find_candidates(changes, "1.x", filters=Filters(since=found.candidates[-1].merged_at))
+    assert (numbers(found.candidates), numbers(found.skipped), found.commits) == ([7], [3, 4], [])
+
+
+@pytest.mark.parametrize("name", ["table", "csv", "json", "markdown"])
+def test_an_empty_list_of_candidates_still_names_pushed_commits(changes, name):
+    found = find_candidates(changes, "1.x", filters=Filters(titles=["no such title"]))
+    FORMATS[name](found, file := io.BytesIO())
+    assert f"no pull request: {found.commits[0][:7]}." in file.getvalue().decode()
+
+
+def test_notes_say_how_much_they_leave_out(changes):
+    notes = release_notes(changes, "v2.0", Options(filters=Filters(skip_titles=["dial"])))
+    assert render_notes(notes).endswith(")\n\nLeft out as skipped: 2 changes.\n")
+
+
+@pytest.mark.parametrize("path", ["clien", "Client", "a", "client/*"])
+def test_a_path_that_no_commit_touched_is_refused(changes, path):
+    with pytest.raises(BadArgumentError, match="is in no stored commit"):
+        release_notes(changes, "v2.0", Options(filters=Filters(paths=[path])))
+    with pytest.raises(BadArgumentError, match="is in no stored commit"):
+        find_candidates(changes, "1.x", filters=Filters(paths=["client", path]))
+
+
+@pytest.mark.parametrize("path", ["./client/", "client\\a", "."])
+def test_a_real_path_may_have_no_changes(changes, path):
+    assert not release_notes(changes, "1.x", Options(filters=Filters(paths=[path]))).changes
 
 
 def test_a_fix_that_was_merged_forward_is_already_released(tmp_path):
