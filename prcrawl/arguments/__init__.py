@@ -13,6 +13,7 @@ from prcrawl.arguments.values import (
     nearest,
     one_of,
     parse_base_url,
+    parse_branches,
     parse_change,
     parse_follow,
     parse_git,
@@ -132,11 +133,11 @@ class Arguments:
         "The path of a [clone](git.md), which is only read, or `clone` to keep one beside the "
         "store. It gives commits, files, sizes and landings.",
     )
-    branch: str | None = _argument(
-        str,
+    branch: tuple[str, ...] | None = _argument(
+        parse_branches,
         None,
         "Only what matters to this release branch: the pull requests that landed or "
-        "were opened since it was cut. Needs `git`.",
+        "were opened since it was cut. Several are separated by commas. Needs `git`.",
     )
     revs: str | None = _argument(
         parse_revs,

@@ -101,6 +101,12 @@ def parse_git(text: str) -> Path | Literal["clone"] | None:
     return Path(text).expanduser()
 
 
+def parse_branches(text: str) -> tuple[str, ...]:
+    if not (names := _words(text)):
+        raise ValueError("names no branch")
+    return tuple(dict.fromkeys(names))
+
+
 def parse_revs(text: str) -> str:
     if not re.fullmatch(r"\S*\s*\.\.\s*\S*|\S+", text) or "..." in text or text.count("..") > 1:
         raise ValueError("is not a range of commits; write v1.2..v1.3, or just v1.3")

@@ -66,8 +66,9 @@ class Change:
 class Catalogue:
     """The changes of one store, each read when it is asked for."""
 
-    def __init__(self, store: Store) -> None:
-        self.store, self.repo = store, store.repo
+    def __init__(self, store: Store, merging: str | None = None) -> None:
+        """`merging` is the id of a pull request that is to count as if it were merged now."""
+        self.store, self.repo, self.merging = store, store.repo, merging
         self.claims = Claims(store)
         self.lookup = Lookup(store)
         self.graph = self.lookup.graph

@@ -2,25 +2,28 @@
 
 import shlex
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
 from prcrawl.branch_names import ANY, newest_first
 from prcrawl.changes.holding import Changes
-from prcrawl.changes.matrix import Matrix, Row, find_branch, only_branches
+from prcrawl.changes.matrix import Matrix, Row, find_branch, only_branches, refuse_trunk
+from prcrawl.changes.pull_check import PullCheck
 from prcrawl.changes.requests import RequestReader, every_tag
 from prcrawl.changes.rows import Rows, known_branches
-from prcrawl.changes.trust import gate_coverage
+from prcrawl.changes.trust import Coverage, gate_coverage, pull_coverage
 from prcrawl.changes.waivers import apply_waivers, read_waivers, waive_doubts
 from prcrawl.errors import BadArgumentError
 from prcrawl.items import Pull
 from prcrawl.relations.facts import is_in_repo
 from prcrawl.store.database import Store
+from prcrawl.store.doubts import Doubt
 from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import kind_from_absence
 from prcrawl.store.pages import own_pulls
 from prcrawl.store.remedies import describe, next_crawl
-from prcrawl.urls import parse_id
+from prcrawl.urls import number_id, parse_id
 
 
 class Gate:
@@ -35,14 +38,18 @@ class Gate:
         milestones: Sequence[str] = (),
         ignored_labels: Sequence[str] = (),
         waivers: Path | None = None,
+        pull: int | None = None,
     ) -> None:
         self.changes, store = changes, changes.store
         self._branches, self._known = branches, known_branches(changes)
         self._labels = _paired("label", labels, branches)
         self._milestones = _paired("milestone", milestones, branches)
         self._waivers = read_waivers(waivers, store.repo) if waivers else []
-        check_names(store, "label", labels)
-        check_names(store, "milestone", milestones)
+        self._pull = pull
+        # The few pages that the check of one pull request reads need not have every label.
+        if pull is None:
+            check_names(store, "label", labels)
+            check_names(store, "milestone", milestones)
         self._reader = RequestReader(
             store,
             self._labels,
@@ -64,6 +71,9 @@ class Gate:
 
     def matrices(self, names: Sequence[str] = ()) -> tuple[Matrix, Matrix]:
         """Return the whole matrix, and its part for the named branches or else for `--branch`."""
+        if self._pull is not None:
+            matrix = self._matrix_of_pull(self._pull)
+            return matrix, matrix
         names = names or self._branches
         whole = self._matrix(list(map(self._known.column, names)))
         mapped = {*self._labels.values(), *self._milestones.values()}
@@ -72,8 +82,10 @@ class Gate:
         except BadArgumentError as error:
             if not whole.doubts:
                 raise
-            crawls = " && ".join(next_crawl(self.changes.store, branch=name) for name in names)
-            raise BadArgumentError(f"{error}. If the crawl missed it, run `{crawls}`") from None
+            crawl = next_crawl(self.changes.store, branch=",".join(names))
+            raise BadArgumentError(f"{error}. If the crawl missed it, run `{crawl}`") from None
+        if (trunk := self.changes.trunk) in branches and names is self._branches:
+            refuse_trunk(whole, trunk)
         apply_waivers(whole, self._waivers, branches)
         return whole, only_branches(whole, branches) if branches else whole
 
@@ -85,7 +97,7 @@ class Gate:
 
     def _matrix(self, judged: list[str]) -> Matrix:
         """Build the matrix. If only some branches are judged, crawls of just those are enough."""
-        changes, repo = self.changes, self.changes.repo
+        changes = self.changes
         coverage = gate_coverage(changes.store, judged)
         waive_doubts(coverage, self._waivers, judged, self._known)
         requests = {
@@ -108,9 +120,30 @@ class Gate:
         columns = {column for row in rows for column in row.cells}
         rested_on = columns.intersection(judged or columns)
         doubts = coverage.relevant({*rested_on, changes.trunk or ""} if rested_on else ())
+        return self._filled(rows, coverage, doubts, builder)
+
+    def _matrix_of_pull(self, number: int) -> Matrix:
+        check = PullCheck(self.changes, number_id(self.changes.repo, number))
+        changes, pull = check.changes, check.change.pull
+        requests = self._reader.read(pull) if pull else []
+        builder = Rows(changes, self._reader, ())
+        rows = check.rows(builder, requests, self._known)
+        numbers = [original.ref.number for original in check.originals]
+        doubts = check.doubts(has_requests=bool(requests))
+        coverage = pull_coverage(changes.store, doubts, [number, *numbers])
+        waive_doubts(coverage, self._waivers, [check.base], self._known)
+        matrix = self._filled(rows, coverage, coverage.doubts.all, builder)
+        apply_waivers(matrix, self._waivers)
+        # The other lines of the file are about other pull requests.
+        return replace(matrix, pull=number, unused_waivers=[])
+
+    def _filled(
+        self, rows: list[Row], coverage: Coverage, doubts: list[Doubt], builder: Rows
+    ) -> Matrix:
+        repo = self.changes.repo
         return Matrix(
             repo=repo,
-            branches=newest_first(columns),
+            branches=newest_first(column for row in rows for column in row.cells),
             rows=sorted(rows, key=lambda row: _sort_key(row, repo)),
             doubts=describe(doubts),
             advice=coverage.advice(doubts),

@@ -73,9 +73,11 @@ class Holding:
 class Changes(Catalogue):
     """The changes of one store, and what each branch and tag holds of them."""
 
-    def __init__(self, store: Store, tags: Collection[str] = ()) -> None:
+    def __init__(
+        self, store: Store, tags: Collection[str] = (), merging: str | None = None
+    ) -> None:
         """With `tags`, only the tags that match one of these globs are releases."""
-        super().__init__(store)
+        super().__init__(store, merging)
         self._globs = tags
         self.trust = Trust(self)
         self.tags_holding = lru_cache(maxsize=16)(self._tags_holding)

@@ -119,6 +119,8 @@ class Matrix:
     unused_waivers: list[str] = field(default_factory=list)
     # By id: the reason for each waiver that excuses a page that cannot be read.
     waived_doubts: dict[str, str] = field(default_factory=dict)
+    # With `--pull`: the number of the one pull request that was judged.
+    pull: int | None = None
 
 
 def find_branch(matrix: Matrix, name: str, *, may_be_new: bool = False) -> str:
@@ -144,6 +146,20 @@ def find_branch(matrix: Matrix, name: str, *, may_be_new: bool = False) -> str:
         more = ", …" if len(known) > _BRANCHES_NAMED else ""
         message += f"; its branches are {', '.join(known[:_BRANCHES_NAMED])}{more}"
     raise BadArgumentError(message)
+
+
+def refuse_trunk(matrix: Matrix, trunk: str) -> None:
+    """Refuse to gate a trunk that takes no backports, which would pass whatever is owed."""
+    requested = {name for row in matrix.rows for name in row.waived}
+    for row in matrix.rows:
+        requested.update(name for name, cell in row.cells.items() if cell.asked)
+    # A stray forward port does not make it a release branch.
+    if trunk in requested or (trunk in matrix.branches and not requested):
+        return
+    raise BadArgumentError(
+        f"--branch {trunk!r} is the trunk, to which no backport is requested; "
+        "name a release branch, or leave out --branch to judge them all"
+    )
 
 
 def only_branches(matrix: Matrix, branches: Collection[str]) -> Matrix:

@@ -1,6 +1,6 @@
 """Fills in a change's row of the matrix, and applies what became of the original itself."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import timedelta
 
@@ -49,17 +49,15 @@ class Rows:
 
     def of(self, change: Change, requests: list[BackportRequest], doubt: str | None) -> Row:
         """`doubt` names unread pages that could hide a backport of the change."""
-        row, branches = self._empty_row(change), self._branches_for(requests)
+        row, branches = self.empty_row(change), self._branches_for(requests)
         requested = {branches.column(request.branch) for request in requests}
 
         def is_release(name: str) -> bool:
             return name in requested or name in self._named or is_release_branch(name)
 
+        home, revert = self.whole_revert(change, is_release)
         # The branches that it was made for need no backport.
-        own = self._changes.steps(change.id).own
-        homes = set(self._changes.made_for(own)) if change.pull or change.head else set()
-        home, revert = self._whole_revert(change, homes, is_release=any(map(is_release, homes)))
-        homes = (homes | {home}) - {ANY}
+        homes = (self._homes(change) | {home}) - {ANY}
         requests = self._for_each_branch(change, self._not_copied(change, requests))
         requests = [each for each in requests if branches.column(each.branch) not in homes]
         cells = Cells(self._changes, change, branches, requests, doubt, is_release)
@@ -73,11 +71,11 @@ class Rows:
         for column, cell in row.cells.items():
             if cell.is_unmet and not cell.owed_since:
                 asking = [each for each in requests if branches.column(each.branch) == column]
-                cell.owed_since = _due_at(own.time, asking)
+                cell.owed_since = _due_at(self._changes.steps(change.id).own.time, asking)
         row.cells = {column: row.cells[column] for column in newest_first(row.cells)}
         return row
 
-    def _empty_row(self, change: Change) -> Row:
+    def empty_row(self, change: Change) -> Row:
         changes, title = self._changes, change.title
         if isinstance(record := changes.lookup.record(change.id), Commit):
             title = subject_of(record.message)
@@ -143,12 +141,19 @@ class Rows:
             found += (replace(request, branch=branch) for branch in branches)
         return found
 
-    def _whole_revert(
-        self, change: Change, homes: set[str], *, is_release: bool
+    def _homes(self, change: Change) -> set[str]:
+        own = self._changes.steps(change.id).own
+        return set(self._changes.made_for(own)) if change.pull or change.head else set()
+
+    def whole_revert(
+        self, change: Change, is_release: Callable[[str], bool] = is_release_branch
     ) -> tuple[str, Step | None]:
         """Return a revert of all of the original that is in effect on its own branch, and that."""
+        homes = self._homes(change)
         # A change to a feature branch, or to the trunk under an old name, is reverted on the trunk.
-        for home in sorted(homes if is_release else homes | {self._changes.trunk or ANY}):
+        if not any(map(is_release, homes)):
+            homes.add(self._changes.trunk or ANY)
+        for home in sorted(homes):
             holding = self._changes.holding(change, home)
             for revert in reversed(holding.reverted_by):
                 if holding.is_reverted or revert.is_unproven_revert:

@@ -338,6 +338,8 @@ class Steps:
             unseen = (name for name in step.branches if name and name not in refs.branches)
             step.branches = () if is_found and not self._was_staged(carrier) else tuple(unseen)
             step.discards = list(self._discards(carrier))
+        elif carrier.id == self._catalogue.merging and step.state != "merged":
+            step.state = "merged"
         elif step.state == "merged" and self._should_be_in_graph(step):
             step.state = "lost"
         return step

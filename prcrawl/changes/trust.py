@@ -112,6 +112,11 @@ class Trust:
                 doubts += known.about_landing(change.ref.number)
         return doubts
 
+    def about_requests(self, change: Change) -> list[Doubt]:
+        """Say why the store may not know all that a pull request's page asks for."""
+        known = self._doubts_of_stored if change.pull else self.doubts
+        return known.about(change.ref.number)
+
     def about_range(self, ids: Iterable[str], *tips: GraphCommit) -> list[Doubt]:
         """Return the doubts about these changes, which are in the history of `tips`."""
         catalogue = self._catalogue
@@ -147,8 +152,8 @@ class Coverage:
     store: Store
     doubts: Doubts
     oldest_read: str | None
-    # If crawls of single branches are what it rests on, or would be enough: those branches.
-    branches: Sequence[str] = ()
+    # The arguments of a narrower crawl, if it rests on one or one would be enough.
+    narrowing: Mapping[str, object] = field(default_factory=dict)
     # Given a number, says whether its backport requests concern the branches that are judged.
     is_due: Callable[[int], bool] = lambda _: True
     hints: list[str] = field(default_factory=list)
@@ -157,8 +162,8 @@ class Coverage:
 
     @property
     def refresh_command(self) -> str:
-        if self.branches:
-            return " && ".join(next_crawl(self.store, branch=name) for name in self.branches)
+        if self.narrowing:
+            return remedy_command(self.store, Remedy(), needs_git=True, **self.narrowing)
         # With no list of updates, no page shows which of the closed pull requests have changed.
         is_checked = (self.oldest_read or "") >= (last_search(self.store) or "")
         return next_crawl(self.store) if is_checked else next_crawl(self.store, refresh="all")
@@ -185,9 +190,9 @@ class Coverage:
 
     def advice(self, doubts: list[Doubt]) -> list[str]:
         """Say how to remove these doubts, and name the pages that are not counted."""
+        needs_git = bool(self.narrowing)
         advice = [*self.hints]
-        for narrowing in [{"branch": name} for name in self.branches] or [{}]:
-            advice += remedy_lines(self.store, doubts, **narrowing)
+        advice += remedy_lines(self.store, doubts, needs_git=needs_git, **self.narrowing)
         if waivable := next(filter(_is_waivable, doubts), None):
             line = f"#{waivable.spans[0][0]} any branch REASON"
             advice.append(f"To release without it, give --waivers a line such as `{line}`.")
@@ -214,13 +219,20 @@ def gate_coverage(store: Store, branches: Sequence[str] = ()) -> Coverage:
         return whole
     if not crawls.keys() >= set(branches):
         if load_refs(store) and not last_search(store):
-            whole.branches = branches
+            whole.narrowing = {"branch": ",".join(branches)}
         return whole
     own = _branch_coverage(store, doubts, {name: crawls[name] for name in branches})
     if whole.relevant():
         return own
     is_fresher = (whole.oldest_read or "") >= (own.oldest_read or "")
     return whole if is_fresher or own.relevant() else own
+
+
+def pull_coverage(store: Store, doubts: list[Doubt], numbers: Sequence[int]) -> Coverage:
+    """Return the coverage for the check of the first of these pull requests."""
+    oldest = _oldest_read(store, None, set(numbers))
+    narrowing = {"change": numbers[0]}
+    return Coverage(store=store, doubts=Doubts(doubts), oldest_read=oldest, narrowing=narrowing)
 
 
 def _branch_coverage(
@@ -252,7 +264,7 @@ def _branch_coverage(
         store=store,
         doubts=Doubts(relevant),
         oldest_read=_oldest_read(store, started_at, numbers),
-        branches=list(crawls),
+        narrowing={"branch": ",".join(crawls)},
         is_due=is_due,
     )
 

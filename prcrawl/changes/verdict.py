@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from prcrawl.changes.matrix import STATUSES, Matrix, Status, uncounted_warning
 from prcrawl.errors import BadArgumentError
+from prcrawl.store.nodes import short_id
 from prcrawl.times import duration
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -49,6 +50,13 @@ def count_cells(matrix: Matrix) -> Counts:
 def tally(matrix: Matrix) -> str:
     """Give the counts in one sentence."""
     counts = count_cells(matrix)
+    if matrix.pull is not None:
+        reasons = [
+            f"{short_id(row.id, matrix.repo)} {reason}."
+            for row in matrix.rows
+            for reason in row.reasons
+        ]
+        return " ".join([f"Only #{matrix.pull} was judged.", *reasons])
     if not counts.asked:
         return "No backport is asked for, and no revert is owed."
     parts = [f"{count:,} {status}" for status, count in counts.by_status.items()]

@@ -74,22 +74,19 @@ class Project:
     def branch(self, name: str) -> str:
         return self.checkout.branch(name) if self.checkout else name
 
-    def open(self, needs: Sequence[Narrowing]) -> Store:
-        """Open the store. `needs` are the crawls after which it should be able to answer."""
+    def open(self, narrowing: Narrowing) -> Store:
+        """Open the store. After a crawl with `narrowing`, it should be able to answer."""
         if self._may_crawl:
-            for narrowing in needs:
-                self._crawl(narrowing)
+            self._crawl(narrowing)
         folder = current_folder(self.root, self.repo)
         if folder and holds_crawl(folder):
             return Store(folder)
         if self.checkout:
             raise PrcrawlError(f"{self.root} holds no crawl of {self.repo}; leave out --no-crawl")
-        commands = []
-        for narrowing in needs:
-            arguments = {"repo": self.repo, "output": self._opts.output or "output"}
-            commands.append(crawl_line({**arguments, "git": "clone", **narrowing}))
+        arguments = {"repo": self.repo, "output": self._opts.output or "output"}
+        command = crawl_line({**arguments, "git": "clone", **narrowing})
         raise PrcrawlError(
-            f"{self.root} holds no crawl of {self.repo}; run `{' && '.join(commands)}` first, "
+            f"{self.root} holds no crawl of {self.repo}; run `{command}` first, "
             "or name the folder with --output"
         )
 
@@ -98,7 +95,7 @@ class Project:
     ) -> Answer:
         """Return an answer, after this crawl and any further one that the answer's doubts name."""
         while True:
-            with self.open([narrowing]) as store:
+            with self.open(narrowing) as store:
                 store.verify()
                 changes = open_changes(store, tags=tags)
                 try:

@@ -1,6 +1,7 @@
 """The commands `backports` and `report`, which share the release gate's options."""
 
 import argparse
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,7 +23,7 @@ from prcrawl.report import candidates_view
 from prcrawl.report.matrix_view import FORMATS
 from prcrawl.words import visible
 
-_ONLY_FOR_MATRIX = ("check", "missing", "max_age", "milestone", "ignore_label")
+_ONLY_FOR_MATRIX = ("check", "pull", "missing", "max_age", "milestone", "ignore_label")
 _ONLY_FOR_CANDIDATES = ("title", "skip_title", "skip_label", "skip_bots", "path", "from", "since")
 
 
@@ -34,6 +35,7 @@ def add_backports_options(parser: argparse.ArgumentParser) -> None:
     add("--max-age", metavar="AGE", help="exit 1 if a relevant read is older, such as 2h")
     add("--missing", action="store_true", help="only requested backports that are not merged")
     add("--check", action="store_true", help="exit 1 unless every requested backport is merged")
+    add("--pull", metavar="N", help="judge only this pull request, as if it were merged now")
     add("--format", help=f"{', '.join(FORMATS)} (by FILE's ending, else table)")
     add("-o", "--file", type=Path, help="where to write (standard output)")
     add("--candidates", action="store_true", help="list what the trunk has and --branch lacks")
@@ -50,8 +52,9 @@ def backports(opts: argparse.Namespace) -> int:
         return _list_candidates(opts)
     name = choose_format(opts.file, opts.format, FORMATS, default="table")
     max_age = None if opts.max_age is None else parse_max_age(opts.max_age)
-    with _open_for_branches(opts) as changes:
-        whole, matrix = read_gate_options(changes, opts).matrices()
+    pull = None if opts.pull is None else _pull_number(opts.pull)
+    with _open_for_gate(opts, pull=pull) as changes:
+        whole, matrix = read_gate_options(changes, opts, pull).matrices()
     verdict = conclude(whole, matrix, max_age, is_check=opts.check)
     # `| head` closes the pipe early, which must not turn a failed check into a pass.
     with plain_errors(), destination(opts.file) as file:
@@ -59,6 +62,14 @@ def backports(opts: argparse.Namespace) -> int:
     for line in verdict.lines:
         print(visible(line), file=sys.stderr)
     return int(not verdict.has_passed)
+
+
+def _pull_number(text: str) -> int:
+    """Read `12`, `#12`, or the `12/merge` that GitHub Actions has as the name of the ref."""
+    match = re.fullmatch(r"(?:#|refs/pull/)?([1-9][0-9]{0,5})(?:/merge|/head)?", text.strip())
+    if not match:
+        raise BadArgumentError(f"--pull {text!r} is not the number of a pull request")
+    return int(match[1])
 
 
 def _list_candidates(opts: argparse.Namespace) -> int:
@@ -106,18 +117,25 @@ def report(opts: argparse.Namespace) -> None:
     from prcrawl.report.html.document import write_document
 
     choose_format(opts.file, None, ["html"], default="html")
-    with _open_for_branches(opts, opts.tags) as changes:
+    with _open_for_gate(opts, opts.tags) as changes:
         store = changes.store
         with destination(opts.file or store.folder / "report.html") as file:
             write_document(store, file, read_gate_options(changes, opts))
 
 
 @contextmanager
-def _open_for_branches(opts: argparse.Namespace, tags: Sequence[str] = ()) -> Iterator[Changes]:
-    """Open a store that can speak for each `--branch`, or with none for the whole repository."""
+def _open_for_gate(
+    opts: argparse.Namespace, tags: Sequence[str] = (), pull: int | None = None
+) -> Iterator[Changes]:
+    """Open a store that can speak for `--pull`, each `--branch`, or else the whole repository."""
     project = Project(opts, opts.repo)
     opts.branch = list(map(project.branch, opts.branch))
-    with project.open([{"branch": name} for name in opts.branch] or [{}]) as store:
+    narrowing: dict[str, object] = {}
+    if pull:
+        narrowing["change"] = pull
+    elif opts.branch:
+        narrowing["branch"] = ",".join(opts.branch)
+    with project.open(narrowing) as store:
         store.verify()
         yield open_changes(store, tags)
 
@@ -142,7 +160,7 @@ def add_gate_options(parser: argparse.ArgumentParser) -> None:
     add("--waivers", type=Path, metavar="FILE", help="a file of lines like `#205 1.x the reason`")
 
 
-def read_gate_options(changes: Changes, opts: argparse.Namespace) -> Gate:
+def read_gate_options(changes: Changes, opts: argparse.Namespace, pull: int | None = None) -> Gate:
     return Gate(
         changes,
         branches=opts.branch,
@@ -150,4 +168,5 @@ def read_gate_options(changes: Changes, opts: argparse.Namespace) -> Gate:
         milestones=opts.milestone,
         ignored_labels=opts.ignore_label,
         waivers=opts.waivers,
+        pull=pull,
     )

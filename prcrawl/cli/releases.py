@@ -177,7 +177,7 @@ def shipped(opts: argparse.Namespace) -> None:
 
     name = choose_format(opts.file, opts.format, ("table", "json"), default="table")
     project, change = _named_change(opts, opts.change)
-    with project.open([{"change": change}]) as store:
+    with project.open({"change": change}) as store:
         store.verify()
         result = shipped(open_changes(store, opts.tags), _id_of(store, change))
         absence = load_absence(store, result.id)
@@ -211,7 +211,7 @@ def show(opts: argparse.Namespace) -> None:
     from prcrawl.store.nodes import Nodes
 
     project, change = _named_change(opts, opts.pull)
-    with project.open([{"change": change}]) as store:
+    with project.open({"change": change}) as store:
         changes = open_changes(store)
         number = changes.change_of(_id_of(store, change)).ref.number
         if not number:

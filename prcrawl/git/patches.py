@@ -16,6 +16,8 @@ _MOST_RENAMES = 10_000
 _WORD = re.compile(rb"\w{3}")
 # In a file that a copy adapted, at least this share of the copy's lines are its own.
 _ADAPTED_SHARE = 0.25
+# The hash of the added line `<<<<<<< HEAD`.
+_CONFLICT = crc32(b"<<<<<<<HEAD") & ~1
 
 
 class Edit(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -114,6 +116,11 @@ def combined(patches: Iterable[Patch]) -> Patch:
 
 def lines_of(patch: Patch) -> frozenset[Line]:
     return frozenset((path, line) for path, edit in patch.items() for line in edit.lines)
+
+
+def has_conflict_markers(patch: Patch | None) -> bool:
+    """Whether it adds the line with which git opens a conflict."""
+    return any(_CONFLICT in edit.lines for edit in (patch or {}).values())
 
 
 def size_of(patch: Patch) -> int:

@@ -4,23 +4,29 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 from prcrawl.arguments.values import UNRELEASED
+from prcrawl.changes.history import subject_key
 from prcrawl.changes.holding import Changes
 from prcrawl.changes.landed import Landed
 from prcrawl.changes.notes import Options, find_range
+from prcrawl.changes.pull_check import PullCheck
 from prcrawl.changes.settling import open_changes
 from prcrawl.changes.shipped import shipped
 from prcrawl.git.clone import GitError
-from prcrawl.git.graph import GraphCommit
+from prcrawl.git.graph import GraphCommit, by_place
 from prcrawl.git.reader import CloneReader
-from prcrawl.items import Cause
+from prcrawl.items import Cause, Pull
 from prcrawl.plan.requests import BranchesRequest, Steps
 from prcrawl.plan.run import Run
+from prcrawl.relations.text import read_message
 from prcrawl.store.doubts import GONE_CAUSES
 from prcrawl.store.frontier import selected_ids
 from prcrawl.store.lookup import Lookup
 from prcrawl.store.nodes import kind_from_absence
 from prcrawl.store.runs import Problem
 from prcrawl.urls import Ref, commit_id, parse_id, same_repo
+
+# A backport that names no original is compared with this many pull requests of the same title.
+_MOST_NAMESAKES = 3
 
 
 def ends_of_range(git: CloneReader, revs: str) -> list[str]:
@@ -44,10 +50,11 @@ class Release:
     def __init__(self, run: Run) -> None:
         self.run = run
         changes = open_changes(run.store)
-        graph, branch = changes.graph, run.arguments.branch
-        self._graph = graph
-        start, tips = self._range(changes)
-        commits = graph.between(start, tips)
+        self._graph = graph = changes.graph
+        ranges = list(map(self._since_cut, run.arguments.branch or ())) or [self._range(changes)]
+        in_ranges = {commit.sha: commit for ends in ranges for commit in graph.between(*ends)}
+        commits = sorted(in_ranges.values(), key=by_place)
+        tips = [tip for _, last in ranges for tip in last]
         originals = _originals(changes, commits)
         self._numbers = {
             number for commit in (*commits, *originals) for number in _numbers_in(changes, commit)
@@ -56,11 +63,14 @@ class Release:
         wanted = [*(commit for commit in commits if commit.sha in line), *originals]
         self._unattributed = [each.sha for each in wanted if not changes.owner(each).ref.number]
         # With a branch, the usual search adds those that were opened since it was cut.
+        since = None
+        if run.arguments.branch and all(start for start, _ in ranges):
+            since = min(start[0].committed_at for start, _ in ranges)
         run.selection = replace(
             run.selection,
-            since=start[0].committed_at if branch and start else None,
+            since=since,
             extra=frozenset(self._numbers),
-            is_only_extra=not branch,
+            is_only_extra=not run.arguments.branch,
             is_for_release=True,
         )
         self._done: set[int] = set()
@@ -69,17 +79,19 @@ class Release:
 
     def _range(self, changes: Changes) -> tuple[list[GraphCommit], list[GraphCommit]]:
         """Return the commit before the range, if there is one, and its last commits."""
-        graph, git, branch = self._graph, self.run.git, self.run.arguments.branch
+        graph, git = self._graph, self.run.git
         assert git is not None
         if change := self.run.arguments.change:
             commit = graph.find(change) if isinstance(change, str) else None
             if commit is None:
                 return [], []
             return [graph.commits[sha] for sha in commit.parents], [commit]
-        if branch is None:
-            old, new = _range_names(changes, self.run.arguments.revs or "")
-            start = [graph.commits[sha] for sha in ends_of_range(git, old or "")]
-            return start, [graph.commits[sha] for sha in ends_of_range(git, new)]
+        old, new = _range_names(changes, self.run.arguments.revs or "")
+        start = [graph.commits[sha] for sha in ends_of_range(git, old or "")]
+        return start, [graph.commits[sha] for sha in ends_of_range(git, new)]
+
+    def _since_cut(self, branch: str) -> tuple[list[GraphCommit], list[GraphCommit]]:
+        graph = self._graph
         if branch not in graph.refs.branches:
             raise GitError(
                 f"The clone has no branch {branch!r}. Its long-lived branches are "
@@ -106,13 +118,14 @@ class Release:
             yield from self._read_about(run.arguments.change)
 
     def _read_about(self, change: int | str) -> Steps[None]:
-        """Read a change, and then each page that `shipped` is in doubt without."""
+        """Read a change, and then each page that `shipped` or `--pull` is in doubt without."""
         run = self.run
         if isinstance(change, int):
             id_ = run.pull(change).id
             yield from self._read([change])
             if kind_from_absence(run.store, id_) == "issue":
                 yield run.due([Ref("issue", run.repo, change)], "follow")
+            yield from self._read_originals(id_)
         else:
             id_ = commit_id(run.repo, change)
             if not self._graph.find(change):
@@ -120,8 +133,21 @@ class Release:
         while numbers := _numbers_in_doubt(open_changes(run.store), id_) - self._done:
             yield from self._read(numbers)
 
+    def _read_originals(self, id_: str) -> Steps[None]:
+        """Read what a backport names only by its title, or by a commit that was squashed away."""
+        changes = open_changes(self.run.store)
+        check = PullCheck(changes, id_)
+        for original in check.originals:
+            if original.ref.sha and not original.head and changes.is_own(original.ref):
+                yield from self._read((yield from self._pulls_of_commit(original.ref.sha)) or ())
+                break
+        if check.change.pull and not check.originals and check.base != changes.trunk:
+            alike = self._graph.with_keys([subject_key(check.change.title)])
+            latest = sorted(alike, key=by_place)[-_MOST_NAMESAKES:]
+            yield from self._read(commit.pull for commit in latest if commit.pull)
+
     def _read(self, numbers: Iterable[int]) -> Steps[None]:
-        """Select these pull requests, and in turn those that they backport or revert."""
+        """Select these pull requests, and in turn those that they copy, revert or squash."""
         run = self.run
         while new := sorted(set(numbers) - self._done, reverse=True):
             self._done.update(new)
@@ -132,8 +158,23 @@ class Release:
             yield requests
             ids = yield from run.select(own)
             lookup = Lookup(run.store)
-            self._attributed.update(Landed(lookup).owners(filter(None, map(lookup.pull, ids))))
+            pulls = list(filter(None, map(lookup.pull, ids)))
+            self._attributed.update(Landed(lookup).owners(pulls))
             numbers = {number for id_ in ids for number in self._named_by(id_)}
+            for pull in () if run.arguments.change else pulls:
+                numbers.update(self._merged_into_head(pull, lookup))
+
+    def _merged_into_head(self, pull: Pull, lookup: Lookup) -> Iterator[int]:
+        """Yield the pull requests of a feature branch, whose commits a squash has replaced."""
+        if pull.state != "merged" or not same_repo(pull.head_repo or "", pull.repo):
+            return
+        for sha, subject in lookup.subjects(pull.id).items():
+            if sha in self._graph.commits:
+                continue
+            for said in read_message(pull.repo, sha, subject):
+                ref = parse_id(said.target)
+                if said.relation == "lands" and ref and same_repo(ref.repo, pull.repo):
+                    yield ref.number
 
     def _named_by(self, id_: str) -> Iterator[int]:
         for ref in filter(None, map(parse_id, self.run.state.originals_named_by(id_))):
@@ -169,11 +210,10 @@ def _range_names(changes: Changes, revs: str) -> tuple[str | None, str]:
 
 def _numbers_in_doubt(changes: Changes, id_: str) -> set[int]:
     shipped(changes, id_)
-    numbers: set[int] = set()
-    for doubts, _ in changes.trust.named_crawls:
-        for doubt in doubts:
-            numbers.update(low for low, high in doubt.spans if low == high)
-    return numbers
+    doubts = PullCheck(changes, id_).doubts()
+    for named, _ in changes.trust.named_crawls:
+        doubts += named
+    return {low for doubt in doubts for low, high in doubt.spans if low == high}
 
 
 def _originals(changes: Changes, commits: list[GraphCommit]) -> list[GraphCommit]:
@@ -198,22 +238,20 @@ def _numbers_in(changes: Changes, commit: GraphCommit) -> Iterator[int]:
 
 
 def note_branch_crawl(run: Run) -> None:
-    """Record which numbers matter to one branch, so that the gate can judge it alone."""
-    branch, report = run.arguments.branch, run.report
-    if branch is None:
+    """Record which numbers matter to some branches, so that the gate can judge them alone."""
+    branches, report = run.arguments.branch, run.report
+    if not branches:
         return
     if run.selection.shard or run.arguments.refresh == "none" or not report.has_ended:
         return
     crawls = dict(run.store.branch_crawls)
-    crawls.pop(branch, None)
+    for branch in branches:
+        crawls.pop(branch, None)
     # Failures of pages are in the store. Any other means that some may not have been found.
     if not report.failures:
         numbers = {*_selected_numbers(run), *_unread_numbers(run)}
-        crawls[branch] = {
-            "run": report.run,
-            "started_at": report.checked_at,
-            "numbers": sorted(numbers),
-        }
+        crawl = {"run": report.run, "started_at": report.checked_at, "numbers": sorted(numbers)}
+        crawls |= dict.fromkeys(branches, crawl)
     run.store.branch_crawls = crawls
 
 

@@ -86,7 +86,7 @@ def _must_open_again(run: Run, *, is_own: bool) -> bool:
 
 
 def _save_graph(run: Run, git: CloneReader, *, is_own: bool) -> None:
-    clone, branch, revs = git.clone, run.arguments.branch, run.arguments.revs
+    clone, branches, revs = git.clone, run.arguments.branch, run.arguments.revs
     refs = Refs(read_at=run.freshness.began, run=run.state.run, staleness=clone.staleness)
     refs.fetch_command = clone.fetch_command if clone.staleness else None
     # Fetching prcrawl's own clone has compared it.
@@ -96,7 +96,7 @@ def _save_graph(run: Run, git: CloneReader, *, is_own: bool) -> None:
     ends = ends_of_range(git, revs) if revs else []
     if isinstance(sha := run.arguments.change, str) and git.has(sha):
         ends = [git.objects.node(sha).sha]
-    if History(run.store, clone, git.objects).save(refs, [branch] if branch else [], ends):
+    if History(run.store, clone, git.objects).save(refs, branches or (), ends):
         has_landed = StoredGraph(run.store).of_pull
         run.freshness.note_no_longer_open(filter(has_landed, run.state.open_numbers()))
 

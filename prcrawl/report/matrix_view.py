@@ -73,7 +73,7 @@ def _is_owed(row: Row) -> bool:
 
 def _summary(matrix: Matrix) -> str:
     sentences = [matrix.summary]
-    if not any(map(_is_owed, matrix.rows)):
+    if matrix.pull is None and not any(map(_is_owed, matrix.rows)):
         hedged = "Nothing that was counted is owed, but see the warnings."
         sentences.append(hedged if matrix.warnings else "Nothing is owed.")
     if matrix.judged:

@@ -164,7 +164,8 @@ def _words(arguments: Arguments, repo: str) -> list[str]:
     if arguments.is_for_many:
         return ["runs"]
     if arguments.branch:
-        return ["backports", repo, "--branch", arguments.branch]
+        options = (word for name in arguments.branch for word in ("--branch", name))
+        return ["backports", repo, *options]
     if change := arguments.change:
         return ["shipped", f"{repo}{'#' if isinstance(change, int) else '@'}{change}"]
     if arguments.revs:

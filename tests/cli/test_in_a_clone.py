@@ -119,6 +119,56 @@ def test_a_clone_that_lacks_something_gets_its_fetch_command(site, tmp_path, opt
     assert not done.stdout
 
 
+def test_the_check_of_one_backport_reads_little_and_sees_an_edit(site, tmp_path):
+    copy = site.pull("Ring", site.files(), base="1.0.x", body="Backport of #13")
+    user, check = InClone(site, tmp_path), ("backports", "--check", "--pull", "14")
+    first = user.ask(*check, status=1)
+    assert "pull/14/head" in first.stderr
+    assert len(first.asked) <= 12, first.asked
+    git(user.folder, "fetch", site.git_dir, "pull/14/head")
+    assert "#14 is a whole copy" in user.ask(*check).stdout
+    copy |= {
+        "body": "Rings.",
+        "labels": [{"name": "backport 9.x", "color": "ededed"}],
+        "updated_at": now(),
+    }
+    assert "backport 9.x" in user.ask(*check, status=1).stderr
+
+
+def test_several_branches_take_one_crawl(site, tmp_path):
+    site.branch("1.1.x")
+    site.land(site.pull("Fix the bell", labels=["backport 1.1.x"]), "squash")
+    user, check = InClone(site, tmp_path), ("backports", "--check", "--branch", "1.0.x")
+    done = user.ask(*check, "--branch", "1.1.x", status=1)
+    assert done.stderr.count("Reading ") == 1
+    assert "2 asked for: 1 merged, 1 missing" in done.stderr
+    assert "Check passed" in user.ask(*check, "--no-crawl").stderr
+
+
+def test_notes_have_the_pull_requests_of_a_squashed_feature_branch(site, tmp_path):
+    site.branch("feature")
+    site.land(site.pull("Add a horn", base="feature"), "squash")
+    site.land(site.pull("Add a siren", base="feature"), "merge")
+    site.land(site.pull("Make noise", head="feature"), "squash")
+    notes = InClone(site, tmp_path).ask("notes").stdout
+    assert "Add a horn" in notes
+    assert "Add a siren" in notes
+
+
+def test_no_token_goes_to_a_remote_that_is_not_the_named_site(site, tmp_path):
+    user = InClone(site, tmp_path)
+    user.env["GITHUB_TOKEN"] = TOKEN
+    other_name = site.server.url.replace("127.0.0.1", "localhost")
+    git(user.folder, "remote", "set-url", "origin", f"{other_name}/{REPO}")
+    refused = user.ask("shipped", "11", "--source", "api", status=2)
+    assert f"PRCRAWL_BASE_URL={other_name}" in refused.stderr
+    assert not refused.asked
+    with StandIn(site.repo) as named:
+        user.env["PRCRAWL_BASE_URL"] = named.url
+        assert not user.ask("shipped", "11", "--source", "api").asked
+        assert named.requests
+
+
 def test_a_site_out_of_reach_gives_no_old_answer(site, tmp_path):
     user = InClone(site, tmp_path)
     output = ("--output", tmp_path / "out", "-s", "RETRY_ENABLED=0")

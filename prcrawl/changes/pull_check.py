@@ -1,0 +1,158 @@
+"""Judges one pull request as if it were merged now, for `backports --pull`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from prcrawl.branch_names import ALL, ANY, BranchNames, is_release_branch
+from prcrawl.changes.catalogue import Change
+from prcrawl.changes.cells import Cells, cell_of_holding
+from prcrawl.changes.holding import Changes
+from prcrawl.changes.matrix import Cell, Row, Status
+from prcrawl.changes.requests import BackportRequest
+from prcrawl.changes.rows import Rows
+from prcrawl.git.patches import has_conflict_markers
+from prcrawl.relations.text import bare_title
+from prcrawl.store.doubts import Doubt
+from prcrawl.store.edges import Edges
+
+_NOT_LANDED = {
+    "open": "the original is still open",
+    "closed": "the original was closed unmerged",
+}
+
+
+class PullCheck:
+    """One pull request, the originals that it claims, and what it would leave on its base."""
+
+    def __init__(self, changes: Changes, id_: str) -> None:
+        self.changes = changes = Changes(changes.store, merging=changes.change(id_).id)
+        self.change = changes.change(id_)
+        self.base = (self.change.pull and self.change.pull.base_ref) or ANY
+        self.originals = self._find_originals()
+
+    def _find_originals(self) -> list[Change]:
+        """Return what it claims to copy, and for a backport of a backport the first originals."""
+        changes, found = self.changes, {}
+        for pair in changes.claims.by([self.change.id]):
+            if pair.is_backport:
+                claimed = changes.change_of(pair.edge.target)
+                found[claimed.id] = claimed
+                found |= {first.id: first for first in changes.originals(claimed)}
+        found |= {first.id: first for first in changes.originals(self.change)}
+        found.pop(self.change.id, None)
+        return list(found.values())
+
+    def doubts(self, *, has_requests: bool = False) -> list[Doubt]:
+        """Return the doubts that could change the answer."""
+        changes, trust = self.changes, self.changes.trust
+        branches = {self.base, changes.trunk or ANY}
+        if self.originals:
+            pages = [self.change, *self.originals]
+            for original in self.originals:
+                pages += self._possible_reverts(original)
+                branches.update(changes.made_for(changes.steps(original.id).own))
+            return [*trust.about_pages(pages), *trust.about_clone(branches)]
+        doubts = trust.about_requests(self.change)
+        # The clone says which branches exist.
+        if has_requests and changes.graph.refs.trunk:
+            doubts += trust.about_clone(())
+        return doubts
+
+    def _possible_reverts(self, original: Change) -> Iterator[Change]:
+        """Yield its known reverts, and what mentions it and landed after it on its own branch."""
+        changes, graph = self.changes, self.changes.graph
+        steps = changes.steps(original.id)
+        yield from (step.carrier for step in steps.all if step.removes)
+        if original.head is None:
+            return
+        homes = set(changes.made_for(steps.own))
+        for edge in Edges(changes.store).where("target = ?", original.id):
+            source = changes.change_of(edge.source)
+            if source.head is None or source.head.place < original.head.place:
+                continue
+            if homes.intersection(graph.branches_of(source.head)):
+                yield source
+
+    def rows(self, builder: Rows, requests: list[BackportRequest], known: BranchNames) -> list[Row]:
+        """Return a row for each original, or else one for the pull request itself."""
+        if self.originals:
+            return [self._row_of_original(builder, original) for original in self.originals]
+        row = builder.empty_row(self.change)
+        row.cells = dict(self._bad_requests(requests, known))
+        if self.change.pull is None:
+            row.cells[ANY] = _fault("unknown", "the store has no such pull request")
+        elif self.base != self.changes.trunk and bare_title(self.change.title).is_marked:
+            why = "its title calls it a backport, but names no original; add “Backport of #N”"
+            row.cells[self.base] = _fault("unknown", why)
+        if not row.cells:
+            row.note = "is no backport, and requests none to a branch that does not exist"
+            row.cells[self.base] = Cell(status="merged", why=row.note)
+        return [row]
+
+    def _row_of_original(self, builder: Rows, original: Change) -> Row:
+        row = builder.empty_row(original)
+        cell = self._fault_of_original(builder, original, row.state) or self._cell(original)
+        cell.asked, cell.backports = True, [self.change.id]
+        row.cells = {self.base: cell}
+        if cell.explanation is None:
+            row.note = cell.why
+        return row
+
+    def _fault_of_original(self, builder: Rows, original: Change, state: str | None) -> Cell | None:
+        changes = self.changes
+        if not changes.is_own(original.ref):
+            return _fault("unknown", "the original is in another repository")
+        if state in _NOT_LANDED:
+            return _fault("failed", _NOT_LANDED[state])
+        if not (original.head and any(changes.graph.reach(original.head))):
+            return _fault("unknown", "the clone does not show that the original has landed")
+        home, revert = builder.whole_revert(original)
+        if revert:
+            return _fault("failed", f"{changes.names([revert.id])} reverted the original on {home}")
+        return None
+
+    def _cell(self, original: Change) -> Cell:
+        """Ask what the base would hold, and leave out what other pull requests have done there."""
+        changes, name = self.changes, self.changes.names([self.change.id])
+        if self.change.patch is None:
+            fetch = f"git fetch REMOTE pull/{self.change.ref.number}/head"
+            return _fault("unknown", f"the clone lacks {name}; run `{fetch}` and crawl again")
+        if has_conflict_markers(self.change.patch) and not has_conflict_markers(original.patch):
+            return _fault("failed", f"{name} has conflict markers")
+        holding = changes.holding(original, self.base)
+        own = [step for step in changes.steps(original.id).all if step.carrier.id == self.change.id]
+        holding = replace(
+            holding,
+            carried_by=[step for step in holding.carried_by if step in own],
+            other_copies=[step for step in holding.other_copies if step in own],
+            proposed=[],
+        )
+        cell = cell_of_holding(changes, holding)
+        if cell is None:
+            return _fault("missing", f"{name} has none of the change's content")
+        if cell.status == "merged":
+            cell.why = f"has landed and is not reverted, and {name} is a whole copy of it"
+        elif self.change.head is None:
+            cell.why = f"judged as if merged now, {cell.why}"
+        return cell
+
+    def _bad_requests(
+        self, requests: list[BackportRequest], known: BranchNames
+    ) -> Iterator[tuple[str, Cell]]:
+        refs = self.changes.graph.refs
+        cells = Cells(self.changes, self.change, known, requests, None, is_release_branch)
+        for column, request in cells.requested.items():
+            # Pages still name a release branch that was deleted.
+            is_deleted = refs.trunk and is_release_branch(column) and column not in refs.branches
+            if column in (ANY, ALL) or (column in known.names and not is_deleted):
+                continue
+            why = f"requested by {request.stated_by}, but no branch is known by that name"
+            if len(meanings := known.candidates(column)) > 1:
+                why = f"requested by {request.stated_by}, which could mean {' or '.join(meanings)}"
+            yield column, replace(_fault("failed", why), evidence=request.url)
+        if cells.unplaced:
+            yield ANY, cells.by_column((), with_inheritors=False)[ANY]
+
+
+def _fault(status: Status, why: str) -> Cell:
+    return Cell(status=status, asked=True, why=why)
