@@ -22,6 +22,8 @@ _LARGEST_FILE = 5_000_000
 _COMMENT = re.compile(r"[\s\",;]*(?:#(?![0-9])|//|sep=|$)")
 # What ends the first cell of a spreadsheet's row.
 _DELIMITER = re.compile(r'(?:"[^"]*"|[^\s,;"]*)([,;\t])')
+# A number as a spreadsheet shows it: `1,231`, `1 231` or `1231.0`.
+_FORMATTED_NUMBER = re.compile(r"[0-9]{1,3}[,.\s][0-9]{3}|[0-9]+\.0")
 # The headings of the original, the branch and the reason, the surest first.
 _HEADINGS = (
     (r"original|\bprs?\b|pull|number|#", r"\bid\b|url|link|commit|sha|change|item"),
@@ -100,6 +102,8 @@ def _lines(text: str, repo: str) -> Iterator[tuple[int, str]]:
         if columns:
             cells = [cells[column] for column in columns if column < len(cells)]
         cells = [cell for cell in cells if cell.strip()]
+        if cells and _FORMATTED_NUMBER.fullmatch(cells[0]):
+            cells[0] = re.sub(r"\D", "", cells[0].removesuffix(".0"))
         yield number, " ".join([*cells[:2], separator.join(cells[2:])]).strip()
 
 

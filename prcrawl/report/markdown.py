@@ -10,7 +10,7 @@ from prcrawl.words import visible
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#]")
 # GitHub makes mentions, links and emoji of these even when they are escaped, but not in code.
-_LIVE_WORD = re.compile(r"@\w|://|www\.|#\d|\bgh-\d|:(?!\d\d:)[\w+-]+:", re.I)
+_LIVE_WORD = re.compile(r"@\w|://|www\.|#\d|\bgh-\d|:(?!\d\dZ?:)[\w+-]+:", re.I)
 # A code span, backticks that open none, or a word.
 _PIECE = re.compile(r"(?<!`)(?P<fence>`++).+?(?<!`)(?P=fence)(?!`)|`+|[^\s`]+")
 _NUMBER = re.compile(r"\(?#\d[\d).,;:-]*")

@@ -118,6 +118,12 @@ def test_waivers_from_a_spreadsheet_equal_a_clean_file(tmp_path, text):
     assert (waiver.item, waiver.branch, waiver.reason) == ("o/r#205", "1.x", 'risky, says "Jo"')
 
 
+@pytest.mark.parametrize("number", ['"1,230"', '"1 230"', "1.230", "1230.0"])
+def test_a_spreadsheet_may_format_the_number(tmp_path, number):
+    (tmp_path / "w").write_text(f"{number},1.x,risky")
+    assert [waiver.item for waiver in read_waivers(tmp_path / "w", "o/r")] == ["o/r#1230"]
+
+
 @pytest.mark.parametrize("name", ["table", "csv", "json", "markdown"])
 def test_no_warning_is_only_on_standard_error(manager, name):
     (manager.folder / "idle.txt").write_text("#9 2.x never asked\n")

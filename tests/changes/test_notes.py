@@ -189,6 +189,7 @@ def test_coauthors_are_credited_without_addresses(changes):
     [
         ("Fix `a_b()`, ``x ` y``", "Fix <code>a_b()</code>, <code>x ` y</code>"),
         ("One ` <b>", "One ` &lt;b&gt;"),
+        ("At 2025-04-03T09:35:21Z: :bug:", "At 2025-04-03T09:35:21Z: <code>:bug:</code>"),
         ("\\`<b>`", "\\<code>&lt;b&gt;</code>"),
         ("@all`x`", "<code>@all</code> <code>x</code>"),
         ("``a` *b*", "``a` *b*"),
