@@ -6,12 +6,14 @@ from dataclasses import replace
 from prcrawl.branch_names import ALL, ANY, BranchNames, is_release_branch
 from prcrawl.changes.catalogue import Change
 from prcrawl.changes.cells import Cells, cell_of_holding
+from prcrawl.changes.history import subject_key
 from prcrawl.changes.holding import Changes
 from prcrawl.changes.matrix import Cell, Row, Status
 from prcrawl.changes.requests import BackportRequest
 from prcrawl.changes.rows import Rows
-from prcrawl.git.patches import has_conflict_markers
-from prcrawl.relations.text import bare_title
+from prcrawl.git.graph import by_place
+from prcrawl.git.patches import has_conflict_markers, overlap
+from prcrawl.relations.text import bare_title, is_routine
 from prcrawl.store.doubts import Doubt
 from prcrawl.store.edges import Edges
 
@@ -28,7 +30,7 @@ class PullCheck:
         self.changes = changes = Changes(changes.store, merging=changes.change(id_).id)
         self.change = changes.change(id_)
         self.base = (self.change.pull and self.change.pull.base_ref) or ANY
-        self.originals = self._find_originals()
+        self.originals = self._find_originals() or self._namesakes()
 
     def _find_originals(self) -> list[Change]:
         """Return what it claims to copy, and for a backport of a backport the first originals."""
@@ -41,6 +43,20 @@ class PullCheck:
         found |= {first.id: first for first in changes.originals(self.change)}
         found.pop(self.change.id, None)
         return list(found.values())
+
+    def _namesakes(self) -> list[Change]:
+        """Return the trunk's latest change with its title and some of its lines, if any."""
+        changes, graph, patch = self.changes, self.changes.graph, self.change.patch
+        if self.base in (ANY, changes.trunk) or is_routine(self.change.title):
+            return []
+        alike = graph.with_keys([subject_key(self.change.title)])
+        for commit in sorted(alike, key=by_place, reverse=True):
+            if graph.is_on(commit, self.base) or not graph.is_on(commit, graph.refs.trunk):
+                continue
+            namesake = changes.owner(commit)
+            if patch is None or overlap(namesake.patch or {}, patch).shared:
+                return [namesake]
+        return []
 
     def doubts(self, *, has_requests: bool = False) -> list[Doubt]:
         """Return the doubts that could change the answer."""
@@ -129,7 +145,11 @@ class PullCheck:
         )
         cell = cell_of_holding(changes, holding)
         if cell is None:
-            return _fault("missing", f"{name} has none of the change's content")
+            # No text links the two, so only equal lines count.
+            shared = overlap(original.patch or {}, self.change.patch).shared
+            if not changes.steps(original.id).is_enough(shared):
+                return _fault("unknown", f"{name} does not name it, and lacks some of its lines")
+            cell = Cell(status="merged", why="", confidence="medium")
         if cell.status == "merged":
             cell.why = f"has landed and is not reverted, and {name} is a whole copy of it"
         elif self.change.head is None:

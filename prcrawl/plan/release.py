@@ -4,7 +4,6 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 from prcrawl.arguments.values import UNRELEASED
-from prcrawl.changes.history import subject_key
 from prcrawl.changes.holding import Changes
 from prcrawl.changes.landed import Landed
 from prcrawl.changes.notes import Options, find_range
@@ -24,9 +23,6 @@ from prcrawl.store.lookup import Lookup
 from prcrawl.store.nodes import kind_from_absence
 from prcrawl.store.runs import Problem
 from prcrawl.urls import Ref, commit_id, parse_id, same_repo
-
-# A backport that names no original is compared with this many pull requests of the same title.
-_MOST_NAMESAKES = 3
 
 
 def ends_of_range(git: CloneReader, revs: str) -> list[str]:
@@ -125,7 +121,7 @@ class Release:
             yield from self._read([change])
             if kind_from_absence(run.store, id_) == "issue":
                 yield run.due([Ref("issue", run.repo, change)], "follow")
-            yield from self._read_originals(id_)
+            yield from self._read_squashed_originals(id_)
         else:
             id_ = commit_id(run.repo, change)
             if not self._graph.find(change):
@@ -133,18 +129,16 @@ class Release:
         while numbers := _numbers_in_doubt(open_changes(run.store), id_) - self._done:
             yield from self._read(numbers)
 
-    def _read_originals(self, id_: str) -> Steps[None]:
-        """Read what a backport names only by its title, or by a commit that was squashed away."""
-        changes = open_changes(self.run.store)
-        check = PullCheck(changes, id_)
-        for original in check.originals:
-            if original.ref.sha and not original.head and changes.is_own(original.ref):
-                yield from self._read((yield from self._pulls_of_commit(original.ref.sha)) or ())
-                break
-        if check.change.pull and not check.originals and check.base != changes.trunk:
-            alike = self._graph.with_keys([subject_key(check.change.title)])
-            latest = sorted(alike, key=by_place)[-_MOST_NAMESAKES:]
-            yield from self._read(commit.pull for commit in latest if commit.pull)
+    def _read_squashed_originals(self, id_: str) -> Steps[None]:
+        """Read the pull requests whose commits a backport names, where no branch has those."""
+        run = self.run
+        heads = run.site_refs.pull_heads if run.site_refs else {}
+        shas = [ref.sha for ref in self._claimed_by(id_) if ref.sha]
+        shas = [sha for sha in shas if not self._graph.find(sha)]
+        yield from self._read(number for number in heads if heads[number].startswith(tuple(shas)))
+        for sha in shas:
+            if not Lookup(run.store).commit(commit_id(run.repo, sha))[1]:
+                yield from self._read((yield from self._pulls_of_commit(sha)) or ())
 
     def _read(self, numbers: Iterable[int]) -> Steps[None]:
         """Select these pull requests, and in turn those that they copy, revert or squash."""
@@ -176,10 +170,12 @@ class Release:
                 if said.relation == "lands" and ref and same_repo(ref.repo, pull.repo):
                     yield ref.number
 
+    def _claimed_by(self, id_: str) -> list[Ref]:
+        refs = filter(None, map(parse_id, self.run.state.originals_named_by(id_)))
+        return [ref for ref in refs if same_repo(ref.repo, self.run.repo)]
+
     def _named_by(self, id_: str) -> Iterator[int]:
-        for ref in filter(None, map(parse_id, self.run.state.originals_named_by(id_))):
-            if not same_repo(ref.repo, self.run.repo):
-                continue
+        for ref in self._claimed_by(id_):
             if not ref.sha:
                 yield ref.number
             elif (commit := self._graph.find(ref.sha)) and commit.pull:

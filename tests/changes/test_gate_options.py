@@ -197,7 +197,7 @@ def test_a_gap_in_one_of_the_branchs_numbers_is_a_doubt(store):
 
 def test_another_branch_needs_its_own_crawl(store):
     coverage = gate_coverage(store, ["release/1.x", "2.x"])
-    assert "-a branch=2.x`" in coverage.advice(coverage.relevant())[-1]
+    assert "-a branch=release/1.x,2.x`" in coverage.advice(coverage.relevant())[-1]
 
 
 def test_an_unplaced_label_blocks_every_branch_until_it_is_ignored(manager):

@@ -66,6 +66,9 @@ def project(tmp_path_factory):
     copy("of closed", files("wick"), closed["number"])
     pulls["foreign"] = git.pull("Mend", base="1.x", body="Backport of acme/gadget#1")
     pulls["nameless"] = git.pull("Backport: mend the pump", base="1.x")
+    pulls["same title"] = git.pull("[1.x] Fix dial", files("dial", "knob"), base="1.x")
+    pulls["same title, partial"] = git.pull("[1.x] Fix dial", files("dial"), base="1.x")
+    pulls["same title, other work"] = git.pull("Fix dial", files("pump"), base="1.x")
     pulls["plain"] = git.pull("Prepare 1.1", base="1.x")
     pulls["request"] = git.pull("Fix a", labels=["backport 3.x"])
     pulls["typo"] = git.pull("Fix b", labels=["backport 1.x", "backport 9.x"])
@@ -83,6 +86,9 @@ def project(tmp_path_factory):
         ("merged", True, "is a whole copy"),
         ("second hand", True, "is a whole copy"),
         ("of a revert", True, "is a whole copy"),
+        ("same title", True, "is a whole copy"),
+        ("same title, other work", True, "is no backport"),
+        ("same title, partial", False, "lacks some of its lines"),
         ("plain", True, "is no backport"),
         ("request", True, "is no backport"),
         ("any", True, "is no backport"),

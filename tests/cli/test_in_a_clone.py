@@ -135,6 +135,18 @@ def test_the_check_of_one_backport_reads_little_and_sees_an_edit(site, tmp_path)
     assert "backport 9.x" in user.ask(*check, status=1).stderr
 
 
+@pytest.mark.parametrize("source", ["html", "api"])
+def test_the_check_finds_an_original_by_a_commit_that_was_squashed_away(site, tmp_path, source):
+    site.land(fix := site.pull("Fix the horn"), "squash")
+    site.cherry_pick_pull(site.commits_of(fix), "1.0.x", "Mend it", x=True)
+    user = InClone(site, tmp_path)
+    user.env["GITHUB_TOKEN"] = TOKEN
+    git(user.folder, "fetch", site.git_dir, "pull/15/head")
+    done = user.ask("backports", "--check", "--pull", "15", "--source", source)
+    assert "#14 has landed" in done.stdout
+    assert len(done.asked) <= 12, done.asked
+
+
 def test_several_branches_take_one_crawl(site, tmp_path):
     site.branch("1.1.x")
     site.land(site.pull("Fix the bell", labels=["backport 1.1.x"]), "squash")
