@@ -201,8 +201,7 @@ class History:
         if not paths or len(merge.parents) > 2:
             return
         # The merge may have had no need of those files, as when both sides made the same change.
-        against_side = self._objects.patch(merge.parents[1], merge.sha)
-        undone = {path: edit for path, edit in against_side.items() if path in paths}
+        undone = self._objects.patch(merge.parents[1], merge.sha, only=paths)
         if undone:
             save_patch(self._store, discard_key(merge.sha), undone)
             shas = (sha for sha, own in left_out.items() if not own.isdisjoint(undone))

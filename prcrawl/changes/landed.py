@@ -6,7 +6,7 @@ from itertools import islice
 
 from prcrawl.changes.history import sha_key, subject_key
 from prcrawl.git.graph import GraphCommit, by_place
-from prcrawl.git.patches import Patch, combined, fingerprints, overlap, size_of
+from prcrawl.git.patches import Overlap, Patch, combined, fingerprints, size_of
 from prcrawl.items import Pull
 from prcrawl.relations.text import are_alike, bare_subject
 from prcrawl.store.commit_graph import StoredGraph
@@ -111,8 +111,8 @@ class Landed:
         proposed, landed = proposed_patch(self._graph, pull), self._patch(commits)
         if proposed is None:
             return True
-        found = overlap(proposed, landed)
-        return bool(found.shared or found.adapted)
+        found = Overlap(proposed, landed)
+        return bool(found.size or found.adapted())
 
     def _by_content(self, pull: Pull) -> list[GraphCommit]:
         """Find its commits, or a squash of them, among those that name no pull request."""
@@ -126,11 +126,11 @@ class Landed:
         found: list[GraphCommit] = []
         for commit in candidates:
             patch = self._patch([commit])
-            if patch and len(overlap(patch, proposed).shared) >= _ALIKE * size_of(patch):
+            if patch and Overlap(patch, proposed).size >= _ALIKE * size_of(patch):
                 found.append(commit)
-                if len(overlap(proposed, self._patch(found)).shared) == size_of(proposed):
+                if Overlap(proposed, self._patch(found)).size == size_of(proposed):
                     break
-        if len(overlap(proposed, self._patch(found)).shared) >= _ALIKE * size_of(proposed):
+        if Overlap(proposed, self._patch(found)).size >= _ALIKE * size_of(proposed):
             return found
         # A closing commit may be a better fix by someone else, so it must be like this one.
         closers = self._free(pull, self._credited(pull))

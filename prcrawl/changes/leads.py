@@ -10,7 +10,7 @@ from typing import Literal
 from prcrawl.changes.catalogue import Catalogue, Change
 from prcrawl.changes.history import number_key, sha_key, subject_key
 from prcrawl.git.graph import Claim, GraphCommit
-from prcrawl.git.patches import Overlap, Patch, fingerprints, overlap, size_of, undone
+from prcrawl.git.patches import Overlap, Patch, fingerprints, size_of, undone
 from prcrawl.relations.pairs import Pair
 from prcrawl.relations.text import (
     LOOSE_RULES,
@@ -66,9 +66,12 @@ def leads_to(catalogue: Catalogue, change: Change, content: Patch | None) -> Ite
         shas.add(change.pull.merge_commit)
     keys = [*map(sha_key, shas), *([number_key(change.ref.number)] if change.ref.number else [])]
     keys += _likeness_keys(change, content)
+    own = {commit.sha for commit in change.commits}
     for commit in catalogue.graph.with_keys(keys):
+        if commit.sha in own:
+            continue
         carrier = catalogue.owner(commit)
-        if carrier.id == change.id or commit in change.commits:
+        if carrier.id == change.id:
             continue
         yield from _claimed(carrier, commit, change, shas)
         if content and (lead := _alike(catalogue, carrier, commit, change, content)):
@@ -186,8 +189,8 @@ def _alike(
         basis: Basis = "content" if names_sha else "claim"
         return lead(basis, "revert-title", commit.subject, reverts=True)
     size, other_size = size_of(content), size_of(patch)
-    copied, taken_back = overlap(content, patch), undone(content, patch)
-    if len(taken_back.shared) > len(copied.shared):
+    copied, taken_back = Overlap(content, patch), undone(content, patch)
+    if taken_back.size > copied.size:
         if _is_revert(taken_back, size, other_size):
             return lead("content", "inverse-patch", f"the inverse of {source}", reverts=True)
         return None
@@ -197,13 +200,13 @@ def _alike(
     is_same_commit = has_title and any(
         own.authored_at == commit.authored_at for own in by_same_author
     )
-    is_telling = len(copied.shared) > _TRIVIAL_LINES
+    is_telling = copied.size > _TRIVIAL_LINES
     is_work = not is_routine(commit.subject)
-    share = len(copied.shared) / max(min(size, other_size), 1)
+    share = copied.size / max(min(size, other_size), 1)
     if share >= ENOUGH and (has_title or copied.same_context > 0.5):
         is_redone = has_title and bool(by_same_author) and is_work
         if is_telling or is_redone:
-            rule = "patch-id" if len(copied.shared) in (size, other_size) else "similar-patch"
+            rule = "patch-id" if copied.size in (size, other_size) else "similar-patch"
             return lead("claim" if is_redone else "content", rule, f"the same lines as {source}")
         if has_title or by_same_author:
             return lead("weak", "patch-id", f"the same few lines as {source}")
@@ -220,6 +223,6 @@ def _alike(
 
 def _is_revert(found: Overlap, size: int, other_size: int) -> bool:
     """Whether a commit that claims nothing takes a change back, and is no later edit of it."""
-    if len(found.shared) < ENOUGH * size or found.same_context < 0.5:
+    if found.size < ENOUGH * size or found.same_context < 0.5:
         return False
-    return 2 * len(found.shared) >= other_size
+    return 2 * found.size >= other_size

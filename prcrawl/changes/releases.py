@@ -51,6 +51,7 @@ class Releases:
             if release.is_final:
                 self.finals |= release.bit
         self.on, self.made_on = cache(self._on), cache(self._made_on)
+        self._higher_beside = cache(self._find_higher_beside)
         self._fork = cache(self._find_fork)
 
     def among(self, tags: int) -> Iterator[Release]:
@@ -103,10 +104,17 @@ class Releases:
         for release in self.among(tags & with_heads & self.on(branch)):
             # A merge brings the tags of an older line too. The branch's own have higher versions.
             lacking = self.on(branch) & self.families[release.family] & self.finals & ~with_heads
-            beside = (other for other in self.among(lacking) if other.version > release.version)
-            if all(self.precedes(other, release) for other in beside):
+            if not lacking & self._higher_beside(release):
                 return release
         return None
+
+    def _find_higher_beside(self, release: Release) -> int:
+        """Return a bit for each release with a higher version that this one does not reach."""
+        tags = 0
+        for other in self.all:
+            if other.version > release.version and not self.precedes(other, release):
+                tags |= other.bit
+        return tags
 
     def precedes(self, old: Release, new: Release) -> bool:
         """Whether `new` reaches `old`, or is it."""

@@ -10,7 +10,7 @@ from prcrawl.changes.history import discard_key
 from prcrawl.changes.landed import landed_patch
 from prcrawl.changes.leads import ENOUGH, Lead, leads_to, targets_of
 from prcrawl.git.graph import GraphCommit, by_place
-from prcrawl.git.patches import Line, Patch, inverse, lines_of, overlap, size_of, undone
+from prcrawl.git.patches import Line, Overlap, Patch, inverse, lines_of, size_of, undone
 from prcrawl.items import Commit, Confidence, Fate
 from prcrawl.relations.facts import landed_at
 from prcrawl.relations.join import state_of
@@ -249,7 +249,7 @@ class Steps:
         """Find which of the change's lines a step adds or removes, itself or in other words."""
         assert self.change.patch is not None and step.carrier.patch is not None
         patch = inverse(step.carrier.patch) if step.removes else step.carrier.patch
-        parts: Parts = overlap(self.change.patch, patch).shared
+        parts: Parts = Overlap(self.change.patch, patch).shared
         step.share = len(parts) / len(self.needed)
         if step.share == 1 or step.is_partial:
             step.parts = parts
@@ -257,12 +257,12 @@ class Steps:
         if parent.lead and (content := self._content(parent)):
             # A copy or revert of an adapted copy has that one's lines.
             theirs = inverse(content) if parent.removes else content
-            if len(overlap(theirs, patch).shared) >= ENOUGH * size_of(theirs):
+            if Overlap(theirs, patch).size >= ENOUGH * size_of(theirs):
                 parts |= parent.parts
         if leads[0].basis == "claim" and not (parent.lead and self._other_originals(parent)):
             named = self._named_patch(leads) if parent.is_own else self.change.patch
             explained = self._explained(step)
-            parts |= overlap(named, patch, explained).adapted & parent.parts
+            parts |= Overlap(named, patch).adapted(explained) & parent.parts
             if not step.removes and self._is_only_trimmed(parts):
                 parts |= parent.parts
         elif step.share < ENOUGH and len(parts) < ENOUGH * size_of(self._content(step) or {}):
@@ -310,7 +310,7 @@ class Steps:
         """Whether it is this change again, as its original or another copy of that is."""
         if not (self.change.patch and other.patch):
             return False
-        return 2 * len(overlap(self.change.patch, other.patch).shared) > len(self.needed)
+        return 2 * Overlap(self.change.patch, other.patch).size > len(self.needed)
 
     def _explained(self, step: Step) -> frozenset[Line]:
         lines: set[Line] = set()

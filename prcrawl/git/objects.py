@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -30,6 +30,7 @@ _LIMITS = (
 _PATCHES_PER_PROCESS = 2000
 # diff-tree echoes a line that names no object. No path starts with a slash, so this marks the end.
 _END = b"/end\n"
+_NEXT_FILE = b"\ndiff --git "
 _CHANGES: dict[bytes, Literal["added", "modified", "removed", "renamed", "changed"]] = {
     b"A": "added",
     b"M": "modified",
@@ -120,12 +121,12 @@ class Objects:
         """List what differs between two commits, or all that `head` has if `base` is None."""
         return _parse_diff(self._diff_output(self._pair(base, head)))
 
-    def patch(self, base: str | None, head: str) -> Patch:
-        """Like `files`, but return the hashes of the changed lines."""
+    def patch(self, base: str | None, head: str, only: Container[str] | None = None) -> Patch:
+        """Like `files`, but return the hashes of the changed lines, of all files or only some."""
         self._patches_read += 1
         if self._patches_read % _PATCHES_PER_PROCESS == 0:
             self._git.stop(_SHOW_PATCH)
-        return read_patch(self._patch_lines(self._pair(base, head)))
+        return read_patch(self._diffs(self._pair(base, head)), only)
 
     def _header(self, sha: str) -> CommitHeader:
         commit = self.commit(sha)
@@ -134,15 +135,21 @@ class Objects:
     def _pair(self, base: str | None, head: str) -> str:
         return f"{self.node(base).tree} {self.node(head).tree}" if base else head
 
-    def _patch_lines(self, pair: str) -> Iterator[bytes]:
-        is_found = " " not in pair
-        for line in self._git.send(_SHOW_PATCH, f"{pair}\n".encode() + _END):
-            if line == _END and is_found:
-                return
-            if line == _END:
-                break
-            is_found = True
-            yield line
+    def _diffs(self, pair: str) -> Iterator[bytes]:
+        """Yield git's diff of each file, from the paths in its first line on."""
+        output = self._git.send(_SHOW_PATCH, f"{pair}\n".encode() + _END)
+        # Git echoes a pair of trees before their diff, unless one of them is missing.
+        if " " not in pair or output.readline() != _END:
+            rest = bytearray(b"\n")
+            while chunk := output.read1():
+                start = max(len(rest) - len(_NEXT_FILE), 0)
+                rest += chunk
+                if (end := rest.rfind(_NEXT_FILE, start)) > 0:
+                    yield from bytes(rest[:end]).split(_NEXT_FILE)[1:]
+                    del rest[:end]
+                if rest.endswith(b"\n" + _END):
+                    yield from bytes(rest[: -len(_END)]).split(_NEXT_FILE)[1:]
+                    return
         self._git.stop(_SHOW_PATCH)
         raise MissingObject(
             f"the clone lacks files of {pair}. Run `git fsck` in {self._clone.git_dir}"

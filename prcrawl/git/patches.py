@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Iterator
 from zlib import crc32
 
 import msgspec
@@ -12,8 +11,9 @@ import msgspec
 _MOST_LINES = 2000
 # Moved files are looked for among at most this many pairs.
 _MOST_RENAMES = 10_000
-# A line of context with no such word, such as `}`, could be anywhere.
-_WORD = re.compile(rb"\w{3}")
+_CHANGED = re.compile(rb"\n([+-].*)")
+# An unchanged line, or the function that a hunk is in. One with no word, such as `}`, is left out.
+_CONTEXT = re.compile(rb"\n(?:@@.*?@@)? [ \t]*+((?=.*?\w{3}).*)")
 # In a file that a copy adapted, at least this share of the copy's lines are its own.
 _ADAPTED_SHARE = 0.25
 # The hash of the added line `<<<<<<< HEAD`.
@@ -34,54 +34,72 @@ Patch = dict[str, Edit]
 Line = tuple[str, int]
 
 
-@dataclass(frozen=True, slots=True)
 class Overlap:
     """How much of an original another patch has."""
 
-    shared: frozenset[Line]
-    # All lines of the files that the other patch changes too, with lines of its own.
-    adapted: frozenset[Line]
-    # What share of the context is the same, in the files that share lines.
-    same_context: float
+    def __init__(self, original: Patch, other: Patch) -> None:
+        self._original, self._other = original, other
+        self._paths = dict(_counterparts(original, other))
+        self._common = {}
+        for path, other_path in self._paths.items():
+            if common := original[path].lines & other[other_path].lines:
+                self._common[path] = common
+        # How many lines they share.
+        self.size = sum(map(len, self._common.values()))
+
+    @property
+    def shared(self) -> frozenset[Line]:
+        return frozenset((path, line) for path, lines in self._common.items() for line in lines)
+
+    @property
+    def same_context(self) -> float:
+        """What share of the context is the same, in the files that share lines."""
+        same = total = 0
+        for path in self._common:
+            ours, theirs = self._original[path].context, self._other[self._paths[path]].context
+            same += len(ours & theirs)
+            total += min(len(ours), len(theirs))
+        return same / total if total else 1
+
+    def adapted(self, explained: frozenset[Line] = frozenset()) -> frozenset[Line]:
+        """Return all lines of the files that the other patch changes with lines of its own.
+
+        `explained` are lines that it has for another reason.
+        """
+        adapted = {}
+        for path, other_path in self._paths.items():
+            ours, theirs = self._original[path].lines, self._other[other_path].lines
+            opposite = (theirs & _flipped(ours)) - ours
+            own = sum((other_path, line) not in explained for line in theirs - ours - opposite)
+            if own > len(opposite) and _is_adaptation(own, len(ours & theirs), len(ours)):
+                adapted[path] = self._original[path]
+        return lines_of(adapted)
 
 
-def read_patch(diff: Iterable[bytes]) -> Patch:
-    """Hash git's diff. White space and blank lines do not count."""
-    return {path: _edit(lines) for path, lines in _files(diff)}
-
-
-def _files(diff: Iterable[bytes]) -> Iterator[tuple[str, list[bytes]]]:
-    path = None
-    lines: list[bytes] = []
-    for line in diff:
-        if not line.startswith(b"diff --git "):
-            lines.append(line)
-            continue
-        if path is not None:
-            yield path, lines
-        # With renames off, the header has the same path twice.
-        names = line.removeprefix(b"diff --git ").rstrip(b"\n")
+def read_patch(diffs: Iterable[bytes], only: Container[str] | None = None) -> Patch:
+    """Hash git's diff of each file. White space and blank lines do not count."""
+    patch = {}
+    for diff in diffs:
+        # With renames off, the first line has the same path twice.
+        names, _, rest = diff.partition(b"\n")
         path = names[: len(names) // 2].strip(b'"').decode(errors="backslashreplace")
-        lines = []
-    if path is not None:
-        yield path, lines
+        if only is None or path in only:
+            patch[path] = _edit(rest)
+    return patch
 
 
-def _edit(diff: list[bytes]) -> Edit:
-    start = next((at for at, line in enumerate(diff) if line.startswith(b"@@")), len(diff))
-    changed: Counter[bytes] = Counter()
-    context = set()
-    for line in diff[start:]:
-        if line[0] in b"+-":
-            changed[line.translate(None, b" \t\r\n")] += 1
-        elif line[0] in b" @" and _WORD.search(text := line.rpartition(b"@@")[2].strip()):
-            context.add(crc32(text))
+def _edit(diff: bytes) -> Edit:
+    header, start, hunks = diff.partition(b"\n@@")
+    changed = Counter(b"\n".join(_CHANGED.findall(hunks)).translate(None, b" \t\r\f\v").split())
     changed.pop(b"+", None)
     changed.pop(b"-", None)
-    hashes: list[int] = []
-    for line, count in (changed or _without_lines(diff[:start])).items():
+    hashes = []
+    for line, count in (changed or _without_lines(header.splitlines())).items():
+        is_removed = line.startswith(b"-")
         # A line that is repeated counts each time.
-        hashes += (crc32(line[1:], nth) & ~1 | (line[0] == ord("-")) for nth in range(count))
+        for nth in range(count):
+            hashes.append(crc32(line[1:], nth) & ~1 | is_removed)
+    context = set(map(crc32, map(bytes.rstrip, _CONTEXT.findall(start + hunks))))
     return Edit(frozenset(sorted(hashes)[:_MOST_LINES]), frozenset(sorted(context)[:_MOST_LINES]))
 
 
@@ -136,35 +154,15 @@ def fingerprints(patch: Patch) -> list[str]:
     ]
 
 
-def overlap(original: Patch, other: Patch, explained: frozenset[Line] = frozenset()) -> Overlap:
-    """Compare two patches. `explained` are lines that `other` has for another reason."""
-    shared: set[Line] = set()
-    adapted: set[Line] = set()
-    same_context = all_context = 0
-    for path, other_path in _counterparts(original, other):
-        edit, theirs = original[path], other[other_path]
-        common = edit.lines & theirs.lines
-        shared.update((path, line) for line in common)
-        if common:
-            same_context += len(edit.context & theirs.context)
-            all_context += min(len(edit.context), len(theirs.context))
-        opposite = (theirs.lines & _flipped(edit.lines)) - common
-        own = sum((other_path, line) not in explained for line in theirs.lines - common - opposite)
-        if own > len(opposite) and _is_adaptation(own, len(common), len(edit.lines)):
-            adapted.update((path, line) for line in edit.lines)
-    share = same_context / all_context if all_context else 1
-    return Overlap(frozenset(shared), frozenset(adapted), share)
-
-
 def _is_adaptation(own: int, common: int, original: int) -> bool:
     """Whether a copy's own lines in a file are enough to stand for those that it lacks there."""
     return own >= _ADAPTED_SHARE * (own + common) or 2 * own >= original - common
 
 
 def undone(original: Patch, other: Patch) -> Overlap:
-    """Like `overlap`, for the lines that the other patch takes back."""
+    """Like `Overlap`, for the lines that the other patch takes back."""
     same_files = {path: other[path] for path in original.keys() & other.keys()}
-    return overlap(original, inverse(same_files))
+    return Overlap(original, inverse(same_files))
 
 
 def _counterparts(original: Patch, other: Patch) -> Iterator[tuple[str, str]]:
