@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 
 from prcrawl.branch_names import ANY, newest_first
@@ -57,6 +58,8 @@ class Gate:
             ignored_labels=ignored_labels,
             branches=self._known.names,
         )
+        tags = {"labels": labels, "milestones": milestones, "ignored_labels": ignored_labels}
+        self._remade = partial(Gate, changes, waivers=waivers, pull=pull, **tags)
         given = {
             "--branch": branches,
             "--label": labels,
@@ -89,6 +92,17 @@ class Gate:
         apply_waivers(whole, self._waivers, branches)
         return whole, only_branches(whole, branches) if branches else whole
 
+    def for_branch(self, name: str) -> "Gate":
+        """Return the gate that these options give with `--branch NAME`, if they have none yet."""
+        return self if self._branches else self._remade(branches=[name])
+
+    def coverage(self, names: Sequence[str] = ()) -> Coverage:
+        """Return what is in doubt after the waivers, for these branches or else for `--branch`."""
+        judged = list(map(self._known.column, names or self._branches))
+        coverage = gate_coverage(self.changes.store, judged)
+        waive_doubts(coverage, self._waivers, judged, self._known)
+        return coverage
+
     def row(self, pull: Pull) -> Row:
         """Judge one pull request, without reading the others."""
         rows = Rows(self.changes, self._reader, list(map(self._known.column, self._branches)))
@@ -98,8 +112,7 @@ class Gate:
     def _matrix(self, judged: list[str]) -> Matrix:
         """Build the matrix. If only some branches are judged, crawls of just those are enough."""
         changes = self.changes
-        coverage = gate_coverage(changes.store, judged)
-        waive_doubts(coverage, self._waivers, judged, self._known)
+        coverage = self.coverage(judged)
         requests = {
             pull.id: found
             for pull in own_pulls(changes.store)

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from prcrawl.changes.holding import Changes
+from prcrawl.changes.shipped import Shipped
 from prcrawl.items import Evidence, Pull, Relation
 from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import Node, Nodes, short_id
@@ -44,16 +46,39 @@ _STATE_NOTES = {
 }
 _PREPOSITIONS = {"backport_of": "to", "reverts": "on", "merged_as": "into"}
 _ROUTINE_RELATIONS = ("has_commit", "merged_as", "references", INHERITED)
+_OWN_NAMES = {"backport_of": "this backport", "reverts": "this revert"}
+# By a pattern for a rule's name: where the rule finds its evidence. The first match counts.
+_RULE_MEANINGS = {
+    "merge": "GitHub names this commit as the merge.",
+    "commit-row": "The timeline lists this commit.",
+    "linked-*": "GitHub links the issue to the pull request that closes it.",
+    "closed-by": "The timeline says that this closed it.",
+    "closing-*": "A keyword such as “Fixes” names the issue.",
+    "*-reference": "The timeline shows that one mentions the other.",
+    "*-link": "Someone wrote a link to it.",
+    "kept-number": "A commit's subject still ends in the number of its original.",
+    "git-patch-id": "In the clone, a commit adds and removes the same lines.",
+    "git-similar-patch": "In the clone, a commit adds and removes most of the same lines.",
+    "git-author-date-subject": "In the clone, a commit has the same author, date and subject.",
+    "git-*": "A commit in the clone shows it, by its message or its lines.",
+    "*-title": "A title says so.",
+    "*-branch": "The name of a branch says so.",
+    "*-trailer": "A line in a fixed form, such as git's “cherry picked from”, says so.",
+    "*-created": "A bot's comment reports the backport.",
+    "*": "The quoted words of a title, description, comment or commit message say so.",
+}
 
 
 @dataclass(slots=True, frozen=True)
 class Neighbour:
-    """The item at the other end of a relation, with notes on the relation's branch and state."""
+    """The item at the other end of a relation, with notes on its branch and state."""
 
     name: str
     node: Node
     notes: list[str]
     evidence: list[Evidence]
+    # If the story is the backport's or the revert's: its own state, as in "this revert: abandoned".
+    own_state: str | None = None
 
     @property
     def is_unread(self) -> bool:
@@ -137,6 +162,17 @@ def build_story(pull: Pull, changes: Changes, nodes: Nodes) -> Story:
     return Story(pull, verdicts, backports, found, groups, _warning(pull, changes))
 
 
+def shipped_heading(shipped: Shipped) -> str:
+    """Return the words that go before the sentence of `prcrawl shipped`."""
+    if any(here.first_release for here in shipped.branches):
+        return "Shipped:"
+    return "No release is known:" if shipped.doubts else "Not released:"
+
+
+def rule_meaning(rule: str) -> str:
+    return next(words for pattern, words in _RULE_MEANINGS.items() if fnmatchcase(rule, pattern))
+
+
 def _partly(edge: Relation) -> str:
     return "partly " if edge.extent == "part" else ""
 
@@ -194,6 +230,13 @@ def _neighbour(edge: Relation, outgoing: bool, nodes: Nodes, repo: str) -> Neigh
             notes.append(_STATE_NOTES[edge.relation][edge.state])
         if edge.extent == "part":
             notes.append("only a part")
+    own_state = None
+    # An edge has the branch and state of its source, so they must not stand beside its target.
+    if outgoing and edge.relation in _OWN_NAMES and not edge.inherited:
+        own_state = f"{_OWN_NAMES[edge.relation]}: {', '.join(notes)}"
+        notes = [node.state] if node.state else []
+        if edge.relation == "reverts" and edge.state == "merged":
+            notes = [f"{_partly(edge)}reverted"]
     if edge.confidence != "high":
         notes.append("inferred")
-    return Neighbour(short_id(node.id, repo), node, notes, edge.evidence)
+    return Neighbour(short_id(node.id, repo), node, notes, edge.evidence, own_state)

@@ -9,7 +9,7 @@ from prcrawl.changes.matrix import Row
 from prcrawl.changes.shipped import Shipped
 from prcrawl.items import Pull
 from prcrawl.report.gaps import gap_lines
-from prcrawl.report.story import Neighbour, Story
+from prcrawl.report.story import Neighbour, Story, shipped_heading
 from prcrawl.words import listed, print_rich, visible
 
 _STATE_STYLES = {"open": "green", "merged": "magenta", "closed": "red"}
@@ -56,7 +56,7 @@ def _shipped_lines(pull: Pull, shipped: Shipped) -> list[Text]:
     if pull.state != "merged" and all(each.status == "open" for each in shipped.branches):
         return []
     advice = shipped.command and f"Run `{shipped.command}`."
-    return [_line(("Shipped:", "bold"), (shipped.sentence, ""), (advice, ""))]
+    return [_line((shipped_heading(shipped), "bold"), (shipped.sentence, ""), (advice, ""))]
 
 
 def _sentence(words: str) -> str:
@@ -119,6 +119,7 @@ def _neighbour_line(neighbour: Neighbour) -> Text:
         (about and f"[{about}]", "yellow" if neighbour.notes else _style(node.state)),
         (node.title, ""),
         ("(not crawled)" if neighbour.is_unread else None, "dim"),
+        (neighbour.own_state and f"({neighbour.own_state})", "yellow"),
     )
 
 

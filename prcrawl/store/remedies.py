@@ -1,6 +1,5 @@
 """Puts doubts into words, with the commands that remove them."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -101,18 +100,26 @@ def crawl_line(arguments: Mapping[str, object]) -> str:
     return f"prcrawl crawl prs{_options(unusual)}"
 
 
-def without_local_details(store: Store, text: str) -> str:
-    """Take this machine's folders and addresses out of the commands in a text."""
-    replacements = {
-        _options({name: crawl[name]}): _options({"git": "clone"}) if name == "git" else ""
-        for crawl in past_arguments(store)
-        for name in LOCAL_ARGUMENTS
-        if name in _REPEATED and name in crawl and crawl[name] != "clone"
-    }
-    # The longest comes first, because one path may be the start of another.
-    options = sorted(replacements, key=len, reverse=True)
-    pattern = "|".join(map(re.escape, options))
-    return re.sub(pattern, lambda found: replacements[found[0]], text) if options else text
+def local_details(store: Store) -> dict[str, str]:
+    """Return each text that names this machine's folders or site, and what to say instead."""
+    details = {}
+    for crawl in past_arguments(store):
+        details[crawl.get("base_url", GITHUB).rstrip("/")] = ""
+        for name in crawl.keys() & {"base_url", "output"}:
+            details[_options({name: crawl[name]})] = ""
+        if crawl.get("git", "none") not in ("none", "clone"):
+            details[_options({"git": crawl["git"]})] = _options({"git": "clone"})
+    # An error's own text may name anything.
+    for run in past_runs(store):
+        details[f"did not finish ({run.message})"] = "did not finish"
+    refs = load_refs(store)
+    if refs and refs.staleness:
+        details[refs.staleness] = f"it lacks {refs.staleness.rpartition(' lacks ')[2]}"
+        details[f"{refs.fetch_command} && "] = ""
+    if refs and refs.why_not_compared:
+        details[refs.why_not_compared] = "the clone could not be compared with the site"
+    details.pop(GITHUB, None)
+    return details
 
 
 def past_arguments(store: Store) -> list[Mapping[str, str]]:

@@ -188,10 +188,14 @@ def test_an_original_is_not_listed_as_a_bare_commit_while_its_pull_request_is_un
     assert notes(user, "v1.0..v1.1")["changes"] == ["#2", "#3"]
 
 
+def heading_of(sentence):
+    return "Shipped:" if ": v" in sentence else "Not released:"
+
+
 @pytest.mark.parametrize("number", [1, 5, 7, 9, 13])
 def test_show_says_what_shipped_says(crawled, number):
     sentence = crawled.run("shipped", f"o/r#{number}").stdout
-    assert f"\nShipped: {sentence}" in crawled.run("show", f"o/r#{number}").stdout
+    assert f"\n{heading_of(sentence)} {sentence}" in crawled.run("show", f"o/r#{number}").stdout
 
 
 def test_show_names_a_backport_once_in_its_lead(crawled):
@@ -283,7 +287,7 @@ def tangled(tmp_path_factory):
 )
 def test_shipped_and_show_of_tangled_changes(tangled, number, sentence):
     assert tangled.run("shipped", f"o/r#{number}").stdout == f"{sentence}\n"
-    assert f"\nShipped: {sentence}\n" in tangled.run("show", f"o/r#{number}").stdout
+    assert f"\n{heading_of(sentence)} {sentence}\n" in tangled.run("show", f"o/r#{number}").stdout
 
 
 def test_notes_of_tangled_changes(tangled):

@@ -1,10 +1,12 @@
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
 
 import msgspec
 import pytest
@@ -13,12 +15,15 @@ from playwright.sync_api import expect, sync_playwright
 from prcrawl.changes.gate import Gate
 from prcrawl.changes.matrix import STATUSES
 from prcrawl.changes.settling import open_changes
-from prcrawl.items import Cause, Event, Evidence, Gap, Page, Pull, Relation
+from prcrawl.cli import main
+from prcrawl.items import Cause, Event, Evidence, Gap, Issue, Page, Pull, Relation
 from prcrawl.report.html.document import write_document
 from prcrawl.store.database import Store
 from prcrawl.store.pages import write_page
 from prcrawl.store.views import newest_records
+from tests.changes.test_random_histories import make_history
 from tests.helpers.git_project import lines, project
+from tests.helpers.histories import stored
 from tests.helpers.running import ROOT, User
 from tests.helpers.shared import skip_outside_ci
 from tests.standin import Repo, StandIn, cuda_python, pull
@@ -324,15 +329,148 @@ def test_a_partial_revert_never_reads_as_reverted(page, owing):
     assert "\nPartly reverted on trunk by #13.\n" in owing.run("show", "o/r#12").stdout
 
 
-def test_releases_lead_to_their_pull_requests(page, owing):
+def test_releases_lead_to_their_changes(page, owing):
     page.goto(f"{owing.address}#releases?branch=1.x")
     expect(page.locator("tbody th")).to_have_text(["unreleased on 1.x", "v1.1", "v1.0"])
-    expect(page.locator("tbody tr").first).to_contain_text("1 partial")
-    expect(page.locator("tbody tr", has_text="v1.1").locator("td").last).to_have_text("3")
-    page.get_by_role("link", name="v1.1").click()
-    expect(page.locator("tbody td:first-child")).to_have_text(["#4", "#3", "#2"])
+    page.get_by_role("link", name="unreleased on 1.x").click()
+    expect(page.locator("tr", has_text="#7")).to_contain_text("only in part")
+    page.go_back()
+    page.get_by_role("link", name="v1.1", exact=True).click()
+    expect(page.locator("tbody td:first-child")).to_have_text(["#2", "#3"])
     page.get_by_role("link", name="Mend the cache").click()
-    expect(page.locator(".shipped")).to_contain_text("1.x: v1.1, by #4.")
+    expect(page.locator(".shipped")).to_contain_text("Shipped: trunk, 2.x: v2.0. 1.x: v1.1, by #4.")
+    page.goto(f"{owing.address}#8")
+    expect(page.locator(".shipped b")).to_have_text("Not released:")
+
+
+def test_every_list_equals_the_json_of_the_commands(page, tmp_path, capsys, monkeypatch):
+    git, _ = make_history(tmp_path, seed=1)
+    git.tag("v1.1", "1.x")
+    git.tag("v2.0-beta.1")
+    git.land(git.pull("Mend the gauge", {"gauge.c": lines("gauge")}, labels=["urgent"]))
+    git.tag("v2.0")
+    git.commit("Push a fix", {"fix.c": lines("fix")}, "1.x")
+    with stored(git) as changes:
+        folder = changes.store.folder
+    shutil.copytree(folder, tmp_path / "o" / "r")
+
+    def run(command, *words):
+        monkeypatch.setattr(
+            sys, "argv", ["prcrawl", command, "o/r", f"--output={tmp_path}", *words]
+        )
+        with suppress(SystemExit):
+            main()
+        return capsys.readouterr()
+
+    def name(id_):
+        return id_[4:11] if "@" in id_ else id_.removeprefix("o/r")
+
+    run("report", "--label", "urgent")
+    address = (tmp_path / "o" / "r" / "report.html").as_uri()
+    page.goto(f"{address}#backports")
+    for branch in ("", "1.x", "0.9"):
+        page.get_by_label("Branch").select_option(branch)
+        options = ["--label", "urgent", *(["--branch", branch] if branch else [])]
+        said = run("backports", "--check", "--format", "json", *options)
+        rows = json.loads(said.out.replace('"any branch"', '"no branch named"'))["rows"]
+        expected = {
+            (name(row["id"]), column): cell["status"]
+            for row in rows
+            for column, cell in row["cells"].items()
+        }
+        assert cells_in(page) == expected != {}
+        assert page.inner_text(".gate b") in said.err
+
+    page.goto(f"{address}#releases")
+    unreleased = [f"unreleased on {branch}" for branch in ("1.x", "0.9", "main")]
+    releases = page.locator("tbody th").all_inner_texts()
+    assert (set(releases[:3]), releases[3:]) == (
+        {*unreleased},
+        ["v2.0", "v2.0-beta.1", "v1.1", "v1.0"],
+    )
+    seen = set()
+    for release in releases:
+        notes = json.loads(run("notes", release.split()[-1], "--format", "json").out)
+        page.goto(f"{address}#notes?of={release}")
+        expect(page.locator("h2")).to_have_text(release)
+        for part in ("changes", "commits", "cancelled"):
+            shown = page.locator(f"[data-list={part}] td.name").all_inner_texts()
+            assert shown == [name(entry["id"]) for entry in notes[part]], (release, part)
+            seen.update([part] if shown else [])
+    assert seen == {"changes", "commits", "cancelled"}
+
+
+def test_a_clone_that_is_behind_gives_no_list_and_no_local_detail(page, user):
+    git = project(user.folder / "site")
+    clone = git.clone(user.folder / "privé folder")
+    git.land(git.pull())
+    with StandIn(git.repo) as github:
+        folder = user.crawl(github, "o/r", git=clone, output="own-output", status=1).folder
+        host = github.url.removeprefix("http://")
+    user.run("report", "o/r", "--output", "own-output")
+    text = (folder / "report.html").read_text("utf-8")
+    assert [word for word in ("privé", str(user.folder), "own-output", host) if word in text] == []
+    page.goto(f"{(folder / 'report.html').as_uri()}#releases")
+    expect(page.locator("tr", has_text="v1.1")).to_contain_text("the clone was behind the site")
+    page.get_by_role("link", name="v1.1").click()
+    expect(page.locator(".refusal code")).to_have_text(
+        "prcrawl crawl prs -a repo=o/r -a git=clone -a revs=v1.1"
+    )
+    expect(page.locator("table")).to_have_count(0)
+
+
+def test_a_private_site_is_linked_only_if_the_reader_names_it(page, tmp_path):
+    site = "https://git.example"
+    with Store(tmp_path / "o" / "r", write=True) as store:
+        store.origin, store.merged_arguments = site, {"base_url": f"{site}/"}
+        with store.transaction() as db:
+            record = Pull(id="o/r#1", url=f"{site}/o/r/pull/1", repo="o/r", number=1, body=site)
+            write_page(db, Page(record=record), 1)
+        with (report := tmp_path / "report.html").open("wb") as file:
+            write_document(store, file)
+    assert "git.example" not in report.read_text("utf-8")
+    page.goto(f"{report.as_uri()}?site={site}/#1")
+    expect(page.get_by_role("link", name="Open on GitHub")).to_have_attribute("href", record.url)
+
+
+def test_a_box_tells_of_its_own_item_and_keeps_its_evidence_until_another_is_chosen(page, cuda):
+    page.set_viewport_size({"width": 340, "height": 700})
+    page.goto(f"{cuda}#2792")
+    reverted = page.locator("svg [data-relation=reverts] a")
+    expect(reverted.locator(".about")).to_have_text("reverted")
+    reverted.click()
+    page.locator("svg [data-relation=backport_of] a").hover()
+    expect(page.locator("figcaption")).to_contain_text("this revert: on main, in effect")
+    expect(page.locator("figcaption .evidence li").first).to_be_in_viewport(ratio=0.99)
+    rules = set(page.locator(".evidence li > :first-child").all_inner_texts())
+    assert rules == set(page.locator(".legend dt").all_inner_texts()) != set()
+    reverted.click()
+    expect(page.locator("h2")).to_contain_text("#2383")
+    page.goto(f"{cuda}#3068")
+    expect(page.locator("svg [data-relation=backport_of] a .about")).to_have_text("merged")
+
+
+def test_coverage_counts_against_the_gate_only_what_the_gate_does(page, tmp_path):
+    gap = {"complete": False, "gaps": [Gap("timeline", Cause.ROBOTS, "https://github.com/o/r/x")]}
+    issue = Issue(id="o/r#3", url="https://github.com/o/r/issues/3", repo="o/r", number=3, **gap)
+    pages = [stored_pull(1, **gap), stored_pull(2, state="open", **gap), Page(record=issue)]
+    (waivers := tmp_path / "waivers.txt").write_text("#1 any branch read by hand\n")
+    with Store(tmp_path / "o" / "r", write=True) as store:
+        with store.transaction() as db:
+            for stored_page in pages:
+                write_page(db, stored_page, 1)
+        store.pulls_on_site, store.highest_number = 2, 3
+        for name, options, counted in ("a", {}, ["1 gap"]), ("b", {"waivers": waivers}, []):
+            with (report := tmp_path / f"{name}.html").open("wb") as file:
+                write_document(store, file, Gate(open_changes(store), **options))
+            page.goto(f"{report.as_uri()}#coverage")
+            hiding = page.locator("li", has_text="could hide a backport").all_inner_texts()
+            assert [re.search(r"\d+ gaps?", text)[0] for text in hiding] == counted
+            page.get_by_role("link", name="Backports").click()
+            expect(page.locator(".gate b")).to_contain_text("failed" if counted else "passed")
+    expect(page.locator("#coverage-line")).to_contain_text("2 pull requests and 1 issue incomplete")
+    page.goto(f"{report.as_uri()}#pulls?is=incomplete")
+    expect(page.get_by_role("status")).to_have_text("2 pull requests")
 
 
 def test_search_takes_what_people_type(page, owing):
@@ -348,10 +486,25 @@ def test_search_takes_what_people_type(page, owing):
         "is:pr is:open base:2.x": ["#16"],
         "tag:v1.1 -base:1.x": ["#3", "#2"],
         '"the lexer"': ["#5"],
+        "partial": ["#13", "#8"],
+        "partial in:title": [],
+        "partial in:title,body -reverts": ["#8"],
+        "partial NOT reverts": ["#8"],
+        "no:label is:open": ["#16", "#6"],
+        "is:closed author:sipa": ["#9"],
+        "is:unmerged draft:false sort:created-asc": ["#6", "#16"],
+        'label:"good first issue",backport-later-maybe?': ["#17", "#14"],
+        "@sipa merged:>=2000-01-01 created:2000-01-01..*": ["#9"],
+        "@sipa closed:<2000-01-01": [],
     }.items():
         page.get_by_role("searchbox").fill(typed)
         found = page.locator("tbody td:first-child").all_inner_texts()
         assert (found[:1] if typed == "7" else found) == names, typed
+        expect(page.locator(".refusal")).to_have_count(0)
+    for typed in ("review:approved", "is:locked", "in:comments", "no:project", "OR", "@me"):
+        page.get_by_role("searchbox").fill(typed.replace("@", "author:@"))
+        expect(page.locator(".refusal")).to_contain_text(typed.removesuffix("approved"))
+        expect(page.locator("table")).to_have_count(0)
     page.goto(f"{owing.address}#backports?q=%2310")
     assert list(cells_in(page)) == [("#9", "2.x")]
 
@@ -390,6 +543,13 @@ def test_the_filter_and_the_place_survive_every_way_back(page, crowded):
     assert page.evaluate("scrollY") == far > 0
     page.go_back()
     is_as_left()
+    for go_back in (page.go_back, lambda: use_tab("Pull requests")):
+        link.press("Enter")
+        expect(page.locator("figure")).to_be_visible()
+        page.reload()
+        go_back()
+        expect(page.get_by_role("searchbox")).to_have_value("change")
+        assert page.evaluate("scrollY") == top
 
 
 def test_a_gap_is_told_once_and_the_evidence_is_in_sight(page, crowded):

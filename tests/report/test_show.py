@@ -62,7 +62,9 @@ def test_the_answer_comes_first_and_routine_evidence_only_if_verbose(crawled):
 def test_a_backport_reads_from_both_ends(crawled):
     assert "\nA backport of #3.\n" in shown(crawled, 4)
     assert "#4 [to 1.x, merged] Take it back" in shown(crawled, 3)
-    assert '#3 [to 1.x, merged] Revert "Stop the crash"' in shown(crawled, 4)
+    assert '#3 [merged] Revert "Stop the crash" (this backport: to 1.x, merged)' in shown(
+        crawled, 4
+    )
 
 
 def test_an_inherited_revert_is_no_second_revert(crawled):

@@ -76,18 +76,13 @@ function gateNotice(selection, status) {
     hidden && h("div", {}, `The status filter hides ${figure(hidden)} that the gate fails on.`));
 }
 
-function statusLegend() {
-  return [
-    h("h3", {}, "What each status means"),
-    h("dl", { class: "legend" }, Object.entries(CRAWL.statuses).map(([status, meaning]) =>
-      [h("dt", {}, badge(status)), h("dd", {}, meaning)])),
-  ];
-}
+const statusLegend = () => legend("What each status means",
+  Object.entries(CRAWL.statuses).map(([status, meaning]) => [badge(status), meaning]));
 
 function backportsView(query) {
   const statusOption = (status) => (status === "missing" ? [NOT_FOUND, "missing, with no backport found"] : status);
   const menus = {
-    branch: ["Branch", "All branches", [...SELECTIONS.keys()].filter(Boolean).map((name) => [name, branchName(name)])],
+    branch: ["Branch", "All branches", [...SELECTIONS.keys()].filter(Boolean)],
     status: ["Status", "All statuses",
       [["missing", "all that fail the gate (--missing)"], ...Object.keys(CRAWL.statuses).map(statusOption)]],
   };
@@ -95,6 +90,7 @@ function backportsView(query) {
     const { branch = "", status } = Object.fromEntries(query);
     const selection = SELECTIONS.get(branch);
     if (!selection) return h("p", { class: "notice" }, `This report has no branch ${branch}.`);
+    if (selection.refusal) return refusal(selection.refusal);
     // An old project has dozens of branches, and a page of originals uses a few.
     const draw = (rows) => {
       const used = new Set(rows.flatMap((row) => row.cells.map((cell) => cell.branch)));
@@ -102,13 +98,13 @@ function backportsView(query) {
       return table("Backports", ["Original", ...branches.map(branchName)],
         rows.map((row) => matrixRow(row, branches)));
     };
-    const found = search(selectedRows(selection, status), typed, searchable);
-    return [gateNotice(selection, status), paged(found, "original", draw, paging)];
+    const list = (found) => paged(found, "original", draw, paging);
+    return [gateNotice(selection, status), search(selectedRows(selection, status), typed, list, searchable)];
   };
   return [
     heading("Backports"),
     CRAWL.gate_options && h("p", { class: "muted" }, "Judged with ", h("code", {}, CRAWL.gate_options)),
-    ORIGINALS.length
+    ORIGINALS.length || SELECTIONS.size > 1
       ? [filtered("backports", query, "Words, number or URL", menus, results), statusLegend()]
       : [h("p", {}, "The crawl found no backport, and no request for one."), gateNotice(SELECTIONS.get(""))],
   ];

@@ -1,13 +1,13 @@
 """Builds the report's data on backports, with the verdicts that `prcrawl backports` gives."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from prcrawl.branch_names import newest_first
+from prcrawl.branch_names import ANY, is_release_branch, newest_first
 from prcrawl.changes.gate import Gate
-from prcrawl.changes.matrix import Matrix, Row, Status, only_branches, only_unmet, uncounted_warning
+from prcrawl.changes.matrix import Matrix, Row, Status, only_unmet, uncounted_warning
 from prcrawl.changes.verdict import check
+from prcrawl.errors import BadArgumentError
 
 MEANINGS: dict[Status, str] = {
     "merged": "A whole backport is on the branch now. Only this status meets a request.",
@@ -25,37 +25,29 @@ MEANINGS: dict[Status, str] = {
 class Selections:
     """The gate's verdict and cells for each entry of the report's menu of branches."""
 
-    def __init__(self, gate: Gate, crawled_branches: Sequence[str]) -> None:
-        whole, shown = gate.matrices()
+    def __init__(self, gate: Gate) -> None:
         self.rows: list[Row] = []
-        self._choices: list[dict[str, Any]] = []
-        positions = self._keep_rows(shown)
-        self._add("", whole, shown, positions)
+        self.choices: list[dict[str, Any]] = []
+        whole, shown = gate.matrices()
+        self._add("", whole, shown)
+        branches = set(shown.branches)
         # The two are one matrix unless `--branch` narrowed it, and then it names the branches.
-        branches = {*shown.branches, *(crawled_branches if shown is whole else ())}
-        for branch in newest_first(branches):
-            # A crawl of one branch can be enough to judge it, where the whole store is not.
-            if branch in crawled_branches:
-                own_whole, own = gate.matrices([branch])
-                self._add(branch, own_whole, own, self._keep_rows(own))
-                branches.update(own.branches)
-            else:
-                self._add(branch, whole, only_branches(shown, [branch]), positions)
-        self.columns = newest_first(branches)
+        if shown is whole:
+            branches.update(gate.changes.store.branch_crawls)
+            branches.update(filter(is_release_branch, whole.known_branches))
+        for branch in newest_first(branches - {ANY}):
+            try:
+                self._add(branch, *gate.for_branch(branch).matrices([branch]))
+            except BadArgumentError as error:
+                self.choices.append({"branch": branch, "refusal": str(error)})
+        self.columns = newest_first({column for row in self.rows for column in row.cells})
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        return iter(self._choices)
-
-    def _keep_rows(self, matrix: Matrix) -> dict[str, int]:
-        """Add its rows to `rows`, and return where each of them is."""
+    def _add(self, branch: str, whole: Matrix, matrix: Matrix) -> None:
         positions = {row.id: at for at, row in enumerate(matrix.rows, len(self.rows))}
         self.rows += matrix.rows
-        return positions
-
-    def _add(self, branch: str, whole: Matrix, matrix: Matrix, positions: dict[str, int]) -> None:
         # The file may be read long after it was written, so it gives a time and not an age.
         verdict = check(replace(matrix, oldest_read=None))
-        self._choices.append(
+        self.choices.append(
             {
                 "branch": branch,
                 "has_passed": verdict.has_passed,

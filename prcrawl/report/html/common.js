@@ -37,9 +37,12 @@ const badge = (words, tone = words) => words && h("span", { class: "badge", "dat
 const withCode = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
 const heading = (...words) => h("h2", { tabindex: -1 }, words);
 
-// Addresses on the crawled site are stored as paths. Only http(s) URLs become links.
+// Addresses on the crawled site are stored as paths. The file leaves out an origin that was
+// `base_url`, so the reader gives that as `?site=`. Only http(s) URLs become links.
+const SITE = CRAWL.origin || (new URLSearchParams(location.search).get("site") ?? "").replace(/\/$/, "");
+
 function webAddress(url) {
-  const whole = url?.startsWith("/") ? CRAWL.origin + url : url;
+  const whole = url?.startsWith("/") ? SITE + url : url;
   return /^https?:\/\//i.test(whole ?? "") ? whole : null;
 }
 
@@ -58,6 +61,12 @@ function itemLink(item, ...words) {
   const href = storyAddress(item.id);
   return href ? h("a", { href }, words) : siteLink(item.url, words);
 }
+
+const refusal = (words) => h("p", { class: "notice refusal" }, withCode(words));
+const legend = (title, entries) => [
+  h("h3", {}, title),
+  h("dl", { class: "legend" }, entries.map(([name, meaning]) => [h("dt", {}, name), h("dd", {}, meaning)])),
+];
 
 function table(label, headers, rows) {
   const head = h("tr", {}, headers.map((name) => h("th", { scope: "col" }, name)));

@@ -2,16 +2,19 @@
 
 const UNREAD_PAGES = section("unread");
 const [LAST_RUN] = CRAWL.runs;
+const INCOMPLETE = Object.entries({ pull: "pull request", issue: "issue", commit: "commit" })
+  .filter(([kind]) => CRAWL.incomplete[kind])
+  .map(([kind, noun]) => counted(CRAWL.incomplete[kind], noun));
 
 // Fills the line under the header, which says on every view how much was read.
 function showCoverageLine(line) {
-  const { own_pulls, pulls_on_site, counts, failures, doubts } = CRAWL;
+  const { own_pulls, pulls_on_site, failures, doubts } = CRAWL;
   const share = pulls_on_site === null
     ? counted(own_pulls, "pull request")
     : `${figure(own_pulls)} of ${counted(pulls_on_site, "pull request")}`;
   const flaws = [
     doubts.length && "the crawl is partial",
-    counts.incomplete && `${counted(counts.incomplete, "record")} incomplete`,
+    INCOMPLETE.length && `${new Intl.ListFormat("en").format(INCOMPLETE)} incomplete`,
     failures && `${counted(failures, "page")} failed`,
     LAST_RUN && LAST_RUN.outcome !== "finished" && `last run: ${LAST_RUN.outcome}`,
   ].filter(Boolean);
@@ -25,7 +28,7 @@ const plainRow = (...cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)
 
 function runRow(run) {
   const given = Object.entries(run.arguments).map(([name, value]) => `${name}=${value}`);
-  return plainRow(String(run.run), run.started_at, [run.outcome, run.message && `: ${run.message}`],
+  return plainRow(String(run.run), run.started_at, run.outcome,
     figure(run.requests), h("code", {}, given.join(" ")));
 }
 
@@ -51,7 +54,9 @@ function coverageView() {
     "Only followed": counts.followed ?? 0,
     "Issue pages": counts.issue ?? 0,
     "Commit pages": counts.commit ?? 0,
-    "Incomplete records": counts.incomplete ?? 0,
+    "Incomplete pull requests": CRAWL.incomplete.pull ?? 0,
+    "Incomplete issues": CRAWL.incomplete.issue ?? 0,
+    "Incomplete commits": CRAWL.incomplete.commit ?? 0,
     "Failed pages": CRAWL.failures,
   };
   return [

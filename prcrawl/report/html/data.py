@@ -3,22 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 from prcrawl import __version__
-from prcrawl.branch_names import ANY
+from prcrawl.branch_names import ANY, newest_first
 from prcrawl.changes.gate import Gate
 from prcrawl.changes.matrix import STATUSES, Row
+from prcrawl.changes.notes import Entry, release_notes
 from prcrawl.changes.shipped import shipped
+from prcrawl.errors import PrcrawlError
 from prcrawl.items import Cause, Pull
 from prcrawl.report.gaps import gap_contents, gap_lines, gap_reason
 from prcrawl.report.html.backports import MEANINGS, Selections
-from prcrawl.report.html.releases import Releases
-from prcrawl.report.story import Neighbour, build_story
+from prcrawl.report.story import Neighbour, build_story, rule_meaning, shipped_heading
 from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.database import Store
-from prcrawl.store.doubts import could_hide_backport, remedy_for
+from prcrawl.store.doubts import remedy_for
 from prcrawl.store.nodes import Nodes, short_id
 from prcrawl.store.remedies import (
     LOCAL_ARGUMENTS,
@@ -26,11 +26,11 @@ from prcrawl.store.remedies import (
     next_crawl,
     remedy_lines,
     remedy_words,
-    without_local_details,
 )
 from prcrawl.store.runs import RunReport, past_runs
 from prcrawl.store.unread import all_failures, count_listed_pulls
 from prcrawl.store.views import newest_records
+from prcrawl.tag_names import MAIN
 from prcrawl.urls import same_repo
 
 BODY_LENGTH = 2000
@@ -46,7 +46,7 @@ def _without_empty(**values: Any) -> Json:
 
 
 def _run(run: RunReport) -> Json:
-    shown = ("run", "started_at", "outcome", "message", "requests")
+    shown = ("run", "started_at", "outcome", "requests")
     given = {name: value for name, value in run.arguments.items() if name not in LOCAL_ARGUMENTS}
     if run.arguments.get("git", "none") != "none":
         given["git"] = "clone"
@@ -62,15 +62,14 @@ class Sections:
         self.repo = store.repo
         self.origin = store.origin
         self.nodes = Nodes(store)
-        self.releases = Releases()
-        # A report is passed on to others, so it does not show this machine's folders.
-        self._shareable = partial(without_local_details, store)
+        # What each rule means, for those that the evidence so far has named.
+        self._rules: dict[str, str] = {}
         # Only a crawl with a clone can say which release has a change.
         self.has_clone = load_refs(store) is not None
         self.changes = options.changes
 
     def __iter__(self) -> Iterator[tuple[str, Iterable[Json]]]:
-        selections = Selections(self.options, list(self.store.branch_crawls))
+        selections = Selections(self.options)
         gate = {
             "branches": selections.columns,
             "gate_options": self.options.as_typed,
@@ -78,15 +77,12 @@ class Sections:
             "statuses": {status: MEANINGS[status] for status in STATUSES},
         }
         yield "crawl", [self._crawl() | gate]
-        yield "selections", map(self._selection, selections)
+        yield "selections", selections.choices
         yield "backports", map(self._matrix_row, selections.rows)
         yield "unread", self._unread_pages()
         yield "pulls", map(self._pull, newest_records(self.store, "pull"))
-        # This comes last, because the pull requests are counted as they are written.
-        yield "releases", self.releases
-
-    def _selection(self, selection: Json) -> Json:
-        return selection | {"lines": list(map(self._shareable, selection["lines"]))}
+        yield "rules", [self._rules]
+        yield "releases", self._releases()
 
     def _path(self, url: str | None) -> str | None:
         """Shorten a URL of the crawled site to its path."""
@@ -96,14 +92,20 @@ class Sections:
         return _without_empty(id=item, name=short_id(item, self.repo), url=self._path(url))
 
     def _crawl(self) -> Json:
-        gaps: Counter[tuple[str, Cause]] = Counter()
+        gaps: Counter[tuple[str, Cause, bool]] = Counter()
         counts: Counter[str] = Counter()
+        incomplete: Counter[str] = Counter()
+        against_gate = self.options.coverage().doubts
         for kind in _KINDS:
             for record in newest_records(self.store, kind):
                 counts[kind] += 1
                 counts["followed"] += kind == "pull" and not record.selected
-                counts["incomplete"] += not record.complete
-                gaps.update((gap.part, gap.cause) for gap in record.gaps)
+                incomplete[kind] += bool(gap_lines(record))
+                counted = set()
+                if isinstance(record, Pull) and same_repo(record.repo, self.repo):
+                    counted = {(d.part, d.cause) for d in against_gate.about(record.number)}
+                for gap in record.gaps:
+                    gaps[gap.part, gap.cause, (gap.part, gap.cause) in counted] += 1
         doubts = [doubt for doubt in self.changes.trust.doubts.all if not doubt.is_about_links]
         runs = past_runs(self.store)[:RUNS_SHOWN]
         return {
@@ -113,28 +115,30 @@ class Sections:
             "own_pulls": count_listed_pulls(self.store),
             "pulls_on_site": self.store.pulls_on_site,
             "doubts": describe(doubts),
-            "remedies": list(map(self._shareable, remedy_lines(self.store, doubts))),
-            "git_crawl": self._shareable(next_crawl(self.store, needs_git=True)),
+            "remedies": remedy_lines(self.store, doubts),
+            "git_crawl": next_crawl(self.store, needs_git=True),
             "counts": counts,
+            "incomplete": incomplete,
             "failures": sum(1 for _ in all_failures(self.store)),
-            "gaps": [self._gap(part, cause, n) for (part, cause), n in gaps.most_common()],
+            "gaps": [self._gap(*kind, count) for kind, count in gaps.most_common()],
             "runs": [_run(run) for run in runs],
         }
 
-    def _gap(self, part: str, cause: Cause, count: int) -> Json:
+    def _gap(self, part: str, cause: Cause, matters: bool, count: int) -> Json:
         return {
             "part": part,
             "count": count,
             "holds": gap_contents(part),
             "why": gap_reason(cause),
-            "matters": could_hide_backport(part, cause),
-            "remedy": self._shareable(remedy_words(self.store, remedy_for(cause))),
+            "matters": matters,
+            "remedy": remedy_words(self.store, remedy_for(cause)),
         }
 
     def _unread_pages(self) -> Iterator[Json]:
         """Yield the pages that failed, then the pages that were read only in part."""
         for failure in all_failures(self.store):
-            words = [f"failed: {failure.detail} ({failure.cause})"]
+            # Its detail is an error's own text, which may name this machine's folders.
+            words = [f"not read: {gap_reason(failure.cause)}"]
             yield self._named(failure.id, failure.url) | {"words": words}
         for record in (each for kind in _KINDS for each in newest_records(self.store, kind)):
             if words := [line for line, _ in gap_lines(record)]:
@@ -147,12 +151,47 @@ class Sections:
                 "branch": branch,
                 "outstanding": cell.is_outstanding,
                 "explanation": cell.explanation,
-                "backports": [self._named(each, self.nodes[each].url) for each in cell.backports],
+                "backports": list(map(self._linked, cell.backports)),
             }
             for branch, cell in row.cells.items()
         ]
         about = _without_empty(title=row.title, state=row.state, note=row.full_note)
         return self._named(row.id, row.url) | about | {"cells": cells}
+
+    def _releases(self) -> Iterator[Json]:
+        """Yield what each branch has not released, and then each family's releases by version."""
+        if not self.has_clone:
+            return
+        releases, branches = self.changes.releases, newest_first(self.changes.graph.refs.branches)
+        for branch in branches:
+            # Git forbids spaces in a tag's name, so these words cannot be one.
+            yield {"name": f"unreleased on {branch}", "branches": [branch]} | self._notes(branch)
+        by_version = sorted(releases.all, key=lambda release: release.version)[::-1]
+        for release in sorted(by_version, key=lambda tag: (tag.family != MAIN, tag.family)):
+            lines = [branch for branch in branches if releases.on(branch) & release.bit]
+            yield {"name": release.name, "branches": lines} | self._notes(release.name)
+
+    def _notes(self, end: str) -> Json:
+        """Return what `prcrawl notes END` lists, or why it refuses to."""
+        try:
+            notes = release_notes(self.changes, end)
+        except PrcrawlError as error:
+            return {"refusal": str(error)}
+        lists = {}
+        for name in ("changes", "commits", "cancelled", "skipped"):
+            lists[name] = list(map(self._entry, getattr(notes, name)))
+        return {"old": notes.old, "new": notes.new, "lists": lists}
+
+    def _entry(self, entry: Entry) -> Json:
+        return self._named(entry.id, entry.url) | _without_empty(
+            title=entry.title,
+            by=list(map(self._linked, entry.by)),
+            reverted_by=list(map(self._linked, entry.reverted_by)),
+            is_partial=entry.extent == "part",
+        )
+
+    def _linked(self, item: str) -> Json:
+        return self._named(item, self.nodes[item].url)
 
     def _pull(self, pull: Pull) -> Json:
         story = build_story(pull, self.changes, self.nodes)
@@ -171,12 +210,14 @@ class Sections:
             closed_at=pull.state != "open" and (pull.merged_at or pull.closed_at),
             fetched_at=pull.fetched_at,
             labels=pull.labels,
+            assignees=pull.assignees,
             milestone=pull.milestone,
             body=body[:BODY_LENGTH],
             body_cut=len(body[BODY_LENGTH:]),
             verdicts=story.verdicts,
-            landings=self.releases.add(held),
-            shipped=where and held and where.sentence,
+            # Only a copy has SHAs that the pull request's relations may lack.
+            copied_as=[sha for here in held if here.by for sha in here.commits],
+            shipped=where and held and (shipped_heading(where), where.sentence),
             marks=[*story.marks, *(["incomplete"] if gaps else [])],
             gaps=gaps,
             warning=story.warning,
@@ -193,10 +234,13 @@ class Sections:
 
     def _neighbour(self, neighbour: Neighbour) -> Json:
         node = neighbour.node
+        for evidence in neighbour.evidence:
+            self._rules[evidence.rule] = rule_meaning(evidence.rule)
         return self._named(node.id, node.url) | _without_empty(
             title=node.title,
             state=node.state,
             unread=neighbour.is_unread,
             notes=neighbour.notes,
+            own_state=neighbour.own_state,
             evidence=[(self._path(each.url), each.text, each.rule) for each in neighbour.evidence],
         )

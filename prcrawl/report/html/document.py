@@ -2,7 +2,8 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -14,6 +15,7 @@ from prcrawl.changes.gate import Gate
 from prcrawl.changes.settling import open_changes
 from prcrawl.report.html.data import Sections
 from prcrawl.store.database import Store
+from prcrawl.store.remedies import local_details
 
 # These are joined into one script, in this order.
 _SCRIPTS = (
@@ -41,16 +43,28 @@ def write_document(store: Store, file: BinaryIO, options: Gate | None = None) ->
     }
     before, after = _asset("page.html").split("$data")
     file.write(Template(before).substitute(values).encode())
+    encode = _shareable_encoder(store)
     for name, records in Sections(store, options or Gate(open_changes(store))):
-        _write_section(file, name, records)
+        _write_section(file, name, map(encode, records))
     file.write(Template(after).substitute(values).encode())
 
 
-def _write_section(file: BinaryIO, name: str, records: Iterable[object]) -> None:
+def _shareable_encoder(store: Store) -> Callable[[object], bytes]:
+    """Return a JSON encoder that leaves out local details, as a report is passed on to others."""
+    encode = msgspec.json.encode
+    instead = {encode(old)[1:-1]: encode(new)[1:-1] for old, new in local_details(store).items()}
+    if not instead:
+        return encode
+    # The longest comes first, because one path may be the start of another.
+    pattern = re.compile(b"|".join(map(re.escape, sorted(instead, key=len, reverse=True))))
+    return lambda record: pattern.sub(lambda found: instead[found[0]], encode(record))
+
+
+def _write_section(file: BinaryIO, name: str, records: Iterable[bytes]) -> None:
     file.write(f'<script type="application/json" id="data-{name}">['.encode())
     for at, record in enumerate(records):
         # Escape `<`, so that no text can close the script element or open a comment in it.
-        line = msgspec.json.encode(record).replace(b"<", rb"\u003c")
+        line = record.replace(b"<", rb"\u003c")
         file.write((b",\n" if at else b"\n") + line)
     file.write(b"\n]</script>\n")
 

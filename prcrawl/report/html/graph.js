@@ -48,7 +48,7 @@ function columnHeight(groups) {
 }
 
 // `wire(y)` is the path from the pull request to a box at that height, ending level.
-function column(groups, x, top, width, wire, { explain, list }) {
+function column(groups, x, top, width, wire, { choose, isChosen, list }) {
   let y = top;
   return groups.map((group) => {
     const label = fitted(`${group.heading} (${figure(group.neighbours.length)})`, width, `600 ${FONT}`);
@@ -65,12 +65,20 @@ function column(groups, x, top, width, wire, { explain, list }) {
     const [shown, more] = drawnNeighbours(group);
     for (const neighbour of shown) {
       const about = neighbour.notes?.join(", ") ?? neighbour.state;
-      const showEvidence = () => explain(group, neighbour);
+      let wasChosen = false;
       const attributes = {
         href: storyAddress(neighbour.id) ?? webAddress(neighbour.url), rel: "noreferrer", tabindex: 0,
         "aria-label": [`${group.heading} ${neighbour.name}`, about, neighbour.title]
           .filter(Boolean).join(", "),
-        onfocus: showEvidence, onmouseenter: showEvidence,
+        class: isChosen(neighbour) ? "chosen" : null,
+        onfocus: ({ currentTarget }) => choose(group, neighbour, currentTarget),
+        onpointerdown: () => (wasChosen = isChosen(neighbour)),
+        // The first click or tap shows the evidence, and the next one follows the link.
+        onclick: (event) => {
+          if (wasChosen || !event.detail || event.ctrlKey || event.metaKey) return;
+          event.preventDefault();
+          choose(group, neighbour, event.currentTarget);
+        },
       };
       add(attributes, neighbour.notes?.includes("inferred"), neighbour.name, about, neighbour.title);
     }

@@ -8,7 +8,9 @@ const main = document.querySelector("main");
 const siteTitle = document.title;
 // The views that the reader has left, by address, each with its elements, scroll position and focus.
 const places = new Map();
-let lastList = "#pulls";
+// The address and position at which each list was left. The history keeps them over a reload.
+const lists = history.state?.lists ?? {};
+let lastList = history.state?.lastList ?? "#pulls";
 let focused = null;
 
 const parseAddress = (hash) => {
@@ -29,6 +31,7 @@ function draw() {
   const { name, query } = parseAddress(location.hash);
   const [view, pull] = [VIEWS.get(name), pullAt(name)];
   if (view) return view(query);
+  if (name === "notes") return notesView(query);
   if (pull) return storyView(pull);
   return [heading("Not in this report"), h("p", {}, `The crawl holds no pull request #${name}.`)];
 }
@@ -39,15 +42,23 @@ function show(content) {
     tab.ariaCurrent = tab === tabOf(location.hash) ? "page" : null;
   }
   document.title = `${main.querySelector("h2").textContent} · ${siteTitle}`;
-  // Give this history entry a state, so that returning to it with Back differs from following a link.
-  history.replaceState(history.state ?? { top: 0 }, "");
 }
+
+// This also gives the history entry a state, so that returning with Back differs from following a link.
+const keepPlace = () => history.replaceState({ top: scrollY, lists, lastList }, "");
 
 function leave(hash) {
   const left = main.querySelector(".scroll")?.scrollLeft;
   places.set(hash, { content: [...main.children], top: scrollY, left, focused });
   if (places.size > PLACES_KEPT) places.delete(places.keys().next().value);
-  if (isList(hash)) tabOf(hash).href = lastList = hash;
+  if (!isList(hash)) return;
+  tabOf(hash).href = lastList = hash;
+  lists[parseAddress(hash).name] = { hash, top: scrollY };
+}
+
+function returnTo(top = 0) {
+  scrollTo(0, top);
+  keepPlace();
 }
 
 addEventListener("hashchange", ({ oldURL }) => {
@@ -58,7 +69,8 @@ addEventListener("hashchange", ({ oldURL }) => {
   show(place?.content ?? draw());
   (place?.focused?.isConnected ? place.focused : main.querySelector("h2")).focus({ preventScroll: true });
   main.querySelector(".scroll")?.scrollTo(place?.left ?? 0, 0);
-  scrollTo(0, place?.top ?? 0);
+  const list = Object.values(lists).find((left) => left.hash === hash);
+  returnTo((place ?? list ?? history.state)?.top);
 });
 main.addEventListener("focusin", ({ target }) => (focused = target));
 // The tab of the open view must not drop its filters.
@@ -66,7 +78,7 @@ document.querySelector("nav").addEventListener("click", (event) => {
   if (event.target.ariaCurrent) event.preventDefault();
 });
 // This keeps the position over a reload, or a visit to the site.
-addEventListener("scrollend", () => history.replaceState({ top: scrollY }, ""));
+addEventListener("scrollend", keepPlace);
 
 function stepThroughRows(step) {
   const rows = [...main.querySelectorAll("tbody .title a")];
@@ -107,5 +119,6 @@ document.getElementById("theme").addEventListener("click", () => {
 root.theme = storedTheme();
 history.scrollRestoration = "manual";
 showCoverageLine(document.getElementById("coverage-line"));
+for (const { hash } of Object.values(lists)) tabOf(hash).href = hash;
 show(draw());
-scrollTo(0, history.state.top);
+returnTo(history.state?.top);
