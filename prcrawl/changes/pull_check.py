@@ -12,7 +12,7 @@ from prcrawl.changes.matrix import Cell, Row, Status
 from prcrawl.changes.requests import BackportRequest
 from prcrawl.changes.rows import Rows
 from prcrawl.git.graph import by_place
-from prcrawl.git.patches import has_conflict_markers, overlap
+from prcrawl.git.patches import Overlap, has_conflict_markers
 from prcrawl.relations.text import bare_title, is_routine
 from prcrawl.store.doubts import Doubt
 from prcrawl.store.edges import Edges
@@ -54,7 +54,7 @@ class PullCheck:
             if graph.is_on(commit, self.base) or not graph.is_on(commit, graph.refs.trunk):
                 continue
             namesake = changes.owner(commit)
-            if patch is None or overlap(namesake.patch or {}, patch).shared:
+            if patch is None or Overlap(namesake.patch or {}, patch).shared:
                 return [namesake]
         return []
 
@@ -146,7 +146,7 @@ class PullCheck:
         cell = cell_of_holding(changes, holding)
         if cell is None:
             # No text links the two, so only equal lines count.
-            shared = overlap(original.patch or {}, self.change.patch).shared
+            shared = Overlap(original.patch or {}, self.change.patch).shared
             if not changes.steps(original.id).is_enough(shared):
                 return _fault("unknown", f"{name} does not name it, and lacks some of its lines")
             cell = Cell(status="merged", why="", confidence="medium")
