@@ -178,7 +178,6 @@ def shipped(opts: argparse.Namespace) -> None:
     name = choose_format(opts.file, opts.format, ("table", "json"), default="table")
     project, change = _named_change(opts, opts.change)
     with project.open({"change": change}) as store:
-        store.verify()
         result = shipped(open_changes(store, opts.tags), _id_of(store, change))
         absence = load_absence(store, result.id)
     if absence and absence.cause == Cause.NOT_FOUND and result.doubts and not result.branches:
