@@ -1,7 +1,7 @@
 """Load the changes that nightly jobs left in an S3 bucket into a DuckDB database.
 
-The feeds are named TIME/OWNER/NAME/TABLE.jsonl, as in docs/operating.md. Each such folder is one
-delivery. The steps are those in docs/feeds.md, and need the packages boto3 and duckdb.
+The feeds are named TIME/OWNER/NAME/TABLE.jsonl, as in docs/guides/operating.md. Each such folder
+is one delivery. The steps are those in docs/reference/feeds.md, and need boto3 and duckdb.
 """
 
 import argparse

@@ -14,9 +14,8 @@ from prcrawl.export.study import DERIVED_TABLES
 from prcrawl.items import PARSER_VERSIONS, ROW_TABLES, TABLES, Evidence, Gap
 from prcrawl.store.runs import RunReport
 
-DOCS = Path(__file__).parent
-# The wheel ships the first folder. The second is a copy, since a link breaks a checkout on Windows.
-SCHEMA_FOLDERS = (DOCS.parent / "prcrawl" / "schemas", DOCS / "schemas")
+DOCS = Path(__file__).parent / "reference"
+SCHEMAS = Path(__file__).parents[1] / "prcrawl" / "schemas"
 VERSIONS_LINE = f"<!-- parser versions: {PARSER_VERSIONS} -->"
 FILES = {f"{name}.jsonl": record for name, record in TABLES.items()} | {"run.json": RunReport}
 
@@ -40,7 +39,8 @@ def schema_of(record: type) -> dict[str, Any]:
 
 def type_words(about: dict[str, Any]) -> str:
     if "anyOf" in about:
-        return " or ".join(sorted(map(type_words, about["anyOf"]), key="null".__eq__))
+        kinds = sorted(map(type_words, about["anyOf"]), key="null".__eq__)
+        return " or ".join(kinds).replace(" or null", "?")
     if "enum" in about:
         return ", ".join(f"`{value}`" for value in about["enum"])
     if "$ref" in about:
@@ -79,8 +79,7 @@ def generated() -> dict[Path, str]:
     sections = "\n\n".join(record_section(*pair) for pair in records.items())
     derived = "\n\n".join(record_section(*pair) for pair in DERIVED_TABLES.items())
     schemas = {
-        folder / f"{Path(name).stem}.json": json.dumps(schema_of(record), indent=1) + "\n"
-        for folder in SCHEMA_FOLDERS
+        SCHEMAS / f"{Path(name).stem}.json": json.dumps(schema_of(record), indent=1) + "\n"
         for name, record in (FILES | DERIVED_TABLES).items()
     }
     return schemas | {
@@ -95,7 +94,7 @@ def check_parser_version() -> None:
     if VERSIONS_LINE not in (DOCS / "records.md").read_text(encoding="utf-8"):
         return
     for table in ("pulls", "issues", "commits", *ROW_TABLES):
-        path = DOCS / "schemas" / f"{table}.json"
+        path = SCHEMAS / f"{table}.json"
         known = json.loads(path.read_bytes())["properties"] if path.exists() else {}
         # No parser fills these, so reading a page again would not give them.
         derived = ("extra", "gone_at", "first_release")

@@ -28,7 +28,7 @@ PARSER_VERSIONS: dict[Kind, int] = {"pull": 5, "issue": 4, "commit": 3}
 
 
 class Cause(StrEnum):
-    """Why a page, or a part of one, was not read. docs/judging.md explains each to users."""
+    """Why a page, or a part of one, was not read. The manual explains each to users."""
 
     # The site does not offer it to this crawl.
     ROBOTS = auto()

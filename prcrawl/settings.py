@@ -1,4 +1,4 @@
-"""Scrapy settings. Those that start with PRCRAWL_ are described in docs/crawling.md.
+"""Scrapy settings. Those that start with PRCRAWL_ are described in docs/reference/crawling.md.
 
 The add-on applies whichever of these a user's own settings lack.
 """

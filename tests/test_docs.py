@@ -15,7 +15,8 @@ from tests.standin import TOKEN, StandIn, cuda_python
 
 DOCS = ROOT / "docs"
 REPO = "NVIDIA/cuda-python"
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.glob("*/*.md"))]
+FOR_DEVELOPERS = [*ROOT.glob("prcrawl/**/README.md"), *ROOT.glob("[bt]*/README.md")]
 # Their examples need a project, a repository or Scrapyd nodes, and have tests of their own.
 TESTED_ELSEWHERE = {"extending.md", "release-guide.md", "research-guide.md", "operating.md"}
 WITH_EXAMPLES = [
@@ -58,7 +59,7 @@ def test_generated_pages_are_current():
 
 
 def test_every_setting_is_described():
-    described = (DOCS / "crawling.md").read_text()
+    described = (DOCS / "reference/crawling.md").read_text()
     ours = [name for name in vars(settings) if name.startswith("PRCRAWL_")]
     assert ours
     assert [name for name in ours if f"| `{name}` |" not in described] == []
@@ -70,7 +71,7 @@ def anchors_of(page):
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in PAGES:
+    for page in (*PAGES, *FOR_DEVELOPERS):
         for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / name if name else page
             assert target.exists(), f"{page.name}: {name}"
@@ -80,7 +81,7 @@ def test_links_between_pages_lead_somewhere():
 @pytest.mark.parametrize("name", [*TABLES, "run"])
 def test_output_fits_its_schema(crawled, name):
     output = crawled.output(REPO)
-    schema = json.loads((DOCS / "schemas" / f"{name}.json").read_bytes())
+    schema = json.loads((ROOT / "prcrawl/schemas" / f"{name}.json").read_bytes())
     validator = jsonschema.Draft202012Validator(schema | {"additionalProperties": False})
     rows = [output.report] if name == "run" else output.table(name)
     assert rows

@@ -1,4 +1,4 @@
-"""Runs the commands of docs/operating.md in order, in a shell, on a real Scrapyd node."""
+"""Runs the commands of docs/guides/operating.md in order, in a shell, on a real Scrapyd node."""
 
 import os
 import shlex
@@ -28,7 +28,7 @@ NOT_COMMANDS = ("prcrawl-job ", "machine ", "[deploy:")
 
 
 def commands():
-    for language, block in code_of(ROOT / "docs/operating.md"):
+    for language, block in code_of(ROOT / "docs/guides/operating.md"):
         if language != "span" and not block.startswith(NOT_COMMANDS):
             lines = block.replace("\\\n", " ").splitlines()
             yield from (line for line in lines if line and not line.startswith(NOT_RUN))

@@ -1,4 +1,4 @@
-"""Everything in docs/promises.md still holds.
+"""Everything in docs/reference/promises.md still holds.
 
 promises.json lists what the releases so far offer, and each release adds to it. A failure here
 is mended in the product, and nothing is removed from that file.
@@ -152,7 +152,7 @@ def test_run_json_keeps_its_fields(output):
 
 
 def test_the_manual_lists_what_is_promised():
-    page = (ROOT / "docs/promises.md").read_text()
+    page = (ROOT / "docs/reference/promises.md").read_text()
     listed = set(re.findall(r"`([^`]+)`", page))
     modules = {name.partition(":")[0] for name in PROMISED["names"]}
     classes = {path.removeprefix("prcrawl.") for path in PROMISED["components"]}

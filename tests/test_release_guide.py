@@ -1,4 +1,4 @@
-"""Runs docs/release-guide.md as it is written, the steps of its workflows included."""
+"""Runs docs/guides/release-guide.md as it is written, the steps of its workflows included."""
 
 import re
 import shlex
@@ -10,7 +10,7 @@ from tests.helpers.git_project import project
 from tests.helpers.running import ROOT, UNPACED
 from tests.standin import TOKEN, GitRepo, StandIn
 
-GUIDE = (ROOT / "docs/release-guide.md").read_text(encoding="utf-8")
+GUIDE = (ROOT / "docs/guides/release-guide.md").read_text(encoding="utf-8")
 
 
 def run(user, line):

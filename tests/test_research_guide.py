@@ -1,4 +1,4 @@
-"""Runs docs/research-guide.md as it is written, and checks the result of each study."""
+"""Runs docs/guides/research-guide.md as it is written, and checks the result of each study."""
 
 import json
 from contextlib import chdir
@@ -55,7 +55,7 @@ def guide(tmp_path_factory):
     names = {"folder": user.folder}
     with StandIn(widget()) as github, chdir(user.folder):
         user.env = {"PRCRAWL_BASE_URL": github.url, "GITHUB_TOKEN": TOKEN}
-        for kind, text in examples_of(ROOT / "docs/research-guide.md"):
+        for kind, text in examples_of(ROOT / "docs/guides/research-guide.md"):
             if kind == "python":
                 exec(text, names)
             else:
@@ -108,7 +108,7 @@ def test_a_sample_from_pages_leaves_out_what_it_followed_and_shows_its_gaps(user
         assert len(user.crawl(github, "acme/widget", limit="1").pulls) == 2
     names = {}
     with chdir(user.folder):
-        for kind, text in examples_of(ROOT / "docs/research-guide.md"):
+        for kind, text in examples_of(ROOT / "docs/guides/research-guide.md"):
             if kind == "python":
                 exec(text, names)
     assert list(names["metrics"].number) == list(names["merged"].number) == [2]

@@ -21,7 +21,7 @@ from prcrawl.relations.text import (
     quoted_subject,
 )
 
-# A copy that has this share of a change has all that matters. docs/landings.md has the reasons.
+# A copy that has this share of a change has all that matters. The manual has the reasons.
 ENOUGH = 0.8
 # Unrelated commits often make the same change of up to this many lines.
 _TRIVIAL_LINES = 4

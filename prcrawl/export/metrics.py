@@ -1,6 +1,6 @@
 """Works out each pull request's reviews, and its hours to a response, a review and the merge.
 
-A figure is null if something that was not read could change it. docs/metrics.md has the rules.
+A figure is null if something that was not read could change it. The manual has the rules.
 """
 
 from collections import Counter

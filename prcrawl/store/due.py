@@ -1,6 +1,6 @@
 """Decides whether a page that the crawl wants must be requested, given what is stored.
 
-docs/judging.md describes this policy under "Second runs".
+docs/reference/judging.md describes this policy under "Second runs".
 """
 
 from collections.abc import Collection

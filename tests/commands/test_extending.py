@@ -1,4 +1,4 @@
-"""Runs every example of docs/extending.md, in order, in one folder."""
+"""Runs every example of docs/guides/extending.md, in order, in one folder."""
 
 import csv
 import json
@@ -10,7 +10,9 @@ import pytest
 from tests.helpers.running import ROOT, UNPACED, User
 from tests.standin import Repo, StandIn, pull
 
-BLOCKS = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)
+BLOCKS = re.findall(
+    r"```(\w+)\n(.*?)```", (ROOT / "docs/guides/extending.md").read_text(), re.DOTALL
+)
 THREE = pull(3, "Three", labels=["documentation"])
 REPO = Repo("o/r", [pull(1, "[WIP] One", state="merged"), pull(2, "Bump x"), THREE])
 

@@ -1,4 +1,4 @@
-"""Each rule of docs/metrics.md, on events as a source gives them."""
+"""Each rule of docs/reference/metrics.md, on events as a source gives them."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""A copy that is kept only from the changes feeds, as docs/feeds.md says, equals the tables."""
+"""A copy that is kept only from the changes feeds, as the manual says, equals the tables."""
 
 import csv
 import json

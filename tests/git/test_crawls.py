@@ -62,7 +62,7 @@ def test_the_clone_gives_landings_files_sizes_and_commits(crawled):
 
 @pytest.mark.parametrize("table", ["files", "landings"])
 def test_its_tables_fit_their_schemas_and_load_as_parquet(crawled, table):
-    schema = json.loads((ROOT / f"docs/schemas/{table}.json").read_bytes())
+    schema = json.loads((ROOT / f"prcrawl/schemas/{table}.json").read_bytes())
     rows = crawled.first.table(table)
     for row in rows:
         jsonschema.validate(row, schema | {"additionalProperties": False})
