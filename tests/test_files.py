@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from prcrawl.cli.output import destination
+from prcrawl.cli.base import destination
 from prcrawl.files import replacing
 
 

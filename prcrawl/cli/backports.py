@@ -11,12 +11,10 @@ from prcrawl.arguments import parse_value
 from prcrawl.changes.candidates import Candidates, find_candidates
 from prcrawl.changes.gate import Gate, check_names
 from prcrawl.changes.holding import Changes
-from prcrawl.changes.matrix import only_unmet
+from prcrawl.changes.matrix import conclude, only_unmet, parse_max_age
 from prcrawl.changes.settling import open_changes
-from prcrawl.changes.verdict import conclude, parse_max_age
 from prcrawl.cli.asking import Project, add_asking_options
-from prcrawl.cli.base import plain_errors
-from prcrawl.cli.output import choose_format, destination
+from prcrawl.cli.base import choose_format, destination, plain_errors
 from prcrawl.cli.releases import add_filter_options, add_tags_option, read_filters
 from prcrawl.errors import BadArgumentError
 from prcrawl.report import candidates_view

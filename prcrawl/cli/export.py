@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from prcrawl.changes.bots import read_bots
-from prcrawl.cli.base import add_store_option, choice, store_root
-from prcrawl.cli.output import choose_format, destination
+from prcrawl.cli.base import add_store_option, choice, choose_format, destination, store_root
 from prcrawl.errors import BadArgumentError
 from prcrawl.export.formats import FORMATS, write_csv_table
 from prcrawl.export.study import STUDY_TABLES, check_replaceable, find_crawls, open_study

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from prcrawl.arguments.values import UNRELEASED
 from prcrawl.cli.asking import Project, add_asking_options
-from prcrawl.cli.base import choice, plain_errors
-from prcrawl.cli.output import choose_format, destination
+from prcrawl.cli.base import choice, choose_format, destination, plain_errors
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.git.remotes import Checkout
 from prcrawl.items import Cause, Pull

@@ -10,8 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from prcrawl.branch_names import ANY, BranchNames, newest_first
-from prcrawl.changes.matrix import Cell, Matrix, Row
-from prcrawl.changes.verdict import check
+from prcrawl.changes.matrix import Cell, Matrix, Row, check
 from prcrawl.items import Commit, Evidence, Gap, Page
 from prcrawl.relations.facts import edge
 from prcrawl.report.matrix_terminal import rendered

@@ -3,8 +3,8 @@
 import pytest
 
 from prcrawl.changes.candidates import find_candidates
+from prcrawl.changes.matrix import check
 from prcrawl.changes.shipped import shipped
-from prcrawl.changes.verdict import check
 from prcrawl.store.edges import Edges
 from prcrawl.store.pages import load_rows
 from tests.helpers.git_project import lines

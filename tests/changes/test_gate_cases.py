@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from prcrawl.changes.verdict import count_cells
+from prcrawl.changes.matrix import count_cells
 from tests.helpers.gate_cases import REPO, judge, load_cases, outcome_of
 from tests.helpers.histories import matrix_of, stored
 from tests.helpers.running import User

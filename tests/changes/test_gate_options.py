@@ -9,8 +9,8 @@ from datetime import timedelta
 import pytest
 
 from prcrawl.branch_names import ANY
+from prcrawl.changes.matrix import parse_max_age
 from prcrawl.changes.trust import gate_coverage
-from prcrawl.changes.verdict import parse_max_age
 from prcrawl.changes.waivers import read_waivers
 from prcrawl.errors import BadArgumentError
 from prcrawl.items import Cause, Gap

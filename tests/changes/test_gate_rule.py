@@ -5,7 +5,7 @@ import random
 import pytest
 
 from prcrawl.branch_names import ANY
-from prcrawl.changes.verdict import check, count_cells
+from prcrawl.changes.matrix import check, count_cells
 from prcrawl.items import Event, Evidence, Page, Pull, Relation
 from prcrawl.store.database import Store
 from prcrawl.store.pages import write_page

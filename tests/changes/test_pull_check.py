@@ -5,7 +5,7 @@ from io import BytesIO
 import pytest
 
 from prcrawl.changes.gate import Gate
-from prcrawl.changes.verdict import check
+from prcrawl.changes.matrix import check
 from prcrawl.errors import BadArgumentError
 from prcrawl.report.matrix_view import FORMATS
 from tests.helpers.histories import stored

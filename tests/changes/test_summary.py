@@ -4,8 +4,7 @@ import io
 from datetime import UTC, datetime
 
 from prcrawl.changes.gate import Gate
-from prcrawl.changes.matrix import only_unmet
-from prcrawl.changes.verdict import conclude
+from prcrawl.changes.matrix import conclude, only_unmet
 from prcrawl.report.matrix_view import FORMATS
 from tests.helpers.git_project import lines
 from tests.helpers.histories import stored

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from prcrawl.cli.output import choose_format, destination
+from prcrawl.cli.base import choose_format, destination
 from prcrawl.errors import BadArgumentError
 from prcrawl.export.formats import FORMATS as EXPORT_FORMATS
 from prcrawl.report.matrix_view import FORMATS as BACKPORTS_FORMATS

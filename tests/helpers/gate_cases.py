@@ -5,7 +5,7 @@ import json
 import re
 from collections import defaultdict
 
-from prcrawl.changes.verdict import check
+from prcrawl.changes.matrix import check
 from prcrawl.relations import read
 from prcrawl.store.database import Store
 from tests.helpers.histories import matrix_of

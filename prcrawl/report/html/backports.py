@@ -5,8 +5,7 @@ from typing import Any
 
 from prcrawl.branch_names import ANY, is_release_branch, newest_first
 from prcrawl.changes.gate import Gate
-from prcrawl.changes.matrix import Matrix, Row, Status, only_unmet, uncounted_warning
-from prcrawl.changes.verdict import check
+from prcrawl.changes.matrix import Matrix, Row, Status, check, only_unmet, uncounted_warning
 from prcrawl.errors import BadArgumentError
 
 MEANINGS: dict[Status, str] = {
