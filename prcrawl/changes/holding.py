@@ -83,6 +83,11 @@ class Changes(Catalogue):
         self.tags_holding = lru_cache(maxsize=16)(self._tags_holding)
         self.steps = lru_cache(maxsize=1024)(lambda id_: Steps(self, self.change(id_)))
 
+    def remember(self, count: int) -> None:
+        """Keep this many changes in memory, for a view that goes over one history many times."""
+        self._change = lru_cache(maxsize=count)(self._read_change)
+        self.steps = lru_cache(maxsize=count)(self.steps.__wrapped__)
+
     @cached_property
     def releases(self) -> Releases:
         return Releases(self.graph, self.repo, self._globs)

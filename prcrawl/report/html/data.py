@@ -35,6 +35,7 @@ from prcrawl.urls import same_repo
 
 BODY_LENGTH = 2000
 RUNS_SHOWN = 20
+_CHANGES_REMEMBERED = 10_000
 _KINDS = ("pull", "issue", "commit")
 
 Json = dict[str, Any]
@@ -163,6 +164,9 @@ class Sections:
         if not self.has_clone:
             return
         releases, branches = self.changes.releases, newest_first(self.changes.graph.refs.branches)
+        # The releases of each family cover the same commits again.
+        if len(releases.families) > 1:
+            self.changes.remember(_CHANGES_REMEMBERED)
         for branch in branches:
             # Git forbids spaces in a tag's name, so these words cannot be one.
             yield {"name": f"unreleased on {branch}", "branches": [branch]} | self._notes(branch)
