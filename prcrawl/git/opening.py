@@ -8,8 +8,7 @@ from pathlib import Path
 from prcrawl.branch_names import is_release_branch
 from prcrawl.errors import BadArgumentError
 from prcrawl.git.clone import NO_GIT, Clone, GitError, ask_git
-from prcrawl.git.refs import SiteRefs
-from prcrawl.git.remotes import Layout, Remote, read_layout, remote_host
+from prcrawl.git.remotes import Layout, Remote, SiteRefs, read_layout, remote_host
 from prcrawl.words import command_line
 
 

@@ -1,15 +1,16 @@
 """What a commit or a pull request changes, read from a clone and counted as GitHub counts it."""
 
 import re
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from heapq import heappop, heappush
 from typing import Self
 
 from prcrawl.git.clone import Clone, stamp_of_seconds
 from prcrawl.git.files import Diff, needs_diff, sizes_differ, take_diff
-from prcrawl.git.merge_base import latest, merge_base
-from prcrawl.git.objects import MissingObject, Objects
+from prcrawl.git.objects import CommitHeader, MissingObject, Objects
 from prcrawl.items import Commit, File, Page, Pull
 from prcrawl.pages.header_fields import normalize_newlines
 from prcrawl.urls import Ref, origin_of
@@ -17,6 +18,10 @@ from prcrawl.urls import Ref, origin_of
 _SQUASHED = re.compile(r".*\(#(\d+)\)[ \r]*$", re.MULTILINE)
 # The commits of one rebase are made within this many seconds.
 _REBASE_SECONDS = 5
+# The marks of a commit in the search for a merge base.
+_BASE, _HEAD, _BEHIND = 1, 2, 4
+
+NodeOf = Callable[[str], CommitHeader]
 
 
 class CloneReader:
@@ -142,7 +147,7 @@ class CloneReader:
                 own.add(sha)
                 waiting += self.objects.node(sha).parents
         if own and len(own) == (pull.commits_count or len(listed)):
-            return latest(self.objects.node, outside)
+            return _latest(self.objects.node, outside)
         return None
 
     def _diff_as_merged(self, pull: Pull, head: str) -> Diff | None:
@@ -185,3 +190,51 @@ def _squashed_number(message: str) -> int | None:
 def _totals(files: list[File]) -> tuple[int, int, int]:
     additions = sum(file.additions or 0 for file in files)
     return additions, sum(file.deletions or 0 for file in files), len(files)
+
+
+def merge_base(node_of: NodeOf, base: str, head: str) -> tuple[str | None, int]:
+    """Return the best common ancestor, if any, and how many commits only `head` has.
+
+    `git merge-base` would take a process for each pull request, and the stored graph lacks heads.
+    """
+    marks = _mark(node_of, base, head)
+    common = [sha for sha, mark in marks.items() if mark == _BASE | _HEAD]
+    return _latest(node_of, common), sum(mark == _HEAD for mark in marks.values())
+
+
+def _latest(node_of: NodeOf, shas: Collection[str]) -> str | None:
+    """Return the newest of the commits that are no ancestor of another one."""
+    if len(shas) == 1:
+        return next(iter(shas))
+    by_time = sorted(shas, key=lambda sha: (node_of(sha).time, sha), reverse=True)
+    for sha in by_time:
+        if not any(_mark(node_of, sha, other)[sha] & _HEAD for other in by_time if other != sha):
+            return sha
+    return None
+
+
+def _mark(node_of: NodeOf, base: str, head: str) -> dict[str, int]:
+    """Mark commits with the sides that reach them, newest first, until only shared ones remain.
+
+    The ancestors of a shared commit are also marked as behind. A commit is visited again when it
+    gains a mark, so wrong clocks cannot hide a common ancestor.
+    """
+    marks: dict[str, int] = {}
+    queue: list[tuple[int, int, str]] = []
+    undecided: set[str] = set()
+
+    def add(sha: str, mark: int) -> None:
+        if mark & ~marks.get(sha, 0):
+            marks[sha] = marks.get(sha, 0) | mark
+            heappush(queue, (-node_of(sha).time, len(marks), sha))
+            (undecided.discard if marks[sha] & _BEHIND else undecided.add)(sha)
+
+    add(base, _BASE)
+    add(head, _HEAD)
+    while undecided:
+        sha = heappop(queue)[2]
+        undecided.discard(sha)
+        mark = marks[sha] | (_BEHIND if marks[sha] == _BASE | _HEAD else 0)
+        for parent in node_of(sha).parents:
+            add(parent, mark)
+    return marks

@@ -11,7 +11,7 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar
 from prcrawl.api.owners import OwnerList
 from prcrawl.errors import FetchError
 from prcrawl.git.reader import CloneReader
-from prcrawl.git.refs import SiteRefs
+from prcrawl.git.remotes import SiteRefs
 from prcrawl.items import Cause, Gap, Page
 from prcrawl.listings import PullList, Repository
 from prcrawl.pages.commit import Branches

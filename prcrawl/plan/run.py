@@ -9,7 +9,7 @@ from prcrawl.arguments import Arguments
 from prcrawl.arguments.selection import Selection
 from prcrawl.errors import FetchError, PrcrawlError
 from prcrawl.git.reader import CloneReader
-from prcrawl.git.refs import SiteRefs
+from prcrawl.git.remotes import SiteRefs
 from prcrawl.items import ABSENT_CAUSES, Cause, Page, Pull, Record, Role
 from prcrawl.listings import ListedPull, Repository
 from prcrawl.plan.circuit_breaker import CircuitBreaker

@@ -7,7 +7,7 @@ from itertools import islice
 from prcrawl.changes.history import History
 from prcrawl.errors import PrcrawlError
 from prcrawl.git.reader import CloneReader
-from prcrawl.git.refs import SiteRefs
+from prcrawl.git.remotes import SiteRefs
 from prcrawl.items import Cause, Commit
 from prcrawl.pages.commit import Branches
 from prcrawl.plan.release import ends_of_range

@@ -11,7 +11,7 @@ from prcrawl.errors import FetchError
 from prcrawl.git.fetching import update_clone
 from prcrawl.git.opening import open_clone
 from prcrawl.git.reader import CloneReader
-from prcrawl.git.refs import SiteRefs, read_refs
+from prcrawl.git.remotes import SiteRefs, read_refs
 from prcrawl.items import Cause, Page
 from prcrawl.middlewares.backoff import OPTIONAL
 from prcrawl.plan.requests import (

@@ -5,9 +5,8 @@ from dataclasses import replace
 import pytest
 
 from prcrawl.git.clone import Clone
-from prcrawl.git.merge_base import merge_base
 from prcrawl.git.objects import CommitHeader
-from prcrawl.git.reader import CloneReader
+from prcrawl.git.reader import CloneReader, merge_base
 from prcrawl.items import Commit, Pull
 from prcrawl.urls import Ref
 from tests.standin import GitRepo, facts

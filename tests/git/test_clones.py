@@ -10,7 +10,7 @@ import pytest
 from prcrawl.errors import BadArgumentError
 from prcrawl.git.clone import GitError
 from prcrawl.git.opening import check_path, open_clone
-from prcrawl.git.refs import SiteRefs
+from prcrawl.git.remotes import SiteRefs
 from tests.standin import GitRepo, StandIn
 from tests.standin.git_program import run_git
 

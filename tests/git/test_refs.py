@@ -2,7 +2,7 @@
 
 import pytest
 
-from prcrawl.git.refs import read_refs
+from prcrawl.git.remotes import read_refs
 from tests.plan.offline import OfflineCrawl
 from tests.plan.test_discovery import mixed, pull_numbers
 from tests.standin import ROBOTS, Reply, Repo, StandIn, issue, pull

@@ -5,7 +5,7 @@ from scrapy.settings import Settings
 from prcrawl import settings as defaults
 from prcrawl.arguments import parse_arguments
 from prcrawl.errors import FetchError
-from prcrawl.git.refs import SiteRefs
+from prcrawl.git.remotes import SiteRefs
 from prcrawl.items import Cause, Issue, Page, Pull
 from prcrawl.listings import ListedPull, PullList, Repository
 from prcrawl.plan.job import RepoJob

@@ -3,7 +3,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from prcrawl.git.refs import read_refs
+from prcrawl.git.remotes import read_refs
 from tests.standin import (
     TOKEN,
     GitRepo,
