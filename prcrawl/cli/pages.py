@@ -15,8 +15,7 @@ from w3lib.encoding import html_to_unicode
 from prcrawl.arguments.repo_names import parse_repo
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.inspection import inspect_page, with_saved_address
-from prcrawl.spiders.check import Check
-from prcrawl.spiders.fetch import fetch_page, run_coroutine, site_of
+from prcrawl.spiders.fetch import Check, fetch_page, run_coroutine, site_of
 from prcrawl.urls import GITHUB, parse_id, ref_of_path
 from prcrawl.words import visible
 

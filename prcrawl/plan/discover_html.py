@@ -1,13 +1,12 @@
 """Finds the pull requests by their numbers, because robots.txt forbids the list of closed ones."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 
 from prcrawl.errors import PrcrawlError
 from prcrawl.items import ABSENT_CAUSES, Cause
-from prcrawl.plan.date_search import DateSearch
 from prcrawl.plan.open_list import PAGE_SIZE
 from prcrawl.plan.repo_checks import recheck
 from prcrawl.plan.requests import HighestIssueRequest, ItemRequest, Purpose, Steps
@@ -276,7 +275,7 @@ class HtmlDiscovery:
                 return True
         return False
 
-    def _date_search(self, numbers: list[int]) -> DateSearch:
+    def _date_search(self, numbers: list[int]) -> "DateSearch":
         return DateSearch(self.run, numbers, partial(self._due, purpose="probe"))
 
     def _without_newer(self, numbers: list[int]) -> Steps[list[int]]:
@@ -347,3 +346,56 @@ class HtmlDiscovery:
         item, absence = self.state.item(id_), self.state.absence(id_)
         # An unreadable page proves nothing, because the site may show it for any number.
         return bool((item and item.state) or (absence and absence.cause not in ABSENT_CAUSES))
+
+
+@dataclass
+class DateSearch:
+    """A binary search, which works because numbers are given out in order of time."""
+
+    run: Run
+    # Highest first.
+    numbers: list[int]
+    # Returns the requests that it takes to read these numbers.
+    requests_for: Callable[[list[int]], list[ItemRequest]]
+
+    def count_too_new(self) -> Steps[int]:
+        """Return how many of the numbers came after `until`."""
+        self.run.progress.begin("Finding the date", None)
+        start, end = 0, len(self.numbers)
+        while start < end:
+            middle = (start + end) // 2
+            index, created_at = yield from self._first_date(middle, end)
+            if self.run.selection.is_too_new(created_at):
+                start = index + 1
+            else:
+                end = middle
+        return start
+
+    def estimate_since(self, at_least: int) -> Steps[int]:
+        """Return about how many of the numbers are from `since` on.
+
+        Most of the pages that this reads are selected anyway, so it wastes only a few requests.
+        """
+        start, end = at_least, len(self.numbers)
+        while end - start > start // 5:
+            middle = min(2 * start, (start + end) // 2)
+            index, created_at = yield from self._first_date(middle, end)
+            if created_at and not self.run.selection.is_too_old(created_at):
+                start = index + 1
+            else:
+                end = middle
+        return (start + end) // 2
+
+    def _first_date(self, start: int, end: int) -> Steps[tuple[int, str | None]]:
+        """Return the index of the first pull request in this span, and when it was opened.
+
+        Issues are passed over, because a transferred one has an old date under a new number.
+        """
+        for index in range(start, end):
+            id_ = self.run.pull(self.numbers[index]).id
+            if not self.run.state.item(id_):
+                yield self.requests_for([self.numbers[index]])
+            item = self.run.state.item(id_)
+            if item and item.kind == "pull" and item.created_at:
+                return index, item.created_at
+        return end, None

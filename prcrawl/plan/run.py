@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from time import monotonic
 
 from prcrawl.arguments import Arguments
 from prcrawl.arguments.selection import Selection
@@ -14,7 +15,6 @@ from prcrawl.items import ABSENT_CAUSES, Cause, Page, Pull, Record, Role
 from prcrawl.listings import ListedPull, Repository
 from prcrawl.plan.circuit_breaker import CircuitBreaker
 from prcrawl.plan.open_list import OpenList
-from prcrawl.plan.progress import Progress
 from prcrawl.plan.requests import ItemRequest, PlanRequest, Purpose, ReplayRequest, Steps
 from prcrawl.store.crawl_state import CrawlState, describe_gap
 from prcrawl.store.due import DuePages
@@ -25,6 +25,30 @@ from prcrawl.store.runs import Problem, RunReport
 from prcrawl.times import now
 from prcrawl.urls import Ref, host_of, parse_id, ref_of, same_repo
 from prcrawl.urls.site import Site, is_login_url
+
+
+@dataclass
+class Progress:
+    phase: str = "Starting"
+    total: int | None = None
+    done: int = 0
+    _fetched: int = 0
+    _began: float = field(default_factory=monotonic)
+
+    def begin(self, phase: str, total: int | None) -> None:
+        self.phase, self.total, self.done = phase, total, 0
+        self._fetched, self._began = 0, monotonic()
+
+    def advance(self) -> None:
+        self.done += 1
+        self._fetched += 1
+
+    def seconds_left(self) -> float | None:
+        """Estimate from the pages that were fetched, since stored ones take no time."""
+        if not self.total or not self._fetched:
+            return None
+        return max(0, self.total - self.done) * (monotonic() - self._began) / self._fetched
+
 
 _MAX_REDIRECTS = 5
 

@@ -1,6 +1,8 @@
 """The order of a run's work: the lists, git, the pull requests, their links, and the checks."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
 from time import monotonic
 
 from scrapy.settings import BaseSettings
@@ -12,11 +14,11 @@ from prcrawl.plan.follow import follow
 from prcrawl.plan.forecast import Forecast
 from prcrawl.plan.release import Release
 from prcrawl.plan.repo_checks import recheck
-from prcrawl.plan.requests import ItemRequest, PlanRequest, ReplayRequest, Steps
+from prcrawl.plan.requests import ItemRequest, PlanRequest, ReplayRequest, Steps, UpdatesRequest
 from prcrawl.plan.run import Run
-from prcrawl.plan.updates import read_updates
 from prcrawl.plan.use_git import open_clone, read_site_refs, update_from_clone
 from prcrawl.store.frontier import Frontier
+from prcrawl.times import now, shifted
 
 # Batches are sent in slices of about this many downloads, so that a repository which has vanished
 # is noticed soon.
@@ -128,3 +130,50 @@ def _slices(batch: Sequence[PlanRequest], source: str) -> Iterator[Sequence[Plan
         if downloads >= _SLICE or end == len(batch):
             yield batch[start:end]
             start, downloads = end, 0
+
+
+logger = logging.getLogger(__name__)
+
+# An address may make 60 such requests an hour, and other repositories need some of them.
+_MOST_PAGES = 30
+# The list is asked to go back this much further, in case our clock is ahead of the site's.
+_CLOCK_ALLOWANCE = timedelta(days=1)
+
+
+def read_updates(run: Run) -> Steps[None]:
+    """Mark the stored pages that have changed, and note that the rest have not."""
+    if run.arguments.source != "html" or run.arguments.refresh == "none":
+        return
+    run.freshness.note_no_longer_open(filter(run.open_list.lacks, run.state.open_numbers()))
+    if run.freshness.oldest_check and not run.selection.has_few_numbers:
+        yield from _read_list(run, run.freshness.oldest_check)
+
+
+def _read_list(run: Run, oldest_check: str) -> Steps[None]:
+    freshness, since = run.freshness, shifted(oldest_check, -_CLOCK_ALLOWANCE)
+    listed_from, why = None, "it is too long"
+    for page_number in range(1, _MOST_PAGES + 1):
+        request = UpdatesRequest(repo=run.repo, since=since, page=page_number)
+        yield [request]
+        if (page := request.result) is None:
+            why = request.failure.detail
+            break
+        if page.served_at:
+            freshness.skew = datetime.fromisoformat(page.served_at) - datetime.fromisoformat(now())
+        freshness.note_listed(page.rows)
+        if run.arguments.change and page.rows:
+            # Any newer item may mention the change, which only the change's own page would show.
+            freshness.note_no_other_updates(page.rows[0].updated_at)
+            return
+        listed_from = page.rows[-1].updated_at if page.rows else listed_from
+        if not page.next_cursor or (listed_from or "") < freshness.earliest_unseen(oldest_check):
+            freshness.note_no_other_updates(None)
+            return
+    if listed_from:
+        freshness.note_no_other_updates(listed_from)
+    logger.warning(
+        "The list of updates cannot be had in full (%s), so a new label or comment on a closed "
+        "pull request may be missed. The oldest read is of %s, and -a refresh=all renews all.",
+        why,
+        oldest_check,
+    )

@@ -1,6 +1,7 @@
 """Carries out the plan's requests by downloading pages, for `source=html`."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,14 +10,18 @@ from scrapy.http import Response
 
 from prcrawl.api.access import rest_url
 from prcrawl.api.repository import read_updates, updates_path
+from prcrawl.browser.renderer import Renderer
 from prcrawl.errors import FetchError
-from prcrawl.items import Cause, Commit, Gap, Issue, Page, Pull
+from prcrawl.items import Cause, Commit, Gap, Issue, Page, Pull, Record, Role
 from prcrawl.listings import ListedPull, PullList, Repository, repository_id_in
 from prcrawl.middlewares.backoff import OPTIONAL
 from prcrawl.middlewares.responses import header_of, html_of, location_of, served_at
-from prcrawl.pages.commit import read_branches
+from prcrawl.pages.commit import read_branches, read_commit
 from prcrawl.pages.document import parse, read_meta
+from prcrawl.pages.issue import read_issue
 from prcrawl.pages.listing import Listing, highest_number, identify, read_listing
+from prcrawl.pages.pull import PullReader
+from prcrawl.pipelines.checks import check_extra
 from prcrawl.plan.requests import (
     BranchesRequest,
     HighestIssueRequest,
@@ -27,10 +32,77 @@ from prcrawl.plan.requests import (
     UpdatesRequest,
 )
 from prcrawl.spiders.base import SiteSpider
-from prcrawl.spiders.reading import PageReader
 from prcrawl.spiders.source import Source
 from prcrawl.urls import Ref
 from prcrawl.urls.site import branch_commits_path, issues_path, pulls_path, repo_of_url
+
+logger = logging.getLogger(__name__)
+
+_FRAGMENT_HEADERS = {"Accept": "text/html"}
+
+ParseExtra = Callable[[Response, Record], dict[str, Any] | None]
+
+
+class PageReader:
+    def __init__(self, spider: SiteSpider, render: str, parse_extra: ParseExtra) -> None:
+        self._spider = spider
+        self._renderer = Renderer(spider, render)
+        self._parse_extra = parse_extra
+
+    async def read(self, response: Response, ref: Ref, role_of: Callable[[Record], Role]) -> Page:
+        """Read a downloaded page. One that is not selected or followed costs no more requests."""
+        html, url = html_of(response), self._spider.site.public_url(ref.path)
+        requests_left = self._spider.settings.getint("PRCRAWL_MAX_FRAGMENTS")
+
+        async def parse(markup: bytes, limit: int) -> Page:
+            nonlocal requests_left
+            if ref.kind == "pull":
+                reader = PullReader(markup, url)
+                page, requests_left = await read_whole_pull(self._spider, reader, role_of, limit)
+            elif ref.kind == "commit":
+                page = read_commit(markup, url)
+            else:
+                page = read_issue(markup, url)
+            page.role = role_of(page.record)
+            return page
+
+        page = await parse(html, requests_left)
+        if page.role:
+            page = await self._renderer.improve(page, ref, html, requests_left, parse)
+        try:
+            page.record.extra = self._parse_extra(response, page.record)
+        except Exception as error:
+            # Further up, an error such as a missing file would pass for one of the store.
+            logger.exception("`parse_extra` failed on %s.", page.record.id)
+            raise FetchError(Cause.BUG, self._spider.blame(error)) from None
+        check_extra(page.record.id, page.record.extra)
+        return page
+
+
+async def read_whole_pull(
+    spider: SiteSpider, reader: PullReader, role_of: Callable[[Record], Role], requests_left: int
+) -> tuple[Page, int]:
+    """Fetch a pull request's fragments, and return its page and how many requests are left."""
+    fragment = reader.next_fragment()
+    if fragment and not role_of(reader.header):
+        return reader.page(), requests_left
+    while fragment and requests_left > 0:
+        requests_left -= 1
+        try:
+            response = await spider.download(fragment.url, headers=_FRAGMENT_HEADERS)
+            reader.add(fragment, html_of(response))
+        except FetchError as error:
+            if error.cause == Cause.STOPPED:
+                raise
+            # A fragment that robots.txt forbids was never requested, so it does not count.
+            requests_left += error.cause == Cause.ROBOTS
+            reader.skip(fragment, error.gap_cause)
+        fragment = reader.next_fragment()
+    while fragment:
+        reader.skip(fragment, Cause.TOO_LARGE)
+        fragment = reader.next_fragment()
+    return reader.page(), requests_left
+
 
 # A list page that fails for one of these causes may simply not exist, as on a mirror.
 _NO_LIST_CAUSES = (Cause.NOT_FOUND, Cause.ROBOTS, Cause.HTTP, Cause.IGNORED)

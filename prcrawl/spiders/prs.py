@@ -21,18 +21,21 @@ from prcrawl.errors import FetchError
 from prcrawl.git.opening import check_path
 from prcrawl.items import Cause, Page, Record, Role
 from prcrawl.middlewares.blame import FaultWatcher
-from prcrawl.plan.job import RepoJob
-from prcrawl.plan.owner_job import OwnerJob
+from prcrawl.plan.job import OwnerJob, RepoJob
 from prcrawl.report.states import note_started
 from prcrawl.report.summary import closing_lines, next_command, total_lines
 from prcrawl.scheduling.verdict import verdict_line
 from prcrawl.spiders.api_source import ApiSource
 from prcrawl.spiders.base import SiteSpider
-from prcrawl.spiders.html_source import HtmlSource
-from prcrawl.spiders.reading import PageReader
-from prcrawl.spiders.running import exit_status, has_feed_failed
+from prcrawl.spiders.html_source import HtmlSource, PageReader
+from prcrawl.spiders.running import (
+    check_components,
+    crawl_arguments,
+    exit_status,
+    fit_settings,
+    has_feed_failed,
+)
 from prcrawl.spiders.source import Source
-from prcrawl.spiders.startup import check_components, crawl_arguments, fit_settings
 from prcrawl.store.folders import check_writable
 from prcrawl.store.runs import Problem, RunReport
 from prcrawl.urls import origin_of, ref_of

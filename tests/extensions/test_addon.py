@@ -12,7 +12,7 @@ from prcrawl.errors import BadArgumentError
 from prcrawl.pipelines.links import LinksPipeline
 from prcrawl.pipelines.store import StorePipeline
 from prcrawl.spiders.prs import PullsSpider
-from prcrawl.spiders.startup import check_components
+from prcrawl.spiders.running import check_components
 
 MINE = f"{__name__}.Mine"
 ADDED = {
