@@ -62,7 +62,7 @@ DOWNLOADER_MIDDLEWARES = {
     "prcrawl.middlewares.token.TokenMiddleware": 990,
 }
 # Next to the engine, so that it sees only the items that reach the pipelines.
-SPIDER_MIDDLEWARES = {"prcrawl.middlewares.items.ItemByItemMiddleware": 0}
+SPIDER_MIDDLEWARES = {"prcrawl.middlewares.base.ItemByItemMiddleware": 0}
 ITEM_PIPELINES = {
     "prcrawl.pipelines.meta.MetaPipeline": 100,
     "prcrawl.pipelines.links.LinksPipeline": 200,

@@ -5,9 +5,8 @@ from typing import Any
 
 from prcrawl.api import queries
 from prcrawl.api.client import SERVER_FAULTS
-from prcrawl.api.events import Row, links_in
 from prcrawl.api.paging import Node, Pager, Parent
-from prcrawl.api.timeline import read_issue_rows, read_pull_rows
+from prcrawl.api.timeline import Row, links_in, read_issue_rows, read_pull_rows
 from prcrawl.event_ids import number_events
 from prcrawl.items import Cause, Commit, Event, File, Issue, Page, Pull, Record
 from prcrawl.pages.document import embedded_damage

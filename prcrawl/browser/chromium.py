@@ -16,8 +16,7 @@ from scrapy_playwright.handler import (  # type: ignore[import-untyped]
 )
 from scrapy_playwright.page import PageMethod  # type: ignore[import-untyped]
 
-from prcrawl.browser.relay import run_on
-from prcrawl.browser.tab import POLL_SECONDS, Tab
+from prcrawl.browser.tab import POLL_SECONDS, Tab, run_on
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
 from prcrawl.middlewares.base import stopping_error

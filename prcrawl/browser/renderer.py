@@ -4,8 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
-from prcrawl.browser.relay import Relay, Resource
-from prcrawl.browser.tab import Tab
+from prcrawl.browser.tab import Relay, Resource, Tab
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Gap, Page
 from prcrawl.middlewares.base import SiteCrawl, stopping_error

@@ -60,8 +60,7 @@ def schedule(opts: argparse.Namespace) -> int:
     arguments = parse_arguments(given | {"repos_file": opts.repos_file}, opts.settings)
     fields = _fields(given, arguments, opts.set)
     try:
-        from prcrawl.scheduling.dispatch import Dispatch
-        from prcrawl.scheduling.node import Node
+        from prcrawl.scheduling.dispatch import Dispatch, Node
     except ModuleNotFoundError as error:
         raise PrcrawlError(
             f"schedule needs {error.name}; in the checkout, run pip install '.[scrapyd]'"

@@ -5,7 +5,7 @@ from scrapy.extensions.httpcache import DummyPolicy
 from scrapy.http import Response
 from scrapy.utils.httpobj import urlparse_cached
 
-from prcrawl.api.limits import decoded, errors_of
+from prcrawl.api.client import decoded, errors_of
 from prcrawl.middlewares.responses import is_broken, is_refusal, location_of
 from prcrawl.pages.refusals import is_login
 from prcrawl.urls.site import is_login_url

@@ -11,7 +11,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from w3lib.url import safe_url_string
 
-from prcrawl.api.limits import errors_of, is_internal_error, refusal_in, seconds_to_reset
+from prcrawl.api.client import errors_of, is_internal_error, refusal_in, seconds_to_reset
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
 from prcrawl.middlewares.blame import users_fault

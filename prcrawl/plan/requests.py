@@ -8,7 +8,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
-from prcrawl.api.owners import OwnerList
+from prcrawl.api.repository import OwnerList
 from prcrawl.errors import FetchError
 from prcrawl.git.reader import CloneReader
 from prcrawl.git.remotes import SiteRefs

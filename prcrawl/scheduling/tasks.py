@@ -1,16 +1,21 @@
-"""What one job does, what it is called, and the address of the node that it belongs to."""
+"""What a job does, what it is called, which node it belongs to, and how it ended."""
 
 import hashlib
 import re
 import secrets
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 from prcrawl.arguments.repo_names import RepoChoice
 from prcrawl.arguments.selection import Shard
 from prcrawl.errors import BadArgumentError
+from prcrawl.words import counted, visible
+
+if TYPE_CHECKING:
+    from prcrawl.store.runs import RunReport
 
 
 @dataclass(frozen=True)
@@ -104,3 +109,38 @@ def parse_address(text: str) -> Address:
         raise refusal
     url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{parts.path.rstrip('/')}"
     return Address(url, unquote(parts.username or ""), unquote(parts.password or ""))
+
+
+_LINE = re.compile(r"prcrawl-job outcome=(\w+) exit_status=([01]) requests=(\d+)")
+_COMPLAINT = re.compile(r"(?:prcrawl|[\d :-]+ \[[\w.]+\] (?:ERROR|CRITICAL)): (.+)")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.outcome} ({self.detail})" if self.detail else self.outcome
+
+
+def verdict_line(reports: Sequence["RunReport"], exit_status: int) -> str:
+    outcomes = [each.outcome if each.finished_at else "interrupted" for each in reports]
+    # If every crawl finished and the job still failed, a feed was not written.
+    otherwise = "incomplete" if exit_status else "finished"
+    outcome = next((each for each in outcomes if each != "finished"), otherwise)
+    requests = sum(report.requests for report in reports)
+    return f"prcrawl-job outcome={outcome} exit_status={exit_status} requests={requests}"
+
+
+def read_verdict(log: Iterable[str]) -> Verdict:
+    last, complaint = None, ""
+    for line in log:
+        last = _LINE.fullmatch(line) or last
+        if found := _COMPLAINT.fullmatch(line):
+            complaint = visible(found[1])
+    if last is None:
+        return Verdict("failed", complaint or "it was killed, or it crashed")
+    if last[1] == "finished":
+        return Verdict("finished", counted(int(last[3]), "request"))
+    return Verdict(last[1], complaint)

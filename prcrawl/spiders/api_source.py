@@ -8,11 +8,9 @@ import msgspec
 from scrapy.http import Response
 
 from prcrawl.api.access import NEW_TOKEN
-from prcrawl.api.client import Client, Query, TooHeavyError
-from prcrawl.api.limits import decoded, errors_of
-from prcrawl.api.owners import list_repositories
+from prcrawl.api.client import Client, Query, TooHeavyError, decoded, errors_of
 from prcrawl.api.reading import BATCH_SIZES, ItemResult, read_refs
-from prcrawl.api.repository import list_pulls, read_branches, read_repository
+from prcrawl.api.repository import list_pulls, list_repositories, read_branches, read_repository
 from prcrawl.api.schema_fallback import SchemaFallback
 from prcrawl.errors import FetchError, PrcrawlError
 from prcrawl.items import Cause, Page

@@ -24,7 +24,7 @@ from prcrawl.middlewares.blame import FaultWatcher
 from prcrawl.plan.job import OwnerJob, RepoJob
 from prcrawl.report.states import note_started
 from prcrawl.report.summary import closing_lines, next_command, total_lines
-from prcrawl.scheduling.verdict import verdict_line
+from prcrawl.scheduling.tasks import verdict_line
 from prcrawl.spiders.api_source import ApiSource
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.spiders.html_source import HtmlSource, PageReader

@@ -12,12 +12,12 @@ from graphql import parse, validate
 
 from prcrawl.api import queries
 from prcrawl.api.client import Client, TooHeavyError
-from prcrawl.api.events import read_row
 from prcrawl.api.paging import Parent
 from prcrawl.api.reading import BATCH_SIZES, read_refs
 from prcrawl.api.records import pull_header
 from prcrawl.api.repository import list_pulls, read_branches, read_repository
 from prcrawl.api.schema_fallback import SchemaFallback
+from prcrawl.api.timeline import read_row
 from prcrawl.errors import FetchError
 from prcrawl.items import Issue, Page, Pull
 from prcrawl.listings import ListedPull, Repository

@@ -9,8 +9,7 @@ import pytest
 
 from prcrawl.arguments.repo_names import RepoChoice
 from prcrawl.cli import main
-from prcrawl.scheduling.tasks import Task, parse_address, tasks_for
-from prcrawl.scheduling.verdict import read_verdict
+from prcrawl.scheduling.tasks import Task, parse_address, read_verdict, tasks_for
 from tests.helpers.scrapyd_nodes import free_ports
 
 NODES = [f"http://127.0.0.1:{port}" for port in (6801, 6802, 6803)]

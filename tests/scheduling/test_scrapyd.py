@@ -14,9 +14,8 @@ from pathlib import Path
 import pytest
 
 from prcrawl.arguments.repo_names import RepoChoice
-from prcrawl.scheduling.dispatch import Dispatch
-from prcrawl.scheduling.node import Node as Client
-from prcrawl.scheduling.node import NodeError
+from prcrawl.scheduling.dispatch import Dispatch, NodeError
+from prcrawl.scheduling.dispatch import Node as Client
 from prcrawl.scheduling.tasks import Task, parse_address
 from tests.helpers.running import ROOT, User, wait_until
 from tests.helpers.scrapyd_nodes import (
