@@ -12,7 +12,7 @@ from prcrawl.store.database import Store
 from prcrawl.store.edges import Claims
 from prcrawl.store.lookup import Lookup
 from prcrawl.store.nodes import short_ids
-from prcrawl.store.unread import load_absence
+from prcrawl.store.pages import load_absence
 from prcrawl.urls import Ref, commit_id, number_id, parse_id, same_repo
 
 

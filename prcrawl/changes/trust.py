@@ -22,7 +22,7 @@ from prcrawl.store.doubts import (
     spans_of,
     withheld_by_law,
 )
-from prcrawl.store.freshness import check_times
+from prcrawl.store.due import check_times
 from prcrawl.store.nodes import short_id
 from prcrawl.store.pages import load_item
 from prcrawl.store.remedies import describe, next_crawl, remedy_command, remedy_lines, span_names

@@ -19,10 +19,8 @@ from prcrawl.report.writing import write_json, write_lines
 from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.database import Store
 from prcrawl.store.nodes import short_ids
-from prcrawl.store.pages import load_record
+from prcrawl.store.pages import is_listed, load_absence, load_failure, load_record
 from prcrawl.store.remedies import next_crawl
-from prcrawl.store.unread import load_absence, load_failure
-from prcrawl.store.views import is_listed
 from prcrawl.urls import commit_id, number_id
 from prcrawl.words import visible
 

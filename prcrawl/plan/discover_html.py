@@ -11,10 +11,9 @@ from prcrawl.plan.open_list import PAGE_SIZE
 from prcrawl.plan.repo_checks import recheck
 from prcrawl.plan.requests import HighestIssueRequest, ItemRequest, Purpose, Steps
 from prcrawl.plan.run import Run
-from prcrawl.store.doubts import find_doubts
+from prcrawl.store.doubts import count_pulls, failed_numbers, find_doubts
 from prcrawl.store.frontier import selected_ids
 from prcrawl.store.runs import Problem, past_runs
-from prcrawl.store.unread import count_pulls, failed_numbers
 from prcrawl.urls.site import pulls_path
 
 # How far above the highest known number to probe. The far steps can cross a run of deleted

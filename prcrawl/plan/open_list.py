@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from prcrawl.listings import ListedPull, PullList, Repository
 from prcrawl.plan.requests import ListRequest, Steps
-from prcrawl.store.freshness import Freshness
+from prcrawl.store.due import Freshness
 
 PAGE_SIZE = 25
 

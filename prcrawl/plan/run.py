@@ -17,8 +17,7 @@ from prcrawl.plan.circuit_breaker import CircuitBreaker
 from prcrawl.plan.open_list import OpenList
 from prcrawl.plan.requests import ItemRequest, PlanRequest, Purpose, ReplayRequest, Steps
 from prcrawl.store.crawl_state import CrawlState, describe_gap
-from prcrawl.store.due import DuePages
-from prcrawl.store.freshness import Freshness
+from prcrawl.store.due import DuePages, Freshness
 from prcrawl.store.pages import StoredItem
 from prcrawl.store.rereads import merge_reads
 from prcrawl.store.runs import Problem, RunReport

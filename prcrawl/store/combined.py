@@ -13,7 +13,7 @@ from prcrawl import __version__
 from prcrawl.errors import PrcrawlError
 from prcrawl.items import Relation, Repo, Time, about
 from prcrawl.store.database import Store
-from prcrawl.store.doubts import find_doubts
+from prcrawl.store.doubts import count_listed_pulls, find_doubts
 from prcrawl.store.edges import Edges
 from prcrawl.store.folders import folder_name, holds_crawl
 from prcrawl.store.history import copy_history
@@ -27,7 +27,6 @@ from prcrawl.store.runs import (
     read_report,
 )
 from prcrawl.store.schema import migrate
-from prcrawl.store.unread import count_listed_pulls
 from prcrawl.urls import origin_of, same_repo
 
 # Gives the run of a store after which changes are wanted.

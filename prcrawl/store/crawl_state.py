@@ -5,16 +5,19 @@ from collections.abc import Container
 from prcrawl.items import ABSENT_CAUSES, Cause, Commit, Gap, Page, Role
 from prcrawl.store.database import Store, sql_list
 from prcrawl.store.pages import (
+    Absence,
+    Failure,
     StoredItem,
     has_same_content,
     insert,
+    load_absence,
+    load_failure,
     load_item,
     load_page,
     touch_page,
     write_page,
 )
 from prcrawl.store.runs import RunReport, begin_run, first_unfinished
-from prcrawl.store.unread import Absence, Failure, load_absence, load_failure
 from prcrawl.urls import Ref, same_repo
 
 

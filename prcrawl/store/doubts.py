@@ -12,8 +12,8 @@ from prcrawl.arguments.selection import Shard, parse_shard
 from prcrawl.items import EXPECTED_CAUSES, Cause
 from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.database import Store, sql_list
+from prcrawl.store.pages import Failure, all_failures
 from prcrawl.store.runs import Problem, merged_parts, past_runs
-from prcrawl.store.unread import Failure, PullCount, all_failures, count_pulls
 from prcrawl.urls import parse_id, same_repo
 from prcrawl.urls.site import pulls_path, refs_path
 
@@ -101,6 +101,55 @@ class Doubt:
     def is_about_links(self) -> bool:
         """Whether it concerns only a linked page, which can tell nothing of a pull request."""
         return self.scope == "numbers" and not self.spans
+
+
+@dataclass(frozen=True)
+class PullCount:
+    """The site's count of pull requests, beside what the store knows of them."""
+
+    on_site: int | None
+    # Read, whether or not they were selected or a pipeline dropped them.
+    found: int
+    # Numbers whose request failed. These are reported as failures, and so not as missing.
+    failed: int
+    # Numbers that robots.txt or the law keeps from the crawl.
+    withheld: int
+
+    @property
+    def missing(self) -> int:
+        """How many the site counts that the store cannot account for."""
+        return max(0, (self.on_site or 0) - self.found - self.failed - self.withheld)
+
+    @property
+    def is_exceeded(self) -> bool:
+        """Whether the store has more than the site counts, because some were deleted unnoticed."""
+        return self.on_site is not None and self.found > self.on_site
+
+
+def count_pulls(store: Store) -> PullCount:
+    repo = store.repo
+    found = store.one(
+        """SELECT (SELECT count(*) FROM items WHERE kind = 'pull' AND repo = ?1)
+                - (SELECT count(*) FROM absences a CROSS JOIN items USING (id)
+                   WHERE a.repo = ?1 AND kind = 'pull')""",
+        repo,
+    )
+    sql = "SELECT count(*) FROM absences WHERE repo = ? AND number AND cause IN ('robots', 'legal')"
+    failed = failed_numbers(store, "id NOT IN (SELECT id FROM items)")
+    return PullCount(store.pulls_on_site, found, len(failed), store.one(sql, repo))
+
+
+def count_listed_pulls(store: Store) -> int:
+    """Count the repository's own pull requests that are in the tables."""
+    sql = "SELECT count(*) FROM items WHERE kind = 'pull' AND repo = ? AND role > 0"
+    return int(store.one(sql, store.repo))
+
+
+def failed_numbers(store: Store, condition: str = "1") -> list[int]:
+    """Return the repository's numbers that failed and are, or may be, pull requests."""
+    sql = f"SELECT id FROM failures WHERE id NOT IN (SELECT id FROM absences) AND {condition}"
+    refs, repo = filter(None, (parse_id(row[0]) for row in store.db.execute(sql))), store.repo
+    return [ref.number for ref in refs if ref.number and same_repo(ref.repo, repo)]
 
 
 def find_doubts(store: Store, *, with_unread: bool = True) -> list[Doubt]:

@@ -3,18 +3,294 @@
 docs/reference/judging.md describes this policy under "Second runs".
 """
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import timedelta
+from math import ceil
 
 from prcrawl.arguments import Arguments
 from prcrawl.arguments.selection import Selection
-from prcrawl.items import ABSENT_CAUSES
+from prcrawl.items import ABSENT_CAUSES, Cause, Gap, Page, Pull, Role
+from prcrawl.listings import ListedPull
 from prcrawl.store.crawl_state import CrawlState
-from prcrawl.store.freshness import Freshness
-from prcrawl.store.pages import StoredItem, load_row_lines
-from prcrawl.store.unread import Absence, count_pulls
-from prcrawl.times import shifted
-from prcrawl.urls import Ref, same_repo
+from prcrawl.store.database import Store
+from prcrawl.store.doubts import count_pulls
+from prcrawl.store.pages import (
+    Absence,
+    StoredItem,
+    has_changed_on_site,
+    load_row_lines,
+    outdated_condition,
+)
+from prcrawl.times import now, shifted
+from prcrawl.urls import Ref, number_id, same_repo
+
+# A visitor's page may come from a cache, and so be older than its read by this much.
+CACHE_LAG = timedelta(minutes=5)
+# An event and the update that it causes may be this far apart.
+_MOMENT = timedelta(seconds=2)
+# Of the pages that an older parser read, each run reads this share, and at least this many.
+_OUTDATED_SHARE = 0.1
+_LEAST_OUTDATED = 200
+_OWN_PULLS = "kind = 'pull' AND repo = :repo AND id NOT IN (SELECT id FROM absences)"
+_CHECKED_AT = """max(fetched_at, coalesce(
+    (SELECT at FROM checks WHERE number = items.number AND NOT has_changed), ''))"""
+
+
+class Freshness:
+    """What one round of a run has learnt about the stored reads."""
+
+    def __init__(self, state: CrawlState) -> None:
+        self._state = state
+        self._store = state.store
+        self.began = now()
+        # The rows of the lists that this round has read, by number.
+        self.listed: dict[int, ListedPull] = {}
+        # How far the site's clock is ahead of ours.
+        self.skew = timedelta()
+        # Whatever was updated before this time is in the store, or is marked. None with no read.
+        self.oldest_check: str | None = self._store.db.execute(
+            f"SELECT min({_CHECKED_AT}) FROM items WHERE {_OWN_PULLS} AND NOT stale",
+            {"repo": state.repo},
+        ).fetchone()[0]
+        # Whether a list has named every update since then.
+        self.has_all_updates = state.newest_pull() is None
+
+    def earliest_unseen(self, read_at: str) -> str:
+        """Return the site's time of the earliest update that a read at our time may lack."""
+        return shifted(read_at, self.skew - CACHE_LAG)
+
+    def is_checked(self, item: StoredItem) -> bool:
+        """Whether this round has read it, or a list has shown it to be unchanged."""
+        if item.run == self._state.run and item.fetched_at >= self.began:
+            return True
+        if item.kind != "pull" or not same_repo(item.repo, self._state.repo):
+            return False
+        sql = "SELECT 1 FROM checks WHERE number = ? AND run = ? AND at >= ? AND NOT has_changed"
+        return bool(self._store.one(sql, item.number, self._state.run, self.began))
+
+    def has_changed(self, item: StoredItem) -> bool:
+        """Whether the site is known to have a later state of it than the store."""
+        if not item.stale or not same_repo(item.repo, self._state.repo):
+            return False
+        return bool(self._store.one("SELECT has_changed FROM checks WHERE number = ?", item.number))
+
+    def note_listed(self, rows: Iterable[ListedPull]) -> None:
+        """Compare the rows of any list with the store."""
+        with self._store.transaction():
+            for row in rows:
+                item = self._state.item(number_id(self._state.repo, row.number))
+                if not row.is_issue:
+                    self._note_listed_pull(row, item)
+                elif item and self._differs(item, row):
+                    self._mark_stale([item.id])
+
+    def _note_listed_pull(self, row: ListedPull, item: StoredItem | None) -> None:
+        db, id_ = self._store.db, number_id(self._state.repo, row.number)
+        self.listed[row.number] = row
+        if absence := self._state.absence(id_):
+            if absence.cause in ABSENT_CAUSES:
+                return
+            db.execute("DELETE FROM absences WHERE id = ? AND cause != 'pull'", (id_,))
+        if item is None:
+            if self._is_news(row):
+                self._mark_changed(row.number, row.updated_at)
+        elif self._differs(item, row):
+            self._mark_stale([id_])
+            # What happens to an open pull request matters to no answer until it lands.
+            if (item.state, row.state) != ("open", "open"):
+                self._mark_changed(row.number, row.updated_at)
+        elif row.updated_at:
+            self._mark_unchanged(item, row)
+
+    def _is_news(self, row: ListedPull) -> bool:
+        if not (self.oldest_check and row.updated_at):
+            return False
+        return row.updated_at >= self.earliest_unseen(self.oldest_check)
+
+    def _differs(self, item: StoredItem, row: ListedPull) -> bool:
+        if row.state not in (None, item.state):
+            return True
+        if not row.updated_at:
+            return False
+        unseen = self.earliest_unseen(item.fetched_at)
+        # A new reference moves no update time, so the timeline is compared too.
+        if row.timeline_count is not None and item.timeline_count is not None:
+            if row.timeline_count != item.timeline_count:
+                return True
+        elif (row.referenced_at or "") >= unseen:
+            return True
+        if item.updated_at:
+            return row.updated_at != item.updated_at
+        return row.updated_at >= unseen
+
+    def note_no_other_updates(self, since: str | None) -> None:
+        """Note that the lists have named every update from this time of the site's on.
+
+        None stands for all that may be missing from the store.
+        """
+        self.has_all_updates = since is None
+        checked_from = shifted(since, CACHE_LAG - self.skew) if since else ""
+        values = {"repo": self._state.repo, "at": self.began, "run": self._state.run}
+        with self._store.transaction() as db:
+            db.execute(
+                f"""REPLACE INTO checks SELECT number, :at, :run, 0 FROM items
+                    WHERE {_OWN_PULLS} AND NOT stale AND {_CHECKED_AT} >= :checked_from""",
+                values | {"checked_from": checked_from},
+            )
+
+    def note_no_longer_open(self, numbers: Iterable[int]) -> None:
+        """Mark stored open pull requests that the site shows to have closed or landed."""
+        with self._store.transaction():
+            for number in numbers:
+                item = self._state.item(number_id(self._state.repo, number))
+                if item and item.run != self._state.run:
+                    self._mark_stale([item.id])
+                    self._mark_changed(number, None)
+
+    def note_heads(self, heads: Mapping[int, str]) -> None:
+        """Mark the unmerged pull requests whose last commit is another one now."""
+        sql = f"""SELECT id, number, json_extract(CAST(record AS TEXT), '$.head_sha') AS head
+                  FROM items WHERE {_OWN_PULLS} AND state != 'merged' AND head IS NOT NULL"""
+        rows = self._store.db.execute(sql, {"repo": self._state.repo}).fetchall()
+        self.suspect(id_ for id_, number, head in rows if heads.get(number, head) != head)
+
+    def suspect(self, ids: Iterable[str]) -> None:
+        """Have these pages read again."""
+        with self._store.transaction():
+            self._mark_stale(ids)
+
+    def suspect_oldest_reads(self, share: float) -> None:
+        """Have a share of the frontier's pages read again, and of those that lack newer fields."""
+        # A commit never changes, so only a newer parser is a reason to read it again.
+        self._suspect_share("kind != 'commit'", share, 0)
+        self._suspect_share(outdated_condition(), _OUTDATED_SHARE, _LEAST_OUTDATED)
+
+    def _suspect_share(self, condition: str, share: float, least: int) -> None:
+        rows = f"FROM reached CROSS JOIN items USING (id) WHERE role > 0 AND {condition}"
+        count = max(least, ceil(self._store.one(f"SELECT count(*) {rows}") * share))
+        sql = f"SELECT id {rows} ORDER BY run, role DESC, number, id LIMIT ?"
+        self.suspect([id_ for (id_,) in self._store.db.execute(sql, (count,))])
+
+    def save(self, page: Page) -> None:
+        """Store a page that was just read, and mark what it shows to be out of date."""
+        record, state = page.record, self._state
+        before, failure = state.item(record.id), state.failure(record.id)
+        is_same = before is not None and not has_changed_on_site(self._store, page)
+        old = state.page(record.id) if before and before.role else None
+        with self._store.transaction():
+            state.save(page, old)
+            self._mark_referred_to(page, old)
+            # A list that was cut short once may be whole the next time.
+            if not is_same and Gap("row", Cause.UNLISTED, record.url) in record.gaps:
+                self._mark_stale([record.id])
+            if isinstance(record, Pull) and same_repo(record.repo, state.repo):
+                was_behind = failure is not None and failure.cause == Cause.STALE
+                self._compare_with_list(page, record, before if is_same else None, was_behind)
+
+    def _compare_with_list(
+        self, page: Page, pull: Pull, same: StoredItem | None, was_behind: bool
+    ) -> None:
+        """Have a page read again if it may be older than the list says.
+
+        `same` is the earlier read, if this one shows nothing new. Some updates show on no page,
+        such as a comment in a collapsed thread, so a page is believed once no cache can hold it.
+        """
+        row = self.listed.get(pull.number)
+        if not (row and row.updated_at and pull.state) or pull.source != "html":
+            return
+        just_before = shifted(row.updated_at, -_MOMENT)
+        if _last_activity(page, pull) >= just_before:
+            return
+        is_recent = row.updated_at >= self.earliest_unseen(now())
+        if is_recent or (same and same.updated_at != row.updated_at):
+            self._mark_stale([pull.id])
+        is_behind = row.state not in (None, pull.state)
+        if is_recent and same and pull.state != "open":
+            is_behind |= was_behind or shifted(same.fetched_at, self.skew) < just_before
+        if is_behind and page.role != Role.SEEN:
+            detail = "its page is older than the site's list says"
+            self._state.insert_failure(pull.id, pull.url, Cause.STALE, detail)
+
+    def _mark_referred_to(self, new: Page, old: Page | None) -> None:
+        """Mark the pages that `new` newly refers to or closes.
+
+        A reference adds a row to its target's timeline but leaves that page's update time alone, so
+        nothing else would show the change.
+        """
+        state, db = self._state, self._store.db
+        # When an unfinished run is resumed, the pages that it read already show any reference from
+        # an older page that it had not reached.
+        is_news = old is not None or getattr(new.record, "number", 0) > state.highest_at_start
+        since_run = state.run if is_news else state.first_run
+        if since_run == 1:
+            return
+        mentions = _mentions(new) - _mentions(old)
+        # A cross-reference row adds one link to its source, so one link alone is no new mention.
+        sources = {event.target for event in new.events if event.kind == "cross_referenced"}
+        db.executemany(
+            """UPDATE items SET stale = 1 WHERE id = ?1 AND run < ?2 AND CASE WHEN ?4
+                   THEN NOT EXISTS (SELECT 1 FROM outlinks WHERE item = ?1 AND target = ?3)
+                   ELSE NOT EXISTS (SELECT 1 FROM statements WHERE item = ?1 AND source = ?3)
+               END""",
+            (
+                (target, since_run, new.record.id, target in sources and count == 1)
+                for target, count in mentions.items()
+            ),
+        )
+        if isinstance(new.record, Pull) and _is_merged(new) and not _is_merged(old):
+            db.executemany(
+                "UPDATE items SET stale = 1 WHERE id = ? AND run < ? AND state = 'open'",
+                ((issue, since_run) for issue in new.record.closes or ()),
+            )
+
+    def _mark_stale(self, ids: Iterable[str]) -> None:
+        self._store.db.executemany("UPDATE items SET stale = 1 WHERE id = ?", zip(ids))
+
+    def _mark_changed(self, number: int, updated_at: str | None) -> None:
+        at = shifted(updated_at, -self.skew) if updated_at else self.began
+        self._store.db.execute(
+            """INSERT INTO checks VALUES (?1, ?2, ?3, 1) ON CONFLICT DO UPDATE
+               SET at = ?2, run = ?3, has_changed = 1 WHERE NOT has_changed OR at < ?2""",
+            (number, at, self._state.run),
+        )
+
+    def _mark_unchanged(self, item: StoredItem, row: ListedPull) -> None:
+        if self.has_changed(item):
+            return
+        db = self._store.db
+        db.execute(
+            "REPLACE INTO checks VALUES (?, ?, ?, 0)", (row.number, self.began, self._state.run)
+        )
+        if row.timeline_count is not None and item.timeline_count is None:
+            # It was read from its page, which shows neither value. The next run compares them.
+            sql = "UPDATE items SET updated_at = ?, timeline_count = ? WHERE id = ?"
+            db.execute(sql, (row.updated_at, row.timeline_count, item.id))
+
+
+def check_times(store: Store) -> Iterator[tuple[int, str]]:
+    """Yield each listed pull request's number, and when it was last known to equal the site's."""
+    sql = f"SELECT number, {_CHECKED_AT} FROM items WHERE {_OWN_PULLS} AND role > 0 AND fetched_at"
+    return map(tuple, store.db.execute(sql, {"repo": store.repo}))
+
+
+def _is_merged(page: Page | None) -> bool:
+    return page is not None and getattr(page.record, "state", None) == "merged"
+
+
+def _last_activity(page: Page, pull: Pull) -> str:
+    times = [pull.created_at, pull.closed_at, *(event.at for event in page.events)]
+    return max(filter(None, times), default="")
+
+
+def _mentions(page: Page | None) -> Counter[str]:
+    """Count the page's links to each other pull request or issue."""
+    counts: Counter[str] = Counter()
+    for link in page.links if page else ():
+        if link.target and link.kind != "commit" and link.target != link.item:
+            counts[link.target] += 1
+    return counts
+
 
 # Backports, reverts and last comments keep arriving for some days after a pull request closes.
 _SETTLING_TIME = timedelta(days=7)

@@ -12,7 +12,7 @@ from prcrawl.listings import Repository
 from prcrawl.relations.stated import relations_of
 from prcrawl.store.commit_graph import merge_graph
 from prcrawl.store.database import Store
-from prcrawl.store.doubts import find_doubts
+from prcrawl.store.doubts import count_pulls, find_doubts
 from prcrawl.store.folders import STORE_FILE
 from prcrawl.store.history import note_changes
 from prcrawl.store.identity import open_store, repository_id_of
@@ -33,7 +33,6 @@ from prcrawl.store.runs import (
     write_report,
 )
 from prcrawl.store.tables import update_tables
-from prcrawl.store.unread import count_pulls
 from prcrawl.urls import number_id, same_repo
 
 _TABLES_OF_AN_ITEM = ("page_rows", "gaps", "timeline_commits", "statements", "outlinks")

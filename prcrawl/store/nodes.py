@@ -8,9 +8,7 @@ import msgspec
 from prcrawl.items import Cause, Commit, Pull, Record, Relation
 from prcrawl.relations.facts import subject_of
 from prcrawl.store.database import Store
-from prcrawl.store.pages import load_record, load_rows
-from prcrawl.store.unread import load_absence
-from prcrawl.store.views import is_listed
+from prcrawl.store.pages import is_listed, load_absence, load_record, load_rows
 from prcrawl.urls import RefKind, parse_id
 from prcrawl.words import listed
 

@@ -15,6 +15,7 @@ from prcrawl.items import (
     KINDS,
     PARSER_VERSIONS,
     ROW_TABLES,
+    Cause,
     Commit,
     Kind,
     Landing,
@@ -323,3 +324,59 @@ def _timeline_commits(page: Page) -> Iterator[Commit]:
                 committed_at=event.at,
                 source=page.record.source,
             )
+
+
+def is_listed(store: Store, item: str) -> bool:
+    """Whether the item is in the tables. A page with the role `SEEN` is not."""
+    return bool(store.one("SELECT role > 0 FROM items WHERE id = ?", item))
+
+
+@dataclass(frozen=True)
+class Absence:
+    """Why an id has no page: it is gone, it moved, or it is of another kind than was asked for."""
+
+    id: str
+    cause: Cause
+    url: str
+    moved_to: str | None
+    run: int
+    # In how many runs it was found absent.
+    times: int
+
+    @property
+    def is_final(self) -> bool:
+        """Whether asking again is unlikely to find a pull request there."""
+        return self.cause != Cause.PULL and (self.cause != Cause.NOT_FOUND or self.times != 1)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A page that could not be read in full. The next run tries it again."""
+
+    id: str
+    url: str
+    cause: Cause
+    detail: str
+    run: int
+
+
+def load_absence(store: Store, id_: str) -> Absence | None:
+    sql = "SELECT id, cause, url, moved_to, run, times FROM absences WHERE id = ?"
+    row = store.db.execute(sql, (id_,)).fetchone()
+    return Absence(row[0], Cause(row[1]), *row[2:]) if row else None
+
+
+def load_failure(store: Store, id_: str) -> Failure | None:
+    return next(_failures(store, "WHERE id = ?", id_), None)
+
+
+def all_failures(store: Store) -> Iterator[Failure]:
+    """Return every failure, in the order of the numbers."""
+    return _failures(store, "ORDER BY length(id), id")
+
+
+def _failures(store: Store, clause: str, *parameters: str) -> Iterator[Failure]:
+    rows = store.db.execute(
+        f"SELECT id, url, cause, detail, run FROM failures {clause}", parameters
+    )
+    return (Failure(row[0], row[1], Cause(row[2]), *row[3:]) for row in rows)

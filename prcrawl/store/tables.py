@@ -15,7 +15,7 @@ from prcrawl.items import KINDS, ROW_TABLES, TABLES, Commit, Relation
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.history import COMMITS, changed_after, removed_records
-from prcrawl.store.pages import record_of
+from prcrawl.store.pages import load_record, record_of
 
 _encoder = msgspec.json.Encoder()
 
@@ -127,3 +127,13 @@ def _relations(store: Store, since: int | None) -> Iterator[Relation]:
         f"""{changed_after(since, "source")} OR {changed_after(since, "target")}
             OR (source NOT IN {records} AND target NOT IN {records})"""
     )
+
+
+def newest_records(store: Store, kind: str) -> Iterator[Any]:
+    """Yield the listed records of one kind, newest first, starting with the crawled repository."""
+    rows = store.db.execute(
+        """SELECT id FROM items WHERE kind = ? AND role > 0
+           ORDER BY repo != ?, repo, number DESC, id""",
+        (kind, store.repo),
+    )
+    return (load_record(store, item) for (item,) in rows)

@@ -14,8 +14,8 @@ from prcrawl.pipelines.links import normalise_links
 from prcrawl.relations.outlinks import outlinks_of
 from prcrawl.relations.stated import relations_of
 from prcrawl.store.database import Store
+from prcrawl.store.identity import rename_repo
 from prcrawl.store.pages import load_page
-from prcrawl.store.renaming import rename_repo
 from prcrawl.store.rereads import merge_reads
 from tests.helpers.shared import shared_path
 from tests.plan.offline import OfflineCrawl

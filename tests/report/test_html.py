@@ -20,7 +20,7 @@ from prcrawl.items import Cause, Event, Evidence, Gap, Issue, Page, Pull, Relati
 from prcrawl.report.html.document import write_document
 from prcrawl.store.database import Store
 from prcrawl.store.pages import write_page
-from prcrawl.store.views import newest_records
+from prcrawl.store.tables import newest_records
 from tests.changes.test_random_histories import make_history
 from tests.helpers.git_project import lines, project
 from tests.helpers.histories import stored

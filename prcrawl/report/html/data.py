@@ -18,8 +18,9 @@ from prcrawl.report.html.backports import MEANINGS, Selections
 from prcrawl.report.story import Neighbour, build_story, rule_meaning, shipped_heading
 from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.database import Store
-from prcrawl.store.doubts import remedy_for
+from prcrawl.store.doubts import count_listed_pulls, remedy_for
 from prcrawl.store.nodes import Nodes, short_id
+from prcrawl.store.pages import all_failures
 from prcrawl.store.remedies import (
     LOCAL_ARGUMENTS,
     describe,
@@ -28,8 +29,7 @@ from prcrawl.store.remedies import (
     remedy_words,
 )
 from prcrawl.store.runs import RunReport, past_runs
-from prcrawl.store.unread import all_failures, count_listed_pulls
-from prcrawl.store.views import newest_records
+from prcrawl.store.tables import newest_records
 from prcrawl.tag_names import MAIN
 from prcrawl.urls import same_repo
 
