@@ -11,7 +11,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from prcrawl.items import Event, Evidence, Page, Pull, Relation, RelationKind
-from prcrawl.relations.marked import marked_relations
+from prcrawl.relations.stated import marked_relations
 from prcrawl.store.database import Store
 from prcrawl.store.pages import write_page
 from tests.report.test_html import QUIET

@@ -10,7 +10,7 @@ from prcrawl.changes.holding import Changes, Holding
 from prcrawl.changes.landed import Landed
 from prcrawl.changes.steps import Step
 from prcrawl.items import Evidence, Landing, Pull, Relation
-from prcrawl.relations.pushed import GIT_LANDED
+from prcrawl.relations.stated import GIT_LANDED
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Join
 from prcrawl.store.lookup import Lookup

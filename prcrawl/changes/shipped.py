@@ -9,7 +9,7 @@ from prcrawl.changes.holding import Changes, Holding
 from prcrawl.changes.releases import Release
 from prcrawl.changes.steps import Step
 from prcrawl.items import Cause, Confidence, Extent, Issue
-from prcrawl.relations.marked import WRITTEN_LINK
+from prcrawl.relations.stated import WRITTEN_LINK
 from prcrawl.store import remedies
 from prcrawl.store.doubts import Doubt
 from prcrawl.store.edges import Edges

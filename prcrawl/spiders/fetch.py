@@ -17,7 +17,7 @@ from prcrawl.pages.listing import Listing, highest_number, read_listing
 from prcrawl.pages.pull import PullReader
 from prcrawl.pipelines.links import normalise_links
 from prcrawl.plan.repo_checks import explain
-from prcrawl.relations.outlinks import outlinks_of
+from prcrawl.relations.stated import outlinks_of
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.spiders.html_source import read_whole_pull
 from prcrawl.spiders.running import project_settings

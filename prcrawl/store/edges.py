@@ -11,10 +11,9 @@ import msgspec
 from prcrawl import __version__
 from prcrawl.items import Relation
 from prcrawl.relations.facts import RELAND, is_in_repo
-from prcrawl.relations.inferred import inferred_backports, inferred_relands
-from prcrawl.relations.join import joined
-from prcrawl.relations.marked import CLOSING_MARKS, WRITTEN_LINK
+from prcrawl.relations.join import inferred_backports, inferred_relands, joined
 from prcrawl.relations.pairs import Pair, pairs_of
+from prcrawl.relations.stated import CLOSING_MARKS, WRITTEN_LINK
 from prcrawl.store.database import Store, sql_list
 from prcrawl.store.lookup import Lookup
 from prcrawl.store.pages import decode_relation

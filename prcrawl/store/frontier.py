@@ -6,7 +6,7 @@ from itertools import islice
 from prcrawl.arguments.selection import Selection
 from prcrawl.items import Kind, Role
 from prcrawl.relations.facts import pull_number_in
-from prcrawl.relations.pushed import CREDITING_COMMIT
+from prcrawl.relations.stated import CREDITING_COMMIT
 from prcrawl.store.database import Store
 from prcrawl.store.history import changed_after
 from prcrawl.store.lookup import Lookup

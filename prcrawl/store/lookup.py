@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from prcrawl.items import Cause, Commit, Fate, Pull, Record, Relation
 from prcrawl.relations.facts import is_on_trunk, is_sync
-from prcrawl.relations.pushed import CLOSING_COMMIT, CREDITING_COMMIT, GIT_LANDED, MERGE_BOT
+from prcrawl.relations.stated import CLOSING_COMMIT, CREDITING_COMMIT, GIT_LANDED, MERGE_BOT
 from prcrawl.store.commit_graph import StoredGraph
 from prcrawl.store.database import Store
 from prcrawl.store.pages import decode_relation, record_of

@@ -25,8 +25,7 @@ from prcrawl.items import (
     Relation,
     Role,
 )
-from prcrawl.relations.outlinks import outlinks_of
-from prcrawl.relations.stated import relations_of, under_current_name
+from prcrawl.relations.stated import outlinks_of, relations_of, under_current_name
 from prcrawl.store.database import Store
 from prcrawl.urls import origin_of, parse_id
 

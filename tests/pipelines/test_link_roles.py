@@ -11,8 +11,7 @@ from prcrawl.items import Event, Link, Page, Pull
 from prcrawl.pages.issue import read_issue
 from prcrawl.pages.pull import read_pull
 from prcrawl.pipelines.links import normalise_links
-from prcrawl.relations.outlinks import outlinks_of
-from prcrawl.relations.stated import relations_of
+from prcrawl.relations.stated import outlinks_of, relations_of
 from prcrawl.store.database import Store
 from prcrawl.store.identity import rename_repo
 from prcrawl.store.pages import load_page
