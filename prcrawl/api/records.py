@@ -18,7 +18,7 @@ from prcrawl.pages.header_fields import (
     HeaderLoader,
 )
 from prcrawl.pages.json_values import GHOST, dig_count, dig_text
-from prcrawl.pages.pull.counts import COMMITS_CAP, merge_gaps
+from prcrawl.pages.pull.fragments import COMMITS_CAP, merge_gaps
 from prcrawl.urls import Ref, ref_of
 
 _CHANGES: dict[str | None, Any] = {

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from prcrawl.items import Meta, MetaGroup, Page
-from prcrawl.pipelines.base import Pipeline
+from prcrawl.pipelines import Pipeline
 from prcrawl.urls import canonical
 
 UNNAMED = "(unnamed)"

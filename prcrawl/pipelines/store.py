@@ -1,16 +1,19 @@
 """Stores each page, once every pipeline has passed it."""
 
+import math
 from collections.abc import Mapping
+from functools import cache
+from types import GenericAlias
 from typing import Any, Protocol, runtime_checkable
 
+import msgspec
 from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
 from prcrawl.errors import PrcrawlError
-from prcrawl.items import Page
-from prcrawl.pipelines.base import Pipeline
-from prcrawl.pipelines.checks import check_page
+from prcrawl.items import KINDS, ROW_TABLES, Commit, Page, Relation
+from prcrawl.pipelines import Pipeline
 
 
 class Job(Protocol):
@@ -68,3 +71,57 @@ class StorePipeline(Pipeline):
         if isinstance(item, Page):
             self.spider.job.drop(item)
             self.crawler.stats.inc_value("prcrawl/dropped")
+
+
+_LISTS: dict[str, Any] = {**ROW_TABLES, "commits": Commit, "relations": Relation}
+_decoder_of = cache(msgspec.json.Decoder)
+
+
+def check_page(page: Page) -> None:
+    """Raise `PrcrawlError` unless the store can write the page and read it back."""
+    record = page.record
+    if type(record) not in KINDS:
+        raise PrcrawlError(
+            f"a page's record must be a Pull, an Issue or a Commit, not {type(record).__name__}; "
+            "put fields of your own in its `extra`"
+        )
+    check_extra(record.id, record.extra)
+    _check_types(record.id, "record", record, type(record))
+    for name, row_type in _LISTS.items():
+        _check_types(record.id, name, getattr(page, name), GenericAlias(list, row_type))
+
+
+def check_extra(id_: str, extra: object) -> None:
+    """Raise `PrcrawlError` unless `extra` is None or a dict of JSON values."""
+    if extra is None:
+        return
+    if not isinstance(extra, dict):
+        raise PrcrawlError(f"{id_}: extra must be a dict or None, not {type(extra).__name__}")
+    _check_json(f"{id_}: extra", extra)
+
+
+def _check_json(place: str, value: object) -> None:
+    """Refuse also what msgspec would change in silence, such as a set, a date or NaN."""
+    if isinstance(value, dict):
+        for key, each in value.items():
+            if type(key) is not str:
+                raise PrcrawlError(f"{place} has the key {key!r}, but JSON's keys are text")
+            _check_json(f"{place}[{key!r}]", each)
+    elif isinstance(value, list | tuple):
+        for index, each in enumerate(value):
+            _check_json(f"{place}[{index}]", each)
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise PrcrawlError(f"{place} is {value}, which JSON cannot hold; use None")
+    elif value is not None and type(value) not in (str, int, float, bool):
+        raise PrcrawlError(
+            f"{place} is of type {type(value).__name__}, which JSON cannot hold; "
+            "use str, int, float, bool, None, list or dict"
+        )
+
+
+def _check_types(id_: str, name: str, value: object, expected: Any) -> None:
+    try:
+        _decoder_of(expected).decode(msgspec.json.encode(value))
+    except (msgspec.ValidationError, TypeError, UnicodeError) as error:
+        detail = str(error).replace("`$", f"`{name}")
+        raise PrcrawlError(f"{id_}: a wrong value was put into its {name} ({detail})") from None

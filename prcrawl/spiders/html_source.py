@@ -21,7 +21,7 @@ from prcrawl.pages.document import parse, read_meta
 from prcrawl.pages.issue import read_issue
 from prcrawl.pages.listing import Listing, highest_number, identify, read_listing
 from prcrawl.pages.pull import PullReader
-from prcrawl.pipelines.checks import check_extra
+from prcrawl.pipelines.store import check_extra
 from prcrawl.plan.requests import (
     BranchesRequest,
     HighestIssueRequest,

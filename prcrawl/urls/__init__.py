@@ -1,7 +1,6 @@
 """The one place that reads and writes GitHub's URLs and prcrawl's ids."""
 
-from prcrawl.urls.canonical import canonical
-from prcrawl.urls.kinds import Destination, classify, is_sign_in, repo_of_path
+from prcrawl.urls.links import Destination, canonical, classify, is_sign_in, repo_of_path
 from prcrawl.urls.refs import (
     GITHUB,
     REPO_PATTERN,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from prcrawl.urls.kinds import is_sign_in, repo_of_path
+from prcrawl.urls.links import is_sign_in, repo_of_path
 from prcrawl.urls.refs import GITHUB, host_of, origin_of
 
 

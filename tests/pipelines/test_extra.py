@@ -14,7 +14,7 @@ import pytest
 import prcrawl
 from prcrawl.errors import PrcrawlError
 from prcrawl.items import Event, Page, Pull
-from prcrawl.pipelines.checks import check_page
+from prcrawl.pipelines.store import check_page
 from tests.helpers.running import User, crawl_words
 from tests.standin import Repo, StandIn, pull
 

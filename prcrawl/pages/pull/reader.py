@@ -21,10 +21,19 @@ from prcrawl.pages.document import (
 )
 from prcrawl.pages.identity import shown_item
 from prcrawl.pages.links import Anchors, plain_zones
-from prcrawl.pages.pull.comments import BODY, read_association, read_author, read_body
-from prcrawl.pages.pull.counts import commit_gaps, fragment_gaps, merge_gaps, unfolded_gaps
-from prcrawl.pages.pull.fragments import Fragment, Section, Slot, entries_of, links_of
-from prcrawl.pages.pull.header import read_header
+from prcrawl.pages.pull.comments import BODY, read_association, read_author, read_body, read_hunk
+from prcrawl.pages.pull.fragments import (
+    Fragment,
+    Section,
+    Slot,
+    commit_gaps,
+    entries_of,
+    fragment_gaps,
+    links_of,
+    merge_gaps,
+    unfolded_gaps,
+)
+from prcrawl.pages.pull.header import read_header, read_sidebar
 from prcrawl.pages.pull.history import (
     date_first_commits,
     fill_from_timeline,
@@ -32,8 +41,6 @@ from prcrawl.pages.pull.history import (
     sort_toggles,
     without_moved_lines,
 )
-from prcrawl.pages.pull.hunks import read_hunk
-from prcrawl.pages.pull.sidebar import read_sidebar
 from prcrawl.pages.pull.timeline import TimelineReader
 from prcrawl.urls import Ref, origin_of, ref_of_path
 

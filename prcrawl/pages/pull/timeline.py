@@ -17,11 +17,13 @@ from prcrawl.pages.links import Anchors
 from prcrawl.pages.pull.comments import (
     BODY,
     automated_links,
+    commit_of,
     hidden_notice,
     is_intact_comment,
     read_author,
     read_body,
     read_comment,
+    read_hunk,
     read_marks,
 )
 from prcrawl.pages.pull.fragments import (
@@ -35,9 +37,7 @@ from prcrawl.pages.pull.fragments import (
     Thread,
     tally_of_row,
 )
-from prcrawl.pages.pull.hunks import commit_of, read_hunk
-from prcrawl.pages.pull.references import links_in_message
-from prcrawl.pages.pull.rows import parts_of_row, read_row
+from prcrawl.pages.pull.rows import links_in_message, parts_of_row, read_row
 from prcrawl.pages.pull.sentence import read_sentence
 from prcrawl.pages.pull.wordings import read_verdict
 from prcrawl.urls import origin_of

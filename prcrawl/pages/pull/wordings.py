@@ -7,11 +7,106 @@ sentence, after the actor, with `{label}`, `{person}` and so on where users' tex
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from prcrawl.items import Event
-from prcrawl.pages.pull import details
+from prcrawl.pages.document import attribute
 from prcrawl.pages.pull.sentence import Sentence
+from prcrawl.urls import Ref, ref_of
+
+_COMPARED = re.compile(r"/compare/([0-9a-f]{7,40})\.\.\.?([0-9a-f]{7,40})")
+_TIMES = re.compile(r"\b([0-9]{1,6}) times")
+
+
+def with_ref_as_target(event: Event, ref: Ref | None) -> Event:
+    if ref is None:
+        return event
+    return replace(event, target=ref.id, target_kind=None if ref.kind == "discussion" else ref.kind)
+
+
+def no_details(event: Event, sentence: Sentence) -> list[Event]:
+    return [event]
+
+
+def with_text(event: Event, sentence: Sentence) -> list[Event]:
+    return [replace(event, text=sentence.text)]
+
+
+def per_label(event: Event, sentence: Sentence) -> list[Event]:
+    return [replace(event, label=label) for label in sentence.values("label")]
+
+
+def per_person(event: Event, sentence: Sentence) -> list[Event]:
+    """Return an event for each person or team named. A hidden team's event has no subject."""
+    listed = sentence.wording.partition(" on behalf of ")[0]
+    named = replace(sentence, terms=sentence.terms[: listed.count("{")])
+    people = named.values("person", "name")
+    events = [replace(event, subject=person) for person in people if person != "a team"]
+    if "a team" in listed or "a team" in people or not events:
+        events += with_text(event, sentence)
+    return events
+
+
+def with_actor_as_subject(event: Event, sentence: Sentence) -> list[Event]:
+    return [replace(event, subject=event.actor)]
+
+
+def with_milestone(event: Event, sentence: Sentence) -> list[Event]:
+    return [replace(event, milestone=sentence.first("milestone", "name"))]
+
+
+def milestone_change(event: Event, sentence: Sentence) -> list[Event]:
+    """Remove the old milestones and add the new one, which the row lists last."""
+    names = sentence.values("milestone", "name", "old", "new")
+    removed = [replace(event, kind="demilestoned", milestone=name) for name in names[:-1]]
+    return removed + [replace(event, milestone=name) for name in names[-1:]]
+
+
+def with_branch(event: Event, sentence: Sentence) -> list[Event]:
+    return [replace(event, ref=sentence.first("branch", "name"))]
+
+
+def with_target(event: Event, sentence: Sentence) -> list[Event]:
+    """Set the target to the first commit, issue or pull request that the sentence names."""
+    return [
+        with_ref_as_target(event, next((term.ref for term in sentence.terms if term.ref), None))
+    ]
+
+
+def merge(event: Event, sentence: Sentence) -> list[Event]:
+    return with_target(replace(event, ref=sentence.first("branch")), sentence)
+
+
+def dismissal(event: Event, sentence: Sentence) -> list[Event]:
+    reviewer = event.actor if "their" in sentence.wording else sentence.first("person")
+    return with_target(replace(event, subject=reviewer, text=sentence.text), sentence)
+
+
+def per_linked_item(event: Event, sentence: Sentence) -> list[Event]:
+    """Return an event for each item linked in the row, which lists them below the sentence."""
+    hrefs = (attribute(link, "href") for link in sentence.row.css('a[href]:not([href*="#"])'))
+    refs = dict.fromkeys(ref_of(href, sentence.page_url) for href in hrefs if href)
+    return [with_ref_as_target(event, ref) for ref in refs if ref] or with_text(event, sentence)
+
+
+def force_push(event: Event, sentence: Sentence) -> list[Event]:
+    """Add the branch, the commits before and after, and the number of pushes in the row."""
+    compare = attribute(sentence.row.css_first('a[href*="/compare/"]'), "href")
+    shas = match.groups() if (match := _COMPARED.search(compare)) else sentence.values("commit")
+    before, after = shas if len(shas) == 2 else (None, None)
+    times = int(match[1]) if (match := _TIMES.search(sentence.wording)) else 1
+    return [replace(event, ref=sentence.first("branch"), before=before, after=after, times=times)]
+
+
+def title_change(event: Event, sentence: Sentence) -> list[Event]:
+    return [replace(event, before=sentence.first("old"), after=sentence.first("new"))]
+
+
+def base_change(event: Event, sentence: Sentence) -> list[Event]:
+    branches = sentence.values("branch", "name")
+    if len(branches) != 2:
+        return with_text(event, sentence)
+    return [replace(event, before=branches[0], after=branches[1])]
 
 
 @dataclass(slots=True, frozen=True)
@@ -20,7 +115,7 @@ class Wording:
 
     kind: str
     pattern: str
-    read: Callable[[Event, Sentence], list[Event]] = details.with_text
+    read: Callable[[Event, Sentence], list[Event]] = with_text
     # Whether a second clause may follow, as in "added A and removed B".
     joins: bool = False
 
@@ -28,52 +123,44 @@ class Wording:
 _THIS = "this(?: pull request)?"
 
 WORDINGS = (
-    Wording("labeled", "added (the )?{label}", details.per_label, joins=True),
-    Wording("unlabeled", "removed (the )?{label}", details.per_label, joins=True),
-    Wording("assigned", "self-assigned", details.with_actor_as_subject, joins=True),
-    Wording("assigned", "assigned", details.per_person, joins=True),
-    Wording("unassigned", "removed their assignment", details.with_actor_as_subject, joins=True),
-    Wording("unassigned", "unassigned", details.per_person, joins=True),
-    Wording(
-        "review_requested", "self-requested a review", details.with_actor_as_subject, joins=True
-    ),
-    Wording("review_requested", "review requested due to", details.with_actor_as_subject),
-    Wording("review_requested", r"requested (an? )?(\w+ )?review", details.per_person, joins=True),
-    Wording(
-        "review_request_removed", "removed their (review )?request", details.with_actor_as_subject
-    ),
+    Wording("labeled", "added (the )?{label}", per_label, joins=True),
+    Wording("unlabeled", "removed (the )?{label}", per_label, joins=True),
+    Wording("assigned", "self-assigned", with_actor_as_subject, joins=True),
+    Wording("assigned", "assigned", per_person, joins=True),
+    Wording("unassigned", "removed their assignment", with_actor_as_subject, joins=True),
+    Wording("unassigned", "unassigned", per_person, joins=True),
+    Wording("review_requested", "self-requested a review", with_actor_as_subject, joins=True),
+    Wording("review_requested", "review requested due to", with_actor_as_subject),
+    Wording("review_requested", r"requested (an? )?(\w+ )?review", per_person, joins=True),
+    Wording("review_request_removed", "removed their (review )?request", with_actor_as_subject),
     Wording(
         "review_request_removed",
         "removed (the )?(review )?request",
-        details.per_person,
+        per_person,
         joins=True,
     ),
-    Wording("review_dismissed", "dismissed .*review", details.dismissal),
-    Wording("milestoned", f"added {_THIS} to the {{(milestone|name)}} m", details.with_milestone),
-    Wording(
-        "demilestoned", f"removed {_THIS} from the {{(milestone|name)}} m", details.with_milestone
-    ),
-    Wording("milestoned", "modified the milestone", details.milestone_change),
+    Wording("review_dismissed", "dismissed .*review", dismissal),
+    Wording("milestoned", f"added {_THIS} to the {{(milestone|name)}} m", with_milestone),
+    Wording("demilestoned", f"removed {_THIS} from the {{(milestone|name)}} m", with_milestone),
+    Wording("milestoned", "modified the milestone", milestone_change),
     Wording("commits_pushed", r"added (\d[\d,]*|a|some) commits?$"),
-    Wording("head_ref_force_pushed", "force-pushed", details.force_push),
-    Wording("head_ref_deleted", "deleted the ({branch} |{name} )?branch", details.with_branch),
-    Wording("head_ref_restored", "restored the ({branch} |{name} )?branch", details.with_branch),
-    Wording("merged", "merged", details.merge),
-    Wording("closed", "closed this", details.with_target),
-    Wording("reopened", "reopened this", details.no_details),
-    Wording("renamed", "changed the title", details.title_change),
-    Wording("base_ref_changed", "changed the base branch", details.base_change),
-    Wording("automatic_base_change_succeeded", "base automatically changed", details.base_change),
+    Wording("head_ref_force_pushed", "force-pushed", force_push),
+    Wording("head_ref_deleted", "deleted the ({branch} |{name} )?branch", with_branch),
+    Wording("head_ref_restored", "restored the ({branch} |{name} )?branch", with_branch),
+    Wording("merged", "merged", merge),
+    Wording("closed", "closed this", with_target),
+    Wording("reopened", "reopened this", no_details),
+    Wording("renamed", "changed the title", title_change),
+    Wording("base_ref_changed", "changed the base branch", base_change),
+    Wording("automatic_base_change_succeeded", "base automatically changed", base_change),
     Wording("automatic_base_change_failed", "(automatic base change failed|base could not be)"),
-    Wording("ready_for_review", f"marked {_THIS} as ready for review", details.no_details),
-    Wording(
-        "convert_to_draft", f"(marked|converted) {_THIS} (as|to) (a )?draft", details.no_details
-    ),
+    Wording("ready_for_review", f"marked {_THIS} as ready for review", no_details),
+    Wording("convert_to_draft", f"(marked|converted) {_THIS} (as|to) (a )?draft", no_details),
     Wording("locked", "locked"),
-    Wording("unlocked", "unlocked", details.no_details),
-    Wording("connected", r"linked (an|\d+) issue", details.per_linked_item),
-    Wording("disconnected", "removed (a link|links) to", details.per_linked_item),
-    Wording("marked_as_duplicate", f"marked {_THIS} as a duplicate", details.per_linked_item),
+    Wording("unlocked", "unlocked", no_details),
+    Wording("connected", r"linked (an|\d+) issue", per_linked_item),
+    Wording("disconnected", "removed (a link|links) to", per_linked_item),
+    Wording("marked_as_duplicate", f"marked {_THIS} as a duplicate", per_linked_item),
     Wording("unmarked_as_duplicate", f"marked {_THIS} as not a duplicate"),
     Wording("comment_deleted", "deleted a comment"),
     Wording("user_blocked", "(temporarily )?blocked"),
