@@ -13,8 +13,7 @@ from urllib.parse import urlsplit
 import boto3
 import duckdb
 
-from prcrawl.export.columns import columns_of
-from prcrawl.export.study import STUDY_TABLES
+from prcrawl.export.study import STUDY_TABLES, columns_of
 
 TYPES = {
     "time": "TIMESTAMPTZ",

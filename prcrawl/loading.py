@@ -12,8 +12,7 @@ from typing import Any
 from prcrawl.changes.bots import parse_bots, read_bots
 from prcrawl.changes.settling import settle
 from prcrawl.errors import PrcrawlError
-from prcrawl.export.columns import Column, columns_of
-from prcrawl.export.study import STUDY_TABLES, Study, find_crawls
+from prcrawl.export.study import STUDY_TABLES, Column, Study, columns_of, find_crawls
 from prcrawl.store.combined import CombinedStore
 
 _ROWS_PER_CHUNK = 50_000

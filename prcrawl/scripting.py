@@ -113,7 +113,7 @@ def _crawl_in_child(
     # Imported here, since the parent process has no use for them.
     from scrapy.crawler import AsyncCrawlerProcess
 
-    from prcrawl.extensions.console import set_up_logging
+    from prcrawl.extensions.progress import set_up_logging
     from prcrawl.spiders.prs import PullsSpider
     from prcrawl.spiders.running import find_spider, has_feed_failed, project_settings, run_spider
 

@@ -202,8 +202,7 @@ def show(opts: argparse.Namespace) -> None:
     from prcrawl.changes.gate import Gate
     from prcrawl.changes.settling import open_changes
     from prcrawl.changes.shipped import shipped
-    from prcrawl.report.story import build_story
-    from prcrawl.report.story_view import print_story
+    from prcrawl.report.story import build_story, print_story
     from prcrawl.store.nodes import Nodes
 
     project, change = _named_change(opts, opts.pull)

@@ -12,8 +12,13 @@ import msgspec
 from prcrawl.arguments.repo_names import parse_repo_or_owner
 from prcrawl.cli.base import add_store_option, store_folder, store_root
 from prcrawl.errors import PrcrawlError
-from prcrawl.report.states import RepoState, repo_states
-from prcrawl.report.summary import failure_lines, outcome_counts, stored_lines
+from prcrawl.report.summary import (
+    RepoState,
+    failure_lines,
+    outcome_counts,
+    repo_states,
+    stored_lines,
+)
 from prcrawl.store.database import Store
 from prcrawl.store.runs import RunReport, past_runs, update_counts
 from prcrawl.times import duration

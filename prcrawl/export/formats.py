@@ -1,13 +1,95 @@
 """The formats of `prcrawl export`. Each writer takes a study, a table's name and a file."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from typing import BinaryIO
+from xml.sax.saxutils import escape, quoteattr
 
 from prcrawl.errors import PrcrawlError
 from prcrawl.export.spreadsheet import write_csv
 from prcrawl.export.sqlite import write_sqlite
 from prcrawl.export.study import STUDY_TABLES, Study
+from prcrawl.store.database import Store
+from prcrawl.store.edges import Edges
+from prcrawl.store.nodes import GraphIds, Nodes, short_id
+
+# XML 1.0 has no way to write these characters, not even as references.
+NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+_ATTRIBUTES = {
+    "node": {
+        "label": "string",
+        "kind": "string",
+        "title": "string",
+        "state": "string",
+        "url": "string",
+        "crawled": "boolean",
+        "complete": "boolean",
+    },
+    "edge": {
+        "label": "string",
+        "relation": "string",
+        "branch": "string",
+        "confidence": "string",
+        "state": "string",
+        "inherited": "boolean",
+    },
+}
+
+
+def write_graphml(store: Store, file: BinaryIO) -> None:
+    file.writelines(f"{NOT_XML.sub('�', line)}\n".encode() for line in _lines(store))
+
+
+def _lines(store: Store) -> Iterator[str]:
+    edges, nodes, repo = Edges(store), Nodes(store), store.repo
+    yield '<?xml version="1.0" encoding="UTF-8"?>'
+    yield '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">'
+    for owner, types in _ATTRIBUTES.items():
+        for name, type_ in types.items():
+            key = _key(owner, name)
+            yield f'<key id="{key}" for="{owner}" attr.name="{name}" attr.type="{type_}"/>'
+    yield f'<graph id={quoteattr(repo)} edgedefault="directed">'
+
+    ids = GraphIds(store, edges)
+    for item in ids:
+        node = nodes[item]
+        label = f"{short_id(item, repo)} {node.title or ''}".strip()
+        data = _data("node", label, node)
+        yield f"<node id={quoteattr(item)}>{data}</node>"
+
+    for number, edge in enumerate(edges):
+        # Ids are case-sensitive in GraphML, so an edge must spell them as its nodes do.
+        source, target = (quoteattr(ids.spelling(end)) for end in (edge.source, edge.target))
+        label = f"{edge.relation} (inherited)" if edge.inherited else edge.relation
+        data = _data("edge", label, edge)
+        yield f'<edge id="e{number}" source={source} target={target}>{data}</edge>'
+    yield "</graph>\n</graphml>"
+
+
+def _key(owner: str, name: str) -> str:
+    # Gephi recognises labels only under these two ids.
+    if name == "label":
+        return "label" if owner == "node" else "edgelabel"
+    return f"{owner}_{name}"
+
+
+def _data(owner: str, label: str, record: object) -> str:
+    """Return the `data` elements of a node or an edge, leaving out unknown values."""
+    values = {
+        name: label if name == "label" else getattr(record, name) for name in _ATTRIBUTES[owner]
+    }
+    return "".join(
+        f'<data key="{_key(owner, name)}">{_text(value)}</data>'
+        for name, value in values.items()
+        if value is not None
+    )
+
+
+def _text(value: str | bool) -> str:
+    # A parser would turn a bare carriage return into a line feed.
+    return str(value).lower() if isinstance(value, bool) else escape(value, {"\r": "&#13;"})
 
 
 def write_csv_table(study: Study, table: str, file: BinaryIO, *, raw: bool = False) -> None:
@@ -38,7 +120,6 @@ def _parquet(study: Study, table: str, file: BinaryIO) -> None:
 
 
 def _graphml(study: Study, _table: str, file: BinaryIO) -> None:
-    from prcrawl.export.graphml import write_graphml
 
     write_graphml(study.store, file)
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec import inspect
 
-from prcrawl.export.columns import Column, columns_of, typed_fields
+from prcrawl.export.study import Column, columns_of, typed_fields
 
 _ROWS_PER_GROUP = 5000
 _TIME = pa.timestamp("ms", "UTC")

@@ -12,9 +12,8 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from prcrawl.export.columns import Column, columns_of
 from prcrawl.export.metrics import PullMetrics
-from prcrawl.export.study import STUDY_TABLES, Study
+from prcrawl.export.study import STUDY_TABLES, Column, Study, columns_of
 from prcrawl.items import KINDS, Pull
 
 _SQL_TYPES = {"boolean": "INTEGER", "integer": "INTEGER", "float": "REAL"}

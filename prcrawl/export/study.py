@@ -3,15 +3,15 @@
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
+from msgspec import inspect
 
 from prcrawl.changes.settling import settle
 from prcrawl.errors import BadArgumentError, PrcrawlError
-from prcrawl.export.columns import Column, columns_of, extra_column
 from prcrawl.export.metrics import PullMetrics, Review, metrics_of, reviews_of
 from prcrawl.items import ROW_TABLES, TABLES, Page, Pull
 from prcrawl.store.combined import CombinedStore, CrawledRepository, Since, describe_crawl
@@ -21,6 +21,63 @@ from prcrawl.store.folders import REPORT_FILE, STORE_FILE, named_folders
 from prcrawl.store.history import has_history
 from prcrawl.store.pages import load_page, load_rows
 from prcrawl.store.tables import extra_keys, listed_records, table_lines
+
+ColumnKind = Literal["time", "boolean", "integer", "float", "text", "nested"]
+_JSON_TYPES: dict[ColumnKind, set[str]] = {
+    "text": {"text"},
+    "boolean": {"true", "false"},
+    "integer": {"integer"},
+    "float": {"integer", "real"},
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: ColumnKind
+    description: str
+
+
+def columns_of(record_type: type) -> list[Column]:
+    info = inspect.type_info(record_type)
+    assert isinstance(info, inspect.DataclassType)
+    return [Column(name, _kind(type_), _description(type_)) for name, type_ in typed_fields(info)]
+
+
+def extra_column(name: str, json_types: set[str]) -> Column:
+    """The column for a key of `extra`. Values of mixed types are written as JSON."""
+    kinds = (kind for kind, types in _JSON_TYPES.items() if json_types - {"null"} <= types)
+    return Column(name, next(kinds, "nested"), "A field of your own.")
+
+
+def typed_fields(info: inspect.DataclassType) -> list[tuple[str, inspect.Type]]:
+    """Return the fields in their declared order. msgspec lists the required ones first."""
+    types = {each.name: each.type for each in info.fields}
+    return [(each.name, types[each.name]) for each in fields(info.cls)]
+
+
+def _kind(info: inspect.Type) -> ColumnKind:
+    match info:
+        case inspect.Metadata(extra_json_schema={"format": "date-time"}):
+            return "time"
+        case inspect.Metadata():
+            return _kind(info.type)
+        case inspect.UnionType():
+            return _kind(next(t for t in info.types if not isinstance(t, inspect.NoneType)))
+        case inspect.CollectionType() | inspect.DictType() | inspect.DataclassType():
+            return "nested"
+        case inspect.BoolType():
+            return "boolean"
+        case inspect.IntType():
+            return "integer"
+        case inspect.FloatType():
+            return "float"
+    return "text"
+
+
+def _description(info: inspect.Type) -> str:
+    return str((getattr(info, "extra_json_schema", None) or {}).get("description", ""))
+
 
 # A crawl writes no file for these. They are worked out when they are asked for.
 DERIVED_TABLES: dict[str, type] = {

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from itemadapter import ItemAdapter
 from scrapy.exporters import BaseItemExporter, XmlItemExporter
 
-from prcrawl.export.graphml import NOT_XML
+from prcrawl.export.formats import NOT_XML
 from prcrawl.export.spreadsheet import cell
 
 # What an element's name cannot start with or hold. Letters begin again at U+00C0.

@@ -5,8 +5,16 @@ from dataclasses import asdict, fields
 from typing import BinaryIO
 
 from prcrawl.changes.candidates import Candidate, Candidates
-from prcrawl.report.markdown import as_text, item_link, opening_lines, table_lines
-from prcrawl.report.writing import write_json, write_lines, write_remarks, write_warned_csv
+from prcrawl.report.writing import (
+    as_text,
+    item_link,
+    opening_lines,
+    table_lines,
+    write_json,
+    write_lines,
+    write_remarks,
+    write_warned_csv,
+)
 from prcrawl.store.nodes import short_id, short_ids
 from prcrawl.urls import origin_of
 from prcrawl.words import visible

@@ -11,7 +11,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from prcrawl.changes.notes import Notes
 from prcrawl.errors import BadArgumentError
-from prcrawl.report.markdown import as_text, item_link
+from prcrawl.report.writing import as_text, item_link
 from prcrawl.urls import origin_of
 from prcrawl.words import listed
 

@@ -1,11 +1,15 @@
-"""What the views share in writing: lines, JSON and CSV."""
+"""What the views share in writing: lines, JSON, CSV, and Markdown in which text stays text."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, BinaryIO
+from urllib.parse import quote
 
 import msgspec
 
 from prcrawl.export.spreadsheet import write_csv
+from prcrawl.store.nodes import short_id
+from prcrawl.urls import parse_id
 from prcrawl.words import visible
 
 
@@ -32,3 +36,64 @@ def write_warned_csv(
         first = lines[0] if lines else {}
         lines[:1] = [{**first, "warnings": " ".join(warnings)}]
     write_csv(file, [*columns, "warnings"], lines)
+
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#]")
+# GitHub makes mentions, links and emoji of these even when they are escaped, but not in code.
+_LIVE_WORD = re.compile(r"@\w|://|www\.|#\d|\bgh-\d|:(?!\d\dZ?:)[\w+-]+:", re.I)
+# A code span, backticks that open none, or a word.
+_PIECE = re.compile(r"(?<!`)(?P<fence>`++).+?(?<!`)(?P=fence)(?!`)|`+|[^\s`]+")
+_NUMBER = re.compile(r"\(?#\d[\d).,;:-]*")
+_LIST_MARK = re.compile(r"^(\d*)([-+.)=])(?=[\s=-]|$)")
+
+
+def as_text(text: str, *, link_numbers: bool = False) -> str:
+    """Return Markdown that shows this text on one line, with its code spans, and notifies nobody.
+
+    With `link_numbers`, a word such as `#12` is left for GitHub to link.
+    """
+    pieces: list[str] = []
+    line = " ".join(visible(text).split())
+    for piece in _PIECE.finditer(line):
+        shown = piece[0]
+        is_number = link_numbers and _NUMBER.fullmatch(shown)
+        if not (piece["fence"] or is_number):
+            shown = _word(shown)
+        # Two code spans that touch would be read as one with other fences.
+        touches = pieces and pieces[-1].endswith("`") and shown.startswith("`")
+        if touches or line[: piece.start()].endswith(" "):
+            pieces.append(" ")
+        pieces.append(shown)
+    return _LIST_MARK.sub(r"\1\\\2", "".join(pieces))
+
+
+def _word(word: str) -> str:
+    return f"`{word}`" if _LIVE_WORD.search(word) else _MARKUP.sub(r"\\\g<0>", word)
+
+
+def opening_lines(heading: str, summary: str, warnings: Sequence[str]) -> Iterator[str]:
+    """Yield the top of a summary to post. Warnings stand where no long table can hide them."""
+    yield from (f"## {as_text(heading)}", "", as_text(summary))
+    if warnings:
+        yield from ("", "**Warnings**", "")
+        yield from (f"- {as_text(warning, link_numbers=True)}" for warning in warnings)
+
+
+def link(name: str, url: str) -> str:
+    """Link a status or an id. The only markup that an id can hold is `_`."""
+    escaped = name.replace("_", r"\_")
+    return f"[{escaped}]({quote(url, safe=':/#%[]')})"
+
+
+def item_link(item: str, repo: str, origin: str) -> str:
+    """Link a pull request or commit, by the short name that it has in `repo`."""
+    ref = parse_id(item)
+    return link(short_id(item, repo), origin + ref.path) if ref else item
+
+
+def table_lines(headers: Sequence[str], rows: Iterable[Iterable[str]]) -> Iterator[str]:
+    """Yield a table whose cells are Markdown already."""
+    for row in (headers, ["---"] * len(headers), *rows):
+        # A bar ends a cell even within code.
+        cells = (re.sub(r"\\?\|", r"\\|", cell) for cell in row)
+        yield f"| {' | '.join(cells)} |"

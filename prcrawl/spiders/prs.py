@@ -22,8 +22,7 @@ from prcrawl.git.opening import check_path
 from prcrawl.items import Cause, Page, Record, Role
 from prcrawl.middlewares.blame import FaultWatcher
 from prcrawl.plan.job import OwnerJob, RepoJob
-from prcrawl.report.states import note_started
-from prcrawl.report.summary import closing_lines, next_command, total_lines
+from prcrawl.report.summary import closing_lines, next_command, note_started, total_lines
 from prcrawl.scheduling.tasks import verdict_line
 from prcrawl.spiders.api_source import ApiSource
 from prcrawl.spiders.base import SiteSpider

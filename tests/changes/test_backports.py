@@ -13,8 +13,7 @@ from prcrawl.branch_names import ANY, BranchNames, newest_first
 from prcrawl.changes.matrix import Cell, Matrix, Row, check
 from prcrawl.items import Commit, Evidence, Gap, Page
 from prcrawl.relations.facts import edge
-from prcrawl.report.matrix_terminal import rendered
-from prcrawl.report.matrix_view import FORMATS
+from prcrawl.report.matrix_view import FORMATS, rendered
 from prcrawl.store.database import Store
 from prcrawl.store.pages import load_page, write_page
 from tests.helpers.histories import matrix_of

@@ -11,8 +11,8 @@ from prcrawl.changes.notes import Options, release_notes
 from prcrawl.errors import BadArgumentError
 from prcrawl.relations.text import has_breaking_footer
 from prcrawl.report.candidates_view import FORMATS
-from prcrawl.report.markdown import as_text
 from prcrawl.report.notes_view import render_notes
+from prcrawl.report.writing import as_text
 from tests.helpers.git_project import lines
 from tests.helpers.histories import stored
 from tests.standin import GitRepo

@@ -10,7 +10,7 @@ import pytest
 
 from prcrawl.changes.settling import open_changes
 from prcrawl.changes.shipped import shipped
-from prcrawl.report.markdown import as_text
+from prcrawl.report.writing import as_text
 from prcrawl.store.database import Store
 from tests.helpers.git_project import lines, project
 from tests.helpers.running import UNPACED, User

@@ -4,7 +4,7 @@ import networkx
 import pytest
 
 from prcrawl.changes.settling import settle
-from prcrawl.export.graphml import write_graphml
+from prcrawl.export.formats import write_graphml
 from prcrawl.items import Evidence, Page, Pull, Relation
 from prcrawl.store.database import Store
 from prcrawl.store.pages import write_page

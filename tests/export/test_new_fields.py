@@ -13,7 +13,7 @@ import pyarrow.parquet
 import pytest
 
 from prcrawl.export import formats
-from prcrawl.export.columns import columns_of
+from prcrawl.export.study import columns_of
 from prcrawl.items import Cause, Role, Time, about
 
 
