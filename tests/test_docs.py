@@ -1,7 +1,9 @@
+import gzip
 import json
 import re
 import runpy
 import shutil
+from itertools import pairwise
 from urllib.request import urlopen
 
 import jsonschema
@@ -101,7 +103,20 @@ def run_command(user, line, github, numbers):
     run = user.scrapy if program == "scrapy" else user.run
     # The manual shows the release gate failing.
     done = run(*words, status=int("--check" in words))
-    assert done.stdout or done.stderr, line
+    targets = [target for option, target in pairwise(words) if option in ("-o", "-O")]
+    for target in targets:
+        assert_has_rows(user.folder, target)
+    if not targets and words[0] not in ("crawl", "report"):
+        assert len(done.stdout) > 20, line
+
+
+def assert_has_rows(folder, target):
+    """A feed or an export holds more than a heading. Of several, some tables may be empty."""
+    pattern = re.sub(r"%\(\w+\)s", "*", target.partition(":")[0].replace("%(repo)s", REPO))
+    contents = [path.read_bytes() for path in folder.glob(re.sub("/$", "/*", pattern))]
+    if target.partition(":")[0].endswith(".gz"):
+        contents = list(map(gzip.decompress, contents))
+    assert any(content.count(b"\n") > 2 for content in contents), target
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
