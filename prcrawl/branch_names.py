@@ -86,6 +86,13 @@ def is_series(name: str) -> bool:
     return bool(re.fullmatch(_SERIES, name, re.I))
 
 
+def is_trunk(name: str | None, default_branch: str | None) -> bool:
+    """Whether it is the default branch, or has a usual name for one if that is not known."""
+    if default_branch:
+        return name == default_branch
+    return name in USUAL_TRUNKS
+
+
 def is_development_branch(name: str) -> bool:
     """Whether projects give this name to a branch where new work lands, such as `develop`."""
     return name.lower() in _DEVELOPMENT

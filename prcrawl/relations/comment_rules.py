@@ -5,9 +5,8 @@ Each bot's rules name the file and commit of its source that they were checked a
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 StatementKind = Literal["created", "failed", "requested", "unplaced"]
 
@@ -53,8 +52,7 @@ _PARTS = {
 }
 
 
-@dataclass(slots=True, frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """One way in which a bot or a person words a statement about a backport."""
 
     name: str

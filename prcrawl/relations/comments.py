@@ -1,17 +1,126 @@
-"""Reads from a comment that a backport was requested, was created or failed."""
+"""Reads from a comment that a backport was requested, was created or failed.
+
+A request is a command to a bot, such as `/backport 1.x`, or a sentence that wishes for one. What
+bots and people report is in the table of `comment_rules`.
+"""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, takewhile
+from typing import NamedTuple
 
-from prcrawl.relations.comment_commands import KEYWORDS, Command, read_commands, read_wishes
+from prcrawl.branch_names import is_release_branch
 from prcrawl.relations.comment_rules import NAME, RULES, Rule, StatementKind
-from prcrawl.relations.text.markdown import read_prose
-from prcrawl.relations.text.references import references
+from prcrawl.relations.text.markdown import Prose, read_prose
+from prcrawl.relations.text.phrases import (
+    pattern,
+    references,
+)
+
+# A comment with none of these asks for nothing and reports nothing.
+_KEYWORDS = {"backport", "back-port", "cherry", "mergify", "also go", "also land"}.union(
+    *(rule.keywords.split("|") for rule in RULES)
+)
+_NOT_A_BRANCH = frozenset({"and", "to", "please", "cancel"})
+_LONGEST_TEXT = 200
+
+_TOPIC = r"(?:back-?port|cherry[ _-]?pick)"
+_BOT = r"@(?:[\w-]{0,39}(?:bot|machine|meeseeks|mergify|bors)[\w-]{0,39})(?:\[bot])?[,:]?"
+# The ways to address MeeseeksDev with no `@`.
+_MEESEEKS = r"(?:meeseeksdev(?:\[bot])?|!msbox|bot>)"
+# What a command starts with. Each bot's grammar is a part of what `_branches` accepts.
+_COMMANDS = "|".join(
+    [
+        # trop: src/index.ts at 666b47b.
+        r"/trop run backport(?:-to)?(?!\S)",
+        # prow: cmd/external-plugins/cherrypicker/server.go at a619408.
+        # Nextcloud's backportbot: src/payloadUtils.ts at f9c4053.
+        rf"[/!]{_TOPIC}(?:-to)?[!:]?(?!\S)",
+        # Mergify: its manual's page on the `copy` command.
+        r"@mergify(?:io)? copy(?!\S)",
+        # MeeseeksDev: meeseeksdev/meeseeksbox/core.py and commands.py at 0975372.
+        # Also the commands of Mergify and pytorchbot, and those of bots that imitate them.
+        rf"(?:{_BOT}|{_MEESEEKS}) (?:please )?(?:run )?(?:safe_)?{_TOPIC}(?:-to)?:?(?!\S)",
+    ]
+)
+_COMMAND = pattern(_COMMANDS, re.IGNORECASE)
+# MeeseeksDev and Mergify obey a command anywhere in a line.
+# Mergify: mergify_engine/engine/commands_runner.py at 02af2a4.
+_INLINE_COMMAND = pattern(rf"(?<!\w)(?=@meeseeksdev|@mergify)(?:{_COMMANDS})", re.IGNORECASE)
+_OTHER_COMMAND = pattern(
+    rf"(?:[/!](?:[a-z][\w-]{{0,39}}(?: [\w-]{{1,39}})?[ :-])?|{_BOT} (?:[\w-]{{1,39}} ){{0,3}})"
+    rf"{_TOPIC}(?!ed|[\w-]{{0,39}}[/.]\w)",
+    re.IGNORECASE,
+)
+_REFUSAL = pattern(
+    r"\W*(?:(?:remove|skip|no|cancel)[ -].{1,20}|.{1,60}[ -]cancel"
+    rf"|.{{0,60}}{_TOPIC}[ :-]{{1,3}}(?:skip|none|no|help|h))",
+    re.IGNORECASE,
+)
+# pytorchbot: torchci/lib/bot/cliParser.ts in pytorch/test-infra at 61a7757.
+_ONTO = pattern(r"--(?:onto|into)[ =]+(\S+)", re.NOFLAG)
+_COMMITS = pattern(r"^(?:[0-9a-f]{7,40}[ ,]+){1,250}(?=to )", re.IGNORECASE)
+_SHA = pattern(r"(?=\d*[a-f])[0-9a-f]{7,40}", re.NOFLAG)
+_RANGE = pattern(
+    r"(?P<prefix>\S{0,99}?)(?P<first>\d{1,2})(?P<suffix>\D{0,20})"
+    r"\.\.(?P=prefix)(?P<last>\d{1,2})(?P=suffix)",
+    re.NOFLAG,
+)
+_FILLER = pattern(
+    "and|&|to|into|onto|on|this|it|the|branch|branches|please|pls|thanks|too|also", re.IGNORECASE
+)
+# The names of branches end where a sentence begins.
+_SENTENCE_WORD = pattern(
+    "after|as|because|before|but|except|for|if|is|not|once|since|so|unless|when|with", re.IGNORECASE
+)
+_LONGEST_LINE = 4000
+
+_ADVERBS = r"(?:(?:also|still|then|probably|likely|definitely|really|ideally|please|just) ){0,3}"
+_MUST = r"(?:must|should|ought to|(?:needs?|has|have|wants?|['’]d like|would like) to)"
+_CAN = r"(?:can|could|would)"
+_THIS = r"(?:this|it|these)(?: (?:one|pr|fix|change|patch|commit)e?s?)?"
+# The wordings of a wish. The names of branches may follow each.
+_WISHES = (
+    # "This must be backported", "Could this be backported"
+    rf"(?:{_MUST}|{_CAN} {_THIS}|^to) {_ADVERBS}(?:be|get) {_ADVERBS}{_TOPIC}ed",
+    # "We should backport this", "Please backport", "Can you backport it"
+    rf"(?:{_MUST}|please|pls|let['’]s|{_CAN} (?:you|we|someone)) {_ADVERBS}{_TOPIC}"
+    rf"(?: {_THIS}| the (?:fix|change))?(?= (?:to|into|onto|for|too|also|as well)\b|\W*$)",
+    # "Needs a backport", "Backport required"
+    rf"(?:needs?|requires?|requesting) (?:a )?{_TOPIC}(?:s|ing)?(?! (?:of|label|from)\b)",
+    rf"^{_TOPIC}(?: is)? (?:needed|required|requested):?(?: yes)?",
+    # "Backport to: 1.x", "Backport: yes", "[x] Backport to 1.x"
+    rf"^{_TOPIC}(?: to:|: yes)|^\[x] {_TOPIC}(?: {_THIS})?(?= to )",
+    # "This should also go into 1.x"
+    rf"{_MUST} also (?:go|land)",
+)
+# In quotes, the words are the name of a label.
+_WISH = pattern(rf"(?<![\w\"“-])(?:{'|'.join(_WISHES)})(?![\w-])", re.I)
+# "Should this be backported?" asks for it only once it is answered with yes.
+_QUESTION = pattern(
+    rf"\b(?:should|does|do|is|will) (?:{_THIS}|we) (?:[a-z]+ ){{0,3}}{_TOPIC}(?:ed|ing)?"
+    rf"(?: {_THIS})?"
+    rf"|^(?:needs? )?{_TOPIC}(?: needed| required)?(?=\?| to \S+\?)",
+    re.I,
+)
+# Before a wish, these deny it, make it a condition or give it to another change.
+_NOT_A_WISH = pattern(
+    r"n['’]t\b|\[ ?]|#\d|/pull/\d|\b(?:not?|never|nor|none|nothing|neither|without|doubt|if|whether"
+    r"|unless|case|which|that(?<!think that)(?<!^that)|what|why|how|otherwise|would|might|may"
+    r"|labels?|labell?ed|prs|changes(?<!these changes)|fixes(?<!these fixes))\b",
+    re.I,
+)
+_CONDITION_AFTER = pattern(r"\b(?:if(?! possible)|unless|or not|labels?)\b", re.I)
+_NO = pattern(r"\W*(?:no|nope|not|none|n/a|false|\[ ?]|\[x] no|yes ?(?:/|or) ?no)(?!\w)", re.I)
+_YES = pattern(r"\W*(?:\[x] )?yes\b(?! ?(?:/|or))", re.I)
+_SENTENCE = pattern(r"(?:[^.!?;\n]|\.(?=\w)|\n(?=[a-z0-9]))++[.!?]?", re.NOFLAG)
+_ONTO_WORDS = pattern(r"[ ,]*(?:(?:also|too|as well|back) )?(?:(?:to|into|onto|on|in|for) )?", re.I)
+_OPEN_RANGE = pattern(
+    r"\+|\b(?:later|newer|older|earlier|up|above|onwards?|through|all)\b|\d", re.NOFLAG
+)
 
 
-@dataclass(slots=True, frozen=True)
-class CommentStatement:
+class CommentStatement(NamedTuple):
     """One thing that a comment says about a backport, with the rule and words that show it."""
 
     kind: StatementKind
@@ -22,68 +131,54 @@ class CommentStatement:
     text: str
 
 
-_KEYWORDS = {word for rule in RULES for word in rule.keywords.split("|")} | {*KEYWORDS}
-_SHORTEST_KEYWORDS = [
-    word for word in _KEYWORDS if not any(other in word for other in _KEYWORDS - {word})
-]
-_NOT_A_BRANCH = frozenset({"and", "to", "please", "cancel"})
-_LONGEST_TEXT = 200
-
-
 def may_mention_backport(text: str) -> bool:
     """Whether the text has a keyword of any rule, so that most texts need no parsing."""
     lowered = text.lower()
-    return any(word in lowered for word in _SHORTEST_KEYWORDS)
+    return any(word in lowered for word in _KEYWORDS)
 
 
 def read_comment(repo: str, body: str | None, host: str = "github.com") -> list[CommentStatement]:
-    """Return the comment's statements without repeats: its commands, then the rest in order."""
+    """Return the comment's statements without repeats: its requests, then the rest in order."""
     if not body or not may_mention_backport(body):
         return []
     # A branch may be inline code, but the words around it may not.
     prose = read_prose(body)
-    rules, text = _rules_with_keywords_in(prose.stated), _plain_lines(prose.shown)
-    found = [(-1, statement) for statement in _requests(read_commands(prose), "command")]
-    for rule in sorted(rules, key=lambda rule: rule.fallback):
-        if not (rule.fallback and any(statement.kind == rule.kind for _, statement in found)):
-            for match in rule.matches(text):
-                found += ((match.start(), each) for each in _statements(rule, match, repo, host))
+    requests = list(_commands(prose))
+    reports = _reports(prose, repo, host)
     # A bot that reports a failure also says "please backport this by hand", which asks nothing new.
-    if all(statement.kind == "created" for _, statement in found):
-        found += [(-1, statement) for statement in _requests(read_wishes(prose), "sentence")]
-    with_branch = {
-        statement.backport.lower()
-        for _, statement in found
-        if statement.branch and statement.backport
-    }
+    if all(said.kind == "created" for said in requests + reports):
+        requests += _wishes(prose)
+    placed = {said.backport.lower() for said in reports if said.branch and said.backport}
     distinct: dict[tuple[object, ...], CommentStatement] = {}
-    for _, statement in sorted(found, key=lambda pair: pair[0]):
-        backport = (statement.backport or "").lower()
-        if statement.branch or backport not in with_branch:
-            distinct.setdefault((statement.kind, statement.branch, backport), statement)
+    for said in requests + reports:
+        backport = (said.backport or "").lower()
+        if said.branch or backport not in placed:
+            distinct.setdefault((said.kind, said.branch, backport), said)
     return list(distinct.values())
 
 
-def _requests(commands: Iterable[Command], rule: str) -> Iterator[CommentStatement]:
-    for command in commands:
-        text = command.line[:_LONGEST_TEXT]
-        for branch in command.branches:
-            yield CommentStatement("requested", branch, None, rule, text)
-        if not command.is_understood:
-            yield CommentStatement("unplaced", None, None, rule, text)
-        elif not command.branches:
-            yield CommentStatement("requested", None, None, rule, text)
+def _reports(prose: Prose, repo: str, host: str) -> list[CommentStatement]:
+    """Return what the rules find, in the order of the text."""
+    lowered, text = prose.stated.lower(), _plain_lines(prose.shown)
+    found: list[tuple[int, CommentStatement]] = []
+    for rule in sorted(RULES, key=lambda rule: rule.fallback):
+        if not any(word in lowered for word in rule.keywords.split("|")):
+            continue
+        if rule.fallback and any(said.kind == rule.kind for _, said in found):
+            continue
+        for match in rule.matches(text):
+            for said in _statements(rule, match, repo, host):
+                found.append((match.start(), said))
+    return [said for _, said in sorted(found, key=lambda placed: placed[0])]
 
 
-def _rules_with_keywords_in(text: str) -> list[Rule]:
-    lowered = text.lower()
-    return [rule for rule in RULES if any(word in lowered for word in rule.keywords.split("|"))]
+def _plain(line: str) -> str:
+    return " ".join(line.split()).removeprefix("- ")
 
 
 def _plain_lines(text: str) -> str:
     """Remove bullets and empty lines, and even out the spacing, as the rules expect."""
-    text = text.replace("|", " | ")
-    lines = (" ".join(line.split()).removeprefix("- ").strip("| ") for line in text.split("\n"))
+    lines = (_plain(line).strip("| ") for line in text.replace("|", " | ").split("\n"))
     return "\n".join(filter(None, lines))
 
 
@@ -91,14 +186,132 @@ def _statements(
     rule: Rule, match: re.Match[str], repo: str, host: str
 ) -> Iterator[CommentStatement]:
     groups = match.groupdict()
-    names = (name.rstrip("./") for name in re.findall(NAME, groups.get("branches") or ""))
-    branches = [name for name in names if name.lower() not in _NOT_A_BRANCH]
-    written = groups.get("backports") or ""
-    backports = [reference.id_from(repo) for reference in references(written, host)]
-    if (written and not backports) or (groups.get("branches") and not branches):
-        return
+    branches: Sequence[str | None] = [None]
+    backports: Sequence[str | None] = [None]
+    if written := groups.get("branches"):
+        names = (name.rstrip("./") for name in re.findall(NAME, written))
+        branches = [name for name in names if name.lower() not in _NOT_A_BRANCH]
+    if written := groups.get("backports"):
+        backports = [named.id_from(repo) for named in references(written, host, 0, len(written))]
+    # Of several backports, it is not known which went to the branch.
+    if branches and len(backports) > 1:
+        branches = [None]
     words = " ".join(match[0].split())[:_LONGEST_TEXT]
-    named: Sequence[str | None] = backports
-    for backport in named or [None]:
-        for branch in branches if branches and len(backports) < 2 else [None]:
+    for backport in backports:
+        for branch in branches:
             yield CommentStatement(rule.kind, branch, backport, rule.name, words)
+
+
+def _requests(
+    rule: str, line: str, branches: list[str], is_understood: bool
+) -> Iterator[CommentStatement]:
+    """`is_understood` is false if the line may request something besides `branches`."""
+    text = line[:_LONGEST_TEXT]
+    for branch in branches:
+        yield CommentStatement("requested", branch, None, rule, text)
+    if not is_understood:
+        yield CommentStatement("unplaced", None, None, rule, text)
+    elif not branches:
+        yield CommentStatement("requested", None, None, rule, text)
+
+
+def _commands(prose: Prose) -> Iterator[CommentStatement]:
+    for start, line in _addressed_parts(prose):
+        if _REFUSAL.fullmatch(start):
+            continue
+        command = _COMMAND.match(start)
+        if command and len(line) <= _LONGEST_LINE:
+            yield from _requests("command", line, *_branches(line[command.end() :].strip()))
+        elif command or _OTHER_COMMAND.match(start):
+            yield from _requests("command", line, [], is_understood=False)
+
+
+def _addressed_parts(prose: Prose) -> Iterator[tuple[str, str]]:
+    """Split the text where a command can start. Yield each part as `stated` and as `shown`."""
+    for stated, shown in zip(prose.stated.split("\n"), prose.shown.split("\n"), strict=False):
+        cuts = [0, *(found.start() for found in _INLINE_COMMAND.finditer(stated)), len(stated)]
+        for start, end in pairwise(cuts):
+            yield _plain(stated[start:end]), _plain(shown[start:end])
+
+
+def _branches(arguments: str) -> tuple[list[str], bool]:
+    """Return the branches in a command's arguments, and whether the rest names no others."""
+    if onto := _ONTO.search(arguments):
+        return [onto[1].strip("\"'")], True
+    words = []
+    for written in re.findall(r"[^ ,;]+", _COMMITS.sub("", arguments)):
+        word = written.strip("\"'“”").rstrip(".!")
+        if word and not _FILLER.fullmatch(word):
+            words += _expanded(word)
+    branches = list(takewhile(_may_be_branch, words))
+    rest = " ".join(words[len(branches) :])
+    if not branches:
+        return [], not rest
+    return branches, not re.search(r"\d", rest)
+
+
+def _expanded(word: str) -> list[str]:
+    """Turn `stable24..stable26` into three names. Git allows no `..` in a branch's own name."""
+    if not (ends := _RANGE.fullmatch(word)):
+        return [word]
+    first, last = sorted((int(ends["first"]), int(ends["last"])))
+    return [f"{ends['prefix']}{number}{ends['suffix']}" for number in range(first, last + 1)]
+
+
+def _may_be_branch(word: str) -> bool:
+    if _SHA.fullmatch(word) or _SENTENCE_WORD.fullmatch(word):
+        return False
+    return bool(re.fullmatch(NAME, word))
+
+
+def _wishes(prose: Prose) -> Iterator[CommentStatement]:
+    """Read the sentences that ask for a backport of the change that they are written on."""
+    for sentence in _SENTENCE.finditer(prose.stated):
+        start, end = sentence.span()
+        wish = _wish_in(_plain(sentence[0]), answer=prose.shown[end : end + 40])
+        if not wish:
+            continue
+        # Code that holds spaces is longer in `stated`, so the wish is looked up again.
+        shown = _plain(prose.shown[start:end])
+        after = shown.partition(wish[0])[2]
+        branches, rest = _wished_branches(after)
+        if _CONDITION_AFTER.search(rest) or _NO.match(after):
+            continue
+        if branches:
+            yield from _requests("sentence", shown, branches, not _OPEN_RANGE.search(rest))
+        # People also pick commits, and send changes, to places that are no release branch.
+        elif "port" in wish[0].lower():
+            yield from _requests("sentence", shown, [], is_understood=False)
+
+
+def _wish_in(sentence: str, answer: str) -> re.Match[str] | None:
+    if len(sentence) > _LONGEST_LINE:
+        return None
+    if sentence.endswith(("?", ":")) and _NO.match(answer):
+        return None
+    if question := _QUESTION.search(sentence):
+        is_answered = sentence.endswith("?") and _YES.match(answer)
+        return question if is_answered else None
+    wish = _WISH.search(sentence)
+    if not wish or re.match(r"\[ ?]|if\b", sentence, re.I):
+        return None
+    before = re.split(r"\b(?:so|but|and)\b", sentence[: wish.start()])[-1]
+    if _NOT_A_WISH.search(before.strip()):
+        return None
+    return wish
+
+
+def _wished_branches(text: str) -> tuple[list[str], str]:
+    """Split the words after a wish into the release branches that they open with, and the rest."""
+    words = re.findall(r"[^ ,]+", _ONTO_WORDS.sub("", text, count=1))
+    branches: list[str] = []
+    for at, word in enumerate(words):
+        name = word.strip("\"'“”()").rstrip(".!?")
+        # `1.x/2.x` is two branches, and `release/1.x` is one.
+        names = name.split("/") if name[:1].isdigit() else [name]
+        is_word = name.isalpha() and words[at + 1 : at + 2] not in (["branch"], ["branch."])
+        if not is_word and all(map(is_release_branch, names)):
+            branches += names
+        elif not _FILLER.fullmatch(name):
+            return branches, " ".join(words[at:])
+    return branches, ""

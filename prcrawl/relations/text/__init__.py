@@ -1,7 +1,7 @@
 """Reads what a title, a description, a commit message or a branch name states.
 
 `reading` applies the table in `rules` to the author's own words, which `markdown` extracts.
-`context` rejects a match that is negated, and `extent` says whether it covers only a part.
+`context` rejects a match that is negated, and says whether it covers only a part.
 """
 
 from prcrawl.relations.text.markdown import prose
@@ -16,8 +16,7 @@ from prcrawl.relations.text.messages import (
     read_message,
     reapplied_subject,
 )
-from prcrawl.relations.text.reading import read, read_relands
-from prcrawl.relations.text.statements import Statement
+from prcrawl.relations.text.reading import Statement, read, read_relands
 from prcrawl.relations.text.titles import BareTitle, bare_title, unmarked_title
 
 __all__ = [

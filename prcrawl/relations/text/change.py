@@ -1,12 +1,23 @@
 """The texts of a pull request or commit, and what its title and base say of it."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from prcrawl.branch_names import RELEASE, USUAL_TRUNKS
-from prcrawl.relations.text.markdown import Prose, plain, plain_prose, read_prose
-from prcrawl.relations.text.references import Reference, references
+from prcrawl.branch_names import RELEASE, is_trunk
+from prcrawl.relations.text.markdown import (
+    Prose,
+    plain,
+    plain_prose,
+    read_prose,
+    without_changelogs,
+)
+from prcrawl.relations.text.phrases import (
+    Reference,
+    pattern,
+    references,
+)
 from prcrawl.relations.text.rules import Condition, Place, StatedRelation
 from prcrawl.relations.text.titles import (
     LONGEST_TITLE,
@@ -18,14 +29,14 @@ from prcrawl.relations.text.titles import (
 )
 from prcrawl.urls import same_repo
 
-_MERGE = re.compile(r"Merge pull request #(\d{1,9}) from [^/\s]+/(\S+)")
-_FROM_REPO = re.compile(
+_MERGE = pattern(r"Merge pull request #(\d{1,9}) from [^/\s]+/(\S+)", re.NOFLAG)
+_FROM_REPO = pattern(
     r" (?:from|in|of) (?:the )?(?:upstream )?`?(?P<site>https?://[\w.:-]{1,100}/)?"
     r"(?P<repo>[\w-]{1,39}/(?P<name>[\w.-]{0,99}[\w-]))(?![\w/#@-])`?"
     r"(?P<word> (?:repo|repository|fork|project)\b)?",
     re.I,
 )
-_RELEASE = re.compile(RELEASE, re.I | re.X)
+_REVERT_BUTTON = pattern(r"revert-\d+-", re.NOFLAG)
 
 
 @dataclass
@@ -40,31 +51,49 @@ class Change:
     host: str
     base: str | None = None
     head: str = ""
-    trunks: frozenset[str] = USUAL_TRUNKS
+    default_branch: str | None = None
 
     def __post_init__(self) -> None:
         self.title = self.title[:LONGEST_TITLE].strip()
-        self.sha = self.sha and self.sha.lower()
-        if merge := _MERGE.match(self.title):
-            self.head = self.head or merge[2]
+        self.body = without_changelogs(self.body)
+        merge = _MERGE.match(self.title)
+        if merge and not self.head:
+            self.head = merge[2]
 
-    def meets(self, condition: Condition, *, of_revert: bool = False) -> bool:
-        """Whether a rule's condition holds. With `of_revert`, a revert too can be `on-branch`."""
+    @property
+    def is_on_trunk(self) -> bool:
+        return is_trunk(self.base, self.default_branch)
+
+    @property
+    def is_on_branch(self) -> bool:
+        """Whether its base or its title shows it to be off the trunk."""
+        if self.bare.is_marked:
+            return True
+        if self.is_on_trunk:
+            return False
+        return bool(self.base or self.bare.branch)
+
+    def meets(self, condition: Condition) -> bool:
         if condition == "off-trunk":
-            return self.base not in self.trunks or self.bare.is_marked
+            return not self.is_on_trunk or self.bare.is_marked
         if condition == "on-branch":
-            is_off = self.base not in self.trunks and bool(self.base or self.bare.branch)
-            return (is_off or self.bare.is_marked) and (of_revert or not self.is_revert)
-        return condition == "always" or self.is_revert
+            return self.is_on_branch and not self.is_revert
+        if condition == "revert":
+            return self.is_revert
+        return True
 
     def texts(self, place: Place, relation: StatedRelation) -> list[Prose]:
-        # GitHub reads a closing keyword only with ASCII punctuation.
-        is_strict = relation == "closes"
         if place == "body":
-            return [self._written if is_strict else self.prose]
+            # GitHub reads a closing keyword only with ASCII punctuation.
+            return [self._written if relation == "closes" else self.prose]
         if place == "head":
             return [Prose(self.head[:LONGEST_TITLE], self.head)]
-        return self.titles if place == "title" or self.sha else []
+        if place == "commit-title" and not self.sha:
+            return []
+        return self.titles
+
+    def references(self, text: str, span: tuple[int, int]) -> Iterator[Reference]:
+        return references(text, self.host, *span)
 
     @cached_property
     def titles(self) -> list[Prose]:
@@ -74,23 +103,41 @@ class Change:
             titles.append(self.body.lstrip().partition("\n")[0][:LONGEST_TITLE].strip())
         return [title_prose(plain(title)) for title in titles]
 
-    @cached_property
-    def bare(self) -> BareTitle:
-        return bare_title(self.titles[-1].shown, None if self.base in self.trunks else self.base)
+    @property
+    def own_title(self) -> Prose:
+        return self.titles[-1]
 
     @cached_property
-    def undoing(self) -> Undoing | None:
-        return read_undoing(self.titles[-1].shown)
+    def bare(self) -> BareTitle:
+        return bare_title(self.own_title.shown, None if self.is_on_trunk else self.base)
+
+    @cached_property
+    def undoing(self) -> Undoing:
+        return read_undoing(self.own_title.shown)
 
     @cached_property
     def is_revert(self) -> bool:
-        found = self.undoing or read_undoing(self.bare.title)
-        return bool(found and found.is_revert)
+        if self.undoing.is_reland:
+            return False
+        return self.undoing.is_revert or read_undoing(self.bare.title).is_revert
+
+    @property
+    def undoes_a_backport(self) -> bool:
+        """Whether it is such a revert, which may repeat all that the backport said."""
+        if _REVERT_BUTTON.match(self.head):
+            return True
+        if not self.undoing.is_revert or self.bare.is_for_branch:
+            return False
+        return bare_title(self.undoing.quoted).is_for_branch
 
     @cached_property
     def _written(self) -> Prose:
-        body = self.body.lstrip().partition("\n")[2] if len(self.titles) > 1 else self.body
-        return read_prose(body) if body.strip() else Prose("", "")
+        body = self.body
+        if len(self.titles) > 1:
+            body = body.lstrip().partition("\n")[2]
+        if not body.strip():
+            return Prose("", "")
+        return read_prose(body)
 
     @cached_property
     def prose(self) -> Prose:
@@ -105,27 +152,36 @@ class Change:
     def repo_by_name(self) -> dict[str, str]:
         """The repository that a bare `#12` means, if the text names one for `#12` elsewhere."""
         repos: dict[str, str] = {}
-        for reference in references(self.prose.stated, self.host):
-            repo = reference.repo or self._repo_after(reference)
-            if repo and not same_repo(repos.get(reference.name, ""), self.repo):
+        for reference in self.references(self.prose.stated, (0, len(self.prose.stated))):
+            if same_repo(repos.get(reference.name, ""), self.repo):
+                continue
+            if repo := reference.repo or self._repo_after(reference):
                 repos[reference.name] = repo
         return repos
 
     def _repo_after(self, reference: Reference) -> str | None:
         """Return the repository in `#12 from owner/name`, unless that could be a branch."""
         found = _FROM_REPO.match(self.prose.shown, reference.end)
-        own_name = self.repo.partition("/")[2].lower()
-        is_repo = found and (found["site"] or found["word"] or found["name"].lower() == own_name)
-        return found["repo"] if found and is_repo else None
+        if not found:
+            return None
+        is_fork = same_repo(found["name"], self.repo.partition("/")[2])
+        if is_fork or found["site"] or found["word"]:
+            return found["repo"]
+        return None
 
     def is_base(self, name: str) -> bool:
         """Whether the name is that of the base, or of any release branch if the base is unknown."""
         if self.base is None:
-            return bool(_RELEASE.fullmatch(name))
-        version = re.sub(r"^v(?=\d)|\.x$", "", name.lower())
-        return name == self.base or bool(
-            re.search(rf"(?:^|[/_v-]){re.escape(version)}(?:\.x|-\w+)?$", self.base.lower())
-        )
+            return bool(re.fullmatch(RELEASE, name, re.I | re.X))
+        if name == self.base:
+            return True
+        version = re.escape(re.sub(r"^v(?=\d)|\.x$", "", name.lower()))
+        return bool(re.search(rf"(?:^|[/_v-]){version}(?:\.x|-\w+)?$", self.base.lower()))
 
     def is_later(self, reference: Reference) -> bool:
-        return self.number is not None and (reference.number or 0) > self.number
+        return self.number is not None and reference.number > self.number
+
+    def is_named_by(self, reference: Reference) -> bool:
+        if reference.number:
+            return reference.number == self.number
+        return self.sha is not None and self.sha.lower().startswith(reference.name[1:])

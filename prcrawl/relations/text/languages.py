@@ -4,9 +4,7 @@ The checks for negation know English alone. So each pattern here spans a whole c
 only the words that it lists, and a clause with any other word states nothing.
 """
 
-from prcrawl.relations.text.markdown import BLANK
-from prcrawl.relations.text.phrases import BACKPORT
-from prcrawl.relations.text.references import REFERENCE
+from prcrawl.relations.text.phrases import BACKPORT, BLANK, REFERENCE
 
 _S = r"\ {0,3}+"
 _START = rf"(?:^|(?<=\n)|(?<=[.!\]]\ )|(?<=\n-\ )|(?<=^-\ )){_S}"

@@ -3,21 +3,22 @@
 import logging
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cache
 from html import unescape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+from prcrawl.relations.text.phrases import (
+    BLANK,
+    pattern,
+)
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.rules_block import StateBlock
     from markdown_it.token import Token
 
-# Replaces removed text, so that the words on either side are not read as one phrase.
-BLANK = "\N{OBJECT REPLACEMENT CHARACTER}"
-
-_MARKUP = re.compile(r"<!--|<(/?)([a-z][a-z0-9]*+)(?:[\s/][^<>]*+)?>", re.I)
-_HREF = re.compile(r"""\bhref=["']?([^\s"'>]+)""", re.I)
+_MARKUP = pattern(r"<!--|<(/?)([a-z][a-z0-9]*+)(?:[\s/][^<>]*+)?>", re.I)
+_HREF = pattern(r"""\bhref=["']?([^\s"'>]+)""", re.I)
 _CODE_TAGS = frozenset({"code", "kbd", "samp", "tt"})
 _STRUCK_TAGS = frozenset({"del", "s", "strike"})
 _QUOTING_TAGS = frozenset({"blockquote", "pre"})
@@ -25,10 +26,16 @@ _BLOCK_TAGS = frozenset(
     {"details", "div", "hr", "li", "ol", "p", "summary", "table", "td", "tr", "ul"}
     | {f"h{level}" for level in range(1, 7)}
 )
-_CHANGELOG = re.compile(r"\W*(?:release notes|change ?log|commits|what's changed)\b", re.I)
-_ITEM_ADDRESS = re.compile(r"/(?:pull|issues|commits?)/\w")
-_SHORT_REFERENCE = re.compile(
-    r"((?:pr|pull request|issue|commit) )?(?:[\w./-]*#\d+|gh-\d+|\d+|(?:[\w./-]+@)?[0-9a-f]{7,40})",
+_CHANGELOG = pattern(r"\W*(?:release notes|change ?log|commits|what's changed)\b", re.I)
+_FOLDED = pattern(
+    r"(<details>\n<summary>(?:Release notes|Changelog|Commits)</summary>\n)"
+    r"(?:[^<]++|<(?!/?details))*+(?=</details>)",
+    re.NOFLAG,
+)
+_ITEM_ADDRESS = pattern(r"/(?:pull|issues|commits?)/\w", re.NOFLAG)
+_SHORT_REFERENCE = pattern(
+    r"((?:(?:pr|pull request|issue|commit) )?)"
+    r"(?:[\w./-]*#\d+|gh-\d+|\d+|(?:[\w./-]+@)?[0-9a-f]{7,40})",
     re.I,
 )
 
@@ -42,8 +49,7 @@ _CLAUSE_ENDS = str.maketrans({"。": ". ", "，": ", ", "：": ": ", "；": "; "
 _PLAIN: dict[int, str | int] = {**_FULL_WIDTH, **_SPACES, **_INVISIBLE, **_MARKS, **_CLAUSE_ENDS}
 
 
-@dataclass(slots=True, frozen=True)
-class Prose:
+class Prose(NamedTuple):
     """An author's own words, in two forms of the same length, so that a position fits both.
 
     `stated` has inline code blanked out, since a keyword in code states nothing. `shown` keeps the
@@ -70,19 +76,24 @@ def read_prose(markdown: str) -> Prose:
     return Prose("\n\n".join(writer.stated), "\n\n".join(writer.shown))
 
 
+def without_changelogs(markdown: str) -> str:
+    """Empty the folded changelogs that bots paste. They state nothing, and are slow to parse."""
+    return _FOLDED.sub(r"\1", markdown)
+
+
 def plain(text: str) -> str:
-    return text if text.isascii() else text.translate(_PLAIN)
+    if text.isascii():
+        return text
+    return text.translate(_PLAIN)
 
 
 def plain_prose(text: Prose) -> Prose:
     """Return both texts with plain punctuation, still of one length."""
-    if text.shown.isascii():
-        return text
-    stated = (
-        plain(shown) if stated == shown else stated * len(plain(shown))
-        for stated, shown in zip(text.stated, text.shown, strict=True)
-    )
-    return Prose("".join(stated), plain(text.shown))
+    stated = ""
+    for run in re.finditer(f"({BLANK}+)|[^{BLANK}]+", text.stated):
+        words = plain(text.shown[run.start() : run.end()])
+        stated += BLANK * len(words) if run[1] else words
+    return Prose(stated, plain(text.shown))
 
 
 @cache
@@ -138,7 +149,9 @@ class _Writer:
     def __init__(self, comment_ends: int) -> None:
         self.stated: list[str] = []
         self.shown: list[str] = []
-        self._pieces: list[tuple[str, bool]] = []  # each with whether it is code
+        # The pieces of the block that is being written, in both forms.
+        self._stated: list[str] = []
+        self._shown: list[str] = []
         self._bullet = ""
         self._link: tuple[str, int] | None = None
         self._comment_ends = comment_ends
@@ -170,20 +183,21 @@ class _Writer:
                 self._open(token.tag, str(token.attrs.get("href", "")))
 
     def end_block(self) -> str:
-        shown = "".join(text for text, _ in self._pieces)
-        stated = "".join(BLANK * len(text) if code else text for text, code in self._pieces)
+        stated, shown = "".join(self._stated), "".join(self._shown)
         start, end = len(shown) - len(shown.lstrip()), len(shown.rstrip())
         if start < end:
             self.shown.append(self._bullet + shown[start:end])
             self.stated.append(self._bullet + stated[start:end])
             self._bullet = ""
-        self._pieces, self._link = [], None
+        self._stated, self._shown, self._link = [], [], None
         self._in_code = self._is_struck = False
         return shown
 
     def _add(self, text: str, is_code: bool = False) -> None:
-        if text and not (self._in_comment or self._quoting_depth or self._is_struck):
-            self._pieces.append((text, is_code or self._in_code))
+        if self._in_comment or self._quoting_depth or self._is_struck:
+            return
+        self._shown.append(text)
+        self._stated.append(BLANK * len(text) if is_code or self._in_code else text)
 
     def _text(self, text: str) -> None:
         """A comment that opens within a line and spans paragraphs reaches here as text."""
@@ -207,9 +221,10 @@ class _Writer:
                 self._comment_ends -= 1
                 self._in_comment, at = False, end + 3
             tag = _MARKUP.search(html, at)
-            self._add(unescape(html[at : tag.start() if tag else None]))
             if not tag:
+                self._add(unescape(html[at:]))
                 return
+            self._add(unescape(html[at : tag.start()]))
             at = tag.end()
             if not tag[2]:
                 self._in_comment = True
@@ -228,7 +243,8 @@ class _Writer:
             self._start_quoting(tag)
         elif tag in _BLOCK_TAGS:
             self.end_block()
-            self._bullet = "- " if tag == "li" else self._bullet
+            if tag == "li":
+                self._bullet = "- "
         elif tag in _CODE_TAGS:
             self._in_code = True
         elif tag in _STRUCK_TAGS:
@@ -237,7 +253,7 @@ class _Writer:
         elif tag == "br":
             self._add("\n")
         elif tag == "a":
-            self._link = (href, len(self._pieces))
+            self._link = (href, len(self._shown))
 
     def _close(self, tag: str) -> None:
         if self._in_comment:
@@ -267,12 +283,12 @@ class _Writer:
 
     def _end_link(self, href: str, start: int) -> None:
         """A linked `#12` means what its address names, which may be on another site."""
-        label = "".join(text for text, _ in self._pieces[start:]).strip()
+        label = "".join(self._shown[start:]).strip()
         if "://" not in href or label == href:
             return
         short = _SHORT_REFERENCE.fullmatch(label)
         if short and (_ITEM_ADDRESS.search(href) or "#" in label):
-            del self._pieces[start:]
-            self._add((short[1] or "") + href)
+            del self._stated[start:], self._shown[start:]
+            self._add(short[1] + href)
         elif _ITEM_ADDRESS.search(href):
             self._add(f" ({href})")

@@ -1,17 +1,20 @@
 """Reads a commit's message, by the rules for a pull request and by its `(#N)` and trailers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
 from prcrawl.relations.text.change import Change
-from prcrawl.relations.text.markdown import prose
-from prcrawl.relations.text.phrases import FLAGS
-from prcrawl.relations.text.reading import Reader
-from prcrawl.relations.text.references import NUMBER, references
-from prcrawl.relations.text.rules import KEYWORDS
-from prcrawl.relations.text.statements import Statement, key_of
+from prcrawl.relations.text.markdown import prose, without_changelogs
+from prcrawl.relations.text.phrases import (
+    FLAGS,
+    NUMBER,
+    pattern,
+    references,
+)
+from prcrawl.relations.text.reading import Reader, Statement, key_of
+from prcrawl.relations.text.rules import KEYWORDS, StatedRelation
 from prcrawl.relations.text.titles import LONGEST_TITLE, bare_title, title_prose
 from prcrawl.urls import parse_id
 
@@ -22,7 +25,7 @@ _NUMBERS = r"(?P<targets>(?:\#|gh-)\d{1,9}+(?:(?:[,/]|,?\ and)?\ ?\#\d{1,9}+)*+)
 _TRAILER = rf":\ *+(?P<targets>{NUMBER})"
 # The marks of a landing, by rule. The first that matches names the commit's own pull request.
 _LANDING_TRAILERS = {
-    rule: re.compile(rf"^[\ \t]{{0,9}}+{key}{_TRAILER}", FLAGS | re.M)
+    rule: pattern(rf"^[\ \t]{{0,9}}+{key}{_TRAILER}", FLAGS | re.M)
     for rule, key in (
         ("backport-pr-url", "backport-pr-url"),
         ("pr-url", "pr-url"),
@@ -30,25 +33,24 @@ _LANDING_TRAILERS = {
     )
 }
 _LANDING_SUBJECTS = {
-    "merge-subject": re.compile(
+    "merge-subject": pattern(
         r"^(?:auto\ |rollup\ )?merge\ (?:pull\ request\ |pr\ |of\ )?"
-        rf"(?P<targets>{NUMBER}(?:(?:,|,?\ and)?\ \#\d{{1,9}}+)*+)",
-        FLAGS,
+        rf"(?P<targets>{NUMBER}(?:(?:,|,?\ and)?\ \#\d{{1,9}}+)*+)"
     ),
-    "kept-number": re.compile(rf"\({_NUMBERS}\)\.?$", FLAGS),
+    "kept-number": pattern(rf"\({_NUMBERS}\)\.?$"),
 }
-_WORDS = "|".join(KEYWORDS[name].pattern for name in ("backport_of", "reverts", "relands"))
+_WORDS = "|".join(KEYWORDS[name] for name in ("backport_of", "reverts", "relands"))
 # In ASCII a keyword starts a word, and trying it only there is several times as fast.
-_KEYWORD = re.compile(rf"\b(?=[a-z])(?:{_WORDS})", re.X | re.A)
-_KEPT_NUMBER = re.compile(rf"\({_NUMBERS}\)(?!\.?$)", FLAGS)
+_KEYWORD = pattern(rf"\b(?=[a-z])(?:{_WORDS})", re.X | re.A)
+_KEPT_NUMBER = pattern(rf"\({_NUMBERS}\)(?!\.?$)")
 # A squash lists the subjects of its commits.
-_LISTED_NUMBER = re.compile(
+_LISTED_NUMBER = pattern(
     rf"^\*\ (?!revert|reapply)[^\n]{{1,300}}?\({_NUMBERS}\)(?=(?:\ \(\#\d+\)){{0,9}}$)",
     FLAGS | re.M,
 )
-_LISTED_UNDOING = re.compile(r'^\* (?:Revert "Revert|Reapply) "', re.M)
+_LISTED_UNDOING = pattern(r'^\* (?:Revert "Revert|Reapply) "', re.M)
 # A tool's line that a squash has indented is not the code that Markdown takes it for.
-_INDENT = re.compile(
+_INDENT = pattern(
     r"^[ \t]++(?=\(?cherry.picked from|this reverts|[\w-]{1,20}-(?:url|pull|from|of):)", re.I | re.M
 )
 # `landings` calls any other wording of a backport `backport-subject` or `backport-line`.
@@ -62,16 +64,16 @@ _TOOL_RULES = {
     "inherited-merge": "kept-number",
 }
 
-_QUOTING = re.compile(
-    r'(?:^|[\]):] ?)(?:(?P<revert>(?:partial(?:ly)? )?revert(?:s|ed)?)|re-?land|re-?apply):? "'
-    r'(?P<subject>.*)"',
+_QUOTING = pattern(
+    r'(?:^|[\]):] ?)(?:(?:partial(?:ly)? )?revert(?:s|ed)?:? "(?P<reverted>.*)"'
+    r'|re-?(?:land|apply):? "(?P<reapplied>.*)")',
     re.I,
 )
-_ROUTINE = re.compile(r"(?:\w+\(deps[\w-]*\): )?(?:bump|release|update \S+$)|v?\d+\.\d", re.I)
-_MAY_BE_MARKED = re.compile(r"^[\[(v\d]|^release|back-?port|cherry|[)\]]$", re.I)
+_ROUTINE = pattern(r"(?:\w+\(deps[\w-]*\): )?(?:bump|release|update \S+$)|v?\d+\.\d", re.I)
+_MAY_BE_MARKED = pattern(r"^[\[(v\d]|^release|back-?port|cherry|[)\]]$", re.I)
 # A form's unused field, such as `BREAKING CHANGE: none`, announces nothing.
-_BREAKING = re.compile(r"^BREAKING[ -]CHANGES?:\s*+(?!(?i:none|no|n/a)?\.?$)", re.M)
-_LAST_NUMBERS = re.compile(r"(?: ?\(#\d{1,9}\)){1,9}$")
+_BREAKING = pattern(r"^BREAKING[ -]CHANGES?:\s*+(?!(?i:none|no|n/a)?\.?$)", re.M)
+_LAST_NUMBERS = pattern(r"(?: ?\(#\d{1,9}\)){1,9}$", re.NOFLAG)
 
 
 def read_message(repo: str, sha: str, message: str, *, host: str = "github.com") -> list[Statement]:
@@ -79,66 +81,79 @@ def read_message(repo: str, sha: str, message: str, *, host: str = "github.com")
 
     The pull request that it landed comes first. A copy may keep that mark from its original.
     """
-    subject, _, body = message.replace("\r\n", "\n").partition("\n")
-    subject = subject[:LONGEST_TITLE].strip()
+    message = without_changelogs(message.replace("\r\n", "\n"))
+    subject, body = _split(message)
     found = read_landings(repo, message, host=host)
     if _may_state_more(message):
         own = parse_id(found[0].target) if found else None
-        change = Change(
-            repo, own.number if own else None, subject, _INDENT.sub("", body), sha, host
-        )
-        found += _in_words(change)
+        number = own.number if own else None
+        found += _in_words(Change(repo, number, subject, _INDENT.sub("", body), sha, host))
+    loose: list[Statement] = []
+    if _KEPT_NUMBER.search(subject):
+        stated = title_prose(subject).stated
+        loose += _matches("backport_of", "kept-number", _KEPT_NUMBER.finditer(stated), repo, host)
+    if "* " in body:
+        loose += _matches("backport_of", "listed-number", _LISTED_NUMBER.finditer(body), repo, host)
+    return _with_new_targets(found, loose)
+
+
+def read_landings(repo: str, message: str, *, host: str = "github.com") -> list[Statement]:
+    """Return only the statements with the relation "lands", the commit's own first."""
+    subject, body = _split(message)
+    found: list[Statement] = []
+    if re.search("pr-url:|request", body.lower()):
+        for rule, trailer in _LANDING_TRAILERS.items():
+            found += _matches("lands", rule, trailer.finditer(body), repo, host)
+    for rule, mark in _LANDING_SUBJECTS.items():
+        found += _matches("lands", rule, mark.finditer(subject), repo, host)
+    return _with_new_targets([], found)
+
+
+def _split(message: str) -> tuple[str, str]:
+    subject, _, body = message.partition("\n")
+    return subject[:LONGEST_TITLE].strip(), body
+
+
+def _with_new_targets(found: list[Statement], more: list[Statement]) -> list[Statement]:
     named = {key_of(statement.target) for statement in found}
-    for statement in _loose_numbers(repo, subject, body, host):
+    for statement in more:
         if key_of(statement.target) not in named:
             named.add(key_of(statement.target))
             found.append(statement)
     return found
 
 
-def read_landings(repo: str, message: str, *, host: str = "github.com") -> list[Statement]:
-    """Return only the statements with the relation "lands", the commit's own first."""
-    subject, _, body = message.partition("\n")
-    found: list[Statement] = []
-    lowered = body.lower()
-    if "pr-url:" in lowered or "request" in lowered:
-        for rule, pattern in _LANDING_TRAILERS.items():
-            found += _matches(Statement("lands", "", rule, ""), pattern, body, repo, host)
-    for rule, pattern in _LANDING_SUBJECTS.items():
-        said = Statement("lands", "", rule, "")
-        found += _matches(said, pattern, subject[:LONGEST_TITLE].strip(), repo, host)
-    distinct: dict[str, Statement] = {}
-    for statement in found:
-        distinct.setdefault(key_of(statement.target), statement)
-    return list(distinct.values())
-
-
 def _matches(
-    said: Statement, pattern: re.Pattern[str], text: str, repo: str, host: str
+    relation: StatedRelation, rule: str, matches: Iterable[re.Match[str]], repo: str, host: str
 ) -> Iterator[Statement]:
-    for match in pattern.finditer(text):
+    for match in matches:
         words = " ".join(match[0][:400].split())
-        for reference in references(text, host, *match.span("targets")):
-            yield Statement(said.relation, reference.id_from(repo), said.rule, words)
+        for reference in references(match.string, host, *match.span("targets")):
+            yield Statement(relation, reference.id_from(repo), rule, words)
 
 
 def _may_state_more(message: str) -> bool:
     # A tag such as `[1.x]` lets looser wordings count, and they have no keyword.
-    if message.startswith("["):
+    if message.startswith("[") or not message.isascii():
         return True
-    return not message.isascii() or bool(_KEYWORD.search(message.lower()))
+    return bool(_KEYWORD.search(message.lower()))
 
 
 def _in_words(change: Change) -> Iterator[Statement]:
-    # A squash may list a revert together with the commit that undid it.
-    is_undone = not change.undoing and _LISTED_UNDOING.search(change.body)
-    for statement in Reader(change).read("reverts", "backport_of", "relands"):
+    for statement in Reader(change).read("backport_of", "reverts", "relands"):
         if statement.relation == "backport_of":
             yield replace(statement, rule=_how_copied(statement, change.title))
         elif statement.relation == "relands":
             yield replace(statement, rule="reland")
-        elif not (is_undone and statement.rule == "git-revert"):
+        elif statement.rule != "git-revert" or not _lists_undone_revert(change):
             yield statement
+
+
+def _lists_undone_revert(change: Change) -> bool:
+    """Whether it is a squash that lists a revert together with the commit that undid it."""
+    if change.undoing.is_revert or change.undoing.is_reland:
+        return False
+    return bool(_LISTED_UNDOING.search(change.body))
 
 
 def _how_copied(statement: Statement, subject: str) -> str:
@@ -150,29 +165,21 @@ def _how_copied(statement: Statement, subject: str) -> str:
     return "backport-subject" if statement.text in subject else "backport-line"
 
 
-def _loose_numbers(repo: str, subject: str, body: str, host: str) -> Iterator[Statement]:
-    if _KEPT_NUMBER.search(subject):
-        said = Statement("backport_of", "", "kept-number", "")
-        yield from _matches(said, _KEPT_NUMBER, title_prose(subject).stated, repo, host)
-    if "* " in body:
-        said = Statement("backport_of", "", "listed-number", "")
-        yield from _matches(said, _LISTED_NUMBER, body, repo, host)
-
-
 def quoted_subject(subject: str) -> str | None:
     """Return the subject that a revert's subject quotes."""
-    quoting = _quoting(subject)
-    return quoting["subject"] if quoting and quoting["revert"] else None
+    return _quoted(subject, "reverted")
 
 
 def reapplied_subject(subject: str) -> str | None:
     """Return the subject that one such as `Reapply "Mend it"` quotes."""
-    quoting = _quoting(subject)
-    return quoting["subject"] if quoting and not quoting["revert"] else None
+    return _quoted(subject, "reapplied")
 
 
-def _quoting(subject: str) -> re.Match[str] | None:
-    return _QUOTING.search(subject[:LONGEST_TITLE]) if '"' in subject else None
+def _quoted(subject: str, group: str) -> str | None:
+    if '"' not in subject:
+        return None
+    quoting = _QUOTING.search(subject[:LONGEST_TITLE])
+    return quoting[group] if quoting else None
 
 
 @lru_cache(maxsize=4096)

@@ -1,12 +1,33 @@
-"""Pieces of verbose patterns that several rules share."""
+"""What the patterns are made of: the ways to name a change, and the words that rules share."""
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple, cast
 
-from prcrawl.relations.text.markdown import BLANK
-from prcrawl.relations.text.references import REFERENCE
+from prcrawl.urls import ref_of, same_repo
 
-# The patterns ignore case and white space, and `\w` and `\b` know only ASCII.
+# Most patterns ignore case and white space, and their `\w` and `\b` know only ASCII.
 FLAGS = re.I | re.X | re.A
+# Replaces removed text, so that the words on either side are not read as one phrase.
+BLANK = "\N{OBJECT REPLACEMENT CHARACTER}"
+
+# Repeats are bounded or possessive, here and in the rules, to keep reading linear.
+_REPO = r"[a-z0-9][\w-]{0,38}+/[\w.-]{1,100}+"
+_DIGITS = r"[1-9][0-9]{0,8}+(?!\w)"
+_URL = (
+    rf"https?://[\w.:-]{{1,100}}+/{_REPO}/(?:pull|issues|commit)/[0-9a-f]{{1,40}}+"
+    r"(?:[/#?][\w/#?=&%-]{0,200}+)?"
+)
+# `/#2` ends an address and `&#2` starts an entity, unless a number comes first, as in `#1/#2`.
+_AFTER_NUMBER = "|".join(rf"(?<=\#\d{{{digits}}}[/&]\#)" for digits in range(1, 8))
+_SIGN = rf"(?:\#(?:(?<![\w&/]\#)|(?<=\bpr\#)|{_AFTER_NUMBER})|\bgh-)"
+NUMBER = rf"(?:{_URL}|(?<![\w/.-]){_REPO}\#{_DIGITS}|{_SIGN}{_DIGITS})"
+# Hex that is all digits or all letters is a bug number or a word, unless it is called a commit.
+SHA = (
+    r"(?:(?:(?<=commit\s)|(?<![\w/.#@=-])(?=[a-f]{0,39}[0-9])(?=[0-9]{0,39}[a-f]))"
+    rf"|(?<![\w/.-]){_REPO}@)[0-9a-f]{{7,40}}+(?![\w/]|[.-]\w)"
+)
+REFERENCE = rf"(?:{NUMBER}|{SHA})"
 
 BACKPORT = r"(?:back[-\ ]?port|cherry[-\s]?pick)"
 BRANCH = r"[\w][\w./+-]{0,99}(?<![./-])"
@@ -50,3 +71,71 @@ LEFT_OUT = (
     r"|required|relevant|necessary|done|merged|ready|here|in\ this|yet)"
     r"|(?:will|to)\ (?:follow|come|be\ (?:done|backported|handled|picked)))\b"
 )
+
+
+class _LazyPattern:
+    def __init__(self, source: str, flags: int) -> None:
+        self._source, self._flags = source, flags
+
+    def __getattr__(self, name: str) -> object:
+        setattr(self, name, getattr(re.compile(self._source, self._flags), name))
+        return getattr(self, name)
+
+
+def pattern(source: str, flags: int = FLAGS) -> re.Pattern[str]:
+    """Return a pattern that is compiled on first use, since most commands use few or none."""
+    return cast(re.Pattern[str], _LazyPattern(source, flags))
+
+
+_REFERENCE = pattern(REFERENCE)
+_URL_PARTS = pattern(r"(\w+://[^/]+/[^/]+/[^/]+)(/.*)")
+_BARE = pattern(r"(?<![0-9a-z])(?:(?P<sha>[0-9a-f]{7,40}+)|[1-9][0-9]{0,5}+)(?![0-9a-z])")
+
+
+class Reference(NamedTuple):
+    """One mention of a pull request, issue or commit in a text."""
+
+    # Empty where the text leaves it out.
+    repo: str
+    # `#12` or `@sha`.
+    name: str
+    # The position in the text just after it.
+    end: int
+
+    @property
+    def number(self) -> int:
+        """Its number, which is 0 for a commit."""
+        return int(self.name[1:]) if self.name.startswith("#") else 0
+
+    def is_in(self, repo: str) -> bool:
+        """Whether, in a text of `repo`, it names something of that repository."""
+        return not self.repo or same_repo(self.repo, repo)
+
+    def id_from(self, repo: str) -> str:
+        """Return the id that this means in a text of `repo`.
+
+        That repository is spelt as the caller gave it, and any other as the text wrote it.
+        """
+        return (repo if self.is_in(repo) else self.repo) + self.name
+
+
+def references(text: str, host: str, start: int, end: int) -> Iterator[Reference]:
+    """Yield the references in a span of a text. A URL counts only if it is on `host`."""
+    for match in _REFERENCE.finditer(text, start, end):
+        written = re.sub("(?i)^gh-(?=[0-9]+$)", "#", match[0])
+        if url := _URL_PARTS.fullmatch(written):
+            if ref := ref_of(url[1] + url[2].lower(), f"https://{host}/"):
+                yield Reference(ref.repo, ref.id.removeprefix(ref.repo), match.end())
+        elif "#" in written:
+            repo, _, number = written.partition("#")
+            yield Reference(repo, f"#{number}", match.end())
+        else:
+            repo, _, sha = written.rpartition("@")
+            yield Reference(repo, f"@{sha.lower()}", match.end())
+
+
+def bare_references(text: str, start: int, end: int) -> Iterator[Reference]:
+    """Numbers with no `#`, and hashes, where a convention leaves no doubt that they are targets."""
+    for match in _BARE.finditer(text, start, end):
+        sign = "@" if match["sha"] else "#"
+        yield Reference("", sign + match[0].lower(), match.end())

@@ -16,28 +16,25 @@ Of the rows that find a target, the first gives the evidence. Lists and the numb
 more than a pattern, and are read in `lists`, `titles` and `reading`.
 """
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from prcrawl.branch_names import RELEASE
 from prcrawl.relations.text import languages
-from prcrawl.relations.text.context import anywhere, not_doubted, not_negated, own_subject
-from prcrawl.relations.text.markdown import BLANK
+from prcrawl.relations.text.context import not_doubted, not_negated, own_subject
 from prcrawl.relations.text.phrases import (
     BACKPORT,
     BARE,
+    BLANK,
     BRANCH,
     DESCRIBED,
-    FLAGS,
     GAP,
+    NUMBER,
     RELAND,
     REVERT,
+    SHA,
     TARGETS,
 )
-from prcrawl.relations.text.references import NUMBER, SHA
 
 StatedRelation = Literal["backport_of", "reverts", "closes", "relands", "lands"]
 Place = Literal["title", "commit-title", "body", "head"]
@@ -46,30 +43,24 @@ Place = Literal["title", "commit-title", "body", "head"]
 Condition = Literal["always", "off-trunk", "on-branch", "revert"]
 
 # A text is parsed only if it holds one of these words or is known to be off the trunk.
-_WORDS: dict[StatedRelation, str] = {
+# They are for text in lower case, which is searched twice as fast as with `re.I`.
+KEYWORDS: dict[StatedRelation, str] = {
     "backport_of": rf"{languages.BACKPORT_WORDS}|cherry|\bbp\b|upstream|github.pull|rebased-from",
     "reverts": rf"{REVERT}|{languages.REVERT_WORDS}|revers|(?:backed|rolled)\s(?:out|back)",
     "relands": rf"{RELAND}|{REVERT}|attempt|again",
     "closes": r"(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?![a-z])",
 }
-# These are for text in lower case, which is searched twice as fast as with `re.I`.
-KEYWORDS = {relation: re.compile(words, re.X) for relation, words in _WORDS.items()}
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """A pattern that states a relation, with the places and conditions in which it applies."""
 
     name: str
     relation: StatedRelation
     places: tuple[Place, ...]
-    pattern: str
-    context_check: Callable[[str, int], bool] = anywhere
+    wording: str
+    context_check: Callable[[str, int], bool] | None = None
     when: Condition = "always"
-
-    @cached_property
-    def regex(self) -> re.Pattern[str]:
-        return re.compile(self.pattern, FLAGS)
 
 
 _TEXT: tuple[Place, ...] = ("title", "body")
