@@ -2,16 +2,17 @@
 
 import re
 
-from prcrawl.branch_names import USUAL_TRUNKS, is_series
+from prcrawl.branch_names import is_series, is_trunk
 from prcrawl.items import Commit, Event, Evidence, Pull, Record, Relation, RelationKind
 from prcrawl.relations.text import read_landings
-from prcrawl.urls import host_of, parse_id, same_repo
+from prcrawl.relations.text.phrases import pattern
+from prcrawl.urls import parse_id, same_repo
 
 # The rule for a commit that keeps the `(#N)` of another pull request in its subject.
 KEPT_NUMBER = "kept-number"
 # A reland is stored as a reference with this rule.
 RELAND = "reland"
-_MERGE_TITLE = re.compile(
+_MERGE_TITLE = pattern(
     r"\b(?:merge|sync)(?: back| up)?(?: branch)? (\S+) (?:back )?(?:in)?to ", re.I
 )
 
@@ -34,33 +35,31 @@ def subject_of(message: str | None) -> str:
     return (message or "").partition("\n")[0].strip()
 
 
+def sha_of(item: str) -> str:
+    """Return the SHA in a commit's id, or "" for any other id."""
+    return item.partition("@")[2]
+
+
 def pull_number_in(message: str | None) -> int | None:
     """Return the pull request number that was put in a commit's subject on merging."""
     # With no repository given, only a bare number gives an id that starts with `#`.
-    targets = [landing.target for landing in read_landings("", subject_of(message))]
-    if targets and targets[0].startswith("#"):
-        return int(targets[0][1:])
+    landings = read_landings("", subject_of(message))
+    if landings and landings[0].target.startswith("#"):
+        return int(landings[0].target[1:])
     return None
-
-
-def says_it_lands(message: str | None, pull: Pull) -> bool:
-    """Whether a commit has the pull request's number in its subject, or in a trailer."""
-    landings = read_landings(pull.repo, message or "", host=host_of(pull.url))
-    return any(landing.target == pull.id for landing in landings)
 
 
 def is_on_trunk(pull: Pull) -> bool:
     """Whether its base is the trunk, which is the repository's default branch."""
-    return pull.base_ref in ((pull.default_branch,) if pull.default_branch else USUAL_TRUNKS)
+    return is_trunk(pull.base_ref, pull.default_branch)
 
 
 def is_sync(record: Record | None) -> bool:
     """Whether it merges a release branch back into the trunk, so its commits are not its own."""
-    if not (isinstance(record, Pull) and is_on_trunk(record)):
+    if not isinstance(record, Pull) or not is_on_trunk(record):
         return False
-    if (titled := _MERGE_TITLE.search(record.title or "")) and _is_release_series(
-        titled[1].strip("`'\"")
-    ):
+    titled = _MERGE_TITLE.search(record.title or "")
+    if titled and _is_release_series(titled[1].strip("`'\"")):
         return True
     return same_repo(record.head_repo or "", record.repo) and _is_release_series(record.head_ref)
 
@@ -80,4 +79,6 @@ def landed_at(record: Record | None) -> str | None:
     """Return when a commit was made, or when a pull request was merged or else closed."""
     if isinstance(record, Commit):
         return record.committed_at
-    return (record.merged_at or record.closed_at) if isinstance(record, Pull) else None
+    if isinstance(record, Pull):
+        return record.merged_at or record.closed_at
+    return None

@@ -1,4 +1,4 @@
-"""Resolves stated relations against the stored records, and drops those they contradict."""
+"""Resolves stated relations against the stored records, and infers those that titles imply."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -15,11 +15,15 @@ from prcrawl.relations.facts import (
     is_on_trunk,
     is_sync,
     pull_number_in,
+    sha_of,
     subject_of,
 )
 from prcrawl.relations.stated import CLOSING_MARKS
 from prcrawl.relations.text import bare_title
+from prcrawl.relations.text.phrases import pattern
 from prcrawl.urls import number_id
+
+_RELAND_TITLE = pattern(r"(?:re-?land|re-?apply|revert \W?revert)\b:? (.+)", re.NOFLAG)
 
 
 class Stored(Protocol):
@@ -28,6 +32,8 @@ class Stored(Protocol):
     repo: str
 
     def record(self, item: str) -> Record | None: ...
+
+    def pull(self, item: str) -> Pull | None: ...
 
     def commit(self, item: str) -> tuple[str, str | None]:
         """A commit's whole id, and its pull request, as far as they are known."""
@@ -56,33 +62,75 @@ def joined(stated: Relation, stored: Stored) -> Relation | None:
     if source.lower() == target.lower() or stated.source == stated.target:
         return None
     relation = replace(stated, source=source, target=target)
-    source_record = stored.record(source)
     if relation.relation == "closes":
-        if _closes_by_commit(stated, source_record, stored):
-            return relation
-        return relation if _may_close(relation, source_record) else None
+        return relation if _may_close(stated, relation, stored) else None
     if stored.is_issue(target) or stored.is_issue(source):
         return None
     if relation.relation == "backport_of" and not _may_be_backport(stated, relation, stored):
         return None
-    return _with_branch_and_state(relation, source_record, stored)
+    return _with_branch_and_state(relation, stored)
 
 
 def on_other_branches(stated: Relation, first: Relation, stored: Stored) -> Iterator[Relation]:
     """Yield the backport again for each further branch that the same commit was merged into."""
-    if stated.relation == "backport_of" and "@" in stated.source:
-        for holder in stored.merged_holders(stated.source):
-            copy, other = stored.record(holder), replace(first, source=holder)
-            if holder != first.target and _may_be_backport(stated, other, stored):
-                other = _with_branch_and_state(other, copy, stored)
-                if other.branch != first.branch:
-                    yield other
+    if stated.relation != "backport_of" or not sha_of(stated.source):
+        return
+    for holder in stored.merged_holders(stated.source):
+        other = _with_branch_and_state(replace(first, source=holder), stored)
+        if holder == first.target or other.branch == first.branch:
+            continue
+        if _may_be_backport(stated, other, stored):
+            yield other
 
 
 def same_title(one: str | None, other: str | None) -> bool:
     """Whether two titles or subjects are the same but for backport markers and numbers."""
-    title = bare_title(one or "").title
-    return bool(title) and title == bare_title(other or "").title
+    return bare_title(one).title == bare_title(other).title != ""
+
+
+def state_of(pull: Pull, stored: Stored) -> Fate | None:
+    """Return its state, counting it as merged if it was closed and then landed by a push."""
+    if pull.state != "closed":
+        return pull.state
+    if stored.landed_as(pull.id) or stored.merges(pull.id):
+        return "merged"
+    return "closed"
+
+
+def _source(item: str, stored: Stored) -> str:
+    """Return the stored id of an item, replacing a commit with its pull request if known."""
+    if sha_of(item):
+        commit, pull = stored.commit(item)
+        item = pull or commit
+    record = stored.record(item)
+    return record.id if record else item
+
+
+def _target(item: str, stored: Stored) -> str:
+    """Resolve like `_source`, and also by the pull request number in a commit's subject."""
+    item = _source(item, stored)
+    commit = stored.record(item)
+    if not isinstance(commit, Commit):
+        return item
+    number = pull_number_in(commit.message)
+    if not number or "cherry picked from" in str(commit.message):
+        return item
+    credited = number_id(commit.repo, number)
+    # A stored pull request would have claimed the commit, so this one would be a copy.
+    return item if stored.record(credited) else credited
+
+
+def _may_close(stated: Relation, relation: Relation, stored: Stored) -> bool:
+    """Check a closing keyword against the issues that GitHub lists, if the page shows them."""
+    pull = stored.pull(relation.source)
+    if not pull or pull.closes is None or stated.evidence[0].rule in CLOSING_MARKS:
+        return True
+    if relation.target.lower() in map(str.lower, pull.closes):
+        return True
+    # GitHub obeys a commit's keyword once it is on the trunk, and lists that in no sidebar.
+    if not sha_of(stated.source) or stored.pull(stated.target):
+        return False
+    return pull.state == "merged" and is_on_trunk(pull)
 
 
 def _may_be_backport(stated: Relation, relation: Relation, stored: Stored) -> bool:
@@ -96,108 +144,57 @@ def _may_be_backport(stated: Relation, relation: Relation, stored: Stored) -> bo
     if not isinstance(original, Pull) or not _has_left_base(copy, original):
         return False
     # A follow-up, or a commit from another repository, has the number under another subject.
-    merges = (stored.record(each.target) for each in stored.merges(original.id))
     titles = [original.title, *stored.subjects(original.id).values()]
-    titles += (subject_of(each.message) for each in merges if isinstance(each, Commit))
+    for merge in stored.merges(original.id):
+        if isinstance(commit := stored.record(merge.target), Commit):
+            titles.append(subject_of(commit.message))
     return any(same_title(stated.evidence[0].text, title) for title in titles)
 
 
 def _has_left_base(copy: Record | None, original: Pull) -> bool:
     """Whether the copy is known to be on a branch other than the trunk and the original's."""
     bases = {original.base_ref, original.default_branch}
-    if isinstance(copy, Commit):
-        return bool(copy.branches) and bases.isdisjoint(copy.branches or ())
+    if isinstance(copy, Commit) and copy.branches:
+        return bases.isdisjoint(copy.branches)
     return isinstance(copy, Pull) and copy.base_ref not in bases
 
 
-def _source(item: str, stored: Stored) -> str:
-    """Return the stored id of an item, replacing a commit with its pull request if known."""
-    if "@" in item:
-        commit, pull = stored.commit(item)
-        item = pull or commit
-    record = stored.record(item)
-    return record.id if record else item
-
-
-def _target(item: str, stored: Stored) -> str:
-    """Resolve like `_source`, and also by the pull request number in a commit's subject."""
-    item = _source(item, stored)
-    record = stored.record(item)
-    if isinstance(record, Commit) and (number := pull_number_in(record.message)):
-        # A stored pull request would have claimed the commit, so this one would be a copy.
-        credited = number_id(record.repo, number)
-        if not stored.record(credited) and "cherry picked from" not in (record.message or ""):
-            return credited
-    return item
-
-
-def _closes_by_commit(stated: Relation, pull: Record | None, stored: Stored) -> bool:
-    """GitHub obeys a commit's keyword once it is on the trunk, and lists that in no sidebar."""
-    if "@" not in stated.source or not isinstance(pull, Pull):
-        return False
-    if isinstance(stored.record(stated.target), Pull):
-        return False
-    return pull.state == "merged" and is_on_trunk(pull)
-
-
-def _may_close(relation: Relation, source_record: Record | None) -> bool:
-    """Check a closing keyword against the issues that GitHub lists, if the page shows them."""
-    if relation.evidence[0].rule in CLOSING_MARKS or not isinstance(source_record, Pull):
-        return True
-    listed = source_record.closes
-    return listed is None or relation.target.lower() in map(str.lower, listed)
-
-
-def _is_only_on_trunk(record: Record | None) -> bool:
+def _is_only_on_trunk(record: Record) -> bool:
     if isinstance(record, Pull):
         return is_on_trunk(record)
     return isinstance(record, Commit) and record.branches == [record.default_branch]
 
 
-def _stays_on_trunk(
-    stated: Relation, source_record: Record | None, original: Record | None
-) -> bool:
+def _stays_on_trunk(stated: Relation, copy: Record | None, original: Record | None) -> bool:
     """Whether the change was only copied within the default branch, which is not a backport."""
-    if not (source_record and _is_only_on_trunk(source_record)):
+    if not copy or not _is_only_on_trunk(copy):
         return False
+    if original and original.repo != copy.repo:
+        return False
+    if sha_of(stated.source):
+        return True
     if original:
-        return original.repo == source_record.repo and (
-            "@" in stated.source or _is_only_on_trunk(original)
-        )
-    return "@" in stated.source or "@" in stated.target
+        return _is_only_on_trunk(original)
+    return bool(sha_of(stated.target))
 
 
-def _with_branch_and_state(
-    relation: Relation, source_record: Record | None, stored: Stored
-) -> Relation:
+def _with_branch_and_state(relation: Relation, stored: Stored) -> Relation:
     """Add the branch that the source goes into, and whether it has been merged there."""
-    if isinstance(source_record, Pull):
-        branch = source_record.base_ref or relation.branch
-        return replace(relation, branch=branch, state=state_of(source_record, stored))
-    if isinstance(source_record, Commit) and source_record.branches is not None:
+    source = stored.record(relation.source)
+    if isinstance(source, Pull):
+        branch = source.base_ref or relation.branch
+        return replace(relation, branch=branch, state=state_of(source, stored))
+    if not isinstance(source, Commit) or source.branches is None:
+        return replace(relation, state=stored.shown_state(relation.source))
+    if not source.branches:
+        return replace(relation, branch=None, state="closed")
+
+    def rank(name: str) -> tuple[bool, bool, str]:
+        """Prefer the stated branch, then the trunk for a revert and any other for a backport."""
         is_backport = relation.relation == "backport_of"
-        # Prefer the stated branch, and then the trunk for a revert and any other for a backport.
-        branch = min(
-            source_record.branches,
-            key=lambda name: (
-                name != relation.branch,
-                (name == source_record.default_branch) == is_backport,
-                name,
-            ),
-            default=None,
-        )
-        return replace(relation, branch=branch, state="merged" if branch else "closed")
-    return replace(relation, state=stored.shown_state(relation.source))
+        return name != relation.branch, (name == source.default_branch) == is_backport, name
 
-
-def state_of(pull: Pull, stored: Stored) -> Fate | None:
-    """Return its state, counting it as merged if it was closed and then landed by a push."""
-    if pull.state == "closed" and (stored.landed_as(pull.id) or stored.merges(pull.id)):
-        return "merged"
-    return pull.state
-
-
-_RELAND_TITLE = re.compile(r"(?:re-?land|re-?apply|revert \W?revert)\b:? (.+)")
+    return replace(relation, branch=min(source.branches, key=rank), state="merged")
 
 
 def inferred_backports(references: Iterable[Relation], stored: Stored) -> Iterator[Relation]:
@@ -207,51 +204,30 @@ def inferred_backports(references: Iterable[Relation], stored: Stored) -> Iterat
     one goes into a release branch, is marked as a backport or keeps the other's number.
     """
     for reference in references:
-        one, other = stored.record(reference.source), stored.record(reference.target)
-        seen = reference.evidence[0]
-        if not isinstance(other, Pull) or not reference.source.startswith(f"{other.repo}#"):
+        original = stored.pull(reference.target)
+        if not original or not reference.source.startswith(f"{original.repo}#"):
             continue
-        if isinstance(one, Pull):
-            original, copy = sorted((one, other), key=lambda pull: pull.number)
+        source, seen = reference.source, reference.evidence[0]
+        title = seen.text
+        if copy := stored.pull(source):
+            original, copy = sorted((copy, original), key=lambda pull: pull.number)
             if not _is_copy_on_release_branch(copy, original, stored):
                 continue
             source, title = copy.id, copy.title or ""
-        elif one is None and seen.rule == "cross-reference" and bare_title(seen.text).is_marked:
-            original, source, title = other, reference.source, seen.text
-        else:
+        elif (
+            stored.record(source)
+            or seen.rule != "cross-reference"
+            or not bare_title(title).is_marked
+        ):
             continue
         if same_title(title, original.title):
-            yield Relation(
-                source=source,
-                relation="backport_of",
-                target=original.id,
-                branch=bare_title(title).branch,
-                confidence="medium",
-                evidence=[Evidence(seen.url, title, "same-title")],
-            )
-
-
-def inferred_relands(
-    pulls: Iterable[Pull], reverted: Iterable[str], stored: Stored
-) -> Iterator[Relation]:
-    """Infer a reland from a title that repeats that of a reverted change, and names no number."""
-    by_title: dict[str, list[str]] = {}
-    for record in map(stored.record, reverted):
-        if isinstance(record, Pull):
-            by_title.setdefault(_unquoted(record.title or ""), []).append(record.id)
-    for pull in pulls:
-        if again := _RELAND_TITLE.fullmatch(bare_title(pull.title or "").title):
-            evidence = Evidence(pull.url, pull.title or "", RELAND)
-            for target in by_title.get(_unquoted(again[1]), ()):
-                yield edge(pull.id, "references", target, evidence)
-
-
-def _unquoted(title: str) -> str:
-    return bare_title(re.sub("[\"'“”]", "", title)).title
+            evidence = Evidence(seen.url, title, "same-title")
+            guess = edge(source, "backport_of", original.id, evidence, bare_title(title).branch)
+            yield replace(guess, confidence="medium")
 
 
 def _is_copy_on_release_branch(copy: Pull, original: Pull, stored: Stored) -> bool:
-    if copy.base_ref in (None, original.base_ref) or is_on_trunk(copy):
+    if not copy.base_ref or copy.base_ref == original.base_ref or is_on_trunk(copy):
         return False
     # Two backports of one change share its title, and neither is the other's original.
     if not is_on_trunk(original) and is_release_branch(original.base_ref or ""):
@@ -259,8 +235,24 @@ def _is_copy_on_release_branch(copy: Pull, original: Pull, stored: Stored) -> bo
     # One that was closed unmerged was opened again elsewhere, not backported.
     if state_of(original, stored) == "closed":
         return False
-    return (
-        bare_title(copy.title or "").is_marked
-        or pull_number_in(copy.title) == original.number
-        or is_release_branch(copy.base_ref or "")
-    )
+    if bare_title(copy.title).is_marked:
+        return True
+    return pull_number_in(copy.title) == original.number or is_release_branch(copy.base_ref)
+
+
+def inferred_relands(
+    pulls: Iterable[Pull], reverted: Iterable[str], stored: Stored
+) -> Iterator[Relation]:
+    """Infer a reland from a title that repeats that of a reverted change, and names no number."""
+    by_title: dict[str, list[str]] = {}
+    for original in filter(None, map(stored.pull, reverted)):
+        by_title.setdefault(_unquoted(original.title or ""), []).append(original.id)
+    for pull in pulls:
+        if again := _RELAND_TITLE.fullmatch(bare_title(pull.title).title):
+            evidence = Evidence(pull.url, str(pull.title), RELAND)
+            for target in by_title.get(_unquoted(again[1]), ()):
+                yield edge(pull.id, "references", target, evidence)
+
+
+def _unquoted(title: str) -> str:
+    return bare_title(re.sub("[\"'“”]", "", title)).title

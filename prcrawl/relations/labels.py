@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from prcrawl.branch_names import ALL, USUAL_TRUNKS, is_series
+from prcrawl.relations.text.phrases import pattern
 
 LabelKind = Literal["requested", "failed", "unplaced"]
 
@@ -26,16 +27,14 @@ class BackportLabel:
     may_mark_backport: bool = False
 
 
-_TOPIC = re.compile(
-    r"(?<![a-z])(?:auto)?(?:back[ _-]?port|cherry[ _-]?pick)|^needs-manual-bp", re.I
-)
-_EMOJI_CODE = re.compile(r"(?<!\w):[a-z_]+:(?!\w)")
-_WORD = re.compile(r"\bn/a\b|[^\W_]+(?:[.'’][^\W_]+)*\+?|[?<>]", re.I)
-_BETWEEN_BRANCHES = re.compile(r"[ ,&/]+(?:and )?", re.I)
+_TOPIC = pattern(r"(?<![a-z])(?:auto)?(?:back[ _-]?port|cherry[ _-]?pick)|^needs-manual-bp", re.I)
+_EMOJI_CODE = pattern(r"(?<!\w):[a-z_]+:(?!\w)", re.NOFLAG)
+_WORD = pattern(r"\bn/a\b|[^\W_]+(?:[.'’][^\W_]+)*\+?|[?<>]", re.I)
+_BETWEEN_BRANCHES = pattern(r"[ ,&/]+(?:and )?", re.I)
 # Besides a version, these are taken for a branch even if the crawl has not seen it.
 _USUAL_BRANCHES = USUAL_TRUNKS | {"stable", "beta"}
 # trop: src/enums.ts at 666b47b. Other projects use `target/` for platforms, such as `target/wasm`.
-_TROP = re.compile(r"(?:target|in-flight)/(.+)", re.I)
+_TROP = pattern(r"(?:target|in-flight)/(.+)", re.I)
 
 _VOCABULARY = {
     "refusal": "no not non none never skip skipped ignore ignored exclude excluded n/a na false"
@@ -72,18 +71,20 @@ def read_label(
     text = _EMOJI_CODE.sub(" ", label).strip()
     if not (topic := _TOPIC.search(text)):
         trop = _TROP.fullmatch(text)
-        is_request = trop and (names_branch(trop[1]) or re.match(r"v?\d", trop[1]))
-        return BackportLabel("requested", (trop[1],)) if trop and is_request else None
+        if not trop:
+            return None
+        if names_branch(trop[1]) or re.match(r"v?\d", trop[1]):
+            return BackportLabel("requested", (trop[1],))
+        return None
     ending, after = re.split(r"(?![a-zA-Z])", text[topic.end() :], maxsplit=1)
     before = text[: topic.start()]
     branches_before, words_before = _take_branches(before, names_branch)
     branches_after, words_after = _take_branches(after, names_branch)
     roles = {_TOPIC_ENDINGS.get(ending.lower(), "unknown")}
-    roles.update(_ROLES.get(word, "unknown") for word in words_after)
     # A label may sit in a group of any name, as in `triage: needs backport` or `S-needs-backport`.
-    has_group = re.match(r"[a-z]+ ?[:/]|[a-z]-", before, re.I) and not branches_before
-    for at, word in enumerate(words_before):
-        roles.add(_ROLES.get(word, "filler" if has_group and at == 0 else "unknown"))
+    if not branches_before and re.match(r"[a-z]+ ?[:/]|[a-z]-", before, re.I):
+        roles.add(_ROLES.get(words_before.pop(0), "filler"))
+    roles.update(_ROLES.get(word, "unknown") for word in words_before + words_after)
     if topic[0].lower().endswith("bp"):
         roles.add("failure")
     if words_after[-1:] == ["pr"] and roles <= {"filler", "subject"}:
@@ -93,17 +94,21 @@ def read_label(
 
 def _meaning(roles: set[str], branches: tuple[str, ...]) -> BackportLabel | None:
     """Decide what a label means from the roles of its words."""
-    # `not-backported` and `backport-no-conflicts` do not say that no backport is wanted.
-    if "unknown" in roles or ("refusal" in roles and roles & {"done", "failure"}):
+    if "unknown" in roles:
         return BackportLabel("unplaced")
-    if "refusal" in roles or ("done" in roles and not roles & {"need", "failure"}):
-        return None
+    if "refusal" in roles:
+        # `not-backported` and `backport-no-conflicts` do not say that no backport is wanted.
+        return BackportLabel("unplaced") if roles & {"done", "failure"} else None
     if "failure" in roles:
         return BackportLabel("failed", branches)
-    if "all" in roles and not branches:
-        return BackportLabel("requested", (ALL,))
-    if branches or roles & {"need", "request"}:
+    if "done" in roles and "need" not in roles:
+        return None
+    if branches:
         return BackportLabel("requested", branches)
+    if "all" in roles:
+        return BackportLabel("requested", (ALL,))
+    if roles & {"need", "request"}:
+        return BackportLabel("requested")
     if "subject" in roles:
         return None
     kind: LabelKind = "requested" if "approval" in roles else "unplaced"

@@ -1,8 +1,9 @@
-"""Lists the relations that one page states, and reads those in its titles, texts and comments."""
+"""Lists what one page states: what GitHub marks, how a push landed it, and what its texts say."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Final
 
 from prcrawl.items import Commit, Event, Evidence, Fate, Issue, Link, Page, Pull, Record, Relation
 from prcrawl.relations.comments import read_comment
@@ -14,20 +15,66 @@ from prcrawl.relations.facts import (
     is_sync,
     pull_number_in,
     row_url,
-    says_it_lands,
+    sha_of,
     subject_of,
 )
-from prcrawl.relations.text import Statement, prose, read, read_relands
+from prcrawl.relations.text import Statement, prose, read, read_landings
+from prcrawl.relations.text.change import Change
+from prcrawl.relations.text.phrases import pattern
+from prcrawl.relations.text.reading import Reader
 from prcrawl.urls import Ref, commit_id, host_of, number_id, parse_id, ref_of, same_repo
+
+# The rules by which GitHub itself, and not a keyword in a text, says what closes an issue.
+CLOSING_MARKS = ("linked-issue", "linked-pull", "closed-by")
+# A link in a comment, or to a commit. It is no sign of a backport, since talk links to anything.
+WRITTEN_LINK = "written-link"
+_STATES: dict[str | None, Fate] = {"open": "open", "closed": "closed", "merged": "merged"}
+_STATED: Final = ("backport_of", "reverts", "closes", "relands")
+_FOLLOW_OF_KIND: dict[str | None, str] = {"pull": "pulls", "issue": "issues", "commit": "commits"}
+
+# The names of the rules. The join checks the first two against what it knows of the commit.
+CLOSING_COMMIT = "closing-commit"
+CREDITING_COMMIT = "crediting-commit"
+LANDED_COMMENT = "landed-comment"
+GIT_LANDED = "git-landed"
+# A bot says that it landed and names no commit, so the pull request's last commit stands in.
+MERGE_BOT = "merge-bot"
+
+_SHA = r"`?(?:https?://\S{1,200}/commit/|[\w.-]{1,99}/[\w.-]{1,100}@)?([0-9a-f]{7,40})\b`?"
+# "Landed in A...B" is from node-core-utils, lib/landing_session.js. Meta's import bot writes
+# "merged this pull request in" and "This pull request has been merged in".
+_LANDED = pattern(
+    r"(?:^|(?<=[.!,] ))(?:@\S{1,40} |this pull request has been )?"
+    r"(?:landed|merged|pushed|committed)(?: manually| this pull request)?"
+    r"(?: (?:to|on|in|into) `?(?P<branch>[\w./-]{1,100})`?)? (?:in|as)(?: commit)?:? "
+    rf"(?:[0-9a-f]{{7,40}}\.\.\.?)?{_SHA}",
+    re.IGNORECASE | re.MULTILINE,
+)
+# From bors-ng, lib/worker/batcher/message.ex at 06003c2.
+_BORS_COMMENT = pattern(r"Pull request successfully merged into \S+", re.NOFLAG)
+_BORS_TITLE = "[Merged by Bors]"
+# From pytorch, .github/scripts/trymerge.py, which puts the label `merged` on what it lands.
+_MERGE_BOTS = ("pytorchmergebot", "facebook-github-bot")
+_REPLACED = pattern(
+    r"\b(?:in favou?r of|super[sc]eded by|replaced by|duplicate of) \S{0,200}(?:#|/pull/)\d", re.I
+)
+_CREDIT = (
+    r"(?:\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)|^merge[sd]?):? +"
+    r"(?:#|gh-|{repo}#|\S+/{repo}/pull/){number}\b"
+)
 
 
 def relations_of(page: Page) -> list[Relation]:
     """Return the relations that GitHub marks on the page and those that its text states."""
-    return [
-        *marked_relations(page),
-        *pushed_relations(page),
-        *_in_texts(page),
-    ]
+    record = page.record
+    relations = list(marked_relations(page))
+    if isinstance(record, Pull):
+        relations += _pushed(record, page.events)
+        relations += _in_texts(record, page)
+    if isinstance(record, Commit):
+        ref = Ref("commit", record.repo, sha=record.sha)
+        relations += _of_commit(ref, record.message, pull_number_in(record.message), record.url)
+    return relations
 
 
 def under_current_name(relations: list[Relation], names: Mapping[str, str]) -> list[Relation]:
@@ -49,118 +96,47 @@ def under_current_name(relations: list[Relation], names: Mapping[str, str]) -> l
     return found
 
 
-def relands_of(pull: Pull) -> list[Statement]:
-    """Return what a pull request's title and description say that it lands again."""
-    return read_relands(pull.repo, pull.number, pull.title, pull.body, host=host_of(pull.url))
+def outlinks_of(page: Page) -> set[tuple[str, str]]:
+    """Return what a crawl can follow: each id, with the value of `follow` that selects it."""
+    own = page.record.id.lower()
+    return {(item, follow) for item, follow in _outlinks(page) if item.lower() != own}
 
 
-def _edges(source: str, statements: Iterable[Statement], url: str) -> Iterator[Relation]:
-    for each in statements:
-        if each.relation == "relands":
-            relation = edge(source, "references", each.target, Evidence(url, each.text, RELAND))
-        elif each.relation == "lands":
-            continue
-        else:
-            evidence = Evidence(url, each.text, each.rule)
-            relation = edge(source, each.relation, each.target, evidence, each.branch)
-        yield replace(relation, extent="part") if each.extent == "part" else relation
-
-
-def _in_texts(page: Page) -> Iterator[Relation]:
+def _outlinks(page: Page) -> Iterator[tuple[str, str]]:
     record = page.record
-    if isinstance(record, Commit):
-        ref = Ref("commit", record.repo, sha=record.sha)
-        yield from _of_commit(ref, record.message, pull_number_in(record.message), record.url)
-    if not isinstance(record, Pull):
-        return
-    statements = read(
-        record.repo,
-        record.number,
-        record.title,
-        record.body,
-        record.base_ref,
-        record.head_ref,
-        record.labels,
-        host=host_of(record.url),
-        default_branch=record.default_branch,
-    )
-    statements += relands_of(record)
-    linked = (replace(each, target=_as_linked(each.target, page)) for each in statements)
-    yield from _edges(record.id, linked, record.url)
+    own_commits = []
+    if isinstance(record, Pull):
+        own_commits = record.commits
+        if record.merge_commit:
+            yield commit_id(record.repo, record.merge_commit), "commits"
+        for sha in own_commits:
+            yield commit_id(record.repo, sha), "pr-commits"
+        for issue in record.closes or ():
+            yield issue, "issues"
+    if isinstance(record, Issue):
+        for pull in record.closed_by:
+            yield pull, "pulls"
+    for relation in page.relations:
+        if relation.relation in ("backport_of", "reverts"):
+            for end in (relation.source, relation.target):
+                # A pull request's own commits are read from its timeline.
+                if sha_of(end) not in own_commits:
+                    yield end, _follow_of(end)
+        elif relation.evidence[0].rule == LANDED_COMMENT:
+            yield relation.target, "commits"
     for event in page.events:
-        if event.kind == "commented" and event.body:
-            yield from _of_comment(record, event, event.body)
-        # What another repository says of "#5" is about its own numbers, or its own branches.
-        elif (named := parse_id(event.target or "")) and same_repo(named.repo, record.repo):
-            yield from _of_row(record, event, named)
+        if event.target and event.kind in ("cross_referenced", "referenced", "closed"):
+            yield event.target, _FOLLOW_OF_KIND.get(event.target_kind, _follow_of(event.target))
+    for link in page.links:
+        if not link.target or sha_of(link.target) or link.zone == "chrome":
+            continue
+        ref = ref_of(link.url, record.url)
+        if ref and ref.kind in _FOLLOW_OF_KIND:
+            yield link.target, _FOLLOW_OF_KIND[ref.kind]
 
 
-def _as_linked(target: str, page: Page) -> str:
-    """Return the target as GitHub linked it, since the text may use a repository's old name."""
-    ref = parse_id(target)
-    if ref is None or same_repo(ref.repo, page.record.repo):
-        return target
-    # In `#12 from owner/name`, GitHub links the wrong `#12`.
-    written = rf"{re.escape(ref.repo)}[#/@]"
-    if isinstance(page.record, Pull) and not re.search(written, page.record.body or "", re.I):
-        return target
-    links = (link.target for link in page.links if link.zone == "body" and link.target)
-    linked = {each.lower(): each for each in links}
-    if target.lower() in linked:
-        return linked[target.lower()]
-    own = number_id(page.record.repo, ref.number)
-    return own if own.lower() in linked else target
-
-
-def _of_comment(pull: Pull, event: Event, body: str) -> Iterator[Relation]:
-    for said in read_comment(pull.repo, body, host_of(pull.url)):
-        if said.kind == "created" and said.backport:
-            evidence = Evidence(row_url(pull, event), said.text, said.rule)
-            yield edge(said.backport, "backport_of", pull.id, evidence, said.branch)
-
-
-def _of_row(pull: Pull, event: Event, ref: Ref) -> Iterator[Relation]:
-    url = row_url(pull, event)
-    number = pull_number_in(event.body)
-    if event.kind == "committed" and not is_sync(pull):
-        yield from _of_commit(ref, event.body, number, url)
-        if number and number != pull.number and not is_on_trunk(pull):
-            yield _kept_number(ref, number, event, url)
-    elif event.kind == "referenced":
-        # A copy keeps the number in its original's subject.
-        is_copy = number == pull.number and pull.merge_commit not in (None, ref.sha)
-        yield from _of_commit(ref, event.body, None if is_copy else number, url)
-        keeps_number = says_it_lands(event.body, pull)
-        if keeps_number and ref.sha not in (pull.merge_commit, *pull.commits):
-            yield _kept_number(ref, pull.number, event, url)
-    elif event.kind == "cross_referenced" and event.target_kind == "pull":
-        yield from _of_referring_title(pull, event, ref)
-
-
-def _kept_number(ref: Ref, number: int, event: Event, url: str) -> Relation:
-    """State a backport that the join keeps only if the commit's branch and subject bear it out."""
-    evidence = Evidence(url, subject_of(event.body), KEPT_NUMBER)
-    return edge(ref.id, "backport_of", number_id(ref.repo, number), evidence)
-
-
-def _of_commit(ref: Ref, message: str | None, number: int | None, url: str) -> Iterator[Relation]:
-    title, _, body = (message or "").partition("\n")
-    statements = read(ref.repo, number, title, body, sha=ref.sha, host=host_of(url))
-    statements += read_relands(ref.repo, number, title, body, ref.sha, host=host_of(url))
-    return _edges(ref.id, statements, url)
-
-
-def _of_referring_title(record: Record, event: Event, ref: Ref) -> Iterator[Relation]:
-    statements = read(ref.repo, ref.number, event.title, None, host=host_of(record.url))
-    own = (each for each in statements if each.target.lower() == record.id.lower())
-    return _edges(ref.id, (replace(each, target=record.id) for each in own), row_url(record, event))
-
-
-# The rules by which GitHub itself, and not a keyword in a text, says what closes an issue.
-CLOSING_MARKS = ("linked-issue", "linked-pull", "closed-by")
-# A link in a comment, or to a commit. It is no sign of a backport, since talk links to anything.
-WRITTEN_LINK = "written-link"
-_STATES: dict[str | None, Fate] = {"open": "open", "closed": "closed", "merged": "merged"}
+def _follow_of(item: str) -> str:
+    return "commits" if sha_of(item) else "pulls"
 
 
 def marked_relations(page: Page) -> Iterator[Relation]:
@@ -186,20 +162,19 @@ def marked_relations(page: Page) -> Iterator[Relation]:
 
 
 def _of_link(page: Page, link: Link, target: str) -> Iterator[Relation]:
-    record = page.record
     # A link that an older release stored has no role.
-    if link.role in ("written", None) and link.zone == "body" and "#" in target:
+    if link.role in ("written", None) and link.zone == "body" and not sha_of(target):
         words, rule = link.text or target, "description-link"
     elif link.role == "written":
         # The text of a link in a commit's message differs between pages and the API.
         words, rule = link.url, WRITTEN_LINK
     else:
         return
-    url = record.url
+    url = page.record.url
     # A user's pipeline may have removed events.
     if link.event is not None and link.event < len(page.events):
-        url = row_url(record, page.events[link.event])
-    yield edge(record.id, "references", target, Evidence(url, words, rule))
+        url = row_url(page.record, page.events[link.event])
+    yield edge(page.record.id, "references", target, Evidence(url, words, rule))
 
 
 def _of_event(record: Record, event: Event, target: str) -> Iterator[Relation]:
@@ -217,142 +192,175 @@ def _of_event(record: Record, event: Event, target: str) -> Iterator[Relation]:
         yield edge(target, "closes", record.id, Evidence(url, words, "closed-by"))
 
 
-# The names of the rules. The join checks the first two against what it knows of the commit.
-CLOSING_COMMIT = "closing-commit"
-CREDITING_COMMIT = "crediting-commit"
-LANDED_COMMENT = "landed-comment"
-GIT_LANDED = "git-landed"
-# A bot says that it landed and names no commit, so the pull request's last commit stands in.
-MERGE_BOT = "merge-bot"
-
-_SHA = r"`?(?:https?://\S{1,200}/commit/|[\w.-]{1,99}/[\w.-]{1,100}@)?([0-9a-f]{7,40})\b`?"
-# "Landed in A...B" is from node-core-utils, lib/landing_session.js. Meta's import bot writes
-# "merged this pull request in" and "This pull request has been merged in".
-_LANDED = re.compile(
-    r"(?:^|(?<=[.!,] ))(?:@\S{1,40} |this pull request has been )?"
-    r"(?:landed|merged|pushed|committed)(?: manually| this pull request)?"
-    r"(?: (?:to|on|in|into) `?(?P<branch>[\w./-]{1,100})`?)? (?:in|as)(?: commit)?:? "
-    rf"(?:[0-9a-f]{{7,40}}\.\.\.?)?{_SHA}",
-    re.IGNORECASE | re.MULTILINE,
-)
-# From bors-ng, lib/worker/batcher/message.ex at 06003c2.
-_BORS_COMMENT = re.compile(r"Pull request successfully merged into \S+")
-_BORS_TITLE = "[Merged by Bors]"
-# From pytorch, .github/scripts/trymerge.py, which puts the label `merged` on what it lands.
-_MERGE_BOTS = ("pytorchmergebot", "facebook-github-bot")
-_REPLACED = re.compile(
-    r"\b(?:in favou?r of|super[sc]eded by|replaced by|duplicate of) \S{0,200}(?:#|/pull/)\d", re.I
-)
-_CREDIT = (
-    r"(?:\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)|^merge[sd]?):? +"
-    r"(?:#|gh-|{repo}#|\S+/{repo}/pull/){number}\b"
-)
-
-
-def pushed_relations(page: Page) -> Iterator[Relation]:
+def _pushed(pull: Pull, events: list[Event]) -> Iterator[Relation]:
     """Yield a `merged_as` for each sign that a bot or a push landed a closed pull request."""
-    pull = page.record
-    if not isinstance(pull, Pull) or pull.state != "closed":
+    if pull.state != "closed":
         return
     # What came before a reopening was taken back, as when pytorchmergebot reverts.
-    reopened = [at for at, event in enumerate(page.events) if event.kind == "reopened"]
-    events = page.events[reopened[-1] :] if reopened else page.events
-    notice = _bot_notice(pull, events)
-    if notice and (last := pull.head_sha or next(reversed(pull.commits), None)):
-        yield replace(_merged_as(pull, last, notice), confidence="medium")
-    if notice or not any(map(_names_replacement, events)):
-        for event in events:
-            yield from _landed_by(pull, event)
+    reopenings = (at for at, event in enumerate(events) if event.kind == "reopened")
+    events = events[max(reopenings, default=0) :]
+    if notice := _bot_notice(pull, events):
+        if last := pull.head_sha or next(reversed(pull.commits), None):
+            yield replace(_merged_as(pull, last, notice), confidence="medium")
+    elif any(_REPLACED.search(_comment(event)) for event in events):
+        return
+    for event in events:
+        if event.kind == "commented":
+            yield from _landed_by_comment(pull, event)
+        elif ref := _in_own_repo(pull, event):
+            yield from _landed_by_commit(pull, event, ref)
 
 
 def _merged_as(pull: Pull, sha: str, evidence: Evidence) -> Relation:
-    return edge(pull.id, "merged_as", commit_id(pull.repo, sha.lower()), evidence, pull.base_ref)
+    return edge(pull.id, "merged_as", commit_id(pull.repo, sha), evidence, pull.base_ref)
+
+
+def _comment(event: Event) -> str:
+    """Return the text of a comment, or "" for any other event."""
+    if event.kind == "commented" and event.body:
+        return event.body
+    return ""
+
+
+def _in_own_repo(pull: Pull, event: Event) -> Ref | None:
+    """Return an event's target, unless it is in another repository, which has its own numbers."""
+    ref = parse_id(event.target or "")
+    if ref and same_repo(ref.repo, pull.repo):
+        return ref
+    return None
 
 
 def _bot_notice(pull: Pull, events: list[Event]) -> Evidence | None:
     if pull.title and pull.title.startswith(_BORS_TITLE):
         return Evidence(pull.url, _BORS_TITLE, MERGE_BOT)
+    merged_labels = [label for label in pull.labels if label.lower() == "merged"]
     for event in events:
-        if event.kind == "commented" and (said := _BORS_COMMENT.match(event.body or "")):
+        if said := _BORS_COMMENT.match(_comment(event)):
             return Evidence(row_url(pull, event), said[0], MERGE_BOT)
-        is_label = event.kind == "labeled" and event.label in pull.labels
-        if is_label and event.actor in _MERGE_BOTS and str(event.label).lower() == "merged":
+        if event.kind == "labeled" and event.label in merged_labels and event.actor in _MERGE_BOTS:
             return Evidence(row_url(pull, event), f"{event.actor} labelled it merged", MERGE_BOT)
     return None
 
 
-def _names_replacement(event: Event) -> bool:
-    return event.kind == "commented" and bool(_REPLACED.search(event.body or ""))
-
-
-def _landed_by(pull: Pull, event: Event) -> Iterator[Relation]:
-    url = row_url(pull, event)
-    if event.kind == "commented":
-        said = _LANDED.search(event.body or "")
-        # `prose` leaves out quotations, in which the words are someone else's.
-        if said and said[0][:6] in prose(event.body or "") and _is_base(pull, said["branch"]):
-            yield _merged_as(pull, said[2], Evidence(url, said[0], LANDED_COMMENT))
+def _landed_by_comment(pull: Pull, event: Event) -> Iterator[Relation]:
+    said = _LANDED.search(_comment(event))
+    # `prose` leaves out quotations, in which the words are someone else's.
+    if not said or said[0][:6] not in prose(said.string):
         return
-    ref = parse_id(event.target or "")
-    if not (ref and ref.sha and same_repo(ref.repo, pull.repo)) or _lands_another_pull(
-        pull, event.body
-    ):
+    base = (pull.base_ref or "").removesuffix("-staging")
+    if said["branch"] in (None, base, f"{base}-staging"):
+        yield _merged_as(pull, said[2], Evidence(row_url(pull, event), said[0], LANDED_COMMENT))
+
+
+def _landed_by_commit(pull: Pull, event: Event, ref: Ref) -> Iterator[Relation]:
+    if not ref.sha:
+        return
+    if event.kind == "closed":
+        rule = CLOSING_COMMIT
+    elif event.kind == "referenced" and _credits(pull, event.body or ""):
+        rule = CREDITING_COMMIT
+    else:
+        return
+    # The commit may have landed another pull request, but a backport may keep an earlier number.
+    number = pull_number_in(event.body) or pull.number
+    if number > pull.number:
+        return
+    if number < pull.number and is_on_trunk(pull):
         return
     words = subject_of(event.body) or ref.id
-    if event.kind == "closed":
-        yield _merged_as(pull, ref.sha, Evidence(url, words, CLOSING_COMMIT))
-    elif event.kind == "referenced" and _credits(pull, event.body or ""):
-        yield _merged_as(pull, ref.sha, Evidence(url, words, CREDITING_COMMIT))
-
-
-def _is_base(pull: Pull, branch: str | None) -> bool:
-    base = (pull.base_ref or "").removesuffix("-staging")
-    return branch is None or branch.removesuffix("-staging") == base
+    yield _merged_as(pull, ref.sha, Evidence(row_url(pull, event), words, rule))
 
 
 def _credits(pull: Pull, message: str) -> bool:
-    pattern = _CREDIT.format(repo=re.escape(pull.repo), number=pull.number)
-    return says_it_lands(message, pull) or bool(re.search(pattern, message, re.I | re.M))
+    credit = _CREDIT.format(repo=re.escape(pull.repo), number=pull.number)
+    return _says_it_lands(message, pull) or bool(re.search(credit, message, re.I | re.M))
 
 
-def _lands_another_pull(pull: Pull, message: str | None) -> bool:
-    """Whether the commit landed another pull request. A backport may keep an earlier number."""
-    number = pull_number_in(message) or pull.number
-    return number > pull.number or (number < pull.number and is_on_trunk(pull))
+def _says_it_lands(message: str, pull: Pull) -> bool:
+    """Whether a commit has the pull request's number in its subject, or in a trailer."""
+    landings = read_landings(pull.repo, message, host=host_of(pull.url))
+    return any(landing.target == pull.id for landing in landings)
 
 
-_FOLLOW_OF_KIND = {"pull": "pulls", "issue": "issues", "commit": "commits"}
-
-
-def outlinks_of(page: Page) -> set[tuple[str, str]]:
-    """Return each target's id, paired with the value of `follow` that selects it."""
-    own = page.record.id.lower()
-    return {outlink for outlink in _outlinks(page) if outlink[0].lower() != own}
-
-
-def _outlinks(page: Page) -> Iterator[tuple[str, str]]:
-    record = page.record
-    if isinstance(record, Pull):
-        if record.merge_commit:
-            yield commit_id(record.repo, record.merge_commit), "commits"
-        yield from ((commit_id(record.repo, sha), "pr-commits") for sha in record.commits)
-        yield from ((issue, "issues") for issue in record.closes or ())
-    if isinstance(record, Issue):
-        yield from ((pull, "pulls") for pull in record.closed_by)
-    for relation in page.relations:
-        if relation.relation in ("backport_of", "reverts"):
-            for end in (relation.source, relation.target):
-                # A pull request's own commits are read from its timeline.
-                if end.partition("@")[2] not in getattr(record, "commits", ()):
-                    yield end, "commits" if "@" in end else "pulls"
-        elif relation.evidence[0].rule == LANDED_COMMENT:
-            yield relation.target, "commits"
+def _in_texts(pull: Pull, page: Page) -> Iterator[Relation]:
+    host = host_of(pull.url)
+    change = Change(
+        pull.repo,
+        pull.number,
+        pull.title or "",
+        pull.body or "",
+        None,
+        host,
+        pull.base_ref,
+        pull.head_ref or "",
+        pull.default_branch,
+    )
+    for said in Reader(change).read(*_STATED):
+        yield _edge(pull.id, said, _as_linked(said.target, pull, page.links), pull.url)
     for event in page.events:
-        if event.target and event.kind in ("cross_referenced", "referenced", "closed"):
-            kind = event.target_kind or ("commit" if "@" in event.target else "pull")
-            yield event.target, _FOLLOW_OF_KIND[kind]
-    for link in page.links:
-        if link.target and link.target != record.id and "#" in link.target:
-            ref = ref_of(link.url, record.url) if link.zone != "chrome" else None
-            if ref and ref.kind in _FOLLOW_OF_KIND:
-                yield link.target, _FOLLOW_OF_KIND[ref.kind]
+        for report in read_comment(pull.repo, _comment(event), host):
+            if report.kind == "created" and report.backport:
+                evidence = Evidence(row_url(pull, event), report.text, report.rule)
+                yield edge(report.backport, "backport_of", pull.id, evidence, report.branch)
+        if ref := _in_own_repo(pull, event):
+            yield from _of_row(pull, event, ref)
+
+
+def _edge(source: str, said: Statement, target: str, url: str) -> Relation:
+    if said.relation in ("backport_of", "reverts", "closes"):
+        evidence = Evidence(url, said.text, said.rule)
+        relation = edge(source, said.relation, target, evidence, said.branch)
+    else:
+        relation = edge(source, "references", target, Evidence(url, said.text, RELAND))
+    if said.extent == "part":
+        relation.extent = "part"
+    return relation
+
+
+def _as_linked(target: str, pull: Pull, links: list[Link]) -> str:
+    """Return the target as GitHub linked it, since the text may use a repository's old name."""
+    ref = parse_id(target)
+    if ref is None or same_repo(ref.repo, pull.repo):
+        return target
+    # In `#12 from owner/name`, GitHub links the wrong `#12`.
+    if not re.search(rf"{re.escape(ref.repo)}[#/@]", pull.body or "", re.I):
+        return target
+    linked = {
+        link.target.lower(): link.target for link in links if link.zone == "body" and link.target
+    }
+    if target.lower() in linked:
+        return linked[target.lower()]
+    own = number_id(pull.repo, ref.number)
+    return own if own.lower() in linked else target
+
+
+def _of_row(pull: Pull, event: Event, ref: Ref) -> Iterator[Relation]:
+    url, message = row_url(pull, event), event.body or ""
+    number = pull_number_in(message)
+    if event.kind == "committed" and not is_sync(pull):
+        yield from _of_commit(ref, message, number, url)
+        if number and number != pull.number and not is_on_trunk(pull):
+            yield _kept_number(ref, number, message, url)
+    elif event.kind == "referenced":
+        # A copy keeps the number in its original's subject.
+        if number == pull.number and pull.merge_commit not in (None, ref.sha):
+            number = None
+        yield from _of_commit(ref, message, number, url)
+        if ref.sha not in (pull.merge_commit, *pull.commits) and _says_it_lands(message, pull):
+            yield _kept_number(ref, pull.number, message, url)
+    elif event.kind == "cross_referenced" and event.target_kind == "pull":
+        for said in read(ref.repo, ref.number, event.title, None, host=host_of(url)):
+            if said.target.lower() == pull.id.lower():
+                yield _edge(ref.id, said, pull.id, url)
+
+
+def _kept_number(ref: Ref, number: int, message: str, url: str) -> Relation:
+    """State a backport that the join keeps only if the commit's branch and subject bear it out."""
+    evidence = Evidence(url, subject_of(message), KEPT_NUMBER)
+    return edge(ref.id, "backport_of", number_id(ref.repo, number), evidence)
+
+
+def _of_commit(ref: Ref, message: str | None, number: int | None, url: str) -> Iterator[Relation]:
+    title, _, body = (message or "").partition("\n")
+    for said in Reader(Change(ref.repo, number, title, body, ref.sha, host_of(url))).read(*_STATED):
+        yield _edge(ref.id, said, said.target, url)
