@@ -5,7 +5,6 @@ import tempfile
 from collections import Counter
 
 from tests.helpers.gate_cases import judge, load_cases, outcome_of
-from tests.helpers.running import User
 
 
 def main() -> None:
@@ -19,7 +18,7 @@ def main() -> None:
         if options.part not in (part, "all") or options.only not in case["kind"] + case["id"]:
             continue
         with tempfile.TemporaryDirectory() as folder:
-            outcome = outcome_of(User(folder), case["input"])
+            outcome = outcome_of(folder, case["input"])
         verdict = judge(case, outcome)
         counts[part].update(["cases", verdict])
         counts[part]["right in release 1"] += case["at_1f29832"] == "right"

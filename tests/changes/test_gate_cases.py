@@ -3,23 +3,16 @@
 import json
 import re
 
-import pytest
-
 from prcrawl.changes.matrix import count_cells
 from tests.helpers.gate_cases import REPO, judge, load_cases, outcome_of
 from tests.helpers.histories import matrix_of, stored
-from tests.helpers.running import User
 from tests.standin import GitRepo, comment
 
-PARTS = 4
 
-
-@pytest.mark.parametrize("part", range(PARTS))
-def test_each_case_is_right(part, tmp_path):
+def test_each_case_is_right(tmp_path):
     verdicts = {}
-    for case in load_cases()[part::PARTS]:
-        (folder := tmp_path / case["id"]).mkdir()
-        verdicts[case["id"]] = judge(case, outcome_of(User(folder), case["input"]))
+    for case in load_cases():
+        verdicts[case["id"]] = judge(case, outcome_of(tmp_path / case["id"], case["input"]))
     assert verdicts == dict.fromkeys(verdicts, "right")
 
 

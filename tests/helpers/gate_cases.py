@@ -4,14 +4,27 @@ import hashlib
 import json
 import re
 from collections import defaultdict
+from email.message import Message
 
 from prcrawl.changes.matrix import check
+from prcrawl.errors import FetchError
+from prcrawl.items import Cause
+from prcrawl.pages.commit import read_branches, read_commit
+from prcrawl.pages.issue import read_issue
+from prcrawl.pages.pull import read_pull
+from prcrawl.pipelines.links import normalise_links
+from prcrawl.plan.requests import BranchesRequest
 from prcrawl.relations import read
+from prcrawl.relations.stated import relations_of
 from prcrawl.store.database import Store
+from prcrawl.urls import GITHUB
+from prcrawl.urls.site import branch_commits_path
 from tests.helpers.histories import matrix_of
 from tests.helpers.shared import shared_path
+from tests.plan.offline import OfflineCrawl
 from tests.standin import (
     Repo,
+    Request,
     StandIn,
     comment,
     commit,
@@ -24,6 +37,7 @@ from tests.standin import (
 )
 
 REPO = "acme/widget"
+_PARSERS = {"pull": read_pull, "issue": read_issue, "commit": read_commit}
 _MENTION = re.compile(rf"(?:(?<![\w/])#|{REPO}#|GH-|{REPO}/pull/)(\d+)")
 
 
@@ -78,18 +92,48 @@ def repo_of(given):
     return repo
 
 
+class _PageCrawl(OfflineCrawl):
+    """Runs the plan in this process, on the stand-in's markup as the real parsers read it."""
+
+    def respond(self, request):
+        if isinstance(request, BranchesRequest):
+            path = branch_commits_path(request.commit)
+            request.result = read_branches(self.get(path).body, GITHUB + path)
+        else:
+            super().respond(request)
+
+    def get(self, path):
+        return StandIn(self.repo).respond(Request("GET", path, Message(), time=0))
+
+    def read_item(self, request):
+        run, ref = self.job.run, request.ref
+        reply = self.get(ref.path)
+        if reply.status == 404:
+            run.failed(request, FetchError(Cause.NOT_FOUND, "no page"))
+        elif reply.status == 302:
+            if onward := run.redirected(request, reply.headers["Location"]):
+                self.read_item(onward)
+        elif page := run.received(request, _PARSERS[ref.kind](reply.body, GITHUB + ref.path)):
+            self.store(page)
+
+    def store(self, page):
+        assert not page.record.gaps
+        page.links = normalise_links(page, "content")
+        page.relations = relations_of(page)
+        super().store(page)
+
+
 def _short(id_):
     end = re.sub(f"(?i)^{REPO}", "", id_)
     return end[:8] if end.startswith("@") else end
 
 
-def outcome_of(user, given):
+def outcome_of(folder, given):
     """Return what prcrawl makes of a case, in the form of its `expected`."""
     if "read" in given:
         said = (each for each in read(REPO, **given["read"]) if each.relation != "closes")
         return sorted({f"{each.relation} {_short(each.target)}" for each in said})
-    with StandIn(repo_of(given)) as github:
-        output = user.crawl(github, REPO)
+    output = _PageCrawl(repo_of(given), folder)(follow=None)
     with Store(output.folder) as store:
         matrix = matrix_of(store)
     edges = output.edges("backport_of", "reverts")
