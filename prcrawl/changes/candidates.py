@@ -29,7 +29,7 @@ class Candidate:
     title: str
     author: str | None
     labels: list[str]
-    merged_at: str | None
+    merged_at: str
     status: Status
     note: str
     # What to cherry-pick, oldest first.
@@ -93,11 +93,8 @@ def find_candidates(
         repo=changes.repo, trunk=refs.trunk, branch=branch, source=source, as_of=refs.read_at
     )
     lacking = [id_ for id_ in groups if _lacks(changes, changes.change(id_), branch)]
-    if waivers:
-        declined, known = read_waivers(waivers, changes.repo), BranchNames(refs.branches)
-        found.waived, found.warnings = waive_candidates(
-            lacking, declined, changes.repo, branch, known
-        )
+    declined = read_waivers(waivers, changes.repo)
+    found.waived, found.warnings = waive_candidates(lacking, declined, changes, branch)
     for id_ in lacking:
         if id_ not in found.waived:
             _add(changes, changes.change(id_), groups[id_], filters, found)
@@ -112,14 +109,12 @@ def _add(
     filters: Filters,
     found: Candidates,
 ) -> None:
-    landed_at = (change.pull and change.pull.merged_at) or commits[-1].committed_at
-    is_wanted = filters.is_in_paths(change) and filters.is_recent(landed_at)
     if not change.pull:
-        if is_wanted:
+        if filters.is_in_scope(change, commits[-1].committed_at):
             found.commits += (commit.sha for commit in commits)
         return
     candidate = _candidate(changes, change, change.pull, found)
-    if not is_wanted or filters.why_skipped(change):
+    if not filters.is_in_scope(change, candidate.merged_at) or filters.why_skipped(change):
         found.skipped.append(candidate)
         return
     found.candidates.append(candidate)
@@ -144,20 +139,21 @@ def _summarise(found: Candidates) -> None:
 def _narrowing(trunk: str, *branches: str) -> dict[str, str]:
     """Return the argument of a crawl that compares these branches, if less than all will do."""
     others = set(branches) - {trunk}
-    return {"branch": others.pop()} if len(others) == 1 else {}
+    if len(others) == 1:
+        return {"branch": others.pop()}
+    return {}
 
 
 def _branch(changes: Changes, option: str, name: str) -> str:
-    names = list(changes.graph.refs.branches)
-    found = [name] if name in names else BranchNames(names).candidates(name.strip())
+    names = changes.graph.refs.branches
+    found = BranchNames(names).candidates(name.strip())
     if len(found) == 1:
         return found[0]
-    close = " or ".join(found or get_close_matches(name, names, n=1, cutoff=0.5))
-    raise BadArgumentError(
-        f"{option} {name!r} is not one branch of the stored clone"
-        f"{f' (did you mean {close}?)' if close else ''}. "
-        f"If it is new or not long-lived, run `{changes.trust.crawl_command([], branch=name)}`"
-    )
+    message = f"{option} {name!r} is not one branch of the stored clone"
+    if close := found or get_close_matches(name, names, n=1, cutoff=0.5):
+        message += f" (did you mean {' or '.join(close)}?)"
+    crawl = changes.trust.crawl_command([], branch=name)
+    raise BadArgumentError(f"{message}. If it is new or not long-lived, run `{crawl}`")
 
 
 def _lacks(changes: Changes, change: Change, branch: str) -> bool:
@@ -165,8 +161,6 @@ def _lacks(changes: Changes, change: Change, branch: str) -> bool:
     if changes.holding(change, branch).extent == "whole":
         return False
     originals = changes.originals(change)
-    if change in originals:
-        return True
     return any(changes.holding(original, branch).extent != "whole" for original in originals)
 
 
@@ -197,9 +191,9 @@ def _to_pick(changes: Changes, change: Change, holding: Holding) -> list[str]:
     """Return the commits to cherry-pick, without those that a partial backport has brought."""
     *earlier, last = change.commits
     # A merge inside the pull request may resolve conflicts, so only the final merge has it all.
-    if last.is_merge and (not earlier or any(commit.is_merge for commit in earlier)):
-        return [last.sha]
     plain = [commit.sha for commit in change.commits if not commit.is_merge]
+    if last.is_merge and (not earlier or len(plain) < len(earlier)):
+        return [last.sha]
     if holding.extent != "part":
         return plain
     lacking = change.lines.difference(*holding.left.values())

@@ -8,7 +8,7 @@ from prcrawl.branch_names import ANY, BranchNames
 from prcrawl.changes.catalogue import Change
 from prcrawl.changes.holding import Changes, Holding
 from prcrawl.changes.matrix import Cell, Status
-from prcrawl.changes.requests import BackportRequest
+from prcrawl.changes.requests import BackportRequest, Standing
 from prcrawl.changes.steps import Step
 
 # Best first. When a branch has several backports, the best one decides the status.
@@ -39,123 +39,101 @@ class Cells:
         doubt: str | None,
         is_release: Callable[[str], bool],
     ) -> None:
-        self._changes, self._change = changes, change
-        self.branches = branches
-        self.doubt = doubt
-        self.is_release = is_release
-        self._copies = [
-            step
-            for step in changes.steps(change.id).all
-            if not (step.removes or step.is_own or step.is_kin)
-        ]
+        self._changes, self._change, self._branches = changes, change, branches
+        self._doubt, self._is_release = doubt, is_release
+        self._copies = []
         # The branches that a backport was made for.
-        self._targets = {name for step in self._copies for name in changes.made_for(step)}
-        self.requested: dict[str, BackportRequest] = {}
-        # A bot's latest report for each branch, which is `failed` or `created`.
-        self.results: dict[str, BackportRequest] = {}
-        self.withdrawn: set[str] = set()
-        # The requests that no rule can read, by the words that state them.
-        self.unplaced: dict[str, BackportRequest] = {}
-        for request in requests:
-            self._apply(request)
-        # A failure that names no branch is about the requested branches, and is no new request.
-        unnamed = self.requested.get(ANY)
-        if unnamed and unnamed.kind == "failed" and len(self.requested) > 1:
-            del self.requested[ANY]
-
-    def _apply(self, request: BackportRequest) -> None:
-        column = self.branches.column(request.branch)
-        if request.kind == "unplaced":
-            self.unplaced[request.stated_by] = request
-        elif request.kind == "withdrawn":
-            if self.unplaced.pop(request.stated_by, None):
-                return
-            self.withdrawn.add(column)
-            self.requested.pop(column, None)
-            self.results.pop(column, None)
-            if column != ANY and all(each.kind == "failed" for each in self.requested.values()):
-                self.requested.pop(ANY, None)
-        elif request.kind == "requested":
-            self.requested[column] = request
-        else:
-            # A bot's attempt proves that there was a request, even if no page shows one.
-            if request.kind == "failed" or column != ANY:
-                self.requested.setdefault(column, request)
-            if not any(step.id.lower() == str(request.backport).lower() for step in self._copies):
-                self.results[column] = request
+        self._targets: set[str] = set()
+        for step in changes.steps(change.id).all:
+            if not (step.removes or step.is_own or step.is_kin):
+                self._copies.append(step)
+                self._targets.update(changes.made_for(step))
+        self._standing = Standing(requests, branches, {step.id.lower() for step in self._copies})
 
     def by_column(self, homes: Collection[str], *, with_inheritors: bool) -> dict[str, Cell]:
         """`with_inheritors` adds the branches that have a copy from another branch."""
-        for name in self._changes.branches_with(self._change) if with_inheritors else ():
-            if self._changes.holding(self._change, name).copies:
-                self._targets.add(name)
+        standing = self._standing
+        if with_inheritors:
+            for name in self._changes.branches_with(self._change):
+                if self._changes.holding(self._change, name).copies:
+                    self._targets.add(name)
         self._targets.difference_update(homes)
-        columns = {*self.requested, *self._targets, *self.results.keys() - {ANY}}
-        cells = {column: cell for column in columns if (cell := self._cell(column))}
+        cells = {}
+        for column in {*standing.requested, *self._targets, *standing.reports.keys() - {ANY}}:
+            if cell := self._cell(column):
+                cells[column] = cell
         # A backport that is still open shows that the work goes on, although its label is gone.
-        for column in self.withdrawn - self.requested.keys():
+        for column in standing.withdrawn - standing.requested.keys():
             cell = self._cell_of_backports(column)
             if cell and cell.status == "open":
                 cell.asked = True
                 cell.why += ", although the request was withdrawn"
                 cells[column] = cell
-        if self.unplaced:
-            cells[ANY] = _unplaced_cell(list(self.unplaced.values()))
+        if standing.unplaced:
+            cells[ANY] = unplaced_cell(standing)
         return cells
 
     def _cell_of_backports(self, column: str) -> Cell | None:
         names = [column]
-        if column == ANY and ANY in (*self.requested, *self.withdrawn):
-            names += sorted(filter(self.is_release, self._targets))
+        if column == ANY and ANY in (*self._standing.requested, *self._standing.withdrawn):
+            names += sorted(filter(self._is_release, self._targets))
         holdings = (self._changes.holding(self._change, name) for name in names)
         return cell_of_holding(self._changes, *holdings)
 
     def _cell(self, column: str) -> Cell | None:
-        request, cell = self.requested.get(column), self._cell_of_backports(column)
-        if not (cell or request or column in self.results):
-            return None
-        cell = cell or self._cell_without_backports(column, request)
-        if request and request.kind == "failed" and column == ANY and cell.status == "merged":
+        request = self._standing.requested.get(column)
+        cell = self._cell_of_backports(column)
+        if cell is None:
+            if request is None and column not in self._standing.reports:
+                return None
+            cell = self._cell_without_backports(column, request)
+        if request is None:
+            return cell
+        cell.asked = True
+        if (request.kind, column, cell.status) == ("failed", ANY, "merged"):
             cell.status, cell.evidence = "unknown", request.url
             cell.why += f", but {request.stated_by} reports a failure that may be on another branch"
-        cell.asked = request is not None
         return cell
 
     def _cell_without_backports(self, column: str, request: BackportRequest | None) -> Cell:
-        result = self.results.get(column) or self.results.get(ANY)
+        reports = self._standing.reports
+        report = reports.get(column, reports.get(ANY))
         if column == ANY:
-            result = result or next(iter(self.results.values()), None)
-        if result and result.kind == "created":
-            why = f"{result.stated_by} reports a backport that is not in the crawl"
-            backports = [result.backport] if result.backport else []
-            return Cell(status="unknown", backports=backports, why=why, evidence=result.url)
-        requested = f"requested by {request.stated_by}" if request else "requested"
-        url = request.url if request else None
+            report = reports.get(ANY, next(iter(reports.values()), None))
+        if report and report.kind == "created":
+            why = f"{report.stated_by} reports a backport that is not in the crawl"
+            backports = [report.backport] if report.backport else []
+            return Cell(status="unknown", backports=backports, why=why, evidence=report.url)
+        cell = Cell(status="unknown", why="requested")
+        if request:
+            cell.why, cell.evidence = f"requested by {request.stated_by}", request.url
+        meanings = self._branches.candidates(column)
         if ANY in self._targets:
             names = self._changes.names(step.id for step in self._copies if None in step.branches)
-            why = f"{requested}; the branch of the backport {names} is not known"
-            return Cell(status="unknown", why=why, evidence=url)
-        meanings = self.branches.candidates(column)
-        if len(meanings) > 1 and any(each in self._targets for each in meanings):
-            why = f"{requested}, which could mean {' or '.join(meanings)}"
-            return Cell(status="unknown", why=why, evidence=url)
-        if result:
-            return Cell(status="failed", why=f"reported by {result.stated_by}", evidence=result.url)
-        if self.doubt:
-            return Cell(status="unknown", why=f"{requested}; {self.doubt}", evidence=url)
-        why = f"{requested}, but no backport was found"
-        if column == ANY and self._targets:
-            why += f" on a release branch, only on {', '.join(sorted(self._targets))}"
-        return Cell(status="missing", why=why, evidence=url)
+            cell.why += f"; the branch of the backport {names} is not known"
+        elif len(meanings) > 1 and self._targets.intersection(meanings):
+            cell.why += f", which could mean {' or '.join(meanings)}"
+        elif report:
+            return Cell(status="failed", why=f"reported by {report.stated_by}", evidence=report.url)
+        elif self._doubt:
+            cell.why += f"; {self._doubt}"
+        else:
+            cell.status = "missing"
+            cell.why += ", but no backport was found"
+            if column == ANY and self._targets:
+                cell.why += f" on a release branch, only on {', '.join(sorted(self._targets))}"
+        return cell
 
 
 def cell_of_holding(changes: Changes, *holdings: Holding) -> Cell | None:
     """Build a cell whose status is that of the best backport, if there is any."""
-    outcomes = [outcome for holding in holdings for outcome in _outcomes(changes, holding)]
+    outcomes: list[_Outcome] = []
+    for holding in holdings:
+        outcomes += _outcomes(changes, holding)
     if not outcomes:
         return None
-    outcomes.sort(key=lambda each: (_RANK.index(each.status), each.step.confidence))
-    ids = [_id_of(changes, each.step) for each in outcomes]
+    outcomes.sort(key=lambda outcome: (_RANK.index(outcome.status), outcome.step.confidence))
+    ids = [_id_of(changes, outcome.step) for outcome in outcomes]
     step, status, words = outcomes[0]
     why = f"{changes.names(ids[:1])} {words}"
     if step.via and step.lead and status != "open":
@@ -173,9 +151,11 @@ def cell_of_holding(changes: Changes, *holdings: Holding) -> Cell | None:
 
 def _id_of(changes: Changes, step: Step) -> str:
     """A change that needed no copy is named by what took it along, or else by its commit."""
-    if step.is_own and step.via:
+    if not step.is_own:
+        return step.id
+    if step.via:
         return step.via.id
-    if step.is_own and step.head:
+    if step.head:
         return f"{changes.repo}@{step.commits[-1].sha}"
     return step.id
 
@@ -183,7 +163,9 @@ def _id_of(changes: Changes, step: Step) -> str:
 def evidence_url(changes: Changes, step: Step) -> str | None:
     if step.pair:
         return step.pair.edge.evidence[0].url
-    return changes.url(step.carrier) if step.lead else None
+    if step.lead:
+        return changes.url(step.carrier)
+    return None
 
 
 def _outcomes(changes: Changes, holding: Holding) -> Iterator[_Outcome]:
@@ -191,8 +173,10 @@ def _outcomes(changes: Changes, holding: Holding) -> Iterator[_Outcome]:
     for step in sorted(holding.carried_by, key=lambda step: len(holding.left[step]))[::-1]:
         yield _Outcome(step, *_of_landed(holding, step))
     for step in holding.proposed:
-        waits = f"waits in its branch for {changes.names([step.via.id])}" if step.via else None
-        yield _Outcome(step, "open", waits or "is open")
+        words = "is open"
+        if step.via:
+            words = f"waits in its branch for {changes.names([step.via.id])}"
+        yield _Outcome(step, "open", words)
     for step in holding.other_copies:
         if step.lead or step.head:
             yield _Outcome(step, *_of_other(step))
@@ -201,9 +185,9 @@ def _outcomes(changes: Changes, holding: Holding) -> Iterator[_Outcome]:
 def _of_landed(holding: Holding, step: Step) -> tuple[Status, str]:
     if not (holding.is_present and holding.left[step]):
         return "reverted", "was merged, then reverted"
-    if holding.extent == "whole" and step.is_own and not step.via:
-        return "merged", "is in the branch's own history"
     if holding.extent == "whole":
+        if step.is_own and not step.via:
+            return "merged", "is in the branch's own history"
         return "merged", "is merged"
     if holding.reverted_by:
         return "partial", "was merged, then reverted in part"
@@ -229,13 +213,15 @@ def _of_other(step: Step) -> tuple[Status, str]:
     return "missing", "was merged, but changes nothing"
 
 
-def _unplaced_cell(requests: list[BackportRequest]) -> Cell:
-    stated = " and ".join(request.stated_by for request in requests)
-    label = next((request.label for request in requests if request.label), None)
-    if label:
-        name = shlex.quote(label)
-        remedy = f"map it with --label {name} --branch B, or give --ignore-label {name}"
-    else:
-        remedy = f"if nothing is owed, waive it for “{ANY}” with --waivers"
+def unplaced_cell(standing: Standing) -> Cell:
+    """Build the cell of the requests that no rule can read, which may be for any branch."""
+    remedy = f"if nothing is owed, waive it for “{ANY}” with --waivers"
+    for place, text in standing.unplaced:
+        if place == "label":
+            name = shlex.quote(text)
+            remedy = f"map it with --label {name} --branch B, or give --ignore-label {name}"
+            break
+    stated = " and ".join(map(str, standing.unplaced))
     why = f"{stated} may request a backport, and no rule can tell to which branch; {remedy}"
-    return Cell(status="unknown", asked=True, why=why, evidence=requests[0].url, unplaced=True)
+    first, *_ = standing.unplaced.values()
+    return Cell(status="unknown", asked=True, why=why, evidence=first.url, unplaced=True)

@@ -43,8 +43,10 @@ class Filters:
                     "repository's root, in its own case and with no wildcard"
                 )
 
-    def is_recent(self, landed_at: str) -> bool:
-        return self.since is None or landed_at >= self.since
+    def is_in_scope(self, change: Change, landed_at: str) -> bool:
+        if self.since and landed_at < self.since:
+            return False
+        return self.is_in_paths(change)
 
     def is_in_paths(self, change: Change) -> bool:
         """Whether it touches one of the paths. A change whose files are not known may."""

@@ -1,17 +1,17 @@
 """Checks the gate's options against the store, and builds the matrix that they select."""
 
 import shlex
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from difflib import get_close_matches
-from functools import partial
 from pathlib import Path
 
-from prcrawl.branch_names import ANY, newest_first
+from prcrawl.branch_names import ANY, BranchNames, newest_first
+from prcrawl.changes.catalogue import Change
 from prcrawl.changes.holding import Changes
-from prcrawl.changes.matrix import Matrix, Row, find_branch, only_branches, refuse_trunk
+from prcrawl.changes.matrix import Matrix, Row, only_branches
 from prcrawl.changes.pull_check import PullCheck
-from prcrawl.changes.requests import RequestReader, every_tag
+from prcrawl.changes.requests import BackportRequest, RequestReader, every_tag
 from prcrawl.changes.rows import Rows, known_branches
 from prcrawl.changes.trust import Coverage, gate_coverage, pull_coverage
 from prcrawl.changes.waivers import apply_waivers, read_waivers, waive_doubts
@@ -26,114 +26,133 @@ from prcrawl.store.pages import own_pulls
 from prcrawl.store.remedies import describe, next_crawl
 from prcrawl.urls import number_id, parse_id
 
+_BRANCHES_NAMED = 8
 
+
+@dataclass
 class Gate:
     """The release gate, with the values of `--branch`, `--label`, `--milestone` and so on."""
 
-    def __init__(
-        self,
-        changes: Changes,
-        *,
-        branches: Sequence[str] = (),
-        labels: Sequence[str] = (),
-        milestones: Sequence[str] = (),
-        ignored_labels: Sequence[str] = (),
-        waivers: Path | None = None,
-        pull: int | None = None,
-    ) -> None:
-        self.changes, store = changes, changes.store
-        self._branches, self._known = branches, known_branches(changes)
-        self._labels = _paired("label", labels, branches)
-        self._milestones = _paired("milestone", milestones, branches)
-        self._waivers = read_waivers(waivers, store.repo) if waivers else []
-        self._pull = pull
+    changes: Changes
+    _: KW_ONLY
+    branches: Sequence[str] = ()
+    labels: Sequence[str] = ()
+    milestones: Sequence[str] = ()
+    ignored_labels: Sequence[str] = ()
+    waivers: Path | None = None
+    pull: int | None = None
+
+    def __post_init__(self) -> None:
+        store = self.changes.store
+        self._known = known_branches(self.changes)
+        labels = _paired("label", self.labels, self.branches)
+        milestones = _paired("milestone", self.milestones, self.branches)
+        self._mapped = {*labels.values(), *milestones.values()}
+        self._waivers = read_waivers(self.waivers, store.repo)
         # The few pages that the check of one pull request reads need not have every label.
-        if pull is None:
+        if self.pull is None:
             check_names(store, "label", labels)
             check_names(store, "milestone", milestones)
         self._reader = RequestReader(
             store,
-            self._labels,
-            milestone_branches=self._milestones,
-            ignored_labels=ignored_labels,
+            labels,
+            milestone_branches=milestones,
+            ignored_labels=self.ignored_labels,
             branches=self._known.names,
         )
-        tags = {"labels": labels, "milestones": milestones, "ignored_labels": ignored_labels}
-        self._remade = partial(Gate, changes, waivers=waivers, pull=pull, **tags)
-        given = {
-            "--branch": branches,
-            "--label": labels,
-            "--milestone": milestones,
-            "--ignore-label": ignored_labels,
+
+    @property
+    def as_typed(self) -> str:
+        words = []
+        for option, values in (
+            ("--branch", self.branches),
+            ("--label", self.labels),
+            ("--milestone", self.milestones),
+            ("--ignore-label", self.ignored_labels),
+        ):
+            for value in values:
+                words += [option, value]
+        if self.waivers:
             # A report is passed on to others, so it does not show this machine's folders.
-            "--waivers": [waivers.name] if waivers else [],
-        }
-        self.as_typed = " ".join(
-            f"{option} {shlex.quote(each)}" for option in given for each in given[option]
-        )
+            words += ["--waivers", self.waivers.name]
+        return shlex.join(words)
 
     def matrices(self, names: Sequence[str] = ()) -> tuple[Matrix, Matrix]:
         """Return the whole matrix, and its part for the named branches or else for `--branch`."""
-        if self._pull is not None:
-            matrix = self._matrix_of_pull(self._pull)
+        if self.pull is not None:
+            matrix = self._matrix_of_pull(self.pull)
             return matrix, matrix
-        names = names or self._branches
-        whole = self._matrix(list(map(self._known.column, names)))
-        mapped = {*self._labels.values(), *self._milestones.values()}
+        whole = self._matrix(self._judged(names))
+        wanted = names or self.branches
         try:
-            branches = [find_branch(whole, name, may_be_new=name in mapped) for name in names]
+            branches = [self._find_branch(whole, name) for name in wanted]
         except BadArgumentError as error:
             if not whole.doubts:
                 raise
-            crawl = next_crawl(self.changes.store, branch=",".join(names))
+            crawl = next_crawl(self.changes.store, branch=",".join(wanted))
             raise BadArgumentError(f"{error}. If the crawl missed it, run `{crawl}`") from None
-        if (trunk := self.changes.trunk) in branches and names is self._branches:
-            refuse_trunk(whole, trunk)
-        apply_waivers(whole, self._waivers, branches)
-        return whole, only_branches(whole, branches) if branches else whole
+        if self.changes.trunk in branches and not names:
+            _refuse_trunk(whole, self.changes.trunk)
+        apply_waivers(whole, self._waivers, self.changes, branches)
+        if branches:
+            return whole, only_branches(whole, branches)
+        return whole, whole
 
     def for_branch(self, name: str) -> "Gate":
         """Return the gate that these options give with `--branch NAME`, if they have none yet."""
-        return self if self._branches else self._remade(branches=[name])
+        return self if self.branches else replace(self, branches=[name])
 
     def coverage(self, names: Sequence[str] = ()) -> Coverage:
         """Return what is in doubt after the waivers, for these branches or else for `--branch`."""
-        judged = list(map(self._known.column, names or self._branches))
+        judged = self._judged(names)
         coverage = gate_coverage(self.changes.store, judged)
         waive_doubts(coverage, self._waivers, judged, self._known)
         return coverage
 
     def row(self, pull: Pull) -> Row:
         """Judge one pull request, without reading the others."""
-        rows = Rows(self.changes, self._reader, list(map(self._known.column, self._branches)))
+        rows = Rows(self.changes, self._reader, self._judged())
         doubt = self.changes.trust.doubts.hiding_copies(pull.number)
         return rows.of(self.changes.change(pull.id), self._reader.read(pull), doubt)
 
+    def _judged(self, names: Sequence[str] = ()) -> list[str]:
+        return list(map(self._known.column, names or self.branches))
+
     def _matrix(self, judged: list[str]) -> Matrix:
         """Build the matrix. If only some branches are judged, crawls of just those are enough."""
-        changes = self.changes
-        coverage = self.coverage(judged)
-        requests = {
-            pull.id: found
-            for pull in own_pulls(changes.store)
-            if (found := self._reader.read(pull))
-        }
-        named = {self._known.column(each.branch) for some in requests.values() for each in some}
-        builder, rows = Rows(changes, self._reader, judged, named), []
+        changes, coverage = self.changes, self.coverage(judged)
+        requests: dict[str, list[BackportRequest]] = {}
+        named = set()
+        for pull in own_pulls(changes.store):
+            for request in self._reader.read(pull):
+                requests.setdefault(pull.id, []).append(request)
+                named.add(self._known.column(request.branch))
+        builder = Rows(changes, self._reader, judged, named)
+        rows = []
+        rested_on: set[str] = set()
         for id_ in dict.fromkeys([*requests, *self._copied()]):
-            change = changes.change(id_)
-            number = change.ref.number if changes.is_own(change.ref) else 0
-            doubt = coverage.doubts.hiding_copies(number) if number and change.pull else None
-            row = builder.of(change, requests.get(id_, []), doubt)
-            # A crawl of one branch judges only the requests of pull requests that it had to read.
-            if number and not coverage.is_due(number):
-                row.cells = {name: cell for name, cell in row.cells.items() if cell.backports}
+            row = self._row(builder, changes.change(id_), requests.get(id_, []), coverage)
             if row.cells or row.waived:
                 rows.append(row)
-        columns = {column for row in rows for column in row.cells}
-        rested_on = columns.intersection(judged or columns)
-        doubts = coverage.relevant({*rested_on, changes.trunk or ""} if rested_on else ())
-        return self._filled(rows, coverage, doubts, builder)
+                rested_on.update(row.cells)
+        if judged:
+            rested_on.intersection_update(judged)
+        if rested_on and changes.trunk:
+            rested_on.add(changes.trunk)
+        return self._filled(rows, coverage, coverage.relevant(rested_on), builder)
+
+    def _row(
+        self, builder: Rows, change: Change, requests: list[BackportRequest], coverage: Coverage
+    ) -> Row:
+        number = change.ref.number
+        if not (number and self.changes.is_own(change.ref)):
+            return builder.of(change, requests, None)
+        doubt = coverage.doubts.hiding_copies(number) if change.pull else None
+        row = builder.of(change, requests, doubt)
+        # A crawl of one branch judges only the requests of pull requests that it had to read.
+        if not coverage.is_due(number):
+            row.cells = {name: cell for name, cell in row.cells.items() if cell.backports}
+        return row
 
     def _matrix_of_pull(self, number: int) -> Matrix:
         check = PullCheck(self.changes, number_id(self.changes.repo, number))
@@ -146,18 +165,17 @@ class Gate:
         coverage = pull_coverage(changes.store, doubts, [number, *numbers])
         waive_doubts(coverage, self._waivers, [check.base], self._known)
         matrix = self._filled(rows, coverage, coverage.doubts.all, builder)
-        apply_waivers(matrix, self._waivers)
+        apply_waivers(matrix, self._waivers, changes)
         # The other lines of the file are about other pull requests.
         return replace(matrix, pull=number, unused_waivers=[])
 
     def _filled(
         self, rows: list[Row], coverage: Coverage, doubts: list[Doubt], builder: Rows
     ) -> Matrix:
-        repo = self.changes.repo
         return Matrix(
-            repo=repo,
+            repo=self.changes.repo,
             branches=newest_first(column for row in rows for column in row.cells),
-            rows=sorted(rows, key=lambda row: _sort_key(row, repo)),
+            rows=sorted(rows, key=self._own_and_newest_first),
             doubts=describe(doubts),
             advice=coverage.advice(doubts),
             waived_doubts=coverage.waived,
@@ -166,18 +184,61 @@ class Gate:
             refresh_command=coverage.refresh_command,
         )
 
-    def _copied(self) -> list[str]:
-        """Return the changes that have a backport in this repository, and not only in a fork."""
-        changes, store = self.changes, self.changes.store
+    def _own_and_newest_first(self, row: Row) -> tuple[bool, int, str]:
+        ref = parse_id(row.id)
+        assert ref is not None
+        return not self.changes.is_own(ref), -ref.number, row.id
+
+    def _copied(self) -> Iterator[str]:
+        """Yield the changes that have a backport in this repository, and not only in a fork."""
+        store = self.changes.store
         edges = Edges(store).of_kind("backport_of")
-        ids = {edge.target for edge in edges if is_in_repo(edge.source, changes.repo)}
-        return [changes.change(id_).id for id_ in sorted(ids) if not kind_from_absence(store, id_)]
+        for id_ in sorted({edge.target for edge in edges if is_in_repo(edge.source, store.repo)}):
+            if not kind_from_absence(store, id_):
+                yield self.changes.change(id_).id
+
+    def _find_branch(self, matrix: Matrix, name: str) -> str:
+        """Return the branch that `--branch` means.
+
+        An unknown name is refused, as a misspelt branch has no requests and would pass the gate.
+        """
+        named = {*matrix.branches, *_cancelled(matrix)} - {ANY}
+        found = BranchNames(matrix.known_branches).candidates(name)
+        if not found or (len(found) > 1 and name in named):
+            found = BranchNames(named).candidates(name)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise BadArgumentError(f"--branch {name!r} could mean {' or '.join(found)}")
+        if name in self._mapped:
+            return name
+        known = newest_first([*named, *matrix.known_branches])
+        message = f"--branch {name!r} matches no branch in the crawl of {matrix.repo}"
+        if close := get_close_matches(name, known, n=1, cutoff=0.5):
+            message += f"; did you mean {close[0]}?"
+        elif known:
+            if len(known) > _BRANCHES_NAMED:
+                known[_BRANCHES_NAMED:] = ["…"]
+            message += f"; its branches are {', '.join(known)}"
+        raise BadArgumentError(message)
 
 
-def _sort_key(row: Row, repo: str) -> tuple[bool, int, str]:
-    """Put the repository's own originals first, and the newest first among them."""
-    ref = parse_id(row.id)
-    return not is_in_repo(row.id, repo), -(ref.number if ref else 0), row.id
+def _cancelled(matrix: Matrix) -> Iterator[str]:
+    """Yield the branches of the requests that have no cell."""
+    for row in matrix.rows:
+        yield from row.waived
+
+
+def _refuse_trunk(matrix: Matrix, trunk: str) -> None:
+    """Refuse to gate a trunk that takes no backports, which would pass whatever is owed."""
+    requested = {column for _, column, cell in matrix.cells() if cell.asked}
+    requested.update(_cancelled(matrix))
+    # A stray forward port does not make it a release branch.
+    if trunk not in (requested or matrix.branches):
+        raise BadArgumentError(
+            f"--branch {trunk!r} is the trunk, to which no backport is requested; "
+            "name a release branch, or leave out --branch to judge them all"
+        )
 
 
 def _paired(kind: str, names: Sequence[str], branches: Sequence[str]) -> dict[str, str]:
@@ -186,7 +247,7 @@ def _paired(kind: str, names: Sequence[str], branches: Sequence[str]) -> dict[st
         raise BadArgumentError(f"--{kind} and --branch need a name, and one is empty")
     if len(branches) < 2 or not names:
         return dict.fromkeys(names, branches[0] if branches else ANY)
-    if len(names) != len(branches) or len({each.casefold() for each in names}) < len(names):
+    if len(names) != len(branches) or len(set(map(str.casefold, names))) < len(names):
         raise BadArgumentError(
             f"give one --branch for all {kind}s, "
             f"or a different --{kind} for each --branch, in order"
@@ -194,16 +255,20 @@ def _paired(kind: str, names: Sequence[str], branches: Sequence[str]) -> dict[st
     return dict(zip(names, branches, strict=True))
 
 
-def check_names(store: Store, kind: str, names: Collection[str]) -> None:
+def check_names(store: Store, place: str, names: Collection[str]) -> None:
     """Refuse a label or milestone that no pull request ever had, as a typo would pass the gate."""
+    if not names:
+        return
     unseen = {name.casefold(): name for name in names}
-    known: dict[str, str] = {}
-    tags = every_tag(store)
-    while unseen and (tag := next(tags, None)):
-        if tag[0] == kind:
-            known[tag[1].casefold()] = tag[1]
-            unseen.pop(tag[1].casefold(), None)
-    for folded, name in unseen.items():
-        close = get_close_matches(folded, known, n=1, cutoff=0.5)
-        guess = f"; did you mean {known[close[0]]!r}?" if close else ""
-        raise BadArgumentError(f"--{kind} {name!r} is on no pull request in the store{guess}")
+    known = {}
+    for tag in every_tag(store):
+        if tag.place == place:
+            known[tag.text.casefold()] = tag.text
+            unseen.pop(tag.text.casefold(), None)
+        if not unseen:
+            return
+    folded, name = next(iter(unseen.items()))
+    message = f"--{place} {name!r} is on no pull request in the store"
+    if close := get_close_matches(folded, known, n=1, cutoff=0.5):
+        message += f"; did you mean {known[close[0]]!r}?"
+    raise BadArgumentError(message)

@@ -1,11 +1,10 @@
-"""The backport matrix, and its parts by branch. The fields are the keys of its JSON."""
+"""The backport matrix, whose fields are the keys of its JSON, and the gate's verdict on it."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from difflib import get_close_matches
 from typing import Literal, get_args
 
 from prcrawl.branch_names import ANY, BranchNames, newest_first
@@ -18,7 +17,11 @@ Status = Literal[
     "merged", "open", "partial", "owed", "abandoned", "reverted", "failed", "missing", "unknown"
 ]  # fmt: skip
 STATUSES: tuple[Status, ...] = get_args(Status)
-_BRANCHES_NAMED = 8
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_AGE_PART = re.compile(
+    r"([0-9]{1,7}(?:\.[0-9]+)?) *"
+    r"(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?) *"
+)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -58,7 +61,9 @@ class Cell:
         if self.waiver:
             return f"{self.why}. Waived: {self.waiver}"
         is_plain = self.status in ("merged", "open", "abandoned", "reverted")
-        return None if is_plain and self.confidence != "medium" else self.why
+        if is_plain and self.confidence != "medium":
+            return None
+        return self.why
 
 
 @dataclass(slots=True, kw_only=True)
@@ -80,17 +85,20 @@ class Row:
 
     @property
     def full_note(self) -> str | None:
-        return f"{self.note} (requested for {', '.join(self.waived)})" if self.waived else self.note
+        if self.waived:
+            return f"{self.note} (requested for {', '.join(self.waived)})"
+        return self.note
 
     @property
     def reasons(self) -> list[str]:
         """The note and each cell's explanation, worded to follow the original's name."""
-        explained = [
-            f"to {branch}, {cell.status}: {cell.explanation}"
-            for branch, cell in self.cells.items()
-            if cell.explanation
-        ]
-        return [self.full_note, *explained] if self.full_note else explained
+        reasons = []
+        if self.full_note:
+            reasons.append(self.full_note)
+        for branch, cell in self.cells.items():
+            if cell.explanation:
+                reasons.append(f"to {branch}, {cell.status}: {cell.explanation}")
+        return reasons
 
 
 @dataclass(slots=True, kw_only=True)
@@ -125,52 +133,19 @@ class Matrix:
     # With `--pull`: the number of the one pull request that was judged.
     pull: int | None = None
 
-
-def find_branch(matrix: Matrix, name: str, *, may_be_new: bool = False) -> str:
-    """Return the branch that `--branch` means.
-
-    An unknown name is refused, because a misspelt branch has no requests and would pass the gate.
-    """
-    named = {*matrix.branches, *(each for row in matrix.rows for each in row.waived)} - {ANY}
-    found = BranchNames(matrix.known_branches).candidates(name)
-    if len(found) != 1:
-        found = BranchNames(named).candidates(name) if not found or name in named else found
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise BadArgumentError(f"--branch {name!r} could mean {' or '.join(found)}")
-    if may_be_new:
-        return name
-    known = newest_first([*named, *matrix.known_branches])
-    message = f"--branch {name!r} matches no branch in the crawl of {matrix.repo}"
-    if close := get_close_matches(name, known, n=1, cutoff=0.5):
-        message += f"; did you mean {close[0]}?"
-    elif known:
-        more = ", …" if len(known) > _BRANCHES_NAMED else ""
-        message += f"; its branches are {', '.join(known[:_BRANCHES_NAMED])}{more}"
-    raise BadArgumentError(message)
-
-
-def refuse_trunk(matrix: Matrix, trunk: str) -> None:
-    """Refuse to gate a trunk that takes no backports, which would pass whatever is owed."""
-    requested = {name for row in matrix.rows for name in row.waived}
-    for row in matrix.rows:
-        requested.update(name for name, cell in row.cells.items() if cell.asked)
-    # A stray forward port does not make it a release branch.
-    if trunk in requested or (trunk in matrix.branches and not requested):
-        return
-    raise BadArgumentError(
-        f"--branch {trunk!r} is the trunk, to which no backport is requested; "
-        "name a release branch, or leave out --branch to judge them all"
-    )
+    def cells(self) -> Iterator[tuple[Row, str, Cell]]:
+        """Yield each cell, after its row and its column."""
+        for row in self.rows:
+            for column, cell in row.cells.items():
+                yield row, column, cell
 
 
 def only_branches(matrix: Matrix, branches: Collection[str]) -> Matrix:
     """Keep only these branches, and whatever could be meant for one of them."""
-    known = BranchNames([*matrix.known_branches, *branches])
+    known, judged = BranchNames([*matrix.known_branches, *branches]), set(branches)
 
     def is_wanted(column: str) -> bool:
-        return any(each in branches for each in known.candidates(column))
+        return not judged.isdisjoint(known.candidates(column))
 
     def may_concern(column: str, cell: Cell) -> bool:
         # A request that names no branch, and that no branch has met, may be meant for any.
@@ -182,51 +157,44 @@ def only_branches(matrix: Matrix, branches: Collection[str]) -> Matrix:
     return narrowed
 
 
+def _filtered(
+    matrix: Matrix, keeps_cell: Callable[[str, Cell], bool], keeps_waived: Callable[[str], bool]
+) -> Matrix:
+    rows = []
+    columns: set[str] = set()
+    for row in matrix.rows:
+        cells = {column: cell for column, cell in row.cells.items() if keeps_cell(column, cell)}
+        waived = list(filter(keeps_waived, row.waived))
+        if cells or waived:
+            rows.append(replace(row, cells=cells, waived=waived))
+            columns.update(cells)
+    return replace(matrix, rows=rows, branches=newest_first(columns))
+
+
 def uncounted_warning(whole: Matrix, narrowed: Matrix) -> list[str]:
     """Name the unmet requests that `--branch` left out, and that are for no known branch."""
-    kept = {(row.id, column) for row in narrowed.rows for column in row.cells}
+    kept = {(row.id, column) for row, column, _ in narrowed.cells()}
     known = BranchNames(whole.known_branches)
     left_out = defaultdict(list)
-    for row in whole.rows:
-        for column, cell in row.cells.items():
-            if cell.is_outstanding and (row.id, column) not in kept:
-                left_out[column].append(row.id)
-    lines = [
-        f"Not counted: {len(ids):,} requested for {column}, which is no branch in the crawl "
-        f"({short_ids(ids, whole.repo, most=len(ids))})."
-        for column, ids in left_out.items()
-        if not known.candidates(column)
-    ]
-    how = "To count them, use --label L --branch B, which makes the label L a request for B."
-    return [*lines, how] if lines else []
+    for row, column, cell in whole.cells():
+        if cell.is_outstanding and (row.id, column) not in kept and not known.candidates(column):
+            left_out[column].append(row.id)
+    lines = []
+    for column, ids in left_out.items():
+        lines.append(
+            f"Not counted: {len(ids):,} requested for {column}, which is no branch in the crawl "
+            f"({short_ids(ids, whole.repo, most=len(ids))})."
+        )
+    if lines:
+        lines.append(
+            "To count them, use --label L --branch B, which makes the label L a request for B."
+        )
+    return lines
 
 
 def only_unmet(matrix: Matrix) -> Matrix:
     """Keep only the backports that were requested and are not merged, waived or not."""
     return _filtered(matrix, lambda _, cell: cell.is_unmet, lambda _: False)
-
-
-def _filtered(
-    matrix: Matrix, keeps_cell: Callable[[str, Cell], bool], keeps_waived: Callable[[str], bool]
-) -> Matrix:
-    rows = [
-        replace(
-            row,
-            cells={column: cell for column, cell in row.cells.items() if keeps_cell(column, cell)},
-            waived=list(filter(keeps_waived, row.waived)),
-        )
-        for row in matrix.rows
-    ]
-    rows = [row for row in rows if row.cells or row.waived]
-    columns = newest_first(column for row in rows for column in row.cells)
-    return replace(matrix, rows=rows, branches=columns)
-
-
-_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_AGE_PART = re.compile(
-    r"([0-9]{1,7}(?:\.[0-9]+)?) *"
-    r"(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?) *"
-)
 
 
 @dataclass(frozen=True)
@@ -235,55 +203,35 @@ class Verdict:
     lines: list[str]
 
 
-@dataclass(frozen=True)
-class Counts:
-    """The cells that the gate counts. `asked` is the sum of `by_status` and `waived`."""
-
-    asked: int
-    # In the order of STATUSES, without zeros, and without the cells that a waiver excuses.
-    by_status: dict[Status, int]
-    waived: int
-    # How many fail the gate.
-    outstanding: int
-
-
-def count_cells(matrix: Matrix) -> Counts:
-    """Count the requested backports and owed reverts."""
-    cells = [cell for row in matrix.rows for cell in row.cells.values() if cell.asked]
-    statuses = Counter(cell.status for cell in cells if not cell.waiver)
-    return Counts(
-        asked=len(cells),
-        by_status={status: statuses[status] for status in STATUSES if statuses[status]},
-        waived=len(cells) - statuses.total(),
-        outstanding=sum(cell.is_outstanding for cell in cells),
+def count_cells(matrix: Matrix) -> Counter[str]:
+    """Count the requested backports and owed reverts, each by its status or as `waived`."""
+    return Counter(
+        "waived" if cell.waiver else cell.status for _, _, cell in matrix.cells() if cell.asked
     )
 
 
-def tally(matrix: Matrix) -> str:
+def _tally(matrix: Matrix) -> str:
     """Give the counts in one sentence."""
-    counts = count_cells(matrix)
     if matrix.pull is not None:
-        reasons = [
-            f"{short_id(row.id, matrix.repo)} {reason}."
-            for row in matrix.rows
-            for reason in row.reasons
-        ]
-        return " ".join([f"Only #{matrix.pull} was judged.", *reasons])
-    if not counts.asked:
+        text = f"Only #{matrix.pull} was judged."
+        for row in matrix.rows:
+            for reason in row.reasons:
+                text += f" {short_id(row.id, matrix.repo)} {reason}."
+        return text
+    counts = count_cells(matrix)
+    if not counts:
         return "No backport is asked for, and no revert is owed."
-    parts = [f"{count:,} {status}" for status, count in counts.by_status.items()]
-    waived = [f"{counts.waived:,} waived"] if counts.waived else []
-    return f"{counts.asked:,} asked for: {', '.join([*parts, *waived])}."
+    parts = [f"{counts[name]:,} {name}" for name in (*STATUSES, "waived") if counts[name]]
+    return f"{counts.total():,} asked for: {', '.join(parts)}."
 
 
-def incomplete_warning(matrix: Matrix) -> list[str]:
+def _incomplete_warning(matrix: Matrix) -> list[str]:
     """Say what the crawl did not read and how to read it."""
     if not matrix.doubts:
         return matrix.advice
     return [
-        f"Some pull requests were not read, or have changed, so more backports may have been "
-        "requested: "
-        f"{'; '.join(matrix.doubts)}.",
+        "Some pull requests were not read, or have changed, so more backports may have been "
+        f"requested: {'; '.join(matrix.doubts)}.",
         *matrix.advice,
     ]
 
@@ -297,10 +245,12 @@ def parse_max_age(text: str) -> timedelta:
     return timedelta(seconds=sum(float(count) * _SECONDS_IN[unit[0]] for count, unit in parts))
 
 
-def check_age(matrix: Matrix, max_age: timedelta | None) -> Verdict:
+def _check_age(matrix: Matrix, max_age: timedelta | None) -> Verdict:
     """Say how old the oldest relevant read is, and fail if it is older than `max_age`."""
     if matrix.oldest_read is None:
-        return Verdict(True, []) if max_age is None else Verdict(False, ["No read has a time."])
+        if max_age is None:
+            return Verdict(True, [])
+        return Verdict(False, ["No read has a time."])
     age = datetime.now(UTC) - datetime.fromisoformat(matrix.oldest_read)
     words = f"{age.days:,} days" if age.days > 2 else duration(age.total_seconds())
     said = f"The oldest relevant read is {words} old ({matrix.oldest_read})"
@@ -312,29 +262,32 @@ def check_age(matrix: Matrix, max_age: timedelta | None) -> Verdict:
 
 def check(matrix: Matrix, max_age: timedelta | None = None) -> Verdict:
     """Run the gate. An incomplete crawl fails it, since an unread page could hold a request."""
-    age = check_age(matrix, max_age)
-    if count_cells(matrix).outstanding:
-        fault = tally(matrix)
-    elif matrix.doubts:
-        fault = "The crawl is incomplete."
-    else:
-        fault = "" if age.has_passed else "The crawl is too old."
-    outcome = f"Check failed. {fault}" if fault else f"Check passed. {tally(matrix)}"
-    return Verdict(not fault, [outcome, *incomplete_warning(matrix), *age.lines])
+    age = _check_age(matrix, max_age)
+    details = [*_incomplete_warning(matrix), *age.lines]
+    if any(cell.is_outstanding for _, _, cell in matrix.cells()):
+        return Verdict(False, [f"Check failed. {_tally(matrix)}", *details])
+    if matrix.doubts:
+        return Verdict(False, ["Check failed. The crawl is incomplete.", *details])
+    if not age.has_passed:
+        return Verdict(False, ["Check failed. The crawl is too old.", *details])
+    return Verdict(True, [f"Check passed. {_tally(matrix)}", *details])
 
 
 def conclude(
     whole: Matrix, matrix: Matrix, max_age: timedelta | None, *, is_check: bool
 ) -> Verdict:
     """Fill in the summary and the warnings, which every format shows, and return the verdict."""
-    age, gate = check_age(matrix, max_age), check(matrix, max_age)
-    matrix.summary = gate.lines[0] if is_check else tally(matrix)
+    verdict = age = _check_age(matrix, max_age)
+    matrix.summary = _tally(matrix)
+    if is_check:
+        verdict = check(matrix, max_age)
+        matrix.summary = verdict.lines[0]
     matrix.warnings = [
-        *incomplete_warning(matrix),
+        *_incomplete_warning(matrix),
         *uncounted_warning(whole, matrix),
         *matrix.unused_waivers,
     ]
     lines = [matrix.summary, *matrix.warnings, *age.lines]
     if not age.has_passed:
         matrix.warnings += age.lines
-    return Verdict(gate.has_passed if is_check else age.has_passed, lines)
+    return Verdict(verdict.has_passed, lines)

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from prcrawl.branch_names import ALL, ANY, BranchNames, is_release_branch
 from prcrawl.changes.catalogue import Change
-from prcrawl.changes.cells import Cells, cell_of_holding
+from prcrawl.changes.cells import cell_of_holding, unplaced_cell
 from prcrawl.changes.history import subject_key
 from prcrawl.changes.holding import Changes
 from prcrawl.changes.matrix import Cell, Row, Status
-from prcrawl.changes.requests import BackportRequest
+from prcrawl.changes.requests import BackportRequest, Standing
 from prcrawl.changes.rows import Rows
+from prcrawl.changes.steps import Step
 from prcrawl.git.graph import by_place
 from prcrawl.git.patches import Overlap, has_conflict_markers
 from prcrawl.relations.text import bare_title, is_routine
@@ -29,20 +30,23 @@ class PullCheck:
     def __init__(self, changes: Changes, id_: str) -> None:
         self.changes = changes = Changes(changes.store, merging=changes.change(id_).id)
         self.change = changes.change(id_)
-        self.base = (self.change.pull and self.change.pull.base_ref) or ANY
+        self.base = ANY
+        if self.change.pull:
+            self.base = self.change.pull.base_ref or ANY
         self.originals = self._find_originals() or self._namesakes()
 
     def _find_originals(self) -> list[Change]:
         """Return what it claims to copy, and for a backport of a backport the first originals."""
-        changes, found = self.changes, {}
+        changes = self.changes
+        found: list[Change] = []
         for pair in changes.claims.by([self.change.id]):
             if pair.is_backport:
                 claimed = changes.change_of(pair.edge.target)
-                found[claimed.id] = claimed
-                found |= {first.id: first for first in changes.originals(claimed)}
-        found |= {first.id: first for first in changes.originals(self.change)}
-        found.pop(self.change.id, None)
-        return list(found.values())
+                found += [claimed, *changes.originals(claimed)]
+        found += changes.originals(self.change)
+        by_id = {original.id: original for original in found}
+        by_id.pop(self.change.id, None)
+        return list(by_id.values())
 
     def _namesakes(self) -> list[Change]:
         """Return the trunk's latest change with its title and some of its lines, if any."""
@@ -78,7 +82,9 @@ class PullCheck:
         """Yield its known reverts, and what mentions it and landed after it on its own branch."""
         changes, graph = self.changes, self.changes.graph
         steps = changes.steps(original.id)
-        yield from (step.carrier for step in steps.all if step.removes)
+        for step in steps.all:
+            if step.removes:
+                yield step.carrier
         if original.head is None:
             return
         homes = set(changes.made_for(steps.own))
@@ -136,11 +142,10 @@ class PullCheck:
         if has_conflict_markers(self.change.patch) and not has_conflict_markers(original.patch):
             return _fault("failed", f"{name} has conflict markers")
         holding = changes.holding(original, self.base)
-        own = [step for step in changes.steps(original.id).all if step.carrier.id == self.change.id]
         holding = replace(
             holding,
-            carried_by=[step for step in holding.carried_by if step in own],
-            other_copies=[step for step in holding.other_copies if step in own],
+            carried_by=self._own(holding.carried_by),
+            other_copies=self._own(holding.other_copies),
             proposed=[],
         )
         cell = cell_of_holding(changes, holding)
@@ -156,22 +161,24 @@ class PullCheck:
             cell.why = f"judged as if merged now, {cell.why}"
         return cell
 
+    def _own(self, steps: list[Step]) -> list[Step]:
+        return [step for step in steps if step.carrier.id == self.change.id]
+
     def _bad_requests(
         self, requests: list[BackportRequest], known: BranchNames
     ) -> Iterator[tuple[str, Cell]]:
-        refs = self.changes.graph.refs
-        cells = Cells(self.changes, self.change, known, requests, None, is_release_branch)
-        for column, request in cells.requested.items():
+        refs, standing = self.changes.graph.refs, Standing(requests, known)
+        for column, request in standing.requested.items():
             # Pages still name a release branch that was deleted.
             is_deleted = refs.trunk and is_release_branch(column) and column not in refs.branches
-            if column in (ANY, ALL) or (column in known.names and not is_deleted):
+            if column in (ANY, ALL, *known.names) and not is_deleted:
                 continue
             why = f"requested by {request.stated_by}, but no branch is known by that name"
             if len(meanings := known.candidates(column)) > 1:
                 why = f"requested by {request.stated_by}, which could mean {' or '.join(meanings)}"
             yield column, replace(_fault("failed", why), evidence=request.url)
-        if cells.unplaced:
-            yield ANY, cells.by_column((), with_inheritors=False)[ANY]
+        if standing.unplaced:
+            yield ANY, unplaced_cell(standing)
 
 
 def _fault(status: Status, why: str) -> Cell:

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from types import MappingProxyType
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from prcrawl.branch_names import ANY, BranchNames
 from prcrawl.changes.bots import looks_like_bot
@@ -17,11 +18,20 @@ from prcrawl.store.tables import listed_records
 from prcrawl.urls import host_of
 
 RequestKind = Literal["requested", "withdrawn", "failed", "created", "unplaced"]
-# A label or a milestone, as a pair such as `("label", "backport 1.x")`. It is no git tag.
-Tag = tuple[str, str]
 
 _ADDITIONS = ("labeled", "milestoned")
 _REMOVALS = ("unlabeled", "demilestoned")
+
+
+class Statement(NamedTuple):
+    """Words on a pull request's page that may request a backport."""
+
+    # `label`, `milestone`, `description` or `comment`.
+    place: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"the {self.place} “{self.text}”"
 
 
 @dataclass(slots=True, frozen=True)
@@ -34,17 +44,15 @@ class BackportRequest:
     kind: RequestKind
     # The name as it was written, or None if no branch was named.
     branch: str | None
-    # Where it was stated, as a phrase such as `the label “backport/1.x”`.
-    stated_by: str
+    stated_by: Statement
     url: str
-    label: str | None = None
-    # The id of the backport that a comment says was created.
-    backport: str | None = None
     # When it was stated, if the page shows that.
     at: str | None = None
+    # The id of the backport that a comment says was created.
+    backport: str | None = None
 
 
-def every_tag(store: Store) -> Iterator[Tag]:
+def every_tag(store: Store) -> Iterator[Statement]:
     """Yield the current labels and milestones, then those in timelines, which are slow to read."""
     for pull in listed_records(store, "pull"):
         yield from _current_tags(pull)
@@ -52,15 +60,20 @@ def every_tag(store: Store) -> Iterator[Tag]:
         yield from filter(None, map(_tag_of, load_rows(store, pull.id, "events")))
 
 
-def _current_tags(pull: Pull) -> list[Tag]:
-    tags = [("label", label) for label in pull.labels]
-    return [*tags, ("milestone", pull.milestone)] if pull.milestone else tags
+def _current_tags(pull: Pull) -> list[Statement]:
+    """Return its tags, which here are labels and a milestone, and nothing of git's."""
+    tags = [Statement("label", label) for label in pull.labels]
+    if pull.milestone:
+        tags.append(Statement("milestone", pull.milestone))
+    return tags
 
 
-def _tag_of(event: Event) -> Tag | None:
+def _tag_of(event: Event) -> Statement | None:
     if event.label:
-        return "label", event.label
-    return ("milestone", event.milestone) if event.milestone else None
+        return Statement("label", event.label)
+    if event.milestone:
+        return Statement("milestone", event.milestone)
+    return None
 
 
 class RequestReader:
@@ -80,69 +93,77 @@ class RequestReader:
     ) -> None:
         self.store = store
         self.branches = BranchNames(branches)
-        self._has_milestones = bool(milestone_branches)
-        # A cache of what each label or milestone means.
-        self._meanings: dict[Tag, BackportLabel | None] = {}
+        self._meaning = cache(self._find_meaning)
+        self._removals = ['"unlabeled"']
+        if milestone_branches:
+            self._removals.append('"demilestoned"')
         # The meanings that options give, which override the conventions.
-        self._chosen: dict[Tag, BackportLabel | None] = {
-            ("label", label.casefold()): None for label in ignored_labels
-        }
-        for kind, mapping in (("label", label_branches), ("milestone", milestone_branches)):
+        self._chosen: dict[tuple[str, str], BackportLabel | None] = {}
+        for label in ignored_labels:
+            self._chosen["label", label.casefold()] = None
+        for place, mapping in (("label", label_branches), ("milestone", milestone_branches)):
             for name, branch in mapping.items():
                 named = () if branch == ANY else (branch,)
-                self._chosen[kind, name.casefold()] = BackportLabel("requested", named)
+                self._chosen[place, name.casefold()] = BackportLabel("requested", named)
 
     def read(self, pull: Pull) -> list[BackportRequest]:
         """Return the requests in order. Current labels come last, as nothing has withdrawn them."""
-        current = [tag for tag in _current_tags(pull) if self._meaning(tag)]
-        in_description = _read_text(pull, pull.body, "description", pull.url, pull.created_at)
-        requests = [each for each in in_description if each.kind in ("requested", "unplaced")]
-        added: dict[Tag, Event] = {}
-        has_timeline_to_read = current or self._timeline_may_matter(pull)
-        for event in load_rows(self.store, pull.id, "events") if has_timeline_to_read else ():
+        requests = []
+        for request in _read_text(pull, pull.body, "description", pull.url, pull.created_at):
+            if request.kind in ("requested", "unplaced"):
+                requests.append(request)
+        current = list(filter(self._meaning, _current_tags(pull)))
+        if not (current or self._timeline_may_matter(pull)):
+            return requests
+        added: dict[Statement, Event] = {}
+        for event in load_rows(self.store, pull.id, "events"):
             tag = _tag_of(event)
-            if tag and event.kind in _ADDITIONS:
-                added[tag] = event
-            elif tag and event.kind in _REMOVALS and tag not in current:
-                requests += self._read_removal(pull, tag, added.get(tag, event), event)
-            elif event.kind in ("commented", "reviewed"):
+            if event.kind in ("commented", "reviewed"):
                 requests += _read_text(pull, event.body, "comment", row_url(pull, event), event.at)
-        standing = [each for tag in current for each in self._read_tag(pull, tag, added.get(tag))]
+            elif tag is None:
+                continue
+            elif event.kind in _ADDITIONS:
+                added[tag] = event
+            elif event.kind in _REMOVALS and tag not in current:
+                requests += self._read_removal(pull, tag, added.get(tag, event), event)
+        still_requested = set()
+        for tag in current:
+            for request in self._read_tag(pull, tag, added.get(tag)):
+                requests.append(request)
+                if request.kind != "unplaced":
+                    still_requested.add(self.branches.column(request.branch))
         # Taking one label off withdraws nothing while another requests the same branch.
-        kept = {self.branches.column(each.branch) for each in standing if each.kind != "unplaced"}
         return [
-            each
-            for each in (*requests, *standing)
-            if each.kind != "withdrawn" or self.branches.column(each.branch) not in kept
+            request
+            for request in requests
+            if request.kind != "withdrawn"
+            or self.branches.column(request.branch) not in still_requested
         ]
 
-    def _meaning(self, tag: Tag) -> BackportLabel | None:
-        if tag not in self._meanings:
-            kind, name = tag
-            usual = read_label(name, self.branches.candidates) if kind == "label" else None
-            self._meanings[tag] = self._chosen.get((kind, name.casefold()), usual)
-        return self._meanings[tag]
+    def _find_meaning(self, tag: Statement) -> BackportLabel | None:
+        usual = None
+        if tag.place == "label":
+            usual = read_label(tag.text, self.branches.candidates)
+        return self._chosen.get((tag.place, tag.text.casefold()), usual)
 
-    def _read_tag(self, pull: Pull, tag: Tag, added: Event | None) -> list[BackportRequest]:
-        """Return what a label or milestone says while it is on the pull request."""
+    def _read_tag(
+        self, pull: Pull, tag: Statement, added: Event | None
+    ) -> Iterator[BackportRequest]:
+        """Yield what a label or milestone says while it is on the pull request."""
         meaning = self._meaning(tag)
+        if not meaning:
+            return
         # In doubt it counts as on the trunk, where the label is a request.
-        is_on_trunk = pull.base_ref in (None, pull.default_branch or pull.base_ref)
-        if not meaning or (meaning.may_mark_backport and not is_on_trunk):
-            return []
-        kind, name = tag
-        request = BackportRequest(
-            meaning.kind,
-            None,
-            f"the {kind} “{name}”",
-            row_url(pull, added) if added else pull.url,
-            label=name if kind == "label" else None,
-            at=added.at if added else None,
-        )
-        return [replace(request, branch=branch) for branch in meaning.branches] or [request]
+        if meaning.may_mark_backport and len({pull.base_ref, pull.default_branch} - {None}) > 1:
+            return
+        url, at = pull.url, None
+        if added:
+            url, at = row_url(pull, added), added.at
+        for branch in meaning.branches or (None,):
+            yield BackportRequest(meaning.kind, branch, tag, url, at)
 
     def _read_removal(
-        self, pull: Pull, tag: Tag, added: Event, removed: Event
+        self, pull: Pull, tag: Statement, added: Event, removed: Event
     ) -> Iterator[BackportRequest]:
         """Yield the request that a removed label made, and its withdrawal if a person removed it.
 
@@ -163,13 +184,51 @@ class RequestReader:
     def _timeline_may_matter(self, pull: Pull) -> bool:
         """Search the timeline's raw text, which rules out most of them faster than decoding."""
         text = load_row_lines(self.store, pull.id, "events").decode()
-        has_removal = '"unlabeled"' in text or (self._has_milestones and '"demilestoned"' in text)
-        return has_removal or may_mention_backport(text)
+        return any(kind in text for kind in self._removals) or may_mention_backport(text)
 
 
 def _read_text(
     pull: Pull, text: str | None, place: str, url: str, at: str | None
 ) -> Iterator[BackportRequest]:
-    for each in read_comment(pull.repo, text, host_of(pull.url)):
-        stated_by = f"the {place} “{each.text}”"
-        yield BackportRequest(each.kind, each.branch, stated_by, url, backport=each.backport, at=at)
+    for said in read_comment(pull.repo, text, host_of(pull.url)):
+        stated_by = Statement(place, said.text)
+        yield BackportRequest(said.kind, said.branch, stated_by, url, at, said.backport)
+
+
+class Standing:
+    """What is left of one pull request's requests, by branch, after each has had its effect."""
+
+    def __init__(
+        self, requests: Iterable[BackportRequest], known: BranchNames, copies: Collection[str] = ()
+    ) -> None:
+        """`copies` are the ids of its known backports, in lower case."""
+        self.requested: dict[str, BackportRequest] = {}
+        # A bot's latest report that it failed, or that it created a backport which is not known.
+        self.reports: dict[str, BackportRequest] = {}
+        self.withdrawn: set[str] = set()
+        self.unplaced: dict[Statement, BackportRequest] = {}
+        for request in requests:
+            column = known.column(request.branch)
+            if request.kind == "unplaced":
+                self.unplaced[request.stated_by] = request
+            elif request.kind == "requested":
+                self.requested[column] = request
+            elif request.kind != "withdrawn":
+                # A bot's attempt proves that there was a request, even if no page shows one.
+                if request.kind == "failed" or column != ANY:
+                    self.requested.setdefault(column, request)
+                if str(request.backport).lower() not in copies:
+                    self.reports[column] = request
+            elif not self.unplaced.pop(request.stated_by, None):
+                self._withdraw(column)
+        # A failure that names no branch is about the requested branches, and is no new request.
+        unnamed = self.requested.get(ANY)
+        if unnamed and unnamed.kind == "failed" and len(self.requested) > 1:
+            del self.requested[ANY]
+
+    def _withdraw(self, column: str) -> None:
+        self.withdrawn.add(column)
+        self.requested.pop(column, None)
+        self.reports.pop(column, None)
+        if all(request.kind == "failed" for request in self.requested.values()):
+            self.requested.pop(ANY, None)

@@ -1,6 +1,6 @@
 """Fills in a change's row of the matrix, and applies what became of the original itself."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import timedelta
 
@@ -9,7 +9,7 @@ from prcrawl.changes.catalogue import Change
 from prcrawl.changes.cells import Cells, cell_of_holding, evidence_url
 from prcrawl.changes.holding import Changes
 from prcrawl.changes.matrix import Cell, Row
-from prcrawl.changes.requests import BackportRequest, RequestReader
+from prcrawl.changes.requests import BackportRequest, RequestReader, Statement
 from prcrawl.changes.steps import Step
 from prcrawl.items import Commit
 from prcrawl.relations.facts import subject_of
@@ -27,7 +27,8 @@ _RETIRED_AFTER = timedelta(days=365)
 def known_branches(changes: Changes) -> BranchNames:
     """Return the branches that exist. A page may still have the old name of one in the clone."""
     in_clone = BranchNames(changes.graph.refs.branches)
-    names = {*(branch.name for branch in changes.claims.branches()), *changes.store.branch_crawls}
+    names = [branch.name for branch in changes.claims.branches()]
+    names += changes.store.branch_crawls
     return BranchNames([*in_clone.names, *map(in_clone.column, names)])
 
 
@@ -50,29 +51,32 @@ class Rows:
     def of(self, change: Change, requests: list[BackportRequest], doubt: str | None) -> Row:
         """`doubt` names unread pages that could hide a backport of the change."""
         row, branches = self.empty_row(change), self._branches_for(requests)
-        requested = {branches.column(request.branch) for request in requests}
+        named = self._named.union(branches.column(request.branch) for request in requests)
 
         def is_release(name: str) -> bool:
-            return name in requested or name in self._named or is_release_branch(name)
+            return name in named or is_release_branch(name)
 
         home, revert = self.whole_revert(change, is_release)
         # The branches that it was made for need no backport.
         homes = (self._homes(change) | {home}) - {ANY}
-        requests = self._for_each_branch(change, self._not_copied(change, requests))
-        requests = [each for each in requests if branches.column(each.branch) not in homes]
+        requests = [
+            request
+            for request in self._for_each_branch(change, self._not_copied(change, requests))
+            if branches.column(request.branch) not in homes
+        ]
         cells = Cells(self._changes, change, branches, requests, doubt, is_release)
-        row.cells = cells.by_column(homes, with_inheritors=revert is not None)
+        by_column = cells.by_column(homes, with_inheritors=revert is not None)
+        for column in newest_first(by_column):
+            row.cells[column] = by_column[column]
         if row.state in _UNMERGED_NOTES:
             row.note = _UNMERGED_NOTES[row.state]
             _cancel(row, list(row.cells))
         elif revert:
-            owing = [name for name, cell in row.cells.items() if cell.asked or is_release(name)]
-            self._apply_revert(change, row, revert, home, owing)
+            self._apply_revert(change, row, revert, home, is_release)
         for column, cell in row.cells.items():
             if cell.is_unmet and not cell.owed_since:
-                asking = [each for each in requests if branches.column(each.branch) == column]
-                cell.owed_since = _due_at(self._changes.steps(change.id).own.time, asking)
-        row.cells = {column: row.cells[column] for column in newest_first(row.cells)}
+                landed_at = self._changes.steps(change.id).own.time
+                cell.owed_since = _due_at(landed_at, requests, branches, column)
         return row
 
     def empty_row(self, change: Change) -> Row:
@@ -80,24 +84,28 @@ class Rows:
         if isinstance(record := changes.lookup.record(change.id), Commit):
             title = subject_of(record.message)
         state = change.pull.state if change.pull else None
-        # A closed one may have been pushed, or have landed with the top of its stack.
-        steps = changes.steps(change.id).all
-        if state == "closed" and any(
-            step.is_own and step.state in ("merged", "lost") for step in steps
-        ):
-            state = "merged"
+        if state == "closed":
+            # It may have been pushed, or have landed with the top of its stack.
+            for step in changes.steps(change.id).all:
+                if step.is_own and step.state in ("merged", "lost"):
+                    state = "merged"
         url = changes.url(change)
         return Row(id=change.id, url=url, title=title or None, author=change.author, state=state)
 
     def _branches_for(self, requests: list[BackportRequest]) -> BranchNames:
+        """Return the known branches, with those that only a bot's report names."""
         known = self._reader.branches
-        reports = (each for each in requests if each.kind in ("created", "failed"))
-        names = {each.branch for each in reports if each.branch and not each.label}
-        names = {
-            name for name in names if known.column(name) not in self._changes.graph.branch_bits
-        }
+        names = set()
+        for request in requests:
+            if request.kind not in ("created", "failed") or request.stated_by.place == "label":
+                continue
+            name = request.branch
+            if name and known.column(name) not in self._changes.graph.branch_bits:
+                names.add(name)
         self.named_by_bots |= names
-        return known if names.issubset(known.names) else BranchNames([*known.names, *names])
+        if names.issubset(known.names):
+            return known
+        return BranchNames([*known.names, *names])
 
     def _originals(self, change: Change) -> list[Change]:
         edges = Edges(self._changes.store).where(
@@ -109,41 +117,48 @@ class Rows:
         """Leave out the labels, milestone and description that a backport only repeats."""
         if not (requests and (originals := self._originals(change))):
             return requests
-        pulls = (original.pull for original in originals if original.pull)
-        copied = {request.stated_by for pull in pulls for request in self._reader.read(pull)}
-
-        def is_copied(request: BackportRequest) -> bool:
-            is_tag = request.stated_by.startswith(("the label", "the milestone"))
-            is_copyable = is_tag or request.url == self._changes.url(change)
-            return is_copyable and (request.stated_by in copied or request.branch in (None, ALL))
-
-        return [request for request in requests if not is_copied(request)]
+        copied: set[Statement] = set()
+        for original in originals:
+            if original.pull:
+                copied.update(request.stated_by for request in self._reader.read(original.pull))
+        own = []
+        for request in requests:
+            is_repeated = request.stated_by in copied or request.branch in (None, ALL)
+            if request.stated_by.place == "comment" or not is_repeated:
+                own.append(request)
+        return own
 
     def _for_each_branch(
-        self, change: Change, requests: list[BackportRequest]
-    ) -> list[BackportRequest]:
+        self, change: Change, requests: Iterable[BackportRequest]
+    ) -> Iterator[BackportRequest]:
         """Turn a request for all branches into one for each, or for any if none is known."""
-        if not any(request.branch == ALL for request in requests):
-            return requests
+        for request in requests:
+            if request.branch != ALL:
+                yield request
+                continue
+            names = {*filter(is_release_branch, self._live_branches(change)), *self._judged}
+            for name in sorted(names) or [ANY]:
+                yield replace(request, branch=name)
+
+    def _live_branches(self, change: Change) -> Iterator[str]:
+        """Yield the branches that took the change, or that took others when it landed."""
         steps = self._changes.steps(change.id)
-        names = {name for step in steps.all for name in self._changes.made_for(step)}
+        for step in steps.all:
+            yield from self._changes.made_for(step)
+        landed_at = steps.own.time
         for branch in self._by_pages:
-            if not (branch.first_at and branch.last_at and steps.own.time):
+            if not (branch.first_at and branch.last_at and landed_at):
                 continue
             # Without a clone, nothing shows that a later branch has the change from its start.
-            is_old_enough = branch.first_at <= steps.own.time or bool(change.head)
-            if is_old_enough and shifted(branch.last_at, _RETIRED_AFTER) >= steps.own.time:
-                names.add(branch.name)
-        wanted = sorted({*filter(is_release_branch, names), *self._judged}) or [ANY]
-        found: list[BackportRequest] = []
-        for request in requests:
-            branches = wanted if request.branch == ALL else [request.branch]
-            found += (replace(request, branch=branch) for branch in branches)
-        return found
+            if branch.first_at > landed_at and not change.head:
+                continue
+            if shifted(branch.last_at, _RETIRED_AFTER) >= landed_at:
+                yield branch.name
 
     def _homes(self, change: Change) -> set[str]:
-        own = self._changes.steps(change.id).own
-        return set(self._changes.made_for(own)) if change.pull or change.head else set()
+        if change.pull or change.head:
+            return set(self._changes.made_for(self._changes.steps(change.id).own))
+        return set()
 
     def whole_revert(
         self, change: Change, is_release: Callable[[str], bool] = is_release_branch
@@ -161,18 +176,20 @@ class Rows:
         return ANY, None
 
     def _apply_revert(
-        self, change: Change, row: Row, revert: Step, home: str, owing: list[str]
+        self, change: Change, row: Row, revert: Step, home: str, is_release: Callable[[str], bool]
     ) -> None:
         """Cancel the requests that were not met, and make each branch with a copy owe a revert."""
         reverted = f"{self._changes.names([revert.id])} reverted the original on {home}"
         # If the reverted change is itself a backport, the copies made from it are owed no revert.
-        owing = [] if self._originals(change) else owing
+        is_backport = self._originals(change)
         cancelled = []
         for column, cell in row.cells.items():
             holding = self._changes.holding(change, column)
-            if column in owing and holding.is_present:
+            if is_backport or not (cell.asked or is_release(column)):
+                cancelled.append(column)
+            elif holding.is_present:
                 self._owe(cell, column, revert, reverted)
-            elif column in owing and holding.extent == "unknown" and not cell.unplaced:
+            elif holding.extent == "unknown" and not cell.unplaced:
                 cell.asked = True
                 cell.why += f"; if the branch has the change, it is owed the revert, as {reverted}"
             else:
@@ -181,8 +198,8 @@ class Rows:
             return
         row.state = "reverted"
         if cancelled:
-            is_all = len(cancelled) == len(row.cells)
-            row.note = f"needs no {'' if is_all else 'further '}backport: {reverted}"
+            what = "backport" if len(cancelled) == len(row.cells) else "further backport"
+            row.note = f"needs no {what}: {reverted}"
         _cancel(row, cancelled)
 
     def _owe(self, cell: Cell, branch: str, revert: Step, reverted: str) -> None:
@@ -195,19 +212,27 @@ class Rows:
         cell.why = f"{reverted}, and {holder} is still on the branch; {lack}"
 
 
-def _due_at(landed_at: str | None, requests: list[BackportRequest]) -> str | None:
-    """Return the time from which the original has been both landed and requested."""
+def _due_at(
+    landed_at: str | None, requests: list[BackportRequest], branches: BranchNames, column: str
+) -> str | None:
+    """Return the time from which the original has been both landed and requested for a branch."""
     asked_at = None
     for request in requests:
-        asked_at = None if request.kind == "withdrawn" else asked_at or request.at
+        if branches.column(request.branch) != column:
+            continue
+        if request.kind == "withdrawn":
+            asked_at = None
+        elif not asked_at:
+            asked_at = request.at
     return max(filter(None, [landed_at, asked_at]), default=None)
 
 
 def _cancel(row: Row, columns: list[str]) -> None:
     """Drop the requests for these columns. A backport that exists is still shown."""
-    for column in newest_first(columns):
+    for column in columns:
         cell = row.cells[column]
         if not cell.backports:
             del row.cells[column]
-            row.waived += [column] if cell.asked else []
+            if cell.asked:
+                row.waived.append(column)
         cell.asked = False

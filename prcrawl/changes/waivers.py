@@ -8,15 +8,19 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 from w3lib.encoding import html_to_unicode
 
 from prcrawl.branch_names import ANY, BranchNames
-from prcrawl.changes.matrix import Matrix
+from prcrawl.changes.holding import Changes
+from prcrawl.changes.matrix import Matrix, Row
 from prcrawl.changes.trust import Coverage
 from prcrawl.errors import BadArgumentError
 from prcrawl.store.nodes import short_id
-from prcrawl.urls import commit_id, parse_id, ref_of, same_repo
+from prcrawl.urls import Ref, parse_id, ref_of, same_repo
+
+Found = TypeVar("Found")
 
 _LARGEST_FILE = 5_000_000
 _COMMENT = re.compile(r"[\s\",;]*(?:#(?![0-9])|//|sep=|$)")
@@ -41,31 +45,31 @@ _EXAMPLE = "write a line such as `#205 1.x the reason`"
 class Waiver:
     """A person's decision that one original need not reach one branch."""
 
-    item: str
+    ref: Ref
     branch: str
     reason: str
-    line: int
+    # How a warning names it.
+    name: str
 
-    def find_in(self, ids: Mapping[str, str]) -> str | None:
-        """Return the id that it names, of these by their lower case. A SHA may be shortened."""
-        item = self.item.lower()
-        if "@" in item:
-            item = next((id_ for id_ in ids if id_.startswith(item)), item)
-        return ids.get(item)
+    def find_in(self, by_id: Mapping[str, Found]) -> Found | None:
+        """Return what it names, from a mapping by ids in lower case. A SHA may be shortened."""
+        wanted = self.ref.id.lower()
+        if self.ref.sha:
+            wanted = next((id_ for id_ in by_id if id_.startswith(wanted)), wanted)
+        return by_id.get(wanted)
 
-    def unused(self, repo: str, why: str) -> str:
-        return f"{self._name(repo)} no longer applies: {why}."
+    def unused(self, why: str) -> str:
+        return f"{self.name} no longer applies: {why}."
 
-    def misspelt(self, repo: str, known: BranchNames) -> str:
-        close = get_close_matches(self.branch, known.names, n=1)
-        guess = f"; did you mean {close[0]}?" if close else "."
-        return f"{self._name(repo)} names no branch in the crawl{guess}"
-
-    def _name(self, repo: str) -> str:
-        return f"The waiver on line {self.line} ({short_id(self.item, repo)} {self.branch})"
+    def misspelt(self, known: BranchNames) -> str:
+        if close := get_close_matches(self.branch, known.names, n=1):
+            return f"{self.name} names no branch in the crawl; did you mean {close[0]}?"
+        return f"{self.name} names no branch in the crawl."
 
 
-def read_waivers(path: Path, repo: str) -> list[Waiver]:
+def read_waivers(path: Path | None, repo: str) -> list[Waiver]:
+    if path is None:
+        return []
     try:
         with path.expanduser().open("rb") as file:
             content = file.read(_LARGEST_FILE + 1)
@@ -89,8 +93,11 @@ def _lines(text: str, repo: str) -> Iterator[tuple[int, str]]:
     for number, line in numbered:
         if _COMMENT.match(line):
             continue
-        first_cell = _DELIMITER.match(line)
-        if not (separator := delimiter or (first_cell and first_cell[1])):
+        if delimiter:
+            separator = delimiter
+        elif first_cell := _DELIMITER.match(line):
+            separator = first_cell[1]
+        else:
             yield number, line.strip()
             continue
         # A quoted cell may go on in the next lines.
@@ -101,7 +108,7 @@ def _lines(text: str, repo: str) -> Iterator[tuple[int, str]]:
             raise csv.Error(f"line {number} has a quote that does not end its cell") from None
         if columns:
             cells = [cells[column] for column in columns if column < len(cells)]
-        cells = [cell for cell in cells if cell.strip()]
+        cells = list(filter(str.strip, cells))
         if cells and _FORMATTED_NUMBER.fullmatch(cells[0]):
             cells[0] = re.sub(r"\D", "", cells[0].removesuffix(".0"))
         yield number, " ".join([*cells[:2], separator.join(cells[2:])]).strip()
@@ -112,25 +119,26 @@ def _header(lines: list[str], repo: str) -> tuple[int, str | None, list[int]]:
     for number, line in enumerate(lines, 1):
         if _COMMENT.match(line):
             continue
-        if _item(re.split(r'[\s,;"]+', line.strip(' \t,;"-*'))[0].rstrip(":"), repo):
+        if _original(re.split(r'[\s,;"]+', line.strip(' \t,;"-*'))[0], repo):
             break
         delimiter = max(",;\t", key=line.count)
         names = next(csv.reader([line.lower()], delimiter=delimiter))
-        item, branch, reason = (_column(names, patterns) for patterns in _HEADINGS)
-        if item is None or branch is None or reason is None:
+        columns = [_column(names, patterns) for patterns in _HEADINGS]
+        if -1 in columns:
             continue
-        if len({item, branch, reason}) == 3:
-            return number, delimiter, [item, branch, reason]
+        if len(set(columns)) == len(_HEADINGS):
+            return number, delimiter, columns
         return number, None, []
     return 0, None, []
 
 
-def _column(names: list[str], patterns: Iterable[str]) -> int | None:
+def _column(names: list[str], patterns: Iterable[str]) -> int:
+    """Return the place of the heading that fits best, or -1 if none does."""
     for pattern in patterns:
         for column, name in enumerate(names):
             if re.search(pattern, name):
                 return column
-    return None
+    return -1
 
 
 def _waiver(line: str, number: int, path: Path, repo: str) -> Waiver:
@@ -140,24 +148,29 @@ def _waiver(line: str, number: int, path: Path, repo: str) -> Waiver:
     match = _LINE.fullmatch(line)
     if not match:
         raise BadArgumentError(f"{place} needs an original, a branch and a reason; {_EXAMPLE}")
-    item = _item(match["item"].rstrip(":"), repo)
-    if item is None:
+    ref = _original(match["item"], repo)
+    if ref is None:
         raise BadArgumentError(f"{place} does not start with a pull request or commit; {_EXAMPLE}")
     reason = re.sub(r"^(?:[\s,:–—-]|#(?![0-9]))+", "", match["reason"])
     if not reason.strip("\"' "):
         raise BadArgumentError(f"{place} gives no reason; {_EXAMPLE}")
     branch = match["branch"].strip("\"'`:")
-    return Waiver(item, ANY if branch.lower() == ANY else branch, reason, number)
+    if branch.lower() == ANY:
+        branch = ANY
+    name = f"The waiver on line {number} ({short_id(ref.id, repo)} {branch})"
+    return Waiver(ref, branch, reason, name)
 
 
-def _item(text: str, repo: str) -> str | None:
-    """Return the id that a number, a SHA, an id or a URL names."""
+def _original(text: str, repo: str) -> Ref | None:
+    """Return what a number, a SHA, an id or a URL names."""
+    text = text.rstrip(":")
     if re.fullmatch(r"#[0-9]{1,9}|[0-9]{1,6}", text):
-        return f"{repo}#{int(text.lstrip('#'))}"
+        return Ref("pull", repo, int(text.lstrip("#")))
     if re.fullmatch(r"[0-9a-fA-F]{7,40}", text):
-        return commit_id(repo, text.lower())
-    ref = ref_of(text, text) if "://" in text else parse_id(text)
-    return ref.id if ref else None
+        return Ref("commit", repo, sha=text.lower())
+    if "://" in text:
+        return ref_of(text, text)
+    return parse_id(text)
 
 
 def waive_doubts(
@@ -166,66 +179,85 @@ def waive_doubts(
     """Let waivers excuse the pages that no rerun can read."""
     waived_for = defaultdict(set)
     for waiver in waivers:
-        waived_for[waiver.item].add(known.column(waiver.branch))
+        waived_for[waiver.ref.id].add(known.column(waiver.branch))
     for waiver in waivers:
-        ref, columns = parse_id(waiver.item), waived_for[waiver.item]
-        if ref is None or not same_repo(ref.repo, coverage.store.repo):
+        if not same_repo(waiver.ref.repo, coverage.store.repo):
             continue
+        columns = waived_for[waiver.ref.id]
         if judged and columns.isdisjoint([*judged, ANY]):
             continue
-        is_for_all = ANY in columns or bool(judged and columns.issuperset(judged))
-        coverage.waive(ref.number, waiver.reason, is_for_all_branches=is_for_all)
+        is_for_all = ANY in columns or columns.issuperset(judged or [ANY])
+        coverage.waive(waiver.ref.number, waiver.reason, is_for_all_branches=is_for_all)
 
 
 def apply_waivers(
-    matrix: Matrix, waivers: Iterable[Waiver], branches: Collection[str] = ()
+    matrix: Matrix, waivers: Iterable[Waiver], changes: Changes, branches: Collection[str] = ()
 ) -> None:
     """Mark the waived cells, and list the waivers that excuse nothing.
 
     With `branches`, the waivers for other branches are not listed, as those were not judged.
     """
     known = BranchNames(matrix.known_branches)
-    rows = {row.id: row for row in matrix.rows}
-    ids = {id_.lower(): id_ for id_ in rows}
+    not_judged = set(known.names).difference(branches or known.names)
+    rows = {row.id.lower(): row for row in matrix.rows}
     for waiver in waivers:
-        row = rows.get(waiver.find_in(ids) or "")
-        is_exact = row is not None and waiver.branch in row.cells
-        column = waiver.branch if is_exact else known.column(waiver.branch)
-        if row and column not in row.cells:
-            column = BranchNames(row.cells.keys() - set(known.names)).column(column)
-        cell = row.cells.get(column) if row else None
+        row = waiver.find_in(rows) or Row(id=waiver.ref.id, url="", title=None, state=None)
+        column = _waived_column(waiver, row, known)
+        cell = row.cells.get(column)
         if cell and cell.is_outstanding:
             cell.waiver = waiver.reason
-        elif waiver.item in matrix.waived_doubts:
             continue
-        elif not branches or column in branches or column not in known.names:
-            if cell and cell.waiver:
-                why = "an earlier line waives the same"
-            elif cell and cell.status == "merged":
-                why = cell.why
-            elif not cell and column not in (*known.names, *matrix.branches, ANY):
-                matrix.unused_waivers.append(waiver.misspelt(matrix.repo, known))
-                continue
-            else:
-                why = (row and row.note) or "nothing is owed there"
-            matrix.unused_waivers.append(waiver.unused(matrix.repo, why))
+        if waiver.ref.id in matrix.waived_doubts or column in not_judged:
+            continue
+        if cell and cell.waiver:
+            warning = waiver.unused("an earlier line waives the same")
+        elif cell and cell.status == "merged":
+            warning = waiver.unused(cell.why)
+        elif column not in (*known.names, *matrix.branches, ANY):
+            warning = waiver.misspelt(known)
+        elif _declines_candidate(waiver, changes, column):
+            continue
+        else:
+            warning = waiver.unused(row.note or "nothing is owed there")
+        matrix.unused_waivers.append(warning)
+
+
+def _waived_column(waiver: Waiver, row: Row, known: BranchNames) -> str:
+    if waiver.branch in row.cells:
+        return waiver.branch
+    column = known.column(waiver.branch)
+    if column in row.cells:
+        return column
+    # A request may be for a branch that does not exist.
+    return BranchNames(row.cells.keys() - set(known.names)).column(column)
+
+
+def _declines_candidate(waiver: Waiver, changes: Changes, branch: str) -> bool:
+    """Whether `--candidates`, which may share the file, would list the change without it."""
+    change = changes.change(waiver.ref.id)
+    if change.head is None or branch not in changes.graph.branch_bits:
+        return False
+    return changes.holding(change, branch).extent != "whole"
 
 
 def waive_candidates(
-    lacking: Iterable[str], waivers: Iterable[Waiver], repo: str, branch: str, known: BranchNames
+    lacking: Iterable[str], waivers: Iterable[Waiver], changes: Changes, branch: str
 ) -> tuple[dict[str, str], list[str]]:
     """Return the reason for each declined change, and a sentence for each idle waiver."""
+    refs = changes.graph.refs
+    known = BranchNames(refs.branches)
     ids = {id_.lower(): id_ for id_ in lacking}
     waived: dict[str, str] = {}
     unused = []
     for waiver in waivers:
         column = known.column(waiver.branch)
         if column not in (*known.names, ANY):
-            unused.append(waiver.misspelt(repo, known))
+            unused.append(waiver.misspelt(known))
         elif column != branch:
             continue
         elif id_ := waiver.find_in(ids):
             waived.setdefault(id_, waiver.reason)
-        else:
-            unused.append(waiver.unused(repo, "it is no candidate"))
+        # The gate, which may share the file, needs the waiver of a revert that is owed.
+        elif not changes.holding(changes.change(waiver.ref.id), refs.trunk).reverted_by:
+            unused.append(waiver.unused("it is no candidate"))
     return waived, unused

@@ -49,7 +49,7 @@ def test_a_clone_that_proves_no_copy_never_makes_a_failing_gate_pass(tmp_path):
         git, verdicts = in_git(tmp_path / case["id"], case["input"]), []
         for has_clone in (False, True):
             with stored(git, has_clone=has_clone) as changes:
-                verdicts.append(count_cells(matrix_of(changes.store)).outstanding == 0)
+                verdicts.append(count_cells(matrix_of(changes.store)).keys() <= {"merged"})
         if verdicts == [False, True]:
             passing.append(case["id"])
     assert passing == []

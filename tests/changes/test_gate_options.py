@@ -92,7 +92,7 @@ def test_waivers_are_read_as_people_save_them(tmp_path, encoding):
         - o/r#208, release/1.x, # frozen
         0a1b2c3d 1.x harmless"""
     (tmp_path / "w").write_text(text, encoding=encoding, newline="\r\n")
-    assert [(w.item, w.branch, w.reason) for w in read_waivers(tmp_path / "w", "o/r")] == [
+    assert [(w.ref.id, w.branch, w.reason) for w in read_waivers(tmp_path / "w", "o/r")] == [
         ("o/r#205", "1.x", "café first"),
         ("o/r#206", "1.x", "see #9"),
         ("o/r#207", ANY, "not needed"),
@@ -115,13 +115,13 @@ def test_waivers_are_read_as_people_save_them(tmp_path, encoding):
 def test_waivers_from_a_spreadsheet_equal_a_clean_file(tmp_path, text):
     (tmp_path / "w").write_text(text, encoding="utf-8-sig", newline="\r\n")
     [waiver] = read_waivers(tmp_path / "w", "o/r")
-    assert (waiver.item, waiver.branch, waiver.reason) == ("o/r#205", "1.x", 'risky, says "Jo"')
+    assert (waiver.ref.id, waiver.branch, waiver.reason) == ("o/r#205", "1.x", 'risky, says "Jo"')
 
 
 @pytest.mark.parametrize("number", ['"1,230"', '"1 230"', "1.230", "1230.0"])
 def test_a_spreadsheet_may_format_the_number(tmp_path, number):
     (tmp_path / "w").write_text(f"{number},1.x,risky")
-    assert [waiver.item for waiver in read_waivers(tmp_path / "w", "o/r")] == ["o/r#1230"]
+    assert [waiver.ref.id for waiver in read_waivers(tmp_path / "w", "o/r")] == ["o/r#1230"]
 
 
 @pytest.mark.parametrize("name", ["table", "csv", "json", "markdown"])

@@ -179,7 +179,7 @@ def test_an_inferred_backport_says_so(judge):
 def test_an_owed_revert_is_named_and_counted(judge):
     matrix = judge(pr(1), *COPIED, *REVERTED)
     assert "#3 reverted the original on main, and #2 is still" in cells_of(matrix)["1.x"].why
-    assert count_cells(matrix).by_status == {"owed": 1}
+    assert count_cells(matrix) == {"owed": 1}
 
 
 def test_a_revert_undoes_a_backport_whose_original_it_spells_differently(judge):
