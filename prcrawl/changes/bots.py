@@ -46,11 +46,13 @@ def read_bots(path: Path) -> frozenset[str]:
     text = html_to_unicode(None, content)[1]
     if len(content) > MAX_BYTES or "\0" in text:
         raise BadArgumentError(f"{path} is not a list of logins; save it as text of up to 1 MiB")
-    lines = {
-        number: logins
-        for number, line in enumerate(text.splitlines(), 1)
-        if (logins := parse_bots(_cells(line), f"{path}, line {number}"))
-    }
+    lines = {}
+    for number, line in enumerate(text.splitlines(), 1):
+        if line.startswith("```"):
+            continue
+        cells = re.split(r"[,;\t]", line.partition("#")[0])
+        if logins := parse_bots(cells, f"{path}, line {number}"):
+            lines[number] = logins
     for number, logins in lines.items():
         # A table's other columns may name people, such as each bot's owner.
         if len(logins) > 1 and len(lines) > 1:
@@ -60,15 +62,13 @@ def read_bots(path: Path) -> frozenset[str]:
     return frozenset().union(*lines.values())
 
 
-def _cells(line: str) -> list[str]:
-    is_code_fence = line.startswith("```")
-    return [] if is_code_fence else re.split(r"[,;\t]", line.partition("#")[0])
-
-
 def parse_bots(names: Iterable[str], place: str) -> frozenset[str]:
     """Return the logins in lower case. `place` says in an error where the names came from."""
     logins = set()
-    for name in filter(None, (name.strip().strip("\"'`").strip() for name in names)):
+    for text in names:
+        name = text.strip().strip("\"'`").strip()
+        if not name:
+            continue
         if not (match := _LOGIN.fullmatch(name.lower())):
             raise BadArgumentError(
                 f"{place}: {name[:80]!r} is not a login; write one on each line, "

@@ -13,7 +13,7 @@ from prcrawl.changes.holding import Changes, Holding
 from prcrawl.changes.steps import Step
 from prcrawl.errors import BadArgumentError
 from prcrawl.git.graph import GraphCommit
-from prcrawl.git.patches import undone
+from prcrawl.git.patches import Line, undone
 from prcrawl.items import Extent
 from prcrawl.relations.text import has_breaking_footer, quoted_subject, unmarked_title
 
@@ -60,13 +60,13 @@ class Entry:
     id: str
     url: str
     title: str
-    author: str | None
+    author: str | None = None
     # Its other authors, each as `@login`, or by name if git shows no login.
-    coauthors: list[str]
-    labels: list[str]
+    coauthors: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
     # The conventional prefix of its title, such as `fix`.
-    type: str | None
-    is_breaking: bool
+    type: str | None = None
+    is_breaking: bool = False
     # The backports, relands and squashed branches that carried it into the range.
     by: list[str] = field(default_factory=list)
     commits: list[str] = field(default_factory=list)
@@ -119,15 +119,15 @@ def release_notes(changes: Changes, revs: str | None, options: Options | None = 
         raise BadArgumentError(f"{old_name} has all of {new_name}; write {new_name}..{old_name}")
     span = _Range(changes, old, new)
     trust.refuse(trust.about_range(span.carriers, new), revs=revs)
-    _refuse_unread_originals(
-        changes, [change for change in span.listed if change.id not in span.carriers]
-    )
+    originals = [change for change in span.listed if change.id not in span.carriers]
+    _refuse_unread_originals(changes, originals)
 
     url = f"{changes.store.origin}/{changes.repo}"
     notes = Notes(repo=changes.repo, url=url, old=old_name, new=new_name, as_of=graph.refs.read_at)
     released = _released_elsewhere(changes, new) if options.skip_released else 0
     for change in filter(options.filters.is_in_paths, span.listed):
-        if not (entry := span.entry(change)):
+        entry = span.entry(change)
+        if entry is None:
             continue
         if not changes.holding(change, new).is_present:
             notes.cancelled.append(entry)
@@ -151,18 +151,24 @@ def release_notes(changes: Changes, revs: str | None, options: Options | None = 
         ("already released", notes.already_released),
         ("skipped", notes.skipped),
     ):
-        if entries:
-            notes.left_out[why] = [entry.id for entry in entries]
+        for entry in entries:
+            notes.left_out.setdefault(why, []).append(entry.id)
     notes.sections = _sections(changes, notes, options, config)
     return notes
+
+
+def split_range(revs: str) -> list[str]:
+    """Return the two ends of `A..B`, or the one of `B`. An end that was left out is empty."""
+    ends = list(map(str.strip, revs.split("..")))
+    if len(ends) > 2 or "..." in revs:
+        raise BadArgumentError(f"{revs!r} is not a range; write v1.2..v1.3, or just v1.3")
+    return ends
 
 
 def find_range(changes: Changes, revs: str | None, options: Options) -> tuple[str | None, str]:
     """Return the names of a range's ends. The first is None where the history starts."""
     trust, releases = changes.trust, changes.releases
-    names = [name.strip() for name in (revs or "").split("..")]
-    if len(names) > 2 or "..." in (revs or ""):
-        raise BadArgumentError(f"{revs!r} is not a range; write v1.2..v1.3, or just v1.3")
+    names = split_range(revs or "")
     new_name = names[-1] or changes.graph.refs.trunk
     trust.refuse(trust.about_clone([*names[:-1], new_name]), revs="..".join(names) or UNRELEASED)
     if len(names) == 2:
@@ -225,11 +231,12 @@ def _resolve(changes: Changes, name: str, revs: str | None) -> GraphCommit:
         raise BadArgumentError("the store has no HEAD; name a tag or a branch")
     if (branch := name.partition("/")[2]) in refs.branches and name.startswith(_REMOTES):
         raise BadArgumentError(f"the store has no remotes; write {branch} for {name}")
-    close = get_close_matches(name, [*refs.tags, *refs.branches], n=1)
+    message = f"the store has no tag, long-lived branch or single commit called {name!r}"
+    if close := get_close_matches(name, [*refs.tags, *refs.branches], n=1):
+        message += f" (did you mean {close[0]}?)"
+    crawl = changes.trust.crawl_command([], revs=revs)
     raise BadArgumentError(
-        f"the store has no tag, long-lived branch or single commit called {name!r}"
-        f"{f' (did you mean {close[0]}?)' if close else ''}. If it is newer than {refs.read_at}, "
-        f"run `{changes.trust.crawl_command([], revs=revs)}`. "
+        f"{message}. If it is newer than {refs.read_at}, run `{crawl}`. "
         "Any other branch needs `-a branch=NAME`"
     )
 
@@ -251,30 +258,34 @@ class _Range:
         self._changes, self._old, self._new = changes, old, new
         self.carriers = changes.grouped(changes.graph.between(filter(None, [old]), [new]))
         # By id: each change, and its commits if they are only some of a backport's.
-        self._found: dict[str, tuple[Change, list[GraphCommit] | None]] = {}
+        self._found: dict[str, tuple[Change, list[GraphCommit]]] = {}
         for id_, commits in self.carriers.items():
             carrier = changes.change(id_)
             for inner in changes.taken_along(carrier):
                 for original in self._originals(inner):
-                    self._found.setdefault(original.id, (original, None))
+                    self._found.setdefault(original.id, (original, []))
             self._add(carrier, commits)
         self.listed = [change for change, _ in self._found.values()]
 
     def _add(self, carrier: Change, commits: list[GraphCommit]) -> None:
         copies: dict[Change, list[GraphCommit]] = {}
         for original in self._originals(carrier):
-            if self._only_repeats(carrier, original):
+            if original.id == carrier.id or self._only_repeats(carrier, original):
                 continue
-            steps = [step for step in self._steps(original) if step.carrier.id == carrier.id]
-            if steps and original.id != carrier.id:
-                copies[original] = [commit for step in steps for commit in step.commits]
-        for original in sorted(copies, key=lambda each: _order(each, copies[each])):
-            self._found.setdefault(original.id, (original, None))
+            for step in self._steps(original):
+                if step.carrier.id == carrier.id:
+                    copies.setdefault(original, []).extend(step.commits)
+        if not copies:
+            self._found.setdefault(carrier.id, (carrier, []))
+            return
+        rest = {commit.sha: commit for commit in commits if not commit.is_merge}
+        for original, copied in sorted(copies.items(), key=lambda pair: _order(*pair)):
+            self._found.setdefault(original.id, (original, []))
+            for commit in copied:
+                rest.pop(commit.sha, None)
         # A backport of several changes may have commits of its own beside the copies.
-        copied = {commit.sha for some in copies.values() for commit in some}
-        rest = [commit for commit in commits if not (commit.is_merge or commit.sha in copied)]
-        if rest or not copies:
-            self._found.setdefault(carrier.id, (carrier, rest if copies else None))
+        if rest:
+            self._found.setdefault(carrier.id, (carrier, list(rest.values())))
 
     def _only_repeats(self, carrier: Change, original: Change) -> bool:
         """Whether it is mostly new, and shares some lines with what was released before."""
@@ -286,7 +297,7 @@ class _Range:
         changes = self._changes
         if carrier.pull and changes.made_for(changes.steps(carrier.id).own) == [changes.trunk]:
             return [carrier]
-        return [each for each in changes.originals(carrier) if changes.is_own(each.ref)]
+        return [original for original in changes.originals(carrier) if changes.is_own(original.ref)]
 
     def _steps(self, change: Change) -> list[Step]:
         """Return what brought the change within the range."""
@@ -295,94 +306,94 @@ class _Range:
 
     def entry(self, change: Change) -> Entry | None:
         """Describe a change, unless the range starts with it or it only acts within the range."""
-        changes, (_, rest) = self._changes, self._found[change.id]
-        before, after = self._before(change), changes.holding(change, self._new)
-        if before.extent == "whole" or (rest is None and self._acts_within(change)):
+        _, rest = self._found[change.id]
+        if self._before(change).extent == "whole":
             return None
-        steps = self._steps(change)
-        carriers = (step.via or step for step in steps if step.via or not step.is_own)
-        commits = rest or [commit for step in steps for commit in step.commits]
-        title = _title(changes, change)
-        prefix = _PREFIX.match(title)
-        return Entry(
-            id=change.id,
-            url=changes.url(change),
-            title=title,
-            author=change.pull.author if change.pull else None,
-            coauthors=_coauthors(change),
-            type=prefix["type"].lower() if prefix else _type_of_revert(title),
-            is_breaking=bool(prefix and prefix["breaking"]) or _has_breaking_footer(change),
-            labels=change.pull.labels if change.pull else [],
-            by=list(dict.fromkeys(carrier.id for carrier in carriers)),
-            commits=[commit.sha for commit in commits],
-            extent="whole" if after.was_whole else "part",
-            reverted_by=list(dict.fromkeys(step.id for step in after.reverted_by)),
-        )
+        if not rest and self._acts_within(change):
+            return None
+        entry = _entry(self._changes, change)
+        commits = []
+        for step in self._steps(change):
+            commits += step.commits
+            carrier = step.via or step
+            if (step.via or not step.is_own) and carrier.id not in entry.by:
+                entry.by.append(carrier.id)
+        entry.commits = [commit.sha for commit in rest or commits]
+        after = self._changes.holding(change, self._new)
+        entry.reverted_by = list(dict.fromkeys(step.id for step in after.reverted_by))
+        if not after.was_whole:
+            entry.extent = "part"
+        return entry
 
     def _before(self, change: Change) -> Holding:
         return self._changes.holding(change, self._old) if self._old else Holding()
 
     def _acts_within(self, change: Change) -> bool:
         """Whether it only reverts what the range brought, or restores what the range reverted."""
-        changes = self._changes
-        acted = [
-            (target, step)
-            for target, step in changes.acted_on(change)
-            if step.removes or step.is_reland
-        ]
-        for target, step in acted:
+        reverts = {}
+        for target, step in self._changes.acted_on(change):
+            if step.removes:
+                reverts[target] = step
             if not step.is_reland or self._only_repeats(change, target):
                 continue
             if self._is_new(target) or self._before(target).is_present:
                 return True
-        reverts = {target: step for target, step in acted if step.removes}
-        if not reverts or not all(map(self._is_new, reverts)):
-            return False
-        if not any(
-            changes.steps(target.id).is_enough(step.parts) for target, step in reverts.items()
-        ):
+        reverts_enough = False
+        undone_lines: set[Line] = set()
+        for target, step in reverts.items():
+            if not self._is_new(target):
+                return False
+            reverts_enough |= self._changes.steps(target.id).is_enough(step.parts)
+            undone_lines |= undone(change.patch or {}, target.patch or {}).shared
+        if not reverts_enough:
             return False
         # One that also makes another change is listed.
-        lines = (undone(change.patch or {}, each.patch or {}).shared for each in reverts)
-        is_mostly_undoing = 2 * len(frozenset().union(*lines)) >= len(change.lines)
-        return is_mostly_undoing or bool(quoted_subject(change.title))
+        return 2 * len(undone_lines) >= len(change.lines) or bool(quoted_subject(change.title))
 
     def _is_new(self, change: Change) -> bool:
         """Whether the range brought it, as itself or as the originals that it copies."""
-        for each in self._originals(change):
-            if each.id not in self._found or self._before(each).is_present:
+        for original in self._originals(change):
+            if original.id not in self._found or self._before(original).is_present:
                 return False
         return True
 
 
-def _title(changes: Changes, change: Change) -> str:
-    """Return its title, without the tag of the branch that it was made for, such as `[1.3]`."""
-    if changes.trunk in changes.made_for(changes.steps(change.id).own):
-        return change.title
-    found = unmarked_title(change.title, change.pull.base_ref if change.pull else None)
-    return found.title if found.branch and found.title else change.title
+def _entry(changes: Changes, change: Change) -> Entry:
+    """Describe a change as it was written."""
+    entry = Entry(id=change.id, url=changes.url(change), title=change.title)
+    entry.is_breaking = any(commit.is_breaking for commit in change.commits)
+    base = None
+    if pull := change.pull:
+        entry.author, entry.labels, base = pull.author, pull.labels, pull.base_ref
+        entry.is_breaking |= has_breaking_footer(pull.body or "")
+    entry.coauthors = _coauthors(change, entry.author)
+    if changes.trunk not in changes.made_for(changes.steps(change.id).own):
+        # Take off the tag of the branch that it was made for, such as `[1.3]`.
+        found = unmarked_title(change.title, base)
+        if found.branch and found.title:
+            entry.title = found.title
+    if prefix := _PREFIX.match(entry.title):
+        entry.type = prefix["type"].lower()
+        entry.is_breaking |= bool(prefix["breaking"])
+    elif entry.title.startswith("Revert "):
+        entry.type = "revert"
+    return entry
 
 
-def _type_of_revert(title: str) -> str | None:
-    return "revert" if title.startswith("Revert ") else None
-
-
-def _has_breaking_footer(change: Change) -> bool:
-    if any(commit.is_breaking for commit in change.commits):
-        return True
-    return bool(change.pull and has_breaking_footer(change.pull.body or ""))
-
-
-def _coauthors(change: Change) -> list[str]:
+def _coauthors(change: Change, opener: str | None) -> list[str]:
     """Return the people whom its commits name, apart from the one who opened it."""
-    opener = change.pull.author if change.pull else None
     people: dict[str, str] = {}
     for commit in change.commits:
         # Whoever merges has not written it.
-        for person in () if commit.is_merge else commit.credits:
-            people.setdefault(person.removeprefix("@").casefold(), person)
-    people.pop((opener or "").casefold(), None)
-    return [person for name, person in people.items() if not looks_like_bot(name)]
+        if commit.is_merge:
+            continue
+        for person in commit.credits:
+            name = person.removeprefix("@").casefold()
+            if not looks_like_bot(name):
+                people.setdefault(name, person)
+    if opener:
+        people.pop(opener.casefold(), None)
+    return list(people.values())
 
 
 def _order(original: Change, copies: list[GraphCommit]) -> tuple[int, int]:

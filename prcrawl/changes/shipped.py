@@ -1,5 +1,6 @@
 """Gives the answer of `prcrawl shipped`: the releases that have a change, and any doubts."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -65,42 +66,47 @@ class Shipped:
 
 def shipped(changes: Changes, id_: str) -> Shipped:
     """Say where a pull request, a commit, or the fix for an issue has been released."""
-    record = load_record(changes.store, id_)
-    is_issue = isinstance(record, Issue) or kind_from_absence(changes.store, id_) == "issue"
-    closers = [] if "@" in id_ or changes.change(id_).pull else _closers(changes, id_)
-    result = _of_issue(changes, id_, closers) if is_issue or closers else _of_change(changes, id_)
+    result = _of_issue(changes, id_) or _of_change(changes, id_)
     result.as_of = changes.graph.refs.read_at or None
     return result
 
 
-def _closers(changes: Changes, issue: str) -> list[str]:
-    record = load_record(changes.store, issue)
-    edges = Edges(changes.store).touching(issue)
-    stated = [e.source for e in edges if e.relation == "closes" and not e.inherited]
-    linked = record.closed_by if isinstance(record, Issue) else []
-    closers = {each.id: each for each in map(changes.change_of, [*linked, *stated])}
-    # A backport that repeats "Fixes" is shown under its original.
-    return [
-        id_
-        for id_, closer in closers.items()
-        if changes.is_own(closer.ref)
-        and not any(each.id != id_ and each.id in closers for each in changes.originals(closer))
-    ]
+def _closers(changes: Changes, id_: str, issue: Issue | None) -> Iterator[str]:
+    ids = [*issue.closed_by] if issue else []
+    for edge in Edges(changes.store).touching(id_):
+        if edge.relation == "closes" and not edge.inherited:
+            ids.append(edge.source)
+    closers = {closer.id: closer for closer in map(changes.change_of, ids)}
+    for closer in closers.values():
+        # A backport that repeats "Fixes" is shown under its original.
+        originals = {original.id for original in changes.originals(closer)} - {closer.id}
+        if changes.is_own(closer.ref) and originals.isdisjoint(closers):
+            yield closer.id
 
 
-def _of_issue(changes: Changes, id_: str, closers: list[str]) -> Shipped:
+def _of_issue(changes: Changes, id_: str) -> Shipped | None:
+    """Say where the changes that close an issue are. Return None if it is no issue."""
+    asked = changes.change(id_)
+    if asked.ref.sha or asked.pull:
+        return None
     record = load_record(changes.store, id_)
-    parts = [_of_change(changes, each) for each in closers]
+    issue = record if isinstance(record, Issue) else None
+    parts = [_of_change(changes, closer) for closer in _closers(changes, id_, issue)]
+    if not (issue or parts or kind_from_absence(changes.store, id_) == "issue"):
+        return None
     parts = [part for part in parts if part.branches or part.doubts] or parts
-    result = Shipped(id=id_, title=getattr(record, "title", None) or "", closed_by=parts)
-    result.doubts = list(dict.fromkeys(doubt for part in parts for doubt in part.doubts))
-    result.command = next((part.command for part in parts if part.command), None)
+    result = Shipped(id=id_, title=getattr(issue, "title", None) or "", closed_by=parts)
+    lines = []
+    for part in parts:
+        lines.append(f"Through {changes.names([part.id])}: {part.sentence}")
+        result.doubts = list(dict.fromkeys(result.doubts + part.doubts))
+        result.command = result.command or part.command
     if len(parts) == 1:
         result.branches = parts[0].branches
-    lines = [f"Through {changes.names([part.id])}: {part.sentence}" for part in parts]
-    lines = lines or ["No pull request or commit in the store closes it."]
+    if not parts:
+        lines.append("No pull request or commit in the store closes it.")
     # An issue's own page lists what closes it. Without that, any unread pull request may.
-    if not (parts and isinstance(record, Issue)) and changes.trust.doubts.may_lack_pulls:
+    if not (parts and issue) and changes.trust.doubts.may_lack_pulls:
         result.doubts.append("a pull request that the crawl has not read may close it")
         result.command = changes.trust.crawl_command([])
         lines.append(_warning(result.doubts[-1:]))
@@ -113,15 +119,23 @@ def _of_change(changes: Changes, id_: str) -> Shipped:
     # A commit that was squashed away is in no branch, but its pull request may be.
     if change.ref.sha and not (change.head and changes.graph.branches_of(change.head)):
         change = changes.change(changes.lookup.commit(id_)[1] or id_)
-    found = on_branches(changes, change)
+    found = _on_branches(changes, change)
     if asked.id != change.id:
         # One commit of a pull request may have been copied without the rest.
-        for branch, own in on_branches(changes, asked).items():
+        for branch, own in _on_branches(changes, asked).items():
             if branch not in found or found[branch].extent == "part":
                 found[branch] = own
     names = sorted(newest_first(found), key=lambda name: name != changes.trunk)
     result = Shipped(id=asked.id, title=asked.title, branches=[found[name] for name in names])
-    _add_doubts(changes, change, result)
+    if doubts := _doubts(changes, change, result):
+        result.doubts = remedies.describe(doubts)
+        narrowest = change.ref.sha or change.ref.number
+        result.command = changes.trust.crawl_command(doubts, change=narrowest)
+    result.sentence = _sentence(changes, change, result)
+    return result
+
+
+def _sentence(changes: Changes, change: Change, result: Shipped) -> str:
     alike: dict[str, list[str]] = {}
     for here in result.branches:
         words = describe(changes, here)
@@ -131,11 +145,11 @@ def _of_change(changes: Changes, id_: str) -> Shipped:
     sentences = [f"{', '.join(branches)}: {words}." for words, branches in alike.items()]
     if result.doubts:
         sentences.append(_warning(result.doubts))
-    elif not sentences:
-        is_closed = change.pull and change.pull.state == "closed"
-        sentences = ["Closed without merging." if is_closed else "On no long-lived branch."]
-    result.sentence = " ".join(sentences)
-    return result
+    if sentences:
+        return " ".join(sentences)
+    if change.pull and change.pull.state == "closed":
+        return "Closed without merging."
+    return "On no long-lived branch."
 
 
 def _is_released_elsewhere(changes: Changes, change: Change, here: OnBranch) -> bool:
@@ -147,20 +161,23 @@ def _is_released_elsewhere(changes: Changes, change: Change, here: OnBranch) -> 
         return False
     if here.branch != changes.trunk and here.branch in changes.graph.branch_bits:
         return False
-    own = [step for step in changes.steps(change.id).all if step.is_own]
-    if here.branch not in changes.made_for(changes.steps(change.id).own):
+    steps = changes.steps(change.id)
+    if here.branch not in changes.made_for(steps.own):
         return False
     finals = changes.releases_with(change) & changes.releases.finals
-    return any(finals & changes.graph.reach(step.head).tags for step in own if step.head)
+    for step in steps.all:
+        if step.is_own and step.head and finals & changes.graph.reach(step.head).tags:
+            return True
+    return False
 
 
 def _warning(doubts: list[str]) -> str:
     return f"This may not be all: {'; '.join(doubts)}."
 
 
-def _add_doubts(changes: Changes, change: Change, result: Shipped) -> None:
+def _doubts(changes: Changes, change: Change, result: Shipped) -> list[Doubt]:
     trust, graph = changes.trust, changes.graph
-    held = {each.branch for each in result.branches if each.has_all}
+    held = {here.branch for here in result.branches if here.has_all}
     related = {change.id: change}
     for edge in Edges(changes.store).where("target = ?", change.id):
         source = changes.change_of(edge.source)
@@ -170,29 +187,25 @@ def _add_doubts(changes: Changes, change: Change, result: Shipped) -> None:
         is_mention = any(evidence.rule != WRITTEN_LINK for evidence in edge.evidence)
         if is_mention and source.head and not held.issuperset(graph.branches_of(source.head)):
             related[source.id] = source
-    unread = [each for each in related.values() if trust.about_pages([each])]
-    doubts = [*trust.about_clone(graph.refs.branches), *trust.about_pages(unread)]
+    doubts = [*trust.about_clone(graph.refs.branches), *trust.about_pages(related.values())]
     if not doubts and (why := _why_unplaced(changes, change, result)):
         doubts.append(Doubt(scope="refs", cause=Cause.CLONE, why=why))
-    if not doubts:
-        return
-    result.doubts = remedies.describe(doubts)
-    result.command = trust.crawl_command(doubts, change=change.ref.sha or change.ref.number)
+    return doubts
 
 
 def _why_unplaced(changes: Changes, change: Change, result: Shipped) -> str | None:
+    if change.commits or any(here.commits for here in result.branches):
+        return None
     pull = change.pull
-    if change.commits or any(each.commits for each in result.branches):
-        return None
-    if pull and pull.state == "merged" and pull.base_ref in changes.graph.branch_bits:
+    if pull is None:
+        what = "one commit on a long-lived branch or in a tag" if change.ref.sha else "pull request"
+        return f"the store has no {what} called {changes.names([change.id])}"
+    if pull.state == "merged" and pull.base_ref in changes.graph.branch_bits:
         return f"the clone does not show how it was merged into {pull.base_ref}"
-    if pull:
-        return None
-    what = "one commit on a long-lived branch or in a tag" if change.ref.sha else "pull request"
-    return f"the store has no {what} called {changes.names([change.id])}"
+    return None
 
 
-def on_branches(changes: Changes, change: Change) -> dict[str, OnBranch]:
+def _on_branches(changes: Changes, change: Change) -> dict[str, OnBranch]:
     """Return what each line of releases has of a change, if it has or had any of it."""
     found = {}
     for name in changes.branches_with(change):
@@ -242,8 +255,8 @@ def on_branch(changes: Changes, change: Change, branch: str) -> OnBranch | None:
     here.first_tag = changes.first_tag_with(change, branch)
     if holding.reverted_by and (revert := holding.reverted_by[-1].head):
         family = releases.of_family(releases.family_of(change.patch or ()))
-        release = releases.first_on(branch, family & releases.finals, [revert])
-        here.reverted_in = release.name if release else None
+        if release := releases.first_on(branch, family & releases.finals, [revert]):
+            here.reverted_in = release.name
     return here
 
 
@@ -251,7 +264,7 @@ def _landed(branch: str, holding: Holding, release: Release | None) -> OnBranch:
     steps = holding.shown
     here = OnBranch(
         branch=branch,
-        by=_ids([step for step in steps if not step.is_own]),
+        by=_ids_of_copies(steps),
         commits=[commit.sha for step in steps for commit in step.commits],
         extent="whole" if holding.was_whole else "part",
         confidence=min(step.confidence for step in steps),
@@ -269,13 +282,16 @@ def _landed(branch: str, holding: Holding, release: Release | None) -> OnBranch:
 
 def _not_landed(branch: str, holding: Holding) -> OnBranch | None:
     if holding.proposed:
-        by = _ids([step for step in holding.proposed if not step.is_own])
-        return OnBranch(branch=branch, status="open", by=by)
+        return OnBranch(branch=branch, status="open", by=_ids_of_copies(holding.proposed))
     if holding.extent == "unknown" and holding.other_copies:
         unsure = [step for step in holding.other_copies if step.state != "closed"]
-        by = _ids([step for step in unsure if not step.is_own] or unsure)
+        by = _ids_of_copies(unsure) or _ids(unsure)
         return OnBranch(branch=branch, status="unknown", by=by, confidence="medium")
     return None
+
+
+def _ids_of_copies(steps: list[Step]) -> list[str]:
+    return _ids([step for step in steps if not step.is_own])
 
 
 def _ids(steps: list[Step]) -> list[str]:
@@ -284,31 +300,38 @@ def _ids(steps: list[Step]) -> list[str]:
 
 def describe(changes: Changes, here: OnBranch) -> str:
     """Put one branch into words, such as "v7.26.0, by #5307"."""
-    by, reverts = changes.names(here.by), changes.names(here.reverted_by)
+    by = changes.names(here.by)
     if here.status == "open":
         return f"proposed in {by}, not merged" if by else "not merged yet"
     if here.status == "unknown":
         return f"not known, as {by} may be a backport"
-    if here.first_release:
-        words = [here.first_release, f"by {by}" if by else ""]
+    words = here.first_release or "merged"
+    if by:
+        words += f", by {by}" if here.first_release else f" by {by}"
+    if here.reverted_by:
+        words += f", {_describe_revert(changes, here)}"
     else:
-        words = [f"merged by {by}" if by else "merged"]
-    if here.extent == "part" and not reverts:
-        words.append("only in part")
-    if reverts:
-        what = f"{'' if here.status == 'reverted' else 'partly '}reverted by {reverts}"
-        if not here.first_release:
-            words.append(f"{what} before any release" if here.commits else what)
-        elif here.reverted_in:
-            words.append(f"{what} in {here.reverted_in}")
-        else:
-            words.append(f"{what} since the last release")
-    elif here.once_reverted_by:
-        words.append(f"reverted by {changes.names(here.once_reverted_by)} and landed again")
-    if here.status == "merged" and here.commits and not reverts:
-        words.append("not yet released")
+        if here.extent == "part":
+            words += ", only in part"
+        if here.once_reverted_by:
+            words += f", reverted by {changes.names(here.once_reverted_by)} and landed again"
+        if here.status == "merged" and here.commits:
+            words += ", not yet released"
     if here.pre_release:
-        words.append(f"only in the pre-release {here.pre_release}")
+        words += f", only in the pre-release {here.pre_release}"
     if here.confidence != "high":
-        words.append("inferred")
-    return ", ".join(filter(None, words))
+        words += ", inferred"
+    return words
+
+
+def _describe_revert(changes: Changes, here: OnBranch) -> str:
+    words = f"reverted by {changes.names(here.reverted_by)}"
+    if here.status != "reverted":
+        words = f"partly {words}"
+    if here.first_release:
+        if here.reverted_in:
+            return f"{words} in {here.reverted_in}"
+        return f"{words} since the last release"
+    if here.commits:
+        return f"{words} before any release"
+    return words

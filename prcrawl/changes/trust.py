@@ -1,9 +1,10 @@
 """Decides which of the store's doubts could change an answer, and how old that answer is."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from prcrawl.changes.catalogue import Catalogue, Change
@@ -31,6 +32,8 @@ from prcrawl.urls import number_id
 
 # These parts can hold a request. They cannot make their pull request a backport or a revert.
 _COMMENT_PARTS = ("comment", "review")
+# The upper end of a span.
+_HIGH = itemgetter(1)
 
 
 class Doubts:
@@ -38,46 +41,34 @@ class Doubts:
 
     def __init__(self, doubts: Iterable[Doubt]) -> None:
         self.all = list(doubts)
+        self._of_numbers = [doubt for doubt in self.all if doubt.spans]
 
-    def about(self, number: int) -> list[Doubt]:
-        """Return those about this pull request, each narrowed to it."""
-        found = (doubt for doubt in self._of_numbers if _has(doubt.spans, number))
-        return [_narrowed(doubt, [number]) for doubt in found]
-
-    def about_landing(self, number: int) -> list[Doubt]:
-        """Return those that could change what it is a copy or revert of, or where it landed."""
-        found = (doubt for doubt in self.about(number) if doubt.part not in _COMMENT_PARTS)
-        return [doubt for doubt in found if not _is_gone_for_good(doubt)]
+    def about(self, number: int) -> Iterator[Doubt]:
+        """Yield those about this pull request, each narrowed to it."""
+        for doubt in self._of_numbers:
+            if _has(doubt.spans, number):
+                yield _narrowed(doubt, [number])
 
     def hiding_copies(self, number: int) -> str | None:
         """Say what could hide a backport or revert of it: its own page, or a later number."""
-        doubts = self.about(number)
+        doubts = list(self.about(number))
         for doubt in self._of_numbers:
-            if doubt.spans[-1][1] > number and doubt.part not in _COMMENT_PARTS:
-                first = bisect_left(doubt.spans, number + 1, key=lambda span: span[1])
-                (low, high), *rest = doubt.spans[first:]
+            later = doubt.spans[bisect_left(doubt.spans, number + 1, key=_HIGH) :]
+            if later and doubt.part not in _COMMENT_PARTS:
+                (low, high), *rest = later
                 doubts.append(replace(doubt, spans=((max(low, number + 1), high), *rest)))
         return next(iter(describe(doubts)), None)
 
-    def about_branches(self, branches: Collection[str]) -> list[Doubt]:
-        """Return those that could change what the clone shows of these branches."""
-        found = []
+    def about_branches(self, branches: Collection[str]) -> Iterator[Doubt]:
+        """Yield those that could change what the clone shows of these branches."""
         for doubt in self.all:
-            if doubt.scope == "refs" or any(name in branches for name in doubt.branches):
-                found.append(doubt)
-        return found
+            if doubt.scope == "refs" or set(doubt.branches).intersection(branches):
+                yield doubt
 
     @property
     def may_lack_pulls(self) -> bool:
         """Whether there may be pull requests of which the store knows nothing, or too little."""
-        for doubt in self._of_numbers:
-            if doubt.part is None and not _is_gone_for_good(doubt):
-                return True
-        return False
-
-    @cached_property
-    def _of_numbers(self) -> list[Doubt]:
-        return [doubt for doubt in self.all if doubt.spans]
+        return any(doubt.part is None for doubt in filter(_may_hide_landing, self._of_numbers))
 
 
 class Trust:
@@ -101,21 +92,20 @@ class Trust:
         if not self._catalogue.graph.refs.trunk:
             why = "the store has no commits or tags, which only a crawl with `git` saves"
             return [Doubt(scope="refs", cause=Cause.CLONE, why=why)]
-        return self._doubts_of_stored.about_branches(branches)
+        return list(self._doubts_of_stored.about_branches(branches))
 
     def about_pages(self, changes: Iterable[Change]) -> list[Doubt]:
         """Say why the store may not know what these changes copy or revert."""
-        doubts = []
+        doubts: list[Doubt] = []
         for change in changes:
             if change.ref.number and self._catalogue.is_own(change.ref):
-                known = self._doubts_of_stored if change.pull else self.doubts
-                doubts += known.about_landing(change.ref.number)
+                doubts += filter(_may_hide_landing, self.about_requests(change))
         return doubts
 
     def about_requests(self, change: Change) -> list[Doubt]:
         """Say why the store may not know all that a pull request's page asks for."""
         known = self._doubts_of_stored if change.pull else self.doubts
-        return known.about(change.ref.number)
+        return list(known.about(change.ref.number))
 
     def about_range(self, ids: Iterable[str], *tips: GraphCommit) -> list[Doubt]:
         """Return the doubts about these changes, which are in the history of `tips`."""
@@ -123,19 +113,26 @@ class Trust:
         changes = list(map(catalogue.change, ids))
         doubts = self.about_pages(changes)
         # A commit that no page or message credits may still have come with a pull request.
-        pushed = [change for change in changes if change.ref.sha and change.head]
-        if pushed and self.doubts.may_lack_pulls:
-            line = {commit.sha for tip in tips for commit in catalogue.graph.first_parents(tip)}
-            on_line = (change for change in pushed if change.ref.sha in line)
-            if ids := [each.id for each in on_line if not catalogue.is_attributed(each.commits[0])]:
-                why = f"a pull request that was not read may be behind {catalogue.names(ids)}"
-                doubts.append(Doubt(scope="refs", cause=Cause.UNREAD, why=why))
+        uncredited = {}
+        for change in changes:
+            if change.ref.sha and change.head and not catalogue.is_attributed(change.head):
+                uncredited[change.id] = change.ref.sha
+        if not (uncredited and self.doubts.may_lack_pulls):
+            return doubts
+        line = {commit.sha for tip in tips for commit in catalogue.graph.first_parents(tip)}
+        if pushed := [id_ for id_, sha in uncredited.items() if sha in line]:
+            why = f"a pull request that was not read may be behind {catalogue.names(pushed)}"
+            doubts.append(Doubt(scope="refs", cause=Cause.UNREAD, why=why))
         return doubts
 
     def crawl_command(self, doubts: list[Doubt], **narrowing: object) -> str:
         """Return the crawl with git that removes these doubts."""
         self.named_crawls.append((doubts, narrowing))
-        remedy = next((d.remedy for d in doubts if d.remedy.first or d.remedy.arguments), Remedy())
+        remedy = Remedy()
+        for doubt in doubts:
+            if doubt.remedy.first or doubt.remedy.arguments:
+                remedy = doubt.remedy
+                break
         return remedy_command(self._store, remedy, needs_git=True, **narrowing)
 
     def refuse(self, doubts: list[Doubt], **narrowing: object) -> None:
@@ -165,8 +162,9 @@ class Coverage:
         if self.narrowing:
             return remedy_command(self.store, Remedy(), needs_git=True, **self.narrowing)
         # With no list of updates, no page shows which of the closed pull requests have changed.
-        is_checked = (self.oldest_read or "") >= (last_search(self.store) or "")
-        return next_crawl(self.store) if is_checked else next_crawl(self.store, refresh="all")
+        if _is_before(self.oldest_read, last_search(self.store)):
+            return next_crawl(self.store, refresh="all")
+        return next_crawl(self.store)
 
     def waive(self, number: int, reason: str, *, is_for_all_branches: bool) -> None:
         """Drop the lasting doubts about a number."""
@@ -190,9 +188,8 @@ class Coverage:
 
     def advice(self, doubts: list[Doubt]) -> list[str]:
         """Say how to remove these doubts, and name the pages that are not counted."""
-        needs_git = bool(self.narrowing)
         advice = [*self.hints]
-        advice += remedy_lines(self.store, doubts, needs_git=needs_git, **self.narrowing)
+        advice += remedy_lines(self.store, doubts, needs_git=bool(self.narrowing), **self.narrowing)
         if waivable := next(filter(_is_waivable, doubts), None):
             line = f"#{waivable.spans[0][0]} any branch REASON"
             advice.append(f"To release without it, give --waivers a line such as `{line}`.")
@@ -224,8 +221,9 @@ def gate_coverage(store: Store, branches: Sequence[str] = ()) -> Coverage:
     own = _branch_coverage(store, doubts, {name: crawls[name] for name in branches})
     if whole.relevant():
         return own
-    is_fresher = (whole.oldest_read or "") >= (own.oldest_read or "")
-    return whole if is_fresher or own.relevant() else own
+    if _is_before(whole.oldest_read, own.oldest_read) and not own.relevant():
+        return own
+    return whole
 
 
 def pull_coverage(store: Store, doubts: list[Doubt], numbers: Sequence[int]) -> Coverage:
@@ -280,7 +278,7 @@ def _oldest_read(store: Store, searched_at: str | None, numbers: set[int] | None
 
 
 def _has(spans: Sequence[Span], number: int) -> bool:
-    index = bisect_left(spans, number, key=lambda span: span[1])
+    index = bisect_left(spans, number, key=_HIGH)
     return index < len(spans) and spans[index][0] <= number
 
 
@@ -294,5 +292,13 @@ def _is_waivable(doubt: Doubt) -> bool:
     return doubt.is_lasting or doubt.at_most is not None
 
 
-def _is_gone_for_good(doubt: Doubt) -> bool:
-    return doubt.is_lasting and doubt.cause in GONE_CAUSES
+def _may_hide_landing(doubt: Doubt) -> bool:
+    """Whether it could change what a pull request copies or reverts, or where it landed."""
+    if doubt.part in _COMMENT_PARTS:
+        return False
+    return not (doubt.is_lasting and doubt.cause in GONE_CAUSES)
+
+
+def _is_before(one: str | None, other: str | None) -> bool:
+    """Compare two times, of which a missing one is the earliest."""
+    return (one or "") < (other or "")

@@ -1,4 +1,4 @@
-"""What prcrawl's commands share: common options and error handling."""
+"""What prcrawl's commands share: common options, output files and error handling."""
 
 import argparse
 import gzip
@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn, cast
 
@@ -20,6 +21,12 @@ from prcrawl.files import ENDINGS, FOREIGN_ENDINGS, replacing
 from prcrawl.redaction import hide_secrets, redacted
 from prcrawl.store.database import STORAGE_ERRORS
 from prcrawl.store.folders import check_writable, existing_folder
+
+_TEXT_FORMATS = ("csv", "graphml", "json", "jsonl", "markdown", "shas", "table")
+# Endings that are true of several formats, and so choose none of them.
+_GENERAL_ENDINGS = {".txt": _TEXT_FORMATS, ".text": _TEXT_FORMATS, ".xml": ("graphml",)}
+# Endings that say nothing about the format, such as those of `out.tmp`, `12.9.x` and `notes.v2`.
+_NEUTRAL_ENDING = re.compile(r"|\.(bak|dat|log|out|tmp|x|v?[0-9]+|.*[^a-z0-9].*)")
 
 
 @contextmanager
@@ -91,6 +98,20 @@ def _settings(opts: argparse.Namespace) -> dict[str, Any]:
     return settings
 
 
+def add_repeatable(parser: argparse.ArgumentParser, flag: str, metavar: str, about: str) -> None:
+    """Add an option whose values make a list."""
+    parser.add_argument(
+        flag, action="append", default=[], metavar=metavar, help=f"{about} (repeatable)"
+    )
+
+
+def add_file_options(parser: argparse.ArgumentParser, *formats: str) -> None:
+    """Add `-o` and `--format`. The first format is the default."""
+    about = f"{', '.join(formats)} (by FILE's ending, else {formats[0]})"
+    parser.add_argument("--format", help=about)
+    parser.add_argument("-o", "--file", type=Path, help="where to write (standard output)")
+
+
 def add_store_option(parser: argparse.ArgumentParser) -> None:
     about = "the crawl's root folder ($PRCRAWL_OUTPUT, or output)"
     parser.add_argument("--output", metavar="DIR", help=about)
@@ -104,13 +125,6 @@ def store_root(opts: argparse.Namespace) -> Path:
 def store_folder(opts: argparse.Namespace, repo: str) -> Path:
     """Return the folder of a crawled repository, which is named as the user typed it."""
     return existing_folder(store_root(opts), parse_repo(repo).name)
-
-
-_TEXT_FORMATS = ("csv", "graphml", "json", "jsonl", "markdown", "shas", "table")
-# Endings that are true of several formats, and so choose none of them.
-_GENERAL_ENDINGS = {".txt": _TEXT_FORMATS, ".text": _TEXT_FORMATS, ".xml": ("graphml",)}
-# Endings that say nothing about the format, such as those of `out.tmp`, `12.9.x` and `notes.v2`.
-_NEUTRAL_ENDING = re.compile(r"|\.(bak|dat|log|out|tmp|x|v?[0-9]+|.*[^a-z0-9].*)")
 
 
 @contextmanager
@@ -127,7 +141,8 @@ def destination(path: Path | None) -> Iterator[BinaryIO]:
     if path.is_dir():
         raise PrcrawlError(f"cannot write to {path}: it is a folder")
     if not path.exists():
-        check_writable(Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent)
+        target = Path(os.path.realpath(path)) if path.is_symlink() else path
+        check_writable(target.parent)
     with replacing(path) as file:
         if path.name.strip().lower().endswith(".gz"):
             # With no name or time in the header, the same content gives the same bytes.
@@ -148,27 +163,25 @@ def choose_format(
     requested = choice("--format", option, formats) if option else None
     name = path.name.strip().lower().removesuffix(".gz") if path else ""
     ending = name[name.rindex(".") :] if "." in name else ""
-    named = next((each for each in formats if ending in ENDINGS[each]), None)
+    named = next((known for known in formats if ending in ENDINGS[known]), None)
     chosen = requested or named or default
     if chosen == named or chosen in _GENERAL_ENDINGS.get(ending, ()):
         return chosen
-    if _NEUTRAL_ENDING.fullmatch(ending) or (requested and not _names_a_format(ending)):
+    if _NEUTRAL_ENDING.fullmatch(ending):
         return chosen
-    if requested:
+    if not requested:
+        problem = f"the ending {ending} names no format that this command writes"
+    elif _names_a_format(ending):
         problem = f"the ending {ending} contradicts --format {requested}"
     else:
-        problem = f"the ending {ending} names no format that this command writes"
-    choices = ", ".join(dict.fromkeys(ENDINGS[each][0] for each in formats))
+        return requested
+    choices = ", ".join(dict.fromkeys(ENDINGS[known][0] for known in formats))
     raise BadArgumentError(
         f"cannot write {path}: {problem}. Choose from {choices}, and add .gz to compress"
     )
 
 
 def _names_a_format(ending: str) -> bool:
-    return (
-        any(ending in endings for endings in ENDINGS.values())
-        or ending in _GENERAL_ENDINGS
-        or ending in FOREIGN_ENDINGS
-        # A new instance holds only Python's own table, which is the same on every machine.
-        or ending in mimetypes.MimeTypes().types_map[True]
-    )
+    # A new instance holds only Python's own table, which is the same on every machine.
+    of_media = mimetypes.MimeTypes().types_map[True]
+    return ending in chain(*ENDINGS.values(), _GENERAL_ENDINGS, FOREIGN_ENDINGS, of_media)
