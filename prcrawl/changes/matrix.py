@@ -236,8 +236,10 @@ def _incomplete_warning(matrix: Matrix) -> list[str]:
     ]
 
 
-def parse_max_age(text: str) -> timedelta:
+def parse_max_age(text: str | None) -> timedelta | None:
     """Read an age such as `2h`, `90 min` or `1h30m`."""
+    if text is None:
+        return None
     lower = text.strip().lower()
     parts = _AGE_PART.findall(lower)
     if not 0 < len(parts) <= len(_SECONDS_IN) or _AGE_PART.sub("", lower):

@@ -12,15 +12,15 @@ from prcrawl import __version__
 # Each command's module, which has the functions `NAME` and `add_NAME_options`, and its summary.
 # Scrapy runs the one that has no module.
 COMMANDS = {
-    "backports": ("backports", "Show which changes reached a release branch, and which did not."),
+    "backports": ("releases", "Show which changes reached a release branch, and which did not."),
     "check": ("pages", "Read one page of each kind, and say whether the parsers still fit."),
     "crawl": (None, "Crawl a repository's pull requests: crawl prs -a repo=OWNER/NAME."),
-    "export": ("export", "Write tables as CSV, JSON, JSON Lines, Parquet, SQLite or GraphML."),
+    "export": ("stores", "Write tables as CSV, JSON, JSON Lines, Parquet, SQLite or GraphML."),
     "inspect": ("pages", "Show one page's summary, meta tags and links."),
     "merge": ("stores", "Join the stores of shards or machines into one for each repository."),
     "notes": ("releases", "Write the release notes for a range of commits."),
     "relink": ("stores", "Derive the relations again from the store, with no request."),
-    "report": ("backports", "Write one HTML file with the coverage, backports and releases."),
+    "report": ("releases", "Write one HTML file with the coverage, backports and releases."),
     "runs": ("stores", "List a repository's past runs, or the state of every repository."),
     "schedule": ("schedule", "Hand a job for each repository in a file to Scrapyd nodes."),
     "shipped": ("releases", "Say which release of each branch first had a change."),

@@ -1,8 +1,10 @@
 """Opens the store that a command asks. In a clone, it first crawls what the answer needs."""
 
 import argparse
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,12 +27,18 @@ Answer = TypeVar("Answer")
 # The arguments that narrow a crawl, such as `branch`. With none, it reads the whole repository.
 Narrowing = Mapping[str, object]
 
+_COMMIT = re.compile(
+    r"(.+?)(?:@|/commit/|/pull/\d+/commits/| )([0-9a-f]{7,40})(?:[/?#.]\S*)?", re.I
+)
+_NUMBER = re.compile(r"(.+?)(?:/pulls?/|/issues/| ?#| )([1-9][0-9]{0,8})(?:[/?#.]\S*)?")
 _MOST_CRAWLS = 10
 # RFC 9309 allows a day.
 _ROBOTS_SECONDS = 3600
 
 
-def add_asking_options(parser: argparse.ArgumentParser) -> None:
+def add_asking_options(parser: argparse.ArgumentParser, *, with_repo: bool = False) -> None:
+    if with_repo:
+        parser.add_argument("repo", nargs="?", metavar="OWNER/NAME", help="(the clone's)")
     add_store_option(parser)
     add = parser.add_argument_group("in a clone, with no OWNER/NAME").add_argument
     add("--source", help="html, or api to crawl with $GITHUB_TOKEN (html)")
@@ -44,14 +52,16 @@ class Project:
         self._opts, self.root = opts, store_root(opts)
         self._arguments: dict[str, object] = {}
         self._crawled: list[Narrowing] = []
-        self.checkout = Checkout(Path.cwd()) if repo is None else None
-        if self.checkout:
+        self.checkout = None
+        self._may_crawl = False
+        if repo is None:
+            self.checkout = Checkout(Path.cwd())
+            self._may_crawl = not opts.no_crawl
             self._use_clone(self.checkout)
         elif opts.source:
             raise BadArgumentError("--source is for a clone; with OWNER/NAME nothing is crawled")
         else:
-            self.repo = parse_repo(repo or "").name
-        self._may_crawl = self.checkout is not None and not opts.no_crawl
+            self.repo = parse_repo(repo).name
 
     def _use_clone(self, checkout: Checkout) -> None:
         from platformdirs import user_cache_path
@@ -136,3 +146,44 @@ class Project:
             "HTTPCACHE_EXPIRATION_SECS": _ROBOTS_SECONDS,
             **self._opts.settings,
         }
+
+
+def named_change(opts: argparse.Namespace, words: list[str]) -> tuple[Project, int | str]:
+    """Return the project, and the number or SHA that the words name."""
+    text = " ".join(words).strip().strip("\"'<>`")
+    if number := re.fullmatch(r"#? ?([1-9][0-9]{0,5})", text):
+        return Project(opts, None), int(number[1])
+    if match := _COMMIT.fullmatch(text):
+        return Project(opts, match[1]), match[2].lower()
+    if match := _NUMBER.fullmatch(text):
+        return Project(opts, match[1]), int(match[2])
+    with suppress(BadArgumentError):
+        if sha := Checkout(Path.cwd()).commit(text):
+            return Project(opts, None), sha
+    raise BadArgumentError(
+        "expected OWNER/NAME#NUMBER, OWNER/NAME@SHA or the URL of one, "
+        "or in a clone a number or a commit that the clone has"
+    )
+
+
+def named_range(opts: argparse.Namespace) -> tuple[Project, str]:
+    """Return the project, and the range with ends that the store can know."""
+    from prcrawl.changes.notes import split_range
+
+    repo, revs = opts.repo, opts.revs
+    if revs is None and not _is_repo(repo):
+        repo, revs = None, repo
+    project = Project(opts, repo)
+    ends = split_range(revs or "")
+    if project.checkout:
+        ends = list(map(project.checkout.end, ends))
+    return project, "..".join(ends)
+
+
+def _is_repo(word: str | None) -> bool:
+    """Whether the one argument of `notes` is OWNER/NAME, and not `origin/1.x` or `api/v1.2`."""
+    if word is None or ".." in word or "/" not in word:
+        return False
+    with suppress(BadArgumentError):
+        return not Checkout(Path.cwd()).commit(word)
+    return True

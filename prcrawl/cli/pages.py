@@ -64,7 +64,9 @@ def page_url(given: str) -> str | None:
     if _HOST_AND_PATH.fullmatch(text):
         return f"https://{text}"
     path = f"/{text.removeprefix('/')}"
-    return GITHUB + path if ref_of_path(path) else None
+    if ref_of_path(path):
+        return GITHUB + path
+    return None
 
 
 def read_saved(path: Path) -> str:
@@ -77,8 +79,10 @@ def read_saved(path: Path) -> str:
     if len(body) > MAX_FILE_BYTES:
         raise PrcrawlError(f"{path} is over {MAX_FILE_BYTES // 2**20} MB, too large for a page")
     archive = message_from_bytes(body.removeprefix(BOM_UTF8))
-    is_mhtml = "MIME-Version" in archive or archive.is_multipart()
-    html = _page_in(archive, path) if is_mhtml else html_to_unicode(None, body)[1]
+    if "MIME-Version" in archive or archive.is_multipart():
+        html = _page_in(archive, path)
+    else:
+        html = html_to_unicode(None, body)[1]
     if not html.strip():
         raise PrcrawlError(f"{path} is empty")
     if "<" not in html or "\0" in html[:1024]:
@@ -88,13 +92,17 @@ def read_saved(path: Path) -> str:
 
 def _page_in(archive: Message, path: Path) -> str:
     """Return the page in an MHTML file, which is its first HTML part. Later ones are frames."""
-    part = next((part for part in archive.walk() if part.get_content_type() == "text/html"), None)
-    body = part.get_payload(decode=True) if part else None
-    if not (part and isinstance(body, bytes) and body.strip()):
-        raise PrcrawlError(f"{path} is an MHTML file with no HTML page in it")
-    html = html_to_unicode(str(part["Content-Type"]), body)[1]
-    address = "".join(str(part.get("Content-Location", "")).split())
-    return with_saved_address(html, address) if address else html
+    for part in archive.walk():
+        if part.get_content_type() != "text/html":
+            continue
+        body = part.get_payload(decode=True)
+        if not (isinstance(body, bytes) and body.strip()):
+            break
+        html = html_to_unicode(str(part["Content-Type"]), body)[1]
+        if address := "".join(str(part.get("Content-Location", "")).split()):
+            return with_saved_address(html, address)
+        return html
+    raise PrcrawlError(f"{path} is an MHTML file with no HTML page in it")
 
 
 def add_check_options(parser: argparse.ArgumentParser) -> None:
@@ -106,9 +114,10 @@ def check(opts: argparse.Namespace) -> int:
     repo = parse_repo(opts.repo)
     site = site_of(opts.settings, opts.base_url, repo.host)
     findings = run_coroutine(opts.settings, site, lambda spider: Check(spider, repo).run())
-    for each in findings:
-        print(visible(f"{each.kind:<10}{each.verdict:<14}{each.detail}  {each.url}").rstrip())
-    verdicts = {each.verdict for each in findings}
+    verdicts = set()
+    for found in findings:
+        print(visible(f"{found.kind:<10}{found.verdict:<14}{found.detail}  {found.url}").rstrip())
+        verdicts.add(found.verdict)
     if "does not fit" in verdicts:
         print("The site's markup has changed: upgrade prcrawl, or crawl with -a source=api.")
     return int(bool(verdicts & {"does not fit", "failed"}))

@@ -1,19 +1,28 @@
-"""The commands `notes`, `shipped` and `show`. Each imports its own views when it runs."""
+"""The commands that answer questions about releases. Each imports its own views when it runs."""
 
 import argparse
 import re
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from prcrawl.arguments import parse_value
 from prcrawl.arguments.values import UNRELEASED
-from prcrawl.cli.asking import Project, add_asking_options
-from prcrawl.cli.base import choice, choose_format, destination, plain_errors
+from prcrawl.changes.holding import Changes
+from prcrawl.changes.settling import open_changes
+from prcrawl.cli.asking import Project, add_asking_options, named_change, named_range
+from prcrawl.cli.base import (
+    add_file_options,
+    add_repeatable,
+    choice,
+    choose_format,
+    destination,
+    plain_errors,
+)
 from prcrawl.errors import BadArgumentError, PrcrawlError
-from prcrawl.git.remotes import Checkout
 from prcrawl.items import Cause, Pull
 from prcrawl.report.writing import write_json, write_lines
 from prcrawl.store.commit_graph import load_refs
@@ -26,33 +35,28 @@ from prcrawl.words import visible
 
 if TYPE_CHECKING:
     from prcrawl.changes.filters import Filters
+    from prcrawl.changes.gate import Gate
 
-_COMMIT = re.compile(
-    r"(.+?)(?:@|/commit/|/pull/\d+/commits/| )([0-9a-f]{7,40})(?:[/?#.]\S*)?", re.I
-)
-_NUMBER = re.compile(r"(.+?)(?:/pulls?/|/issues/| ?#| )([1-9][0-9]{0,8})(?:[/?#.]\S*)?")
+_ONLY_FOR_MATRIX = ("check", "pull", "missing", "max_age", "milestone", "ignore_label")
+_ONLY_FOR_CANDIDATES = ("title", "skip_title", "skip_label", "skip_bots", "path", "from", "since")
 
 
 def add_notes_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("repo", nargs="?", metavar="OWNER/NAME", help="(the clone's)")
-    parser.add_argument(
-        "revs", nargs="?", metavar="RANGE", help="v1.2..v1.3, or v1.3 (what is unreleased)"
-    )
-    add_asking_options(parser)
+    add_asking_options(parser, with_repo=True)
     add = parser.add_argument
+    add("revs", nargs="?", metavar="RANGE", help="v1.2..v1.3, or v1.3 (what is unreleased)")
     add("--group-by", metavar="WHAT", help="label, prefix (such as `fix:`) or none (none)")
-    add("--label", action="append", default=[], help="a label to use as a heading (repeatable)")
+    add_repeatable(parser, "--label", "LABEL", "a label to use as a heading")
     add(
         "--skip-released",
         action="store_true",
         help="leave out what an earlier release on another branch had",
     )
-    add_filter_options(parser)
-    add_tags_option(parser)
+    _add_filter_options(parser)
+    _add_tags_option(parser)
     add("--template", type=Path, metavar="FILE", help="a Jinja template for the layout")
     add("--config", type=Path, metavar="FILE", help="use this in place of .github/release.yml")
-    add("--format", help="markdown, json (by FILE's ending, else markdown)")
-    add("-o", "--file", type=Path, help="where to write (standard output)")
+    add_file_options(parser, "markdown", "json")
 
 
 def notes(opts: argparse.Namespace) -> None:
@@ -60,21 +64,22 @@ def notes(opts: argparse.Namespace) -> None:
     from prcrawl.changes.notes import GROUPINGS, Options, release_notes
     from prcrawl.report.notes_view import render_notes
 
-    if opts.template and opts.format:
+    name = template = None
+    if not opts.template:
+        name = choose_format(opts.file, opts.format, ("markdown", "json"), default="markdown")
+    elif opts.format:
         raise BadArgumentError("--template gives the format, so leave out --format")
-    # A template may write any kind of file.
-    file_name = None if opts.template else opts.file
-    name = choose_format(file_name, opts.format, ("markdown", "json"), default="markdown")
-    options = Options(filters=read_filters(opts), skip_released=opts.skip_released)
-    options.labels = [label.strip() for label in opts.label]
+    else:
+        template = _read_text(opts.template)
+    options = Options(filters=_read_filters(opts), skip_released=opts.skip_released)
+    options.labels = list(map(str.strip, opts.label))
     if opts.group_by or opts.label:
         options.group_by = choice("--group-by", opts.group_by or "label", GROUPINGS)
     if opts.label and options.group_by != "label":
         raise BadArgumentError("--label names the headings of --group-by label")
     if opts.config:
         options.config = read_release_config(_read_text(opts.config), str(opts.config))
-    template = _read_text(opts.template) if opts.template else None
-    project, revs = _named_range(opts)
+    project, revs = named_range(opts)
     write = partial(release_notes, revs=revs, options=options)
     notes = project.ask(write, {"revs": revs or UNRELEASED}, tags=opts.tags)
     with destination(opts.file) as file:
@@ -86,29 +91,6 @@ def notes(opts: argparse.Namespace) -> None:
         print(f"Left out as {why}: {short_ids(ids, notes.repo)}.", file=sys.stderr)
 
 
-def _named_range(opts: argparse.Namespace) -> tuple[Project, str]:
-    """Return the project, and the range with ends that the store can know."""
-    repo, revs = opts.repo, opts.revs
-    if revs is None and not _is_repo(repo):
-        repo, revs = None, repo
-    project = Project(opts, repo)
-    ends = [end.strip() for end in (revs or "").split("..")]
-    if len(ends) > 2 or "..." in (revs or ""):
-        raise BadArgumentError(f"{revs!r} is not a range; write v1.2..v1.3, or just v1.3")
-    if project.checkout:
-        ends = list(map(project.checkout.end, ends))
-    return project, "..".join(ends)
-
-
-def _is_repo(word: str | None) -> bool:
-    """Whether the one argument of `notes` is OWNER/NAME, and not `origin/1.x` or `api/v1.2`."""
-    if word is None or ".." in word or "/" not in word:
-        return False
-    with suppress(BadArgumentError):
-        return not Checkout(Path.cwd()).commit(word)
-    return True
-
-
 def _read_text(path: Path) -> str:
     from w3lib.encoding import html_to_unicode
 
@@ -118,29 +100,19 @@ def _read_text(path: Path) -> str:
         raise BadArgumentError(f"cannot read {path}: {error.strerror}") from None
 
 
-def add_tags_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--tags",
-        action="append",
-        default=[],
-        metavar="GLOB",
-        help="only these tags are releases (repeatable)",
-    )
+def _add_tags_option(parser: argparse.ArgumentParser) -> None:
+    add_repeatable(parser, "--tags", "GLOB", "only these tags are releases")
 
 
-def add_filter_options(parser: argparse.ArgumentParser) -> None:
+def _add_filter_options(parser: argparse.ArgumentParser) -> None:
     """Add the options that `notes` and `backports --candidates` share."""
-    for flag, metavar, words in (
-        ("--path", "DIR", "only changes to files under this folder"),
-        ("--skip-title", "TEXT", "leave out titles that hold this text"),
-        ("--skip-label", "LABEL", "leave out pull requests with this label"),
-    ):
-        about = f"{words} (repeatable)"
-        parser.add_argument(flag, action="append", default=[], metavar=metavar, help=about)
+    add_repeatable(parser, "--path", "DIR", "only changes to files under this folder")
+    add_repeatable(parser, "--skip-title", "TEXT", "leave out titles that hold this text")
+    add_repeatable(parser, "--skip-label", "LABEL", "leave out pull requests with this label")
     parser.add_argument("--skip-bots", action="store_true", help="leave out what bots wrote")
 
 
-def read_filters(
+def _read_filters(
     opts: argparse.Namespace, labels: Sequence[str] = (), titles: Sequence[str] = ()
 ) -> "Filters":
     from prcrawl.changes.filters import Filters
@@ -163,17 +135,15 @@ def add_shipped_options(parser: argparse.ArgumentParser) -> None:
         help="OWNER/NAME#NUMBER, OWNER/NAME@SHA or the URL of one; in a clone, NUMBER or a commit",
     )
     add_asking_options(parser)
-    add_tags_option(parser)
-    parser.add_argument("--format", help="table, json (by FILE's ending, else table)")
-    parser.add_argument("-o", "--file", type=Path, help="where to write (standard output)")
+    _add_tags_option(parser)
+    add_file_options(parser, "table", "json")
 
 
 def shipped(opts: argparse.Namespace) -> None:
-    from prcrawl.changes.settling import open_changes
     from prcrawl.changes.shipped import shipped
 
     name = choose_format(opts.file, opts.format, ("table", "json"), default="table")
-    project, change = _named_change(opts, opts.change)
+    project, change = named_change(opts, opts.change)
     with project.open({"change": change}) as store:
         result = shipped(open_changes(store, opts.tags), _id_of(store, change))
         absence = load_absence(store, result.id)
@@ -200,12 +170,11 @@ def add_show_options(parser: argparse.ArgumentParser) -> None:
 
 def show(opts: argparse.Namespace) -> None:
     from prcrawl.changes.gate import Gate
-    from prcrawl.changes.settling import open_changes
     from prcrawl.changes.shipped import shipped
     from prcrawl.report.story import build_story, print_story
     from prcrawl.store.nodes import Nodes
 
-    project, change = _named_change(opts, opts.pull)
+    project, change = named_change(opts, opts.pull)
     with project.open({"change": change}) as store:
         changes = open_changes(store)
         number = changes.change_of(_id_of(store, change)).ref.number
@@ -218,24 +187,6 @@ def show(opts: argparse.Namespace) -> None:
         row = Gate(changes).row(pull)
         where = shipped(changes, pull.id)
     print_story(story, where, row, sys.stdout, verbose=opts.verbose)
-
-
-def _named_change(opts: argparse.Namespace, words: list[str]) -> tuple[Project, int | str]:
-    """Return the project, and the number or SHA that the words name."""
-    text = " ".join(words).strip().strip("\"'<>`")
-    if number := re.fullmatch(r"#? ?([1-9][0-9]{0,5})", text):
-        return Project(opts, None), int(number[1])
-    if match := _COMMIT.fullmatch(text):
-        return Project(opts, match[1]), match[2].lower()
-    if match := _NUMBER.fullmatch(text):
-        return Project(opts, match[1]), int(match[2])
-    with suppress(BadArgumentError):
-        if sha := Checkout(Path.cwd()).commit(text):
-            return Project(opts, None), sha
-    raise BadArgumentError(
-        "expected OWNER/NAME#NUMBER, OWNER/NAME@SHA or the URL of one, "
-        "or in a clone a number or a commit that the clone has"
-    )
 
 
 def _id_of(store: Store, change: int | str) -> str:
@@ -260,3 +211,142 @@ def _stored_pull(store: Store, number: int) -> Pull:
     why = f"could not be read ({failure.detail})" if failure else "is not in the crawl"
     narrowing: dict[str, Any] = {"change" if load_refs(store) else "prs": number}
     raise PrcrawlError(f"{item} {why}; run `{next_crawl(store, **narrowing)}`")
+
+
+def add_backports_options(parser: argparse.ArgumentParser) -> None:
+    _add_gate_options(parser)
+    add = parser.add_argument
+    add("--max-age", metavar="AGE", help="exit 1 if a relevant read is older, such as 2h")
+    add("--missing", action="store_true", help="only requested backports that are not merged")
+    add("--check", action="store_true", help="exit 1 unless every requested backport is merged")
+    add("--pull", metavar="N", help="judge only this pull request, as if it were merged now")
+    add_file_options(parser, "table", "csv", "json", "markdown")
+    add("--candidates", action="store_true", help="list what the trunk has and --branch lacks")
+    add("--from", metavar="BRANCH", help="with --candidates: look here, and not on the trunk")
+    add("--since", metavar="DATE", help="with --candidates: only what landed on or after this day")
+    add_repeatable(parser, "--title", "TEXT", "with --candidates: only titles that hold this text")
+    _add_filter_options(parser)
+
+
+def backports(opts: argparse.Namespace) -> int:
+    from prcrawl.changes.matrix import conclude, only_unmet, parse_max_age
+    from prcrawl.report.matrix_view import FORMATS
+
+    if opts.candidates:
+        _list_candidates(opts)
+        return 0
+    _refuse_unused(opts, _ONLY_FOR_CANDIDATES, "needs --candidates")
+    name = choose_format(opts.file, opts.format, FORMATS, default="table")
+    max_age = parse_max_age(opts.max_age)
+    with _open_gate(opts, pull=_pull_number(opts.pull)) as gate:
+        whole, matrix = gate.matrices()
+    verdict = conclude(whole, matrix, max_age, is_check=opts.check)
+    if opts.missing:
+        matrix = only_unmet(matrix)
+    # `| head` closes the pipe early, which must not turn a failed check into a pass.
+    with plain_errors(), destination(opts.file) as file:
+        FORMATS[name](matrix, file)
+    print(*map(visible, verdict.lines), sep="\n", file=sys.stderr)
+    return int(not verdict.has_passed)
+
+
+def _pull_number(text: str | None) -> int | None:
+    """Read `12`, `#12`, or the `12/merge` that GitHub Actions has as the name of the ref."""
+    if text is None:
+        return None
+    match = re.fullmatch(r"(?:#|refs/pull/)?([1-9][0-9]{0,5})(?:/merge|/head)?", text.strip())
+    if not match:
+        raise BadArgumentError(f"--pull {text!r} is not the number of a pull request")
+    return int(match[1])
+
+
+def _list_candidates(opts: argparse.Namespace) -> None:
+    from prcrawl.changes.candidates import Candidates, find_candidates
+    from prcrawl.changes.gate import check_names
+    from prcrawl.report.candidates_view import FORMATS, remarks
+
+    _refuse_unused(opts, _ONLY_FOR_MATRIX, "cannot be used with --candidates")
+    name = choose_format(opts.file, opts.format, FORMATS, default="table")
+    source = getattr(opts, "from")
+    if len(opts.branch) > 1 or not (opts.branch or source):
+        raise BadArgumentError("--candidates needs exactly one --branch")
+    filters = _read_filters(opts, opts.label, opts.title)
+    if opts.since is not None:
+        filters.since = parse_value("since", opts.since)
+    project = Project(opts, opts.repo)
+    branch = next(map(project.branch, opts.branch), None)
+    if source:
+        source = project.branch(source)
+
+    def find(changes: Changes) -> Candidates:
+        check_names(changes.store, "label", list(map(str.strip, opts.label)))
+        return find_candidates(changes, branch, source, filters, opts.waivers)
+
+    found = project.ask(find, {"branch": source or branch})
+    with destination(opts.file) as file:
+        FORMATS[name](found, file)
+    print(*map(visible, remarks(found, name)), sep="\n", file=sys.stderr)
+
+
+def _refuse_unused(opts: argparse.Namespace, names: Sequence[str], why: str) -> None:
+    """Refuse an option that would do nothing, or `--candidates --check` would seem to pass."""
+    for name in names:
+        if getattr(opts, name):
+            raise BadArgumentError(f"--{name.replace('_', '-')} {why}")
+
+
+def add_report_options(parser: argparse.ArgumentParser) -> None:
+    _add_gate_options(parser)
+    _add_tags_option(parser)
+    parser.add_argument(
+        "-o", "--file", type=Path, help="where to write (report.html in the crawl's folder)"
+    )
+
+
+def report(opts: argparse.Namespace) -> None:
+    from prcrawl.report.html.document import write_document
+
+    choose_format(opts.file, None, ["html"], default="html")
+    with _open_gate(opts, opts.tags) as gate:
+        store = gate.changes.store
+        with destination(opts.file or store.folder / "report.html") as file:
+            write_document(store, file, gate)
+
+
+def _add_gate_options(parser: argparse.ArgumentParser) -> None:
+    add_asking_options(parser, with_repo=True)
+    add_repeatable(parser, "--branch", "BRANCH", "only this branch")
+    about = "a label that requests a backport to --branch, or else to any branch"
+    add_repeatable(parser, "--label", "LABEL", about)
+    add_repeatable(parser, "--milestone", "MILESTONE", "as --label, for a milestone")
+    add_repeatable(parser, "--ignore-label", "LABEL", "a label that requests nothing")
+    parser.add_argument(
+        "--waivers", type=Path, metavar="FILE", help="a file of lines like `#205 1.x the reason`"
+    )
+
+
+@contextmanager
+def _open_gate(
+    opts: argparse.Namespace, tags: Sequence[str] = (), pull: int | None = None
+) -> Iterator["Gate"]:
+    """Open a store that can speak for `--pull`, each `--branch`, or else the whole repository."""
+    from prcrawl.changes.gate import Gate
+
+    project = Project(opts, opts.repo)
+    branches = list(map(project.branch, opts.branch))
+    narrowing: dict[str, object] = {}
+    if pull:
+        narrowing["change"] = pull
+    elif branches:
+        narrowing["branch"] = ",".join(branches)
+    with project.open(narrowing) as store:
+        store.verify()
+        yield Gate(
+            open_changes(store, tags),
+            branches=branches,
+            labels=opts.label,
+            milestones=opts.milestone,
+            ignored_labels=opts.ignore_label,
+            waivers=opts.waivers,
+            pull=pull,
+        )

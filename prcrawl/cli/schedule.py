@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from prcrawl.arguments import Arguments, parse_arguments
 from prcrawl.arguments.selection import MAX_SHARDS
+from prcrawl.cli.base import add_repeatable
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.redaction import SECRET_NAME, without_credentials
 from prcrawl.scheduling.tasks import Address, parse_address, tasks_for
@@ -21,16 +22,10 @@ _TIMEOUT = 30.0
 
 
 def add_schedule_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("repos_file", metavar="REPOS_FILE", help="a repository on each line")
     add = parser.add_argument
-    add("--node", metavar="URL", action="append", required=True, help="a node (may be repeated)")
-    add(
-        "--skip-node",
-        metavar="URL",
-        action="append",
-        default=[],
-        help="give this node's share to the others",
-    )
+    add("repos_file", metavar="REPOS_FILE", help="a repository on each line")
+    add("--node", metavar="URL", action="append", required=True, help="a node (repeatable)")
+    add_repeatable(parser, "--skip-node", "URL", "give this node's share to the others")
     add("--shards", metavar="N", type=int, default=1, help="jobs for each repository (1)")
     add("--wait", action="store_true", help="report each job's outcome")
     add(
@@ -40,14 +35,7 @@ def add_schedule_options(parser: argparse.ArgumentParser) -> None:
         default=_TIMEOUT,
         help="for a node's answer (%(default)g)",
     )
-    add(
-        "-a",
-        dest="given",
-        metavar="NAME=VALUE",
-        action="append",
-        default=[],
-        help="an argument of every crawl (may be repeated)",
-    )
+    add_repeatable(parser, "-a", "NAME=VALUE", "an argument of every crawl")
 
 
 def schedule(opts: argparse.Namespace) -> int:
@@ -56,7 +44,7 @@ def schedule(opts: argparse.Namespace) -> int:
     if not 0 < opts.timeout <= 3600:
         raise BadArgumentError("--timeout must be above 0 and at most 3600")
     nodes, skipped = _nodes(opts)
-    given = _given(opts.given)
+    given = _given(opts.a)
     arguments = parse_arguments(given | {"repos_file": opts.repos_file}, opts.settings)
     fields = _fields(given, arguments, opts.set)
     try:
@@ -96,7 +84,8 @@ def _nodes(opts: argparse.Namespace) -> tuple[list[Address], list[str]]:
 
 def _given(pairs: Sequence[str]) -> dict[str, str]:
     given = {}
-    for name, equals, value in (pair.partition("=") for pair in pairs):
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
         if not equals:
             raise BadArgumentError("-a takes NAME=VALUE")
         if name in _SET_FOR_EACH_JOB:
@@ -109,17 +98,21 @@ def _fields(
     given: dict[str, str], arguments: Arguments, settings: Sequence[str]
 ) -> list[tuple[str, str]]:
     """Return the form fields that every job's call to schedule.json has in common."""
-    for name, _, value in (pair.partition("=") for pair in settings):
+    common = dict(given)
+    # Each task has its own numbers, which include these.
+    common.pop("prs", None)
+    if "base_url" in arguments.given:
+        # Also if it came from this shell, or the jobs would go to another site than was meant.
+        common["base_url"] = arguments.base_url
+    fields = list(common.items())
+    for pair in settings:
+        name, _, value = pair.partition("=")
         if SECRET_NAME.search(name.strip()) or without_credentials(value) != value:
             raise BadArgumentError(
                 f"-s {name} would show in Scrapyd's log; put secrets in the node's environment"
             )
-    # Each task has its own numbers, which include these.
-    common = {name: value for name, value in given.items() if name != "prs"}
-    if "base_url" in arguments.given:
-        # Also if it came from this shell, or the jobs would go to another site than was meant.
-        common["base_url"] = arguments.base_url
-    return [*common.items(), *(("setting", pair) for pair in settings)]
+        fields.append(("setting", pair))
+    return fields
 
 
 def _advise(
@@ -131,15 +124,23 @@ def _advise(
     if len(dead) + len(skipped) == len(nodes):
         print("No other node can take over. Mend one, and run this again.", file=sys.stderr)
         return
-    options = {
-        "--node": [node.url for node in nodes],
-        "--skip-node": [*skipped, *dead],
-        "--shards": [str(opts.shards)] * (opts.shards > 1),
-        "--timeout": [f"{opts.timeout:g}"] * (opts.timeout != _TIMEOUT),
-        "-a": opts.given,
-        "-s": opts.set,
-    }
-    words = [word for flag, values in options.items() for value in values for word in (flag, value)]
-    command = command_line("prcrawl", "schedule", opts.repos_file, *words, *["--wait"] * opts.wait)
-    note = " (put the passwords back, or in ~/.netrc)" * any(node.username for node in nodes)
+    words = ["prcrawl", "schedule", opts.repos_file]
+    note = ""
+    for node in nodes:
+        words += ["--node", node.url]
+        if node.username:
+            note = " (put the passwords back, or in ~/.netrc)"
+    for url in (*skipped, *dead):
+        words += ["--skip-node", url]
+    if opts.shards > 1:
+        words += ["--shards", str(opts.shards)]
+    if opts.timeout != _TIMEOUT:
+        words += ["--timeout", f"{opts.timeout:g}"]
+    for pair in opts.a:
+        words += ["-a", pair]
+    for pair in opts.set:
+        words += ["-s", pair]
+    if opts.wait:
+        words.append("--wait")
+    command = command_line(*words)
     print(f"To run the missing share on the other nodes{note}:\n  {command}", file=sys.stderr)

@@ -1,17 +1,31 @@
-"""The commands that look after stores: `runs`, `merge` and `relink`."""
+"""The commands that work on whole stores: `runs`, `merge`, `relink` and `export`."""
 
 import argparse
+import os
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from prcrawl.arguments.repo_names import parse_repo_or_owner
-from prcrawl.cli.base import add_store_option, store_folder, store_root
-from prcrawl.errors import PrcrawlError
+from prcrawl.changes.bots import read_bots
+from prcrawl.changes.settling import settle
+from prcrawl.cli.base import (
+    add_store_option,
+    choice,
+    choose_format,
+    destination,
+    store_folder,
+    store_root,
+)
+from prcrawl.errors import BadArgumentError, PrcrawlError
+from prcrawl.export.formats import FORMATS, write_csv_table
+from prcrawl.export.study import STUDY_TABLES, check_replaceable, find_crawls, open_study
 from prcrawl.report.summary import (
     RepoState,
     failure_lines,
@@ -20,8 +34,15 @@ from prcrawl.report.summary import (
     stored_lines,
 )
 from prcrawl.store.database import Store
-from prcrawl.store.runs import RunReport, past_runs, update_counts
+from prcrawl.store.history import note_changes
+from prcrawl.store.merge import merge_repo, stores_by_repo
+from prcrawl.store.pages import derive_relations_again
+from prcrawl.store.runs import RunReport, last_run_number, past_runs, update_counts
+from prcrawl.store.tables import write_tables
 from prcrawl.times import duration
+
+# Where to write each table. None is standard output.
+Files = dict[str, Path | None]
 
 _FIGURES = ("requests", "pulls", "failures")
 _RUN_HEADINGS = ("run", "started", "took", "outcome", *_FIGURES, "job", "message")
@@ -37,7 +58,9 @@ def add_runs_options(parser: argparse.ArgumentParser) -> None:
 
 
 def runs(opts: argparse.Namespace) -> int:
-    name = "*/*" if opts.repo is None else parse_repo_or_owner(opts.repo).name
+    name = "*/*"
+    if opts.repo is not None:
+        name = parse_repo_or_owner(opts.repo).name
     if name.endswith("/*"):
         return _print_states(store_root(opts), name, as_json=opts.json)
     with Store(store_folder(opts, opts.repo)) as store:
@@ -55,12 +78,13 @@ def _print_states(root: Path, pattern: str, *, as_json: bool) -> int:
     if not states:
         which = "" if pattern == "*/*" else f" of {pattern}"
         raise PrcrawlError(f"{root} holds no crawl{which}; name the folder with --output")
+    outcomes = [state.outcome for state in states]
     if as_json:
         _print_json(map(_state_object, states))
     else:
         _print_table(_STATE_HEADINGS, map(_state_cells, states))
-        print(f"In all: {outcome_counts([state.outcome for state in states])}.")
-    return int(any(state.outcome != "finished" for state in states))
+        print(f"In all: {outcome_counts(outcomes)}.")
+    return int(set(outcomes) != {"finished"})
 
 
 def _print_json(objects: Iterable[dict[str, Any]]) -> None:
@@ -68,7 +92,9 @@ def _print_json(objects: Iterable[dict[str, Any]]) -> None:
 
 
 def _print_table(headings: Sequence[str], records: Iterable[dict[str, str]]) -> None:
-    rows = [headings, *([_printable(each.get(name, "-")) for name in headings] for each in records)]
+    rows = [headings]
+    for record in records:
+        rows.append([_printable(record.get(name, "-")) for name in headings])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -79,12 +105,16 @@ def _printable(text: str) -> str:
 
 
 def _run_object(run: RunReport) -> dict[str, Any]:
-    return {name: each for name, each in msgspec.to_builtins(run).items() if name not in _NOT_KEPT}
+    return {
+        name: value for name, value in msgspec.to_builtins(run).items() if name not in _NOT_KEPT
+    }
 
 
 def _state_object(state: RepoState) -> dict[str, Any]:
-    unknown = dict.fromkeys(_run_object(RunReport(repo=state.repo, arguments={})))
-    return (_run_object(state.report) if state.report else unknown) | {
+    run = dict.fromkeys(_run_object(RunReport(repo=state.repo, arguments={})))
+    if state.report:
+        run = _run_object(state.report)
+    return run | {
         "repo": state.repo,
         "outcome": state.outcome,
         "exit_status": int(state.outcome != "finished"),
@@ -111,8 +141,9 @@ def _run_cells(run: RunReport) -> dict[str, str]:
 
 
 def _state_cells(state: RepoState) -> dict[str, str]:
-    return (_run_cells(state.report) if state.report else {}) | {
-        "repository": f"{state.shard}/{state.repo}" if state.shard else state.repo,
+    cells = _run_cells(state.report) if state.report else {}
+    return cells | {
+        "repository": "/".join(filter(None, [state.shard, state.repo])),
         "outcome": state.outcome,
         "message": state.reason or "",
     }
@@ -128,8 +159,6 @@ def add_merge_options(parser: argparse.ArgumentParser) -> None:
 
 
 def merge(opts: argparse.Namespace) -> int:
-    from prcrawl.changes.settling import settle
-    from prcrawl.store.merge import merge_repo, stores_by_repo
 
     status = 0
     for repo, folders in stores_by_repo(root.expanduser() for root in opts.roots).items():
@@ -147,11 +176,6 @@ def add_relink_options(parser: argparse.ArgumentParser) -> None:
 
 
 def relink(opts: argparse.Namespace) -> None:
-    from prcrawl.changes.settling import settle
-    from prcrawl.store.history import note_changes
-    from prcrawl.store.pages import derive_relations_again
-    from prcrawl.store.runs import last_run_number
-    from prcrawl.store.tables import write_tables
 
     with Store(store_folder(opts, opts.repo), write=True) as store:
         derive_relations_again(store)
@@ -160,3 +184,111 @@ def relink(opts: argparse.Namespace) -> None:
         counts = write_tables(store)
         update_counts(store, counts)
         print(f"{counts['relations']:,} relations in {store.folder / 'relations.jsonl'}")
+
+
+def add_export_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("repos", nargs="*", metavar="OWNER/NAME", help="which crawls (all)")
+    add_store_option(parser)
+    tables = ", ".join(STUDY_TABLES)
+    parser.add_argument(
+        "--table", action="append", help=f"{tables} (pulls; all for SQLite or a folder)"
+    )
+    parser.add_argument("--format", help=f"{', '.join(FORMATS)} (by FILE's ending, else csv)")
+    parser.add_argument("-o", "--file", help="a file, or FOLDER/ (standard output)")
+    parser.add_argument(
+        "--bots", metavar="FILE", type=Path, help="more logins that pull_metrics takes for bots"
+    )
+    parser.add_argument(
+        "--since-run", metavar="N", type=int, help="only the records that changed after run N"
+    )
+    parser.add_argument(
+        "--raw", action="store_true", help="CSV for programs, with no guard against formulas"
+    )
+
+
+def export(opts: argparse.Namespace) -> None:
+    name, files = _format_and_files(opts)
+    write = FORMATS[name]
+    if opts.raw:
+        if name != "csv":
+            raise BadArgumentError(f"--raw changes only CSV, and {name} always keeps text exact")
+        write = partial(write_csv_table, raw=True)
+    since = None
+    if opts.since_run is not None:
+        if name == "graphml":
+            raise BadArgumentError("GraphML holds the whole graph; leave out --since-run")
+        since = partial(_known_run, opts.since_run)
+    bots: frozenset[str] = frozenset()
+    if opts.bots:
+        if name != "sqlite" and {"pull_metrics", "reviews"}.isdisjoint(files):
+            raise BadArgumentError(
+                "--bots changes only pull_metrics and reviews; add --table pull_metrics"
+            )
+        bots = read_bots(opts.bots)
+    root = store_root(opts)
+    if root.suffix.removeprefix(".") in FORMATS and not root.is_dir():
+        raise BadArgumentError(f"--output is the crawl's folder; to write {root}, use -o")
+    for target in filter(None, files.values()):
+        check_replaceable(target, root)
+    folders = find_crawls(root, opts.repos or None, "--output")
+    # No file is replaced until all are written.
+    with open_study(folders, bots, since) as study, ExitStack() as written:
+        for table, path in files.items():
+            file = written.enter_context(destination(path))
+            write(study, table, file)
+            file.flush()
+        is_one_table = name != "sqlite" and len(files) == len(folders) == 1
+        for crawl in study.crawls:
+            # Whoever exports one table of a finished crawl knows what they left out of it.
+            if is_one_table and crawl.outcome == "finished":
+                continue
+            if crawl.fault:
+                print(f"Note: {crawl.fault}", file=sys.stderr)
+
+
+def _format_and_files(opts: argparse.Namespace) -> tuple[str, Files]:
+    tables = []
+    for option in opts.table or ():
+        for text in option.split(","):
+            tables.append(choice("--table", text, STUDY_TABLES))
+    if opts.file == "":
+        raise BadArgumentError("-o is empty; name a file or a folder")
+    if opts.file in (None, "-"):
+        return _one_file(None, opts.format, tables)
+    path = Path(opts.file).expanduser()
+    if path.is_dir() or opts.file.endswith(("/", os.sep)):
+        return _files_in_folder(path, opts.format or "csv", tables)
+    return _one_file(path, opts.format, tables)
+
+
+def _known_run(run: int, store: Store) -> int:
+    last = last_run_number(store)
+    if not 0 <= run <= last:
+        raise BadArgumentError(f"--since-run: {store.repo} has no run {run}; its last is {last}")
+    return run
+
+
+def _one_file(path: Path | None, option: str | None, tables: list[str]) -> tuple[str, Files]:
+    name = choose_format(path, option, FORMATS, default="csv")
+    if name == "sqlite" and tables:
+        raise BadArgumentError("SQLite holds every table; leave out --table")
+    if len(set(tables)) > 1:
+        raise BadArgumentError("one file holds one table; for several, write -o FOLDER/")
+    table = next(iter(tables), "relations" if name == "graphml" else "pulls")
+    if name == "graphml" and table != "relations":
+        raise BadArgumentError(f"GraphML holds the relations, not {table}; leave out --table")
+    if path is None and sys.stdout.isatty():
+        if name == "parquet":
+            raise BadArgumentError(f"Parquet is not text; add -o {table}.parquet")
+        if name == "sqlite":
+            raise BadArgumentError("SQLite is not text; add -o study.sqlite")
+    return name, {table: path}
+
+
+def _files_in_folder(folder: Path, option: str, tables: list[str]) -> tuple[str, Files]:
+    """A format such as `csv.gz` compresses each file."""
+    option = option.strip().lower()
+    name = choice("--format", option.removesuffix(".gz"), FORMATS)
+    if name in ("sqlite", "graphml"):
+        raise BadArgumentError(f"--format {name} writes one file; try -o {folder}/study.{name}")
+    return name, {table: folder / f"{table}.{option}" for table in tables or STUDY_TABLES}
