@@ -36,19 +36,19 @@ def fill(folder: Path, numbers: range) -> None:
             write_page(db, page, 1)
 
 
-def best(words: list[object], folder: Path) -> float:
-    return min(measure_prcrawl(words, folder).wall for _ in range(3))
+def best(words: list[object], folder: Path, status: int = 0) -> float:
+    return min(measure_prcrawl(words, folder, status).wall for _ in range(3))
 
 
 def compare(job: str, sizes: tuple[int, int], seconds: list[float]) -> None:
     small, large = seconds
     print(
-        f"{job}: {small:.1f} s at {sizes[0]:,}, {large:.1f} s at {sizes[1]:,}: {large / small:.1f}x"
+        f"{job}: {small:.2f} s at {sizes[0]:,}, {large:.2f} s at {sizes[1]:,}: {large / small:.1f}x"
     )
 
 
 def main(root: Path) -> None:
-    crawls, shows, reports = [], [], []
+    crawls, shows, shipped, reports = [], [], [], []
     with StandIn(Repo(REPO, [pull(1012, state="merged")])) as github:
         words = crawl_words(github, REPO, prs=1012)
         for size in SIZES:
@@ -57,11 +57,14 @@ def main(root: Path) -> None:
             measure_prcrawl(words, folder)
             crawls.append(best(words, folder))
             shows.append(best(["show", f"{REPO}#900"], folder))
+            # With no clone it gives a partial answer, and says so by its exit status.
+            shipped.append(best(["shipped", f"{REPO}#900"], folder, status=1))
     for size in SHARD_SIZES:
         fill(folder := root / f"shard-{size}", range(1, size + 1, 4))
         reports.append(best(["report", REPO], folder))
     compare("crawl of one unchanged pull request", SIZES, crawls)
     compare("show", SIZES, shows)
+    compare("shipped", SIZES, shipped)
     compare("report on a shard", SHARD_SIZES, reports)
 
 

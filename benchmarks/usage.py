@@ -24,14 +24,16 @@ class Usage:
     megabytes: float
 
 
-def measure(words: list[object], folder: Path, output: Path | None = None) -> Usage:
+def measure(
+    words: list[object], folder: Path, output: Path | None = None, status: int = 0
+) -> Usage:
     with tempfile.NamedTemporaryFile("r") as result, open(output or "/dev/null", "wb") as stdout:  # noqa: PTH123
         command = [sys.executable, "-S", "-c", _MEASURE, result.name, *map(str, words)]
         done = subprocess.run(command, cwd=folder, stdout=stdout, stderr=subprocess.PIPE, text=True)
-        if done.returncode:
+        if done.returncode != status:
             sys.exit(f"{words} failed:\n{done.stderr[-2000:]}")
         return Usage(*map(float, result.read().split()))
 
 
-def measure_prcrawl(words: list[object], folder: Path) -> Usage:
-    return measure([sys.executable, "-m", "prcrawl", *words], folder)
+def measure_prcrawl(words: list[object], folder: Path, status: int = 0) -> Usage:
+    return measure([sys.executable, "-m", "prcrawl", *words], folder, status=status)

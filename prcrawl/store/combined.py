@@ -7,14 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
-
 from prcrawl import __version__
 from prcrawl.errors import PrcrawlError
 from prcrawl.items import Relation, Repo, Time, about
 from prcrawl.store.database import Store
 from prcrawl.store.doubts import count_listed_pulls, find_doubts
-from prcrawl.store.edges import Edges
+from prcrawl.store.edges import Edges, save_edge
 from prcrawl.store.folders import folder_name, holds_crawl
 from prcrawl.store.history import copy_history
 from prcrawl.store.pages import copy_item, decode_relation, item_row, load_rows, record_of
@@ -54,9 +52,12 @@ class CrawledRepository:
     @property
     def fault(self) -> str | None:
         """Say in one line why the crawl is not whole."""
-        ended = [] if self.outcome == "finished" else [f"its last run's outcome is {self.outcome}"]
-        reasons = "; ".join([*ended, *self.doubts])
-        return None if self.whole else f"the crawl of {self.repo} is not whole: {reasons}"
+        if self.whole:
+            return None
+        reasons = self.doubts
+        if self.outcome != "finished":
+            reasons = [f"its last run's outcome is {self.outcome}", *reasons]
+        return f"the crawl of {self.repo} is not whole: {'; '.join(reasons)}"
 
 
 def describe_crawl(store: Store) -> CrawledRepository:
@@ -109,7 +110,7 @@ class CombinedStore(Store):
             self.db = resources.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
             migrate(self.db)
             self.db.row_factory = sqlite3.Row
-            self.db.execute("PRAGMA foreign_keys = ON")
+            self.execute("PRAGMA foreign_keys = ON")
             for folder in folders:
                 self._add_folder(folder, since)
             self.set_fact("joined_by", __version__)
@@ -127,7 +128,7 @@ class CombinedStore(Store):
             if since:
                 copy_history(source, self, since(source))
             repo = source.repo
-            for item in source.db.execute("SELECT * FROM items WHERE role > 0"):
+            for item in source.execute("SELECT * FROM items WHERE role > 0"):
                 self._add_item(source, item, same_repo(item["repo"], repo))
             for edge in Edges(source):
                 self._add_edge(edge, same_repo(edge.source.partition("#")[0], repo))
@@ -135,30 +136,29 @@ class CombinedStore(Store):
     def _add_item(self, source: Store, item: sqlite3.Row, is_own: bool) -> None:
         id_ = item["id"]
         held = item_row(self, id_)
-        if held and len(sites := {origin_of(record_of(row).url) for row in (held, item)}) > 1:
+        # The copy reuses the column `run`: 1 if the read is from the item's own store.
+        if held is None or _quality(source, item, is_own) > _quality(self, held, bool(held["run"])):
+            copy_item(source, self, dict(item) | {"run": is_own}, ("page_rows", "timeline_commits"))
+        if held is None:
+            return
+        sites = {origin_of(record_of(row).url) for row in (held, item)}
+        if len(sites) > 1:
             raise PrcrawlError(
                 f"{id_} names one item on {' and another on '.join(sorted(sites))}; "
                 "name only repositories of one site"
             )
-        # The copy reuses the column `run`: 1 if the read is from the item's own store.
-        if not held or _quality(source, item, is_own) > _quality(self, held, bool(held["run"])):
-            copy_item(source, self, dict(item) | {"run": is_own}, ("page_rows", "timeline_commits"))
-        if held:
-            role = max(held["role"], item["role"])
-            self.db.execute("UPDATE items SET role = ? WHERE id = ?", (role, id_))
+        self.execute("UPDATE items SET role = ? WHERE id = ?", max(held["role"], item["role"]), id_)
 
     def _add_edge(self, edge: Relation, is_own: bool) -> None:
         """Join the evidence from all stores. For other fields, prefer the store of the source."""
-        key = edge.source, edge.relation, edge.target
         sql = "SELECT record FROM relations WHERE (source, relation, target) = (?, ?, ?)"
-        if record := self.one(sql, *key):
+        if record := self.one(sql, edge.source, edge.relation, edge.target):
             held = decode_relation(record)
             evidence = sorted({*edge.evidence, *held.evidence})
-            edge = edge if is_own else held
+            if not is_own:
+                edge = held
             edge.evidence = evidence
-        self.db.execute(
-            "REPLACE INTO relations VALUES (?, ?, ?, ?)", (*key, msgspec.json.encode(edge))
-        )
+        save_edge(self, edge)
 
 
 def _quality(store: Store, item: sqlite3.Row, is_own: bool) -> tuple[bool, str, bool, bool, str]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import repeat
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import msgspec
 from prcrawl.git.graph import Graph, GraphCommit, by_place
 from prcrawl.git.patches import Patch
 from prcrawl.store.database import Store
+from prcrawl.store.schema import FOUND_BY_GIT
 
 _REFS = "graph_refs"
 # A key that more commits than this share, such as the subject "Update README", tells nothing.
@@ -66,7 +68,7 @@ def save_refs(store: Store, refs: Refs) -> None:
 
 def load_commits(store: Store) -> dict[str, GraphCommit]:
     """Return every commit by its SHA, parents first."""
-    rows = store.db.execute("SELECT sha, record FROM graph ORDER BY place")
+    rows = store.execute("SELECT sha, record FROM graph ORDER BY place")
     return {sha: _decode(record) for sha, record in rows}
 
 
@@ -80,11 +82,10 @@ def save_graph(store: Store, refs: Refs, commits: Mapping[str, GraphCommit]) -> 
             id_ = reaches.setdefault(reach, len(reaches))
             row = (commit.place, commit.sha, commit.pull, id_, msgspec.json.encode(commit))
             db.execute("INSERT INTO graph VALUES (?, ?, ?, ?, ?)", row)
-        rows = ((id_, *map(hex, reach)) for reach, id_ in reaches.items())
-        db.executemany("INSERT INTO graph_reach VALUES (?, ?, ?)", rows)
+        for reach, id_ in reaches.items():
+            store.execute("INSERT INTO graph_reach VALUES (?, ?, ?)", id_, *map(hex, reach))
         if refs.rules:
-            # Before format 6, what git had found was kept with each page.
-            db.execute("DELETE FROM statements WHERE rule LIKE 'git-%'")
+            db.execute(f"DELETE FROM statements WHERE {FOUND_BY_GIT}")
         store.mark_tables_outdated()
         store.set_fact(_REFS, refs)
 
@@ -110,13 +111,12 @@ def _bits(tips: Iterable[str]) -> defaultdict[str, int]:
 
 def save_patch(store: Store, name: str, patch: Patch) -> None:
     """Keep a patch under a commit's SHA, or `OLD..NEW`, within the caller's transaction."""
-    store.db.execute("REPLACE INTO patches VALUES (?, ?)", (name, msgspec.msgpack.encode(patch)))
+    store.execute("REPLACE INTO patches VALUES (?, ?)", name, msgspec.msgpack.encode(patch))
 
 
 def save_keys(store: Store, sha: str, keys: Iterable[str]) -> None:
     """Let these keys find the commit, within the caller's transaction."""
-    rows = ((key, sha) for key in keys)
-    store.db.executemany("INSERT OR IGNORE INTO graph_keys VALUES (?, ?)", rows)
+    store.db.executemany("INSERT OR IGNORE INTO graph_keys VALUES (?, ?)", zip(keys, repeat(sha)))
 
 
 def load_patch(store: Store, name: str) -> Patch | None:
@@ -134,7 +134,7 @@ def unmeasured_pulls(store: Store) -> list[tuple[str, str]]:
                AND NOT EXISTS (SELECT 1 FROM patches WHERE name = base || '..' || head)
                AND NOT EXISTS (SELECT 1 FROM graph
                                WHERE sha = json_extract(fields, '$.merge_commit'))"""
-    return list(map(tuple, store.db.execute(sql, (store.repo,))))
+    return list(map(tuple, store.execute(sql, store.repo)))
 
 
 def merge_graph(merged: Store, source: Store) -> None:
@@ -145,7 +145,7 @@ def merge_graph(merged: Store, source: Store) -> None:
         return
     with merged.transaction() as db:
         for table in ("patches", "graph_keys"):
-            rows = source.db.execute(f"SELECT * FROM {table}")
+            rows = source.execute(f"SELECT * FROM {table}")
             db.executemany(f"INSERT OR IGNORE INTO {table} VALUES (?, ?)", rows)
     if ours is None or ours.read_at <= theirs.read_at:
         save_graph(merged, theirs, load_commits(source))
@@ -162,13 +162,13 @@ class _StoredCommits(Mapping[str, GraphCommit]):
     def __getitem__(self, sha: str) -> GraphCommit:
         if sha not in self._read:
             sql = "SELECT record, reach FROM graph WHERE sha = ?"
-            if not (row := self._store.db.execute(sql, (sha,)).fetchone()):
+            if not (row := self._store.row(sql, sha)):
                 raise KeyError(sha)
             self._read[sha], self.reach_ids[sha] = _decode(row[0]), row[1]
         return self._read[sha]
 
     def __iter__(self) -> Iterator[str]:
-        return (row[0] for row in self._store.db.execute("SELECT sha FROM graph ORDER BY place"))
+        return iter(self._store.column("SELECT sha FROM graph ORDER BY place"))
 
     def __len__(self) -> int:
         return int(self._store.one("SELECT coalesce(max(place) + 1, 0) FROM graph"))
@@ -192,7 +192,7 @@ class StoredGraph(Graph):
         id_ = self.commits.reach_ids[commit.sha]
         if id_ not in self._reaches:
             sql = "SELECT branches, tags FROM graph_reach WHERE id = ?"
-            branches, tags = self._store.db.execute(sql, (id_,)).fetchone()
+            branches, tags = self._store.row(sql, id_)
             self._reaches[id_] = Reach(int(branches, 16), int(tags, 16))
         return self._reaches[id_]
 
@@ -213,14 +213,18 @@ class StoredGraph(Graph):
     def is_ancestor(self, old: GraphCommit, new: GraphCommit) -> bool:
         # Whatever holds a commit holds its ancestors too, which settles most cases at once.
         below, above = self.reach(old), self.reach(new)
-        if old.place > new.place or above.branches & ~below.branches or above.tags & ~below.tags:
+        if old.place > new.place:
+            return False
+        if above.branches & ~below.branches or above.tags & ~below.tags:
             return False
         return super().is_ancestor(old, new)
 
     def find(self, prefix: str) -> GraphCommit | None:
         """Return the commit whose SHA starts so, unless there is none or more than one."""
+        if len(prefix) < 4:
+            return None
         found = self._select("sha BETWEEN ?1 AND ?1 || 'g' LIMIT 2", prefix.lower())
-        return found[0] if len(found) == 1 and len(prefix) >= 4 else None
+        return found[0] if len(found) == 1 else None
 
     def resolve(self, name: str) -> GraphCommit | None:
         """Return the commit that a tag, a branch or a SHA names."""
@@ -240,21 +244,22 @@ class StoredGraph(Graph):
         # A packed patch holds its paths as they are spelt, so few need to be decoded.
         sql = "SELECT record FROM patches WHERE instr(record, ?)"
         spelt = "/".join(path.parts).encode(errors="replace")
-        for (packed,) in self._store.db.execute(sql, (spelt,)):
+        for (packed,) in self._store.execute(sql, spelt):
             if any(PurePosixPath(file).is_relative_to(path) for file in _decode_patch(packed)):
                 return True
         return False
 
     def with_keys(self, keys: Collection[str]) -> list[GraphCommit]:
         """Return the commits that have any of these keys, oldest first."""
-        found: dict[str, GraphCommit] = {}
-        condition = f"sha IN (SELECT sha FROM graph_keys WHERE key = ? LIMIT {_MOST_ALIKE + 1})"
+        sql = """SELECT sha FROM graph
+                 WHERE sha IN (SELECT sha FROM graph_keys WHERE key = ? LIMIT ?)"""
+        found: set[str] = set()
         for key in keys:
-            alike = self._select(condition, key)
+            alike = self._store.column(sql, key, _MOST_ALIKE + 1)
             if len(alike) <= _MOST_ALIKE:
-                found.update((commit.sha, commit) for commit in alike)
-        return sorted(found.values(), key=by_place)
+                found.update(alike)
+        return sorted((self.commits[sha] for sha in found), key=by_place)
 
     def _select(self, condition: str, value: object) -> list[GraphCommit]:
-        rows = self._store.db.execute(f"SELECT sha FROM graph WHERE {condition}", (value,))
-        return [self.commits[sha] for (sha,) in rows.fetchall()]
+        shas = self._store.column(f"SELECT sha FROM graph WHERE {condition}", value)
+        return [self.commits[sha] for sha in shas]

@@ -2,14 +2,13 @@
 
 from collections.abc import Container
 
-from prcrawl.items import ABSENT_CAUSES, Cause, Commit, Gap, Page, Role
+from prcrawl.items import ABSENT_CAUSES, Cause, Gap, Page, Record, Role
 from prcrawl.store.database import Store, sql_list
 from prcrawl.store.pages import (
     Absence,
     Failure,
     StoredItem,
     has_same_content,
-    insert,
     load_absence,
     load_failure,
     load_item,
@@ -19,6 +18,19 @@ from prcrawl.store.pages import (
 )
 from prcrawl.store.runs import RunReport, begin_run, first_unfinished
 from prcrawl.urls import Ref, same_repo
+
+# What the plan needs to know of a page that a pipeline dropped.
+_FIELDS_OF_A_STUB = (
+    "id",
+    "url",
+    "repo",
+    "fetched_at",
+    "source",
+    "sha",
+    "number",
+    "state",
+    "created_at",
+)
 
 
 def describe_gap(gap: Gap) -> str:
@@ -44,7 +56,7 @@ class CrawlState:
         # How many pull requests were absent in an earlier run, and are back.
         self.reappeared = 0
         # robots.txt may have changed, so what it forbade is tried again.
-        self._execute("DELETE FROM absences WHERE cause = 'robots'")
+        self.store.commit("DELETE FROM absences WHERE cause = 'robots'")
 
     def item(self, id_: str) -> StoredItem | None:
         return load_item(self.store, id_)
@@ -64,8 +76,7 @@ class CrawlState:
 
     def save(self, page: Page, old: Page | None) -> None:
         """Store a page that was just read, within the caller's transaction."""
-        record = page.record
-        self._forget_earlier_attempts(record.id, record.repo, getattr(record, "number", 0))
+        self._forget_earlier_attempts(page.record)
         self._write(page, old, self.run)
 
     def save_amended(self, page: Page) -> None:
@@ -77,38 +88,46 @@ class CrawlState:
             db.execute("UPDATE items SET stale = ? WHERE id = ?", (item.stale, item.id))
 
     def _write(self, page: Page, old: Page | None, run: int) -> None:
-        id_ = page.record.id
         if old and has_same_content(page, old):
             touch_page(self.store.db, page, run)
         else:
             write_page(self.store.db, page, run)
-        flaw = next((gap for gap in page.record.gaps if gap.is_failure), None)
-        if flaw and page.role and not self.failure(id_):
-            self.insert_failure(id_, flaw.url, flaw.cause, describe_gap(flaw))
+        if page.role == Role.SEEN:
+            return
+        for gap in page.record.gaps:
+            if gap.is_failure and not self.failure(page.record.id):
+                self.insert_failure(page.record.id, gap.url, gap.cause, describe_gap(gap))
 
     def note_dropped(self, page: Page) -> None:
         """Replace a page that a pipeline dropped by a stub, so that it is not searched for."""
         record = page.record
-        needed = ["id", "url", "repo", "fetched_at", "source"]
-        needed += ("sha",) if isinstance(record, Commit) else ("number", "state", "created_at")
-        values = {name: getattr(record, name) for name in needed}
-        stub = Page(record=type(record)(**values), role=Role.SEEN)
+        values = {
+            name: getattr(record, name) for name in _FIELDS_OF_A_STUB if hasattr(record, name)
+        }
+        stub = Page(
+            record=type(record)(**values),
+            role=Role.SEEN,
+            updated_at=page.updated_at,
+            timeline_count=page.timeline_count,
+        )
         with self.store.transaction() as db:
-            self._forget_earlier_attempts(record.id, record.repo, values.get("number", 0))
-            stub.updated_at, stub.timeline_count = page.updated_at, page.timeline_count
+            self._forget_earlier_attempts(record)
             write_page(db, stub, self.run)
             db.execute("UPDATE items SET dropped = ? WHERE id = ?", (page.role + 1, record.id))
 
     def note_pipelines(self, names: list[str]) -> None:
         """Read the dropped pages again if the pipelines are not those that dropped them."""
         if self.store.fact("pipelines", names) != names:
-            self._execute("UPDATE items SET flawed = 1 WHERE dropped")
+            self.store.commit("UPDATE items SET flawed = 1 WHERE dropped")
         self.store.set_fact("pipelines", names)
 
     def note_absence(self, ref: Ref, cause: Cause, url: str, moved_to: str | None = None) -> None:
-        earlier = self.absence(ref.id)
+        times = 1
+        if earlier := self.absence(ref.id):
+            times = earlier.times + (earlier.run != self.run)
+        is_confirmed = cause == Cause.ROBOTS or cause not in (*ABSENT_CAUSES, Cause.MOVED)
         with self.store.transaction() as db:
-            self._forget_earlier_attempts(ref.id, ref.repo, ref.number)
+            self._forget_earlier_attempts(ref)
             # A page that could not be read never showed that the number is a pull request.
             db.execute(
                 "DELETE FROM items WHERE id = ? AND kind = 'pull' AND state IS NULL", (ref.id,)
@@ -116,15 +135,16 @@ class CrawlState:
             db.execute(
                 "UPDATE items SET stale = 0, run = ? WHERE id = ? AND role > 0", (self.run, ref.id)
             )
-            row = {"id": ref.id, "repo": ref.repo, "number": ref.number, "cause": cause, "url": url}
-            row |= {"moved_to": moved_to, "run": self.run}
-            row["times"] = earlier.times + (earlier.run != self.run) if earlier else 1
-            row["confirmed"] = cause not in (*ABSENT_CAUSES, Cause.MOVED) or cause == Cause.ROBOTS
-            insert(db, "absences", row)
+            db.execute(
+                """INSERT INTO absences
+                   (id, repo, number, cause, url, moved_to, run, confirmed, times)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+                (ref.id, ref.repo, ref.number, cause, url, moved_to, self.run, is_confirmed, times),
+            )
 
     def confirm_absences(self) -> None:
         """Keep the absences so far, now that the repository is known to be there."""
-        self._execute("UPDATE absences SET confirmed = 1 WHERE NOT confirmed")
+        self.store.commit("UPDATE absences SET confirmed = 1 WHERE NOT confirmed")
 
     def discard_unconfirmed(self) -> None:
         """Forget the absences that may only have meant that the whole repository was away."""
@@ -135,22 +155,22 @@ class CrawlState:
 
     def note_not_pulls(self, numbers: list[int]) -> None:
         """Record numbers that a list skips. They count as issues until one is requested."""
-        refs = (Ref("issue", self.repo, number) for number in numbers)
         origin = self.store.origin
         self.store.is_count_sure = True
-        with self.store.transaction() as db:
-            db.executemany(
-                """INSERT OR IGNORE INTO absences SELECT ?1, ?2, ?3, 'issue', ?4, NULL, ?5, 1, 0
-                   WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = ?1)
-                     AND NOT EXISTS (SELECT 1 FROM failures WHERE id = ?1)""",
-                ((ref.id, ref.repo, ref.number, origin + ref.path, self.run) for ref in refs),
-            )
+        sql = """INSERT OR IGNORE INTO absences SELECT ?1, ?2, ?3, 'issue', ?4, NULL, ?5, 1, 0
+                 WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = ?1)
+                   AND NOT EXISTS (SELECT 1 FROM failures WHERE id = ?1)"""
+        with self.store.transaction():
+            for number in numbers:
+                ref = Ref("issue", self.repo, number)
+                self.store.execute(sql, ref.id, ref.repo, number, origin + ref.path, self.run)
 
     def forget_assumed_issues(self, numbers: Container[int]) -> None:
         """Undo `note_not_pulls` for these numbers, which may be pull requests after all."""
-        rows = self.store.db.execute("SELECT id, number FROM absences WHERE times = 0").fetchall()
-        for id_ in (id_ for id_, number in rows if number in numbers):
-            self._execute("DELETE FROM absences WHERE id = ?", id_)
+        for number in self.store.column("SELECT number FROM absences WHERE times = 0"):
+            if number in numbers:
+                sql = "DELETE FROM absences WHERE repo = ? AND number = ?"
+                self.store.commit(sql, self.repo, number)
 
     def note_failure(self, id_: str, url: str, cause: Cause, detail: str) -> None:
         with self.store.transaction() as db:
@@ -173,13 +193,13 @@ class CrawlState:
 
     def open_numbers(self) -> list[int]:
         sql = "SELECT number FROM items WHERE kind = 'pull' AND repo = ? AND state = 'open'"
-        return [row[0] for row in self.store.db.execute(sql, (self.repo,))]
+        return self.store.column(sql, self.repo)
 
     def pull_numbers(self) -> list[int]:
         """Return the numbers that are known to be pull requests, read or not."""
         sql = """SELECT number FROM items WHERE kind = 'pull' AND repo = ?1
                  UNION SELECT number FROM absences WHERE repo = ?1 AND cause = 'pull'"""
-        return [row[0] for row in self.store.db.execute(sql, (self.repo,))]
+        return self.store.column(sql, self.repo)
 
     def pulls_for_clone(self, read_before: str) -> list[str]:
         """Return the pull requests, read before this time, whose files or commits are lacking."""
@@ -189,18 +209,18 @@ class CrawlState:
                    AND (json_extract(CAST(record AS TEXT), '$.changed_files') IS NULL OR EXISTS (
                         SELECT 1 FROM timeline_commits t WHERE item = items.id
                           AND json_extract(CAST(t.record AS TEXT), '$.source') != 'git'))"""
-        return [row[0] for row in self.store.db.execute(sql, (self.repo, self.run, read_before))]
+        return self.store.column(sql, self.repo, self.run, read_before)
 
     def own_commits_with_branches(self) -> list[str]:
         sql = """SELECT id FROM items WHERE kind = 'commit' AND repo = ?
                  AND json_extract(CAST(record AS TEXT), '$.branches') IS NOT NULL"""
-        return [row[0] for row in self.store.db.execute(sql, (self.repo,))]
+        return self.store.column(sql, self.repo)
 
     def originals_named_by(self, id_: str) -> list[str]:
         """Return what this page says that it, or a commit of its own, backports or reverts."""
         sql = """SELECT DISTINCT target FROM statements
                  WHERE item = ?1 AND relation IN ('backport_of', 'reverts') AND target != ?1"""
-        return [row[0] for row in self.store.db.execute(sql, (id_,))]
+        return self.store.column(sql, id_)
 
     def newest_pull(self) -> StoredItem | None:
         """Return the highest stored pull request that is not known to be gone."""
@@ -222,7 +242,7 @@ class CrawlState:
         sql = """SELECT number FROM absences WHERE repo = ? AND number BETWEEN 1 AND ?
                  AND (cause IN ('not_found', 'deleted') OR times = 0)
                  ORDER BY times = 0, CASE times WHEN 0 THEN number ELSE -number END"""
-        return [row[0] for row in self.store.db.execute(sql, (self.repo, highest))]
+        return self.store.column(sql, self.repo, highest)
 
     def is_linked_from_news(self, id_: str) -> bool:
         """Whether a page that has changed since the last finished run links to this item."""
@@ -241,25 +261,20 @@ class CrawlState:
 
     def forget_numbers_above(self, highest: int) -> None:
         """Forget what was noted of numbers past the highest, which may be given out any time."""
-        self._execute("DELETE FROM absences WHERE repo = ? AND number > ?", self.repo, highest)
-        self._execute(
+        self.store.commit("DELETE FROM absences WHERE repo = ? AND number > ?", self.repo, highest)
+        self.store.commit(
             """DELETE FROM failures WHERE id LIKE ?1 || '#%'
                AND CAST(substr(id, length(?1) + 2) AS INTEGER) > ?2""",
             self.repo,
             highest,
         )
 
-    def _forget_earlier_attempts(self, id_: str, repo: str, number: int) -> None:
-        db = self.store.db
-        db.execute("DELETE FROM absences WHERE id = ?", (id_,))
-        db.execute("DELETE FROM failures WHERE id = ?", (id_,))
-        if same_repo(repo, self.repo):
-            db.execute("DELETE FROM checks WHERE number = ?", (number,))
+    def _forget_earlier_attempts(self, item: Record | Ref) -> None:
+        self.store.execute("DELETE FROM absences WHERE id = ?", item.id)
+        self.store.execute("DELETE FROM failures WHERE id = ?", item.id)
+        if same_repo(item.repo, self.repo):
+            self.store.execute("DELETE FROM checks WHERE number = ?", getattr(item, "number", 0))
 
     def insert_failure(self, id_: str, url: str, cause: Cause, detail: str) -> None:
-        row = {"id": id_, "url": url, "cause": cause, "detail": detail, "run": self.run}
-        insert(self.store.db, "failures", row)
-
-    def _execute(self, sql: str, *parameters: object) -> None:
-        with self.store.transaction() as db:
-            db.execute(sql, parameters)
+        sql = "REPLACE INTO failures VALUES (?, ?, ?, ?, ?)"
+        self.store.execute(sql, id_, url, cause, detail, self.run)

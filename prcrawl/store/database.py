@@ -21,6 +21,7 @@ from prcrawl.urls import GITHUB
 _DECODING_ERRORS = (zlib.error, msgspec.DecodeError, UnicodeDecodeError)
 # All that reading or writing a store can raise, such as on a full disk.
 STORAGE_ERRORS = (OSError, sqlite3.Error, *_DECODING_ERRORS)
+_SIGNS_OF_DAMAGE = ("Could not decode", "malformed", "no such", "unsupported file")
 
 Value = TypeVar("Value")
 
@@ -41,11 +42,10 @@ class BadStoreError(PrcrawlError):
 
 def as_damage(error: BaseException, folder: Path) -> BadStoreError | None:
     """Return the error to report if this one shows that the store is damaged."""
-    is_malformed = type(error) is sqlite3.DatabaseError or (
-        isinstance(error, sqlite3.OperationalError)
-        and str(error).startswith(("Could not decode", "malformed", "no such", "unsupported file"))
-    )
-    is_damage = is_malformed or isinstance(error, _DECODING_ERRORS)
+    if isinstance(error, sqlite3.OperationalError):
+        is_damage = str(error).startswith(_SIGNS_OF_DAMAGE)
+    else:
+        is_damage = type(error) is sqlite3.DatabaseError or isinstance(error, _DECODING_ERRORS)
     return BadStoreError(folder, f"damaged ({error})") if is_damage else None
 
 
@@ -107,7 +107,8 @@ class Store:
                 resources.callback(_take_lock(folder).release)
             try:
                 self.db = _connect(folder, resources, write=write)
-                if self.is_new and _has_tables(folder) and not self.one("SELECT 1 FROM items"):
+                is_empty = self.is_new and not self.one("SELECT 1 FROM items")
+                if is_empty and _has_content(folder / "pulls.jsonl"):
                     raise BadStoreError(folder, "empty")
             except (sqlite3.Error, *_DECODING_ERRORS) as error:
                 unopened = PrcrawlError(f"cannot open the store {folder / STORE_FILE}: {error}")
@@ -135,6 +136,22 @@ class Store:
         with self.db:
             yield self.db
 
+    def execute(self, sql: str, *parameters: object) -> sqlite3.Cursor:
+        return self.db.execute(sql, parameters)
+
+    def commit(self, sql: str, *parameters: object) -> int:
+        """Run one statement and commit it. Return how many rows it changed."""
+        with self.db:
+            return self.db.execute(sql, parameters).rowcount
+
+    def row(self, sql: str, *parameters: object) -> Any:
+        """Return the first row, or None."""
+        return self.db.execute(sql, parameters).fetchone()
+
+    def column(self, sql: str, *parameters: object) -> list[Any]:
+        """Return the first column of every row."""
+        return [row[0] for row in self.db.execute(sql, parameters)]
+
     def one(self, sql: str, *parameters: object) -> Any:
         """Return the first column of the first row, or None."""
         row = self.db.execute(sql, parameters).fetchone()
@@ -145,8 +162,7 @@ class Store:
         return default if value is None else msgspec.json.decode(value)
 
     def set_fact(self, name: str, value: object) -> None:
-        with self.transaction() as db:
-            db.execute("REPLACE INTO facts VALUES (?, ?)", (name, msgspec.json.encode(value)))
+        self.commit("REPLACE INTO facts VALUES (?, ?)", name, msgspec.json.encode(value))
 
     def mark_tables_outdated(self) -> None:
         """Have the relations joined and the table files written again. Call it in a transaction."""
@@ -177,13 +193,14 @@ def sql_list(codes: Iterable[str]) -> str:
     return "(" + ", ".join(f"'{code}'" for code in sorted(codes)) + ")"
 
 
-def _has_tables(folder: Path) -> bool:
-    return any(path.stat().st_size for path in folder.glob("pulls.jsonl"))
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
 
 
 def _connect(folder: Path, resources: ExitStack, *, write: bool) -> sqlite3.Connection:
     path = folder / STORE_FILE
-    if not (path.exists() and path.stat().st_size) and (_has_tables(folder) or not write):
+    may_be_new = write and not _has_content(folder / "pulls.jsonl")
+    if not (may_be_new or _has_content(path)):
         raise BadStoreError(folder, "empty" if path.exists() else "lost")
     uri = path.resolve().as_uri()
     if not (write or os.access(folder, os.W_OK) or Path(f"{path}-wal").exists()):

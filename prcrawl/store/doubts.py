@@ -3,17 +3,21 @@
 Whether a doubt could change a given answer is decided in `changes/trust.py`.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal
+
+import msgspec
 
 from prcrawl.arguments.selection import Shard, parse_shard
 from prcrawl.items import EXPECTED_CAUSES, Cause
 from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.database import Store, sql_list
 from prcrawl.store.pages import Failure, all_failures
-from prcrawl.store.runs import Problem, merged_parts, past_runs
+from prcrawl.store.runs import MergedPart, Problem, merged_parts, past_runs
 from prcrawl.urls import parse_id, same_repo
 from prcrawl.urls.site import pulls_path, refs_path
 
@@ -127,16 +131,17 @@ class PullCount:
 
 
 def count_pulls(store: Store) -> PullCount:
-    repo = store.repo
-    found = store.one(
-        """SELECT (SELECT count(*) FROM items WHERE kind = 'pull' AND repo = ?1)
-                - (SELECT count(*) FROM absences a CROSS JOIN items USING (id)
-                   WHERE a.repo = ?1 AND kind = 'pull')""",
-        repo,
-    )
-    sql = "SELECT count(*) FROM absences WHERE repo = ? AND number AND cause IN ('robots', 'legal')"
+    pulls = _numbers(store, "items", "kind = 'pull'")
     failed = failed_numbers(store, "id NOT IN (SELECT id FROM items)")
-    return PullCount(store.pulls_on_site, found, len(failed), store.one(sql, repo))
+    withheld = _numbers(store, "absences", "cause IN ('robots', 'legal')")
+    found = pulls.difference(_numbers(store, "absences"))
+    return PullCount(store.pulls_on_site, len(found), len(failed), len(withheld))
+
+
+def _numbers(store: Store, table: str, condition: str = "1") -> set[int]:
+    """Return the repository's numbers in a table. One array is far quicker to fetch than rows."""
+    sql = f"SELECT json_group_array(number) FROM {table} WHERE repo = ? AND number AND {condition}"
+    return msgspec.json.decode(store.one(sql, store.repo), type=set[int])
 
 
 def count_listed_pulls(store: Store) -> int:
@@ -147,21 +152,22 @@ def count_listed_pulls(store: Store) -> int:
 
 def failed_numbers(store: Store, condition: str = "1") -> list[int]:
     """Return the repository's numbers that failed and are, or may be, pull requests."""
-    sql = f"SELECT id FROM failures WHERE id NOT IN (SELECT id FROM absences) AND {condition}"
-    refs, repo = filter(None, (parse_id(row[0]) for row in store.db.execute(sql))), store.repo
-    return [ref.number for ref in refs if ref.number and same_repo(ref.repo, repo)]
+    sql = f"""SELECT CAST(substr(id, length(?1) + 1) AS INTEGER) FROM failures
+              WHERE substr(id, 1, length(?1)) = ?1 COLLATE NOCASE
+                AND id NOT IN (SELECT id FROM absences) AND {condition}"""
+    return store.column(sql, f"{store.repo}#")
 
 
 def find_doubts(store: Store, *, with_unread: bool = True) -> list[Doubt]:
     """Return every doubt about the store.
 
-    Finding the numbers that were never read takes longer in a larger store, so a caller that asks
-    only about stored pages may leave them out.
+    A caller that asks only about stored pages may leave out the numbers that were never read.
     """
     doubts = [*_failed_pages(store), *_gaps(store), *_withheld(store), *_changed(store)]
-    named = {low for doubt in doubts for low, _ in doubt.spans}
-    unread = _unread_numbers(store, named) if with_unread else ()
-    return [*unread, *doubts, *_unfinished(store), *_of_clone(store)]
+    if with_unread:
+        named = {low for doubt in doubts for low, _ in doubt.spans}
+        doubts = [*_unread_numbers(store, named), *doubts]
+    return [*doubts, *_unfinished(store), *_of_clone(store)]
 
 
 def remedy_for(cause: Cause) -> Remedy:
@@ -175,8 +181,7 @@ def could_hide_backport(part: str, cause: Cause) -> bool:
 
 def withheld_by_law(store: Store) -> list[int]:
     """Return the numbers that no crawl can ever read. Like deleted ones, they are no doubt."""
-    sql = "SELECT number FROM absences WHERE repo = ? AND number AND cause = 'legal' ORDER BY 1"
-    return [row[0] for row in store.db.execute(sql, (store.repo,))]
+    return sorted(_numbers(store, "absences", "cause = 'legal'"))
 
 
 def spans_of(numbers: Iterable[int]) -> tuple[Span, ...]:
@@ -204,11 +209,13 @@ def _numbers_behind(store: Store, failure: Failure) -> list[int]:
         sql = """SELECT number FROM statements s CROSS JOIN items ON id = item
                  WHERE rule = 'commit-reference' AND kind = 'pull' AND repo = ?2
                    AND substr(s.source, instr(s.source, '@') + 1) = ?1"""
-        return [row[0] for row in store.db.execute(sql, (ref.sha, store.repo))]
+        return store.column(sql, ref.sha, store.repo)
     # The gaps of a flawed page say what it lacks, and an issue holds no request.
     sql = """SELECT 1 FROM items WHERE id = ?1 AND (kind = 'issue' OR flawed)
              UNION ALL SELECT 1 FROM absences WHERE id = ?1"""
-    return [] if store.one(sql, failure.id) else [ref.number]
+    if store.one(sql, failure.id):
+        return []
+    return [ref.number]
 
 
 def _gaps(store: Store) -> Iterator[Doubt]:
@@ -216,7 +223,7 @@ def _gaps(store: Store) -> Iterator[Doubt]:
     sql = """SELECT run, number FROM gaps CROSS JOIN items ON id = item
              WHERE part = ? AND cause = ? AND kind = 'pull' AND repo = ? AND role > 0
                AND (state IS NOT 'open' OR flawed) AND id NOT IN (SELECT id FROM absences)"""
-    for part, code in store.db.execute("SELECT DISTINCT part, cause FROM gaps").fetchall():
+    for part, code in store.execute("SELECT DISTINCT part, cause FROM gaps").fetchall():
         cause = Cause(code)
         if not could_hide_backport(part, cause):
             continue
@@ -258,7 +265,7 @@ def _changed(store: Store) -> Iterator[Doubt]:
 
 def _by_run(store: Store, sql: str, *parameters: object) -> Iterator[tuple[int, tuple[Span, ...]]]:
     numbers = defaultdict(list)
-    for run, number in store.db.execute(sql, parameters):
+    for run, number in store.execute(sql, *parameters):
         numbers[run].append(number)
     for run in sorted(numbers):
         yield run, spans_of(numbers[run])
@@ -266,21 +273,31 @@ def _by_run(store: Store, sql: str, *parameters: object) -> Iterator[tuple[int, 
 
 def _unread_numbers(store: Store, named: set[int]) -> Iterator[Doubt]:
     """Yield the numbers that may be pull requests, apart from the `named` ones."""
-    count, highest = count_pulls(store), max([_highest(store), *named])
+    count = count_pulls(store)
     if count.on_site == 0:
         return
     if not count.found:
         yield Doubt(scope="everything", cause=Cause.UNREAD, why="the store holds no pull request")
-    previous = 0 if count.missing else store.lowest_number - 1
-    spans = []
-    for number in sorted({*_settled_numbers(store, highest), *named, highest + 1}):
-        if number > previous + 1:
-            spans.append((previous + 1, number - 1))
-        previous = max(previous, number)
-    if spans:
-        yield Doubt(cause=Cause.UNREAD, spans=tuple(spans))
+    highest = max([_highest(store, count), *named])
+    # These were read, or are no pull request.
+    settled = named.union(
+        _numbers(store, "items", "kind = 'pull' AND role > 0"),
+        _numbers(store, "items", "kind = 'issue'"),
+        _numbers(store, "absences", "cause != 'pull'"),
+    )
+    lowest = 1 if count.missing else store.lowest_number
+    if spans := _spans_without(settled, lowest, highest):
+        yield Doubt(cause=Cause.UNREAD, spans=spans)
     if count.on_site is None or count.found + count.withheld < count.on_site:
         yield from _shortfall(store, count, highest)
+
+
+def _spans_without(numbers: set[int], lowest: int, highest: int) -> tuple[Span, ...]:
+    """Return the spans from `lowest` to `highest` that hold none of these numbers."""
+    ordered = sorted(numbers)
+    inside = ordered[bisect_left(ordered, lowest) : bisect_left(ordered, highest + 1)]
+    neighbours = pairwise([lowest - 1, *inside, highest + 1])
+    return tuple((low + 1, high - 1) for low, high in neighbours if high - low > 1)
 
 
 def _shortfall(store: Store, count: PullCount, highest: int) -> Iterator[Doubt]:
@@ -288,12 +305,14 @@ def _shortfall(store: Store, count: PullCount, highest: int) -> Iterator[Doubt]:
     sql = f"""SELECT number, times FROM absences
               WHERE repo = ? AND number BETWEEN 1 AND ? AND cause IN {sql_list(GONE_CAUSES)}"""
     # By number: in how many runs it was not found.
-    absent = dict(store.db.execute(sql, (store.repo, highest)).fetchall())
-    missing, later = count.missing or store.shortfall, ((highest + 1, ENDLESS),)
+    absent = dict(store.execute(sql, store.repo, highest).fetchall())
+    missing = count.missing or store.shortfall
+    later = ((highest + 1, ENDLESS),)
     words = f"the site counts {count.on_site or 0:,} pull requests, and {missing:,} were not found"
+    failure, remedy = None, Remedy()
     # Only a search of all numbers records a shortfall.
-    problem = Problem(None, store.origin + pulls_path(store.repo), Cause.COUNT, words)
-    failure = problem if store.shortfall else None
+    if store.shortfall:
+        failure, remedy = _failed_search(store, Cause.COUNT, words), _SEARCH_AGAIN
     is_explained = missing <= min(len(absent), store.shortfall)
     if count.on_site is None or store.highest_number is None:
         why = "no crawl has established the highest number"
@@ -302,13 +321,17 @@ def _shortfall(store: Store, count: PullCount, highest: int) -> Iterator[Doubt]:
         yield Doubt(
             cause=Cause.COUNT,
             why=words,
-            remedy=_SEARCH_AGAIN if store.shortfall else Remedy(),
+            remedy=remedy,
             spans=later,
             run=store.searched_in,
             failure=failure,
         )
-    if absent and (missing or count.on_site is None):
+    if not absent:
+        return
+    if missing or count.on_site is None:
         is_lasting = min(absent.values()) > 1
+        if is_lasting or not is_explained:
+            failure = None
         yield Doubt(
             cause=Cause.NOT_FOUND,
             why=_NOT_FOUND,
@@ -316,17 +339,20 @@ def _shortfall(store: Store, count: PullCount, highest: int) -> Iterator[Doubt]:
             at_most=missing or len(absent),
             is_lasting=is_lasting,
             run=store.searched_in,
-            failure=failure if is_explained and not is_lasting else None,
+            failure=failure,
         )
 
 
-def _highest(store: Store) -> int:
+def _failed_search(store: Store, cause: Cause, detail: str) -> Problem:
+    return Problem(None, store.origin + pulls_path(store.repo), cause, detail)
+
+
+def _highest(store: Store, count: PullCount) -> int:
     """Return the highest number that may be a pull request.
 
     A followed issue shows that the numbers below it are in use. They may be pull requests unless
     the site's count is surely met. A 404 above all others is an unused number.
     """
-    count = count_pulls(store)
     has_all = store.is_count_sure and count.found + count.withheld == count.on_site
     highest: int = store.one(
         f"""SELECT max(?2,
@@ -343,27 +369,16 @@ def _highest(store: Store) -> int:
     return highest
 
 
-def _settled_numbers(store: Store, highest: int) -> Iterator[int]:
-    """Return the numbers that were read, or that are no pull request."""
-    rows = store.db.execute(
-        """SELECT number FROM items WHERE kind = 'pull' AND repo = ?1 AND role > 0
-            UNION ALL SELECT number FROM items WHERE kind = 'issue' AND repo = ?1 AND number <= ?2
-            UNION ALL SELECT number FROM absences WHERE repo = ?1 AND number BETWEEN 1 AND ?2
-                                                    AND cause != 'pull'""",
-        (store.repo, highest),
-    )
-    return (row[0] for row in rows)
-
-
 def _unfinished(store: Store) -> Iterator[Doubt]:
     """Yield the crawls that were to refresh the store and did not, back to one that did."""
     for run in past_runs(store):
         if run.is_merge:
             yield from _of_merged_parts(store, run.run)
             return
-        if run.is_whole and run.has_ended:
-            return
-        if (run.is_whole or "branch" in run.arguments) and not run.has_ended:
+        if run.has_ended:
+            if run.is_whole:
+                return
+        elif run.is_whole or "branch" in run.arguments:
             why = f" ({run.message})" if run.message else ""
             yield Doubt(
                 scope="everything",
@@ -374,26 +389,33 @@ def _unfinished(store: Store) -> Iterator[Doubt]:
 
 
 def _of_merged_parts(store: Store, run: int) -> Iterator[Doubt]:
-    """Say what a merged store lacks. If shards of several splits were merged, the newest counts."""
-    parts = merged_parts(store)
-    newest = max(parts, key=lambda name: (parts[name].at, name), default="")
-    count = parse_shard(newest).count if newest else 0
-    for name in [str(Shard(index, count)) for index in range(1, count + 1)] or [""]:
-        if name and name not in parts:
-            cause, why = Cause.SHARD, f"shard {name} is missing"
-        elif name in parts and parts[name].ended == "no":
-            which = f"the crawl of shard {name}" if name else "the last crawl"
-            cause, why = Cause.UNFINISHED, f"{which} did not finish"
-        else:
-            continue
+    for cause, why in _faults_of_parts(merged_parts(store)):
         yield Doubt(
             scope="everything",
             cause=cause,
             why=why,
             remedy=Remedy("Crawl that part and merge again, or run `{crawl}`."),
             run=run,
-            failure=Problem(None, store.origin + pulls_path(store.repo), cause, why),
+            failure=_failed_search(store, cause, why),
         )
+
+
+def _faults_of_parts(parts: Mapping[str, MergedPart]) -> Iterator[tuple[Cause, str]]:
+    """Say what a merged store lacks. If shards of several splits were merged, the newest counts."""
+    if not parts:
+        return
+    newest = max(parts, key=lambda name: (parts[name].at, name))
+    if not newest:
+        if parts[newest].ended == "no":
+            yield Cause.UNFINISHED, "the last crawl did not finish"
+        return
+    count = parse_shard(newest).count
+    for index in range(1, count + 1):
+        name = str(Shard(index, count))
+        if name not in parts:
+            yield Cause.SHARD, f"shard {name} is missing"
+        elif parts[name].ended == "no":
+            yield Cause.UNFINISHED, f"the crawl of shard {name} did not finish"
 
 
 def _of_clone(store: Store) -> Iterator[Doubt]:

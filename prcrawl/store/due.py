@@ -1,10 +1,14 @@
 """Decides whether a page that the crawl wants must be requested, given what is stored.
 
 docs/reference/judging.md describes this policy under "Second runs".
+
+A read that may have changed is marked `stale`, which makes it due. One that a list shows to have
+changed is also noted in `checks`, which makes it a doubt until it is read again. The same table
+has the last time at which a list showed a pull request to be unchanged.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from math import ceil
 
@@ -32,7 +36,7 @@ _MOMENT = timedelta(seconds=2)
 # Of the pages that an older parser read, each run reads this share, and at least this many.
 _OUTDATED_SHARE = 0.1
 _LEAST_OUTDATED = 200
-_OWN_PULLS = "kind = 'pull' AND repo = :repo AND id NOT IN (SELECT id FROM absences)"
+_OWN_PULLS = "kind = 'pull' AND repo = ?1 AND id NOT IN (SELECT id FROM absences)"
 _CHECKED_AT = """max(fetched_at, coalesce(
     (SELECT at FROM checks WHERE number = items.number AND NOT has_changed), ''))"""
 
@@ -49,10 +53,9 @@ class Freshness:
         # How far the site's clock is ahead of ours.
         self.skew = timedelta()
         # Whatever was updated before this time is in the store, or is marked. None with no read.
-        self.oldest_check: str | None = self._store.db.execute(
-            f"SELECT min({_CHECKED_AT}) FROM items WHERE {_OWN_PULLS} AND NOT stale",
-            {"repo": state.repo},
-        ).fetchone()[0]
+        self.oldest_check: str | None = self._store.one(
+            f"SELECT min({_CHECKED_AT}) FROM items WHERE {_OWN_PULLS} AND NOT stale", state.repo
+        )
         # Whether a list has named every update since then.
         self.has_all_updates = state.newest_pull() is None
 
@@ -60,11 +63,13 @@ class Freshness:
         """Return the site's time of the earliest update that a read at our time may lack."""
         return shifted(read_at, self.skew - CACHE_LAG)
 
+    def is_fresh(self, item: StoredItem) -> bool:
+        """Whether this round has read it."""
+        return item.run == self._state.run and item.fetched_at >= self.began
+
     def is_checked(self, item: StoredItem) -> bool:
-        """Whether this round has read it, or a list has shown it to be unchanged."""
-        if item.run == self._state.run and item.fetched_at >= self.began:
-            return True
-        if item.kind != "pull" or not same_repo(item.repo, self._state.repo):
+        """Whether a list of this round has shown this pull request to be unchanged."""
+        if not same_repo(item.repo, self._state.repo):
             return False
         sql = "SELECT 1 FROM checks WHERE number = ? AND run = ? AND at >= ? AND NOT has_changed"
         return bool(self._store.one(sql, item.number, self._state.run, self.began))
@@ -104,9 +109,9 @@ class Freshness:
             self._mark_unchanged(item, row)
 
     def _is_news(self, row: ListedPull) -> bool:
-        if not (self.oldest_check and row.updated_at):
+        if self.oldest_check is None:
             return False
-        return row.updated_at >= self.earliest_unseen(self.oldest_check)
+        return (row.updated_at or "") >= self.earliest_unseen(self.oldest_check)
 
     def _differs(self, item: StoredItem, row: ListedPull) -> bool:
         if row.state not in (None, item.state):
@@ -131,13 +136,9 @@ class Freshness:
         """
         self.has_all_updates = since is None
         checked_from = shifted(since, CACHE_LAG - self.skew) if since else ""
-        values = {"repo": self._state.repo, "at": self.began, "run": self._state.run}
-        with self._store.transaction() as db:
-            db.execute(
-                f"""REPLACE INTO checks SELECT number, :at, :run, 0 FROM items
-                    WHERE {_OWN_PULLS} AND NOT stale AND {_CHECKED_AT} >= :checked_from""",
-                values | {"checked_from": checked_from},
-            )
+        sql = f"""REPLACE INTO checks SELECT number, ?2, ?3, 0 FROM items
+                  WHERE {_OWN_PULLS} AND NOT stale AND {_CHECKED_AT} >= ?4"""
+        self._store.commit(sql, self._state.repo, self.began, self._state.run, checked_from)
 
     def note_no_longer_open(self, numbers: Iterable[int]) -> None:
         """Mark stored open pull requests that the site shows to have closed or landed."""
@@ -152,7 +153,7 @@ class Freshness:
         """Mark the unmerged pull requests whose last commit is another one now."""
         sql = f"""SELECT id, number, json_extract(CAST(record AS TEXT), '$.head_sha') AS head
                   FROM items WHERE {_OWN_PULLS} AND state != 'merged' AND head IS NOT NULL"""
-        rows = self._store.db.execute(sql, {"repo": self._state.repo}).fetchall()
+        rows = self._store.execute(sql, self._state.repo).fetchall()
         self.suspect(id_ for id_, number, head in rows if heads.get(number, head) != head)
 
     def suspect(self, ids: Iterable[str]) -> None:
@@ -170,7 +171,7 @@ class Freshness:
         rows = f"FROM reached CROSS JOIN items USING (id) WHERE role > 0 AND {condition}"
         count = max(least, ceil(self._store.one(f"SELECT count(*) {rows}") * share))
         sql = f"SELECT id {rows} ORDER BY run, role DESC, number, id LIMIT ?"
-        self.suspect([id_ for (id_,) in self._store.db.execute(sql, (count,))])
+        self.suspect(self._store.column(sql, count))
 
     def save(self, page: Page) -> None:
         """Store a page that was just read, and mark what it shows to be out of date."""
@@ -197,17 +198,20 @@ class Freshness:
         such as a comment in a collapsed thread, so a page is believed once no cache can hold it.
         """
         row = self.listed.get(pull.number)
-        if not (row and row.updated_at and pull.state) or pull.source != "html":
+        if row is None or row.updated_at is None:
+            return
+        if pull.state is None or pull.source != "html":
             return
         just_before = shifted(row.updated_at, -_MOMENT)
         if _last_activity(page, pull) >= just_before:
             return
-        is_recent = row.updated_at >= self.earliest_unseen(now())
-        if is_recent or (same and same.updated_at != row.updated_at):
-            self._mark_stale([pull.id])
         is_behind = row.state not in (None, pull.state)
-        if is_recent and same and pull.state != "open":
-            is_behind |= was_behind or shifted(same.fetched_at, self.skew) < just_before
+        if row.updated_at >= self.earliest_unseen(now()):
+            self._mark_stale([pull.id])
+            if same and pull.state != "open":
+                is_behind |= was_behind or shifted(same.fetched_at, self.skew) < just_before
+        elif same and same.updated_at != row.updated_at:
+            self._mark_stale([pull.id])
         if is_behind and page.role != Role.SEEN:
             detail = "its page is older than the site's list says"
             self._state.insert_failure(pull.id, pull.url, Cause.STALE, detail)
@@ -218,41 +222,39 @@ class Freshness:
         A reference adds a row to its target's timeline but leaves that page's update time alone, so
         nothing else would show the change.
         """
-        state, db = self._state, self._store.db
+        state, record = self._state, new.record
         # When an unfinished run is resumed, the pages that it read already show any reference from
         # an older page that it had not reached.
-        is_news = old is not None or getattr(new.record, "number", 0) > state.highest_at_start
+        is_news = old is not None or getattr(record, "number", 0) > state.highest_at_start
         since_run = state.run if is_news else state.first_run
         if since_run == 1:
             return
-        mentions = _mentions(new) - _mentions(old)
-        # A cross-reference row adds one link to its source, so one link alone is no new mention.
         sources = {event.target for event in new.events if event.kind == "cross_referenced"}
-        db.executemany(
-            """UPDATE items SET stale = 1 WHERE id = ?1 AND run < ?2 AND CASE WHEN ?4
-                   THEN NOT EXISTS (SELECT 1 FROM outlinks WHERE item = ?1 AND target = ?3)
-                   ELSE NOT EXISTS (SELECT 1 FROM statements WHERE item = ?1 AND source = ?3)
-               END""",
-            (
-                (target, since_run, new.record.id, target in sources and count == 1)
-                for target, count in mentions.items()
-            ),
-        )
-        if isinstance(new.record, Pull) and _is_merged(new) and not _is_merged(old):
-            db.executemany(
-                "UPDATE items SET stale = 1 WHERE id = ? AND run < ? AND state = 'open'",
-                ((issue, since_run) for issue in new.record.closes or ()),
-            )
+        sql = """UPDATE items SET stale = 1 WHERE id = ?1 AND run < ?2 AND CASE WHEN ?4
+                     THEN NOT EXISTS (SELECT 1 FROM outlinks WHERE item = ?1 AND target = ?3)
+                     ELSE NOT EXISTS (SELECT 1 FROM statements WHERE item = ?1 AND source = ?3)
+                 END"""
+        for target, count in (_mentions(new) - _mentions(old)).items():
+            # A cross-reference row adds one link to its source, so that alone is no new mention.
+            self._store.execute(sql, target, since_run, record.id, target in sources and count == 1)
+        if _is_merged(old):
+            return
+        if isinstance(record, Pull) and record.state == "merged":
+            sql = "UPDATE items SET stale = 1 WHERE id = ? AND run < ? AND state = 'open'"
+            for issue in record.closes or ():
+                self._store.execute(sql, issue, since_run)
 
     def _mark_stale(self, ids: Iterable[str]) -> None:
         self._store.db.executemany("UPDATE items SET stale = 1 WHERE id = ?", zip(ids))
 
     def _mark_changed(self, number: int, updated_at: str | None) -> None:
         at = shifted(updated_at, -self.skew) if updated_at else self.began
-        self._store.db.execute(
+        self._store.execute(
             """INSERT INTO checks VALUES (?1, ?2, ?3, 1) ON CONFLICT DO UPDATE
                SET at = ?2, run = ?3, has_changed = 1 WHERE NOT has_changed OR at < ?2""",
-            (number, at, self._state.run),
+            number,
+            at,
+            self._state.run,
         )
 
     def _mark_unchanged(self, item: StoredItem, row: ListedPull) -> None:
@@ -271,7 +273,7 @@ class Freshness:
 def check_times(store: Store) -> Iterator[tuple[int, str]]:
     """Yield each listed pull request's number, and when it was last known to equal the site's."""
     sql = f"SELECT number, {_CHECKED_AT} FROM items WHERE {_OWN_PULLS} AND role > 0 AND fetched_at"
-    return map(tuple, store.db.execute(sql, {"repo": store.repo}))
+    return map(tuple, store.execute(sql, store.repo))
 
 
 def _is_merged(page: Page | None) -> bool:
@@ -283,13 +285,12 @@ def _last_activity(page: Page, pull: Pull) -> str:
     return max(filter(None, times), default="")
 
 
-def _mentions(page: Page | None) -> Counter[str]:
+def _mentions(page: Page | None) -> Counter[str | None]:
     """Count the page's links to each other pull request or issue."""
-    counts: Counter[str] = Counter()
-    for link in page.links if page else ():
-        if link.target and link.kind != "commit" and link.target != link.item:
-            counts[link.target] += 1
-    return counts
+    if page is None:
+        return Counter()
+    others = (link for link in page.links if link.target not in (None, link.item))
+    return Counter(link.target for link in others if link.kind != "commit")
 
 
 # Backports, reverts and last comments keep arriving for some days after a pull request closes.
@@ -305,7 +306,7 @@ class DuePages:
     """The policy of `-a refresh`, for one round of a run."""
 
     def __init__(self, arguments: Arguments, state: CrawlState, freshness: Freshness) -> None:
-        self._arguments = arguments
+        self._source = arguments.source
         self._mode = arguments.refresh
         self._state = state
         self._freshness = freshness
@@ -315,35 +316,38 @@ class DuePages:
         """Whether to request this page. With no selection, it is wanted because of a link."""
         if failure := self._state.failure(ref.id):
             return failure.run != self._state.run
-        item, absence = self._state.item(ref.id), self._state.absence(ref.id)
+        item = self._state.item(ref.id)
         if selection and item and item.kind != "pull":
             return False
-        if absence:
+        if absence := self._state.absence(ref.id):
             return self._may_be_there(ref, absence, item, selection)
         if item is None:
             return True
         if selection and not selection.matches(item.number, item.state, item.created_at):
-            return _may_join(selection, item) and self._may_have_changed(item, must_be_sure=False)
+            return _may_join(selection, item) and self._may_have_changed(item)
         if item.flawed or self._can_source_add_to(item):
             return True
+        if selection is None or item.dropped:
+            return self._may_have_changed(item)
         # An answer about one release, or about a few pull requests, is wanted as of now.
-        is_narrow = bool(selection and (selection.is_for_release or selection.has_few_numbers))
-        return self._may_have_changed(item, must_be_sure=is_narrow and not item.dropped)
+        is_narrow = selection.is_for_release or selection.has_few_numbers
+        return self._may_have_changed(item, must_be_sure=is_narrow)
 
     def _can_source_add_to(self, item: StoredItem) -> bool:
         """Whether this run's source has something that the stored read's source lacks."""
-        source = self._arguments.source
-        if item.source in (source, "git") or item.dropped or item.run == self._state.run:
+        if item.source in (self._source, "git"):
+            return False
+        if item.dropped or item.run == self._state.run:
             return False
         if not item.complete:
             return True
-        return source == "html" and not load_row_lines(self._state.store, item.id, "meta")
+        return self._source == "html" and not load_row_lines(self._state.store, item.id, "meta")
 
-    def _may_have_changed(self, item: StoredItem, *, must_be_sure: bool) -> bool:
+    def _may_have_changed(self, item: StoredItem, *, must_be_sure: bool = False) -> bool:
         freshness, run = self._freshness, self._state.run
         if self._mode == "none":
             return False
-        if item.run == run and item.fetched_at >= freshness.began:
+        if freshness.is_fresh(item):
             return False
         if freshness.has_changed(item):
             return True
@@ -351,7 +355,9 @@ class DuePages:
             return True
         if item.stale and item.run != run:
             return True
-        if item.kind != "pull" or freshness.is_checked(item):
+        if item.kind != "pull":
+            return False
+        if freshness.is_checked(item):
             return False
         # No list speaks for it, so what remains is a guess.
         if must_be_sure:
@@ -367,29 +373,29 @@ class DuePages:
         # A number that was absent as a pull request because it is an issue is due as an issue.
         if absence.cause == ref.kind:
             return True
-        is_named = ref.number in _named_numbers(selection)
+        # The user, or git, gave it as a pull request.
+        is_named = selection is not None and ref.number in selection.named_numbers | selection.extra
         if not absence.times:
             # It is only assumed to be an issue, because a list left it out.
             return is_named
-        if absence.cause not in ABSENT_CAUSES or absence.run == state.run:
+        if absence.cause not in ABSENT_CAUSES:
             return False
-        if is_named or (same_repo(ref.repo, state.repo) and ref.number in self._freshness.listed):
+        if absence.run == state.run:
+            return False
+        if is_named:
+            return True
+        if same_repo(ref.repo, state.repo) and ref.number in self._freshness.listed:
             return True
         if self._mode != "auto":
             return self._mode == "all" and state.is_from_before(absence)
         if selection and self._absent_retries + state.reappeared > 0:
             self._absent_retries -= 1
             return True
-        wait = min(2 ** (absence.times - 1), _MOST_RUNS_BETWEEN_TRIES)
-        is_time = state.run - absence.run >= wait
-        return state.is_from_before(absence) and (is_time or bool(item and item.stale))
-
-
-def _named_numbers(selection: Selection | None) -> Collection[int]:
-    """The numbers that the user, or git, gave as pull requests."""
-    if selection is None:
-        return ()
-    return selection.named_numbers | selection.extra
+        if not state.is_from_before(absence):
+            return False
+        if item and item.stale:
+            return True
+        return state.run - absence.run >= min(2 ** (absence.times - 1), _MOST_RUNS_BETWEEN_TRIES)
 
 
 def _may_join(selection: Selection, item: StoredItem) -> bool:

@@ -16,7 +16,7 @@ from prcrawl.relations.pairs import Pair, pairs_of
 from prcrawl.relations.stated import CLOSING_MARKS, WRITTEN_LINK
 from prcrawl.store.database import Store, sql_list
 from prcrawl.store.lookup import Lookup
-from prcrawl.store.pages import decode_relation
+from prcrawl.store.pages import decode_relation, relation_columns
 
 _ORDER = "ORDER BY source, relation, target"
 _STATEMENTS = "FROM statements s JOIN items ON items.id = s.item WHERE role > 0"
@@ -42,7 +42,7 @@ class Edges:
 
     def __init__(self, store: Store) -> None:
         assert store.is_joined
-        self._db = store.db
+        self._store = store
 
     def __iter__(self) -> Iterator[Relation]:
         return self.where("1")
@@ -56,14 +56,15 @@ class Edges:
 
     def where(self, condition: str, *parameters: str) -> Iterator[Relation]:
         sql = f"SELECT record FROM relations WHERE {condition} {_ORDER}"
-        return (decode_relation(row[0]) for row in self._db.execute(sql, parameters))
+        for (record,) in self._store.execute(sql, *parameters):
+            yield decode_relation(record)
 
 
 class Claims:
     """Reads what pages state of backports, reverts and branches, before content is compared."""
 
     def __init__(self, store: Store) -> None:
-        self._db = store.db
+        self._store = store
 
     def about(self, ids: Collection[str]) -> list[Pair]:
         return self._select("target", ids)
@@ -72,20 +73,22 @@ class Claims:
         return self._select("source", ids)
 
     def targets(self) -> list[str]:
-        return [row[0] for row in self._db.execute("SELECT DISTINCT target FROM claims")]
+        return self._store.column("SELECT DISTINCT target FROM claims")
 
     def branches(self) -> list[Branch]:
-        return [Branch(*row) for row in self._db.execute("SELECT * FROM branches")]
+        return [Branch(*row) for row in self._store.execute("SELECT * FROM branches")]
 
     def merges_of(self, branch: str) -> list[tuple[str, str, str | None]]:
         """Return the id, base and time of each pull request that merges it, the open ones last."""
         sql = """SELECT item, base, merged_at FROM branch_merges WHERE head = ?
                  ORDER BY merged_at IS NULL, merged_at, item"""
-        return list(map(tuple, self._db.execute(sql, (branch,))))
+        return list(map(tuple, self._store.execute(sql, branch)))
 
     def _select(self, end: str, ids: Collection[str]) -> list[Pair]:
-        sql = f"SELECT record FROM claims WHERE {end} = ?"
-        return [_decode_pair(row[0]) for id_ in ids for row in self._db.execute(sql, (id_,))]
+        records = []
+        for id_ in ids:
+            records += self._store.column(f"SELECT record FROM claims WHERE {end} = ?", id_)
+        return list(map(_decode_pair, records))
 
 
 class Join:
@@ -95,93 +98,96 @@ class Join:
     """
 
     def __init__(self, store: Store) -> None:
-        self._store, self._db = store, store.db
+        self._store = store
         self._lookup = Lookup(store)
         for table in _JOINED_TABLES:
             if not store.is_writable:
                 self._hide(table)
-            self._db.execute(f"DELETE FROM {table}")
-        self._db.execute("DROP TABLE IF EXISTS temp.edges")
-        self._db.execute(
+            self._store.execute(f"DELETE FROM {table}")
+        self._store.execute("DROP TABLE IF EXISTS temp.edges")
+        self._store.execute(
             """CREATE TEMP TABLE edges (
                    source TEXT COLLATE NOCASE, relation TEXT, target TEXT COLLATE NOCASE,
-                   state, inherited, rule, record)"""
+                   state, rule, record, inherited)"""
         )
 
     def _hide(self, table: str) -> None:
         sql = "SELECT type, sql FROM main.sqlite_master WHERE tbl_name = ? AND sql NOT NULL"
-        for kind, definition in self._db.execute(f"{sql} ORDER BY type DESC", (table,)).fetchall():
+        for kind, definition in self._store.execute(f"{sql} ORDER BY type DESC", table).fetchall():
             start = f"CREATE {kind.upper()} "
-            self._db.execute(definition.replace(start, f"{start}temp.", 1))
+            self._store.execute(definition.replace(start, f"{start}temp.", 1))
 
     def save_owners(self, owners: Mapping[str, str]) -> None:
-        self._db.executemany("INSERT INTO owners VALUES (?, ?)", owners.items())
+        self._store.db.executemany("INSERT INTO owners VALUES (?, ?)", owners.items())
 
     def save_claims(self) -> None:
         """Join what the pages state. Backports and reverts wait in `claims` for their fate."""
-        db, repo = self._db, self._store.repo
-        db.execute(
-            f"""INSERT INTO edges SELECT s.source, relation, target, NULL, 0, rule, s.record
+        store, repo = self._store, self._store.repo
+        store.execute(
+            f"""INSERT INTO edges SELECT s.source, relation, target, NULL, rule, s.record, 0
                 {_STATEMENTS} AND relation NOT IN {_RESOLVED}"""
         )
-        stated = self._statements("relation = 'closes'")
-        self.add(filter(None, (joined(each, self._lookup) for each in stated)))
-        merged = db.execute(f"SELECT DISTINCT item {_STATEMENTS} AND relation = 'merged_as'")
-        self.add(each for (item,) in merged for each in self._lookup.merges(item))
-        pairs = self._pairs()
-        rows = ((pair.edge.source, pair.edge.target, msgspec.json.encode(pair)) for pair in pairs)
-        db.executemany("INSERT INTO claims VALUES (?, ?, ?)", rows)
-        self.add(pair.edge for pair in pairs if pair.edge.relation == "references")
+        for stated in self._statements("relation = 'closes'"):
+            if edge := joined(stated, self._lookup):
+                self.add([edge])
+        for item in store.column(f"SELECT DISTINCT item {_STATEMENTS} AND relation = 'merged_as'"):
+            self.add(self._lookup.merges(item))
         self._save_branches(repo)
-        own = (pair.edge for pair in pairs if is_in_repo(pair.edge.source, repo))
-        names = {(edge.branch,) for edge in own if edge.relation == "backport_of" and edge.branch}
-        db.executemany("INSERT OR IGNORE INTO branches (name) VALUES (?)", sorted(names))
+        named = set()
+        for pair in self._pairs():
+            edge, record = pair.edge, msgspec.json.encode(pair)
+            store.execute("INSERT INTO claims VALUES (?, ?, ?)", edge.source, edge.target, record)
+            if edge.relation == "references":
+                self.add([edge])
+            if edge.relation == "backport_of" and is_in_repo(edge.source, repo):
+                named.add(edge.branch)
+        for name in sorted(filter(None, named)):
+            store.execute("INSERT OR IGNORE INTO branches (name) VALUES (?)", name)
 
     def _save_branches(self, repo: str) -> None:
         fields = ("base_ref", "head_ref", "head_repo", "default_branch", "merged_at")
         columns = (f"json_extract(CAST(record AS TEXT), '$.{name}') AS {name}" for name in fields)
-        self._db.execute("DROP TABLE IF EXISTS temp.pulls")
-        self._db.execute(
+        self._store.execute("DROP TABLE IF EXISTS temp.pulls")
+        self._store.execute(
             f"""CREATE TEMP TABLE pulls AS SELECT id, state, created_at, fetched_at,
                 {", ".join(columns)} FROM items WHERE kind = 'pull' AND repo = ? AND role > 0""",
-            (repo,),
+            repo,
         )
-        self._db.execute(
+        self._store.execute(
             """INSERT INTO branches SELECT base_ref, 0, min(created_at), max(created_at)
                FROM pulls WHERE base_ref NOT NULL GROUP BY base_ref"""
         )
-        self._db.execute(
+        self._store.execute(
             """INSERT INTO branches (name, is_trunk)
                SELECT default_branch, 1 FROM pulls WHERE default_branch NOT NULL
                ORDER BY fetched_at DESC LIMIT 1 ON CONFLICT DO UPDATE SET is_trunk = 1"""
         )
-        self._db.execute(
+        self._store.execute(
             """INSERT INTO branch_merges SELECT head_ref, id, base_ref, merged_at FROM pulls
                WHERE head_ref IN (SELECT name FROM branches) AND head_ref != base_ref
                  AND head_repo = ? COLLATE NOCASE
                  AND (merged_at NOT NULL OR state = 'open')""",
-            (repo,),
+            repo,
         )
 
     def finish(self) -> None:
         """Make one row of `relations` from the pieces of each edge."""
-        db = self._db
-        db.execute("CREATE INDEX temp.edges_by_source ON edges (source, relation, target)")
+        self._store.execute("CREATE INDEX temp.edges_by_source ON edges (source, relation, target)")
         self._add_cross_references_as_evidence()
         self._mark_inherited(list(self._edges("relation = 'backport_of'")))
-        rows = ((r.source, r.relation, r.target, msgspec.json.encode(r)) for r in self._edges("1"))
-        db.executemany("INSERT INTO relations VALUES (?, ?, ?, ?)", rows)
+        for edge in self._edges("1"):
+            save_edge(self._store, edge)
         if self._store.is_writable:
             self._store.set_fact("joined_by", __version__)
 
     def _statements(self, condition: str) -> Iterator[Relation]:
-        rows = self._db.execute(f"SELECT s.record {_STATEMENTS} AND {condition}")
-        return (replace(decode_relation(row[0]), state=None) for row in rows)
+        for (record,) in self._store.execute(f"SELECT s.record {_STATEMENTS} AND {condition}"):
+            yield replace(decode_relation(record), state=None)
 
-    def _edges(self, condition: str, *parameters: str) -> Iterator[Relation]:
-        rows = self._db.execute(f"SELECT * FROM edges WHERE {condition} {_ORDER}", parameters)
-        groups = groupby(rows, lambda row: (row[0].lower(), row[1], row[2].lower()))
-        return (_one_edge(list(group)) for _, group in groups)
+    def _edges(self, condition: str) -> Iterator[Relation]:
+        rows = self._store.execute(f"SELECT * FROM edges WHERE {condition} {_ORDER}")
+        for _, group in groupby(rows, lambda row: (row[0].lower(), row[1], row[2].lower())):
+            yield _one_edge(list(group))
 
     def _pairs(self) -> list[Pair]:
         """Return the backports, reverts and relands. A guess counts where nothing is stated."""
@@ -191,33 +197,28 @@ class Join:
         guesses = inferred_backports(references, self._lookup)
         stated = self._statements(f"(relation IN {_CHANGES} OR rule = '{RELAND}')")
         pairs = pairs_of(chain(stated, guesses), self._lookup)
-        for edge in (pair.edge for pair in pairs if pair.edge.confidence == "high"):
-            edge.evidence = [each for each in edge.evidence if each.rule != "same-title"]
-        if reverted := {pair.target for pair in pairs if pair.edge.relation == "reverts"}:
+        reverted = set()
+        for pair in pairs:
+            edge = pair.edge
+            if edge.confidence == "high":
+                edge.evidence = [piece for piece in edge.evidence if piece.rule != "same-title"]
+            if edge.relation == "reverts":
+                reverted.add(pair.target)
+        if reverted:
             relands = inferred_relands(self._lookup.titled_as_relands(), reverted, self._lookup)
             pairs += pairs_of(relands, self._lookup)
         return pairs
 
     def add(self, relations: Iterable[Relation]) -> None:
-        for r in relations:
-            self._db.execute(
-                "INSERT INTO edges VALUES (?, ?, ?, ?, 0, ?, CAST(? AS TEXT))",
-                (
-                    r.source,
-                    r.relation,
-                    r.target,
-                    r.state,
-                    r.evidence[0].rule,
-                    msgspec.json.encode(r),
-                ),
-            )
+        sql = "INSERT INTO edges VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT), 0)"
+        self._store.db.executemany(sql, map(relation_columns, relations))
 
     def _add_cross_references_as_evidence(self) -> None:
         """Use the cross-reference on the original's page as evidence of a backport or revert."""
-        self._db.execute(
+        self._store.execute(
             f"""INSERT INTO edges
-                SELECT DISTINCT e.source, e.relation, e.target, e.state, 0, seen.rule,
-                       json_set(e.record, '$.evidence', json_extract(seen.record, '$.evidence'))
+                SELECT DISTINCT e.source, e.relation, e.target, e.state, seen.rule,
+                       json_set(e.record, '$.evidence', json_extract(seen.record, '$.evidence')), 0
                 FROM edges e JOIN edges seen ON (seen.source, seen.target) = (e.source, e.target)
                 WHERE e.relation IN {_CHANGES} AND seen.relation = 'references'
                   AND seen.rule IN ('cross-reference', 'commit-reference')"""
@@ -227,27 +228,33 @@ class Join:
         """Mark each "Reverts" or "Fixes" that a backport only repeats from its original."""
         for backport in backports:
             # If the original was not read, assume that it says the same.
-            self._db.execute(
+            self._store.execute(
                 f"""UPDATE edges SET inherited = 1
                     WHERE source = ?1 AND relation IN ('reverts', 'closes') AND target != ?2
                       AND rule NOT IN {sql_list(CLOSING_MARKS)}
                       AND (?3 OR (relation, target) IN (
                            SELECT relation, target FROM edges WHERE source = ?2))""",
-                (backport.source, backport.target, self._lookup.record(backport.target) is None),
+                backport.source,
+                backport.target,
+                self._lookup.record(backport.target) is None,
             )
+
+
+def save_edge(store: Store, edge: Relation) -> None:
+    sql = "REPLACE INTO relations VALUES (?, ?, ?, ?)"
+    store.execute(sql, edge.source, edge.relation, edge.target, msgspec.json.encode(edge))
 
 
 def _one_edge(rows: list[sqlite3.Row]) -> Relation:
     """Combine the rows of one edge. `min` keeps the result the same in any order of rows."""
-    stated = [decode_relation(row["record"]) for row in rows]
-    edge = stated[0]
-    state = next((row["state"] for row in rows if row["rule"] != WRITTEN_LINK), None)
-    edge.state, edge.inherited = state, all(row["inherited"] for row in rows)
-    if len(stated) > 1:
-        edge.source = min(each.source for each in stated)
-        edge.target = min(each.target for each in stated)
-        edge.branch = min((each.branch for each in stated if each.branch), default=None)
-        edge.confidence = min(each.confidence for each in stated)
-        edge.extent = min((each.extent for each in stated if each.extent), default=None)
-        edge.evidence = sorted({evidence for each in stated for evidence in each.evidence})
+    edge, *others = [decode_relation(row["record"]) for row in rows]
+    edge.state = next((row["state"] for row in rows if row["rule"] != WRITTEN_LINK), None)
+    edge.inherited = all(row["inherited"] for row in rows)
+    for other in others:
+        for name in ("source", "target", "branch", "confidence", "extent"):
+            values = filter(None, [getattr(edge, name), getattr(other, name)])
+            setattr(edge, name, min(values, default=None))
+        edge.evidence += other.evidence
+    if others:
+        edge.evidence = sorted(set(edge.evidence))
     return edge

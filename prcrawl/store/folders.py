@@ -17,11 +17,17 @@ REPORT_FILE = "run.json"
 
 def find_folder(output: Path, repo: str) -> Path | None:
     """Return the folder that an earlier run on `repo` left, in whatever case its name is typed."""
-    if (output / repo / STORE_FILE).exists():
+    if has_store(output / repo):
         return output / repo
     owner, _, name = repo.partition("/")
-    folders = [each for parent in _children(output, owner) for each in _children(parent, name)]
-    return max(folders, key=lambda folder: (folder / STORE_FILE).exists(), default=None)
+    folders = []
+    for parent in _children(output, owner):
+        folders += _children(parent, name)
+    return max(folders, key=has_store, default=None)
+
+
+def has_store(folder: Path) -> bool:
+    return (folder / STORE_FILE).exists()
 
 
 def current_folder(root: Path, repo: str) -> Path | None:
@@ -30,7 +36,7 @@ def current_folder(root: Path, repo: str) -> Path | None:
     while repo.lower() not in names:
         names.add(repo.lower())
         folder = find_folder(root, repo)
-        if folder and not (folder / STORE_FILE).exists():
+        if folder and not has_store(folder):
             with suppress(OSError, ValueError, LookupError, TypeError):
                 repo = str(json.loads((folder / REPORT_FILE).read_bytes())["repo"])
     return folder
@@ -49,12 +55,12 @@ def existing_folder(root: Path, repo: str) -> Path:
 
 def holds_crawl(folder: Path) -> bool:
     """Whether a run has stored anything here, even if only the tables are left of it."""
-    return (folder / STORE_FILE).exists() or any(folder.glob("*.jsonl"))
+    return has_store(folder) or any(folder.glob("*.jsonl"))
 
 
 def _children(parent: Path, name: str) -> list[Path]:
     with suppress(OSError):
-        return [each for each in sorted(parent.iterdir()) if each.name.lower() == name.lower()]
+        return [path for path in sorted(parent.iterdir()) if path.name.lower() == name.lower()]
     return []
 
 
@@ -79,21 +85,21 @@ def named_folders(root: Path, texts: Iterable[str] | None) -> list[Path]:
     """
     if texts is None:
         return _folders_of_pattern(root, "*/*")
-    parts = [part.strip() for text in texts for part in text.split(",") if part.strip()]
-    if not parts:
+    folders = []
+    for name in filter(None, map(str.strip, ",".join(texts).split(","))):
+        if re.fullmatch(r"[\w.-]+/\*", name):
+            folders += _folders_of_pattern(root, name)
+        else:
+            folders.append(existing_folder(root, parse_repo(name).name))
+    if not folders:
         # An unset shell variable or an empty list must not select everything.
         raise BadArgumentError("the name of the repository is empty; leave it out to take all")
-    names = [part if re.fullmatch(r"[\w.-]+/\*", part) else parse_repo(part).name for part in parts]
-    folders = []
-    for name in names:
-        is_pattern = name.endswith("/*")
-        folders += _folders_of_pattern(root, name) if is_pattern else [existing_folder(root, name)]
     return list(dict.fromkeys(folders))
 
 
 def _folders_of_pattern(root: Path, pattern: str) -> list[Path]:
     folders = matching_folders(root, pattern)
-    if not any((folder / STORE_FILE).exists() for folder in folders):
+    if not any(map(has_store, folders)):
         raise PrcrawlError(
             f"{root} holds no crawl{'' if pattern == '*/*' else f' of {pattern}'}; "
             "run `prcrawl crawl prs -a repo=OWNER/NAME` first, or name the folder with --output"
@@ -106,7 +112,9 @@ def matching_folders(root: Path, pattern: str) -> list[Path]:
 
     A crawl that failed before it made a store has left only run.json, and is included.
     """
-    left = (path for file in (STORE_FILE, REPORT_FILE) for path in root.glob(f"*/*/{file}"))
-    repos = sorted({folder_name(path.parent) for path in left}, key=str.lower)
-    matching = (repo for repo in repos if fnmatchcase(repo.lower(), pattern.lower()))
-    return list(dict.fromkeys(current_folder(root, repo) or root / repo for repo in matching))
+    left = [*root.glob(f"*/*/{STORE_FILE}"), *root.glob(f"*/*/{REPORT_FILE}")]
+    folders = []
+    for repo in sorted({folder_name(path.parent) for path in left}, key=str.lower):
+        if fnmatchcase(repo.lower(), pattern.lower()):
+            folders.append(current_folder(root, repo) or root / repo)
+    return list(dict.fromkeys(folders))

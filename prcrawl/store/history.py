@@ -12,10 +12,10 @@ from typing import Any
 import msgspec
 
 from prcrawl import __version__
-from prcrawl.items import KINDS, ROW_TABLES, Commit, Page, Record, Relation
+from prcrawl.items import KINDS, ROW_TABLES, Page, Record, Relation
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
-from prcrawl.store.pages import insert, load_page
+from prcrawl.store.pages import RECORD_TYPES, decode_commit, insert, load_page
 from prcrawl.times import now
 from prcrawl.urls import Ref, parse_id
 
@@ -30,7 +30,6 @@ COMMITS = """SELECT id, min(rank || item), record FROM (
              WHERE {condition} GROUP BY id ORDER BY id"""
 # A change that run.json does not list: to a commit with no page, or from before the first digest.
 _UNLISTED = "unlisted"
-_RECORD_TYPES: dict[str, type] = {kind: type_ for type_, kind in KINDS.items()}
 
 
 def changed_after(since: int | None, column: str = "id") -> str:
@@ -52,23 +51,25 @@ def note_changes(store: Store, run: int, *, is_listed: bool = True) -> bool:
     if store.fact("compared_by") == __version__:
         return False
     with store.transaction() as db:
-        _hash_stored_bytes(db)
+        _hash_stored_bytes(store)
         # Only a record whose stored bytes differ has to be decoded.
         suspects = db.execute(
             """SELECT * FROM stored WHERE NOT EXISTS (
                    SELECT 1 FROM digests WHERE id = stored.id AND bytes = stored.bytes)"""
         )
         for suspect in suspects:
-            old = db.execute("SELECT * FROM digests WHERE id = ?", (suspect["id"],)).fetchone()
+            old = store.row("SELECT * FROM digests WHERE id = ?", suspect["id"])
             new = _digests_of(store, edges, suspect)
             insert(db, "digests", new)
             if change := _change_between(old, new):
                 is_named = is_listed and new["page"]
-                _log(db, run, new["id"], change if is_named else _UNLISTED)
+                _log(store, run, new["id"], change if is_named else _UNLISTED)
         left = "left_at IS NULL AND id NOT IN (SELECT id FROM stored)"
-        for id_, had_page in db.execute(f"SELECT id, page FROM digests WHERE {left}"):
-            _log(db, run, id_, "gone" if had_page else _UNLISTED)
-        db.execute(f"UPDATE digests SET left_at = ?, bytes = NULL WHERE {left}", (now(),))
+        sql = (
+            "INSERT OR IGNORE INTO changes SELECT ?, id, iif(page IS NULL, ?, 'gone') FROM digests"
+        )
+        store.execute(f"{sql} WHERE {left}", run, _UNLISTED)
+        store.execute(f"UPDATE digests SET left_at = ?, bytes = NULL WHERE {left}", now())
         store.set_fact("compared_by", __version__)
     return bool(store.one("SELECT 1 FROM changes WHERE run = ?", run))
 
@@ -77,7 +78,7 @@ def list_changes(store: Store, since: int) -> dict[str, list[str]]:
     """Return the ids of the pages that changed after this run, by the kind of change."""
     found: dict[str, str] = {}
     sql = "SELECT id, change FROM changes WHERE run > ? AND change != ? ORDER BY run"
-    for id_, change in store.db.execute(sql, (since, _UNLISTED)):
+    for id_, change in store.execute(sql, since, _UNLISTED):
         if change in ("added", "gone") or found.get(id_, "filled") == "filled":
             found[id_] = change
     changes: dict[str, list[str]] = {"added": [], "updated": [], "gone": []}
@@ -92,21 +93,21 @@ def removed_records(store: Store, kind: str, since: int | None) -> Iterator[Reco
         return
     sql = f"""SELECT id, url, left_at FROM digests
               WHERE left_at IS NOT NULL AND kind = ? AND {changed_after(since)} ORDER BY id"""
-    for id_, url, left_at in store.db.execute(sql, (kind,)):
+    for id_, url, left_at in store.execute(sql, kind):
         ref = parse_id(id_)
         assert isinstance(ref, Ref)
         key = {"sha": ref.sha} if kind == "commit" else {"number": ref.number}
-        yield _RECORD_TYPES[kind](id=id_, url=url, repo=ref.repo, gone_at=left_at, **key)
+        yield RECORD_TYPES[kind](id=id_, url=url, repo=ref.repo, gone_at=left_at, **key)
 
 
 def copy_history(source: Store, target: Store, since: int) -> None:
     """Add to a combined store what changed after this run, as the changes of its run 1."""
-    for row in source.db.execute("SELECT * FROM digests"):
+    for row in source.execute("SELECT * FROM digests"):
         if not target.one("SELECT left_at IS NULL FROM digests WHERE id = ?", row["id"]):
             insert(target.db, "digests", dict(row))
     sql = "SELECT id FROM changes WHERE run > ?1 UNION SELECT id FROM items WHERE NOT ?2"
-    for (id_,) in source.db.execute(sql, (since, has_history(source))):
-        _log(target.db, 1, id_, _UNLISTED)
+    for (id_,) in source.execute(sql, since, has_history(source)):
+        _log(target, 1, id_, _UNLISTED)
 
 
 def _mark_gone(store: Store) -> None:
@@ -124,27 +125,28 @@ def _mark_gone(store: Store) -> None:
             db.execute("DELETE FROM facts WHERE name IN ('table_files', 'compared_by')")
 
 
-def _hash_stored_bytes(db: sqlite3.Connection) -> None:
+def _hash_stored_bytes(store: Store) -> None:
     """Fill `temp.stored` with a hash of each record's rows as they are stored."""
-    db.execute("CREATE TEMP TABLE IF NOT EXISTS stored (id TEXT PRIMARY KEY, bytes, bare_commit)")
-    db.execute("DELETE FROM stored")
+    store.execute(
+        "CREATE TEMP TABLE IF NOT EXISTS stored (id TEXT PRIMARY KEY, bytes, bare_commit)"
+    )
+    store.execute("DELETE FROM stored")
     rows = """SELECT lines FROM page_rows WHERE item = ?1
               UNION ALL SELECT record FROM relations WHERE source = ?1
               UNION ALL SELECT record FROM relations WHERE target = ?1"""
-    records = f"""SELECT id, record, role FROM items WHERE role > 0 UNION ALL
-                  SELECT id, record, 0 FROM ({COMMITS.format(condition="1")})
+    records = f"""SELECT id, record, role, NULL FROM items WHERE role > 0 UNION ALL
+                  SELECT id, record, 0, record FROM ({COMMITS.format(condition="1")})
                   WHERE id NOT IN (SELECT id FROM items WHERE role > 0)"""
-    for id_, record, role in db.execute(records):
-        stored = b"".join(row[0] for row in db.execute(rows, (id_,)))
-        digest = blake2b(record + bytes([role]) + stored, digest_size=12).digest()
-        db.execute("INSERT INTO stored VALUES (?, ?, ?)", (id_, digest, None if role else record))
+    for id_, record, role, bare_commit in store.execute(records):
+        digest = _digest(b"".join([record, bytes([role]), *store.column(rows, id_)]))
+        store.execute("INSERT INTO stored VALUES (?, ?, ?)", id_, digest, bare_commit)
 
 
 def _digests_of(store: Store, edges: Edges, stored: sqlite3.Row) -> dict[str, Any]:
     """Return a record's row of `digests`, which schema.py describes."""
     id_, bare_commit = stored["id"], stored["bare_commit"]
     if bare_commit:
-        page: Page | None = Page(record=msgspec.json.decode(bare_commit, type=Commit))
+        page: Page | None = Page(record=decode_commit(bare_commit))
     else:
         page = load_page(store, id_)
     assert page
@@ -159,8 +161,8 @@ def _digests_of(store: Store, edges: Edges, stored: sqlite3.Row) -> dict[str, An
         "kind": KINDS[type(record)],
         "url": record.url,
         "bytes": stored["bytes"],
-        "rows": _digest(list(map(_content, msgspec.to_builtins(rows)))),
-        "basics": _digest([basics, remarks]),
+        "rows": _digest(msgspec.json.encode(list(map(_content, msgspec.to_builtins(rows))))),
+        "basics": _digest(msgspec.json.encode([basics, remarks])),
         "page": store.one("SELECT digest FROM items WHERE id = ? AND role > 0", id_),
         "parser_version": page.parser_version or 0,
         "is_gone": record.gone_at is not None,
@@ -173,8 +175,8 @@ def _content(row: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in row.items() if value is not None}
 
 
-def _digest(value: object) -> bytes:
-    return blake2b(msgspec.json.encode(value), digest_size=12).digest()
+def _digest(content: bytes) -> bytes:
+    return blake2b(content, digest_size=12).digest()
 
 
 def _change_between(old: sqlite3.Row | None, new: dict[str, Any]) -> str | None:
@@ -191,5 +193,5 @@ def _change_between(old: sqlite3.Row | None, new: dict[str, Any]) -> str | None:
     return "updated"
 
 
-def _log(db: sqlite3.Connection, run: int, id_: str, change: str) -> None:
-    db.execute("INSERT OR IGNORE INTO changes VALUES (?, ?, ?)", (run, id_, change))
+def _log(store: Store, run: int, id_: str, change: str) -> None:
+    store.execute("INSERT OR IGNORE INTO changes VALUES (?, ?, ?)", run, id_, change)

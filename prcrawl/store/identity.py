@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from contextlib import suppress
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -17,7 +17,14 @@ from prcrawl.errors import PrcrawlError
 from prcrawl.items import Meta
 from prcrawl.listings import Repository, repository_id_in
 from prcrawl.store.database import Store
-from prcrawl.store.folders import REPORT_FILE, STORE_FILE, current_folder, find_folder, folder_name
+from prcrawl.store.folders import (
+    REPORT_FILE,
+    STORE_FILE,
+    current_folder,
+    find_folder,
+    folder_name,
+    has_store,
+)
 from prcrawl.store.pages import derive_relations_again, load_item, load_page, load_rows, write_page
 from prcrawl.store.runs import RunReport, read_report, write_report
 from prcrawl.times import now
@@ -40,11 +47,14 @@ class OtherRepositoryError(PrcrawlError):
 def open_store(root: Path, repository: Repository, former_name: str) -> Store:
     """Open the store under `root`. One that was made under another name is moved and renamed."""
     folder = find_folder(root, repository.name) or root / repository.name
-    earlier = None if same_repo(former_name, repository.name) else current_folder(root, former_name)
-    earlier = earlier or _folder_with_id(root, repository)
+    earlier = None
+    if not same_repo(former_name, repository.name):
+        earlier = current_folder(root, former_name)
+    if earlier is None and not has_store(folder):
+        earlier = _folder_with_id(root, repository)
     if earlier and earlier != folder:
         _follow_rename(earlier, folder, repository)
-    if not (folder / STORE_FILE).exists() and (left := read_report(folder)):
+    if not has_store(folder) and (left := read_report(folder)):
         # Only run.json is left where a renamed repository used to be stored.
         _check_id(left.repository_id, repository, folder)
     store = Store(folder, write=True)
@@ -53,7 +63,7 @@ def open_store(root: Path, repository: Repository, former_name: str) -> Store:
         if not store.is_new and store.repo != repository.name:
             rename_repo(store, repository.name)
         store.repo, store.origin = repository.name, repository.origin
-        remember_former_name(store, former_name)
+        _remember_former_name(store, former_name)
         store.set_fact("repository_id", repository.id or repository_id_of(store))
     except BaseException:
         store.close()
@@ -83,17 +93,17 @@ def _check_identity(store: Store, repository: Repository) -> None:
 
 
 def _check_id(stored: int | None, repository: Repository, folder: Path) -> None:
-    if stored and repository.id and stored != repository.id:
+    if len({stored, repository.id} - {None}) > 1:
         raise OtherRepositoryError(folder_name(folder), folder)
 
 
 def _follow_rename(old: Path, new: Path, repository: Repository) -> None:
     """Move the old folder unless the new name has a store. Leave a run.json that points there."""
-    if not (old / STORE_FILE).exists():
+    if not has_store(old):
         return
     with Store(old, write=True) as store:
         _check_identity(store, repository)
-    if not (new / STORE_FILE).exists():
+    if not has_store(new):
         # The repository may be going back to a name under which only a pointer is left.
         for name in (REPORT_FILE, ".lock"):
             (new / name).unlink(missing_ok=True)
@@ -104,22 +114,26 @@ def _follow_rename(old: Path, new: Path, repository: Repository) -> None:
         old.mkdir()
         logger.info("Its store has moved from %s to %s.", old, new)
     message = f"it is now called {repository.name}, and is stored in {new}"
-    pointer = RunReport(repo=repository.name, arguments={}, message=message, finished_at=now())
+    pointer = RunReport(
+        repo=repository.name,
+        arguments={},
+        message=message,
+        finished_at=now(),
+        repository_id=repository.id,
+    )
     pointer.end_with("stopped")
-    write_report(old, replace(pointer, repository_id=repository.id))
+    write_report(old, pointer)
 
 
 def _folder_with_id(root: Path, repository: Repository) -> Path | None:
     """Find the store of a repository that is given by a new name, which no folder has yet."""
-    own = find_folder(root, repository.name)
-    if repository.id is None or (own and (own / STORE_FILE).exists()):
+    if repository.id is None:
         return None
-    for folder in _folders_by_id(root.resolve()).get(repository.id, ()):
-        if (folder / STORE_FILE).exists():
-            with Store(folder) as store:
-                # Two sites may use the same id.
-                if store.origin == repository.origin:
-                    return root / folder_name(folder)
+    for folder in filter(has_store, _folders_by_id(root.resolve()).get(repository.id, ())):
+        with Store(folder) as store:
+            # Two sites may use the same id.
+            if store.origin == repository.origin:
+                return root / folder_name(folder)
     return None
 
 
@@ -147,10 +161,6 @@ def _id_in_meta_table(folder: Path) -> int | None:
 _USERS_TEXT = frozenset(
     {"body", "message", "title", "label", "labels", "before", "after", "diff_hunk"}
 )
-_ID_COLUMNS = {
-    "absences": ("id", "repo", "url", "moved_to"),
-    "failures": ("id", "url"),
-}
 
 
 def rename_repo(store: Store, new: str) -> None:
@@ -158,7 +168,7 @@ def rename_repo(store: Store, new: str) -> None:
     renamer = _Renamer(store.repo, new, store.origin)
     with store.transaction() as db:
         _set_former_names(store, store.repo, new)
-        for (id_,) in db.execute("SELECT id FROM items").fetchall():
+        for id_ in store.column("SELECT id FROM items"):
             item, page = load_item(store, id_), load_page(store, id_)
             assert item and page
             renamed = renamer.value(page, "page")
@@ -169,13 +179,17 @@ def rename_repo(store: Store, new: str) -> None:
                 (item.stale, item.flawed, item.dropped, renamed.record.id),
             )
         db.create_function("renamed", 2, renamer.value)
-        for table, columns in _ID_COLUMNS.items():
-            assignments = ", ".join(f"{name} = renamed({name}, '{name}')" for name in columns)
-            db.execute(f"UPDATE OR REPLACE {table} SET {assignments}")
+        db.execute(
+            """UPDATE OR REPLACE absences SET id = renamed(id, 'id'), repo = renamed(repo, 'repo'),
+                   url = renamed(url, 'url'), moved_to = renamed(moved_to, 'id')"""
+        )
+        db.execute(
+            "UPDATE OR REPLACE failures SET id = renamed(id, 'id'), url = renamed(url, 'url')"
+        )
         store.repo = new
 
 
-def remember_former_name(store: Store, name: str) -> None:
+def _remember_former_name(store: Store, name: str) -> None:
     """Note a name that leads to the repository, since people's texts go on using it."""
     if same_repo(name, store.repo) or name.lower() in store.fact("former_names", {}):
         return
@@ -189,7 +203,7 @@ def _set_former_names(store: Store, former: str, current: str) -> None:
     names = {*store.fact("former_names", {}), former.lower()} - {current.lower()}
     value = msgspec.json.encode(dict.fromkeys(sorted(names), current))
     # `set_fact` would commit the caller's transaction.
-    store.db.execute("REPLACE INTO facts VALUES ('former_names', ?)", (value,))
+    store.execute("REPLACE INTO facts VALUES ('former_names', ?)", value)
 
 
 class _Renamer:
@@ -207,14 +221,14 @@ class _Renamer:
         if field in _USERS_TEXT:
             return value
         if isinstance(value, list):
-            return [self.value(each, field) for each in value]
-        if is_dataclass(value) and not isinstance(value, type):
-            names = (each.name for each in fields(value))
+            return [self.value(member, field) for member in value]
+        if names := getattr(value, "__dataclass_fields__", None):
             return replace(
                 value, **{name: self.value(getattr(value, name), name) for name in names}
             )
         if type(value) is not str:
             return value
         # Meta tags hold the name anywhere in their content, as in the page's title.
-        is_name = field.endswith("repo") or field == "content"
-        return (self._name if is_name else self._id_or_url).sub(self._new, value)
+        if field.endswith("repo") or field == "content":
+            return self._name.sub(self._new, value)
+        return self._id_or_url.sub(self._new, value)

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from functools import lru_cache
 
-from prcrawl.items import Cause, Commit, Fate, Pull, Record, Relation
+from prcrawl.items import Commit, Fate, Pull, Record, Relation
 from prcrawl.relations.facts import is_on_trunk, is_sync
 from prcrawl.relations.stated import CLOSING_COMMIT, CREDITING_COMMIT, GIT_LANDED, MERGE_BOT
 from prcrawl.store.commit_graph import StoredGraph
@@ -34,12 +34,16 @@ _MENTIONS_OF_SHA = """
 """
 
 
+def _sha_of(commit: str) -> str:
+    return commit.partition("@")[2]
+
+
 class Lookup:
     """The store's side of `relations.join.Stored`."""
 
     def __init__(self, store: Store) -> None:
         self.repo = store.repo
-        self._store, self._db = store, store.db
+        self._store = store
         self.graph = StoredGraph(store)
         self._cached_record = lru_cache(maxsize=256)(self._record)
 
@@ -47,7 +51,7 @@ class Lookup:
         return self._cached_record(item)
 
     def _record(self, item: str) -> Record | None:
-        row = self._db.execute("SELECT * FROM items WHERE id = ? AND role > 0", (item,)).fetchone()
+        row = self._store.row("SELECT * FROM items WHERE id = ? AND role > 0", item)
         return record_of(row) if row else None
 
     def pull(self, item: str) -> Pull | None:
@@ -61,11 +65,10 @@ class Lookup:
 
     def landed_as(self, item: str) -> list[str]:
         """Return the commits of the graph that a pull request landed as."""
-        rows = self._db.execute("SELECT sha FROM owners WHERE item = ?", (item,))
-        return [row[0] for row in rows]
+        return self._store.column("SELECT sha FROM owners WHERE item = ?", item)
 
     def said_to_land_as(self, item: str) -> list[str]:
-        return [each.target.partition("@")[2] for each in self._statements(item, "merged_as")]
+        return [_sha_of(stated.target) for stated in self._statements(item, "merged_as")]
 
     def holders_of(self, pull: Pull) -> list[str]:
         """Return the other merged pull requests that have its last commit."""
@@ -83,21 +86,19 @@ class Lookup:
 
         Only the SHA is compared, because a link into a fork names the same commit.
         """
-        if commit := self.graph.find(item.partition("@")[2]):
+        if commit := self.graph.find(_sha_of(item)):
             item = commit_id(self.repo, commit.sha)
             if owner := self.owner(commit.sha):
                 return item, owner
-        rows = [row for row in self._mentions(item) if self._may_be_on_base(row)]
-        is_unambiguous = len({row["id"].partition("@")[2] for row in rows}) == 1
-        return (rows[0]["id"], rows[0]["pull"]) if is_unambiguous else (item, None)
+        rows = list(filter(self._may_be_on_base, self._mentions(item)))
+        if len({_sha_of(row["id"]) for row in rows}) != 1:
+            return item, None
+        return rows[0]["id"], rows[0]["pull"]
 
-    def _mentions(self, commit: str) -> list[sqlite3.Row]:
-        rows = self._db.execute(_MENTIONS_OF_SHA, (commit.partition("@")[2],)).fetchall()
-        return [
-            row
-            for row in rows
-            if row["rule"] != "commit-row" or not is_sync(self.record(row["pull"]))
-        ]
+    def _mentions(self, commit: str) -> Iterator[sqlite3.Row]:
+        for row in self._store.execute(_MENTIONS_OF_SHA, _sha_of(commit)).fetchall():
+            if row["rule"] != "commit-row" or not is_sync(self.record(row["pull"])):
+                yield row
 
     def _may_be_on_base(self, row: sqlite3.Row) -> bool:
         """Whether a commit that closes or credits a pull request may be on its base."""
@@ -123,35 +124,37 @@ class Lookup:
 
     def merges(self, item: str) -> list[Relation]:
         """Return the `merged_as` statements of a pull request that the other records support."""
-        found = []
+        found, by_bot = [], []
         for stated in self._statements(item, "merged_as"):
             stated.target, pull = self.commit(stated.target)
-            is_sure = stated.evidence[0].rule in ("merge", GIT_LANDED, MERGE_BOT)
-            if is_sure or (pull and pull.lower() == item.lower() and self._is_on_base(stated)):
+            rule = stated.evidence[0].rule
+            if rule == MERGE_BOT:
+                by_bot.append(stated)
+            elif rule in ("merge", GIT_LANDED) or self._is_landing(stated, item, pull):
                 found.append(stated)
-        return [each for each in found if each.evidence[0].rule != MERGE_BOT] or found
+        return found or by_bot
 
-    def _is_on_base(self, stated: Relation) -> bool:
+    def _is_landing(self, stated: Relation, item: str, owner: str | None) -> bool:
+        """Whether the stated commit is this pull request's, and may be on its base."""
+        if owner is None or owner.lower() != item.lower():
+            return False
         own = (stated.source, stated.evidence[0].rule)
-        rows = self._mentions(stated.target)
-        return any((row["pull"], row["rule"]) == own and self._may_be_on_base(row) for row in rows)
+        rows = filter(self._may_be_on_base, self._mentions(stated.target))
+        return any((row["pull"], row["rule"]) == own for row in rows)
 
     def subjects(self, item: str) -> dict[str, str]:
         """Return the subjects of a pull request's commits, by SHA and in order."""
         rows = self._statements(item, "has_commit")
-        return {each.target.partition("@")[2]: each.evidence[0].text for each in rows}
+        return {_sha_of(stated.target): stated.evidence[0].text for stated in rows}
 
-    def _statements(self, item: str, relation: str) -> list[Relation]:
-        rows = self._db.execute(
-            """SELECT s.record FROM items CROSS JOIN statements s ON s.item = items.id
-               WHERE items.id = ? AND relation = ? AND role > 0 ORDER BY s.rowid""",
-            (item, relation),
-        )
-        return [decode_relation(row[0]) for row in rows]
+    def _statements(self, item: str, relation: str) -> Iterator[Relation]:
+        sql = """SELECT s.record FROM items CROSS JOIN statements s ON s.item = items.id
+                 WHERE items.id = ? AND relation = ? AND role > 0 ORDER BY s.rowid"""
+        return map(decode_relation, self._store.column(sql, item, relation))
 
     def titled_as_relands(self) -> Iterator[Pull]:
         """Return the pull requests with a title that may be a reland's, and a few more."""
-        rows = self._db.execute(
+        rows = self._store.execute(
             """SELECT *, replace(json_extract(CAST(record AS TEXT), '$.title'), '-', '') AS title
                FROM items WHERE kind = 'pull' AND role > 0
                  AND (title LIKE '%reland%' OR title LIKE '%reapply%'
@@ -160,21 +163,14 @@ class Lookup:
         return map(record_of, rows)
 
     def is_issue(self, item: str) -> bool:
-        return bool(
-            self._store.one(
-                """SELECT 1 FROM items WHERE id = ?1 AND kind = 'issue'
-                   UNION ALL SELECT 1 FROM absences WHERE id = ?1 AND cause = ?2""",
-                item,
-                Cause.ISSUE,
-            )
-        )
+        sql = """SELECT 1 FROM items WHERE id = ?1 AND kind = 'issue'
+                 UNION ALL SELECT 1 FROM absences WHERE id = ?1 AND cause = 'issue'"""
+        return bool(self._store.one(sql, item))
 
     def shown_state(self, item: str) -> Fate | None:
         """Return a pull request's state as the most recently read cross-reference shows it."""
-        row = self._db.execute(
-            """SELECT s.state FROM statements s JOIN items ON items.id = s.item
-               WHERE s.source = ? AND s.state IS NOT NULL AND role > 0
-               ORDER BY fetched_at DESC, s.state""",
-            (item,),
-        ).fetchone()
-        return row[0] if row else None
+        sql = """SELECT s.state FROM statements s JOIN items ON items.id = s.item
+                 WHERE s.source = ? AND s.state IS NOT NULL AND role > 0
+                 ORDER BY fetched_at DESC, s.state"""
+        state: Fate | None = self._store.one(sql, item)
+        return state

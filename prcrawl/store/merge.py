@@ -4,10 +4,11 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
 from prcrawl.errors import PrcrawlError
-from prcrawl.items import Cause, Commit
+from prcrawl.items import Cause, Commit, Page
 from prcrawl.listings import Repository
 from prcrawl.relations.stated import relations_of
 from prcrawl.store.commit_graph import merge_graph
@@ -17,7 +18,7 @@ from prcrawl.store.folders import STORE_FILE
 from prcrawl.store.history import note_changes
 from prcrawl.store.identity import open_store, repository_id_of
 from prcrawl.store.lookup import Lookup
-from prcrawl.store.pages import copy_item, insert, item_row, load_page, record_of, write_page
+from prcrawl.store.pages import copy_item, insert, item_row, load_page, write_page
 from prcrawl.store.remedies import judge_run, past_arguments
 from prcrawl.store.rereads import merge_reads
 from prcrawl.store.runs import (
@@ -32,10 +33,12 @@ from prcrawl.store.runs import (
     record_run,
     write_report,
 )
+from prcrawl.store.schema import FOUND_BY_GIT
 from prcrawl.store.tables import update_tables
 from prcrawl.urls import number_id, same_repo
 
 _TABLES_OF_AN_ITEM = ("page_rows", "gaps", "timeline_commits", "statements", "outlinks")
+_read_order = itemgetter("fetched_at", "digest")
 
 
 def stores_by_repo(roots: Iterable[Path]) -> dict[str, list[Path]]:
@@ -98,32 +101,39 @@ def _merge_store(merged: Store, source: Store) -> None:
     merged.is_count_sure = source.is_count_sure
     if source.highest_number:
         merged.highest_number = max(source.highest_number, merged.highest_number or 0)
-    parts, new_parts = merged_parts(merged), merged_parts(source)
-    for last in past_runs(source, limit=0 if new_parts else 1):
-        causes = {doubt.cause for doubt in find_doubts(source)}
-        ended = "yes" if last.has_ended and Cause.UNFINISHED not in causes else "no"
-        at = last.finished_at or last.started_at
-        new_parts = {source.shard: MergedPart(at, source.extent, ended, last_search(source))}
-    for shard, part in new_parts.items():
-        if part.at >= max((each.at for each in parts.values()), default=""):
+    parts = merged_parts(merged)
+    for shard, part in _parts_of(source).items():
+        if all(part.at >= other.at for other in parts.values()):
             merged.pulls_on_site = source.pulls_on_site
         if part.at >= parts.get(shard, part).at:
             parts[shard] = part
     merged.set_fact("parts", parts)
 
 
+def _parts_of(source: Store) -> dict[str, MergedPart]:
+    """Return the parts that were merged into it, or else the one that it is."""
+    parts, runs = merged_parts(source), past_runs(source, limit=1)
+    if parts or not runs:
+        return parts
+    last = runs[0]
+    causes = {doubt.cause for doubt in find_doubts(source, with_unread=False)}
+    ended = "yes" if last.has_ended and Cause.UNFINISHED not in causes else "no"
+    at = last.finished_at or last.started_at
+    return {source.shard: MergedPart(at, source.extent, ended, last_search(source))}
+
+
 def _merge_pages(merged: Store, source: Store) -> None:
     """Copy the pages, absences and failures in one transaction."""
     with merged.transaction() as db:
-        for item in source.db.execute("SELECT * FROM items ORDER BY id"):
+        for item in source.execute("SELECT * FROM items ORDER BY id"):
             _merge_item(merged, source, item)
-        for absence in source.db.execute("SELECT * FROM absences WHERE confirmed"):
+        for absence in source.execute("SELECT * FROM absences WHERE confirmed"):
             # A page that only another store has read outweighs this store's "not there".
             sql, id_ = "SELECT 1 FROM items WHERE id = ?", absence["id"]
             if source.one(sql, id_) or not merged.one(sql, id_):
                 insert(db, "absences", dict(absence) | {"run": 0})
                 db.execute("DELETE FROM failures WHERE id = ?", (id_,))
-        for failure in source.db.execute("SELECT * FROM failures"):
+        for failure in source.execute("SELECT * FROM failures"):
             # A failure is void if another store has a good read of that page.
             sql = "SELECT fetched_at FROM items WHERE id = ? AND NOT flawed"
             if merged.one(sql, failure["id"]) == source.one(sql, failure["id"]):
@@ -134,7 +144,7 @@ def _merge_checks(merged: Store, source: Store) -> None:
     """Keep what each store knows of a page's age, unless the merged store knows of a later time."""
     sql = "SELECT fetched_at FROM items WHERE id = ?"
     with merged.transaction() as db:
-        for number, at, _, has_changed in source.db.execute("SELECT * FROM checks"):
+        for number, at, _, has_changed in source.execute("SELECT * FROM checks"):
             id_ = number_id(source.repo, number)
             read_at = merged.one(sql, id_)
             is_same_read = read_at == source.one(sql, id_)
@@ -150,30 +160,41 @@ def _merge_checks(merged: Store, source: Store) -> None:
 
 
 def _merge_item(merged: Store, source: Store, item: sqlite3.Row) -> None:
-    db, id_ = merged.db, item["id"]
+    id_ = item["id"]
     held = item_row(merged, id_)
     is_newer = held is None or _read_order(item) > _read_order(held)
-    if held and held["digest"] != item["digest"] and not (held["dropped"] or item["dropped"]):
-        pages = load_page(source, id_), load_page(merged, id_)
-        newer, older = pages if is_newer else reversed(pages)
+    if held and _are_different_reads(item, held):
+        newer, older = load_page(source, id_), load_page(merged, id_)
         assert newer and older
-        page = merge_reads(newer, older)
-        page.relations = relations_of(page)
-        write_page(db, page, 0)
+        if not is_newer:
+            newer, older = older, newer
+        for row in source.execute(
+            f"SELECT * FROM statements WHERE item = ? AND {FOUND_BY_GIT}", id_
+        ):
+            insert(merged.db, "statements", dict(row))
+        _rewrite(merged, merge_reads(newer, older))
     elif is_newer:
         copy_item(source, merged, dict(item) | {"run": 0}, _TABLES_OF_AN_ITEM)
     if is_newer:
-        db.execute("DELETE FROM absences WHERE id = ?", (id_,))
-        if item["kind"] != "commit" and same_repo(item["repo"], merged.repo):
+        merged.execute("DELETE FROM absences WHERE id = ?", id_)
+        merged.execute("DELETE FROM failures WHERE id = ? AND NOT ?", id_, item["flawed"])
+        if same_repo(item["repo"], merged.repo):
             sql = "DELETE FROM checks WHERE number = ? AND at <= ?"
-            db.execute(sql, (item["number"], item["fetched_at"]))
-        db.execute("DELETE FROM failures WHERE id = ? AND NOT ?", (id_, item["flawed"]))
-    role = max(item["role"], held["role"] if held else 0)
-    db.execute("UPDATE items SET role = ? WHERE id = ? AND NOT dropped", (role, id_))
+            merged.execute(sql, item["number"], item["fetched_at"])
+    if held:
+        role = max(item["role"], held["role"])
+        merged.execute("UPDATE items SET role = ? WHERE id = ? AND NOT dropped", role, id_)
 
 
-def _read_order(item: sqlite3.Row) -> tuple[str, bytes]:
-    return item["fetched_at"], item["digest"]
+def _are_different_reads(item: sqlite3.Row, held: sqlite3.Row) -> bool:
+    if item["dropped"] or held["dropped"]:
+        return False
+    return bool(item["digest"] != held["digest"])
+
+
+def _rewrite(merged: Store, page: Page) -> None:
+    page.relations = relations_of(page)
+    write_page(merged.db, page, 0)
 
 
 def _forget_needless_branches(merged: Store) -> None:
@@ -181,15 +202,14 @@ def _forget_needless_branches(merged: Store) -> None:
 
     A single crawl would not have requested them, and the merged tables should equal its tables.
     """
-    with merged.transaction() as db:
-        rows = db.execute("SELECT * FROM items WHERE kind = 'commit'")
-        asked = [commit.id for commit in map(record_of, rows) if commit.branches is not None]
-        for id_ in filter(Lookup(merged).is_in_a_timeline, asked):
+    sql = """SELECT id FROM items WHERE kind = 'commit'
+             AND json_extract(CAST(record AS TEXT), '$.branches') IS NOT NULL"""
+    with merged.transaction():
+        for id_ in filter(Lookup(merged).is_in_a_timeline, merged.column(sql)):
             page = load_page(merged, id_)
             assert page and isinstance(page.record, Commit)
             page.record = replace(page.record, branches=None, pulls=None, default_branch=None)
-            page.relations = relations_of(page)
-            write_page(db, page, 0)
+            _rewrite(merged, page)
 
 
 def _finish(merged: Store) -> RunReport:
@@ -211,8 +231,10 @@ def _finish(merged: Store) -> RunReport:
         report.checked_at = min(part.searched_at or part.at for part in parts.values())
     begin_run(merged, report)
     is_unfinished = any(doubt.scope == "everything" for doubt in find_doubts(merged))
-    has_searched_all = all(part.extent == "all" for part in parts.values()) and not is_unfinished
-    merged.shortfall = count_pulls(merged).missing if has_searched_all else 0
+    if is_unfinished or any(part.extent != "all" for part in parts.values()):
+        merged.shortfall = 0
+    else:
+        merged.shortfall = count_pulls(merged).missing
     judge_run(merged, report)
     fill_from_store(merged, report, report.run - 1)
     report.counts = update_tables(merged)

@@ -3,13 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-import msgspec
-
-from prcrawl.items import Cause, Commit, Pull, Record, Relation
+from prcrawl.items import KINDS, Cause, Commit, Relation
 from prcrawl.relations.facts import subject_of
 from prcrawl.store.database import Store
-from prcrawl.store.pages import is_listed, load_absence, load_record, load_rows
-from prcrawl.urls import RefKind, parse_id
+from prcrawl.store.pages import decode_commit, is_listed, load_absence, load_record, load_rows
+from prcrawl.urls import RefKind, parse_id, same_repo
 from prcrawl.words import listed
 
 _KIND_OF_CAUSE: dict[Cause, RefKind] = {Cause.ISSUE: "issue", Cause.DISCUSSION: "discussion"}
@@ -25,10 +23,14 @@ def short_ids(ids: Iterable[str], repo: str, most: int = 5) -> str:
 
 def short_id(item: str, repo: str) -> str:
     """Shorten an id for display: `#969` or `0a1b2c3`, with its repository if that is not `repo`."""
-    name, at, sha = item.partition("@")
-    if at:
-        return sha[:7] if name.lower() == repo.lower() else f"{name}@{sha[:7]}"
-    return item[len(repo) :] if item.lower().startswith(f"{repo.lower()}#") else item
+    if item.lower().startswith(f"{repo.lower()}#"):
+        return item[len(repo) :]
+    name, _, sha = item.partition("@")
+    if not sha:
+        return item
+    if same_repo(name, repo):
+        return sha[:7]
+    return f"{name}@{sha[:7]}"
 
 
 def kind_from_absence(store: Store, item: str) -> RefKind | None:
@@ -56,44 +58,38 @@ class Nodes:
         """Collect the mentions in the timelines of the given items, or by default of all items."""
         self._store = store
         self._origin = store.origin
-        store.db.execute(
-            """CREATE TEMP TABLE IF NOT EXISTS mentions (
-                   id TEXT PRIMARY KEY COLLATE NOCASE, kind, title, state)"""
-        )
+        store.execute("""CREATE TEMP TABLE IF NOT EXISTS mentions (
+                   id TEXT PRIMARY KEY COLLATE NOCASE, kind, title, state)""")
         if timelines is None:
             # Oldest first, so that a mention on a fresher page replaces an older one.
             sql = "SELECT id FROM items WHERE role > 0 ORDER BY fetched_at, id"
-            timelines = (item for (item,) in store.db.execute(sql))
+            timelines = store.column(sql)
         for item in timelines:
             self._collect_mentions(item)
 
     def _collect_mentions(self, item: str) -> None:
-        self._store.db.executemany(
-            "REPLACE INTO mentions VALUES (?, ?, ?, ?)",
-            (
-                (event.target, event.target_kind, title, event.state)
-                for event in load_rows(self._store, item, "events")
-                if event.target and (title := event.title or subject_of(event.body))
-            ),
-        )
+        for event in load_rows(self._store, item, "events"):
+            if event.target and (title := event.title or subject_of(event.body)):
+                sql = "REPLACE INTO mentions VALUES (?, ?, ?, ?)"
+                self._store.execute(sql, event.target, event.target_kind, title, event.state)
 
     def __getitem__(self, item: str) -> Node:
         record = load_record(self._store, item)
-        return self._from_record(record) if record else self._from_mention(item)
-
-    def _from_record(self, record: Record) -> Node:
+        if record is None:
+            return self._from_mention(item)
+        title: str | None
         if isinstance(record, Commit):
-            kind, title, state = "commit", subject_of(record.message) or None, None
+            title, state = subject_of(record.message), None
         else:
-            kind = "pull" if isinstance(record, Pull) else "issue"
-            title, state = record.title or None, record.state
-        crawled = is_listed(self._store, record.id)
-        complete = record.complete if crawled else None
-        return Node(record.id, kind, title, state, record.url, crawled, complete)
+            title, state = record.title, record.state
+        node = Node(record.id, KINDS[type(record)], title or None, state, record.url)
+        if is_listed(self._store, record.id):
+            return replace(node, crawled=True, complete=record.complete)
+        return node
 
     def _from_mention(self, item: str) -> Node:
         sql = "SELECT kind, title, state FROM mentions WHERE id = ?"
-        kind, title, state = self._store.db.execute(sql, (item,)).fetchone() or (None, None, None)
+        kind, title, state = self._store.row(sql, item) or (None, None, None)
         ref = parse_id(item)
         if ref is None:
             return Node(item, "unknown", title, state, None)
@@ -107,7 +103,7 @@ class Nodes:
 
     def _subject_in_any_timeline(self, item: str) -> str | None:
         record = self._store.one("SELECT record FROM timeline_commits WHERE id = ?", item)
-        return subject_of(msgspec.json.decode(record, type=Commit).message) if record else None
+        return subject_of(decode_commit(record).message) if record else None
 
 
 class GraphIds:
@@ -118,14 +114,15 @@ class GraphIds:
 
     def __init__(self, store: Store, relations: Iterable[Relation]) -> None:
         self._store = store
-        db = store.db
-        db.execute("CREATE TEMP TABLE IF NOT EXISTS graph_ids (id PRIMARY KEY COLLATE NOCASE)")
-        db.execute("INSERT OR IGNORE INTO graph_ids SELECT id FROM items WHERE role > 0")
-        ends = ((end,) for each in relations for end in (each.source, each.target))
-        db.executemany("INSERT OR IGNORE INTO graph_ids VALUES (?)", ends)
+        store.execute("CREATE TEMP TABLE IF NOT EXISTS graph_ids (id PRIMARY KEY COLLATE NOCASE)")
+        store.execute("INSERT OR IGNORE INTO graph_ids SELECT id FROM items WHERE role > 0")
+        for edge in relations:
+            store.execute(
+                "INSERT OR IGNORE INTO graph_ids VALUES (?), (?)", edge.source, edge.target
+            )
 
     def __iter__(self) -> Iterator[str]:
-        return (item for (item,) in self._store.db.execute("SELECT id FROM graph_ids ORDER BY id"))
+        return (item for (item,) in self._store.execute("SELECT id FROM graph_ids ORDER BY id"))
 
     def spelling(self, item: str) -> str:
         """Return the id in the letter case that the graph uses, since pages may differ in that."""

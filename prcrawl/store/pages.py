@@ -1,11 +1,10 @@
-"""Writes pages into the store, and reads them back."""
+"""Writes pages into the store, and reads them back, or the reason why one is not there."""
 
 import hashlib
 import sqlite3
 import zlib
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -27,18 +26,19 @@ from prcrawl.items import (
 )
 from prcrawl.relations.stated import outlinks_of, relations_of, under_current_name
 from prcrawl.store.database import Store
+from prcrawl.store.schema import FOUND_BY_GIT
 from prcrawl.urls import origin_of, parse_id
 
-_RECORD_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
-    kind: msgspec.json.Decoder(type_) for type_, kind in KINDS.items()
-}
-_ROW_DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
-    table: msgspec.json.Decoder(type_) for table, type_ in ROW_TABLES.items()
+RECORD_TYPES: dict[str, type] = {kind: type_ for type_, kind in KINDS.items()}
+# By kind of record, and by table of rows.
+DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
+    name: msgspec.json.Decoder(type_) for name, type_ in (RECORD_TYPES | ROW_TABLES).items()
 }
 # These fields of a record can change while the site's page stays the same.
 _NOT_FROM_THE_SITE = ("fetched_at", "selected", "landed_as", "landings_complete", "extra")
 # A clone may fill these in later, so a change from null is no change on the site.
 _MAY_BE_FROM_GIT = ("base_sha", "head_sha", *SIZES)
+decode_commit = msgspec.json.Decoder(Commit).decode
 decode_relation = msgspec.json.Decoder(Relation).decode
 _encoder = msgspec.json.Encoder()
 
@@ -71,7 +71,7 @@ class StoredItem:
     parser_version: int
 
 
-_SELECT_ITEM = f"SELECT {', '.join(f.name for f in fields(StoredItem))} FROM items WHERE id = ?"
+_SELECT_ITEM = f"SELECT {', '.join(StoredItem.__annotations__)} FROM items WHERE id = ?"
 
 
 def outdated_condition() -> str:
@@ -81,23 +81,21 @@ def outdated_condition() -> str:
 
 
 def load_item(store: Store, id_: str) -> StoredItem | None:
-    row = store.db.execute(_SELECT_ITEM, (id_,)).fetchone()
+    row = store.row(_SELECT_ITEM, id_)
     return StoredItem(*row) if row else None
 
 
 def record_of(row: sqlite3.Row) -> Any:
     """Decode a row of `items`. A field that was added since it was stored gets its default."""
-    record = _RECORD_DECODERS[row["kind"]].decode(row["record"])
+    record = DECODERS[row["kind"]].decode(row["record"])
     if isinstance(record, Pull):
         record.selected = row["role"] == Role.SELECTED
     return record
 
 
-def item_row(store: Store, id_: str) -> sqlite3.Row | None:
-    row: sqlite3.Row | None = store.db.execute(
-        "SELECT * FROM items WHERE id = ?", (id_,)
-    ).fetchone()
-    return row
+def item_row(store: Store, id_: str) -> Any:
+    """Return its row of `items`, or None."""
+    return store.row("SELECT * FROM items WHERE id = ?", id_)
 
 
 def load_record(store: Store, id_: str) -> Record | None:
@@ -113,7 +111,7 @@ def load_row_lines(store: Store, id_: str, table: str) -> bytes:
 
 def load_rows(store: Store, id_: str, table: str) -> list[Any]:
     """Return an item's rows in one table, such as its events."""
-    return _ROW_DECODERS[table].decode_lines(load_row_lines(store, id_, table))
+    return DECODERS[table].decode_lines(load_row_lines(store, id_, table))
 
 
 def load_page(store: Store, id_: str) -> Page | None:
@@ -121,14 +119,15 @@ def load_page(store: Store, id_: str) -> Page | None:
     row = item_row(store, id_)
     if row is None:
         return None
-    stated = store.db.execute("SELECT record FROM statements WHERE item = ? ORDER BY rowid", (id_,))
+    stated = store.column("SELECT record FROM statements WHERE item = ? ORDER BY rowid", id_)
     rows: dict[str, Any] = {table: load_rows(store, id_, table) for table in ROW_TABLES}
-    own = store.db.execute("SELECT record FROM timeline_commits WHERE item = ? ORDER BY id", (id_,))
-    commits = (_RECORD_DECODERS["commit"].decode(each[0]) for each in own)
+    sql = """SELECT record FROM timeline_commits
+             WHERE item = ? AND json_extract(CAST(record AS TEXT), '$.source') = 'git'
+             ORDER BY id"""
     return Page(
         record=record_of(row),
-        commits=[commit for commit in commits if commit.source == "git"],
-        relations=[decode_relation(each[0]) for each in stated],
+        commits=list(map(decode_commit, store.column(sql, id_))),
+        relations=list(map(decode_relation, stated)),
         role=Role(row["role"]),
         updated_at=row["updated_at"],
         timeline_count=row["timeline_count"],
@@ -154,51 +153,54 @@ def has_changed_on_site(store: Store, page: Page) -> bool:
     read since then is no change.
     """
     id_ = page.record.id
-    record = msgspec.json.decode(store.one("SELECT record FROM items WHERE id = ?", id_))
-    old = [record, *msgspec.json.Decoder().decode_lines(load_row_lines(store, id_, "events"))]
+    record = store.one("SELECT record FROM items WHERE id = ?", id_)
+    old = msgspec.json.Decoder().decode_lines(record + b"\n" + load_row_lines(store, id_, "events"))
     new = msgspec.to_builtins([page.record, *page.events])
-    return len(old) != len(new) or any(
-        value != now.get(name)
-        for then, now in zip(old, new, strict=True)
-        for name, value in then.items()
-        if name not in _NOT_FROM_THE_SITE and (value is not None or name not in _MAY_BE_FROM_GIT)
-    )
+    return len(old) != len(new) or any(map(_has_changed, old, new))
+
+
+def _has_changed(old: dict[str, Any], new: dict[str, Any]) -> bool:
+    for name, value in old.items():
+        if value is None and name in _MAY_BE_FROM_GIT:
+            continue
+        if value != new.get(name) and name not in _NOT_FROM_THE_SITE:
+            return True
+    return False
 
 
 def write_page(db: sqlite3.Connection, page: Page, run: int) -> None:
     """Replace all that is stored of the page's item, within the caller's transaction."""
     record = page.record
     lines = {table: _encoder.encode_lines(getattr(page, table)) for table in ROW_TABLES}
+    columns = {
+        "id": record.id,
+        "kind": KINDS[type(record)],
+        "repo": record.repo,
+        "number": getattr(record, "number", 0),
+        "source": record.source,
+        "role": page.role,
+        "complete": record.complete,
+        "digest": _digest(record, lines["events"]),
+    }
+    for name in ("state", "created_at", "closed_at"):
+        columns[name] = getattr(record, name, None)
+    page = _with_findings_of_git(db, page)
     db.execute("DELETE FROM items WHERE id = ?", (record.id,))
-    insert(
-        db,
-        "items",
-        {name: getattr(record, name, None) for name in ("state", "created_at", "closed_at")}
-        | _columns_of_read(page, run)
-        | {
-            "id": record.id,
-            "kind": KINDS[type(record)],
-            "repo": record.repo,
-            "number": getattr(record, "number", 0),
-            "source": record.source,
-            "role": page.role,
-            "complete": record.complete,
-            "digest": _digest(record, lines["events"]),
-        },
-    )
-    db.executemany(
-        "INSERT INTO page_rows VALUES (?, ?, ?)",
-        ((record.id, table, zlib.compress(text, 1)) for table, text in lines.items() if text),
-    )
-    gaps = Counter((gap.part, gap.cause) for gap in record.gaps)
-    db.executemany(
-        "INSERT INTO gaps VALUES (?, ?, ?, ?)", ((record.id, *gap, n) for gap, n in gaps.items())
-    )
-    db.executemany(
-        "INSERT OR IGNORE INTO timeline_commits VALUES (?, ?, ?)",
-        ((record.id, each.id, _encoder.encode(each)) for each in _timeline_commits(page)),
-    )
+    insert(db, "items", columns | _columns_of_read(page, run))
+    for table, text in lines.items():
+        _write_rows(db, record.id, table, text)
+    for gap in record.gaps:
+        sql = "INSERT INTO gaps VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1"
+        db.execute(sql, (record.id, gap.part, gap.cause))
+    for commit in _timeline_commits(page):
+        sql = "INSERT OR IGNORE INTO timeline_commits VALUES (?, ?, ?)"
+        db.execute(sql, (record.id, commit.id, _encoder.encode(commit)))
     _write_relations(db, page)
+
+
+def _write_rows(db: sqlite3.Connection, id_: str, table: str, lines: bytes) -> None:
+    if lines:
+        db.execute("INSERT INTO page_rows VALUES (?, ?, ?)", (id_, table, zlib.compress(lines, 1)))
 
 
 def touch_page(db: sqlite3.Connection, page: Page, run: int) -> None:
@@ -211,41 +213,38 @@ def touch_page(db: sqlite3.Connection, page: Page, run: int) -> None:
 def own_pulls(store: Store) -> Iterator[Pull]:
     """Yield the crawled repository's pull requests that are in the tables. Each may be updated."""
     sql = "SELECT id FROM items WHERE kind = 'pull' AND repo = ? AND role > 0 ORDER BY number"
-    for (id_,) in store.db.execute(sql, (store.repo,)).fetchall():
-        yield record_of(store.db.execute("SELECT * FROM items WHERE id = ?", (id_,)).fetchone())
+    for id_ in store.column(sql, store.repo):
+        yield record_of(item_row(store, id_))
 
 
 def save_landings(store: Store, pull: Pull, landings: list[Landing]) -> None:
     """Save a pull request's record and its landings, within the caller's transaction."""
-    store.db.execute("UPDATE items SET record = ? WHERE id = ?", (_encoder.encode(pull), pull.id))
-    store.db.execute("DELETE FROM page_rows WHERE item = ? AND name = 'landings'", (pull.id,))
-    if landings:
-        lines = zlib.compress(_encoder.encode_lines(landings), 1)
-        store.db.execute("INSERT INTO page_rows VALUES (?, 'landings', ?)", (pull.id, lines))
+    store.execute("UPDATE items SET record = ? WHERE id = ?", _encoder.encode(pull), pull.id)
+    store.execute("DELETE FROM page_rows WHERE item = ? AND name = 'landings'", pull.id)
+    _write_rows(store.db, pull.id, "landings", _encoder.encode_lines(landings))
 
 
 def copy_item(source: Store, target: Store, item: dict[str, Any], tables: Iterable[str]) -> None:
     """Put this row of `items` into `target`, with the rows that `source` has for it in `tables`."""
-    target.db.execute("DELETE FROM items WHERE id = ?", (item["id"],))
+    target.execute("DELETE FROM items WHERE id = ?", item["id"])
     insert(target.db, "items", item)
     for table in tables:
-        for row in source.db.execute(f"SELECT * FROM {table} WHERE item = ?", (item["id"],)):
+        for row in source.execute(f"SELECT * FROM {table} WHERE item = ?", item["id"]):
             insert(target.db, table, dict(row))
 
 
 def insert(db: sqlite3.Connection, table: str, row: dict[str, Any]) -> None:
-    values = ", ".join(f":{name}" for name in row)
-    db.execute(f"REPLACE INTO {table} ({', '.join(row)}) VALUES ({values})", row)
+    db.execute(f"REPLACE INTO {table} ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
 
 
 def derive_relations_again(store: Store) -> None:
     """Apply today's rules to every stored page."""
     with store.transaction() as db:
         store.mark_tables_outdated()
-        for (id_,) in db.execute("SELECT id FROM items"):
+        for id_ in store.column("SELECT id FROM items"):
             if page := load_page(store, id_):
                 page.relations = relations_of(page)
-                _write_relations(db, page)
+                _write_relations(db, _with_findings_of_git(db, page))
 
 
 def _columns_of_read(page: Page, run: int) -> dict[str, Any]:
@@ -263,22 +262,33 @@ def _columns_of_read(page: Page, run: int) -> dict[str, Any]:
     }
 
 
+def _with_findings_of_git(db: sqlite3.Connection, page: Page) -> Page:
+    """Add what git had found for it before format 6, which only a crawl with git can replace."""
+    sql = f"SELECT record FROM statements WHERE item = ? AND {FOUND_BY_GIT}"
+    for (record,) in db.execute(sql, (page.record.id,)):
+        if (found := decode_relation(record)) not in page.relations:
+            page = replace(page, relations=[*page.relations, found])
+    return page
+
+
 def _write_relations(db: sqlite3.Connection, page: Page) -> None:
     id_ = page.record.id
     page = replace(page, relations=under_current_name(page.relations, _current_names(db)))
     db.execute("DELETE FROM statements WHERE item = ?", (id_,))
-    db.executemany(
-        "INSERT INTO statements VALUES (?, ?, ?, ?, ?, ?, CAST(? AS TEXT))",
-        (
-            (id_, r.source, r.relation, r.target, r.state, r.evidence[0].rule, _encoder.encode(r))
-            for r in _statements(page)
-        ),
-    )
+    for stated in _statements(page):
+        db.execute(
+            "INSERT INTO statements VALUES (?, ?, ?, ?, ?, ?, CAST(? AS TEXT))",
+            (id_, *relation_columns(stated)),
+        )
     db.execute("DELETE FROM outlinks WHERE item = ?", (id_,))
-    db.executemany(
-        "INSERT OR IGNORE INTO outlinks VALUES (?, ?, ?)",
-        ((id_, *link) for link in outlinks_of(page)),
-    )
+    for link in outlinks_of(page):
+        db.execute("INSERT OR IGNORE INTO outlinks VALUES (?, ?, ?)", (id_, *link))
+
+
+def relation_columns(edge: Relation) -> tuple[object, ...]:
+    """Return the source, relation, target, state, rule and record of one piece of evidence."""
+    rule = edge.evidence[0].rule
+    return edge.source, edge.relation, edge.target, edge.state, rule, _encoder.encode(edge)
 
 
 def _current_names(db: sqlite3.Connection) -> dict[str, str]:
@@ -292,7 +302,7 @@ def _statements(page: Page) -> Iterator[Relation]:
         if len(relation.evidence) == 1:
             yield relation
         else:
-            yield from (replace(relation, evidence=[each]) for each in relation.evidence)
+            yield from (replace(relation, evidence=[piece]) for piece in relation.evidence)
 
 
 def _digest(record: Record, events: bytes) -> bytes:
@@ -345,7 +355,9 @@ class Absence:
     @property
     def is_final(self) -> bool:
         """Whether asking again is unlikely to find a pull request there."""
-        return self.cause != Cause.PULL and (self.cause != Cause.NOT_FOUND or self.times != 1)
+        if self.cause == Cause.NOT_FOUND:
+            return self.times != 1
+        return self.cause != Cause.PULL
 
 
 @dataclass(frozen=True)
@@ -360,9 +372,10 @@ class Failure:
 
 
 def load_absence(store: Store, id_: str) -> Absence | None:
-    sql = "SELECT id, cause, url, moved_to, run, times FROM absences WHERE id = ?"
-    row = store.db.execute(sql, (id_,)).fetchone()
-    return Absence(row[0], Cause(row[1]), *row[2:]) if row else None
+    row = store.row("SELECT id, cause, url, moved_to, run, times FROM absences WHERE id = ?", id_)
+    if row is None:
+        return None
+    return Absence(row["id"], Cause(row["cause"]), *row[2:])
 
 
 def load_failure(store: Store, id_: str) -> Failure | None:
@@ -375,7 +388,6 @@ def all_failures(store: Store) -> Iterator[Failure]:
 
 
 def _failures(store: Store, clause: str, *parameters: str) -> Iterator[Failure]:
-    rows = store.db.execute(
-        f"SELECT id, url, cause, detail, run FROM failures {clause}", parameters
-    )
-    return (Failure(row[0], row[1], Cause(row[2]), *row[3:]) for row in rows)
+    sql = f"SELECT id, url, cause, detail, run FROM failures {clause}"
+    for id_, url, cause, detail, run in store.execute(sql, *parameters):
+        yield Failure(id_, url, Cause(cause), detail, run)

@@ -46,8 +46,7 @@ def span_names(spans: Sequence[Span]) -> str:
 def remedy_command(store: Store, remedy: Remedy, **narrowing: Any) -> str:
     """Return the command of a remedy. `narrowing` holds arguments such as `branch`."""
     narrowing.update(remedy.arguments)
-    crawl = next_crawl(store, **narrowing)
-    return f"{remedy.first} && {crawl}" if remedy.first else crawl
+    return " && ".join(filter(None, [remedy.first, next_crawl(store, **narrowing)]))
 
 
 def remedy_words(store: Store, remedy: Remedy, **narrowing: object) -> str:
@@ -87,7 +86,8 @@ def next_crawl(store: Store, *, needs_git: bool = False, **more: object) -> str:
     """Return a command with the site, clone and folder of the last crawl, and `more` arguments."""
     crawls = past_arguments(store)
     arguments: dict[str, object] = {"repo": store.repo}
-    arguments |= {name: crawls[0].get(name, usual) for name, usual in _REPEATED.items()}
+    for name, usual in _REPEATED.items():
+        arguments[name] = crawls[0].get(name, usual)
     if needs_git or "branch" in more or load_refs(store):
         clones = (crawl["git"] for crawl in crawls if crawl.get("git", "none") != "none")
         arguments["git"] = next(clones, "clone")
@@ -96,8 +96,11 @@ def next_crawl(store: Store, *, needs_git: bool = False, **more: object) -> str:
 
 def crawl_line(arguments: Mapping[str, object]) -> str:
     """Return the command for a crawl, without the arguments that have their default."""
-    unusual = {name: value for name, value in arguments.items() if value != _REPEATED.get(name)}
-    return f"prcrawl crawl prs{_options(unusual)}"
+    line = "prcrawl crawl prs"
+    for name, value in arguments.items():
+        if value != _REPEATED.get(name):
+            line += _option(name, value)
+    return line
 
 
 def local_details(store: Store) -> dict[str, str]:
@@ -106,9 +109,9 @@ def local_details(store: Store) -> dict[str, str]:
     for crawl in past_arguments(store):
         details[crawl.get("base_url", GITHUB).rstrip("/")] = ""
         for name in crawl.keys() & {"base_url", "output"}:
-            details[_options({name: crawl[name]})] = ""
+            details[_option(name, crawl[name])] = ""
         if crawl.get("git", "none") not in ("none", "clone"):
-            details[_options({"git": crawl["git"]})] = _options({"git": "clone"})
+            details[_option("git", crawl["git"])] = _option("git", "clone")
     # An error's own text may name anything.
     for run in past_runs(store):
         details[f"did not finish ({run.message})"] = "did not finish"
@@ -127,5 +130,5 @@ def past_arguments(store: Store) -> list[Mapping[str, str]]:
     return [*(run.arguments for run in past_runs(store) if run.is_crawl), store.merged_arguments]
 
 
-def _options(arguments: Mapping[str, object]) -> str:
-    return "".join(f" -a {command_line(f'{name}={value}')}" for name, value in arguments.items())
+def _option(name: str, value: object) -> str:
+    return f" -a {command_line(f'{name}={value}')}"

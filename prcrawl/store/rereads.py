@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from prcrawl.event_ids import number_events, place_by_time
 from prcrawl.git.files import keep_earlier_diff
-from prcrawl.items import Cause, Event, Gap, Page, Pull, Record
+from prcrawl.items import Cause, Commit, Event, Gap, Page, Pull
 
 # The API gives these fields of an event, and a page gives them in some places only.
 _NOT_ON_EVERY_PAGE = ("at", "association", "edited", "reactions", "review", "commit", "side")
@@ -35,7 +35,7 @@ def merge_reads(new: Page, old: Page) -> Page:
         _keep_fields_from_api(new, old)
         _keep_times_of_grouped_references(new, old)
         _restore_omitted_reviews(new, old)
-        if _has_timeline_gap(new, Cause.UNAVAILABLE):
+        if _find_gap(new, "timeline", Cause.UNAVAILABLE):
             # The page of a long issue shows only its first events. The API may have given the rest.
             last = max((event.at or "" for event in new.events), default="")
             new.events += [replace(event) for event in old.events if (event.at or "") > last]
@@ -51,19 +51,13 @@ def _move_links(new: Page, shown: list[Event], old: Page) -> None:
     `shown` holds the events of the new read. A restored one still has its position in `old`.
     """
     positions = {id(event): position for position, event in enumerate(new.events)}
+    restored = _restored_positions(new, shown, old)
+    with_own_links = set()
     for link in new.links:
         if link.event is not None:
             link.event = positions.get(id(shown[link.event]))
-    were_shown = set(map(id, shown))
-    old_positions = {event.anchor: event.position for event in old.events}
-    restored = {}
-    for position, event in enumerate(new.events):
-        if id(event) not in were_shown:
-            restored[event.position] = position
-        elif event.text and event.body and event.anchor in old_positions:
-            # It has been hidden, and has its text from the old read.
-            restored[old_positions[event.anchor]] = position
-    with_own_links = {link.event for link in new.links if link.role == "written"}
+        if link.role == "written":
+            with_own_links.add(link.event)
     # The links pipeline takes the links that have no `item`, and keeps their order.
     item = new.links[0].item if new.links else new.record.id
     for link in old.links:
@@ -75,8 +69,25 @@ def _move_links(new: Page, shown: list[Event], old: Page) -> None:
         link.position = position
 
 
-def _has_timeline_gap(page: Page, cause: Cause) -> bool:
-    return any((gap.part, gap.cause) == ("timeline", cause) for gap in page.record.gaps)
+def _restored_positions(new: Page, shown: list[Event], old: Page) -> dict[int, int]:
+    """Return the new position of each event that has its text from `old`, by its old position."""
+    were_shown = set(map(id, shown))
+    old_positions = {event.anchor: event.position for event in old.events}
+    restored = {}
+    for position, event in enumerate(new.events):
+        if id(event) not in were_shown:
+            restored[event.position] = position
+        elif event.text and event.body and event.anchor in old_positions:
+            # It has been hidden, and has its text from the old read.
+            restored[old_positions[event.anchor]] = position
+    return restored
+
+
+def _find_gap(page: Page, part: str, cause: Cause) -> Gap | None:
+    for gap in page.record.gaps:
+        if (gap.part, gap.cause) == (part, cause):
+            return gap
+    return None
 
 
 def _has_same_commits(new: Page, old: Page) -> bool:
@@ -84,12 +95,14 @@ def _has_same_commits(new: Page, old: Page) -> bool:
     pull, earlier = new.record, old.record
     if not (isinstance(pull, Pull) and isinstance(earlier, Pull)):
         return False
-    counts = {pull.commits_count, earlier.commits_count} - {None}
-    if pull.base_ref != earlier.base_ref or len(counts) > 1:
+    if pull.base_ref != earlier.base_ref:
         return False
-    heads = {pull.head_sha, earlier.head_sha}
+    if len({pull.commits_count, earlier.commits_count} - {None}) > 1:
+        return False
     # A page may list only some of the commits, so the heads decide where both are known.
-    return pull.commits == earlier.commits if None in heads else len(heads) == 1
+    if None in (pull.head_sha, earlier.head_sha):
+        return pull.commits == earlier.commits
+    return pull.head_sha == earlier.head_sha
 
 
 def _keep_files_and_landings(new: Page, old: Page) -> None:
@@ -105,28 +118,36 @@ def _keep_files_and_landings(new: Page, old: Page) -> None:
 
 def _keep_fields_from_api(new: Page, old: Page) -> None:
     """Fill in the fields that the page does not show, from the stored read of the same event."""
-    if isinstance(new.record, Pull) and isinstance(old.record, Pull):
-        new.record.association = new.record.association or old.record.association
+    if isinstance(old.record, Pull):
+        _fill_in(new.record, old.record, ["association"])
+    names = list(_NOT_ON_EVERY_PAGE)
     # A push may move the line that a comment is on.
-    names = (*_NOT_ON_EVERY_PAGE, "line") if _has_same_commits(new, old) else _NOT_ON_EVERY_PAGE
+    if _has_same_commits(new, old):
+        names.append("line")
     stored = {key: event for event in old.events if all(key := _event_key(event))}
     for event in new.events:
         if kept := stored.get(_event_key(event)):
-            for name in names:
-                if getattr(event, name) is None:
-                    setattr(event, name, getattr(kept, name))
+            _fill_in(event, kept, names)
             # A comment's hunk never changes, and a page shows only the end of it.
             if len(kept.diff_hunk or "") > len(event.diff_hunk or ""):
                 event.diff_hunk = kept.diff_hunk
 
 
+def _fill_in(new: object, old: object, names: list[str]) -> None:
+    """Give each of these fields that is null its old value."""
+    for name in names:
+        if getattr(new, name, "") is None:
+            setattr(new, name, getattr(old, name))
+
+
 def _keep_account_ids(new: Page, old: Page) -> None:
     """Fill in the numbers that this read does not show, such as an app's on a page."""
-    shown = _account_ids(new)
-    # A login that its account has given up may be another's by now.
-    renamed = set(shown.values())
-    kept = {login: number for login, number in _account_ids(old).items() if number not in renamed}
-    ids = kept | shown
+    ids = _account_ids(new)
+    shown = set(ids.values())
+    for login, number in _account_ids(old).items():
+        # A login that its account has given up may be another's by now.
+        if number not in shown:
+            ids.setdefault(login, number)
     new.record.author_id = new.record.author_id or ids.get(new.record.author)
     for event in new.events:
         event.actor_id = event.actor_id or ids.get(event.actor)
@@ -146,10 +167,10 @@ def _keep_times_of_grouped_references(new: Page, old: Page) -> None:
     """A page shows one time for a row of several referring commits. The API gave each its own."""
     references = [event for event in new.events if event.kind == "referenced"]
     row_sizes = Counter(event.anchor for event in references)
-    stored = {event.id: event.at for event in old.events if event.id and event.at}
+    stored = {event.id: event.at for event in old.events if event.at}
     for event in references:
-        if row_sizes[event.anchor] > 1:
-            event.at = stored.get(event.id or "", event.at)
+        if event.id and row_sizes[event.anchor] > 1:
+            event.at = stored.get(event.id, event.at)
 
 
 def _restore_omitted_reviews(new: Page, old: Page) -> None:
@@ -169,10 +190,13 @@ def _restore_omitted_reviews(new: Page, old: Page) -> None:
 
 def _restore_unlisted_events(new: Page, old: Page) -> None:
     """Put back the events that the API still counts and no longer lists, as for a new token."""
-    is_short = _has_timeline_gap(new, Cause.UNLISTED) and len(new.events) < len(old.events)
+    if not _find_gap(new, "timeline", Cause.UNLISTED):
+        return
+    if len(new.events) >= len(old.events):
+        return
     were_some_deleted = (new.timeline_count or 0) < (old.timeline_count or 0)
     # Events from a page cannot be matched with the API's, because some of their anchors differ.
-    if not is_short or were_some_deleted or old.record.source != "api":
+    if were_some_deleted or old.record.source != "api":
         return
     key = attrgetter("kind", "anchor", "target", "at")
     listed = set(map(key, new.events))
@@ -186,15 +210,20 @@ def _is_worse(new: Page, old: Page) -> bool:
     causes = {gap.cause for gap in new.record.gaps if gap.is_failure and gap.part != "branches"}
     if not causes:
         return False
-    if len(new.events) < len(old.events) or (_is_blank(new) and not _is_blank(old)):
+    if len(new.events) < len(old.events):
+        return True
+    if _is_blank(new) and not _is_blank(old):
         return True
     # The site's own counts may stay wrong for ever, and must not keep every later read out.
-    return causes != {Cause.COUNT} and not any(gap.is_failure for gap in old.record.gaps)
+    if causes == {Cause.COUNT}:
+        return False
+    return not any(gap.is_failure for gap in old.record.gaps)
 
 
 def _is_blank(page: Page) -> bool:
-    record = page.record
-    return getattr(record, "state", None) is None and getattr(record, "message", None) is None
+    if isinstance(page.record, Commit):
+        return page.record.message is None
+    return page.record.state is None
 
 
 def _with_collapsed_comments(new: Page, old: Page) -> list[Event]:
@@ -203,31 +232,30 @@ def _with_collapsed_comments(new: Page, old: Page) -> list[Event]:
     for event in old.events:
         if event.kind == "review_commented" and event.thread:
             stored[event.thread].append(event)
-    events: list[Event] = []
+    events = []
     for event in new.events:
-        kept = stored.get(event.thread) if event.kind == "review_thread" else None
-        comments = [
-            replace(c, resolved=event.resolved, outdated=event.outdated) for c in kept or ()
-        ]
-        events += comments or [event]
+        if event.kind == "review_thread" and event.thread in stored:
+            for comment in stored[event.thread]:
+                events.append(replace(comment, resolved=event.resolved, outdated=event.outdated))
+        else:
+            events.append(event)
     return events
 
 
 def _restore_hidden_comments(new: Page, old: Page) -> None:
     """Give back their text to comments that were hidden since, of which a page shows a notice."""
-    stored = {event.anchor: event for event in old.events if event.anchor and event.body}
+    stored = {event.anchor: event for event in old.events if event.body}
+    stored.pop(None, None)
     for event in new.events:
-        if event.text and not event.body and (kept := stored.get(event.anchor or "")):
-            event.body, event.body_format = kept.body, kept.body_format
-            event.at = event.at or kept.at
-            if gap := _gap_of_hidden(new.record, event):
-                new.record.gaps.remove(gap)
-                new.record.complete = not new.record.gaps
-
-
-def _gap_of_hidden(record: Record, event: Event) -> Gap | None:
-    # A hidden review also hides its verdict and its threads, which may have changed.
-    if event.kind == "reviewed":
-        return None
-    hidden = ("comment", Cause.UNAVAILABLE)
-    return next((gap for gap in record.gaps if (gap.part, gap.cause) == hidden), None)
+        kept = stored.get(event.anchor)
+        is_hidden = event.text and not event.body
+        if kept is None or not is_hidden:
+            continue
+        event.body, event.body_format = kept.body, kept.body_format
+        _fill_in(event, kept, ["at"])
+        # A hidden review also hides its verdict and its threads, which may have changed.
+        if event.kind == "reviewed":
+            continue
+        if gap := _find_gap(new, "comment", Cause.UNAVAILABLE):
+            new.record.gaps.remove(gap)
+            new.record.complete = not new.record.gaps

@@ -1,8 +1,9 @@
 """run.json, and the history of runs in the store."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,11 +12,11 @@ import msgspec
 from prcrawl import __version__
 from prcrawl.files import replacing
 from prcrawl.items import ABSENT_CAUSES, Cause, Role, Time, about
-from prcrawl.store.database import Store
+from prcrawl.store.database import Store, sql_list
 from prcrawl.store.folders import REPORT_FILE
 from prcrawl.store.history import list_changes
 from prcrawl.store.pages import outdated_condition
-from prcrawl.times import now
+from prcrawl.times import now, shifted
 
 # An unfinished run is resumed within this time. After it, what that run read may be out of date.
 _RESUMED_WITHIN = timedelta(days=2)
@@ -125,9 +126,11 @@ class RunReport:
     def is_whole(self) -> bool:
         """Whether it was to search all pull requests, or all of a shard's, and refresh them."""
         given = {name: text.strip().lower() for name, text in self.arguments.items()}
-        if not self.is_crawl or not _NARROWING.isdisjoint(given):
+        if not self.is_crawl:
             return False
-        if any(mark in given.get("repo", "") for mark in ("#", "/pull/")):
+        if given.keys() & _NARROWING:
+            return False
+        if re.search("#|/pull/", given.get("repo", "")):
             return False
         return given.get("state", "all") == "all" and given.get("refresh") != "none"
 
@@ -151,12 +154,13 @@ def first_unfinished(store: Store, report: RunReport) -> int:
     """Return the first of the unfinished runs that this one resumes, or else this run itself."""
     first = report
     for earlier in past_runs(store):
-        if earlier.run < report.run:
-            left_at = datetime.fromisoformat(earlier.finished_at or earlier.started_at)
-            is_old = datetime.fromisoformat(first.started_at) - left_at > _RESUMED_WITHIN
-            if earlier.has_ended or is_old or earlier.arguments != report.arguments:
-                break
-            first = earlier
+        if earlier.run >= report.run:
+            continue
+        if earlier.has_ended or earlier.arguments != report.arguments:
+            break
+        if shifted(earlier.finished_at or earlier.started_at, _RESUMED_WITHIN) < first.started_at:
+            break
+        first = earlier
     return first.run
 
 
@@ -169,8 +173,7 @@ def record_run(store: Store, report: RunReport) -> None:
 def save_run(store: Store, report: RunReport) -> None:
     # These two lists can be long, and the store holds what they are made from.
     kept = msgspec.to_builtins(report) | {"changes": {}, "unreachable": []}
-    with store.transaction() as db:
-        db.execute("REPLACE INTO runs VALUES (?, ?)", (report.run, msgspec.json.encode(kept)))
+    store.commit("REPLACE INTO runs VALUES (?, ?)", report.run, msgspec.json.encode(kept))
 
 
 def write_report(folder: Path, report: RunReport) -> None:
@@ -199,7 +202,7 @@ def update_counts(store: Store, counts: dict[str, int]) -> None:
 
 def past_runs(store: Store, limit: int = -1) -> list[RunReport]:
     """Return the history of runs, newest first."""
-    rows = store.db.execute("SELECT report FROM runs ORDER BY id DESC LIMIT ?", (limit,))
+    rows = store.execute("SELECT report FROM runs ORDER BY id DESC LIMIT ?", limit)
     return [msgspec.json.decode(row[0], type=RunReport) for row in rows]
 
 
@@ -218,36 +221,30 @@ def last_search(store: Store) -> str | None:
 
 def count_incomplete_and_outdated(store: Store) -> tuple[int, int]:
     """Count the pages in the tables that have a gap, and those that an older parser read."""
-    incomplete, outdated = store.db.execute(
-        f"""SELECT coalesce(sum(NOT complete), 0), coalesce(sum({outdated_condition()}), 0)
-            FROM items WHERE role > 0"""
-    ).fetchone()
-    return incomplete, outdated
+    sql = f"""SELECT coalesce(sum(NOT complete), 0), coalesce(sum({outdated_condition()}), 0)
+              FROM items WHERE role > 0"""
+    return tuple(store.row(sql))
 
 
 def fill_from_store(store: Store, report: RunReport, since: int) -> None:
     """Fill in the report's gaps, absent pages and changes. Changes count after the run `since`."""
-    db = store.db
     report.incomplete, report.outdated = count_incomplete_and_outdated(store)
     sql = "SELECT count(*) FROM items WHERE kind = 'pull' AND role = ?"
     report.selected = store.one(sql, Role.SELECTED)
     sql = """SELECT cause, sum(count) FROM gaps
              WHERE item NOT IN (SELECT id FROM items WHERE role = 0)
              GROUP BY cause ORDER BY cause"""
-    report.gaps = dict(map(tuple, db.execute(sql)))
+    report.gaps = dict(map(tuple, store.execute(sql)))
 
-    wanted_but_absent = db.execute(
-        """SELECT id, url, cause, moved_to FROM absences
-           WHERE cause NOT IN ('issue', 'pull')
-             AND (cause IN ('robots', 'legal') OR id IN (SELECT target FROM outlinks)
-                  OR id IN (SELECT id FROM items)) ORDER BY id"""
+    # A short SHA that "moved" to the full one was reached.
+    wanted_but_absent = store.execute(
+        f"""SELECT id, url, cause, coalesce('moved to ' || moved_to, '') FROM absences
+            WHERE cause NOT IN ('issue', 'pull') AND (number OR cause IN {sql_list(ABSENT_CAUSES)})
+              AND (cause IN ('robots', 'legal') OR id IN (SELECT target FROM outlinks)
+                   OR id IN (SELECT id FROM items))"""
     )
-    linked = [
-        Problem(id_, url, Cause(cause), f"moved to {moved_to}" if moved_to else "")
-        for id_, url, cause, moved_to in wanted_but_absent
-        # A short SHA that "moved" to the full one was reached.
-        if cause in ABSENT_CAUSES or "#" in id_
-    ]
-    by_id = {each.id or "": each for each in (*report.unreachable, *linked)}
+    by_id = {problem.id or "": problem for problem in report.unreachable}
+    for id_, url, cause, detail in wanted_but_absent:
+        by_id[id_] = Problem(id_, url, Cause(cause), detail)
     report.unreachable = [by_id[id_] for id_ in sorted(by_id, key=str.lower)]
     report.changes = list_changes(store, since)

@@ -4,6 +4,10 @@ import sqlite3
 
 FORMAT_VERSION = 6
 
+# The condition for the `statements` in which formats 4 and 5 kept what git had found. A text that
+# says "This reverts commit" has the rule `git-revert` too, but gives no state.
+FOUND_BY_GIT = "rule LIKE 'git-%' AND (rule != 'git-revert' OR (target = item AND state NOT NULL))"
+
 # MIGRATIONS[n] takes a store from version n to n + 1. An empty file is version 0.
 # Records and rows are stored as JSON, so a new field or table of rows needs no migration.
 MIGRATIONS = [

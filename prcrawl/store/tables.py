@@ -4,18 +4,17 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import fields
-from itertools import chain
 from typing import Any
 
 import msgspec
 
 from prcrawl import __version__
 from prcrawl.files import replacing
-from prcrawl.items import KINDS, ROW_TABLES, TABLES, Commit, Relation
+from prcrawl.items import KINDS, ROW_TABLES, TABLES, Relation
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.history import COMMITS, changed_after, removed_records
-from prcrawl.store.pages import load_record, record_of
+from prcrawl.store.pages import DECODERS, decode_commit, load_record, record_of
 
 _encoder = msgspec.json.Encoder()
 
@@ -24,7 +23,7 @@ def listed_records(store: Store, kind: str, since: int | None = None) -> Iterato
     """Return the records of one kind that were selected or followed."""
     sql = f"""SELECT * FROM items WHERE kind = ? AND role > 0 AND {changed_after(since)}
               ORDER BY repo, number, id"""
-    return map(record_of, store.db.execute(sql, (kind,)))
+    return map(record_of, store.execute(sql, kind))
 
 
 def table_lines(store: Store, table: str, since: int | None = None) -> Iterator[bytes]:
@@ -34,14 +33,20 @@ def table_lines(store: Store, table: str, since: int | None = None) -> Iterator[
     """
     if table in ROW_TABLES:
         return _row_lines(store, table, since)
-    records: Iterator[Any]
+    return (_encoder.encode(record) + b"\n" for record in _records(store, table, since))
+
+
+def _records(store: Store, table: str, since: int | None) -> Iterator[Any]:
     if table == "relations":
-        records = _relations(store, since)
+        yield from _relations(store, since)
+        return
+    kind = table.removesuffix("s")
+    if kind == "commit":
+        for row in store.execute(COMMITS.format(condition=changed_after(since))):
+            yield decode_commit(row["record"])
     else:
-        kind = table.removesuffix("s")
-        listed = _commits(store, since) if kind == "commit" else listed_records(store, kind, since)
-        records = chain(listed, removed_records(store, kind, since))
-    return (_encoder.encode(record) + b"\n" for record in records)
+        yield from listed_records(store, kind, since)
+    yield from removed_records(store, kind, since)
 
 
 def extra_keys(store: Store, table: str) -> dict[str, set[str]]:
@@ -51,7 +56,7 @@ def extra_keys(store: Store, table: str) -> dict[str, set[str]]:
              FROM items, json_each(CAST(record AS TEXT), '$.extra')
              WHERE kind = ? AND role > 0 AND key IS NOT NULL AND instr(record, ?) ORDER BY key"""
     types: dict[str, set[str]] = {}
-    for key, type_ in store.db.execute(sql, (kind, b'"extra":{')):
+    for key, type_ in store.execute(sql, kind, b'"extra":{'):
         types.setdefault(key, set()).add(type_)
     return types
 
@@ -85,35 +90,30 @@ def update_tables(store: Store) -> dict[str, int]:
 
 def _describe_files(store: Store) -> list[Any]:
     """A value that changes when a file is lost or truncated, or an upgrade changes its columns."""
-    paths = {store.folder / f"{table}.jsonl": type_ for table, type_ in TABLES.items()}
-    return [
-        [__version__, path.name, _columns(type_), path.stat().st_size if path.exists() else None]
-        for path, type_ in paths.items()
-    ]
+    described = []
+    for table, row_type in TABLES.items():
+        path = store.folder / f"{table}.jsonl"
+        if path.exists():
+            described.append([__version__, path.name, _columns(row_type), path.stat().st_size])
+    return described
 
 
 def _columns(row_type: type) -> list[str]:
-    return [each.name for each in fields(row_type)]
+    return [field.name for field in fields(row_type)]
 
 
 def _row_lines(store: Store, table: str, since: int | None) -> Iterator[bytes]:
     columns = _columns(ROW_TABLES[table])
-    decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(ROW_TABLES[table])
     sql = f"""SELECT lines FROM items CROSS JOIN page_rows ON item = id AND name = ?
              WHERE kind = ? AND role > 0 AND {changed_after(since)} ORDER BY repo, number, id"""
     for kind in KINDS.values():
-        for (packed,) in store.db.execute(sql, (table, kind)):
+        for (packed,) in store.execute(sql, table, kind):
             if not (lines := zlib.decompress(packed)):
                 continue
             # Rows that were stored before a field was added get it by being decoded again.
-            is_current = list(msgspec.json.decode(lines[: lines.index(b"\n")])) == columns
-            yield lines if is_current else _encoder.encode_lines(decoder.decode_lines(lines))
-
-
-def _commits(store: Store, since: int | None) -> Iterator[Commit]:
-    rows = store.db.execute(COMMITS.format(condition=changed_after(since)))
-    decoder = msgspec.json.Decoder(Commit)
-    return (decoder.decode(row["record"]) for row in rows)
+            if list(msgspec.json.decode(lines[: lines.index(b"\n")])) != columns:
+                lines = _encoder.encode_lines(DECODERS[table].decode_lines(lines))
+            yield lines
 
 
 def _relations(store: Store, since: int | None) -> Iterator[Relation]:
@@ -131,9 +131,7 @@ def _relations(store: Store, since: int | None) -> Iterator[Relation]:
 
 def newest_records(store: Store, kind: str) -> Iterator[Any]:
     """Yield the listed records of one kind, newest first, starting with the crawled repository."""
-    rows = store.db.execute(
-        """SELECT id FROM items WHERE kind = ? AND role > 0
-           ORDER BY repo != ?, repo, number DESC, id""",
-        (kind, store.repo),
-    )
-    return (load_record(store, item) for (item,) in rows)
+    sql = """SELECT id FROM items WHERE kind = ? AND role > 0
+             ORDER BY repo != ?, repo, number DESC, id"""
+    for id_ in store.column(sql, kind, store.repo):
+        yield load_record(store, id_)

@@ -5,8 +5,11 @@ import random
 import pytest
 
 from prcrawl.git.graph import GraphCommit
+from prcrawl.items import Page, Pull
+from prcrawl.relations.stated import relations_of
 from prcrawl.store.commit_graph import Refs, StoredGraph, save_graph
 from prcrawl.store.database import Store
+from prcrawl.store.pages import load_page, write_page
 
 
 def ancestors(parents, tip):
@@ -46,3 +49,13 @@ def test_each_commit_has_the_bit_of_every_tip_that_reaches_it(tmp_path, seed):
         for place, tip in enumerate(shas):
             reached = {sha for sha, at in positions.items() if getattr(at, field) >> place & 1}
             assert reached == ancestors(parents, tip)
+
+
+def test_a_new_graph_leaves_the_reverts_that_pages_state(tmp_path):
+    url, body = "https://github.com/o/r/pull/2", f"This reverts commit {'ab12' * 10}."
+    page = Page(record=Pull(id="o/r#2", url=url, repo="o/r", number=2, body=body))
+    page.relations = relations_of(page)
+    with Store(tmp_path / "o" / "r", write=True) as store:
+        write_page(store.db, page, 1)
+        save_graph(store, Refs(rules=1), {})
+        assert "reverts" in [stated.relation for stated in load_page(store, "o/r#2").relations]

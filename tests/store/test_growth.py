@@ -31,7 +31,7 @@ def released(version, user):
 
 
 @pytest.mark.parametrize("write", [False, True])
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", [*VERSIONS, "5-with-graph"])
 def test_a_store_of_each_released_version_opens_whole(user, version, write):
     output = released(version, user)
     before = (output.folder / "crawl.sqlite").read_bytes()
@@ -39,7 +39,7 @@ def test_a_store_of_each_released_version_opens_whole(user, version, write):
         settle(store)
         for path in output.folder.glob("*.jsonl"):
             then, now = output.table(path.stem), Study(store).rows(path.stem)
-            assert then or version > 1
+            assert then or version != 1
             for old, new in zip(then, now, strict=True):
                 # A new version joins the relations again, which may fill in their `extent`.
                 filled = {"extent": None} if old.get("extent", "") is None else {}
