@@ -1,11 +1,11 @@
 """Says what each change is made of. A change is a pull request, or a commit that none brought."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from prcrawl.changes.landed import landed_patch, proposed_patch
-from prcrawl.git.graph import GraphCommit, by_place
+from prcrawl.git.graph import GraphCommit, by_place, without_merges
 from prcrawl.git.patches import Line, Patch, lines_of
 from prcrawl.items import Pull
 from prcrawl.store.database import Store
@@ -29,7 +29,7 @@ class Change:
     # The subjects of a pull request's commits as they were written, by SHA.
     written: dict[str, str] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def id(self) -> str:
         return self.ref.id
 
@@ -46,6 +46,11 @@ class Change:
             return self.pull.author
         return self.head.author if self.head else None
 
+    @property
+    def base(self) -> str | None:
+        """The branch that a pull request was opened against."""
+        return self.pull.base_ref if self.pull else None
+
     @cached_property
     def lines(self) -> frozenset[Line]:
         return lines_of(self.patch or {})
@@ -57,9 +62,10 @@ class Change:
             return self.commits[-2]
         return self.commits[-1] if self.commits else None
 
-    @property
+    @cached_property
     def subjects(self) -> list[str]:
-        own = (commit.subject for commit in self.commits if not commit.is_merge)
+        """Its title, and the subjects of its commits as they landed and as they were written."""
+        own = (commit.subject for commit in without_merges(self.commits))
         return list(dict.fromkeys(filter(None, [self.title, *own, *self.written.values()])))
 
 
@@ -73,21 +79,20 @@ class Catalogue:
         self.lookup = Lookup(store)
         self.graph = self.lookup.graph
         self._pulls_of_commits = store.pulls_of_commits
-        self._change = lru_cache(maxsize=4096)(self._read_change)
+        # The change with an id. For a pull request's commit, that is the commit alone.
+        self.change = lru_cache(maxsize=4096)(self._read_change)
 
     @cached_property
     def trunk(self) -> str | None:
         by_pages = (branch.name for branch in self.claims.branches() if branch.is_trunk)
         return self.graph.refs.trunk or next(by_pages, None)
 
-    def change(self, id_: str) -> Change:
-        """Return the change with this id. For a pull request's commit, that is the commit alone."""
-        return self._change(id_)
-
     def change_of(self, id_: str) -> Change:
         """Like `change`, but a commit stands for the pull request that brought it."""
         change = self.change(id_)
-        return self.owner(change.commits[0]) if change.ref.sha and change.commits else change
+        if change.ref.sha and change.commits:
+            return self.owner(change.commits[0])
+        return change
 
     def owner(self, commit: GraphCommit) -> Change:
         """Return the change that a commit belongs to."""
@@ -101,6 +106,29 @@ class Catalogue:
     def is_attributed(self, commit: GraphCommit) -> bool:
         """Whether git or the site has said which pull request brought it, if any did."""
         return bool(commit.pull) or commit.sha in self._pulls_of_commits
+
+    def holders(self, change: Change) -> list[Change]:
+        """Return the merged pull requests that have its last commit, as the top of a stack does."""
+        if change.ref.sha and change.commits:
+            return list(map(self.change, self.lookup.merged_holders(change.id)))
+        if change.commits or change.pull is None or change.pull.state == "open":
+            return []
+        return list(map(self.change, self.lookup.holders_of(change.pull)))
+
+    def patch_of(self, change: Change, shas: Collection[str]) -> Patch:
+        """Return what these commits of a measured change do. With none named, it is all of it."""
+        assert change.patch is not None
+        own = without_merges(change.commits)
+        is_squash = len(own) == 1 and own[0].sha not in change.written
+        # A squash or the last merge stands for the whole change.
+        wholes = [commit.sha for commit in change.commits if commit.is_merge or is_squash]
+        if not shas or (wholes and wholes[-1] in shas):
+            return change.patch
+        if len(shas) >= max(len(own), len(change.written) * is_squash):
+            return change.patch
+        subjects = set(map(change.written.get, shas))
+        named = [commit for commit in own if commit.sha in shas or commit.subject in subjects]
+        return landed_patch(self.graph, named) or {}
 
     def _may_have_landed_unseen(self, number: int) -> bool:
         """Whether it is a pull request that was not read, or was last read while it was open."""
@@ -120,14 +148,15 @@ class Catalogue:
             ref = Ref("pull", pull.repo, pull.number)
         if not self.is_own(ref):
             return Change(ref, pull, [], None)
-        commits = [self.graph.commits[sha] for sha in self.lookup.landed_as(id_)]
         if pull is None:
             commits = self.graph.of_pull(ref.number)
+            return Change(ref, None, commits, landed_patch(self.graph, commits))
+        commits = [self.graph.commits[sha] for sha in self.lookup.landed_as(id_)]
         commits.sort(key=by_place)
         patch = landed_patch(self.graph, commits)
-        if pull and patch is None:
+        if patch is None:
             patch = proposed_patch(self.graph, pull)
-        if pull and patch is None and pull.changed_files == 0:
+        if patch is None and pull.changed_files == 0:
             patch = {}
         return Change(ref, pull, commits, patch, self.lookup.subjects(id_))
 

@@ -2,9 +2,9 @@
 
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Literal
 
 from prcrawl.branch_names import ANY, is_release_branch
@@ -13,7 +13,7 @@ from prcrawl.changes.leads import targets_of
 from prcrawl.changes.releases import Release, Releases
 from prcrawl.changes.steps import SOME, Parts, Step, Steps
 from prcrawl.changes.trust import Trust
-from prcrawl.git.graph import GraphCommit
+from prcrawl.git.graph import Graph, GraphCommit
 from prcrawl.store.database import Store
 from prcrawl.store.pages import own_pulls
 
@@ -24,7 +24,7 @@ Reaches = Callable[[GraphCommit], bool]
 
 @dataclass
 class Holding:
-    """What one branch has of a change."""
+    """What one branch has of a change. Branches with the same steps share one, so only read it."""
 
     extent: Extent = "none"
     # What brought some of it, even if that was reverted since, in the order of landing.
@@ -47,22 +47,23 @@ class Holding:
     @property
     def is_reverted(self) -> bool:
         """Whether a revert has taken all of it away."""
-        return (
-            bool(self.reverted_by)
-            and self.extent_after[self.reverted_by[-1]] == "none"
-            and not self.is_present
-        )
+        if self.is_present or not self.reverted_by:
+            return False
+        return self.extent_after[self.reverted_by[-1]] == "none"
 
     @property
     def was_whole(self) -> bool:
         """Whether it has all of the change, or had until a revert took all of it away."""
-        return "whole" in self.extent_after.values() if self.is_reverted else self.extent == "whole"
+        if self.is_reverted:
+            return "whole" in self.extent_after.values()
+        return self.extent == "whole"
 
-    @property
+    @cached_property
     def shown(self) -> list[Step]:
         """What to name as having brought it: its own commits, or else copies, or else a reland."""
-        own = [step for step in self.carried_by if step.is_own]
-        return own or [step for step in self.carried_by if not step.is_reland] or self.carried_by
+        if own := [step for step in self.carried_by if step.is_own]:
+            return own
+        return [step for step in self.carried_by if not step.is_reland] or self.carried_by
 
     @property
     def copies(self) -> list[Step]:
@@ -82,10 +83,13 @@ class Changes(Catalogue):
         self.trust = Trust(self)
         self.tags_holding = lru_cache(maxsize=16)(self._tags_holding)
         self.steps = lru_cache(maxsize=1024)(lambda id_: Steps(self, self.change(id_)))
+        self._reaches = lru_cache(maxsize=4)(self._find_reached)
+        # Most branches and tags have the same steps of a change, and so the same answer.
+        self._replay = lru_cache(maxsize=64)(partial(_Replay, self.graph))
 
     def remember(self, count: int) -> None:
         """Keep this many changes in memory, for a view that goes over one history many times."""
-        self._change = lru_cache(maxsize=count)(self._read_change)
+        self.change = lru_cache(maxsize=count)(self._read_change)
         self.steps = lru_cache(maxsize=count)(self.steps.__wrapped__)
 
     @cached_property
@@ -100,40 +104,40 @@ class Changes(Catalogue):
 
     def branches_with(self, change: Change) -> list[str]:
         """Return the branches on which anything has happened to a change."""
-        steps = self.steps(change.id).all
-        head = change.head
-        is_on_trunk = head is not None and self.graph.is_on(head, self.graph.refs.trunk)
+        is_on_trunk = change.head and self.graph.is_on(change.head, self.graph.refs.trunk)
         bits = 0
-        names: list[str] = []
-        for step in steps:
+        named: list[str] = []
+        for step in self.steps(change.id).all:
             # The branches of a backport's original are not the backport's.
             if step.removes or (step.is_kin and not is_on_trunk):
                 continue
-            bits |= self.graph.reach(step.head).branches if step.head else 0
-            names += (name or ANY for name in step.branches)
-        found = [name for name, bit in self.graph.branch_bits.items() if bits & bit]
-        return list(dict.fromkeys([*found, *names]))
+            if step.head:
+                bits |= self.graph.reach(step.head).branches
+            named += (name or ANY for name in step.branches)
+        reached = [name for name, bit in self.graph.branch_bits.items() if bits & bit]
+        return list(dict.fromkeys(reached + named))
 
     def made_for(self, step: Step) -> list[str]:
         """Return the branches that a step was made for, which others may have it from."""
-        pull, trunk = (step.via or step.carrier).pull, self.trunk
-        reached = self.graph.branches_of(step.head) if step.head else []
-        names = [*reached, *(name or ANY for name in step.branches)]
-        if pull and pull.base_ref in names:
-            return [pull.base_ref]
+        names = [name or ANY for name in step.branches]
+        if step.head:
+            names = self.graph.branches_of(step.head) + names
+        if step.last_carrier.base in names:
+            return [step.last_carrier.base]
         # Any other branch has such a step from the trunk, and the trunk has a copy from them.
-        if trunk in names and (step.removes or step.is_own or step.is_reland):
-            return [trunk]
-        return [name for name in names if name != trunk] or names
+        starts_on_trunk = step.removes or step.is_own or step.is_reland
+        if starts_on_trunk and self.trunk in names:
+            return [self.trunk]
+        return [name for name in names if name != self.trunk] or names
 
     def _tags_holding(self, change: Change) -> dict[Extent, int]:
         """For each extent, return a bit for each tag that has so much of a change."""
         groups = [(1 << len(self.graph.refs.tags)) - 1]
         for step in self.steps(change.id).all:
-            for commit in filter(None, [step.head, *(merge for merge, _ in step.discards)]):
-                tags = self.graph.reach(commit).tags
-                halves = ((group & tags, group & ~tags) for group in groups)
-                groups = [half for pair in halves for half in pair if half]
+            if step.head:
+                groups = _split(groups, self.graph.reach(step.head).tags)
+            for merge, _ in step.discards:
+                groups = _split(groups, self.graph.reach(merge).tags)
         found: dict[Extent, int] = defaultdict(int)
         # The tags of a group have the same steps, so one answer serves them all.
         for group in groups:
@@ -142,16 +146,10 @@ class Changes(Catalogue):
 
     def first_tag_with(self, change: Change, branch: str) -> str | None:
         """Return the branch's earliest tag with all of a change, or else with a part of it."""
-        tags = self.tags_holding(change)
-        if self.holding(change, branch).extent == "whole":
-            return self.first_tag(tags["whole"], branch)
-        return self.first_tag(tags["whole"], branch) or self.first_tag(tags["part"], branch)
-
-    def first_tag(self, tags: int, branch: str) -> str | None:
-        """Return the earliest of these tags that the branch reaches."""
-        for name in self.graph.tag_names(tags):
-            if self.graph.is_on(self.graph.commits[self.graph.refs.tags[name]], branch):
-                return name
+        for extent in _extents_to_look_for(self.holding(change, branch)):
+            for name in self.graph.tag_names(self.tags_holding(change)[extent]):
+                if self.graph.is_on(self.graph.commits[self.graph.refs.tags[name]], branch):
+                    return name
         return None
 
     def releases_with(self, change: Change, extent: Extent = "whole") -> int:
@@ -163,12 +161,11 @@ class Changes(Catalogue):
         """Return the first final release of the branch's line with a change, or a pre-release."""
         holding = self.holding(change, branch)
         heads = [step.head for step in holding.shown if step.head]
-        extents: list[Extent] = ["whole"] if holding.extent == "whole" else ["whole", "part"]
         line = self.releases.on(branch)
         if any(self._was_merged_forward(step, branch) for step in holding.shown):
             line = self.releases.made_on(branch) or line
         for kind in (self.releases.finals, ~self.releases.finals):
-            for extent in extents:
+            for extent in _extents_to_look_for(holding):
                 tags = self.releases_with(change, extent) & kind & line
                 if release := self.releases.first_on(branch, tags, heads):
                     return release
@@ -183,9 +180,10 @@ class Changes(Catalogue):
         """Return the pull requests whose commits a squash or a rebase of their base replaced."""
         found = []
         for change in self._merged_into_head(carrier, {carrier.id}):
-            vias = (step.via for step in self.steps(change.id).all if step.is_own)
-            if any(via and via.id == carrier.id for via in vias):
-                found.append(change)
+            for step in self.steps(change.id).all:
+                if step.is_own and step.last_carrier.id == carrier.id:
+                    found.append(change)
+                    break
         return found
 
     def _merged_into_head(self, carrier: Change, seen: set[str]) -> Iterator[Change]:
@@ -220,109 +218,178 @@ class Changes(Catalogue):
         """Yield each change that this one copies, reverts or lands again, with its step."""
         for target in targets_of(self, carrier):
             for step in self.steps(target.id).all:
-                is_its_step = step.carrier.id == carrier.id and not step.via
-                if is_its_step and step.parts and not (step.is_weak or step.is_kin):
+                if step.carrier.id != carrier.id or step.via:
+                    continue
+                if step.parts and not step.is_weak and not step.is_kin:
                     yield target, step
 
     def originals(self, change: Change, _through: tuple[str, ...] = ()) -> list[Change]:
         """Follow copies back to the changes that were first written, which may be this one."""
         found: dict[str, Change] = {}
         for target, step in self.acted_on(change):
-            if not (step.removes or step.is_reland or target.id in _through):
-                for original in self.originals(target, (*_through, change.id)):
-                    found[original.id] = original
+            if step.removes or step.is_reland or target.id in _through:
+                continue
+            for original in self.originals(target, (*_through, change.id)):
+                found[original.id] = original
         return list(found.values()) or [change]
 
     def _in_tags(self, tags: int) -> Reaches:
         return lambda commit: bool(self.graph.reach(commit).tags & tags)
 
-    @lru_cache(maxsize=4)  # noqa: B019 - a command has one `Changes`
-    def _reaches(self, sha: str) -> Reaches:
+    def _find_reached(self, sha: str) -> Reaches:
         if sha in (tags := list(self.graph.refs.tags.values())):
             return self._in_tags(1 << tags.index(sha))
         reached = {commit.sha for commit in self.graph.between([], [self.graph.commits[sha]])}
         return lambda commit: commit.sha in reached
 
     def _holding(self, change: Change, branch: str | None, reaches: Reaches) -> Holding:
-        steps, holding = self.steps(change.id), Holding()
-        # For each revert: the parts that it took away, and that have not come back.
-        taken: dict[Step, Parts] = {}
+        steps, arrived = self.steps(change.id), []
         for step in steps.all:
-            is_named = branch is not None and (None if branch == ANY else branch) in step.branches
-            if not (is_named or (step.head and reaches(step.head))):
+            if not _is_there(step, branch, reaches):
                 continue
-            parts = step.parts.difference(
-                *(lost for merge, lost in step.discards if reaches(merge))
-            )
-            has_landed = step.state == "merged" and branch != ANY
-            if step.removes and has_landed and parts:
-                taken[step] = self._take_out(holding, step)
-            elif step.removes:
-                continue
-            elif has_landed and not step.is_weak and _counts(parts, step):
-                _put_in(holding, step, parts, taken)
-            elif step.state == "open":
-                holding.proposed.append(step)
-                continue
-            else:
-                holding.other_copies.append(step)
-                continue
-            holding.extent = holding.extent_after[step] = _extent(steps, holding, taken)
-        holding.reverted_by = [step for step in taken if taken[step]]
-        holding.once_reverted_by = [
-            step for step in taken if not taken[step] and holding.carried_by
-        ]
-        is_in_doubt = any(_may_have_brought_it(step, branch) for step in holding.other_copies)
-        if is_in_doubt and not holding.carried_by:
+            parts = step.parts
+            for merge, left_out in step.discards:
+                if left_out and reaches(merge):
+                    parts -= left_out
+            arrived.append((step, parts))
+        return self._replay(steps, tuple(arrived), branch != ANY).holding
+
+
+class _Replay:
+    """Applies the steps that have arrived on one branch in their order, to find its `holding`.
+
+    Each comes with those of its parts that no merge left out on the way.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        steps: Steps,
+        arrived: Iterable[tuple[Step, Parts]],
+        is_branch_known: bool,
+    ) -> None:
+        self._graph, self._steps, self._is_branch_known = graph, steps, is_branch_known
+        self.holding = holding = Holding()
+        # For each revert: the parts that it took away, and that have not come back.
+        self._taken: dict[Step, Parts] = {}
+        for step, parts in arrived:
+            self._apply(step, parts)
+        for revert, missing in self._taken.items():
+            if missing:
+                holding.reverted_by.append(revert)
+            elif holding.carried_by:
+                holding.once_reverted_by.append(revert)
+        if not holding.carried_by and any(map(self._may_have_brought_it, holding.other_copies)):
             holding.extent = "unknown"
-        return holding
 
-    def _take_out(self, holding: Holding, revert: Step) -> Parts:
+    def _apply(self, step: Step, parts: Parts) -> None:
+        holding = self.holding
+        if self._counts(step, parts):
+            if step.removes:
+                self._take_out(step)
+            else:
+                self._put_in(step, parts)
+            holding.extent = holding.extent_after[step] = self._extent()
+        elif step.removes:
+            return
+        elif step.state == "open":
+            holding.proposed.append(step)
+        else:
+            holding.other_copies.append(step)
+
+    def _counts(self, step: Step, parts: Parts) -> bool:
+        """Whether a step has surely landed here, with something left of it."""
+        if step.state != "merged" or not self._is_branch_known:
+            return False
+        if not parts:
+            return False
+        if step.removes:
+            return True
+        is_discarded = parts == SOME and step.parts != SOME
+        return not step.is_weak and not is_discarded
+
+    def _held(self) -> Parts:
+        return _union(self.holding.left.values())
+
+    def _take_out(self, revert: Step) -> None:
         """Apply a revert to what came before it. What another line brought later is not touched."""
-        for step, left in holding.left.items():
-            if not (step.head and revert.head) or self.graph.is_ancestor(step.head, revert.head):
-                is_all = revert.parts >= left - SOME and revert.parts != SOME
-                holding.left[step] = frozenset() if is_all else left - (revert.parts - SOME)
-        if holding.left and revert.parts != SOME:
-            return revert.parts.difference(*holding.left.values())
-        return revert.parts
+        left = self.holding.left
+        self._taken[revert] = revert.parts
+        if revert.parts == SOME:
+            return
+        for step, parts in left.items():
+            if step.head and revert.head and not self._graph.is_ancestor(step.head, revert.head):
+                continue
+            left[step] = parts - (revert.parts - SOME)
+            if left[step] == SOME:
+                left[step] = frozenset()
+        self._taken[revert] -= self._held()
+
+    def _put_in(self, step: Step, parts: Parts) -> None:
+        # A mere likeness is named only if it brings something.
+        if not step.is_likeness or any(self._taken.values()) or parts - SOME - self._held():
+            self.holding.carried_by.append(step)
+        self.holding.left[step] = parts
+        for revert, missing in self._taken.items():
+            brings_all_back = missing != SOME and parts >= missing - SOME
+            if brings_all_back or step.parent is revert:
+                self._taken[revert] = frozenset()
+            else:
+                self._taken[revert] = missing - parts
+
+    def _extent(self) -> Extent:
+        steps, left, held = self._steps, self.holding.left, self._held()
+        if not left:
+            # Pages do not show what came with a branch, but a revert there says that it is gone.
+            return "none" if steps.is_enough(_union(self._taken.values())) else "unknown"
+        if not held:
+            return "none"
+        if any(self._taken.values()):
+            return "none" if self._is_mostly_reverted(held) else "part"
+        if held >= steps.needed:
+            return "whole"
+        # Where its own author calls a copy partial, only all of the lines make it whole.
+        sure = _union(parts for step, parts in left.items() if not step.is_partial)
+        return "whole" if steps.is_enough(sure) else "part"
+
+    def _is_mostly_reverted(self, held: Parts) -> bool:
+        """Whether so many lines are gone that the rest do not matter, and no revert says less."""
+        for revert, missing in self._taken.items():
+            if missing and (revert.is_partial or revert.parts == SOME):
+                return False
+        return bool(self._steps.change.lines) and self._steps.is_enough(self._steps.needed - held)
+
+    def _may_have_brought_it(self, step: Step) -> bool:
+        """Whether a copy that does not count may have brought the change all the same."""
+        if step.state != "merged":
+            return step.state is None
+        if step.is_weak or not self._is_branch_known:
+            return True
+        # It claims to be a copy, and has other content.
+        return not step.parts and bool(step.carrier.patch)
 
 
-def _counts(parts: Parts, step: Step) -> bool:
-    """Whether anything is left of a step, after the merges that left some of it out."""
-    return bool(parts) and (parts == step.parts or bool(parts - SOME))
-
-
-def _put_in(holding: Holding, step: Step, parts: Parts, taken: dict[Step, Parts]) -> None:
-    is_new = not parts - SOME <= frozenset().union(*holding.left.values()) or any(taken.values())
-    if is_new or not (step.lead and step.lead.is_likeness):
-        holding.carried_by.append(step)
-    holding.left[step] = parts
-    for revert, missing in taken.items():
-        is_undone = step.parent is revert or (missing != SOME and parts >= missing - SOME)
-        taken[revert] = frozenset() if is_undone else missing - parts
-
-
-def _extent(steps: Steps, holding: Holding, taken: dict[Step, Parts]) -> Extent:
-    held = frozenset().union(*holding.left.values())
-    reverts = [step for step, missing in taken.items() if missing]
-    if not holding.left:
-        # Pages do not show what came with a branch, but a revert there says that it is gone.
-        return "none" if steps.is_enough(frozenset().union(*taken.values())) else "unknown"
-    if not held:
-        return "none"
-    if reverts:
-        is_called_partial = any(step.is_partial or step.parts == SOME for step in reverts)
-        is_gone = steps.is_enough(steps.needed - held) and not is_called_partial
-        return "none" if is_gone and steps.change.lines else "part"
-    # Where its own author calls a copy partial, only all of the lines make it whole.
-    sure = frozenset().union(*(left for step, left in holding.left.items() if not step.is_partial))
-    return "whole" if steps.is_enough(sure) or held >= steps.needed else "part"
-
-
-def _may_have_brought_it(step: Step, branch: str | None) -> bool:
-    """Whether a copy that does not count may have brought the change all the same."""
-    if step.state is None or (branch == ANY and step.state == "merged"):
+def _is_there(step: Step, branch: str | None, reaches: Reaches) -> bool:
+    """Whether the graph or a page puts a step on a branch. For a commit, `branch` is None."""
+    if step.head and reaches(step.head):
         return True
-    is_unrelated = not step.parts and bool(step.carrier.patch) and not step.is_own
-    return step.state == "merged" and (step.is_weak or is_unrelated)
+    if branch == ANY:
+        return None in step.branches
+    return branch is not None and branch in step.branches
+
+
+def _union(sets: Iterable[Parts]) -> Parts:
+    return frozenset().union(*sets)
+
+
+def _split(groups: list[int], tags: int) -> list[int]:
+    """Divide each set of tags into those that are among `tags`, and those that are not."""
+    halves = []
+    for group in groups:
+        halves += [group & tags, group & ~tags]
+    return list(filter(None, halves))
+
+
+def _extents_to_look_for(holding: Holding) -> list[Extent]:
+    """A tag with a part of a change will do, unless the branch has all of it."""
+    return ["whole"] if holding.extent == "whole" else ["whole", "part"]

@@ -3,14 +3,16 @@
 A lead only says where to look. `steps.py` measures how much of the change is there.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from prcrawl.changes.catalogue import Catalogue, Change
 from prcrawl.changes.history import number_key, sha_key, subject_key
 from prcrawl.git.graph import Claim, GraphCommit
 from prcrawl.git.patches import Overlap, Patch, fingerprints, size_of, undone
+from prcrawl.items import Confidence
 from prcrawl.relations.pairs import Pair
 from prcrawl.relations.text import (
     LOOSE_RULES,
@@ -20,6 +22,7 @@ from prcrawl.relations.text import (
     is_routine,
     quoted_subject,
 )
+from prcrawl.urls import commit_id, number_id
 
 # A copy that has this share of a change has all that matters. The manual has the reasons.
 ENOUGH = 0.8
@@ -31,6 +34,8 @@ _FILES_TO_SEARCH = 20
 # `claim`: words say so, and other lines in the same files count as an adaptation.
 # `content`: only equal lines count. `weak`: it may be a coincidence, and counts for nothing.
 Basis = Literal["claim", "content", "weak"]
+# The basis, rule and text of a lead.
+_Reason = tuple[Basis, str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,75 +57,108 @@ class Lead:
     # Only likeness links the two, so nothing says which is the original.
     is_likeness: bool = False
 
+    @property
+    def confidence(self) -> Confidence:
+        if self.basis == "weak":
+            return "medium"
+        return self.pair.edge.confidence if self.pair else "high"
 
-def leads_to(catalogue: Catalogue, change: Change, content: Patch | None) -> Iterator[Lead]:
-    """Yield the leads to a change. `content` is the part of its patch to look for, if any."""
-    for pair in catalogue.claims.about(_ids(catalogue, change)):
-        carrier = catalogue.change_of(pair.edge.source)
-        if catalogue.is_own(carrier.ref):
-            yield lead_of_pair(carrier, pair)
+
+def leads_to(
+    catalogue: Catalogue, change: Change, content: Patch | None, known_copies: Container[str]
+) -> Iterator[Lead]:
+    """Yield the leads to a change. `content` is the part of its patch to look for, if any.
+
+    `known_copies` are the ids of the changes that need not be compared with it again.
+    """
+    yield from stated_leads(catalogue, change)
     if not (catalogue.graph.refs.trunk and catalogue.is_own(change.ref)):
         return
-    shas = {*change.written, *(commit.sha for commit in change.commits)}
+    landed = {commit.sha for commit in change.commits}
+    shas = landed | change.written.keys()
     if change.pull and change.pull.merge_commit:
         shas.add(change.pull.merge_commit)
-    keys = [*map(sha_key, shas), *([number_key(change.ref.number)] if change.ref.number else [])]
-    keys += _likeness_keys(change, content)
-    own = {commit.sha for commit in change.commits}
-    for commit in catalogue.graph.with_keys(keys):
-        if commit.sha in own:
+    keys = [*map(sha_key, shas), *_likeness_keys(change, content)]
+    if change.ref.number:
+        keys.append(number_key(change.ref.number))
+    titles = set(map(bare_subject, change.subjects))
+    for commit in catalogue.graph.with_keys(set(keys)):
+        if commit.sha in landed:
             continue
         carrier = catalogue.owner(commit)
         if carrier.id == change.id:
             continue
         yield from _claimed(carrier, commit, change, shas)
-        if content and (lead := _alike(catalogue, carrier, commit, change, content)):
-            yield lead
+        if not content:
+            continue
+        if bare_subject(quoted_subject(commit.subject) or "") in titles:
+            yield _revert_by_title(carrier, commit)
+        elif carrier.id not in known_copies:
+            likeness = _Likeness(catalogue, change, content, commit)
+            if lead := likeness.lead(carrier, has_title=bare_subject(commit.subject) in titles):
+                yield lead
 
 
-def lead_of_pair(carrier: Change, pair: Pair) -> Lead:
-    edge = pair.edge
-    return Lead(
-        carrier,
-        reverts=edge.relation == "reverts",
-        basis="claim",
-        rule=edge.evidence[0].rule,
-        text=edge.evidence[0].text,
-        pair=pair,
-        named=pair.named,
-        is_partial=pair.is_called_partial,
-        is_reland=edge.relation == "references",
-    )
+def stated_leads(catalogue: Catalogue, change: Change) -> Iterator[Lead]:
+    """Yield the leads to a change that pages give."""
+    for pair in catalogue.claims.about(_ids(catalogue, change)):
+        carrier = catalogue.change_of(pair.edge.source)
+        if catalogue.is_own(carrier.ref):
+            yield Lead(
+                carrier,
+                reverts=pair.edge.relation == "reverts",
+                basis="claim",
+                rule=pair.edge.evidence[0].rule,
+                text=pair.edge.evidence[0].text,
+                pair=pair,
+                named=pair.named,
+                is_partial=pair.is_called_partial,
+                is_reland=pair.edge.relation == "references",
+            )
 
 
 def targets_of(catalogue: Catalogue, change: Change) -> list[Change]:
     """Return the changes that this one may copy, revert or land again."""
-    graph = catalogue.graph
-    ids = [pair.edge.target for pair in catalogue.claims.by(_ids(catalogue, change))]
+    targets: dict[str, Change] = {}
+    claimed = map(catalogue.change_of, _claimed_ids(catalogue, change))
+    for target in (*claimed, *_earlier_and_alike(catalogue, change)):
+        if target.id != change.id:
+            targets.setdefault(target.id, target)
+    return list(targets.values())
+
+
+def _claimed_ids(catalogue: Catalogue, change: Change) -> Iterator[str]:
+    """Yield the ids that a change's page and messages name."""
+    for pair in catalogue.claims.by(_ids(catalogue, change)):
+        yield pair.edge.target
     for commit in change.commits:
         for claim in commit.claims:
             if isinstance(claim.target, str):
-                named = f"{catalogue.repo}@{claim.target}"
-                ids.append(catalogue.lookup.commit(named)[1] or named)
+                named = commit_id(catalogue.repo, claim.target)
+                yield catalogue.lookup.commit(named)[1] or named
             elif not commit.is_imported:
-                ids.append(f"{catalogue.repo}#{claim.target}")
-    targets = {target.id: target for target in map(catalogue.change_of, ids)}
+                yield number_id(catalogue.repo, claim.target)
+
+
+def _earlier_and_alike(catalogue: Catalogue, change: Change) -> Iterator[Change]:
+    """Yield the changes before this one that share a subject with it, or an edit of a file."""
+    if not change.commits:
+        return
     keys = _likeness_keys(change, change.patch)
     for commit in change.commits:
-        keys += fingerprints(graph.patch(commit.sha) or {})[:_FILES_TO_SEARCH]
-        keys += map(subject_key, filter(None, [quoted_subject(commit.subject)]))
-    for commit in graph.with_keys(set(keys)) if change.commits else ():
+        keys += fingerprints(catalogue.graph.patch(commit.sha) or {})[:_FILES_TO_SEARCH]
+        if quoted := quoted_subject(commit.subject):
+            keys.append(subject_key(quoted))
+    for commit in catalogue.graph.with_keys(set(keys)):
         if commit.place < change.commits[-1].place:
-            owner = catalogue.owner(commit)
-            targets.setdefault(owner.id, owner)
-    targets.pop(change.id, None)
-    return list(targets.values())
+            yield catalogue.owner(commit)
 
 
 def _ids(catalogue: Catalogue, change: Change) -> list[str]:
     """The ids by which pages may name it. They know no pull request for some commits."""
-    commits = () if change.pull else change.commits
-    return [change.id, *(f"{catalogue.repo}@{commit.sha}" for commit in commits)]
+    if change.pull:
+        return [change.id]
+    return [change.id, *(commit_id(catalogue.repo, commit.sha) for commit in change.commits)]
 
 
 def _likeness_keys(change: Change, content: Patch | None) -> list[str]:
@@ -156,15 +194,16 @@ def _claimed(
 
 
 def _names_number(commit: GraphCommit, claim: Claim, change: Change) -> bool:
-    created_at = change.pull.created_at if change.pull else None
-    if commit.is_imported or commit.committed_at < (created_at or ""):
+    if commit.is_imported or claim.target != change.ref.number:
         return False
-    return claim.target == change.ref.number
+    return change.pull is None or commit.committed_at >= (change.pull.created_at or "")
 
 
 def _is_loose(claim: Claim) -> bool:
     """Whether people also write this of a change that they only refer to."""
-    return claim.rule in LOOSE_RULES or (claim.relation == "lands" and "url" not in claim.rule)
+    if claim.rule in LOOSE_RULES:
+        return True
+    return claim.relation == "lands" and "url" not in claim.rule
 
 
 def _is_titled_alike(claim: Claim, commit: GraphCommit, change: Change) -> bool:
@@ -172,57 +211,97 @@ def _is_titled_alike(claim: Claim, commit: GraphCommit, change: Change) -> bool:
     return any(are_alike(words, subject) for subject in change.subjects)
 
 
-def _alike(
-    catalogue: Catalogue, carrier: Change, commit: GraphCommit, change: Change, content: Patch
-) -> Lead | None:
-    """Return a lead if the commit has the change's content, its inverse, or its title."""
-    patch = catalogue.graph.patch(commit.sha) or {}
-    subjects = set(map(bare_subject, change.subjects))
-    source = change.commits[-1].sha[:7] if change.commits else catalogue.names([change.id])
+def _is_marked(subject: str) -> bool:
+    """Whether a subject says that it is a backport, or names the branch that it is for."""
+    marks = bare_title(subject)
+    return marks.is_marked or bool(marks.branch)
 
-    def lead(basis: Basis, rule: str, text: str, *, reverts: bool = False) -> Lead:
-        return Lead(carrier, reverts, basis, rule, text, commit=commit, is_likeness=True)
 
-    if bare_subject(quoted_subject(commit.subject) or "") in subjects:
-        # A SHA says exactly what was reverted, so the title beside it is not used.
-        names_sha = any(isinstance(claim.target, str) for claim in commit.claims)
-        basis: Basis = "content" if names_sha else "claim"
-        return lead(basis, "revert-title", commit.subject, reverts=True)
-    size, other_size = size_of(content), size_of(patch)
-    copied, taken_back = Overlap(content, patch), undone(content, patch)
-    if taken_back.size > copied.size:
-        if _is_revert(taken_back, size, other_size):
-            return lead("content", "inverse-patch", f"the inverse of {source}", reverts=True)
+def _revert_by_title(carrier: Change, commit: GraphCommit) -> Lead:
+    basis: Basis = "claim"
+    if any(isinstance(claim.target, str) for claim in commit.claims):
+        # A SHA says exactly what was reverted, so the title beside it claims nothing.
+        basis = "content"
+    return Lead(
+        carrier, True, basis, "revert-title", commit.subject, commit=commit, is_likeness=True
+    )
+
+
+class _Likeness:
+    """Compares a change with a commit that does not name it: by lines, author and title."""
+
+    def __init__(
+        self, catalogue: Catalogue, change: Change, content: Patch, commit: GraphCommit
+    ) -> None:
+        self._change, self._commit = change, commit
+        patch = catalogue.graph.patch(commit.sha) or {}
+        self._size, self._commit_size = size_of(content), size_of(patch)
+        self._copied, self._taken_back = Overlap(content, patch), undone(content, patch)
+        # When the commit's author wrote commits of the change, if they wrote any.
+        self._dates = [own.authored_at for own in change.commits if own.author == commit.author]
+        self._name = change.commits[-1].sha[:7] if change.commits else catalogue.names([change.id])
+
+    def lead(self, carrier: Change, has_title: bool) -> Lead | None:
+        """Return a lead if the commit has the change's content, its inverse, or its title."""
+        lead = partial(Lead, carrier, commit=self._commit, is_likeness=True)
+        if self._taken_back.size <= self._copied.size:
+            if reason := self._with_title() if has_title else self._without_title():
+                return lead(False, *reason)
+        elif self._is_revert():
+            return lead(True, "content", "inverse-patch", f"the inverse of {self._name}")
         return None
 
-    has_title = bare_subject(commit.subject) in subjects
-    by_same_author = [own for own in change.commits if own.author == commit.author]
-    is_same_commit = has_title and any(
-        own.authored_at == commit.authored_at for own in by_same_author
-    )
-    is_telling = copied.size > _TRIVIAL_LINES
-    is_work = not is_routine(commit.subject)
-    share = copied.size / max(min(size, other_size), 1)
-    if share >= ENOUGH and (has_title or copied.same_context > 0.5):
-        is_redone = has_title and bool(by_same_author) and is_work
-        if is_telling or is_redone:
-            rule = "patch-id" if copied.size in (size, other_size) else "similar-patch"
-            return lead("claim" if is_redone else "content", rule, f"the same lines as {source}")
-        if has_title or by_same_author:
-            return lead("weak", "patch-id", f"the same few lines as {source}")
-    if is_same_commit:
-        text = f"the same author, date and subject as {source}"
-        return lead("claim" if is_work else "weak", "author-date-subject", text)
-    if has_title and by_same_author and is_work and share >= 0.5:
-        return lead("claim", "similar-patch", f"the same author and subject as {source}")
-    marks = bare_title(commit.subject)
-    if has_title and is_work and (marks.is_marked or marks.branch):
-        return lead("weak", "backport-title", commit.subject)
-    return None
+    def _is_revert(self) -> bool:
+        """Whether the commit takes the change back, and is no later edit of it."""
+        if self._taken_back.size < ENOUGH * self._size:
+            return False
+        if self._taken_back.same_context < 0.5:
+            return False
+        return 2 * self._taken_back.size >= self._commit_size
 
+    def _without_title(self) -> _Reason | None:
+        if self._share(min) < ENOUGH or self._copied.same_context <= 0.5:
+            return None
+        if self._copied.size > _TRIVIAL_LINES:
+            return self._same_lines("content")
+        if self._dates:
+            return self._same_few_lines()
+        return None
 
-def _is_revert(found: Overlap, size: int, other_size: int) -> bool:
-    """Whether a commit that claims nothing takes a change back, and is no later edit of it."""
-    if found.size < ENOUGH * size or found.same_context < 0.5:
-        return False
-    return 2 * found.size >= other_size
+    def _with_title(self) -> _Reason | None:
+        subject = self._commit.subject
+        is_work = not is_routine(subject)
+        is_redone = is_work and bool(self._dates)
+        is_telling = self._copied.size > _TRIVIAL_LINES
+        is_sure = is_telling or self._are_few_lines_sure()
+        if self._share(min) >= ENOUGH:
+            if is_redone and is_sure:
+                return self._same_lines("claim")
+            return self._same_lines("content") if is_telling else self._same_few_lines()
+        if self._commit.authored_at in self._dates:
+            text = f"the same author, date and subject as {self._name}"
+            return "claim" if is_work else "weak", "author-date-subject", text
+        if is_redone and self._share(min) >= 0.5:
+            text = f"the same author and subject as {self._name}"
+            return "claim" if is_sure else "weak", "similar-patch", text
+        if is_work and _is_marked(subject):
+            return "weak", "backport-title", subject
+        return None
+
+    def _are_few_lines_sure(self) -> bool:
+        """An author may use one subject for years, above a few lines such as the same heading."""
+        if self._commit.authored_at in self._dates or self._share(max) >= ENOUGH:
+            return True
+        return _is_marked(self._commit.subject) or _is_marked(self._change.title)
+
+    def _share(self, which: Callable[[int, int], int]) -> float:
+        """What share of the smaller (`min`) or the larger (`max`) patch the other one has."""
+        return self._copied.size / max(which(self._size, self._commit_size), 1)
+
+    def _same_lines(self, basis: Basis) -> _Reason:
+        is_exact = self._copied.size in (self._size, self._commit_size)
+        rule = "patch-id" if is_exact else "similar-patch"
+        return basis, rule, f"the same lines as {self._name}"
+
+    def _same_few_lines(self) -> _Reason:
+        return "weak", "patch-id", f"the same few lines as {self._name}"

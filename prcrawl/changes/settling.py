@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
+from typing import Literal
 
 from prcrawl.branch_names import ANY, USUAL_TRUNKS
 from prcrawl.changes.catalogue import Change
@@ -15,7 +16,7 @@ from prcrawl.store.database import Store
 from prcrawl.store.edges import Join
 from prcrawl.store.lookup import Lookup
 from prcrawl.store.pages import own_pulls, save_landings
-from prcrawl.urls import Ref
+from prcrawl.urls import Ref, commit_id
 
 
 def settle(store: Store) -> None:
@@ -33,14 +34,15 @@ def settle(store: Store) -> None:
         join.save_claims()
         changes = Changes(store)
         targets = {id_.lower(): id_ for id_ in changes.claims.targets()}
-        for pull in own_pulls(store) if lookup.graph.refs.rules else ():
-            change = changes.change(pull.id)
-            targets.pop(pull.id.lower(), None)
-            join.add(_edges(changes, change, pull.id))
-            if store.is_writable:
-                _save_landings(changes, change, pull)
+        # With patches, git may know of copies of any pull request, and not only of claimed ones.
+        if changes.graph.refs.rules:
+            for pull in own_pulls(store):
+                targets.pop(pull.id.lower(), None)
+                join.add(_edges(changes, pull.id))
+                if store.is_writable:
+                    _save_landings(changes, pull)
         for id_ in targets.values():
-            join.add(_edges(changes, changes.change(id_), id_))
+            join.add(_edges(changes, id_))
         join.finish()
 
 
@@ -49,48 +51,48 @@ def open_changes(store: Store, tags: Collection[str] = ()) -> Changes:
     return Changes(store, tags)
 
 
-def _edges(changes: Changes, change: Change, id_: str) -> Iterator[Relation]:
+def _edges(changes: Changes, id_: str) -> Iterator[Relation]:
     """Yield the backports and reverts of a change, each with what has become of it."""
-    steps = {(s.carrier.id, s.removes): s for s in changes.steps(change.id).all if not s.via}
+    change = changes.change(id_)
+    steps = changes.steps(change.id).found
     for pair in changes.claims.about([id_]):
-        if pair.edge.relation != "references":
-            step = steps.get((changes.change_of(pair.edge.source).id, not pair.is_backport))
-            edge = _with_fate(changes, change, step, pair.edge) if step else pair.edge
-            yield from (replace(edge, evidence=[each]) for each in edge.evidence)
+        edge = pair.edge
+        if edge.relation == "references":
+            continue
+        if step := steps.get((changes.change_of(edge.source).id, not pair.is_backport)):
+            edge = _with_fate(changes, change, step, edge)
+        for evidence in edge.evidence:
+            yield replace(edge, evidence=[evidence])
     for step in steps.values():
         if unstated := _unstated_edge(changes, change, step):
             yield _with_fate(changes, change, step, unstated)
-    if change.pull and change.pull.state == "closed" and change.commits:
-        commit = Ref("commit", changes.repo, sha=change.commits[-1].sha)
-        words = f"{commit.sha[:7]} carries it on {change.pull.base_ref}"
-        evidence = Evidence(change.pull.url, words, GIT_LANDED)
+    if change.pull and (sha := _pushed_as(change)):
+        words = f"{sha[:7]} carries it on {change.base}"
         yield Relation(
             source=change.id,
             relation="merged_as",
-            target=commit.id,
-            branch=change.pull.base_ref,
-            evidence=[evidence],
+            target=commit_id(changes.repo, sha),
+            branch=change.base,
+            evidence=[Evidence(change.pull.url, words, GIT_LANDED)],
         )
+
+
+def _pushed_as(change: Change) -> str | None:
+    """Return the last commit of a pull request that was closed, and has landed all the same."""
+    if change.pull and change.pull.state == "closed" and change.commits:
+        return change.commits[-1].sha
+    return None
 
 
 def _unstated_edge(changes: Changes, change: Change, step: Step) -> Relation | None:
     """Return the edge that git shows, or that a backport of a revert or of a reland implies."""
-    lead, parent = step.lead, step.parent
-    if lead is None or parent is None or step.is_kin or not step.parts:
+    if step.is_own or step.is_kin or not step.parts:
         return None
     branch = _branch_of(changes, step)
+    # A reland is a backport only where it is the first to bring the change.
     if step.is_reland and changes.holding(change, branch or ANY).carried_by[:1] != [step]:
         return None
-    if step.is_by_git and changes.graph.refs.rules:
-        commit = Ref("commit", changes.repo, sha=step.commits[-1].sha)
-        rule = "revert" if step.removes else lead.rule
-        evidence = Evidence(changes.store.origin + commit.path, step.evidence, f"git-{rule}")
-    elif step.pair and step.pair.is_backport and (parent.removes or parent.is_reland):
-        rule = "backport-of-revert" if parent.removes else "backport-of-reland"
-        evidence = Evidence(
-            step.pair.edge.evidence[0].url, f"backport of {parent.carrier.id}", rule
-        )
-    else:
+    if not (evidence := _unstated_evidence(changes, step)):
         return None
     return Relation(
         source=step.id,
@@ -99,84 +101,124 @@ def _unstated_edge(changes: Changes, change: Change, step: Step) -> Relation | N
         branch=branch,
         confidence=step.confidence,
         state=step.pair.edge.state if step.pair else "merged",
-        extent="whole" if changes.steps(change.id).is_enough(step.parts) else "part",
+        extent=_extent(changes.steps(change.id).is_enough(step.parts)),
         evidence=[evidence],
     )
+
+
+def _unstated_evidence(changes: Changes, step: Step) -> Evidence | None:
+    assert step.lead is not None
+    assert step.parent is not None
+    if step.is_by_git and changes.graph.refs.rules:
+        commit = Ref("commit", changes.repo, sha=step.commits[-1].sha)
+        rule = "git-revert" if step.removes else f"git-{step.lead.rule}"
+        return Evidence(changes.store.origin + commit.path, step.evidence, rule)
+    if not (step.pair and step.pair.is_backport):
+        return None
+    url, words = step.pair.edge.evidence[0].url, f"backport of {step.parent.carrier.id}"
+    if step.parent.removes:
+        return Evidence(url, words, "backport-of-revert")
+    if step.parent.is_reland:
+        return Evidence(url, words, "backport-of-reland")
+    return None
 
 
 def _branch_of(changes: Changes, step: Step) -> str | None:
     return next((name for name in changes.made_for(step) if name != ANY), None)
 
 
+def _extent(is_whole: bool) -> Literal["whole", "part"]:
+    return "whole" if is_whole else "part"
+
+
 def _with_fate(changes: Changes, change: Change, step: Step, edge: Relation) -> Relation:
     """Give an edge the state and extent that its branch's holding shows."""
-    branch = _branch_of(changes, step) if step.head else edge.branch
-    holding = changes.holding(change, branch or ANY)
-    edge = replace(edge, branch=branch or edge.branch)
+    edge, branch = replace(edge), edge.branch
     if step.head:
-        edge.state = "merged"
+        branch = _branch_of(changes, step)
+        edge.branch, edge.state = branch or edge.branch, "merged"
     if step.share is not None and step.parts:
         edge.confidence = step.confidence
+    holding = changes.holding(change, branch or ANY)
     if step not in holding.extent_after:
         is_measured = step.share is not None or step.carrier.patch == {}
         if is_measured and not changes.steps(change.id).is_enough(step.parts):
             edge.extent = "part"
         return edge
+    edge.state = "merged" if _is_in_effect(step, holding) else "reverted"
     if step.removes:
-        edge.state = "merged" if step in holding.reverted_by else "reverted"
-        edge.extent = "whole" if holding.extent_after[step] == "none" else "part"
+        edge.extent = _extent(holding.extent_after[step] == "none")
+    elif edge.state == "merged" and holding.reverted_by:
+        edge.extent = "part"
     else:
-        is_left = bool(holding.left[step]) and not holding.is_reverted
-        is_restored = holding.is_present and any(s.is_reland for s in holding.carried_by)
-        edge.state = "merged" if is_left or is_restored else "reverted"
-        is_dented = edge.state == "merged" and bool(holding.reverted_by)
-        edge.extent = "whole" if holding.extent_after[step] == "whole" and not is_dented else "part"
+        edge.extent = _extent(holding.extent_after[step] == "whole")
     return edge
 
 
-def _save_landings(changes: Changes, change: Change, pull: Pull) -> None:
-    graph = changes.graph
+def _is_in_effect(step: Step, holding: Holding) -> bool:
+    """Whether what a step did to a branch still stands, or was undone and then done again."""
+    if step.removes:
+        return step in holding.reverted_by
+    if holding.left[step] and not holding.is_reverted:
+        return True
+    return holding.is_present and any(other.is_reland for other in holding.carried_by)
+
+
+def _save_landings(changes: Changes, pull: Pull) -> None:
+    graph, change = changes.graph, changes.change(pull.id)
     rows = []
     for branch in filter(graph.branch_bits.get, changes.branches_with(change)):
-        holding = changes.holding(change, branch)
-        if row := _landing(changes, pull, branch, holding):
-            row.first_tag = changes.first_tag_with(change, branch)
-            release = changes.first_release_with(change, branch)
-            row.first_release = release.name if release and release.is_final else None
+        if row := _landing(changes, change, branch):
             rows.append(row)
-    has_landed = bool(change.commits or rows)
-    if pull.state == "closed":
+    if change.commits or rows:
+        is_complete = True
+    elif pull.state == "closed":
         # Without its commits, a push that landed them cannot be ruled out.
-        is_complete = has_landed or change.patch is not None or pull.commits_count == 0
+        is_complete = change.patch is not None or pull.commits_count == 0
     else:
-        is_complete = has_landed or pull.state == "open" or pull.base_ref not in graph.branch_bits
+        is_complete = pull.state == "open" or pull.base_ref not in graph.branch_bits
     pull.landings_complete = is_complete and not graph.refs.staleness
-    pull.landed_as = change.commits[-1].sha if change.commits and pull.state == "closed" else None
+    pull.landed_as = _pushed_as(change)
     save_landings(changes.store, pull, rows)
 
 
-def _landing(changes: Changes, pull: Pull, branch: str, holding: Holding) -> Landing | None:
-    weak = [step for step in holding.other_copies if step.is_weak]
-    shown = [step for step in holding.shown or weak if step.head]
+def _landing(changes: Changes, change: Change, branch: str) -> Landing | None:
+    holding = changes.holding(change, branch)
+    steps = holding.shown or [step for step in holding.other_copies if step.is_weak]
+    shown = [step for step in steps if step.head]
     if not shown:
         return None
     first = shown[0]
-    if first.lead:
-        how = "reland" if first.is_reland else first.lead.rule
-    else:
-        was_renamed = (
-            pull.base_ref in USUAL_TRUNKS and pull.base_ref not in changes.graph.branch_bits
-        )
-        is_base = branch == pull.base_ref or (was_renamed and branch == changes.graph.refs.trunk)
-        how = "merged" if is_base else "ancestor"
-    return Landing(
-        item=pull.id,
+    landing = Landing(
+        item=change.id,
         branch=branch,
-        commits=[commit.sha for step in shown for commit in step.commits],
-        how=how,
-        extent="whole" if holding.was_whole or first.is_weak else "part",
+        commits=_shas(shown),
+        how=_how(changes, first, branch),
+        extent=_extent(holding.was_whole or first.is_weak),
         reverted=holding.is_reverted,
         confidence=min(step.confidence for step in shown),
-        reverted_by=[commit.sha for step in holding.reverted_by for commit in step.commits],
-        evidence=first.evidence if first.lead else None,
+        reverted_by=_shas(holding.reverted_by),
+        first_tag=changes.first_tag_with(change, branch),
     )
+    if first.lead:
+        landing.evidence = first.evidence
+    release = changes.first_release_with(change, branch)
+    if release and release.is_final:
+        landing.first_release = release.name
+    return landing
+
+
+def _how(changes: Changes, step: Step, branch: str) -> str:
+    if step.is_reland:
+        return "reland"
+    if step.lead:
+        return step.lead.rule
+    base = step.carrier.base
+    if base in USUAL_TRUNKS and base not in changes.graph.branch_bits:
+        # The trunk has been renamed since.
+        base = changes.graph.refs.trunk
+    return "merged" if branch == base else "ancestor"
+
+
+def _shas(steps: list[Step]) -> list[str]:
+    return [commit.sha for step in steps for commit in step.commits]

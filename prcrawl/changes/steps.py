@@ -1,15 +1,17 @@
 """Follows a change through its copies and reverts, and measures how much of it each one moves."""
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Hashable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from operator import attrgetter
 from typing import Literal
 
 from prcrawl.changes.catalogue import Catalogue, Change
 from prcrawl.changes.history import discard_key
 from prcrawl.changes.landed import landed_patch
-from prcrawl.changes.leads import ENOUGH, Lead, leads_to, targets_of
-from prcrawl.git.graph import GraphCommit, by_place
+from prcrawl.changes.leads import ENOUGH, Lead, leads_to, stated_leads, targets_of
+from prcrawl.git.graph import GraphCommit, by_place, without_merges
 from prcrawl.git.patches import Line, Overlap, Patch, inverse, lines_of, size_of, undone
 from prcrawl.items import Commit, Confidence, Fate
 from prcrawl.relations.facts import landed_at
@@ -69,6 +71,10 @@ class Step:
         return self.lead is not None and self.lead.basis == "weak"
 
     @property
+    def is_likeness(self) -> bool:
+        return self.lead is not None and self.lead.is_likeness
+
+    @property
     def is_unproven_revert(self) -> bool:
         """Whether a page says that it reverts all of the change, and its content does not."""
         return self.share == 0 and self.parts == SOME and bool(self.pair and self.pair.is_whole)
@@ -90,17 +96,21 @@ class Step:
         return f"{self.lead.text}; it {how} {int(100 * self.share)}% of the lines"
 
     @property
+    def last_carrier(self) -> Change:
+        """What put it where it is: the merge that took it along, or else its own carrier."""
+        return self.via or self.carrier
+
+    @property
+    def depth(self) -> int:
+        """How many steps lie between the change and this one."""
+        return self.parent.depth + 1 if self.parent else 0
+
+    @property
     def order(self) -> tuple[bool, int, str, int, int]:
-        """Sorts the steps of one branch as they happened."""
-        depth = self.parent.order[3] + 1 if self.parent else 0
-        place = self.head.place if self.head else 0
-        return (
-            self.head is None and not self.is_own,
-            place,
-            self.time,
-            depth,
-            self.carrier.ref.number,
-        )
+        """Sorts the steps of one branch as they happened. Copies outside the graph come last."""
+        if self.head:
+            return False, self.head.place, self.time, self.depth, self.carrier.ref.number
+        return not self.is_own, 0, self.time, self.depth, self.carrier.ref.number
 
 
 class Steps:
@@ -109,64 +119,83 @@ class Steps:
     def __init__(self, catalogue: Catalogue, change: Change) -> None:
         self._catalogue, self._graph, self.change = catalogue, catalogue.graph, change
         self.needed: Parts = change.lines or self._parts_by_pages()
-        self.own = own = Step(carrier=change, parts=self.needed | SOME, commits=change.commits)
-        self._found: dict[tuple[str, bool], Step] = {(change.id, False): self._placed(own, None)}
-        self._carried: list[Step] = []
-        self._follow(own)
-        self.all = sorted([*self._found.values(), *self._carried], key=lambda step: step.order)
+        self.own = Step(carrier=change, parts=self.needed | SOME, commits=change.commits)
+        self._place(self.own, None)
+        # By the id of its carrier, and whether it removes the change.
+        self.found = {(change.id, False): self.own}
+        carried = []
+        waiting = deque([self.own])
+        while waiting:
+            step = waiting.popleft()
+            taken_along = list(self._taken_along(step))
+            carried += taken_along
+            waiting += taken_along
+            waiting += self._follow(step)
+        self._mark_kin()
+        self.all = sorted([*self.found.values(), *carried], key=attrgetter("order"))
 
     def is_enough(self, parts: Parts) -> bool:
         """Whether these parts are the whole change, for all that matters."""
-        return len(parts & self.needed) >= len(self.needed) * (ENOUGH if self.change.lines else 1)
+        if self.change.lines:
+            return len(parts & self.needed) >= ENOUGH * len(self.needed)
+        return parts >= self.needed
 
     def _parts_by_pages(self) -> Parts:
-        pairs = self._catalogue.claims.about([self.change.id])
-        return frozenset().union(*(pair.all_parts for pair in pairs)) or frozenset({"all"})
+        parts: Parts = frozenset()
+        for pair in self._catalogue.claims.about([self.change.id]):
+            parts |= pair.all_parts
+        return parts or frozenset({"all"})
 
-    def _follow(self, own: Step) -> None:
-        waiting = deque([own])
-        while waiting:
-            parent = waiting.popleft()
-            self._carried += (carried := list(self._carried_on(parent)))
-            waiting += carried
-            for leads in self._leads(parent):
-                step = self._measured(parent, leads)
-                key = step.carrier.id, step.removes
-                old = self._found.get(key)
-                # A claim that the change itself is copied is kept, to say why it does not count.
-                is_stated = parent is own and leads[0].basis == "claim"
-                if not (step.parts or is_stated) or (old and not _is_better(step, old)):
-                    continue
-                self._found[key] = step
-                if step.parts and not step.is_weak:
-                    waiting.append(step)
-        self._mark_kin()
+    def _follow(self, parent: Step) -> Iterator[Step]:
+        """Record the copies and reverts of a step, and yield those that may have more."""
+        for (carrier, reverts), leads in sorted(self._leads(parent).items()):
+            key = carrier, parent.removes != reverts
+            old = self.found.get(key)
+            if old and old.share == 1:
+                continue
+            leads.sort(key=_rank)
+            step = self._step(parent, leads)
+            if old and not _is_better(step, old):
+                continue
+            # A claim that the change itself is copied is kept, to say why it does not count.
+            is_stated = parent is self.own and leads[0].basis == "claim"
+            if step.parts or is_stated:
+                self.found[key] = step
+            if step.parts and not step.is_weak:
+                yield step
 
-    def _leads(self, parent: Step) -> Iterator[list[Lead]]:
-        """Yield the leads to a step, grouped by what they lead to, the best of each first."""
-        carrier = parent.via or parent.carrier
+    def _leads(self, parent: Step) -> dict[tuple[str, bool], list[Lead]]:
+        """Group the leads to a step by their carrier's id, and by whether they revert it."""
+        content = None
         # What resembles a change that never landed has replaced it, and is no copy.
-        has_landed = parent.state in ("merged", "lost")
-        content = self._content(parent) if has_landed and not parent.via else None
-        groups: dict[tuple[str, bool], list[Lead]] = defaultdict(list)
-        for lead in leads_to(self._catalogue, carrier, content):
+        if parent.state in ("merged", "lost") and not parent.via:
+            content = self._content(parent)
+        known_copies = set()
+        for (carrier, removes), step in self.found.items():
+            if removes == parent.removes and step.share == 1:
+                known_copies.add(carrier)
+        leads = leads_to(self._catalogue, parent.last_carrier, content, known_copies)
+        if parent is self.own:
+            leads = chain(leads, self._reverts_of_originals())
+        groups = defaultdict(list)
+        for lead in leads:
             if lead.carrier.id != self.change.id and self._is_in_order(parent, lead):
                 groups[lead.carrier.id, lead.reverts].append(lead)
-        if parent.is_own and not parent.via:
-            for lead in self._reverts_of_originals():
-                groups[lead.carrier.id, True].append(lead)
-        for key in sorted(groups):
-            yield sorted(groups[key], key=_rank)
+        return groups
 
     def _reverts_of_originals(self) -> Iterator[Lead]:
         """A backport is also undone by a revert of its original on the same branch."""
-        catalogue = self._catalogue
-        pairs = [pair for pair in catalogue.claims.by([self.change.id]) if pair.is_backport]
-        for pair in pairs:
-            for lead in leads_to(catalogue, catalogue.change(pair.edge.target), None):
-                if lead.reverts and lead.pair and lead.carrier.id != self.change.id:
-                    is_partial = lead.is_partial or len(pairs) > 1
+        originals = self._stated_originals()
+        for original in originals:
+            for lead in stated_leads(self._catalogue, self._catalogue.change(original)):
+                if lead.reverts:
+                    is_partial = lead.is_partial or len(originals) > 1
                     yield replace(lead, named=frozenset(), is_partial=is_partial, is_likeness=True)
+
+    def _stated_originals(self) -> list[str]:
+        """Return the ids of what pages say that the change is a backport of."""
+        pairs = self._catalogue.claims.by([self.change.id])
+        return [pair.edge.target for pair in pairs if pair.is_backport]
 
     def _is_in_order(self, parent: Step, lead: Lead) -> bool:
         """Refuse a commit from before the step, and a revert by likeness that is older than it."""
@@ -176,280 +205,293 @@ class Steps:
             return False
         return not self._graph.is_ancestor(lead.commit, parent.head)
 
-    def _content(self, step: Step) -> Patch | None:
-        """The patch of those of a step's commits that concern the change."""
+    def _content(self, step: Step) -> Patch:
+        """Return the patch of those of a step's commits that concern the change."""
+        patch = step.carrier.patch
         if step.commits and step.commits != step.carrier.commits:
-            return landed_patch(self._graph, step.commits)
-        return step.carrier.patch
+            patch = landed_patch(self._graph, step.commits)
+        return patch or {}
 
-    def _measured(self, parent: Step, leads: list[Lead]) -> Step:
-        best, carrier = leads[0], leads[0].carrier
-        pair = next((lead.pair for lead in leads if lead.pair), None)
-        found = {lead.commit.sha: lead.commit for lead in leads if lead.commit}
-        commits = sorted(found.values(), key=by_place)
+    def _step(self, parent: Step, leads: list[Lead]) -> Step:
+        """Make a step of the leads to one carrier, of which the best comes first."""
+        best = leads[0]
+        commits = {lead.commit.sha: lead.commit for lead in leads if lead.commit}
         step = Step(
-            carrier=carrier,
+            carrier=best.carrier,
             parts=frozenset(),
             removes=parent.removes != best.reverts,
-            commits=[commit for commit in commits if not commit.is_merge] or carrier.commits,
+            commits=without_merges(sorted(commits.values(), key=by_place)) or best.carrier.commits,
             lead=best,
             parent=parent,
-            pair=pair,
+            pair=next((lead.pair for lead in leads if lead.pair), None),
             is_partial=any(lead.is_partial for lead in leads),
             is_by_git=bool(commits),
-            confidence=max(parent.confidence, _confidence(best)),
+            confidence=max(parent.confidence, best.confidence),
         )
-        self._placed(step, pair)
-        step.is_reland = not step.removes and self._lands_again(parent, step, leads)
+        self._place(step, step.pair)
+        step.is_reland = self._lands_again(step, parent, leads)
         if step.is_weak:
             step.parts = SOME
-        elif self.change.lines and carrier.patch is not None:
+        elif self.change.lines and step.carrier.patch is not None:
             self._measure_lines(step, parent, leads)
-            # A change can be undone in other files, as by a switch, so a page's word still counts.
-            if (
-                pair
-                and best.reverts
-                and step.removes
-                and not step.parts
-                and self._is_unrelated(carrier)
-            ):
+            if best.reverts and self._may_undo_elsewhere(step):
                 step.parts = SOME
-        elif carrier.patch != {} and best.basis == "claim":
-            step.parts = self._claimed_parts(parent, step)
+        elif step.carrier.patch != {} and best.basis == "claim":
+            step.parts = self._claimed_parts(step, parent)
         return step
 
-    def _is_unrelated(self, other: Change) -> bool:
-        return bool(other.patch) and set(other.patch or ()).isdisjoint(self.change.patch or ())
+    def _may_undo_elsewhere(self, step: Step) -> bool:
+        """A change can be undone in other files, as by a switch, so a page's word still counts."""
+        if step.parts or not step.removes or not step.pair:
+            return False
+        files = set(step.carrier.patch or ())
+        return bool(files) and files.isdisjoint(self.change.patch or ())
 
-    def _lands_again(self, parent: Step, step: Step, leads: list[Lead]) -> bool:
-        if parent.removes or parent.is_reland or any(lead.is_reland for lead in leads):
+    def _lands_again(self, step: Step, parent: Step, leads: list[Lead]) -> bool:
+        if step.removes:
+            return False
+        if parent.removes or parent.is_reland:
             return True
-        own = self.change.head
-        return bool(own and step.head and self._graph.is_ancestor(own, step.head))
+        return any(lead.is_reland for lead in leads) or self._reaches(step, self.own)
 
-    def _claimed_parts(self, parent: Step, step: Step) -> Parts:
+    def _reaches(self, step: Step, earlier: Step) -> bool:
+        """Whether the stored graph has both steps, and one has the earlier in its history."""
+        if step.head is None or earlier.head is None:
+            return False
+        return self._graph.is_ancestor(earlier.head, step.head)
+
+    def _claimed_parts(self, step: Step, parent: Step) -> Parts:
         """Return the parts that words alone give a step."""
         pair = step.pair
         if not step.is_partial and (pair is None or pair.is_whole):
             return parent.parts
-        if pair is None or (parent.is_own and not parent.via):
-            named = pair.parts & self.needed if pair else frozenset()
-            return named or SOME
+        if pair is None:
+            return SOME
+        if parent is self.own:
+            return (pair.parts & self.needed) or SOME
         # It takes a part of a copy, which may be a batch that carries other changes too.
-        carriers = parent.pair.carriers if parent.pair else frozenset()
         others = self._other_originals(parent)
-        if pair.parts and carriers and pair.parts >= carriers:
-            return parent.parts
-        if pair.parts and carriers and others and pair.parts.isdisjoint(carriers):
-            return frozenset()
-        targets = {claim.edge.target for claim in self._catalogue.claims.by([step.carrier.id])}
-        return SOME if targets.isdisjoint(other.id for other in others) else frozenset()
+        if pair.parts and parent.pair and parent.pair.carriers:
+            if pair.parts >= parent.pair.carriers:
+                return parent.parts
+            if others and pair.parts.isdisjoint(parent.pair.carriers):
+                return frozenset()
+        other_ids = {other.id for other in others}
+        for claim in self._catalogue.claims.by([step.carrier.id]):
+            if claim.edge.target in other_ids:
+                return frozenset()
+        return SOME
 
     def _measure_lines(self, step: Step, parent: Step, leads: list[Lead]) -> None:
         """Find which of the change's lines a step adds or removes, itself or in other words."""
-        assert self.change.patch is not None and step.carrier.patch is not None
-        patch = inverse(step.carrier.patch) if step.removes else step.carrier.patch
-        parts: Parts = Overlap(self.change.patch, patch).shared
-        step.share = len(parts) / len(self.needed)
-        if step.share == 1 or step.is_partial:
-            step.parts = parts
+        assert self.change.patch is not None
+        assert step.carrier.patch is not None
+        patch = _as_added(step.carrier.patch, step)
+        equal = Overlap(self.change.patch, patch)
+        step.share = equal.size / len(self.needed)
+        if step.share == 1:
+            step.parts = self.needed
             return
-        if parent.lead and (content := self._content(parent)):
-            # A copy or revert of an adapted copy has that one's lines.
-            theirs = inverse(content) if parent.removes else content
-            if Overlap(theirs, patch).size >= ENOUGH * size_of(theirs):
-                parts |= parent.parts
-        if leads[0].basis == "claim" and not (parent.lead and self._other_originals(parent)):
-            named = self._named_patch(leads) if parent.is_own else self.change.patch
-            explained = self._explained(step)
-            parts |= Overlap(named, patch).adapted(explained) & parent.parts
-            if not step.removes and self._is_only_trimmed(parts):
-                parts |= parent.parts
-        elif step.share < ENOUGH and len(parts) < ENOUGH * size_of(self._content(step) or {}):
-            # With no claim, a few common lines are chance.
-            parts -= self.change.lines if len(parts) < ENOUGH * len(self.needed) else frozenset()
-        step.parts = parts
-        step.is_adapted = len(parts) / len(self.needed) > step.share
+        step.parts = equal.shared
+        if step.is_partial:
+            return
+        if self._has_lines_of_copy(patch, parent):
+            step.parts |= parent.parts
+        if leads[0].basis == "claim" and not self._is_batch(parent):
+            step.parts |= self._adapted_lines(step, patch, parent, leads) & parent.parts
+            if not step.removes and self._is_only_trimmed(step.parts):
+                step.parts |= parent.parts
+        elif self._is_chance(step):
+            step.parts -= self.change.lines
+        step.is_adapted = len(step.parts) > equal.size
+
+    def _has_lines_of_copy(self, patch: Patch, copy: Step) -> bool:
+        """A copy or revert of an adapted copy has that one's lines, and not the change's."""
+        if copy.is_own:
+            return False
+        theirs = _as_added(self._content(copy), copy)
+        return bool(theirs) and Overlap(theirs, patch).size >= ENOUGH * size_of(theirs)
+
+    def _adapted_lines(self, step: Step, patch: Patch, parent: Step, leads: list[Lead]) -> Parts:
+        """Return the lines of the claimed files that a step changes in its own way."""
+        named: set[str] = set()
+        if parent.is_own:
+            named = named.union(*(lead.named for lead in leads))
+        explained: set[Line] = set()
+        for other in self._other_originals(step):
+            explained |= other.lines
+        return Overlap(self._catalogue.patch_of(self.change, named), patch).adapted(explained)
 
     def _is_only_trimmed(self, parts: Parts) -> bool:
         """Whether a copy has most of the lines, and some of every file and of every commit."""
-        change = self.change
-        held = change.lines & parts
-        if len(held) < _MOST * len(change.lines):
+        lines = self.change.lines
+        held = lines & parts
+        if len(held) < _MOST * len(lines):
             return False
-        if {path for path, _ in held} != {path for path, _ in change.lines}:
+        if dict(held).keys() != dict(lines).keys():
             return False
-        patches = (
-            self._graph.patch(each.sha) or {} for each in change.commits if not each.is_merge
-        )
-        lasting = (change.lines & lines_of(patch) for patch in patches)
-        return all(lines & held for lines in lasting if lines)
+        for commit in without_merges(self.change.commits):
+            lasting = lines & lines_of(self._graph.patch(commit.sha) or {})
+            if lasting and lasting.isdisjoint(held):
+                return False
+        return True
 
-    def _named_patch(self, leads: list[Lead]) -> Patch:
-        """Return the patch of those of the change's commits that the leads name, or all of it."""
-        change, named = self.change, frozenset().union(*(lead.named for lead in leads))
-        assert change.patch is not None
-        own = [commit for commit in change.commits if not commit.is_merge]
-        is_squash = len(own) == 1 and own[0].sha not in change.written
-        wholes = [commit for commit in change.commits if commit.is_merge or is_squash]
-        if not named or any(commit.sha in named for commit in wholes[-1:]):
-            return change.patch
-        subjects = {change.written.get(sha) for sha in named}
-        some = [commit for commit in own if commit.sha in named or commit.subject in subjects]
-        if len(named) >= max(len(own), len(change.written) * is_squash):
-            return change.patch
-        return landed_patch(self._graph, some) or {}
+    def _is_chance(self, step: Step) -> bool:
+        """With no claim, common lines must be most of the change, or most of the step."""
+        return len(step.parts) < ENOUGH * min(len(self.needed), size_of(self._content(step)))
+
+    def _is_batch(self, step: Step) -> bool:
+        return not step.is_own and bool(self._other_originals(step))
 
     def _other_originals(self, step: Step) -> list[Change]:
         """Return the further changes that a step's carrier copies or reverts, if it is a batch."""
-        family = {id_ for id_, _ in self._found}
-        others = targets_of(self._catalogue, step.via or step.carrier)
+        family = {carrier for carrier, _ in self.found}
+        others = targets_of(self._catalogue, step.last_carrier)
         return [other for other in others if other.id not in family and not self._is_same(other)]
 
     def _is_same(self, other: Change) -> bool:
         """Whether it is this change again, as its original or another copy of that is."""
-        if not (self.change.patch and other.patch):
-            return False
-        return 2 * Overlap(self.change.patch, other.patch).size > len(self.needed)
+        return 2 * Overlap(self.change.patch or {}, other.patch or {}).size > len(self.needed)
 
-    def _explained(self, step: Step) -> frozenset[Line]:
-        lines: set[Line] = set()
-        for other in self._other_originals(step):
-            lines |= other.lines
-        return frozenset(lines)
-
-    def _placed(self, step: Step, pair: Pair | None) -> Step:
+    def _place(self, step: Step, pair: Pair | None) -> None:
         """Say where a step is: by the stored graph where that can tell, and else by the pages."""
-        carrier, refs = step.via or step.carrier, self._graph.refs
-        record = self._catalogue.lookup.record(carrier.id)
-        step.head = carrier.head
-        step.time = landed_at(record) or (step.parent.time if step.parent else "")
-        if carrier.pull:
-            step.state = state_of(carrier.pull, self._catalogue.lookup)
-            step.branches = (carrier.pull.base_ref or (pair.edge.branch if pair else None),)
+        self._place_by_pages(step, pair)
+        step.head = step.last_carrier.head
+        if step.head:
+            step.state = "merged"
+            step.branches = self._unseen_branches(step, step.head)
+            step.discards = list(self._discards(step.last_carrier))
+        elif step.state == "merged":
+            if self._should_be_in_graph(step):
+                step.state = "lost"
+        elif step.last_carrier.id == self._catalogue.merging:
+            step.state = "merged"
+
+    def _place_by_pages(self, step: Step, pair: Pair | None) -> None:
+        pull, lookup = step.last_carrier.pull, self._catalogue.lookup
+        record = pull or lookup.record(step.last_carrier.id)
+        step.time = landed_at(record) or ""
+        if step.parent and not step.time:
+            step.time = step.parent.time
+        if pair:
+            step.branches = (pair.edge.branch,)
+        if pull:
+            step.state = state_of(pull, lookup)
+            if pull.base_ref or not pair:
+                step.branches = (pull.base_ref or None,)
         elif isinstance(record, Commit) and record.branches is not None:
             step.branches = tuple(record.branches)
         elif pair:
-            step.state, step.branches = pair.edge.state, (pair.edge.branch,)
-        if step.head:
-            step.state = "merged"
-            # A branch that was renamed has the commit under its new name.
-            is_found = bool(self._graph.reach(step.head).branches)
-            unseen = (name for name in step.branches if name and name not in refs.branches)
-            step.branches = () if is_found and not self._was_staged(carrier) else tuple(unseen)
-            step.discards = list(self._discards(carrier))
-        elif carrier.id == self._catalogue.merging and step.state != "merged":
-            step.state = "merged"
-        elif step.state == "merged" and self._should_be_in_graph(step):
-            step.state = "lost"
-        return step
+            step.state = pair.edge.state
 
-    def _was_staged(self, carrier: Change) -> bool:
-        """Whether its base was merged into another branch, and so was not just renamed."""
-        base = carrier.pull.base_ref if carrier.pull else None
-        return bool(base and self._catalogue.claims.merges_of(base))
+    def _unseen_branches(self, step: Step, head: GraphCommit) -> tuple[str, ...]:
+        """Return the branches that pages put a step on, and of which the graph knows nothing."""
+        base = step.last_carrier.base
+        was_staged = base and self._catalogue.claims.merges_of(base)
+        # A branch that is gone, and was not merged into another, has the commit under a new name.
+        if self._graph.reach(head).branches and not was_staged:
+            return ()
+        return tuple(name for name in step.branches if name and name not in self._graph.branch_bits)
 
     def _should_be_in_graph(self, step: Step) -> bool:
         """Whether the clone was current on its branches, and was read after it was merged."""
         refs = self._graph.refs
-        if refs.staleness or step.time > refs.read_at or not step.branches:
+        if refs.staleness or step.time > refs.read_at:
             return False
-        if step.is_own and not step.via and self._holders(step.carrier):
+        if step is self.own and self._catalogue.holders(step.carrier):
             return False
-        return all(name in refs.branches and name not in refs.moved for name in step.branches)
+        current = refs.branches.keys() - refs.moved
+        return bool(step.branches) and current.issuperset(step.branches)
 
     def _discards(self, carrier: Change) -> Iterator[tuple[GraphCommit, Parts]]:
-        if not (self.change.patch and self._graph.refs.rules):
+        """Yield each merge that left out some of a carrier's files, with the parts in them."""
+        if not self.change.patch:
             return
         patch = carrier.patch or {}
         for merge in self._graph.with_keys([discard_key(commit.sha) for commit in carrier.commits]):
             left_out = undone(patch, self._graph.patch(discard_key(merge.sha)) or {})
-            # Where both sides had the change, the merge may still differ in a few of its lines.
-            counts = Counter(path for path, _ in left_out.shared)
-            paths = {path for path in counts if 2 * counts[path] >= len(patch[path].lines)}
-            yield merge, frozenset(line for line in self.change.lines if line[0] in paths)
+            files = {}
+            for path, lines in left_out.common.items():
+                # Where both sides had the change, the merge may still differ in a few of its lines.
+                if path in self.change.patch and 2 * len(lines) >= len(patch[path].lines):
+                    files[path] = self.change.patch[path]
+            yield merge, lines_of(files)
 
-    def _holders(self, carrier: Change) -> list[Change]:
-        """Return the merged pull requests that have its last commit, as the top of a stack does."""
-        pull, lookup = carrier.pull, self._catalogue.lookup
-        if carrier.ref.sha and carrier.commits:
-            return list(map(self._catalogue.change, lookup.merged_holders(carrier.id)))
-        if pull is None or pull.state == "open" or carrier.commits:
-            return []
-        return list(map(self._catalogue.change, lookup.holders_of(pull)))
-
-    def _carried_on(self, step: Step) -> Iterator[Step]:
+    def _taken_along(self, step: Step) -> Iterator[Step]:
         """Yield the step again for each pull request that took it along with its branch."""
-        carrier = step.via or step.carrier
-        merges = {holder.id: holder for holder in self._holders(carrier)}
-        branches = list(filter(None, step.branches))
-        if step.head and carrier.pull and carrier.pull.base_ref:
-            branches.append(carrier.pull.base_ref)
-        bases = set()
-        for branch in branches if step.state == "merged" else ():
-            for id_, base, merged_at in self._catalogue.claims.merges_of(branch):
-                if base not in bases and (merged_at is None or merged_at >= step.time):
-                    bases.add(base)
-                    merges[id_] = self._catalogue.change(id_)
-        for merge in merges.values():
-            if merge.patch == {} or self._has_passed(step, merge):
+        merges = [*self._catalogue.holders(step.last_carrier), *self._merges_of_branches(step)]
+        for merge in {merge.id: merge for merge in merges}.values():
+            if merge.patch == {} or _has_passed(step, merge):
                 continue
-            carried = self._placed(replace(step, via=merge, parent=step, discards=[]), None)
-            if not (
-                step.head and carried.head and self._graph.is_ancestor(step.head, carried.head)
-            ):
-                carried.commits = merge.commits
+            carried = replace(step, via=merge, parent=step, commits=merge.commits, discards=[])
+            self._place(carried, None)
+            if not self._reaches(carried, step):
                 yield carried
 
-    @staticmethod
-    def _has_passed(step: Step | None, merge: Change) -> bool:
-        """Whether the step has been on the merge's base already, as when that is merged back."""
-        base = merge.pull.base_ref if merge.pull else None
-        while step:
-            carrier = step.via or step.carrier
-            if carrier.id == merge.id or (
-                step.state == "merged" and carrier.pull and carrier.pull.base_ref == base
-            ):
-                return True
-            step = step.parent if step.via else None
-        return False
+    def _merges_of_branches(self, step: Step) -> Iterable[Change]:
+        """Return the next merge of a step's branches into each other branch."""
+        if step.state != "merged":
+            return []
+        branches = list(step.branches)
+        if step.head:
+            branches.append(step.last_carrier.base)
+        by_base = {}
+        for branch in filter(None, branches):
+            for id_, base, merged_at in self._catalogue.claims.merges_of(branch):
+                is_later = merged_at is None or merged_at >= step.time
+                if is_later and base not in by_base:
+                    by_base[base] = self._catalogue.change(id_)
+        return by_base.values()
 
     def _mark_kin(self) -> None:
         """The original is the one that landed first, so only later ones can be its copies."""
-        own = self.change.head
-        found = sorted(self._found.values(), key=lambda step: step.order[3])
-        alike = [step for step in found if step.lead and step.lead.is_likeness]
+        found = sorted(self.found.values(), key=attrgetter("depth"))
+        alike = [step for step in found if step.is_likeness]
         if not alike:
             return
-        copies = (step for step in alike if not step.removes)
-        earlier = [step for step in copies if own and step.head and step.head.place < own.place]
-        is_copy = any(not step.is_weak for step in earlier) or any(
-            pair.is_backport for pair in self._catalogue.claims.by([self.change.id])
-        )
-        kin = set(alike if is_copy else earlier)
+        kin = list(filter(self._is_earlier_copy, alike))
+        if any(not step.is_weak for step in kin) or self._stated_originals():
+            # The change is itself a copy, so what resembles it copies its original.
+            kin = alike
         for step in found:
-            if step.parent and (step in kin or step.parent.is_kin):
-                acts_on_it = (step.removes or step.is_reland) and self._follows(step, self.own)
-                step.is_kin = not acts_on_it
+            if step in kin or (step.parent and step.parent.is_kin):
+                step.is_kin = not self._acts_on_change(step)
 
-    def _follows(self, step: Step, earlier: Step) -> bool:
-        if step.head and earlier.head:
-            return self._graph.is_ancestor(earlier.head, step.head)
-        return not set(step.branches).isdisjoint(earlier.branches)
+    def _is_earlier_copy(self, step: Step) -> bool:
+        if step.head is None or self.own.head is None:
+            return False
+        return not step.removes and step.head.place < self.own.head.place
+
+    def _acts_on_change(self, step: Step) -> bool:
+        """Whether it is a revert or a reland that follows the change on its own branch."""
+        if not (step.removes or step.is_reland):
+            return False
+        if step.head and self.own.head:
+            return self._reaches(step, self.own)
+        return not set(step.branches).isdisjoint(self.own.branches)
+
+
+def _has_passed(step: Step, merge: Change) -> bool:
+    """Whether the step has been on the merge's base already, as when that is merged back."""
+    carrier = step.last_carrier
+    if carrier.id == merge.id:
+        return True
+    if step.state == "merged" and carrier.pull and carrier.base == merge.base:
+        return True
+    return bool(step.via and step.parent and _has_passed(step.parent, merge))
+
+
+def _as_added(patch: Patch, step: Step) -> Patch:
+    """Turn the patch of a revert round, so that it can be compared with the change."""
+    return inverse(patch) if step.removes else patch
 
 
 def _is_better(new: Step, old: Step) -> bool:
-    if old.is_own or new.is_weak:
+    if new.is_weak or not new.parts:
         return False
-    return bool(new.parts) and (old.is_weak or new.parts > old.parts)
+    return old.is_weak or new.parts > old.parts
 
 
 def _rank(lead: Lead) -> tuple[int, bool, bool]:
     """What a message states is better evidence for a reader than a page or a likeness."""
     return ["claim", "content", "weak"].index(lead.basis), lead.is_likeness, lead.pair is not None
-
-
-def _confidence(lead: Lead) -> Confidence:
-    if lead.basis == "weak":
-        return "medium"
-    return lead.pair.edge.confidence if lead.pair else "high"

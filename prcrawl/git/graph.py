@@ -47,6 +47,10 @@ def by_place(commit: GraphCommit) -> int:
     return commit.place
 
 
+def without_merges(commits: Iterable[GraphCommit]) -> list[GraphCommit]:
+    return [commit for commit in commits if not commit.is_merge]
+
+
 class Graph:
     """Walks commits, whether they are in memory or are read from the store as they are needed."""
 

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable
+from itertools import product
 from zlib import crc32
 
 import msgspec
@@ -39,29 +40,30 @@ class Overlap:
 
     def __init__(self, original: Patch, other: Patch) -> None:
         self._original, self._other = original, other
-        self._paths = dict(_counterparts(original, other))
-        self._common = {}
+        self._paths = _counterparts(original, other)
+        # By the original's path: the lines that both have.
+        self.common = {}
         for path, other_path in self._paths.items():
             if common := original[path].lines & other[other_path].lines:
-                self._common[path] = common
+                self.common[path] = common
         # How many lines they share.
-        self.size = sum(map(len, self._common.values()))
+        self.size = sum(map(len, self.common.values()))
 
     @property
     def shared(self) -> frozenset[Line]:
-        return frozenset((path, line) for path, lines in self._common.items() for line in lines)
+        return frozenset((path, line) for path, lines in self.common.items() for line in lines)
 
     @property
     def same_context(self) -> float:
         """What share of the context is the same, in the files that share lines."""
         same = total = 0
-        for path in self._common:
+        for path in self.common:
             ours, theirs = self._original[path].context, self._other[self._paths[path]].context
             same += len(ours & theirs)
             total += min(len(ours), len(theirs))
         return same / total if total else 1
 
-    def adapted(self, explained: frozenset[Line] = frozenset()) -> frozenset[Line]:
+    def adapted(self, explained: Container[Line] = ()) -> frozenset[Line]:
         """Return all lines of the files that the other patch changes with lines of its own.
 
         `explained` are lines that it has for another reason.
@@ -133,7 +135,10 @@ def combined(patches: Iterable[Patch]) -> Patch:
 
 
 def lines_of(patch: Patch) -> frozenset[Line]:
-    return frozenset((path, line) for path, edit in patch.items() for line in edit.lines)
+    lines: list[Line] = []
+    for path, edit in patch.items():
+        lines += product([path], edit.lines)
+    return frozenset(lines)
 
 
 def has_conflict_markers(patch: Patch | None) -> bool:
@@ -148,10 +153,12 @@ def size_of(patch: Patch) -> int:
 def fingerprints(patch: Patch) -> list[str]:
     """Return a key for each file, the largest first. A copy or an exact revert has the same."""
     largest = sorted(patch.items(), key=lambda item: (-len(item[1].lines), item[0]))
-    return [
-        f"={crc32(path.encode()):x}.{sum(line >> 1 for line in edit.lines):x}"
-        for path, edit in largest
-    ]
+    keys = []
+    for path, edit in largest:
+        # The lowest bit says whether a line was added, which a revert changes.
+        total = sum([line >> 1 for line in edit.lines])
+        keys.append(f"={crc32(path.encode()):x}.{total:x}")
+    return keys
 
 
 def _is_adaptation(own: int, common: int, original: int) -> bool:
@@ -165,16 +172,16 @@ def undone(original: Patch, other: Patch) -> Overlap:
     return Overlap(original, inverse(same_files))
 
 
-def _counterparts(original: Patch, other: Patch) -> Iterator[tuple[str, str]]:
+def _counterparts(original: Patch, other: Patch) -> dict[str, str]:
     """Pair each file with the same one in the other patch, where it may be moved or renamed."""
-    yield from ((path, path) for path in original.keys() & other.keys())
-    ours = original.keys() - other.keys()
-    if not ours or len(ours) * len(other) > _MOST_RENAMES:
-        return
-    theirs = sorted(other.keys() - original.keys())
+    pairs = {path: path for path in original if path in other}
+    ours, theirs = original.keys() - other, sorted(other.keys() - original)
+    if not ours or not theirs or len(ours) * len(other) > _MOST_RENAMES:
+        return pairs
     by_name = {path.rpartition("/")[2]: path for path in theirs}
     for path in ours:
         lines = original[path].lines
-        alike = (each for each in theirs if 2 * len(lines & other[each].lines) > len(lines))
+        alike = (moved for moved in theirs if 2 * len(lines & other[moved].lines) > len(lines))
         if found := by_name.get(path.rpartition("/")[2]) or next(alike, None):
-            yield path, found
+            pairs[path] = found
+    return pairs

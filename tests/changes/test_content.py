@@ -61,6 +61,15 @@ def test_a_claimed_copy_counts_for_what_it_holds(git, claim, is_pushed, files, e
     assert status(git) == expected
 
 
+@pytest.mark.parametrize("entries", ["", "* Mend the dial\n"])
+def test_a_heading_under_a_habitual_subject_makes_no_sure_copy(git, entries):
+    heading = "Forthcoming\n-----------\n"
+    item = git.pull("Changelog.", {"NEWS": heading + lines("gauge")}, labels=WANTED)
+    git.land(item, "squash")
+    git.commit("Changelog.", {"NEWS": heading + entries}, "1.x")
+    assert status(git) == "unknown"
+
+
 def test_an_adapted_copy_says_how_much_it_shares(git):
     git.cherry_pick(fix(git), "1.x", x=True, files={"dial.c": lines("older")})
     with stored(git) as changes:
