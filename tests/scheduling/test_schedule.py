@@ -106,8 +106,7 @@ def test_a_node_that_never_answers_is_given_up(schedule):
 
 def test_the_missing_extra_is_named(schedule, monkeypatch):
     monkeypatch.setitem(sys.modules, "requests", None)
-    for module in ("node", "dispatch"):
-        monkeypatch.delitem(sys.modules, f"prcrawl.scheduling.{module}", raising=False)
+    monkeypatch.delitem(sys.modules, "prcrawl.scheduling.dispatch", raising=False)
     status, said = schedule("--node", f"127.0.0.1:{free_ports(1)[0]}")
     assert status == 1
     assert "pip install '.[scrapyd]'" in said
