@@ -54,12 +54,13 @@ def find_token(settings: Mapping[Any, Any]) -> str:
         *map(settings.get, ("PRCRAWL_TOKEN", *_TOKEN_NAMES)),
         *map(os.environ.get, _TOKEN_NAMES),
     ]
-    token = next(filter(None, (str(each or "").strip().strip("\"'") for each in places)), None)
-    if token is None:
-        raise BadArgumentError(f"source=api needs a token; {NEW_TOKEN}")
-    if not re.fullmatch(r"[!-~]+", token):
-        raise BadArgumentError("the token holds a space or a character that no token has")
-    return token
+    for value in filter(None, places):
+        token = str(value).strip().strip("\"'")
+        if not re.fullmatch(r"[!-~]*", token):
+            raise BadArgumentError("the token holds a space or a character that no token has")
+        if token:
+            return token
+    raise BadArgumentError(f"source=api needs a token; {NEW_TOKEN}")
 
 
 def warn_of_token(token: str) -> None:

@@ -1,9 +1,9 @@
 """Runs GraphQL queries, and retries with less when the server lacks a field or times out."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import msgspec
 
@@ -21,8 +21,9 @@ SERVER_FAULTS = frozenset({Cause.API, Cause.HTTP, Cause.TIMEOUT})
 
 _HEAVY_TYPES = ("MAX_NODE_LIMIT_EXCEEDED", "RESOURCE_LIMITS_EXCEEDED", "TIMEOUT")
 _HEAVY_WORDS = re.compile(r"time-?out|timed ?out|in time\b|resource limits", re.IGNORECASE)
+_LIMIT_WORDS = re.compile(r"rate limit|abuse detection", re.IGNORECASE)
 _REFUSALS = ("FORBIDDEN", "INSUFFICIENT_SCOPES", "UNAUTHORIZED")
-_DIFF_FIELDS = ("additions", "deletions", "changedFiles", "files")
+_DIFF_FIELDS = {"additions", "deletions", "changedFiles", "files"}
 _SCHEMA_CODES = ("undefinedField", "undefinedType", "argumentLiteralsIncompatible")
 
 
@@ -50,36 +51,60 @@ class ErrorEntry:
     type: str
     message: str
     path: tuple[str | int, ...]
+    code: str | None
+
+    @classmethod
+    def from_json(cls, error: Any) -> Self:
+        return cls(
+            dig_text(error, "type") or "",
+            dig_text(error, "message") or "The API gave an error with no message",
+            tuple(step for step in dig_list(error, "path") if isinstance(step, str | int)),
+            dig_text(error, "extensions", "code"),
+        )
+
+    @property
+    def is_rate_limit(self) -> bool:
+        if self.type in ("RATE_LIMIT", "RATE_LIMITED"):
+            return True
+        # An error about one field may quote anything, such as a repository's name.
+        return not self.path and bool(_LIMIT_WORDS.search(self.message))
 
     @property
     def gap_cause(self) -> Cause:
         """The cause to record for a part of an item. GitHub calls hidden parts "not found"."""
         if self.type in (*_REFUSALS, "NOT_FOUND"):
             return Cause.FORBIDDEN
-        return Cause.UNAVAILABLE if self.is_about_huge_diff else Cause.API
+        if self.is_about_huge_diff:
+            return Cause.UNAVAILABLE
+        return Cause.API
 
     @property
     def is_internal(self) -> bool:
-        return is_internal_error(self.type, self.message)
+        """Whether the server itself failed, as it does with a 502."""
+        return self.type == "INTERNAL" or self.message.startswith("Something went wrong")
 
     @property
     def is_about_huge_diff(self) -> bool:
         """Whether GitHub gave up counting the lines or files of a commit or pull request."""
-        is_at_count = any(step in _DIFF_FIELDS for step in self.path)
-        return "count for this commit is unavailable" in self.message or (
-            self.type in ("SERVICE_UNAVAILABLE", "UNPROCESSABLE") and is_at_count
-        )
+        if "count for this commit is unavailable" in self.message:
+            return True
+        is_at_count = not _DIFF_FIELDS.isdisjoint(self.path)
+        return is_at_count and self.type in ("SERVICE_UNAVAILABLE", "UNPROCESSABLE")
 
     @property
     def is_too_heavy(self) -> bool:
+        if self.is_internal or self.type in _HEAVY_TYPES:
+            return True
         # Messages of other types quote names that users chose, which may contain "timeout".
-        is_untyped = self.type in ("", "INTERNAL", "SERVICE_UNAVAILABLE")
-        return self.type in _HEAVY_TYPES or bool(is_untyped and _HEAVY_WORDS.search(self.message))
+        is_untyped = self.type in ("", "SERVICE_UNAVAILABLE")
+        return is_untyped and bool(_HEAVY_WORDS.search(self.message))
 
     def as_fetch_error(self) -> FetchError:
         if self.type == "NOT_FOUND":
             return FetchError(Cause.NOT_FOUND, self.message)
-        return FetchError(Cause.LOGIN if self.type in _REFUSALS else Cause.API, self.message)
+        if self.type in _REFUSALS:
+            return FetchError(Cause.LOGIN, self.message)
+        return FetchError(Cause.API, self.message)
 
 
 class ApiResponse:
@@ -87,14 +112,7 @@ class ApiResponse:
 
     def __init__(self, body: Any) -> None:
         self.data = dig(body, "data")
-        self.errors = [
-            ErrorEntry(
-                dig_text(error, "type") or "",
-                dig_text(error, "message") or "The API gave an error with no message",
-                tuple(step for step in dig_list(error, "path") if isinstance(step, str | int)),
-            )
-            for error in dig_list(body, "errors")
-        ]
+        self.errors = list(map(ErrorEntry.from_json, dig_list(body, "errors")))
         for error in self.errors:
             self._mark_null(error.path)
 
@@ -109,8 +127,8 @@ class ApiResponse:
                 continue
             if isinstance(parent, dict):
                 parent.pop(step, None)
-            elif isinstance(parent, list) and isinstance(step, int) and 0 <= step < len(parent):
-                parent[step] = FAILED_NODE
+            elif isinstance(parent, list) and step in range(len(parent)):
+                parent[int(step)] = FAILED_NODE
             return
 
     def errors_at(self, *path: str | int) -> list[ErrorEntry]:
@@ -134,7 +152,8 @@ class ApiResponse:
                 raise FetchError(Cause.API, error.message)
             raise error.as_fetch_error()
         parent = dig(self.data, *path[:-1])
-        if if_null and isinstance(parent, dict) and parent.get(path[-1], "") is None:
+        is_null = isinstance(parent, dict) and parent.get(path[-1], "") is None
+        if if_null and is_null:
             raise FetchError(Cause.NOT_FOUND, if_null)
         raise FetchError(Cause.API, f"The API's response has no {path[-1]}, and gives no reason")
 
@@ -182,21 +201,23 @@ class Client:
             self._sent += 1
             text = self.schema.render(template)
             used = {name: values[name] for name in variables_in(text)}
-            body = await self._send(Query(text, used, can_shrink))
-            response, errors = ApiResponse(body), dig_list(body, "errors")
-            if not response.data and (self.schema.learn(errors) or _has_schema_error(errors)):
+            response = ApiResponse(await self._send(Query(text, used, can_shrink)))
+            if not response.data and self._learn_schema(response.errors):
                 if self.schema.render(template) != text:
                     continue
                 raise _required_field_error(response.errors[0])
-            if can_shrink and any(
-                each.is_too_heavy or each.is_internal for each in response.errors
-            ):
+            if can_shrink and any(error.is_too_heavy for error in response.errors):
                 raise TooHeavyError
             return response
 
-
-def _has_schema_error(errors: list[Any]) -> bool:
-    return any(dig(error, "extensions", "code") in _SCHEMA_CODES for error in errors)
+    def _learn_schema(self, errors: list[ErrorEntry]) -> bool:
+        """Learn what the server lacks, and return whether any error is about its schema."""
+        is_about_schema = False
+        for error in errors:
+            lacks_scope = error.type == "INSUFFICIENT_SCOPES" and not error.path
+            is_about_schema |= self.schema.learn(error.message, lacks_scope=lacks_scope)
+            is_about_schema |= error.code in _SCHEMA_CODES
+        return is_about_schema
 
 
 def _required_field_error(error: ErrorEntry) -> FetchError:
@@ -209,9 +230,6 @@ def _required_field_error(error: ErrorEntry) -> FetchError:
     )
 
 
-_LIMIT_WORDS = re.compile(r"rate limit|abuse detection", re.IGNORECASE)
-
-
 def decoded(body: bytes) -> dict[str, Any] | None:
     try:
         return msgspec.json.decode(body, type=dict[str, Any])
@@ -219,37 +237,13 @@ def decoded(body: bytes) -> dict[str, Any] | None:
         return None
 
 
-def errors_of(body: bytes) -> list[dict[str, Any]]:
-    """Return a response's errors. One that was refused before its query ran has only a `message`.
-
-    To save time, a body is decoded only if it mentions errors or does not start with data.
-    """
-    response = decoded(body) if b'"errors"' in body or b'"data"' not in body[:64] else None
-    errors = (response or {}).get("errors")
-    listed = [each for each in errors if isinstance(each, dict)] if isinstance(errors, list) else []
-    return listed or ([response] if response and "message" in response else [])
-
-
-def refusal_in(body: bytes) -> dict[str, Any] | None:
-    """Return the error that reports a rate limit, if there is one."""
-    for error in errors_of(body):
-        # An error about one field may quote anything, such as a repository's name.
-        mentions_limit = "path" not in error and _LIMIT_WORDS.search(str(error.get("message")))
-        if mentions_limit or error.get("type") in ("RATE_LIMIT", "RATE_LIMITED"):
-            return error
-    return None
-
-
-def is_internal_error(error_type: object, message: object) -> bool:
-    """Whether an error says that the server itself failed, as a 502 does."""
-    return error_type == "INTERNAL" or str(message).startswith("Something went wrong")
-
-
-def seconds_to_reset(headers: Mapping[str, str], body: bytes, now: float) -> float | None:
-    """Return the time until the hourly points are renewed, or None if they are not used up."""
-    refusal = refusal_in(body) or {}
-    is_primary = "type" in refusal and "secondary" not in str(refusal.get("message")).lower()
-    reset = headers.get("x-ratelimit-reset", "")
-    if reset.isdecimal() and (is_primary or headers.get("x-ratelimit-remaining") == "0"):
-        return max(0.0, int(reset) - now) + 1
-    return None
+def errors_of(body: bytes) -> list[ErrorEntry]:
+    """Return a body's errors. One that was refused before its query ran has only a `message`."""
+    # To save time, a body that starts with data and mentions no errors is not decoded.
+    if b'"data"' in body[:64] and b'"errors"' not in body:
+        return []
+    response = decoded(body)
+    errors = dig_list(response, "errors")
+    if not errors and dig(response, "message"):
+        errors = [response]
+    return list(map(ErrorEntry.from_json, errors))

@@ -5,17 +5,18 @@ from typing import Any, Self
 
 from prcrawl.api.client import FAILED_NODE, ApiResponse, Client, ErrorEntry
 from prcrawl.api.queries import (
+    FRAGILE_CONNECTIONS,
     TYPENAMES,
     Connection,
     in_repository,
-    key_variables,
     lookup,
-    repository_variables,
+    variables_of,
 )
 from prcrawl.api.schema_fallback import PROJECT_EVENTS
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Gap
-from prcrawl.pages.json_values import dig, dig_count, dig_list, dig_text
+from prcrawl.pages.document import embedded_damage
+from prcrawl.pages.json_values import dig, dig_count, dig_text
 from prcrawl.urls import Ref
 
 Node = dict[str, Any]
@@ -69,14 +70,11 @@ class Parent:
         template = in_repository(
             f"item: {lookup(typename)} {{ ... on {typename} {{ {_PLACEHOLDER} }} }}"
         )
-        return cls(
-            template, repository_variables(ref.repo) | key_variables(ref), ("repository", "item")
-        )
+        return cls(template, variables_of(ref), ("repository", "item"))
 
     @classmethod
     def of_repository(cls, ref: Ref) -> Self:
-        variables = repository_variables(ref.repo) | key_variables(ref)
-        return cls(in_repository(_PLACEHOLDER), variables, ("repository",))
+        return cls(in_repository(_PLACEHOLDER), variables_of(ref), ("repository",))
 
     @classmethod
     def of_node(cls, typename: str, node: Node) -> Self:
@@ -93,29 +91,44 @@ class Parent:
 class Pager:
     """Reads the connections of the item at `url`, and collects that item's gaps."""
 
-    def __init__(self, client: Client, url: str, unfetched: tuple[Connection, ...] = ()) -> None:
+    def __init__(self, client: Client, url: str, *, reads_in_parts: bool = False) -> None:
         self.client = client
-        # The connections whose first page did not come with the item.
-        self._unfetched = unfetched
         self.url = url
+        # Whether the item came without the parts that the server can fail on.
+        self.reads_in_parts = reads_in_parts
         self.gaps: list[Gap] = []
         # Once a query has failed all its retries, no more are sent, as each would take as long.
         self._failure: Cause | None = None
-
-    @property
-    def reads_in_parts(self) -> bool:
-        return bool(self._unfetched)
 
     def add_gap(self, part: str, cause: Cause) -> None:
         if (gap := Gap(part, cause, self.url)) not in self.gaps:
             self.gaps.append(gap)
 
-    def has_gap(self, *parts: str) -> bool:
-        return any(gap.part in parts for gap in self.gaps)
+    def has_gap(self, part: str) -> bool:
+        return any(gap.part == part for gap in self.gaps)
+
+    def add_missing(self, part: str, *, is_unsupported: bool = False) -> None:
+        """Add a gap for a missing value, unless an error has explained it."""
+        # A thread comes with the list of threads, so its errors are under that.
+        if part == "thread" and self.has_gap("conversations"):
+            return
+        if not self.has_gap(part):
+            self.add_gap(part, Cause.UNAVAILABLE if is_unsupported else Cause.API)
+
+    def note_details(self, *fields: str) -> None:
+        """Add a gap if the server is too old to have one of these fields."""
+        if self.client.schema.lacks_field(*fields):
+            self.add_gap("details", Cause.UNAVAILABLE)
+
+    def check_html(self, part: str, node: Node) -> None:
+        """Add a gap if the links in the node's rendered text cannot all be read."""
+        html = dig_text(node, "bodyHTML")
+        if html and (damage := embedded_damage([("body", html)])):
+            self.add_gap(part, damage)
 
     def add_error_gaps(self, response: ApiResponse, *path: str) -> None:
         for error in response.errors_at(*path):
-            field = error.path[len(path)] if len(error.path) > len(path) else ""
+            field = dig(list(error.path), len(path))
             self._add_error_gap(response, error, _PART_OF_FIELD.get(field, "header"))
 
     def _add_error_gap(self, response: ApiResponse, error: ErrorEntry, part: str) -> None:
@@ -130,48 +143,47 @@ class Pager:
 
         `parent_node` holds the first page, or is None if that page is yet to be fetched.
         """
-        nodes: list[Node] = []
-        cursors: set[str] = set()
-        ids: set[str] = set()
-        count, part = 0, connection.part
-        if parent_node is None or connection in self._unfetched:
+        if self.reads_in_parts and connection in FRAGILE_CONNECTIONS:
+            parent_node = None
+        if parent_node is None:
             parent_node = await self._next_page(connection, parent, None)
-        while parent_node is not None:
-            page = parent_node.get(connection.name)
-            if not isinstance(dig(page, "nodes"), list):
-                # GitHub may give a null in place of a list that is too long for it.
-                is_withheld = connection.cap and parent_node.get(connection.name, "") is None
-                is_unsupported = is_withheld or self.client.schema.lacks_field(connection.name)
-                self._add_gap_unless_explained(
-                    part, Cause.UNAVAILABLE if is_unsupported else Cause.API
-                )
-                break
-            for node in dig_list(page, "nodes"):
-                if (node_id := dig_text(node, "id")) in ids:
-                    continue
-                # An error has explained a failed node. Any other null leaves the count short.
-                count += isinstance(node, dict) or node is FAILED_NODE
+        # By id, since the next page may repeat a node if the list has changed meanwhile.
+        nodes: dict[str | int, Node] = {}
+        failed = 0
+        cursors = set()
+        while page := self._page_in(parent_node, connection):
+            for node in page["nodes"]:
                 if isinstance(node, dict):
-                    nodes.append(node)
-                    ids.update([node_id] if node_id else ())
+                    nodes.setdefault(dig_text(node, "id") or len(nodes), node)
+            # An error has explained a failed node. Any other null leaves the count short.
+            failed += page["nodes"].count(FAILED_NODE)
             if not dig(page, "pageInfo", "hasNextPage"):
-                if count != dig_count(page, "totalCount"):
-                    self.add_gap(
-                        part, Cause.UNAVAILABLE if count == connection.cap else Cause.COUNT
-                    )
+                self._check_count(connection, page, len(nodes) + failed)
                 break
             cursor = dig_text(page, "pageInfo", "endCursor")
             if cursor is None or cursor in cursors:
-                self.add_gap(part, Cause.LOOP if cursor else Cause.API)
+                self.add_gap(connection.part, Cause.LOOP if cursor else Cause.API)
                 break
             cursors.add(cursor)
             parent_node = await self._next_page(connection, parent, cursor)
-        return nodes
+        return list(nodes.values())
 
-    def _add_gap_unless_explained(self, part: str, cause: Cause) -> None:
-        # A thread's first comments come with the list of threads, so their errors are under that.
-        if not self.has_gap(part, "conversations" if part == "thread" else part):
-            self.add_gap(part, cause)
+    def _page_in(self, parent_node: Node | None, connection: Connection) -> Node | None:
+        if parent_node is None:
+            return None
+        page: Node | None = parent_node.get(connection.name, {})
+        if isinstance(dig(page, "nodes"), list):
+            return page
+        # GitHub may give a null in place of a list that is too long for it.
+        is_withheld = connection.cap is not None and page is None
+        is_unsupported = is_withheld or self.client.schema.lacks_field(connection.name)
+        self.add_missing(connection.part, is_unsupported=is_unsupported)
+        return None
+
+    def _check_count(self, connection: Connection, page: Node, count: int) -> None:
+        if count != dig_count(page, "totalCount"):
+            cause = Cause.UNAVAILABLE if count == connection.cap else Cause.COUNT
+            self.add_gap(connection.part, cause)
 
     async def _next_page(
         self, connection: Connection, parent: Parent, cursor: str | None

@@ -167,8 +167,8 @@ BRANCHES = Connection(
 
 def _split_sizes(fields: dict[str, Field]) -> tuple[str, str]:
     """Return the selection of the fields that need no diff, and that of those which do."""
-    sizes = {name: each for name, each in fields.items() if name in SIZES}
-    others = {name: each for name, each in fields.items() if name not in SIZES}
+    sizes = {name: fields[name] for name in fields if name in SIZES}
+    others = {name: fields[name] for name in fields if name not in SIZES}
     return api_selection(others), api_selection(sizes)
 
 
@@ -202,12 +202,11 @@ def repository_variables(repo: str) -> dict[str, Any]:
     return {"owner": owner, "name": name}
 
 
-def key_variables(ref: Ref, suffix: str = "") -> dict[str, Any]:
-    """Return the variable that `lookup` with the same suffix uses."""
-    if ref.sha:
-        return {f"sha{suffix}": ref.sha}
+def variables_of(ref: Ref, suffix: str = "") -> dict[str, Any]:
+    """Return the variables of `in_repository`, and of `lookup` with the same suffix."""
     # A number too large for GraphQL would fail its whole batch. 0 is simply not found.
-    return {f"number{suffix}": ref.number if ref.number <= _LARGEST_INT else 0}
+    number = ref.number if ref.number <= _LARGEST_INT else 0
+    return repository_variables(ref.repo) | {f"sha{suffix}": ref.sha, f"number{suffix}": number}
 
 
 def lookup(typename: str, suffix: str = "") -> str:
@@ -219,11 +218,11 @@ def lookup(typename: str, suffix: str = "") -> str:
 
 def items(typename: str, count: int, *, core_only: bool = False) -> str:
     """Return the query for a batch of items, which come back as `item0`, `item1` and so on."""
-    each = " ".join(
+    lookups = " ".join(
         f"item{index}: {lookup(typename, str(index))} {{ __typename ...Item }}"
         for index in range(count)
     )
-    query = in_repository(f"databaseId nameWithOwner defaultBranchRef {{ name }} {each}")
+    query = in_repository(f"databaseId nameWithOwner defaultBranchRef {{ name }} {lookups}")
     fragile = "" if core_only else _FRAGILE_FIELDS[typename]
     return f"{query} fragment Item on {typename} {{ {_CORE_FIELDS[typename]} {fragile} }}"
 

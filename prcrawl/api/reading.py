@@ -7,11 +7,12 @@ from typing import TypeAlias
 from prcrawl.api import queries, records
 from prcrawl.api.client import PAGE_SIZES, SERVER_FAULTS, ApiResponse, Client, TooHeavyError
 from prcrawl.api.paging import Pager
-from prcrawl.api.queries import TYPENAMES, key_variables, repository_variables
+from prcrawl.api.queries import TYPENAMES, variables_of
 from prcrawl.errors import FetchError
-from prcrawl.items import Cause, Event, Gap, Page, Pull, Record
+from prcrawl.items import Cause, Gap, Page, Pull
 from prcrawl.pages.json_values import dig, dig_count, dig_text
 from prcrawl.urls import Ref
+from prcrawl.urls.refs import RefKind
 
 # A batch of this size costs one rate-limit point. In batches of 50, GitHub cuts timelines short
 # and reports no error.
@@ -20,6 +21,7 @@ BATCH_SIZES = {"pull": 1, "issue": 25, "commit": 100}
 # The item's page, its ref if it is of another kind than requested, or why it was not read.
 ItemResult: TypeAlias = Page | Ref | FetchError
 
+_KINDS_OF_NUMBER: dict[str, RefKind] = {"Issue": "issue", "PullRequest": "pull"}
 # The kinds of event that `queries.COUNT_OF_STATEMENTS` counts.
 _STATEMENTS = ("commented", "labeled", "unlabeled", "milestoned", "demilestoned", "referenced")
 _WARNINGS = {
@@ -40,14 +42,15 @@ _WARNINGS = {
 
 async def read_refs(client: Client, refs: list[Ref], origin: str) -> list[ItemResult]:
     """Read items of one kind and repository, and return a result for each, in order."""
-    results = []
-    for ref, result in zip(refs, await _read_batch(client, refs, origin), strict=True):
-        if isinstance(result, Page) and _is_miscounted(result):
-            result = await _read_again(client, ref, origin, result)
-        for gap in result.record.gaps if isinstance(result, Page) else ():
+    results = await _read_batch(client, refs, origin)
+    for index, page in enumerate(results):
+        if not isinstance(page, Page):
+            continue
+        if _is_miscounted(page):
+            page = results[index] = await _read_again(client, refs[index], origin, page)
+        for gap in page.record.gaps:
             if warning := _WARNINGS.get((gap.part, gap.cause)):
                 client.schema.warn_once(warning)
-        results.append(result)
     return results
 
 
@@ -62,26 +65,28 @@ async def _read_batch(client: Client, refs: list[Ref], origin: str) -> list[Item
     except FetchError as error:
         if refs[0].kind == "pull" and error.cause in SERVER_FAULTS:
             return [await _read_in_parts(client.fresh(), refs[0], origin, error)]
-        return [error for _ in refs]
+        return [error] * len(refs)
     aliases = [f"item{index}" for index in range(len(refs))]
     broken = [alias for alias in aliases if _broke_the_server(response, alias)]
     if not is_alone and broken == aliases:
         return await _read_halves(client, refs, origin)
-    return [
-        await _read_in_parts(client.fresh(), ref, origin)
-        if alias in broken
-        else await _read_item(client if is_alone else client.fresh(), response, alias, ref, origin)
-        for alias, ref in zip(aliases, refs, strict=True)
-    ]
+    results = []
+    for alias, ref in zip(aliases, refs, strict=True):
+        if alias in broken:
+            results.append(await _read_in_parts(client.fresh(), ref, origin))
+        else:
+            own_client = client if is_alone else client.fresh()
+            results.append(await _read_item(own_client, response, alias, ref, origin))
+    return results
 
 
 async def _query(
     client: Client, refs: list[Ref], *, core_only: bool = False, only_once: bool = False
 ) -> ApiResponse:
     template = queries.items(TYPENAMES[refs[0].kind], len(refs), core_only=core_only)
-    variables = repository_variables(refs[0].repo)
+    variables = {}
     for index, ref in enumerate(refs):
-        variables |= key_variables(ref, str(index))
+        variables |= variables_of(ref, str(index))
     if len(refs) == 1 and not only_once:
         return await client.query(template, variables)
     return await client.query_at_current_size(template, variables, can_shrink=True)
@@ -89,10 +94,10 @@ async def _query(
 
 def _broke_the_server(response: ApiResponse, alias: str) -> bool:
     """Whether the item is missing for an error that a query for less of it may avoid."""
-    return dig(response.data, "repository", alias) is None and any(
-        error.is_internal or error.is_about_huge_diff
-        for error in response.errors_at("repository", alias)
-    )
+    if dig(response.data, "repository", alias) is not None:
+        return False
+    errors = response.errors_at("repository", alias)
+    return any(error.is_internal or error.is_about_huge_diff for error in errors)
 
 
 async def _read_in_parts(
@@ -109,7 +114,7 @@ async def _read_in_parts(
         return failure
     except FetchError as error:
         return failure or error
-    return await _read_item(client, response, "item0", ref, origin, queries.FRAGILE_CONNECTIONS)
+    return await _read_item(client, response, "item0", ref, origin, in_parts=True)
 
 
 async def _read_halves(client: Client, refs: list[Ref], origin: str) -> list[ItemResult]:
@@ -136,8 +141,7 @@ async def _read_again(client: Client, ref: Ref, origin: str, page: Page) -> Page
             return again
         if (again.record, again.events, again.files) == (page.record, page.events, page.files):
             if not _is_plainly_cut(again):
-                again.record.gaps = list(map(_as_unlisted, again.record.gaps))
-                await _check_statements(client.fresh(), ref, again.record, again.events)
+                await _mark_unlisted(client.fresh(), ref, again)
             return again
         page = again
     return page
@@ -150,27 +154,29 @@ def _is_plainly_cut(page: Page) -> bool:
         return False
     # Reviews and their comments also come from lists other than the timeline.
     kinds = {event.kind for event in page.events} - {"reviewed", "review_commented"}
-    return (
-        "merged" not in kinds if pull.state == "merged" else bool(pull.commits_count and not kinds)
-    )
+    if pull.state == "merged":
+        return "merged" not in kinds
+    return bool(pull.commits_count) and not kinds
 
 
-async def _check_statements(client: Client, ref: Ref, record: Record, events: list[Event]) -> None:
-    """Add a gap unless a short timeline has every event that can request or revert something."""
+async def _mark_unlisted(client: Client, ref: Ref, page: Page) -> None:
+    """Mark the short lists as ones that no rerun would fill.
+
+    A short timeline gets a further gap, unless it has every event that can request or revert.
+    """
+    record = page.record
+    for index, gap in enumerate(record.gaps):
+        if gap.cause == Cause.COUNT:
+            record.gaps[index] = replace(gap, cause=Cause.UNLISTED)
     if ref.kind != "pull" or Gap("timeline", Cause.UNLISTED, record.url) not in record.gaps:
         return
     count = None
     with suppress(FetchError):
-        variables = repository_variables(ref.repo) | key_variables(ref)
-        response = await client.query(queries.COUNT_OF_STATEMENTS, variables)
+        response = await client.query(queries.COUNT_OF_STATEMENTS, variables_of(ref))
         timeline = dig(response.data, "repository", "pullRequest", "timelineItems")
         count = dig_count(timeline, "filteredCount")
-    if count is None or count > sum(event.kind in _STATEMENTS for event in events):
+    if count is None or count > sum(event.kind in _STATEMENTS for event in page.events):
         record.gaps.append(Gap("row", Cause.UNLISTED, record.url))
-
-
-def _as_unlisted(gap: Gap) -> Gap:
-    return replace(gap, cause=Cause.UNLISTED) if gap.cause == Cause.COUNT else gap
 
 
 async def _read_item(
@@ -179,7 +185,8 @@ async def _read_item(
     alias: str,
     ref: Ref,
     origin: str,
-    unfetched: tuple[queries.Connection, ...] = (),
+    *,
+    in_parts: bool = False,
 ) -> ItemResult:
     try:
         repository = response.require("repository", if_null=f"There is no repository {ref.repo}")
@@ -191,21 +198,23 @@ async def _read_item(
     if typename is None:
         return FetchError(Cause.API, f"The API's response does not say what {ref.id} is")
     if typename != TYPENAMES[ref.kind]:
-        if ref.sha or typename not in ("Issue", "PullRequest"):
+        if ref.sha or typename not in _KINDS_OF_NUMBER:
             return FetchError(
                 Cause.NOT_FOUND, f"{ref.id} is not of the kind requested ({ref.kind})"
             )
-        return replace(ref, kind="issue" if typename == "Issue" else "pull")
+        return replace(ref, kind=_KINDS_OF_NUMBER[typename])
     if ref.sha:
         ref = replace(ref, sha=dig_text(item, "oid") or ref.sha)
-    pager = Pager(client, origin + ref.path, unfetched)
+    pager = Pager(client, origin + ref.path, reads_in_parts=in_parts)
     pager.add_error_gaps(response, "repository", alias)
     if ref.kind == "pull":
         for entry in response.errors_at("repository", "defaultBranchRef"):
             pager.add_gap("header", entry.gap_cause)
         default_branch = dig_text(repository, "defaultBranchRef", "name")
         page = await records.read_pull(pager, ref, item, default_branch)
+    elif ref.sha:
+        page = await records.read_commit(pager, ref, item)
     else:
-        page = await (records.read_commit if ref.sha else records.read_issue)(pager, ref, item)
+        page = await records.read_issue(pager, ref, item)
     page.repository_id = dig_count(repository, "databaseId")
     return page

@@ -9,7 +9,6 @@ from prcrawl.api.paging import Node, Pager, Parent
 from prcrawl.api.timeline import Row, links_in, read_issue_rows, read_pull_rows
 from prcrawl.event_ids import number_events
 from prcrawl.items import Cause, Commit, Event, File, Issue, Page, Pull, Record
-from prcrawl.pages.document import embedded_damage
 from prcrawl.pages.header_fields import (
     COMMIT_FIELDS,
     ISSUE_FIELDS,
@@ -34,20 +33,21 @@ _CHANGES: dict[str | None, Any] = {
 async def read_pull(pager: Pager, ref: Ref, item: Node, default_branch: str | None) -> Page:
     pull = pull_header(ref, pager.url, item)
     pull.default_branch = default_branch
-    _require(pager, "header", [pull.title, pull.state, pull.created_at, pull.base_ref])
-    _require(pager, "header", [pull.draft], optional=("isDraft",))
-    _require(pager, "commits", [pull.commits_count])
+    _require(pager, "header", pull.title, pull.state, pull.created_at, pull.base_ref)
+    _require(pager, "header", pull.draft, optional="isDraft")
+    _require(pager, "commits", pull.commits_count)
     parent = Parent.of_item(ref)
     rows = await read_pull_rows(pager, parent, item, pull)
     pull.labels = _texts(await pager.read(queries.LABELS, parent, item), "name")
     pull.assignees = _texts(await pager.read(queries.ASSIGNEES, parent, item), "login")
     closes = await pager.read(queries.CLOSES, parent, item)
-    if closes or not pager.has_gap(queries.CLOSES.part):
+    if closes or not pager.has_gap("closes"):
         pull.closes = _ids(closes, pull.url)
-    _fill_from_events(pager, pull, [row.event for row in rows if not row.is_omitted])
-    if any(map(pager.client.schema.lacks_field, ("baseRefOid", "authorAssociation"))):
-        pager.add_gap("details", Cause.UNAVAILABLE)
-    diff = await _fetch_diff(pager, parent, pull) if pager.reads_in_parts else item
+    _fill_from_rows(pager, pull, rows)
+    pager.note_details("baseRefOid", "authorAssociation")
+    diff = item
+    if pager.reads_in_parts:
+        diff = await _fetch_diff(pager, parent, pull)
     files = await _read_files(pager, parent, diff, pull)
     page = _page(pager, pull, item, rows)
     page.files, page.updated_at = files, pull.updated_at
@@ -58,14 +58,13 @@ async def read_pull(pager: Pager, ref: Ref, item: Node, default_branch: str | No
 async def _fetch_diff(pager: Pager, parent: Parent, pull: Pull) -> Node:
     """Read the sizes and the first files with a query of their own."""
     template = parent.query_of(queries.PULL_DIFF)
-    part, had_failed = queries.FILES.part, any(gap.is_failure for gap in pager.gaps)
-    diff = await pager.fetch(part, template, parent.variables, parent.path) or {}
+    had_failed = any(gap.is_failure for gap in pager.gaps)
+    diff = await pager.fetch("files", template, parent.variables, parent.path) or {}
     if not had_failed:
         # The server has now failed on the diff twice, and on nothing else. A rerun would too.
-        pager.gaps = [
-            replace(gap, cause=Cause.UNAVAILABLE) if gap.cause in SERVER_FAULTS else gap
-            for gap in pager.gaps
-        ]
+        for index, gap in enumerate(pager.gaps):
+            if gap.cause in SERVER_FAULTS:
+                pager.gaps[index] = replace(gap, cause=Cause.UNAVAILABLE)
     _fill_header(pull, {name: PULL_FIELDS[name] for name in queries.SIZES}, diff)
     return diff
 
@@ -74,7 +73,8 @@ def pull_header(ref: Ref, url: str, item: Node) -> Pull:
     """Make a record with the header fields, leaving null those that do not apply in its state."""
     pull = Pull(id=ref.id, url=url, repo=ref.repo, number=ref.number)
     _fill_header(pull, PULL_FIELDS, item)
-    pull.body_format = "markdown" if pull.body else None
+    if pull.body:
+        pull.body_format = "markdown"
     if pull.state == "open":
         pull.closed_at = None
     else:
@@ -87,16 +87,16 @@ def pull_header(ref: Ref, url: str, item: Node) -> Pull:
 async def read_issue(pager: Pager, ref: Ref, item: Node) -> Page:
     issue = Issue(id=ref.id, url=pager.url, repo=ref.repo, number=ref.number)
     _fill_header(issue, ISSUE_FIELDS, item)
-    _require(pager, "header", [issue.title, issue.state, issue.created_at])
+    _require(pager, "header", issue.title, issue.state, issue.created_at)
     if issue.state != "closed":
         issue.state_reason = issue.closed_at = None
     elif "stateReason" not in item:
-        _require(pager, "header", [None], optional=("stateReason",))
+        _require(pager, "header", None, optional="stateReason")
     parent = Parent.of_item(ref)
     rows = await read_issue_rows(pager, parent, item, issue)
     issue.labels = _texts(await pager.read(queries.LABELS, parent, item), "name")
     assignees = await pager.read(queries.ASSIGNEES, parent, item)
-    if assignees or not pager.has_gap(queries.ASSIGNEES.part):
+    if assignees or not pager.has_gap("assignees"):
         issue.assignees = _texts(assignees, "login")
     issue.closed_by = _ids(await pager.read(queries.CLOSED_BY, parent, item), issue.url)
     return _page(pager, issue, item, rows)
@@ -105,11 +105,11 @@ async def read_issue(pager: Pager, ref: Ref, item: Node) -> Page:
 async def read_commit(pager: Pager, ref: Ref, item: Node) -> Page:
     commit = Commit(id=ref.id, url=pager.url, repo=ref.repo, sha=ref.sha)
     _fill_header(commit, COMMIT_FIELDS, item)
-    _require(pager, "header", [commit.committed_at, item.get("message")])
+    _require(pager, "header", commit.committed_at, item.get("message"))
     if None in (commit.files_changed, commit.additions, commit.deletions):
         pager.add_gap("files", Cause.UNAVAILABLE)
     parents = await pager.read(queries.PARENTS, Parent.of_item(ref), item)
-    if not pager.has_gap(queries.PARENTS.part):
+    if not pager.has_gap("parents"):
         commit.parents = _texts(parents, "oid")
     return _page(pager, commit, item, [])
 
@@ -120,60 +120,61 @@ def _fill_header(record: Record, fields: dict[str, Field], item: Node) -> None:
     loader.fill(record)
 
 
-def _require(pager: Pager, part: str, values: list[object], optional: tuple[str, ...] = ()) -> None:
-    """Add a gap if a value is missing and no error has explained it.
-
-    `optional` names the GraphQL fields behind the values that an older server may lack.
-    """
-    if None in values and not pager.has_gap(part):
-        is_unsupported = any(map(pager.client.schema.lacks_field, optional))
-        pager.add_gap(part, Cause.UNAVAILABLE if is_unsupported else Cause.API)
+def _require(pager: Pager, part: str, *values: object, optional: str = "") -> None:
+    """Add a gap if a value is missing. `optional` is its field, if an older server may lack it."""
+    if None in values:
+        is_unsupported = bool(optional) and pager.client.schema.lacks_field(optional)
+        pager.add_missing(part, is_unsupported=is_unsupported)
 
 
-def _fill_from_events(pager: Pager, pull: Pull, events: list[Event]) -> None:
-    for event in events:
-        sha = (event.target or "").partition("@")[2]
-        if sha and event.kind == "committed":
-            pull.commits.append(sha)
-        elif sha and event.kind == "merged":
-            pull.merge_commit = sha
-        # `mergedBy` can be null while the event still names who it was.
-        if event.kind == "merged" and pull.merged_by == GHOST:
-            pull.merged_by = event.actor or GHOST
+def _fill_from_rows(pager: Pager, pull: Pull, rows: list[Row]) -> None:
+    events = [row.event for row in rows if not row.is_omitted]
+    for row in rows:
+        event = row.event
+        if event.kind == "committed" and row.sha:
+            pull.commits.append(row.sha)
+        elif event.kind == "merged":
+            pull.merge_commit = row.sha or pull.merge_commit
+            # `mergedBy` can be null while the event still names who it was.
+            if pull.merged_by == GHOST and event.actor:
+                pull.merged_by = event.actor
     pull.reviewers = [name for name in _reviewers(events) if name != pull.author]
     # GitHub lists at most `COMMITS_CAP` commits and may cap the total too, so at exactly that
     # number some may be missing.
-    is_short = len(pull.commits) < (pull.commits_count or 0)
-    if len(pull.commits) == COMMITS_CAP or (is_short and not pager.has_gap("timeline")):
+    if len(pull.commits) == COMMITS_CAP:
         pager.add_gap("commits", Cause.UNAVAILABLE)
-    if not pager.has_gap("timeline"):
-        pager.gaps += merge_gaps(pull, events)
+    if pager.has_gap("timeline"):
+        return
+    if len(pull.commits) < (pull.commits_count or 0):
+        pager.add_gap("commits", Cause.UNAVAILABLE)
+    pager.gaps += merge_gaps(pull, events)
 
 
 def _reviewers(events: list[Event]) -> list[str]:
     """Return who has reviewed or is still requested to, as the page's sidebar does."""
-    names: dict[str, None] = {}
+    names: dict[str | None, None] = {}
     for event in events:
-        if event.kind == "reviewed" and event.actor and event.actor != GHOST:
+        if event.kind == "reviewed" and event.actor != GHOST:
             names[event.actor] = None
-        elif event.kind == "review_requested" and event.subject:
+        elif event.kind == "review_requested":
             names[event.subject] = None
-        elif event.kind == "review_request_removed" and event.subject:
+        elif event.kind == "review_request_removed":
             names.pop(event.subject, None)
-    return list(names)
+    return list(filter(None, names))
 
 
 def _page(pager: Pager, record: Record, item: Node, rows: list[Row]) -> Page:
     if not isinstance(record, Commit):
-        _require(pager, "body", [item.get("body"), item.get("bodyHTML")])
-    if damage := embedded_damage([("body", dig_text(item, "bodyHTML") or "")]):
-        pager.add_gap("body", damage)
+        _require(pager, "body", item.get("body"), item.get("bodyHTML"))
+    pager.check_html("body", item)
     events = [row.event for row in rows]
     number_events(record.id, events)
     record.source, record.gaps, record.complete = "api", pager.gaps, not pager.gaps
     links = links_in(item, "body")
     for row in rows:
-        links += (replace(link, event=row.event.position) for link in row.links)
+        for link in row.links:
+            link.event = row.event.position
+            links.append(link)
     return Page(record=record, events=events, links=links)
 
 
@@ -189,21 +190,17 @@ def _ids(nodes: list[Node], page_url: str) -> list[str]:
 async def _read_files(pager: Pager, parent: Parent, item: Node, pull: Pull) -> list[File]:
     """Return the files. The API does not give the former path of one that was renamed."""
     nodes = await pager.read(queries.FILES, parent, item)
-    files = [
-        File(
-            item=pull.id,
-            path=path,
-            change=change,
-            additions=dig_count(node, "additions"),
-            deletions=dig_count(node, "deletions"),
-        )
-        for node in nodes
-        if (path := dig_text(node, "path"))
-        and (change := _CHANGES.get(dig_text(node, "changeType")))
-    ]
+    files = []
+    for node in nodes:
+        path, change = dig_text(node, "path"), _CHANGES.get(dig_text(node, "changeType"))
+        if path and change:
+            file = File(item=pull.id, path=path, change=change)
+            file.additions = dig_count(node, "additions")
+            file.deletions = dig_count(node, "deletions")
+            files.append(file)
     # The list's own total stops at the cap too, so only `changed_files` shows that it is short.
     is_short = len(files) < max(len(nodes), pull.changed_files or 0)
     lacks_sizes = None in (pull.additions, pull.deletions, pull.changed_files)
-    if (is_short or lacks_sizes) and not pager.has_gap(queries.FILES.part):
-        pager.add_gap(queries.FILES.part, Cause.UNAVAILABLE)
+    if is_short or lacks_sizes:
+        pager.add_missing("files", is_unsupported=True)
     return files

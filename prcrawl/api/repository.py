@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import urlencode
 
 import msgspec
@@ -16,8 +16,8 @@ from prcrawl.api.queries import (
     PULLS,
     PULLS_WITHOUT_TIMELINES,
     REPOSITORY,
-    key_variables,
     repository_variables,
+    variables_of,
 )
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
@@ -25,10 +25,9 @@ from prcrawl.listings import ListedPull, PullList, Repository
 from prcrawl.pages.commit import Branches
 from prcrawl.pages.document import utc
 from prcrawl.pages.json_values import dig, dig_count, dig_list, dig_text
-from prcrawl.urls import REPO_PATTERN, Ref, ref_of, same_repo
+from prcrawl.urls import REPO_PATTERN, Ref, parse_id, ref_of, same_repo
 
-State = Literal["open", "closed", "merged"]
-_STATES: dict[str | None, State] = {"OPEN": "open", "CLOSED": "closed", "MERGED": "merged"}
+_STATES: dict[str | None, str] = {"OPEN": "open", "CLOSED": "closed", "MERGED": "merged"}
 # How a commit compares with a branch that contains it.
 _CONTAINED = ("BEHIND", "IDENTICAL")
 _ORIGIN = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d+)?(?=/)")
@@ -40,11 +39,14 @@ async def read_repository(client: Client, name: str) -> Repository:
     found = response.require("repository", if_null=f"There is no repository {name}")
     if found.get("hasPullRequestsEnabled") is False:
         raise FetchError(Cause.UNAVAILABLE, "its owner has switched pull requests off")
-    true_name = dig_text(found, "nameWithOwner")
-    origin = _origin_in(found)
-    total, open_count = (dig_count(found, key, "totalCount") for key in ("all", "open"))
-    if true_name and origin and total is not None and open_count is not None:
-        return Repository(true_name, origin, total, open_count, id=dig_count(found, "databaseId"))
+    values: list[Any] = [
+        dig_text(found, "nameWithOwner"),
+        _origin_in(found),
+        dig_count(found, "all", "totalCount"),
+        dig_count(found, "open", "totalCount"),
+    ]
+    if None not in values:
+        return replace(Repository(*values), id=dig_count(found, "databaseId"))
     if response.errors:
         raise response.errors[0].as_fetch_error()
     raise FetchError(
@@ -53,8 +55,9 @@ async def read_repository(client: Client, name: str) -> Repository:
 
 
 def _origin_in(repository: dict[str, Any]) -> str | None:
-    match = _ORIGIN.match(dig_text(repository, "url") or "")
-    return match[0] if match else None
+    if match := _ORIGIN.match(str(repository.get("url"))):
+        return match[0]
+    return None
 
 
 async def list_pulls(client: Client, repo: str, cursor: str | None) -> PullList:
@@ -66,30 +69,37 @@ async def list_pulls(client: Client, repo: str, cursor: str | None) -> PullList:
         response = await client.query(PULLS_WITHOUT_TIMELINES, variables)
     response.require("repository", if_null=f"There is no repository {repo}")
     page = response.require("repository", "pullRequests")
-    read = [_row(node) for node in dig_list(page, "nodes")]
+    rows, missing_at = [], []
+    for node in dig_list(page, "nodes"):
+        if row := _row(node):
+            rows.append(row)
+        else:
+            missing_at.append(len(rows))
     has_next = dig(page, "pageInfo", "hasNextPage")
-    following = dig_text(page, "pageInfo", "endCursor") if has_next else None
-    if following == cursor:
+    following = dig_text(page, "pageInfo", "endCursor")
+    if not has_next or following == cursor:
         following = None
+    if not dig_list(page, "nodes"):
+        if following:
+            missing_at = [0]
+        elif cursor or dig_count(page, "totalCount") != 0:
+            # Only a repository with no pull requests has an empty page.
+            return PullList([], None, False)
     is_cut = has_next is not False and following is None
-    is_empty = not read and (bool(cursor) or dig_count(page, "totalCount") != 0)
-    is_whole = all(read) and not (is_cut or is_empty)
-    missing_at = tuple(sum(map(bool, read[:index])) for index, row in enumerate(read) if not row)
-    if is_empty and following:
-        missing_at = (0,)
-    return PullList([row for row in read if row], following, is_whole, missing_at=missing_at)
+    is_whole = not (is_cut or missing_at)
+    return PullList(rows, following, is_whole, missing_at=tuple(missing_at))
 
 
 def _row(node: Any) -> ListedPull | None:
     number, state = dig_count(node, "number"), _STATES.get(dig_text(node, "state"))
     created_at, updated_at = utc(dig(node, "createdAt")), utc(dig(node, "updatedAt"))
-    if not (number and state and created_at and updated_at):
+    if not number or not updated_at:
         return None
-    timeline = dig(node, "timelineItems")
-    referenced_at = utc(dig(timeline, "nodes", -1, "createdAt"))
-    return ListedPull(
-        number, updated_at, state, created_at, dig_count(timeline, "totalCount"), referenced_at
-    )
+    if None in (state, created_at):
+        return None
+    count = dig_count(node, "timelineItems", "totalCount")
+    referenced_at = utc(dig(node, "timelineItems", "nodes", -1, "createdAt"))
+    return ListedPull(number, updated_at, state, created_at, count, referenced_at)
 
 
 async def read_branches(client: Client, commit_id: str) -> Branches:
@@ -97,25 +107,24 @@ async def read_branches(client: Client, commit_id: str) -> Branches:
 
     The API has no list of a commit's branches, so every branch is compared with the commit.
     """
+    ref = parse_id(commit_id)
+    assert ref is not None
     first = Pager(client, commit_id)
-    found = await _compare_branches(first, commit_id)
+    found = await _compare_branches(first, ref)
     if {gap.cause for gap in first.gaps} != {Cause.COUNT}:
         return replace(found, readable=found.readable and not first.gaps)
     # A list that is as short on a second read was not cut. It counts what the token cannot see.
     second = Pager(client.fresh(PAGE_SIZES[1:]), commit_id)
-    again = await _compare_branches(second, commit_id)
+    again = await _compare_branches(second, ref)
     is_whole = not second.gaps or (again, second.gaps) == (found, first.gaps)
     return replace(again, readable=again.readable and is_whole)
 
 
-async def _compare_branches(pager: Pager, commit_id: str) -> Branches:
-    repo, _, sha = commit_id.partition("@")
-    ref = Ref("commit", repo, sha=sha)
-    response = await pager.client.query(
-        BRANCHES_OF_COMMIT, repository_variables(repo) | key_variables(ref)
-    )
+async def _compare_branches(pager: Pager, ref: Ref) -> Branches:
+    repo = ref.repo
+    response = await pager.client.query(BRANCHES_OF_COMMIT, variables_of(ref))
     repository = response.require("repository", if_null=f"There is no repository {repo}")
-    commit = response.require("repository", "item", if_null=f"There is no commit {commit_id}")
+    commit = response.require("repository", "item", if_null=f"There is no commit {ref.id}")
     pulls = await pager.read(COMMIT_PULLS, Parent.of_item(ref), commit)
     branches = await pager.read(BRANCHES, Parent.of_repository(ref), repository)
 
@@ -127,12 +136,17 @@ async def _compare_branches(pager: Pager, commit_id: str) -> Branches:
     origin = _origin_in(repository)
     if origin is None:
         raise FetchError(Cause.API, f"The API's response about {repo} lacks its address")
-    urls = (dig_text(pull, "url") for pull in pulls if pull.get("state") == "MERGED")
-    merged = (ref_of(url, origin) for url in urls if url)
+    merged = []
+    for node in pulls:
+        if node.get("state") != "MERGED":
+            continue
+        pull = ref_of(str(node.get("url")), origin)
+        if pull and same_repo(pull.repo, true_name):
+            merged.append(pull.id)
     return Branches(
         names=names,
         default=default if default in names else None,
-        pulls=[pull.id for pull in merged if pull and same_repo(pull.repo, true_name)],
+        pulls=merged,
         readable=all(statuses) and all(statuses.values()) and not response.errors,
     )
 
@@ -196,8 +210,9 @@ async def list_repositories(client: Client, owner: str) -> OwnerList:
             await _read_pages(client, owner, listed.obstacles)
         except FetchError as error:
             listed.error = error
-        if not (listed.error and listed.error.cause == Cause.COUNT):
-            break
+            if error.cause == Cause.COUNT:
+                continue
+        break
     return listed
 
 
@@ -211,7 +226,8 @@ async def _read_pages(client: Client, owner: str, obstacles: dict[str, str | Non
         page = response.require("repositoryOwner", "repositories")
         errors += response.errors
         for node in dig_list(page, "nodes"):
-            if re.fullmatch(REPO_PATTERN, name := dig_text(node, "nameWithOwner") or ""):
+            name = str(dig(node, "nameWithOwner"))
+            if re.fullmatch(REPO_PATTERN, name):
                 obstacles[name] = _obstacle(node)
         if dig(page, "pageInfo", "hasNextPage") is False:
             break
@@ -231,6 +247,6 @@ def _obstacle(node: dict[str, Any]) -> str | None:
         return "it is disabled"
     if node.get("isLocked"):
         return "it is locked"
-    return (
-        "it has pull requests switched off" if node.get("hasPullRequestsEnabled") is False else None
-    )
+    if node.get("hasPullRequestsEnabled") is False:
+        return "it has pull requests switched off"
+    return None

@@ -7,17 +7,13 @@ its direct fields may be left out.
 
 import logging
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
-
-from prcrawl.pages.json_values import dig_text
 
 logger = logging.getLogger(__name__)
 
 _TOKEN = re.compile(
-    r"[{}]|(?P<optional>\?)?(?P<head>(?:\.\.\.|fragment \w+) on (?P<type>\w+)"
+    r"[{}]|(?P<optional>\?)?(?P<head>(?:\.\.\.|fragment \w+) on (?P<on_type>\w+)"
     r"|\.\.\.\w+|(?:\w+: )?(?P<name>\w+)(?:\([^)]*\))?)"
 )
 _VARIABLE_TYPES = {
@@ -32,19 +28,16 @@ _VARIABLE_TYPES = {
 }
 # The messages for an unknown type, field or argument. Each of GitHub's is followed by the same
 # message from GraphQL's reference implementation.
-_SCHEMA_ERRORS = [
-    re.compile(pattern)
-    for pattern in (
-        r"Field '(?P<field>\w+)' doesn't exist on type '(?P<type>\w+)'",
-        r"Cannot query field .(?P<field>\w+). on type .(?P<type>\w+)",
-        r"No such type (?P<type>\w+)",
-        r"Unknown type .(?P<type>\w+)",
-        r"Fragment on (?P<type>\w+) can't be spread",
-        r"can never be of type .(?P<type>\w+)",
-        r"Field '(?P<field>\w+)' doesn't accept argument",
-        r"Unknown argument .\w+. on field .(?P<type>\w+)\.(?P<field>\w+)",
-    )
-]
+_SCHEMA_ERRORS = (
+    r"Field '(?P<field>\w+)' doesn't exist on type '(?P<type>\w+)'",
+    r"Cannot query field .(?P<field>\w+). on type .(?P<type>\w+)",
+    r"No such type (?P<type>\w+)",
+    r"Unknown type .(?P<type>\w+)",
+    r"Fragment on (?P<type>\w+) can't be spread",
+    r"can never be of type .(?P<type>\w+)",
+    r"Field '(?P<field>\w+)' doesn't accept argument",
+    r"Unknown argument .\w+. on field .(?P<type>\w+)\.(?P<field>\w+)",
+)
 PROJECT_EVENTS = (
     "AddedToProjectEvent", "AddedToProjectV2Event", "ConvertedFromDraftEvent",
     "ConvertedNoteToIssueEvent", "MovedColumnsInProjectEvent", "ProjectV2ItemStatusChangedEvent",
@@ -63,7 +56,8 @@ class _Selection:
     head: str = ""
     name: str = ""
     on_type: str = ""
-    is_optional: bool = False
+    # The `?`, if it has one.
+    optional: str = ""
     children: list["_Selection"] = field(default_factory=list)
 
 
@@ -78,14 +72,24 @@ class SchemaFallback:
         """Turn a template into GraphQL, without the optional parts known to be missing."""
         return _render(template, self._missing)
 
-    def learn(self, errors: list[Any]) -> bool:
-        """Remember the parts that the errors call missing, and return whether there were any."""
-        found = {part for error in errors for part in _missing_parts(error)}
+    def learn(self, message: str, *, lacks_scope: bool) -> bool:
+        """Remember the parts that an error calls missing, and return whether there were any."""
+        found: set[SchemaPart] = set()
+        # The rest of such a message lists the scopes that the token has.
+        required = message.partition("but your token")[0]
+        for scope, typenames in _TYPES_OF_SCOPE.items():
+            if lacks_scope and scope in required:
+                found.update((typename, "") for typename in typenames)
+        for pattern in _SCHEMA_ERRORS:
+            if match := re.search(pattern, message):
+                named = match.groupdict()
+                found.add((named.get("type", ""), named.get("field", "")))
         self._missing |= found
         return bool(found)
 
-    def lacks_field(self, name: str) -> bool:
-        return any(field_name == name for _, field_name in self._missing)
+    def lacks_field(self, *names: str) -> bool:
+        """Whether the server lacks any of these fields."""
+        return any(name in names for _, name in self._missing)
 
     def lacks_part_of(self, typename: str) -> bool:
         return any(owner == typename for owner, _ in self._missing)
@@ -97,21 +101,9 @@ class SchemaFallback:
             logger.warning(message)
 
 
+@lru_cache(maxsize=64)
 def variables_in(text: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"\$(\w+)", text)))
-
-
-def _missing_parts(error: Any) -> Iterator[SchemaPart]:
-    if dig_text(error, "type") == "INSUFFICIENT_SCOPES" and not error.get("path"):
-        # The rest of the message lists the scopes that the token has.
-        required = (dig_text(error, "message") or "").partition("but your token")[0]
-        for scope, typenames in _TYPES_OF_SCOPE.items():
-            if scope in required:
-                yield from ((typename, "") for typename in typenames)
-    for pattern in _SCHEMA_ERRORS:
-        if match := pattern.search(dig_text(error, "message") or ""):
-            named = match.groupdict()
-            yield named.get("type", ""), named.get("field", "")
 
 
 @lru_cache(maxsize=64)
@@ -131,28 +123,28 @@ def _parse(template: str) -> _Selection:
         elif token[0] == "}":
             stack.pop()
         else:
-            name, on_type = token["name"] or "", token["type"] or ""
-            stack[-1].children.append(
-                _Selection(token["head"], name, on_type, bool(token["optional"]))
-            )
+            stack[-1].children.append(_Selection(**token.groupdict("")))
     return stack[0]
 
 
 def _render_children(parent: _Selection, missing: frozenset[SchemaPart]) -> str:
-    kept = (
-        f"{child.head} {{ {_render_children(child, missing)} }}" if child.children else child.head
-        for child in parent.children
-        if not _is_left_out(child, parent, missing)
-    )
+    kept = []
+    for child in parent.children:
+        if _is_left_out(child, parent, missing):
+            continue
+        kept.append(child.head)
+        if child.children:
+            kept.append(f"{{ {_render_children(child, missing)} }}")
     return " ".join(kept) or "__typename"
 
 
 def _is_left_out(child: _Selection, parent: _Selection, missing: frozenset[SchemaPart]) -> bool:
     if child.on_type:
-        return child.is_optional and (child.on_type, "") in missing
-    if not (child.is_optional or (parent.on_type and parent.is_optional)):
-        return False
-    return any(
-        name == child.name and (owner == parent.on_type or not (owner and parent.on_type))
-        for owner, name in missing
-    )
+        return bool(child.optional) and (child.on_type, "") in missing
+    owners = {owner for owner, name in missing if name == child.name}
+    if not parent.on_type:
+        # The field's owner is not known here, so its name alone decides.
+        return bool(child.optional and owners)
+    if child.optional or parent.optional:
+        return not owners.isdisjoint(("", parent.on_type))
+    return False

@@ -3,19 +3,18 @@
 import re
 from base64 import urlsafe_b64decode
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from typing import Any, Literal
 
 import msgspec
 
 from prcrawl.api import queries
 from prcrawl.api.paging import Node, Pager, Parent
-from prcrawl.api.queries import EVENT_TYPES
 from prcrawl.api.schema_fallback import PROJECT_EVENTS
 from prcrawl.event_ids import place_by_time
 from prcrawl.items import Cause, Event, Issue, Link, Pull, Zone
-from prcrawl.pages.document import embedded_damage, tidy, utc
+from prcrawl.pages.document import tidy, utc
 from prcrawl.pages.header_fields import normalize_newlines
 from prcrawl.pages.json_values import account_id, dig, dig_count, dig_list, dig_text, login_at
 from prcrawl.pages.links import written_links
@@ -58,6 +57,8 @@ class Row:
     event: Event
     links: list[Link] = field(default_factory=list)
     node_id: str | None = None
+    # The commit that it refers to, if any.
+    sha: str = ""
     # Whether it has reactions, which are yet to be counted.
     has_reactions: bool = False
     # Whether it is a review that the timeline omits.
@@ -66,49 +67,62 @@ class Row:
 
 def links_in(node: Any, zone: Zone) -> list[Link]:
     """Return the links in the rendered text of a comment, a description or a commit message."""
-    keys = ("bodyHTML", "messageHeadlineHTML", "messageBodyHTML")
-    return [link for key in keys for link in written_links(dig_text(node, key), zone)]
+    links = []
+    for key in ("bodyHTML", "messageHeadlineHTML", "messageBodyHTML"):
+        links += written_links(dig_text(node, key), zone)
+    return links
 
 
-def read_row(node: dict[str, Any], record: Pull | Issue, typename: str = "") -> Row | None:
+def read_row(node: Node, record: Pull | Issue, typename: str = "") -> Row | None:
     """Read a node. One that no page shows, such as an unsubmitted review, gives None."""
     typename = typename or dig_text(node, "__typename") or ""
     if typename in _NOT_ON_PAGES or node.get("state") == "PENDING":
         return None
     if typename == "PullRequestCommit":
-        return _own_commit(node.get("ownCommit") or node.get("commit"), record)
-    at = utc(node.get("submittedAt")) or utc(node.get("createdAt"))
-    regular = _WORD_START.sub("_", typename.removesuffix("Event")).lower()
-    is_event = typename in EVENT_TYPES or (at and regular)
-    kind = _IRREGULAR_KINDS.get(typename) or (regular if is_event else "unknown")
+        return _own_commit(node.get("ownCommit", node.get("commit")), record)
+    at = utc(node.get("submittedAt") or node.get("createdAt"))
+    kind = _kind_of(typename, has_time=bool(at))
     actor_key = "author" if "author" in node else "actor"
     event = Event(
         kind=kind,
         actor=login_at(node, actor_key),
         actor_id=account_id(node.get(actor_key)),
         at=at,
-        anchor=_anchor(node, kind, on_pull=isinstance(record, Pull)),
+        anchor=_anchor(node, kind, record),
         label=dig_text(node, "label", "name"),
         milestone=dig_text(node, "milestoneTitle"),
         subject=_subject(node),
-        text=(typename or None) if kind == "unknown" else dig_text(node, "dismissalMessage"),
+        text=dig_text(node, "dismissalMessage"),
+        body=dig_text(node, "body"),
     )
-    # As on the pages: an issue's page keeps the original line ends, and a pull request's does not.
-    body = dig_text(node, "body")
-    event.body = normalize_newlines(body) if isinstance(record, Pull) else body
-    event.body_format = "markdown" if event.body else None
-    _read_change(event, node, record)
+    if kind == "unknown" and typename:
+        event.text = typename
+    if keys := _BEFORE_AND_AFTER.get(kind):
+        event.before, event.after = (dig_text(node, key) for key in keys)
+    if isinstance(record, Pull):
+        _read_as_on_pull(event, node, record)
+    if event.body:
+        event.body_format = "markdown"
     row = Row(event, links_in(node, "timeline"), dig_text(node, "id"))
     _read_comment(row, node)
     _read_target(row, node, record)
     return row
 
 
+def _kind_of(typename: str, *, has_time: bool) -> str:
+    if typename in _IRREGULAR_KINDS:
+        return _IRREGULAR_KINDS[typename]
+    if typename in queries.EVENT_TYPES or has_time:
+        return _WORD_START.sub("_", typename.removesuffix("Event")).lower() or "unknown"
+    return "unknown"
+
+
 def _lower_case(node: Any, key: str) -> str | None:
-    return (dig_text(node, key) or "").lower() or None
+    text = dig_text(node, key)
+    return text and text.lower()
 
 
-def _read_comment(row: Row, node: dict[str, Any]) -> None:
+def _read_comment(row: Row, node: Node) -> None:
     """Read what only comments and reviews have. A field that the node lacks stays null."""
     event = row.event
     event.association = _lower_case(node, "authorAssociation")
@@ -117,7 +131,8 @@ def _read_comment(row: Row, node: dict[str, Any]) -> None:
     if isinstance(groups := node.get("reactionGroups"), list):
         # There is a group for every emoji, which has a time only if someone has used it.
         row.has_reactions = any(dig(group, "createdAt") for group in groups)
-        event.reactions = None if row.has_reactions else 0
+        if not row.has_reactions:
+            event.reactions = 0
     event.commit = dig_text(node, "reviewedCommit", "oid")
     if event.kind == "reviewed":
         event.state, event.review = _lower_case(node, "state"), event.anchor
@@ -128,7 +143,9 @@ def _read_comment(row: Row, node: dict[str, Any]) -> None:
 
 
 def _fragment(node: Any) -> str | None:
-    return (dig_text(node, "url") or "").partition("#")[2] or None
+    if url := dig_text(node, "url"):
+        return url.partition("#")[2] or None
+    return None
 
 
 def _own_commit(commit: Any, record: Pull | Issue) -> Row:
@@ -145,7 +162,7 @@ def _own_commit(commit: Any, record: Pull | Issue) -> Row:
     return row
 
 
-def _subject(node: dict[str, Any]) -> str | None:
+def _subject(node: Node) -> str | None:
     """Return whom the event is about. A null reviewer is not `ghost`: it may be a hidden team."""
     if node.get("requestedReviewer"):
         team = dig_text(node, "requestedReviewer", "combinedSlug")
@@ -153,25 +170,22 @@ def _subject(node: dict[str, Any]) -> str | None:
     return login_at(node, "assignee") or login_at(node.get("review"), "author")
 
 
-def _read_change(event: Event, node: dict[str, Any], record: Pull | Issue) -> None:
-    if keys := _BEFORE_AND_AFTER.get(event.kind):
-        event.before, event.after = (dig_text(node, key) for key in keys)
-    if not isinstance(record, Pull):
-        return
+def _read_as_on_pull(event: Event, node: Node, pull: Pull) -> None:
+    """Read what only a pull request's page shows. It also tidies text, unlike an issue's."""
+    event.body = normalize_newlines(event.body)
     if event.kind == "renamed":
         event.before, event.after = (title and tidy(title) for title in (event.before, event.after))
     elif event.kind.startswith("head_ref_"):
-        event.ref = dig_text(node, "headRefName") or record.head_ref
+        event.ref = dig_text(node, "headRefName") or pull.head_ref
     elif event.kind in ("merged", "base_ref_deleted", "base_ref_force_pushed"):
-        named = dig_text(node, "mergeRefName") or dig_text(node, "baseRefName")
-        event.ref = named or record.base_ref
+        event.ref = dig_text(node, "mergeRefName") or dig_text(node, "baseRefName") or pull.base_ref
     if event.kind.endswith("_force_pushed"):
         event.before = dig_text(node, "beforeCommit", "oid")
         event.after = dig_text(node, "afterCommit", "oid")
         event.times = 1
 
 
-def _read_target(row: Row, node: dict[str, Any], record: Pull | Issue) -> None:
+def _read_target(row: Row, node: Node, record: Pull | Issue) -> None:
     event = row.event
     named, ref = _find_target(node, record)
     if ref is None:
@@ -179,25 +193,27 @@ def _read_target(row: Row, node: dict[str, Any], record: Pull | Issue) -> None:
     # That commit's message was written elsewhere, and the site only quotes it.
     row.links += (replace(link, role="site") for link in links_in(named, "timeline"))
     if isinstance(record, Issue):
-        event.body = dig_text(named, "message")
-        event.body_format = "text" if event.body else None
+        if message := dig_text(named, "message"):
+            event.body, event.body_format = message, "text"
     elif event.kind == "referenced":
         event.body = normalize_newlines(dig_text(named, "message"))
     if isinstance(record, Issue) or event.kind == "cross_referenced":
-        event.title = tidy(dig_text(named, "title") or "") or None
-        state = dig_text(named, "pullState") or dig_text(named, "issueState")
-        event.state = state.lower() if state else None
+        if title := dig_text(named, "title"):
+            event.title = tidy(title) or None
+        event.state = _lower_case(named, "pullState") or _lower_case(named, "issueState")
     _set_target(row, ref, record)
 
 
-def _find_target(node: dict[str, Any], record: Pull | Issue) -> tuple[Any, Ref | None]:
+def _find_target(node: Node, record: Pull | Issue) -> tuple[Any, Ref | None]:
     if sha := dig_text(node, "commit", "oid"):
         repo = dig_text(node, "commitRepository", "nameWithOwner") or record.repo
         return node["commit"], Ref("commit", repo, sha=sha)
-    for key in _TARGET_KEYS:
+    for key in filter(node.get, _TARGET_KEYS):
         ref = ref_of(dig_text(node, key, "url") or "/", record.url)
+        if ref is None:
+            continue
         # A connection or a duplicate names both items. The target is the one that is not this.
-        if ref and (ref.id != record.id or not {"subject", "duplicate"} & node.keys()):
+        if ref.id != record.id or node.keys().isdisjoint(("subject", "duplicate")):
             return node[key], ref
     return None, None
 
@@ -206,44 +222,53 @@ def _set_target(row: Row, ref: Ref, record: Pull | Issue) -> None:
     if ref.kind == "discussion":
         return
     row.event.target, row.event.target_kind = ref.id, ref.kind
+    row.sha = ref.sha.lower()
     text = ref.sha[:7] or row.event.title or ref.id
     url = origin_of(record.url) + ref.path
     row.links.append(Link(url=url, text=text, zone="timeline", role="site"))
 
 
-def _anchor(node: dict[str, Any], kind: str, *, on_pull: bool) -> str | None:
+def _anchor(node: Node, kind: str, record: Pull | Issue) -> str | None:
     """Return the URL fragment that a page gives to the node's row."""
     # Only on a pull request's page is a reference's row named after its source.
-    if kind == "referenced" and on_pull and (sha := dig_text(node, "commit", "oid")):
-        return f"ref-commit-{sha[:7]}"
+    if isinstance(record, Pull):
+        if kind == "cross_referenced":
+            return _source_anchor(node.get("source")) or _fragment(node)
+        if kind == "referenced" and (sha := dig_text(node, "commit", "oid")):
+            return f"ref-commit-{sha[:7]}"
     if kind == "cross_referenced":
-        if not on_pull:
-            return None
-        source = node.get("source")
-        if number := dig_text(source, "fullDatabaseId") or dig_count(source, "databaseId"):
-            word = "pullrequest" if dig(source, "__typename") == "PullRequest" else "issue"
-            return f"ref-{word}-{number}"
+        return None
     if fragment := _fragment(node):
         return fragment
-    if kind == "cross_referenced" or "actor" not in node:
+    if "actor" in node and (number := _event_number(node)):
+        return f"event-{number}"
+    return None
+
+
+def _source_anchor(source: Any) -> str | None:
+    number = dig_text(source, "fullDatabaseId") or dig_count(source, "databaseId")
+    if not number:
         return None
-    number = dig_count(node, "databaseId") or _number_in(dig_text(node, "id") or "")
-    return f"event-{number}" if number else None
+    if dig(source, "__typename") == "PullRequest":
+        return f"ref-pullrequest-{number}"
+    return f"ref-issue-{number}"
 
 
-def _number_in(node_id: str) -> int | None:
+def _event_number(node: Node) -> int | None:
     """Decode an event's number from its node id, the only place where most events have it.
 
     GitHub documents neither the old form of id nor the new one, so any other gives None.
     """
+    if number := dig_count(node, "databaseId"):
+        return number
+    node_id = dig_text(node, "id") or ""
     prefix, _, packed = node_id.partition("_")
-    try:
+    with suppress(ValueError, msgspec.DecodeError):
         if packed and prefix.isupper():
             return dig_count(msgspec.msgpack.decode(urlsafe_b64decode(packed + "==")), -1)
-        match = _OLD_NODE_ID.fullmatch(urlsafe_b64decode(node_id + "=="))
-        return int(match[1]) if match else None
-    except (ValueError, msgspec.DecodeError):
-        return None
+        if match := _OLD_NODE_ID.fullmatch(urlsafe_b64decode(node_id + "==")):
+            return int(match[1])
+    return None
 
 
 _THREAD = "PullRequestReviewThread"
@@ -253,9 +278,6 @@ _ESSENTIAL_EVENTS = (
     "CrossReferencedEvent", "ReferencedEvent", "LabeledEvent", "UnlabeledEvent", "MergedEvent",
     "ClosedEvent", "MilestonedEvent", "DemilestonedEvent",
 )  # fmt: skip
-# What an older server may not say of a comment or review.
-_COMMENT_DETAILS = ("authorAssociation", "lastEditedAt", "reactionGroups")
-_THREAD_DETAILS = ("line", "originalLine", "diffHunk", "originalCommit", "diffSide")
 _SIDES: dict[str | None, Literal["left", "right"]] = {"LEFT": "left", "RIGHT": "right"}
 _MAX_IDS = 100
 
@@ -283,7 +305,8 @@ async def read_pull_rows(pager: Pager, parent: Parent, item: Node, pull: Pull) -
     for node in await pager.read(queries.THREADS, parent, item):
         thread = Parent.of_node(_THREAD, node)
         comments = await pager.read(queries.THREAD_COMMENTS, thread, node)
-        if thread_rows := _thread_rows(pager, node, comments, pull):
+        if thread_rows := _rows(pager, comments, pull, "PullRequestReviewComment"):
+            _read_thread(pager, node, thread_rows)
             threads.append((dig_text(comments, 0, "pullRequestReview", "id"), thread_rows))
     listed = {row.node_id for row in rows}
     reviews = await pager.read(queries.REVIEWS, parent, item)
@@ -304,46 +327,53 @@ def _rows(pager: Pager, nodes: list[Node], record: Pull | Issue, typename: str =
 
 
 def _add_row_gaps(pager: Pager, node: Node, typename: str | None) -> None:
+    schema = pager.client.schema
     if not typename:
         pager.add_gap("row", Cause.API)
-    elif typename.endswith("Event") and pager.client.schema.lacks_part_of(typename):
+    elif typename.endswith("Event") and schema.lacks_part_of(typename):
         if typename in PROJECT_EVENTS:
             pager.add_gap("project", Cause.FORBIDDEN)
+        elif typename in _ESSENTIAL_EVENTS:
+            pager.add_gap("row", Cause.UNAVAILABLE)
         else:
-            pager.add_gap("row" if typename in _ESSENTIAL_EVENTS else "details", Cause.UNAVAILABLE)
-    elif "body" in node and any(map(pager.client.schema.lacks_field, _COMMENT_DETAILS)):
-        pager.add_gap("details", Cause.UNAVAILABLE)
+            pager.add_gap("details", Cause.UNAVAILABLE)
+    elif "body" in node:
+        pager.note_details("authorAssociation", "lastEditedAt", "reactionGroups")
     reviewer = node.get("requestedReviewer")
     if dig(reviewer, "__typename") == "Team" and not dig(reviewer, "combinedSlug"):
         pager.add_gap("reviewers", Cause.FORBIDDEN)
-    if damage := embedded_damage([("timeline", dig_text(node, "bodyHTML") or "")]):
-        pager.add_gap("comment", damage)
+    pager.check_html("comment", node)
 
 
 def _without_final_close(rows: list[Row]) -> list[Row]:
     """Drop the `closed` event that comes with a merge, since a page shows only the merge."""
-    reopened = max((at for at, row in enumerate(rows) if row.event.kind == "reopened"), default=-1)
-    return [row for at, row in enumerate(rows) if row.event.kind != "closed" or at < reopened]
+    kept = []
+    is_final = True
+    for row in reversed(rows):
+        if row.event.kind == "reopened":
+            is_final = False
+        if not (is_final and row.event.kind == "closed"):
+            kept.append(row)
+    return kept[::-1]
 
 
-def _thread_rows(pager: Pager, thread: Node, comments: list[Node], pull: Pull) -> list[Row]:
-    rows = _rows(pager, comments, pull, "PullRequestReviewComment")
+def _read_thread(pager: Pager, thread: Node, rows: list[Row]) -> None:
+    """Give each of a thread's comments what is known of the whole thread."""
     path = dig_text(thread, "path")
-    resolved, outdated = (
-        flag if isinstance(flag := dig(thread, key), bool) else None
-        for key in ("isResolved", "isOutdated")
-    )
-    if rows and None in (path, resolved, outdated) and not pager.has_gap("conversations"):
-        is_unsupported = pager.client.schema.lacks_part_of(_THREAD)
-        pager.add_gap("thread", Cause.UNAVAILABLE if is_unsupported else Cause.API)
-    if rows and any(map(pager.client.schema.lacks_field, _THREAD_DETAILS)):
-        pager.add_gap("details", Cause.UNAVAILABLE)
+    resolved, outdated = _flag(thread, "isResolved"), _flag(thread, "isOutdated")
+    if None in (path, resolved, outdated):
+        pager.add_missing("thread", is_unsupported=pager.client.schema.lacks_part_of(_THREAD))
+    pager.note_details("line", "originalLine", "diffHunk", "originalCommit", "diffSide")
     for row in rows:
         event = row.event
         event.side = _SIDES.get(dig_text(thread, "diffSide"))
         event.thread, event.path = rows[0].event.anchor, path
         event.resolved, event.outdated = resolved, outdated
-    return rows
+
+
+def _flag(node: Node, key: str) -> bool | None:
+    value = node.get(key)
+    return value if isinstance(value, bool) else None
 
 
 def _with_reviews(rows: list[Row], omitted: list[Row]) -> list[Row]:
@@ -358,7 +388,7 @@ def _with_reviews(rows: list[Row], omitted: list[Row]) -> list[Row]:
 
 def _with_threads(rows: list[Row], threads: list[tuple[str | None, list[Row]]]) -> list[Row]:
     """Insert each thread after its review, or by its time if it has none."""
-    reviews = {row.node_id: at for at, row in enumerate(rows) if row.event.kind == "reviewed"}
+    reviews = {row.node_id: index for index, row in enumerate(rows) if row.event.kind == "reviewed"}
     before: defaultdict[int, list[Row]] = defaultdict(list)
     without_review = []
     for review_id, thread in threads:
@@ -378,8 +408,8 @@ def _time(row: Row) -> str:
 
 def _inserted(rows: list[Row], before: defaultdict[int, list[Row]]) -> list[Row]:
     placed = []
-    for at, row in enumerate(rows):
-        placed += [*before[at], row]
+    for index, row in enumerate(rows):
+        placed += [*before[index], row]
     return placed + before[len(rows)]
 
 
@@ -390,16 +420,15 @@ async def _count_reactions(pager: Pager, rows: list[Row]) -> None:
     could return: 100 points for a pull request's threads. So an item's query only asks whether
     there are reactions, which is free.
     """
-    waiting = (row for row in rows if row.has_reactions and row.node_id)
-    while batch := list(islice(waiting, _MAX_IDS)):
-        data = await pager.fetch(
-            "reactions", queries.REACTIONS, {"ids": [row.node_id for row in batch]}
-        )
-        counts = {
-            dig_text(node, "id"): dig_count(node, "reactions", "totalCount")
-            for node in dig_list(data, "nodes")
-        }
-        for row in batch:
-            row.event.reactions = counts.get(row.node_id)
-            if row.event.reactions is None and not pager.has_gap("reactions"):
-                pager.add_gap("reactions", Cause.API)
+    waiting = [row for row in rows if row.has_reactions and row.node_id]
+    ids = [row.node_id for row in waiting]
+    counts = {}
+    for start in range(0, len(ids), _MAX_IDS):
+        variables = {"ids": ids[start : start + _MAX_IDS]}
+        data = await pager.fetch("reactions", queries.REACTIONS, variables)
+        for node in dig_list(data, "nodes"):
+            counts[dig_text(node, "id")] = dig_count(node, "reactions", "totalCount")
+    for row in waiting:
+        row.event.reactions = counts.get(row.node_id)
+        if row.event.reactions is None:
+            pager.add_missing("reactions")

@@ -64,7 +64,8 @@ class Chromium:
             while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
                 if tab.relay.spider.is_stopping():
                     raise stopping_error()
-                tab.stalled_for += 0 if tab.relay.is_busy else POLL_SECONDS
+                if not tab.relay.is_busy:
+                    tab.stalled_for += POLL_SECONDS
                 if tab.stalled_for > self._timeout:
                     raise FetchError(Cause.BROWSER, "the browser did not answer in time")
             return work.result()
@@ -93,12 +94,7 @@ class Chromium:
         return response
 
     async def _start(self) -> None:
-        chosen = self._crawler.settings.get("PRCRAWL_BROWSER")
-        path = next(filter(None, map(shutil.which, [chosen] if chosen else _NAMES)), None)
-        if chosen and not path:
-            raise FetchError(
-                Cause.NO_BROWSER, f"PRCRAWL_BROWSER names no program ({chosen}); {_INSTALL}"
-            )
+        path = self._installed_browser()
         self._handler = handler = ScrapyPlaywrightDownloadHandler(self._crawler)
         if handler.config.use_threaded_loop:
             # On Windows, Playwright needs a loop of its own, which the handler has just started.
@@ -119,6 +115,16 @@ class Chromium:
             "args": _FLAGS,
             "handle_sigint": False,
         }
+
+    def _installed_browser(self) -> str | None:
+        chosen = self._crawler.settings.get("PRCRAWL_BROWSER")
+        if not chosen:
+            return next(filter(None, map(shutil.which, _NAMES)), None)
+        if path := shutil.which(chosen):
+            return path
+        raise FetchError(
+            Cause.NO_BROWSER, f"PRCRAWL_BROWSER names no program ({chosen}); {_INSTALL}"
+        )
 
     async def close(self) -> None:
         handler, self._handler = self._handler, None

@@ -30,7 +30,7 @@ class LazyBrowserHandler:
         self._chromium: Chromium | None = None
         self._http = build_from_crawler(HTTP11DownloadHandler, crawler)
         if crawler.settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES"):
-            add_roots(self._http)
+            _add_roots(self._http)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -67,9 +67,10 @@ class LazyBrowserHandler:
 logger = logging.getLogger(__name__)
 
 
-def add_roots(http_handler: Any) -> None:
-    """Make Scrapy's HTTP handler trust the roots too.
+def _add_roots(http_handler: Any) -> None:
+    """Make Scrapy's HTTP handler trust root certificates on every system.
 
+    Twisted looks only in OpenSSL's default folders, and Windows and macOS keep none there.
     Scrapy has no setting for this, and SSL_CERT_FILE would replace the system's roots, for git as
     well. tests/browser/test_certificates.py fails if the private attribute changes.
     """
@@ -94,7 +95,7 @@ def _roots() -> list[crypto.X509]:
     elif not os.environ.get("SSL_CERT_DIR"):
         context.load_verify_locations(certifi.where())
     encoded = context.get_ca_certs(binary_form=True)
-    return [crypto.load_certificate(crypto.FILETYPE_ASN1, each) for each in encoded]
+    return [crypto.load_certificate(crypto.FILETYPE_ASN1, root) for root in encoded]
 
 
 @implementer(IPolicyForHTTPS)

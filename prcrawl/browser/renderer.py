@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 _USELESS_IN_A_ROW = 5
 # A layout gap in these parts means unknown markup, which a browser would not change.
-_NOT_LOADABLE = ("comment", "labels")
+_NOT_LOADABLE = {"comment", "labels"}
 _META = {
     "playwright": True,
     # In the site's slot, a page would wait for its own requests.
@@ -31,11 +31,10 @@ _META = {
 def could_help(page: Page, html: bytes) -> bool:
     """Whether the page's scripts might load what the plain read lacks."""
     gaps = page.record.gaps
-    return (
-        any(gap.cause == Cause.LAYOUT and gap.part not in _NOT_LOADABLE for gap in gaps)
-        and not any(gap.cause in (Cause.TRUNCATED, Cause.TOO_LARGE) for gap in gaps)
-        and has_scripts(html)
-    )
+    if any(gap.cause in (Cause.TRUNCATED, Cause.TOO_LARGE) for gap in gaps):
+        return False
+    unknown_parts = {gap.part for gap in gaps if gap.cause == Cause.LAYOUT}
+    return bool(unknown_parts - _NOT_LOADABLE) and has_scripts(html)
 
 
 class Renderer:
@@ -61,7 +60,9 @@ class Renderer:
         told how many presses were not used.
         """
         is_auto = self._mode == "auto"
-        if self._mode == "never" or (is_auto and not could_help(plain, html)):
+        if self._mode == "never":
+            return plain
+        if is_auto and not could_help(plain, html):
             return plain
         url = plain.record.url
         async with self._lock:
@@ -79,22 +80,25 @@ class Renderer:
             rendered = _with_gaps(await read(dom, tab.presses_left), tab.gaps + tab.relay.gaps)
             if tab.unpressed and not any(gap.part == "timeline" for gap in rendered.record.gaps):
                 _with_gaps(rendered, PullReader(tab.unpressed, url).shortfall_of(dom))
-            helped = _rank(rendered) > _rank(plain)
-            self._count(helped=helped)
-            is_equal = _rank(rendered) == _rank(plain)
-            return rendered if helped or (is_equal and not is_auto) else plain
+            if _rank(rendered) > _rank(plain):
+                self._useless = 0
+                return rendered
+            self._count_useless()
+            if not is_auto and _rank(rendered) == _rank(plain):
+                return rendered
+            return plain
 
     def _failed(self, plain: Page, error: FetchError) -> Page:
         if error.cause == Cause.STOPPED:
             raise error
         logger.warning("%s was not rendered: %s.", plain.record.id, error.detail)
         self._has_no_browser = error.cause == Cause.NO_BROWSER
-        self._count(helped=False)
+        self._count_useless()
         cause = Cause.NO_BROWSER if self._has_no_browser else Cause.BROWSER
         return _with_gaps(plain, [Gap("page", cause, plain.record.url)])
 
-    def _count(self, *, helped: bool) -> None:
-        self._useless = 0 if helped else self._useless + 1
+    def _count_useless(self) -> None:
+        self._useless += 1
         if self._mode == "auto" and self._useless == _USELESS_IN_A_ROW:
             logger.warning(
                 "The browser did not help with %d pages in a row, so this run goes on without it.",
@@ -106,7 +110,8 @@ def _with_gaps(page: Page, gaps: list[Gap]) -> Page:
     """Add gaps to a page, at the front, since run.json names only the first."""
     record = page.record
     record.gaps = list(dict.fromkeys([*gaps, *record.gaps]))
-    record.complete = record.complete and not gaps
+    if gaps:
+        record.complete = False
     return page
 
 

@@ -59,9 +59,8 @@ class Relay:
         self.spider = spider
         # The failed requests. A script may hide such a failure, and the page would then look whole.
         self.gaps: list[Gap] = []
-        self.fetches_left = _FETCHES_PER_PAGE
-        self._scripts_left = _SCRIPTS_PER_PAGE
-        self._document: bytes | None = html
+        self.requests_left = {"script": _SCRIPTS_PER_PAGE, "data": _FETCHES_PER_PAGE}
+        self._document = html
         self._scripts = scripts
         self._loop = asyncio.get_running_loop()
         self._lock = asyncio.Lock()
@@ -85,11 +84,11 @@ class Relay:
         # The page may be gone by the time that its response comes.
         with suppress(Error):
             if request.is_navigation_request():
-                html, self._document = self._document, None
+                html, self._document = self._document, b""
                 # On a 204 the browser stays where it is.
-                status = 204 if html is None else 200
+                status = 200 if html else 204
                 await route.fulfill(
-                    status=status, body=html or "", content_type="text/html; charset=utf-8"
+                    status=status, body=html, content_type="text/html; charset=utf-8"
                 )
             elif _is_wanted(request) and (response := await run_on(self._loop, self._get(request))):
                 await route.fulfill(
@@ -107,21 +106,22 @@ class Relay:
         self._waiting += 1
         try:
             async with self._lock:
-                return None if self._is_closed else await self._download(request)
+                if not self._is_closed:
+                    return await self._download(request)
         except FetchError as error:
             if error.cause in _DOWNLOAD_FAILURES:
                 self.gaps.append(Gap("page", error.cause, self.spider.site.public_url(request.url)))
-            return None
         finally:
             self._waiting -= 1
+        return None
 
     async def _download(self, request: "Request") -> Resource | None:
         is_script = request.resource_type == "script"
         if not is_script and self.spider.site.request_url(request.url) is None:
             return None
-        self._scripts_left -= is_script
-        self.fetches_left -= not is_script
-        if (self._scripts_left if is_script else self.fetches_left) < 0:
+        kind = "script" if is_script else "data"
+        self.requests_left[kind] -= 1
+        if self.requests_left[kind] < 0:
             raise FetchError(Cause.TOO_LARGE, "the page asks for too much")
         headers = {
             name: value
@@ -132,15 +132,16 @@ class Relay:
         response = await self.spider.download(request.url, headers=headers, meta=meta)
         if response.status >= 500 or is_broken(response):
             raise FetchError(Cause.HTTP, f"HTTP {response.status}")
+        if 300 <= response.status < 400:
+            # The browser would follow the redirect by itself.
+            return None
         content_type = header_of(response, "Content-Type") or "text/plain"
         resource = Resource(response.status, response.body, content_type)
         if is_script and response.status == 200 and len(response.body) <= _LARGEST_KEPT_SCRIPT:
             if len(self._scripts) >= _SCRIPTS_KEPT:
-                oldest = next(iter(self._scripts))
-                del self._scripts[oldest]
+                self._scripts.clear()
             self._scripts[request.url] = resource
-        # The browser would follow a redirect by itself.
-        return None if 300 <= response.status < 400 else resource
+        return resource
 
 
 def _is_wanted(request: "Request") -> bool:
@@ -185,10 +186,14 @@ class Tab:
 
     async def unfold(self, page: "Page") -> None:
         await self._wait(page, _IS_THERE, controls.READY[self._kind])
+        if self._kind != "pull":
+            return
         pressed: set[str] = set()
-        while self._kind == "pull" and self.presses_left > 0:
+        while self.presses_left > 0:
             actions = await page.evaluate(_ACTIONS, controls.LOAD_MORE)
-            action = next((one for one in actions if one and one not in pressed), None)
+            action = next(
+                (action for action in filter(None, actions) if action not in pressed), None
+            )
             if action is None:
                 return
             if not pressed:
@@ -204,7 +209,7 @@ class Tab:
     async def _press(self, page: "Page", action: str) -> bool:
         """Press one button, and return whether that brought new rows."""
         self.presses_left -= 1
-        self.relay.fetches_left += 1
+        self.relay.requests_left["data"] += 1
         before = await page.evaluate(_COUNT_ROWS, controls.ROWS)
         await page.evaluate(_PRESS, [controls.LOAD_MORE, action, controls.BUTTON])
         return await self._wait(page, _ROWS_ARE_MORE, [controls.ROWS, before])
@@ -218,8 +223,13 @@ class Tab:
             is_met = bool(await page.evaluate(condition, argument))
             earlier, rows = rows, await page.evaluate(_COUNT_ROWS, controls.ROWS)
             self.stalled_for = 0
-            quiet = 0 if self.relay.is_busy or rows != earlier else quiet + POLL_SECONDS
-            waited += 0 if self.relay.is_busy else POLL_SECONDS
+            if self.relay.is_busy:
+                quiet = 0
+                continue
+            waited += POLL_SECONDS
+            quiet += POLL_SECONDS
+            if rows != earlier:
+                quiet = 0
             if is_met and quiet >= _QUIET_SECONDS:
                 return True
             if waited > self._patience + _QUIET_SECONDS:

@@ -36,7 +36,9 @@ class ThrottledMiddleware(Middleware):
 
     def _host(self, request: Request) -> str:
         """The host whose limit applies. A site, its API and its scripts count as one."""
-        return host_of(crawl.site.base_url if (crawl := self.site_crawl) else request.url)
+        if crawl := self.site_crawl:
+            return host_of(crawl.site.base_url)
+        return host_of(request.url)
 
     def _throttle(self, request: Request) -> Throttle:
         if crawl := self.site_crawl:
@@ -64,10 +66,10 @@ class GateMiddleware(ThrottledMiddleware):
             # The browser sends nothing itself. Each request of its page comes through here.
             return
         throttle = self._throttle(request)
-        retries = request.meta.get("retry_times", 0)
-        not_before = monotonic() + (self._retry_wait * 2 ** min(retries - 1, 6) if retries else 0)
-        while (left := not_before - monotonic()) > 0:
-            await self._sleep(request, left)
+        if retries := request.meta.get("retry_times"):
+            not_before = monotonic() + self._retry_wait * 2 ** min(retries - 1, 6)
+            while (left := not_before - monotonic()) > 0:
+                await self._sleep(request, left)
         host = self._host(request)
         await self._places[host].acquire()
         request.meta["holds_place"] = host
@@ -132,17 +134,15 @@ class BackoffMiddleware(ThrottledMiddleware):
             again.meta["was_refused"] = True
             return again
         throttle.succeeded(sent_at)
-        if self.site_crawl and response.status < 500 and not request.meta.get("script"):
-            self._last_answered = request
         if response.headers.get("x-ratelimit-remaining") == b"0":
             # The API's points are spent, and the next query would be refused.
             self._pause(throttle, sent_at, asked_wait(response))
-        # What counts as broken is known only for GitHub's pages.
-        if (
-            self.site_crawl
-            and is_broken(response)
-            and self.crawler.settings.getbool("RETRY_ENABLED")
-        ):
+        if not self.site_crawl:
+            # What counts as broken is known only for GitHub's pages.
+            return response
+        if response.status < 500 and not request.meta.get("script"):
+            self._last_answered = request
+        if is_broken(response) and self.crawler.settings.getbool("RETRY_ENABLED"):
             assert self.crawler.spider is not None
             retry = get_retry_request(request, spider=self.crawler.spider, reason="broken page")
             return retry or response

@@ -1,4 +1,4 @@
-"""The base of the middlewares, and what they use of prcrawl's own spiders."""
+"""What the middlewares share, and the one that keeps a spider in step with its pipelines."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -57,13 +57,14 @@ class Middleware:
     @property
     def site_crawl(self) -> SiteCrawl | None:
         """The running spider, or None if it is not tied to a site, as in `scrapy shell`."""
-        spider = self.crawler.spider
-        has_site = isinstance(getattr(spider, "site", None), Site)
-        return cast("SiteCrawl", spider) if has_site else None
+        if isinstance(getattr(self.crawler.spider, "site", None), Site):
+            return cast("SiteCrawl", self.crawler.spider)
+        return None
 
     def refuse_if_stopping(self) -> None:
         crawl = self.site_crawl
-        if crawl.is_stopping() if crawl else is_engine_stopping(self.crawler):
+        is_stopping = crawl.is_stopping() if crawl else is_engine_stopping(self.crawler)
+        if is_stopping:
             raise stopping_error()
 
 

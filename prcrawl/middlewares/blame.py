@@ -17,9 +17,11 @@ def users_fault(error: BaseException | None, crawler: Crawler) -> str | None:
 
     The innermost frame that is either the user's or prcrawl's decides, since each calls the other.
     """
+    if error is None:
+        return None
     packages = _users_packages(crawler)
     function = None
-    for frame, _ in walk_tb(error.__traceback__ if error else None):
+    for frame, _ in walk_tb(error.__traceback__):
         module = frame.f_globals.get("__name__", "")
         if _package_of(module) == "prcrawl":
             function = None

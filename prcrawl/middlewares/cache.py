@@ -20,17 +20,19 @@ class FinalAnswersPolicy(DummyPolicy):
         if request.meta.get("rest"):
             # The list of updates is of use only when it is new.
             return False
-        location = location_of(response)
         if request.method == "POST":
             # The API reports its errors with HTTP 200.
-            errors = [each for each in errors_of(response.body) if each.get("type") != "NOT_FOUND"]
-            return response.status == 200 and not errors and decoded(response.body) is not None
-        return (
-            response.status in _FINAL_STATUSES
-            and not (is_refusal(response) or is_broken(response) or is_login(response.body))
-            and not (location and (is_login_url(location) or location == request.url))
-            and super().should_cache_response(response, request)
-        )
+            if any(error.type != "NOT_FOUND" for error in errors_of(response.body)):
+                return False
+            return response.status == 200 and decoded(response.body) is not None
+        if response.status not in _FINAL_STATUSES:
+            return False
+        if is_refusal(response) or is_broken(response) or is_login(response.body):
+            return False
+        location = location_of(response)
+        if location and (is_login_url(location) or location == request.url):
+            return False
+        return super().should_cache_response(response, request)
 
 
 class OnlyRobotsPolicy(FinalAnswersPolicy):

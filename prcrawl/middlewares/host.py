@@ -1,5 +1,6 @@
 """Keeps every request on `base_url`, whatever a page or a redirect says."""
 
+import re
 from urllib.parse import urlsplit
 
 from scrapy import Request
@@ -11,13 +12,17 @@ from prcrawl.middlewares.responses import SIGN_IN
 from prcrawl.urls import host_of, origin_of
 from prcrawl.urls.site import is_login_url
 
+# As in 127.0.0.1:8000 or [::1], which have no subdomains.
+_IP_ADDRESS = re.compile(r"[\d.:]+|\[.*")
+
 
 def is_on_script_host(url: str, base_url: str) -> bool:
     """Whether `url` is where the site keeps its scripts. A mirror gets none from GitHub's."""
     script, base = urlsplit(url), urlsplit(base_url.lower())
+    if _IP_ADDRESS.fullmatch(base.netloc):
+        return False
     host = "github.githubassets.com" if base.netloc == "github.com" else f"assets.{base.netloc}"
-    is_named = not (base.hostname or "").replace(".", "").isdigit() and "[" not in base.netloc
-    return is_named and (script.scheme, script.netloc.lower()) == (base.scheme, host)
+    return (script.scheme, script.netloc.lower()) == (base.scheme, host)
 
 
 class HostGuardMiddleware(Middleware):
@@ -44,4 +49,6 @@ class HostGuardMiddleware(Middleware):
             )
         if is_login_url(spider.site.public_url(url)):
             raise DroppedRequestError(*SIGN_IN)
-        return None if url == request.url else request.replace(url=url, dont_filter=True)
+        if url != request.url:
+            return request.replace(url=url, dont_filter=True)
+        return None

@@ -3,7 +3,6 @@
 import logging
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from time import time
 from urllib.parse import urljoin
 
 from scrapy import exceptions
@@ -11,7 +10,7 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from w3lib.url import safe_url_string
 
-from prcrawl.api.client import errors_of, is_internal_error, refusal_in, seconds_to_reset
+from prcrawl.api.client import errors_of
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
 from prcrawl.middlewares.blame import users_fault
@@ -49,7 +48,7 @@ def is_refusal(response: Response) -> bool:
     if response.status in (429, 503):
         return True
     if _is_json(response):
-        return refusal_in(response.body) is not None
+        return any(error.is_rate_limit for error in errors_of(response.body))
     return is_rate_limit(response.body)
 
 
@@ -59,8 +58,9 @@ def header_of(response: Response, name: str) -> str:
 
 def served_at(response: Response) -> str | None:
     """Return the site's own time when it answered."""
-    seconds = _timestamp(header_of(response, "date"))
-    return stamp(datetime.fromtimestamp(seconds, UTC)) if seconds else None
+    if moment := _http_time(response, "date"):
+        return stamp(moment)
+    return None
 
 
 def asked_wait(response: Response) -> float | None:
@@ -68,23 +68,34 @@ def asked_wait(response: Response) -> float | None:
 
     A time is compared with the response's own Date, since the local clock may be wrong.
     """
-    names = ("date", "retry-after", "x-ratelimit-remaining", "x-ratelimit-reset")
-    headers = {name: header_of(response, name) for name in names}
-    now = _timestamp(headers["date"]) or time()
-    retry_after = headers["retry-after"].strip()
+    retry_after = header_of(response, "retry-after").strip()
     if retry_after.isdecimal():
         return float(retry_after)
-    if (until := _timestamp(retry_after)) is not None:
-        return max(0.0, until - now)
-    return seconds_to_reset(headers, response.body, now) if _is_json(response) else None
+    now = _http_time(response, "date") or datetime.now(UTC)
+    if until := _http_time(response, "retry-after"):
+        return max(0.0, (until - now).total_seconds())
+    reset = header_of(response, "x-ratelimit-reset")
+    if reset.isdecimal() and _are_points_spent(response):
+        return max(0.0, int(reset) - now.timestamp()) + 1
+    return None
 
 
-def _timestamp(http_date: str) -> float | None:
+def _are_points_spent(response: Response) -> bool:
+    """Whether the API's hourly limit is reached. A secondary limit ends at no stated time."""
+    if not _is_json(response):
+        return False
+    for error in errors_of(response.body):
+        if error.is_rate_limit and error.type and "secondary" not in error.message.lower():
+            return True
+    return header_of(response, "x-ratelimit-remaining") == "0"
+
+
+def _http_time(response: Response, header: str) -> datetime | None:
     try:
-        moment = parsedate_to_datetime(http_date)
+        moment = parsedate_to_datetime(header_of(response, header))
+        return moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     except (ValueError, OverflowError):
         return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _is_json(response: Response) -> bool:
@@ -96,12 +107,11 @@ def is_broken(response: Response) -> bool:
     """Whether a response with status 200 is cut off, or reports an error of the server."""
     if response.status != 200:
         return False
-    if _is_json(response):
-        return not response.body.rstrip().endswith(b"}") or any(
-            is_internal_error(error.get("type"), error.get("message"))
-            for error in errors_of(response.body)
-        )
-    return is_server_error(response.body) or is_cut_off(response.body)
+    if not _is_json(response):
+        return is_server_error(response.body) or is_cut_off(response.body)
+    if not response.body.rstrip().endswith(b"}"):
+        return True
+    return any(error.is_internal for error in errors_of(response.body))
 
 
 def html_of(response: Response) -> bytes:
@@ -118,8 +128,10 @@ def html_of(response: Response) -> bytes:
 
 
 def location_of(response: Response) -> str | None:
-    location = response.headers.get("Location") if 300 <= response.status < 400 else None
-    return urljoin(response.url, safe_url_string(location)) if location else None
+    location = response.headers.get("Location")
+    if location and 300 <= response.status < 400:
+        return urljoin(response.url, safe_url_string(location))
+    return None
 
 
 def as_fetch_error(error: BaseException, crawler: Crawler) -> FetchError:

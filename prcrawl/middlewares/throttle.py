@@ -24,7 +24,7 @@ class Throttle:
         self.paused_until = 0.0
         self.has_given_up = False
         self._refused_at = float("-inf")
-        self._blocked_since: float | None = None
+        self._blocked_since = 0.0
         self._refusals = 0
         self._slowdown = 0.0
         self._successes = _HALF_LIFE
@@ -43,7 +43,9 @@ class Throttle:
 
     def wait_left(self, now: float) -> float:
         # At the usual pace it is Scrapy's downloader that spaces the requests.
-        spacing = self._delay + self._slowdown if self._slowdown else self._crawl_delay
+        spacing = self._crawl_delay
+        if self._slowdown:
+            spacing = self._delay + self._slowdown
         return max(self.paused_until, self._last_sent + spacing) - now
 
     def sent(self, now: float) -> None:
@@ -52,18 +54,20 @@ class Throttle:
     def refused(self, now: float, sent_at: float, retry_after: float | None) -> float:
         """Pause the host, and return the seconds that this adds to the pause."""
         if sent_at > self._refused_at:
+            if not self._refusals:
+                self._blocked_since = now
             self._refusals += 1
             self._refused_at = now
-            self._blocked_since = now if self._blocked_since is None else self._blocked_since
             least = _LEAST_SLOWDOWN if self._successes < _HALF_LIFE else 0.0
             self._slowdown = min(max(2 * self._slowdown, self._delay, least), _SLOWEST)
             self._successes = 0
         elif retry_after is None:
             # The request was sent before the pause began, so its refusal adds nothing.
             return 0.0
-        guess = min(self._first_wait * 2 ** min(self._refusals - 1, 20), _LONGEST_GUESS)
-        wait = guess if retry_after is None else max(retry_after, min(guess, 1.0))
-        blocked_for = 0 if self._blocked_since is None else now - self._blocked_since
+        wait = min(self._first_wait * 2 ** min(self._refusals - 1, 20), _LONGEST_GUESS)
+        if retry_after is not None:
+            wait = max(retry_after, min(wait, 1.0))
+        blocked_for = now - self._blocked_since if self._refusals else 0
         if blocked_for + wait > self.patience:
             self.has_given_up = True
             return 0.0
@@ -74,7 +78,7 @@ class Throttle:
     def succeeded(self, sent_at: float) -> None:
         """Note a response that was no refusal, which brings the pace back a little."""
         if sent_at > self._refused_at:
-            self._refusals, self._blocked_since = 0, None
+            self._refusals = 0
             self._successes += 1
             self._slowdown *= 0.5 ** (1 / _HALF_LIFE)
             if self._slowdown < _LEAST_SLOWDOWN / 50:

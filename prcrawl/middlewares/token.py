@@ -17,8 +17,10 @@ class _ApiMiddleware(Middleware):
         if crawl is None:
             return ""
         if request.meta.get("token_for") == "git":
-            return crawl.token if request.url.startswith(f"{crawl.site.base_url}/") else ""
-        return crawl.token if request.url == crawl.api_url else ""
+            is_trusted = request.url.startswith(f"{crawl.site.base_url}/")
+        else:
+            is_trusted = request.url == crawl.api_url
+        return crawl.token if is_trusted else ""
 
 
 class TokenMiddleware(_ApiMiddleware):
@@ -50,7 +52,9 @@ class MaskTokenMiddleware(_ApiMiddleware):
 
     def process_response(self, request: Request, response: Response) -> Response:
         token = self._token_for(request)
-        if not token or (response.status == 200 and len(token) < SHORTEST_SECRET):
+        if not token:
+            return response
+        if response.status == 200 and len(token) < SHORTEST_SECRET:
             return response
         in_json = json.dumps(token)[1:-1]
 

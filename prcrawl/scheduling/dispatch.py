@@ -73,8 +73,9 @@ class Node:
                 message = result["message"].strip().splitlines()[-1]
             except (ValueError, LookupError, TypeError, AttributeError):
                 raise NodeError(f"HTTP {response.status_code}, not Scrapyd's answer") from None
-        hint = "; run scrapyd-deploy" if message == f"project '{PROJECT}' not found" else ""
-        raise NodeError(visible(message) + hint)
+        if message == f"project '{PROJECT}' not found":
+            message += "; run scrapyd-deploy"
+        raise NodeError(visible(message))
 
     @contextmanager
     def _request(self, method: str, url: str, **options: Any) -> Iterator[requests.Response]:
@@ -138,12 +139,14 @@ class Dispatch:
     def _active_jobs(self) -> dict[str, tuple[str, str]]:
         active: dict[str, tuple[str, str]] = {}
         for url, node in self.nodes.items():
+            if url in self.skipped:
+                continue
             try:
-                states = {} if url in self.skipped else node.job_states()
+                for job, state in node.job_states().items():
+                    if state != "finished":
+                        active[job] = (url, state)
             except NodeError as error:
                 self._give_up(url, error)
-            else:
-                active |= {job: (url, now) for job, now in states.items() if now != "finished"}
         return active
 
     def _start(self, url: str, task: Task, fields: Sequence[tuple[str, str]]) -> str | None:

@@ -31,9 +31,11 @@ class Task:
     @property
     def arguments(self) -> dict[str, str]:
         names = [self.repo.name]
-        for each in self.also:
-            numbers = sorted(each.numbers.named) if each.numbers else []
-            names += [f"{each.name}#{number}" for number in numbers] or [each.name]
+        for repo in self.also:
+            if repo.numbers and repo.numbers.named:
+                names += [f"{repo.name}#{number}" for number in sorted(repo.numbers.named)]
+            else:
+                names.append(repo.name)
         values = {"repo": ",".join(names), "prs": self.repo.numbers, "shard": self.shard}
         return {name: str(value) for name, value in values.items() if value}
 
@@ -52,7 +54,9 @@ class Task:
         Shards go to the nodes in turn. Skipping a node moves only the tasks that were its own.
         """
         ranking = _ranked(nodes, self.repo.name.lower())
-        home = ranking[(self.shard.index - 1) % len(ranking) if self.shard else 0]
+        home = ranking[0]
+        if self.shard:
+            home = ranking[(self.shard.index - 1) % len(ranking)]
         if home not in skipped:
             return home
         return _ranked(set(nodes) - set(skipped), self.job_prefix)[0]
@@ -69,20 +73,19 @@ def tasks_for(repos: Collection[RepoChoice], shards: int) -> list[Task]:
     `OWNER/*` is one task, since only the node can list it. It takes in that owner's other entries,
     which two jobs would otherwise crawl.
     """
-    also = {
-        whole.owner.lower(): tuple(
-            each for each in repos if each != whole and each.owner.lower() == whole.owner.lower()
-        )
-        for whole in repos
-        if whole.is_whole_owner
-    }
-    parts = [Shard(index, shards) for index in range(1, shards + 1)]
-    return [
-        Task(repo, part if shards > 1 else None, also.get(repo.owner.lower(), ()))
-        for repo in repos
-        if repo.is_whole_owner or repo.owner.lower() not in also
-        for part in parts
-    ]
+    parts: list[Shard | None] = [None]
+    if shards > 1:
+        parts = [Shard(index, shards) for index in range(1, shards + 1)]
+    whole_owners = {repo.owner.lower() for repo in repos if repo.is_whole_owner}
+    tasks = []
+    for repo in repos:
+        owner = repo.owner.lower()
+        if repo.is_whole_owner:
+            also = tuple(other for other in repos if other != repo and other.owner.lower() == owner)
+            tasks += [Task(repo, shard, also) for shard in parts]
+        elif owner not in whole_owners:
+            tasks += [Task(repo, shard) for shard in parts]
+    return tasks
 
 
 @dataclass(frozen=True)
@@ -101,11 +104,14 @@ def parse_address(text: str) -> Address:
     )
     try:
         parts = urlsplit(text.strip() if "://" in text else f"http://{text.strip()}")
-        is_host = re.fullmatch(r"[\w.:-]+", parts.hostname or "") and parts.port != 0
+        port = parts.port
     except ValueError:
         raise refusal from None
-    is_plain = "@" not in parts.path and not parts.query and not parts.fragment
-    if parts.scheme not in ("http", "https") or not is_host or not is_plain:
+    if parts.scheme not in ("http", "https") or port == 0:
+        raise refusal
+    if not re.fullmatch(r"[\w.:-]+", parts.hostname or ""):
+        raise refusal
+    if "@" in parts.path or parts.query or parts.fragment:
         raise refusal
     url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{parts.path.rstrip('/')}"
     return Address(url, unquote(parts.username or ""), unquote(parts.password or ""))
@@ -121,16 +127,26 @@ class Verdict:
     detail: str = ""
 
     def __str__(self) -> str:
-        return f"{self.outcome} ({self.detail})" if self.detail else self.outcome
+        if self.detail:
+            return f"{self.outcome} ({self.detail})"
+        return self.outcome
 
 
 def verdict_line(reports: Sequence["RunReport"], exit_status: int) -> str:
-    outcomes = [each.outcome if each.finished_at else "interrupted" for each in reports]
-    # If every crawl finished and the job still failed, a feed was not written.
-    otherwise = "incomplete" if exit_status else "finished"
-    outcome = next((each for each in outcomes if each != "finished"), otherwise)
+    """Write a job's last log line, since Scrapyd keeps no exit status."""
     requests = sum(report.requests for report in reports)
+    outcome = _outcome(reports, exit_status)
     return f"prcrawl-job outcome={outcome} exit_status={exit_status} requests={requests}"
+
+
+def _outcome(reports: Sequence["RunReport"], exit_status: int) -> str:
+    for report in reports:
+        if not report.finished_at:
+            return "interrupted"
+        if report.outcome != "finished":
+            return report.outcome
+    # If every crawl finished and the job still failed, a feed was not written.
+    return "incomplete" if exit_status else "finished"
 
 
 def read_verdict(log: Iterable[str]) -> Verdict:

@@ -123,7 +123,7 @@ def _json_body(response: Response) -> dict[str, Any]:
         )
     if response.status != 200:
         errors = errors_of(response.body)
-        reason = f": {errors[0].get('message')}"[:200] if errors else ""
+        reason = f": {errors[0].message}"[:200] if errors else ""
         cause = Cause.LOGIN if response.status == 403 else Cause.HTTP
         raise FetchError(cause, f"HTTP {response.status} from the API{reason}")
     if body := decoded(response.body):
