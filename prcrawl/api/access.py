@@ -19,7 +19,11 @@ NEW_TOKEN = "create a classic token (scope `repo` for private repositories) and 
 
 def rest_url(base_url: str) -> str:
     """Return the root of the site's REST API."""
-    return _own_api_origin(base_url) or f"{base_url}/api/v3"
+    host = host_of(base_url)
+    if host == host_of(GITHUB) or host.endswith(".ghe.com"):
+        # In GitHub's cloud, the API has a host of its own.
+        return f"https://api.{host}"
+    return f"{base_url}/api/v3"
 
 
 def api_url(base_url: str) -> str:
@@ -29,16 +33,7 @@ def api_url(base_url: str) -> str:
         raise BadArgumentError(
             f"source=api would send the token in the clear to {base_url}; use https://"
         )
-    root = _own_api_origin(base_url) or f"{base_url}/api"
-    return f"{root}/graphql"
-
-
-def _own_api_origin(base_url: str) -> str | None:
-    """Return where the API is if it has a host of its own, as it has in GitHub's cloud."""
-    host = host_of(base_url)
-    if host == host_of(GITHUB) or host.endswith(".ghe.com"):
-        return f"https://api.{host}"
-    return None
+    return rest_url(base_url).removesuffix("/v3") + "/graphql"
 
 
 def _is_loopback(host: str) -> bool:

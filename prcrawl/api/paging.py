@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from prcrawl.api.client import FAILED_NODE, ApiResponse, Client, ErrorEntry
 from prcrawl.api.queries import (
+    COMMIT_COMMENTS,
     FRAGILE_CONNECTIONS,
     TYPENAMES,
     Connection,
@@ -63,23 +64,23 @@ class Parent:
     template: str
     variables: dict[str, Any]
     path: tuple[str, ...]
+    # The object itself, with its connections' first pages.
+    node: Node
 
     @classmethod
-    def of_item(cls, ref: Ref) -> Self:
+    def of_item(cls, ref: Ref, item: Node) -> Self:
         typename = TYPENAMES[ref.kind]
-        template = in_repository(
-            f"item: {lookup(typename)} {{ ... on {typename} {{ {_PLACEHOLDER} }} }}"
-        )
-        return cls(template, variables_of(ref), ("repository", "item"))
+        fields = f"item: {lookup(typename)} {{ ... on {typename} {{ {_PLACEHOLDER} }} }}"
+        return cls(in_repository(fields), variables_of(ref), ("repository", "item"), item)
 
     @classmethod
-    def of_repository(cls, ref: Ref) -> Self:
-        return cls(in_repository(_PLACEHOLDER), variables_of(ref), ("repository",))
+    def of_repository(cls, ref: Ref, repository: Node) -> Self:
+        return cls(in_repository(_PLACEHOLDER), variables_of(ref), ("repository",), repository)
 
     @classmethod
     def of_node(cls, typename: str, node: Node) -> Self:
         template = f"query {{ node(id: $id) {{ ... on {typename} {{ {_PLACEHOLDER} }} }} }}"
-        return cls(template, {"id": dig_text(node, "id") or ""}, ("node",))
+        return cls(template, {"id": dig_text(node, "id") or ""}, ("node",), node)
 
     def query_of(self, fields: str) -> str:
         return self.template.replace(_PLACEHOLDER, fields)
@@ -96,6 +97,10 @@ class Pager:
         self.url = url
         # Whether the item came without the parts that the server can fail on.
         self.reads_in_parts = reads_in_parts
+        # The connections whose first page did not come with their parent.
+        self._unfetched = [COMMIT_COMMENTS]
+        if reads_in_parts:
+            self._unfetched += FRAGILE_CONNECTIONS
         self.gaps: list[Gap] = []
         # Once a query has failed all its retries, no more are sent, as each would take as long.
         self._failure: Cause | None = None
@@ -136,21 +141,15 @@ class Pager:
             part = _hidden_part(response, error.path) or part
         self.add_gap(part, error.gap_cause)
 
-    async def read(
-        self, connection: Connection, parent: Parent, parent_node: Node | None
-    ) -> list[Node]:
-        """Return all the connection's nodes.
-
-        `parent_node` holds the first page, or is None if that page is yet to be fetched.
-        """
-        if self.reads_in_parts and connection in FRAGILE_CONNECTIONS:
-            parent_node = None
-        if parent_node is None:
+    async def read(self, connection: Connection, parent: Parent) -> list[Node]:
+        """Return all the connection's nodes."""
+        parent_node: Node | None = parent.node
+        if connection in self._unfetched:
             parent_node = await self._next_page(connection, parent, None)
         # By id, since the next page may repeat a node if the list has changed meanwhile.
         nodes: dict[str | int, Node] = {}
         failed = 0
-        cursors = set()
+        cursors: set[str | None] = {None}
         while page := self._page_in(parent_node, connection):
             for node in page["nodes"]:
                 if isinstance(node, dict):
@@ -161,7 +160,7 @@ class Pager:
                 self._check_count(connection, page, len(nodes) + failed)
                 break
             cursor = dig_text(page, "pageInfo", "endCursor")
-            if cursor is None or cursor in cursors:
+            if cursor in cursors:
                 self.add_gap(connection.part, Cause.LOOP if cursor else Cause.API)
                 break
             cursors.add(cursor)

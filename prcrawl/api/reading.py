@@ -84,7 +84,7 @@ async def _query(
     client: Client, refs: list[Ref], *, core_only: bool = False, only_once: bool = False
 ) -> ApiResponse:
     template = queries.items(TYPENAMES[refs[0].kind], len(refs), core_only=core_only)
-    variables = {}
+    variables: dict[str, object] = {}
     for index, ref in enumerate(refs):
         variables |= variables_of(ref, str(index))
     if len(refs) == 1 and not only_once:
@@ -150,7 +150,9 @@ async def _read_again(client: Client, ref: Ref, origin: str, page: Page) -> Page
 def _is_plainly_cut(page: Page) -> bool:
     """Whether a short timeline lacks what every token may see: the merge, or all its events."""
     pull = page.record
-    if not isinstance(pull, Pull) or Gap("timeline", Cause.COUNT, pull.url) not in pull.gaps:
+    if not isinstance(pull, Pull):
+        return False
+    if Gap("timeline", Cause.COUNT, pull.url) not in pull.gaps:
         return False
     # Reviews and their comments also come from lists other than the timeline.
     kinds = {event.kind for event in page.events} - {"reviewed", "review_commented"}

@@ -34,21 +34,21 @@ async def read_pull(pager: Pager, ref: Ref, item: Node, default_branch: str | No
     pull = pull_header(ref, pager.url, item)
     pull.default_branch = default_branch
     _require(pager, "header", pull.title, pull.state, pull.created_at, pull.base_ref)
-    _require(pager, "header", pull.draft, optional="isDraft")
+    if pull.draft is None:
+        pager.add_missing("header", is_unsupported=pager.client.schema.lacks_field("isDraft"))
     _require(pager, "commits", pull.commits_count)
-    parent = Parent.of_item(ref)
-    rows = await read_pull_rows(pager, parent, item, pull)
-    pull.labels = _texts(await pager.read(queries.LABELS, parent, item), "name")
-    pull.assignees = _texts(await pager.read(queries.ASSIGNEES, parent, item), "login")
-    closes = await pager.read(queries.CLOSES, parent, item)
+    parent = Parent.of_item(ref, item)
+    rows = await read_pull_rows(pager, parent, pull)
+    pull.labels = _texts(await pager.read(queries.LABELS, parent), "name")
+    pull.assignees = _texts(await pager.read(queries.ASSIGNEES, parent), "login")
+    closes = await pager.read(queries.CLOSES, parent)
     if closes or not pager.has_gap("closes"):
         pull.closes = _ids(closes, pull.url)
     _fill_from_rows(pager, pull, rows)
     pager.note_details("baseRefOid", "authorAssociation")
-    diff = item
     if pager.reads_in_parts:
-        diff = await _fetch_diff(pager, parent, pull)
-    files = await _read_files(pager, parent, diff, pull)
+        parent = Parent.of_item(ref, await _fetch_diff(pager, parent, pull))
+    files = await _read_files(pager, parent, pull)
     page = _page(pager, pull, item, rows)
     page.files, page.updated_at = files, pull.updated_at
     page.timeline_count = dig_count(item, "timelineItems", "totalCount")
@@ -91,14 +91,14 @@ async def read_issue(pager: Pager, ref: Ref, item: Node) -> Page:
     if issue.state != "closed":
         issue.state_reason = issue.closed_at = None
     elif "stateReason" not in item:
-        _require(pager, "header", None, optional="stateReason")
-    parent = Parent.of_item(ref)
-    rows = await read_issue_rows(pager, parent, item, issue)
-    issue.labels = _texts(await pager.read(queries.LABELS, parent, item), "name")
-    assignees = await pager.read(queries.ASSIGNEES, parent, item)
+        pager.add_missing("header", is_unsupported=pager.client.schema.lacks_field("stateReason"))
+    parent = Parent.of_item(ref, item)
+    rows = await read_issue_rows(pager, parent, issue)
+    issue.labels = _texts(await pager.read(queries.LABELS, parent), "name")
+    assignees = await pager.read(queries.ASSIGNEES, parent)
     if assignees or not pager.has_gap("assignees"):
         issue.assignees = _texts(assignees, "login")
-    issue.closed_by = _ids(await pager.read(queries.CLOSED_BY, parent, item), issue.url)
+    issue.closed_by = _ids(await pager.read(queries.CLOSED_BY, parent), issue.url)
     return _page(pager, issue, item, rows)
 
 
@@ -108,7 +108,7 @@ async def read_commit(pager: Pager, ref: Ref, item: Node) -> Page:
     _require(pager, "header", commit.committed_at, item.get("message"))
     if None in (commit.files_changed, commit.additions, commit.deletions):
         pager.add_gap("files", Cause.UNAVAILABLE)
-    parents = await pager.read(queries.PARENTS, Parent.of_item(ref), item)
+    parents = await pager.read(queries.PARENTS, Parent.of_item(ref, item))
     if not pager.has_gap("parents"):
         commit.parents = _texts(parents, "oid")
     return _page(pager, commit, item, [])
@@ -120,11 +120,9 @@ def _fill_header(record: Record, fields: dict[str, Field], item: Node) -> None:
     loader.fill(record)
 
 
-def _require(pager: Pager, part: str, *values: object, optional: str = "") -> None:
-    """Add a gap if a value is missing. `optional` is its field, if an older server may lack it."""
+def _require(pager: Pager, part: str, *values: object) -> None:
     if None in values:
-        is_unsupported = bool(optional) and pager.client.schema.lacks_field(optional)
-        pager.add_missing(part, is_unsupported=is_unsupported)
+        pager.add_missing(part)
 
 
 def _fill_from_rows(pager: Pager, pull: Pull, rows: list[Row]) -> None:
@@ -187,9 +185,9 @@ def _ids(nodes: list[Node], page_url: str) -> list[str]:
     return list(dict.fromkeys(ref.id for ref in refs if ref))
 
 
-async def _read_files(pager: Pager, parent: Parent, item: Node, pull: Pull) -> list[File]:
+async def _read_files(pager: Pager, parent: Parent, pull: Pull) -> list[File]:
     """Return the files. The API does not give the former path of one that was renamed."""
-    nodes = await pager.read(queries.FILES, parent, item)
+    nodes = await pager.read(queries.FILES, parent)
     files = []
     for node in nodes:
         path, change = dig_text(node, "path"), _CHANGES.get(dig_text(node, "changeType"))

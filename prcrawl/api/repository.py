@@ -111,13 +111,16 @@ async def read_branches(client: Client, commit_id: str) -> Branches:
     assert ref is not None
     first = Pager(client, commit_id)
     found = await _compare_branches(first, ref)
-    if {gap.cause for gap in first.gaps} != {Cause.COUNT}:
-        return replace(found, readable=found.readable and not first.gaps)
+    if not first.gaps:
+        return found
+    if any(gap.cause != Cause.COUNT for gap in first.gaps):
+        return replace(found, readable=False)
     # A list that is as short on a second read was not cut. It counts what the token cannot see.
     second = Pager(client.fresh(PAGE_SIZES[1:]), commit_id)
     again = await _compare_branches(second, ref)
-    is_whole = not second.gaps or (again, second.gaps) == (found, first.gaps)
-    return replace(again, readable=again.readable and is_whole)
+    if not second.gaps or (again, second.gaps) == (found, first.gaps):
+        return again
+    return replace(again, readable=False)
 
 
 async def _compare_branches(pager: Pager, ref: Ref) -> Branches:
@@ -125,8 +128,8 @@ async def _compare_branches(pager: Pager, ref: Ref) -> Branches:
     response = await pager.client.query(BRANCHES_OF_COMMIT, variables_of(ref))
     repository = response.require("repository", if_null=f"There is no repository {repo}")
     commit = response.require("repository", "item", if_null=f"There is no commit {ref.id}")
-    pulls = await pager.read(COMMIT_PULLS, Parent.of_item(ref), commit)
-    branches = await pager.read(BRANCHES, Parent.of_repository(ref), repository)
+    pulls = await pager.read(COMMIT_PULLS, Parent.of_item(ref, commit))
+    branches = await pager.read(BRANCHES, Parent.of_repository(ref, repository))
 
     statuses = {dig_text(node, "name"): dig_text(node, "compare", "status") for node in branches}
     names = [name for name, status in statuses.items() if name and status in _CONTAINED]

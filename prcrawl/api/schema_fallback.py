@@ -7,7 +7,7 @@ its direct fields may be left out.
 
 import logging
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 
 logger = logging.getLogger(__name__)
@@ -53,12 +53,12 @@ SchemaPart = tuple[str, str]
 
 @dataclass(slots=True)
 class _Selection:
+    children: list["_Selection"]
     head: str = ""
     name: str = ""
     on_type: str = ""
     # The `?`, if it has one.
     optional: str = ""
-    children: list["_Selection"] = field(default_factory=list)
 
 
 class SchemaFallback:
@@ -116,14 +116,14 @@ def _render(template: str, missing: frozenset[SchemaPart]) -> str:
 
 
 def _parse(template: str) -> _Selection:
-    stack = [_Selection()]
+    stack = [_Selection([])]
     for token in _TOKEN.finditer(template):
         if token[0] == "{":
             stack.append(stack[-1].children[-1])
         elif token[0] == "}":
             stack.pop()
         else:
-            stack[-1].children.append(_Selection(**token.groupdict("")))
+            stack[-1].children.append(_Selection(children=[], **token.groupdict("")))
     return stack[0]
 
 
@@ -142,9 +142,8 @@ def _is_left_out(child: _Selection, parent: _Selection, missing: frozenset[Schem
     if child.on_type:
         return bool(child.optional) and (child.on_type, "") in missing
     owners = {owner for owner, name in missing if name == child.name}
-    if not parent.on_type:
-        # The field's owner is not known here, so its name alone decides.
-        return bool(child.optional and owners)
-    if child.optional or parent.optional:
-        return not owners.isdisjoint(("", parent.on_type))
-    return False
+    if parent.on_type:
+        is_optional = "?" in (child.optional, parent.optional)
+        return is_optional and not owners.isdisjoint(("", parent.on_type))
+    # The type that owns the field is not known here, so its name alone decides.
+    return bool(child.optional and owners)

@@ -76,11 +76,13 @@ def links_in(node: Any, zone: Zone) -> list[Link]:
 def read_row(node: Node, record: Pull | Issue, typename: str = "") -> Row | None:
     """Read a node. One that no page shows, such as an unsubmitted review, gives None."""
     typename = typename or dig_text(node, "__typename") or ""
-    if typename in _NOT_ON_PAGES or node.get("state") == "PENDING":
+    if typename in _NOT_ON_PAGES:
+        return None
+    if node.get("state") == "PENDING":
         return None
     if typename == "PullRequestCommit":
         return _own_commit(node.get("ownCommit", node.get("commit")), record)
-    at = utc(node.get("submittedAt") or node.get("createdAt"))
+    at = utc(_first_text(node, "submittedAt", "createdAt"))
     kind = _kind_of(typename, has_time=bool(at))
     actor_key = "author" if "author" in node else "actor"
     event = Event(
@@ -95,8 +97,8 @@ def read_row(node: Node, record: Pull | Issue, typename: str = "") -> Row | None
         text=dig_text(node, "dismissalMessage"),
         body=dig_text(node, "body"),
     )
-    if kind == "unknown" and typename:
-        event.text = typename
+    if kind == "unknown":
+        event.text = dig_text(node, "__typename")
     if keys := _BEFORE_AND_AFTER.get(kind):
         event.before, event.after = (dig_text(node, key) for key in keys)
     if isinstance(record, Pull):
@@ -117,9 +119,17 @@ def _kind_of(typename: str, *, has_time: bool) -> str:
     return "unknown"
 
 
-def _lower_case(node: Any, key: str) -> str | None:
-    text = dig_text(node, key)
-    return text and text.lower()
+def _first_text(node: Any, *keys: str) -> str | None:
+    """Return the text under the first of these keys that has one."""
+    for key in keys:
+        if text := dig_text(node, key):
+            return text
+    return None
+
+
+def _lower_case(node: Any, *keys: str) -> str | None:
+    text = _first_text(node, *keys)
+    return text.lower() if text else None
 
 
 def _read_comment(row: Row, node: Node) -> None:
@@ -178,7 +188,7 @@ def _read_as_on_pull(event: Event, node: Node, pull: Pull) -> None:
     elif event.kind.startswith("head_ref_"):
         event.ref = dig_text(node, "headRefName") or pull.head_ref
     elif event.kind in ("merged", "base_ref_deleted", "base_ref_force_pushed"):
-        event.ref = dig_text(node, "mergeRefName") or dig_text(node, "baseRefName") or pull.base_ref
+        event.ref = _first_text(node, "mergeRefName", "baseRefName") or pull.base_ref
     if event.kind.endswith("_force_pushed"):
         event.before = dig_text(node, "beforeCommit", "oid")
         event.after = dig_text(node, "afterCommit", "oid")
@@ -200,7 +210,7 @@ def _read_target(row: Row, node: Node, record: Pull | Issue) -> None:
     if isinstance(record, Issue) or event.kind == "cross_referenced":
         if title := dig_text(named, "title"):
             event.title = tidy(title) or None
-        event.state = _lower_case(named, "pullState") or _lower_case(named, "issueState")
+        event.state = _lower_case(named, "pullState", "issueState")
     _set_target(row, ref, record)
 
 
@@ -209,7 +219,8 @@ def _find_target(node: Node, record: Pull | Issue) -> tuple[Any, Ref | None]:
         repo = dig_text(node, "commitRepository", "nameWithOwner") or record.repo
         return node["commit"], Ref("commit", repo, sha=sha)
     for key in filter(node.get, _TARGET_KEYS):
-        ref = ref_of(dig_text(node, key, "url") or "/", record.url)
+        url = dig_text(node, key, "url")
+        ref = ref_of(url, record.url) if url else None
         if ref is None:
             continue
         # A connection or a duplicate names both items. The target is the one that is not this.
@@ -282,34 +293,34 @@ _SIDES: dict[str | None, Literal["left", "right"]] = {"LEFT": "left", "RIGHT": "
 _MAX_IDS = 100
 
 
-async def read_issue_rows(pager: Pager, parent: Parent, item: Node, issue: Issue) -> list[Row]:
-    nodes = await pager.read(queries.ISSUE_TIMELINE, parent, item)
+async def read_issue_rows(pager: Pager, parent: Parent, issue: Issue) -> list[Row]:
+    nodes = await pager.read(queries.ISSUE_TIMELINE, parent)
     rows = _rows(pager, nodes, issue)
     await _count_reactions(pager, rows)
     return rows
 
 
-async def read_pull_rows(pager: Pager, parent: Parent, item: Node, pull: Pull) -> list[Row]:
-    nodes = await pager.read(queries.PULL_TIMELINE, parent, item)
+async def read_pull_rows(pager: Pager, parent: Parent, pull: Pull) -> list[Row]:
+    nodes = await pager.read(queries.PULL_TIMELINE, parent)
     rows = []
     for node in nodes:
         if node.get("__typename") == _COMMIT_THREAD:
             thread = Parent.of_node(_COMMIT_THREAD, node)
-            comments = await pager.read(queries.COMMIT_COMMENTS, thread, None)
+            comments = await pager.read(queries.COMMIT_COMMENTS, thread)
             rows += _rows(pager, comments, pull, "CommitComment")
         elif node.get("__typename") != _THREAD:
             rows += _rows(pager, [node], pull)
     if pull.state == "merged":
         rows = _without_final_close(rows)
     threads = []
-    for node in await pager.read(queries.THREADS, parent, item):
+    for node in await pager.read(queries.THREADS, parent):
         thread = Parent.of_node(_THREAD, node)
-        comments = await pager.read(queries.THREAD_COMMENTS, thread, node)
+        comments = await pager.read(queries.THREAD_COMMENTS, thread)
         if thread_rows := _rows(pager, comments, pull, "PullRequestReviewComment"):
             _read_thread(pager, node, thread_rows)
             threads.append((dig_text(comments, 0, "pullRequestReview", "id"), thread_rows))
     listed = {row.node_id for row in rows}
-    reviews = await pager.read(queries.REVIEWS, parent, item)
+    reviews = await pager.read(queries.REVIEWS, parent)
     omitted = [node for node in reviews if dig_text(node, "id") not in listed]
     rows = _with_reviews(rows, _rows(pager, omitted, pull, "PullRequestReview"))
     rows = _with_threads(rows, threads)
@@ -347,14 +358,11 @@ def _add_row_gaps(pager: Pager, node: Node, typename: str | None) -> None:
 
 def _without_final_close(rows: list[Row]) -> list[Row]:
     """Drop the `closed` event that comes with a merge, since a page shows only the merge."""
-    kept = []
-    is_final = True
-    for row in reversed(rows):
+    start = 0
+    for index, row in enumerate(rows):
         if row.event.kind == "reopened":
-            is_final = False
-        if not (is_final and row.event.kind == "closed"):
-            kept.append(row)
-    return kept[::-1]
+            start = index
+    return rows[:start] + [row for row in rows[start:] if row.event.kind != "closed"]
 
 
 def _read_thread(pager: Pager, thread: Node, rows: list[Row]) -> None:

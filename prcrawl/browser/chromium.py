@@ -117,7 +117,7 @@ class Chromium:
         }
 
     def _installed_browser(self) -> str | None:
-        chosen = self._crawler.settings.get("PRCRAWL_BROWSER")
+        chosen: str = self._crawler.settings.get("PRCRAWL_BROWSER")
         if not chosen:
             return next(filter(None, map(shutil.which, _NAMES)), None)
         if path := shutil.which(chosen):

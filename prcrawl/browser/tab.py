@@ -39,8 +39,6 @@ _T = TypeVar("_T")
 
 async def run_on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, _T]) -> _T:
     """Await `work` on `loop`. On Windows the browser and the crawler each have their own."""
-    if loop is asyncio.get_running_loop():
-        return await work
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
 
 
@@ -64,12 +62,11 @@ class Relay:
         self._scripts = scripts
         self._loop = asyncio.get_running_loop()
         self._lock = asyncio.Lock()
-        self._waiting = 0
         self._is_closed = False
 
     @property
     def is_busy(self) -> bool:
-        return self._waiting > 0
+        return self._lock.locked()
 
     async def close(self) -> None:
         """Drop the requests that are waiting, and wait for the one that is under way."""
@@ -103,7 +100,6 @@ class Relay:
     async def _get(self, request: "Request") -> Resource | None:
         if kept := self._scripts.get(request.url):
             return kept
-        self._waiting += 1
         try:
             async with self._lock:
                 if not self._is_closed:
@@ -111,8 +107,6 @@ class Relay:
         except FetchError as error:
             if error.cause in _DOWNLOAD_FAILURES:
                 self.gaps.append(Gap("page", error.cause, self.spider.site.public_url(request.url)))
-        finally:
-            self._waiting -= 1
         return None
 
     async def _download(self, request: "Request") -> Resource | None:
@@ -145,11 +139,9 @@ class Relay:
 
 
 def _is_wanted(request: "Request") -> bool:
-    return (
-        request.method == "GET"
-        and request.resource_type in ("script", "fetch", "xhr")
-        and not holds_no_rows(request.url)
-    )
+    if request.method != "GET":
+        return False
+    return request.resource_type in ("script", "fetch", "xhr") and not holds_no_rows(request.url)
 
 
 POLL_SECONDS = 0.05

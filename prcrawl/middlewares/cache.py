@@ -27,10 +27,14 @@ class FinalAnswersPolicy(DummyPolicy):
             return response.status == 200 and decoded(response.body) is not None
         if response.status not in _FINAL_STATUSES:
             return False
-        if is_refusal(response) or is_broken(response) or is_login(response.body):
+        if is_refusal(response) or is_broken(response):
             return False
         location = location_of(response)
-        if location and (is_login_url(location) or location == request.url):
+        if location == request.url:
+            return False
+        if location and is_login_url(location):
+            return False
+        if is_login(response.body):
             return False
         return super().should_cache_response(response, request)
 

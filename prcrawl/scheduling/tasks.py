@@ -152,8 +152,9 @@ def _outcome(reports: Sequence["RunReport"], exit_status: int) -> str:
 def read_verdict(log: Iterable[str]) -> Verdict:
     last, complaint = None, ""
     for line in log:
-        last = _LINE.fullmatch(line) or last
-        if found := _COMPLAINT.fullmatch(line):
+        if found := _LINE.fullmatch(line):
+            last = found
+        elif found := _COMPLAINT.fullmatch(line):
             complaint = visible(found[1])
     if last is None:
         return Verdict("failed", complaint or "it was killed, or it crashed")

@@ -169,7 +169,7 @@ def recorded_events(name):
 
 
 def test_every_query_validates():
-    pull, issue, commit = (Parent.of_item(ref) for ref in (PULL, ISSUE, COMMIT))
+    pull, issue, commit = (Parent.of_item(ref, {}) for ref in (PULL, ISSUE, COMMIT))
     continued = {
         queries.PULL_TIMELINE: pull,
         queries.THREADS: pull,
@@ -182,7 +182,7 @@ def test_every_query_validates():
         queries.ISSUE_TIMELINE: issue,
         queries.PARENTS: commit,
         queries.COMMIT_PULLS: commit,
-        queries.BRANCHES: Parent.of_repository(COMMIT),
+        queries.BRANCHES: Parent.of_repository(COMMIT, {}),
         queries.THREAD_COMMENTS: Parent.of_node("PullRequestReviewThread", {}),
         queries.COMMIT_COMMENTS: Parent.of_node("PullRequestCommitCommentThread", {}),
     }
