@@ -16,7 +16,7 @@ import pytest
 import requests
 
 from tests.helpers.examples import code_of
-from tests.helpers.running import ROOT, TABLES, Output, wait_until
+from tests.helpers.running import ROOT, TABLES, Output, User, wait_until
 from tests.helpers.scrapyd_nodes import SETTINGS, copy_checkout, free_ports
 from tests.standin import TOKEN, Repo, StandIn, append, comment, cross_reference, cuda_python, pull
 from tests.standin.api.schema import github_schema
@@ -79,6 +79,10 @@ def guide(s3, tmp_path_factory):
                 stack.enter_context(node)
                 stack.callback(os.killpg, node.pid, signal.SIGKILL)
                 wait_until(lambda: is_idle(address), "Scrapyd")
+            elif line.startswith("prcrawl "):
+                # These use nothing of the shell but its quotes, and a fork starts far sooner.
+                words = shlex.split(shell[-1])[1:]
+                said[written] = User(folder).run(*words, status=status, env=env).stdout
             else:
                 done = subprocess.run(shell, cwd=folder, env=env, capture_output=True, text=True)
                 assert status in (None, done.returncode), f"{written}\n{done.stdout}{done.stderr}"

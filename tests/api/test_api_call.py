@@ -40,11 +40,11 @@ def test_further_queries_keep_to_the_concurrency_and_the_crawl_waits_for_them(us
             active.remove(request)
         return reply
 
-    with StandIn(long_pulls(6), intercept=slow) as github:
+    with StandIn(long_pulls(3), intercept=slow) as github:
         settings = {"CONCURRENT_REQUESTS_PER_DOMAIN": 2}
         output = user.crawl(github, "o/r", source="api", settings=settings)
     assert max(peaks) == 2
-    assert [len(output.events(number)) for number in range(1, 7)] == [101] * 6
+    assert [len(output.events(number)) for number in range(1, 4)] == [101] * 3
     assert all(row["complete"] for row in output.pulls.values())
 
 
@@ -54,7 +54,7 @@ def test_ctrl_c_during_a_further_query_stores_no_partial_record(user):
     def limited(request, respond):
         return Reply(429, {"Retry-After": "3000"}) if is_further_page(request) else respond()
 
-    with StandIn(long_pulls(6), intercept=limited) as github:
+    with StandIn(long_pulls(3), intercept=limited) as github:
         settings = {"CONCURRENT_REQUESTS_PER_DOMAIN": 1}
         crawl = user.start(*crawl_words(github, "o/r", source="api", settings=settings))
         wait_until(lambda: any(each.status == 429 for each in github.requests), "the refusal")

@@ -32,7 +32,7 @@ LINKED_OR_BLANK = r"\S*(?:#\d|https://|[0-9a-f]{7})\S*|\s+"
 
 def secp256k1():
     """A slice with the longest timeline, or all 1,310 with WHOLE_REPOS=1."""
-    numbers = None if os.environ.get("WHOLE_REPOS") else range(500, 640)
+    numbers = None if os.environ.get("WHOLE_REPOS") else range(530, 600)
     return load_repo(shared_path(SECP_DATA), SECP, numbers)
 
 

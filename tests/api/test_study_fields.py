@@ -83,13 +83,14 @@ def test_a_followed_issue_keeps_the_time_of_the_closing_that_holds(user, source)
 
 def test_files_are_paged_and_the_cap_is_a_gap_that_fails_nothing(user):
     counts = [{"changed_files": n, "additions": n} for n in (250, 3000, 3001)]
-    output = crawl(user, *(pull(n, counts=each) for n, each in enumerate(counts, 1)))
+    landed = {"state": "merged", "base": "1.x"}
+    output = crawl(user, *(pull(n, counts=sizes, **landed) for n, sizes in enumerate(counts, 1)))
     files = [row["item"] for row in output.table("files")]
     assert [files.count(f"o/r#{number}") for number in (1, 2, 3)] == [250, 3000, 3000]
     assert [gaps(output.pulls[number]) for number in (1, 2, 3)] == [
         [], [], [("files", "unavailable")],
     ]  # fmt: skip
-    user.run("backports", "o/r", "--check", "--branch", "main")
+    user.run("backports", "o/r", "--check", "--branch", "1.x")
 
 
 def test_each_kind_of_change_has_its_name(user):

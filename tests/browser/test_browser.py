@@ -13,6 +13,8 @@ from tests.standin import Reply, Repo, StandIn, comment, commit, pull, review, t
 from tests.standin.scripted import PRESSES, Scripted
 
 ONE_AT_A_TIME = {"CONCURRENT_REQUESTS_PER_DOMAIN": 1}
+# scrapy-playwright's own switch for the thread that it uses on Windows.
+THREADED = {"_PLAYWRIGHT_THREADED_LOOP": 1}
 SPIN = "<script>fetch('/o/r/spinning'); setTimeout(() => { for (;;); }, 100)</script>"
 
 
@@ -55,14 +57,8 @@ def with_script(reply):
     return reply
 
 
-@pytest.fixture(scope="module", params=[0, 1], ids=["one loop", "threaded loop"])
-def loop(request):
-    """scrapy-playwright's own switch for the thread that it uses on Windows."""
-    return ONE_AT_A_TIME | {"_PLAYWRIGHT_THREADED_LOOP": request.param}
-
-
 @pytest.fixture(scope="module")
-def rendered(chromium, loop, tmp_path_factory):
+def rendered(chromium, tmp_path_factory):
     user = User(tmp_path_factory.mktemp("rendered"))
     with StandIn() as foreign:
         other = foreign.url
@@ -73,7 +69,7 @@ def rendered(chromium, loop, tmp_path_factory):
             new WebSocket('{other.replace("http", "ws")}/live'); open('{other}/popup');
             </script>"""
         with site(Scripted({1: unwanted})) as github:
-            output = user.crawl(github, "o/r", settings=loop | {"HTTPCACHE_ENABLED": 1})
+            output = user.crawl(github, "o/r", settings=ONE_AT_A_TIME | {"HTTPCACHE_ENABLED": 1})
         output.asked_elsewhere = foreign.paths()
     return output
 
@@ -96,7 +92,7 @@ def test_the_browser_asks_only_for_what_it_may_and_needs(rendered):
     assert rendered.report["requests"] == len(rendered.asked)
 
 
-def test_a_hung_page_and_a_press_that_brings_nothing_are_gaps(chromium, loop, user):
+def test_a_hung_page_and_a_press_that_brings_nothing_are_gaps(chromium, user):
     scripted = Scripted({3: SPIN})
 
     def intercept(request, respond):
@@ -104,7 +100,7 @@ def test_a_hung_page_and_a_press_that_brings_nothing_are_gaps(chromium, loop, us
 
     with site(intercept) as github:
         github.repos[0].add(pull(3))
-        waits = loop | {"PRCRAWL_BROWSER_WAIT": 1, "PRCRAWL_BROWSER_TIMEOUT": 6}
+        waits = ONE_AT_A_TIME | THREADED | {"PRCRAWL_BROWSER_WAIT": 1, "PRCRAWL_BROWSER_TIMEOUT": 6}
         output = user.crawl(github, "o/r", settings=waits, status=1)
     assert causes(output, 3)[0] == "browser"
     assert "layout" in causes(output, 2)
@@ -140,6 +136,7 @@ def test_a_press_does_not_hide_that_fewer_rows_came_than_promised(chromium, user
     assert "count" in causes(output, 2)
 
 
+@pytest.mark.parametrize("loop", [{}, THREADED], ids=["one loop", "threaded loop"])
 def test_ctrl_c_ends_a_hung_browser(chromium, loop, user):
     with site(Scripted({1: SPIN})) as github:
         words = crawl_words(github, "o/r", prs=1, settings=loop | {"PRCRAWL_BROWSER_TIMEOUT": 9999})

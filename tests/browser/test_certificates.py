@@ -9,7 +9,9 @@ from tests.helpers.running import crawl_words
 from tests.standin import Repo, StandIn, pull
 
 WITHOUT_ROOTS = """
-import certifi, ssl, OpenSSL.SSL, prcrawl.cli
+import certifi, os, ssl, OpenSSL.SSL, prcrawl.cli
+os.environ.pop("SSL_CERT_FILE", None)
+os.environ.pop("SSL_CERT_DIR", None)
 OpenSSL.SSL.Context.set_default_verify_paths = lambda self: None
 ssl.SSLContext.load_default_certs = lambda self, purpose: None
 {}
@@ -34,14 +36,8 @@ def crawl(user, setup, status, name="IP:127.0.0.1"):
     return log
 
 
-@pytest.fixture(autouse=True)
-def no_chosen_roots(monkeypatch):
-    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
-    monkeypatch.delenv("SSL_CERT_DIR", raising=False)
-
-
 @pytest.mark.parametrize(
-    "setup", [IN_CERTIFI, IN_WINDOWS_STORE, "import os; os.environ['SSL_CERT_FILE'] = 'root.pem'"]
+    "setup", [IN_CERTIFI, IN_WINDOWS_STORE, "os.environ['SSL_CERT_FILE'] = 'root.pem'"]
 )
 def test_a_root_is_found(user, setup):
     crawl(user, setup, 0)
@@ -57,5 +53,5 @@ def test_a_trusted_certificate_of_another_host_is_refused(user):
 
 
 def test_a_file_of_roots_that_is_missing_is_named(user):
-    setup = f"{IN_CERTIFI}; import os; os.environ['SSL_CERT_FILE'] = 'absent.pem'"
+    setup = f"{IN_CERTIFI}; os.environ['SSL_CERT_FILE'] = 'absent.pem'"
     assert "SSL_CERT_FILE=absent.pem cannot be read" in crawl(user, setup, 1)

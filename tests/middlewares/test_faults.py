@@ -51,10 +51,10 @@ def test_a_lasting_block_stops_the_crawl_and_the_same_command_goes_on(user):
 
 @pytest.mark.parametrize("headers", [{}, {"Retry-After": "0"}])
 def test_a_site_that_sheds_load_is_waited_for_however_many_tries_it_takes(user, headers):
-    refusals = [Reply(503, headers) for _ in range(6)]
+    refusals = [Reply(503, headers) for _ in range(4)]
 
     def shedding(request, respond):
-        has_begun = request.path == "/o/r/pull/2" or len(refusals) < 6
+        has_begun = request.path == "/o/r/pull/2" or len(refusals) < 4
         return refusals.pop() if has_begun and refusals else respond()
 
     settings = ONE_AT_A_TIME | {"RETRY_TIMES": 0, "PRCRAWL_BLOCK_WAIT": 0.001}

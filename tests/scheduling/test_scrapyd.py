@@ -58,7 +58,7 @@ def node(tmp_path_factory):
 
 
 def test_deploying_ships_every_file_and_leaves_no_litter(node):
-    sources = set(git(node.checkout, "ls-files", "prcrawl").split())
+    sources = set(git(node.checkout, "ls-files", "prcrawl", ":!*.md").split())
     assert "prcrawl/report/html/page.html" in sources
     assert sources <= set(zipfile.ZipFile(node.egg).namelist())
     assert git(node.checkout, "ls-files", "--others", "--modified", "--exclude-standard") == ""
