@@ -1,6 +1,6 @@
 """Gives the events of a timeline their item, position and id, whichever source read them."""
 
-from collections import Counter
+from collections import defaultdict
 
 from prcrawl.items import Event
 
@@ -12,35 +12,39 @@ def number_events(item: str, events: list[Event]) -> None:
     position, which changes when a comment is deleted or a gap is filled.
     """
     repo = item.partition("#")[0]
-    keys = [_key(event, repo) for event in events]
-    # A page shows "added a and removed b" under one anchor, without saying whose anchor that is.
-    kinds = Counter(key for key, _ in {(k, e.kind) for k, e in zip(keys, events, strict=True)})
-    seen: Counter[str] = Counter()
-    for position, (key, event) in enumerate(zip(keys, events, strict=True)):
-        seen[key] += 1
-        suffix = f"~{seen[key]}" if seen[key] > 1 or kinds[key] > 1 else ""
-        event.item, event.position, event.id = item, position, f"{item}/{key}{suffix}"
+    by_key = defaultdict(list)
+    for position, event in enumerate(events):
+        event.item, event.position = item, position
+        by_key[_key(event, repo)].append(event)
+    for key, alike in by_key.items():
+        for count, event in enumerate(alike, 1):
+            event.id = f"{item}/{key}~{count}"
+        # A page shows "added a and removed b" under one anchor, without saying whose anchor it is.
+        if len({event.kind for event in alike}) == 1:
+            alike[0].id = f"{item}/{key}"
 
 
 def place_by_time(events: list[Event], time: str) -> int:
     """Return the index of the event before which something of this time belongs."""
-    times = [event.at or "" for event in events]
-    # A commit's time is from its author's clock, so it only decides between GitHub's own times.
-    later = (at for at, each in enumerate(events) if each.kind != "committed" and times[at] > time)
-    place = next(later, len(events))
-    while place and times[place - 1] > time:
-        place -= 1
+    place = 0
+    for index, event in enumerate(events):
+        if (event.at or "") <= time:
+            place = index + 1
+        # A commit's time is from its author's clock, so only GitHub's own times end the search.
+        elif event.kind != "committed":
+            break
     return place
 
 
 def _key(event: Event, repo: str) -> str:
     """Name an event by its anchor, or where the sources differ in that, by what it refers to."""
     anchor = event.anchor or ""
-    is_named_by_target = event.kind in ("committed", "referenced") or (
-        event.kind == "cross_referenced" and not anchor.startswith("ref-")
-    )
-    if event.target and is_named_by_target:
-        # The repository's own name is left out, so that only the id's start changes in a rename.
-        is_own = event.target.lower().startswith((f"{repo.lower()}#", f"{repo.lower()}@"))
-        return f"{event.kind}-{event.target[len(repo) + 1 :] if is_own else event.target}"
-    return anchor or "-".join(filter(None, (event.kind, event.at)))
+    is_named_by_target = event.kind in ("committed", "referenced")
+    if event.kind == "cross_referenced":
+        is_named_by_target = not anchor.startswith("ref-")
+    if not (event.target and is_named_by_target):
+        return anchor or "-".join(filter(None, (event.kind, event.at)))
+    # The repository's own name is left out, so that only the id's start changes in a rename.
+    if event.target.lower().startswith((f"{repo.lower()}#", f"{repo.lower()}@")):
+        return f"{event.kind}-{event.target[len(repo) + 1 :]}"
+    return f"{event.kind}-{event.target}"

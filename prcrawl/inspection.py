@@ -5,15 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
-from prcrawl.items import Link, Meta, Page
+from prcrawl.items import Issue, Link, Meta, Page
 from prcrawl.pages.commit import read_commit
-from prcrawl.pages.document import embedded_payloads, parse, read_meta
-from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
+from prcrawl.pages.document import load_page
+from prcrawl.pages.identity import declared_repo, declared_url, public_origin
 from prcrawl.pages.issue import read_issue
-from prcrawl.pages.links import plain_zones, read_links
+from prcrawl.pages.links import Anchors, plain_zones
 from prcrawl.pages.pull import read_pull
-from prcrawl.pipelines.links import normalise_links, tidy_links
-from prcrawl.pipelines.meta import normalise_meta, tidy_meta
+from prcrawl.pipelines.links import normalise_links
+from prcrawl.pipelines.meta import normalise_meta
 from prcrawl.urls import GITHUB, origin_of, ref_of_path
 
 _PARSERS: dict[str, Callable[[str, str], Page]] = {
@@ -56,27 +56,24 @@ class Inspection:
 
 def inspect_page(html: str, url: str | None = None) -> Inspection:
     """Read a page's meta tags and links. Without `url`, use the address that it gives."""
-    tree = parse(html)
+    document = load_page(html)
     if not url and (saved := _SAVED_FROM.search(html, 0, _SAVED_FROM_WITHIN)):
         url = saved[1]
-    url = (url or declared_url(tree) or f"{GITHUB}/").partition("#")[0]
-    origin = declared_origin(tree) or origin_of(url)
+    url = (url or declared_url(document) or f"{GITHUB}/").partition("#")[0]
+    origin = public_origin(document, url)
     url = origin + url.removeprefix(origin_of(url))
     path = urlsplit(url).path.rstrip("/")
     ref = ref_of_path(path)
     # A pull request's other tabs are pages of another kind.
     if ref and ref.path == path and ref.kind in _PARSERS:
         page = _PARSERS[ref.kind](html, origin + path)
-        url, meta, links = (
-            page.record.url,
-            normalise_meta(page, "all"),
-            normalise_links(page, "all"),
-        )
     else:
-        repo = declared_repo(tree, embedded_payloads(tree)) or ""
-        meta = tidy_meta(read_meta(tree), url, "all")
-        links = tidy_links(read_links(tree, plain_zones(tree)), url, "all", repo=repo)
-    return Inspection(_summarise(meta, url), meta, links)
+        # The pipelines need only a record's address and repository.
+        blank = Issue(id="", url=url, repo=declared_repo(document) or "", number=0)
+        links = Anchors(document).links(plain_zones(document.tree))
+        page = Page(record=blank, meta=document.meta, links=links)
+    meta = normalise_meta(page, "all")
+    return Inspection(_summarise(meta, page.record.url), meta, normalise_links(page, "all"))
 
 
 def with_saved_address(html: str, url: str) -> str:

@@ -3,14 +3,13 @@
 import re
 from urllib.parse import urlsplit
 
-from prcrawl.pages.document import Markup, as_utf8, parse
+from prcrawl.pages.document import PAYLOAD, Markup, as_utf8, parse
 
-_PAYLOAD = 'script[data-target="react-app.embeddedData"]'
 # The element whose presence shows that each kind of page has loaded.
 READY = {
     "pull": ".js-timeline-item",
-    "issue": _PAYLOAD,
-    "commit": f"{_PAYLOAD}, .commit.full-commit",
+    "issue": PAYLOAD,
+    "commit": f"{PAYLOAD}, .commit.full-commit",
 }
 LOAD_MORE = "form.js-ajax-pagination"
 BUTTON = "button:not([type=button]), input[type=submit]"
@@ -36,10 +35,9 @@ def has_scripts(html: Markup) -> bool:
 
     JSON is ruled out first, since it may quote a script tag.
     """
-    return (
-        as_utf8(html).lstrip().startswith(b"<")
-        and parse(html).css_first(_EXECUTABLE_SCRIPTS) is not None
-    )
+    if not as_utf8(html).lstrip().startswith(b"<"):
+        return False
+    return parse(html).css_first(_EXECUTABLE_SCRIPTS) is not None
 
 
 def holds_no_rows(url: str) -> bool:

@@ -2,20 +2,27 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.items import Cause, Gap, Meta, Zone
-from prcrawl.pages.json_values import dig, id_in_avatar
+from prcrawl.pages.json_values import as_app, dig, id_in_avatar
 from prcrawl.pages.limits import TooDeepError, decode_json, too_deep_at
 from prcrawl.pages.refusals import is_cut_off
 from prcrawl.times import stamp
+from prcrawl.urls import Ref, ref_of
 
 LINK = "a[href]"
+PAYLOAD = 'script[data-target="react-app.embeddedData"]'
+_DIALOGS = ("dialog", "details-dialog", "modal-dialog")
+# Users can link any image to any profile, but cannot give either a class.
+_AVATARS = "a.avatar > img, a > img.avatar"
+# A search of the whole tree costs a fifth as much as parsing it, so one search serves all.
+_SOUGHT = ", ".join([LINK, PAYLOAD, _AVATARS, "meta", *_DIALOGS])
 
 # The parser reads UTF-8, so passing a response's bytes saves decoding them.
 Markup = str | bytes
@@ -27,20 +34,49 @@ _LOGIN = re.compile(r"[A-Za-z0-9][\w.-]*(?:\[bot\])?", re.ASCII)
 # A number with a sign and commas, but not a rounded or capped one such as `1.2k` or `5,000+`.
 _EXACT_NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?([0-9][0-9,]{0,14})")
 _END_MARKER = "<!--end of the response-->"
-_NUMBER = re.compile(r"[0-9][0-9,]{0,11}")
+_NUMBER = re.compile(r"([0-9][0-9,]{0,11})")
 
 
-@dataclass(slots=True)
 class Document:
-    """A parsed response: its HTML tree and the JSON payloads embedded in it."""
+    """A parsed response, with the things that every parser needs from all over its tree."""
 
-    tree: LexborHTMLParser
-    payloads: list[dict[str, Any]]
-    # Why part of the response is missing from the tree or payloads: TRUNCATED or TOO_LARGE.
-    damage: Cause | None
-    # These are found for a whole page only.
-    meta: list[Meta] = field(default_factory=list)
-    anchors: list[LexborNode] = field(default_factory=list)
+    def __init__(self, tree: LexborHTMLParser, damage: Cause | None = None) -> None:
+        self.tree = tree
+        # Why part of the response is missing from the tree or payloads: TRUNCATED or TOO_LARGE.
+        self.damage = damage
+        found = defaultdict(list)
+        for node in tree.css(_SOUGHT):
+            found[node.tag].append(node)
+        self.anchors = found["a"]
+        self.dialogs = [dialog for tag in _DIALOGS for dialog in found[tag]]
+        self.meta = _read_meta(tree, found["meta"])
+        self.account_ids = _account_ids(found["img"])
+        # The JSON data that a React page embeds.
+        self.payloads: list[dict[str, Any]] = []
+        for script in found["script"]:
+            self._add_payload(script)
+
+    def content(self, name: str) -> str:
+        """Return the content of the first meta tag of this name, or an empty string."""
+        return next((tag.content.strip() for tag in self.meta if tag.name == name), "")
+
+    def route(self, name: str) -> dict[str, Any]:
+        """Return the data that a payload holds under this key, which is empty if none does."""
+        for payload in self.payloads:
+            if isinstance(route := payload.get(name), dict):
+                return route
+        return {}
+
+    def _add_payload(self, script: LexborNode) -> None:
+        try:
+            payload = dig(decode_json(script.text()), "payload")
+        except TooDeepError:
+            self.damage = Cause.TOO_LARGE
+        except ValueError:
+            return
+        else:
+            if isinstance(payload, dict):
+                self.payloads.append(payload)
 
 
 def as_utf8(markup: Markup) -> bytes:
@@ -59,15 +95,9 @@ def load_page(markup: Markup) -> Document:
     html = as_utf8(markup)
     end = too_deep_at(html)
     tree = LexborHTMLParser(html[:end])
-    # A search of the whole tree costs a seventh as much as parsing it, so one search serves all.
-    found: dict[str | None, list[LexborNode]] = {"a": [], "meta": [], "script": []}
-    for node in tree.css(f"{LINK}, meta, script"):
-        found[node.tag].append(node)
-    payloads, is_too_deep = _read_payloads(found["script"])
-    damage = Cause.TRUNCATED if is_cut_off(html) else None
-    if end is not None or is_too_deep:
-        damage = Cause.TOO_LARGE
-    return Document(tree, payloads, damage, _read_meta(tree, found["meta"]), found["a"])
+    if end is not None:
+        return Document(tree, Cause.TOO_LARGE)
+    return Document(tree, Cause.TRUNCATED if is_cut_off(html) else None)
 
 
 def load_fragment(markup: Markup) -> Document:
@@ -78,29 +108,28 @@ def load_fragment(markup: Markup) -> Document:
     """
     html = as_utf8(markup)
     if too_deep_at(html) is not None:
-        return Document(LexborHTMLParser(""), [], Cause.TOO_LARGE)
+        return Document(LexborHTMLParser(""), Cause.TOO_LARGE)
     tree = LexborHTMLParser(html + _END_MARKER.encode())
-    outermost = (tree.body, tree.head, tree.root and tree.root.parent)
-    ends = (child for node in outermost if node for child in _children_reversed(node))
-    is_whole = any(end.is_comment_node and end.html == _END_MARKER for end in ends)
-    return Document(tree, [], None if is_whole and not html.endswith(b"<") else Cause.TRUNCATED)
+    if _has_marker_at_top(tree) and not html.endswith(b"<"):
+        return Document(tree)
+    return Document(tree, Cause.TRUNCATED)
 
 
-def _children_reversed(parent: LexborNode) -> Iterator[LexborNode]:
-    child = parent.last_child
-    while child:
-        yield child
-        child = child.prev
+def _has_marker_at_top(tree: LexborHTMLParser) -> bool:
+    for parent in filter(None, (tree.body, tree.head, tree.root and tree.root.parent)):
+        for child in parent.iter(include_text=True):
+            if child.is_comment_node and child.html == _END_MARKER:
+                return True
+    return False
 
 
 def first_after(
-    node: LexborNode, selector: str, known: dict[int, LexborNode | None] | None = None
+    node: LexborNode, selector: str, known: dict[int, LexborNode | None]
 ) -> LexborNode | None:
     """Return the first match after the end of this element, without searching what is before it.
 
     `known` keeps results between calls with one selector, so that no part is searched twice.
     """
-    known = {} if known is None else known
     passed, found = [], None
     current: LexborNode | None = node
     while current and found is None:
@@ -108,8 +137,9 @@ def first_after(
             found = known[current.mem_id]
             break
         passed.append(current.mem_id)
-        if following := current.next:
-            found = following.css_first(selector) if following.is_element_node else None
+        following = current.next
+        if following and following.is_element_node:
+            found = following.css_first(selector)
         current = following or current.parent
     known.update(dict.fromkeys(passed, found))
     return found
@@ -119,26 +149,15 @@ def with_damage(gaps: list[Gap], damage: Cause | None, url: str) -> list[Gap]:
     """Add a gap for a damaged page, and drop the layout and count gaps that damage explains."""
     if damage is None:
         return gaps
-    return [
-        Gap("page", damage, url),
-        *(g for g in gaps if g.cause not in (Cause.LAYOUT, Cause.COUNT)),
-    ]
-
-
-def read_title(tree: LexborHTMLParser) -> str | None:
-    """Return the page's title, ignoring the `title` elements of inline images."""
-    title = tree.css_first("title:not(svg title)")
-    return title.text() if title else None
-
-
-def read_meta(tree: LexborHTMLParser) -> list[Meta]:
-    """Return the title, then each meta tag as written. A nameless tag gets an empty name."""
-    return _read_meta(tree, tree.tags("meta"))
+    unexplained = [gap for gap in gaps if gap.cause not in (Cause.LAYOUT, Cause.COUNT)]
+    return [Gap("page", damage, url), *unexplained]
 
 
 def _read_meta(tree: LexborHTMLParser, tags: list[LexborNode]) -> list[Meta]:
-    title = read_title(tree)
-    rows = [] if title is None else [Meta(name="title", content=title)]
+    """Return the title, then each meta tag as written. A nameless tag gets an empty name."""
+    rows = []
+    if title := tree.css_first("title:not(svg title)"):
+        rows.append(Meta(name="title", content=title.text()))
     for tag in tags:
         given = tag.attributes
         if charset := given.get("charset"):
@@ -149,34 +168,24 @@ def _read_meta(tree: LexborHTMLParser, tags: list[LexborNode]) -> list[Meta]:
     return rows
 
 
-def embedded_payloads(tree: LexborHTMLParser) -> list[dict[str, Any]]:
-    """Return the JSON data that a React page embeds."""
-    return _read_payloads(tree.tags("script"))[0]
-
-
-def _read_payloads(scripts: list[LexborNode]) -> tuple[list[dict[str, Any]], bool]:
-    """Return the embedded payloads, and whether one was left out for nesting too deep."""
-    payloads, is_too_deep = [], False
-    for script in scripts:
-        if script.attrs.get("data-target") != "react-app.embeddedData":
+def _account_ids(avatars: list[LexborNode]) -> dict[str | None, int]:
+    """Return the number of each account whose avatar is shown, by login."""
+    ids = {}
+    for image in avatars:
+        login = login_of(image.parent)
+        if attribute(image, "alt") != f"@{login}":
             continue
-        try:
-            payload = dig(decode_json(script.text()), "payload")
-        except ValueError as error:
-            is_too_deep |= isinstance(error, TooDeepError)
-            continue
-        if isinstance(payload, dict):
-            payloads.append(payload)
-    return payloads, is_too_deep
+        if number := id_in_avatar(login, attribute(image, "src")):
+            ids[login] = number
+    return ids
 
 
 def embedded_damage(markup: Iterable[tuple[Zone, str]]) -> Cause | None:
     """Return TOO_LARGE if any of these pieces of HTML from JSON nests too deep."""
-    return (
-        Cause.TOO_LARGE
-        if any(too_deep_at(as_utf8(html)) is not None for _, html in markup)
-        else None
-    )
+    for _, html in markup:
+        if too_deep_at(as_utf8(html)) is not None:
+            return Cause.TOO_LARGE
+    return None
 
 
 def tidy(text: str) -> str:
@@ -186,14 +195,13 @@ def tidy(text: str) -> str:
 
 def count_before(word: str, text: str) -> int | None:
     """Return the number before `word` in a phrase such as `3,078 Closed`."""
-    match = re.search(rf"(?<![\d,.])(\d[\d,]{{0,14}})\s+{word}", text, re.ASCII | re.IGNORECASE)
-    return int(match[1].replace(",", "")) if match else None
+    pattern = rf"(?<![\d,.])(\d[\d,]{{0,14}})\s+{word}"
+    return _number(re.search(pattern, text, re.ASCII | re.IGNORECASE))
 
 
-def exact_number(text: str | None) -> int | None:
+def exact_number(text: str) -> int | None:
     """Return the size of a number that a page shows in full, or else None."""
-    match = _EXACT_NUMBER.fullmatch((text or "").strip())
-    return int(match[1].replace(",", "")) if match else None
+    return _number(_EXACT_NUMBER.fullmatch(text.strip()))
 
 
 def utc(text: object) -> str | None:
@@ -211,29 +219,27 @@ def utc(text: object) -> str | None:
 
 def login_of(anchor: LexborNode | None) -> str | None:
     """Return the login that a link names. The address is preferred, as it marks an app."""
-    if anchor is None:
-        return None
-    if match := _ACCOUNT_HREF.fullmatch(anchor.attributes.get("href") or ""):
-        return f"{match[2]}[bot]" if match[1] else match[2]
-    text = anchor.text().strip().removeprefix("@")
+    if match := _ACCOUNT_HREF.fullmatch(attribute(anchor, "href")):
+        return as_app(match[2]) if match[1] else match[2]
+    text = text_of(anchor).removeprefix("@")
     return text if _LOGIN.fullmatch(text) else None
 
 
-def account_ids(root: LexborHTMLParser | LexborNode) -> dict[str | None, int]:
-    """Return the number of each account whose avatar is shown, by login."""
-    ids: dict[str | None, int] = {}
-    # Users can link any image to any profile, but cannot give either a class.
-    for image in root.css("a.avatar > img, a > img.avatar"):
-        login = login_of(image.parent)
-        if image.attrs.get("alt") != f"@{login}":
-            continue
-        if number := id_in_avatar(login, image.attrs.get("src")):
-            ids[login] = number
-    return ids
+def ref_in(href: str | None, page_url: str) -> Ref | None:
+    """Return what an address names. A missing one names nothing, not the page itself."""
+    return ref_of(href, page_url) if href else None
+
+
+def linked_refs(root: LexborHTMLParser | LexborNode, selector: str, page_url: str) -> list[Ref]:
+    """Return what the matching links name, in page order."""
+    hrefs = (attribute(link, "href") for link in root.css(selector))
+    return [ref for href in hrefs if (ref := ref_in(href, page_url))]
 
 
 def attribute(node: LexborNode | None, name: str) -> str:
-    return (node.attrs.get(name) or "") if node else ""
+    if node is None:
+        return ""
+    return node.attrs.get(name) or ""
 
 
 def classes_of(node: LexborNode) -> list[str]:
@@ -244,24 +250,39 @@ def text_of(node: LexborNode | None) -> str:
     return tidy(node.text()) if node else ""
 
 
-def time_in(node: LexborNode) -> str | None:
+def time_in(node: LexborNode | None) -> str | None:
     """Return the first time shown in an element, in UTC."""
+    if node is None:
+        return None
     return utc(attribute(node.css_first("[datetime]"), "datetime"))
 
 
+def label_of(node: LexborNode) -> str:
+    return attribute(node, "data-name") or text_of(node)
+
+
 def number_in(text: str) -> int | None:
-    match = _NUMBER.search(text)
-    return int(match[0].replace(",", "")) if match else None
+    return _number(_NUMBER.search(text))
 
 
-def closest(node: LexborNode, class_name: str) -> LexborNode | None:
+def _number(match: re.Match[str] | None) -> int | None:
+    return int(match[1].replace(",", "")) if match else None
+
+
+def closest(node: LexborNode | None, class_name: str) -> LexborNode | None:
     """Return the element itself or its nearest ancestor with that class."""
-    current: LexborNode | None = node
-    while current and current.is_element_node:
-        if class_name in classes_of(current):
-            return current
-        current = current.parent
+    while node and node.is_element_node:
+        if class_name in classes_of(node):
+            return node
+        node = node.parent
     return None
+
+
+def join_message(subject: str, rest: str) -> str:
+    """Join the two parts of a commit's message. GitHub continues a long subject in the second."""
+    if subject.endswith("…") and rest.startswith("…"):
+        return subject[:-1] + rest[1:]
+    return f"{subject}\n\n{rest}".rstrip()
 
 
 def branch_of(node: LexborNode) -> str:

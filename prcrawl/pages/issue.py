@@ -2,15 +2,26 @@
 
 import re
 from typing import Any
-from urllib.parse import urlsplit
-
-from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.event_ids import number_events
 from prcrawl.items import Cause, Event, Gap, Issue, Page, Zone
-from prcrawl.pages.document import Markup, embedded_damage, load_page, parse, tidy, utc, with_damage
+from prcrawl.pages.document import (
+    Document,
+    Markup,
+    embedded_damage,
+    load_page,
+    parse,
+    ref_in,
+    text_of,
+    utc,
+    with_damage,
+)
 from prcrawl.pages.header_fields import ISSUE_FIELDS, HeaderLoader
-from prcrawl.pages.identity import declared_origin, declared_repo, declared_url
+from prcrawl.pages.identity import (
+    declared_repo,
+    own_refs,
+    public_origin,
+)
 from prcrawl.pages.json_values import (
     account_id,
     dig,
@@ -18,47 +29,85 @@ from prcrawl.pages.json_values import (
     dig_list,
     dig_text,
     login_at,
+    repo_name,
     total_of,
 )
 from prcrawl.pages.links import Anchors, plain_zones, with_embedded_links, written_links
-from prcrawl.urls import Ref, origin_of, ref_of, ref_of_path
+from prcrawl.urls import Ref, ref_of
 
 _TEST_IDS: dict[Zone, tuple[str, ...]] = {
     "header": ("issue-header", "issue-metadata-fixed", "issue-metadata-sticky"),
     "timeline": ("issue-viewer-comments-container", "issue-timeline-container"),
     "sidebar": ("issue-viewer-metadata-container", "issue-viewer-metadata-pane"),
 }
+_FIRST_EVENTS = ("frontTimelineItems", "timelineItems")
+# The list of the last events may overlap with that of the first.
+_TIMELINES = (*_FIRST_EVENTS, "backTimelineItems")
+
+_IRREGULAR_KINDS = {"IssueComment": "commented", "RenamedTitleEvent": "renamed"}
+_REGULAR_KINDS = frozenset({
+    "added_to_project", "added_to_project_v2", "assigned", "blocked_by_added",
+    "blocked_by_removed", "blocking_added", "blocking_removed", "closed", "comment_deleted",
+    "connected", "converted_from_draft", "converted_note_to_issue", "converted_to_discussion",
+    "cross_referenced", "demilestoned", "disconnected", "issue_type_added", "issue_type_changed",
+    "issue_type_removed", "labeled", "locked", "marked_as_duplicate", "mentioned", "milestoned",
+    "moved_columns_in_project", "parent_issue_added", "parent_issue_removed", "pinned",
+    "project_v2_item_status_changed", "referenced", "removed_from_project",
+    "removed_from_project_v2", "reopened", "sub_issue_added", "sub_issue_removed", "subscribed",
+    "transferred", "unassigned", "unlabeled", "unlocked", "unmarked_as_duplicate", "unpinned",
+    "unsubscribed", "user_blocked",
+})  # fmt: skip
+_WORD_START = re.compile(r"(?<!^)(?=[A-Z])")
+# The keys under which an event may name an issue, pull request or commit.
+_TARGET_KEYS = (
+    "innerSource", "source", "commit", "closer", "subject", "canonical", "duplicate",
+    "duplicateOf", "subIssue", "parent", "blockingIssue", "blockedIssue",
+)  # fmt: skip
+_STATE_OF_REASON: dict[str | None, str] = {
+    "COMPLETED": "closed",
+    "NOT_PLANNED": "closed",
+    "DUPLICATE": "closed",
+    "REOPENED": "open",
+}
 
 
 def read_issue(html: Markup, url: str) -> Page:
     """Parse the page that `url` gave. Whatever cannot be read is recorded as a gap."""
     document = load_page(html)
-    tree, payloads = document.tree, document.payloads
-    data = _issue_object(payloads)
-    issue = _identify(tree, payloads, data, url)
-    nodes = timeline_nodes(data)
+    data = _issue_object(document)
+    issue = _identify(document, data, url)
+    nodes = _timeline_nodes(data)
     if data is None:
         issue.gaps = [Gap("issue", Cause.LAYOUT, issue.url)]
     else:
         _read_fields(issue, data)
-        issue.gaps = _field_gaps(issue, data) + timeline_gaps(data, nodes, issue.url)
-    events = [read_event(node, issue.url) for node in nodes]
+        issue.gaps = _field_gaps(issue, data) + _timeline_gaps(data, nodes, issue.url)
+    events = [_read_event(node, issue) for node in nodes]
     number_events(issue.id, events)
-    issue.closed_at = issue.closed_at or _time_of_closing(issue, events)
-    embedded: list[tuple[Zone, str]] = [("body", dig_text(data, "bodyHTML") or "")]
-    embedded += [("timeline", dig_text(node, "bodyHTML") or "") for node in nodes]
+    if issue.state == "closed":
+        issue.closed_at = _time_of_closing(issue, events)
+
+    embedded: list[tuple[Zone, str]] = [("body", _body_html(data))]
+    written = written_links(_body_html(data), "body")
+    for position, node in enumerate(nodes):
+        embedded.append(("timeline", _body_html(node)))
+        written += written_links(_body_html(node), "timeline", position)
     issue.gaps = with_damage(issue.gaps, document.damage or embedded_damage(embedded), issue.url)
     issue.complete = not issue.gaps
-    written = written_links(dig_text(data, "bodyHTML"), "body")
-    for position, node in enumerate(nodes):
-        written += written_links(dig_text(node, "bodyHTML"), "timeline", position)
-    links = with_embedded_links(Anchors(document.anchors).links(_zones(tree)), written)
+    zones = plain_zones(document.tree)
+    for zone, test_ids in _TEST_IDS.items():
+        zones[zone] = document.tree.css(", ".join(f'[data-testid="{id_}"]' for id_ in test_ids))
+    links = with_embedded_links(Anchors(document).links(zones), written)
     return Page(record=issue, events=events, links=links, meta=document.meta)
 
 
-def _issue_object(payloads: list[dict[str, Any]]) -> dict[str, Any] | None:
+def _body_html(node: Any) -> str:
+    return dig_text(node, "bodyHTML") or ""
+
+
+def _issue_object(document: Document) -> dict[str, Any] | None:
     """Find the issue, which GitHub has put in different places of the payload over time."""
-    for payload in payloads:
+    for payload in document.payloads:
         preloaded = (dig(query, "result") for query in dig_list(payload, "preloadedQueries"))
         for result in (payload.get("issueViewerRoute"), *preloaded, payload):
             issue = dig(result, "data", "repository", "issue")
@@ -67,21 +116,17 @@ def _issue_object(payloads: list[dict[str, Any]]) -> dict[str, Any] | None:
     return None
 
 
-def _identify(tree: LexborHTMLParser, payloads: list[dict[str, Any]], data: Any, url: str) -> Issue:
+def _identify(document: Document, data: Any, url: str) -> Issue:
     """Make the empty record. The page's own URL is preferred, as the issue may have moved."""
-    origin = declared_origin(tree) or origin_of(url)
-    stated = ref_of(dig_text(data, "url") or "/", origin)
-    refs = (
-        stated,
-        ref_of(declared_url(tree, origin) or "/", origin),
-        ref_of_path(urlsplit(url).path),
-    )
-    named = next((ref for ref in refs if ref and ref.number), None)
-    if named is None:
-        return Issue(id=url, url=url, repo="", number=0)
-    repo = named.repo if named is stated else declared_repo(tree, payloads) or named.repo
-    ref = Ref("issue", repo, named.number)
-    return Issue(id=ref.id, url=origin + ref.path, repo=repo, number=ref.number)
+    origin = public_origin(document, url)
+    stated = ref_in(dig_text(data, "url"), origin)
+    for named in filter(None, (stated, *own_refs(document, url))):
+        if not named.number:
+            continue
+        repo = named.repo if named is stated else declared_repo(document) or named.repo
+        ref = Ref("issue", repo, named.number)
+        return Issue(id=ref.id, url=origin + ref.path, repo=repo, number=ref.number)
+    return Issue(id=url, url=url, repo="", number=0)
 
 
 def _read_fields(issue: Issue, data: dict[str, Any]) -> None:
@@ -90,29 +135,25 @@ def _read_fields(issue: Issue, data: dict[str, Any]) -> None:
     loader.fill(issue)
     if issue.state != "closed":
         issue.state_reason = None
-    issue.assignees = _assignees(data)
-    edges = dig_list(data, "labels", "edges")
-    issue.labels = [name for edge in edges if (name := dig_text(edge, "node", "name"))]
-    refs = (
-        ref_of(dig_text(pull, "url") or "/", issue.url)
-        for key in ("closedByPullRequestsReferences", "linkedPullRequests")
-        for pull in dig_list(data, key, "nodes")
-    )
-    issue.closed_by = list(dict.fromkeys(ref.id for ref in refs if ref))
-
-
-def _assignees(data: dict[str, Any]) -> list[str] | None:
-    """Return the logins, or None if the page does not list them all."""
-    nodes = dig(data, "assignedActors", "nodes")
-    if not isinstance(nodes, list):
-        return None
-    logins = [login for node in nodes if (login := login_at({"actor": node}, "actor"))]
-    return logins if len(logins) == len(nodes) else None
+    # The assignees stay unknown unless the page names them all.
+    actors = dig(data, "assignedActors", "nodes")
+    if isinstance(actors, list):
+        logins = [login for actor in actors if (login := login_at({"actor": actor}, "actor"))]
+        if len(logins) == len(actors):
+            issue.assignees = logins
+    for edge in dig_list(data, "labels", "edges"):
+        if name := dig_text(edge, "node", "name"):
+            issue.labels.append(name)
+    for key in ("closedByPullRequestsReferences", "linkedPullRequests"):
+        for pull in dig_list(data, key, "nodes"):
+            ref = ref_in(dig_text(pull, "url"), issue.url)
+            if ref and ref.id not in issue.closed_by:
+                issue.closed_by.append(ref.id)
 
 
 def _time_of_closing(issue: Issue, events: list[Event]) -> str | None:
     """Return when it was closed, unless events that the page lacks might have reopened it."""
-    if issue.state != "closed" or any(gap.part == "timeline" for gap in issue.gaps):
+    if any(gap.part == "timeline" for gap in issue.gaps):
         return None
     closed_at = None
     for event in events:
@@ -138,45 +179,7 @@ def _field_gaps(issue: Issue, data: dict[str, Any]) -> list[Gap]:
     return gaps
 
 
-def _zones(tree: LexborHTMLParser) -> dict[Zone, list[LexborNode]]:
-    zones = plain_zones(tree)
-    for zone, test_ids in _TEST_IDS.items():
-        zones[zone] = tree.css(", ".join(f'[data-testid="{name}"]' for name in test_ids))
-    return zones
-
-
-_FIRST_EVENTS = ("frontTimelineItems", "timelineItems")
-# The list of the last events may overlap with that of the first.
-_TIMELINES = (*_FIRST_EVENTS, "backTimelineItems")
-
-_IRREGULAR_KINDS = {"IssueComment": "commented", "RenamedTitleEvent": "renamed"}
-_REGULAR_KINDS = frozenset({
-    "added_to_project", "added_to_project_v2", "assigned", "blocked_by_added",
-    "blocked_by_removed", "blocking_added", "blocking_removed", "closed", "comment_deleted",
-    "connected", "converted_from_draft", "converted_note_to_issue", "converted_to_discussion",
-    "cross_referenced", "demilestoned", "disconnected", "issue_type_added", "issue_type_changed",
-    "issue_type_removed", "labeled", "locked", "marked_as_duplicate", "mentioned", "milestoned",
-    "moved_columns_in_project", "parent_issue_added", "parent_issue_removed", "pinned",
-    "project_v2_item_status_changed", "referenced", "removed_from_project",
-    "removed_from_project_v2", "reopened", "sub_issue_added", "sub_issue_removed", "subscribed",
-    "transferred", "unassigned", "unlabeled", "unlocked", "unmarked_as_duplicate", "unpinned",
-    "unsubscribed", "user_blocked",
-})  # fmt: skip
-_WORD_START = re.compile(r"(?<!^)(?=[A-Z])")
-# The keys under which an event may name an issue, pull request or commit.
-_TARGET_KEYS = (
-    "innerSource", "source", "commit", "closer", "subject", "canonical", "duplicate",
-    "duplicateOf", "subIssue", "parent", "blockingIssue", "blockedIssue",
-)  # fmt: skip
-_STATE_OF_REASON = {
-    "COMPLETED": "closed",
-    "NOT_PLANNED": "closed",
-    "DUPLICATE": "closed",
-    "REOPENED": "open",
-}
-
-
-def timeline_nodes(issue: Any) -> list[dict[str, Any]]:
+def _timeline_nodes(issue: Any) -> list[dict[str, Any]]:
     """Return the issue's timeline nodes in order, each once."""
     nodes: dict[str, dict[str, Any]] = {}
     for key in _TIMELINES:
@@ -187,14 +190,13 @@ def timeline_nodes(issue: Any) -> list[dict[str, Any]]:
     return list(nodes.values())
 
 
-def timeline_gaps(issue: Any, nodes: list[dict[str, Any]], url: str) -> list[Gap]:
+def _timeline_gaps(issue: Any, nodes: list[dict[str, Any]], url: str) -> list[Gap]:
     """Return the gaps for an unknown layout, events that are not embedded, and hidden comments."""
-    totals = [
-        total
-        for key in _FIRST_EVENTS
-        if (total := dig_count(issue, key, "totalCount")) is not None
-        and isinstance(dig(issue, key, "edges"), list)
-    ]
+    totals = []
+    for key in _FIRST_EVENTS:
+        total = dig_count(issue, key, "totalCount")
+        if total is not None and isinstance(dig(issue, key, "edges"), list):
+            totals.append(total)
     gaps = []
     if not totals or any(map(_is_unreadable_comment, nodes)):
         gaps.append(Gap("timeline", Cause.LAYOUT, url))
@@ -207,8 +209,9 @@ def timeline_gaps(issue: Any, nodes: list[dict[str, Any]], url: str) -> list[Gap
 
 def _is_withheld(node: dict[str, Any]) -> bool:
     """Return whether a node is a hidden comment that came without its text."""
-    is_hidden = node.get("isHidden") or node.get("isMinimized")
-    return bool(is_hidden) and not dig_text(node, "body")
+    if dig_text(node, "body"):
+        return False
+    return bool(node.get("isHidden") or node.get("isMinimized"))
 
 
 def _is_unreadable_comment(node: dict[str, Any]) -> bool:
@@ -217,12 +220,12 @@ def _is_unreadable_comment(node: dict[str, Any]) -> bool:
     return not isinstance(node.get("body"), str)
 
 
-def read_event(node: dict[str, Any], url: str) -> Event:
+def _read_event(node: dict[str, Any], issue: Issue) -> Event:
     """Convert a timeline node to an event. An unknown type keeps its name in `text`."""
-    typename = dig_text(node, "__typename") or ""
+    typename = dig_text(node, "__typename")
     actor_key = "author" if "author" in node else "actor"
     event = Event(
-        kind=_kind_of(typename),
+        kind=_kind_of(typename or ""),
         actor=login_at(node, actor_key),
         actor_id=account_id(node.get(actor_key)),
         at=utc(node.get("createdAt")),
@@ -234,18 +237,24 @@ def read_event(node: dict[str, Any], url: str) -> Event:
     )
     event.anchor = _anchor_of(node, event.kind)
     if event.kind == "unknown":
-        event.text = typename or None
+        event.text = typename
     elif event.kind == "commented":
-        event.body = dig_text(node, "body")
-        event.body_format = "markdown" if event.body else None
-        if _is_withheld(node):
-            event.text = "This comment has been minimized."
-        event.association = (dig_text(node, "authorAssociation") or "").lower() or None
-        event.edited = bool(node["lastEditedAt"]) if "lastEditedAt" in node else None
-        event.reactions = total_of(node.get("reactionGroups"), "reactors", "totalCount")
+        _read_comment(event, node)
     else:
-        _read_target(event, node, url)
+        _read_target(event, node, issue)
     return event
+
+
+def _read_comment(event: Event, node: dict[str, Any]) -> None:
+    if body := dig_text(node, "body"):
+        event.body, event.body_format = body, "markdown"
+    if _is_withheld(node):
+        event.text = "This comment has been minimized."
+    if association := dig_text(node, "authorAssociation"):
+        event.association = association.lower()
+    if "lastEditedAt" in node:
+        event.edited = bool(node["lastEditedAt"])
+    event.reactions = total_of(node.get("reactionGroups"), "reactors", "totalCount")
 
 
 def _kind_of(typename: str) -> str:
@@ -263,40 +272,42 @@ def _anchor_of(node: dict[str, Any], kind: str) -> str | None:
     return f"issuecomment-{number}" if kind == "commented" else f"event-{number}"
 
 
-def _read_target(event: Event, node: dict[str, Any], url: str) -> None:
+def _read_target(event: Event, node: dict[str, Any], issue: Issue) -> None:
     """Fill in the issue, pull request or commit that the event names, if any.
 
     An event that joins two items names both, and its target is the one that is not this issue.
     """
-    this = ref_of(url, url)
     for key in _TARGET_KEYS:
         named = node.get(key)
-        ref = _ref_of_node(named, url)
-        if ref is None or ref.kind == "discussion" or (this and ref.id == this.id):
+        ref = _ref_of_node(named, issue.url)
+        if ref is None or ref.kind == "discussion" or ref.id == issue.id:
             continue
         event.target, event.target_kind = ref.id, ref.kind
         if not ref.sha:
             event.title = dig_text(named, "title") or _title_from_html(named)
-            state = dig_text(named, "state")
-            reason = dig_text(named, "stateReason") or ""
-            event.state = state.lower() if state else _STATE_OF_REASON.get(reason)
+            event.state = _state_of(named)
         elif message := dig_text(named, "message"):
             event.body, event.body_format = message, "text"
         return
+
+
+def _state_of(named: Any) -> str | None:
+    if state := dig_text(named, "state"):
+        return state.lower()
+    return _STATE_OF_REASON.get(dig_text(named, "stateReason"))
 
 
 def _ref_of_node(named: Any, url: str) -> Ref | None:
     """Identify an item by its URL, or a commit without one by its repository and SHA."""
     if address := dig_text(named, "url"):
         return ref_of(address, url)
-    repo = dig(named, "repository")
-    owner, name, sha = dig_text(repo, "owner", "login"), dig_text(repo, "name"), dig(named, "oid")
-    full_name = f"{owner}/{name}" if owner and name else dig_text(repo, "nameWithOwner")
-    return ref_of(f"/{full_name}/commit/{sha}", url) if full_name and sha else None
+    if repo := repo_name(dig(named, "repository")):
+        return ref_of(f"/{repo}/commit/{dig(named, 'oid')}", url)
+    return None
 
 
 def _title_from_html(named: Any) -> str | None:
-    keys = ("titleHTML", "pullTitleHTML", "issueTitleHTML")
-    html = next((html for key in keys if (html := dig_text(named, key))), None)
-    body = parse(html).body if html else None
-    return tidy(body.text()) if body else None
+    for key in ("titleHTML", "pullTitleHTML", "issueTitleHTML"):
+        if html := dig_text(named, key):
+            return text_of(parse(html).body)
+    return None

@@ -14,11 +14,25 @@ def dig(data: Any, *keys: str | int) -> Any:
     for key in keys:
         if isinstance(data, dict):
             data = data.get(key)
-        elif isinstance(data, list) and isinstance(key, int) and -len(data) <= key < len(data):
+        elif isinstance(key, int) and isinstance(data, list) and -len(data) <= key < len(data):
             data = data[key]
         else:
             return None
     return data
+
+
+def as_app(login: str) -> str:
+    """Spell an app's login as the site's pages do."""
+    return f"{login.removesuffix('[bot]')}[bot]"
+
+
+def repo_name(repository: Any) -> str | None:
+    """Return the `OWNER/NAME` of a repository's object, in any of the shapes that GitHub uses."""
+    owner = dig_text(repository, "ownerLogin") or dig_text(repository, "owner", "login")
+    name = dig_text(repository, "name")
+    if owner and name:
+        return f"{owner}/{name}"
+    return dig_text(repository, "nameWithOwner")
 
 
 def dig_text(data: Any, *keys: str | int) -> str | None:
@@ -44,7 +58,9 @@ def total_of(groups: Any, *keys: str) -> int | None:
     if not isinstance(groups, list):
         return None
     counts = [dig_count(group, *keys) for group in groups]
-    return None if None in counts else dig_count(sum(filter(None, counts)))
+    if None in counts:
+        return None
+    return dig_count(sum(filter(None, counts)))
 
 
 def login_at(data: Any, key: str) -> str | None:
@@ -58,7 +74,7 @@ def login_at(data: Any, key: str) -> str | None:
         return GHOST
     login = dig_text(data, key, "login")
     if login and dig(data, key, "__typename") == "Bot":
-        return f"{login.removesuffix('[bot]')}[bot]"
+        return as_app(login)
     return login
 
 

@@ -2,16 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.items import Link, LinkRole, Zone
-from prcrawl.pages.document import LINK, first_after, parse, tidy
+from prcrawl.pages.document import LINK, Document, attribute, first_after, parse, tidy
 
 _CHROME = "nav, footer, [role=banner], .js-header-wrapper, #repository-container-header, .pagehead"
-
-_DIALOGS = "dialog, details-dialog, modal-dialog"
+_DIALOG_ZONE: Zone = "chrome"
 
 Zones = Mapping[Zone, Sequence[LexborNode]]
 
@@ -22,9 +20,10 @@ class Anchors:
     Links in a `template` are not among them, since the parser keeps its content out of the tree.
     """
 
-    def __init__(self, nodes: list[LexborNode]) -> None:
-        self._nodes = nodes
-        self._index = {node.mem_id: index for index, node in enumerate(nodes)}
+    def __init__(self, document: Document) -> None:
+        self._nodes = document.anchors
+        self._dialogs = document.dialogs
+        self._index = {node.mem_id: index for index, node in enumerate(self._nodes)}
         self._next: dict[int, LexborNode | None] = {}
 
     def index_after(self, node: LexborNode) -> int:
@@ -32,45 +31,37 @@ class Anchors:
         following = first_after(node, LINK, self._next)
         return self._index[following.mem_id] if following else len(self._nodes)
 
-    def inside(self, node: LexborNode) -> range:
-        """Return the indexes of the links in this element, or its own if it is a link."""
+    def inside(self, node: LexborNode) -> slice:
+        """Return the place of the links in this element, or its own if it is a link."""
         first = node.css_first(LINK)
-        return range(self._index[first.mem_id], self.index_after(node)) if first else range(0)
+        if first is None:
+            return slice(0)
+        return slice(self._index[first.mem_id], self.index_after(node))
 
     def links(
         self, zones: Zones, texts: Iterable[LexborNode] = (), default: Zone = "chrome"
     ) -> list[Link]:
         """A link inside two zones gets the later one. Those inside `texts` are `written`."""
         links = [_link(node, default, "site") for node in self._nodes]
-        for zone, nodes in zones.items():
+        for zone, nodes in [*zones.items(), (_DIALOG_ZONE, self._dialogs)]:
             for node in nodes:
-                for index in self.inside(node):
-                    links[index].zone = zone
-        for dialog in self._dialogs():
-            for index in self.inside(dialog):
-                links[index].zone = "chrome"
+                for link in links[self.inside(node)]:
+                    link.zone = zone
         for text in texts:
-            for index in self.inside(text):
-                links[index].role = "written"
+            for link in links[self.inside(text)]:
+                link.role = "written"
         return links
 
-    def _dialogs(self) -> list[LexborNode]:
-        return self._nodes[0].parser.css(_DIALOGS) if self._nodes else []
 
-
-def _link(node: LexborNode, zone: Zone, role: LinkRole) -> Link:
-    return Link(url=node.attrs.get("href") or "", text=node.text(), zone=zone, role=role)
-
-
-def read_links(tree: LexborHTMLParser, zones: Zones) -> list[Link]:
-    return Anchors(tree.css(LINK)).links(zones)
+def _link(node: LexborNode, zone: Zone, role: LinkRole, event: int | None = None) -> Link:
+    return Link(url=attribute(node, "href"), text=node.text(), zone=zone, role=role, event=event)
 
 
 def written_links(html: str | None, zone: Zone, event: int | None = None) -> list[Link]:
     """Return the links in a person's rendered text, which the API or a page's JSON holds."""
     if not html or "href" not in html:
         return []
-    return [replace(_link(node, zone, "written"), event=event) for node in parse(html).css(LINK)]
+    return [_link(node, zone, "written", event) for node in parse(html).css(LINK)]
 
 
 def plain_zones(tree: LexborHTMLParser) -> dict[Zone, list[LexborNode]]:

@@ -10,23 +10,29 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.pages.document import (
     Markup,
+    attribute,
     count_before,
-    embedded_payloads,
+    exact_number,
+    label_of,
+    linked_refs,
     load_page,
-    parse,
+    ref_in,
+    text_of,
     tidy,
+    time_in,
     utc,
 )
-from prcrawl.pages.identity import declared_origin, declared_repo
-from prcrawl.pages.json_values import dig, dig_count, dig_list, dig_text
-from prcrawl.urls import Ref, origin_of, ref_of, repo_of_path
+from prcrawl.pages.identity import declared_origin, declared_repo, public_origin
+from prcrawl.pages.json_values import as_app, dig, dig_count, dig_list, dig_text, repo_name
+from prcrawl.urls import repo_of_path
 
+_ROUTE = "repoPullsDashboardContentRoute"
 _ROW_ID = re.compile(r"issue_([1-9][0-9]{0,8})")
-_PAGE_COUNT = re.compile(r"[0-9]{1,9}")
 _AUTHOR_SEARCH = re.compile(r"author:(app/)?([\w.-]+)")
 _EMPTY_LIST = re.compile(r"welcome to pull requests|any open pull requests|no results matched")
 # Users write these links, so they may name a number that does not exist.
 _USER_LINKS = ".issue-link, .markdown-body a, .markdown-title a"
+_SITE_LINKS = f'a:is([href*="/issues/"], [href*="/pull/"]):not({_USER_LINKS})'
 # The numbers of these objects are not those of issues or pull requests.
 _NUMBERED_SEPARATELY = re.compile(r"milestone|label|project", re.IGNORECASE)
 
@@ -60,45 +66,39 @@ class Listing:
 
 def identify(html: Markup) -> tuple[str | None, str | None]:
     """Return the public origin and the repository's name, as any of its pages declares them."""
-    tree = parse(html)
-    return declared_origin(tree), declared_repo(tree, embedded_payloads(tree))
+    document = load_page(html)
+    return declared_origin(document), declared_repo(document)
 
 
 def read_listing(html: Markup, url: str) -> Listing:
     """Read one page of a list of pull requests, in the React or the older Rails layout."""
     document = load_page(html)
-    tree, payloads = document.tree, document.payloads
-    routes = (payload.get("repoPullsDashboardContentRoute") for payload in payloads)
-    route = next((route for route in routes if isinstance(route, dict)), None)
-    listing = _rails_listing(tree) if route is None else _react_listing(route)
-    listing.repo = declared_repo(tree, payloads)
-    listing.origin = declared_origin(tree)
+    if any(isinstance(payload.get(_ROUTE), dict) for payload in document.payloads):
+        listing = _react_listing(document.route(_ROUTE))
+    else:
+        listing = _rails_listing(document.tree)
+    listing.repo = declared_repo(document)
+    listing.origin = declared_origin(document)
     is_first_page = parse_qs(urlsplit(url).query).get("page", ["1"]) == ["1"]
-    if document.damage or (is_first_page and listing.open_count and not listing.rows):
+    lacks_rows = is_first_page and listing.open_count and not listing.rows
+    if document.damage or lacks_rows:
         listing.readable = False
     return listing
 
 
 def highest_number(html: Markup, url: str) -> int:
     """Return the highest issue or pull request number of this repository on a list page."""
-    tree = parse(html)
-    payloads = embedded_payloads(tree)
-    site = declared_origin(tree) or origin_of(url)
-    names = (declared_repo(tree, payloads), repo_of_path(urlsplit(url).path, site))
-    own = {name.lower() for name in names if name}
-    base = site + urlsplit(url).path
-    user_links = {anchor.mem_id for anchor in tree.css(_USER_LINKS)}
-    linked = (
-        ref_of(anchor.attributes["href"] or "", base)
-        for anchor in tree.css('a[href*="/issues/"], a[href*="/pull/"]')
-        if anchor.mem_id not in user_links
-    )
-    embedded = (
-        _ref_of_row(row, base, names[0] or names[1]) for row in _objects_with_number(payloads)
-    )
-    return max(
-        (ref.number for ref in (*linked, *embedded) if ref and ref.repo.lower() in own), default=0
-    )
+    document = load_page(html)
+    site, path = public_origin(document, url), urlsplit(url).path
+    names = list(filter(None, (declared_repo(document), repo_of_path(path, site))))
+    if not names:
+        return 0
+    refs = linked_refs(document.tree, _SITE_LINKS, site + path)
+    for row in _objects_with_number(document.payloads):
+        if ref := ref_in(_address_of(row, names[0]), site + path):
+            refs.append(ref)
+    own = set(map(str.lower, names))
+    return max((ref.number for ref in refs if ref.repo.lower() in own), default=0)
 
 
 def _objects_with_number(payloads: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
@@ -107,48 +107,36 @@ def _objects_with_number(payloads: list[dict[str, Any]]) -> Iterator[dict[str, A
     while pending:
         value = pending.pop()
         if isinstance(value, list):
-            pending.extend(value)
+            pending += value
         elif isinstance(value, dict):
             if "number" in value:
                 yield value
-            pending.extend(
-                inner
-                for key, inner in value.items()
-                if isinstance(inner, dict | list) and not _NUMBERED_SEPARATELY.search(key)
-            )
+            pending += (value[key] for key in value if not _NUMBERED_SEPARATELY.search(key))
 
 
-def _ref_of_row(row: dict[str, Any], base: str, own_repo: str | None) -> Ref | None:
-    """Return the issue or pull request that a JSON object describes, if it is one."""
+def _address_of(row: dict[str, Any], own_repo: str) -> str | None:
+    """Return the address of the issue or pull request that a JSON object describes, if any."""
     if address := dig_text(row, "permalink") or dig_text(row, "url"):
-        return ref_of(address, base)
+        return address
     if row.get("__typename", "Issue") not in ("Issue", "PullRequest"):
         return None
-    if "__typename" not in row and "title" not in row:
+    if row.keys().isdisjoint(("__typename", "title")):
         return None
-    owner, name = dig_text(row, "repository", "owner", "login"), dig_text(row, "repository", "name")
-    repo = (
-        dig_text(row, "repoNameWithOwner")
-        or dig_text(row, "repository", "nameWithOwner")
-        or (f"{owner}/{name}" if owner and name else own_repo)
-    )
-    return ref_of(f"/{repo}/issues/{dig_count(row, 'number')}", base)
+    repo = dig_text(row, "repoNameWithOwner") or repo_name(row.get("repository")) or own_repo
+    return f"/{repo}/issues/{dig_count(row, 'number')}"
 
 
 def _react_listing(route: dict[str, Any]) -> Listing:
-    # GitHub omits any value that is empty, false or zero, so missing keys need defaults.
     results = route.get("results", [])
-    rows = [row for result in dig_list(results) if (row := _react_row(result))]
-    # A list that has rows cannot have an open count of zero, so there the count is unknown.
-    counts = (
-        route
-        if results and "openCount" not in route
-        else {"openCount": 0, "closedCount": 0} | route
-    )
+    rows = list(filter(None, map(_react_row, dig_list(results))))
+    # GitHub omits any value that is empty, false or zero. But a list that has rows cannot have an
+    # open count of zero, so there the counts are unknown.
+    if "openCount" in route or not results:
+        route = {"openCount": 0, "closedCount": 0} | route
     return Listing(
         rows=rows,
-        open_count=dig_count(counts, "openCount"),
-        closed_count=dig_count(counts, "closedCount"),
+        open_count=dig_count(route, "openCount"),
+        closed_count=dig_count(route, "closedCount"),
         total_pages=dig_count(route, "totalPages"),
         readable=isinstance(results, list) and len(rows) == len(results) and not route.get("error"),
     )
@@ -159,8 +147,8 @@ def _react_row(result: Any) -> ListRow | None:
     if not number:
         return None
     author = dig_text(result, "author", "displayLogin")
-    if author and (dig_text(result, "author", "identity") or "").endswith("_BOT"):
-        author = f"{author.removesuffix('[bot]')}[bot]"
+    if author and str(dig(result, "author", "identity")).endswith("_BOT"):
+        author = as_app(author)
     return ListRow(
         number=number,
         updated_at=utc(dig(result, "updatedAt")),
@@ -174,55 +162,46 @@ def _react_row(result: Any) -> ListRow | None:
 
 def _rails_listing(tree: LexborHTMLParser) -> Listing:
     nodes = tree.css(".js-issue-row")
-    rows = [row for node in nodes if (row := _rails_row(node))]
-    states = tree.css_first(".table-list-header-toggle.states")
-    counts = tidy(states.text(separator=" ")) if states else ""
-    open_count = count_before("open", counts)
-    says_empty = open_count is not None or any(
-        _EMPTY_LIST.search(tidy(notice.text()).lower()) for notice in tree.css(".blankslate")
-    )
-    return Listing(
-        rows=rows,
-        open_count=open_count,
-        closed_count=count_before("closed", counts),
-        total_pages=_rails_page_count(tree) if rows else None,
-        readable=len(rows) == len(nodes) if nodes else says_empty,
-    )
+    listing = Listing(rows=list(filter(None, map(_rails_row, nodes))))
+    if states := tree.css_first(".table-list-header-toggle.states"):
+        counts = tidy(states.text(separator=" "))
+        listing.open_count = count_before("open", counts)
+        listing.closed_count = count_before("closed", counts)
+    if listing.rows:
+        listing.total_pages = _rails_page_count(tree)
+    if nodes:
+        listing.readable = len(listing.rows) == len(nodes)
+    else:
+        notices = " ".join(map(text_of, tree.css(".blankslate"))).lower()
+        listing.readable = listing.open_count is not None or bool(_EMPTY_LIST.search(notices))
+    return listing
 
 
 def _rails_page_count(tree: LexborHTMLParser) -> int | None:
     """Return the number of pages in the list, or None if the page does not say."""
-    pager = tree.css_first("[data-total-pages]")
-    if pager is None:
-        return None if tree.css_first("a.next_page") else 1
-    count = _PAGE_COUNT.fullmatch(pager.attributes["data-total-pages"] or "")
-    return int(count[0]) if count else None
+    if pager := tree.css_first("[data-total-pages]"):
+        return exact_number(attribute(pager, "data-total-pages"))
+    return None if tree.css_first("a.next_page") else 1
 
 
 def _rails_row(node: LexborNode) -> ListRow | None:
-    number = _ROW_ID.fullmatch(node.attributes.get("id") or "")
+    number = _ROW_ID.fullmatch(attribute(node, "id"))
     if not number:
         return None
-    title = node.css_first("a.js-navigation-open")
-    opened = node.css_first(".opened-by [datetime]")
     icon = node.css_first('.tooltipped[aria-label$="pull request" i]')
+    labels = node.css(".IssueLabel")
     return ListRow(
         number=int(number[1]),
-        title=tidy(title.text()) if title else None,
+        title=text_of(node.css_first("a.js-navigation-open")) or None,
         author=_rails_author(node.css_first(".opened-by a")),
-        draft="draft" in (icon.attributes["aria-label"] or "").lower() if icon else None,
-        labels=[
-            label.attributes.get("data-name") or tidy(label.text())
-            for label in node.css(".IssueLabel")
-        ],
-        created_at=utc(opened.attributes["datetime"]) if opened else None,
+        draft="draft" in attribute(icon, "aria-label").lower() if icon else None,
+        labels=list(map(label_of, labels)),
+        created_at=time_in(node.css_first(".opened-by")),
     )
 
 
 def _rails_author(anchor: LexborNode | None) -> str | None:
     """Return the author's login, from a link that searches for that author."""
-    if anchor is None:
-        return None
-    if match := _AUTHOR_SEARCH.search(unquote(anchor.attributes.get("href") or "")):
-        return f"{match[2]}[bot]" if match[1] else match[2]
-    return tidy(anchor.text()) or None
+    if match := _AUTHOR_SEARCH.search(unquote(attribute(anchor, "href"))):
+        return as_app(match[2]) if match[1] else match[2]
+    return text_of(anchor) or None

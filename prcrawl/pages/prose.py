@@ -8,6 +8,7 @@ import re
 
 from selectolax.lexbor import LexborNode
 
+from prcrawl.pages.document import attribute, classes_of
 from prcrawl.urls import ref_of, same_repo
 
 # Deeper markup is read as plain text, so that no body can exhaust the stack.
@@ -34,12 +35,13 @@ def prose_of(body: LexborNode, page_url: str) -> str | None:
 
 def title_of(node: LexborNode) -> str:
     """Return a rendered title as it was typed. Code is the only markup that a title has."""
-    parts = (
-        _code_span(child.text()) if child.tag == "code" else child.text()
-        for child in node.iter(include_text=True)
-        if child.tag not in _SKIPPED_TAGS
-    )
-    return _SPACES.sub(" ", "".join(parts)).strip()
+    title = ""
+    for child in node.iter(include_text=True):
+        if child.tag == "code":
+            title += _code_span(child.text())
+        elif child.tag not in _SKIPPED_TAGS:
+            title += child.text()
+    return _SPACES.sub(" ", title).strip()
 
 
 def _blocks(parent: LexborNode, page_url: str, depth: int) -> list[str]:
@@ -54,7 +56,7 @@ def _blocks(parent: LexborNode, page_url: str, depth: int) -> list[str]:
             run = []
         else:
             run.append(_inline(child, page_url, depth + 1))
-    return [block for block in (*blocks, _paragraph(run)) if block]
+    return list(filter(None, [*blocks, _paragraph(run)]))
 
 
 def _paragraph(run: list[str]) -> str:
@@ -69,10 +71,10 @@ def _block(node: LexborNode, page_url: str, depth: int) -> str:
         fence = _delimiter(code, 3)
         return f"{fence}\n{code}\n{fence}"
     if tag == "tr":
-        return " | ".join(
-            filter(None, (" ".join(_blocks(cell, page_url, depth)) for cell in node.iter()))
-        )
-    text = ("\n" if tag in _LINE_PER_CHILD else "\n\n").join(_blocks(node, page_url, depth))
+        cells = (" ".join(_blocks(cell, page_url, depth)) for cell in node.iter())
+        return " | ".join(filter(None, cells))
+    separator = "\n" if tag in _LINE_PER_CHILD else "\n\n"
+    text = separator.join(_blocks(node, page_url, depth))
     if tag == "blockquote":
         return "\n".join(f"> {line}".rstrip() for line in text.split("\n"))
     if tag == "li":
@@ -90,18 +92,20 @@ def _inline(node: LexborNode, page_url: str, depth: int) -> str:
         return _SPACES.sub(" ", node.text())
     if tag == "br":
         return "\n"
-    if tag == "span" and node.attributes.get("class") == "sr-only":
+    if tag == "span" and attribute(node, "class") == "sr-only":
         return ""
     if tag in _BLOCKS:
         return f"\n{_block(node, page_url, depth)}\n"
     if tag in ("code", "tt"):
         return _code_span(_SPACES.sub(" ", node.text()))
-    if tag == "input" and node.attributes.get("type") == "checkbox":
+    if tag == "input" and attribute(node, "type") == "checkbox":
         return "[x] " if "checked" in node.attributes else "[ ] "
     text = "".join(_inline(child, page_url, depth + 1) for child in node.iter(include_text=True))
     if tag == "a":
         return _link(node, text, page_url)
-    return f"~~{text}~~" if tag == "del" else text
+    if tag == "del":
+        return f"~~{text}~~"
+    return text
 
 
 def _link(anchor: LexborNode, text: str, page_url: str) -> str:
@@ -109,12 +113,13 @@ def _link(anchor: LexborNode, text: str, page_url: str) -> str:
 
     GitHub shortens or retitles the references that it links, so their text is not reliable.
     """
-    given = anchor.attributes
-    href = given.get("href") or ""
-    ref = None if href.startswith("#") else ref_of(href, page_url)
-    if ref is None or text.strip() == href:
+    href = attribute(anchor, "href")
+    if href.startswith("#") or text.strip() == href:
         return text
-    if {"issue-link", "commit-link"}.isdisjoint((given.get("class") or "").split()):
+    ref = ref_of(href, page_url)
+    if ref is None:
+        return text
+    if {"issue-link", "commit-link"}.isdisjoint(classes_of(anchor)):
         return f"[{text.strip()}]({href})"
     if "#" in href:
         return href

@@ -6,6 +6,8 @@ from scrapy.crawler import Crawler
 
 
 class Pipeline:
+    """The base of the pipelines that need the crawler."""
+
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
 

@@ -1,7 +1,6 @@
 """Tidy and group a page's meta tags."""
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -43,15 +42,12 @@ class MetaPipeline(Pipeline):
 
 def normalise_meta(page: Page, keep: str) -> list[Meta]:
     """Return the page's meta rows. Those with `item` set are from the store, and stay as is."""
-    written = [tag for tag in page.meta if not tag.item]
-    added = tidy_meta(written, page.record.url, keep, item=page.record.id)
-    return [tag for tag in page.meta if tag.item] + added
-
-
-def tidy_meta(tags: Iterable[Meta], page_url: str, keep: str, item: str = "") -> list[Meta]:
-    """The rows for a page's tags as written, each once."""
-    rows: dict[tuple[str, str], Meta] = {}
-    for tag in tags:
+    stored = []
+    added = {}
+    for tag in page.meta:
+        if tag.item:
+            stored.append(tag)
+            continue
         name, group, is_lasting = _describe(tag.name)
         if not is_lasting and keep != "all":
             continue
@@ -59,13 +55,16 @@ def tidy_meta(tags: Iterable[Meta], page_url: str, keep: str, item: str = "") ->
         if name == UNNAMED and not content:
             continue
         if name in _URL_NAMES and content:
-            content = canonical(content, page_url) or content
-        rows[name, content] = Meta(item=item, name=name, content=content, group=group)
-    return list(rows.values())
+            content = canonical(content, page.record.url) or content
+        added[name, content] = Meta(item=page.record.id, name=name, content=content, group=group)
+    return [*stored, *added.values()]
 
 
 @lru_cache(maxsize=512)
 def _describe(written: str) -> tuple[str, MetaGroup, bool]:
-    name = written.strip().lower() or UNNAMED
+    """Return a tag's name, its group, and whether its content lasts from one read to the next."""
+    name = written.strip().lower()
+    if not name:
+        return UNNAMED, "other", False
     groups = (group for group, pattern in _GROUPS.items() if pattern.fullmatch(name))
-    return name, next(groups, "other"), name != UNNAMED and not _VOLATILE.search(name)
+    return name, next(groups, "other"), not _VOLATILE.search(name)

@@ -15,6 +15,10 @@ from prcrawl.errors import PrcrawlError
 from prcrawl.items import KINDS, ROW_TABLES, Commit, Page, Relation
 from prcrawl.pipelines import Pipeline
 
+_LISTS: dict[str, Any] = {**ROW_TABLES, "commits": Commit, "relations": Relation}
+_NOT_A_PAGE = "a pipeline returned {}; it must return the Page or raise DropItem"
+_decoder_of = cache(msgspec.json.Decoder)
+
 
 class Job(Protocol):
     """What this pipeline needs of `plan.job.RepoJob`."""
@@ -63,18 +67,15 @@ class StorePipeline(Pipeline):
                 job.stop(f"a page could not be stored: {error!r}")
                 raise
             self.crawler.stats.inc_value(f"prcrawl/stored/{type(item.record).__name__.lower()}")
-        elif item is None or (isinstance(item, Mapping) and "record" in item and "role" in item):
-            returned = "nothing" if item is None else "a dict"
-            job.stop(f"a pipeline returned {returned}; it must return the Page or raise DropItem")
+        elif item is None:
+            job.stop(_NOT_A_PAGE.format("nothing"))
+        elif isinstance(item, Mapping) and {"record", "role"} <= item.keys():
+            job.stop(_NOT_A_PAGE.format("a dict"))
 
     def _drop(self, item: Any) -> None:
         if isinstance(item, Page):
             self.spider.job.drop(item)
             self.crawler.stats.inc_value("prcrawl/dropped")
-
-
-_LISTS: dict[str, Any] = {**ROW_TABLES, "commits": Commit, "relations": Relation}
-_decoder_of = cache(msgspec.json.Decoder)
 
 
 def check_page(page: Page) -> None:
@@ -103,13 +104,13 @@ def check_extra(id_: str, extra: object) -> None:
 def _check_json(place: str, value: object) -> None:
     """Refuse also what msgspec would change in silence, such as a set, a date or NaN."""
     if isinstance(value, dict):
-        for key, each in value.items():
+        for key, member in value.items():
             if type(key) is not str:
                 raise PrcrawlError(f"{place} has the key {key!r}, but JSON's keys are text")
-            _check_json(f"{place}[{key!r}]", each)
+            _check_json(f"{place}[{key!r}]", member)
     elif isinstance(value, list | tuple):
-        for index, each in enumerate(value):
-            _check_json(f"{place}[{index}]", each)
+        for index, member in enumerate(value):
+            _check_json(f"{place}[{index}]", member)
     elif isinstance(value, float) and not math.isfinite(value):
         raise PrcrawlError(f"{place} is {value}, which JSON cannot hold; use None")
     elif value is not None and type(value) not in (str, int, float, bool):

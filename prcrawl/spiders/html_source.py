@@ -17,7 +17,7 @@ from prcrawl.listings import ListedPull, PullList, Repository, repository_id_in
 from prcrawl.middlewares.backoff import OPTIONAL
 from prcrawl.middlewares.responses import header_of, html_of, location_of, served_at
 from prcrawl.pages.commit import read_branches, read_commit
-from prcrawl.pages.document import parse, read_meta
+from prcrawl.pages.document import load_page
 from prcrawl.pages.issue import read_issue
 from prcrawl.pages.listing import Listing, highest_number, identify, read_listing
 from prcrawl.pages.pull import PullReader
@@ -194,7 +194,7 @@ class HtmlSource(Source):
     def _identify(self, html: bytes, url: str, given_name: str) -> Repository:
         origin, name = identify(html)
         name = name or repo_of_url(url) or given_name
-        id_ = repository_id_in(read_meta(parse(html)))
+        id_ = repository_id_in(load_page(html).meta)
         return Repository(name, origin or self.site.origin, None, None, id=id_)
 
     async def _read_updates(self, planned: UpdatesRequest) -> PullList:

@@ -34,6 +34,7 @@ _KIND_OF_ANCHOR: tuple[tuple[re.Pattern[str], LinkKind], ...] = (
     (re.compile(r"(?:issue-|issuecomment-|commitcomment-|discussion_r|r)\d+"), "comment"),
     (re.compile(r"pullrequestreview-\d+"), "review"),
     (re.compile(r"(?:event|commits-pushed|ref-(?:issue|pullrequest|commit))-\w+"), "event"),
+    (re.compile(r"diff-.*"), "file"),
 )
 _KIND_OF_SECTION: dict[str, LinkKind] = {
     "blame": "file",
@@ -50,6 +51,24 @@ _KIND_OF_SECTION: dict[str, LinkKind] = {
 _FOLDER = re.compile(r"(?:[0-9a-f]{40}|HEAD|main|master)/.+")
 _FULL_SHA = re.compile(r"[0-9a-f]{40}")
 _SEARCH_FILTER = re.compile(r"(?:^|[=\s])(label|milestone):")
+
+_NO_DESTINATION = frozenset({"javascript", "vbscript", "data", "mailto"})
+_PLACEHOLDER = re.compile(r"\{\{[^{}]*\}\}")
+# Most links are such paths, which w3lib would take far longer to leave as they are.
+_PLAIN_PATH = re.compile(r"(?:/[\w-][\w.-]*)+(?:#[\w-]+)?", re.ASCII)
+
+# GitHub serves other sites' images from a path that ends in their address, in hexadecimal.
+_IMAGE_PROXY = re.compile(r"https://camo\.githubusercontent\.com/\w+/((?:[0-9a-f]{2})+)")
+# An upload is served under a signed address that differs in every read.
+_SIGNED_UPLOAD = re.compile(
+    r"https://private-user-images\.githubusercontent\.com/\d+/\d+-([0-9a-f-]{36})\b"
+)
+# Bots link through these hosts so that the page they name gets no cross-reference.
+_REDIRECT = re.compile(
+    r"^https?://(?:redirect\.github\.com|github-redirect\.dependabot\.com|togithub\.com)(?=/)"
+)
+
+_origin_of = lru_cache(maxsize=64)(origin_of)
 
 
 class Destination(NamedTuple):
@@ -70,7 +89,6 @@ def is_sign_in(url: str, origin: str) -> bool:
     return url.removeprefix(f"{origin}/").partition("?")[0] in _SIGN_IN_PAGES
 
 
-@lru_cache(maxsize=4096)
 def classify(url: str, origin: str) -> Destination:
     """What a canonical URL is, seen from the site at `origin`."""
     if not url.startswith(f"{origin}/"):
@@ -85,8 +103,6 @@ def classify(url: str, origin: str) -> Destination:
     for pattern, kind in _KIND_OF_ANCHOR:
         if pattern.fullmatch(anchor):
             return Destination(kind, ref)
-    if anchor.startswith("diff-"):
-        return Destination("file", ref)
     return Destination(ref.kind, ref)
 
 
@@ -100,38 +116,22 @@ def _kind_outside_repos(path: str, origin: str) -> LinkKind:
         return "app"
     if first == "user-attachments":
         return "file"
-    is_account = not rest and not _is_reserved(first, origin) and _ACCOUNT.fullmatch(first)
-    return "user" if is_account else "site"
+    if rest or _is_reserved(first, origin) or not _ACCOUNT.fullmatch(first):
+        return "site"
+    return "user"
 
 
 def _kind_inside_repo(path: str, query: str) -> LinkKind:
     section, _, rest = "/".join(path.strip("/").split("/")[2:]).partition("/")
     if section in ("issues", "pulls") and (found := _SEARCH_FILTER.search(unquote_plus(query))):
-        return "label" if found[1] == "label" else "milestone"
+        return _KIND_OF_SECTION[f"{found[1]}s"]
     if section == "tree" and _FOLDER.fullmatch(rest):
         return "file"
-    if not rest or (section == "tree" and _FULL_SHA.fullmatch(rest)):
+    if section == "tree" and _FULL_SHA.fullmatch(rest):
+        return "repo"
+    if not rest:
         return "repo"
     return _KIND_OF_SECTION.get(section, "repo")
-
-
-_NO_DESTINATION = frozenset({"javascript", "vbscript", "data", "mailto"})
-_PLACEHOLDER = re.compile(r"\{\{[^{}]*\}\}")
-# Most links are such paths, which w3lib would take far longer to leave as they are.
-_PLAIN_PATH = re.compile(r"(?:/[\w-][\w.-]*)+(?:#[\w-]+)?", re.ASCII)
-
-# GitHub serves other sites' images from a path that ends in their address, in hexadecimal.
-_IMAGE_PROXY = re.compile(r"https://camo\.githubusercontent\.com/\w+/((?:[0-9a-f]{2})+)")
-# An upload is served under a signed address that differs in every read.
-_SIGNED_UPLOAD = re.compile(
-    r"https://private-user-images\.githubusercontent\.com/\d+/\d+-([0-9a-f-]{36})\b"
-)
-# Bots link through these hosts so that the page they name gets no cross-reference.
-_REDIRECT = re.compile(
-    r"^https?://(?:redirect\.github\.com|github-redirect\.dependabot\.com|togithub\.com)(?=/)"
-)
-
-_origin_of = lru_cache(maxsize=64)(origin_of)
 
 
 def canonical(href: str, page_url: str) -> str | None:

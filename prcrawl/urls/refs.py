@@ -38,7 +38,9 @@ class Ref:
 
     @property
     def id(self) -> str:
-        return commit_id(self.repo, self.sha) if self.sha else number_id(self.repo, self.number)
+        if self.sha:
+            return commit_id(self.repo, self.sha)
+        return number_id(self.repo, self.number)
 
     @property
     def path(self) -> str:
@@ -61,7 +63,9 @@ def parse_id(text: str) -> Ref | None:
     if not match:
         return None
     repo, number, sha = match.groups()
-    return Ref("commit", repo, sha=sha.lower()) if sha else Ref("pull", repo, int(number))
+    if sha:
+        return Ref("commit", repo, sha=sha.lower())
+    return Ref("pull", repo, int(number))
 
 
 def same_repo(one: str, other: str) -> bool:
@@ -91,6 +95,8 @@ def ref_of(href: str, page_url: str) -> Ref | None:
     """What a link on the page at `page_url` names, if it stays on that site."""
     try:
         url = urljoin(page_url, href.strip())
-        return ref_of_path(urlsplit(url).path) if host_of(url) == host_of(page_url) else None
+        if host_of(url) != host_of(page_url):
+            return None
     except ValueError:
         return None
+    return ref_of_path(urlsplit(url).path)

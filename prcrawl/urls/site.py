@@ -26,8 +26,9 @@ class Site:
     def public_url(self, url: str) -> str:
         if url.startswith("/"):
             return f"{self.origin}{url}"
-        requested = self.request_url(url)
-        return self.origin + requested.removeprefix(self.base_url) if requested else url
+        if requested := self.request_url(url):
+            return self.origin + requested.removeprefix(self.base_url)
+        return url
 
 
 def pulls_path(repo: str, page: int = 1) -> str:

@@ -8,7 +8,7 @@ import pytest
 from prcrawl.export.metrics import metrics_of
 from prcrawl.items import Cause, Event, Gap, Page, Pull
 from prcrawl.pages.commit import read_commit
-from prcrawl.pages.document import account_ids, parse
+from prcrawl.pages.document import load_page, parse
 from prcrawl.pages.issue import read_issue
 from prcrawl.pages.pull import read_pull
 from prcrawl.store.rereads import merge_reads
@@ -50,8 +50,8 @@ def test_an_app_or_a_ghost_gets_no_number_from_its_avatar():
 
 def test_an_image_in_a_comment_gives_no_number():
     image = '<img alt="@ann" src="https://avatars.githubusercontent.com/u/5?v=4">'
-    assert account_ids(parse(f'<a href="/ann">{image}</a>')) == {}
-    assert account_ids(parse(f'<a class="avatar" href="/ann">{image}</a>')) == {"ann": 5}
+    assert load_page(f'<a href="/ann">{image}</a>').account_ids == {}
+    assert load_page(f'<a class="avatar" href="/ann">{image}</a>').account_ids == {"ann": 5}
 
 
 def pull_by(login, number, *events):

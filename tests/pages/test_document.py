@@ -1,8 +1,8 @@
 import pytest
 
-from prcrawl.pages.document import count_before, embedded_payloads, login_of, parse, read_meta, utc
+from prcrawl.pages.document import Document, count_before, login_of, parse, utc
 from prcrawl.pages.json_values import dig
-from prcrawl.pages.links import plain_zones, read_links
+from prcrawl.pages.links import Anchors, plain_zones
 from tests.helpers.samples import embedding
 
 
@@ -11,7 +11,7 @@ def test_meta_is_the_title_then_each_tag():
         '<meta charset="utf-8"><title>A &amp; B</title><meta property="og:type" content="object">'
         '<meta http-equiv="refresh" content="5"><meta content="nameless"><meta name="bare">'
     )
-    assert [(tag.name, tag.content) for tag in read_meta(tree)] == [
+    assert [(tag.name, tag.content) for tag in Document(tree).meta] == [
         ("title", "A & B"),
         ("charset", "utf-8"),
         ("og:type", "object"),
@@ -22,13 +22,13 @@ def test_meta_is_the_title_then_each_tag():
 
 
 def test_an_icons_title_is_not_the_pages():
-    assert read_meta(parse("<svg><title>Icon</title></svg>")) == []
+    assert Document(parse("<svg><title>Icon</title></svg>")).meta == []
 
 
 @pytest.mark.parametrize("text", ["", "{", "[]", '{"payload": 1}', "[" * 200_000])
 def test_a_script_with_no_payload_is_passed_over(text):
     broken = f'<script data-target="react-app.embeddedData">{text}</script>'
-    assert embedded_payloads(parse(broken + embedding({"a": "<b>"}))) == [{"a": "<b>"}]
+    assert Document(parse(broken + embedding({"a": "<b>"}))).payloads == [{"a": "<b>"}]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_links_come_in_page_order_and_the_later_zone_wins():
         '<a href="/1">a</a><main><a href="/2"></a><p><a href="">c</a></p><a name="x"></a>'
         '<template><a href="/never"></a></template></main>'
     )
-    links = read_links(tree, {"timeline": tree.css("main"), "body": tree.css("p")})
+    links = Anchors(Document(tree)).links({"timeline": tree.css("main"), "body": tree.css("p")})
     assert [(link.url, link.zone) for link in links] == [
         ("/1", "chrome"),
         ("/2", "timeline"),
@@ -91,5 +91,5 @@ def test_links_come_in_page_order_and_the_later_zone_wins():
 
 def test_an_unknown_layout_still_tells_content_from_frame():
     tree = parse('<nav><a href="/1"></a></nav><a href="/2"></a><footer><a href="/3"></a></footer>')
-    links = read_links(tree, plain_zones(tree))
+    links = Anchors(Document(tree)).links(plain_zones(tree))
     assert [link.zone for link in links] == ["chrome", "body", "chrome"]

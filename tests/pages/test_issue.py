@@ -3,9 +3,9 @@ import json
 import pytest
 
 from prcrawl.items import Gap
-from prcrawl.pages.document import parse
+from prcrawl.pages.document import load_page
 from prcrawl.pages.issue import read_issue
-from prcrawl.pages.links import read_links
+from prcrawl.pages.links import Anchors
 from tests.helpers.samples import damaged, embedding, real_page
 
 URL = "https://github.com/o/r/issues/5"
@@ -80,7 +80,7 @@ def test_real_links_that_are_only_embedded():
 def test_real_links_that_are_also_rendered_come_once():
     html, url, _ = real_page("defuddle")
     links = read_issue(html, url).links
-    assert [link.url for link in links] == [link.url for link in read_links(parse(html), {})]
+    assert [link.url for link in links] == [link.url for link in Anchors(load_page(html)).links({})]
     assert {link.zone for link in links} == {"header", "body", "timeline", "sidebar", "chrome"}
 
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from prcrawl.items import Meta, Page, Pull
-from prcrawl.pages.document import parse, read_meta
+from prcrawl.pages.document import load_page
 from prcrawl.pipelines.meta import MetaPipeline, normalise_meta
 from tests.helpers.shared import shared_path
 
@@ -28,8 +28,7 @@ def test_two_saves_of_one_page_give_equal_rows():
     name = "department-of-veterans-affairs__vets-api__23158"
     saves = (shared_path(f"pages/pull/{name}{end}.html") for end in ("", "__earlier"))
     one, other = (
-        [(tag.name, tag.content) for tag in read_meta(parse(save.read_text(encoding="utf-8")))]
-        for save in saves
+        [(tag.name, tag.content) for tag in load_page(save.read_bytes()).meta] for save in saves
     )
     assert rows_of(one, "content") == rows_of(other, "content")
     assert rows_of(one, "all") != rows_of(other, "all")

@@ -9,9 +9,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from prcrawl.event_ids import number_events
 from prcrawl.items import Cause, Event, Gap, Link, Meta, Page, Pull, Zone
 from prcrawl.pages.document import (
-    LINK,
+    Document,
     Markup,
-    account_ids,
     closest,
     first_after,
     load_fragment,
@@ -58,7 +57,7 @@ class PullReader:
         document = load_page(html)
         tree, self._damage = document.tree, document.damage
         self._meta = document.meta
-        self._account_ids = account_ids(tree)
+        self._account_ids = document.account_ids
         self._seen: set[Hashable] = set()
         self._known_fragments: set[Fragment] = set()
         self._pending: dict[Fragment, Slot] = {}
@@ -66,7 +65,7 @@ class PullReader:
         self._timeline_stack: list[Fragment] = []
         self._other_stack: list[Fragment] = []
 
-        self._pull = _identify(self._meta, shown_item(tree, document.payloads), url)
+        self._pull = _identify(self._meta, shown_item(document), url)
         header = tree.css_first("#partial-discussion-header, react-app header")
         if not read_header(tree, document.payloads, header, self._pull):
             self._add_layout_gap("header")
@@ -74,7 +73,7 @@ class PullReader:
         timeline = tree.css_first('.js-discussion, [data-partial-name$="Route.Timeline"]')
         reader = self._read_timeline(timeline, description)
         # The sidebar follows the timeline, which is most of the page and need not be searched.
-        sidebar = (timeline and first_after(timeline, _SIDEBAR)) or tree.css_first(_SIDEBAR)
+        sidebar = (timeline and first_after(timeline, _SIDEBAR, {})) or tree.css_first(_SIDEBAR)
         if not (sidebar and read_sidebar(sidebar, self._pull)):
             self._add_layout_gap("sidebar")
 
@@ -86,7 +85,7 @@ class PullReader:
         }
         found = {zone: [node] for zone, node in zones.items() if node}
         texts = reader.texts + (description.css(BODY) if description else [])
-        anchors = Anchors(document.anchors)
+        anchors = Anchors(document)
         links = anchors.links(found, texts)
         if found.keys() != zones.keys():
             # The links of the zone that was not found would count as the site's navigation.
@@ -135,10 +134,10 @@ class PullReader:
                 # It has only rows already seen and another cursor, which might never end.
                 slot.cause = Cause.LOOP
                 return
-        self._account_ids |= account_ids(tree)
+        self._account_ids |= document.account_ids
         for repeat in reader.repeats:
             repeat.decompose(recursive=False)
-        anchors = Anchors(tree.css(LINK))
+        anchors = Anchors(Document(tree))
         links = anchors.links({}, reader.texts, default="timeline")
         slot.loaded = Section(reader.entries, reader.place_links(anchors, links), reader.tally)
         self._queue_fragments(slot.loaded)

@@ -143,8 +143,8 @@ class TimelineReader:
         rendered = [PlacedLink(link) for link in links]
         # An outer element is read before those in it, so the innermost decides.
         for node, event in self._holders:
-            for index in anchors.inside(node):
-                rendered[index].event = event
+            for placed_link in rendered[anchors.inside(node)]:
+                placed_link.event = event
         placed: list[PlacedLink | Slot] = []
         done = 0
         for node, unrendered in self._unrendered:
