@@ -58,7 +58,7 @@ def read_commit(html: Markup, url: str) -> Page:
         loader.add_react(route)
         _read_react(commit, route["commit"], headline, body)
     elif box := document.tree.css_first(".commit.full-commit"):
-        zones["header"] = box.css(".commit-meta, .commit-branches")
+        zones.append(("header", box.css(".commit-meta, .commit-branches")))
         message = box.css(".commit-title, .commit-desc")
         lacks_author = not box.css_first(".commit-author")
         loader.add_rails(document.tree)

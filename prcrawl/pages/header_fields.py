@@ -23,7 +23,7 @@ from prcrawl.pages.prose import title_of
 ACCOUNT = "{ __typename login ... on User { databaseId } ... on Bot { databaseId } }"
 
 _ISSUE_STATES = {"OPEN": "open", "CLOSED": "closed"}
-_PULL_STATES = {
+PULL_STATES = {
     "open": "open",
     "draft": "open",
     "queued": "open",
@@ -171,7 +171,7 @@ PULL_FIELDS = {
         api=Json("title"),
     ),
     "state": Field(
-        MapCompose(dig_text, pull_status, _PULL_STATES.get),
+        MapCompose(dig_text, pull_status, PULL_STATES.get),
         react=Json("pullRequest.state"),
         api=Json("state"),
     ),

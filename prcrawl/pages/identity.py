@@ -74,9 +74,9 @@ def shown_item(document: Document) -> Ref | None:
         return Ref("pull", repo, number)
     for part in document.tree.css("#partial-discussion-header, #partial-discussion-sidebar"):
         if match := _ITEM_PART.fullmatch(attribute(part, "data-url")):
-            repo, section, number, rest = match.groups()
+            name, section, digits, rest = match.groups()
             is_pull = section == "pull" or "pull_requests" in rest
-            return Ref("pull" if is_pull else "issue", repo, int(number))
+            return Ref("pull" if is_pull else "issue", name, int(digits))
     return None
 
 

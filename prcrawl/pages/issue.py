@@ -96,7 +96,8 @@ def read_issue(html: Markup, url: str) -> Page:
     issue.complete = not issue.gaps
     zones = plain_zones(document.tree)
     for zone, test_ids in _TEST_IDS.items():
-        zones[zone] = document.tree.css(", ".join(f'[data-testid="{id_}"]' for id_ in test_ids))
+        selector = ", ".join(f'[data-testid="{name}"]' for name in test_ids)
+        zones.append((zone, document.tree.css(selector)))
     links = with_embedded_links(Anchors(document).links(zones), written)
     return Page(record=issue, events=events, links=links, meta=document.meta)
 

@@ -1,7 +1,7 @@
 """Reads a page's links as they are written, each with its zone and whether a person wrote it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -9,9 +9,8 @@ from prcrawl.items import Link, LinkRole, Zone
 from prcrawl.pages.document import LINK, Document, attribute, first_after, parse, tidy
 
 _CHROME = "nav, footer, [role=banner], .js-header-wrapper, #repository-container-header, .pagehead"
-_DIALOG_ZONE: Zone = "chrome"
 
-Zones = Mapping[Zone, Sequence[LexborNode]]
+Zones = list[tuple[Zone, list[LexborNode]]]
 
 
 class Anchors:
@@ -38,12 +37,11 @@ class Anchors:
             return slice(0)
         return slice(self._index[first.mem_id], self.index_after(node))
 
-    def links(
-        self, zones: Zones, texts: Iterable[LexborNode] = (), default: Zone = "chrome"
-    ) -> list[Link]:
+    def links(self, zones: Zones, texts: Iterable[LexborNode] = ()) -> list[Link]:
         """A link inside two zones gets the later one. Those inside `texts` are `written`."""
-        links = [_link(node, default, "site") for node in self._nodes]
-        for zone, nodes in [*zones.items(), (_DIALOG_ZONE, self._dialogs)]:
+        links = [_link(node, "chrome", "site") for node in self._nodes]
+        dialogs: Zones = [("chrome", self._dialogs)]
+        for zone, nodes in zones + dialogs:
             for node in nodes:
                 for link in links[self.inside(node)]:
                     link.zone = zone
@@ -64,9 +62,9 @@ def written_links(html: str | None, zone: Zone, event: int | None = None) -> lis
     return [_link(node, zone, "written", event) for node in parse(html).css(LINK)]
 
 
-def plain_zones(tree: LexborHTMLParser) -> dict[Zone, list[LexborNode]]:
+def plain_zones(tree: LexborHTMLParser) -> Zones:
     """Guess the zones of an unknown layout: all but the site's navigation is the body."""
-    return {"body": tree.css("main") or tree.css("body"), "chrome": tree.css(_CHROME)}
+    return [("body", tree.css("main") or tree.css("body")), ("chrome", tree.css(_CHROME))]
 
 
 def with_embedded_links(rendered: list[Link], embedded: Iterable[Link]) -> list[Link]:

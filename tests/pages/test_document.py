@@ -81,7 +81,7 @@ def test_links_come_in_page_order_and_the_later_zone_wins():
         '<a href="/1">a</a><main><a href="/2"></a><p><a href="">c</a></p><a name="x"></a>'
         '<template><a href="/never"></a></template></main>'
     )
-    links = Anchors(Document(tree)).links({"timeline": tree.css("main"), "body": tree.css("p")})
+    links = Anchors(Document(tree)).links([("timeline", tree.css("main")), ("body", tree.css("p"))])
     assert [(link.url, link.zone) for link in links] == [
         ("/1", "chrome"),
         ("/2", "timeline"),

@@ -80,7 +80,7 @@ def test_real_links_that_are_only_embedded():
 def test_real_links_that_are_also_rendered_come_once():
     html, url, _ = real_page("defuddle")
     links = read_issue(html, url).links
-    assert [link.url for link in links] == [link.url for link in Anchors(load_page(html)).links({})]
+    assert [link.url for link in links] == [link.url for link in Anchors(load_page(html)).links([])]
     assert {link.zone for link in links} == {"header", "body", "timeline", "sidebar", "chrome"}
 
 

@@ -1,6 +1,7 @@
-"""Reads a comment, whether it is the description or part of the timeline, a review or a thread."""
+"""Reads a comment, wherever it stands, and the commit and piece of diff that it is about."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
@@ -21,13 +22,15 @@ from prcrawl.pages.limits import TooDeepError, decode_json
 from prcrawl.pages.links import written_links
 from prcrawl.pages.prose import prose_of
 
+Side = Literal["left", "right"]
+
 _HIDDEN_NOTICE = re.compile(
     r"This (?:comment|review) (?:was|has been) [^.]{1,60}\.|Sign in to view"
 )
 BODY = ".js-comment-body"
 _AUTOMATED = 'react-partial[partial-name="automated-review-comment"] script'
 _NO_DESCRIPTION = "No description provided."
-_BADGE = ".tooltipped"
+_BADGE = "tooltipped"
 _ASSOCIATIONS = {
     "Owner": "owner",
     "Member": "member",
@@ -38,7 +41,15 @@ _ASSOCIATIONS = {
 _EDIT_MARK = "js-comment-edit-history"
 _BAR = "comment-reactions"
 _COUNT = "js-discussion-reaction-group-count"
-_MARKS = f"{_BADGE}, .{_EDIT_MARK}, .{_BAR}, .{_COUNT}"
+_FILES_AT_COMMIT = re.compile(r"/pull/\d+/(?:files|changes)/([0-9a-f]{40})(?:#|$)")
+_PREFIXES = {
+    "blob-code-addition": "+",
+    "blob-code-deletion": "-",
+    "blob-code-context": " ",
+    "blob-code-hunk": "",
+}
+# The thread's own diff comes before its comments, which may hold the diff of a suggestion.
+_DIFF_OR_COMMENT = 'table.diff-table, [id^="discussion_r"], .minimized-comment'
 
 
 def read_comment(node: LexborNode, kind: str, anchor: str | None, page_url: str) -> Event | None:
@@ -63,10 +74,8 @@ def read_comment(node: LexborNode, kind: str, anchor: str | None, page_url: str)
 
 def read_author(node: LexborNode) -> str | None:
     """Return the author's login. A hidden comment may link to it only from the avatar."""
-    return login_of(
-        node.css_first("a.author")
-        or node.css_first("a.TimelineItem-avatar, .TimelineItem-avatar a")
-    )
+    link = node.css_first("a.author")
+    return login_of(link or node.css_first("a.TimelineItem-avatar, .TimelineItem-avatar a"))
 
 
 def read_body(node: LexborNode, page_url: str) -> tuple[str | None, BodyFormat | None] | None:
@@ -76,11 +85,15 @@ def read_body(node: LexborNode, page_url: str) -> tuple[str | None, BodyFormat |
     """
     if source := node.css_first('clipboard-copy[role="menuitem"][value]'):
         markdown = attribute(source, "value")
-        return (markdown, "markdown") if markdown.strip() else (None, None)
-    if rendered := node.css_first(BODY):
+        if markdown.strip():
+            return markdown, "markdown"
+    elif rendered := node.css_first(BODY):
         text = prose_of(rendered, page_url)
-        return (None, None) if text in (None, _NO_DESCRIPTION) else (text, "text")
-    return None
+        if text not in (None, _NO_DESCRIPTION):
+            return text, "text"
+    else:
+        return None
+    return None, None
 
 
 def hidden_notice(node: LexborNode) -> str | None:
@@ -98,12 +111,12 @@ def _read_automated(script: LexborNode, event: Event) -> Event | None:
         raise
     except ValueError:
         return None
-    body, login = dig(comment, "body"), dig(comment, "author", "login")
+    body = dig(comment, "body")
     if not isinstance(body, str):
         return None
     if body.strip():
         event.body, event.body_format = body, "markdown"
-    event.actor = login if isinstance(login, str) else GHOST
+    event.actor = dig_text(comment, "author", "login") or GHOST
     if event.actor != GHOST:
         event.actor_id = dig_count(comment, "author", "id")
     event.at = utc(dig(comment, "createdAt"))
@@ -125,7 +138,11 @@ def is_intact_comment(node: LexborNode, comment: Event) -> bool:
 
     The author of an imported comment is plain text with no login, which is enough.
     """
-    return bool(comment.text or (comment.at and (comment.actor or node.css_first("span.author"))))
+    if comment.text:
+        return True
+    if not comment.at:
+        return False
+    return bool(comment.actor or node.css_first("span.author"))
 
 
 def read_association(comment: LexborNode) -> str | None:
@@ -133,44 +150,32 @@ def read_association(comment: LexborNode) -> str | None:
 
     No badge does not mean `none`: a visitor sees none on a first-time contributor either.
     """
-    return next(filter(None, map(_association_of, comment.css(_BADGE))), None)
+    return _association_in(comment.css(f".{_BADGE}"))
+
+
+def _association_in(badges: list[LexborNode]) -> str | None:
+    for badge in badges:
+        if association := _ASSOCIATIONS.get(text_of(badge)):
+            return association
+    return None
 
 
 def read_marks(comment: LexborNode, event: Event) -> None:
     """Fill in `association`, `edited` and `reactions`, for a comment whose text is shown."""
-    event.edited = False
-    bar: list[str] = []
-    counts: list[int | None] = []
     # One search serves all three, since each search walks through the comment's whole text.
-    for mark in comment.css(_MARKS):
-        classes = classes_of(mark)
-        if _EDIT_MARK in classes:
-            # Older pages have this element, empty, on comments that were never edited.
-            event.edited = event.edited or bool(text_of(mark))
-        elif _BAR in classes:
-            bar = classes
-        elif _COUNT in classes:
-            counts.append(exact_number(mark.text()))
-        else:
-            event.association = event.association or _association_of(mark)
+    marks = defaultdict(list)
+    for mark in comment.css(f".{_BADGE}, .{_EDIT_MARK}, .{_BAR}, .{_COUNT}"):
+        for name in classes_of(mark):
+            marks[name].append(mark)
+    event.association = _association_in(marks[_BADGE])
+    # Older pages have this element, empty, on comments that were never edited.
+    event.edited = any(map(text_of, marks[_EDIT_MARK]))
+    counts = [exact_number(mark.text()) for mark in marks[_COUNT]]
     # A comment without reactions has an empty bar, so a missing bar proves nothing.
-    if bar and None not in counts and (counts or "has-reactions" not in bar):
+    if not marks[_BAR] or None in counts:
+        return
+    if counts or not marks["has-reactions"]:
         event.reactions = sum(filter(None, counts))
-
-
-def _association_of(badge: LexborNode) -> str | None:
-    return _ASSOCIATIONS.get(text_of(badge))
-
-
-_FILES_AT_COMMIT = re.compile(r"/pull/\d+/(?:files|changes)/([0-9a-f]{40})(?:#|$)")
-_PREFIXES = {
-    "blob-code-addition": "+",
-    "blob-code-deletion": "-",
-    "blob-code-context": " ",
-    "blob-code-hunk": "",
-}
-# The thread's own diff comes before its comments, which may hold the diff of a suggestion.
-_DIFF_OR_COMMENT = 'table.diff-table, [id^="discussion_r"], .minimized-comment'
 
 
 @dataclass(slots=True, frozen=True)
@@ -182,7 +187,7 @@ class Hunk:
 
     text: str | None = None
     line: int | None = None
-    side: Literal["left", "right"] | None = None
+    side: Side | None = None
 
 
 def commit_of(link: LexborNode | None) -> str | None:
@@ -194,17 +199,30 @@ def commit_of(link: LexborNode | None) -> str | None:
 def read_hunk(thread: LexborNode) -> Hunk:
     """Return a thread's hunk, which is empty if it has none or if any row is of an unknown kind."""
     table = thread.css_first(_DIFF_OR_COMMENT)
-    rows = table.css("tr") if table and table.tag == "table" else []
-    lines = [line for row in rows if (line := _line_of(row)) is not None]
-    if not rows or len(lines) < len(rows):
+    if table is None or table.tag != "table":
         return Hunk()
+    rows = table.css("tr")
+    lines = []
+    for row in rows:
+        line = _line_of(row)
+        if line is None:
+            return Hunk()
+        lines.append(line)
+    if not lines:
+        return Hunk()
+    text = "\n".join(lines)
     # The last row has a number in the old file and one in the new. A deleted line has only one.
-    is_deleted = lines[-1].startswith("-")
-    numbers = [attribute(cell, "data-line-number") for cell in rows[-1].css(".blob-num")]
-    number = exact_number(numbers[0 if is_deleted else 1]) if len(numbers) == 2 else None
+    cells = rows[-1].css(".blob-num")
+    if len(cells) != 2:
+        return Hunk(text)
+    side: Side = "right"
+    cell = cells[1]
+    if lines[-1].startswith("-"):
+        side, cell = "left", cells[0]
+    number = exact_number(attribute(cell, "data-line-number"))
     if number is None:
-        return Hunk("\n".join(lines))
-    return Hunk("\n".join(lines), number, "left" if is_deleted else "right")
+        return Hunk(text)
+    return Hunk(text, number, side)
 
 
 def _line_of(row: LexborNode) -> str | None:
@@ -212,11 +230,10 @@ def _line_of(row: LexborNode) -> str | None:
     cells = [cell for cell in row.iter() if cell.tag == "td"]
     if not cells:
         return None
-    classes = attribute(cells[-1], "class").split()
-    prefix = next((_PREFIXES[name] for name in classes if name in _PREFIXES), None)
-    inner = (node for node in cells[-1].iter() if "blob-code-inner" in attribute(node, "class"))
-    code = cells[-1] if "blob-code-inner" in classes else next(inner, None)
-    if prefix is None or code is None:
-        return None
-    # The parser turns the carriage return that ends a line of some files into a line feed.
-    return prefix + code.text().rstrip("\r\n")
+    cell = cells[-1]
+    signs = [_PREFIXES[name] for name in classes_of(cell) if name in _PREFIXES]
+    for code in (cell, *cell.iter()):
+        if signs and "blob-code-inner" in attribute(code, "class"):
+            # The parser turns the carriage return that ends some files' lines into a line feed.
+            return signs[0] + code.text().rstrip("\r\n")
+    return None

@@ -1,8 +1,7 @@
-"""The parts of a timeline that further requests load, where each belongs, and their size."""
+"""The parts of a timeline that further requests load, where each belongs, and what they lack."""
 
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from prcrawl.items import Cause, Event, Gap, Link, Pull
@@ -11,6 +10,8 @@ from prcrawl.pages.pull.comments import Hunk
 Part = Literal["timeline", "thread", "conversations"]
 # How many more items than it shows a row may stand for, if it does not say how many it folds.
 _MAX_UNSHOWN = 2
+# GitHub lists no more of a pull request's commits than this.
+COMMITS_CAP = 250
 _REVIEW_REQUESTS = ("review_requested", "review_request_removed")
 
 
@@ -35,13 +36,21 @@ class Thread:
     review: str | None
     hunk: Hunk = field(default_factory=Hunk)
 
+    def begun_by(self, anchor: str) -> "Thread":
+        """Return the thread, now that its first comment is known."""
+        if self.anchor in (None, anchor):
+            return replace(self, anchor=anchor)
+        # The page announced another first comment, so its review only replied to this thread.
+        return replace(self, anchor=anchor, review=None)
+
     def attach(self, event: Event) -> Event:
         """Copy the thread's fields onto `event`, and return it."""
         event.thread, event.path = self.anchor, self.path
         event.resolved, event.outdated = self.resolved, self.outdated
         event.commit, event.diff_hunk = self.commit, self.hunk.text
         event.line, event.side = self.hunk.line, self.hunk.side
-        if event.kind == "review_thread" or (event.anchor and event.anchor == self.anchor):
+        is_first_comment = event.anchor and event.anchor == self.anchor
+        if is_first_comment or event.kind == "review_thread":
             event.review = self.review
         return event
 
@@ -72,7 +81,9 @@ EMPTY_GROUP = Tally(1, _MAX_UNSHOWN)
 def tally_of_row(events: list[Event]) -> Tally:
     """Count the items in one row, given its events."""
     shown = sum(event.times or 1 for event in events if event.kind != "commits_pushed")
-    return Tally(shown, _MAX_UNSHOWN if _may_fold_more(events) else 0)
+    if _may_fold_more(events):
+        return Tally(shown, _MAX_UNSHOWN)
+    return Tally(shown)
 
 
 def _may_fold_more(events: list[Event]) -> bool:
@@ -81,13 +92,18 @@ def _may_fold_more(events: list[Event]) -> bool:
     A merge hides the closing and the reference that come with it, and "a team" may be several.
     A row names each label, person or milestone at most once in a clause, however often it changed.
     """
-    names = Counter(name for event in events if (name := event.label or event.subject))
-    return (
-        any(event.kind == "merged" for event in events)
-        or any(event.kind in _REVIEW_REQUESTS and not event.subject for event in events)
-        or any(times > 1 for times in names.values())
-        or sum(event.kind == "demilestoned" for event in events) > 1
-    )
+    named = set()
+    for event in events:
+        name = event.label or event.subject
+        if event.kind == "demilestoned":
+            name = event.kind
+        if event.kind == "merged" or name in named:
+            return True
+        if name:
+            named.add(name)
+        elif event.kind in _REVIEW_REQUESTS:
+            return True
+    return False
 
 
 @dataclass(slots=True)
@@ -124,8 +140,10 @@ class Slot:
     # The cause of its gap while it is not loaded.
     cause: Cause = Cause.UNREAD
 
-    def placeholders(self) -> list[Event | Gap]:
-        """Return the entries that represent the fragment while it is not loaded."""
+    def content(self) -> list["Event | Gap | Slot"]:
+        """Return the fragment's entries, or those that stand for it while it is not loaded."""
+        if self.loaded:
+            return self.loaded.entries
         gap = Gap(self.fragment.part, self.cause, self.fragment.url)
         if self.thread and self.is_whole_thread:
             return [self.thread.attach(Event(kind="review_thread")), gap]
@@ -137,13 +155,13 @@ class Slot:
 
 
 def entries_of(section: Section) -> Iterator[Event | Gap | Slot]:
-    """Yield all entries in page order, each slot followed by its content or placeholders."""
+    """Yield all entries in page order, each slot followed by its content."""
     pending = section.entries[::-1]
     while pending:
         entry = pending.pop()
         yield entry
         if isinstance(entry, Slot):
-            pending += reversed(entry.loaded.entries if entry.loaded else entry.placeholders())
+            pending += reversed(entry.content())
 
 
 def links_of(section: Section) -> Iterator[PlacedLink]:
@@ -157,55 +175,59 @@ def links_of(section: Section) -> Iterator[PlacedLink]:
             pending += reversed(entry.loaded.links)
 
 
-# GitHub lists no more of a pull request's commits than this.
-COMMITS_CAP = 250
-
-
 def commit_gaps(pull: Pull) -> list[Gap]:
     """Return a gap if commits are missing and no gap in the timeline explains it."""
-    if pull.commits_count is None or len(pull.commits) >= pull.commits_count:
+    if len(pull.commits) >= (pull.commits_count or 0) or _lacks_rows(pull):
         return []
-    if any(gap.part == "timeline" for gap in pull.gaps):
-        return []
-    cause = Cause.UNAVAILABLE if len(pull.commits) >= COMMITS_CAP else Cause.COUNT
-    return [Gap("commits", cause, pull.url)]
+    if len(pull.commits) >= COMMITS_CAP:
+        return [Gap("commits", Cause.UNAVAILABLE, pull.url)]
+    return [Gap("commits", Cause.COUNT, pull.url)]
 
 
 def merge_gaps(pull: Pull, events: list[Event]) -> list[Gap]:
     """Return a gap if a merged pull request has no merge event and no gap explains it."""
-    if pull.state != "merged" or any(gap.part == "timeline" for gap in pull.gaps):
+    if pull.state != "merged" or _lacks_rows(pull):
         return []
-    has_row = any(event.kind == "merged" for event in events)
-    return [] if has_row else [Gap("merge", Cause.COUNT, pull.url)]
+    if any(event.kind == "merged" for event in events):
+        return []
+    return [Gap("merge", Cause.COUNT, pull.url)]
+
+
+def _lacks_rows(pull: Pull) -> bool:
+    return any(gap.part == "timeline" for gap in pull.gaps)
 
 
 def fragment_gaps(page: Section) -> Iterator[Gap]:
     """Yield a gap for each fully loaded chain of fragments that holds less than announced."""
-    entries = list(entries_of(page))
-    slots = [entry for entry in entries if isinstance(entry, Slot) and entry.loaded]
     # A slot that continues another is counted with the first slot of its chain.
-    continuations = {
-        entry
-        for slot in slots
-        for entry in (slot.loaded.entries if slot.loaded else ())
-        if isinstance(entry, Slot) and entry.fragment.part == slot.fragment.part
-    }
-    for slot in slots:
-        if slot in continuations or not (slot.expected_count and slot.loaded):
+    continuations: set[Slot] = set()
+    for slot in entries_of(page):
+        if not (isinstance(slot, Slot) and slot.loaded):
             continue
         part = slot.fragment.part
-        contents = list(entries_of(slot.loaded))
-        if any(isinstance(entry, Gap) and entry.part == part for entry in contents):
+        continuations.update(_slots(slot.loaded, part))
+        if slot in continuations or not slot.expected_count:
             continue
-        events = [entry for entry in contents if isinstance(entry, Event)]
-        if part == "timeline":
-            chain = (slot, *_timeline_slots(contents))
-            found = sum((each.loaded.tally for each in chain if each.loaded), Tally())
-        elif part == "conversations":
-            found = Tally(sum(e.thread in (None, e.anchor) or not e.anchor for e in events))
-        else:
-            found = Tally(len(events))
-        yield from _shortfall(part, slot.expected_count, found, slot.fragment.url)
+        if found := _count_chain(slot.loaded, part):
+            yield from _shortfall(part, slot.expected_count, found, slot.fragment.url)
+
+
+def _count_chain(first: Section, part: Part) -> Tally | None:
+    """Count what a fragment and those that continue it hold, unless some of it is a gap."""
+    items = first.tally
+    comments = conversations = 0
+    for entry in entries_of(first):
+        if isinstance(entry, Event):
+            comments += 1
+            conversations += entry.thread in (None, entry.anchor) or not entry.anchor
+        elif isinstance(entry, Gap):
+            if entry.part == part:
+                return None
+        elif entry.loaded and entry.fragment.part == "timeline":
+            items += entry.loaded.tally
+    return {"timeline": items, "conversations": Tally(conversations), "thread": Tally(comments)}[
+        part
+    ]
 
 
 def unfolded_gaps(folded: Section, unfolded: Section, url: str) -> list[Gap]:
@@ -230,8 +252,10 @@ def _shortfall(part: str, announced: int, found: Tally, url: str) -> list[Gap]:
 
 
 def _hidden_items(section: Section) -> int:
-    return sum(slot.expected_count or 0 for slot in _timeline_slots(section.entries))
+    return sum(slot.expected_count or 0 for slot in _slots(section, "timeline"))
 
 
-def _timeline_slots(entries: list[Event | Gap | Slot]) -> list[Slot]:
-    return [e for e in entries if isinstance(e, Slot) and e.fragment.part == "timeline"]
+def _slots(section: Section, part: Part) -> Iterator[Slot]:
+    for entry in section.entries:
+        if isinstance(entry, Slot) and entry.fragment.part == part:
+            yield entry

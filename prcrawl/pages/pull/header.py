@@ -1,18 +1,18 @@
-"""Reads a pull request's header, from the React payload or from the Rails markup.
+"""Reads a pull request's header, from the React payload or the Rails markup, and its sidebar.
 
 Fields that sit in one place are declared in `header_fields`. The others are worked out here.
 """
 
 import re
-from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.items import Pull
 from prcrawl.pages.document import (
+    Document,
     attribute,
     branch_of,
-    classes_of,
+    linked_refs,
     login_of,
     number_in,
     text_of,
@@ -20,24 +20,30 @@ from prcrawl.pages.document import (
 )
 from prcrawl.pages.header_fields import PULL_FIELDS, HeaderLoader, pull_status
 from prcrawl.pages.json_values import dig
-from prcrawl.urls import REPO_PATTERN, ref_of
+from prcrawl.urls import REPO_PATTERN
 
 _REPO_AND_BRANCH = re.compile(rf"({REPO_PATTERN}):(.+)", re.ASCII)
+# How a section says that it is empty. In place of reviewers there may be a rule about approvals,
+# or a mention of teams that visitors cannot see.
+_SAYS_NONE = re.compile(r"\bNo(?:ne yet| reviews| one| milestone)|approving review|review from")
+_PERSON = "[data-assignee-name]"
+_REVIEW_TOOLTIP = 'tool-tip[for^="review-status-"]'
+_LABEL = "a[data-name]"
+# A signed-in viewer is also shown people whom they might ask for a review.
+_SUGGESTION = '.js-suggested-reviewer, [name="suggested_reviewer_id"]'
 
 
-def read_header(
-    tree: LexborHTMLParser, payloads: list[dict[str, Any]], header: LexborNode | None, pull: Pull
-) -> bool:
+def read_header(document: Document, header: LexborNode | None, pull: Pull) -> bool:
     """Fill in `pull`, and return whether the fields that every header has were found.
 
     The head branch is not among those, since its fork may have been deleted.
     """
     loader = HeaderLoader(PULL_FIELDS)
-    routes = (payload.get("pullRequestsLayoutRoute") for payload in payloads)
-    if route := next((route for route in routes if dig(route, "pullRequest")), None):
-        _add_react(loader, route, tree)
+    route = document.route("pullRequestsLayoutRoute")
+    if route.get("pullRequest"):
+        _add_react(loader, route, document.tree)
     elif header:
-        _add_rails(loader, header, tree)
+        _add_rails(loader, header, document.tree)
     loader.fill(pull)
     if pull.state in ("closed", "merged"):
         pull.draft = False
@@ -82,7 +88,9 @@ def _add_rails(loader: HeaderLoader, header: LexborNode, tree: LexborHTMLParser)
 
     refs = summary.css(".commit-ref")
     # The base and the head have the same markup, so they can be told apart only if both are there.
-    for side, ref in zip(("base", "head"), refs if len(refs) > 1 else (), strict=False):
+    if len(refs) < 2:
+        return
+    for side, ref in zip(("base", "head"), refs, strict=False):
         if match := _REPO_AND_BRANCH.fullmatch(attribute(ref, "title")):
             loader.add_value(f"{side}_ref", match[2])
             if side == "head":
@@ -92,62 +100,46 @@ def _add_rails(loader: HeaderLoader, header: LexborNode, tree: LexborHTMLParser)
             loader.add_value(f"{side}_ref", branch)
 
 
-# How a section says that it is empty. In place of reviewers there may be a rule about approvals,
-# or a mention of teams that visitors cannot see.
-_SAYS_NONE = re.compile(r"\bNo(?:ne yet| reviews| one| milestone)|approving review|review from")
-# A signed-in viewer is also shown people whom they might ask for a review.
-_SUGGESTION = '.js-suggested-reviewer, [name="suggested_reviewer_id"]'
-
-
 def read_sidebar(sidebar: LexborNode, pull: Pull) -> bool:
-    """Fill in `pull`, and return whether the sections that every sidebar has were readable.
-
-    A section is readable if it has values or says that it has none.
-    """
+    """Fill in `pull`, and return whether the sections that every sidebar has were readable."""
     if reviewers := sidebar.css_first('form[aria-label="Select reviewers"]'):
         pull.reviewers = _people(reviewers)
     if assignees := sidebar.css_first(".js-issue-assignees"):
         pull.assignees = _people(assignees)
     if labels := sidebar.css_first(".js-issue-labels"):
-        pull.labels = [attribute(label, "data-name") for label in labels.css("a[data-name]")]
+        pull.labels = [attribute(label, "data-name") for label in labels.css(_LABEL)]
     if milestone := sidebar.css_first('form[aria-label="Select milestones"]'):
         link = milestone.css_first('a[href*="/milestone/"]')
         pull.milestone = attribute(link, "title") or text_of(link) or None
     if development := sidebar.css_first('form[aria-label="Link issues"]'):
-        refs = (ref_of(attribute(a, "href"), pull.url) for a in development.css("a[href]"))
-        pull.closes = list(dict.fromkeys(ref.id for ref in refs if ref and ref.kind == "issue"))
-    parts = (
-        (reviewers, pull.reviewers),
-        (assignees, pull.assignees),
-        (labels, pull.labels),
-        (milestone, pull.milestone),
-    )
-    if any(part and _has_lost_entry(part) for part in (reviewers, labels)):
+        refs = linked_refs(development, "a", pull.url)
+        pull.closes = list(dict.fromkeys(ref.id for ref in refs if ref.kind == "issue"))
+
+    # Where there are more tooltips than labels or reviewers, one of them was not found.
+    if not labels or len(labels.css("tool-tip")) > len(pull.labels):
         return False
-    return all(
-        part and (values or _SAYS_NONE.search(text_of(part)) or part.css_first(_SUGGESTION))
-        for part, values in parts
-    )
+    if not reviewers or len(reviewers.css(_REVIEW_TOOLTIP)) > len(reviewers.css(_PERSON)):
+        return False
+    sections = (reviewers, assignees, labels, milestone)
+    values = (pull.reviewers, pull.assignees, pull.labels, pull.milestone)
+    return all(map(_is_readable, sections, values))
 
 
-def _has_lost_entry(part: LexborNode) -> bool:
-    """Return whether there are more tooltips than labels or reviewers, so one was not found."""
-    if "js-issue-labels" in classes_of(part):
-        return len(part.css("tool-tip")) > len(part.css("a[data-name]"))
-    return len(part.css('tool-tip[for^="review-status-"]')) > len(part.css("[data-assignee-name]"))
+def _is_readable(section: LexborNode | None, values: object) -> bool:
+    """Return whether a section has values or says that it has none."""
+    if section is None:
+        return False
+    return bool(values or _SAYS_NONE.search(text_of(section)) or section.css_first(_SUGGESTION))
 
 
 def _people(section: LexborNode) -> list[str]:
     """Return the logins. An app's comes from its link, as its name may differ (`Copilot`)."""
-    logins = (
-        login_of(entry.css_first('a[href^="/apps/"]')) or attribute(entry, "data-assignee-name")
-        for entry in section.css("[data-assignee-name]")
-        if not _is_suggestion(entry)
-    )
+    logins = []
+    for entry in section.css(_PERSON):
+        # One who is only suggested has a "Request" button in the same line.
+        line = entry.parent
+        if line and line.css_first(_SUGGESTION) and len(line.css(_PERSON)) == 1:
+            continue
+        app = login_of(entry.css_first('a[href^="/apps/"]'))
+        logins.append(app or attribute(entry, "data-assignee-name"))
     return list(dict.fromkeys(filter(None, logins)))
-
-
-def _is_suggestion(entry: LexborNode) -> bool:
-    """Return whether a person is only suggested, with a "Request" button in the same line."""
-    line = entry.parent
-    return bool(line and line.css_first(_SUGGESTION) and len(line.css("[data-assignee-name]")) == 1)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from itertools import pairwise, zip_longest
+from itertools import chain, pairwise, zip_longest
 
 from prcrawl.items import Event, Gap, Pull
 
@@ -37,11 +37,14 @@ def fill_from_timeline(pull: Pull, timeline: list[Event | Gap]) -> None:
     for entry in timeline:
         if isinstance(entry, Gap):
             # The missing rows may close it again, so the time found so far is not reliable.
-            closed_at = None if entry.part == "timeline" else closed_at
+            if entry.part == "timeline":
+                closed_at = None
         elif entry.kind == "committed":
             pull.commits.append(_sha(entry))
-        elif entry.kind in ("closed", "reopened"):
-            closed_at = entry.at if entry.kind == "closed" else None
+        elif entry.kind == "closed":
+            closed_at = entry.at
+        elif entry.kind == "reopened":
+            closed_at = None
         elif entry.kind == "merged":
             pull.merged_at = pull.merged_at or entry.at
             # Prefer the row, since the React header does not mark an app as one.
@@ -49,12 +52,10 @@ def fill_from_timeline(pull: Pull, timeline: list[Event | Gap]) -> None:
             if entry.target_kind == "commit":
                 pull.merge_commit = pull.merge_commit or _sha(entry)
     # Only the newest header names the head. It is the last commit, if none is missing.
-    if pull.commits and len(pull.commits) == pull.commits_count:
-        pull.head_sha = pull.head_sha or pull.commits[-1]
-    if pull.state == "merged":
-        pull.closed_at = pull.closed_at or pull.merged_at
-    elif pull.state == "closed":
-        pull.closed_at = pull.closed_at or closed_at
+    if not pull.head_sha and 0 < len(pull.commits) == pull.commits_count:
+        pull.head_sha = pull.commits[-1]
+    if not pull.closed_at:
+        pull.closed_at = {"merged": pull.merged_at, "closed": closed_at}.get(str(pull.state))
 
 
 def date_first_commits(events: list[Event]) -> None:
@@ -73,12 +74,14 @@ def without_moved_lines(pull: Pull, events: list[Event]) -> list[Event]:
     A page shows the line on which a thread began. That is the line wanted only if the thread is
     outdated, or if it began on the present head.
     """
-    return [
-        replace(event, line=None)
-        if event.line and not (event.outdated or (event.commit and event.commit == pull.head_sha))
-        else event
-        for event in events
-    ]
+    kept = []
+    for event in events:
+        is_on_head = event.commit and event.commit == pull.head_sha
+        if event.line and not (event.outdated or is_on_head):
+            kept.append(replace(event, line=None))
+        else:
+            kept.append(event)
+    return kept
 
 
 def sort_toggles(pull: Pull, timeline: list[Event | Gap]) -> None:
@@ -87,29 +90,37 @@ def sort_toggles(pull: Pull, timeline: list[Event | Gap]) -> None:
     Such a row always names the addition first. Its outcome is known from the next row with that
     name, or from the sidebar. If unread rows lie between, it is taken to have changed nothing.
     """
-    holes = [i for i, e in enumerate(timeline) if isinstance(e, Gap) and e.part == "timeline"]
+    first_hole = _first_hole(timeline)
     for field, (adds, removes, name_field) in _TOGGLES.items():
         rows_of: dict[str, dict[object, dict[int, Event]]] = defaultdict(lambda: defaultdict(dict))
         for index, entry in enumerate(timeline):
             if isinstance(entry, Event) and entry.kind in (adds, removes):
                 rows_of[getattr(entry, name_field)][entry.anchor or index][index] = entry
-        first_hole = holes[0] if holes else -1
-        for name, by_anchor in rows_of.items():
-            rows = list(by_anchor.values())
-            is_on = False
-            for row in (row for row in rows if min(row) < first_hole):
-                is_on = _alternate(timeline, row, adds if is_on else removes)[-1].kind == adds
-            is_on = name in getattr(pull, field)
-            for row in (row for row in reversed(rows) if min(row) > first_hole):
-                is_on = _alternate(timeline, row, adds if is_on else removes)[0].kind == removes
+        opposite = {adds: removes, removes: adds}
+        for name, rows in rows_of.items():
+            last_kind = removes
+            for row in rows.values():
+                if min(row) < first_hole:
+                    last_kind = _alternate(timeline, row, last_kind)[-1].kind
+            last_kind = adds if name in getattr(pull, field) else removes
+            for row in reversed(rows.values()):
+                if min(row) > first_hole:
+                    last_kind = opposite[_alternate(timeline, row, last_kind)[0].kind]
+
+
+def _first_hole(timeline: list[Event | Gap]) -> int:
+    """Return the index of the first gap that stands for unread rows, or -1 if there is none."""
+    for index, entry in enumerate(timeline):
+        if isinstance(entry, Gap) and entry.part == "timeline":
+            return index
+    return -1
 
 
 def _alternate(timeline: list[Event | Gap], row: dict[int, Event], last_kind: str) -> list[Event]:
     """Make the events at these positions alternate and end with `last_kind`, and return them."""
     last = [event for event in row.values() if event.kind == last_kind]
     others = [event for event in row.values() if event.kind != last_kind]
-    pairs = zip_longest(last, others)
-    events = [event for pair in pairs for event in pair if event][::-1]
+    events = list(filter(None, chain(*zip_longest(last, others))))[::-1]
     for index, event in zip(row, events, strict=True):
         timeline[index] = event
     return events

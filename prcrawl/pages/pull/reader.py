@@ -1,5 +1,6 @@
 """Reads a pull request's conversation page, and joins its lazily loaded fragments to it."""
 
+from bisect import insort
 from collections.abc import Hashable
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -7,7 +8,7 @@ from urllib.parse import urlsplit
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.event_ids import number_events
-from prcrawl.items import Cause, Event, Gap, Link, Meta, Page, Pull, Zone
+from prcrawl.items import Cause, Event, Gap, Link, Page, Pull, Zone
 from prcrawl.pages.document import (
     Document,
     Markup,
@@ -19,7 +20,7 @@ from prcrawl.pages.document import (
     with_damage,
 )
 from prcrawl.pages.identity import shown_item
-from prcrawl.pages.links import Anchors, plain_zones
+from prcrawl.pages.links import plain_zones
 from prcrawl.pages.pull.comments import BODY, read_association, read_author, read_body, read_hunk
 from prcrawl.pages.pull.fragments import (
     Fragment,
@@ -41,7 +42,7 @@ from prcrawl.pages.pull.history import (
     without_moved_lines,
 )
 from prcrawl.pages.pull.timeline import TimelineReader
-from prcrawl.urls import Ref, origin_of, ref_of_path
+from prcrawl.urls import origin_of, ref_of_path
 
 _SIDEBAR = "#partial-discussion-sidebar"
 
@@ -61,37 +62,43 @@ class PullReader:
         self._seen: set[Hashable] = set()
         self._known_fragments: set[Fragment] = set()
         self._pending: dict[Fragment, Slot] = {}
-        # Both are stacks. They may still hold a fragment that has left `_pending`.
-        self._timeline_stack: list[Fragment] = []
-        self._other_stack: list[Fragment] = []
+        # A stack of the fragments not yet given out. It may hold one that has left `_pending`.
+        self._unasked: list[Fragment] = []
 
-        self._pull = _identify(self._meta, shown_item(document), url)
+        self._pull = _identify(document, url)
         header = tree.css_first("#partial-discussion-header, react-app header")
-        if not read_header(tree, document.payloads, header, self._pull):
+        if not read_header(document, header, self._pull):
             self._add_layout_gap("header")
-        description = self._read_description(tree)
-        timeline = tree.css_first('.js-discussion, [data-partial-name$="Route.Timeline"]')
-        reader = self._read_timeline(timeline, description)
-        # The sidebar follows the timeline, which is most of the page and need not be searched.
-        sidebar = (timeline and first_after(timeline, _SIDEBAR, {})) or tree.css_first(_SIDEBAR)
+        description = _find_description(tree)
+        if not self._read_description(document, description):
+            self._add_layout_gap("description")
+
+        reader = TimelineReader(self._pull.url, self._seen)
+        sidebar = None
+        if timeline := tree.css_first('.js-discussion, [data-partial-name$="Route.Timeline"]'):
+            reader.read(timeline, description)
+            # The sidebar follows the timeline, which is most of the page and need not be searched.
+            sidebar = first_after(timeline, _SIDEBAR, {})
+        # Each commit has a row, so the timeline is empty only if there is no commit.
+        if not timeline or (not reader.entries and self._pull.commits_count != 0):
+            self._add_layout_gap("timeline")
+        sidebar = sidebar or tree.css_first(_SIDEBAR)
         if not (sidebar and read_sidebar(sidebar, self._pull)):
             self._add_layout_gap("sidebar")
 
-        zones: dict[Zone, LexborNode | None] = {
+        if description:
+            reader.texts += description.css(BODY)
+        parts: dict[Zone, LexborNode | None] = {
             "header": header,
             "timeline": timeline,
             "body": description,
             "sidebar": sidebar,
         }
-        found = {zone: [node] for zone, node in zones.items() if node}
-        texts = reader.texts + (description.css(BODY) if description else [])
-        anchors = Anchors(document)
-        links = anchors.links(found, texts)
-        if found.keys() != zones.keys():
+        zones = [(zone, [node]) for zone, node in parts.items() if node]
+        if len(zones) < len(parts):
             # The links of the zone that was not found would count as the site's navigation.
-            for link, guess in zip(links, anchors.links(plain_zones(tree)), strict=True):
-                link.zone = guess.zone if link.zone == "chrome" else link.zone
-        self._section = Section(reader.entries, reader.place_links(anchors, links), reader.tally)
+            zones = plain_zones(tree) + zones
+        self._section = reader.section(document, zones)
         self._queue_fragments(self._section)
 
     @property
@@ -101,10 +108,10 @@ class PullReader:
 
     def next_fragment(self) -> Fragment | None:
         """Return the next fragment to fetch, those of the timeline first. None is given twice."""
-        for stack in (self._timeline_stack, self._other_stack):
-            while stack:
-                if (fragment := stack.pop()) in self._pending:
-                    return fragment
+        while self._unasked:
+            fragment = self._unasked.pop()
+            if fragment in self._pending:
+                return fragment
         return None
 
     def add(self, fragment: Fragment, html: Markup) -> None:
@@ -127,7 +134,7 @@ class PullReader:
         else:
             reader.read(tree.body)
 
-        if not (reader.tally.shown or any(_is_content(entry) for entry in reader.entries)):
+        if not reader.has_content():
             if not reader.repeats:
                 return
             if any(isinstance(entry, Slot) for entry in reader.entries):
@@ -137,9 +144,7 @@ class PullReader:
         self._account_ids |= document.account_ids
         for repeat in reader.repeats:
             repeat.decompose(recursive=False)
-        anchors = Anchors(Document(tree))
-        links = anchors.links({}, reader.texts, default="timeline")
-        slot.loaded = Section(reader.entries, reader.place_links(anchors, links), reader.tally)
+        slot.loaded = reader.section(Document(tree), [("timeline", [tree.body])])
         self._queue_fragments(slot.loaded)
 
     def skip(self, fragment: Fragment, cause: Cause) -> None:
@@ -175,32 +180,21 @@ class PullReader:
             event.actor_id = event.actor_id or self._account_ids.get(event.actor)
         return Page(record=pull, events=events, links=links, meta=list(self._meta))
 
-    def _read_description(self, tree: LexborHTMLParser) -> LexborNode | None:
+    def _read_description(self, document: Document, row: LexborNode | None) -> bool:
+        """Fill in what the description says, and return whether it was all there."""
         pull = self._pull
-        comment = tree.css_first('.js-command-palette-pull-body, .TimelineItem [id^="issue-"]')
-        row = closest(comment, "TimelineItem") or comment if comment else None
-        body = read_body(row, pull.url) if row else None
-        if body:
-            pull.body, pull.body_format = body
         # Prefer the comment and the meta tag, since the React header does not mark an app as one.
-        author = read_author(row) if row else None
-        pull.author = author or _content(self._meta, "og:author:username") or pull.author
-        pull.created_at = pull.created_at or (time_in(row) if row else None)
-        pull.association = read_association(row) if row else None
-        if not (body and pull.author and pull.created_at):
-            self._add_layout_gap("description")
-        return row
-
-    def _read_timeline(
-        self, timeline: LexborNode | None, description: LexborNode | None
-    ) -> TimelineReader:
-        reader = TimelineReader(self._pull.url, self._seen)
-        if timeline:
-            reader.read(timeline, description)
-        # Each commit has a row, so the timeline is empty only if there is no commit.
-        if not timeline or (not reader.entries and self._pull.commits_count != 0):
-            self._add_layout_gap("timeline")
-        return reader
+        pull.author = document.content("og:author:username") or pull.author
+        if row is None:
+            return False
+        pull.author = read_author(row) or pull.author
+        pull.created_at = pull.created_at or time_in(row)
+        pull.association = read_association(row)
+        body = read_body(row, pull.url)
+        if body is None:
+            return False
+        pull.body, pull.body_format = body
+        return None not in (pull.author, pull.created_at)
 
     def _add_layout_gap(self, part: str) -> None:
         self._pull.gaps.append(Gap(part, Cause.LAYOUT, self._pull.url))
@@ -214,8 +208,7 @@ class PullReader:
                 continue
             self._known_fragments.add(slot.fragment)
             self._pending[slot.fragment] = slot
-            is_timeline = slot.fragment.part == "timeline"
-            (self._timeline_stack if is_timeline else self._other_stack).append(slot.fragment)
+            insort(self._unasked, slot.fragment, key=lambda fragment: fragment.part == "timeline")
 
 
 def read_pull(html: Markup, url: str) -> Page:
@@ -223,25 +216,25 @@ def read_pull(html: Markup, url: str) -> Page:
     return PullReader(html, url).page()
 
 
-def _identify(meta: list[Meta], shown: Ref | None, requested_url: str) -> Pull:
+def _identify(document: Document, requested_url: str) -> Pull:
     """Make the empty record. What the page says is preferred, as it reflects a rename."""
-    for url in (_content(meta, "og:url"), requested_url):
+    shown = shown_item(document)
+    for url in (document.content("og:url"), requested_url):
         try:
             parts = urlsplit(url)
         except ValueError:
             continue
-        ref = Ref("pull", shown.repo, shown.number) if shown else ref_of_path(parts.path)
-        if ref and ref.kind == "pull" and parts.scheme in ("http", "https") and parts.netloc:
+        if parts.scheme not in ("http", "https") or not parts.netloc:
+            continue
+        ref = replace(shown, kind="pull") if shown else ref_of_path(parts.path)
+        if ref and ref.kind == "pull":
             return Pull(id=ref.id, url=origin_of(url) + ref.path, repo=ref.repo, number=ref.number)
     raise ValueError(f"Not the URL of a pull request: {requested_url}")
 
 
-def _content(meta: list[Meta], name: str) -> str:
-    return next((tag.content.strip() for tag in meta if tag.name == name), "")
-
-
-def _is_content(entry: Event | Gap | Slot) -> bool:
-    return isinstance(entry, Event) or (isinstance(entry, Slot) and entry.is_whole_thread)
+def _find_description(tree: LexborHTMLParser) -> LexborNode | None:
+    comment = tree.css_first('.js-command-palette-pull-body, .TimelineItem [id^="issue-"]')
+    return closest(comment, "TimelineItem") or comment
 
 
 def _without_repeated_replies(events: list[Event]) -> list[Event]:

@@ -10,7 +10,16 @@ from typing import Literal
 
 from selectolax.lexbor import LexborNode
 
-from prcrawl.pages.document import attribute, branch_of, classes_of, login_of, text_of, utc
+from prcrawl.pages.document import (
+    attribute,
+    branch_of,
+    classes_of,
+    label_of,
+    login_of,
+    text_of,
+    tidy,
+    utc,
+)
 from prcrawl.pages.prose import title_of
 from prcrawl.urls import Ref, ref_of
 
@@ -29,7 +38,7 @@ _PROJECT_PATH = re.compile(r"/projects/\d")
 # Links whose text is GitHub's own wording.
 _WORDING_PATH = re.compile(r"/(?:compare|queue|stack)/|#pullrequestreview-")
 _ACTOR = re.compile(
-    r"(?:(?:\{person\}|\{name\}|Copilot|Repository owner|ghost)(?: ?,| and others| and)? )*"
+    r"^(?:(?:\{person\}|\{name\}|Copilot|Repository owner|ghost)(?: ?,| and others| and)? )*"
 )
 _NEXT_CLAUSE = re.compile(r" and (?=(?:added|removed|assigned|unassigned|requested|self-\w+) )")
 
@@ -101,17 +110,18 @@ def read_sentence(row: LexborNode, page_url: str) -> Sentence:
         else:
             pending += reversed(list(node.iter(include_text=True)))
 
-    whole = " ".join(" ".join(words).split())
-    actor_words = match[0] if (match := _ACTOR.match(whole)) else ""
+    whole = tidy(" ".join(words))
+    wording = _ACTOR.sub("", whole, count=1)
+    actor_words = whole.removesuffix(wording)
     return Sentence(
         row=row,
         page_url=page_url,
         actor=terms[0].value if actor_words.startswith("{person}") else None,
         has_actor=bool(actor_words),
         at=at,
-        wording=whole[len(actor_words) :],
+        wording=wording,
         terms=terms[actor_words.count("{") :],
-        text=" ".join("".join(shown).split()),
+        text=tidy("".join(shown)),
     )
 
 
@@ -119,7 +129,7 @@ def _term(node: LexborNode, page_url: str) -> Term | None:
     """Return the term that an element names, or None if it is part of the wording."""
     classes = classes_of(node)
     if "IssueLabel" in classes:
-        return Term("label", attribute(node, "data-name") or text_of(node))
+        return Term("label", label_of(node))
     if not {"commit-ref", "base-ref", "head-ref"}.isdisjoint(classes):
         return Term("branch", branch_of(node))
     if "author" in classes:
@@ -129,7 +139,9 @@ def _term(node: LexborNode, page_url: str) -> Term | None:
     if node.tag in ("del", "ins") and not node.css_first('a[href*="/milestone"]'):
         return Term("old" if node.tag == "del" else "new", title_of(node))
     is_emphasized = node.tag in ("strong", "b", "code") or "text-bold" in classes
-    return Term("name", text_of(node)) if is_emphasized and not node.css_first("a") else None
+    if is_emphasized and not node.css_first("a"):
+        return Term("name", text_of(node))
+    return None
 
 
 def _linked_term(link: LexborNode, page_url: str) -> Term | None:
@@ -143,10 +155,15 @@ def _linked_term(link: LexborNode, page_url: str) -> Term | None:
         return Term("person", f"{team[1]}/{team[2]}")
     if _MILESTONE_PATH.search(href):
         return Term("milestone", text)
-    if "#" not in href and (ref := ref_of(href, page_url)) and (ref.sha or "#" in text):
-        return Term("commit" if ref.sha else "item", ref.sha or ref.id, ref)
+    if "#" not in href and (ref := ref_of(href, page_url)):
+        if ref.sha:
+            return Term("commit", ref.sha, ref)
+        if "#" in text:
+            return Term("item", ref.id, ref)
     if _PROJECT_PATH.search(href):
         return Term("name", text)
-    is_bold = "text-bold" in classes_of(link)
-    on_site = href.startswith("/") and not _WORDING_PATH.search(href)
-    return Term("name", text) if is_bold and on_site else None
+    if not href.startswith("/") or _WORDING_PATH.search(href):
+        return None
+    if "text-bold" in classes_of(link):
+        return Term("name", text)
+    return None

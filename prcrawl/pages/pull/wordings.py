@@ -2,7 +2,8 @@
 
 To read a new kind of row, add a line to `WORDINGS`. Its pattern is matched at the start of the
 sentence, after the actor, with `{label}`, `{person}` and so on where users' text was (see
-`sentence`). The first match wins.
+`sentence`). The first match wins. Each wording names a function that fills in the event's details,
+and returns a list, since one row can hold several events.
 """
 
 import re
@@ -10,17 +11,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from prcrawl.items import Event
-from prcrawl.pages.document import attribute
+from prcrawl.pages.document import attribute, linked_refs
 from prcrawl.pages.pull.sentence import Sentence
-from prcrawl.urls import Ref, ref_of
+from prcrawl.urls import Ref
 
 _COMPARED = re.compile(r"/compare/([0-9a-f]{7,40})\.\.\.?([0-9a-f]{7,40})")
+_COMPARE_LINK = 'a[href*="/compare/"]'
 _TIMES = re.compile(r"\b([0-9]{1,6}) times")
 
 
-def with_ref_as_target(event: Event, ref: Ref | None) -> Event:
-    if ref is None:
-        return event
+def with_ref_as_target(event: Event, ref: Ref) -> Event:
+    """Return a copy with this target. A discussion is no kind of record, so it gets no kind."""
     return replace(event, target=ref.id, target_kind=None if ref.kind == "discussion" else ref.kind)
 
 
@@ -68,9 +69,10 @@ def with_branch(event: Event, sentence: Sentence) -> list[Event]:
 
 def with_target(event: Event, sentence: Sentence) -> list[Event]:
     """Set the target to the first commit, issue or pull request that the sentence names."""
-    return [
-        with_ref_as_target(event, next((term.ref for term in sentence.terms if term.ref), None))
-    ]
+    for term in sentence.terms:
+        if term.ref:
+            return [with_ref_as_target(event, term.ref)]
+    return [event]
 
 
 def merge(event: Event, sentence: Sentence) -> list[Event]:
@@ -84,18 +86,23 @@ def dismissal(event: Event, sentence: Sentence) -> list[Event]:
 
 def per_linked_item(event: Event, sentence: Sentence) -> list[Event]:
     """Return an event for each item linked in the row, which lists them below the sentence."""
-    hrefs = (attribute(link, "href") for link in sentence.row.css('a[href]:not([href*="#"])'))
-    refs = dict.fromkeys(ref_of(href, sentence.page_url) for href in hrefs if href)
-    return [with_ref_as_target(event, ref) for ref in refs if ref] or with_text(event, sentence)
+    refs = linked_refs(sentence.row, 'a:not([href*="#"])', sentence.page_url)
+    if not refs:
+        return with_text(event, sentence)
+    return [with_ref_as_target(event, ref) for ref in dict.fromkeys(refs)]
 
 
 def force_push(event: Event, sentence: Sentence) -> list[Event]:
     """Add the branch, the commits before and after, and the number of pushes in the row."""
-    compare = attribute(sentence.row.css_first('a[href*="/compare/"]'), "href")
-    shas = match.groups() if (match := _COMPARED.search(compare)) else sentence.values("commit")
-    before, after = shas if len(shas) == 2 else (None, None)
-    times = int(match[1]) if (match := _TIMES.search(sentence.wording)) else 1
-    return [replace(event, ref=sentence.first("branch"), before=before, after=after, times=times)]
+    event.ref, event.times = sentence.first("branch"), 1
+    shas = sentence.values("commit")
+    if compared := _COMPARED.search(attribute(sentence.row.css_first(_COMPARE_LINK), "href")):
+        event.before, event.after = compared.groups()
+    elif len(shas) == 2:
+        event.before, event.after = shas
+    if times := _TIMES.search(sentence.wording):
+        event.times = int(times[1])
+    return [event]
 
 
 def title_change(event: Event, sentence: Sentence) -> list[Event]:
@@ -209,8 +216,14 @@ def read_events(sentence: Sentence, anchor: str | None) -> list[Event]:
 
 def read_verdict(sentence: Sentence) -> str | None:
     """Return the state of a review from its heading, or None if the wording is unknown."""
-    return next((state for state, words in VERDICTS if re.match(words, sentence.wording)), None)
+    for state, words in VERDICTS:
+        if re.match(words, sentence.wording):
+            return state
+    return None
 
 
 def _wording_of(sentence: Sentence) -> Wording | None:
-    return next((found for pattern, found in _WORDINGS if pattern.match(sentence.wording)), None)
+    for pattern, wording in _WORDINGS:
+        if pattern.match(sentence.wording):
+            return wording
+    return None
