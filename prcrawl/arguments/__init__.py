@@ -167,11 +167,11 @@ class Arguments:
         return _are_many(self.repo)
 
 
-DECLARED = {each.name: each.metadata for each in fields(Arguments) if each.metadata}
+DECLARED = {argument.name: argument.metadata for argument in fields(Arguments) if argument.metadata}
 
 
 def _are_many(choices: Collection[RepoChoice]) -> bool:
-    return len(choices) > 1 or any(each.is_whole_owner for each in choices)
+    return len(choices) > 1 or any(choice.is_whole_owner for choice in choices)
 
 
 def configured(name: str, settings: Mapping[Any, Any]) -> str | None:
@@ -183,22 +183,24 @@ def parse_value(name: str, text: str) -> Any:
     """Parse one argument, or raise an error that names it."""
     clean = without_credentials(text)
     # A path may hold an @ of its own, and base_url refuses credentials instead of dropping them.
-    is_verbatim = name in ("output", "repos_file", "base_url", "git", "branch", "revs")
+    if name not in ("output", "repos_file", "base_url", "git", "branch", "revs"):
+        text = clean
     try:
-        return DECLARED[name]["parse"]((text if is_verbatim else clean).strip())
+        return DECLARED[name]["parse"](text.strip())
     except ValueError as error:
         raise BadArgumentError(f"{name}={clean!r} {error}") from None
 
 
 def parse_arguments(given: Mapping[str, object], settings: Mapping[Any, Any]) -> Arguments:
     """Parse all the arguments, and check them against each other."""
-    texts = {
-        name: default
-        for name in ("output", "base_url")
-        if (default := configured(f"PRCRAWL_{name.upper()}", settings))
-    }
+    texts = {}
+    for name in ("output", "base_url"):
+        if default := configured(f"PRCRAWL_{name.upper()}", settings):
+            texts[name] = default
     for name, value in given.items():
-        if name in SCRAPYD_ARGUMENTS or value is None:
+        if name in SCRAPYD_ARGUMENTS:
+            continue
+        if value is None:
             continue
         if "token" in name.lower():
             raise BadArgumentError(
@@ -216,26 +218,27 @@ def parse_arguments(given: Mapping[str, object], settings: Mapping[Any, Any]) ->
         raise BadArgumentError(
             f"until={texts['until']} is before since={texts['since']}, so nothing could match"
         )
-    values = _release_defaults(values) | values
+    if isinstance(values.get("git"), Path) and _are_many(values["repo"]):
+        raise BadArgumentError("git=PATH is a clone of one repository; for several use git=clone")
+    if values.keys() & _FOR_RELEASE:
+        _check_release(values)
+        values.setdefault("follow", frozenset({"commits"}))
     job = given.get("_job")
     texts = {name: without_credentials(text) for name, text in texts.items()}
     return Arguments(**values, given=texts, job=str(job) if job else None)
 
 
-def _release_defaults(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Check `git` and the arguments that need it against the others, and return their defaults."""
-    if isinstance(values.get("git"), Path) and _are_many(values["repo"]):
-        raise BadArgumentError("git=PATH is a clone of one repository; for several use git=clone")
+def _check_release(values: Mapping[str, Any]) -> None:
+    """Check `branch`, `revs` or `change` against the other arguments."""
     narrowing = [name for name in (*_FOR_RELEASE, "limit", "since", "until") if name in values]
-    narrowing += ["prs"] * any(each.numbers for each in values["repo"])
-    narrowing += ["state"] * (values.get("state", "all") != "all")
-    if values.keys().isdisjoint(_FOR_RELEASE):
-        return {}
+    if any(choice.numbers for choice in values["repo"]):
+        narrowing.append("prs")
+    if values.get("state", "all") != "all":
+        narrowing.append("state")
     if len(narrowing) > 1:
         raise BadArgumentError(f"{narrowing[0]} makes its own selection; leave out {narrowing[1]}")
     if not values.get("git"):
         raise BadArgumentError(f"{narrowing[0]} needs a clone; add -a git=PATH or -a git=clone")
-    return {"follow": frozenset({"commits"})}
 
 
 def _chosen_repos(values: Mapping[str, Any]) -> tuple[RepoChoice, ...]:
@@ -254,7 +257,7 @@ def _chosen_repos(values: Mapping[str, Any]) -> tuple[RepoChoice, ...]:
                 f"for Enterprise Server add -a base_url=https://{choice.host}"
             )
     if prs := values.get("prs"):
-        return tuple(
-            RepoChoice(each.name, each.numbers | prs if each.numbers else prs) for each in choices
-        )
+        # These add to the numbers that came with a repository's name.
+        named = [choice for choice in choices if choice.numbers]
+        choices = without_repeats([*(RepoChoice(choice.name, prs) for choice in choices), *named])
     return tuple(choices)

@@ -11,6 +11,7 @@ from w3lib.encoding import html_to_unicode
 from prcrawl.arguments.repo_names import RepoChoice, parse_repo_or_owner, without_repeats
 from prcrawl.errors import BadArgumentError
 from prcrawl.redaction import without_credentials
+from prcrawl.urls import same_repo
 
 MAX_BYTES = 1024 * 1024
 
@@ -54,7 +55,10 @@ def _heading(path: Path, text: str) -> _Row | None:
     heading = None
     for row in _rows(path, text):
         if path.suffix.lower() == ".csv":
-            row.cells.update({i: "repo" for i, c in row.cells.items() if _PLACEHOLDER.fullmatch(c)})
+            # There `owner/name` is a heading, although it looks like a repository.
+            for column, cell in row.cells.items():
+                if _PLACEHOLDER.fullmatch(cell):
+                    row.cells[column] = "repo"
         if any(map(_repo_in, row.cells.values())):
             break
         if any(map(_HEADING.fullmatch, row.cells.values())):
@@ -68,10 +72,12 @@ def _read_lines(path: Path, text: str, heading: _Row | None) -> list[RepoChoice]
     for row in _rows(path, text):
         if heading and row.line <= heading.line:
             continue
-        found = {cell: _repo_in(cell) for cell in row.cells.values()}
-        if not (any if heading else all)(found.values()):
-            raise _bad_cell(path, row, next(cell for cell in found if not found[cell]))
-        choices += filter(None, found.values())
+        allows_other_text = heading and any(map(_repo_in, row.cells.values()))
+        for cell in row.cells.values():
+            if choice := _repo_in(cell):
+                choices.append(choice)
+            elif not allows_other_text:
+                raise _bad_cell(path, row, cell)
     return choices
 
 
@@ -79,7 +85,9 @@ def _read_table(path: Path, text: str, heading: _Row) -> list[RepoChoice]:
     """Read the column that the heading names, since a cell such as `CI/CD` looks like a name."""
     lines = text.split("\n")
     line = lines[heading.line - 1]
-    separators = max(_SEPARATORS, key=line.count) if set(line) & set(_SEPARATORS) else _SEPARATORS
+    separators = _SEPARATORS
+    if set(line) & set(_SEPARATORS):
+        separators = max(_SEPARATORS, key=line.count)
     rows = [row for row in _rows(path, text, separators, is_table=True) if row.line > heading.line]
     named = [column for column, cell in heading.cells.items() if _HEADING.fullmatch(cell)]
     named.sort(key=lambda column: _rank(heading.cells[column]))
@@ -87,17 +95,21 @@ def _read_table(path: Path, text: str, heading: _Row) -> list[RepoChoice]:
     if len(filled) == 1 and _rank(heading.cells[named[0]]) > 0:
         # A heading such as `name` may be about something else, and only one column can be meant.
         named += filled
-    column = next((each for each in named if each in filled), named[0])
+    column = next((column for column in named if column in filled), named[0])
     choices = []
     for row in rows:
         if _is_commented_out(path, row, lines[row.line - 1], column):
             continue
-        if not (choice := _repo_in(row.cells.get(column, ""))):
-            raise _bad_cell(path, row, row.cells.get(column, ""))
+        cell = row.cells.get(column, "")
+        if not (choice := _repo_in(cell)):
+            raise _bad_cell(path, row, cell)
         # Another named column may hold the URL of one of the repository's pull requests.
-        others = filter(None, (_repo_in(row.cells.get(each, "")) for each in named))
-        same = (each for each in others if each.name.lower() == choice.name.lower())
-        choices.append(next((each for each in same if each.numbers), choice))
+        for other_column in named:
+            other = _repo_in(row.cells.get(other_column, ""))
+            if other and other.numbers and same_repo(other.name, choice.name):
+                choice = other
+                break
+        choices.append(choice)
     return choices
 
 
@@ -120,7 +132,9 @@ def _is_commented_out(path: Path, row: _Row, line: str, column: int) -> bool:
 
 
 def _rank(heading: str) -> int:
-    return next(i for i, words in enumerate(_HEADING_RANKS) if re.search(words, heading.lower()))
+    return next(
+        rank for rank, words in enumerate(_HEADING_RANKS) if re.search(words, heading, re.I)
+    )
 
 
 def _bad_cell(path: Path, row: _Row, cell: str) -> BadArgumentError:
@@ -164,7 +178,7 @@ def _rows(
     line = 1
     try:
         for record in reader:
-            if cells := {i: cell for i, cell in enumerate(map(_tidy, record)) if cell}:
+            if cells := {column: cell for column, cell in enumerate(map(_tidy, record)) if cell}:
                 yield _Row(line, cells)
             line = reader.line_num + 1
     except csv.Error:

@@ -1,11 +1,13 @@
 """Repositories and pull request numbers, as people type and paste them."""
 
 import re
+import sys
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
+from typing import Self
 
 from prcrawl.errors import BadArgumentError
 from prcrawl.redaction import without_credentials
@@ -22,7 +24,6 @@ _PASTED = re.compile(
     re.VERBOSE | re.ASCII | re.IGNORECASE,
 )
 _RANGE = re.compile(r"#?([0-9]{1,9})(?:-#?([0-9]{1,9}))?")
-_ABOVE_ANY_NUMBER = 10**9
 _DASH = re.compile(r"\s*(?:[-‐‑–—]|\.\.)\s*")
 
 
@@ -31,6 +32,10 @@ class Numbers:
     """A set of pull request numbers, kept as spans so that a wide one costs nothing."""
 
     spans: tuple[tuple[int, int], ...]
+
+    @classmethod
+    def of(cls, spans: Iterable[tuple[int, int]]) -> Self:
+        return cls(tuple(sorted(set(spans))))
 
     def __contains__(self, number: int) -> bool:
         lows, reach = self._index
@@ -42,9 +47,6 @@ class Numbers:
         """The spans' starts in order, each with the highest end so far, since spans may overlap."""
         spans = sorted(self.spans)
         return [low for low, _ in spans], list(accumulate((high for _, high in spans), max))
-
-    def __or__(self, other: "Numbers") -> "Numbers":
-        return Numbers(tuple(sorted({*self.spans, *other.spans})))
 
     def __str__(self) -> str:
         return ",".join(str(low) if low == high else f"{low}-{high}" for low, high in self.spans)
@@ -58,16 +60,12 @@ class Numbers:
         """The numbers given one by one, each of which the user expects to be a pull request."""
         return {low for low, high in self.spans if low == high}
 
-    def descending(self, ranges_end_at: int = _ABOVE_ANY_NUMBER) -> Iterator[int]:
-        """Yield each number once, highest first. `ranges_end_at` does not limit single numbers."""
-        spans = [
-            (low, high if low == high else min(high, ranges_end_at)) for low, high in self.spans
-        ]
-        floor = _ABOVE_ANY_NUMBER
-        for low, high in sorted(spans, key=lambda span: -span[1]):
-            if low <= high:
-                yield from range(min(high, floor - 1), low - 1, -1)
-                floor = min(floor, low)
+    def descending(self, ranges_end_at: int = sys.maxsize) -> list[int]:
+        """Return each number once, highest first. `ranges_end_at` does not limit single numbers."""
+        numbers = self.named
+        for low, high in self.spans:
+            numbers.update(range(low, min(high, ranges_end_at) + 1))
+        return sorted(numbers, reverse=True)
 
 
 @dataclass(frozen=True)
@@ -103,20 +101,20 @@ def parse_numbers(text: str) -> Numbers:
         spans.append((low, high))
     if not spans:
         raise BadArgumentError("prs: no number given; write them as 969,2792,100-200")
-    return Numbers(tuple(sorted(set(spans))))
+    return Numbers.of(spans)
 
 
 def parse_repo(text: str) -> RepoChoice:
     text = without_credentials(text)
     match = _PASTED.fullmatch(_unquoted(text))
-    name = match["name"].removesuffix(".git") if match else ""
-    if not match or name.partition("/")[2] in ("", ".", ".."):
+    if not match or match["name"].removesuffix(".git").endswith(("/", "/.", "/..")):
         raise BadArgumentError(
             f"{text.strip()!r} is not a repository; write OWNER/NAME or paste its URL"
         )
     numbers = parse_numbers(match["number"]) if match["number"] else None
-    host = match["host"] or match["bare_host"]
-    return RepoChoice(name, numbers, host.lower().removeprefix("www.") if host else None)
+    if host := match["host"] or match["bare_host"]:
+        host = host.lower().removeprefix("www.")
+    return RepoChoice(match["name"].removesuffix(".git"), numbers, host)
 
 
 def parse_repo_or_owner(text: str) -> RepoChoice:
@@ -151,7 +149,10 @@ def without_repeats(choices: Iterable[RepoChoice]) -> list[RepoChoice]:
 
 
 def _merged(choices: list[RepoChoice]) -> RepoChoice:
-    spans = {span for each in choices if each.numbers for span in each.numbers.spans}
-    numbers = Numbers(tuple(sorted(spans))) if all(each.numbers for each in choices) else None
-    host = next((each.host for each in choices if each.host), None)
-    return RepoChoice(choices[0].name, numbers, host)
+    host = next((choice.host for choice in choices if choice.host), None)
+    spans: list[tuple[int, int]] = []
+    for choice in choices:
+        if choice.numbers is None:
+            return RepoChoice(choices[0].name, None, host)
+        spans += choice.numbers.spans
+    return RepoChoice(choices[0].name, Numbers.of(spans), host)

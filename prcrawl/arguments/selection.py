@@ -1,6 +1,7 @@
 """Which pull requests of a repository the arguments select."""
 
 import re
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -64,27 +65,39 @@ class Selection:
 
     def is_for_another_shard(self, number: int) -> bool:
         """Whether another shard of the same command selects this pull request for certain."""
-        is_selected = self.numbers is None or number in self.numbers
-        is_narrowed = self.limit or self.has_dates or self.is_only_extra or self.state != "all"
-        return bool(self.shard and number not in self.shard and is_selected and not is_narrowed)
+        if self.shard is None or number in self.shard:
+            return False
+        if self._is_bounded:
+            return False
+        if self.state != "all":
+            return False
+        return self.numbers is None or number in self.numbers
 
     def matches(self, number: int, state: str | None, created_at: str | None) -> bool:
         """Whether a pull request passes the filters.
 
         An unknown state or date passes, so that an unreadable page is not silently left out.
         """
-        return (
-            self.has_number(number)
-            and (state is None or self.state in ("all", state))
-            and not self.is_too_new(created_at)
-            and (number in self.extra or not (self.is_only_extra or self.is_too_old(created_at)))
-        )
+        if not self.has_number(number):
+            return False
+        if state and self.state not in ("all", state):
+            return False
+        if self.is_too_new(created_at):
+            return False
+        if self.is_only_extra or self.is_too_old(created_at):
+            return number in self.extra
+        return True
 
     def is_too_old(self, created_at: str | None) -> bool:
         return bool(self.since and created_at and created_at < self.since)
 
     def is_too_new(self, created_at: str | None) -> bool:
         return bool(self.until and created_at and created_at > self.until)
+
+    @property
+    def at_most(self) -> int:
+        """The limit, or with none more than any repository has."""
+        return self.limit or sys.maxsize
 
     @property
     def has_dates(self) -> bool:
@@ -97,11 +110,15 @@ class Selection:
     @property
     def has_few_numbers(self) -> bool:
         """Whether so few numbers were given that requesting each costs less than any list."""
-        spans = self.numbers.spans if self.numbers else ()
-        return 0 < sum(high - low + 1 for low, high in spans) <= _FEW_NUMBERS
+        if self.numbers is None:
+            return False
+        return sum(high - low + 1 for low, high in self.numbers.spans) <= _FEW_NUMBERS
+
+    @property
+    def _is_bounded(self) -> bool:
+        return bool(self.limit or self.has_dates or self.is_only_extra)
 
     @property
     def walks_every_number(self) -> bool:
         """Whether every pull request has to be looked at, even if only some are selected."""
-        is_narrowed = self.limit or self.has_dates or self.is_only_extra or self.state == "open"
-        return self.numbers is None and not is_narrowed
+        return not (self.numbers or self._is_bounded or self.state == "open")

@@ -41,17 +41,17 @@ def one_of(*known: str) -> Callable[[str], str]:
 
 def whole_number(least: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
-        if not re.fullmatch(r"[0-9]{1,9}|[0-9]{1,3}([,_ ][0-9]{3}){1,2}", text) or (
-            (number := int(re.sub(r"\D", "", text))) < least
-        ):
-            raise ValueError(f"is not a whole number of {least} or more")
-        return number
+        if re.fullmatch(r"[0-9]{1,9}|[0-9]{1,3}([,_ ][0-9]{3}){1,2}", text):
+            number = int(re.sub(r"\D", "", text))
+            if number >= least:
+                return number
+        raise ValueError(f"is not a whole number of {least} or more")
 
     return parse
 
 
 def _words(text: str) -> list[str]:
-    return [word for word in re.split(r"[\s,;]+", text) if word]
+    return re.findall(r"[^\s,;]+", text)
 
 
 def parse_repos(text: str) -> tuple[RepoChoice, ...]:
@@ -61,7 +61,7 @@ def parse_repos(text: str) -> tuple[RepoChoice, ...]:
 def parse_since(text: str) -> str:
     try:
         moment = datetime.fromisoformat(text)
-        return stamp(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+        return stamp(moment.replace(tzinfo=moment.tzinfo or UTC))
     except (ValueError, OverflowError):
         ambiguous = re.fullmatch(r"\d\d?[/.-]\d\d?[/.-]\d{2,4}", text)
         fault = "is ambiguous" if ambiguous else "is not an ISO date"
@@ -72,7 +72,8 @@ def parse_until(text: str) -> str:
     """Like `parse_since`, but a day or an ISO week with no time stands for its last second."""
     try:
         day = date.fromisoformat(text)
-        day += timedelta(days=6 if re.fullmatch(r"\d{4}-?W\d\d", text) else 0)
+        if re.fullmatch(r"\d{4}-?W\d\d", text):
+            day += timedelta(days=6)
     except (ValueError, OverflowError):
         return parse_since(text)
     return stamp(datetime.combine(day, time.max, UTC))
@@ -96,8 +97,10 @@ def parse_base_url(text: str) -> str:
 
 
 def parse_git(text: str) -> Path | Literal["clone"] | None:
-    if text.lower() in ("none", "clone"):
-        return "clone" if text.lower() == "clone" else None
+    if text.lower() == "none":
+        return None
+    if text.lower() == "clone":
+        return "clone"
     return Path(text).expanduser()
 
 

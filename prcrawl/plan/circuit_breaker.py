@@ -45,8 +45,11 @@ class CircuitBreaker:
 
     def note_pull(self, *, is_readable: bool) -> None:
         self._pulls += 1
-        self._unreadable += not is_readable
-        self._unreadable_in_a_row = 0 if is_readable else self._unreadable_in_a_row + 1
+        if is_readable:
+            self._unreadable_in_a_row = 0
+            return
+        self._unreadable += 1
+        self._unreadable_in_a_row += 1
         most_of_first = self._pulls <= _FIRST_PAGES and self._unreadable > _FIRST_PAGES / 2
         if most_of_first or self._unreadable_in_a_row >= _UNREADABLE_IN_A_ROW:
             self.reason = self.reason or (

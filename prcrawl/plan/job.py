@@ -1,7 +1,7 @@
 """Opens one repository's store, runs its steps, and records the result however they end."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,8 +16,8 @@ from prcrawl.errors import FetchError, PrcrawlError
 from prcrawl.items import Cause, Page
 from prcrawl.listings import Repository
 from prcrawl.plan.release import note_branch_crawl
-from prcrawl.plan.repo_checks import RenamedError, repo_request, require
-from prcrawl.plan.requests import ItemRequest, OwnerRequest, PlanRequest, Steps
+from prcrawl.plan.repo_checks import RenamedError, require
+from prcrawl.plan.requests import ItemRequest, OwnerRequest, PlanRequest, RepoRequest, Steps
 from prcrawl.plan.run import Progress, Run
 from prcrawl.plan.steps import run_steps
 from prcrawl.store.crawl_state import CrawlState
@@ -44,10 +44,15 @@ from prcrawl.words import counted
 logger = logging.getLogger(__name__)
 
 _MOST_RENAMES = 3
+# In an owner's folder. No repository can have this name, and unlike `*` every system allows it.
+_OWNER_FOLDER = "@all"
 
 
 class RepoJob:
     """What the spider drives: it takes `batches`, reports what came of them, and calls `finish`."""
+
+    # For an owner: the repositories to crawl, which may be some of them even if the job failed.
+    found: Sequence[RepoChoice] = ()
 
     def __init__(
         self, choice: RepoChoice, arguments: Arguments, site: Site, settings: BaseSettings
@@ -64,7 +69,9 @@ class RepoJob:
         self.run: Run | None = None
         # The seconds between requests. The spider replaces this, since robots.txt may ask for more.
         self.delay: Callable[[], float] = lambda: settings.getfloat("DOWNLOAD_DELAY")
-        self._root = arguments.output / (arguments.shard.folder_name if arguments.shard else "")
+        self._root = arguments.output
+        if arguments.shard:
+            self._root /= arguments.shard.folder_name
         self._has_planned_all = False
         self._has_claimed_report = False
 
@@ -82,23 +89,31 @@ class RepoJob:
     def is_stopped(self) -> bool:
         return self.report.message is not None
 
+    @property
+    def has_listed_owner(self) -> bool:
+        """Whether it listed an owner's repositories in full. Only their jobs are then reported."""
+        return self.choice.is_whole_owner and self.report.outcome == "finished"
+
     def claim_report(self) -> None:
         """Make run.json say `running` at once, so that a kill does not leave the last result."""
-        folder = self.folder
-        if earlier := read_report(folder):
+        if earlier := read_report(self.folder):
             self.report.repository_id = earlier.repository_id
             if earlier.has_ended:
                 self._has_claimed_report = True
-                with suppress(OSError):
-                    write_report(folder, self.report)
+                self._write_report(self.report)
+
+    def _write_report(self, report: RunReport) -> None:
+        """Write run.json without the store, if that can be done."""
+        with suppress(PrcrawlError, OSError):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            write_report(self.folder, report)
 
     def abandon(self) -> None:
         """Say in run.json that the crawl ended before this job's turn came."""
         if self._has_claimed_report:
             report = replace(self.report, started_at=now(), finished_at=now())
             report.end_with("interrupted")
-            with suppress(OSError):
-                write_report(self.folder, report)
+            self._write_report(report)
 
     def batches(self) -> Iterator[Sequence[PlanRequest]]:
         """Yield the plan's requests until it ends or the job stops. It raises nothing."""
@@ -117,9 +132,11 @@ class RepoJob:
     def save(self, page: Page) -> None:
         """Store a page that has passed the pipelines."""
         with self.stopping_on_error():
-            if self.run and page.parser_version is None:
+            if self.run is None:
+                return
+            if page.parser_version is None:
                 self.run.freshness.save(page)
-            elif self.run:
+            else:
                 self.run.state.save_amended(page)
 
     def drop(self, page: Page) -> None:
@@ -128,9 +145,8 @@ class RepoJob:
             if self.run:
                 self.run.state.note_dropped(page)
 
-    def crashed(self, requests: Iterable[ItemRequest], detail: str) -> None:
+    def crashed(self, requests: Sequence[ItemRequest], detail: str) -> None:
         """Fail the requests whose handling raised an exception. With none, stop the job."""
-        requests = list(requests)
         if not (requests and self.run):
             self.stop(detail)
             return
@@ -150,48 +166,51 @@ class RepoJob:
 
     def stop(self, error: Exception | str) -> None:
         """Stop the job. The first reason is the one that is reported."""
+        if self.is_stopped:
+            return
         if not isinstance(error, str | PrcrawlError):
             reason = error.strerror if isinstance(error, OSError) else error
             error = as_damage(error, self.folder) or f"cannot write to {self.folder}: {reason}"
-        self.report.message = self.report.message or str(error)
+        self.report.message = str(error)
 
     def finish(self) -> None:
         """Write the tables and run.json, however the run ended."""
-        self.progress.begin("Writing the tables", None)
+        self.progress.begin("Writing the tables")
         if self.run is None:
             self._set_outcome()
             self._report_without_run()
             return
         self.run.close_clone()
-        with self.run.store as store:
+        with self.run.store:
             try:
-                self.run.state.discard_unconfirmed()
-                self.report.unreachable = [
-                    each
-                    for each in self.report.unreachable
-                    if self.run.state.absence(each.id or "")
-                ]
-                settle(store)
-                note_changes(store, self.report.run)
-                since = self.run.state.first_run - 1
-                if self.arguments.emit == "changes":
-                    since = store.delivered_in
-                fill_from_store(store, self.report, since)
-                # `refresh=all` is how a user gets new fetch times into the files.
-                write = write_tables if self.arguments.refresh == "all" else update_tables
-                self.report.counts = write(store)
-                # The judge goes by the history of runs, which must say whether this one ended.
-                self._set_outcome()
-                note_branch_crawl(self.run)
-                save_run(store, self.report)
-                judge_run(store, self.report)
-                self._set_outcome()
-                record_run(store, self.report)
+                self._record(self.run)
             except (PrcrawlError, *STORAGE_ERRORS) as error:
                 self.stop(error)
                 self._set_outcome()
-                with suppress(OSError):
-                    write_report(store.folder, self.report)
+                self._write_report(self.report)
+
+    def _record(self, run: Run) -> None:
+        store, state, report = run.store, run.state, self.report
+        state.discard_unconfirmed()
+        report.unreachable = [
+            problem for problem in report.unreachable if state.absence(problem.id or "")
+        ]
+        settle(store)
+        note_changes(store, report.run)
+        since = state.first_run - 1
+        if self.arguments.emit == "changes":
+            since = store.delivered_in
+        fill_from_store(store, report, since)
+        # `refresh=all` is how a user gets new fetch times into the files.
+        write = write_tables if self.arguments.refresh == "all" else update_tables
+        report.counts = write(store)
+        # The judge goes by the history of runs, which must say whether this one ended.
+        self._set_outcome()
+        note_branch_crawl(run)
+        save_run(store, report)
+        judge_run(store, report)
+        self._set_outcome()
+        record_run(store, report)
 
     def _steps_across_renames(self) -> Steps[None]:
         for _ in range(_MOST_RENAMES + 1):
@@ -209,13 +228,12 @@ class RepoJob:
 
     def _steps(self) -> Steps[None]:
         source, name = self.arguments.source, self.report.repo
-        repository = yield from require(repo_request(name, self.choice.numbers), self.site, source)
+        request = RepoRequest(repo=name, numbers=self.choice.numbers)
+        repository = yield from require(request, self.site, source)
         self.site.origin = repository.origin
         if not same_repo(repository.name, name):
             logger.info("%s is now called %s.", name, repository.name)
-        yield from run_steps(
-            self._begin_run(repository), self.choice.name, self.settings, self.delay
-        )
+        yield from run_steps(self._begin_run(repository), self.settings, self.delay)
         self._has_planned_all = True
 
     def _begin_run(self, repository: Repository) -> Run:
@@ -257,8 +275,10 @@ class RepoJob:
             report.end_with("stopped")
         elif not self._has_planned_all:
             report.end_with("interrupted")
+        elif report.failures:
+            report.end_with("incomplete")
         else:
-            report.end_with("incomplete" if report.failures else "finished")
+            report.end_with("finished")
 
     def _report_without_run(self) -> None:
         """Record a job that opened no store, so that an old run.json is not taken for its own."""
@@ -276,13 +296,7 @@ class RepoJob:
             pass
         # A scheduled job or a list may run unwatched. A name mistyped at a terminal needs no file.
         if folder.is_dir() or self.arguments.job or self.arguments.is_for_many:
-            with suppress(PrcrawlError, OSError):
-                folder.mkdir(parents=True, exist_ok=True)
-                write_report(folder, self.report)
-
-
-# In the owner's folder. No repository can have this name, and unlike `*` every system allows it.
-_FOLDER = "@all"
+            self._write_report(self.report)
 
 
 class OwnerJob(RepoJob):
@@ -291,26 +305,21 @@ class OwnerJob(RepoJob):
     Without that file, last night's results of the repositories would pass for tonight's.
     """
 
-    # The repositories to crawl, which may be some of them even if the job failed.
-    found: Sequence[RepoChoice] = ()
-
     @property
     def folder(self) -> Path:
         owner = self.choice.owner
-        stored = (each for each in self._root.glob("*/") if each.name.lower() == owner.lower())
-        default = next(stored, self._root / owner) / _FOLDER
-        return find_folder(self._root, f"{owner}/{_FOLDER}") or default
+        stored = (path for path in self._root.glob("*/") if path.name.lower() == owner.lower())
+        default = next(stored, self._root / owner) / _OWNER_FOLDER
+        return find_folder(self._root, f"{owner}/{_OWNER_FOLDER}") or default
 
     def claim_report(self) -> None:
         if self.folder.parent.is_dir():
             self._has_claimed_report = True
-            with suppress(OSError):
-                self.folder.mkdir(exist_ok=True)
-                write_report(self.folder, self.report)
+            self._write_report(self.report)
 
     def _steps(self) -> Steps[None]:
         owner = self.choice.owner
-        self.progress.begin("Listing the repositories", None)
+        self.progress.begin("Listing the repositories")
         request = OwnerRequest(repo=self.choice.name, owner=owner)
         yield [request]
         if request.result is None:
@@ -334,9 +343,11 @@ class OwnerJob(RepoJob):
 
     def _failure(self, error: FetchError) -> PrcrawlError:
         owner, host = self.choice.owner, host_of(self.site.base_url)
-        if error.cause == Cause.NOT_FOUND and not self.found:
+        extent = ""
+        if self.found:
+            extent = " in full"
+        elif error.cause == Cause.NOT_FOUND:
             return PrcrawlError(f"there is no user or organisation {owner} on {host}")
-        extent = " in full" if self.found else ""
         return PrcrawlError(
             f"cannot list the repositories of {owner} on {host}{extent}: {error.detail.rstrip('.')}"
         )
@@ -349,6 +360,4 @@ class OwnerJob(RepoJob):
                 folder.rmdir()
         elif self.found or folder.is_dir() or self.arguments.job or len(self.arguments.repo) > 1:
             # As with a repository, a mistyped name by itself at a terminal leaves no file.
-            with suppress(OSError):
-                folder.mkdir(parents=True, exist_ok=True)
-                write_report(folder, self.report)
+            self._write_report(self.report)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from prcrawl.listings import ListedPull, PullList, Repository
+from prcrawl.listings import PullList, Repository
 from prcrawl.plan.requests import ListRequest, Steps
 from prcrawl.store.due import Freshness
 
@@ -12,22 +12,24 @@ PAGE_SIZE = 25
 class OpenList:
     def __init__(self, repository: Repository, freshness: Freshness) -> None:
         self._freshness = freshness
-        self.repo = repository.name
+        self._repo = repository.name
         # The number of open pull requests, according to the page that was read last.
-        self.count = repository.open_count
-        rows = repository.open_pulls.rows if repository.open_pulls else []
+        self._count = repository.open_count
         self.numbers: set[int] = set()
-        self._note(rows)
-        self._lowest = min(self.numbers, default=None)
+        if repository.open_pulls:
+            self._note(repository.open_pulls)
         self._pages_read = 1
-        self._has_ended = not rows
+        self._has_ended = not self.numbers
         # Listed pull requests that may have closed since, and so must not help to meet the count.
         self._closed = 0
 
     @property
     def is_whole(self) -> bool:
-        closed = 0 if self._has_ended else self._closed
-        return self.count is not None and len(self.numbers) - closed >= self.count
+        if self._count is None:
+            return False
+        if self._has_ended:
+            return len(self.numbers) >= self._count
+        return len(self.numbers) - self._closed >= self._count
 
     @property
     def has_more(self) -> bool:
@@ -35,21 +37,22 @@ class OpenList:
 
     def lacks(self, number: int) -> bool:
         """Whether the pages that were read so far show that this pull request is not open."""
-        is_covered = self.is_whole or number > (self._lowest or number)
-        return is_covered and number not in self.numbers
+        if number in self.numbers:
+            return False
+        return self.is_whole or number > min(self.numbers, default=number)
 
     def read_down_to(self, number: int) -> Steps[None]:
-        while self.has_more and (self._lowest or 0) > number:
+        while self.has_more and min(self.numbers) > number:
             yield from self.read_next()
 
     def read_next(self) -> Steps[None]:
         """Read the next page. The list shifts when pull requests open or close meanwhile."""
         self._pages_read += 1
-        count, lowest = self.count or 0, self._lowest
-        page = yield from self._read(self._pages_read)
+        count, lowest = self._count, min(self.numbers)
+        yield from self._read(self._pages_read)
         # The site refuses deep pages. Their pull requests are still found by their numbers.
-        self._has_ended = self._lowest == lowest
-        change = page.open_count - count if page.open_count is not None else 0
+        self._has_ended = min(self.numbers) == lowest
+        change = (self._count or 0) - (count or 0)
         if change < 0:
             # Rows have moved up, from this page onto the one before.
             self._closed -= change
@@ -57,15 +60,14 @@ class OpenList:
         elif change > 0:
             yield from self._read(1)
 
-    def _read(self, number: int) -> Steps[PullList]:
-        request = ListRequest(repo=self.repo, page=number)
+    def _read(self, number: int) -> Steps[None]:
+        request = ListRequest(repo=self._repo, page=number)
         yield [request]
-        page = request.result or PullList([])
-        self.count = self.count if page.open_count is None else page.open_count
-        self._note(page.rows)
-        self._lowest = min([self._lowest or 0, *(row.number for row in page.rows)])
-        return page
+        if request.result:
+            self._note(request.result)
 
-    def _note(self, rows: list[ListedPull]) -> None:
-        self.numbers.update(row.number for row in rows)
-        self._freshness.note_listed(replace(row, state="open") for row in rows)
+    def _note(self, page: PullList) -> None:
+        if page.open_count is not None:
+            self._count = page.open_count
+        self.numbers.update(row.number for row in page.rows)
+        self._freshness.note_listed(replace(row, state="open") for row in page.rows)

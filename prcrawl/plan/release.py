@@ -1,6 +1,6 @@
 """Selects only what matters to one release, for `-a branch`, `-a revs` and `-a change`."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from prcrawl.arguments.values import UNRELEASED
@@ -27,10 +27,12 @@ from prcrawl.urls import Ref, commit_id, parse_id, same_repo
 
 def ends_of_range(git: CloneReader, revs: str) -> list[str]:
     """Return the SHAs of the ends that a range names, where each is a tag, a branch or a SHA."""
+    if revs == UNRELEASED:
+        return []
     shas = []
-    for name in [] if revs == UNRELEASED else filter(None, revs.split("..")):
-        sha = git.clone.tags.get(name.removeprefix("refs/tags/"))
-        sha = sha or git.clone.branches.get(name.removeprefix("refs/heads/")) or name.lower()
+    for name in filter(None, revs.split("..")):
+        sha = git.clone.branches.get(name.removeprefix("refs/heads/"), name.lower())
+        sha = git.clone.tags.get(name.removeprefix("refs/tags/"), sha)
         if not git.has(sha):
             raise GitError(
                 f"The clone has no tag, branch or single commit called {name!r}. Use its name on "
@@ -40,6 +42,10 @@ def ends_of_range(git: CloneReader, revs: str) -> list[str]:
     return shas
 
 
+# The commits before a range, if there are any, and its last commits.
+_Range = tuple[list[GraphCommit], list[GraphCommit]]
+
+
 class Release:
     """Reads the pull requests behind a range of commits, and the originals that they name."""
 
@@ -47,46 +53,57 @@ class Release:
         self.run = run
         changes = open_changes(run.store)
         self._graph = graph = changes.graph
-        ranges = list(map(self._since_cut, run.arguments.branch or ())) or [self._range(changes)]
-        in_ranges = {commit.sha: commit for ends in ranges for commit in graph.between(*ends)}
-        commits = sorted(in_ranges.values(), key=by_place)
-        tips = [tip for _, last in ranges for tip in last]
-        originals = _originals(changes, commits)
-        self._numbers = {
-            number for commit in (*commits, *originals) for number in _numbers_in(changes, commit)
-        }
-        line = {commit.sha for tip in tips for commit in graph.first_parents(tip)}
-        wanted = [*(commit for commit in commits if commit.sha in line), *originals]
-        self._unattributed = [each.sha for each in wanted if not changes.owner(each).ref.number]
-        # With a branch, the usual search adds those that were opened since it was cut.
         since = None
-        if run.arguments.branch and all(start for start, _ in ranges):
-            since = min(start[0].committed_at for start, _ in ranges)
+        if run.arguments.branch:
+            ranges = list(map(self._since_cut, run.arguments.branch))
+            # The usual search adds those that were opened since the first of them was cut.
+            if all(start for start, _ in ranges):
+                since = min(start[0].committed_at for start, _ in ranges)
+        else:
+            ranges = [self._range(changes)]
+        in_ranges: dict[str, GraphCommit] = {}
+        first_parents: set[str] = set()
+        for start, tips in ranges:
+            in_ranges |= {commit.sha: commit for commit in graph.between(start, tips)}
+            for tip in tips:
+                first_parents.update(commit.sha for commit in graph.first_parents(tip))
+        commits = sorted(in_ranges.values(), key=by_place)
+        originals = _originals(changes, commits)
+        numbers: set[int] = set()
+        for commit in commits + originals:
+            numbers.update(_numbers_in(changes, commit))
+        # The commits that no pull request is known to have brought.
+        self._unattributed = []
+        for commit in [commit for commit in commits if commit.sha in first_parents] + originals:
+            if not changes.owner(commit).ref.number:
+                self._unattributed.append(commit.sha)
         run.selection = replace(
             run.selection,
             since=since,
-            extra=frozenset(self._numbers),
+            extra=frozenset(numbers),
             is_only_extra=not run.arguments.branch,
             is_for_release=True,
         )
         self._done: set[int] = set()
-        # The commits that some pull request is known to have brought.
+        # The commits that the pull requests which were read since then have brought.
         self._attributed: set[str] = set()
 
-    def _range(self, changes: Changes) -> tuple[list[GraphCommit], list[GraphCommit]]:
-        """Return the commit before the range, if there is one, and its last commits."""
+    def _range(self, changes: Changes) -> _Range:
         graph, git = self._graph, self.run.git
         assert git is not None
-        if change := self.run.arguments.change:
-            commit = graph.find(change) if isinstance(change, str) else None
-            if commit is None:
-                return [], []
-            return [graph.commits[sha] for sha in commit.parents], [commit]
-        old, new = _range_names(changes, self.run.arguments.revs or "")
-        start = [graph.commits[sha] for sha in ends_of_range(git, old or "")]
-        return start, [graph.commits[sha] for sha in ends_of_range(git, new)]
+        if revs := self.run.arguments.revs:
+            old, new = _range_names(changes, revs)
+            start = self._commits(ends_of_range(git, old or ""))
+            return start, self._commits(ends_of_range(git, new))
+        change = self.run.arguments.change
+        if isinstance(change, str) and (commit := graph.find(change)):
+            return self._commits(commit.parents), [commit]
+        return [], []
 
-    def _since_cut(self, branch: str) -> tuple[list[GraphCommit], list[GraphCommit]]:
+    def _commits(self, shas: Iterable[str]) -> list[GraphCommit]:
+        return [self._graph.commits[sha] for sha in shas]
+
+    def _since_cut(self, branch: str) -> _Range:
         graph = self._graph
         if branch not in graph.refs.branches:
             raise GitError(
@@ -98,7 +115,7 @@ class Release:
 
     def steps(self) -> Steps[None]:
         run = self.run
-        yield from self._read({*self._numbers, *_selected_numbers(run)})
+        yield from self._read({*run.selection.extra, *_selected_numbers(run)})
         # Git cannot name the pull request of a rebased commit, so the site is asked, once.
         known = dict(run.store.pulls_of_commits)
         for sha in self._unattributed:
@@ -125,20 +142,23 @@ class Release:
         else:
             id_ = commit_id(run.repo, change)
             if not self._graph.find(change):
-                yield from self._read((yield from self._pulls_of_commit(change)) or ())
+                yield from self._read_pulls_of(change)
         while numbers := _numbers_in_doubt(open_changes(run.store), id_) - self._done:
             yield from self._read(numbers)
 
     def _read_squashed_originals(self, id_: str) -> Steps[None]:
         """Read the pull requests whose commits a backport names, where no branch has those."""
-        run = self.run
-        heads = run.site_refs.pull_heads if run.site_refs else {}
-        shas = [ref.sha for ref in self._claimed_by(id_) if ref.sha]
-        shas = [sha for sha in shas if not self._graph.find(sha)]
-        yield from self._read(number for number in heads if heads[number].startswith(tuple(shas)))
+        run, heads = self.run, self.run.ref_heads
+        claimed = self._claimed_by(id_)
+        shas = tuple(ref.sha for ref in claimed if ref.sha and not self._graph.find(ref.sha))
+        yield from self._read(number for number in heads if heads[number].startswith(shas))
         for sha in shas:
             if not Lookup(run.store).commit(commit_id(run.repo, sha))[1]:
-                yield from self._read((yield from self._pulls_of_commit(sha)) or ())
+                yield from self._read_pulls_of(sha)
+
+    def _read_pulls_of(self, sha: str) -> Steps[None]:
+        if numbers := (yield from self._pulls_of_commit(sha)):
+            yield from self._read(numbers)
 
     def _read(self, numbers: Iterable[int]) -> Steps[None]:
         """Select these pull requests, and in turn those that they copy, revert or squash."""
@@ -147,7 +167,7 @@ class Release:
             self._done.update(new)
             run.selection = replace(run.selection, extra=run.selection.extra | set(new))
             own = list(filter(run.selection.has_number, new))
-            requests = run.due(map(run.pull, own), "select")
+            requests = run.due(map(run.pull, own))
             run.progress.begin("Pull requests of the release", len(requests))
             yield requests
             ids = yield from run.select(own)
@@ -155,24 +175,27 @@ class Release:
             pulls = list(filter(None, map(lookup.pull, ids)))
             self._attributed.update(Landed(lookup).owners(pulls))
             numbers = {number for id_ in ids for number in self._named_by(id_)}
-            for pull in () if run.arguments.change else pulls:
-                numbers.update(self._merged_into_head(pull, lookup))
+            if not run.arguments.change:
+                for pull in pulls:
+                    numbers.update(self._merged_into_head(pull, lookup))
 
     def _merged_into_head(self, pull: Pull, lookup: Lookup) -> Iterator[int]:
         """Yield the pull requests of a feature branch, whose commits a squash has replaced."""
-        if pull.state != "merged" or not same_repo(pull.head_repo or "", pull.repo):
+        if pull.state != "merged":
+            return
+        if not same_repo(pull.head_repo or "", pull.repo):
             return
         for sha, subject in lookup.subjects(pull.id).items():
             if sha in self._graph.commits:
                 continue
             for said in read_message(pull.repo, sha, subject):
                 ref = parse_id(said.target)
-                if said.relation == "lands" and ref and same_repo(ref.repo, pull.repo):
+                if said.relation == "lands" and ref and self.run.is_own(ref):
                     yield ref.number
 
     def _claimed_by(self, id_: str) -> list[Ref]:
         refs = filter(None, map(parse_id, self.run.state.originals_named_by(id_)))
-        return [ref for ref in refs if same_repo(ref.repo, self.run.repo)]
+        return list(filter(self.run.is_own, refs))
 
     def _named_by(self, id_: str) -> Iterator[int]:
         for ref in self._claimed_by(id_):
@@ -189,8 +212,11 @@ class Release:
             return [ref.number for ref in map(parse_id, request.result.pulls) if ref]
         # The site does not know a commit that was never pushed.
         stored = self._graph.find(sha)
-        is_on_no_ref = stored and not any(self._graph.reach(stored))
-        if is_on_no_ref and request.failure.cause == Cause.NOT_FOUND:
+        if (
+            request.failure.cause == Cause.NOT_FOUND
+            and stored
+            and not any(self._graph.reach(stored))
+        ):
             return []
         gap, detail = request.gap(run.site), "its pull request is not known"
         run.report.failures.append(Problem(commit, gap.url, gap.cause, detail))
@@ -228,7 +254,9 @@ def _originals(changes: Changes, commits: list[GraphCommit]) -> list[GraphCommit
 def _numbers_in(changes: Changes, commit: GraphCommit) -> Iterator[int]:
     """Yield the pull request that brought a commit, and those that its message names."""
     yield from filter(None, [commit.pull, changes.owner(commit).ref.number])
-    for claim in () if commit.is_imported else commit.claims:
+    if commit.is_imported:
+        return
+    for claim in commit.claims:
         if isinstance(claim.target, int):
             yield claim.target
 
@@ -255,15 +283,13 @@ def _unread_numbers(run: Run) -> Iterator[int]:
     """Yield the numbers that the crawl wanted and did not get, but for unused and deleted ones."""
     for number in run.unread:
         absence = run.state.absence(run.pull(number).id)
-        is_gone = absence is not None and absence.cause in GONE_CAUSES
-        has_landed = number in run.selection.extra and number in _pull_heads(run)
-        if has_landed or not is_gone:
+        if absence is None or absence.cause not in GONE_CAUSES:
             yield number
-
-
-def _pull_heads(run: Run) -> Container[int]:
-    """The numbers that have a ref on the site. Without that list, any may have."""
-    return run.site_refs.pull_heads if run.site_refs else run.unread
+            continue
+        # Without the site's list of refs, any number that git names may have landed.
+        may_have_ref = run.site_refs is None or number in run.ref_heads
+        if may_have_ref and number in run.selection.extra:
+            yield number
 
 
 def _selected_numbers(run: Run) -> list[int]:

@@ -1,7 +1,6 @@
 """Finds the repository, checks during the crawl that it is still there, and says why if not."""
 
 from prcrawl.api.access import NEW_TOKEN
-from prcrawl.arguments.repo_names import Numbers
 from prcrawl.errors import FetchError, PrcrawlError
 from prcrawl.items import Cause
 from prcrawl.plan.requests import InfoRequest, ReplayRequest, RepoRequest, Result, Steps
@@ -17,10 +16,6 @@ def require(request: InfoRequest[Result], site: Site, source: str) -> Steps[Resu
     if request.result is None:
         raise PrcrawlError(explain(request.repo, request.failure, site, source))
     return request.result
-
-
-def repo_request(repo: str, numbers: Numbers | None) -> RepoRequest:
-    return RepoRequest(repo=repo, fallback_number=numbers.lowest if numbers else None)
 
 
 def explain(repo: str, error: FetchError, site: Site, source: str = "html") -> str:
@@ -54,7 +49,7 @@ def recheck(run: Run) -> Steps[None]:
     A 404, a sign-in or a redirect may be about one page, or about the whole repository. So the
     store keeps such an absence only once a later check has passed.
     """
-    request = repo_request(run.repo, run.selection.numbers)
+    request = RepoRequest(repo=run.repo, numbers=run.selection.numbers)
     yield [request]
     if (found := request.result) is None:
         # An offline cache has no answer, and there is no live site that could have changed.
@@ -73,6 +68,7 @@ def recheck(run: Run) -> Steps[None]:
         run.latest = found
     # The repository is the same one, so the pages that gave another id belong to it after all.
     held, run.held_pages = run.held_pages, []
-    run.repository_ids.update(page.repository_id for _, page in held)
-    if pages := [page for each in held if (page := run.received(*each))]:
-        yield [ReplayRequest(page) for page in pages]
+    for held_request, page in held:
+        run.repository_ids.add(page.repository_id)
+        if run.received(held_request, page):
+            yield [ReplayRequest(page)]

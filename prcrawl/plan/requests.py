@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from prcrawl.api.repository import OwnerList
+from prcrawl.arguments.repo_names import Numbers
 from prcrawl.errors import FetchError
 from prcrawl.git.reader import CloneReader
 from prcrawl.git.remotes import SiteRefs
@@ -30,7 +31,7 @@ class ItemRequest:
     """Read a pull request, issue or commit into the store."""
 
     ref: Ref
-    purpose: Purpose
+    purpose: Purpose = "select"
     # The number may not be in use yet. Some sites redirect such a number to an issue's URL, so
     # the redirect has to be followed to find out.
     may_be_unused: bool = False
@@ -62,8 +63,8 @@ class InfoRequest(Generic[Result]):
 class RepoRequest(InfoRequest[Repository]):
     """Read a repository's name and counts."""
 
-    # A pull request whose page can give the name, on a mirror that has no list page.
-    fallback_number: int | None = None
+    # Pull requests whose pages can give the name, on a mirror that has no list page.
+    numbers: Numbers | None = None
 
 
 @dataclass(kw_only=True)
@@ -117,8 +118,6 @@ class RefsRequest(InfoRequest[SiteRefs]):
 @dataclass(kw_only=True)
 class CloneRequest(InfoRequest[CloneReader]):
     """Open the clone, after fetching it if it is prcrawl's own."""
-
-    former_name: str
 
 
 PlanRequest = ItemRequest | ReplayRequest | InfoRequest[Any]

@@ -7,62 +7,56 @@ from itertools import islice
 from prcrawl.changes.history import History
 from prcrawl.errors import PrcrawlError
 from prcrawl.git.reader import CloneReader
-from prcrawl.git.remotes import SiteRefs
 from prcrawl.items import Cause, Commit
 from prcrawl.pages.commit import Branches
 from prcrawl.plan.release import ends_of_range
 from prcrawl.plan.requests import BATCH_SIZE, CloneRequest, RefsRequest, ReplayRequest, Steps
 from prcrawl.plan.run import Run
 from prcrawl.store.commit_graph import Refs, StoredGraph, load_refs, save_refs
-from prcrawl.urls import Ref, number_id
 
 logger = logging.getLogger(__name__)
 
 
 def read_site_refs(run: Run, *, is_enabled: bool) -> Steps[None]:
     """Request the list of refs, if the search for numbers or the clone can use it."""
-    arguments = run.arguments
-    is_for_search = is_enabled and arguments.source == "html" and not run.selection.has_few_numbers
+    is_for_search = is_enabled and not run.uses_api and not run.selection.has_few_numbers
     stored = load_refs(run.store)
-    if not (is_for_search or arguments.git or stored):
+    if not (is_for_search or run.arguments.git or stored):
         return
     request = RefsRequest(repo=run.repo)
     yield [request]
-    refs, error = request.result, request.error
-    if error and error.cause == Cause.ROBOTS and arguments.git == "clone":
+    if request.failure.cause == Cause.ROBOTS and run.arguments.git == "clone":
         raise PrcrawlError(f"robots.txt forbids cloning {run.repo}; give a clone with -a git=PATH")
-    run.site_refs, run.refs_error = refs, error
+    refs = run.site_refs = request.result
+    run.refs_error = request.error
     if refs and stored:
-        stored.moved = _moved_branches(stored, refs)
+        on_site = refs.branches
+        stored.moved = [name for name, sha in stored.branches.items() if on_site.get(name) != sha]
         save_refs(run.store, stored)
     if not is_for_search:
         return
-    if refs and len({*refs.pull_heads, *run.freshness.listed}) >= (run.repository.total or 1):
+    if refs and len({*refs.pull_heads, *run.freshness.listed}) >= max(run.total, 1):
         run.heads = refs.pull_heads
         if not run.freshness.has_all_updates:
             run.freshness.note_heads(run.heads)
     elif run.repository.total != 0:
-        why = error.detail if error else "it has fewer pull requests than the site counts"
+        why = "it has fewer pull requests than the site counts" if refs else request.failure.detail
         logger.info("The list of refs cannot be used (%s), so every number is tried.", why)
 
 
-def _moved_branches(stored: Refs, site: SiteRefs) -> list[str]:
-    return [name for name, sha in stored.branches.items() if site.branches.get(name) != sha]
-
-
-def open_clone(run: Run, given_name: str) -> Steps[None]:
+def open_clone(run: Run) -> Steps[None]:
     """Fetch prcrawl's own clone or check the user's, and save its commits, branches and tags."""
-    arguments = run.arguments
-    is_own = arguments.git == "clone"
+    if not run.arguments.git:
+        return
+    is_own = run.arguments.git == "clone"
     # With no pull request there is nothing to look up, and an empty repository has no clone.
-    is_needless = is_own and run.repository.total == 0 and not arguments.is_for_release
-    if not arguments.git or is_needless:
+    if is_own and run.repository.total == 0 and not run.arguments.is_for_release:
         return
     if run.git and not _must_open_again(run, is_own=is_own):
         return
     run.close_clone()
-    request = CloneRequest(repo=run.repo, former_name=given_name)
-    run.progress.begin("Reading the clone", None)
+    request = CloneRequest(repo=run.repo)
+    run.progress.begin("Reading the clone")
     yield [request]
     if request.result is None:
         raise PrcrawlError(request.failure.detail)
@@ -75,10 +69,10 @@ def _must_open_again(run: Run, *, is_own: bool) -> bool:
     stored = load_refs(run.store)
     if not (stored and run.site_refs):
         return False
-    if stored.moved and is_own:
-        return True
     if not stored.moved:
         stored.read_at = run.freshness.began
+    elif is_own:
+        return True
     # The user's clone was current when the run began, and the answers give that time.
     stored.moved = []
     save_refs(run.store, stored)
@@ -88,7 +82,8 @@ def _must_open_again(run: Run, *, is_own: bool) -> bool:
 def _save_graph(run: Run, git: CloneReader, *, is_own: bool) -> None:
     clone, branches, revs = git.clone, run.arguments.branch, run.arguments.revs
     refs = Refs(read_at=run.freshness.began, run=run.state.run, staleness=clone.staleness)
-    refs.fetch_command = clone.fetch_command if clone.staleness else None
+    if clone.staleness:
+        refs.fetch_command = clone.fetch_command
     # Fetching prcrawl's own clone has compared it.
     if run.refs_error and not is_own:
         why = run.refs_error.detail
@@ -101,14 +96,16 @@ def _save_graph(run: Run, git: CloneReader, *, is_own: bool) -> None:
         run.freshness.note_no_longer_open(filter(has_landed, run.state.open_numbers()))
 
 
-def branches_of(run: Run, ref: Ref) -> Branches | None:
+def branches_of(run: Run, sha: str) -> Branches | None:
     """Return what `/branch_commits` would say of a commit, or None if the clone cannot tell."""
     graph = StoredGraph(run.store)
-    if run.git is None or graph.refs.staleness or not run.git.has(ref.sha):
+    if run.git is None or graph.refs.staleness or not run.git.has(sha):
         return None
-    commit, trunk = graph.find(ref.sha), graph.refs.trunk
-    names = graph.branches_of(commit) if commit else []
-    pulls = [number_id(ref.repo, commit.pull)] if commit and commit.pull else []
+    commit, trunk = graph.find(sha), graph.refs.trunk
+    if commit is None:
+        return Branches([], None, [], readable=True)
+    names = graph.branches_of(commit)
+    pulls = [run.pull(commit.pull).id] if commit.pull else []
     return Branches(names, trunk if trunk in names else None, pulls, readable=True)
 
 
@@ -136,7 +133,7 @@ def _update_branches_of_commits(run: Run) -> Steps[None]:
     for page in filter(None, map(run.state.page, run.state.own_commits_with_branches())):
         commit = page.record
         assert isinstance(commit, Commit)
-        branches = branches_of(run, Ref("commit", commit.repo, sha=commit.sha))
+        branches = branches_of(run, commit.sha)
         if branches and branches.names != commit.branches:
             commit.branches, commit.default_branch = branches.names, branches.default
             commit.pulls = commit.pulls or branches.pulls

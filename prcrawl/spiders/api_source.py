@@ -63,13 +63,12 @@ class ApiSource(Source):
         pages = []
         for planned, result in zip(items, results, strict=True):
             if isinstance(result, Page):
-                if page := self.run.received(planned, result):
-                    pages.append(page)
+                pages += self.receive(planned, result)
             elif isinstance(result, FetchError):
                 self.run.failed(planned, result)
-            elif onward := self.run.redirected(planned, self.site.public_url(result.path)):
+            else:
                 # The number is of another kind, such as an issue where a pull request was expected.
-                pages += await self.read_items([onward])
+                pages += await self.follow_redirect(planned, result.path)
         return pages
 
     async def look_up(self, planned: InfoRequest[Any]) -> Any:

@@ -15,7 +15,7 @@ from scrapy.settings import BaseSettings
 
 from prcrawl.addon import Addon
 from prcrawl.errors import FetchError
-from prcrawl.items import Cause
+from prcrawl.items import Cause, Record
 from prcrawl.middlewares.base import is_engine_stopping, stopping_error
 from prcrawl.middlewares.blame import users_fault
 from prcrawl.middlewares.responses import as_fetch_error, html_of, location_of
@@ -60,6 +60,10 @@ class SiteSpider(Spider):
     @cached_property
     def throttle(self) -> Throttle:
         return Throttle.from_settings(self.settings)
+
+    def parse_extra(self, response: Response, record: Record) -> dict[str, Any] | None:
+        """Return fields for the record's `extra`, from its page. A subclass overrides this."""
+        return None
 
     def is_stopping(self) -> bool:
         """Whether requests that are still waiting should be given up."""
@@ -116,7 +120,7 @@ class SiteSpider(Spider):
         response = await self.download_page(url)
         return html_of(response), self.site.public_url(response.url).removesuffix(_CLASSIC_QUERY)
 
-    async def download_page(self, url: str, meta: dict[str, Any] | None = None) -> Response:
+    async def download_page(self, url: str, **meta: Any) -> Response:
         """Download a page. Of a pull request's two forms, get the classic one if it can be had."""
         if self._asks_for_classic_pages and (classic := await self._download_classic(url, meta)):
             if is_overview(classic.body):
@@ -128,21 +132,23 @@ class SiteSpider(Spider):
         """Replace the Overview page, which has no timeline, by the classic page."""
         if response.status != 200 or not is_overview(response.body):
             return response
-        classic = await self._download_classic(response.url, None)
-        # Later pages then take one request each, whatever comes of it.
-        self._asks_for_classic_pages = bool(classic and classic.status == 200)
-        if classic and classic.status == 200 and not is_overview(classic.body):
-            return classic
+        classic = await self._download_classic(response.url, {})
+        self._asks_for_classic_pages = False
+        if classic and classic.status == 200:
+            # Later pages then take one request each, whatever comes of it.
+            self._asks_for_classic_pages = True
+            if not is_overview(classic.body):
+                return classic
         self._warn_of_overview()
         return response
 
-    async def _download_classic(self, url: str, meta: dict[str, Any] | None) -> Response | None:
+    async def _download_classic(self, url: str, meta: dict[str, Any]) -> Response | None:
         """Return None if `url` is no pull request's page, or its classic form cannot be had."""
         url = self.site.public_url(url)
         ref = ref_of(url, self.site.origin)
         if ref is None or ref.kind != "pull" or ref.path != urlsplit(url).path.rstrip("/"):
             return None
-        meta = (meta or {}) | {"variant_of": self.site.request_url(ref.path)}
+        meta = meta | {"variant_of": self.site.request_url(ref.path)}
         try:
             response = await self.download(ref.path + _CLASSIC_QUERY, meta=meta)
         except FetchError as error:

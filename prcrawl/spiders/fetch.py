@@ -1,6 +1,6 @@
 """Fetches single pages for `inspect` and `check`, under the same rules as a crawl."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Literal, TypeVar
@@ -10,18 +10,18 @@ from scrapy.crawler import AsyncCrawlerProcess
 from prcrawl.arguments import configured, parse_value
 from prcrawl.arguments.repo_names import RepoChoice
 from prcrawl.errors import BadArgumentError, FetchError, PrcrawlError
-from prcrawl.items import Cause, Page, Pull, Role
-from prcrawl.pages.commit import read_branches, read_commit
-from prcrawl.pages.issue import read_issue
+from prcrawl.items import Cause, Page, Pull
+from prcrawl.middlewares.responses import html_of
+from prcrawl.pages.commit import read_branches
 from prcrawl.pages.listing import Listing, highest_number, read_listing
-from prcrawl.pages.pull import PullReader
 from prcrawl.pipelines.links import normalise_links
 from prcrawl.plan.repo_checks import explain
 from prcrawl.relations.stated import outlinks_of
 from prcrawl.spiders.base import SiteSpider
-from prcrawl.spiders.html_source import read_whole_pull
+from prcrawl.spiders.html_source import PageReader, total_of
 from prcrawl.spiders.running import project_settings
 from prcrawl.urls import GITHUB, Ref, host_of, parse_id, ref_of
+from prcrawl.urls.refs import RefKind
 from prcrawl.urls.site import Site, branch_commits_path, issues_path, pulls_path
 
 Result = TypeVar("Result")
@@ -30,7 +30,8 @@ Result = TypeVar("Result")
 class CoroutineSpider(SiteSpider):
     """Runs one coroutine. It has no name of its own, so `scrapy list` leaves it out."""
 
-    custom_settings = {"FEEDS": {}}  # noqa: RUF012
+    # A few fragments are enough to tell whether the parsers fit.
+    custom_settings = {"FEEDS": {}, "PRCRAWL_MAX_FRAGMENTS": 20}  # noqa: RUF012
     work: Callable[[SiteSpider], Awaitable[Any]]
     result: Any = PrcrawlError("interrupted")
 
@@ -63,9 +64,9 @@ def run_coroutine(
     process.crawl(crawler, name="fetch", site=site, work=work)
     process.start()
     assert isinstance(crawler.spider, CoroutineSpider)
-    if isinstance(crawler.spider.result, PrcrawlError):
-        raise crawler.spider.result
-    result: Result = crawler.spider.result
+    result: Result | PrcrawlError = crawler.spider.result
+    if isinstance(result, PrcrawlError):
+        raise result
     return result
 
 
@@ -92,7 +93,7 @@ def fetch_page(
 
 # How many numbers to try, since some are deleted or of the other kind.
 _TRIES = 8
-_MOST_FRAGMENTS = 20
+_MARKUP_CAUSES = (Cause.LAYOUT, Cause.COUNT, Cause.LOOP)
 
 
 @dataclass(frozen=True)
@@ -104,25 +105,28 @@ class Finding:
 
 
 class Check:
+    """Reads one page of each kind, to tell whether the parsers still fit the site."""
+
     def __init__(self, spider: SiteSpider, choice: RepoChoice) -> None:
         self.spider = spider
         self.site = spider.site
         self.repo = choice.name
-        self.named = [choice.numbers.lowest] if choice.numbers else []
+        self.numbers = choice.numbers
         self.findings: list[Finding] = []
 
     async def run(self) -> list[Finding]:
         listing = await self._check_list()
-        top = await self._highest_number(listing)
-        newest = range(top, 0, -1)
-        pull = await self._check_first_of("pull", self.named or chain(_numbers(listing), newest))
-        outlinks = outlinks_of(pull) if pull else set()
-        issues = (parse_id(item) for item, kind in sorted(outlinks) if kind == "issues")
-        named = [ref.number for ref in issues if ref and ref.repo == self.repo]
-        await self._check_first_of(
-            "issue", chain(named, (n for n in newest if n not in _numbers(listing)))
-        )
-        await self._check_commit(pull)
+        listed = [row.number for row in listing.rows]
+        highest = max(total_of(listing) or 0, await self._highest_issue(), *listed)
+        newest = range(highest, 0, -1)
+        pulls = [self.numbers.lowest] if self.numbers else chain(listed, newest)
+        pull = await self._check_first_of("pull", pulls)
+        unlisted = (number for number in newest if number not in listed)
+        await self._check_first_of("issue", chain(self._linked_issues(pull), unlisted))
+        if sha := _commit_of(pull):
+            await self._check_commit(Ref("commit", self.repo, sha=sha))
+        else:
+            self.findings.append(Finding("commit", "not checked", "no commit was found"))
         return self.findings
 
     def _note_failure(self, kind: str, path: str, error: FetchError) -> None:
@@ -134,87 +138,92 @@ class Check:
         except FetchError as error:
             raise PrcrawlError(explain(self.repo, error, self.site)) from None
         listing = read_listing(html, url)
-        self.repo, self.site.origin = listing.repo or self.repo, listing.origin or self.site.origin
-        if listing.readable and None not in (listing.open_count, listing.closed_count):
+        self.repo = listing.repo or self.repo
+        self.site.origin = listing.origin or self.site.origin
+        if listing.readable and total_of(listing) is not None:
             counts = f"{listing.open_count} open, {listing.closed_count} closed"
             self.findings.append(Finding("list", "fits", counts, url))
         else:
             self.findings.append(Finding("list", "does not fit", "rows or counts not found", url))
         return listing
 
-    async def _highest_number(self, listing: Listing) -> int:
-        total = (listing.open_count or 0) + (listing.closed_count or 0)
+    async def _highest_issue(self) -> int:
         try:
-            of_issues = highest_number(*await self.spider.fetch_html(issues_path(self.repo)))
+            return highest_number(*await self.spider.fetch_html(issues_path(self.repo)))
         except FetchError:
-            of_issues = 0
-        return max(total, of_issues, *_numbers(listing))
+            return 0
 
-    async def _check_first_of(
-        self, kind: Literal["pull", "issue"], numbers: Iterable[int]
-    ) -> Page | None:
+    def _linked_issues(self, pull: Page | None) -> Iterator[int]:
+        if pull is None:
+            return
+        for id_, kind in sorted(outlinks_of(pull)):
+            ref = parse_id(id_)
+            if ref and kind == "issues" and ref.repo == self.repo:
+                yield ref.number
+
+    async def _check_first_of(self, kind: RefKind, numbers: Iterable[int]) -> Page | None:
         for number in islice(numbers, _TRIES):
-            path = Ref(kind, self.repo, number).path
+            ref = Ref(kind, self.repo, number)
             try:
-                html, url = await self.spider.fetch_html(path)
+                if page := await self._check_page(ref):
+                    return page
             except FetchError as error:
-                if error.cause in (Cause.NOT_FOUND, Cause.DELETED):
-                    continue
-                self._note_failure(kind, path, error)
-                return None
-            if (ref := ref_of(url, url)) and ref.kind == kind:
-                page = await self._read(kind, html, url)
-                self.findings.append(_judged(kind, page))
-                return page
+                if error.cause not in (Cause.NOT_FOUND, Cause.DELETED):
+                    self._note_failure(kind, ref.path, error)
+                    return None
         self.findings.append(Finding(kind, "not checked", "none was found"))
         return None
 
-    async def _read(self, kind: str, html: bytes, url: str) -> Page:
-        if kind == "issue":
-            return read_issue(html, url)
-        reader = PullReader(html, url)
-        page, _ = await read_whole_pull(
-            self.spider, reader, lambda _: Role.SELECTED, _MOST_FRAGMENTS
-        )
+    async def _check_page(self, ref: Ref) -> Page | None:
+        """Read and judge a page, unless it redirects to one of another kind."""
+        response = await self.spider.download_page(ref.path)
+        # This raises the error of a response that is no page.
+        html_of(response)
+        found = ref_of(self.site.public_url(response.url), self.site.origin)
+        if found is None or found.kind != ref.kind:
+            return None
+        page = await PageReader(self.spider, "never").read(response, found)
         page.links = normalise_links(page, "content")
+        self.findings.append(_judged(ref.kind, page))
         return page
 
-    async def _check_commit(self, page: Page | None) -> None:
-        pull = page.record if page else None
-        sha = isinstance(pull, Pull) and (pull.merge_commit or next(iter(pull.commits), None))
-        if not sha:
-            self.findings.append(Finding("commit", "not checked", "no commit was found"))
+    async def _check_commit(self, commit: Ref) -> None:
+        try:
+            if not await self._check_page(commit):
+                raise FetchError(Cause.HTTP, "it redirects to another page")
+        except FetchError as error:
+            self._note_failure("commit", commit.path, error)
+        path = branch_commits_path(commit.id)
+        try:
+            html, url = await self.spider.fetch_html(path)
+        except FetchError as error:
+            self._note_failure("branches", path, error)
             return
-        ref = Ref("commit", self.repo, sha=sha)
-        for kind, path in (("commit", ref.path), ("branches", branch_commits_path(ref.id))):
-            try:
-                html, url = await self.spider.fetch_html(path)
-            except FetchError as error:
-                self._note_failure(kind, path, error)
-                continue
-            if kind == "commit":
-                self.findings.append(_judged(kind, read_commit(html, url)))
-            elif (branches := read_branches(html, url)).readable:
-                self.findings.append(Finding(kind, "fits", f"{len(branches.names)} named", url))
-            else:
-                self.findings.append(Finding(kind, "does not fit", "no branches found", url))
+        if (branches := read_branches(html, url)).readable:
+            self.findings.append(Finding("branches", "fits", f"{len(branches.names)} named", url))
+        else:
+            self.findings.append(Finding("branches", "does not fit", "no branches found", url))
 
 
-def _numbers(listing: Listing) -> list[int]:
-    return [row.number for row in listing.rows]
+def _commit_of(page: Page | None) -> str | None:
+    if page is None or not isinstance(page.record, Pull):
+        return None
+    return page.record.merge_commit or next(iter(page.record.commits), None)
 
 
 def _judged(kind: str, page: Page) -> Finding:
     url = page.record.url
-    # Fragments past this check's own small limit say nothing of the parsers.
-    gaps = [
-        g for g in page.record.gaps if g.is_failure and (g.cause != Cause.TOO_LARGE or g.url == url)
-    ]
+    gaps = []
+    for gap in page.record.gaps:
+        # Fragments past this check's own small limit say nothing of the parsers.
+        if gap.cause == Cause.TOO_LARGE and gap.url != url:
+            continue
+        if gap.is_failure:
+            gaps.append(gap)
     faults = sorted({f"{gap.part} ({gap.cause})" for gap in gaps})
-    faults += [f"unknown row: {e.text}" for e in page.events if e.kind == "unknown"][:3]
+    faults += [f"unknown row: {event.text}" for event in page.events if event.kind == "unknown"][:3]
     if not faults:
         return Finding(kind, "fits", f"{len(page.events)} events, {len(page.links)} links", url)
-    is_markup = not gaps or any(
-        gap.cause in (Cause.LAYOUT, Cause.COUNT, Cause.LOOP) for gap in gaps
-    )
-    return Finding(kind, "does not fit" if is_markup else "failed", "; ".join(faults), url)
+    if gaps and not any(gap.cause in _MARKUP_CAUSES for gap in gaps):
+        return Finding(kind, "failed", "; ".join(faults), url)
+    return Finding(kind, "does not fit", "; ".join(faults), url)

@@ -1,7 +1,8 @@
 """Carries out the plan's requests by downloading pages, for `source=html`."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
@@ -39,17 +40,25 @@ from prcrawl.urls.site import branch_commits_path, issues_path, pulls_path, repo
 logger = logging.getLogger(__name__)
 
 _FRAGMENT_HEADERS = {"Accept": "text/html"}
-
-ParseExtra = Callable[[Response, Record], dict[str, Any] | None]
+# A list page that fails for one of these causes may simply not exist, as on a mirror.
+_NO_LIST_CAUSES = (Cause.NOT_FOUND, Cause.ROBOTS, Cause.HTTP, Cause.IGNORED)
+# The time-out is short, since a firewall may let the site through and not its API.
+_UPDATES_META = OPTIONAL | {"rest": True, "dont_obey_robotstxt": True, "download_timeout": 20}
 
 
 class PageReader:
-    def __init__(self, spider: SiteSpider, render: str, parse_extra: ParseExtra) -> None:
+    """Reads a page whole: fetches its fragments, renders it if need be, and calls its parser."""
+
+    def __init__(self, spider: SiteSpider, render: str) -> None:
         self._spider = spider
         self._renderer = Renderer(spider, render)
-        self._parse_extra = parse_extra
 
-    async def read(self, response: Response, ref: Ref, role_of: Callable[[Record], Role]) -> Page:
+    async def read(
+        self,
+        response: Response,
+        ref: Ref,
+        role_of: Callable[[Record], Role] = lambda _: Role.SELECTED,
+    ) -> Page:
         """Read a downloaded page. One that is not selected or followed costs no more requests."""
         html, url = html_of(response), self._spider.site.public_url(ref.path)
         requests_left = self._spider.settings.getint("PRCRAWL_MAX_FRAGMENTS")
@@ -58,7 +67,9 @@ class PageReader:
             nonlocal requests_left
             if ref.kind == "pull":
                 reader = PullReader(markup, url)
-                page, requests_left = await read_whole_pull(self._spider, reader, role_of, limit)
+                if reader.next_fragment() and role_of(reader.header):
+                    requests_left = await self._add_fragments(reader, limit)
+                page = reader.page()
             elif ref.kind == "commit":
                 page = read_commit(markup, url)
             else:
@@ -70,7 +81,7 @@ class PageReader:
         if page.role:
             page = await self._renderer.improve(page, ref, html, requests_left, parse)
         try:
-            page.record.extra = self._parse_extra(response, page.record)
+            page.record.extra = self._spider.parse_extra(response, page.record)
         except Exception as error:
             # Further up, an error such as a missing file would pass for one of the store.
             logger.exception("`parse_extra` failed on %s.", page.record.id)
@@ -78,37 +89,23 @@ class PageReader:
         check_extra(page.record.id, page.record.extra)
         return page
 
-
-async def read_whole_pull(
-    spider: SiteSpider, reader: PullReader, role_of: Callable[[Record], Role], requests_left: int
-) -> tuple[Page, int]:
-    """Fetch a pull request's fragments, and return its page and how many requests are left."""
-    fragment = reader.next_fragment()
-    if fragment and not role_of(reader.header):
-        return reader.page(), requests_left
-    while fragment and requests_left > 0:
-        requests_left -= 1
-        try:
-            response = await spider.download(fragment.url, headers=_FRAGMENT_HEADERS)
-            reader.add(fragment, html_of(response))
-        except FetchError as error:
-            if error.cause == Cause.STOPPED:
-                raise
-            # A fragment that robots.txt forbids was never requested, so it does not count.
-            requests_left += error.cause == Cause.ROBOTS
-            reader.skip(fragment, error.gap_cause)
-        fragment = reader.next_fragment()
-    while fragment:
-        reader.skip(fragment, Cause.TOO_LARGE)
-        fragment = reader.next_fragment()
-    return reader.page(), requests_left
-
-
-# A list page that fails for one of these causes may simply not exist, as on a mirror.
-_NO_LIST_CAUSES = (Cause.NOT_FOUND, Cause.ROBOTS, Cause.HTTP, Cause.IGNORED)
-# The time-out is short, since a firewall may let the site through and not its API.
-_UPDATES_META = OPTIONAL | {"rest": True, "dont_obey_robotstxt": True, "download_timeout": 20}
-_QUOTA_SPENT = (Cause.RATE_LIMIT, "the API's quota for visitors is spent")
+    async def _add_fragments(self, reader: PullReader, requests_left: int) -> int:
+        """Fetch a pull request's fragments, and return how many requests are left."""
+        while fragment := reader.next_fragment():
+            if requests_left <= 0:
+                reader.skip(fragment, Cause.TOO_LARGE)
+                continue
+            requests_left -= 1
+            try:
+                response = await self._spider.download(fragment.url, headers=_FRAGMENT_HEADERS)
+                reader.add(fragment, html_of(response))
+            except FetchError as error:
+                if error.cause == Cause.STOPPED:
+                    raise
+                # A fragment that robots.txt forbids was never requested, so it does not count.
+                requests_left += error.cause == Cause.ROBOTS
+                reader.skip(fragment, error.gap_cause)
+        return requests_left
 
 
 class HtmlSource(Source):
@@ -120,18 +117,13 @@ class HtmlSource(Source):
         # Why the list of updates is not requested again in this crawl.
         self._no_more_updates: FetchError | None = None
 
-    def groups(self, items: list[ItemRequest]) -> Iterator[list[ItemRequest]]:
-        for planned in items:
-            yield [planned]
-
     async def read_items(self, items: list[ItemRequest]) -> list[Page]:
         [planned] = items
         ref = planned.ref
         try:
             response = await self._download_item(ref)
             if location := location_of(response):
-                onward = self.run.redirected(planned, self.site.public_url(location))
-                return await self.read_items([onward]) if onward else []
+                return await self.follow_redirect(planned, location)
             page = await self._reader.read(response, ref, partial(self.run.role_of, planned))
             page.repository_id = repository_id_in(page.meta)
         except FetchError as error:
@@ -139,14 +131,13 @@ class HtmlSource(Source):
                 self.run.failed(planned, error)
                 return []
             page = _unread_page(ref, self.site.public_url(ref.path), error.cause)
-        to_store = self.run.received(planned, page)
-        return [to_store] if to_store else []
+        return self.receive(planned, page)
 
     async def _download_item(self, ref: Ref) -> Response:
         if response := self._already_fetched.pop(ref.path.lower(), None):
             return response
         # Where a number redirects to is often all that the plan needs to know.
-        return await self.spider.download_page(ref.path, {"dont_redirect": True})
+        return await self.spider.download_page(ref.path, dont_redirect=True)
 
     async def look_up(self, planned: InfoRequest[Any]) -> Any:
         fetch_html = self.spider.fetch_html
@@ -168,8 +159,8 @@ class HtmlSource(Source):
         try:
             html, url = await self.spider.fetch_html(pulls_path(planned.repo))
         except FetchError as error:
-            if planned.fallback_number and error.cause in _NO_LIST_CAUSES:
-                return await self._repository_of(Ref("pull", planned.repo, planned.fallback_number))
+            if planned.numbers and error.cause in _NO_LIST_CAUSES:
+                return await self._repository_of(Ref("pull", planned.repo, planned.numbers.lowest))
             if error.cause != Cause.NOT_FOUND:
                 raise
             # The home page tells a missing repository from one with pull requests switched off.
@@ -179,9 +170,12 @@ class HtmlSource(Source):
         listing = read_listing(html, found.origin + pulls_path(found.name))
         if not listing.readable and not urlsplit(url).path.rstrip("/").endswith("/pulls"):
             raise FetchError(Cause.UNAVAILABLE, "the list redirects to another page")
-        opened, closed = listing.open_count, listing.closed_count
-        total = None if opened is None or closed is None else opened + closed
-        return Repository(found.name, found.origin, total, opened, _pull_list(listing), found.id)
+        return replace(
+            found,
+            total=total_of(listing),
+            open_count=listing.open_count,
+            open_pulls=_pull_list(listing),
+        )
 
     async def _repository_of(self, pull: Ref) -> Repository:
         """Learn the repository's name from a pull request's page, which is kept for its turn."""
@@ -208,14 +202,22 @@ class HtmlSource(Source):
             if error.cause == Cause.TIMEOUT:
                 self._no_more_updates = error
             raise
-        is_refused = response.status in (403, 429)
-        if is_refused or header_of(response, "x-ratelimit-remaining") == "0":
-            self._no_more_updates = FetchError(*_QUOTA_SPENT)
-        if is_refused:
-            raise FetchError(*_QUOTA_SPENT)
+        quota_spent = FetchError(Cause.RATE_LIMIT, "the API's quota for visitors is spent")
+        if response.status in (403, 429):
+            self._no_more_updates = quota_spent
+            raise quota_spent
+        if header_of(response, "x-ratelimit-remaining") == "0":
+            self._no_more_updates = quota_spent
         if response.status != 200:
             raise FetchError(Cause.HTTP, f"HTTP {response.status}")
         return read_updates(response.body, header_of(response, "link"), served_at(response))
+
+
+def total_of(listing: Listing) -> int | None:
+    """Return how many pull requests a list page counts, or None if it lacks a count."""
+    if listing.open_count is None or listing.closed_count is None:
+        return None
+    return listing.open_count + listing.closed_count
 
 
 def _pull_list(listing: Listing) -> PullList:

@@ -19,7 +19,7 @@ from prcrawl.arguments import Arguments, parse_arguments, parse_value
 from prcrawl.arguments.repo_names import RepoChoice, without_repeats
 from prcrawl.errors import FetchError
 from prcrawl.git.opening import check_path
-from prcrawl.items import Cause, Page, Record, Role
+from prcrawl.items import Cause, Page
 from prcrawl.middlewares.blame import FaultWatcher
 from prcrawl.plan.job import OwnerJob, RepoJob
 from prcrawl.report.summary import closing_lines, next_command, note_started, total_lines
@@ -55,9 +55,8 @@ class PullsSpider(SiteSpider):
         given = crawl_arguments(spider, PullsSpider, kwargs)
         # `scrapy fetch` and `parse` replace `start`, and `scrapy shell` freezes the settings first.
         if cls.start.__module__.startswith("scrapy.") or (crawler.settings.frozen and not given):
-            values = {
-                name: parse_value(name, given[name]) for name in {"keep", "render"} & {*given}
-            }
+            names = given.keys() & {"keep", "render"}
+            values = {name: parse_value(name, given[name]) for name in names}
             spider.arguments = Arguments(repo=(), **values)
         else:
             spider._prepare_crawl(parse_arguments(given, crawler.settings))
@@ -115,11 +114,11 @@ class PullsSpider(SiteSpider):
     @property
     def reports(self) -> list[RunReport]:
         """The report of each repository, and of each owner whose list was not read whole."""
-        return [job.report for job in self.jobs if not _is_listed_owner(job)]
+        return [job.report for job in self.jobs if not job.has_listed_owner]
 
     @cached_property
     def _reader(self) -> PageReader:
-        return PageReader(self, self.arguments.render, self.parse_extra)
+        return PageReader(self, self.arguments.render)
 
     async def start(self) -> AsyncIterator[Any]:
         """Carry out each job's plan. A page is stored by the time that its `yield` returns."""
@@ -142,20 +141,18 @@ class PullsSpider(SiteSpider):
         try:
             if ref := ref_of(response.url, origin):
                 response = await self.classic_if_overview(response)
-                yield await self._reader.read(response, ref, lambda _: Role.SELECTED)
+                yield await self._reader.read(response, ref)
             else:
                 logger.error("%s is not a pull request, an issue or a commit.", response.url)
         except FetchError as error:
             logger.error("Cannot read %s: %s.", response.url, error.detail)
 
-    def parse_extra(self, response: Response, record: Record) -> dict[str, Any] | None:
-        """Return fields for the record's `extra`, from its page. A subclass overrides this."""
-        return None
-
     def _close_with_outcome(self) -> None:
         outcomes = {job.report.outcome for job in self.jobs}
-        if outcomes != {"finished"}:
-            raise CloseSpider("incomplete" if outcomes <= {"finished", "incomplete"} else "stopped")
+        if outcomes - {"finished", "incomplete"}:
+            raise CloseSpider("stopped")
+        if "incomplete" in outcomes:
+            raise CloseSpider("incomplete")
 
     def _jobs_in_turn(self) -> Iterator[RepoJob]:
         # Owners come first, so that a repository which is also named by itself is crawled once.
@@ -168,7 +165,7 @@ class PullsSpider(SiteSpider):
         named = {job.choice.name.lower(): job for job in self.jobs}
         choices = []
         for job in self.jobs:
-            choices += [job.choice, *(job.found if isinstance(job, OwnerJob) else ())]
+            choices += [job.choice, *job.found]
         jobs = []
         for choice in without_repeats(choices):
             if (own := named.get(choice.name.lower())) is None:
@@ -184,14 +181,16 @@ class PullsSpider(SiteSpider):
 
     def finish_job(self) -> None:
         """Write the current repository's tables and count them, unless that is done already."""
-        if not self._has_started or self.job.report.finished_at is not None:
+        if not self._has_started:
+            return
+        if self.job.report.finished_at is not None:
             return
         if fault := self.faults.unreported:
             self.faults.unreported = None
             url = self.site.public_url(f"/{self.job.report.repo}")
             self.job.report.failures.append(Problem(None, url, Cause.BUG, fault))
         self.job.finish()
-        if _is_listed_owner(self.job):
+        if self.job.has_listed_owner:
             return
         report, stats = self.job.report, self.crawler.stats
         stats.inc_value(f"prcrawl/repos/{report.outcome}")
@@ -208,7 +207,9 @@ class PullsSpider(SiteSpider):
                 job.abandon()
 
     def is_stopping(self) -> bool:
-        return (bool(self.jobs) and self.job.is_stopped) or super().is_stopping()
+        if self.jobs and self.job.is_stopped:
+            return True
+        return super().is_stopping()
 
     def paused(self, seconds: float, *, is_new: bool) -> None:
         if self.jobs:
@@ -244,11 +245,12 @@ class PullsSpider(SiteSpider):
         for job in self.jobs:
             if job.report.finished_at is None:
                 logger.warning("%s: not started.", job.report.repo)
-            elif not _is_listed_owner(job):
+            elif not job.has_listed_owner:
                 for level, line in closing_lines(job.report, job.folder):
                     logger.log(level, "%s", line)
+        reports = [job.report for job in self.jobs]
         if self.arguments.is_for_many:
-            for level, line in total_lines([job.report for job in self.jobs]):
+            for level, line in total_lines(reports):
                 logger.log(level, "%s", line)
         if self.faults.unreported:
             logger.error("As the crawl closed, %s.", self.faults.unreported)
@@ -258,10 +260,4 @@ class PullsSpider(SiteSpider):
             logger.info("Next, try: %s", command)
         if self.arguments.job:
             # Not logged, so that no log level hides it. A job's standard error goes to its log.
-            reports = [job.report for job in self.jobs]
             print(verdict_line(reports, exit_status(self.crawler)), file=sys.stderr)
-
-
-def _is_listed_owner(job: RepoJob) -> bool:
-    """Whether it listed an owner's repositories in full. Only their own jobs are then reported."""
-    return isinstance(job, OwnerJob) and job.report.outcome == "finished"

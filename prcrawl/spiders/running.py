@@ -1,4 +1,4 @@
-"""Runs a spider to its end, and says how it ended."""
+"""Finds a spider, checks its arguments and settings, runs it, and says how it ended."""
 
 import gc
 import inspect
@@ -7,10 +7,10 @@ import sys
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from scrapy import Spider, signals
-from scrapy.crawler import Crawler
+from scrapy.crawler import Crawler, CrawlerProcessBase
 from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.settings import BaseSettings, Settings
@@ -28,12 +28,11 @@ from prcrawl.pipelines.store import StorePipeline
 from prcrawl.redaction import without_credentials
 from prcrawl.spiders.base import SiteSpider
 
-if TYPE_CHECKING:
-    from scrapy.crawler import CrawlerProcessBase
-
 logger = logging.getLogger(__name__)
 
 _LARGER_THAN_A_PARSED_PAGE = 16 * 1024 * 1024
+_FEED_EXTENSION = "prcrawl.extensions.feeds.ReplayFeedExporter"
+_SCRAPYS_FEED_EXTENSION = "scrapy.extensions.feedexport.FeedExporter"
 
 
 def project_settings(overrides: Mapping[str, Any]) -> Settings:
@@ -66,7 +65,7 @@ def find_spider(name: str, settings: Settings) -> type[Spider]:
 
 
 def run_spider(
-    process: "CrawlerProcessBase", spider_class: type[Spider], arguments: Mapping[str, str]
+    process: CrawlerProcessBase, spider_class: type[Spider], arguments: Mapping[str, str]
 ) -> Crawler:
     """Run a spider to its end. Raise the error that kept it from starting, if there is one."""
     crawler = process.create_crawler(spider_class)
@@ -111,14 +110,13 @@ def exit_status(crawler: Crawler) -> int:
     """Return 1 if a crawl did not finish, or a feed or a user's component failed, and else 0."""
     if crawler.stats.get_value(ERROR_COUNT):
         return 1
-    jobs = crawler.spider.jobs if isinstance(crawler.spider, SiteSpider) else ()
-    is_unfinished = any(job.report.exit_status != 0 for job in jobs)
-    has_not_started = crawler.stats.get_value("finish_reason") == "start_error"
-    return int(is_unfinished or has_not_started or has_feed_failed(crawler))
-
-
-_FEED_EXTENSION = "prcrawl.extensions.feeds.ReplayFeedExporter"
-_SCRAPYS_FEED_EXTENSION = "scrapy.extensions.feedexport.FeedExporter"
+    if crawler.stats.get_value("finish_reason") == "start_error":
+        return 1
+    if has_feed_failed(crawler):
+        return 1
+    if isinstance(crawler.spider, SiteSpider):
+        return int(any(job.report.exit_status != 0 for job in crawler.spider.jobs))
+    return 0
 
 
 def crawl_arguments(spider: Spider, base: type, given: Mapping[str, object]) -> dict[str, str]:
@@ -127,7 +125,7 @@ def crawl_arguments(spider: Spider, base: type, given: Mapping[str, object]) -> 
     A subclass may also fix one of prcrawl's, as a class attribute or in its `__init__`.
     """
     attributes = {name: getattr(spider, name) for name in DECLARED if hasattr(spider, name)}
-    subclasses = [each for each in type(spider).__mro__ if each not in base.__mro__]
+    subclasses = set(type(spider).__mro__) - set(base.__mro__)
     ours = {name: value for name, value in given.items() if not _is_for_subclass(name, subclasses)}
     texts = as_texts(ours | attributes)
     repo = texts.get("repo", "")
@@ -137,15 +135,18 @@ def crawl_arguments(spider: Spider, base: type, given: Mapping[str, object]) -> 
     return texts
 
 
-def _is_for_subclass(name: str, subclasses: list[type]) -> bool:
+def _is_for_subclass(name: str, subclasses: set[type]) -> bool:
     """Whether an argument belongs to a subclass, and is not one of prcrawl's, even misspelt."""
     if not subclasses or name in DECLARED or name in SCRAPYD_ARGUMENTS:
         return False
-    for each in subclasses:
-        declared = vars(each) | inspect.get_annotations(each)
-        if name in declared or name in inspect.signature(each).parameters:
+    for subclass in subclasses:
+        if name in vars(subclass) | inspect.get_annotations(subclass):
             return True
-    if "token" in name.lower() or get_close_matches(name.lower(), DECLARED, cutoff=0.8):
+        if name in inspect.signature(subclass).parameters:
+            return True
+    if "token" in name.lower():
+        return False
+    if get_close_matches(name.lower(), DECLARED, cutoff=0.8):
         return False
     logger.warning("The spider declares no argument %r. It is kept as an attribute.", name)
     return True
@@ -163,9 +164,8 @@ def check_components(settings: BaseSettings) -> None:
     if settings.getdict("FEEDS") or settings["FEED_URI"]:
         _check_feed_extensions(settings)
     robots = (StrictRobotsMiddleware, RobotsTxtMiddleware)
-    if settings.getbool("ROBOTSTXT_OBEY") and not count_enabled(
-        settings, "DOWNLOADER_MIDDLEWARES", robots
-    ):
+    has_robots_middleware = count_enabled(settings, "DOWNLOADER_MIDDLEWARES", robots)
+    if settings.getbool("ROBOTSTXT_OBEY") and not has_robots_middleware:
         logger.warning("ROBOTSTXT_OBEY is on, but the middleware that obeys robots.txt is off.")
 
 

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ _OWN_CLONE = "clone.git"
 
 # The pages that one task gave, with the requests to fail if a pipeline raises an error on them.
 TaskResult = tuple[Sequence[ItemRequest], list[Page]]
+_Work = Callable[[], Awaitable[list[Page]]]
 
 
 class Source(ABC):
@@ -48,9 +50,10 @@ class Source(ABC):
         assert self.spider.job.run is not None
         return self.spider.job.run
 
-    @abstractmethod
-    def groups(self, items: list[ItemRequest]) -> Iterable[list[ItemRequest]]:
+    def groups(self, items: list[ItemRequest]) -> Iterator[list[ItemRequest]]:
         """Split the items into those that are read together."""
+        for planned in items:
+            yield [planned]
 
     @abstractmethod
     async def read_items(self, items: list[ItemRequest]) -> list[Page]:
@@ -59,6 +62,17 @@ class Source(ABC):
     @abstractmethod
     async def look_up(self, planned: InfoRequest[Any]) -> Any:
         """Return the result of a request that does not go to git. Raises `FetchError`."""
+
+    def receive(self, planned: ItemRequest, page: Page) -> list[Page]:
+        """Tell the run of a page, and return it if it is to be stored."""
+        if self.run.received(planned, page):
+            return [page]
+        return []
+
+    async def follow_redirect(self, planned: ItemRequest, location: str) -> list[Page]:
+        if onward := self.run.redirected(planned, self.site.public_url(location)):
+            return await self.read_items([onward])
+        return []
 
     async def pages(self, batch: Sequence[PlanRequest]) -> AsyncIterator[Page]:
         """Carry out a batch, several requests at a time, and yield its pages as they arrive."""
@@ -86,39 +100,45 @@ class Source(ABC):
     def _start_tasks(self, batch: Sequence[PlanRequest]) -> None:
         # In Scrapy's setting, 0 means no limit.
         places = asyncio.Semaphore(self.spider.settings.getint("CONCURRENT_REQUESTS") or len(batch))
-        questions = [planned for planned in batch if isinstance(planned, InfoRequest)]
-        items = [planned for planned in batch if isinstance(planned, ItemRequest)]
-        works: list[InfoRequest[Any] | list[ItemRequest]] = [*questions, *self.groups(items)]
-        for work in works:
-            self._tasks.append(asyncio.create_task(self._carry_out(work, places)))
+
+        def start(work: _Work, items: Sequence[ItemRequest]) -> None:
+            self._tasks.append(asyncio.create_task(self._carry_out(work, items, places)))
+
+        items = []
+        for planned in batch:
+            if isinstance(planned, InfoRequest):
+                start(partial(self._answer, planned), ())
+            elif isinstance(planned, ItemRequest):
+                items.append(planned)
+        for group in self.groups(items):
+            start(partial(self.read_items, group), group)
 
     async def _carry_out(
-        self, work: InfoRequest[Any] | list[ItemRequest], places: asyncio.Semaphore
+        self, work: _Work, items: Sequence[ItemRequest], places: asyncio.Semaphore
     ) -> TaskResult:
         job = self.spider.job
-        items = work if isinstance(work, list) else []
         async with places:
             try:
                 with job.stopping_on_error():
-                    if isinstance(work, list):
-                        return items, await self.read_items(items)
-                    await self._answer(work)
+                    return items, await work()
             except Exception as error:
                 logger.exception("Reading from %s failed.", job.report.repo)
                 job.crashed(items, self.spider.blame(error))
         return items, []
 
-    async def _answer(self, planned: InfoRequest[Any]) -> None:
+    async def _answer(self, planned: InfoRequest[Any]) -> list[Page]:
+        """Set the request's result or error. It gives no pages to store."""
         try:
             match planned:
                 case CloneRequest():
-                    planned.result = await self._open_clone(planned)
+                    planned.result = await self._open_clone()
                 case RefsRequest():
                     planned.result = await self._read_refs(planned.repo)
                 case _:
                     planned.result = await self.look_up(planned)
         except FetchError as error:
             planned.error = error
+        return []
 
     async def _read_refs(self, repo: str) -> SiteRefs:
         meta = OPTIONAL | self.spider.token_meta("git") if self.spider.token else OPTIONAL
@@ -130,7 +150,7 @@ class Source(ABC):
         except ValueError as error:
             raise FetchError(Cause.TRUNCATED, str(error)) from None
 
-    async def _open_clone(self, planned: CloneRequest) -> CloneReader:
+    async def _open_clone(self) -> CloneReader:
         run, spider = self.run, self.spider
         path, url = run.arguments.git, f"{self.site.base_url}/{run.repo}.git"
         if not isinstance(path, Path):
@@ -144,11 +164,11 @@ class Source(ABC):
                 is_stopping=spider.is_stopping,
             )
         clone = open_clone(
-            path, run.repo, run.site_refs, former_names=[planned.former_name], url=url
+            path, run.repo, run.site_refs, former_names=[spider.job.choice.name], url=url
         )
         return CloneReader(clone)
 
     def _show_git_progress(self, line: str) -> None:
-        self.run.progress.begin(f"git: {line}", None)
+        self.run.progress.begin(f"git: {line}")
         if line.rstrip().endswith("done."):
             logger.info("git: %s", line)
