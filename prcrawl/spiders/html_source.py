@@ -67,7 +67,7 @@ class PageReader:
             nonlocal requests_left
             if ref.kind == "pull":
                 reader = PullReader(markup, url)
-                if reader.next_fragment() and role_of(reader.header):
+                if role_of(reader.header):
                     requests_left = await self._add_fragments(reader, limit)
                 page = reader.page()
             elif ref.kind == "commit":

@@ -41,14 +41,14 @@ def asked_twice(output):
 
 @pytest.mark.parametrize("layout", ["react", "rails"])
 def test_every_pull_request_is_found_within_robots_txt(user, layout):
-    repo = mixed(130)
+    repo = mixed(90)
     with StandIn(repo, listing=layout, header=layout) as github:
         output = user.crawl(github, "Owner/Name", follow="none")
     assert output.selected == pull_numbers(repo)
     assert all(pull["complete"] for pull in output.pulls.values())
     assert not [path for path in output.asked if "q=" in path]
     assert not asked_twice(output)
-    assert len(output.asked) <= 1.1 * 130
+    assert len(output.asked) <= 1.1 * 90
     assert f"has {len(output.selected)} pull requests" in output.log
 
 

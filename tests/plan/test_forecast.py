@@ -81,12 +81,16 @@ def test_links_that_cannot_be_counted_yet_make_it_a_lower_bound(user):
 
 
 @pytest.mark.parametrize(("arguments", "advises"), [({}, True), ({"limit": 150}, False)])
-def test_limit_is_advised_only_for_a_long_crawl_of_everything(user, arguments, advises):
-    settings = {"DOWNLOAD_DELAY": 0.5, "CLOSESPIDER_ITEMCOUNT": 1}
-    with StandIn(Repo("o/r", [pull(n) for n in range(1, 401)])) as github:
-        log = user.crawl(github, "o/r", settings=settings, status=1, **arguments).log
-    assert "Ctrl-C keeps" in log or not advises
-    assert ("-a limit=20" in log) == advises
+def test_limit_is_advised_only_for_a_long_crawl_of_everything(offline, caplog, arguments, advises):
+    caplog.set_level("INFO")
+    offline(Repo("o/r", map(pull, range(1, 5))))({"DOWNLOAD_DELAY": 60}, **arguments)
+    assert "Ctrl-C keeps" in caplog.text
+    assert ("-a limit=20" in caplog.text) == advises
+
+
+def test_no_next_command_is_suggested_after_an_unfinished_crawl(user):
+    with StandIn(Repo("o/r", map(pull, range(1, 61)))) as github:
+        log = user.crawl(github, "o/r", settings={"CLOSESPIDER_ITEMCOUNT": 1}, status=1).log
     assert "Next, try" not in log
 
 

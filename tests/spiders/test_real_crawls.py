@@ -6,6 +6,7 @@ import os
 import pytest
 
 from tests.helpers.real_site import real_pages
+from tests.helpers.running import Output
 from tests.helpers.shared import shared_path
 from tests.standin import ALLOW_ALL, Repo, StandIn, cuda_python, load_repo, pull, shown_events
 
@@ -26,7 +27,11 @@ SECP = "bitcoin-core/secp256k1"
 def test_a_real_page_reaches_the_feeds(user, repo, number, causes, status):
     pages, entries = real_pages()
     with StandIn(pages=pages) as github:
-        output = user.crawl(github, repo, "-O", "prs.json", prs=number, status=status)
+        feeds = ("-O", "prs.json", "-O", "feeds/%(table)s.jsonl")
+        output = user.crawl(github, repo, *feeds, prs=number, status=status)
+    tables = Output(user.folder / "feeds")
+    assert tables.table("links") == output.table("links") != []
+    assert tables.table("meta") == output.table("meta") != []
     expected = entries[f"/{repo}/pull/{number}"]["expected"]
     (record,) = json.loads((user.folder / "prs.json").read_bytes())
     assert record.items() >= output.pulls[number].items()
