@@ -51,8 +51,9 @@ RELEASE = (
     r"|(?:releases?|stable|maint|maintenance|support|lts|branch)[/_-][\w./-]{1,80}+)"
 )
 
-_RELEASE = re.compile("|".join(_RELEASE_NAMES), re.I)
-_POSSIBLE = re.compile("|".join(_POSSIBLE_NAMES), re.I)
+# These are long, so `re` compiles them on first use.
+_RELEASE = "|".join(_RELEASE_NAMES)
+_POSSIBLE = "|".join(_POSSIBLE_NAMES)
 _WORK_WORD = re.compile(
     r"""(?<![a-z])(?:feat|features?|(?:bug|hot)?fix(?:es)?|bug|issue|patch|pr|wip|te?mp|tests?|try
     |scratch|sandbox|draft|demo|poc|spike|debug|experiment(?:s|al)?|topic|old|backup|backports?|bp
@@ -71,12 +72,12 @@ _LAST_VERSION = re.compile(r"(?<![\d.])\d+(?:\.\d+)*$")
 
 def is_release_branch(name: str) -> bool:
     """Whether the name is enough to tell, as `1.x`, `widget-2.0` and `stable/zed` are."""
-    return bool(_RELEASE.fullmatch(name)) and not _is_work_branch(name)
+    return bool(re.fullmatch(_RELEASE, name, re.I)) and not _is_work_branch(name)
 
 
 def may_be_release_branch(name: str) -> bool:
     """Whether its commits could show it to be one, as with the code name `jazzy`."""
-    if _POSSIBLE.fullmatch(name):
+    if re.fullmatch(_POSSIBLE, name, re.I):
         return not _is_work_branch(name)
     return is_release_branch(name)
 

@@ -259,7 +259,9 @@ def _expanded(word: str) -> list[str]:
 
 
 def _may_be_branch(word: str) -> bool:
-    if _SHA.fullmatch(word) or _SENTENCE_WORD.fullmatch(word):
+    if _SHA.fullmatch(word):
+        return False
+    if _SENTENCE_WORD.fullmatch(word):
         return False
     return bool(re.fullmatch(NAME, word))
 
@@ -275,7 +277,9 @@ def _wishes(prose: Prose) -> Iterator[CommentStatement]:
         shown = _plain(prose.shown[start:end])
         after = shown.partition(wish[0])[2]
         branches, rest = _wished_branches(after)
-        if _CONDITION_AFTER.search(rest) or _NO.match(after):
+        if _CONDITION_AFTER.search(rest):
+            continue
+        if _NO.match(after):
             continue
         if branches:
             yield from _requests("sentence", shown, branches, not _OPEN_RANGE.search(rest))
@@ -293,7 +297,9 @@ def _wish_in(sentence: str, answer: str) -> re.Match[str] | None:
         is_answered = sentence.endswith("?") and _YES.match(answer)
         return question if is_answered else None
     wish = _WISH.search(sentence)
-    if not wish or re.match(r"\[ ?]|if\b", sentence, re.I):
+    if not wish:
+        return None
+    if re.match(r"\[ ?]|if\b", sentence, re.I):
         return None
     before = re.split(r"\b(?:so|but|and)\b", sentence[: wish.start()])[-1]
     if _NOT_A_WISH.search(before.strip()):

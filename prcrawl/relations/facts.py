@@ -56,12 +56,16 @@ def is_on_trunk(pull: Pull) -> bool:
 
 def is_sync(record: Record | None) -> bool:
     """Whether it merges a release branch back into the trunk, so its commits are not its own."""
-    if not isinstance(record, Pull) or not is_on_trunk(record):
+    if not isinstance(record, Pull):
+        return False
+    if not is_on_trunk(record):
         return False
     titled = _MERGE_TITLE.search(record.title or "")
     if titled and _is_release_series(titled[1].strip("`'\"")):
         return True
-    return same_repo(record.head_repo or "", record.repo) and _is_release_series(record.head_ref)
+    if not same_repo(record.head_repo or "", record.repo):
+        return False
+    return _is_release_series(record.head_ref)
 
 
 def _is_release_series(branch: str | None) -> bool:

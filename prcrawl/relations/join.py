@@ -73,11 +73,15 @@ def joined(stated: Relation, stored: Stored) -> Relation | None:
 
 def on_other_branches(stated: Relation, first: Relation, stored: Stored) -> Iterator[Relation]:
     """Yield the backport again for each further branch that the same commit was merged into."""
-    if stated.relation != "backport_of" or not sha_of(stated.source):
+    if stated.relation != "backport_of":
+        return
+    if not sha_of(stated.source):
         return
     for holder in stored.merged_holders(stated.source):
         other = _with_branch_and_state(replace(first, source=holder), stored)
-        if holder == first.target or other.branch == first.branch:
+        if holder == first.target:
+            continue
+        if other.branch == first.branch:
             continue
         if _may_be_backport(stated, other, stored):
             yield other
@@ -113,7 +117,9 @@ def _target(item: str, stored: Stored) -> str:
     if not isinstance(commit, Commit):
         return item
     number = pull_number_in(commit.message)
-    if not number or "cherry picked from" in str(commit.message):
+    if not number:
+        return item
+    if "cherry picked from" in str(commit.message):
         return item
     credited = number_id(commit.repo, number)
     # A stored pull request would have claimed the commit, so this one would be a copy.
@@ -123,25 +129,33 @@ def _target(item: str, stored: Stored) -> str:
 def _may_close(stated: Relation, relation: Relation, stored: Stored) -> bool:
     """Check a closing keyword against the issues that GitHub lists, if the page shows them."""
     pull = stored.pull(relation.source)
-    if not pull or pull.closes is None or stated.evidence[0].rule in CLOSING_MARKS:
+    if stated.evidence[0].rule in CLOSING_MARKS:
+        return True
+    if not pull or pull.closes is None:
         return True
     if relation.target.lower() in map(str.lower, pull.closes):
         return True
     # GitHub obeys a commit's keyword once it is on the trunk, and lists that in no sidebar.
-    if not sha_of(stated.source) or stored.pull(stated.target):
+    if not sha_of(stated.source):
+        return False
+    if stored.pull(stated.target):
         return False
     return pull.state == "merged" and is_on_trunk(pull)
 
 
 def _may_be_backport(stated: Relation, relation: Relation, stored: Stored) -> bool:
     copy, original = stored.record(relation.source), stored.record(relation.target)
-    if is_sync(copy) or _stays_on_trunk(stated, copy, original):
+    if is_sync(copy):
+        return False
+    if _stays_on_trunk(stated, copy, original):
         return False
     if is_in_repo(relation.target, stored.repo) and not is_in_repo(relation.source, stored.repo):
         return False
     if stated.evidence[0].rule != KEPT_NUMBER:
         return True
-    if not isinstance(original, Pull) or not _has_left_base(copy, original):
+    if not isinstance(original, Pull):
+        return False
+    if not _has_left_base(copy, original):
         return False
     # A follow-up, or a commit from another repository, has the number under another subject.
     titles = [original.title, *stored.subjects(original.id).values()]
@@ -205,7 +219,9 @@ def inferred_backports(references: Iterable[Relation], stored: Stored) -> Iterat
     """
     for reference in references:
         original = stored.pull(reference.target)
-        if not original or not reference.source.startswith(f"{original.repo}#"):
+        if not original:
+            continue
+        if not reference.source.startswith(f"{original.repo}#"):
             continue
         source, seen = reference.source, reference.evidence[0]
         title = seen.text
@@ -214,11 +230,7 @@ def inferred_backports(references: Iterable[Relation], stored: Stored) -> Iterat
             if not _is_copy_on_release_branch(copy, original, stored):
                 continue
             source, title = copy.id, copy.title or ""
-        elif (
-            stored.record(source)
-            or seen.rule != "cross-reference"
-            or not bare_title(title).is_marked
-        ):
+        elif not _is_unread_backport(reference, stored):
             continue
         if same_title(title, original.title):
             evidence = Evidence(seen.url, title, "same-title")
@@ -226,8 +238,20 @@ def inferred_backports(references: Iterable[Relation], stored: Stored) -> Iterat
             yield replace(guess, confidence="medium")
 
 
+def _is_unread_backport(reference: Relation, stored: Stored) -> bool:
+    """Whether its source is known only by a cross-reference, whose title calls it a backport."""
+    seen = reference.evidence[0]
+    if stored.record(reference.source):
+        return False
+    return seen.rule == "cross-reference" and bare_title(seen.text).is_marked
+
+
 def _is_copy_on_release_branch(copy: Pull, original: Pull, stored: Stored) -> bool:
-    if not copy.base_ref or copy.base_ref == original.base_ref or is_on_trunk(copy):
+    if not copy.base_ref:
+        return False
+    if is_on_trunk(copy):
+        return False
+    if copy.base_ref == original.base_ref:
         return False
     # Two backports of one change share its title, and neither is the other's original.
     if not is_on_trunk(original) and is_release_branch(original.base_ref or ""):
@@ -237,7 +261,9 @@ def _is_copy_on_release_branch(copy: Pull, original: Pull, stored: Stored) -> bo
         return False
     if bare_title(copy.title).is_marked:
         return True
-    return pull_number_in(copy.title) == original.number or is_release_branch(copy.base_ref)
+    if pull_number_in(copy.title) == original.number:
+        return True
+    return is_release_branch(copy.base_ref)
 
 
 def inferred_relands(

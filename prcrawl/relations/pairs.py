@@ -220,7 +220,9 @@ class _Pairing:
                 return True
         # A title that was copied from another repository has that repository's numbers.
         copy, original = self._stored.pull(source), self._stored.pull(target)
-        if not copy or not original or not same_repo(copy.repo, original.repo):
+        if not copy or not original:
+            return False
+        if not same_repo(copy.repo, original.repo):
             return False
         if all(is_in_repo(other, copy.repo) for _, other in groups):
             return False
@@ -229,9 +231,11 @@ class _Pairing:
     def _is_follow_up(self, item: str, target: str) -> bool:
         """Whether the item is on the trunk, and its author ended its title with `(#target)`."""
         pull, ref = self._stored.pull(item), parse_id(target)
-        if item == target or not pull or not ref:
+        if not pull or not ref:
             return False
-        return is_on_trunk(pull) and pull_number_in(pull.title) == ref.number
+        if pull_number_in(pull.title) != ref.number:
+            return False
+        return item != target and is_on_trunk(pull)
 
     def _pair(self, claims: list[_Claim]) -> Pair:
         pair = Pair(_one_edge([claim.edge for claim in claims]))
@@ -290,7 +294,9 @@ def _named_parts(
             named.append(parts)
     # With no SHA to go by, a copy is a part if it consists of some of the original's commits.
     if not named:
-        if not target.is_merged or not alike or alike.keys() != source.all:
+        if not target.is_merged:
+            return None
+        if not alike or alike.keys() != source.all:
             return None
         if any(same_title(source.subjects[sha], target.title) for sha in alike):
             return None

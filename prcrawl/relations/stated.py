@@ -128,10 +128,10 @@ def _outlinks(page: Page) -> Iterator[tuple[str, str]]:
         if event.target and event.kind in ("cross_referenced", "referenced", "closed"):
             yield event.target, _FOLLOW_OF_KIND.get(event.target_kind, _follow_of(event.target))
     for link in page.links:
-        if not link.target or sha_of(link.target) or link.zone == "chrome":
+        if not link.target or link.zone == "chrome":
             continue
         ref = ref_of(link.url, record.url)
-        if ref and ref.kind in _FOLLOW_OF_KIND:
+        if ref and ref.kind in ("pull", "issue"):
             yield link.target, _FOLLOW_OF_KIND[ref.kind]
 
 
@@ -237,15 +237,19 @@ def _bot_notice(pull: Pull, events: list[Event]) -> Evidence | None:
     for event in events:
         if said := _BORS_COMMENT.match(_comment(event)):
             return Evidence(row_url(pull, event), said[0], MERGE_BOT)
-        if event.kind == "labeled" and event.label in merged_labels and event.actor in _MERGE_BOTS:
+        if event.actor not in _MERGE_BOTS:
+            continue
+        if event.kind == "labeled" and event.label in merged_labels:
             return Evidence(row_url(pull, event), f"{event.actor} labelled it merged", MERGE_BOT)
     return None
 
 
 def _landed_by_comment(pull: Pull, event: Event) -> Iterator[Relation]:
     said = _LANDED.search(_comment(event))
+    if not said:
+        return
     # `prose` leaves out quotations, in which the words are someone else's.
-    if not said or said[0][:6] not in prose(said.string):
+    if said[0][:6] not in prose(said.string):
         return
     base = (pull.base_ref or "").removesuffix("-staging")
     if said["branch"] in (None, base, f"{base}-staging"):
@@ -287,13 +291,12 @@ def _in_texts(pull: Pull, page: Page) -> Iterator[Relation]:
     change = Change(
         pull.repo,
         pull.number,
-        pull.title or "",
-        pull.body or "",
-        None,
+        pull.title,
+        pull.body,
         host,
-        pull.base_ref,
-        pull.head_ref or "",
-        pull.default_branch,
+        base=pull.base_ref,
+        head=pull.head_ref,
+        default_branch=pull.default_branch,
     )
     for said in Reader(change).read(*_STATED):
         yield _edge(pull.id, said, _as_linked(said.target, pull, page.links), pull.url)
@@ -325,9 +328,10 @@ def _as_linked(target: str, pull: Pull, links: list[Link]) -> str:
     # In `#12 from owner/name`, GitHub links the wrong `#12`.
     if not re.search(rf"{re.escape(ref.repo)}[#/@]", pull.body or "", re.I):
         return target
-    linked = {
-        link.target.lower(): link.target for link in links if link.zone == "body" and link.target
-    }
+    linked = {}
+    for link in links:
+        if link.zone == "body" and link.target:
+            linked[link.target.lower()] = link.target
     if target.lower() in linked:
         return linked[target.lower()]
     own = number_id(pull.repo, ref.number)
@@ -362,5 +366,5 @@ def _kept_number(ref: Ref, number: int, message: str, url: str) -> Relation:
 
 def _of_commit(ref: Ref, message: str | None, number: int | None, url: str) -> Iterator[Relation]:
     title, _, body = (message or "").partition("\n")
-    for said in Reader(Change(ref.repo, number, title, body, ref.sha, host_of(url))).read(*_STATED):
+    for said in Reader(Change(ref.repo, number, title, body, host_of(url), ref.sha)).read(*_STATED):
         yield _edge(ref.id, said, said.target, url)

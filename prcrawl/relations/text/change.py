@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from prcrawl.branch_names import RELEASE, is_trunk
@@ -39,30 +38,27 @@ _FROM_REPO = pattern(
 _REVERT_BUTTON = pattern(r"revert-\d+-", re.NOFLAG)
 
 
-@dataclass
 class Change:
-    """A pull request or commit being read."""
+    """A pull request, or with a `sha` a commit, that is being read."""
 
-    repo: str
-    number: int | None
-    title: str
-    body: str
-    sha: str | None
-    host: str
-    base: str | None = None
-    head: str = ""
-    default_branch: str | None = None
-
-    def __post_init__(self) -> None:
-        self.title = self.title[:LONGEST_TITLE].strip()
-        self.body = without_changelogs(self.body)
+    def __init__(
+        self,
+        repo: str,
+        number: int | None,
+        title: str | None,
+        body: str | None,
+        host: str,
+        sha: str | None = None,
+        base: str | None = None,
+        head: str | None = None,
+        default_branch: str | None = None,
+    ) -> None:
+        self.repo, self.number, self.host, self.sha, self.base = repo, number, host, sha, base
+        self.title = (title or "")[:LONGEST_TITLE].strip()
+        self.body = without_changelogs(body or "")
+        self.is_on_trunk = is_trunk(base, default_branch)
         merge = _MERGE.match(self.title)
-        if merge and not self.head:
-            self.head = merge[2]
-
-    @property
-    def is_on_trunk(self) -> bool:
-        return is_trunk(self.base, self.default_branch)
+        self.head = head or (merge[2] if merge else "")
 
     @property
     def is_on_branch(self) -> bool:
@@ -126,7 +122,9 @@ class Change:
         """Whether it is such a revert, which may repeat all that the backport said."""
         if _REVERT_BUTTON.match(self.head):
             return True
-        if not self.undoing.is_revert or self.bare.is_for_branch:
+        if not self.undoing.is_revert:
+            return False
+        if self.bare.is_for_branch:
             return False
         return bare_title(self.undoing.quoted).is_for_branch
 

@@ -188,7 +188,9 @@ def background(text: str) -> list[tuple[int, int]]:
 def is_partial(match: re.Match[str]) -> bool:
     """Whether the words in and around a rule's match limit it to a part of its targets."""
     text, groups = match.string, match.groupdict()
-    if groups.get("part") or _PARTLY_BEFORE.search(clause_before(text, match.start())):
+    if groups.get("part"):
+        return True
+    if _PARTLY_BEFORE.search(clause_before(text, match.start())):
         return True
     if described := groups.get("described"):
         if _SAYS_PART.search(described):

@@ -125,7 +125,9 @@ def _heads_nested_items(words: str) -> bool:
     """Whether an item is a lead-in itself, as `Taken:` and `Skipped` are."""
     if words.endswith(":"):
         return True
-    if len(words.split()) > 3 or "|" in words:
+    if len(words.split()) > 3:
+        return False
+    if "|" in words:
         return False
     return bool(_LEAD_IN_LEFT_OUT.search(words))
 

@@ -118,7 +118,9 @@ def _skip_quote(state: "StateBlock", start: int, end: int, silent: bool) -> bool
     def text_of(line: int) -> str:
         return state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]]
 
-    if state.is_code_block(start) or not text_of(start).startswith(">"):
+    if state.is_code_block(start):
+        return False
+    if not text_of(start).startswith(">"):
         return False
     if silent:
         return True
@@ -284,7 +286,9 @@ class _Writer:
     def _end_link(self, href: str, start: int) -> None:
         """A linked `#12` means what its address names, which may be on another site."""
         label = "".join(self._shown[start:]).strip()
-        if "://" not in href or label == href:
+        if "://" not in href:
+            return
+        if label == href:
             return
         short = _SHORT_REFERENCE.fullmatch(label)
         if short and (_ITEM_ADDRESS.search(href) or "#" in label):

@@ -87,7 +87,7 @@ def read_message(repo: str, sha: str, message: str, *, host: str = "github.com")
     if _may_state_more(message):
         own = parse_id(found[0].target) if found else None
         number = own.number if own else None
-        found += _in_words(Change(repo, number, subject, _INDENT.sub("", body), sha, host))
+        found += _in_words(Change(repo, number, subject, _INDENT.sub("", body), host, sha))
     loose: list[Statement] = []
     if _KEPT_NUMBER.search(subject):
         stated = title_prose(subject).stated
@@ -134,7 +134,9 @@ def _matches(
 
 def _may_state_more(message: str) -> bool:
     # A tag such as `[1.x]` lets looser wordings count, and they have no keyword.
-    if message.startswith("[") or not message.isascii():
+    if message.startswith("["):
+        return True
+    if not message.isascii():
         return True
     return bool(_KEYWORD.search(message.lower()))
 

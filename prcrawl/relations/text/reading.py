@@ -76,9 +76,7 @@ def read(
     for backports and state none. An id spells `repo` as it is given here, and another repository
     as the text does. With no `default_branch`, each of main, master and trunk counts as the trunk.
     """
-    change = Change(
-        repo, number, title or "", body or "", sha, host, base, head or "", default_branch
-    )
+    change = Change(repo, number, title, body, host, sha, base, head, default_branch)
     return Reader(change).read("backport_of", "reverts", "closes")
 
 
@@ -92,7 +90,7 @@ def read_relands(
     host: str = "github.com",
 ) -> list[Statement]:
     """What a pull request or a commit says that it lands again, with the relation "relands"."""
-    return Reader(Change(repo, number, title or "", body or "", sha, host)).read("relands")
+    return Reader(Change(repo, number, title, body, host, sha)).read("relands")
 
 
 class Reader:
@@ -129,10 +127,11 @@ class Reader:
         for place in rule.places:
             for text in self.change.texts(place, rule.relation):
                 for match in regex.finditer(text.stated):
-                    if not rule.context_check or rule.context_check(text.stated, match.start()):
-                        self._take_match(rule, match, text)
+                    self._take_match(rule, match, text)
 
     def _take_match(self, rule: Rule, match: re.Match[str], text: Prose) -> None:
+        if rule.context_check and not rule.context_check(text.stated, match.start()):
+            return
         groups = match.groupdict("")
         if context.describes_another_change(rule.relation, groups.get("described", "")):
             return
@@ -171,7 +170,9 @@ class Reader:
         if not onto:
             return None
         name, words = onto["branch"], onto[0].split()
-        if name == self.change.base or "branch" in words:
+        if name == self.change.base:
+            return onto
+        if "branch" in words:
             return onto
         # `for` may lead to a version, as in `for rc2`, which is no branch.
         if "for" in words:
@@ -215,7 +216,9 @@ class Reader:
     def _read_reverted_title(self) -> None:
         """Take the number in `Revert "Title (#12)"`, unless a rule has found another number."""
         undoing = self.change.undoing
-        if not undoing.reverted or self._numbers("reverts"):
+        if not undoing.reverted:
+            return
+        if self._numbers("reverts"):
             return
         # The number that ends a copied title, or the title of an unknown change, may be its own.
         if undoing.quoted is None:
@@ -228,7 +231,9 @@ class Reader:
 
     def _read_inherited_numbers(self) -> None:
         """Take as the original the number that a backport kept from that one's title."""
-        if self._numbers("backport_of") or not self._inherits_its_title():
+        if self._numbers("backport_of"):
+            return
+        if not self._inherits_its_title():
             return
         background = self._keys(context.background(self.change.prose.stated))
         for title in self.change.titles:
@@ -247,12 +252,15 @@ class Reader:
     def _inherits_its_title(self) -> bool:
         change, title = self.change, self.change.own_title.stated
         # In `Revert "Title" (#12)`, #12 may be the reverted change or the revert being copied.
-        if change.is_revert and not change.undoing.quoted:
+        quoted = change.undoing.quoted
+        if change.is_revert and not quoted:
             return False
         if self._found["backport_of"]:
             return True
         if change.is_revert:
-            if not change.bare.is_marked and "#" not in str(change.undoing.quoted):
+            if change.bare.is_marked:
+                return True
+            if "#" not in str(quoted):
                 return False
         elif _REVERT_TAG.search(title) or self._found["reverts"]:
             return False
@@ -284,7 +292,9 @@ class Reader:
         what it reverts, or the description or the branch names #5 too.
         """
         change, undoing, title = self.change, self.change.undoing, self.change.own_title
-        if not undoing.is_revert or undoing.quoted is not None:
+        if not undoing.is_revert:
+            return
+        if undoing.quoted is not None:
             return
         # In `Revert and redo the backport of #5`, the words are the change's own.
         if title.shown.startswith("and ", undoing.start):
@@ -303,13 +313,11 @@ class Reader:
         found, change = self._found[relation], self.change
         if not found:
             return
+        is_partial = context.all_are_partial(relation, change.own_title.stated, change.prose.stated)
         # A hash and a number may name one change, and the join must not find it whole.
-        has_hash = len(self._numbers(relation)) < len(found)
-        has_part = any(said.extent == "part" for said in found.values())
-        is_remarked = context.all_are_partial(
-            relation, change.own_title.stated, change.prose.stated
-        )
-        if is_remarked or (has_hash and has_part):
+        if len(self._numbers(relation)) < len(found):
+            is_partial |= any(said.extent == "part" for said in found.values())
+        if is_partial:
             for key, said in found.items():
                 found[key] = replace(said, extent="part")
 
