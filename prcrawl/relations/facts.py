@@ -69,14 +69,17 @@ def is_sync(record: Record | None) -> bool:
 
 
 def _is_release_series(branch: str | None) -> bool:
-    if not branch or branch.isdigit():
+    if not branch:
+        return False
+    if branch.isdigit():
         return False
     return is_series(branch) or branch in ("release", "stable", "maint", "maintenance")
 
 
 def is_in_repo(item: str, repo: str) -> bool:
-    ref = parse_id(item)
-    return bool(ref and same_repo(ref.repo, repo))
+    if ref := parse_id(item):
+        return same_repo(ref.repo, repo)
+    return False
 
 
 def landed_at(record: Record | None) -> str | None:

@@ -58,13 +58,17 @@ class Stored(Protocol):
 
 def joined(stated: Relation, stored: Stored) -> Relation | None:
     """Resolve both ends of a relation, or return None if the stored records contradict it."""
+    if stated.source == stated.target:
+        return None
     source, target = _source(stated.source, stored), _target(stated.target, stored)
-    if source.lower() == target.lower() or stated.source == stated.target:
+    if source.lower() == target.lower():
         return None
     relation = replace(stated, source=source, target=target)
     if relation.relation == "closes":
         return relation if _may_close(stated, relation, stored) else None
-    if stored.is_issue(target) or stored.is_issue(source):
+    if stored.is_issue(target):
+        return None
+    if stored.is_issue(source):
         return None
     if relation.relation == "backport_of" and not _may_be_backport(stated, relation, stored):
         return None
@@ -119,7 +123,7 @@ def _target(item: str, stored: Stored) -> str:
     number = pull_number_in(commit.message)
     if not number:
         return item
-    if "cherry picked from" in str(commit.message):
+    if "cherry picked from" in (commit.message or ""):
         return item
     credited = number_id(commit.repo, number)
     # A stored pull request would have claimed the commit, so this one would be a copy.
@@ -174,14 +178,16 @@ def _has_left_base(copy: Record | None, original: Pull) -> bool:
 
 
 def _is_only_on_trunk(record: Record) -> bool:
-    if isinstance(record, Pull):
-        return is_on_trunk(record)
-    return isinstance(record, Commit) and record.branches == [record.default_branch]
+    if isinstance(record, Commit):
+        return record.branches == [record.default_branch]
+    return isinstance(record, Pull) and is_on_trunk(record)
 
 
 def _stays_on_trunk(stated: Relation, copy: Record | None, original: Record | None) -> bool:
     """Whether the change was only copied within the default branch, which is not a backport."""
-    if not copy or not _is_only_on_trunk(copy):
+    if not copy:
+        return False
+    if not _is_only_on_trunk(copy):
         return False
     if original and original.repo != copy.repo:
         return False
@@ -274,8 +280,9 @@ def inferred_relands(
     for original in filter(None, map(stored.pull, reverted)):
         by_title.setdefault(_unquoted(original.title or ""), []).append(original.id)
     for pull in pulls:
-        if again := _RELAND_TITLE.fullmatch(bare_title(pull.title).title):
-            evidence = Evidence(pull.url, str(pull.title), RELAND)
+        title = pull.title or ""
+        if again := _RELAND_TITLE.fullmatch(bare_title(title).title):
+            evidence = Evidence(pull.url, title, RELAND)
             for target in by_title.get(_unquoted(again[1]), ()):
                 yield edge(pull.id, "references", target, evidence)
 

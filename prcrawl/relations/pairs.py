@@ -70,9 +70,9 @@ class _Parts:
     def __init__(self, item: str, stored: Stored) -> None:
         self._item, self._stored = item, stored
         self.subjects = stored.subjects(item)
-        pull = stored.pull(item)
-        self.title = pull.title if pull else None
-        self.is_merged = pull is not None and pull.state == "merged"
+        self.title, self.is_merged = None, False
+        if pull := stored.pull(item):
+            self.title, self.is_merged = pull.title, pull.state == "merged"
         self.undone = self._undone_by_subject()
         kept = self.subjects.keys() - self.undone
         self.all = frozenset(sha for sha in kept if not _NO_PART.match(self.subjects[sha]))
@@ -108,8 +108,8 @@ class _Parts:
         commit = self._stored.record(item)
         return subject_of(commit.message) if isinstance(commit, Commit) else ""
 
-    def named_by(self, commit: str, copied_subject: str) -> frozenset[str] | None:
-        """Return the parts that a commit stands for, or None if it is all of the change.
+    def named_by(self, commit: str, copied_subject: str) -> frozenset[str]:
+        """Return the parts that a commit stands for, which may be all of the change.
 
         The set is empty for a part that cannot be identified. `copied_subject` is the subject of
         the commit that names it, and stands in if its own page was not read.
@@ -121,7 +121,7 @@ class _Parts:
         if isinstance(record, Commit) and record.message:
             subject = subject_of(record.message)
             if len(record.parents or ()) > 1:
-                return None
+                return self.all
         else:
             quoted = quoted_subject(copied_subject) or reapplied_subject(copied_subject)
             subject = quoted or copied_subject
@@ -133,9 +133,9 @@ class _Parts:
         ):
             # GitHub gives the last commit of a rebase merge as the merge commit.
             last = next(sha for sha in reversed(self.subjects) if sha in self.all)
-            return frozenset({last}) if last in parts else None
+            return frozenset({last}) if last in parts else self.all
         if not parts and pull_number_in(subject):
-            return None
+            return self.all
         return parts
 
 
@@ -238,7 +238,7 @@ class _Pairing:
         return item != target and is_on_trunk(pull)
 
     def _pair(self, claims: list[_Claim]) -> Pair:
-        pair = Pair(_one_edge([claim.edge for claim in claims]))
+        pair = Pair(one_edge([claim.edge for claim in claims]))
         source, target = self._parts(pair.source), self._parts(pair.target)
         # The source's commits that repeat a subject or the title of the target.
         alike = {}
@@ -249,55 +249,54 @@ class _Pairing:
         carriers = (source.own(claim.stated.source) for claim in claims)
         pair.carriers = frozenset(filter(None, carriers)).union(alike)
         pair.named = frozenset(sha_of(claim.stated.target) for claim in claims) - {""}
-        pair.is_called_partial = any(claim.edge.extent == "part" for claim in claims)
+        pair.is_called_partial = not pair.is_whole
         named = _named_parts(claims, source, target, alike)
-        pair.edge.extent = "whole"
-        if named is not None and not named >= target.all:
+        if not named >= target.all:
             pair.edge.extent, pair.all_parts, pair.parts = "part", target.all, named
         elif pair.is_called_partial:
             # Words such as "partial" may mean a part of a commit, so no commit counts as covered.
-            pair.edge.extent, pair.all_parts = "part", target.all
+            pair.all_parts = target.all
+        else:
+            pair.edge.extent = "whole"
         return pair
 
 
-def _one_edge(edges: list[Relation]) -> Relation:
-    """`min` keeps the result the same in any order of statements."""
-    first = min(edges, key=lambda edge: (not edge.branch, str(edge.branch), edge.state or "~"))
+def one_edge(edges: list[Relation]) -> Relation:
+    """Combine the statements of one edge. `min` keeps the result the same in any order of them."""
+    first = min(edges, key=lambda edge: (not edge.branch, edge.branch or "", edge.state or "~"))
     return replace(
         first,
         source=min(edge.source for edge in edges),
         target=min(edge.target for edge in edges),
         confidence=min(edge.confidence for edge in edges),
+        extent=min((edge.extent for edge in edges if edge.extent), default=None),
         evidence=sorted({evidence for edge in edges for evidence in edge.evidence}),
     )
 
 
 def _named_parts(
     claims: list[_Claim], source: _Parts, target: _Parts, alike: dict[str, frozenset[str]]
-) -> frozenset[str] | None:
-    """Return the target's commits that the source names, or None if it takes them all."""
+) -> frozenset[str]:
+    """Return the target's commits that the source takes."""
     if len(target.all) < 2:
-        return None
+        return target.all
     named: list[frozenset[str]] = []
     for stated, _ in claims:
         # Only the clone's statements are marked as whole. Those of pages leave it open.
         if stated.extent == "whole":
-            return None
+            return target.all
         subject = source.subject_of(stated.source)
         if sha_of(stated.target):
-            parts = target.named_by(stated.target, subject)
-            if parts is None:
-                return None
-            named.append(parts)
+            named.append(target.named_by(stated.target, subject))
         # A push may have squashed the commits under the subject of the first.
         elif target.is_merged and (parts := target.with_subject(subject)):
             named.append(parts)
     # With no SHA to go by, a copy is a part if it consists of some of the original's commits.
     if not named:
         if not target.is_merged:
-            return None
+            return target.all
         if not alike or alike.keys() != source.all:
-            return None
+            return target.all
         if any(same_title(source.subjects[sha], target.title) for sha in alike):
-            return None
+            return target.all
     return frozenset().union(*named, *alike.values())

@@ -84,9 +84,9 @@ def under_current_name(relations: list[Relation], names: Mapping[str, str]) -> l
 
     def renamed(item: str) -> str:
         ref = parse_id(item)
-        if ref is None or ref.repo.lower() not in names:
+        if ref is None:
             return item
-        return names[ref.repo.lower()] + item.removeprefix(ref.repo)
+        return names.get(ref.repo.lower(), ref.repo) + item.removeprefix(ref.repo)
 
     found = []
     for relation in relations:
@@ -277,7 +277,9 @@ def _landed_by_commit(pull: Pull, event: Event, ref: Ref) -> Iterator[Relation]:
 
 def _credits(pull: Pull, message: str) -> bool:
     credit = _CREDIT.format(repo=re.escape(pull.repo), number=pull.number)
-    return _says_it_lands(message, pull) or bool(re.search(credit, message, re.I | re.M))
+    if re.search(credit, message, re.I | re.M):
+        return True
+    return _says_it_lands(message, pull)
 
 
 def _says_it_lands(message: str, pull: Pull) -> bool:
@@ -323,7 +325,9 @@ def _edge(source: str, said: Statement, target: str, url: str) -> Relation:
 def _as_linked(target: str, pull: Pull, links: list[Link]) -> str:
     """Return the target as GitHub linked it, since the text may use a repository's old name."""
     ref = parse_id(target)
-    if ref is None or same_repo(ref.repo, pull.repo):
+    if ref is None:
+        return target
+    if same_repo(ref.repo, pull.repo):
         return target
     # In `#12 from owner/name`, GitHub links the wrong `#12`.
     if not re.search(rf"{re.escape(ref.repo)}[#/@]", pull.body or "", re.I):

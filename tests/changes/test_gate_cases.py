@@ -39,6 +39,11 @@ def in_git(folder, given):
     return git
 
 
+def passes(git, has_clone):
+    with stored(git, has_clone=has_clone) as changes:
+        return count_cells(matrix_of(changes.store)).keys() <= {"merged"}
+
+
 def test_a_clone_that_proves_no_copy_never_makes_a_failing_gate_pass(tmp_path):
     # The others name commits by SHAs, which git cannot be made to have.
     cases = [case for case in load_cases() if not re.search("[0-9a-f]{40}", json.dumps(case))]
@@ -46,10 +51,7 @@ def test_a_clone_that_proves_no_copy_never_makes_a_failing_gate_pass(tmp_path):
     assert len(failing) >= 30
     passing = []
     for case in failing:
-        git, verdicts = in_git(tmp_path / case["id"], case["input"]), []
-        for has_clone in (False, True):
-            with stored(git, has_clone=has_clone) as changes:
-                verdicts.append(count_cells(matrix_of(changes.store)).keys() <= {"merged"})
-        if verdicts == [False, True]:
+        git = in_git(tmp_path / case["id"], case["input"])
+        if passes(git, has_clone=True) and not passes(git, has_clone=False):
             passing.append(case["id"])
     assert passing == []

@@ -115,7 +115,9 @@ class Change:
     def is_revert(self) -> bool:
         if self.undoing.is_reland:
             return False
-        return self.undoing.is_revert or read_undoing(self.bare.title).is_revert
+        if self.undoing.is_revert:
+            return True
+        return read_undoing(self.bare.title).is_revert
 
     @property
     def undoes_a_backport(self) -> bool:

@@ -156,7 +156,9 @@ def describes_another_change(relation: str, described: str) -> bool:
     """
     if relation == "backport_of":
         return bool(_OTHER_CHANGE.search(described))
-    return relation == "reverts" and bool(_A_REVERT_OF.search(described))
+    if relation == "reverts":
+        return bool(_A_REVERT_OF.search(described))
+    return False
 
 
 def end_of_targets(text: str, start: int, end: int) -> int:
@@ -197,15 +199,10 @@ def is_partial(match: re.Match[str]) -> bool:
             return True
         if not _WHOLE.search(described):
             return True
-    if _has_note_at(text, match.end()):
-        return True
-    onto = _ONTO.match(text, match.end())
-    return onto is not None and _has_note_at(text, onto.end())
-
-
-def _has_note_at(text: str, at: int) -> bool:
-    note = PARTIAL_NOTE.match(text, at)
-    return note is not None and "\n" not in note[0]
+    notes = [PARTIAL_NOTE.match(text, match.end())]
+    if onto := _ONTO.match(text, match.end()):
+        notes.append(PARTIAL_NOTE.match(text, onto.end()))
+    return any("\n" not in note[0] for note in notes if note)
 
 
 def all_are_partial(relation: str, title: str, body: str) -> bool:

@@ -142,7 +142,9 @@ def _shallow_list(state: "StateBlock", start: int, end: int, silent: bool) -> bo
     """At its nesting limit the parser drops the rest of the text, so deeper lists stay words."""
     from markdown_it.rules_block import list_block
 
-    return state.level < state.md.options.maxNesting - 4 and list_block(state, start, end, silent)
+    if state.level >= state.md.options.maxNesting - 4:
+        return False
+    return list_block(state, start, end, silent)
 
 
 class _Writer:

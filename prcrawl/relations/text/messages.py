@@ -195,7 +195,9 @@ def bare_subject(subject: str) -> str:
 
 def has_breaking_footer(text: str) -> bool:
     """Whether the author's own words have the footer that Conventional Commits defines."""
-    return "BREAKING" in text and bool(_BREAKING.search(prose(text)))
+    if "BREAKING" not in text:
+        return False
+    return bool(_BREAKING.search(prose(text)))
 
 
 def are_alike(one: str, other: str) -> bool:

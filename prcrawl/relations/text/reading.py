@@ -221,7 +221,7 @@ class Reader:
         if self._numbers("reverts"):
             return
         # The number that ends a copied title, or the title of an unknown change, may be its own.
-        if undoing.quoted is None:
+        if not undoing.quoted:
             if self._found["backport_of"]:
                 return
             is_last = undoing.reverted[1] >= len(self.change.own_title.shown) - 1
@@ -260,7 +260,7 @@ class Reader:
         if change.is_revert:
             if change.bare.is_marked:
                 return True
-            if "#" not in str(quoted):
+            if "#" not in quoted:
                 return False
         elif _REVERT_TAG.search(title) or self._found["reverts"]:
             return False
@@ -294,7 +294,7 @@ class Reader:
         change, undoing, title = self.change, self.change.undoing, self.change.own_title
         if not undoing.is_revert:
             return
-        if undoing.quoted is not None:
+        if undoing.quoted:
             return
         # In `Revert and redo the backport of #5`, the words are the change's own.
         if title.shown.startswith("and ", undoing.start):

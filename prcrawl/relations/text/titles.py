@@ -143,7 +143,7 @@ class Undoing(NamedTuple):
     start: int = 0
     # The outermost title in quotes. With none, no number in the title can be trusted to be the
     # original of a backport.
-    quoted: str | None = None
+    quoted: str = ""
     reverted: tuple[int, int] | None = None
     relanded: tuple[int, int] | None = None
 
@@ -163,7 +163,7 @@ def read_undoing(title: str) -> Undoing:
     if not layers:
         return Undoing()
     outer, inner = layers[0], layers[-1]
-    quoted = reverted = relanded = None
+    quoted, reverted, relanded = "", None, None
     # `Revert to the old parser (#12)` names nothing that it takes back.
     if title.startswith("to ", outer.start):
         return Undoing(outer.is_revert, not outer.is_revert, outer.start)
