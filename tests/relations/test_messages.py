@@ -57,3 +57,12 @@ def test_subjects():
     assert not are_alike("Mend the gauge", "Paint the door")
     assert is_routine("[1.x] Bump rich from 1 to 2")
     assert not is_routine("Mend the gauge")
+
+
+def test_a_folded_changelog_states_nothing_and_is_not_parsed(monkeypatch):
+    notes = "<details>\n<summary>Changelog</summary>\n<p>Reverts #7</p>\n</details>"
+    message = f"Bump widget (#9)\n\n{notes}\n\n"
+    found = read_message("o/r", "0" * 40, f"{message}Reverts #8")
+    assert [said.target for said in found] == ["o/r#9", "o/r#8"]
+    monkeypatch.delattr("prcrawl.relations.text.change.read_prose")
+    assert [said.target for said in read_message("o/r", "0" * 40, message)] == ["o/r#9"]
