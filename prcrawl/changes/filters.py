@@ -36,6 +36,8 @@ class Filters:
 
     def check_paths(self, graph: StoredGraph) -> None:
         """Refuse a path that no commit touched, as a typo would seem to have no changes."""
+        if self.paths and not graph.refs.rules:
+            raise BadArgumentError("--path needs the commits' files; crawl again with `-a git`")
         for path in self.paths:
             if not graph.has_touched(PurePosixPath(path)):
                 raise BadArgumentError(

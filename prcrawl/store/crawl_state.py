@@ -83,9 +83,9 @@ class CrawlState:
         """Store a page that came from the store and was amended. It counts as no new read."""
         item, old = self.item(page.record.id), self.page(page.record.id)
         assert item and old
-        with self.store.transaction() as db:
+        with self.store.transaction():
             self._write(page, old if old.role else None, item.run)
-            db.execute("UPDATE items SET stale = ? WHERE id = ?", (item.stale, item.id))
+            self.store.execute("UPDATE items SET stale = ? WHERE id = ?", item.stale, item.id)
 
     def _write(self, page: Page, old: Page | None, run: int) -> None:
         if old and has_same_content(page, old):
@@ -113,7 +113,9 @@ class CrawlState:
         with self.store.transaction() as db:
             self._forget_earlier_attempts(record)
             write_page(db, stub, self.run)
-            db.execute("UPDATE items SET dropped = ? WHERE id = ?", (page.role + 1, record.id))
+            self.store.execute(
+                "UPDATE items SET dropped = ? WHERE id = ?", page.role + 1, record.id
+            )
 
     def note_pipelines(self, names: list[str]) -> None:
         """Read the dropped pages again if the pipelines are not those that dropped them."""
@@ -126,20 +128,28 @@ class CrawlState:
         if earlier := self.absence(ref.id):
             times = earlier.times + (earlier.run != self.run)
         is_confirmed = cause == Cause.ROBOTS or cause not in (*ABSENT_CAUSES, Cause.MOVED)
-        with self.store.transaction() as db:
+        with self.store.transaction():
             self._forget_earlier_attempts(ref)
             # A page that could not be read never showed that the number is a pull request.
-            db.execute(
-                "DELETE FROM items WHERE id = ? AND kind = 'pull' AND state IS NULL", (ref.id,)
+            self.store.execute(
+                "DELETE FROM items WHERE id = ? AND kind = 'pull' AND state IS NULL", ref.id
             )
-            db.execute(
-                "UPDATE items SET stale = 0, run = ? WHERE id = ? AND role > 0", (self.run, ref.id)
+            self.store.execute(
+                "UPDATE items SET stale = 0, run = ? WHERE id = ? AND role > 0", self.run, ref.id
             )
-            db.execute(
+            self.store.execute(
                 """INSERT INTO absences
                    (id, repo, number, cause, url, moved_to, run, confirmed, times)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-                (ref.id, ref.repo, ref.number, cause, url, moved_to, self.run, is_confirmed, times),
+                ref.id,
+                ref.repo,
+                ref.number,
+                cause,
+                url,
+                moved_to,
+                self.run,
+                is_confirmed,
+                times,
             )
 
     def confirm_absences(self) -> None:
@@ -173,8 +183,8 @@ class CrawlState:
                 self.store.commit(sql, self.repo, number)
 
     def note_failure(self, id_: str, url: str, cause: Cause, detail: str) -> None:
-        with self.store.transaction() as db:
-            db.execute("DELETE FROM absences WHERE id = ? AND cause != 'issue'", (id_,))
+        with self.store.transaction():
+            self.store.execute("DELETE FROM absences WHERE id = ? AND cause != 'issue'", id_)
             self.insert_failure(id_, url, cause, detail)
 
     def highest_number(self) -> int:

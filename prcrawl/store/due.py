@@ -76,9 +76,10 @@ class Freshness:
 
     def has_changed(self, item: StoredItem) -> bool:
         """Whether the site is known to have a later state of it than the store."""
-        if not item.stale or not same_repo(item.repo, self._state.repo):
+        if not item.stale:
             return False
-        return bool(self._store.one("SELECT has_changed FROM checks WHERE number = ?", item.number))
+        sql = "SELECT has_changed FROM checks WHERE number = ?"
+        return same_repo(item.repo, self._state.repo) and bool(self._store.one(sql, item.number))
 
     def note_listed(self, rows: Iterable[ListedPull]) -> None:
         """Compare the rows of any list with the store."""
@@ -91,12 +92,12 @@ class Freshness:
                     self._mark_stale([item.id])
 
     def _note_listed_pull(self, row: ListedPull, item: StoredItem | None) -> None:
-        db, id_ = self._store.db, number_id(self._state.repo, row.number)
+        id_ = number_id(self._state.repo, row.number)
         self.listed[row.number] = row
         if absence := self._state.absence(id_):
             if absence.cause in ABSENT_CAUSES:
                 return
-            db.execute("DELETE FROM absences WHERE id = ? AND cause != 'pull'", (id_,))
+            self._store.execute("DELETE FROM absences WHERE id = ? AND cause != 'pull'", id_)
         if item is None:
             if self._is_news(row):
                 self._mark_changed(row.number, row.updated_at)
@@ -120,7 +121,7 @@ class Freshness:
             return False
         unseen = self.earliest_unseen(item.fetched_at)
         # A new reference moves no update time, so the timeline is compared too.
-        if row.timeline_count is not None and item.timeline_count is not None:
+        if None not in (row.timeline_count, item.timeline_count):
             if row.timeline_count != item.timeline_count:
                 return True
         elif (row.referenced_at or "") >= unseen:
@@ -200,7 +201,9 @@ class Freshness:
         row = self.listed.get(pull.number)
         if row is None or row.updated_at is None:
             return
-        if pull.state is None or pull.source != "html":
+        if pull.state is None:
+            return
+        if pull.source != "html":
             return
         just_before = shifted(row.updated_at, -_MOMENT)
         if _last_activity(page, pull) >= just_before:
@@ -237,7 +240,7 @@ class Freshness:
         for target, count in (_mentions(new) - _mentions(old)).items():
             # A cross-reference row adds one link to its source, so that alone is no new mention.
             self._store.execute(sql, target, since_run, record.id, target in sources and count == 1)
-        if _is_merged(old):
+        if old and getattr(old.record, "state", None) == "merged":
             return
         if isinstance(record, Pull) and record.state == "merged":
             sql = "UPDATE items SET stale = 1 WHERE id = ? AND run < ? AND state = 'open'"
@@ -260,24 +263,19 @@ class Freshness:
     def _mark_unchanged(self, item: StoredItem, row: ListedPull) -> None:
         if self.has_changed(item):
             return
-        db = self._store.db
-        db.execute(
-            "REPLACE INTO checks VALUES (?, ?, ?, 0)", (row.number, self.began, self._state.run)
-        )
-        if row.timeline_count is not None and item.timeline_count is None:
-            # It was read from its page, which shows neither value. The next run compares them.
-            sql = "UPDATE items SET updated_at = ?, timeline_count = ? WHERE id = ?"
-            db.execute(sql, (row.updated_at, row.timeline_count, item.id))
+        sql = "REPLACE INTO checks VALUES (?, ?, ?, 0)"
+        self._store.execute(sql, row.number, self.began, self._state.run)
+        if row.timeline_count is not None:
+            # A read of its page shows neither value. The next run compares them.
+            sql = """UPDATE items SET updated_at = ?, timeline_count = ?
+                     WHERE id = ? AND timeline_count IS NULL"""
+            self._store.execute(sql, row.updated_at, row.timeline_count, item.id)
 
 
 def check_times(store: Store) -> Iterator[tuple[int, str]]:
     """Yield each listed pull request's number, and when it was last known to equal the site's."""
     sql = f"SELECT number, {_CHECKED_AT} FROM items WHERE {_OWN_PULLS} AND role > 0 AND fetched_at"
     return map(tuple, store.execute(sql, store.repo))
-
-
-def _is_merged(page: Page | None) -> bool:
-    return page is not None and getattr(page.record, "state", None) == "merged"
 
 
 def _last_activity(page: Page, pull: Pull) -> str:
@@ -325,7 +323,9 @@ class DuePages:
             return True
         if selection and not selection.matches(item.number, item.state, item.created_at):
             return _may_join(selection, item) and self._may_have_changed(item)
-        if item.flawed or self._can_source_add_to(item):
+        if item.flawed:
+            return True
+        if self._can_source_add_to(item):
             return True
         if selection is None or item.dropped:
             return self._may_have_changed(item)
@@ -337,7 +337,9 @@ class DuePages:
         """Whether this run's source has something that the stored read's source lacks."""
         if item.source in (self._source, "git"):
             return False
-        if item.dropped or item.run == self._state.run:
+        if item.dropped:
+            return False
+        if item.run == self._state.run:
             return False
         if not item.complete:
             return True
@@ -400,11 +402,15 @@ class DuePages:
 
 def _may_join(selection: Selection, item: StoredItem) -> bool:
     """Whether a change of state could bring it into the selection."""
-    if selection.is_too_old(item.created_at) or selection.is_too_new(item.created_at):
+    if item.state == "merged":
         return False
-    return item.state != "merged"
+    if selection.is_too_old(item.created_at):
+        return False
+    return not selection.is_too_new(item.created_at)
 
 
 def _was_unsettled(item: StoredItem) -> bool:
     """Whether it was last read soon after it closed."""
-    return item.closed_at is not None and item.fetched_at < shifted(item.closed_at, _SETTLING_TIME)
+    if item.closed_at is None:
+        return False
+    return item.fetched_at < shifted(item.closed_at, _SETTLING_TIME)

@@ -17,7 +17,7 @@ from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.pages import RECORD_TYPES, decode_commit, insert, load_page
 from prcrawl.times import now
-from prcrawl.urls import Ref, parse_id
+from prcrawl.urls import parse_id
 
 # Each commit once: as it was followed, or else from the clone, or else from a timeline.
 COMMITS = """SELECT id, min(rank || item), record FROM (
@@ -95,7 +95,7 @@ def removed_records(store: Store, kind: str, since: int | None) -> Iterator[Reco
               WHERE left_at IS NOT NULL AND kind = ? AND {changed_after(since)} ORDER BY id"""
     for id_, url, left_at in store.execute(sql, kind):
         ref = parse_id(id_)
-        assert isinstance(ref, Ref)
+        assert ref
         key = {"sha": ref.sha} if kind == "commit" else {"number": ref.number}
         yield RECORD_TYPES[kind](id=id_, url=url, repo=ref.repo, gone_at=left_at, **key)
 
@@ -112,17 +112,13 @@ def copy_history(source: Store, target: Store, since: int) -> None:
 
 def _mark_gone(store: Store) -> None:
     """Give `gone_at` to the records that the site no longer has. A new read takes it away."""
-    with store.transaction() as db:
-        marked = db.execute(
-            """UPDATE items
-               SET record = CAST(json_set(CAST(record AS TEXT), '$.gone_at', ?) AS BLOB)
-               WHERE id IN (SELECT id FROM absences
-                            WHERE confirmed AND cause NOT IN ('robots', 'issue', 'pull'))
-                 AND role > 0 AND json_extract(CAST(record AS TEXT), '$.gone_at') IS NULL""",
-            (now(),),
-        )
-        if marked.rowcount:
-            db.execute("DELETE FROM facts WHERE name IN ('table_files', 'compared_by')")
+    sql = """UPDATE items SET record = CAST(json_set(CAST(record AS TEXT), '$.gone_at', ?) AS BLOB)
+             WHERE id IN (SELECT id FROM absences
+                          WHERE confirmed AND cause NOT IN ('robots', 'issue', 'pull'))
+               AND role > 0 AND json_extract(CAST(record AS TEXT), '$.gone_at') IS NULL"""
+    with store.transaction():
+        if store.execute(sql, now()).rowcount:
+            store.execute("DELETE FROM facts WHERE name IN ('table_files', 'compared_by')")
 
 
 def _hash_stored_bytes(store: Store) -> None:

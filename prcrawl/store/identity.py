@@ -172,11 +172,14 @@ def rename_repo(store: Store, new: str) -> None:
             item, page = load_item(store, id_), load_page(store, id_)
             assert item and page
             renamed = renamer.value(page, "page")
-            db.execute("DELETE FROM items WHERE id = ?", (id_,))
+            store.execute("DELETE FROM items WHERE id = ?", id_)
             write_page(db, renamed, item.run)
-            db.execute(
+            store.execute(
                 "UPDATE items SET stale = ?, flawed = ?, dropped = ? WHERE id = ?",
-                (item.stale, item.flawed, item.dropped, renamed.record.id),
+                item.stale,
+                item.flawed,
+                item.dropped,
+                renamed.record.id,
             )
         db.create_function("renamed", 2, renamer.value)
         db.execute(

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
@@ -43,26 +43,31 @@ _read_order = itemgetter("fetched_at", "digest")
 
 def stores_by_repo(roots: Iterable[Path]) -> dict[str, list[Path]]:
     """Find the stores under these folders, and group their folders by repository."""
-    found: dict[str, dict[Path, None]] = defaultdict(dict)
+    found = defaultdict(list)
     names: dict[str, str] = {}
     first_with_id: dict[tuple[str, int | None], tuple[str, Path]] = {}
+    for folder in dict.fromkeys(_store_folders(roots)):
+        with Store(folder) as store:
+            name = names.setdefault(store.repo.lower(), store.repo)
+            id_ = repository_id_of(store)
+            other_name, other = first_with_id.setdefault((store.origin, id_), (name, folder))
+        if id_ and other_name != name:
+            raise PrcrawlError(
+                f"{other} and {folder} hold one repository under two names; crawl the one "
+                "with the old name again, which renames its store, and then merge"
+            )
+        found[name].append(folder)
+    return dict(sorted(found.items()))
+
+
+def _store_folders(roots: Iterable[Path]) -> Iterator[Path]:
     for root in roots:
-        files = [root] if root.name == STORE_FILE and root.exists() else root.rglob(STORE_FILE)
-        folders = sorted(file.parent.resolve() for file in files)
-        if not folders:
+        files = list(root.rglob(STORE_FILE))
+        if root.name == STORE_FILE and root.exists():
+            files = [root]
+        if not files:
             raise PrcrawlError(f"{root} holds no crawl ({STORE_FILE})")
-        for folder in folders:
-            with Store(folder) as store:
-                name = names.setdefault(store.repo.lower(), store.repo)
-                id_ = repository_id_of(store)
-                other_name, other = first_with_id.setdefault((store.origin, id_), (name, folder))
-            if id_ and other_name != name:
-                raise PrcrawlError(
-                    f"{other} and {folder} hold one repository under two names; crawl the one "
-                    "with the old name again, which renames its store, and then merge"
-                )
-            found[name][folder] = None
-    return {repo: list(folders) for repo, folders in sorted(found.items())}
+        yield from sorted(file.parent.resolve() for file in files)
 
 
 def merge_repo(
@@ -132,7 +137,7 @@ def _merge_pages(merged: Store, source: Store) -> None:
             sql, id_ = "SELECT 1 FROM items WHERE id = ?", absence["id"]
             if source.one(sql, id_) or not merged.one(sql, id_):
                 insert(db, "absences", dict(absence) | {"run": 0})
-                db.execute("DELETE FROM failures WHERE id = ?", (id_,))
+                merged.execute("DELETE FROM failures WHERE id = ?", id_)
         for failure in source.execute("SELECT * FROM failures"):
             # A failure is void if another store has a good read of that page.
             sql = "SELECT fetched_at FROM items WHERE id = ? AND NOT flawed"
@@ -143,20 +148,23 @@ def _merge_pages(merged: Store, source: Store) -> None:
 def _merge_checks(merged: Store, source: Store) -> None:
     """Keep what each store knows of a page's age, unless the merged store knows of a later time."""
     sql = "SELECT fetched_at FROM items WHERE id = ?"
-    with merged.transaction() as db:
+    with merged.transaction():
         for number, at, _, has_changed in source.execute("SELECT * FROM checks"):
             id_ = number_id(source.repo, number)
             read_at = merged.one(sql, id_)
             is_same_read = read_at == source.one(sql, id_)
             if not is_same_read and (read_at or "") >= at:
                 continue
-            db.execute(
+            merged.execute(
                 """INSERT INTO checks VALUES (?1, ?2, 0, ?3) ON CONFLICT DO UPDATE
                    SET at = ?2, has_changed = ?3 WHERE at <= ?2 OR (?3 AND ?4)""",
-                (number, at, has_changed, is_same_read),
+                number,
+                at,
+                has_changed,
+                is_same_read,
             )
             if has_changed:
-                db.execute("UPDATE items SET stale = 1 WHERE id = ?", (id_,))
+                merged.execute("UPDATE items SET stale = 1 WHERE id = ?", id_)
 
 
 def _merge_item(merged: Store, source: Store, item: sqlite3.Row) -> None:
@@ -186,10 +194,8 @@ def _merge_item(merged: Store, source: Store, item: sqlite3.Row) -> None:
         merged.execute("UPDATE items SET role = ? WHERE id = ? AND NOT dropped", role, id_)
 
 
-def _are_different_reads(item: sqlite3.Row, held: sqlite3.Row) -> bool:
-    if item["dropped"] or held["dropped"]:
-        return False
-    return bool(item["digest"] != held["digest"])
+def _are_different_reads(*reads: sqlite3.Row) -> bool:
+    return len({read["digest"] for read in reads if not read["dropped"]}) > 1
 
 
 def _rewrite(merged: Store, page: Page) -> None:

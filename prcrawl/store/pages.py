@@ -5,6 +5,7 @@ import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -138,12 +139,10 @@ def load_page(store: Store, id_: str) -> Page | None:
 
 def has_same_content(new: Page, old: Page) -> bool:
     """Whether two reads give the same rows in every table, fetch times aside."""
-    return (
-        replace(new.record, fetched_at=old.record.fetched_at) == old.record
-        and all(getattr(new, table) == getattr(old, table) for table in ROW_TABLES)
-        and list(_statements(new)) == old.relations
-        and (new.commits, new.role) == (old.commits, old.role)
-    )
+    if replace(new.record, fetched_at=old.record.fetched_at) != old.record:
+        return False
+    rows_of = attrgetter(*ROW_TABLES, "commits", "role")
+    return rows_of(new) == rows_of(old) and list(_statements(new)) == old.relations
 
 
 def has_changed_on_site(store: Store, page: Page) -> bool:
@@ -307,12 +306,7 @@ def _statements(page: Page) -> Iterator[Relation]:
 
 def _digest(record: Record, events: bytes) -> bytes:
     """A hash with which `merge` recognises equal reads, and orders two of the same second."""
-    content = msgspec.to_builtins(replace(record, fetched_at=None))
-    content.pop("selected", None)
-    del content["gone_at"]
-    if record.extra is None:
-        # Stores from before this field have the same hash for the same read.
-        del content["extra"]
+    content = msgspec.to_builtins(record) | dict.fromkeys(["fetched_at", "selected", "gone_at"])
     return hashlib.blake2b(_encoder.encode(content) + events, digest_size=12).digest()
 
 

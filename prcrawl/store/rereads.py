@@ -148,9 +148,11 @@ def _keep_account_ids(new: Page, old: Page) -> None:
         # A login that its account has given up may be another's by now.
         if number not in shown:
             ids.setdefault(login, number)
-    new.record.author_id = new.record.author_id or ids.get(new.record.author)
+    if not new.record.author_id:
+        new.record.author_id = ids.get(new.record.author)
     for event in new.events:
-        event.actor_id = event.actor_id or ids.get(event.actor)
+        if not event.actor_id:
+            event.actor_id = ids.get(event.actor)
 
 
 def _account_ids(page: Page) -> dict[str | None, int]:
@@ -195,13 +197,17 @@ def _restore_unlisted_events(new: Page, old: Page) -> None:
     if len(new.events) >= len(old.events):
         return
     were_some_deleted = (new.timeline_count or 0) < (old.timeline_count or 0)
+    if were_some_deleted:
+        return
     # Events from a page cannot be matched with the API's, because some of their anchors differ.
-    if were_some_deleted or old.record.source != "api":
+    if old.record.source != "api":
         return
     key = attrgetter("kind", "anchor", "target", "at")
     listed = set(map(key, new.events))
     for position, event in enumerate(old.events):
-        if event.at and not event.thread and key(event) not in listed:
+        if event.thread or key(event) in listed:
+            continue
+        if event.at:
             new.events.insert(position, replace(event))
 
 

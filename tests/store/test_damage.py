@@ -1,6 +1,7 @@
 """A store that is lost, empty, damaged, locked or being read."""
 
 import random
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -11,6 +12,7 @@ from prcrawl.errors import PrcrawlError
 from prcrawl.store.database import Store
 from prcrawl.store.tables import write_tables
 from tests.helpers.running import User, crawl_words, wait_until
+from tests.plan.offline import OfflineCrawl
 from tests.standin import Reply, StandIn, pull, synthetic_repo
 
 
@@ -47,12 +49,27 @@ def test_a_bad_store_is_named_and_the_tables_are_kept(user, site, fault):
     before = tables(output)
     HARM[fault](output.folder / "crawl.sqlite")
     for _ in range(2):
-        log = user.crawl(site, "o/r", limit=1, status=1).log
-        assert f"crawl.sqlite is {fault}" in log
-        assert "move output/o/r away and crawl again" in log
-    assert output.report["outcome"] == "stopped"
+        report = OfflineCrawl(site.repos[0], user.folder / "output")(limit=1).report
+        assert (report["outcome"], report["exit_status"]) == ("stopped", 1)
+        assert f"crawl.sqlite is {fault}" in report["message"]
+    for write in (False, True):
+        with (
+            pytest.raises(PrcrawlError, match=re.escape(f"is {fault}")),
+            Store(output.folder, write=write) as store,
+        ):
+            store.verify()
+    assert tables(output) == before
+
+
+def test_each_command_names_a_bad_store(user, site):
+    output = user.output("o/r")
+    before = tables(output)
+    HARM["damaged"](output.folder / "crawl.sqlite")
+    log = user.crawl(site, "o/r", limit=1, status=1).log
+    assert "crawl.sqlite is damaged" in log
+    assert "move output/o/r away and crawl again" in log
     for words in (["export", "o/r"], ["backports", "o/r", "--check"], ["relink", "o/r"]):
-        assert f"is {fault}" in user.run(*words, status=1).stderr
+        assert "is damaged" in user.run(*words, status=1).stderr
     assert tables(output) == before
 
 

@@ -18,6 +18,7 @@ from prcrawl.store.database import Store
 from prcrawl.store.pages import load_record, write_page
 from prcrawl.store.schema import FORMAT_VERSION
 from tests.helpers.running import ROOT, TABLES, Output, crawl_words
+from tests.plan.offline import OfflineCrawl
 from tests.standin import Repo, StandIn, comment, commit, issue, pull
 
 VERSIONS = range(1, FORMAT_VERSION + 1)
@@ -81,8 +82,9 @@ def test_a_released_store_crawls_on(user, version):
     items = [
         pull(r["number"], state=r["state"]) if "draft" in r else issue(r["number"]) for r in stored
     ]
-    with StandIn(Repo("o/r", [*items, pull(4, state="merged")])) as github:
-        now = user.crawl(github, "o/r", refresh="none", follow="none")
+    repo = Repo("o/r", [*items, pull(4, state="merged")])
+    now = OfflineCrawl(repo, user.folder / "output")(refresh="none")
+    assert now.outcome == "finished"
     assert now.report["changes"] == {"added": ["o/r#4"], "updated": [], "gone": []}
     for table, rows in then.items():
         kept = now.contents()[table]

@@ -4,10 +4,12 @@ import subprocess
 
 import pytest
 
+from prcrawl.items import Cause
 from prcrawl.store.database import Store
 from prcrawl.store.doubts import find_doubts
 from prcrawl.store.remedies import describe
 from tests.helpers.running import crawl_words, wait_until
+from tests.plan.offline import OfflineCrawl
 from tests.standin import (
     TOKEN,
     GitRepo,
@@ -64,9 +66,9 @@ def test_the_gate_does_not_pass_after_a_run_that_was_killed(user):
 @pytest.mark.parametrize(
     ("arguments", "selected"), [({"limit": 1}, [16]), ({"prs": "3-100"}, [3, 15, 16])]
 )
-def test_a_narrow_crawl_looks_past_missing_numbers(user, arguments, selected):
-    with StandIn(Repo("o/r", [*merged(1, 2, 15, 16), pull(3)])) as github:
-        assert crawl(user, github, **arguments).selected == selected
+def test_a_narrow_crawl_looks_past_missing_numbers(tmp_path, arguments, selected):
+    output = OfflineCrawl(Repo("o/r", [*merged(1, 2, 15, 16), pull(3)]), tmp_path)(**arguments)
+    assert (output.outcome, output.selected) == ("finished", selected)
 
 
 def test_one_that_is_found_late_is_read_in_full(user):
@@ -124,13 +126,15 @@ def test_two_sites_do_not_share_a_store(user):
     assert output.pulls[1]["url"] == "https://github.com/o/r/pull/1"
 
 
-def test_a_wrong_not_found_is_a_failure_and_is_asked_again(user):
-    pages = {"/o/r/pull/1": Reply(404), "/o/r/pull/2": Reply(404)}
-    with StandIn(Repo("o/r", [*merged(1), pull(2)]), pages=pages) as github:
-        first = crawl(user, github, status=1, settings={"PRCRAWL_PROBE_MISSES": 10})
-        assert [each["cause"] for each in first.report["failures"]] == ["count", "not_found"]
-        github.pages.clear()
-        assert crawl(user, github).selected == [1, 2]
+def test_a_wrong_not_found_is_a_failure_and_is_asked_again(tmp_path):
+    site = OfflineCrawl(Repo("o/r", [*merged(1), pull(2)]), tmp_path)
+    site.errors = {1: Cause.NOT_FOUND, 2: Cause.NOT_FOUND}
+    first = site(settings={"PRCRAWL_PROBE_MISSES": 10}).report
+    assert first["exit_status"] == 1
+    assert [failure["cause"] for failure in first["failures"]] == ["count", "not_found"]
+    site.errors = {}
+    output = site()
+    assert (output.outcome, output.selected) == ("finished", [1, 2])
 
 
 def test_pull_pages_that_robots_txt_forbids_are_not_an_empty_repository(user):
@@ -138,12 +142,12 @@ def test_pull_pages_that_robots_txt_forbids_are_not_an_empty_repository(user):
         assert "robots.txt" in crawl(user, github, state="open", status=1).report["message"]
 
 
-def test_one_that_was_closed_and_then_merged_joins_the_selection(user):
-    repo = Repo("o/r", [*merged(1), pull(2, state="closed")])
-    with StandIn(repo) as github:
-        crawl(user, github, state="merged")
-        repo.add(*merged(2))
-        assert crawl(user, github, state="merged", refresh="all").selected == [1, 2]
+def test_one_that_was_closed_and_then_merged_joins_the_selection(tmp_path):
+    site = OfflineCrawl(Repo("o/r", [*merged(1), pull(2, state="closed")]), tmp_path)
+    assert site(state="merged").selected == [1]
+    site.repo.add(*merged(2))
+    output = site(state="merged", refresh="all")
+    assert (output.outcome, output.selected) == ("finished", [1, 2])
 
 
 def test_the_apis_list_overrules_the_store_and_pages_keep_what_it_gave(user):

@@ -5,9 +5,11 @@
 
 import pytest
 
+from prcrawl.changes.filters import Filters
 from prcrawl.changes.notes import Options, release_notes
 from prcrawl.changes.settling import open_changes
 from prcrawl.changes.shipped import shipped
+from prcrawl.errors import BadArgumentError
 from prcrawl.report.notes_view import render_notes
 from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.database import Store
@@ -64,6 +66,14 @@ def check_answers(store):
 def test_before_any_crawl(user, write):
     with Store(released("5-with-graph", user).folder, write=write) as store:
         check_answers(store)
+
+
+def test_a_path_is_refused_until_the_files_of_commits_are_stored(user):
+    options = Options(filters=Filters(paths=["pump"]))
+    with Store(released("5-with-graph", user).folder) as store:
+        changes = open_changes(store)
+        with pytest.raises(BadArgumentError, match="crawl again"):
+            release_notes(changes, revs="v1.0..v1.1", options=options)
 
 
 def test_after_a_relink(user):
