@@ -263,6 +263,8 @@ class _Pairing:
 
 def one_edge(edges: list[Relation]) -> Relation:
     """Combine the statements of one edge. `min` keeps the result the same in any order of them."""
+    if len(edges) == 1:
+        return edges[0]
     first = min(edges, key=lambda edge: (not edge.branch, edge.branch or "", edge.state or "~"))
     return replace(
         first,

@@ -12,7 +12,7 @@ from prcrawl import __version__
 from prcrawl.items import Relation
 from prcrawl.relations.facts import RELAND, is_in_repo
 from prcrawl.relations.join import inferred_backports, inferred_relands, joined
-from prcrawl.relations.pairs import Pair, pairs_of
+from prcrawl.relations.pairs import Pair, one_edge, pairs_of
 from prcrawl.relations.stated import CLOSING_MARKS, WRITTEN_LINK
 from prcrawl.store.database import Store, sql_list
 from prcrawl.store.lookup import Lookup
@@ -187,7 +187,7 @@ class Join:
     def _edges(self, condition: str) -> Iterator[Relation]:
         rows = self._store.execute(f"SELECT * FROM edges WHERE {condition} {_ORDER}")
         for _, group in groupby(rows, lambda row: (row[0].lower(), row[1], row[2].lower())):
-            yield _one_edge(list(group))
+            yield _edge_of(list(group))
 
     def _pairs(self) -> list[Pair]:
         """Return the backports, reverts and relands. A guess counts where nothing is stated."""
@@ -245,16 +245,8 @@ def save_edge(store: Store, edge: Relation) -> None:
     store.execute(sql, edge.source, edge.relation, edge.target, msgspec.json.encode(edge))
 
 
-def _one_edge(rows: list[sqlite3.Row]) -> Relation:
-    """Combine the rows of one edge. `min` keeps the result the same in any order of rows."""
-    edge, *others = [decode_relation(row["record"]) for row in rows]
+def _edge_of(rows: list[sqlite3.Row]) -> Relation:
+    edge = one_edge([decode_relation(row["record"]) for row in rows])
     edge.state = next((row["state"] for row in rows if row["rule"] != WRITTEN_LINK), None)
     edge.inherited = all(row["inherited"] for row in rows)
-    for other in others:
-        for name in ("source", "target", "branch", "confidence", "extent"):
-            values = filter(None, [getattr(edge, name), getattr(other, name)])
-            setattr(edge, name, min(values, default=None))
-        edge.evidence += other.evidence
-    if others:
-        edge.evidence = sorted(set(edge.evidence))
     return edge
