@@ -65,7 +65,9 @@ class Selection:
 
     def is_for_another_shard(self, number: int) -> bool:
         """Whether another shard of the same command selects this pull request for certain."""
-        if self.shard is None or number in self.shard:
+        if self.shard is None:
+            return False
+        if number in self.shard:
             return False
         if self._is_bounded:
             return False
@@ -84,9 +86,11 @@ class Selection:
             return False
         if self.is_too_new(created_at):
             return False
-        if self.is_only_extra or self.is_too_old(created_at):
-            return number in self.extra
-        return True
+        if number in self.extra:
+            return True
+        if self.is_only_extra:
+            return False
+        return not self.is_too_old(created_at)
 
     def is_too_old(self, created_at: str | None) -> bool:
         return bool(self.since and created_at and created_at < self.since)
@@ -121,4 +125,8 @@ class Selection:
     @property
     def walks_every_number(self) -> bool:
         """Whether every pull request has to be looked at, even if only some are selected."""
-        return not (self.numbers or self._is_bounded or self.state == "open")
+        if self.numbers:
+            return False
+        if self._is_bounded:
+            return False
+        return self.state != "open"

@@ -52,7 +52,7 @@ class CircuitBreaker:
         self._unreadable_in_a_row += 1
         most_of_first = self._pulls <= _FIRST_PAGES and self._unreadable > _FIRST_PAGES / 2
         if most_of_first or self._unreadable_in_a_row >= _UNREADABLE_IN_A_ROW:
-            self.reason = self.reason or (
+            self.reason = (
                 f"the site's layout has changed: {self._unreadable} of {self._pulls} pull request "
                 "pages could not be read; upgrade prcrawl, install Chromium, or use -a source=api"
             )
@@ -63,6 +63,6 @@ class CircuitBreaker:
     def note_failure(self, cause: Cause, detail: str) -> None:
         self._failures_in_a_row += cause in _OUTAGE_CAUSES
         if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
-            self.reason = self.reason or (
+            self.reason = (
                 f"the site seems to be down: {_FAILURES_IN_A_ROW} pages in a row failed ({detail})"
             )

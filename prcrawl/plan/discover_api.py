@@ -65,7 +65,7 @@ class ApiDiscovery:
         run.progress.begin("Pull requests", selection.limit or run.repository.total)
         cursors: set[str | None] = set()
         cursor, previous, listed, room = None, None, 0, selection.at_most
-        while cursor not in cursors:
+        while True:
             cursors.add(cursor)
             page = yield from require(ListRequest(repo=run.repo, cursor=cursor), run.site, "api")
             rows = page.rows
@@ -89,10 +89,13 @@ class ApiDiscovery:
             yield from run.select(row.number for row in wanted)
             yield _note_unlisted(run, page, previous)
             cursor, previous = page.next_cursor, page
-            has_enough = not room or _has_passed(selection, rows)
-            if has_enough and cursor not in cursors:
+            if cursor in cursors:
+                self._listed = listed
                 return
-        self._listed = listed
+            if not room:
+                return
+            if _has_passed(selection, rows):
+                return
 
 
 def _has_passed(selection: Selection, rows: list[ListedPull]) -> bool:

@@ -259,8 +259,9 @@ class HtmlDiscovery:
         # An unreadable page proves nothing, because the site may show it for any number.
         if item and item.state:
             return True
-        absence = self.state.absence(self.run.pull(number).id)
-        return absence is not None and absence.cause not in ABSENT_CAUSES
+        if absence := self.state.absence(self.run.pull(number).id):
+            return absence.cause not in ABSENT_CAUSES
+        return False
 
     def _descend(self, candidates: Iterable[int], *, may_stop: bool = False) -> Steps[bool]:
         """Read and select these numbers. Return False if `limit` or `since` ended it early.
@@ -315,7 +316,11 @@ class HtmlDiscovery:
                 # Otherwise an outage would send a short crawl down through every number.
                 counted.add(ref.id.lower())
             item = self.state.item(ref.id)
-            if not item or item.kind != "pull" or self.state.absence(ref.id):
+            if not item:
+                continue
+            if item.kind != "pull":
+                continue
+            if self.state.absence(ref.id):
                 continue
             if item.state:
                 self._pulls_read += not self.state.is_from_before(item)

@@ -75,7 +75,9 @@ def _read_new(run: Run, frontier: Frontier, hop: int) -> Steps[None]:
         yield from run.promote((ref.id for ref in refs), Role.FOLLOWED)
         for id_, kind in links:
             absence = run.state.absence(id_)
-            if not absence or not absence.moved_to:
+            if not absence:
+                continue
+            if not absence.moved_to:
                 continue
             moved_to = parse_id(absence.moved_to)
             if moved_to and run.is_in_scope(moved_to):
@@ -90,7 +92,8 @@ def _read_branches(run: Run, frontier: Frontier) -> Steps[None]:
     while batch := list(islice(refs, _BRANCHES_BATCH_SIZE)):
         requests = []
         for ref in batch:
-            known = branches_of(run, ref.sha) if _clone_for(run, ref) else None
+            clone = _clone_for(run, ref)
+            known = branches_of(run, clone, ref.sha) if clone else None
             requests.append(BranchesRequest(repo=ref.repo, commit=ref.id, result=known))
         yield [request for request in requests if request.result is None]
         yield [ReplayRequest(_with_branches(run, request)) for request in requests]

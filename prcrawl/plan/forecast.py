@@ -145,7 +145,10 @@ class Forecast:
         The sample is of the newest pull requests, of which unusually many are still open.
         """
         run, read = self.run, self.run.pulls_read
-        if run.git or run.uses_api or "commits" not in run.arguments.follow:
+        if "commits" not in run.arguments.follow:
+            return 0
+        # A clone and the API both give merge commits at next to no cost.
+        if run.git or run.uses_api:
             return 0
         if not run.selection.walks_every_number:
             return 0
@@ -171,7 +174,11 @@ class Forecast:
     def _will_be_selected(self, ref: Ref, lowest: int, pulls_left: int) -> bool:
         """Whether a linked pull request is likely among those that the crawl has yet to read."""
         selection = self.run.selection
-        if ref.kind != "pull" or not self.run.is_own(ref) or not selection.has_number(ref.number):
+        if ref.kind != "pull":
+            return False
+        if not self.run.is_own(ref):
+            return False
+        if not selection.has_number(ref.number):
             return False
         if selection.walks_every_number:
             return True

@@ -33,13 +33,17 @@ class OpenList:
 
     @property
     def has_more(self) -> bool:
-        return not (self._has_ended or self.is_whole)
+        if self._has_ended:
+            return False
+        return not self.is_whole
 
     def lacks(self, number: int) -> bool:
         """Whether the pages that were read so far show that this pull request is not open."""
         if number in self.numbers:
             return False
-        return self.is_whole or number > min(self.numbers, default=number)
+        if self.is_whole:
+            return True
+        return number > min(self.numbers, default=number)
 
     def read_down_to(self, number: int) -> Steps[None]:
         while self.has_more and min(self.numbers) > number:
@@ -52,7 +56,9 @@ class OpenList:
         yield from self._read(self._pages_read)
         # The site refuses deep pages. Their pull requests are still found by their numbers.
         self._has_ended = min(self.numbers) == lowest
-        change = (self._count or 0) - (count or 0)
+        if count is None or self._count is None:
+            return
+        change = self._count - count
         if change < 0:
             # Rows have moved up, from this page onto the one before.
             self._closed -= change

@@ -266,7 +266,11 @@ def note_branch_crawl(run: Run) -> None:
     branches, report = run.arguments.branch, run.report
     if not branches:
         return
-    if run.selection.shard or run.arguments.refresh == "none" or not report.has_ended:
+    if not report.has_ended:
+        return
+    if run.selection.shard:
+        return
+    if run.arguments.refresh == "none":
         return
     crawls = dict(run.store.branch_crawls)
     for branch in branches:
@@ -286,9 +290,10 @@ def _unread_numbers(run: Run) -> Iterator[int]:
         if absence is None or absence.cause not in GONE_CAUSES:
             yield number
             continue
+        if number not in run.selection.extra:
+            continue
         # Without the site's list of refs, any number that git names may have landed.
-        may_have_ref = run.site_refs is None or number in run.ref_heads
-        if may_have_ref and number in run.selection.extra:
+        if run.site_refs is None or number in run.ref_heads:
             yield number
 
 

@@ -48,7 +48,9 @@ class Progress:
 
     def seconds_left(self) -> float | None:
         """Estimate from the pages that were fetched, since stored ones take no time."""
-        if not self.total or not self._fetched:
+        if not self.total:
+            return None
+        if not self._fetched:
             return None
         return max(0, self.total - self.done) * (monotonic() - self._began) / self._fetched
 
@@ -92,9 +94,8 @@ class Run:
         self.total = self.latest.total or 0
         self.open_count = self.latest.open_count or 0
         self.store.pulls_on_site = self.latest.total
-        self.state.forget_numbers_above(
-            max(self.state.highest_number(), self.store.highest_number or 0)
-        )
+        highest = max(self.state.highest_number(), self.store.highest_number or 0)
+        self.state.forget_numbers_above(highest)
         self.freshness = Freshness(self.state)
         self.open_list = OpenList(self.latest, self.freshness)
         self._due = DuePages(self.arguments, self.state, self.freshness)
@@ -141,7 +142,9 @@ class Run:
         return self.repo if self.arguments.scope == "repo" else None
 
     def is_in_scope(self, ref: Ref) -> bool:
-        return self.arguments.scope == "any" or self.is_own(ref)
+        if self.arguments.scope == "any":
+            return True
+        return self.is_own(ref)
 
     def is_followed(self, ref: Ref) -> bool:
         """Whether the arguments say to follow a link to this item."""
@@ -166,12 +169,19 @@ class Run:
         selected = []
         for number in numbers:
             item, absence = self.stored(number), self.state.absence(self.pull(number).id)
-            if item is None or item.dropped or absence:
+            if absence:
                 self.unread.add(number)
-            if item and self.selects(item):
+                if absence.cause in ABSENT_CAUSES:
+                    problem = Problem(absence.id, absence.url, absence.cause, "")
+                    self.report.unreachable.append(problem)
+                continue
+            if item is None:
+                self.unread.add(number)
+                continue
+            if item.dropped:
+                self.unread.add(number)
+            if self.selects(item):
                 selected.append(item.id)
-            if absence and absence.cause in ABSENT_CAUSES:
-                self.report.unreachable.append(Problem(absence.id, absence.url, absence.cause, ""))
         yield from self.promote(selected, Role.SELECTED)
         return selected
 
@@ -284,12 +294,16 @@ class Run:
             return True
         if to.kind == "pull" and request.redirects:
             return True
-        return request.purpose == "follow" and self.is_followed(to)
+        if request.purpose != "follow":
+            return False
+        return self.is_followed(to)
 
     def _may_be_unused(self, request: ItemRequest) -> bool:
         if request.purpose != "follow":
             return request.may_be_unused
-        return self.is_own(request.ref) and request.ref.number > self.state.highest_number()
+        if not self.is_own(request.ref):
+            return False
+        return request.ref.number > self.state.highest_number()
 
     def _redirected_to_no_item(self, request: ItemRequest, url: str) -> None:
         if host_of(url) != host_of(self.site.origin):
@@ -326,10 +340,12 @@ class Run:
         if cause == Cause.LOGIN:
             # A selected pull request behind a sign-in is a part of the job that was not done.
             return request.purpose == "follow"
-        if cause == Cause.NOT_FOUND and self._is_known_pull(ref):
-            # The first "not found" is more likely an error of the site's.
-            return bool(self.state.failure(ref.id) or self.state.absence(ref.id))
-        return cause in ABSENT_CAUSES
+        if cause != Cause.NOT_FOUND:
+            return cause in ABSENT_CAUSES
+        if self.state.failure(ref.id) or self.state.absence(ref.id):
+            return True
+        # For a known pull request, the first "not found" is more likely an error of the site's.
+        return not self._is_known_pull(ref)
 
     def _is_known_pull(self, ref: Ref) -> bool:
         """Whether a list shows it, or git shows that it has landed."""
@@ -337,7 +353,9 @@ class Run:
             return False
         if ref.number in self.freshness.listed:
             return True
-        return ref.number in self.ref_heads and ref.number in self.selection.extra
+        if ref.number not in self.selection.extra:
+            return False
+        return ref.number in self.ref_heads
 
     def _absent(
         self, request: ItemRequest, cause: Cause, url: str, moved_to: str | None = None

@@ -84,7 +84,9 @@ def run_steps(run: Run, settings: BaseSettings, delay: Callable[[], float]) -> S
         if discovery.may_find_more:
             continue
         is_long = monotonic() - began > _LONG_SECONDS or run.report.waits["count"] > waits
-        if not is_long or not _can_check_again(run):
+        if not is_long:
+            break
+        if not _can_check_again(run):
             break
     _conclude(run, discovery)
 
@@ -95,7 +97,9 @@ def _can_check_again(run: Run) -> bool:
         return False
     if not run.has_list_of_updates:
         return False
-    return bool(run.report.is_whole or run.arguments.branch)
+    if run.arguments.branch:
+        return True
+    return run.report.is_whole
 
 
 def _find_updates(run: Run) -> Steps[None]:
@@ -146,9 +150,9 @@ def _suspect_old_reads(run: Run) -> None:
         return
     if run.selection.is_only_extra:
         return
-    # A first run has no old reads, and one that resumes another has chosen them already.
     if run.state.run == 1:
         return
+    # A run that resumes another goes on with the pages that were chosen then.
     if run.state.run != run.state.first_run:
         return
     frontier = Frontier(run.store, run.selection)

@@ -67,7 +67,9 @@ def open_clone(run: Run) -> Steps[None]:
 def _must_open_again(run: Run, *, is_own: bool) -> bool:
     """In a later round, note whether the clone is still current, and say if it can be made so."""
     stored = load_refs(run.store)
-    if not (stored and run.site_refs):
+    if not stored:
+        return False
+    if not run.site_refs:
         return False
     if not stored.moved:
         stored.read_at = run.freshness.began
@@ -96,10 +98,12 @@ def _save_graph(run: Run, git: CloneReader, *, is_own: bool) -> None:
         run.freshness.note_no_longer_open(filter(has_landed, run.state.open_numbers()))
 
 
-def branches_of(run: Run, sha: str) -> Branches | None:
+def branches_of(run: Run, git: CloneReader, sha: str) -> Branches | None:
     """Return what `/branch_commits` would say of a commit, or None if the clone cannot tell."""
     graph = StoredGraph(run.store)
-    if run.git is None or graph.refs.staleness or not run.git.has(sha):
+    if graph.refs.staleness:
+        return None
+    if not git.has(sha):
         return None
     commit, trunk = graph.find(sha), graph.refs.trunk
     if commit is None:
@@ -125,15 +129,15 @@ def update_from_clone(run: Run) -> Steps[None]:
                 requests.append(ReplayRequest(page))
             run.progress.advance()
         yield requests
-    yield from _update_branches_of_commits(run)
+    yield from _update_branches_of_commits(run, run.git)
     History(run.store, run.git.clone, run.git.objects).measure_pulls()
 
 
-def _update_branches_of_commits(run: Run) -> Steps[None]:
+def _update_branches_of_commits(run: Run, git: CloneReader) -> Steps[None]:
     for page in filter(None, map(run.state.page, run.state.own_commits_with_branches())):
         commit = page.record
         assert isinstance(commit, Commit)
-        branches = branches_of(run, commit.sha)
+        branches = branches_of(run, git, commit.sha)
         if branches and branches.names != commit.branches:
             commit.branches, commit.default_branch = branches.names, branches.default
             commit.pulls = commit.pulls or branches.pulls

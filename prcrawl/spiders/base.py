@@ -130,7 +130,9 @@ class SiteSpider(Spider):
 
     async def classic_if_overview(self, response: Response) -> Response:
         """Replace the Overview page, which has no timeline, by the classic page."""
-        if response.status != 200 or not is_overview(response.body):
+        if response.status != 200:
+            return response
+        if not is_overview(response.body):
             return response
         classic = await self._download_classic(response.url, {})
         self._asks_for_classic_pages = False
@@ -146,7 +148,11 @@ class SiteSpider(Spider):
         """Return None if `url` is no pull request's page, or its classic form cannot be had."""
         url = self.site.public_url(url)
         ref = ref_of(url, self.site.origin)
-        if ref is None or ref.kind != "pull" or ref.path != urlsplit(url).path.rstrip("/"):
+        if ref is None:
+            return None
+        if ref.kind != "pull":
+            return None
+        if ref.path != urlsplit(url).path.rstrip("/"):
             return None
         meta = meta | {"variant_of": self.site.request_url(ref.path)}
         try:

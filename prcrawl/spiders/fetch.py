@@ -206,8 +206,9 @@ class Check:
 
 
 def _commit_of(page: Page | None) -> str | None:
-    if page is None or not isinstance(page.record, Pull):
+    if page is None:
         return None
+    assert isinstance(page.record, Pull)
     return page.record.merge_commit or next(iter(page.record.commits), None)
 
 

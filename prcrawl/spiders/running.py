@@ -137,7 +137,9 @@ def crawl_arguments(spider: Spider, base: type, given: Mapping[str, object]) -> 
 
 def _is_for_subclass(name: str, subclasses: set[type]) -> bool:
     """Whether an argument belongs to a subclass, and is not one of prcrawl's, even misspelt."""
-    if not subclasses or name in DECLARED or name in SCRAPYD_ARGUMENTS:
+    if not subclasses:
+        return False
+    if name in (*DECLARED, *SCRAPYD_ARGUMENTS):
         return False
     for subclass in subclasses:
         if name in vars(subclass) | inspect.get_annotations(subclass):
