@@ -1,7 +1,9 @@
 """Copies a clone's history into the store: each commit, what it claims, and its patch."""
 
+import math
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from itertools import islice
+from contextlib import suppress
 
 from prcrawl.branch_names import (
     is_development_branch,
@@ -10,9 +12,9 @@ from prcrawl.branch_names import (
     natural_key,
 )
 from prcrawl.git.clone import Clone, stamp_of_seconds
-from prcrawl.git.graph import Claim, Graph, GraphCommit
+from prcrawl.git.graph import Claim, Graph, GraphCommit, without_merges
 from prcrawl.git.objects import CommitObject, MissingObject, Objects
-from prcrawl.git.patches import fingerprints
+from prcrawl.git.patches import Patch, fingerprints
 from prcrawl.relations.text import bare_subject, has_breaking_footer, quoted_subject, read_message
 from prcrawl.store.commit_graph import (
     Refs,
@@ -27,7 +29,7 @@ from prcrawl.store.commit_graph import (
     unmeasured_pulls,
 )
 from prcrawl.store.database import Store
-from prcrawl.urls import host_of, parse_id, same_repo
+from prcrawl.urls import Ref, host_of, parse_id, same_repo
 
 # Raise this when the same commit gives other claims or keys, so that all are read again.
 RULES = 1
@@ -59,7 +61,7 @@ class History:
     def __init__(self, store: Store, clone: Clone, objects: Objects) -> None:
         self._store, self._clone, self._objects = store, clone, objects
         self._repo, self._host = store.repo, host_of(store.origin)
-        self._highest_pull = max(clone.pull_heads, default=None)
+        self._highest_pull = max(clone.pull_heads, default=math.inf)
 
     def save(self, refs: Refs, also_branches: Collection[str], also_shas: Collection[str]) -> bool:
         """Fill in the branches and tags, and save them. Returns whether any has changed."""
@@ -70,19 +72,16 @@ class History:
         also_branches = {*also_branches, *self._store.branch_crawls}
         refs.branches = {name: clone.branches[name] for name in self._long_lived(also_branches)}
         is_same = (old.rules, old.trunk, old.branches) == (RULES, refs.trunk, refs.branches)
-        if (
-            is_same
-            and old.tags == clone.tags
-            and all(map(StoredGraph(self._store).find, also_shas))
-        ):
+        has_shas = all(map(StoredGraph(self._store).find, also_shas))
+        if is_same and old.tags == clone.tags and has_shas:
             refs.tags = old.tags
             save_refs(self._store, refs)
             return False
         with self._store.transaction():
             tips = [*refs.branches.values(), *clone.tags.values(), *also_shas]
             commits = self._read_commits(tips, old.rules)
-        names = sorted(clone.tags, key=lambda n: (commits[clone.tags[n]].place, natural_key(n)))
-        refs.tags = {name: clone.tags[name] for name in names}
+        tags = sorted(clone.tags.items(), key=lambda tag: natural_key(tag[0]))
+        refs.tags = dict(sorted(tags, key=lambda tag: commits[tag[1]].place))
         save_graph(self._store, refs, commits)
         return True
 
@@ -126,9 +125,14 @@ class History:
             return name.isalpha() and tip in tagged
         if not tagged.isdisjoint(own):
             return True
-        claims = [self._claims(self._objects.commit(sha)) for sha in own]
-        has_copies = any(claim.relation == "backport_of" for some in claims for claim in some)
-        return 2 * sum(map(bool, claims)) >= len(own) and (has_copies or name.isalpha())
+        with_claims, relations = 0, set()
+        for sha in own:
+            claims = self._claims(self._objects.commit(sha))
+            with_claims += bool(claims)
+            relations.update(claim.relation for claim in claims)
+        if 2 * with_claims < len(own):
+            return False
+        return "backport_of" in relations or name.isalpha()
 
     def _read_commits(self, tips: list[str], old_rules: int) -> dict[str, GraphCommit]:
         stored = load_commits(self._store) if old_rules == RULES else {}
@@ -157,35 +161,25 @@ class History:
             credits=found.credits,
             is_breaking=has_breaking_footer(found.message),
         )
-        patch = self._objects.patch(next(iter(found.parents), None), sha)
+        patch = self._objects.patch(found.first_parent, sha)
         save_patch(self._store, sha, patch)
-        keys = []
-        for claim in commit.claims:
-            target = claim.target
-            keys.append(number_key(target) if isinstance(target, int) else sha_key(target))
-        if not commit.is_merge:
-            keys.append(subject_key(quoted_subject(commit.subject) or commit.subject))
-        # Any other merge repeats the patches of a whole branch.
-        if not commit.is_merge or _landed_number(commit):
-            keys += fingerprints(patch)
-        save_keys(self._store, sha, keys)
+        save_keys(self._store, sha, _keys(commit, patch))
         return commit
 
     def _claims(self, commit: CommitObject) -> list[Claim]:
         claims = []
         for said in read_message(self._repo, commit.sha, commit.message, host=self._host):
             ref = parse_id(said.target)
-            if ref is None or not (ref.sha or self._is_own_number(ref.repo, ref.number)):
-                continue
-            is_partial = said.extent == "part"
-            claims.append(
-                Claim(said.relation, ref.sha or ref.number, said.rule, said.text, is_partial)
-            )
+            if ref and self._may_be_own(ref):
+                target, is_partial = ref.sha or ref.number, said.extent == "part"
+                claims.append(Claim(said.relation, target, said.rule, said.text, is_partial))
         return claims
 
-    def _is_own_number(self, repo: str, number: int) -> bool:
-        is_in_use = self._highest_pull is None or number <= self._highest_pull
-        return is_in_use and same_repo(repo, self._repo)
+    def _may_be_own(self, ref: Ref) -> bool:
+        """A link into a fork names the same commit, but a number there is another's."""
+        if ref.sha:
+            return True
+        return ref.number <= self._highest_pull and same_repo(ref.repo, self._repo)
 
     def _inspect_merge(self, merge: GraphCommit, brought: list[GraphCommit]) -> None:
         """Note if a merge imports another history, or leaves out what it seems to bring."""
@@ -194,9 +188,8 @@ class History:
                 commit.is_imported = True
         kept = load_patch(self._store, merge.sha) or {}
         left_out = {}
-        for commit in brought:
-            if not commit.is_merge:
-                left_out[commit.sha] = (load_patch(self._store, commit.sha) or {}).keys() - kept
+        for commit in without_merges(brought):
+            left_out[commit.sha] = (load_patch(self._store, commit.sha) or {}).keys() - kept
         paths = set().union(*left_out.values())
         if not paths or len(merge.parents) > 2:
             return
@@ -209,38 +202,52 @@ class History:
 
     def _attribute_by_heads(self, graph: Graph) -> None:
         """Match the site's heads with the commits that a rebase or a push made of them."""
-        named = {commit.pull for commit in graph.commits.values()}
-        unattributed: dict[tuple[str, str], list[GraphCommit]] = {}
+        named = set()
+        unattributed = defaultdict(list)
         for commit in graph.commits.values():
+            named.add(commit.pull)
             if commit.pull is None:
-                unattributed.setdefault((commit.authored_at, commit.subject), []).append(commit)
-        for number, sha in sorted(self._clone.pull_heads.items()) if unattributed else ():
-            if number not in named:
-                for commit in self._rebased(graph, sha, unattributed):
+                unattributed[commit.authored_at, commit.subject].append(commit)
+        if not unattributed:
+            return
+        for number in sorted(self._clone.pull_heads.keys() - named):
+            with suppress(MissingObject):
+                for commit in self._rebased(graph, self._clone.pull_heads[number], unattributed):
                     commit.pull = commit.pull or number
 
     def _rebased(
         self, graph: Graph, head: str, unattributed: Mapping[tuple[str, str], list[GraphCommit]]
     ) -> Iterator[GraphCommit]:
+        """Yield the commits that have the authorship of a head and of its parents, newest first."""
         if head in graph.commits:
             yield graph.commits[head]
             return
-        try:
-            written = self._objects.commit(head)
-            alike = unattributed.get(_authorship(written), [])
-            # A rebase comes after the head, and an original that the head copies comes before it.
-            later = (
-                commit for commit in alike if commit.committed_at >= stamp_of_seconds(written.time)
-            )
-            for commit in graph.first_parents(next(later, None)):
-                if (commit.authored_at, commit.subject) != _authorship(written):
-                    return
-                yield commit
-                if not written.parents or written.parents[0] in graph.commits:
-                    return
-                written = self._objects.commit(written.parents[0])
-        except MissingObject:
-            return
+        written = self._objects.commit(head)
+        alike = unattributed.get(_authorship(written), [])
+        # A rebase comes after the head, and an original that the head copies comes before it.
+        written_at = stamp_of_seconds(written.time)
+        later = (commit for commit in alike if commit.committed_at >= written_at)
+        for commit in graph.first_parents(next(later, None)):
+            if (commit.authored_at, commit.subject) != _authorship(written):
+                return
+            yield commit
+            if not written.first_parent or written.first_parent in graph.commits:
+                return
+            written = self._objects.commit(written.first_parent)
+
+
+def _keys(commit: GraphCommit, patch: Patch) -> Iterator[str]:
+    """Yield the keys that find a commit: what it claims, its subject and its edits."""
+    for claim in commit.claims:
+        if isinstance(claim.target, int):
+            yield number_key(claim.target)
+        else:
+            yield sha_key(claim.target)
+    if not commit.is_merge:
+        yield subject_key(quoted_subject(commit.subject) or commit.subject)
+    # Any other merge repeats the patches of a whole branch.
+    if not commit.is_merge or _landed_number(commit):
+        yield from fingerprints(patch)
 
 
 def _authorship(commit: CommitObject) -> tuple[str, str]:
@@ -249,7 +256,9 @@ def _authorship(commit: CommitObject) -> tuple[str, str]:
 
 def _landed_number(commit: GraphCommit) -> int | None:
     """Return the pull request that a commit's message says it lands."""
-    for claim in () if commit.is_imported else commit.claims:
+    if commit.is_imported:
+        return None
+    for claim in commit.claims:
         if claim.relation == "lands" and isinstance(claim.target, int):
             return claim.target
     return None
@@ -264,7 +273,7 @@ def _attribute_by_messages(graph: Graph, trunk: str) -> None:
             continue
         # A copy keeps its original's number. The further commits of one landing follow each other.
         last = last_of_number.get(number)
-        if last is None or last.sha in islice(commit.parents, 1):
+        if last is None or last.sha in commit.parents[:1]:
             commit.pull, last_of_number[number] = number, commit
     for commit in graph.commits.values():
         if commit.is_merge and commit.pull:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
-from itertools import islice
+from itertools import islice, takewhile
 
 from prcrawl.changes.history import sha_key, subject_key
-from prcrawl.git.graph import GraphCommit, by_place
+from prcrawl.git.graph import GraphCommit, by_place, without_merges
 from prcrawl.git.patches import Overlap, Patch, combined, fingerprints, size_of
 from prcrawl.items import Pull
 from prcrawl.relations.text import are_alike, bare_subject
@@ -51,34 +51,37 @@ class Landed:
         return self._owners
 
     def _own_commits(self, pull: Pull) -> list[GraphCommit]:
-        # A graph from before format 6 has no patches, so what was found then must do.
-        found_earlier = None if self._graph.refs.rules else pull.landed_as
-        merged_as = pull.merge_commit if pull.state == "merged" else found_earlier
-        if merge := self._graph.commits.get(merged_as or ""):
-            return self._ending_at(pull, merge)
+        merged_as = None
+        if pull.state == "merged":
+            merged_as = pull.merge_commit
+        elif not self._graph.refs.rules:
+            # A graph from before format 6 has no patches, so what was found then must do.
+            merged_as = pull.landed_as
+        if last := self._graph.commits.get(merged_as or ""):
+            if last.is_merge:
+                return [*self._brought(pull, last), last]
+            return self._rebased(pull, last) or [last]
         # The branch that it was merged into may be gone or rewritten, or it was applied by hand.
         named = self._free(pull, self._graph.of_pull(pull.number))
         if named and self._is_its_work(pull, named):
             return named
         return self._by_content(pull)
 
-    def _ending_at(self, pull: Pull, last: GraphCommit) -> list[GraphCommit]:
-        """Return the commits of the merge, squash or rebase that ends with this one."""
-        if last.is_merge:
-            return [*self._brought(pull, last), last]
+    def _rebased(self, pull: Pull, last: GraphCommit) -> list[GraphCommit]:
+        """Return the commits of the rebase or push that ends with this one."""
         subjects = set(map(bare_subject, self._lookup.subjects(pull.id).values()))
         is_listed_whole = len(pull.commits) >= (pull.commits_count or 0)
         earliest = shifted(last.committed_at, -_REBASE_TIME)
-        own = []
-        for commit in islice(
-            self._graph.first_parents(last), pull.commits_count or len(pull.commits)
-        ):
-            is_rebased = commit.committed_at >= earliest and commit.pull in (None, pull.number)
-            is_alike = bare_subject(commit.subject) in subjects or not is_listed_whole
-            if commit.sha not in pull.commits and not (is_rebased and is_alike):
-                break
-            own.append(commit)
-        return own[::-1] or [last]
+
+        def is_own(commit: GraphCommit) -> bool:
+            if commit.sha in pull.commits:
+                return True
+            if commit.committed_at < earliest or commit.pull not in (None, pull.number):
+                return False
+            return bare_subject(commit.subject) in subjects or not is_listed_whole
+
+        line = islice(self._graph.first_parents(last), pull.commits_count or len(pull.commits))
+        return list(takewhile(is_own, line))[::-1]
 
     def _brought(self, pull: Pull, merge: GraphCommit) -> list[GraphCommit]:
         # The commits of a long-lived branch that it merges are changes of their own.
@@ -88,19 +91,20 @@ class Landed:
         brought = self._graph.brought_by(merge)
         listed = [commit for commit in brought if commit.sha in pull.commits]
         # One merge can bring several pull requests.
-        return listed if listed and len(listed) == pull.commits_count else brought
+        if listed and len(listed) == pull.commits_count:
+            return listed
+        return brought
 
     def _free(self, pull: Pull, commits: Iterable[GraphCommit]) -> list[GraphCommit]:
         """Keep the commits that are on its base, were made since it opened, and are no other's."""
         graph = self._graph
-        base = pull.base_ref if pull.base_ref in graph.refs.branches else None
         free = []
         for commit in commits:
             if commit.sha in self._owners or commit.pull not in (None, pull.number):
                 continue
             if commit.committed_at < (pull.created_at or "") and commit.sha not in pull.commits:
                 continue
-            if base is None or graph.is_on(commit, base):
+            if pull.base_ref not in graph.branch_bits or graph.is_on(commit, pull.base_ref):
                 free.append(commit)
         return [commit for commit in free if graph.is_on(commit, graph.refs.trunk)] or free
 
@@ -108,10 +112,10 @@ class Landed:
         """Whether commits that name a pull request have its title or some of its content."""
         if pull.state == "merged" or any(self._is_titled_alike(pull, commit) for commit in commits):
             return True
-        proposed, landed = proposed_patch(self._graph, pull), self._patch(commits)
+        proposed = proposed_patch(self._graph, pull)
         if proposed is None:
             return True
-        found = Overlap(proposed, landed)
+        found = Overlap(proposed, self._patch(commits))
         return bool(found.size or found.adapted())
 
     def _by_content(self, pull: Pull) -> list[GraphCommit]:
@@ -138,11 +142,11 @@ class Landed:
 
     def _may_be_applied(self, pull: Pull, commit: GraphCommit) -> bool:
         """Without the pull request's patch, a commit with its title, made while it was open, is."""
-        is_in_time = commit.committed_at <= shifted(
-            pull.closed_at or commit.committed_at, _CLOSING_TIME
-        )
-        has_title = bare_subject(commit.subject) in map(bare_subject, self._titles(pull))
-        return has_title and (is_in_time or pull.state == "merged")
+        if bare_subject(commit.subject) not in map(bare_subject, self._titles(pull)):
+            return False
+        if pull.state == "merged" or not pull.closed_at:
+            return True
+        return commit.committed_at <= shifted(pull.closed_at, _CLOSING_TIME)
 
     def _credited(self, pull: Pull) -> Iterator[GraphCommit]:
         """Yield the commits that its page says it landed as, and its head if that was pushed."""
@@ -167,4 +171,4 @@ def landed_patch(graph: StoredGraph, commits: list[GraphCommit]) -> Patch | None
     last = commits[-1]
     if len(last.parents) == 2:
         return graph.patch(last.sha)
-    return combined(graph.patch(commit.sha) or {} for commit in commits if not commit.is_merge)
+    return combined(graph.patch(commit.sha) or {} for commit in without_merges(commits))

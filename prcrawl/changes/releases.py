@@ -1,5 +1,6 @@
 """The tags that are releases: their order, their families, and the lines that they belong to."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -74,8 +75,9 @@ class Releases:
         for path in paths:
             family = self._package_of(path)
             # A lock file or a workflow goes with the change to any package.
-            is_shared = "/" not in path or path.startswith(".")
-            if family or (MAIN in self.families and not is_shared):
+            if family == MAIN and ("/" not in path or path.startswith(".")):
+                continue
+            if family in self.families:
                 counts[family] += 1
         if counts:
             return max(sorted(counts, reverse=True), key=counts.__getitem__)
@@ -83,11 +85,13 @@ class Releases:
 
     def previous(self, release: Release) -> Release | None:
         """Return the release that this one follows. A final one follows a final one."""
+        tags = self.families[release.family]
+        if release.is_final:
+            tags &= self.finals
         earlier = []
         for other in self.all[: self.all.index(release)]:
-            if other.family != release.family or (release.is_final and not other.is_final):
-                continue
-            if other.version < release.version or other.commit != release.commit:
+            is_its_twin = other.version == release.version and other.commit == release.commit
+            if other.bit & tags and not is_its_twin:
                 earlier.append(other)
         return self._last(earlier, release.commit, release.version)
 
@@ -101,9 +105,10 @@ class Releases:
         with_heads = 0
         for head in heads:
             with_heads |= self._graph.reach(head).tags
-        for release in self.among(tags & with_heads & self.on(branch)):
+        line = self.on(branch)
+        for release in self.among(tags & with_heads & line):
             # A merge brings the tags of an older line too. The branch's own have higher versions.
-            lacking = self.on(branch) & self.families[release.family] & self.finals & ~with_heads
+            lacking = line & self.families[release.family] & self.finals & ~with_heads
             if not lacking & self._higher_beside(release):
                 return release
         return None
@@ -150,6 +155,7 @@ class Releases:
             fork = self._fork(release)
             if fork is None or not graph.is_on(fork, branch):
                 continue
+            # A deleted branch that was cut from the trunk belongs to the trunk's line alone.
             is_from_trunk = fork != release.commit and graph.is_on(fork, graph.refs.trunk)
             if branch == graph.refs.trunk or not is_from_trunk:
                 tags |= release.bit
@@ -184,17 +190,25 @@ class Releases:
             if last is None or release.version > last.version or self.precedes(last, release):
                 last = release
         # Some projects tag only on release branches, so that the trunk reaches no release.
-        lower = (release for release in releases if below is None or release.version < below)
-        for release in sorted(lower, key=lambda release: release.version, reverse=True):
+        if below is None and not self._graph.is_on(commit, self._graph.refs.trunk):
+            return last
+        for release in sorted(releases, key=lambda release: release.version, reverse=True):
             if last and release.version <= last.version:
                 break
-            if self._graph.is_ancestor(commit, release.commit):
+            if below and release.version >= below:
                 continue
-            cut = self._graph.cut(release.commit, commit)
-            is_cut_later = cut and (last is None or cut[0].place > last.commit.place)
-            if is_cut_later and (below or self._graph.is_on(commit, self._graph.refs.trunk)):
+            if self._was_cut_between(release, last, commit):
                 return release
         return last
+
+    def _was_cut_between(self, release: Release, last: Release | None, commit: GraphCommit) -> bool:
+        """Whether a release's branch left a commit's history after `last`, and lacks the commit."""
+        if self._graph.is_ancestor(commit, release.commit):
+            return False
+        cut = self._graph.cut(release.commit, commit)
+        if not cut:
+            return False
+        return last is None or cut[0].place > last.commit.place
 
 
 def _without_moving_tags(releases: list[Release]) -> list[Release]:
@@ -203,15 +217,14 @@ def _without_moving_tags(releases: list[Release]) -> list[Release]:
     extended: dict[tuple[str, tuple[int, ...]], int] = {}
     for release in releases:
         numbers = release.version.release
-        for length in range(1, len(numbers)) if release.is_final else ():
-            extended.setdefault((release.family, numbers[:length]), release.commit.place)
+        if release.is_final:
+            for length in range(1, len(numbers)):
+                extended.setdefault((release.family, numbers[:length]), release.commit.place)
     kept = []
     for release in releases:
         numbers = release.version.release
-        first = extended.get((release.family, numbers))
-        if first is not None and first <= release.commit.place:
-            continue
-        is_counter = len(numbers) == 1 and release.family != MAIN
-        if not (is_counter and extended):
+        has_moved = extended.get((release.family, numbers), math.inf) <= release.commit.place
+        is_counter = extended and len(numbers) == 1 and release.family != MAIN
+        if not has_moved and not is_counter:
             kept.append(release)
     return kept

@@ -23,7 +23,7 @@ class Diff:
 def needs_diff(page: Page) -> bool:
     """Whether the page lacks a whole list of files, or has one that no clone has checked."""
     # Only a clone gives a page its `commits`.
-    return not (page.files and page.commits and _files_gap(page) is None)
+    return not (_has_all_files(page) and page.commits)
 
 
 def take_diff(page: Page, diff: Diff) -> None:
@@ -33,7 +33,7 @@ def take_diff(page: Page, diff: Diff) -> None:
     """
     pull = page.record
     assert isinstance(pull, Pull)
-    if page.files and not _files_gap(page) and sizes_differ(pull, diff):
+    if _has_all_files(page) and sizes_differ(pull, diff):
         return
     _fill_nulls(pull, diff, "head_sha", *SIZES)
     pull.base_sha, page.files = diff.base_sha, diff.files
@@ -51,13 +51,22 @@ def keep_earlier_diff(new: Page, old: Page) -> None:
     if sizes_differ(pull, earlier):
         return
     _fill_nulls(pull, earlier, "base_sha", *SIZES)
-    new_gap, old_gap = _files_gap(new), _files_gap(old)
-    is_better = not new.files or not needs_diff(old) or (new_gap and not old_gap)
-    if old.files and is_better:
-        pull.base_sha, new.files = earlier.base_sha or pull.base_sha, old.files
+    if not _has_better_files(old, new):
+        return
+    pull.base_sha, new.files = earlier.base_sha or pull.base_sha, old.files
+    if not (old_gap := _files_gap(old)):
+        _set_files_gap(pull, None)
+    elif not _files_gap(new):
         # Pages never list files, so for them the gap is no failure that a retry could clear.
-        gap = old_gap and (new_gap or Gap("files", Cause.UNAVAILABLE, old_gap.url))
-        _set_files_gap(pull, gap)
+        _set_files_gap(pull, Gap("files", Cause.UNAVAILABLE, old_gap.url))
+
+
+def _has_better_files(old: Page, new: Page) -> bool:
+    if not old.files:
+        return False
+    if not new.files or not needs_diff(old):
+        return True
+    return _has_all_files(old) and not _has_all_files(new)
 
 
 def sizes_differ(pull: Pull, other: Pull | Diff) -> bool:
@@ -71,11 +80,17 @@ def _fill_nulls(pull: Pull, source: Pull | Diff, *names: str) -> None:
             setattr(pull, name, getattr(source, name))
 
 
+def _has_all_files(page: Page) -> bool:
+    return bool(page.files) and _files_gap(page) is None
+
+
 def _files_gap(page: Page) -> Gap | None:
     return next((gap for gap in page.record.gaps if gap.part == "files"), None)
 
 
 def _set_files_gap(pull: Pull, gap: Gap | None) -> None:
-    gaps = [each for each in pull.gaps if each.part != "files"] + ([gap] if gap else [])
+    gaps = [other for other in pull.gaps if other.part != "files"]
+    if gap:
+        gaps.append(gap)
     if set(gaps) != set(pull.gaps):
         pull.gaps, pull.complete = gaps, not gaps

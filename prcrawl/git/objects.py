@@ -53,6 +53,10 @@ class CommitHeader:
     parents: tuple[str, ...]
     time: int
 
+    @property
+    def first_parent(self) -> str | None:
+        return next(iter(self.parents), None)
+
 
 @dataclass(frozen=True, slots=True)
 class CommitObject(CommitHeader):
@@ -94,7 +98,7 @@ class Objects:
         # Searches for a merge base pass the same old commits again and again.
         self.node = lru_cache(50_000)(self._header)
         # A pull request of one commit has that commit's diff.
-        self._diff_output = lru_cache(4)(self._run_diff)
+        self._diff_output = lru_cache(4)(self._list_files)
         self._patches_read = 0
 
     def close(self) -> None:
@@ -137,61 +141,64 @@ class Objects:
 
     def _diffs(self, pair: str) -> Iterator[bytes]:
         """Yield git's diff of each file, from the paths in its first line on."""
-        output = self._git.send(_SHOW_PATCH, f"{pair}\n".encode() + _END)
+        rest = bytearray(b"\n")
+        for chunk in self._reply(_SHOW_PATCH, pair, b"\n"):
+            start = max(len(rest) - len(_NEXT_FILE), 0)
+            rest += chunk
+            if (end := rest.rfind(_NEXT_FILE, start)) > 0:
+                yield from bytes(rest[:end]).split(_NEXT_FILE)[1:]
+                del rest[:end]
+        yield from bytes(rest).removesuffix(_END).split(_NEXT_FILE)[1:]
+
+    def _list_files(self, pair: str) -> bytes:
+        return b"".join(self._reply(_LIST_FILES, pair, b"\0")).removesuffix(_END)
+
+    def _reply(self, command: tuple[str, ...], pair: str, separator: bytes) -> Iterator[bytes]:
+        """Yield what diff-tree says of a pair, in chunks. The last `separator` precedes `_END`."""
+        output = self._git.send(command, f"{pair}\n".encode() + _END)
         # Git echoes a pair of trees before their diff, unless one of them is missing.
         if " " not in pair or output.readline() != _END:
-            rest = bytearray(b"\n")
+            tail = separator
             while chunk := output.read1():
-                start = max(len(rest) - len(_NEXT_FILE), 0)
-                rest += chunk
-                if (end := rest.rfind(_NEXT_FILE, start)) > 0:
-                    yield from bytes(rest[:end]).split(_NEXT_FILE)[1:]
-                    del rest[:end]
-                if rest.endswith(b"\n" + _END):
-                    yield from bytes(rest[: -len(_END)]).split(_NEXT_FILE)[1:]
+                yield chunk
+                tail = tail[-len(_END) :] + chunk
+                if tail.endswith(separator + _END):
                     return
-        self._git.stop(_SHOW_PATCH)
+        # Git exits when it meets a missing file. The next request starts it again.
+        self._git.stop(command)
         raise MissingObject(
             f"the clone lacks files of {pair}. Run `git fsck` in {self._clone.git_dir}"
         )
 
-    def _run_diff(self, line: str) -> bytes:
-        command = _LIST_FILES
-        output = self._git.send(command, f"{line}\n".encode() + _END)
-        # Git echoes a pair of trees before their diff, unless one of them is missing.
-        heading = f"{line}\n".encode() if " " in line else b""
-        reply = bytearray()
-        while not (reply.endswith(b"\0" + _END) or reply in (_END, heading + _END)):
-            if not (chunk := output.read1()):
-                # Git exits when it meets a missing file. The next request starts it again.
-                self._git.stop(command)
-                break
-            reply += chunk
-        else:
-            if reply.startswith(heading):
-                return bytes(reply[len(heading) : -len(_END)])
-        raise MissingObject(f"the clone lacks files of {line}")
-
 
 def _parse_commit(sha: str, content: bytes) -> CommitObject:
     header, _, message = content.partition(b"\n\n")
-    lines = [line.partition(b" ")[::2] for line in header.split(b"\n")]
-    fields = dict(lines)
-    parents = tuple(value.decode() for name, value in lines if name == b"parent")
-    author, committer = (
-        _PERSON.search(fields.get(role, b"")) for role in (b"author", b"committer")
-    )
+    fields, parents = {}, []
+    for line in header.split(b"\n"):
+        name, _, value = line.partition(b" ")
+        fields[name] = value
+        if name == b"parent":
+            parents.append(value.decode())
+    author, address, author_time = _person(fields.get(b"author", b""))
+    _, _, time = _person(fields.get(b"committer", b""))
     encoding = fields.get(b"encoding", b"utf-8")
     return CommitObject(
         sha=sha,
         tree=fields[b"tree"].decode(),
-        parents=parents,
-        time=int(committer[3]) if committer else 0,
-        author=_decode(author[1], encoding) if author else "",
-        author_address=author[2].decode(errors="replace") if author else "",
-        author_time=int(author[3]) if author else 0,
+        parents=tuple(parents),
+        time=time,
+        author=_decode(author, encoding),
+        author_address=address.decode(errors="replace"),
+        author_time=author_time,
         message=_decode(message, encoding).replace("\r\n", "\n"),
     )
+
+
+def _person(field: bytes) -> tuple[bytes, bytes, int]:
+    """Return a name, an address and a time, which are empty if the field is garbled."""
+    if match := _PERSON.search(field):
+        return match[1], match[2], int(match[3])
+    return b"", b"", 0
 
 
 def _decode(text: bytes, encoding: bytes) -> str:
@@ -216,8 +223,8 @@ def _parse_diff(output: bytes) -> list[File]:
             if not path:
                 _, path = next(fields), next(fields)
             # A binary file has a dash for each count.
-            files[path].additions = 0 if added == b"-" else int(added)
-            files[path].deletions = 0 if deleted == b"-" else int(deleted)
+            files[path].additions = int(added.replace(b"-", b"0"))
+            files[path].deletions = int(deleted.replace(b"-", b"0"))
     return list(files.values())
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from prcrawl.branch_names import is_release_branch
 from prcrawl.errors import BadArgumentError
 from prcrawl.git.clone import NO_GIT, Clone, GitError, ask_git
-from prcrawl.git.remotes import Layout, Remote, SiteRefs, read_layout, remote_host
+from prcrawl.git.remotes import Remote, SiteRefs, read_layout, remote_host
 from prcrawl.words import command_line
 
 
@@ -31,86 +31,254 @@ def open_clone(
     `url` is the repository's address on the site. It tells a fork from a mirror on another
     host, and appears in the commands that messages give. Nothing is fetched from it.
     """
-    git_dir = _find_git_dir(path)
-    layout = read_layout(git_dir)
-    # This runs git on the objects, before the refs are known.
-    objects = Clone(git_dir, "", {})
-    site = site_refs or SiteRefs()
     url = url or f"https://github.com/{repo}.git"
-    found = _commits(objects, [*site.branches.values(), *site.tags.values()])
-    named = [each for each in layout.remotes if any(map(each.is_named, [repo, *former_names]))]
-    remote = _choose_remote(named, layout, site_refs, remote_host(url))
-    if not named and not (
-        found or _commits(objects, site.pull_heads.values()) or (remote and not site_refs)
-    ):
-        if not site_refs or layout.is_shallow:
-            command = _fetch_command(git_dir, layout, None, url, site)
-            mend = f"If it is one, run: {command}"
-        else:
-            mend = f"Give the path of one, or make one with: {command_line('git', 'clone', url)}"
+    return _Opening(path, repo, former_names, site_refs, url).clone(default_branch)
+
+
+class _Opening:
+    """Compares a clone with the site's refs. If those are not known, its remote stands for them."""
+
+    def __init__(
+        self, path: Path, repo: str, former_names: Collection[str], site: SiteRefs | None, url: str
+    ) -> None:
+        self._path, self._repo, self._url = path, repo, url
+        self._knows_site, self._site = site is not None, site or SiteRefs()
+        self._git_dir = _find_git_dir(path)
+        self._layout = read_layout(self._git_dir)
+        # This runs git on the objects, before the refs are known.
+        self._objects = Clone(self._git_dir, "", {})
+        self._found = self._commits([*self._site.branches.values(), *self._site.tags.values()])
+        self._named = []
+        for remote in self._layout.remotes:
+            if any(map(remote.is_named, [repo, *former_names])):
+                self._named.append(remote)
+        self._remote = max(self._possible_remotes(), key=self._rank, default=None)
+        # The project's branches as the clone last fetched them.
+        self._fetched = self._remote.branches if self._remote else {}
+
+    def clone(self, default_branch: str | None) -> Clone:
+        self._check_is_of_repo()
+        trunk = self._site.default_branch or default_branch or self._own_trunk()
+        branches, tags = self._branches(trunk), self._commits_of(self._site.tags)
+        self._check_is_whole(branches, tags)
+        if trunk not in branches:
+            raise self._error(f"lacks {self._repo}'s branch {trunk}")
+        behind = self._branches_behind(trunk, branches[trunk], tags)
+        self._check_fetches_all(set(behind) - {trunk})
+        branches |= {name: self._fetched[name] for name in behind if name in self._fetched}
+
+        command, pull_heads, lacking = self._fetch_command(), self._site.pull_heads, []
+        if behind:
+            lacking.append(f"the latest commits of {_first_few(behind)}")
+        if lost := self._lacking(self._site.tags):
+            lacking.append(f"the tag{'s' * (len(lost) > 1)} {_first_few(lost)}")
+        if self._remote and not self._knows_site:
+            tags, pull_heads = self._fetched_tags(self._remote), self._remote.pull_heads
+            if self._remote.is_tagless and not tags:
+                lacking.append("tags, since it was made with --no-tags")
+                key = f"remote.{self._remote.name}.tagOpt"
+                command += " && " + self._git_command("config", "--unset", key)
+        staleness = None
+        if lacking:
+            staleness = f"the clone at {self._path} lacks {' and '.join(lacking)}"
+        return Clone(self._git_dir, trunk, branches, tags, pull_heads, staleness, command)
+
+    def _possible_remotes(self) -> list[Remote]:
+        """Those that may have the project's branches. Another name on the site is a fork's."""
+        remotes = self._layout.remotes
+        if self._named:
+            return self._named
+        if self._knows_site:
+            return [remote for remote in remotes if not self._is_on_site(remote)]
+        if len(remotes) == 1 and not remote_host(remotes[0].url):
+            return remotes
+        return []
+
+    def _rank(self, remote: Remote) -> tuple[bool, int, int]:
+        tips = {*self._site.branches.values(), *self._site.tags.values()}
+        shared = tips.intersection(remote.branches.values())
+        return self._is_on_site(remote), len(shared), len(remote.branches)
+
+    def _is_on_site(self, remote: Remote) -> bool:
+        """A host with no dot is taken as an ssh alias for the site."""
+        if not (host := remote_host(remote.url)):
+            return False
+        return remote_host(self._url) in host or "." not in host
+
+    def _check_is_of_repo(self) -> None:
+        if self._named or self._found or self._commits(self._site.pull_heads.values()):
+            return
+        if self._remote and not self._knows_site:
+            return
+        mend = f"Give the path of one, or make one with: {command_line('git', 'clone', self._url)}"
+        if self._layout.is_shallow or not self._knows_site:
+            mend = f"If it is one, run: {self._fetch_command()}"
         raise GitError(
-            f"{path} does not seem to be a clone of {repo}: none of its remotes has that name, "
-            f"and it shares no known commit with the site. {mend}"
-        )
-    # A mirror may be behind too, so only a remote on the site itself is sure to mend the clone.
-    # Without the site's refs, the chosen remote is all that the clone is measured against.
-    source = remote if remote and remote.name else None
-    if source and site_refs and not (source in named and _is_on(source, remote_host(url))):
-        source = None
-    command = _fetch_command(git_dir, layout, source, url, site)
-    own = remote.branches if remote else {}
-    trunk = site.default_branch or default_branch or _guess_trunk(remote, site.branches or own)
-    if not trunk:
-        raise GitError(
-            f"the clone at {path} does not say which branch is the default. Run: {command} && "
-            + _git_command(git_dir, "remote", "set-head", _remote_name(source, layout), "-a")
+            f"{self._path} does not seem to be a clone of {self._repo}: none of its remotes has "
+            f"that name, and it shares no known commit with the site. {mend}"
         )
 
-    missing = sorted(name for name, sha in site.branches.items() if sha not in found)
-    if site_refs:
-        branches = {name: sha for name, sha in site.branches.items() if sha in found}
-        tags = {name: commit for name, sha in site.tags.items() if (commit := found.get(sha))}
-    else:
-        branches, tags = dict(own), {}
-    # The trunk may have been renamed since the last fetch.
-    old_trunk = own.get(trunk) or own.get(_guess_trunk(remote, own) or "")
-    if trunk not in branches and site_refs and old_trunk:
-        branches[trunk] = old_trunk
+    def _own_trunk(self) -> str:
+        if trunk := self._guess_trunk(self._site.branches or self._fetched):
+            return trunk
+        set_head = self._git_command("remote", "set-head", self._source_name(), "-a")
+        error = self._error("does not say which branch is the default")
+        raise GitError(f"{error} && {set_head}")
 
-    if layout.is_shallow and not _is_whole(objects, [*branches.values(), *tags.values()]):
-        raise GitError(f"the clone at {path} is shallow, so it lacks old commits. Run: {command}")
-    if layout.is_partial and not _is_whole(objects, branches.values(), "--objects"):
-        command = _fetch_command(git_dir, layout, source, url, site, refetch=True)
-        raise GitError(f"the clone at {path} is partial, so it lacks some files. Run: {command}")
-    if trunk not in branches:
-        raise GitError(f"the clone at {path} lacks {repo}'s branch {trunk}. Run: {command}")
+    def _guess_trunk(self, branches: Mapping[str, str]) -> str:
+        names = ["main", "master"]
+        if self._remote and self._remote.default_branch:
+            names.insert(0, self._remote.default_branch)
+        return next((name for name in names if name in branches), "")
 
-    behind = _needed_branches(objects, missing, own, site, trunk, branches[trunk], tags)
-    unfetched = [name for name in behind if name not in own and name != trunk]
-    if remote and remote.is_single_branch and (unfetched or not site_refs):
-        lacks = f", and lacks {_first_few(unfetched)}" if unfetched else ""
-        raise GitError(f"the clone at {path} is a single-branch clone{lacks}. Run: {command}")
-    branches |= {name: own[name] for name in behind if name in own}
+    def _branches(self, trunk: str) -> dict[str, str]:
+        if not self._knows_site:
+            return dict(self._fetched)
+        branches = self._commits_of(self._site.branches)
+        # The trunk may have been renamed since the last fetch.
+        if tip := self._fetched.get(trunk) or self._fetched.get(self._guess_trunk(self._fetched)):
+            branches.setdefault(trunk, tip)
+        return branches
 
-    lacking = [f"the latest commits of {_first_few(behind)}"] if behind else []
-    if lost := [name for name, sha in site.tags.items() if sha not in found]:
-        lacking.append(f"the tag{'s' * (len(lost) > 1)} {_first_few(lost)}")
-    if remote and not site_refs:
-        tags = _fetched_tags(objects, layout, remote)
-        if remote.is_tagless and not tags:
-            lacking.append("tags, since it was made with --no-tags")
-            key = f"remote.{remote.name}.tagOpt"
-            command += " && " + _git_command(git_dir, "config", "--unset", key)
-    staleness = f"the clone at {path} lacks {' and '.join(lacking)}"
-    return Clone(
-        git_dir,
-        trunk,
-        branches,
-        tags,
-        pull_heads=remote.pull_heads if remote and not site_refs else site.pull_heads,
-        staleness=staleness if lacking else None,
-        fetch_command=command,
-    )
+    def _check_is_whole(self, branches: Mapping[str, str], tags: Mapping[str, str]) -> None:
+        if self._layout.is_shallow and not self._has_history([*branches.values(), *tags.values()]):
+            raise self._error("is shallow, so it lacks old commits")
+        if self._layout.is_partial and not self._has_history(branches.values(), "--objects"):
+            raise self._error("is partial, so it lacks some files", refetch=True)
+
+    def _has_history(self, tips: Iterable[str], *options: str) -> bool:
+        """Whether all behind `tips` is there. A gap elsewhere in the clone does no harm."""
+        try:
+            self._objects.run("rev-list", "--quiet", *options, "--stdin", lines=tips)
+        except GitError:
+            return False
+        return True
+
+    def _check_fetches_all(self, needed: set[str]) -> None:
+        if not (self._remote and self._remote.is_single_branch):
+            return
+        if unfetched := sorted(needed - self._fetched.keys()):
+            raise self._error(f"is a single-branch clone, and lacks {_first_few(unfetched)}")
+        if not self._knows_site:
+            raise self._error("is a single-branch clone")
+
+    def _branches_behind(self, trunk: str, trunk_tip: str, tags: Mapping[str, str]) -> list[str]:
+        """Return the trunk and the release branches, where the clone lacks their tips."""
+        site, fetched = self._site, self._fetched
+        pull_heads = set(site.pull_heads.values())
+        releases = set(filter(is_release_branch, site.branches))
+        known = [trunk_tip, *map(fetched.__getitem__, releases & fetched.keys())]
+
+        def is_needed(name: str) -> bool:
+            if name == trunk or name in releases:
+                return True
+            if name not in fetched or site.branches[name] in pull_heads:
+                return False
+            # A release branch with a code name is known by a tag that no other one holds.
+            return not self._commits_beyond([fetched[name]], known).isdisjoint(tags.values())
+
+        return sorted(filter(is_needed, self._lacking(site.branches)))
+
+    def _lacking(self, site_refs: Mapping[str, str]) -> list[str]:
+        return [name for name, sha in site_refs.items() if sha not in self._found]
+
+    def _fetched_tags(self, remote: Remote) -> dict[str, str]:
+        """The clone's tags, less those on commits that the remote's branches do not hold.
+
+        Git does not record where a tag came from, so this is as near as the clone alone can tell.
+        """
+        tags = self._commits_of(self._layout.tags)
+        if remote.prefix == "refs/heads/":
+            return tags
+        unpushed = self._commits_beyond(tags.values(), remote.branches.values())
+        return {name: commit for name, commit in tags.items() if commit not in unpushed}
+
+    def _commits_of(self, refs: Mapping[str, str]) -> dict[str, str]:
+        """Return the commit of each ref that leads to one in the clone."""
+        commits = self._commits(refs.values())
+        return {name: commit for name, sha in refs.items() if (commit := commits.get(sha))}
+
+    def _commits(self, shas: Iterable[str]) -> dict[str, str | None]:
+        """For each object in the clone, the commit that it leads to. A tag may lead to none."""
+        wanted = set(shas)
+        lines = (f"{sha}^{{}}" for sha in wanted)
+        output = self._objects.run("cat-file", "--batch-check", "--buffer", lines=lines)
+        found = {}
+        for sha, line in zip(wanted, output.splitlines(), strict=True):
+            peeled, kind, *_ = line.split()
+            if kind != "missing":
+                found[sha] = peeled if kind == "commit" else None
+        return found
+
+    def _commits_beyond(self, tips: Iterable[str], others: Iterable[str]) -> set[str]:
+        lines = [*tips, *(f"^{sha}" for sha in others)]
+        return set(self._objects.run("rev-list", "--stdin", lines=lines).split())
+
+    def _error(self, fault: str, refetch: bool = False) -> GitError:
+        return GitError(f"the clone at {self._path} {fault}. Run: {self._fetch_command(refetch)}")
+
+    def _source(self) -> Remote | None:
+        """Return the remote from which a fetch is sure to mend the clone, if it has one."""
+        remote = self._remote
+        if remote is None or not remote.name:
+            return None
+        # Without the site's refs, the chosen remote is all that the clone is measured against.
+        if not self._knows_site:
+            return remote
+        # A mirror may be behind too.
+        return remote if self._named and self._is_on_site(remote) else None
+
+    def _source_name(self) -> str:
+        """Return the name of that remote, or a free name for a new one."""
+        if source := self._source():
+            return source.name
+        taken = {remote.name for remote in self._layout.remotes}
+        name, number = "upstream", 1
+        while name in taken:
+            number += 1
+            name = f"upstream{number}"
+        return name
+
+    def _fetch_command(self, refetch: bool = False) -> str:
+        """One shell line that mends all that the clone may lack, so that one try is enough."""
+        layout, source, name = self._layout, self._source(), self._source_name()
+        steps = [["config", "--unset", key] for key in layout.filter_keys]
+        if not source:
+            steps.append(["remote", "add", "--", name, self._url])
+        elif source.is_single_branch:
+            steps.append(["remote", "set-branches", "--", name, "*"])
+        fetch = ["fetch", "--tags"]
+        if layout.is_shallow:
+            fetch.append("--unshallow")
+        if layout.filter_keys or refetch:
+            fetch.append("--refetch")
+        if self._has_moved_tag():
+            # Git refuses to update a tag that the site has moved.
+            fetch.append("--force")
+        if source and source.prefix.startswith("refs/remotes/"):
+            # A deleted branch `a` would block a new `a/b`.
+            fetch.append("--prune")
+        fetch += ["--", name]
+        if source and not source.has_refspec:
+            # Not into refs/heads, where the user may have commits of their own.
+            fetch.append(f"+refs/heads/*:refs/remotes/{name}/*")
+        return " && ".join(self._git_command(*step) for step in [*steps, fetch])
+
+    def _has_moved_tag(self) -> bool:
+        commits = self._commits_of(self._layout.tags)
+        for name, sha in self._layout.tags.items():
+            if self._site.tags.get(name) not in (None, commits.get(name), sha):
+                return True
+        return False
+
+    def _git_command(self, *words: str) -> str:
+        """Write a command for the user to paste, without a `--` that is not needed."""
+        if "--" in words and not words[words.index("--") + 1].startswith("-"):
+            words = tuple(word for word in words if word != "--")
+        if self._git_dir.name == ".git":
+            return command_line("git", "-C", str(self._git_dir.parent), *words)
+        # With `safe.bareRepository=explicit`, git finds a bare repository in no other way.
+        return command_line("git", "-C", str(self._git_dir), "--git-dir=.", *words)
 
 
 def _find_git_dir(path: Path) -> Path:
@@ -127,159 +295,6 @@ def _find_git_dir(path: Path) -> Path:
         if "not a git repository" in str(error):
             raise BadArgumentError(f"git={path} is not a clone. {mend}") from None
         raise BadArgumentError(f"git={path} cannot be read: {error}") from None
-
-
-def _is_on(remote: Remote, host: str) -> bool:
-    """Whether the remote is on the site. A host with no dot is taken as an ssh alias for it."""
-    own = remote_host(remote.url)
-    return bool(own) and (host in own or "." not in own)
-
-
-def _choose_remote(
-    named: list[Remote], layout: Layout, site: SiteRefs | None, host: str
-) -> Remote | None:
-    """The remote with the project's branches. One with another name on the site is a fork."""
-    if named:
-        candidates = named
-    elif site:
-        candidates = [each for each in layout.remotes if not _is_on(each, host)]
-    else:
-        candidates = [
-            each
-            for each in layout.remotes
-            if len(layout.remotes) == 1 and not remote_host(each.url)
-        ]
-    tips = {*site.branches.values(), *site.tags.values()} if site else set()
-
-    def rank(remote: Remote) -> tuple[bool, int, int]:
-        shared = len(tips.intersection(remote.branches.values()))
-        return _is_on(remote, host), shared, len(remote.branches)
-
-    return max(candidates, key=rank, default=None)
-
-
-def _guess_trunk(remote: Remote | None, branches: Mapping[str, str]) -> str | None:
-    names = [remote.default_branch if remote else None, "main", "master"]
-    return next((name for name in names if name in branches), None)
-
-
-def _commits(objects: Clone, shas: Iterable[str]) -> dict[str, str | None]:
-    """For each object that the clone has, the commit that it leads to. A tag may lead to none."""
-    wanted = list(set(shas))
-    lines = (f"{sha}^{{}}" for sha in wanted)
-    output = objects.run("cat-file", "--batch-check", "--buffer", lines=lines)
-    return {
-        sha: fields[0] if fields[1] == "commit" else None
-        for sha, fields in zip(wanted, map(str.split, output.splitlines()), strict=True)
-        if fields[1] != "missing"
-    }
-
-
-def _is_whole(objects: Clone, tips: Iterable[str], *options: str) -> bool:
-    """Whether all history behind `tips` is there. A gap elsewhere in the clone does no harm."""
-    try:
-        objects.run("rev-list", "--quiet", *options, "--stdin", lines=tips)
-    except GitError:
-        return False
-    return True
-
-
-def _commits_beyond(objects: Clone, tips: Iterable[str], others: Iterable[str]) -> set[str]:
-    lines = [*tips, *(f"^{sha}" for sha in others)]
-    return set(objects.run("rev-list", "--stdin", lines=lines).split())
-
-
-def _needed_branches(
-    objects: Clone,
-    names: list[str],
-    own: Mapping[str, str],
-    site: SiteRefs,
-    trunk: str,
-    trunk_tip: str,
-    tags: Mapping[str, str],
-) -> list[str]:
-    """The trunk and the release branches among `names`.
-
-    A release branch with a code name is known by a tag that no other release branch holds.
-    """
-    pull_heads = set(site.pull_heads.values())
-    releases = set(filter(is_release_branch, site.branches))
-    known = [trunk_tip, *(own[name] for name in releases if name in own)]
-
-    def has_own_tag(name: str) -> bool:
-        if name not in own or site.branches[name] in pull_heads:
-            return False
-        return not _commits_beyond(objects, [own[name]], known).isdisjoint(tags.values())
-
-    return [name for name in names if name == trunk or name in releases or has_own_tag(name)]
-
-
-def _fetched_tags(objects: Clone, layout: Layout, remote: Remote) -> dict[str, str]:
-    """The clone's tags, less those on commits that the remote's branches do not hold.
-
-    Git does not record where a tag came from, so this is as near as the clone alone can tell.
-    """
-    commits = _commits(objects, layout.tags.values())
-    tags = {name: commit for name, sha in layout.tags.items() if (commit := commits.get(sha))}
-    if remote.prefix == "refs/heads/":
-        return tags
-    unpushed = _commits_beyond(objects, tags.values(), remote.branches.values())
-    return {name: commit for name, commit in tags.items() if commit not in unpushed}
-
-
-def _remote_name(remote: Remote | None, layout: Layout) -> str:
-    """The remote's name, or a free name for a new one."""
-    if remote:
-        return remote.name
-    taken = {each.name for each in layout.remotes}
-    names = ("upstream", *(f"upstream{number}" for number in range(2, len(taken) + 2)))
-    return next(name for name in names if name not in taken)
-
-
-def _fetch_command(
-    git_dir: Path,
-    layout: Layout,
-    remote: Remote | None,
-    url: str,
-    site: SiteRefs,
-    refetch: bool = False,
-) -> str:
-    """One shell line that mends all that the clone may lack, so that one try is enough."""
-    name = _remote_name(remote, layout)
-    steps = [["config", "--unset", key] for key in layout.filter_keys]
-    if not remote:
-        steps.append(["remote", "add", "--", name, url])
-    elif remote.is_single_branch:
-        steps.append(["remote", "set-branches", "--", name, "*"])
-    fetch = ["fetch", "--tags"]
-    if layout.is_shallow:
-        fetch.append("--unshallow")
-    if layout.filter_keys or refetch:
-        fetch.append("--refetch")
-    commits = _commits(Clone(git_dir, "", {}), layout.tags.values())
-    if any(
-        site.tags.get(tag) not in (None, commits.get(sha), sha) for tag, sha in layout.tags.items()
-    ):
-        # Git refuses to update a tag that the site has moved.
-        fetch.append("--force")
-    if remote and remote.prefix.startswith("refs/remotes/"):
-        # A deleted branch `a` would block a new `a/b`.
-        fetch.append("--prune")
-    fetch += ["--", name]
-    if remote and not remote.has_refspec:
-        # Not into refs/heads, where the user may have commits of their own.
-        fetch.append(f"+refs/heads/*:refs/remotes/{name}/*")
-    return " && ".join(_git_command(git_dir, *step) for step in [*steps, fetch])
-
-
-def _git_command(git_dir: Path, *words: str) -> str:
-    """Write a command for the user to paste, without a `--` that is not needed."""
-    if "--" in words and not words[words.index("--") + 1].startswith("-"):
-        words = tuple(word for word in words if word != "--")
-    if git_dir.name == ".git":
-        return command_line("git", "-C", str(git_dir.parent), *words)
-    # With `safe.bareRepository=explicit`, git finds a bare repository in no other way.
-    return command_line("git", "-C", str(git_dir), "--git-dir=.", *words)
 
 
 def _first_few(names: list[str]) -> str:

@@ -56,22 +56,23 @@ class CloneReader:
         assert isinstance(pull, Pull)
         if needs_diff(page) and (diff := self.diff(pull)):
             take_diff(page, diff)
-        if len(page.commits) < len(pull.commits):
-            refs = (Ref("commit", pull.repo, sha=sha) for sha in dict.fromkeys(pull.commits))
-            commits = (self.commit(ref, origin_of(pull.url)) for ref in refs)
-            page.commits = sorted(filter(None, commits), key=lambda commit: commit.id)
-            # Git has names and addresses, and only the timeline has the authors' logins.
-            rows = {event.target: event for event in page.events if event.kind == "committed"}
-            for commit in page.commits:
+        if len(page.commits) >= len(pull.commits):
+            return
+        # Git has names and addresses, and only the timeline has the authors' logins.
+        rows = {event.target: event for event in page.events if event.kind == "committed"}
+        commits = []
+        for sha in set(pull.commits):
+            if commit := self.commit(Ref("commit", pull.repo, sha=sha), origin_of(pull.url)):
+                commits.append(commit)
                 if (row := rows.get(commit.id)) and row.actor:
                     commit.author, commit.author_id = row.actor, row.actor_id
+        page.commits = sorted(commits, key=lambda commit: commit.id)
 
     def commit(self, ref: Ref, origin: str) -> Commit | None:
         """Return a commit's record, or None if the clone lacks it, its parent or their files."""
         try:
             found = self.objects.commit(ref.sha.lower())
-            parent = found.parents[0] if found.parents else None
-            additions, deletions, files_changed = self._sizes(parent, found.sha)
+            additions, deletions, files_changed = self._sizes(found.first_parent, found.sha)
         except MissingObject:
             return None
         ref = replace(ref, sha=found.sha)
@@ -121,18 +122,20 @@ class CloneReader:
                 return base
         if base := self._base_of_commits(pull, head):
             return base
-        if pull.state != "merged":
-            tip = self.clone.branches.get(pull.base_ref or "")
-        elif pull.merge_commit and pull.merge_commit != head:
-            tip = next(iter(node_of(pull.merge_commit).parents), None)
-        else:
-            tip = None
-        if not tip:
+        if not (tip := self._tip_of_base(pull, head)):
             return None
         base, count = merge_base(node_of, tip, head)
         # Another count means that the branch is stale, or has since gained some of the commits.
         is_right = count > 0 if pull.commits_count is None else count == pull.commits_count
         return base if is_right else None
+
+    def _tip_of_base(self, pull: Pull, head: str) -> str | None:
+        """Return the base branch's last commit: now, or just before the merge."""
+        if pull.state != "merged":
+            return self.clone.branches.get(pull.base_ref or "")
+        if not pull.merge_commit or pull.merge_commit == head:
+            return None
+        return self.objects.node(pull.merge_commit).first_parent
 
     def _base_of_commits(self, pull: Pull, head: str) -> str | None:
         """Return the latest parent that is not the pull request's own, if all of those are known.
@@ -162,15 +165,14 @@ class CloneReader:
     def _before_merge(self, pull: Pull, sha: str) -> str | None:
         """Return the base branch's commit before the merge, if it is clear how that was made."""
         commit = self.objects.commit(sha)
-        parents, merged_at = commit.parents, commit.time
+        merged_at = commit.time
         count = pull.commits_count or len(pull.commits)
-        if count == 1 or len(parents) > 1 or _squashed_number(commit.message) == pull.number:
-            return parents[0] if parents else None
+        if count == 1 or len(commit.parents) > 1 or _squashed_number(commit.message) == pull.number:
+            return commit.first_parent
         for _ in range(count):
-            is_rebased = (
-                len(commit.parents) == 1 and abs(merged_at - commit.time) <= _REBASE_SECONDS
-            )
-            if not is_rebased or _squashed_number(commit.message):
+            if len(commit.parents) != 1 or _squashed_number(commit.message):
+                return None
+            if abs(merged_at - commit.time) > _REBASE_SECONDS:
                 return None
             commit = self.objects.commit(commit.parents[0])
         return commit.sha if count else None
@@ -178,8 +180,9 @@ class CloneReader:
 
 def _last_commit(pull: Pull) -> str | None:
     """The last listed commit is the head only if none is missing from the list."""
-    is_whole = pull.commits and len(pull.commits) >= (pull.commits_count or 0)
-    return pull.commits[-1] if is_whole else None
+    if len(pull.commits) < (pull.commits_count or 1):
+        return None
+    return pull.commits[-1]
 
 
 def _squashed_number(message: str) -> int | None:
@@ -227,14 +230,18 @@ def _mark(node_of: NodeOf, base: str, head: str) -> dict[str, int]:
         if mark & ~marks.get(sha, 0):
             marks[sha] = marks.get(sha, 0) | mark
             heappush(queue, (-node_of(sha).time, len(marks), sha))
-            (undecided.discard if marks[sha] & _BEHIND else undecided.add)(sha)
+            undecided.add(sha)
+            if marks[sha] & _BEHIND:
+                undecided.remove(sha)
 
     add(base, _BASE)
     add(head, _HEAD)
     while undecided:
         sha = heappop(queue)[2]
         undecided.discard(sha)
-        mark = marks[sha] | (_BEHIND if marks[sha] == _BASE | _HEAD else 0)
+        mark = marks[sha]
+        if mark == _BASE | _HEAD:
+            mark |= _BEHIND
         for parent in node_of(sha).parents:
             add(parent, mark)
     return marks
