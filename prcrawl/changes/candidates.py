@@ -197,4 +197,4 @@ def _to_pick(changes: Changes, change: Change, holding: Holding) -> list[str]:
     if holding.extent != "part":
         return plain
     lacking = change.lines.difference(*holding.left.values())
-    return [sha for sha in plain if lacking & lines_of(changes.graph.patch(sha) or {})] or plain
+    return [sha for sha in plain if lacking & lines_of(changes.graph.patch(sha))] or plain

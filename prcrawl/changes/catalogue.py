@@ -51,9 +51,14 @@ class Change:
         """The branch that a pull request was opened against."""
         return self.pull.base_ref if self.pull else None
 
+    @property
+    def edits(self) -> Patch:
+        """Its patch, which is empty if it was not measured."""
+        return self.patch or {}
+
     @cached_property
     def lines(self) -> frozenset[Line]:
-        return lines_of(self.patch or {})
+        return lines_of(self.edits)
 
     @property
     def head(self) -> GraphCommit | None:
@@ -116,16 +121,17 @@ class Catalogue:
         return list(map(self.change, self.lookup.holders_of(change.pull)))
 
     def patch_of(self, change: Change, shas: Collection[str]) -> Patch:
-        """Return what these commits of a measured change do. With none named, it is all of it."""
-        assert change.patch is not None
+        """Return what these commits of a change do. With none named, it is all of it."""
         own = without_merges(change.commits)
         is_squash = len(own) == 1 and own[0].sha not in change.written
         # A squash or the last merge stands for the whole change.
         wholes = [commit.sha for commit in change.commits if commit.is_merge or is_squash]
-        if not shas or (wholes and wholes[-1] in shas):
-            return change.patch
+        if not shas:
+            return change.edits
+        if wholes and wholes[-1] in shas:
+            return change.edits
         if len(shas) >= max(len(own), len(change.written) * is_squash):
-            return change.patch
+            return change.edits
         subjects = set(map(change.written.get, shas))
         named = [commit for commit in own if commit.sha in shas or commit.subject in subjects]
         return landed_patch(self.graph, named) or {}
@@ -164,7 +170,7 @@ class Catalogue:
         # Only the SHA is compared, because a link into a fork names the same commit.
         if commit := self.graph.find(ref.sha):
             ref = Ref("commit", self.repo, sha=commit.sha)
-            return Change(ref, None, [commit], self.graph.patch(commit.sha))
+            return Change(ref, None, [commit], self.graph.measured_patch(commit.sha))
         return Change(ref, None, [], None)
 
     def is_own(self, ref: Ref) -> bool:

@@ -125,7 +125,8 @@ class History:
             return name.isalpha() and tip in tagged
         if not tagged.isdisjoint(own):
             return True
-        with_claims, relations = 0, set()
+        with_claims = 0
+        relations: set[str] = set()
         for sha in own:
             claims = self._claims(self._objects.commit(sha))
             with_claims += bool(claims)
@@ -191,7 +192,9 @@ class History:
         for commit in without_merges(brought):
             left_out[commit.sha] = (load_patch(self._store, commit.sha) or {}).keys() - kept
         paths = set().union(*left_out.values())
-        if not paths or len(merge.parents) > 2:
+        if not paths:
+            return
+        if len(merge.parents) > 2:
             return
         # The merge may have had no need of those files, as when both sides made the same change.
         undone = self._objects.patch(merge.parents[1], merge.sha, only=paths)
@@ -269,7 +272,9 @@ def _attribute_by_messages(graph: Graph, trunk: str) -> None:
     on_trunk = graph.between([], [graph.commits[trunk]])
     last_of_number: dict[int, GraphCommit] = {}
     for commit in (*on_trunk, *graph.commits.values()):
-        if commit.pull or not (number := _landed_number(commit)):
+        if commit.pull:
+            continue
+        if not (number := _landed_number(commit)):
             continue
         # A copy keeps its original's number. The further commits of one landing follow each other.
         last = last_of_number.get(number)

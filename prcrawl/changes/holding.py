@@ -47,7 +47,9 @@ class Holding:
     @property
     def is_reverted(self) -> bool:
         """Whether a revert has taken all of it away."""
-        if self.is_present or not self.reverted_by:
+        if self.is_present:
+            return False
+        if not self.reverted_by:
             return False
         return self.extent_after[self.reverted_by[-1]] == "none"
 
@@ -109,7 +111,9 @@ class Changes(Catalogue):
         named: list[str] = []
         for step in self.steps(change.id).all:
             # The branches of a backport's original are not the backport's.
-            if step.removes or (step.is_kin and not is_on_trunk):
+            if step.removes:
+                continue
+            if step.is_kin and not is_on_trunk:
                 continue
             if step.head:
                 bits |= self.graph.reach(step.head).branches
@@ -154,7 +158,7 @@ class Changes(Catalogue):
 
     def releases_with(self, change: Change, extent: Extent = "whole") -> int:
         """Return a bit for each release with so much of a change, in the family of its files."""
-        family = self.releases.family_of(change.patch or ())
+        family = self.releases.family_of(change.edits)
         return self.tags_holding(change)[extent] & self.releases.of_family(family)
 
     def first_release_with(self, change: Change, branch: str) -> Release | None:
@@ -218,7 +222,9 @@ class Changes(Catalogue):
         """Yield each change that this one copies, reverts or lands again, with its step."""
         for target in targets_of(self, carrier):
             for step in self.steps(target.id).all:
-                if step.carrier.id != carrier.id or step.via:
+                if step.carrier.id != carrier.id:
+                    continue
+                if step.via:
                     continue
                 if step.parts and not step.is_weak and not step.is_kin:
                     yield target, step
@@ -299,14 +305,18 @@ class _Replay:
 
     def _counts(self, step: Step, parts: Parts) -> bool:
         """Whether a step has surely landed here, with something left of it."""
-        if step.state != "merged" or not self._is_branch_known:
+        if step.state != "merged":
+            return False
+        if not self._is_branch_known:
             return False
         if not parts:
             return False
         if step.removes:
             return True
-        is_discarded = parts == SOME and step.parts != SOME
-        return not step.is_weak and not is_discarded
+        if step.is_weak:
+            return False
+        # If merges have left out all of its lines, only the mark of its words is left.
+        return parts != SOME or step.parts == SOME
 
     def _held(self) -> Parts:
         return _union(self.holding.left.values())
@@ -363,7 +373,9 @@ class _Replay:
         """Whether a copy that does not count may have brought the change all the same."""
         if step.state != "merged":
             return step.state is None
-        if step.is_weak or not self._is_branch_known:
+        if step.is_weak:
+            return True
+        if not self._is_branch_known:
             return True
         # It claims to be a copy, and has other content.
         return not step.parts and bool(step.carrier.patch)

@@ -24,7 +24,7 @@ _ALIKE = 0.6
 
 def proposed_patch(graph: StoredGraph, pull: Pull) -> Patch | None:
     """Return a pull request's patch as its author wrote it, if that was measured."""
-    return graph.patch(f"{pull.base_sha}..{pull.head_sha}")
+    return graph.measured_patch(f"{pull.base_sha}..{pull.head_sha}")
 
 
 class Landed:
@@ -76,7 +76,9 @@ class Landed:
         def is_own(commit: GraphCommit) -> bool:
             if commit.sha in pull.commits:
                 return True
-            if commit.committed_at < earliest or commit.pull not in (None, pull.number):
+            if commit.committed_at < earliest:
+                return False
+            if commit.pull not in (None, pull.number):
                 return False
             return bare_subject(commit.subject) in subjects or not is_listed_whole
 
@@ -100,7 +102,9 @@ class Landed:
         graph = self._graph
         free = []
         for commit in commits:
-            if commit.sha in self._owners or commit.pull not in (None, pull.number):
+            if commit.sha in self._owners:
+                continue
+            if commit.pull not in (None, pull.number):
                 continue
             if commit.committed_at < (pull.created_at or "") and commit.sha not in pull.commits:
                 continue
@@ -110,7 +114,9 @@ class Landed:
 
     def _is_its_work(self, pull: Pull, commits: list[GraphCommit]) -> bool:
         """Whether commits that name a pull request have its title or some of its content."""
-        if pull.state == "merged" or any(self._is_titled_alike(pull, commit) for commit in commits):
+        if pull.state == "merged":
+            return True
+        if any(self._is_titled_alike(pull, commit) for commit in commits):
             return True
         proposed = proposed_patch(self._graph, pull)
         if proposed is None:
@@ -166,9 +172,11 @@ class Landed:
 
 def landed_patch(graph: StoredGraph, commits: list[GraphCommit]) -> Patch | None:
     """Return what these commits do together, or None if they were not measured."""
-    if not commits or not graph.refs.rules:
+    if not commits:
+        return None
+    if not graph.refs.rules:
         return None
     last = commits[-1]
     if len(last.parents) == 2:
         return graph.patch(last.sha)
-    return combined(graph.patch(commit.sha) or {} for commit in without_merges(commits))
+    return combined(graph.patch(commit.sha) for commit in without_merges(commits))

@@ -146,7 +146,7 @@ def _earlier_and_alike(catalogue: Catalogue, change: Change) -> Iterator[Change]
         return
     keys = _likeness_keys(change, change.patch)
     for commit in change.commits:
-        keys += fingerprints(catalogue.graph.patch(commit.sha) or {})[:_FILES_TO_SEARCH]
+        keys += fingerprints(catalogue.graph.patch(commit.sha))[:_FILES_TO_SEARCH]
         if quoted := quoted_subject(commit.subject):
             keys.append(subject_key(quoted))
     for commit in catalogue.graph.with_keys(set(keys)):
@@ -194,7 +194,9 @@ def _claimed(
 
 
 def _names_number(commit: GraphCommit, claim: Claim, change: Change) -> bool:
-    if commit.is_imported or claim.target != change.ref.number:
+    if commit.is_imported:
+        return False
+    if claim.target != change.ref.number:
         return False
     return change.pull is None or commit.committed_at >= (change.pull.created_at or "")
 
@@ -234,7 +236,7 @@ class _Likeness:
         self, catalogue: Catalogue, change: Change, content: Patch, commit: GraphCommit
     ) -> None:
         self._change, self._commit = change, commit
-        patch = catalogue.graph.patch(commit.sha) or {}
+        patch = catalogue.graph.patch(commit.sha)
         self._size, self._commit_size = size_of(content), size_of(patch)
         self._copied, self._taken_back = Overlap(content, patch), undone(content, patch)
         # When the commit's author wrote commits of the change, if they wrote any.
@@ -260,7 +262,9 @@ class _Likeness:
         return 2 * self._taken_back.size >= self._commit_size
 
     def _without_title(self) -> _Reason | None:
-        if self._share(min) < ENOUGH or self._copied.same_context <= 0.5:
+        if self._share(min) < ENOUGH:
+            return None
+        if self._copied.same_context <= 0.5:
             return None
         if self._copied.size > _TRIVIAL_LINES:
             return self._same_lines("content")
@@ -290,7 +294,9 @@ class _Likeness:
 
     def _are_few_lines_sure(self) -> bool:
         """An author may use one subject for years, above a few lines such as the same heading."""
-        if self._commit.authored_at in self._dates or self._share(max) >= ENOUGH:
+        if self._commit.authored_at in self._dates:
+            return True
+        if self._share(max) >= ENOUGH:
             return True
         return _is_marked(self._commit.subject) or _is_marked(self._change.title)
 

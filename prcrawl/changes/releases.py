@@ -153,7 +153,9 @@ class Releases:
         graph, tags = self._graph, 0
         for release in self.all:
             fork = self._fork(release)
-            if fork is None or not graph.is_on(fork, branch):
+            if fork is None:
+                continue
+            if not graph.is_on(fork, branch):
                 continue
             # A deleted branch that was cut from the trunk belongs to the trunk's line alone.
             is_from_trunk = fork != release.commit and graph.is_on(fork, graph.refs.trunk)

@@ -57,7 +57,11 @@ class Step:
     # It has the same content, but is no copy: it came first, or both copy a third change.
     is_kin: bool = False
     is_by_git: bool = False
+    # Its best lead may be a coincidence, or rests on likeness alone.
+    is_weak: bool = False
+    is_likeness: bool = False
     confidence: Confidence = "high"
+    # When it landed, or else when its parent did.
     time: str = ""
     # For each merge that brought it and left some of it out: the parts that it left out.
     discards: list[tuple[GraphCommit, Parts]] = field(default_factory=list)
@@ -65,14 +69,6 @@ class Step:
     @property
     def is_own(self) -> bool:
         return self.lead is None
-
-    @property
-    def is_weak(self) -> bool:
-        return self.lead is not None and self.lead.basis == "weak"
-
-    @property
-    def is_likeness(self) -> bool:
-        return self.lead is not None and self.lead.is_likeness
 
     @property
     def is_unproven_revert(self) -> bool:
@@ -157,12 +153,13 @@ class Steps:
             step = self._step(parent, leads)
             if old and not _is_better(step, old):
                 continue
-            # A claim that the change itself is copied is kept, to say why it does not count.
-            is_stated = parent is self.own and leads[0].basis == "claim"
-            if step.parts or is_stated:
+            if step.parts:
                 self.found[key] = step
-            if step.parts and not step.is_weak:
-                yield step
+                if not step.is_weak:
+                    yield step
+            elif parent is self.own and leads[0].basis == "claim":
+                # A claim that the change itself is copied is kept, to say why it does not count.
+                self.found[key] = step
 
     def _leads(self, parent: Step) -> dict[tuple[str, bool], list[Lead]]:
         """Group the leads to a step by their carrier's id, and by whether they revert it."""
@@ -226,6 +223,9 @@ class Steps:
             pair=next((lead.pair for lead in leads if lead.pair), None),
             is_partial=any(lead.is_partial for lead in leads),
             is_by_git=bool(commits),
+            is_weak=best.basis == "weak",
+            is_likeness=best.is_likeness,
+            time=parent.time,
             confidence=max(parent.confidence, best.confidence),
         )
         self._place(step, step.pair)
@@ -242,10 +242,14 @@ class Steps:
 
     def _may_undo_elsewhere(self, step: Step) -> bool:
         """A change can be undone in other files, as by a switch, so a page's word still counts."""
-        if step.parts or not step.removes or not step.pair:
+        if step.parts:
             return False
-        files = set(step.carrier.patch or ())
-        return bool(files) and files.isdisjoint(self.change.patch or ())
+        if not step.removes:
+            return False
+        if not step.pair:
+            return False
+        files = step.carrier.edits.keys()
+        return bool(files) and files.isdisjoint(self.change.edits)
 
     def _lands_again(self, step: Step, parent: Step, leads: list[Lead]) -> bool:
         if step.removes:
@@ -284,10 +288,8 @@ class Steps:
 
     def _measure_lines(self, step: Step, parent: Step, leads: list[Lead]) -> None:
         """Find which of the change's lines a step adds or removes, itself or in other words."""
-        assert self.change.patch is not None
-        assert step.carrier.patch is not None
-        patch = _as_added(step.carrier.patch, step)
-        equal = Overlap(self.change.patch, patch)
+        patch = _as_added(step.carrier.edits, step)
+        equal = Overlap(self.change.edits, patch)
         step.share = equal.size / len(self.needed)
         if step.share == 1:
             step.parts = self.needed
@@ -331,7 +333,7 @@ class Steps:
         if dict(held).keys() != dict(lines).keys():
             return False
         for commit in without_merges(self.change.commits):
-            lasting = lines & lines_of(self._graph.patch(commit.sha) or {})
+            lasting = lines & lines_of(self._graph.patch(commit.sha))
             if lasting and lasting.isdisjoint(held):
                 return False
         return True
@@ -351,7 +353,7 @@ class Steps:
 
     def _is_same(self, other: Change) -> bool:
         """Whether it is this change again, as its original or another copy of that is."""
-        return 2 * Overlap(self.change.patch or {}, other.patch or {}).size > len(self.needed)
+        return 2 * Overlap(self.change.edits, other.edits).size > len(self.needed)
 
     def _place(self, step: Step, pair: Pair | None) -> None:
         """Say where a step is: by the stored graph where that can tell, and else by the pages."""
@@ -370,15 +372,13 @@ class Steps:
     def _place_by_pages(self, step: Step, pair: Pair | None) -> None:
         pull, lookup = step.last_carrier.pull, self._catalogue.lookup
         record = pull or lookup.record(step.last_carrier.id)
-        step.time = landed_at(record) or ""
-        if step.parent and not step.time:
-            step.time = step.parent.time
+        step.time = landed_at(record) or step.time
         if pair:
             step.branches = (pair.edge.branch,)
         if pull:
             step.state = state_of(pull, lookup)
             if pull.base_ref or not pair:
-                step.branches = (pull.base_ref or None,)
+                step.branches = (pull.base_ref,)
         elif isinstance(record, Commit) and record.branches is not None:
             step.branches = tuple(record.branches)
         elif pair:
@@ -386,8 +386,7 @@ class Steps:
 
     def _unseen_branches(self, step: Step, head: GraphCommit) -> tuple[str, ...]:
         """Return the branches that pages put a step on, and of which the graph knows nothing."""
-        base = step.last_carrier.base
-        was_staged = base and self._catalogue.claims.merges_of(base)
+        was_staged = self._catalogue.claims.merges_of(step.last_carrier.base or "")
         # A branch that is gone, and was not merged into another, has the commit under a new name.
         if self._graph.reach(head).branches and not was_staged:
             return ()
@@ -396,7 +395,9 @@ class Steps:
     def _should_be_in_graph(self, step: Step) -> bool:
         """Whether the clone was current on its branches, and was read after it was merged."""
         refs = self._graph.refs
-        if refs.staleness or step.time > refs.read_at:
+        if refs.staleness:
+            return False
+        if step.time > refs.read_at:
             return False
         if step is self.own and self._catalogue.holders(step.carrier):
             return False
@@ -407,9 +408,9 @@ class Steps:
         """Yield each merge that left out some of a carrier's files, with the parts in them."""
         if not self.change.patch:
             return
-        patch = carrier.patch or {}
+        patch = carrier.edits
         for merge in self._graph.with_keys([discard_key(commit.sha) for commit in carrier.commits]):
-            left_out = undone(patch, self._graph.patch(discard_key(merge.sha)) or {})
+            left_out = undone(patch, self._graph.patch(discard_key(merge.sha)))
             files = {}
             for path, lines in left_out.common.items():
                 # Where both sides had the change, the merge may still differ in a few of its lines.
@@ -421,7 +422,9 @@ class Steps:
         """Yield the step again for each pull request that took it along with its branch."""
         merges = [*self._catalogue.holders(step.last_carrier), *self._merges_of_branches(step)]
         for merge in {merge.id: merge for merge in merges}.values():
-            if merge.patch == {} or _has_passed(step, merge):
+            if merge.patch == {}:
+                continue
+            if _has_passed(step, merge):
                 continue
             carried = replace(step, via=merge, parent=step, commits=merge.commits, discards=[])
             self._place(carried, None)
@@ -478,7 +481,9 @@ def _has_passed(step: Step, merge: Change) -> bool:
         return True
     if step.state == "merged" and carrier.pull and carrier.base == merge.base:
         return True
-    return bool(step.via and step.parent and _has_passed(step.parent, merge))
+    if step.via and step.parent:
+        return _has_passed(step.parent, merge)
+    return False
 
 
 def _as_added(patch: Patch, step: Step) -> Patch:
@@ -487,7 +492,9 @@ def _as_added(patch: Patch, step: Step) -> Patch:
 
 
 def _is_better(new: Step, old: Step) -> bool:
-    if new.is_weak or not new.parts:
+    if new.is_weak:
+        return False
+    if not new.parts:
         return False
     return old.is_weak or new.parts > old.parts
 

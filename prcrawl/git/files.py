@@ -46,7 +46,8 @@ def keep_earlier_diff(new: Page, old: Page) -> None:
     A list of files keeps the `base_sha` that it was compared with, and its gap if it is short.
     """
     pull, earlier = new.record, old.record
-    assert isinstance(pull, Pull) and isinstance(earlier, Pull)
+    assert isinstance(pull, Pull)
+    assert isinstance(earlier, Pull)
     _fill_nulls(pull, earlier, "head_sha")
     if sizes_differ(pull, earlier):
         return
@@ -64,7 +65,9 @@ def keep_earlier_diff(new: Page, old: Page) -> None:
 def _has_better_files(old: Page, new: Page) -> bool:
     if not old.files:
         return False
-    if not new.files or not needs_diff(old):
+    if not new.files:
+        return True
+    if not needs_diff(old):
         return True
     return _has_all_files(old) and not _has_all_files(new)
 

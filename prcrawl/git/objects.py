@@ -95,6 +95,8 @@ class Objects:
     def __init__(self, clone: Clone) -> None:
         self._clone = clone
         self._git = BatchProcesses(clone, *_LIMITS)
+        # A commit's patch is mostly wanted right after the commit.
+        self.commit = lru_cache(1)(self._read_commit)
         # Searches for a merge base pass the same old commits again and again.
         self.node = lru_cache(50_000)(self._header)
         # A pull request of one commit has that commit's diff.
@@ -104,7 +106,7 @@ class Objects:
     def close(self) -> None:
         self._git.close()
 
-    def commit(self, sha: str) -> CommitObject:
+    def _read_commit(self, sha: str) -> CommitObject:
         """Read the commit with this SHA or unique abbreviation, or raise `MissingObject`."""
         if not _SHA.fullmatch(sha):
             raise MissingObject(f"{sha!r} is no SHA")

@@ -172,7 +172,9 @@ class _Opening:
         def is_needed(name: str) -> bool:
             if name == trunk or name in releases:
                 return True
-            if name not in fetched or site.branches[name] in pull_heads:
+            if name not in fetched:
+                return False
+            if site.branches[name] in pull_heads:
                 return False
             # A release branch with a code name is known by a tag that no other one holds.
             return not self._commits_beyond([fetched[name]], known).isdisjoint(tags.values())

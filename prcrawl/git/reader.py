@@ -170,7 +170,9 @@ class CloneReader:
         if count == 1 or len(commit.parents) > 1 or _squashed_number(commit.message) == pull.number:
             return commit.first_parent
         for _ in range(count):
-            if len(commit.parents) != 1 or _squashed_number(commit.message):
+            if len(commit.parents) != 1:
+                return None
+            if _squashed_number(commit.message):
                 return None
             if abs(merged_at - commit.time) > _REBASE_SECONDS:
                 return None

@@ -45,10 +45,11 @@ def read_refs(body: bytes) -> SiteRefs:
         size = body[start : start + 4]
         end = start + int(size, 16) if _LENGTH.fullmatch(size) else start
         line = body[start + 4 : end]
-        if end > len(body) or not ((ref := _REF.fullmatch(line)) or line == b"version 1\n"):
+        ref = _REF.fullmatch(line)
+        if ref and end <= len(body):
+            _add(refs, *(part.decode(errors="replace") for part in ref.groups(b"")))
+        elif line != b"version 1\n":
             raise ValueError("the list of refs is cut off or damaged")
-        if ref:
-            _add(refs, *((part or b"").decode(errors="replace") for part in ref.groups()))
         start = end
     return refs
 
@@ -68,7 +69,7 @@ def _add(refs: SiteRefs, sha: str, name: str, capabilities: str) -> None:
 def remote_host(url: str) -> str:
     """The host in a URL or in ssh's `user@host:path`. A local path has none."""
     match = _URL.match(url)
-    return (match[1] or match[2] or "").lower() if match else ""
+    return "".join(match.groups("")).lower() if match else ""
 
 
 @dataclass
@@ -155,7 +156,9 @@ class Checkout:
             return name
         branch = self.branch(name)
         is_long_lived = branch == self._remote.default_branch or is_release_branch(branch)
-        return branch if is_long_lived and self._remote.branches.get(branch) == sha else sha[:12]
+        if is_long_lived and self._remote.branches.get(branch) == sha:
+            return branch
+        return sha[:12]
 
     def branch(self, name: str) -> str:
         """Return the site's name for a branch, which is `1.x` for `origin/1.x`."""
@@ -229,7 +232,9 @@ def _remote(name: str, url: str, refspecs: list[str], refs: dict[str, str]) -> R
     remote.branches = _under(remote.prefix, refs)
     for refspec in refspecs:
         source, _, target = refspec.partition(":")
-        if not source.startswith(("refs/*", "refs/pull/")) or "*" not in target:
+        if not source.startswith(("refs/*", "refs/pull/")):
+            continue
+        if "*" not in target:
             continue
         pattern = re.compile(re.escape(target).replace(r"\*", "(.+)"))
         for ref, sha in refs.items():

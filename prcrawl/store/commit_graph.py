@@ -186,7 +186,11 @@ class StoredGraph(Graph):
         self.branch_bits = {name: 1 << place for place, name in enumerate(self.refs.branches)}
         self._tag_names = list(self.refs.tags)
         self._reaches: dict[int, Reach] = {}
-        self.patch = lru_cache(maxsize=2000)(lambda name: load_patch(store, name))
+        # None if the patch with this name was not measured.
+        self.measured_patch = lru_cache(maxsize=2000)(lambda name: load_patch(store, name))
+
+    def patch(self, name: str) -> Patch:
+        return self.measured_patch(name) or {}
 
     def reach(self, commit: GraphCommit) -> Reach:
         id_ = self.commits.reach_ids[commit.sha]
@@ -251,8 +255,7 @@ class StoredGraph(Graph):
 
     def with_keys(self, keys: Collection[str]) -> list[GraphCommit]:
         """Return the commits that have any of these keys, oldest first."""
-        sql = """SELECT sha FROM graph
-                 WHERE sha IN (SELECT sha FROM graph_keys WHERE key = ? LIMIT ?)"""
+        sql = "SELECT sha FROM graph_keys CROSS JOIN graph USING (sha) WHERE key = ? LIMIT ?"
         found: set[str] = set()
         for key in keys:
             alike = self._store.column(sql, key, _MOST_ALIKE + 1)
