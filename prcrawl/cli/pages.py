@@ -43,7 +43,7 @@ def inspect(opts: argparse.Namespace) -> None:
     if opts.json:
         print(json.dumps(asdict(inspection), indent=2))
     else:
-        from prcrawl.report.page_view import print_inspection
+        from prcrawl.report.terminal import print_inspection
 
         print_inspection(inspection, sys.stdout)
 

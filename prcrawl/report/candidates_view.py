@@ -29,19 +29,23 @@ def remarks(found: Candidates, format_name: str) -> Iterator[str]:
 
 
 def _table(found: Candidates, file: BinaryIO) -> None:
-    width = max((len(short_id(each.id, found.repo)) for each in found.candidates), default=0)
-    lines = (
-        f"{short_id(each.id, found.repo):<{width}}  {(each.merged_at or '')[:10]}  {each.status:<8}"
-        f"  {each.title}{f'  ({each.note})' if each.note else ''}"
-        for each in found.candidates
-    )
-    write_lines(map(visible, lines), file)
+    names = [short_id(candidate.id, found.repo) for candidate in found.candidates]
+    width = max(map(len, names), default=0)
+    for name, candidate in zip(names, found.candidates, strict=True):
+        line = f"{name:<{width}}  {_day(candidate)}  {candidate.status:<8}  {candidate.title}"
+        if candidate.note:
+            line += f"  ({candidate.note})"
+        write_lines([visible(line)], file)
     write_remarks(remarks(found, "table"), file)
+
+
+def _day(candidate: Candidate) -> str:
+    return (candidate.merged_at or "")[:10]
 
 
 def _csv(found: Candidates, file: BinaryIO) -> None:
     columns = [column.name for column in fields(Candidate)]
-    write_warned_csv(file, columns, map(asdict, found.candidates), found.warnings)
+    write_warned_csv(file, columns, list(map(asdict, found.candidates)), found.warnings)
 
 
 def _markdown(found: Candidates, file: BinaryIO) -> None:
@@ -54,13 +58,14 @@ def _markdown(found: Candidates, file: BinaryIO) -> None:
     for candidate in found.candidates:
         name = item_link(candidate.id, found.repo, origin_of(candidate.url))
         texts = [candidate.title, candidate.status, candidate.note, candidate.author or ""]
-        rows.append([name, *map(as_text, texts), (candidate.merged_at or "")[:10]])
+        rows.append([name, *map(as_text, texts), _day(candidate)])
     header = ["Pull request", "Title", "Status", "Note", "Author", "Merged"]
     write_lines(table_lines(header, rows), file)
 
 
 def _shas(found: Candidates, file: BinaryIO) -> None:
-    write_lines((sha for each in found.candidates for sha in each.commits), file)
+    for candidate in found.candidates:
+        write_lines(candidate.commits, file)
 
 
 FORMATS: dict[str, Callable[[Candidates, BinaryIO], None]] = {

@@ -1,6 +1,6 @@
 """Puts the gaps of a record into words: what is missing, and why."""
 
-from collections import Counter
+from collections import defaultdict
 
 from prcrawl.items import Cause, Record
 
@@ -42,14 +42,15 @@ _REASONS = {
 
 def gap_lines(record: Record) -> list[tuple[str, str | None]]:
     """Describe each kind of gap once, with how often it occurs and the URL of the first."""
-    counts = Counter((gap.part, gap.cause) for gap in record.gaps)
-    urls = {(gap.part, gap.cause): gap.url for gap in reversed(record.gaps)}
+    if not record.gaps and not record.complete:
+        return [("the page's own counts disagree with what was read", None)]
+    urls = defaultdict(list)
+    for gap in record.gaps:
+        urls[f"{gap.part} not read: {gap_reason(gap.cause)}"].append(gap.url)
     lines: list[tuple[str, str | None]] = []
-    for (part, cause), count in counts.items():
-        times = f", {count:,} times" if count > 1 else ""
-        lines.append((f"{part} not read: {gap_reason(cause)}{times}", urls[part, cause]))
-    if not lines and not record.complete:
-        lines.append(("the page's own counts disagree with what was read", None))
+    for words, (first, *others) in urls.items():
+        times = f", {len(others) + 1:,} times" if others else ""
+        lines.append((words + times, first))
     return lines
 
 

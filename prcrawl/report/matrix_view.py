@@ -1,9 +1,12 @@
-"""Writes the matrix in each format of `prcrawl backports`."""
+"""Writes the matrix in each format of `prcrawl backports`.
+
+A terminal gets a grid if the branches fit side by side, and otherwise a list.
+"""
 
 import textwrap
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import msgspec
 from rich.cells import cell_len
@@ -11,6 +14,7 @@ from rich.console import Console
 from rich.text import Text
 
 from prcrawl.changes.matrix import Matrix, Row, Status
+from prcrawl.report.terminal import or_dimmed, styled
 from prcrawl.report.writing import (
     as_text,
     item_link,
@@ -52,65 +56,57 @@ def rendered(matrix: Matrix, is_terminal: bool) -> Iterator[str]:
 
 
 def _lines(matrix: Matrix, width: int) -> Iterator[Text]:
-    table = [
-        [Text(visible(name), "bold") for name in ("Original", "Title", *matrix.branches)],
-        *(
-            [
-                Text(short_id(row.id, matrix.repo)),
-                _title(row),
-                *(_status(row, branch, matrix.repo) for branch in matrix.branches),
-            ]
-            for row in matrix.rows
-        ),
-    ]
+    table = [[styled(name, "bold") for name in ("Original", "Title", *matrix.branches)]]
+    reasons: list[Text] = []
+    for row in matrix.rows:
+        name = short_id(row.id, matrix.repo)
+        statuses = [_status(row, branch, matrix.repo) for branch in matrix.branches]
+        table.append([Text(name), or_dimmed(row.title, "(not read)"), *statuses])
+        for reason in row.reasons:
+            reasons += _wrapped(f"{name} {reason}", width, "")
     widths = [max(text.cell_len for text in column) for column in zip(*table, strict=True)]
-    room = width - (sum(widths) - widths[1]) - len(_GUTTER) * (len(widths) - 1)
-    if room < min(widths[1], _NARROWEST_TITLE):
+    title_width = widths.pop(1)
+    room = width - sum(widths) - len(_GUTTER) * len(widths)
+    if room < min(title_width, _NARROWEST_TITLE):
         yield from _list(matrix, width)
         return
-    widths[1] = min(widths[1], room)
+    widths.insert(1, min(title_width, room))
     for texts in table:
         yield _GUTTER.join(map(_fitted, texts, widths))
-    reasons = [
-        f"{short_id(row.id, matrix.repo)} {each}" for row in matrix.rows for each in row.reasons
-    ]
     if reasons:
         yield Text()
-    for reason in reasons:
-        yield from _wrapped(reason, width, "")
+        yield from reasons
 
 
 def _list(matrix: Matrix, width: int) -> Iterator[Text]:
     column = max((cell_len(visible(branch)) for branch in matrix.branches), default=0)
     for row in matrix.rows:
         name = Text(short_id(row.id, matrix.repo), "bold")
-        yield _fitted(_GUTTER.join([name, _title(row)]), width)
+        yield _fitted(_GUTTER.join([name, or_dimmed(row.title, "(not read)")]), width)
         if note := row.full_note:
             yield from _wrapped(note, width, "  ")
         for branch, cell in row.cells.items():
-            padded = _fitted(Text(visible(branch)), column)
+            padded = _fitted(styled(branch), column)
             yield _GUTTER.join([Text(), padded, _status(row, branch, matrix.repo)])
             if cell.explanation:
                 yield from _wrapped(cell.explanation, width, "    ")
-
-
-def _title(row: Row) -> Text:
-    return Text(visible(row.title)) if row.title else Text("(not read)", "dim")
 
 
 def _status(row: Row, branch: str, repo: str) -> Text:
     cell = row.cells.get(branch)
     if cell is None:
         return Text("-", "dim")
-    words = [cell.status, *(short_id(each, repo) for each in cell.backports[:1])]
+    words: str = cell.status
+    if cell.backports:
+        words += f" {short_id(cell.backports[0], repo)}"
     if len(cell.backports) > 1:
-        words.append(f"+{len(cell.backports) - 1}")
+        words += f" +{len(cell.backports) - 1}"
     if cell.waiver:
-        return Text(" ".join([*words, "(waived)"]), "dim")
+        return Text(f"{words} (waived)", "dim")
     # Otherwise a red `abandoned` would stand unexplained beside a check that passed.
     if cell.status != "merged" and not cell.asked and not row.note:
-        return Text(" ".join([*words, "(not requested)"]), "dim")
-    return Text(" ".join(words), _STYLES[cell.status])
+        return Text(f"{words} (not requested)", "dim")
+    return Text(words, _STYLES[cell.status])
 
 
 def _fitted(text: Text, width: int) -> Text:
@@ -139,28 +135,26 @@ CSV_COLUMNS = (
 def _table(matrix: Matrix, file: BinaryIO) -> None:
 
     if matrix.rows:
-        file.writelines(line.encode() for line in rendered(matrix, file.isatty()))
+        file.writelines(map(str.encode, rendered(matrix, file.isatty())))
     write_remarks([matrix.summary, *matrix.warnings], file)
 
 
 def _csv(matrix: Matrix, file: BinaryIO) -> None:
-    lines = (line for row in matrix.rows for line in _csv_lines(row))
+    lines = []
+    for row in matrix.rows:
+        original = {
+            "original": row.id,
+            "url": row.url,
+            "title": row.title,
+            "state": row.state,
+            "author": row.author,
+        }
+        for branch, cell in row.cells.items():
+            own = {"branch": branch, "backports": " ".join(cell.backports)}
+            lines.append(original | msgspec.to_builtins(cell) | own)
+        for branch in row.waived:
+            lines.append(original | {"branch": branch, "asked": False, "why": row.note})
     write_warned_csv(file, CSV_COLUMNS, lines, matrix.warnings)
-
-
-def _csv_lines(row: Row) -> Iterator[dict[str, Any]]:
-    original = {
-        "original": row.id,
-        "url": row.url,
-        "title": row.title,
-        "state": row.state,
-        "author": row.author,
-    }
-    for branch, cell in row.cells.items():
-        backports = " ".join(cell.backports)
-        yield original | msgspec.to_builtins(cell) | {"branch": branch, "backports": backports}
-    for branch in row.waived:
-        yield original | {"branch": branch, "asked": False, "why": row.note}
 
 
 def _markdown(matrix: Matrix, file: BinaryIO) -> None:
@@ -189,8 +183,10 @@ def _is_owed(row: Row) -> bool:
 def _summary(matrix: Matrix) -> str:
     sentences = [matrix.summary]
     if matrix.pull is None and not any(map(_is_owed, matrix.rows)):
-        hedged = "Nothing that was counted is owed, but see the warnings."
-        sentences.append(hedged if matrix.warnings else "Nothing is owed.")
+        if matrix.warnings:
+            sentences.append("Nothing that was counted is owed, but see the warnings.")
+        else:
+            sentences.append("Nothing is owed.")
     if matrix.judged:
         sentences.append(f"This covers only {listed(matrix.judged)}.")
     if matrix.oldest_read:
@@ -201,9 +197,14 @@ def _summary(matrix: Matrix) -> str:
 def _markdown_cell(row: Row, branch: str, repo: str) -> str:
     if not (cell := row.cells.get(branch)):
         return ""
-    links = [item_link(each, repo, origin_of(row.url)) for each in cell.backports]
-    status = link(cell.status, cell.evidence) if cell.evidence and not links else cell.status
-    words = [f"**{status}**" if cell.is_outstanding else status, *links]
+    status: str = cell.status
+    if cell.evidence and not cell.backports:
+        status = link(status, cell.evidence)
+    if cell.is_outstanding:
+        status = f"**{status}**"
+    words = [status]
+    for backport in cell.backports:
+        words.append(item_link(backport, repo, origin_of(row.url)))
     if cell.waiver:
         words.append("(waived)")
     elif cell.owed_since:

@@ -46,6 +46,8 @@ def _credits(entry: dict[str, Any]) -> str:
         people = [f"@{entry['author']}", *people]
     names = []
     for person in people:
-        is_mention = _MENTION.fullmatch(person) and person != "@ghost"
-        names.append(person if is_mention else as_text(person.removeprefix("@")))
-    return listed(names) if names else ""
+        if _MENTION.fullmatch(person) and person != "@ghost":
+            names.append(person)
+        else:
+            names.append(as_text(person.removeprefix("@")))
+    return listed(names)

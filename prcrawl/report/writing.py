@@ -1,7 +1,7 @@
 """What the views share in writing: lines, JSON, CSV, and Markdown in which text stays text."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
@@ -14,7 +14,8 @@ from prcrawl.words import visible
 
 
 def write_lines(lines: Iterable[str], file: BinaryIO) -> None:
-    file.writelines(f"{line}\n".encode() for line in lines)
+    for line in lines:
+        file.write(f"{line}\n".encode())
 
 
 def write_json(value: object, file: BinaryIO) -> None:
@@ -28,14 +29,13 @@ def write_remarks(remarks: Iterable[str], file: BinaryIO) -> None:
 
 
 def write_warned_csv(
-    file: BinaryIO, columns: Sequence[str], rows: Iterable[Mapping[str, Any]], warnings: list[str]
+    file: BinaryIO, columns: Sequence[str], rows: list[dict[str, Any]], warnings: list[str]
 ) -> None:
     """Write CSV whose first row also has the warnings. With no rows they get one of their own."""
-    lines = list(rows)
     if warnings:
-        first = lines[0] if lines else {}
-        lines[:1] = [{**first, "warnings": " ".join(warnings)}]
-    write_csv(file, [*columns, "warnings"], lines)
+        rows = rows or [{}]
+        rows[0]["warnings"] = " ".join(warnings)
+    write_csv(file, [*columns, "warnings"], rows)
 
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#]")
@@ -52,7 +52,7 @@ def as_text(text: str, *, link_numbers: bool = False) -> str:
 
     With `link_numbers`, a word such as `#12` is left for GitHub to link.
     """
-    pieces: list[str] = []
+    markdown = ""
     line = " ".join(visible(text).split())
     for piece in _PIECE.finditer(line):
         shown = piece[0]
@@ -60,15 +60,17 @@ def as_text(text: str, *, link_numbers: bool = False) -> str:
         if not (piece["fence"] or is_number):
             shown = _word(shown)
         # Two code spans that touch would be read as one with other fences.
-        touches = pieces and pieces[-1].endswith("`") and shown.startswith("`")
-        if touches or line[: piece.start()].endswith(" "):
-            pieces.append(" ")
-        pieces.append(shown)
-    return _LIST_MARK.sub(r"\1\\\2", "".join(pieces))
+        touches = markdown.endswith("`") and shown.startswith("`")
+        if touches or line.endswith(" ", 0, piece.start()):
+            markdown += " "
+        markdown += shown
+    return _LIST_MARK.sub(r"\1\\\2", markdown)
 
 
 def _word(word: str) -> str:
-    return f"`{word}`" if _LIVE_WORD.search(word) else _MARKUP.sub(r"\\\g<0>", word)
+    if _LIVE_WORD.search(word):
+        return f"`{word}`"
+    return _MARKUP.sub(r"\\\g<0>", word)
 
 
 def opening_lines(heading: str, summary: str, warnings: Sequence[str]) -> Iterator[str]:
@@ -76,7 +78,8 @@ def opening_lines(heading: str, summary: str, warnings: Sequence[str]) -> Iterat
     yield from (f"## {as_text(heading)}", "", as_text(summary))
     if warnings:
         yield from ("", "**Warnings**", "")
-        yield from (f"- {as_text(warning, link_numbers=True)}" for warning in warnings)
+    for warning in warnings:
+        yield f"- {as_text(warning, link_numbers=True)}"
 
 
 def link(name: str, url: str) -> str:

@@ -12,7 +12,7 @@ import pytest
 from prcrawl.cli import pages as command
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.inspection import inspect_page
-from prcrawl.report.page_view import print_inspection
+from prcrawl.report.terminal import print_inspection
 from tests.helpers.shared import shared_path
 
 URL = "https://github.com/o/r/pull/1"

@@ -9,7 +9,6 @@ from prcrawl import __version__
 from prcrawl.branch_names import ANY, is_release_branch, newest_first
 from prcrawl.changes.gate import Gate
 from prcrawl.changes.matrix import (
-    STATUSES,
     Matrix,
     Row,
     Status,
@@ -20,9 +19,9 @@ from prcrawl.changes.matrix import (
 from prcrawl.changes.notes import Entry, release_notes
 from prcrawl.changes.shipped import shipped
 from prcrawl.errors import BadArgumentError, PrcrawlError
-from prcrawl.items import Cause, Pull
+from prcrawl.items import KINDS, Cause, Pull, Record
 from prcrawl.report.gaps import gap_contents, gap_lines, gap_reason
-from prcrawl.report.story import Neighbour, build_story, rule_meaning, shipped_heading
+from prcrawl.report.story import Group, Neighbour, build_story, rule_meaning, shipped_heading
 from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.database import Store
 from prcrawl.store.doubts import count_listed_pulls, remedy_for
@@ -39,6 +38,12 @@ from prcrawl.store.runs import RunReport, past_runs
 from prcrawl.store.tables import newest_records
 from prcrawl.tag_names import MAIN
 from prcrawl.urls import same_repo
+
+BODY_LENGTH = 2000
+RUNS_SHOWN = 20
+_CHANGES_REMEMBERED = 10_000
+
+Json = dict[str, Any]
 
 MEANINGS: dict[Status, str] = {
     "merged": "A whole backport is on the branch now. Only this status meets a request.",
@@ -58,6 +63,7 @@ class Selections:
 
     def __init__(self, gate: Gate) -> None:
         self.rows: list[Row] = []
+        self.columns: set[str] = set()
         self.choices: list[dict[str, Any]] = []
         whole, shown = gate.matrices()
         self._add("", whole, shown)
@@ -71,11 +77,13 @@ class Selections:
                 self._add(branch, *gate.for_branch(branch).matrices([branch]))
             except BadArgumentError as error:
                 self.choices.append({"branch": branch, "refusal": str(error)})
-        self.columns = newest_first({column for row in self.rows for column in row.cells})
 
     def _add(self, branch: str, whole: Matrix, matrix: Matrix) -> None:
-        positions = {row.id: at for at, row in enumerate(matrix.rows, len(self.rows))}
-        self.rows += matrix.rows
+        positions = {}
+        for row in matrix.rows:
+            positions[row.id] = len(self.rows)
+            self.rows.append(row)
+            self.columns.update(row.cells)
         # The file may be read long after it was written, so it gives a time and not an age.
         verdict = check(replace(matrix, oldest_read=None))
         self.choices.append(
@@ -91,25 +99,17 @@ class Selections:
         )
 
 
-BODY_LENGTH = 2000
-RUNS_SHOWN = 20
-_CHANGES_REMEMBERED = 10_000
-_KINDS = ("pull", "issue", "commit")
-
-Json = dict[str, Any]
-
-
-def _without_empty(**values: Any) -> Json:
-    """Drop the empty values, to keep the file small."""
-    return {name: value for name, value in values.items() if value}
-
-
 def _run(run: RunReport) -> Json:
-    shown = ("run", "started_at", "outcome", "requests")
     given = {name: value for name, value in run.arguments.items() if name not in LOCAL_ARGUMENTS}
     if run.arguments.get("git", "none") != "none":
         given["git"] = "clone"
-    return {name: getattr(run, name) for name in shown} | {"arguments": given}
+    return {
+        "run": run.run,
+        "started_at": run.started_at,
+        "outcome": run.outcome,
+        "requests": run.requests,
+        "arguments": given,
+    }
 
 
 class Sections:
@@ -130,10 +130,10 @@ class Sections:
     def __iter__(self) -> Iterator[tuple[str, Iterable[Json]]]:
         selections = Selections(self.options)
         gate = {
-            "branches": selections.columns,
+            "branches": newest_first(selections.columns),
             "gate_options": self.options.as_typed,
             "unnamed_branch": ANY,
-            "statuses": {status: MEANINGS[status] for status in STATUSES},
+            "statuses": MEANINGS,
         }
         yield "crawl", [self._crawl() | gate]
         yield "selections", selections.choices
@@ -145,28 +145,37 @@ class Sections:
 
     def _path(self, url: str | None) -> str | None:
         """Shorten a URL of the crawled site to its path."""
-        return url.removeprefix(self.origin) if url and url.startswith(f"{self.origin}/") else url
+        if url and url.startswith(f"{self.origin}/"):
+            return url.removeprefix(self.origin)
+        return url
 
-    def _named(self, item: str, url: str | None) -> Json:
-        return _without_empty(id=item, name=short_id(item, self.repo), url=self._path(url))
+    def _records(self) -> Iterator[tuple[str, Record]]:
+        for kind in KINDS.values():
+            for record in newest_records(self.store, kind):
+                yield kind, record
+
+    def _named(self, item: str, url: str | None, **about: Any) -> Json:
+        """Describe an item. Its empty values are dropped, to keep the file small."""
+        values = {"id": item, "name": short_id(item, self.repo), "url": self._path(url), **about}
+        return {name: value for name, value in values.items() if value}
 
     def _crawl(self) -> Json:
         gaps: Counter[tuple[str, Cause, bool]] = Counter()
-        counts: Counter[str] = Counter()
+        counts = Counter(followed=0)
         incomplete: Counter[str] = Counter()
         against_gate = self.options.coverage().doubts
-        for kind in _KINDS:
-            for record in newest_records(self.store, kind):
-                counts[kind] += 1
-                counts["followed"] += kind == "pull" and not record.selected
-                incomplete[kind] += bool(gap_lines(record))
-                counted = set()
-                if isinstance(record, Pull) and same_repo(record.repo, self.repo):
-                    counted = {(d.part, d.cause) for d in against_gate.about(record.number)}
-                for gap in record.gaps:
-                    gaps[gap.part, gap.cause, (gap.part, gap.cause) in counted] += 1
+        for kind, record in self._records():
+            counts[kind] += 1
+            incomplete[kind] += bool(gap_lines(record))
+            mattering = set()
+            if isinstance(record, Pull):
+                counts["followed"] += not record.selected
+                if same_repo(record.repo, self.repo):
+                    for doubt in against_gate.about(record.number):
+                        mattering.add((doubt.part, doubt.cause))
+            for gap in record.gaps:
+                gaps[gap.part, gap.cause, (gap.part, gap.cause) in mattering] += 1
         doubts = [doubt for doubt in self.changes.trust.doubts.all if not doubt.is_about_links]
-        runs = past_runs(self.store)[:RUNS_SHOWN]
         return {
             "repo": self.repo,
             "origin": self.origin,
@@ -178,9 +187,9 @@ class Sections:
             "git_crawl": next_crawl(self.store, needs_git=True),
             "counts": counts,
             "incomplete": incomplete,
-            "failures": sum(1 for _ in all_failures(self.store)),
+            "failures": len(list(all_failures(self.store))),
             "gaps": [self._gap(*kind, count) for kind, count in gaps.most_common()],
-            "runs": [_run(run) for run in runs],
+            "runs": list(map(_run, past_runs(self.store)[:RUNS_SHOWN])),
         }
 
     def _gap(self, part: str, cause: Cause, matters: bool, count: int) -> Json:
@@ -198,24 +207,23 @@ class Sections:
         for failure in all_failures(self.store):
             # Its detail is an error's own text, which may name this machine's folders.
             words = [f"not read: {gap_reason(failure.cause)}"]
-            yield self._named(failure.id, failure.url) | {"words": words}
-        for record in (each for kind in _KINDS for each in newest_records(self.store, kind)):
+            yield self._named(failure.id, failure.url, words=words)
+        for _, record in self._records():
             if words := [line for line, _ in gap_lines(record)]:
-                yield self._named(record.id, record.url) | {"words": words}
+                yield self._named(record.id, record.url, words=words)
 
     def _matrix_row(self, row: Row) -> Json:
-        cells = [
-            asdict(cell)
-            | {
+        cells = []
+        for branch, cell in row.cells.items():
+            shown = {
                 "branch": branch,
                 "outstanding": cell.is_outstanding,
                 "explanation": cell.explanation,
-                "backports": list(map(self._linked, cell.backports)),
+                "backports": self._linked(cell.backports),
             }
-            for branch, cell in row.cells.items()
-        ]
-        about = _without_empty(title=row.title, state=row.state, note=row.full_note)
-        return self._named(row.id, row.url) | about | {"cells": cells}
+            cells.append(asdict(cell) | shown)
+        about = self._named(row.id, row.url, title=row.title, state=row.state, note=row.full_note)
+        return about | {"cells": cells}
 
     def _releases(self) -> Iterator[Json]:
         """Yield what each branch has not released, and then each family's releases by version."""
@@ -245,24 +253,36 @@ class Sections:
         return {"old": notes.old, "new": notes.new, "lists": lists}
 
     def _entry(self, entry: Entry) -> Json:
-        return self._named(entry.id, entry.url) | _without_empty(
+        return self._named(
+            entry.id,
+            entry.url,
             title=entry.title,
-            by=list(map(self._linked, entry.by)),
-            reverted_by=list(map(self._linked, entry.reverted_by)),
+            by=self._linked(entry.by),
+            reverted_by=self._linked(entry.reverted_by),
             is_partial=entry.extent == "part",
         )
 
-    def _linked(self, item: str) -> Json:
-        return self._named(item, self.nodes[item].url)
+    def _linked(self, items: Iterable[str]) -> list[Json]:
+        return [self._named(item, self.nodes[item].url) for item in items]
 
     def _pull(self, pull: Pull) -> Json:
         story = build_story(pull, self.changes, self.nodes)
-        is_own = same_repo(pull.repo, self.repo)
-        where = shipped(self.changes, pull.id) if self.has_clone and is_own else None
-        held = [each for each in where.branches if each.commits] if where else []
+        release, copied_as = None, []
+        if self.has_clone and same_repo(pull.repo, self.repo):
+            where = shipped(self.changes, pull.id)
+            for here in where.branches:
+                if here.commits:
+                    release = shipped_heading(where), where.sentence
+                # Only a copy has SHAs that the pull request's relations may lack.
+                if here.by:
+                    copied_as += here.commits
         body = pull.body or ""
         gaps = [(words, self._path(url)) for words, url in gap_lines(pull)]
-        return self._named(pull.id, pull.url) | _without_empty(
+        if gaps:
+            story.marks.append("incomplete")
+        return self._named(
+            pull.id,
+            pull.url,
             title=pull.title,
             state="draft" if pull.draft else pull.state,
             author=pull.author,
@@ -277,32 +297,35 @@ class Sections:
             body=body[:BODY_LENGTH],
             body_cut=len(body[BODY_LENGTH:]),
             verdicts=story.verdicts,
-            # Only a copy has SHAs that the pull request's relations may lack.
-            copied_as=[sha for here in held if here.by for sha in here.commits],
-            shipped=where and held and (shipped_heading(where), where.sentence),
-            marks=[*story.marks, *(["incomplete"] if gaps else [])],
+            copied_as=copied_as,
+            shipped=release,
+            marks=story.marks,
             gaps=gaps,
             warning=story.warning,
-            groups=[
-                _without_empty(
-                    relation=group.relation,
-                    outgoing=group.outgoing,
-                    heading=group.heading,
-                    neighbours=[self._neighbour(each) for each in group.neighbours],
-                )
-                for group in story.groups
-            ],
+            groups=list(map(self._group, story.groups)),
         )
+
+    def _group(self, group: Group) -> Json:
+        return {
+            "relation": group.relation,
+            "outgoing": group.outgoing,
+            "heading": group.heading,
+            "neighbours": list(map(self._neighbour, group.neighbours)),
+        }
 
     def _neighbour(self, neighbour: Neighbour) -> Json:
         node = neighbour.node
-        for evidence in neighbour.evidence:
+        quotes = []
+        for evidence in neighbour.edge.evidence:
+            quotes.append((self._path(evidence.url), evidence.text, evidence.rule))
             self._rules[evidence.rule] = rule_meaning(evidence.rule)
-        return self._named(node.id, node.url) | _without_empty(
+        return self._named(
+            node.id,
+            node.url,
             title=node.title,
             state=node.state,
             unread=neighbour.is_unread,
             notes=neighbour.notes,
             own_state=neighbour.own_state,
-            evidence=[(self._path(each.url), each.text, each.rule) for each in neighbour.evidence],
+            evidence=quotes,
         )

@@ -62,10 +62,11 @@ def _shareable_encoder(store: Store) -> Callable[[object], bytes]:
 
 def _write_section(file: BinaryIO, name: str, records: Iterable[bytes]) -> None:
     file.write(f'<script type="application/json" id="data-{name}">['.encode())
-    for at, record in enumerate(records):
+    separator = b"\n"
+    for record in records:
         # Escape `<`, so that no text can close the script element or open a comment in it.
-        line = record.replace(b"<", rb"\u003c")
-        file.write((b",\n" if at else b"\n") + line)
+        file.write(separator + record.replace(b"<", rb"\u003c"))
+        separator = b",\n"
     file.write(b"\n]</script>\n")
 
 
