@@ -29,5 +29,6 @@ class FetchError(Exception):
 
         The page itself exists, so a "not found" for its part is an error that a retry may mend.
         """
-        is_gone = self.cause in (Cause.NOT_FOUND, Cause.DELETED, Cause.LEGAL)
-        return Cause.HTTP if is_gone else self.cause
+        if self.cause in (Cause.NOT_FOUND, Cause.DELETED, Cause.LEGAL):
+            return Cause.HTTP
+        return self.cause

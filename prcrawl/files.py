@@ -60,7 +60,9 @@ def replacing(path: Path, *, append: bool = False) -> AbstractContextManager[Bin
         draft = _overwriting(path)
     else:
         draft = _renaming(path, old)
-    return _after_content(path, draft) if append else draft
+    if append:
+        return _after_content(path, draft)
+    return draft
 
 
 @contextmanager

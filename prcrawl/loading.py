@@ -60,8 +60,10 @@ class Frames:
 
     def __repr__(self) -> str:
         crawls = self._study.crawls
-        names = crawls[0].repo if len(crawls) == 1 else f"{len(crawls):,} repositories"
-        faults = filter(None, (crawl.fault for crawl in crawls))
+        names = f"{len(crawls):,} repositories"
+        if len(crawls) == 1:
+            names = crawls[0].repo
+        faults = [crawl.fault for crawl in crawls if crawl.fault]
         return "\n".join([f"<Frames of {names}: {', '.join(STUDY_TABLES)}>", *faults])
 
 
@@ -75,9 +77,12 @@ def load_frames(
         logins = read_bots(Path(bots))
     else:
         logins = parse_bots(() if bots is None else bots, "bots")
-    names = [repo] if isinstance(repo, str | os.PathLike) else repo
-    texts = None if names is None else [str(name) for name in names]
-    folders = find_crawls(Path(output).expanduser(), texts, "output=")
+    names = None
+    if isinstance(repo, str | os.PathLike):
+        names = [str(repo)]
+    elif repo is not None:
+        names = list(map(str, repo))
+    folders = find_crawls(Path(output).expanduser(), names, "output=")
     # A copy holds no store open, however long a notebook keeps the frames.
     study = Study(CombinedStore(folders, settle), logins)
     for crawl in study.crawls:
@@ -102,16 +107,12 @@ def _pandas() -> Any:
 def _frame(columns: list[Column], rows: Iterator[dict[str, Any]]) -> Any:
     """Convert the rows in chunks, since they take far more memory as dicts than in a frame."""
     pandas = _pandas()
-
-    def typed(chunk: list[dict[str, Any]]) -> Any:
-        return pandas.DataFrame(
-            {
-                each.name: pandas.Series(
-                    [row[each.name] for row in chunk], dtype=_DTYPES[each.kind]
-                )
-                for each in columns
-            }
-        )
-
-    chunks = map(typed, iter(lambda: list(islice(rows, _ROWS_PER_CHUNK)), []))
-    return pandas.concat(list(chunks) or [typed([])], ignore_index=True)
+    frames: list[Any] = []
+    # An empty table still gives one frame, which has the columns and their types.
+    while (chunk := list(islice(rows, _ROWS_PER_CHUNK))) or not frames:
+        series = {}
+        for column in columns:
+            values = [row[column.name] for row in chunk]
+            series[column.name] = pandas.Series(values, dtype=_DTYPES[column.kind])
+        frames.append(pandas.DataFrame(series))
+    return pandas.concat(frames, ignore_index=True)

@@ -29,17 +29,13 @@ _SECRET_VALUE = re.compile(
 _known_secrets: set[str] = set()
 
 
-def remember_secret(secret: str) -> None:
-    """Mask this text from now on, wherever it appears."""
-    if len(secret := secret.strip().strip("\"'")) >= SHORTEST_SECRET:
-        _known_secrets.add(secret)
-
-
 def hide_secrets(settings: Mapping[Any, Any]) -> None:
     """Keep the secrets of the settings and the environment out of logs and error messages."""
     for name, value in [*settings.items(), *os.environ.items()]:
         if isinstance(value, str) and SECRET_NAME.search(str(name)):
-            remember_secret(value)
+            secret = value.strip().strip("\"'")
+            if len(secret) >= SHORTEST_SECRET:
+                _known_secrets.add(secret)
     redact_logs()
 
 
@@ -62,7 +58,9 @@ class _RedactedRecord(logging.LogRecord):
         return redacted(super().getMessage())
 
     def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, redacted(value) if name == "exc_text" and value else value)
+        if name == "exc_text" and value:
+            value = redacted(value)
+        super().__setattr__(name, value)
 
 
 @cache

@@ -42,7 +42,10 @@ class CrawlResults(list[CrawlResult]):
     @property
     def outcome(self) -> str:
         """The first outcome that is not `finished`, if there is one."""
-        return next((each.outcome for each in self if each.outcome != "finished"), "finished")
+        for result in self:
+            if result.outcome != "finished":
+                return str(result.outcome)
+        return "finished"
 
 
 def run_crawl(
@@ -64,17 +67,18 @@ def run_crawl(
     if isinstance(result, PrcrawlError):
         raise result
     reports, is_for_many = result
-    results = CrawlResults(map(CrawlResult, reports))
-    return results if is_for_many else results[0]
+    if is_for_many:
+        return CrawlResults(map(CrawlResult, reports))
+    return CrawlResult(reports[0])
 
 
 def _with_local_classes(value: Any) -> Any:
     """Replace each path into `__main__` with its class, which the child could not import."""
     if isinstance(value, Mapping):
-        return {_with_local_classes(key): _with_local_classes(each) for key, each in value.items()}
-    return (
-        resolve_name(value) if isinstance(value, str) and value.startswith("__main__.") else value
-    )
+        return {_with_local_classes(key): _with_local_classes(value[key]) for key in value}
+    if isinstance(value, str) and value.startswith("__main__."):
+        return resolve_name(value)
+    return value
 
 
 def _run_child(folder: str, pickled: bytes) -> int:

@@ -9,7 +9,7 @@ from xml.sax.saxutils import escape, quoteattr
 from prcrawl.errors import PrcrawlError
 from prcrawl.export.spreadsheet import write_csv
 from prcrawl.export.sqlite import write_sqlite
-from prcrawl.export.study import STUDY_TABLES, Study
+from prcrawl.export.study import Study
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import GraphIds, Nodes, short_id
@@ -17,9 +17,10 @@ from prcrawl.store.nodes import GraphIds, Nodes, short_id
 # XML 1.0 has no way to write these characters, not even as references.
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
+# Gephi recognises labels only under these two ids.
+_LABELS = {"node": "label", "edge": "edgelabel"}
 _ATTRIBUTES = {
     "node": {
-        "label": "string",
         "kind": "string",
         "title": "string",
         "state": "string",
@@ -28,7 +29,6 @@ _ATTRIBUTES = {
         "complete": "boolean",
     },
     "edge": {
-        "label": "string",
         "relation": "string",
         "branch": "string",
         "confidence": "string",
@@ -38,17 +38,20 @@ _ATTRIBUTES = {
 }
 
 
-def write_graphml(store: Store, file: BinaryIO) -> None:
-    file.writelines(f"{NOT_XML.sub('�', line)}\n".encode() for line in _lines(store))
+def write_graphml(study: Study, _table: str, file: BinaryIO) -> None:
+    """Write the relations as a graph, for Gephi and NetworkX."""
+    for line in _graph_lines(study.store):
+        file.write(f"{NOT_XML.sub('�', line)}\n".encode())
 
 
-def _lines(store: Store) -> Iterator[str]:
+def _graph_lines(store: Store) -> Iterator[str]:
     edges, nodes, repo = Edges(store), Nodes(store), store.repo
     yield '<?xml version="1.0" encoding="UTF-8"?>'
     yield '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">'
     for owner, types in _ATTRIBUTES.items():
+        yield f'<key id="{_LABELS[owner]}" for="{owner}" attr.name="label" attr.type="string"/>'
         for name, type_ in types.items():
-            key = _key(owner, name)
+            key = f"{owner}_{name}"
             yield f'<key id="{key}" for="{owner}" attr.name="{name}" attr.type="{type_}"/>'
     yield f'<graph id={quoteattr(repo)} edgedefault="directed">'
 
@@ -68,28 +71,20 @@ def _lines(store: Store) -> Iterator[str]:
     yield "</graph>\n</graphml>"
 
 
-def _key(owner: str, name: str) -> str:
-    # Gephi recognises labels only under these two ids.
-    if name == "label":
-        return "label" if owner == "node" else "edgelabel"
-    return f"{owner}_{name}"
-
-
 def _data(owner: str, label: str, record: object) -> str:
     """Return the `data` elements of a node or an edge, leaving out unknown values."""
-    values = {
-        name: label if name == "label" else getattr(record, name) for name in _ATTRIBUTES[owner]
-    }
-    return "".join(
-        f'<data key="{_key(owner, name)}">{_text(value)}</data>'
-        for name, value in values.items()
-        if value is not None
-    )
+    data = f'<data key="{_LABELS[owner]}">{_text(label)}</data>'
+    for name in _ATTRIBUTES[owner]:
+        if (value := getattr(record, name)) is not None:
+            data += f'<data key="{owner}_{name}">{_text(value)}</data>'
+    return data
 
 
 def _text(value: str | bool) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
     # A parser would turn a bare carriage return into a line feed.
-    return str(value).lower() if isinstance(value, bool) else escape(value, {"\r": "&#13;"})
+    return escape(value, {"\r": "&#13;"})
 
 
 def write_csv_table(study: Study, table: str, file: BinaryIO, *, raw: bool = False) -> None:
@@ -116,23 +111,14 @@ def _parquet(study: Study, table: str, file: BinaryIO) -> None:
         raise PrcrawlError("Parquet needs the `parquet` extra: pip install pyarrow")
     from prcrawl.export.parquet import write_parquet
 
-    write_parquet(file, STUDY_TABLES[table], study.flat_rows(table), study.extra_columns(table))
-
-
-def _graphml(study: Study, _table: str, file: BinaryIO) -> None:
-
-    write_graphml(study.store, file)
-
-
-def _sqlite(study: Study, _table: str, file: BinaryIO) -> None:
-    write_sqlite(study, file)
+    write_parquet(study, table, file)
 
 
 FORMATS: dict[str, Callable[[Study, str, BinaryIO], None]] = {
     "csv": write_csv_table,
-    "graphml": _graphml,
+    "graphml": write_graphml,
     "json": _json,
     "jsonl": _jsonl,
     "parquet": _parquet,
-    "sqlite": _sqlite,
+    "sqlite": write_sqlite,
 }

@@ -88,18 +88,25 @@ class _Response:
 def reviews_of(pull: Pull, events: list[Event], bots: Collection[str] = ()) -> Iterator[Review]:
     """Yield every review, with those by the author and by bots, which the figures leave out."""
     may_lack_threads = any(_may_hide_threads(gap, pull) for gap in pull.gaps)
-    for event, threads in _find_reviews(events).values():
-        is_thread = event.kind != "reviewed"
-        # A hidden review shows neither its verdict nor its threads.
-        is_counted = is_thread or (event.state is not None and not may_lack_threads)
+    reviews = _find_reviews(events)
+    for event in events:
+        if id(event) not in reviews:
+            continue
+        verdict = event.state
+        comments: int | None = reviews[id(event)]
+        if event.kind != "reviewed":
+            verdict = "commented"
+        elif verdict is None or may_lack_threads:
+            # A hidden review shows neither its verdict nor its threads.
+            comments = None
         yield Review(
             id=event.id or f"{pull.id}/{event.anchor}",
             item=pull.id,
             reviewer=event.actor,
             reviewer_id=event.actor_id,
             at=event.at,
-            verdict="commented" if is_thread else event.state,
-            comments=threads if is_counted else None,
+            verdict=verdict,
+            comments=comments,
             is_response=_is_other_person(event, pull, bots),
         )
 
@@ -110,23 +117,21 @@ def _may_hide_threads(gap: Gap, pull: Pull) -> bool:
     return _what_is_hidden(gap, pull) == "anything"
 
 
-def _find_reviews(events: list[Event]) -> dict[int, tuple[Event, int]]:
-    """Return each event that is a review and how many threads it began, by the event's `id()`."""
+def _find_reviews(events: list[Event]) -> Counter[int]:
+    """Return how many threads each review began, by the `id()` of the event that is the review."""
     threads: Counter[int] = Counter()
     for event, review, _ in _in_context(events):
         if not _opens_thread(event):
             continue
-        if review and (event.kind == "review_thread" or _may_be_same(review, event)):
+        if review and _may_belong_to(review, event):
             threads[id(review)] += 1
         else:
             threads[id(event)] = 1
     with_comments = {event.review for event in events if event.thread} - {None}
-    reviews = {}
     for event in events:
-        count = threads[id(event)]
-        if count or (event.kind == "reviewed" and not _wraps_replies(event, with_comments)):
-            reviews[id(event)] = event, count
-    return reviews
+        if event.kind == "reviewed" and not _wraps_replies(event, with_comments):
+            threads.setdefault(id(event), 0)
+    return threads
 
 
 def _wraps_replies(review: Event, with_comments: set[str | None]) -> bool:
@@ -142,8 +147,10 @@ def metrics_of(pull: Pull, events: list[Event], bots: Collection[str] = ()) -> P
         responses.append(_Response("", is_review=True, pushes_before=-1))
     elif "replies" in hidden:
         responses.append(_Response(_earliest_unread_reply(pull, events)))
-    reviews = [each for each in responses if each.is_review]
-    added, removed = pull.additions, pull.deletions
+    reviews = [response for response in responses if response.is_review]
+    size = None
+    if pull.additions is not None and pull.deletions is not None:
+        size = pull.additions + pull.deletions
     return PullMetrics(
         id=pull.id,
         repo=pull.repo,
@@ -161,7 +168,7 @@ def metrics_of(pull: Pull, events: list[Event], bots: Collection[str] = ()) -> P
         hours_to_first_review=_hours(pull.created_at, _first_time(reviews)),
         hours_to_merge=_hours(pull.created_at, pull.merged_at),
         review_rounds=_rounds(reviews, may_lack_pushes="pushes" in hidden),
-        size_in_lines=None if added is None or removed is None else added + removed,
+        size_in_lines=size,
         additions=pull.additions,
         deletions=pull.deletions,
         changed_files=pull.changed_files,
@@ -195,11 +202,17 @@ def _responses(pull: Pull, events: list[Event], bots: Collection[str]) -> Iterat
         is_other = _is_other_person(event, pull, bots)
         if event.kind not in _RESPONSE_KINDS or is_other is False:
             continue
-        at = event.at
-        if at and review and review.at and _has_same_actor(review, event):
-            # A review's comments have the time of their drafts, but appear when it is submitted.
-            at = max(at, review.at)
+        at = _shown_at(event, review)
         yield _Response(at or earliest, bool(at), bool(is_other), id(event) in reviews, pushes)
+
+
+def _shown_at(event: Event, review: Event | None) -> str | None:
+    """A review's comments have the time of their drafts, but appear when it is submitted."""
+    if review is None or not _has_same_actor(review, event):
+        return event.at
+    if event.at and review.at:
+        return max(event.at, review.at)
+    return event.at
 
 
 def _in_context(events: list[Event]) -> Iterator[tuple[Event, Event | None, str]]:
@@ -210,23 +223,29 @@ def _in_context(events: list[Event]) -> Iterator[tuple[Event, Event | None, str]
         if event.kind not in ("review_commented", "review_thread"):
             yield event, None, earliest
             above = event if event.kind == "reviewed" else None
-            earliest = (event.kind in _RESPONSE_KINDS and event.at) or earliest
-        elif event.review and _opens_thread(event):
+            if event.kind in _RESPONSE_KINDS and event.at:
+                earliest = event.at
+        elif not event.review:
+            # Where no field names the review, a thread stands under the one that began it.
+            yield event, above, earliest
+        elif _opens_thread(event):
             yield event, reviews.get(event.review), earliest
         else:
-            # Where no field names the review, a thread stands under the one that began it.
-            yield event, reviews.get(event.review or "", above), earliest
+            yield event, reviews.get(event.review, above), earliest
 
 
 def _opens_thread(event: Event) -> bool:
-    is_first = event.thread in (None, event.anchor)
-    return event.kind == "review_thread" or (event.kind == "review_commented" and is_first)
+    if event.kind == "review_commented":
+        return event.thread in (None, event.anchor)
+    return event.kind == "review_thread"
 
 
-def _may_be_same(review: Event, comment: Event) -> bool:
+def _may_belong_to(review: Event, comment: Event) -> bool:
     """Whether the comment can be a part of this review, and so is no further one."""
-    is_later = review.at and comment.at and comment.at > review.at and not comment.review
-    if is_later:
+    if comment.kind == "review_thread":
+        return True
+    is_later = review.at and comment.at and comment.at > review.at
+    if is_later and not comment.review:
         return False
     return comment.actor is None or _has_same_actor(review, comment)
 
@@ -253,32 +272,44 @@ def _is_other_person(event: Event, pull: Pull, bots: Collection[str]) -> bool | 
 
 def _earliest_unread_reply(pull: Pull, events: list[Event]) -> str:
     """A reply cannot be older than the last comment or review above its thread."""
-    threads = [each for each in _in_context(events) if _opens_thread(each[0])]
-    collapsed = [each for each in threads if each[0].kind == "review_thread"]
+    threads, collapsed = [], []
+    for event, _, earliest in _in_context(events):
+        if _opens_thread(event):
+            threads.append(earliest)
+        if event.kind == "review_thread":
+            collapsed.append(earliest)
     parts = [gap.part for gap in pull.gaps if gap.part in ("thread", "conversations")]
     # A collapsed thread has one gap. Nothing says which thread any further gap is in.
-    suspects = collapsed if parts == ["thread"] * len(collapsed) else threads
-    return min((earliest for _, _, earliest in suspects), default="")
+    if parts == ["thread"] * len(collapsed):
+        return min(collapsed, default="")
+    return min(threads, default="")
 
 
 def _exists(responses: list[_Response]) -> bool | None:
-    if any(each.is_sure for each in responses):
+    if not responses:
+        return False
+    if any(response.is_sure for response in responses):
         return True
-    return None if responses else False
+    return None
 
 
 def _first_time(responses: list[_Response]) -> str | None:
     """The time of the first, unless one that is in doubt could be earlier."""
-    first = min((each.at for each in responses if each.is_sure and each.is_timed), default=None)
-    return first if first and all(each.at >= first for each in responses) else None
+    earliest = min((response.at for response in responses), default=None)
+    for response in responses:
+        if response.at == earliest and response.is_sure and response.is_timed:
+            return earliest
+    return None
 
 
 def _rounds(reviews: list[_Response], *, may_lack_pushes: bool) -> int | None:
-    rounds = {each.pushes_before for each in reviews}
-    sure_rounds = {each.pushes_before for each in reviews if each.is_sure}
+    rounds = {review.pushes_before for review in reviews}
+    if rounds != {review.pushes_before for review in reviews if review.is_sure}:
+        return None
     # An unread push would matter only between two reviews that now seem to share a round.
-    could_split = may_lack_pushes and len(reviews) > len(rounds)
-    return None if could_split or rounds != sure_rounds else len(rounds)
+    if may_lack_pushes and len(reviews) > len(rounds):
+        return None
+    return len(rounds)
 
 
 def _hours(start: str | None, end: str | None) -> float | None:

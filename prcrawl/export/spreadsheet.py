@@ -29,5 +29,6 @@ def write_csv(
     text = TextIOWrapper(file, encoding="utf-8", newline="")
     writer = csv.writer(text)
     writer.writerow(columns)
-    writer.writerows([cell(row.get(column), raw=raw) for column in columns] for row in rows)
+    for row in rows:
+        writer.writerow([cell(row.get(column), raw=raw) for column in columns])
     text.detach()

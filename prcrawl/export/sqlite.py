@@ -10,11 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
-import msgspec
-
 from prcrawl.export.metrics import PullMetrics
-from prcrawl.export.study import STUDY_TABLES, Column, Study, columns_of
-from prcrawl.items import KINDS, Pull
+from prcrawl.export.study import STUDY_TABLES, Column, Study, columns_of, with_json
+from prcrawl.items import Pull
 
 _SQL_TYPES = {"boolean": "INTEGER", "integer": "INTEGER", "float": "REAL"}
 # Each table's primary key. A table that is not listed has `_ROW_KEY`.
@@ -56,7 +54,7 @@ CREATE TABLE bots (
 """
 
 
-def write_sqlite(study: Study, file: BinaryIO) -> None:
+def write_sqlite(study: Study, _table: str, file: BinaryIO) -> None:
     """Build the database in a temporary folder, since SQLite cannot write to an open file."""
     with TemporaryDirectory(prefix="prcrawl-") as folder:
         path = Path(folder, "study.sqlite")
@@ -79,17 +77,21 @@ def _add_table(
     db: sqlite3.Connection, table: str, columns: list[Column], rows: Iterable[dict[str, Any]]
 ) -> None:
     key = _KEYS.get(table, _ROW_KEY)
-    if key == _ROW_KEY and all(column.name != "position" for column in columns):
+    names = [column.name for column in columns]
+    if key == _ROW_KEY and "position" not in names:
         columns, rows = [*columns, _POSITION], _numbered(rows)
-    # SQLite keeps the comments, and Datasette shows them under the table.
-    lines = [f"{_definition(table, each, key)}, -- {each.description}" for each in columns]
-    body = "\n    ".join([*lines, f"PRIMARY KEY ({', '.join(key)})"])
-    db.execute(f"CREATE TABLE {table} (\n    {body}\n)")
-    nested = [column.name for column in columns if column.kind == "nested"]
-    values = itemgetter(*(column.name for column in columns))
+        names.append("position")
+    body, nested = "", []
+    for column in columns:
+        # SQLite keeps the comments, and Datasette shows them under the table.
+        body += f"    {_definition(table, column, key)}, -- {column.description}\n"
+        if column.kind == "nested":
+            nested.append(column.name)
+    db.execute(f"CREATE TABLE {table} (\n{body}    PRIMARY KEY ({', '.join(key)})\n)")
+    values = itemgetter(*names)
     db.executemany(
-        f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})",
-        (values(_with_json(row, nested)) for row in rows),
+        f"INSERT INTO {table} VALUES ({', '.join('?' * len(names))})",
+        (values(with_json(row, nested)) for row in rows),
     )
 
 
@@ -110,14 +112,8 @@ def _definition(table: str, column: Column, key: tuple[str, ...]) -> str:
 
 def _numbered(rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     for _, own in groupby(rows, itemgetter("item")):
-        yield from (row | {"position": position} for position, row in enumerate(own))
-
-
-def _with_json(row: dict[str, Any], names: list[str]) -> dict[str, Any]:
-    for name in names:
-        if row[name] is not None:
-            row[name] = msgspec.json.encode(row[name]).decode()
-    return row
+        for position, row in enumerate(own):
+            yield row | {"position": position}
 
 
 def _add_metrics(db: sqlite3.Connection, study: Study) -> None:
@@ -130,13 +126,13 @@ def _add_metrics(db: sqlite3.Connection, study: Study) -> None:
     db.execute(
         f"CREATE VIEW pull_metrics AS SELECT {names} FROM pulls JOIN pull_timings USING (id)"
     )
-    db.executemany("INSERT INTO bots VALUES (?)", ((login,) for login in sorted(study.bots)))
+    for login in sorted(study.bots):
+        db.execute("INSERT INTO bots VALUES (?)", [login])
 
 
 def _fill_items(db: sqlite3.Connection) -> None:
-    for kind in KINDS.values():
-        first_line = "substr(message, 1, instr(message || char(10), char(10)) - 1)"
-        title = first_line if kind == "commit" else "title"
+    first_line = "substr(message, 1, instr(message || char(10), char(10)) - 1)"
+    for kind, title in {"pull": "title", "issue": "title", "commit": first_line}.items():
         db.execute(f"INSERT INTO items SELECT id, '{kind}', {title}, url FROM {kind}s")
     for end in ("source", "target"):
         db.execute(f"INSERT OR IGNORE INTO items (id) SELECT {end} FROM relations")

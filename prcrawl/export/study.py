@@ -39,31 +39,45 @@ class Column:
 
 
 def columns_of(record_type: type) -> list[Column]:
+    columns = []
+    for name, info in typed_fields(record_type):
+        schema = getattr(info, "extra_json_schema", None) or {}
+        columns.append(Column(name, kind_of(info), schema.get("description", "")))
+    return columns
+
+
+def _kind_of_extra(json_types: set[str]) -> ColumnKind:
+    """Values of mixed types are written as JSON."""
+    for kind, types in _JSON_TYPES.items():
+        if json_types - {"null"} <= types:
+            return kind
+    return "nested"
+
+
+def typed_fields(record_type: type) -> list[tuple[str, inspect.Type]]:
+    """Return the fields in their declared order. msgspec lists the required ones first."""
     info = inspect.type_info(record_type)
     assert isinstance(info, inspect.DataclassType)
-    return [Column(name, _kind(type_), _description(type_)) for name, type_ in typed_fields(info)]
+    types = {field.name: field.type for field in info.fields}
+    return [(field.name, types[field.name]) for field in fields(record_type)]
 
 
-def extra_column(name: str, json_types: set[str]) -> Column:
-    """The column for a key of `extra`. Values of mixed types are written as JSON."""
-    kinds = (kind for kind, types in _JSON_TYPES.items() if json_types - {"null"} <= types)
-    return Column(name, next(kinds, "nested"), "A field of your own.")
-
-
-def typed_fields(info: inspect.DataclassType) -> list[tuple[str, inspect.Type]]:
-    """Return the fields in their declared order. msgspec lists the required ones first."""
-    types = {each.name: each.type for each in info.fields}
-    return [(each.name, types[each.name]) for each in fields(info.cls)]
-
-
-def _kind(info: inspect.Type) -> ColumnKind:
+def bare(info: inspect.Type) -> inspect.Type:
+    """Return a field's type without its description, and `X` for `X | None`."""
     match info:
         case inspect.Metadata(extra_json_schema={"format": "date-time"}):
-            return "time"
+            return inspect.DateTimeType()
         case inspect.Metadata():
-            return _kind(info.type)
+            return bare(info.type)
         case inspect.UnionType():
-            return _kind(next(t for t in info.types if not isinstance(t, inspect.NoneType)))
+            return bare(next(member for member in info.types if member != inspect.NoneType()))
+    return info
+
+
+def kind_of(info: inspect.Type) -> ColumnKind:
+    match bare(info):
+        case inspect.DateTimeType():
+            return "time"
         case inspect.CollectionType() | inspect.DictType() | inspect.DataclassType():
             return "nested"
         case inspect.BoolType():
@@ -75,8 +89,12 @@ def _kind(info: inspect.Type) -> ColumnKind:
     return "text"
 
 
-def _description(info: inspect.Type) -> str:
-    return str((getattr(info, "extra_json_schema", None) or {}).get("description", ""))
+def with_json(row: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    """Turn these values of the row into JSON text, for a format that cannot nest them."""
+    for name in names:
+        if row.get(name) is not None:
+            row[name] = msgspec.json.encode(row[name]).decode()
+    return row
 
 
 # A crawl writes no file for these. They are worked out when they are asked for.
@@ -121,8 +139,7 @@ class Study:
         """Return a table as chunks of bytes, each of which holds whole JSON lines."""
         if table in TABLES:
             return table_lines(self.store, table, self.since)
-        records = self.crawls if table == "repositories" else self._from_events(table)
-        return (msgspec.json.encode(record) + b"\n" for record in records)
+        return (msgspec.json.encode(record) + b"\n" for record in self._derived(table))
 
     def rows(self, table: str) -> Iterator[dict[str, Any]]:
         decoder = msgspec.json.Decoder()
@@ -130,8 +147,10 @@ class Study:
             yield from decoder.decode_lines(lines)
 
     def extra_columns(self, table: str) -> list[Column]:
-        keys = extra_keys(self.store, table)
-        return [extra_column(IN_EXTRA + key, types) for key, types in keys.items()]
+        return [
+            Column(IN_EXTRA + key, _kind_of_extra(types), "A field of your own.")
+            for key, types in extra_keys(self.store, table).items()
+        ]
 
     def columns(self, table: str) -> list[Column]:
         """Return the columns of a flat file: the table's fields, and each key of `extra`."""
@@ -139,11 +158,16 @@ class Study:
 
     def flat_rows(self, table: str) -> Iterator[dict[str, Any]]:
         """Yield the rows with a value for each of `columns`."""
-        names = [column.name for column in self.extra_columns(table)]
-        for row in map(FeedItem, self.rows(table)):
-            yield row | {name: row[name] for name in names}
+        extra = self.extra_columns(table)
+        for row in self.rows(table):
+            for column in extra:
+                row[column.name] = (row["extra"] or {}).get(column.name.removeprefix(IN_EXTRA))
+            yield row
 
-    def _from_events(self, table: str) -> Iterator[PullMetrics | Review]:
+    def _derived(self, table: str) -> Iterator[object]:
+        if table == "repositories":
+            yield from self.crawls
+            return
         for pull in listed_records(self.store, "pull", self.since):
             events = load_rows(self.store, pull.id, "events")
             if table == "reviews":
@@ -164,8 +188,10 @@ def finished_pages(store: Store, ids: Iterable[str]) -> Iterator[Page]:
 
 
 def nested(page: Page) -> FeedItem:
-    rows = {table: getattr(page, table) for table in (*ROW_TABLES, "relations")}
-    return FeedItem(msgspec.to_builtins(page.record) | msgspec.to_builtins(rows))
+    item = FeedItem(msgspec.to_builtins(page.record))
+    for table in (*ROW_TABLES, "relations"):
+        item[table] = msgspec.to_builtins(getattr(page, table))
+    return item
 
 
 def find_crawls(root: Path, names: Sequence[str] | None, option: str) -> list[Path]:
@@ -199,16 +225,16 @@ def open_study(
     with Store(folders[0]) as store:
         settle(store)
         store.verify()
-        yield Study(store, bots, since(store) if since and has_history(store) else None)
+        if since and has_history(store):
+            yield Study(store, bots, since(store))
+        else:
+            yield Study(store, bots)
 
 
 def check_replaceable(path: Path, root: Path) -> None:
     """Refuse a crawl's own files under any name, and a database that a program is writing to."""
     real = Path(os.path.realpath(path))
-    is_linked = real.is_file() and real.stat().st_nlink > 1
-    stores = root.glob(f"*/*/{STORE_FILE}") if is_linked else ()
-    # SQLite keeps parts of a store in crawl.sqlite-wal and crawl.sqlite-shm.
-    if real.name.lower().partition("-")[0] == STORE_FILE or any(map(real.samefile, stores)):
+    if _is_store(real, root):
         raise BadArgumentError(
             f"cannot write {path}: {STORE_FILE} is a crawl's own store; choose another name"
         )
@@ -226,3 +252,12 @@ def check_replaceable(path: Path, root: Path) -> None:
                 f"cannot replace {path} while {journal.name} is beside it; close the program that "
                 "has the database open, or remove both files"
             )
+
+
+def _is_store(real: Path, root: Path) -> bool:
+    # SQLite keeps parts of a store in crawl.sqlite-wal and crawl.sqlite-shm.
+    if real.name.lower().partition("-")[0] == STORE_FILE:
+        return True
+    if real.is_file() and real.stat().st_nlink > 1:
+        return any(map(real.samefile, root.glob(f"*/*/{STORE_FILE}")))
+    return False

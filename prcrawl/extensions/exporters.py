@@ -72,7 +72,9 @@ class SpreadsheetExporter(BaseItemExporter):
 
 def column_names(fields: Any) -> list[str]:
     """The header for a feed's `fields`, which is a list, or a dict that renames them."""
-    return list(fields.values() if isinstance(fields, Mapping) else fields)
+    if isinstance(fields, Mapping):
+        return list(fields.values())
+    return list(fields)
 
 
 class WellFormedXmlExporter(XmlItemExporter):
@@ -87,7 +89,9 @@ def _for_xml(value: Any) -> Any:
         return NOT_XML.sub("\ufffd", value)
     if isinstance(value, Mapping):
         return {_as_name(str(name)): _for_xml(inner) for name, inner in value.items()}
-    return list(map(_for_xml, value)) if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return list(map(_for_xml, value))
+    return value
 
 
 def _as_name(key: str) -> str:

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from scrapy import Spider
 from scrapy.exceptions import NotConfigured
-from scrapy.extensions.feedexport import FeedStorageProtocol, ItemFilter
+from scrapy.extensions.feedexport import FeedStorageProtocol, FileFeedStorage, ItemFilter
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import build_from_crawler, load_object
 from w3lib.url import file_uri_to_path
@@ -25,7 +25,7 @@ from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.export.study import IN_EXTRA, NESTED_FIELDS, STUDY_TABLES, FeedItem, check_replaceable
 from prcrawl.extensions.exporters import SpreadsheetExporter, WellFormedXmlExporter, column_names
 from prcrawl.files import ENDINGS, FOREIGN_ENDINGS
-from prcrawl.items import Page, Pull
+from prcrawl.items import Page
 from prcrawl.redaction import redacted
 from prcrawl.store.folders import check_writable
 
@@ -35,6 +35,7 @@ _COMPRESSORS = {
     ".bz2": "scrapy.extensions.postprocessing.Bz2Plugin",
     ".xz": "scrapy.extensions.postprocessing.LZMAPlugin",
 }
+_FORMATS = {ending: name for name, endings in ENDINGS.items() for ending in endings}
 _OTHER_NAMES = {"jsonlines": "jsonl", "jl": "jsonl"}
 _MODES = ("append", "create", "overwrite")
 # Any other percent sign, such as that of `%20`, stands for itself.
@@ -77,10 +78,10 @@ class Feed:
         self.processor = load_object(options.get("item_processor") or _unchanged)
 
         classes = _item_classes(options)
-        self.takes_stored_items = bool(table) or not classes or bool({Pull, Page} & {*classes})
-        if classes and self.takes_stored_items:
-            options["item_classes"] = [*classes, FeedItem]
-        self.takes_stored_items |= issubclass(FeedItem, classes)
+        # Stored rows and pull requests reach the filter as dicts, whatever class chose them.
+        if {Page, *STUDY_TABLES.values()}.intersection(classes):
+            classes = options["item_classes"] = (*classes, FeedItem)
+        self.takes_stored_items = not classes or issubclass(FeedItem, classes)
         self.filter = load_object(options.get("item_filter") or ItemFilter)(options)
 
         if options["batch_item_count"] and not re.search(r"%\(batch_(time|id)\)", uri):
@@ -114,6 +115,12 @@ class Feed:
         )
         return storage
 
+    def own_path(self, target: str) -> Path | None:
+        """The file, if prcrawl writes it itself. Scrapy's storage would empty it on opening it."""
+        if self.storage_class is FileFeedStorage:
+            return local_path(target)
+        return None
+
     @property
     def local_mode(self) -> str:
         """The mode for a local file. Without one, every other storage follows its own default."""
@@ -121,16 +128,17 @@ class Feed:
 
     @property
     def is_appended(self) -> bool:
-        mode = self.local_mode if local_path(self.uri) else self.options["mode"]
-        return mode == "append"
+        if local_path(self.uri):
+            return self.local_mode == "append"
+        return bool(self.options["mode"] == "append")
 
     def check_for_changes(self) -> None:
         """Refuse a feed of changes in which a file of an earlier run could pass for this one's."""
-        if self.is_appended or {*re.findall(r"%\((\w+)\)", self.uri)} - {
-            "repo",
-            "table",
-            "batch_id",
-        }:
+        if self.is_appended:
+            return
+        placeholders = set(re.findall(r"%\((\w+)\)", self.uri))
+        # Any other placeholder may give each run a name of its own.
+        if placeholders - {"repo", "table", "batch_id"}:
             return
         has_remote_batches = self.options["batch_item_count"] and not local_path(self.uri)
         if has_remote_batches or not self.options["store_empty"]:
@@ -170,7 +178,7 @@ class Feed:
             check_writable(path.parent)
         elif self.local_mode == "create":
             raise _refusal(path, "it exists, and the mode is create; replace the file with -O")
-        elif self.local_mode == "append" and path.is_file() and path.stat().st_size:
+        elif self.local_mode == "append" and size_of(path):
             self._check_appending(path)
 
     def _check_appending(self, path: Path) -> None:
@@ -178,11 +186,15 @@ class Feed:
         advice = "replace the file with -O, or append to a .jsonl file"
         if name in ("json", "xml") or (name == "csv" and self.plugins):
             raise _refusal(path, f"appending would leave it ill-formed; {advice}")
-        if name == "csv" and options["fields"] and {*options["item_export_kwargs"]} <= {"raw"}:
-            with path.open(encoding=options["encoding"] or "utf-8", errors="replace") as file:
-                header = next(csv.reader([file.readline().removeprefix("\ufeff")]))
-            if header != column_names(options["fields"]):
-                raise _refusal(path, f"it has other columns than this feed; {advice}")
+        if name != "csv" or not options["fields"]:
+            return
+        # The exporter's other options may change how the header is written.
+        if set(options["item_export_kwargs"]) - {"raw"}:
+            return
+        with path.open(encoding=options["encoding"] or "utf-8", errors="replace") as file:
+            header = next(csv.reader([file.readline().removeprefix("\ufeff")]))
+        if header != column_names(options["fields"]):
+            raise _refusal(path, f"it has other columns than this feed; {advice}")
 
     def _check_format(self) -> None:
         """Refuse a file that would be ill-formed, or not what its name says."""
@@ -191,17 +203,16 @@ class Feed:
         if "[".encode(encoding) != b"[" and name in ("json", "jsonl"):
             raise ValueError(f"JSON cannot be written as {encoding}; use utf-8")
         ending = _ending(self.uri)
-        formats = {ending: format_ for format_, endings in ENDINGS.items() for ending in endings}
         for packed, plugin in _COMPRESSORS.items():
             if self.plugins[-1:] != [load_object(plugin)]:
                 continue
-            if ending != packed and (ending in formats or ending in _COMPRESSORS):
+            if ending != packed and ending in {*_FORMATS, *_COMPRESSORS}:
                 raise ValueError(f"it is compressed, so end its name with {packed}")
-        if self.plugins and ending not in formats:
+        if self.plugins and ending not in _FORMATS:
             ending = _ending(self.uri.rpartition(".")[0])
         if ending == ".txt" or (name, ending) == ("jsonl", ".json") or name not in ENDINGS:
             return
-        if formats.get(ending, name) != name or ending in FOREIGN_ENDINGS:
+        if _FORMATS.get(ending, name) != name or ending in FOREIGN_ENDINGS:
             raise ValueError(f"its format is {name}, but its name says {ending[1:]}")
 
     def _choose_fields(self) -> None:
@@ -242,7 +253,16 @@ def read_feeds(spider: Spider) -> Iterator[Feed]:
 def local_path(uri: str) -> Path | None:
     if uri.startswith("file:"):
         return Path(file_uri_to_path(uri))
-    return None if _scheme(uri) else Path(uri)
+    if _scheme(uri):
+        return None
+    return Path(uri)
+
+
+def size_of(path: Path | None) -> int:
+    """Return 0 for anything but a regular file."""
+    if path and path.is_file():
+        return path.stat().st_size
+    return 0
 
 
 def _tables(uri: str, options: dict[str, Any]) -> list[str] | list[None]:
@@ -284,8 +304,9 @@ def _with_defaults(uri: str, given: dict[str, Any], settings: BaseSettings) -> d
         # Storages that predate `mode` read this.
         options["overwrite"] = options["mode"] == "overwrite"
     if not options.get("postprocessing"):
-        compressor = _COMPRESSORS.get(_ending(uri))
-        options["postprocessing"] = [compressor] if compressor else []
+        options["postprocessing"] = []
+        if compressor := _COMPRESSORS.get(_ending(uri)):
+            options["postprocessing"].append(compressor)
     return options
 
 
@@ -305,7 +326,9 @@ def _unchanged(item: Any) -> list[Any]:
 
 
 def _scheme(uri: str) -> str:
-    return "" if PureWindowsPath(uri).drive else urlsplit(uri).scheme
+    if PureWindowsPath(uri).drive:
+        return ""
+    return urlsplit(uri).scheme
 
 
 def _ending(uri: str) -> str:

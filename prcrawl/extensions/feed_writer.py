@@ -17,12 +17,11 @@ from typing import IO, Any
 
 from scrapy import signals
 from scrapy.exporters import BaseItemExporter
-from scrapy.extensions.feedexport import FileFeedStorage
 from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import build_from_crawler
 
 from prcrawl.errors import PrcrawlError
-from prcrawl.extensions.feed_options import Feed, local_path
+from prcrawl.extensions.feed_options import Feed, size_of
 from prcrawl.files import replacing
 
 logger = logging.getLogger(__name__)
@@ -99,13 +98,13 @@ class FeedWriter:
 
     def _remove_surplus_batches(self) -> None:
         """Remove the further local batches of a longer feed, which would pass for this one's."""
-        if self.feed.storage_class is not FileFeedStorage or self.feed.local_mode != "overwrite":
+        if self.feed.local_mode != "overwrite":
             return
         if not self.feed.options["batch_item_count"]:
             return
         written = {batch.path for batch in self._batches}
         for batch_id in count(len(self._batches) + 1):
-            path = local_path(self.feed.target(self.repo, batch_id))
+            path = self.feed.own_path(self.feed.target(self.repo, batch_id))
             if path is None or path in written or not path.is_file():
                 return
             path.unlink()
@@ -123,12 +122,11 @@ class Batch:
         self.format = feed.options["format"]
         self.itemcount = 0
         self.uri = feed.target(repo, batch_id)
-        # prcrawl writes local files itself, since Scrapy's storage empties a file as it opens it.
-        self.path = local_path(self.uri) if feed.storage_class is FileFeedStorage else None
+        self.path = feed.own_path(self.uri)
         # An exporter learns from its position that it appends, and then writes no second header.
         self._start = 0
-        if self.path and feed.local_mode == "append" and self.path.is_file():
-            self._start = self.path.stat().st_size
+        if feed.local_mode == "append":
+            self._start = size_of(self.path)
         descriptor, self._draft = tempfile.mkstemp(dir=folder)
         self.file: IO[bytes] = os.fdopen(descriptor, "r+b")
         self.file.seek(self._start)

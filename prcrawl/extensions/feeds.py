@@ -23,9 +23,9 @@ from twisted.python.failure import Failure
 from prcrawl.arguments.selection import Selection
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.export.study import FeedItem, Study, finished_pages, nested, open_study
-from prcrawl.extensions.feed_options import Feed, local_path, read_feeds
+from prcrawl.extensions.feed_options import Feed, local_path, read_feeds, size_of
 from prcrawl.extensions.feed_writer import FeedWriter
-from prcrawl.items import KINDS, Page, Role
+from prcrawl.items import KINDS, Kind, Page, Role
 from prcrawl.plan.job import RepoJob
 from prcrawl.signals import page_finished
 from prcrawl.spiders.base import SiteSpider
@@ -98,9 +98,11 @@ class ReplayFeedExporter:
         if not self._has_listener():
             return
         crawler = self.spider.crawler
-        ended = [job for job in self.spider.jobs if job.report.finished_at]
-        jobs = [job for job in ended if job not in self._announced]
-        self._announced.update(jobs)
+        jobs = []
+        for job in self.spider.jobs:
+            if job.report.finished_at and job not in self._announced:
+                self._announced.add(job)
+                jobs.append(job)
         try:
             for page in self._pages(jobs, with_followed=True):
                 for _, result in crawler.signals.send_catch_log(page_finished, page=page):
@@ -185,23 +187,30 @@ class ReplayFeedExporter:
                 selections[job.folder][job.selection] = None
         for folder, own in selections.items():
             with Store(folder) as store:
-                since = store.delivered_in if self._emits_changes else None
-                if self._emits_changes:
-                    ids = ids_in_role(store, Role.SELECTED, since)
-                else:
-                    ids = [id_ for chosen in own for id_ in [*selected_ids(store, chosen)][::-1]]
-                if with_followed:
-                    ids += ids_in_role(store, Role.FOLLOWED, since)
-                yield from finished_pages(store, ids)
-                for kind in KINDS.values() if with_followed else ["pull"]:
-                    for record in removed_records(store, kind, since):
-                        yield Page(record=record)
+                yield from self._pages_in(store, own, with_followed)
+
+    def _pages_in(
+        self, store: Store, selections: Iterable[Selection], with_followed: bool
+    ) -> Iterator[Page]:
+        since, ids = None, []
+        if self._emits_changes:
+            since = store.delivered_in
+            ids = ids_in_role(store, Role.SELECTED, since)
+        else:
+            for selection in selections:
+                ids += reversed(list(selected_ids(store, selection)))
+        kinds: Iterable[Kind] = ["pull"]
+        if with_followed:
+            ids += ids_in_role(store, Role.FOLLOWED, since)
+            kinds = KINDS.values()
+        yield from finished_pages(store, ids)
+        for kind in kinds:
+            for record in removed_records(store, kind, since):
+                yield Page(record=record)
 
     def _warn_of_repeats(self, writer: FeedWriter, folders: list[Path]) -> None:
         path = local_path(writer.feed.target(writer.repo))
-        if not writer.feed.is_appended or path is None:
-            return
-        if not (path.is_file() and path.stat().st_size):
+        if not (writer.feed.is_appended and size_of(path)):
             return
         if self._emits_changes and all(map(_has_delivered, folders)):
             return
@@ -218,7 +227,9 @@ class ReplayFeedExporter:
             if job.selection:
                 continue
             folder = current_folder(self.spider.arguments.output, job.choice.name)
-            if folder and folder not in opened and (folder / STORE_FILE).exists():
+            if folder is None or folder in opened:
+                continue
+            if (folder / STORE_FILE).exists():
                 raise PrcrawlError(
                     f"it would lack {job.choice.name}, which is stored but was not opened in this "
                     "run; run again, leave that repository out, or put %(repo)s in the name"

@@ -5,6 +5,7 @@ import pytest
 
 from prcrawl.changes.settling import settle
 from prcrawl.export.formats import write_graphml
+from prcrawl.export.study import Study
 from prcrawl.items import Evidence, Page, Pull, Relation
 from prcrawl.store.database import Store
 from prcrawl.store.pages import write_page
@@ -65,7 +66,7 @@ def test_any_title_and_any_case_of_an_id(tmp_path):
         for each in (page(1, '<a>&"]]>\r\n🎉\0\x1b\uffff'), page(2, None, "O/R#1"), page(3, "")):
             write_page(store.db, each, 1)
         settle(store)
-        write_graphml(store, file := io.BytesIO())
+        write_graphml(Study(store), "", file := io.BytesIO())
     graph = networkx.parse_graphml(file.getvalue())
     assert list(graph.nodes) == ["o/r#1", "o/r#2", "o/r#3"]
     assert list(graph.edges) == [("o/r#2", "o/r#1")]

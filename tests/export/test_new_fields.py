@@ -13,7 +13,7 @@ import pyarrow.parquet
 import pytest
 
 from prcrawl.export import formats
-from prcrawl.export.study import columns_of
+from prcrawl.export.study import STUDY_TABLES, columns_of
 from prcrawl.items import Cause, Role, Time, about
 
 
@@ -58,11 +58,10 @@ ROWS = [
 @pytest.fixture
 def exported(monkeypatch):
     def export(name, rows=ROWS):
-        monkeypatch.setitem(formats.STUDY_TABLES, "samples", Sample)
+        monkeypatch.setitem(STUDY_TABLES, "samples", Sample)
         study = SimpleNamespace(
             flat_rows=lambda table: map(dict, rows),
             columns=lambda table: columns_of(Sample),
-            extra_columns=lambda table: [],
         )
         formats.FORMATS[name](study, "samples", file := io.BytesIO())
         return io.BytesIO(file.getvalue())
