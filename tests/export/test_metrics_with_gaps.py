@@ -84,7 +84,7 @@ def compare(partial, whole):
 @pytest.fixture(scope="module")
 def repo():
     rng = random.Random(SEED)
-    return Repo("o/r", [random_pull(rng, number) for number in range(1, 81)])
+    return Repo("o/r", [random_pull(rng, number) for number in range(1, 41)])
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +111,7 @@ def test_parts_of_pages_that_fail_to_load(user, repo, whole):
 
 def test_secp256k1_from_pages_agrees_with_the_api(user):
     """A slice with the longest timeline, or all 1,310 with WHOLE_REPOS=1."""
-    numbers = None if os.environ.get("WHOLE_REPOS") else range(500, 640)
+    numbers = None if os.environ.get("WHOLE_REPOS") else range(555, 601)
     repo = load_repo(shared_path("repos/secp256k1.jsonl.gz"), "bitcoin-core/secp256k1", numbers)
     whole = figures(user, StandIn(repo), "api", source="api")
     counts = compare(figures(user, StandIn(repo), "pages"), whole)

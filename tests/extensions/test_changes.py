@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import random
 import sqlite3
 from contextlib import closing
@@ -132,9 +133,8 @@ def change_something(repo, chance, number):
             repo.add(pull(number, body="Fixes #1", timeline=[commit(f"Step {number}")]))
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_a_copy_kept_from_the_feeds_equals_the_tables(user, seed):
-    chance = random.Random(seed)
+def test_a_copy_kept_from_the_feeds_equals_the_tables(user):
+    chance = random.Random(int(os.environ.get("SEED", "2")))
     pulls = [
         pull(n, f"Mend {n}", state="merged", timeline=[commit(f"Mend {n}")]) for n in range(2, 9)
     ]

@@ -6,7 +6,11 @@ import json
 from xml.etree import ElementTree
 
 import pytest
+from scrapy import Spider
+from scrapy.crawler import Crawler
 
+from prcrawl.errors import BadArgumentError
+from prcrawl.extensions.feed_options import read_feeds
 from tests.helpers.running import User, crawl_words
 from tests.standin import Repo, StandIn, comment, pull
 
@@ -168,9 +172,25 @@ def test_each_repository_gets_its_own_files_and_a_failed_one_is_left_alone(folde
         ("old.csv", {}, "other columns"),
     ],
 )
-def test_a_mistake_is_refused_before_any_request(user, github, name, options, message):
+def test_a_mistake_is_named(tmp_path, monkeypatch, name, options, message):
+    monkeypatch.chdir(tmp_path)
     if name.startswith("old"):
-        (user.folder / name).write_text("earlier\n")
+        (tmp_path / name).write_text("earlier\n")
+    spider = Spider.from_crawler(Crawler(Spider, {"FEEDS": {name: options}}), name="any")
+    with pytest.raises(BadArgumentError) as refusal:
+        for feed in read_feeds(spider):
+            feed.check_files(None, tmp_path / "output")
+    assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("a.json", {"format": "jsn"}, "did you mean json"),
+        ("output/o/r/pulls.jsonl", {}, "a crawl's own tables"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_request(user, github, name, options, message):
     output = user.crawl(github, "o/r", settings={"FEEDS": json.dumps({name: options})}, status=2)
     assert message in output.log
     assert output.asked == []

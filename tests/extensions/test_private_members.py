@@ -8,8 +8,10 @@ from dataclasses import fields
 
 import scrapy.cmdline
 import scrapy.crawler
+from pydispatch.dispatcher import getAllReceivers
 from scrapy.commands import BaseRunSpiderCommand
-from scrapy.settings import default_settings
+from scrapy.settings import Settings, default_settings
+from scrapy.signalmanager import SignalManager
 from scrapy_playwright._loop import _ThreadedLoopAdapter
 from scrapy_playwright.handler import Config, ScrapyPlaywrightDownloadHandler
 from scrapy_playwright.provider import PlaywrightBrowserProvider
@@ -29,6 +31,26 @@ def test_the_browser_can_be_closed_without_ending_its_loop():
 def test_scrapys_command_line_can_be_called_and_gives_the_options_of_a_crawl():
     inspect.signature(scrapy.cmdline.execute).bind()
     assert {"add_options", "process_options"} <= vars(BaseRunSpiderCommand).keys()
+
+
+def test_the_listeners_of_a_signal_can_be_found():
+    signals, signal = SignalManager(), object()
+
+    def listener():
+        pass
+
+    assert not any(getAllReceivers(signals.sender, signal))
+    signals.connect(listener, signal)
+    assert any(getAllReceivers(signals.sender, signal))
+
+
+def test_settings_tell_whether_they_are_frozen():
+    assert not Settings().frozen
+    assert Settings().frozencopy().frozen
+
+
+def test_a_spiders_default_start_is_told_by_its_module():
+    assert scrapy.Spider.start.__module__.startswith("scrapy.")
 
 
 def test_the_message_about_a_signal_is_told_by_its_first_word():
