@@ -239,7 +239,7 @@ def linked_refs(root: LexborHTMLParser | LexborNode, selector: str, page_url: st
 def attribute(node: LexborNode | None, name: str) -> str:
     if node is None:
         return ""
-    return node.attrs.get(name) or ""
+    return node.attributes.get(name) or ""
 
 
 def classes_of(node: LexborNode) -> list[str]:
