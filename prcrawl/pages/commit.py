@@ -32,7 +32,7 @@ from prcrawl.pages.identity import (
     own_refs,
     public_origin,
 )
-from prcrawl.pages.json_values import as_app, dig, dig_text, id_in_avatar
+from prcrawl.pages.json_values import as_app, dig, dig_string, dig_text, id_in_avatar
 from prcrawl.pages.links import Anchors, plain_zones, with_embedded_links, written_links
 from prcrawl.urls import Ref, canonical, classify, origin_of
 
@@ -50,8 +50,8 @@ def read_commit(html: Markup, url: str) -> Page:
     commit = _identify(document, route, url)
     zones = plain_zones(document.tree)
     loader = HeaderLoader(COMMIT_FIELDS)
-    headline = dig_text(route, "commit", "shortMessageMarkdown") or ""
-    body = dig_text(route, "commit", "bodyMessageHtml") or ""
+    headline = dig_string(route, "commit", "shortMessageMarkdown")
+    body = dig_string(route, "commit", "bodyMessageHtml")
     message = []
     lacks_author = False
     if route:
@@ -91,7 +91,7 @@ def _identify(document: Document, route: Any, url: str) -> Commit:
     """Make the empty record. The page is preferred to `url`, which may have a short SHA."""
     origin = public_origin(document, url)
     refs = (ref_in(dig_text(route, "commit", "url"), origin), *own_refs(document, url))
-    named = next((ref for ref in refs if ref and ref.sha), Ref("commit", ""))
+    named = next((ref for ref in filter(None, refs) if ref.sha), Ref("commit", ""))
     shown = text_of(document.tree.css_first(".sha-block span.sha"))
     sha = next(filter(_is_sha, (dig_text(route, "commit", "oid"), shown)), named.sha)
     ref = Ref("commit", declared_repo(document) or named.repo, sha=sha)
@@ -121,9 +121,9 @@ def _read_react(commit: Commit, data: dict[str, Any], headline: str, body: str) 
         commit.message = _read_message(headline, body, commit.url)
     author = dig(data, "authors", 0)
     commit.author = dig_text(author, "login")
-    if commit.author and str(dig(author, "path")).startswith("/apps/"):
+    if commit.author and dig_string(author, "path").startswith("/apps/"):
         commit.author = as_app(commit.author)
-    commit.author_id = id_in_avatar(commit.author, dig_text(author, "avatarUrl"))
+    commit.author_id = id_in_avatar(commit.author, dig_string(author, "avatarUrl"))
     parents = data.get("parents")
     if isinstance(parents, list) and all(map(_is_sha, parents)):
         commit.parents = parents
@@ -132,7 +132,8 @@ def _read_react(commit: Commit, data: dict[str, Any], headline: str, body: str) 
 def _read_rails(commit: Commit, box: LexborNode) -> None:
     if title := box.css_first(".commit-title"):
         rest = box.css_first(".commit-desc pre")
-        commit.message = _read_message(_html_in(title), _html_in(rest), commit.url)
+        body = rest.inner_html if rest else ""
+        commit.message = _read_message(title.inner_html, body, commit.url)
     # An author with no account is not a link.
     author = box.css_first(".commit-author")
     if author and author.tag == "a":
@@ -150,22 +151,16 @@ def _read_rails(commit: Commit, box: LexborNode) -> None:
         commit.parents = parents
 
 
-def _html_in(node: LexborNode | None) -> str:
-    if node is None:
-        return ""
-    return node.inner_html or ""
-
-
-def _read_message(headline_html: str, body_html: str, page_url: str) -> str:
+def _read_message(headline_html: str | None, body_html: str | None, page_url: str) -> str:
     """Rebuild a commit's message from its rendered headline and body."""
     headline = tidy(_source_text(headline_html, page_url))
     return join_message(headline, _source_text(body_html, page_url).lstrip("\r\n").rstrip())
 
 
-def _source_text(html: str, page_url: str) -> str:
+def _source_text(html: str | None, page_url: str) -> str:
     """Convert rendered HTML back to the text that its author wrote."""
     # Outside a `pre`, the parser would drop the indentation of the first line.
-    tree = parse(f"<pre>{html}")
+    tree = parse(f"<pre>{html or ''}")
     for anchor in tree.css("a[href]"):
         anchor.replace_with(_link_source(anchor, page_url))
     for code in tree.css("code:not(code code)"):
@@ -186,7 +181,9 @@ def _link_source(anchor: LexborNode, page_url: str) -> str:
         return short[1] + ref.sha
     if ref and kind in ("pull", "issue") and _OWNER_AND_NUMBER.fullmatch(text):
         return ref.id
-    if kind in ("comment", "review", "compare", "file") or "…" in text:
+    if kind in ("comment", "review", "compare", "file"):
+        return url
+    if "…" in text:
         return url
     return text
 

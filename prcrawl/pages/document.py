@@ -33,7 +33,7 @@ _ACCOUNT_HREF = re.compile(
 _LOGIN = re.compile(r"[A-Za-z0-9][\w.-]*(?:\[bot\])?", re.ASCII)
 # A number with a sign and commas, but not a rounded or capped one such as `1.2k` or `5,000+`.
 _EXACT_NUMBER = re.compile(r"[+\N{MINUS SIGN}-]?([0-9][0-9,]{0,14})")
-_END_MARKER = "<!--end of the response-->"
+_END_MARKER = "end of the response"
 _NUMBER = re.compile(r"([0-9][0-9,]{0,11})")
 
 
@@ -109,7 +109,7 @@ def load_fragment(markup: Markup) -> Document:
     html = as_utf8(markup)
     if too_deep_at(html) is not None:
         return Document(LexborHTMLParser(""), Cause.TOO_LARGE)
-    tree = LexborHTMLParser(html + _END_MARKER.encode())
+    tree = LexborHTMLParser(html + f"<!--{_END_MARKER}-->".encode())
     if _has_marker_at_top(tree) and not html.endswith(b"<"):
         return Document(tree)
     return Document(tree, Cause.TRUNCATED)
@@ -118,7 +118,7 @@ def load_fragment(markup: Markup) -> Document:
 def _has_marker_at_top(tree: LexborHTMLParser) -> bool:
     for parent in filter(None, (tree.body, tree.head, tree.root and tree.root.parent)):
         for child in parent.iter(include_text=True):
-            if child.is_comment_node and child.html == _END_MARKER:
+            if child.comment_content == _END_MARKER:
                 return True
     return False
 
@@ -159,12 +159,11 @@ def _read_meta(tree: LexborHTMLParser, tags: list[LexborNode]) -> list[Meta]:
     if title := tree.css_first("title:not(svg title)"):
         rows.append(Meta(name="title", content=title.text()))
     for tag in tags:
-        given = tag.attributes
-        if charset := given.get("charset"):
+        if charset := attribute(tag, "charset"):
             rows.append(Meta(name="charset", content=charset))
         else:
-            name = given.get("name") or given.get("property") or given.get("http-equiv") or ""
-            rows.append(Meta(name=name, content=given.get("content") or given.get("value") or ""))
+            name = attribute(tag, "name", "property", "http-equiv")
+            rows.append(Meta(name=name, content=attribute(tag, "content", "value")))
     return rows
 
 
@@ -236,10 +235,14 @@ def linked_refs(root: LexborHTMLParser | LexborNode, selector: str, page_url: st
     return [ref for href in hrefs if (ref := ref_in(href, page_url))]
 
 
-def attribute(node: LexborNode | None, name: str) -> str:
-    if node is None:
-        return ""
-    return node.attributes.get(name) or ""
+def attribute(node: LexborNode | None, *names: str) -> str:
+    """Return the first of these attributes that has a value, or an empty string."""
+    if node:
+        given = node.attributes
+        for name in names:
+            if value := given.get(name):
+                return value
+    return ""
 
 
 def classes_of(node: LexborNode) -> list[str]:
@@ -257,8 +260,9 @@ def time_in(node: LexborNode | None) -> str | None:
     return utc(attribute(node.css_first("[datetime]"), "datetime"))
 
 
-def label_of(node: LexborNode) -> str:
-    return attribute(node, "data-name") or text_of(node)
+def full_text(node: LexborNode | None, name: str) -> str:
+    """Return the attribute that has an element's text in full, or else the text as shown."""
+    return attribute(node, name) or text_of(node)
 
 
 def number_in(text: str) -> int | None:

@@ -15,7 +15,7 @@ from itemloaders import ItemLoader
 from itemloaders.processors import MapCompose, TakeFirst
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from prcrawl.pages.document import count_before, exact_number, tidy, utc
+from prcrawl.pages.document import attribute, count_before, exact_number, full_text, text_of, utc
 from prcrawl.pages.json_values import account_id, dig, dig_count, dig_text, login_at
 from prcrawl.pages.prose import title_of
 
@@ -132,7 +132,11 @@ def api_selection(fields: Mapping[str, Field]) -> str:
 
 def normalize_newlines(text: str | None) -> str | None:
     """End every line with a line feed, as an HTML parser does. A blank text gives None."""
-    return text.replace("\r\n", "\n").replace("\r", "\n") if text and text.strip() else None
+    if not text:
+        return None
+    if text.isspace():
+        return None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def pull_status(badge: str) -> str:
@@ -143,17 +147,17 @@ def pull_status(badge: str) -> str:
 
 def _default_branch(picker: LexborNode) -> str | None:
     try:
-        return b64decode(picker.attrs.get("default-branch") or "", validate=True).decode()
+        return b64decode(attribute(picker, "default-branch"), validate=True).decode()
     except ValueError:
         return None
 
 
 def _diff_total(word: str, stats: LexborNode) -> int | None:
-    return count_before(word, tidy(stats.text()))
+    return count_before(word, text_of(stats))
 
 
 def _shown_number(node: LexborNode) -> int | None:
-    return exact_number(node.attrs.get("title") or node.text())
+    return exact_number(full_text(node, "title"))
 
 
 EXACT_TEXT = MapCompose(dig_text)

@@ -8,7 +8,7 @@ from prcrawl.pages.document import Document, attribute, load_page, ref_in
 from prcrawl.pages.json_values import dig, dig_count, dig_text, repo_name
 from prcrawl.urls import GITHUB, REPO_PATTERN, Ref, origin_of, ref_of_path, repo_of_path
 
-_WEB_URL = re.compile(r"(https?://[A-Za-z0-9.-]+(?::[0-9]{1,5})?)(/[^?#\s]*)?(?:[?#]\S*)?")
+_WEB_URL = re.compile(r"(https?://[A-Za-z0-9.-]+(?::[0-9]{1,5})?)((?:/[^?#\s]*)?)(?:[?#]\S*)?")
 _REPO = re.compile(REPO_PATTERN, re.ASCII)
 _ITEM_PART = re.compile(rf"/({REPO_PATTERN})/(pull|issues)/([1-9][0-9]{{0,8}})(/.*)", re.ASCII)
 # The routes of a repository's lists and of a pull request's tabs, whose `og:url` omits the end.
@@ -68,7 +68,7 @@ def own_refs(document: Document, url: str) -> list[Ref]:
 def shown_item(document: Document) -> Ref | None:
     """Return the pull request or issue whose header or sidebar is in the page's body."""
     route = document.route("pullRequestsLayoutRoute")
-    repo = repo_name(route.get("repository")) or ""
+    repo = repo_name(route.get("repository"))
     number = dig_count(route, "pullRequest", "number")
     if number and _REPO.fullmatch(repo):
         return Ref("pull", repo, number)
@@ -95,4 +95,4 @@ def _names(document: Document) -> Iterator[str | None]:
             yield dig_text(route, "results", 0, "repoNameWithOwner")
             yield repo_name(dig(route, "data", "repository", "issue", "repository"))
     if match := _WEB_URL.fullmatch(document.content("og:url")):
-        yield repo_of_path(match[2] or "", match[1].lower())
+        yield repo_of_path(match[2], match[1].lower())

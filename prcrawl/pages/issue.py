@@ -27,6 +27,7 @@ from prcrawl.pages.json_values import (
     dig,
     dig_count,
     dig_list,
+    dig_string,
     dig_text,
     login_at,
     repo_name,
@@ -63,7 +64,7 @@ _TARGET_KEYS = (
     "innerSource", "source", "commit", "closer", "subject", "canonical", "duplicate",
     "duplicateOf", "subIssue", "parent", "blockingIssue", "blockedIssue",
 )  # fmt: skip
-_STATE_OF_REASON: dict[str | None, str] = {
+_STATE_OF_REASON = {
     "COMPLETED": "closed",
     "NOT_PLANNED": "closed",
     "DUPLICATE": "closed",
@@ -87,11 +88,11 @@ def read_issue(html: Markup, url: str) -> Page:
     if issue.state == "closed":
         issue.closed_at = _time_of_closing(issue, events)
 
-    embedded: list[tuple[Zone, str]] = [("body", _body_html(data))]
-    written = written_links(_body_html(data), "body")
+    embedded: list[tuple[Zone, str]] = [("body", dig_string(data, "bodyHTML"))]
+    written = written_links(dig_string(data, "bodyHTML"), "body")
     for position, node in enumerate(nodes):
-        embedded.append(("timeline", _body_html(node)))
-        written += written_links(_body_html(node), "timeline", position)
+        embedded.append(("timeline", dig_string(node, "bodyHTML")))
+        written += written_links(dig_string(node, "bodyHTML"), "timeline", position)
     issue.gaps = with_damage(issue.gaps, document.damage or embedded_damage(embedded), issue.url)
     issue.complete = not issue.gaps
     zones = plain_zones(document.tree)
@@ -100,10 +101,6 @@ def read_issue(html: Markup, url: str) -> Page:
         zones.append((zone, document.tree.css(selector)))
     links = with_embedded_links(Anchors(document).links(zones), written)
     return Page(record=issue, events=events, links=links, meta=document.meta)
-
-
-def _body_html(node: Any) -> str:
-    return dig_text(node, "bodyHTML") or ""
 
 
 def _issue_object(document: Document) -> dict[str, Any] | None:
@@ -216,17 +213,18 @@ def _is_withheld(node: dict[str, Any]) -> bool:
 
 
 def _is_unreadable_comment(node: dict[str, Any]) -> bool:
-    if node.get("__typename") != "IssueComment" or _is_withheld(node):
+    if node.get("__typename") != "IssueComment":
+        return False
+    if _is_withheld(node):
         return False
     return not isinstance(node.get("body"), str)
 
 
 def _read_event(node: dict[str, Any], issue: Issue) -> Event:
     """Convert a timeline node to an event. An unknown type keeps its name in `text`."""
-    typename = dig_text(node, "__typename")
     actor_key = "author" if "author" in node else "actor"
     event = Event(
-        kind=_kind_of(typename or ""),
+        kind=_kind_of(dig_string(node, "__typename")),
         actor=login_at(node, actor_key),
         actor_id=account_id(node.get(actor_key)),
         at=utc(node.get("createdAt")),
@@ -238,7 +236,7 @@ def _read_event(node: dict[str, Any], issue: Issue) -> Event:
     )
     event.anchor = _anchor_of(node, event.kind)
     if event.kind == "unknown":
-        event.text = typename
+        event.text = dig_text(node, "__typename")
     elif event.kind == "commented":
         _read_comment(event, node)
     else:
@@ -269,7 +267,7 @@ def _anchor_of(node: dict[str, Any], kind: str) -> str | None:
     number = dig_count(node, "databaseId")
     # A cross-reference's id is not an event id, so no anchor can be built from it.
     if number is None or kind == "cross_referenced":
-        return (dig_text(node, "url") or "").partition("#")[2] or None
+        return dig_string(node, "url").partition("#")[2] or None
     return f"issuecomment-{number}" if kind == "commented" else f"event-{number}"
 
 
@@ -281,7 +279,11 @@ def _read_target(event: Event, node: dict[str, Any], issue: Issue) -> None:
     for key in _TARGET_KEYS:
         named = node.get(key)
         ref = _ref_of_node(named, issue.url)
-        if ref is None or ref.kind == "discussion" or ref.id == issue.id:
+        if ref is None:
+            continue
+        if ref.kind == "discussion":
+            continue
+        if ref.id == issue.id:
             continue
         event.target, event.target_kind = ref.id, ref.kind
         if not ref.sha:
@@ -295,7 +297,7 @@ def _read_target(event: Event, node: dict[str, Any], issue: Issue) -> None:
 def _state_of(named: Any) -> str | None:
     if state := dig_text(named, "state"):
         return state.lower()
-    return _STATE_OF_REASON.get(dig_text(named, "stateReason"))
+    return _STATE_OF_REASON.get(dig_string(named, "stateReason"))
 
 
 def _ref_of_node(named: Any, url: str) -> Ref | None:

@@ -26,19 +26,24 @@ def as_app(login: str) -> str:
     return f"{login.removesuffix('[bot]')}[bot]"
 
 
-def repo_name(repository: Any) -> str | None:
-    """Return the `OWNER/NAME` of a repository's object, in any of the shapes that GitHub uses."""
-    owner = dig_text(repository, "ownerLogin") or dig_text(repository, "owner", "login")
-    name = dig_text(repository, "name")
+def repo_name(repository: Any) -> str:
+    """Return the `OWNER/NAME` in any shape of a repository's object, or an empty string."""
+    owner = dig_string(repository, "ownerLogin") or dig_string(repository, "owner", "login")
+    name = dig_string(repository, "name")
     if owner and name:
         return f"{owner}/{name}"
-    return dig_text(repository, "nameWithOwner")
+    return dig_string(repository, "nameWithOwner")
 
 
 def dig_text(data: Any, *keys: str | int) -> str | None:
     """Return the value at a path if it is a non-empty string, or else None."""
+    return dig_string(data, *keys) or None
+
+
+def dig_string(data: Any, *keys: str | int) -> str:
+    """Return the value at a path if it is a string, or else an empty one."""
     value = dig(data, *keys)
-    return value if isinstance(value, str) and value else None
+    return value if isinstance(value, str) else ""
 
 
 def dig_count(data: Any, *keys: str | int) -> int | None:
@@ -68,7 +73,9 @@ def login_at(data: Any, key: str) -> str | None:
 
     GraphQL gives null for a deleted account, and an app's login without its `[bot]` suffix.
     """
-    if not isinstance(data, dict) or key not in data:
+    if not isinstance(data, dict):
+        return None
+    if key not in data:
         return None
     if data[key] is None:
         return GHOST
@@ -85,15 +92,19 @@ def account_id(account: Any) -> int | None:
         return None
     if number := dig_count(account, "databaseId"):
         return number
-    return id_in_avatar(login, dig_text(account, "avatarUrl"))
+    return id_in_avatar(login, dig_string(account, "avatarUrl"))
 
 
-def id_in_avatar(login: str | None, url: str | None) -> int | None:
+def id_in_avatar(login: str | None, url: str) -> int | None:
     """Return the account's number from the address of its avatar.
 
     An app may be shown with its owner's avatar, and all deleted accounts share one.
     """
-    if not login or login == GHOST or login.endswith("[bot]"):
+    if not login:
         return None
-    match = _AVATAR.fullmatch(url or "")
+    if login == GHOST:
+        return None
+    if login.endswith("[bot]"):
+        return None
+    match = _AVATAR.fullmatch(url)
     return int(match[1]) if match else None

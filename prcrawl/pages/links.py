@@ -57,7 +57,9 @@ def _link(node: LexborNode, zone: Zone, role: LinkRole, event: int | None = None
 
 def written_links(html: str | None, zone: Zone, event: int | None = None) -> list[Link]:
     """Return the links in a person's rendered text, which the API or a page's JSON holds."""
-    if not html or "href" not in html:
+    if not html:
+        return []
+    if "href" not in html:
         return []
     return [_link(node, zone, "written", event) for node in parse(html).css(LINK)]
 
@@ -72,10 +74,10 @@ def with_embedded_links(rendered: list[Link], embedded: Iterable[Link]) -> list[
     unmatched: defaultdict[tuple[str, str], list[Link]] = defaultdict(list)
     for link in rendered:
         if link.zone != "chrome":
-            unmatched[link.url, tidy(link.text or "")].append(link)
+            unmatched[_look_of(link)].append(link)
     links = list(rendered)
     for link in embedded:
-        twins = unmatched[link.url, tidy(link.text or "")]
+        twins = unmatched[_look_of(link)]
         if not twins:
             links.append(link)
             continue
@@ -83,3 +85,7 @@ def with_embedded_links(rendered: list[Link], embedded: Iterable[Link]) -> list[
         twins.remove(twin)
         twin.zone, twin.role, twin.event = link.zone, link.role, link.event
     return links
+
+
+def _look_of(link: Link) -> tuple[str, str]:
+    return link.url, tidy(link.text or "")

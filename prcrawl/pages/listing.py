@@ -13,7 +13,7 @@ from prcrawl.pages.document import (
     attribute,
     count_before,
     exact_number,
-    label_of,
+    full_text,
     linked_refs,
     load_page,
     ref_in,
@@ -23,7 +23,15 @@ from prcrawl.pages.document import (
     utc,
 )
 from prcrawl.pages.identity import declared_origin, declared_repo, public_origin
-from prcrawl.pages.json_values import as_app, dig, dig_count, dig_list, dig_text, repo_name
+from prcrawl.pages.json_values import (
+    as_app,
+    dig,
+    dig_count,
+    dig_list,
+    dig_string,
+    dig_text,
+    repo_name,
+)
 from prcrawl.urls import repo_of_path
 
 _ROUTE = "repoPullsDashboardContentRoute"
@@ -147,7 +155,7 @@ def _react_row(result: Any) -> ListRow | None:
     if not number:
         return None
     author = dig_text(result, "author", "displayLogin")
-    if author and str(dig(result, "author", "identity")).endswith("_BOT"):
+    if author and dig_string(result, "author", "identity").endswith("_BOT"):
         author = as_app(author)
     return ListRow(
         number=number,
@@ -195,7 +203,7 @@ def _rails_row(node: LexborNode) -> ListRow | None:
         title=text_of(node.css_first("a.js-navigation-open")) or None,
         author=_rails_author(node.css_first(".opened-by a")),
         draft="draft" in attribute(icon, "aria-label").lower() if icon else None,
-        labels=list(map(label_of, labels)),
+        labels=[full_text(label, "data-name") for label in labels],
         created_at=time_in(node.css_first(".opened-by")),
     )
 

@@ -114,7 +114,9 @@ def _link(anchor: LexborNode, text: str, page_url: str) -> str:
     GitHub shortens or retitles the references that it links, so their text is not reliable.
     """
     href = attribute(anchor, "href")
-    if href.startswith("#") or text.strip() == href:
+    if href.startswith("#"):
+        return text
+    if text.strip() == href:
         return text
     ref = ref_of(href, page_url)
     if ref is None:

@@ -60,7 +60,9 @@ def _new_rows(page: Page, keep: str) -> list[Link]:
     links = []
     named = []
     for raw in page.links:
-        if raw.item or (raw.zone == "chrome" and keep != "all"):
+        if raw.item:
+            continue
+        if raw.zone == "chrome" and keep != "all":
             continue
         url = canonical(raw.url, record.url)
         if url is None:
@@ -112,7 +114,11 @@ def _mark_incoming(links: list[Link], events: list[Event]) -> None:
         if event.target and event.kind in ("cross_referenced", "referenced"):
             rows[event.target.lower()].append(position)
     for link in links:
-        if (link.role, link.zone) != ("site", "timeline") or not link.target:
+        if link.role != "site":
+            continue
+        if link.zone != "timeline":
+            continue
+        if not link.target:
             continue
         positions = rows[link.target.lower()]
         # An issue's page does not say which event its rendered rows are.
@@ -185,14 +191,22 @@ def _row_start(links: list[Link], first: int) -> int:
 
 
 def _is_sha(link: Link, title: Link) -> bool:
-    if link.url != title.url or not link.text or not link.target:
+    if link.url != title.url:
+        return False
+    if not link.text:
+        return False
+    if not link.target:
         return False
     shown = link.text.rpartition("@")[2]
     return len(shown) >= 7 and link.target.rpartition("@")[2].startswith(shown)
 
 
 def _is_piece(link: Link, title: Link) -> bool:
-    if link.kind != "commit" or link.role == "written" or link.text is None:
+    if link.kind != "commit":
+        return False
+    if link.role == "written":
+        return False
+    if link.text is None:
         return False
     if (link.url, link.zone, link.event) != (title.url, title.zone, title.event):
         return False

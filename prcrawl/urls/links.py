@@ -79,7 +79,9 @@ class Destination(NamedTuple):
 def repo_of_path(path: str, origin: str = GITHUB) -> str | None:
     """The repository that a path lies in."""
     match = _REPO_PATH.match(path)
-    if not match or _is_reserved(match[1].partition("/")[0], origin):
+    if not match:
+        return None
+    if _is_reserved(match[1].partition("/")[0], origin):
         return None
     return match[1].removesuffix(".git")
 
@@ -116,7 +118,11 @@ def _kind_outside_repos(path: str, origin: str) -> LinkKind:
         return "app"
     if first == "user-attachments":
         return "file"
-    if rest or _is_reserved(first, origin) or not _ACCOUNT.fullmatch(first):
+    if rest:
+        return "site"
+    if _is_reserved(first, origin):
+        return "site"
+    if not _ACCOUNT.fullmatch(first):
         return "site"
     return "user"
 
@@ -125,10 +131,11 @@ def _kind_inside_repo(path: str, query: str) -> LinkKind:
     section, _, rest = "/".join(path.strip("/").split("/")[2:]).partition("/")
     if section in ("issues", "pulls") and (found := _SEARCH_FILTER.search(unquote_plus(query))):
         return _KIND_OF_SECTION[f"{found[1]}s"]
-    if section == "tree" and _FOLDER.fullmatch(rest):
-        return "file"
-    if section == "tree" and _FULL_SHA.fullmatch(rest):
-        return "repo"
+    if section == "tree":
+        if _FOLDER.fullmatch(rest):
+            return "file"
+        if _FULL_SHA.fullmatch(rest):
+            return "repo"
     if not rest:
         return "repo"
     return _KIND_OF_SECTION.get(section, "repo")
@@ -153,7 +160,9 @@ def _resolve(href: str, base: str) -> str | None:
         return None
     try:
         parts = urlsplit(safe_url_string(urljoin(base, _own_address(href))))
-        if parts.scheme in _NO_DESTINATION or not parts.hostname:
+        if parts.scheme in _NO_DESTINATION:
+            return None
+        if not parts.hostname:
             return None
         if parts.scheme in ("http", "https") and host_of(parts.geturl()) == host_of(base):
             site = urlsplit(base)

@@ -172,7 +172,9 @@ def read_marks(comment: LexborNode, event: Event) -> None:
     event.edited = any(map(text_of, marks[_EDIT_MARK]))
     counts = [exact_number(mark.text()) for mark in marks[_COUNT]]
     # A comment without reactions has an empty bar, so a missing bar proves nothing.
-    if not marks[_BAR] or None in counts:
+    if not marks[_BAR]:
+        return
+    if None in counts:
         return
     if counts or not marks["has-reactions"]:
         event.reactions = sum(filter(None, counts))

@@ -97,7 +97,9 @@ def _may_fold_more(events: list[Event]) -> bool:
         name = event.label or event.subject
         if event.kind == "demilestoned":
             name = event.kind
-        if event.kind == "merged" or name in named:
+        if event.kind == "merged":
+            return True
+        if name in named:
             return True
         if name:
             named.add(name)
@@ -130,7 +132,7 @@ class Slot:
 
     fragment: Fragment
     # How many items, conversations or comments the page says are in it.
-    expected_count: int | None = None
+    expected_count: int = 0
     thread: Thread | None = None
     # Whether the fragment holds all of `thread`, rather than only some replies.
     is_whole_thread: bool = False
@@ -177,7 +179,9 @@ def links_of(section: Section) -> Iterator[PlacedLink]:
 
 def commit_gaps(pull: Pull) -> list[Gap]:
     """Return a gap if commits are missing and no gap in the timeline explains it."""
-    if len(pull.commits) >= (pull.commits_count or 0) or _lacks_rows(pull):
+    if len(pull.commits) >= (pull.commits_count or 0):
+        return []
+    if _lacks_rows(pull):
         return []
     if len(pull.commits) >= COMMITS_CAP:
         return [Gap("commits", Cause.UNAVAILABLE, pull.url)]
@@ -186,7 +190,9 @@ def commit_gaps(pull: Pull) -> list[Gap]:
 
 def merge_gaps(pull: Pull, events: list[Event]) -> list[Gap]:
     """Return a gap if a merged pull request has no merge event and no gap explains it."""
-    if pull.state != "merged" or _lacks_rows(pull):
+    if pull.state != "merged":
+        return []
+    if _lacks_rows(pull):
         return []
     if any(event.kind == "merged" for event in events):
         return []
@@ -206,7 +212,9 @@ def fragment_gaps(page: Section) -> Iterator[Gap]:
             continue
         part = slot.fragment.part
         continuations.update(_slots(slot.loaded, part))
-        if slot in continuations or not slot.expected_count:
+        if slot in continuations:
+            continue
+        if not slot.expected_count:
             continue
         if found := _count_chain(slot.loaded, part):
             yield from _shortfall(part, slot.expected_count, found, slot.fragment.url)
@@ -252,7 +260,7 @@ def _shortfall(part: str, announced: int, found: Tally, url: str) -> list[Gap]:
 
 
 def _hidden_items(section: Section) -> int:
-    return sum(slot.expected_count or 0 for slot in _slots(section, "timeline"))
+    return sum(slot.expected_count for slot in _slots(section, "timeline"))
 
 
 def _slots(section: Section, part: Part) -> Iterator[Slot]:

@@ -12,6 +12,7 @@ from prcrawl.pages.document import (
     Document,
     attribute,
     branch_of,
+    full_text,
     linked_refs,
     login_of,
     number_in,
@@ -110,15 +111,19 @@ def read_sidebar(sidebar: LexborNode, pull: Pull) -> bool:
         pull.labels = [attribute(label, "data-name") for label in labels.css(_LABEL)]
     if milestone := sidebar.css_first('form[aria-label="Select milestones"]'):
         link = milestone.css_first('a[href*="/milestone/"]')
-        pull.milestone = attribute(link, "title") or text_of(link) or None
+        pull.milestone = full_text(link, "title") or None
     if development := sidebar.css_first('form[aria-label="Link issues"]'):
         refs = linked_refs(development, "a", pull.url)
         pull.closes = list(dict.fromkeys(ref.id for ref in refs if ref.kind == "issue"))
 
     # Where there are more tooltips than labels or reviewers, one of them was not found.
-    if not labels or len(labels.css("tool-tip")) > len(pull.labels):
+    if not labels:
         return False
-    if not reviewers or len(reviewers.css(_REVIEW_TOOLTIP)) > len(reviewers.css(_PERSON)):
+    if len(labels.css("tool-tip")) > len(pull.labels):
+        return False
+    if not reviewers:
+        return False
+    if len(reviewers.css(_REVIEW_TOOLTIP)) > len(reviewers.css(_PERSON)):
         return False
     sections = (reviewers, assignees, labels, milestone)
     values = (pull.reviewers, pull.assignees, pull.labels, pull.milestone)

@@ -124,7 +124,9 @@ class PullReader:
         if document.damage:
             return
         # The server may send a whole page, such as the login form, in place of a fragment.
-        if tree.body is None or tree.css_first('head > title, [property="og:url"], .js-discussion'):
+        if tree.body is None:
+            return
+        if tree.css_first('head > title, [property="og:url"], .js-discussion'):
             return
         reader = TimelineReader(self._pull.url, self._seen, slot.review)
         if thread := slot.thread:
@@ -224,7 +226,9 @@ def _identify(document: Document, requested_url: str) -> Pull:
             parts = urlsplit(url)
         except ValueError:
             continue
-        if parts.scheme not in ("http", "https") or not parts.netloc:
+        if parts.scheme not in ("http", "https"):
+            continue
+        if not parts.netloc:
             continue
         ref = replace(shown, kind="pull") if shown else ref_of_path(parts.path)
         if ref and ref.kind == "pull":

@@ -64,9 +64,7 @@ def read_row(row: LexborNode, page_url: str) -> tuple[list[Event], bool]:
         unknown.text = tidy(row.text(separator=" "))
         if not unknown.text:
             return [], False
-        # A new kind of row is accepted, unless it looks like the remains of a known kind.
-        is_damaged = _MISSING_TARGET.match(sentence.wording) or row.css_first(_PARTS_OF_KNOWN_ROWS)
-        return [unknown], bool(sentence.wording and not is_damaged)
+        return [unknown], _is_new_kind(sentence)
     return events, _is_whole_sentence(sentence) and _has_all_parts(sentence, events)
 
 
@@ -82,9 +80,20 @@ def parts_of_row(row: LexborNode, events: list[Event]) -> Iterator[tuple[LexborN
             yield part, event
 
 
+def _is_new_kind(sentence: Sentence) -> bool:
+    """Return whether an unknown row is a new kind, rather than the remains of a known one."""
+    if not sentence.wording:
+        return False
+    if _MISSING_TARGET.match(sentence.wording):
+        return False
+    return not sentence.row.css_first(_PARTS_OF_KNOWN_ROWS)
+
+
 def _is_whole_sentence(sentence: Sentence) -> bool:
     """Return whether a sentence has its time, its actor and the terms of its wording."""
-    if not (sentence.wording and sentence.at):
+    if not sentence.wording:
+        return False
+    if not sentence.at:
         return False
     if not sentence.has_actor and _STARTS_WITH_VERB.match(sentence.wording):
         return False
@@ -112,7 +121,11 @@ def _read_own_commit(row: LexborNode, page_url: str) -> Event | None:
     """Return the event of a row that is one of the pull request's commits, or else None."""
     href = attribute(row.css_first(_SHA_LINK), "href")
     ref = ref_in(href, page_url)
-    if not (ref and ref.sha) or row.css_first(_COMMIT_REFERENCE):
+    if not ref:
+        return None
+    if not ref.sha:
+        return None
+    if row.css_first(_COMMIT_REFERENCE):
         return None
     if "/pull/" not in href and not row.css_first(".TimelineItem-badge .octicon-git-commit"):
         return None

@@ -14,7 +14,7 @@ from prcrawl.pages.document import (
     attribute,
     branch_of,
     classes_of,
-    label_of,
+    full_text,
     login_of,
     text_of,
     tidy,
@@ -94,9 +94,9 @@ def read_sentence(row: LexborNode, page_url: str) -> Sentence:
     while pending:
         node = pending.pop()
         if node.is_text_node:
-            shown.append(node.text_content or "")
+            shown.append(node.text())
             words.append(shown[-1].replace("{", "("))
-        elif node.tag in _SKIPPED_TAGS or not node.is_element_node:
+        elif node.tag in _SKIPPED_TAGS:
             continue
         elif moment := attribute(node, "datetime"):
             at = utc(moment)
@@ -129,7 +129,7 @@ def _term(node: LexborNode, page_url: str) -> Term | None:
     """Return the term that an element names, or None if it is part of the wording."""
     classes = classes_of(node)
     if "IssueLabel" in classes:
-        return Term("label", label_of(node))
+        return Term("label", full_text(node, "data-name"))
     if not {"commit-ref", "base-ref", "head-ref"}.isdisjoint(classes):
         return Term("branch", branch_of(node))
     if "author" in classes:
@@ -147,7 +147,9 @@ def _term(node: LexborNode, page_url: str) -> Term | None:
 def _linked_term(link: LexborNode, page_url: str) -> Term | None:
     """Return the term that a link names, judged mainly by its address."""
     href, text = attribute(link, "href"), text_of(link)
-    if not text or link.css_first("[datetime]"):
+    if not text:
+        return None
+    if link.css_first("[datetime]"):
         return None
     if _ACCOUNT_PATH.fullmatch(href) or attribute(link, "data-hovercard-type") == "user":
         return Term("person", login_of(link) or text)
@@ -162,7 +164,9 @@ def _linked_term(link: LexborNode, page_url: str) -> Term | None:
             return Term("item", ref.id, ref)
     if _PROJECT_PATH.search(href):
         return Term("name", text)
-    if not href.startswith("/") or _WORDING_PATH.search(href):
+    if not href.startswith("/"):
+        return None
+    if _WORDING_PATH.search(href):
         return None
     if "text-bold" in classes_of(link):
         return Term("name", text)

@@ -16,6 +16,7 @@ from prcrawl.pages.document import (
     attribute,
     classes_of,
     closest,
+    full_text,
     number_in,
     text_of,
     time_in,
@@ -234,9 +235,8 @@ class TimelineReader:
         event = self._add_review_event(review, heading)
         has_body = False
         for kind, node in blocks:
-            if kind in ("thread", "form", "unreadable") or _COMMENT_ID.fullmatch(
-                attribute(node, "id")
-            ):
+            is_comment = _COMMENT_ID.fullmatch(attribute(node, "id"))
+            if is_comment or kind in ("thread", "form", "unreadable"):
                 self._read_block(kind, node)
             elif event.body is None and (body := read_body(node, self._page_url)):
                 event.body, event.body_format = body
@@ -274,7 +274,7 @@ class TimelineReader:
         file = node.css_first("a.text-mono")
         thread = Thread(
             anchor=f"discussion_r{ids[0]}" if ids else None,
-            path=attribute(file, "title") or text_of(file) or None,
+            path=full_text(file, "title") or None,
             resolved={"true": True, "false": False}.get(attribute(node, "data-resolved")),
             outdated=_is_outdated(node),
             commit=commit_of(file),
@@ -284,8 +284,7 @@ class TimelineReader:
         comments = node.css_first(".js-inline-comments-container") or node
         first = comments.css_first('[id^="discussion_r"], .minimized-comment')
         # GitHub has used both of these for the address of a collapsed thread's comments.
-        address = attribute(node, "data-deferred-content-url")
-        address = address or attribute(node, "data-deferred-details-content-url")
+        address = attribute(node, "data-deferred-content-url", "data-deferred-details-content-url")
         name = attribute(first, "id") or address
         if name and not self._is_new(node, ("thread", name)):
             return
@@ -304,7 +303,7 @@ class TimelineReader:
         """Add a slot for what a "Load more" form would fetch."""
         action = attribute(form, "action")
         part: Part = "timeline"
-        count = number_in(text_of(form))
+        count = number_in(text_of(form)) or 0
         if thread:
             part, count = "thread", len(_hidden_ids(form))
         elif "more_threads" in action or "js-review-hidden-comment-ids" in classes_of(form):
@@ -458,6 +457,8 @@ def _group_kind(group: LexborNode) -> BlockKind | None:
     """A group is only a wrapper, unless it holds nothing known."""
     if group.css_first(_GROUP_CONTENT):
         return None
-    if text_of(group) or any(child.is_element_node for child in group.iter()):
+    if text_of(group):
+        return "unreadable"
+    if any(child.is_element_node for child in group.iter()):
         return "unreadable"
     return "empty" if _EVENT_TYPE.match(_group_name(group)) else "unreadable"
