@@ -21,9 +21,9 @@ ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 3
 OTHER = Path(sys.argv[2]).resolve() if len(sys.argv) > 2 else None
 
 
-def site() -> StandIn:
+def site(count: int = PAGES) -> StandIn:
     page = (SHARED / "pages/pull/ArcReel__ArcReel__1817.html").read_bytes()
-    numbers = range(1, PAGES + 1)
+    numbers = range(1, count + 1)
     own_number = re.compile(rb"(?<![0-9a-f])1817(?![0-9a-f])")
     pages = {f"/{REPO}/pull/{n}": own_number.sub(b"%d" % n, page) for n in numbers}
     return StandIn(Repo(REPO, [pull(n, state="merged") for n in numbers]), pages=pages)

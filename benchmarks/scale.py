@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+from benchmarks import cpu
 from benchmarks.large_project import REPO, large_project
 from benchmarks.usage import Usage, measure_prcrawl
 from tests.helpers.running import crawl_words
@@ -54,6 +55,11 @@ def long_timeline(events: int) -> Usage:
         return measure_prcrawl(crawl_words(github, REPO, prs=1), Path(scratch))
 
 
+def real_pages(count: int) -> Usage:
+    with tempfile.TemporaryDirectory() as scratch, cpu.site(count) as github:
+        return measure_prcrawl(crawl_words(github, cpu.REPO), Path(scratch))
+
+
 def main() -> None:
     small, large = each_command(1_000), each_command(10_000)
     for name, one in small.items():
@@ -63,6 +69,8 @@ def main() -> None:
             f"  elapsed {ten.wall / one.wall:4.1f}x  peak {one.megabytes:3.0f} MB to "
             f"{ten.megabytes:3.0f} MB ({ten.megabytes / one.megabytes:.2f}x)"
         )
+    few, many = real_pages(100).megabytes, real_pages(1_000).megabytes
+    print(f"100 and 1,000 real pages: peak {few:.0f} MB to {many:.0f} MB ({many / few:.2f}x)")
     # The least of three, since start-up is most of a short run and varies.
     start_up, long, longer = (
         min(long_timeline(events).cpu for _ in range(3)) for events in (1, 5_000, 20_000)

@@ -80,7 +80,7 @@ def removals(html, parts, count):
     }
     for index in random.Random(1).sample(list(looks.values()), min(count, len(looks))):
         gone = {node.mem_id for node in nodes[index].css("*")}
-        copy = parse(html)
+        copy = tree.clone()
         copy.css("body *")[index].decompose()
         yield copy.html, {name for name, ids in sources.items() if ids & gone}
 
@@ -127,6 +127,19 @@ def assert_right_or_gap(page, whole, lost):
     remaining = iter(whole.events)
     for event in page.events:
         assert any(is_right(event, each, lost) for each in remaining), event
+
+
+@pytest.mark.parametrize("part", ["record", "event"])
+def test_a_gap_excuses_a_missing_value_and_no_wrong_one(part):
+    html = markup.page(markup.review())
+    whole, page = read_pull(html, markup.URL), read_pull(html.replace("</html>", ""), markup.URL)
+    assert set(page.record.gaps) > set(whole.record.gaps)
+    item, name = (page.record, "author") if part == "record" else (page.events[-1], "actor")
+    setattr(item, name, None)
+    assert_right_or_gap(page, whole, set())
+    setattr(item, name, "somebody-else")
+    with pytest.raises(AssertionError):
+        assert_right_or_gap(page, whole, set())
 
 
 @pytest.mark.parametrize("name", [*PULLS, *OTHERS])

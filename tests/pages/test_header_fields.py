@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from urllib.request import urlopen
 
 import pytest
 
@@ -40,11 +41,12 @@ def extended(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize(
-    ("source", "header"), [("html", "react"), ("html", "rails"), ("api", "react")]
-)
-def test_a_field_added_in_two_files_reaches_the_table(extended, tmp_path, source, header):
-    with StandIn(Repo("octo/r", [pull(1)]), header=header) as github:
+@pytest.mark.parametrize("source", ["html", "api"])
+def test_a_field_added_in_two_files_reaches_the_table(extended, tmp_path, source):
+    repo, older = Repo("octo/r", [pull(1), pull(2)]), "/octo/r/pull/2"
+    with StandIn(repo, header="rails") as github, urlopen(github.url + older) as response:
+        pages = {older: response.read()}
+    with StandIn(repo, header="react", pages=pages) as github:
         words = crawl_words(github, "octo/r", source=source, output=tmp_path, follow="none")
         # `-m` imports from the working folder first, and so runs the copy.
         subprocess.run(
@@ -54,8 +56,9 @@ def test_a_field_added_in_two_files_reaches_the_table(extended, tmp_path, source
             check=True,
         )
     (table,) = tmp_path.rglob("pulls.jsonl")
-    (row,) = Output(table.parent).table("pulls")
-    assert (row["probe"], row["source"], row["complete"]) == ("OCTO", source, True)
+    rows = Output(table.parent).table("pulls")
+    found = [(row["probe"], row["source"], row["complete"]) for row in rows]
+    assert found == [("OCTO", source, True)] * 2
 
 
 def loaded(fields, node):

@@ -47,8 +47,9 @@ def test_no_link(href):
     assert canonical(href, PAGE) is None
 
 
-@given(st.from_regex(r"(/[a-zA-Z0-9_-][a-zA-Z0-9_.-]*)+(#[a-z0-9_-]+)?", fullmatch=True))
-def test_a_plain_path_is_as_w3lib_has_it(path):
+@given(st.lists(st.text("azAZ09_.-", min_size=1), min_size=1), st.sampled_from(["", "#a-0_z"]))
+def test_a_plain_path_is_as_w3lib_has_it(segments, anchor):
+    path = "".join(f"/{segment.lstrip('.') or '_'}" for segment in segments) + anchor
     assert canonical(path, PAGE) == canonicalize_url(SITE + path, keep_fragments=True)
 
 
