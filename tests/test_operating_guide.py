@@ -79,7 +79,7 @@ def guide(s3, tmp_path_factory):
                 stack.enter_context(node)
                 stack.callback(os.killpg, node.pid, signal.SIGKILL)
                 wait_until(lambda: is_idle(address), "Scrapyd")
-            elif line.startswith("prcrawl "):
+            elif line.startswith("prcrawl ") and "*" not in line:
                 # These use nothing of the shell but its quotes, and a fork starts far sooner.
                 words = shlex.split(shell[-1])[1:]
                 said[written] = User(folder).run(*words, status=status, env=env).stdout
