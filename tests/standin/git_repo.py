@@ -1,7 +1,8 @@
 """Builds a real git repository, and the stand-in's data that goes with it."""
 
-import json
+import hashlib
 import tempfile
+import zlib
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -84,7 +85,8 @@ class GitRepo:
         sha = self.tags[name] = self.sha(target)
         if annotated:
             tagger = _identity(MAINTAINER, self._tick())
-            self._import(f"tag {name}\nfrom {sha}\ntagger {tagger}\n".encode() + _data(name))
+            stream = f"tag {name}\nfrom {sha}\ntagger {tagger}\ndata {len(name.encode())}\n{name}\n"
+            self.git("fast-import", "--quiet", "--force", input=stream.encode())
         else:
             self.git("update-ref", f"refs/tags/{name}", sha)
         return sha
@@ -150,7 +152,7 @@ class GitRepo:
         """Move a pull request's head to a commit, and list its commits anew."""
         item = self._item(item)
         head, base = self.sha(head), self.sha(item["base"]["ref"])
-        self.git("update-ref", f"refs/pull/{item['number']}/head", head)
+        self._put(f"refs/pull/{item['number']}/head", f"{head}\n".encode())
         item["base"]["sha"], item["head"]["sha"] = base, head
         shas = self.git("rev-list", "--reverse", "--topo-order", head, f"^{base}").split()
         others = [event for event in item["timeline"] if event["event"] != "committed"]
@@ -238,7 +240,7 @@ class GitRepo:
 
     def _move(self, branch, sha):
         branch = branch or self.default_branch
-        self.git("update-ref", f"refs/heads/{branch}", sha)
+        self._put(f"refs/heads/{branch}", f"{sha}\n".encode())
         self.branches[branch] = sha
         self._list_branches()
         return sha
@@ -284,18 +286,13 @@ class GitRepo:
         files = {path: content for path, content in files.items() if content is not None}
         now = self._tick()
         commit = _Commit(message.rstrip("\n"), files, parents, author, authored_at or now, now)
-        header = (
-            f"commit refs/new\nmark :1\nauthor {_identity(author, commit.authored_at)}\n"
-            f"committer {_identity(MAINTAINER, now)}\n"
-        )
-        links = "".join(f"{'merge' if n else 'from'} {sha}\n" for n, sha in enumerate(parents))
-        sha = self._import(
-            header.encode()
-            + _data(commit.message + "\n")
-            + f"{links}deleteall\n".encode()
-            + b"".join(_file_command(*entry) for entry in files.items())
-            + b"\nget-mark :1\nreset refs/new\n\n"
-        )
+        header = [
+            f"tree {self._tree(files)}",
+            *(f"parent {parent}" for parent in parents),
+            f"author {_identity(author, commit.authored_at)}",
+            f"committer {_identity(MAINTAINER, now)}",
+        ]
+        sha = self._object("commit", "\n".join([*header, "", commit.message, ""]).encode())
         self._commits[sha] = commit
         self.repo.commits[sha] = {
             "message": commit.message,
@@ -307,8 +304,41 @@ class GitRepo:
         }
         return sha
 
-    def _import(self, stream):
-        return self.git("fast-import", "--quiet", "--force", input=stream)
+    def _tree(self, files):
+        entries, folders = {}, {}
+        for path, content in files.items():
+            name, _, rest = path.partition("/")
+            if rest:
+                entries.pop(name, None)
+                folders.setdefault(name, {})[rest] = content
+                continue
+            folders.pop(name, None)
+            mode, content = content if isinstance(content, tuple) else ("100644", content)
+            sha = content if mode == "160000" else self._object("blob", _bytes(content))
+            entries[name] = mode, sha
+        # Git sorts a folder as if its name ended in a slash.
+        entries |= {f"{name}/": ("40000", self._tree(inner)) for name, inner in folders.items()}
+        listing = b""
+        for name in sorted(entries, key=_path_bytes):
+            mode, sha = entries[name]
+            listing += _path_bytes(f"{mode} {name.removesuffix('/')}\0") + bytes.fromhex(sha)
+        return self._object("tree", listing)
+
+    def _object(self, kind, content):
+        """Write a loose object. Starting git for each would take most of the tests' time."""
+        content = f"{kind} {len(content)}\0".encode() + content
+        sha = hashlib.sha1(content).hexdigest()
+        path = f"objects/{sha[:2]}/{sha[2:]}"
+        if not (self.git_dir / path).exists():
+            self._put(path, zlib.compress(content, 1))
+        return sha
+
+    def _put(self, path, content):
+        """Replace a file at once, since a stand-in may be serving the repository."""
+        target, draft = self.git_dir / path, self.git_dir / "draft"
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(content)
+        draft.replace(target)
 
     def _sizes(self, *revisions):
         fields = iter(self.git("diff", "--numstat", "-z", "-M", *revisions, "--").split("\0")[:-1])
@@ -337,16 +367,8 @@ def _bytes(content):
     return content.encode() if isinstance(content, str) else content
 
 
-def _data(content):
-    return b"data %d\n%s\n" % (len(_bytes(content)), _bytes(content))
-
-
-def _file_command(path, content):
-    mode, content = content if isinstance(content, tuple) else ("100644", content)
-    quoted = json.dumps(path, ensure_ascii=False).encode(errors="surrogateescape")
-    if mode == "160000":
-        return b"M 160000 %s %s\n" % (content.encode(), quoted)
-    return b"M %s inline %s\n" % (mode.encode(), quoted) + _data(content)
+def _path_bytes(text):
+    return text.encode(errors="surrogateescape")
 
 
 def _merge_text(path, *versions):
