@@ -134,14 +134,14 @@ def count_pulls(store: Store) -> PullCount:
     pulls = _numbers(store, "items", "kind = 'pull'")
     failed = failed_numbers(store, "id NOT IN (SELECT id FROM items)")
     withheld = _numbers(store, "absences", "cause IN ('robots', 'legal')")
-    found = pulls.difference(_numbers(store, "absences"))
-    return PullCount(store.pulls_on_site, len(found), len(failed), len(withheld))
+    gone = set(_numbers(store, "absences")).intersection(pulls)
+    return PullCount(store.pulls_on_site, len(pulls) - len(gone), len(failed), len(withheld))
 
 
-def _numbers(store: Store, table: str, condition: str = "1") -> set[int]:
+def _numbers(store: Store, table: str, condition: str = "1") -> list[int]:
     """Return the repository's numbers in a table. One array is far quicker to fetch than rows."""
     sql = f"SELECT json_group_array(number) FROM {table} WHERE repo = ? AND number AND {condition}"
-    return msgspec.json.decode(store.one(sql, store.repo), type=set[int])
+    return msgspec.json.decode(store.one(sql, store.repo), type=list[int])
 
 
 def count_listed_pulls(store: Store) -> int:
@@ -280,11 +280,12 @@ def _unread_numbers(store: Store, named: set[int]) -> Iterator[Doubt]:
         yield Doubt(scope="everything", cause=Cause.UNREAD, why="the store holds no pull request")
     highest = max([_highest(store, count), *named])
     # These were read, or are no pull request.
-    settled = named.union(
-        _numbers(store, "items", "kind = 'pull' AND role > 0"),
-        _numbers(store, "items", "kind = 'issue'"),
-        _numbers(store, "absences", "cause != 'pull'"),
-    )
+    settled = [
+        *named,
+        *_numbers(store, "items", "kind = 'pull' AND role > 0"),
+        *_numbers(store, "items", "kind = 'issue'"),
+        *_numbers(store, "absences", "cause != 'pull'"),
+    ]
     lowest = 1 if count.missing else store.lowest_number
     if spans := _spans_without(settled, lowest, highest):
         yield Doubt(cause=Cause.UNREAD, spans=spans)
@@ -292,7 +293,7 @@ def _unread_numbers(store: Store, named: set[int]) -> Iterator[Doubt]:
         yield from _shortfall(store, count, highest)
 
 
-def _spans_without(numbers: set[int], lowest: int, highest: int) -> tuple[Span, ...]:
+def _spans_without(numbers: list[int], lowest: int, highest: int) -> tuple[Span, ...]:
     """Return the spans from `lowest` to `highest` that hold none of these numbers."""
     ordered = sorted(numbers)
     inside = ordered[bisect_left(ordered, lowest) : bisect_left(ordered, highest + 1)]
