@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
+from w3lib.encoding import html_to_unicode
+
 from prcrawl.arguments.repo_names import RepoChoice, parse_repo_or_owner
 from prcrawl.errors import BadArgumentError
 from prcrawl.times import stamp
@@ -144,3 +146,17 @@ def _as_text(value: object) -> str:
     if isinstance(value, Iterable) and not isinstance(value, str):
         return ",".join(map(_as_text, value))
     return str(value)
+
+
+def read_text(path: Path, most_mib: int = 1) -> str:
+    """Read a small file that an option names."""
+    most = most_mib * 2**20
+    try:
+        with path.expanduser().open("rb") as file:
+            content = file.read(most + 1)
+    except OSError as error:
+        raise BadArgumentError(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > most:
+        raise BadArgumentError(f"{path} is too large; give a text file of up to {most_mib} MiB")
+    # This honours a byte order mark, which Windows editors and PowerShell write.
+    return html_to_unicode("charset=utf-8", content)[1]

@@ -4,11 +4,8 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from w3lib.encoding import html_to_unicode
-
+from prcrawl.arguments.values import read_text
 from prcrawl.errors import BadArgumentError
-
-MAX_BYTES = 1024 * 1024
 
 _LOGIN = re.compile(
     r"(?:[-*]\s+)?(?:https?://[^/\s]+/(?:apps/)?|@)?(\w[\w-]*(?:\[bot\])?)/?", re.ASCII
@@ -36,16 +33,9 @@ def looks_like_bot(login: str) -> bool:
 
 def read_bots(path: Path) -> frozenset[str]:
     """Read a file with one login on each line, or all on one line. `#` starts a comment."""
-    try:
-        with path.expanduser().open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise BadArgumentError(
-            f"cannot read {path}: {error.strerror}; expected a file of bots' logins"
-        ) from None
-    text = html_to_unicode(None, content)[1]
-    if len(content) > MAX_BYTES or "\0" in text:
-        raise BadArgumentError(f"{path} is not a list of logins; save it as text of up to 1 MiB")
+    text = read_text(path)
+    if "\0" in text:
+        raise BadArgumentError(f"{path} is not a list of logins; save it as text")
     lines = {}
     for number, line in enumerate(text.splitlines(), 1):
         if line.startswith("```"):

@@ -84,7 +84,7 @@ class Cells:
         request = self._standing.requested.get(column)
         cell = self._cell_of_backports(column)
         if cell is None:
-            if request is None and column not in self._standing.reports:
+            if column not in self._standing.requested | self._standing.reports:
                 return None
             cell = self._cell_without_backports(column, request)
         if request is None:

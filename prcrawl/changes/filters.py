@@ -26,7 +26,8 @@ class Filters:
     skip_labels: Sequence[str] = ()
     skip_titles: Sequence[str] = ()
     skip_bots: bool = False
-    since: str | None = None
+    # The earliest time of landing. Empty text comes before every time.
+    since: str = ""
 
     def __post_init__(self) -> None:
         texts = [*self.labels, *self.titles, *self.paths, *self.skip_labels, *self.skip_titles]
@@ -46,9 +47,7 @@ class Filters:
                 )
 
     def is_in_scope(self, change: Change, landed_at: str) -> bool:
-        if self.since and landed_at < self.since:
-            return False
-        return self.is_in_paths(change)
+        return landed_at >= self.since and self.is_in_paths(change)
 
     def is_in_paths(self, change: Change) -> bool:
         """Whether it touches one of the paths. A change whose files are not known may."""
@@ -78,12 +77,18 @@ class Exclusions(msgspec.Struct):
     labels: _Names = None
     authors: _Names = None
 
-    def cover(self, change: Change) -> bool:
-        # Projects name an app both with and without its suffix.
-        logins = {name.removeprefix("@").removesuffix("[bot]") for name in _folded(self.authors)}
-        if (change.author or "").casefold().removesuffix("[bot]") in logins:
-            return True
-        return has_label(change, _folded(self.labels))
+
+def _excludes(exclusions: Exclusions | None, change: Change) -> bool:
+    if exclusions is None:
+        return False
+    if has_label(change, _folded(exclusions.labels)):
+        return True
+    return _login(change.author or "") in map(_login, _folded(exclusions.authors))
+
+
+def _login(name: str) -> str:
+    """Projects name an app both with and without its suffix."""
+    return name.casefold().removeprefix("@").removesuffix("[bot]")
 
 
 class Category(msgspec.Struct):
@@ -100,12 +105,12 @@ class ReleaseConfig(msgspec.Struct):
 
     def heading(self, change: Change, otherwise: str) -> str | None:
         """Return the first category that takes a change, or None if the file leaves it out."""
-        if self.exclude and self.exclude.cover(change):
+        if _excludes(self.exclude, change):
             return None
         fallback: str | None = otherwise
         for category in self.categories or ():
             labels = _folded(category.labels)
-            if category.exclude and category.exclude.cover(change):
+            if _excludes(category.exclude, change):
                 if "*" in labels:
                     fallback = None
             elif "*" in labels or has_label(change, labels):

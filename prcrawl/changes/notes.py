@@ -1,6 +1,7 @@
 """Works out which changes a range of commits brings, for release notes."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -17,7 +18,6 @@ from prcrawl.git.patches import Line, undone
 from prcrawl.items import Extent
 from prcrawl.relations.text import has_breaking_footer, quoted_subject, unmarked_title
 
-_REMOTES = ("origin/", "upstream/")
 GROUPINGS = ("none", "label", "prefix")
 # An emoji, or its name such as `:bug:`, may come first.
 _PREFIX = re.compile(
@@ -186,17 +186,19 @@ def _sections(
     changes: Changes, notes: Notes, options: Options, config: ReleaseConfig
 ) -> dict[str, list[Entry]]:
     """Put each change under the first heading that fits it."""
-    headings: Sequence[str] = [category.title for category in config.categories or ()]
+    headings: Sequence[str] = ()
+    other = _OTHER
     if options.group_by == "prefix":
         headings = [_BREAKING, *_HEADINGS.values()]
     elif options.group_by == "label":
         used = {label for entry in notes.changes for label in entry.labels}
         headings = options.labels or sorted(used, key=str.casefold)
-    elif options.group_by == "none" or not headings:
-        sections = {"Changes": notes.changes, _COMMITS: notes.commits}
-        return {heading: entries for heading, entries in sections.items() if entries}
+    elif options.group_by is None and config.categories:
+        headings = [category.title for category in config.categories]
+    else:
+        other = "Changes"
 
-    sections = {heading: [] for heading in [*headings, _OTHER, _COMMITS]}
+    sections = defaultdict(list)
     for entry in [*notes.changes, *notes.commits]:
         change = changes.change(entry.id)
         heading = None
@@ -204,10 +206,12 @@ def _sections(
             heading = _BREAKING if entry.is_breaking else _HEADINGS.get(entry.type or "")
         elif options.group_by == "label":
             heading = next((label for label in headings if has_label(change, [label])), None)
-        elif change.pull:
-            heading = config.heading(change, _OTHER)
-        sections[heading or (_OTHER if change.ref.number else _COMMITS)].append(entry)
-    return {heading: entries for heading, entries in sections.items() if entries}
+        elif headings and change.pull:
+            heading = config.heading(change, other)
+        if not heading:
+            heading = other if change.ref.number else _COMMITS
+        sections[heading].append(entry)
+    return {name: sections[name] for name in [*headings, other, _COMMITS] if name in sections}
 
 
 def _refuse_unread_originals(changes: Changes, originals: list[Change]) -> None:
@@ -229,7 +233,8 @@ def _resolve(changes: Changes, name: str, revs: str | None) -> GraphCommit:
     # No crawl would add these names, which mean something only in the user's own clone.
     if name == "HEAD":
         raise BadArgumentError("the store has no HEAD; name a tag or a branch")
-    if (branch := name.partition("/")[2]) in refs.branches and name.startswith(_REMOTES):
+    remote, _, branch = name.partition("/")
+    if remote in ("origin", "upstream") and branch in refs.branches:
         raise BadArgumentError(f"the store has no remotes; write {branch} for {name}")
     message = f"the store has no tag, long-lived branch or single commit called {name!r}"
     if close := get_close_matches(name, [*refs.tags, *refs.branches], n=1):
@@ -270,7 +275,9 @@ class _Range:
     def _add(self, carrier: Change, commits: list[GraphCommit]) -> None:
         copies: dict[Change, list[GraphCommit]] = {}
         for original in self._originals(carrier):
-            if original.id == carrier.id or self._only_repeats(carrier, original):
+            if original.id == carrier.id:
+                continue
+            if self._only_repeats(carrier, original):
                 continue
             for step in self._steps(original):
                 if step.carrier.id == carrier.id:
@@ -312,12 +319,14 @@ class _Range:
         if not rest and self._acts_within(change):
             return None
         entry = _entry(self._changes, change)
-        commits = []
+        commits, carriers = [], []
         for step in self._steps(change):
             commits += step.commits
-            carrier = step.via or step
-            if (step.via or not step.is_own) and carrier.id not in entry.by:
-                entry.by.append(carrier.id)
+            if step.via:
+                carriers.append(step.via.id)
+            elif not step.is_own:
+                carriers.append(step.id)
+        entry.by = list(dict.fromkeys(carriers))
         entry.commits = [commit.sha for commit in rest or commits]
         after = self._changes.holding(change, self._new)
         entry.reverted_by = list(dict.fromkeys(step.id for step in after.reverted_by))

@@ -51,11 +51,15 @@ class PullCheck:
     def _namesakes(self) -> list[Change]:
         """Return the trunk's latest change with its title and some of its lines, if any."""
         changes, graph, patch = self.changes, self.changes.graph, self.change.patch
-        if self.base in (ANY, changes.trunk) or is_routine(self.change.title):
+        if self.base in (ANY, changes.trunk):
+            return []
+        if is_routine(self.change.title):
             return []
         alike = graph.with_keys([subject_key(self.change.title)])
         for commit in sorted(alike, key=by_place, reverse=True):
-            if graph.is_on(commit, self.base) or not graph.is_on(commit, graph.refs.trunk):
+            if graph.is_on(commit, self.base):
+                continue
+            if not graph.is_on(commit, graph.refs.trunk):
                 continue
             namesake = changes.owner(commit)
             if patch is None or Overlap(namesake.patch or {}, patch).shared:

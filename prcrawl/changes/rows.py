@@ -97,11 +97,12 @@ class Rows:
         known = self._reader.branches
         names = set()
         for request in requests:
-            if request.kind not in ("created", "failed") or request.stated_by.place == "label":
+            if request.kind not in ("created", "failed"):
                 continue
-            name = request.branch
-            if name and known.column(name) not in self._changes.graph.branch_bits:
-                names.add(name)
+            if request.stated_by.place == "label" or not request.branch:
+                continue
+            if known.column(request.branch) not in self._changes.graph.branch_bits:
+                names.add(request.branch)
         self.named_by_bots |= names
         if names.issubset(known.names):
             return known
@@ -115,7 +116,10 @@ class Rows:
 
     def _not_copied(self, change: Change, requests: list[BackportRequest]) -> list[BackportRequest]:
         """Leave out the labels, milestone and description that a backport only repeats."""
-        if not (requests and (originals := self._originals(change))):
+        if not requests:
+            return []
+        originals = self._originals(change)
+        if not originals:
             return requests
         copied: set[Statement] = set()
         for original in originals:

@@ -66,7 +66,9 @@ class Shipped:
 
 def shipped(changes: Changes, id_: str) -> Shipped:
     """Say where a pull request, a commit, or the fix for an issue has been released."""
-    result = _of_issue(changes, id_) or _of_change(changes, id_)
+    result = _of_issue(changes, id_)
+    if result is None:
+        result = _of_change(changes, id_)
     result.as_of = changes.graph.refs.read_at or None
     return result
 
@@ -94,13 +96,16 @@ def _of_issue(changes: Changes, id_: str) -> Shipped | None:
     parts = [_of_change(changes, closer) for closer in _closers(changes, id_, issue)]
     if not (issue or parts or kind_from_absence(changes.store, id_) == "issue"):
         return None
-    parts = [part for part in parts if part.branches or part.doubts] or parts
+    # Those that were closed unmerged are named only if nothing else closes it.
+    if telling := [part for part in parts if part.branches or part.doubts]:
+        parts = telling
     result = Shipped(id=id_, title=getattr(issue, "title", None) or "", closed_by=parts)
     lines = []
     for part in parts:
         lines.append(f"Through {changes.names([part.id])}: {part.sentence}")
         result.doubts = list(dict.fromkeys(result.doubts + part.doubts))
-        result.command = result.command or part.command
+        if not result.command:
+            result.command = part.command
     if len(parts) == 1:
         result.branches = parts[0].branches
     if not parts:
@@ -117,7 +122,7 @@ def _of_issue(changes: Changes, id_: str) -> Shipped | None:
 def _of_change(changes: Changes, id_: str) -> Shipped:
     asked, change = changes.change(id_), changes.change_of(id_)
     # A commit that was squashed away is in no branch, but its pull request may be.
-    if change.ref.sha and not (change.head and changes.graph.branches_of(change.head)):
+    if change.ref.sha and not _branches_of(changes, change):
         change = changes.change(changes.lookup.commit(id_)[1] or id_)
     found = _on_branches(changes, change)
     if asked.id != change.id:
@@ -133,6 +138,13 @@ def _of_change(changes: Changes, id_: str) -> Shipped:
         result.command = changes.trust.crawl_command(doubts, change=narrowest)
     result.sentence = _sentence(changes, change, result)
     return result
+
+
+def _branches_of(changes: Changes, change: Change) -> list[str]:
+    """Return the branches that have the change's own commits."""
+    if change.head is None:
+        return []
+    return changes.graph.branches_of(change.head)
 
 
 def _sentence(changes: Changes, change: Change, result: Shipped) -> str:
@@ -185,12 +197,14 @@ def _doubts(changes: Changes, change: Change, result: Shipped) -> list[Doubt]:
             related[source.id] = source
         # A pull request that mentions it, and landed where it is missing, may be a backport.
         is_mention = any(evidence.rule != WRITTEN_LINK for evidence in edge.evidence)
-        if is_mention and source.head and not held.issuperset(graph.branches_of(source.head)):
+        if is_mention and not held.issuperset(_branches_of(changes, source)):
             related[source.id] = source
     doubts = [*trust.about_clone(graph.refs.branches), *trust.about_pages(related.values())]
-    if not doubts and (why := _why_unplaced(changes, change, result)):
-        doubts.append(Doubt(scope="refs", cause=Cause.CLONE, why=why))
-    return doubts
+    if doubts:
+        return doubts
+    if why := _why_unplaced(changes, change, result):
+        return [Doubt(scope="refs", cause=Cause.CLONE, why=why)]
+    return []
 
 
 def _why_unplaced(changes: Changes, change: Change, result: Shipped) -> str | None:
@@ -220,10 +234,14 @@ def _on_branches(changes: Changes, change: Change) -> dict[str, OnBranch]:
 def _mirrors_trunk(changes: Changes, branch: str) -> bool:
     """Whether it only follows the trunk, as a `master` that is kept beside `main` does."""
     graph = changes.graph
-    if branch == changes.trunk or branch not in graph.branch_bits or is_release_branch(branch):
+    if branch not in graph.branch_bits.keys() - {changes.trunk}:
+        return False
+    if is_release_branch(branch):
         return False
     tip, trunk = graph.tip(branch), graph.tip(graph.refs.trunk)
-    return tip == trunk or (is_development_branch(branch) and graph.cut(tip, trunk) == [tip])
+    if tip == trunk:
+        return True
+    return is_development_branch(branch) and graph.cut(tip, trunk) == [tip]
 
 
 def _add_deleted_lines(changes: Changes, change: Change, found: dict[str, OnBranch]) -> None:
@@ -235,7 +253,9 @@ def _add_deleted_lines(changes: Changes, change: Change, found: dict[str, OnBran
         if step.head is None or step.removes or step.is_kin or step.is_weak:
             continue
         release = next(releases.among(finals & graph.reach(step.head).tags), None)
-        if release is None or any(releases.precedes(other, release) for other in named):
+        if release is None:
+            continue
+        if any(releases.precedes(other, release) for other in named):
             continue
         pull = (step.via or step.carrier).pull
         line = pull.base_ref if pull else None
@@ -271,10 +291,11 @@ def _landed(branch: str, holding: Holding, release: Release | None) -> OnBranch:
         reverted_by=_ids(holding.reverted_by),
         once_reverted_by=_ids(holding.once_reverted_by),
     )
-    if release and release.is_final:
-        here.first_release, here.status = release.name, "released"
-    elif release:
-        here.pre_release = release.name
+    if release:
+        if release.is_final:
+            here.first_release, here.status = release.name, "released"
+        else:
+            here.pre_release = release.name
     if not holding.is_present:
         here.status = "reverted"
     return here
@@ -305,9 +326,11 @@ def describe(changes: Changes, here: OnBranch) -> str:
         return f"proposed in {by}, not merged" if by else "not merged yet"
     if here.status == "unknown":
         return f"not known, as {by} may be a backport"
-    words = here.first_release or "merged"
+    words, joint = "merged", " "
+    if here.first_release:
+        words, joint = here.first_release, ", "
     if by:
-        words += f", by {by}" if here.first_release else f" by {by}"
+        words += f"{joint}by {by}"
     if here.reverted_by:
         words += f", {_describe_revert(changes, here)}"
     else:

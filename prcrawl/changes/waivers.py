@@ -10,8 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from w3lib.encoding import html_to_unicode
-
+from prcrawl.arguments.values import read_text
 from prcrawl.branch_names import ANY, BranchNames
 from prcrawl.changes.holding import Changes
 from prcrawl.changes.matrix import Matrix, Row
@@ -22,7 +21,6 @@ from prcrawl.urls import Ref, parse_id, ref_of, same_repo
 
 Found = TypeVar("Found")
 
-_LARGEST_FILE = 5_000_000
 _COMMENT = re.compile(r"[\s\",;]*(?:#(?![0-9])|//|sep=|$)")
 # What ends the first cell of a spreadsheet's row.
 _DELIMITER = re.compile(r'(?:"[^"]*"|[^\s,;"]*)([,;\t])')
@@ -70,15 +68,7 @@ class Waiver:
 def read_waivers(path: Path | None, repo: str) -> list[Waiver]:
     if path is None:
         return []
-    try:
-        with path.expanduser().open("rb") as file:
-            content = file.read(_LARGEST_FILE + 1)
-    except OSError as error:
-        raise BadArgumentError(f"--waivers {path} cannot be read: {error.strerror}") from None
-    if len(content) > _LARGEST_FILE:
-        raise BadArgumentError(f"--waivers {path} is larger than 5 MB")
-    # This honours a byte order mark, which Windows editors and PowerShell write.
-    _, text = html_to_unicode("charset=utf-8", content)
+    text = read_text(path, most_mib=5)
     try:
         return [_waiver(line, number, path, repo) for number, line in _lines(text, repo)]
     except csv.Error as error:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from prcrawl.arguments import parse_value
-from prcrawl.arguments.values import UNRELEASED
+from prcrawl.arguments.values import UNRELEASED, read_text
 from prcrawl.changes.holding import Changes
 from prcrawl.changes.settling import open_changes
 from prcrawl.cli.asking import Project, add_asking_options, named_change, named_range
@@ -70,7 +70,7 @@ def notes(opts: argparse.Namespace) -> None:
     elif opts.format:
         raise BadArgumentError("--template gives the format, so leave out --format")
     else:
-        template = _read_text(opts.template)
+        template = read_text(opts.template)
     options = Options(filters=_read_filters(opts), skip_released=opts.skip_released)
     options.labels = list(map(str.strip, opts.label))
     if opts.group_by or opts.label:
@@ -78,7 +78,7 @@ def notes(opts: argparse.Namespace) -> None:
     if opts.label and options.group_by != "label":
         raise BadArgumentError("--label names the headings of --group-by label")
     if opts.config:
-        options.config = read_release_config(_read_text(opts.config), str(opts.config))
+        options.config = read_release_config(read_text(opts.config), str(opts.config))
     project, revs = named_range(opts)
     write = partial(release_notes, revs=revs, options=options)
     notes = project.ask(write, {"revs": revs or UNRELEASED}, tags=opts.tags)
@@ -89,15 +89,6 @@ def notes(opts: argparse.Namespace) -> None:
             file.write(render_notes(notes, template).encode())
     for why, ids in notes.left_out.items():
         print(f"Left out as {why}: {short_ids(ids, notes.repo)}.", file=sys.stderr)
-
-
-def _read_text(path: Path) -> str:
-    from w3lib.encoding import html_to_unicode
-
-    try:
-        return html_to_unicode("charset=utf-8", path.expanduser().read_bytes())[1]
-    except OSError as error:
-        raise BadArgumentError(f"cannot read {path}: {error.strerror}") from None
 
 
 def _add_tags_option(parser: argparse.ArgumentParser) -> None:

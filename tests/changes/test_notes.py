@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 
 from prcrawl.changes.candidates import find_candidates
 from prcrawl.changes.filters import Filters, read_release_config
+from prcrawl.changes.gate import Gate
 from prcrawl.changes.notes import Options, release_notes
 from prcrawl.errors import BadArgumentError
 from prcrawl.relations.text import has_breaking_footer
@@ -239,6 +240,24 @@ def test_waivers_and_a_date_shrink_the_candidates(changes, tmp_path):
     ]
     found = find_candidates(changes, "1.x", filters=Filters(since=found.candidates[-1].merged_at))
     assert (numbers(found.candidates), numbers(found.skipped), found.commits) == ([7], [3, 4], [])
+
+
+def test_the_gate_and_the_candidates_share_a_file_of_waivers(tmp_path):
+    git = GitRepo(tmp_path / "site")
+    git.branch("1.x")
+    land(git, "Add a dial")  # 1
+    for title in ("Mend the gauge", "Mend the bell"):  # 2, 3
+        git.cherry_pick(fix := land(git, title), "1.x", x=True)
+    git.revert(fix)
+    file = tmp_path / "waivers.txt"
+    file.write_text("#1 1.x a feature\n#2 1.x done since\n#3 1.x the revert is not needed\n")
+    with stored(git) as changes:
+        _, matrix = Gate(changes, branches=["1.x"], waivers=file).matrices()
+        found = find_candidates(changes, "1.x", waivers=file)
+    assert matrix.rows[0].cells["1.x"].waiver == "the revert is not needed"
+    assert found.waived == {"o/r#1": "a feature"}
+    for [warning] in (matrix.unused_waivers, found.warnings):
+        assert "line 2 (#2 1.x) no longer applies" in warning
 
 
 @pytest.mark.parametrize("name", ["table", "csv", "json", "markdown"])

@@ -44,10 +44,11 @@ def test_help_lists_commands_and_arguments_and_a_misspelt_command_is_named(user)
     assert "did you mean backports" in user.run("bakports", status=2).stderr
 
 
-@pytest.mark.parametrize("command", ["shell", "fetch", "parse", "runspider"])
-def test_scrapys_commands_are_offered_and_listed_once(user, command):
-    assert user.run().stdout.replace(",", " ").split().count(command) == 1
-    assert f" {command} " in user.run(command, "-h").stdout
+def test_scrapys_commands_are_offered_and_listed_once(user):
+    words = user.run().stdout.replace(",", " ").split()
+    for command in ("shell", "fetch", "parse", "runspider"):
+        assert words.count(command) == 1
+        assert f" {command} " in user.run(command, "-h").stdout
 
 
 def test_a_bad_argument_is_one_line_before_any_request(user):

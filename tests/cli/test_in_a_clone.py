@@ -2,7 +2,9 @@
 
 import re
 import shlex
+import shutil
 import subprocess
+from functools import cache
 
 import pytest
 
@@ -46,6 +48,15 @@ def site(tmp_path):
         yield site
 
 
+@pytest.fixture(scope="module")
+def fixed_site(tmp_path_factory):
+    """The same project, for the tests that do not change it."""
+    site = history(tmp_path_factory.mktemp("fixed") / "site")
+    with StandIn(site.repo) as server:
+        site.server = server
+        yield site
+
+
 class InClone(User):
     def __init__(self, site, folder, *options):
         self.server = site.server
@@ -62,8 +73,8 @@ class InClone(User):
         return done
 
 
-def test_shipped_reads_little_and_writes_nothing_in_the_clone(site, tmp_path):
-    user = InClone(site, tmp_path)
+def test_shipped_reads_little_and_writes_nothing_in_the_clone(fixed_site, tmp_path):
+    user = InClone(fixed_site, tmp_path)
     files = set(user.folder.rglob("*"))
     first, again = user.ask("shipped", "11"), user.ask("shipped", "#11")
     assert "v1.1" in first.stdout
@@ -78,8 +89,8 @@ def test_shipped_reads_little_and_writes_nothing_in_the_clone(site, tmp_path):
     assert set(user.folder.rglob("*")) == files
 
 
-def test_notes_read_little(site, tmp_path):
-    user = InClone(site, tmp_path)
+def test_notes_read_little(fixed_site, tmp_path):
+    user = InClone(fixed_site, tmp_path)
     first, again = (user.ask("notes", "v1.1^..origin/1.0.x") for _ in range(2))
     assert "Fix the gauge" in first.stdout
     assert again.stdout == first.stdout
@@ -89,8 +100,8 @@ def test_notes_read_little(site, tmp_path):
     assert "Add a bell" in user.ask("notes").stdout
 
 
-def test_a_commit_that_was_never_pushed_is_answered(site, tmp_path):
-    user = InClone(site, tmp_path)
+def test_a_commit_that_was_never_pushed_is_answered(fixed_site, tmp_path):
+    user = InClone(fixed_site, tmp_path)
     (user.folder / "horn").write_text("loud\n")
     git(user.folder, "add", "horn")
     git(user.folder, "commit", "-m", "Add a horn")
@@ -100,8 +111,8 @@ def test_a_commit_that_was_never_pushed_is_answered(site, tmp_path):
     assert "Add a horn" in notes
 
 
-def test_the_gate_runs_in_a_subfolder_of_a_detached_worktree(site, tmp_path):
-    user = InClone(site, tmp_path)
+def test_the_gate_runs_in_a_subfolder_of_a_detached_worktree(fixed_site, tmp_path):
+    user = InClone(fixed_site, tmp_path)
     git(user.folder, "worktree", "add", "--detach", tmp_path / "tree", "v1.0")
     user.folder = tmp_path / "tree/sub"
     user.folder.mkdir()
@@ -167,22 +178,22 @@ def test_notes_have_the_pull_requests_of_a_squashed_feature_branch(site, tmp_pat
     assert "Add a siren" in notes
 
 
-def test_no_token_goes_to_a_remote_that_is_not_the_named_site(site, tmp_path):
-    user = InClone(site, tmp_path)
+def test_no_token_goes_to_a_remote_that_is_not_the_named_site(fixed_site, tmp_path):
+    user = InClone(fixed_site, tmp_path)
     user.env["GITHUB_TOKEN"] = TOKEN
-    other_name = site.server.url.replace("127.0.0.1", "localhost")
+    other_name = fixed_site.server.url.replace("127.0.0.1", "localhost")
     git(user.folder, "remote", "set-url", "origin", f"{other_name}/{REPO}")
     refused = user.ask("shipped", "11", "--source", "api", status=2)
     assert f"PRCRAWL_BASE_URL={other_name}" in refused.stderr
     assert not refused.asked
-    with StandIn(site.repo) as named:
+    with StandIn(fixed_site.repo) as named:
         user.env["PRCRAWL_BASE_URL"] = named.url
         assert not user.ask("shipped", "11", "--source", "api").asked
         assert named.requests
 
 
-def test_a_site_out_of_reach_gives_no_old_answer(site, tmp_path):
-    user = InClone(site, tmp_path)
+def test_a_site_out_of_reach_gives_no_old_answer(fixed_site, tmp_path):
+    user = InClone(fixed_site, tmp_path)
     output = ("--output", tmp_path / "out", "-s", "RETRY_ENABLED=0")
     user.ask("backports", "--check", *output)
     user.env["PRCRAWL_BASE_URL"] = "http://127.0.0.1:9"
@@ -221,15 +232,30 @@ QUESTIONS = {
 }
 
 
-@pytest.mark.parametrize("earlier", [None, {"prs": 1}, {"prs": 1, "git": "clone"}], ids=str)
+@pytest.fixture(scope="module", params=[None, {"prs": 1}, {"prs": 1, "git": "clone"}], ids=str)
+def followed(request, fixed_site, tmp_path_factory):
+    """A user after an earlier crawl, if any, and by each hint the folder after it was followed."""
+    user = User(tmp_path_factory.mktemp("earlier"))
+    user.env["PRCRAWL_BASE_URL"] = fixed_site.server.url
+    if request.param:
+        user.crawl(fixed_site.server, REPO, **request.param)
+
+    @cache
+    def after(hint):
+        later = User(tmp_path_factory.mktemp("later"))
+        shutil.copytree(user.folder, later.folder, dirs_exist_ok=True)
+        later.env = user.env
+        later.run(*shlex.split(hint), *PACE)
+        return later
+
+    return user, after
+
+
 @pytest.mark.parametrize("question", QUESTIONS)
-def test_a_hint_leads_to_the_answer_in_one_step(site, user, question, earlier):
-    user.env["PRCRAWL_BASE_URL"] = site.server.url
-    if earlier:
-        user.crawl(site.server, REPO, **earlier)
+def test_a_hint_leads_to_the_answer_in_one_step(followed, question):
+    user, after = followed
     hint = re.search(r"`prcrawl (crawl[^`]*)`", user.run(*question.split(), status=None).stderr)
-    user.run(*shlex.split(hint[1]), *PACE)
-    done = user.run(*question.split())
+    done = after(hint[1]).run(*question.split())
     assert QUESTIONS[question] in done.stdout
     assert "prcrawl crawl" not in done.stdout + done.stderr
 
@@ -247,6 +273,6 @@ def test_a_second_answer_has_what_is_new_and_each_piece_of_evidence_once(site, t
         assert shown.count('"Backport of #13"') == 1, shown
 
 
-def test_a_number_that_is_no_pull_request(site, tmp_path):
-    user = InClone(site, tmp_path)
+def test_a_number_that_is_no_pull_request(fixed_site, tmp_path):
+    user = InClone(fixed_site, tmp_path)
     assert "found no acme/widget#999" in user.ask("shipped", "999", status=1).stderr

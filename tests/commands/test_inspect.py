@@ -1,8 +1,5 @@
 import io
 import json
-import os
-import subprocess
-import sys
 import threading
 from email.message import EmailMessage
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -51,14 +48,9 @@ def site():
         server.shutdown()
 
 
-def run(base_url, *args):
-    return subprocess.run(
-        [sys.executable, "-m", "prcrawl", "inspect", "-s", "DOWNLOAD_DELAY=0", *args],
-        env=os.environ | {"PRCRAWL_BASE_URL": base_url, "PYTHONUTF8": "1"},
-        capture_output=True,
-        encoding="utf-8",
-        check=False,
-    )
+def run(user, base_url, *args):
+    user.env["PRCRAWL_BASE_URL"] = base_url
+    return user.run("inspect", "-s", "DOWNLOAD_DELAY=0", *args, status=None)
 
 
 def tables(html, encoding="utf-8"):
@@ -68,9 +60,9 @@ def tables(html, encoding="utf-8"):
     return file.read()
 
 
-def test_a_saved_file_needs_no_request(site, tmp_path):
+def test_a_saved_file_needs_no_request(user, site, tmp_path):
     (tmp_path / "page.html").write_text(PAGE, encoding="utf-8")
-    done = run(site.url, str(tmp_path / "page.html"), "--json")
+    done = run(user, site.url, str(tmp_path / "page.html"), "--json")
     assert (done.returncode, done.stderr, site.paths) == (0, "", [])
     shown = json.loads(done.stdout)
     assert shown["summary"] == {
@@ -90,8 +82,8 @@ def test_a_saved_file_needs_no_request(site, tmp_path):
     assert [link["target"] for link in shown["links"]] == ["o/r#2", None]
 
 
-def test_a_page_is_fetched_from_the_base_url_given(site):
-    done = run(f"{site.url}/unused", "o/r#1", "--base-url", site.url)
+def test_a_page_is_fetched_from_the_base_url_given(user, site):
+    done = run(user, f"{site.url}/unused", "o/r#1", "--base-url", site.url)
     assert (done.returncode, done.stderr) == (0, "")
     assert site.paths == ["/robots.txt", "/o/r/pull/1"]
     assert "Tïtle 标题" in done.stdout
@@ -106,8 +98,8 @@ def test_a_page_is_fetched_from_the_base_url_given(site):
         ([], 2, "required: PAGE"),
     ],
 )
-def test_a_failure_is_one_message(site, args, status, words):
-    done = run(site.url, *args)
+def test_a_failure_is_one_message(user, site, args, status, words):
+    done = run(user, site.url, *args)
     assert (done.returncode, done.stdout) == (status, "")
     (message,) = done.stderr.splitlines()
     assert words in message
