@@ -17,7 +17,7 @@ from tests.helpers.git_project import project
 from tests.helpers.running import ROOT, crawl_words
 from tests.standin import StandIn
 
-ROUNDS = 3
+ROUNDS = 2
 
 
 def commands(root: Path, repo: str, number: str, revs: str, branch: str) -> dict[str, list[object]]:
@@ -28,16 +28,16 @@ def commands(root: Path, repo: str, number: str, revs: str, branch: str) -> dict
         "notes": f"notes {repo} {revs}",
         "backports": f"backports {repo}",
         "backports --candidates": f"backports {repo} --candidates --branch {branch}",
-        "report": f"report {repo}",
-        "export": f"export {repo}",
         "runs": f"runs {repo}",
+        "export": f"export {repo}",
+        "report": f"report {repo}",
         "relink": f"relink {repo}",
     }
     words: dict[str, list[object]] = {"--help": ["-m", "prcrawl", "--help"]}
     for name, line in jobs.items():
         words[name] = ["-m", "prcrawl", *line.split(), "--output", root]
-    words["merge"] = ["-m", "prcrawl", "merge", root, "--output", f"{root}-merged"]
     words["prcrawl.load"] = ["-c", f"import prcrawl; prcrawl.load({repo!r}, {str(root)!r}).pulls"]
+    words["merge"] = ["-m", "prcrawl", "merge", root, "--output", f"{root}-merged"]
     return words
 
 
