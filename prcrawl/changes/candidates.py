@@ -177,7 +177,7 @@ def _candidate(changes: Changes, change: Change, pull: Pull, found: Candidates) 
     return Candidate(
         id=pull.id,
         url=pull.url,
-        title=pull.title or "",
+        title=change.title,
         author=pull.author,
         labels=pull.labels,
         merged_at=pull.merged_at or change.commits[-1].committed_at,
@@ -197,4 +197,6 @@ def _to_pick(changes: Changes, change: Change, holding: Holding) -> list[str]:
     if holding.extent != "part":
         return plain
     lacking = change.lines.difference(*holding.left.values())
-    return [sha for sha in plain if lacking & lines_of(changes.graph.patch(sha))] or plain
+    if picks := [sha for sha in plain if lacking & lines_of(changes.graph.patch(sha))]:
+        return picks
+    return plain

@@ -51,7 +51,9 @@ class Filters:
 
     def is_in_paths(self, change: Change) -> bool:
         """Whether it touches one of the paths. A change whose files are not known may."""
-        if not self.paths or change.patch is None:
+        if not self.paths:
+            return True
+        if change.patch is None:
             return True
         for file in map(PurePosixPath, change.patch):
             if any(map(file.is_relative_to, self.paths)):

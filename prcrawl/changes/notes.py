@@ -343,9 +343,13 @@ class _Range:
         for target, step in self._changes.acted_on(change):
             if step.removes:
                 reverts[target] = step
-            if not step.is_reland or self._only_repeats(change, target):
+            if not step.is_reland:
                 continue
-            if self._is_new(target) or self._before(target).is_present:
+            if self._only_repeats(change, target):
+                continue
+            if self._is_new(target):
+                return True
+            if self._before(target).is_present:
                 return True
         reverts_enough = False
         undone_lines: set[Line] = set()
@@ -362,7 +366,9 @@ class _Range:
     def _is_new(self, change: Change) -> bool:
         """Whether the range brought it, as itself or as the originals that it copies."""
         for original in self._originals(change):
-            if original.id not in self._found or self._before(original).is_present:
+            if original.id not in self._found:
+                return False
+            if self._before(original).is_present:
                 return False
         return True
 

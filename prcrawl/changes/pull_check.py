@@ -94,7 +94,9 @@ class PullCheck:
         homes = set(changes.made_for(steps.own))
         for edge in Edges(changes.store).where("target = ?", original.id):
             source = changes.change_of(edge.source)
-            if source.head is None or source.head.place < original.head.place:
+            if source.head is None:
+                continue
+            if source.head.place < original.head.place:
                 continue
             if homes.intersection(graph.branches_of(source.head)):
                 yield source

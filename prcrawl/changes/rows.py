@@ -99,7 +99,9 @@ class Rows:
         for request in requests:
             if request.kind not in ("created", "failed"):
                 continue
-            if request.stated_by.place == "label" or not request.branch:
+            if request.stated_by.place == "label":
+                continue
+            if not request.branch:
                 continue
             if known.column(request.branch) not in self._changes.graph.branch_bits:
                 names.add(request.branch)
@@ -151,7 +153,11 @@ class Rows:
             yield from self._changes.made_for(step)
         landed_at = steps.own.time
         for branch in self._by_pages:
-            if not (branch.first_at and branch.last_at and landed_at):
+            if not branch.first_at:
+                continue
+            if not branch.last_at:
+                continue
+            if not landed_at:
                 continue
             # Without a clone, nothing shows that a later branch has the change from its start.
             if branch.first_at > landed_at and not change.head:

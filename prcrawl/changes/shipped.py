@@ -169,7 +169,11 @@ def _is_released_elsewhere(changes: Changes, change: Change, here: OnBranch) -> 
 
     Some projects never tag their trunk, of which "not yet released" would be said forever.
     """
-    if here.status != "merged" or here.reverted_by or here.extent == "part":
+    if here.status != "merged":
+        return False
+    if here.reverted_by:
+        return False
+    if here.extent == "part":
         return False
     if here.branch != changes.trunk and here.branch in changes.graph.branch_bits:
         return False
@@ -208,7 +212,9 @@ def _doubts(changes: Changes, change: Change, result: Shipped) -> list[Doubt]:
 
 
 def _why_unplaced(changes: Changes, change: Change, result: Shipped) -> str | None:
-    if change.commits or any(here.commits for here in result.branches):
+    if change.commits:
+        return None
+    if any(here.commits for here in result.branches):
         return None
     pull = change.pull
     if pull is None:
@@ -223,7 +229,9 @@ def _on_branches(changes: Changes, change: Change) -> dict[str, OnBranch]:
     """Return what each line of releases has of a change, if it has or had any of it."""
     found = {}
     for name in changes.branches_with(change):
-        if name == ANY or _mirrors_trunk(changes, name):
+        if name == ANY:
+            continue
+        if _mirrors_trunk(changes, name):
             continue
         if here := on_branch(changes, change, name):
             found[name] = here

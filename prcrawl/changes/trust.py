@@ -117,7 +117,9 @@ class Trust:
         for change in changes:
             if change.ref.sha and change.head and not catalogue.is_attributed(change.head):
                 uncredited[change.id] = change.ref.sha
-        if not (uncredited and self.doubts.may_lack_pulls):
+        if not uncredited:
+            return doubts
+        if not self.doubts.may_lack_pulls:
             return doubts
         line = {commit.sha for tip in tips for commit in catalogue.graph.first_parents(tip)}
         if pushed := [id_ for id_, sha in uncredited.items() if sha in line]:
@@ -214,7 +216,7 @@ def gate_coverage(store: Store, branches: Sequence[str] = ()) -> Coverage:
             names = ", ".join(sorted(crawls))
             whole.hints = [f"Only {names} was crawled as a branch. Give --branch to judge that."]
         return whole
-    if not crawls.keys() >= set(branches):
+    if set(branches).difference(crawls):
         if load_refs(store) and not last_search(store):
             whole.narrowing = {"branch": ",".join(branches)}
         return whole
@@ -228,7 +230,7 @@ def gate_coverage(store: Store, branches: Sequence[str] = ()) -> Coverage:
 
 def pull_coverage(store: Store, doubts: list[Doubt], numbers: Sequence[int]) -> Coverage:
     """Return the coverage for the check of the first of these pull requests."""
-    oldest = _oldest_read(store, None, set(numbers))
+    oldest = _oldest_read(store, None, numbers)
     narrowing = {"change": numbers[0]}
     return Coverage(store=store, doubts=Doubts(doubts), oldest_read=oldest, narrowing=narrowing)
 
@@ -267,7 +269,9 @@ def _branch_coverage(
     )
 
 
-def _oldest_read(store: Store, searched_at: str | None, numbers: set[int] | None) -> str | None:
+def _oldest_read(
+    store: Store, searched_at: str | None, numbers: Collection[int] | None
+) -> str | None:
     """Return the oldest of the checks of these pages, the search for them, and the clone."""
     times = [at for number, at in check_times(store) if numbers is None or number in numbers]
     if searched_at:

@@ -13,7 +13,7 @@ from typing import TypeVar
 from prcrawl.arguments.values import read_text
 from prcrawl.branch_names import ANY, BranchNames
 from prcrawl.changes.holding import Changes
-from prcrawl.changes.matrix import Matrix, Row
+from prcrawl.changes.matrix import Matrix
 from prcrawl.changes.trust import Coverage
 from prcrawl.errors import BadArgumentError
 from prcrawl.store.nodes import short_id
@@ -191,13 +191,17 @@ def apply_waivers(
     not_judged = set(known.names).difference(branches or known.names)
     rows = {row.id.lower(): row for row in matrix.rows}
     for waiver in waivers:
-        row = waiver.find_in(rows) or Row(id=waiver.ref.id, url="", title=None, state=None)
-        column = _waived_column(waiver, row, known)
-        cell = row.cells.get(column)
+        cells, note = {}, None
+        if row := waiver.find_in(rows):
+            cells, note = row.cells, row.note
+        column = _waived_column(waiver, cells, known)
+        cell = cells.get(column)
         if cell and cell.is_outstanding:
             cell.waiver = waiver.reason
             continue
-        if waiver.ref.id in matrix.waived_doubts or column in not_judged:
+        if waiver.ref.id in matrix.waived_doubts:
+            continue
+        if column in not_judged:
             continue
         if cell and cell.waiver:
             warning = waiver.unused("an earlier line waives the same")
@@ -208,24 +212,26 @@ def apply_waivers(
         elif _declines_candidate(waiver, changes, column):
             continue
         else:
-            warning = waiver.unused(row.note or "nothing is owed there")
+            warning = waiver.unused(note or "nothing is owed there")
         matrix.unused_waivers.append(warning)
 
 
-def _waived_column(waiver: Waiver, row: Row, known: BranchNames) -> str:
-    if waiver.branch in row.cells:
+def _waived_column(waiver: Waiver, columns: Collection[str], known: BranchNames) -> str:
+    if waiver.branch in columns:
         return waiver.branch
     column = known.column(waiver.branch)
-    if column in row.cells:
+    if column in columns:
         return column
     # A request may be for a branch that does not exist.
-    return BranchNames(row.cells.keys() - set(known.names)).column(column)
+    return BranchNames(set(columns).difference(known.names)).column(column)
 
 
 def _declines_candidate(waiver: Waiver, changes: Changes, branch: str) -> bool:
     """Whether `--candidates`, which may share the file, would list the change without it."""
     change = changes.change(waiver.ref.id)
-    if change.head is None or branch not in changes.graph.branch_bits:
+    if change.head is None:
+        return False
+    if branch not in changes.graph.branch_bits:
         return False
     return changes.holding(change, branch).extent != "whole"
 

@@ -116,7 +116,9 @@ class Project:
             narrowing = further
 
     def _further_crawl(self, changes: Changes) -> Narrowing | None:
-        if not self._may_crawl or len(self._crawled) >= _MOST_CRAWLS:
+        if not self._may_crawl:
+            return None
+        if len(self._crawled) >= _MOST_CRAWLS:
             return None
         for doubts, narrowing in changes.trust.named_crawls:
             if doubts and narrowing not in self._crawled:
@@ -182,7 +184,11 @@ def named_range(opts: argparse.Namespace) -> tuple[Project, str]:
 
 def _is_repo(word: str | None) -> bool:
     """Whether the one argument of `notes` is OWNER/NAME, and not `origin/1.x` or `api/v1.2`."""
-    if word is None or ".." in word or "/" not in word:
+    if word is None:
+        return False
+    if ".." in word:
+        return False
+    if "/" not in word:
         return False
     with suppress(BadArgumentError):
         return not Checkout(Path.cwd()).commit(word)

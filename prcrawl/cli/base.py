@@ -165,7 +165,9 @@ def choose_format(
     ending = name[name.rindex(".") :] if "." in name else ""
     named = next((known for known in formats if ending in ENDINGS[known]), None)
     chosen = requested or named or default
-    if chosen == named or chosen in _GENERAL_ENDINGS.get(ending, ()):
+    if chosen == named:
+        return chosen
+    if chosen in _GENERAL_ENDINGS.get(ending, ()):
         return chosen
     if _NEUTRAL_ENDING.fullmatch(ending):
         return chosen
