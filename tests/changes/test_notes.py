@@ -256,8 +256,9 @@ def test_the_gate_and_the_candidates_share_a_file_of_waivers(tmp_path):
         found = find_candidates(changes, "1.x", waivers=file)
     assert matrix.rows[0].cells["1.x"].waiver == "the revert is not needed"
     assert found.waived == {"o/r#1": "a feature"}
-    for [warning] in (matrix.unused_waivers, found.warnings):
-        assert "line 2 (#2 1.x) no longer applies" in warning
+    for warnings in (matrix.unused_waivers, found.warnings):
+        [unused] = [warning for warning in warnings if warning.startswith("The waiver")]
+        assert "line 2 (#2 1.x) no longer applies" in unused
 
 
 @pytest.mark.parametrize("name", ["table", "csv", "json", "markdown"])
