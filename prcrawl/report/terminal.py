@@ -1,13 +1,16 @@
 """Prints with Rich: what the views share, and the tables of `prcrawl inspect`."""
 
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from prcrawl.inspection import Inspection
 from prcrawl.words import visible
+
+# The page parsers are slow to import, and only `inspect` needs them.
+if TYPE_CHECKING:
+    from prcrawl.inspection import Inspection
 
 # Wide enough that a value in a file or a pipe stays on one line, where a search can find it.
 _UNFOLDED_WIDTH = 100_000
@@ -49,7 +52,7 @@ def print_rich(file: TextIO, *renderables: object) -> None:
     file.flush()
 
 
-def print_inspection(inspection: Inspection, file: TextIO) -> None:
+def print_inspection(inspection: "Inspection", file: TextIO) -> None:
     summary = _table("Summary", "Field", "Value")
     for name, label in _SUMMARY_LABELS.items():
         summary.add_row(label, or_dimmed(getattr(inspection.summary, name), "(none)"))
