@@ -106,7 +106,11 @@ class SiteSpider(Spider):
             raise stopping_error() from None
         except Exception as error:
             self._refuse_if_closing()
-            raise as_fetch_error(error, self.crawler) from None
+            try:
+                raise as_fetch_error(error, self.crawler) from None
+            finally:
+                # Its frames refer back to it, and that cycle would keep a whole page in memory.
+                error.__traceback__ = None
         self._refuse_if_closing()
         return response
 
