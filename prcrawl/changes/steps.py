@@ -73,7 +73,9 @@ class Step:
     @property
     def is_unproven_revert(self) -> bool:
         """Whether a page says that it reverts all of the change, and its content does not."""
-        return self.share == 0 and self.parts == SOME and bool(self.pair and self.pair.is_whole)
+        if self.pair is None:
+            return False
+        return self.pair.is_whole and (self.share, self.parts) == (0, SOME)
 
     @property
     def id(self) -> str:
@@ -408,21 +410,24 @@ class Steps:
         """Yield each merge that left out some of a carrier's files, with the parts in them."""
         if not self.change.patch:
             return
-        patch = carrier.edits
         for merge in self._graph.with_keys([discard_key(commit.sha) for commit in carrier.commits]):
-            left_out = undone(patch, self._graph.patch(discard_key(merge.sha)))
-            files = {}
-            for path, lines in left_out.common.items():
-                # Where both sides had the change, the merge may still differ in a few of its lines.
-                if path in self.change.patch and 2 * len(lines) >= len(patch[path].lines):
-                    files[path] = self.change.patch[path]
-            yield merge, lines_of(files)
+            files = self._files_left_out(merge, carrier.edits) & self.change.patch.keys()
+            yield merge, lines_of({path: self.change.patch[path] for path in files})
+
+    def _files_left_out(self, merge: GraphCommit, patch: Patch) -> set[str]:
+        left_out = undone(patch, self._graph.patch(discard_key(merge.sha)))
+        # A merge that keeps nothing also drops the lines that were edited again before it.
+        if not self._graph.patch(merge.sha):
+            return set(left_out.paths)
+        # Where both sides had the change, the merge may still differ in a few of its lines.
+        common = left_out.common
+        return {path for path in common if 2 * len(common[path]) >= len(patch[path].lines)}
 
     def _taken_along(self, step: Step) -> Iterator[Step]:
         """Yield the step again for each pull request that took it along with its branch."""
         merges = [*self._catalogue.holders(step.last_carrier), *self._merges_of_branches(step)]
         for merge in {merge.id: merge for merge in merges}.values():
-            if merge.patch == {}:
+            if self._leaves_behind(merge, step):
                 continue
             if _has_passed(step, merge):
                 continue
@@ -430,6 +435,18 @@ class Steps:
             self._place(carried, None)
             if not self._reaches(carried, step):
                 yield carried
+
+    def _leaves_behind(self, merge: Change, step: Step) -> bool:
+        """Whether a pull request that merges a step's branch changes none of the step's files."""
+        if merge.patch is None:
+            return False
+        if not merge.patch:
+            return True
+        content = self._content(step)
+        # A revert counts all the same, since it and its change cancel within one merge.
+        if step.removes or not content:
+            return False
+        return not Overlap(content, merge.patch).paths
 
     def _merges_of_branches(self, step: Step) -> Iterable[Change]:
         """Return the next merge of a step's branches into each other branch."""

@@ -40,10 +40,11 @@ class Overlap:
 
     def __init__(self, original: Patch, other: Patch) -> None:
         self._original, self._other = original, other
-        self._paths = _counterparts(original, other)
+        # For each file that both change: its path in the original, and in the other.
+        self.paths = _counterparts(original, other)
         # By the original's path: the lines that both have.
         self.common = {}
-        for path, other_path in self._paths.items():
+        for path, other_path in self.paths.items():
             if common := original[path].lines & other[other_path].lines:
                 self.common[path] = common
         # How many lines they share.
@@ -58,7 +59,7 @@ class Overlap:
         """What share of the context is the same, in the files that share lines."""
         same = total = 0
         for path in self.common:
-            ours, theirs = self._original[path].context, self._other[self._paths[path]].context
+            ours, theirs = self._original[path].context, self._other[self.paths[path]].context
             same += len(ours & theirs)
             total += min(len(ours), len(theirs))
         return same / total if total else 1
@@ -69,7 +70,7 @@ class Overlap:
         `explained` are lines that it has for another reason.
         """
         adapted = {}
-        for path, other_path in self._paths.items():
+        for path, other_path in self.paths.items():
             ours, theirs = self._original[path].lines, self._other[other_path].lines
             opposite = (theirs & _flipped(ours)) - ours
             own = sum((other_path, line) not in explained for line in theirs - ours - opposite)

@@ -195,3 +195,20 @@ def test_a_bots_open_backport_shows_that_one_was_requested(git):
     git.cherry_pick_pull(fix(git, labels=[]), "1.x", x=True)
     append(git.repo.items[1], comment("Successfully created backport PR for `1.x`:\n- #2"))
     assert status(git) == "open"
+
+
+def test_a_merge_that_keeps_nothing_also_drops_what_was_edited_since(git):
+    fix(git)
+    git.commit("Reword", {"gauge.c": lines("newer"), "dial.c": lines("newest")})
+    git.merge("main", "1.x", files=dict.fromkeys(git.files().keys() - {"README.md"}))
+    assert status(git) == "missing"
+
+
+@pytest.mark.parametrize(("dropped", "expected"), [([], "merged"), (BOTH, "missing")])
+def test_a_squash_of_a_staging_branch_brings_only_what_it_keeps(git, dropped, expected):
+    git.branch("tmp/next", "1.x")
+    git.land(git.cherry_pick_pull(fix(git), "tmp/next", x=True), "squash")
+    git.commit("Set the version", branch="tmp/next")
+    staged = git.pull("Release", base="1.x", head="tmp/next")
+    git.land(staged, "squash", files=dict.fromkeys(dropped))
+    assert status(git) == expected
