@@ -234,7 +234,9 @@ class History:
             if (commit.authored_at, commit.subject) != _authorship(written):
                 return
             yield commit
-            if not written.first_parent or written.first_parent in graph.commits:
+            if not written.first_parent:
+                return
+            if written.first_parent in graph.commits:
                 return
             written = self._objects.commit(written.first_parent)
 

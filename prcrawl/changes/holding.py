@@ -233,7 +233,11 @@ class Changes(Catalogue):
         """Follow copies back to the changes that were first written, which may be this one."""
         found: dict[str, Change] = {}
         for target, step in self.acted_on(change):
-            if step.removes or step.is_reland or target.id in _through:
+            if step.removes:
+                continue
+            if step.is_reland:
+                continue
+            if target.id in _through:
                 continue
             for original in self.originals(target, (*_through, change.id)):
                 found[original.id] = original

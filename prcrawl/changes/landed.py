@@ -150,7 +150,9 @@ class Landed:
         """Without the pull request's patch, a commit with its title, made while it was open, is."""
         if bare_subject(commit.subject) not in map(bare_subject, self._titles(pull)):
             return False
-        if pull.state == "merged" or not pull.closed_at:
+        if pull.state == "merged":
+            return True
+        if not pull.closed_at:
             return True
         return commit.committed_at <= shifted(pull.closed_at, _CLOSING_TIME)
 

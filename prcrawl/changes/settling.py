@@ -86,7 +86,11 @@ def _pushed_as(change: Change) -> str | None:
 
 def _unstated_edge(changes: Changes, change: Change, step: Step) -> Relation | None:
     """Return the edge that git shows, or that a backport of a revert or of a reland implies."""
-    if step.is_own or step.is_kin or not step.parts:
+    if step.is_own:
+        return None
+    if step.is_kin:
+        return None
+    if not step.parts:
         return None
     branch = _branch_of(changes, step)
     # A reland is a backport only where it is the first to bring the change.

@@ -89,7 +89,9 @@ def _closers(changes: Changes, id_: str, issue: Issue | None) -> Iterator[str]:
 def _of_issue(changes: Changes, id_: str) -> Shipped | None:
     """Say where the changes that close an issue are. Return None if it is no issue."""
     asked = changes.change(id_)
-    if asked.ref.sha or asked.pull:
+    if asked.ref.sha:
+        return None
+    if asked.pull:
         return None
     record = load_record(changes.store, id_)
     issue = record if isinstance(record, Issue) else None
@@ -258,14 +260,20 @@ def _add_deleted_lines(changes: Changes, change: Change, found: dict[str, OnBran
     named = [releases.by_name[here.first_release] for here in found.values() if here.first_release]
     finals = changes.releases_with(change) & releases.finals
     for step in changes.steps(change.id).all:
-        if step.head is None or step.removes or step.is_kin or step.is_weak:
+        if step.head is None:
+            continue
+        if step.removes:
+            continue
+        if step.is_kin:
+            continue
+        if step.is_weak:
             continue
         release = next(releases.among(finals & graph.reach(step.head).tags), None)
         if release is None:
             continue
         if any(releases.precedes(other, release) for other in named):
             continue
-        pull = (step.via or step.carrier).pull
+        pull = step.last_carrier.pull
         line = pull.base_ref if pull else None
         if line is None or line in graph.branch_bits:
             line = f"{release.version.major}.{release.version.minor}.x"

@@ -256,7 +256,9 @@ class Steps:
     def _lands_again(self, step: Step, parent: Step, leads: list[Lead]) -> bool:
         if step.removes:
             return False
-        if parent.removes or parent.is_reland:
+        if parent.removes:
+            return True
+        if parent.is_reland:
             return True
         return any(lead.is_reland for lead in leads) or self._reaches(step, self.own)
 
@@ -444,7 +446,9 @@ class Steps:
             return True
         content = self._content(step)
         # A revert counts all the same, since it and its change cancel within one merge.
-        if step.removes or not content:
+        if step.removes:
+            return False
+        if not content:
             return False
         return not Overlap(content, merge.patch).paths
 

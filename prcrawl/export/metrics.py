@@ -177,10 +177,14 @@ def metrics_of(pull: Pull, events: list[Event], bots: Collection[str] = ()) -> P
 
 def _what_is_hidden(gap: Gap, pull: Pull) -> _Hidden:
     # A token that can read a pull request is shown all its comments, reviews and pushes.
-    if gap.part in _HARMLESS_PARTS or (gap.part, gap.cause) == ("timeline", Cause.UNLISTED):
+    if gap.part in _HARMLESS_PARTS:
+        return "nothing"
+    if (gap.part, gap.cause) == ("timeline", Cause.UNLISTED):
         return "nothing"
     # A row that the site shows to nobody is an event, and never a comment or a review.
-    if gap.part == "commits" or (gap.part, gap.cause) == ("row", Cause.UNAVAILABLE):
+    if gap.part == "commits":
+        return "pushes"
+    if (gap.part, gap.cause) == ("row", Cause.UNAVAILABLE):
         return "pushes"
     # A page still shows the review that began the thread. The API may have lost all trace of it.
     if gap.part in ("thread", "conversations") and pull.source == "html":
@@ -200,7 +204,9 @@ def _responses(pull: Pull, events: list[Event], bots: Collection[str]) -> Iterat
             # The threads of a hidden review are hidden too, and anybody may have replied in them.
             yield _Response(event.at or earliest)
         is_other = _is_other_person(event, pull, bots)
-        if event.kind not in _RESPONSE_KINDS or is_other is False:
+        if event.kind not in _RESPONSE_KINDS:
+            continue
+        if is_other is False:
             continue
         at = _shown_at(event, review)
         yield _Response(at or earliest, bool(at), bool(is_other), id(event) in reviews, pushes)
@@ -265,7 +271,11 @@ def _is_other_person(event: Event, pull: Pull, bots: Collection[str]) -> bool | 
     if event.actor_id and pull.author_id:
         return event.actor_id != pull.author_id
     # All deleted accounts are `ghost`.
-    if not actor or not author or actor == author == "ghost":
+    if not actor:
+        return None
+    if not author:
+        return None
+    if actor == author == "ghost":
         return None
     return actor.lower() != author.lower()
 

@@ -186,7 +186,9 @@ class Feed:
         advice = "replace the file with -O, or append to a .jsonl file"
         if name in ("json", "xml") or (name == "csv" and self.plugins):
             raise _refusal(path, f"appending would leave it ill-formed; {advice}")
-        if name != "csv" or not options["fields"]:
+        if name != "csv":
+            return
+        if not options["fields"]:
             return
         # The exporter's other options may change how the header is written.
         if set(options["item_export_kwargs"]) - {"raw"}:
@@ -210,7 +212,11 @@ class Feed:
                 raise ValueError(f"it is compressed, so end its name with {packed}")
         if self.plugins and ending not in _FORMATS:
             ending = _ending(self.uri.rpartition(".")[0])
-        if ending == ".txt" or (name, ending) == ("jsonl", ".json") or name not in ENDINGS:
+        if ending == ".txt":
+            return
+        if (name, ending) == ("jsonl", ".json"):
+            return
+        if name not in ENDINGS:
             return
         if _FORMATS.get(ending, name) != name or ending in FOREIGN_ENDINGS:
             raise ValueError(f"its format is {name}, but its name says {ending[1:]}")
@@ -220,7 +226,9 @@ class Feed:
         chosen = self.options["fields"] or ()
         if isinstance(chosen, str):
             raise ValueError("`fields` must be a list of names")
-        if not self.takes_stored_items or self.processor is not _unchanged:
+        if not self.takes_stored_items:
+            return
+        if self.processor is not _unchanged:
             return
         columns = [field.name for field in fields(STUDY_TABLES[self.table or "pulls"])]
         known = columns if self.table else NESTED_FIELDS

@@ -105,7 +105,11 @@ class FeedWriter:
         written = {batch.path for batch in self._batches}
         for batch_id in count(len(self._batches) + 1):
             path = self.feed.own_path(self.feed.target(self.repo, batch_id))
-            if path is None or path in written or not path.is_file():
+            if path is None:
+                return
+            if path in written:
+                return
+            if not path.is_file():
                 return
             path.unlink()
             logger.info("Removed %s, a batch of an earlier feed.", path)

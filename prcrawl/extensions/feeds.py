@@ -73,7 +73,11 @@ class ReplayFeedExporter:
             for repo in self._jobs_by_repo(feed.is_for_each_repo):
                 feed.check_files(repo, self.spider.arguments.output)
                 path = local_path(feed.target(repo))
-                if path is None or path.is_char_device() or path.is_fifo():
+                if path is None:
+                    continue
+                if path.is_char_device():
+                    continue
+                if path.is_fifo():
                     continue
                 if os.path.realpath(path) in taken:
                     raise BadArgumentError(f"two feeds would be written to {path}")
@@ -227,7 +231,9 @@ class ReplayFeedExporter:
             if job.selection:
                 continue
             folder = current_folder(self.spider.arguments.output, job.choice.name)
-            if folder is None or folder in opened:
+            if folder is None:
+                continue
+            if folder in opened:
                 continue
             if (folder / STORE_FILE).exists():
                 raise PrcrawlError(

@@ -126,6 +126,9 @@ class Sections:
         # Only a crawl with a clone can say which release has a change.
         self.has_clone = load_refs(store) is not None
         self.changes = options.changes
+        # Each branch's gate, and each family's releases, go over the same changes again.
+        if self.has_clone:
+            self.changes.remember(_CHANGES_REMEMBERED)
 
     def __iter__(self) -> Iterator[tuple[str, Iterable[Json]]]:
         selections = Selections(self.options)
@@ -230,9 +233,6 @@ class Sections:
         if not self.has_clone:
             return
         releases, branches = self.changes.releases, newest_first(self.changes.graph.refs.branches)
-        # The releases of each family cover the same commits again.
-        if len(releases.families) > 1:
-            self.changes.remember(_CHANGES_REMEMBERED)
         for branch in branches:
             # Git forbids spaces in a tag's name, so these words cannot be one.
             yield {"name": f"unreleased on {branch}", "branches": [branch]} | self._notes(branch)
