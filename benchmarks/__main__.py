@@ -12,6 +12,7 @@ for name in (
     "points",
     "scale",
     "large_store",
+    "commands",
     "changes",
     "peer",
     "pace",
