@@ -73,8 +73,11 @@ class Overlap:
         for path, other_path in self.paths.items():
             ours, theirs = self._original[path].lines, self._other[other_path].lines
             opposite = (theirs & _flipped(ours)) - ours
-            own = sum((other_path, line) not in explained for line in theirs - ours - opposite)
-            if own > len(opposite) and _is_adaptation(own, len(ours & theirs), len(ours)):
+            own = [line for line in theirs - ours - opposite if (other_path, line) not in explained]
+            # To only remove lines is no other way of adding some, nor the other way round.
+            if {line & 1 for line in own}.isdisjoint(line & 1 for line in ours):
+                continue
+            if len(own) > len(opposite) and _is_adaptation(len(own), len(ours & theirs), len(ours)):
                 adapted[path] = self._original[path]
         return lines_of(adapted)
 

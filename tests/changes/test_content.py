@@ -212,3 +212,9 @@ def test_a_squash_of_a_staging_branch_brings_only_what_it_keeps(git, dropped, ex
     staged = git.pull("Release", base="1.x", head="tmp/next")
     git.land(staged, "squash", files=dict.fromkeys(dropped))
     assert status(git) == expected
+
+
+def test_to_remove_lines_from_a_file_does_not_adapt_an_addition_to_it(git):
+    git.commit("Leave a remark", {"dial.c": "a remark\nand another\n"}, "1.x")
+    git.cherry_pick(fix(git), "1.x", x=True, files={"dial.c": "a remark\n"})
+    assert status(git) == "partial"
