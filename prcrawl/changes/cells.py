@@ -10,6 +10,7 @@ from prcrawl.changes.holding import Changes, Holding
 from prcrawl.changes.matrix import Cell, Status
 from prcrawl.changes.requests import BackportRequest, Standing
 from prcrawl.changes.steps import Step
+from prcrawl.urls import commit_id
 
 # Best first. When a branch has several backports, the best one decides the status.
 _RANK: list[Status] = ["merged", "open", "partial", "unknown", "reverted", "missing", "abandoned"]
@@ -156,7 +157,7 @@ def _id_of(changes: Changes, step: Step) -> str:
     if step.via:
         return step.via.id
     if step.head:
-        return f"{changes.repo}@{step.commits[-1].sha}"
+        return commit_id(changes.repo, step.commits[-1].sha)
     return step.id
 
 

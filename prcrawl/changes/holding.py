@@ -110,9 +110,9 @@ class Changes(Catalogue):
         bits = 0
         named: list[str] = []
         for step in self.steps(change.id).all:
-            # The branches of a backport's original are not the backport's.
             if step.removes:
                 continue
+            # The branches of a backport's original are not the backport's.
             if step.is_kin and not is_on_trunk:
                 continue
             if step.head:

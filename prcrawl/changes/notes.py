@@ -309,7 +309,7 @@ class _Range:
     def _steps(self, change: Change) -> list[Step]:
         """Return what brought the change within the range."""
         steps = self._changes.holding(change, self._new).left
-        return [step for step in steps if (step.via or step.carrier).id in self.carriers]
+        return [step for step in steps if step.last_carrier.id in self.carriers]
 
     def entry(self, change: Change) -> Entry | None:
         """Describe a change, unless the range starts with it or it only acts within the range."""
@@ -357,7 +357,7 @@ class _Range:
             if not self._is_new(target):
                 return False
             reverts_enough |= self._changes.steps(target.id).is_enough(step.parts)
-            undone_lines |= undone(change.patch or {}, target.patch or {}).shared
+            undone_lines |= undone(change.edits, target.edits).shared
         if not reverts_enough:
             return False
         # One that also makes another change is listed.
@@ -377,14 +377,13 @@ def _entry(changes: Changes, change: Change) -> Entry:
     """Describe a change as it was written."""
     entry = Entry(id=change.id, url=changes.url(change), title=change.title)
     entry.is_breaking = any(commit.is_breaking for commit in change.commits)
-    base = None
     if pull := change.pull:
-        entry.author, entry.labels, base = pull.author, pull.labels, pull.base_ref
+        entry.author, entry.labels = pull.author, pull.labels
         entry.is_breaking |= has_breaking_footer(pull.body or "")
     entry.coauthors = _coauthors(change, entry.author)
     if changes.trunk not in changes.made_for(changes.steps(change.id).own):
         # Take off the tag of the branch that it was made for, such as `[1.3]`.
-        found = unmarked_title(change.title, base)
+        found = unmarked_title(change.title, change.base)
         if found.branch and found.title:
             entry.title = found.title
     if prefix := _PREFIX.match(entry.title):

@@ -62,7 +62,7 @@ class PullCheck:
             if not graph.is_on(commit, graph.refs.trunk):
                 continue
             namesake = changes.owner(commit)
-            if patch is None or Overlap(namesake.patch or {}, patch).shared:
+            if patch is None or Overlap(namesake.edits, patch).shared:
                 return [namesake]
         return []
 
@@ -157,7 +157,7 @@ class PullCheck:
         cell = cell_of_holding(changes, holding)
         if cell is None:
             # No text links the two, so only equal lines count.
-            shared = Overlap(original.patch or {}, self.change.patch).shared
+            shared = Overlap(original.edits, self.change.patch).shared
             if not changes.steps(original.id).is_enough(shared):
                 return _fault("unknown", f"{name} does not name it, and lacks some of its lines")
             cell = Cell(status="merged", why="", confidence="medium")

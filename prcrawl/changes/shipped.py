@@ -273,8 +273,7 @@ def _add_deleted_lines(changes: Changes, change: Change, found: dict[str, OnBran
             continue
         if any(releases.precedes(other, release) for other in named):
             continue
-        pull = step.last_carrier.pull
-        line = pull.base_ref if pull else None
+        line = step.last_carrier.base
         if line is None or line in graph.branch_bits:
             line = f"{release.version.major}.{release.version.minor}.x"
         if line not in graph.branch_bits:
@@ -290,7 +289,7 @@ def on_branch(changes: Changes, change: Change, branch: str) -> OnBranch | None:
     here = _landed(branch, holding, changes.first_release_with(change, branch))
     here.first_tag = changes.first_tag_with(change, branch)
     if holding.reverted_by and (revert := holding.reverted_by[-1].head):
-        family = releases.of_family(releases.family_of(change.patch or ()))
+        family = releases.of_family(releases.family_of(change.edits))
         if release := releases.first_on(branch, family & releases.finals, [revert]):
             here.reverted_in = release.name
     return here
