@@ -9,6 +9,7 @@ from tests.helpers.loopback import sitecustomize
 from tests.helpers.shared import skip_if_a_server_asked
 
 ROOT = Path(__file__).resolve().parents[1]
+MEMORY = "/dev/shm"
 
 os.environ["PYTHONPATH"] = os.pathsep.join(map(str, (Path(sitecustomize.__file__).parent, ROOT)))
 for name in list(os.environ):
@@ -18,6 +19,16 @@ for name in list(os.environ):
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # A test that forgets its server finds nothing there, instead of GitHub.
 os.environ["PRCRAWL_BASE_URL"] = "http://127.0.0.1:9"
+
+
+def is_roomy_and_executable(folder):
+    about = os.statvfs(folder)
+    return about.f_bavail * about.f_frsize > 4 * 2**30 and not about.f_flag & os.ST_NOEXEC
+
+
+# Each crawl waits for the disk a dozen times, unless its folder is in memory.
+if os.access(MEMORY, os.W_OK) and is_roomy_and_executable(MEMORY):
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY)
 
 # The stand-in holds many objects for long, and the default would keep scanning them.
 gc.set_threshold(50_000)

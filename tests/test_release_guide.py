@@ -68,6 +68,8 @@ def test_the_workflow_for_pull_requests_passes_a_backport_while_another_is_owed(
     subprocess.run([*git, "checkout", "-q", "--detach", "origin/1.x"], check=True)
     subprocess.run([*git, "merge", "-q", "--no-ff", "--no-edit", "FETCH_HEAD"], check=True)
     user.env |= {"GITHUB_REF_NAME": "3/merge", "GITHUB_BASE_REF": "1.x"}
+    # Here the command starts its crawl as a new program, which a forked one does not.
+    user.fresh = True
     assert "#3 is a whole copy" in run(user, step_for("pull_request:")).stderr
     assert len(site.server.requests) <= 12
 

@@ -72,7 +72,7 @@ DROPPING = {"ITEM_PIPELINES": '{"mine.DropSpam": 500}', "FEED_STORAGES": '{"no":
 @pytest.fixture(autouse=True)
 def mine(user):
     (user.folder / "mine.py").write_text(MINE)
-    user.env = {"GITHUB_TOKEN": TOKEN, "PYTHONPATH": str(user.folder)}
+    user.env = {"GITHUB_TOKEN": TOKEN}
 
 
 def read(path):

@@ -4,26 +4,45 @@ Importing is most of what a small crawl costs. `forking.py` starts this module a
 commands, over the socket whose descriptor is the only argument.
 """
 
+import atexit
 import gc
+import inspect
 import json
 import os
 import pkgutil
+import platform
 import runpy
 import socket
+import subprocess
 import sys
+import traceback
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
+from importlib.metadata import entry_points
 from pathlib import Path
+from types import SimpleNamespace
 
 MAX_MESSAGE = 1024 * 1024
+CRAWL_MODULE = "prcrawl.scripting"
 # These run or warn on import, or bring in a library that is large or starts threads.
 NOT_PRELOADED = ("__main__", "parquet", "prcrawl.browser.", "remote_control", "statsmailer")
 LOADED_BY_A_CRAWL = (
+    "markdown_it",
+    "platformdirs",
+    "prcrawl.browser.handler",
     "scrapy.cmdline",
+    "scrapy.core.downloader.handlers.datauri",
+    "scrapy.core.downloader.handlers.file",
+    "scrapy.core.downloader.handlers.ftp",
     "scrapy.core.downloader.handlers.http11",
+    "scrapy.core.downloader.handlers.s3",
     "scrapy.core.scheduler",
+    "scrapy.dupefilters",
+    "scrapy.logformatter",
     "scrapy.pqueues",
     "scrapy.squeues",
+    "scrapy.statscollectors",
     "twisted.internet.asyncioreactor",
 )
 PACKAGES = (
@@ -41,14 +60,25 @@ def preload():
         found = pkgutil.walk_packages(
             import_module(package).__path__, f"{package}.", lambda _: None
         )
-        names += [module.name for module in found]
+        names += [name for _, name, _ in found if not any(part in name for part in NOT_PRELOADED)]
     for name in names:
-        if not any(part in name for part in NOT_PRELOADED):
-            # A broken module fails again in the command that needs it, where the test shows why.
-            with suppress(Exception):
-                import_module(name)
+        # A broken module fails again in the command that needs it, where the test shows why.
+        with suppress(Exception):
+            import_module(name)
     assert "twisted.internet.reactor" not in sys.modules, "an import installed a reactor"
+    fill_caches()
     gc.freeze()
+
+
+def fill_caches():
+    """Does what Python and prcrawl do on first use, which each child would otherwise repeat."""
+    inspect.signature(str.strip)
+    entry_points()
+    platform.platform()
+    for candidate in gc.get_objects():
+        if type(candidate).__name__ == "_LazyPattern":
+            for method in ("findall", "finditer", "fullmatch", "match", "search", "split", "sub"):
+                getattr(candidate, method)
 
 
 def serve(channel):
@@ -90,6 +120,8 @@ def run(words):
     """Does what `python WORDS` does."""
     if words[0] == "-m":
         sys.argv, sys.path[0] = words[1:], str(Path.cwd())
+        if words[1] == "prcrawl":
+            subprocess.Popen = ForkedCrawl
         runpy.run_module(words[1], run_name="__main__", alter_sys=True)
     elif words[0] == "-c":
         sys.argv, sys.path[0] = ["-c", *words[2:]], ""
@@ -100,7 +132,41 @@ def run(words):
         runpy.run_path(words[0], run_name="__main__")
 
 
-if __name__ == "__main__":
+class ForkedCrawl(subprocess.Popen):
+    """In a clone, a command starts Python again for each crawl. This makes that a fork too."""
+
+    def __init__(self, args, **options):
+        if CRAWL_MODULE in args:
+            options["preexec_fn"] = partial(self.crawl, args[args.index(CRAWL_MODULE) :])
+        super().__init__(args, **options)
+
+    @staticmethod
+    def crawl(words):
+        """Popen calls this just before it would start the program, and it never returns."""
+        os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+        del sys.modules[CRAWL_MODULE]
+        try:
+            run(["-m", *words])
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+        os._exit(0)
+
+
+def exit_early(ending):
+    """Python would go on to free every module, which costs a fork more than most commands do."""
+    if isinstance(ending.status, int):
+        # This closes files, and finds a coroutine that was never awaited.
+        gc.collect()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(ending.status)
+
+
+def main():
+    ending = SimpleNamespace(status=None)
+    # What is registered first runs last.
+    atexit.register(exit_early, ending)
     preload()
     with socket.socket(fileno=int(sys.argv[1])) as channel:
         command, streams = serve(channel)
@@ -108,4 +174,13 @@ if __name__ == "__main__":
     os.chdir(command["cwd"])
     os.environ.clear()
     os.environ.update(command["env"])
-    run(command["words"])
+    try:
+        run(command["words"])
+    except SystemExit as stop:
+        ending.status = 1 if isinstance(stop.code, str) else stop.code or 0
+        raise
+    ending.status = 0
+
+
+if __name__ == "__main__":
+    main()

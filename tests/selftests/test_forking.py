@@ -26,6 +26,15 @@ def test_a_fork_has_the_folder_environment_streams_and_status_of_a_new_process(u
     assert (forked.stderr, fresh.stderr) == ("True\n", "False\n")
 
 
+@pytest.mark.parametrize(
+    ("ending", "status"), [("pass", 0), ("sys.exit('Why')", 1), ("sys.exit(None)", 0)]
+)
+def test_a_fork_ends_as_a_new_process_does(user, ending, status):
+    code = f"import atexit, sys; atexit.register(print, 'Last', end=''); {ending}"
+    forked, fresh = (user.python("-c", code, status=status, fresh=fresh) for fresh in (False, True))
+    assert (forked.stdout, forked.stderr) == ("Last", fresh.stderr)
+
+
 def test_a_fork_can_be_killed(user):
     with user.start_python("-c", "import signal; print(flush=True); signal.pause()") as process:
         process.stdout.readline()

@@ -42,7 +42,6 @@ def pages_asked(output):
 
 def test_the_plan_waits_for_a_slow_pipeline_and_not_for_a_page_that_never_reaches_it(user):
     (user.folder / "mine.py").write_text(SLOW_AND_PICKY)
-    user.env = {"PYTHONPATH": str(user.folder)}
     slow = {"ITEM_PIPELINES": '{"mine.Slow": 950}'}
     picky = {"SPIDER_MIDDLEWARES": '{"mine.DropsOnce": 500}'}
     with StandIn(repo()) as github:

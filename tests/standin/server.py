@@ -106,7 +106,7 @@ class StandIn:
                 item["is_served"] = True
         self._server = _Server(self)
         self.port = self._server.server_address[1]
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
         return self
 
     def __exit__(self, kind, exception, traceback):
@@ -144,6 +144,9 @@ class _Server(ThreadingHTTPServer):
 
     def stop(self):
         self.stopping.set()
+        # This wakes the loop that accepts, which would otherwise sleep until its next poll.
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)
         self.shutdown()
         for connection in self.connections.copy():
             with suppress(OSError):
