@@ -12,7 +12,7 @@ import pytest
 from prcrawl import settings
 from tests.helpers.examples import examples_of, words_of
 from tests.helpers.git_project import project
-from tests.helpers.running import ROOT, TABLES, UNPACED, User
+from tests.helpers.running import PACE, ROOT, TABLES, User
 from tests.standin import TOKEN, StandIn, cuda_python
 
 DOCS = ROOT / "docs"
@@ -99,7 +99,7 @@ def run_command(user, line, github, numbers):
     if "saved-page.html" in words:
         page = urlopen(f"{github.url}/{REPO}/pull/969").read()
         (user.folder / "saved-page.html").write_bytes(page)
-    words += [word for pair in UNPACED.items() for word in ("-s", "{}={}".format(*pair))]
+    words += PACE
     run = user.scrapy if program == "scrapy" else user.run
     # The manual shows the release gate failing.
     done = run(*words, status=int("--check" in words))

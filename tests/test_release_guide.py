@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.helpers.git_project import project
-from tests.helpers.running import ROOT, UNPACED
+from tests.helpers.running import PACE, ROOT
 from tests.standin import TOKEN, GitRepo, StandIn
 
 GUIDE = (ROOT / "docs/guides/release-guide.md").read_text(encoding="utf-8")
@@ -19,8 +19,7 @@ def run(user, line):
     if not line.startswith("prcrawl "):
         return subprocess.run(["sh", "-c", line], cwd=user.folder, env=user.env, check=True)
     command, is_failing, _ = line.partition("   # exits 1")
-    pace = [word for pair in UNPACED.items() for word in ("-s", "{}={}".format(*pair))]
-    return user.run(*shlex.split(command)[1:], *pace, status=int(bool(is_failing)))
+    return user.run(*shlex.split(command)[1:], *PACE, status=int(bool(is_failing)))
 
 
 def test_the_guide_leads_from_a_clone_to_a_gate(user):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.helpers.examples import examples_of, words_of
-from tests.helpers.running import ROOT, UNPACED, User
+from tests.helpers.running import PACE, ROOT, User
 from tests.standin import TOKEN, Repo, StandIn, comment, commit, event, issue, pull, review, thread
 from tests.standin.builders import later
 from tests.standin.fakes import EPOCH
@@ -51,7 +51,6 @@ def widget():
 def guide(tmp_path_factory):
     """The variables that the guide's code leaves."""
     user = User(tmp_path_factory.mktemp("research"))
-    pace = [word for pair in UNPACED.items() for word in ("-s", "{}={}".format(*pair))]
     names = {"folder": user.folder}
     with StandIn(widget()) as github, chdir(user.folder):
         user.env = {"PRCRAWL_BASE_URL": github.url, "GITHUB_TOKEN": TOKEN}
@@ -59,7 +58,7 @@ def guide(tmp_path_factory):
             if kind == "python":
                 exec(text, names)
             else:
-                user.run(*words_of(text)[1:], *pace)
+                user.run(*words_of(text)[1:], *PACE)
     return SimpleNamespace(**names)
 
 

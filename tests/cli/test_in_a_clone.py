@@ -11,11 +11,10 @@ import pytest
 from prcrawl.errors import BadArgumentError
 from prcrawl.git.remotes import Checkout
 from prcrawl.times import now
-from tests.helpers.running import UNPACED, User
+from tests.helpers.running import PACE, User
 from tests.standin import TOKEN, GitRepo, StandIn, cross_reference
 
 REPO = "acme/widget"
-PACE = [word for pair in UNPACED.items() for word in ("-s", "{}={}".format(*pair))]
 
 
 def git(folder, *words):

@@ -5,14 +5,12 @@ from scrapy.settings import Settings
 
 from prcrawl.errors import BadArgumentError
 from prcrawl.spiders.fetch import site_of
-from tests.helpers.running import UNPACED
+from tests.helpers.running import PACE
 from tests.standin import Reply, Repo, StandIn, commit, event, issue, pull
-
-SETTINGS = [word for name, value in UNPACED.items() for word in ("-s", f"{name}={value}")]
 
 
 def verdicts(user, github, repo="o/r", status=0):
-    done = user.run("check", repo, "--base-url", github.url, *SETTINGS, status=status)
+    done = user.run("check", repo, "--base-url", github.url, *PACE, status=status)
     return dict(re.findall(r"^(\w+) {2,}(\w+(?: \w+)*)", done.stdout, re.MULTILINE))
 
 

@@ -7,7 +7,7 @@ import shlex
 
 import pytest
 
-from tests.helpers.running import ROOT, UNPACED, User
+from tests.helpers.running import PACE, ROOT, UNPACED, User
 from tests.standin import Repo, StandIn, pull
 
 BLOCKS = re.findall(
@@ -41,7 +41,7 @@ def ran(tmp_path_factory):
             if program == "scrapy":
                 done = user.scrapy(command, *rest)
             else:
-                done = user.run(command, *rest, *(f"-s{k}={v}" for k, v in UNPACED.items()))
+                done = user.run(command, *rest, *PACE)
             user.printed[name] = done.stderr if command == "check" else done.stdout
         for name in ("script.py", "process.py"):
             user.printed[name] = user.python(name).stdout

@@ -16,7 +16,7 @@ from tests.standin import (
 OPENED = "2024-05-01T00:00:00Z"
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def study(tmp_path_factory):
     """A user who has crawled o/app, o/lib and x/empty. The first two hold each other's items."""
     talk = [
@@ -52,7 +52,7 @@ def study(tmp_path_factory):
     return user
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def troubled(tmp_path_factory):
     """A user whose crawl of o/good finished, of o/part lost a page, and of o/down got nothing."""
 

@@ -12,6 +12,7 @@ from tests.helpers.shared import skip_if_a_server_asked
 ROOT = Path(__file__).resolve().parents[2]
 TABLES = ("pulls", "events", "commits", "issues", "links", "meta", "relations")
 UNPACED = {"DOWNLOAD_DELAY": 0, "AUTOTHROTTLE_ENABLED": 0, "CONCURRENT_REQUESTS_PER_DOMAIN": 16}
+PACE = [word for name, value in UNPACED.items() for word in ("-s", f"{name}={value}")]
 SHORT_WAITS = {"PRCRAWL_RETRY_WAIT": 0.01, "PRCRAWL_BLOCK_WAIT": 0.05}
 TIMEOUT = 300
 

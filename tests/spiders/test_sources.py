@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from prcrawl.pages.identity import is_overview
-from tests.helpers.running import crawl_words, wait_until
+from tests.helpers.running import PACE, crawl_words, wait_until
 from tests.standin import ROBOTS, TOKEN, GitRepo, Reply, Repo, StandIn, comment, pull
 
 ONE_AT_A_TIME = {"CONCURRENT_REQUESTS_PER_DOMAIN": 1}
@@ -131,8 +131,8 @@ def test_the_overview_costs_one_request_and_changes_no_record(user):
         usual = user.crawl(github, "o/r", follow="none", output="usual")
         github.intercept = overview()
         output = user.crawl(github, "o/r", follow="none", settings=ONE_AT_A_TIME)
-        checked = user.run("check", "o/r#1", "--base-url", github.url).stdout
-        inspected = user.run("inspect", "o/r#1", "--base-url", github.url).stdout
+        checked = user.run("check", "o/r#1", "--base-url", github.url, *PACE).stdout
+        inspected = user.run("inspect", "o/r#1", "--base-url", github.url, *PACE).stdout
     assert output.contents() == usual.contents()
     assert len(pages_asked(output)) == 4
     assert "does not fit" not in checked

@@ -13,9 +13,13 @@ from .fakes import EPOCH
 from .git_program import run_git
 from .repo import Repo
 
+# What git said of some SHAs holds in every repository, and many tests build the same history.
+_ANSWERS = {}
+
 
 @dataclass(frozen=True)
 class _Commit:
+    tree: str
     message: str
     files: dict
     parents: list
@@ -51,7 +55,7 @@ class GitRepo:
         self.repo = Repo(name, default_branch=default_branch)
         self.repo.git_dir = self.git_dir
         self.branches, self.tags, self.now = {}, {}, EPOCH
-        self._commits = {}
+        self._commits, self._objects = {}, set()
         self._move(default_branch, self._write("Start", {"README.md": f"# {name}\n"}, []))
 
     def git(self, *arguments, **options):
@@ -94,7 +98,7 @@ class GitRepo:
     def merge(self, source, branch=None, message=None, files=None):
         """Merge into a branch with a merge commit. `files` resolves any conflict."""
         ours, theirs = self.sha(branch), self.sha(source)
-        merged = self._apply(self.git("merge-base", ours, theirs), theirs, ours, files)
+        merged = self._apply(self._ask("merge-base", ours, theirs), theirs, ours, files)
         message = message or f"Merge branch '{source}' into {branch or self.default_branch}"
         return self._move(branch, self._write(message, merged, [ours, theirs], MAINTAINER))
 
@@ -154,11 +158,11 @@ class GitRepo:
         head, base = self.sha(head), self.sha(item["base"]["ref"])
         self._put(f"refs/pull/{item['number']}/head", f"{head}\n".encode())
         item["base"]["sha"], item["head"]["sha"] = base, head
-        shas = self.git("rev-list", "--reverse", "--topo-order", head, f"^{base}").split()
+        shas = self._ask("rev-list", "--reverse", "--topo-order", head, f"^{base}").split()
         others = [event for event in item["timeline"] if event["event"] != "committed"]
         item["timeline"] = [*map(self._committed_event, shas), *others]
         item["updated_at"] = self.now
-        sizes = self._sizes(f"{base}...{head}").values()
+        sizes = self._sizes(self._ask("merge-base", base, head), head).values()
         item["counts"] |= {
             "additions": sum(added for added, _ in sizes),
             "deletions": sum(deleted for _, deleted in sizes),
@@ -194,7 +198,7 @@ class GitRepo:
                 "squash": f"{title} (#{number})",
                 "push": f"{title}\n\nCloses #{number}",
             }[how]
-            merged = self._apply(self.git("merge-base", tip, head), head, tip, files)
+            merged = self._apply(self._ask("merge-base", tip, head), head, tip, files)
             if how == "merge":
                 tip = self._write(message or usual, merged, [tip, head], MAINTAINER)
             else:
@@ -230,6 +234,12 @@ class GitRepo:
         if url:
             run_git(folder, "remote", "set-url", run_git(folder, "remote").decode().strip(), url)
         return folder
+
+    def _ask(self, *arguments):
+        """Run a git command that only reads, and names objects by their SHAs alone."""
+        if arguments not in _ANSWERS:
+            _ANSWERS[arguments] = self.git(*arguments)
+        return _ANSWERS[arguments]
 
     def _item(self, item):
         return self.repo.items[item] if isinstance(item, int) else item
@@ -285,9 +295,10 @@ class GitRepo:
     def _write(self, message, files, parents, author=AUTHOR, authored_at=None):
         files = {path: content for path, content in files.items() if content is not None}
         now = self._tick()
-        commit = _Commit(message.rstrip("\n"), files, parents, author, authored_at or now, now)
+        tree, message = self._tree(files), message.rstrip("\n")
+        commit = _Commit(tree, message, files, parents, author, authored_at or now, now)
         header = [
-            f"tree {self._tree(files)}",
+            f"tree {tree}",
             *(f"parent {parent}" for parent in parents),
             f"author {_identity(author, commit.authored_at)}",
             f"committer {_identity(MAINTAINER, now)}",
@@ -328,9 +339,9 @@ class GitRepo:
         """Write a loose object. Starting git for each would take most of the tests' time."""
         content = f"{kind} {len(content)}\0".encode() + content
         sha = hashlib.sha1(content).hexdigest()
-        path = f"objects/{sha[:2]}/{sha[2:]}"
-        if not (self.git_dir / path).exists():
-            self._put(path, zlib.compress(content, 1))
+        if sha not in self._objects:
+            self._objects.add(sha)
+            self._put(f"objects/{sha[:2]}/{sha[2:]}", zlib.compress(content, 1))
         return sha
 
     def _put(self, path, content):
@@ -340,8 +351,9 @@ class GitRepo:
         draft.write_bytes(content)
         draft.replace(target)
 
-    def _sizes(self, *revisions):
-        fields = iter(self.git("diff", "--numstat", "-z", "-M", *revisions, "--").split("\0")[:-1])
+    def _sizes(self, before, after):
+        trees = self._commits[before].tree, self._commits[after].tree
+        fields = iter(self._ask("diff", "--numstat", "-z", "-M", *trees, "--").split("\0")[:-1])
         sizes = {}
         for field in fields:
             *counts, path = field.split("\t", 2)
