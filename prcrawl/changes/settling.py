@@ -1,7 +1,6 @@
 """Joins what all pages and commits say, and fills `relations` and `landings` from `holding`."""
 
 from collections.abc import Collection, Iterator
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Literal
 
@@ -23,11 +22,12 @@ def settle(store: Store) -> None:
     """Bring the joined tables up to date, if any page or the graph has changed since.
 
     The join is made afresh from the whole store, so the order of crawls makes no difference. A
-    reader that finds it out of date, as during a crawl, makes one in temporary tables of its own.
+    reader that finds it out of date, as during a crawl, makes one in a copy of its own.
     """
     if store.is_joined:
         return
-    with store.transaction() if store.is_writable else nullcontext():
+    store.make_writable()
+    with store.transaction():
         join, lookup = Join(store), Lookup(store)
         if lookup.graph.refs.trunk:
             join.save_owners(Landed(lookup).owners(own_pulls(store)))
@@ -39,8 +39,7 @@ def settle(store: Store) -> None:
             for pull in own_pulls(store):
                 targets.pop(pull.id.lower(), None)
                 join.add(_edges(changes, pull.id))
-                if store.is_writable:
-                    _save_landings(changes, pull)
+                _save_landings(changes, pull)
         for id_ in targets.values():
             join.add(_edges(changes, id_))
         join.finish()

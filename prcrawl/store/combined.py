@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -104,12 +104,12 @@ class CombinedStore(Store):
         self, folders: Iterable[Path], settle: Callable[[Store], None], since: Since | None = None
     ) -> None:
         self._settle = settle
-        self.folder, self.is_writable = Path(), False
+        self.folder, self.is_writable = Path(), True
         self.crawls: list[CrawledRepository] = []
         with ExitStack() as resources:
-            self.db = resources.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
+            self._resources = resources
+            self._use(sqlite3.connect("", check_same_thread=False))
             migrate(self.db)
-            self.db.row_factory = sqlite3.Row
             self.execute("PRAGMA foreign_keys = ON")
             for folder in folders:
                 self._add_folder(folder, since)

@@ -3,8 +3,8 @@
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
@@ -105,8 +105,9 @@ class Store:
         with ExitStack() as resources:
             if write:
                 resources.callback(_take_lock(folder).release)
+            self._resources = resources
             try:
-                self.db = _connect(folder, resources, write=write)
+                self._open()
                 is_empty = self.is_new and not self.one("SELECT 1 FROM items")
                 if is_empty and _has_content(folder / "pulls.jsonl"):
                     raise BadStoreError(folder, "empty")
@@ -114,6 +115,39 @@ class Store:
                 unopened = PrcrawlError(f"cannot open the store {folder / STORE_FILE}: {error}")
                 raise as_damage(error, folder) or unopened from None
             self._resources = resources.pop_all()
+
+    def _open(self) -> None:
+        self._use(_connect(self.folder, write=self.is_writable))
+        version = version_of(self.db)
+        if version > FORMAT_VERSION:
+            raise PrcrawlError(
+                f"{self.folder / STORE_FILE} has format version {version}, and this prcrawl reads "
+                f"up to {FORMAT_VERSION}; upgrade prcrawl. The store was not changed"
+            )
+        if self.is_writable:
+            # With a write-ahead log, which the file keeps from now on, no reader blocks a writer.
+            self.execute("PRAGMA journal_mode = WAL")
+            self.execute("PRAGMA synchronous = NORMAL")
+        else:
+            # A reader sees one snapshot from start to end, even while a crawl is writing.
+            self.execute("BEGIN")
+        if version < FORMAT_VERSION:
+            self.make_writable()
+            migrate(self.db)
+        self.execute("PRAGMA foreign_keys = ON")
+
+    def _use(self, db: sqlite3.Connection) -> None:
+        self.db = self._resources.enter_context(closing(db))
+        db.row_factory = sqlite3.Row
+
+    def make_writable(self) -> None:
+        """Give a reader a temporary copy to change, since it may not change the file."""
+        if self.is_writable:
+            return
+        with closing(self.db) as original:
+            self._use(sqlite3.connect(""))
+            original.backup(self.db)
+        self.is_writable = True
 
     def __enter__(self) -> Self:
         return self
@@ -131,10 +165,9 @@ class Store:
         if (verdict := self.one("PRAGMA integrity_check(1)")) != "ok":
             raise BadStoreError(self.folder, f"damaged ({verdict.splitlines()[-1]})")
 
-    @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        with self.db:
-            yield self.db
+    def transaction(self) -> sqlite3.Connection:
+        """Return the connection, which commits at the end of a `with`, or rolls back."""
+        return self.db
 
     def execute(self, sql: str, *parameters: object) -> sqlite3.Cursor:
         return self.db.execute(sql, parameters)
@@ -170,9 +203,8 @@ class Store:
 
     @property
     def is_joined(self) -> bool:
-        """Whether `relations` is up to date, in the store or in this reader's temporary table."""
-        has_own = self.one("SELECT 1 FROM temp.sqlite_master WHERE name = 'relations'")
-        return bool(has_own) or self.fact("joined_by") == __version__
+        """Whether `relations` and the tables that are filled with it are up to date."""
+        return bool(self.fact("joined_by") == __version__)
 
     @property
     def repo(self) -> str:
@@ -197,7 +229,7 @@ def _has_content(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
 
 
-def _connect(folder: Path, resources: ExitStack, *, write: bool) -> sqlite3.Connection:
+def _connect(folder: Path, *, write: bool) -> sqlite3.Connection:
     path = folder / STORE_FILE
     may_be_new = write and not _has_content(folder / "pulls.jsonl")
     if not (may_be_new or _has_content(path)):
@@ -206,30 +238,7 @@ def _connect(folder: Path, resources: ExitStack, *, write: bool) -> sqlite3.Conn
     if not (write or os.access(folder, os.W_OK) or Path(f"{path}-wal").exists()):
         # SQLite would need to make the files of its write-ahead log, and may not here.
         uri += "?immutable=1"
-    db = resources.enter_context(closing(sqlite3.connect(uri, timeout=30, uri=True)))
-    version = version_of(db)
-    if version > FORMAT_VERSION:
-        raise PrcrawlError(
-            f"{path} has format version {version}, and this prcrawl reads up to "
-            f"{FORMAT_VERSION}; upgrade prcrawl. The store was not changed"
-        )
-    if version < FORMAT_VERSION and not write:
-        # A reader may not be allowed to change the file, so it migrates a temporary copy.
-        copy = resources.enter_context(closing(sqlite3.connect("")))
-        db.backup(copy)
-        db.close()
-        db = copy
-    if write:
-        # With a write-ahead log, which the file keeps from now on, no reader blocks a writer.
-        db.execute("PRAGMA journal_mode = WAL")
-        db.execute("PRAGMA synchronous = NORMAL")
-    migrate(db)
-    db.row_factory = sqlite3.Row
-    db.execute("PRAGMA foreign_keys = ON")
-    if not write:
-        # A reader sees one snapshot from start to end, even while a crawl is writing.
-        db.execute("BEGIN")
-    return db
+    return sqlite3.connect(uri, timeout=30, uri=True)
 
 
 def _take_lock(folder: Path) -> FileLock:

@@ -92,7 +92,7 @@ class Claims:
 
 
 class Join:
-    """Fills the joined tables afresh. A reader gets temporary ones, which hide the store's.
+    """Fills the joined tables afresh.
 
     The statements are gathered in `temp.edges`, which has one row for each piece of evidence.
     """
@@ -101,8 +101,6 @@ class Join:
         self._store = store
         self._lookup = Lookup(store)
         for table in _JOINED_TABLES:
-            if not store.is_writable:
-                self._hide(table)
             self._store.execute(f"DELETE FROM {table}")
         self._store.execute("DROP TABLE IF EXISTS temp.edges")
         self._store.execute(
@@ -110,12 +108,6 @@ class Join:
                    source TEXT COLLATE NOCASE, relation TEXT, target TEXT COLLATE NOCASE,
                    state, rule, record, inherited)"""
         )
-
-    def _hide(self, table: str) -> None:
-        sql = "SELECT type, sql FROM main.sqlite_master WHERE tbl_name = ? AND sql NOT NULL"
-        for kind, definition in self._store.execute(f"{sql} ORDER BY type DESC", table).fetchall():
-            start = f"CREATE {kind.upper()} "
-            self._store.execute(definition.replace(start, f"{start}temp.", 1))
 
     def save_owners(self, owners: Mapping[str, str]) -> None:
         self._store.db.executemany("INSERT INTO owners VALUES (?, ?)", owners.items())
@@ -177,8 +169,7 @@ class Join:
         self._mark_inherited(list(self._edges("relation = 'backport_of'")))
         for edge in self._edges("1"):
             save_edge(self._store, edge)
-        if self._store.is_writable:
-            self._store.set_fact("joined_by", __version__)
+        self._store.set_fact("joined_by", __version__)
 
     def _statements(self, condition: str) -> Iterator[Relation]:
         for (record,) in self._store.execute(f"SELECT s.record {_STATEMENTS} AND {condition}"):

@@ -12,10 +12,9 @@ from typing import Any
 import msgspec
 
 from prcrawl import __version__
-from prcrawl.items import KINDS, ROW_TABLES, Page, Record, Relation
+from prcrawl.items import Record
 from prcrawl.store.database import Store
-from prcrawl.store.edges import Edges
-from prcrawl.store.pages import RECORD_TYPES, decode_commit, insert, load_page
+from prcrawl.store.pages import RECORD_TYPES, insert, load_rows, record_of
 from prcrawl.times import now
 from prcrawl.urls import parse_id
 
@@ -28,6 +27,21 @@ COMMITS = """SELECT id, min(rank || item), record FROM (
                                   WHEN 'git' THEN '1' ELSE '2' END, t.item, t.record
                  FROM timeline_commits t JOIN items ON items.id = t.item WHERE role > 0)
              WHERE {condition} GROUP BY id ORDER BY id"""
+# Every record, with its row of `items` if it has a page in the tables.
+_RECORDS = f"""SELECT id, kind, record, role, digest, parser_version FROM items WHERE role > 0
+               UNION ALL
+               SELECT id, 'commit', record, 0, NULL, 0 FROM ({COMMITS.format(condition="1")})
+               WHERE id NOT IN (SELECT id FROM items WHERE role > 0)"""
+# All rows of the record ?1, whose JSON is ?2. `json_patch` leaves out the nulls, since a later
+# release adds null fields.
+_CONTENT = """
+    SELECT CAST(json_patch('{}', json_set(CAST(?2 AS TEXT), '$.fetched_at', NULL, '$.selected', ?3))
+                AS BLOB)
+    UNION ALL SELECT CAST(json_patch('{}', CAST(record AS TEXT)) AS BLOB) FROM relations
+              WHERE source = ?1
+    UNION ALL SELECT CAST(json_patch('{}', CAST(record AS TEXT)) AS BLOB) FROM relations
+              WHERE target = ?1
+    UNION ALL SELECT lines FROM page_rows WHERE item = ?1"""
 # A change that run.json does not list: to a commit with no page, or from before the first digest.
 _UNLISTED = "unlisted"
 
@@ -46,30 +60,28 @@ def has_history(store: Store) -> bool:
 
 def note_changes(store: Store, run: int, *, is_listed: bool = True) -> bool:
     """Log, under this run, each record whose rows differ from their last digest. Say if any did."""
-    edges = Edges(store)
     _mark_gone(store)
     if store.fact("compared_by") == __version__:
         return False
     with store.transaction() as db:
-        _hash_stored_bytes(store)
-        # Only a record whose stored bytes differ has to be decoded.
-        suspects = db.execute(
-            """SELECT * FROM stored WHERE NOT EXISTS (
-                   SELECT 1 FROM digests WHERE id = stored.id AND bytes = stored.bytes)"""
-        )
-        for suspect in suspects:
-            old = store.row("SELECT * FROM digests WHERE id = ?", suspect["id"])
-            new = _digests_of(store, edges, suspect)
+        for stored in db.execute(_RECORDS):
+            id_ = stored["id"]
+            rows = _digest(b"".join(store.column(_CONTENT, id_, stored["record"], stored["role"])))
+            old = store.row("SELECT * FROM digests WHERE id = ? AND left_at IS NULL", id_)
+            read = (rows, stored["digest"], stored["parser_version"])
+            if old and (old["rows"], old["page"], old["parser_version"]) == read:
+                continue
+            new = _digests_of(store, stored, rows)
             insert(db, "digests", new)
-            if change := _change_between(old, new):
-                is_named = is_listed and new["page"]
-                _log(store, run, new["id"], change if is_named else _UNLISTED)
-        left = "left_at IS NULL AND id NOT IN (SELECT id FROM stored)"
-        sql = (
-            "INSERT OR IGNORE INTO changes SELECT ?, id, iif(page IS NULL, ?, 'gone') FROM digests"
-        )
-        store.execute(f"{sql} WHERE {left}", run, _UNLISTED)
-        store.execute(f"UPDATE digests SET left_at = ?, bytes = NULL WHERE {left}", now())
+            if old and old["rows"] == rows:
+                continue
+            is_named = is_listed and new["page"]
+            _log(store, run, id_, _change_between(old, new) if is_named else _UNLISTED)
+        sql = f"""UPDATE digests SET left_at = ?
+                  WHERE left_at IS NULL AND id NOT IN (SELECT id FROM ({_RECORDS}))
+                  RETURNING id, page"""
+        for id_, had_page in store.execute(sql, now()).fetchall():
+            _log(store, run, id_, "gone" if had_page else _UNLISTED)
         store.set_fact("compared_by", __version__)
     return bool(store.one("SELECT 1 FROM changes WHERE run = ?", run))
 
@@ -121,69 +133,33 @@ def _mark_gone(store: Store) -> None:
             store.execute("DELETE FROM facts WHERE name IN ('table_files', 'compared_by')")
 
 
-def _hash_stored_bytes(store: Store) -> None:
-    """Fill `temp.stored` with a hash of each record's rows as they are stored."""
-    store.execute(
-        "CREATE TEMP TABLE IF NOT EXISTS stored (id TEXT PRIMARY KEY, bytes, bare_commit)"
-    )
-    store.execute("DELETE FROM stored")
-    rows = """SELECT lines FROM page_rows WHERE item = ?1
-              UNION ALL SELECT record FROM relations WHERE source = ?1
-              UNION ALL SELECT record FROM relations WHERE target = ?1"""
-    records = f"""SELECT id, record, role, NULL FROM items WHERE role > 0 UNION ALL
-                  SELECT id, record, 0, record FROM ({COMMITS.format(condition="1")})
-                  WHERE id NOT IN (SELECT id FROM items WHERE role > 0)"""
-    for id_, record, role, bare_commit in store.execute(records):
-        digest = _digest(b"".join([record, bytes([role]), *store.column(rows, id_)]))
-        store.execute("INSERT INTO stored VALUES (?, ?, ?)", id_, digest, bare_commit)
-
-
-def _digests_of(store: Store, edges: Edges, stored: sqlite3.Row) -> dict[str, Any]:
+def _digests_of(store: Store, stored: sqlite3.Row, rows: bytes) -> dict[str, Any]:
     """Return a record's row of `digests`, which schema.py describes."""
-    id_, bare_commit = stored["id"], stored["bare_commit"]
-    if bare_commit:
-        page: Page | None = Page(record=decode_commit(bare_commit))
-    else:
-        page = load_page(store, id_)
-    assert page
-    record = page.record
-    rows: list[Record | Relation] = [record, *edges.touching(id_)]
-    for table in ROW_TABLES:
-        rows += getattr(page, table)
+    record = record_of(stored)
     basics = [getattr(record, name, None) for name in ("title", "state", "labels", "body")]
-    remarks = [event.body for event in page.events if event.kind == "commented"]
+    events = load_rows(store, record.id, "events")
+    remarks = [event.body for event in events if event.kind == "commented"]
     return {
-        "id": id_,
-        "kind": KINDS[type(record)],
+        "id": stored["id"],
+        "kind": stored["kind"],
         "url": record.url,
-        "bytes": stored["bytes"],
-        "rows": _digest(msgspec.json.encode(list(map(_content, msgspec.to_builtins(rows))))),
+        "rows": rows,
         "basics": _digest(msgspec.json.encode([basics, remarks])),
-        "page": store.one("SELECT digest FROM items WHERE id = ? AND role > 0", id_),
-        "parser_version": page.parser_version or 0,
+        "page": stored["digest"],
+        "parser_version": stored["parser_version"],
         "is_gone": record.gone_at is not None,
     }
-
-
-def _content(row: dict[str, Any]) -> dict[str, Any]:
-    """Leave out the fetch time, and the nulls, since a later release adds null fields."""
-    row.pop("fetched_at", None)
-    return {name: value for name, value in row.items() if value is not None}
 
 
 def _digest(content: bytes) -> bytes:
     return blake2b(content, digest_size=12).digest()
 
 
-def _change_between(old: sqlite3.Row | None, new: dict[str, Any]) -> str | None:
-    if old is None or old["left_at"]:
+def _change_between(old: sqlite3.Row | None, new: dict[str, Any]) -> str:
+    if old is None or not old["page"]:
         return "added"
-    if old["rows"] == new["rows"]:
-        return None
     if old["is_gone"] != new["is_gone"]:
         return "gone" if new["is_gone"] else "added"
-    if new["page"] and not old["page"]:
-        return "added"
     if old["parser_version"] < new["parser_version"] and old["basics"] == new["basics"]:
         return "filled"
     return "updated"

@@ -219,6 +219,9 @@ def own_pulls(store: Store) -> Iterator[Pull]:
 def save_landings(store: Store, pull: Pull, landings: list[Landing]) -> None:
     """Save a pull request's record and its landings, within the caller's transaction."""
     store.execute("UPDATE items SET record = ? WHERE id = ?", _encoder.encode(pull), pull.id)
+    # Equal rows keep their bytes, by which a run tells what has changed.
+    if landings == load_rows(store, pull.id, "landings"):
+        return
     store.execute("DELETE FROM page_rows WHERE item = ? AND name = 'landings'", pull.id)
     _write_rows(store.db, pull.id, "landings", _encoder.encode_lines(landings))
 

@@ -233,8 +233,7 @@ MIGRATIONS = [
         id TEXT PRIMARY KEY,
         kind TEXT NOT NULL,
         url TEXT NOT NULL,
-        bytes BLOB,                -- of its rows as they are stored
-        rows BLOB NOT NULL,        -- of their values, fetch times aside
+        rows BLOB NOT NULL,        -- of all its rows, fetch times aside
         basics BLOB NOT NULL,      -- of what every parser version reads
         page BLOB,                 -- items.digest; null for a commit that only a timeline shows
         parser_version INTEGER NOT NULL,

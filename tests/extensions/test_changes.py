@@ -195,9 +195,9 @@ def test_a_rename_removes_the_old_ids_and_a_quiet_run_decodes_nothing(tmp_path, 
     repo = Repo("o/r", [pull(1), pull(2)])
     crawl = OfflineCrawl(repo, tmp_path)
     crawl()
-    decoded, load_page = [], history.load_page
+    decoded, record_of = [], history.record_of
     monkeypatch.setattr(
-        history, "load_page", lambda s, id_: decoded.append(id_) or load_page(s, id_)
+        history, "record_of", lambda row: decoded.append(row["id"]) or record_of(row)
     )
     repo.add(pull(3))
     assert crawl(refresh="none").report["changes"]["added"] == decoded == ["o/r#3"]
