@@ -50,7 +50,7 @@ def open_clone(path: str) -> Clone:
 
 def accuracy(clone: Clone, items: list[dict[str, Any]]) -> bool:
     with CloneReader(clone) as changes:
-        items = [item for item in items if changes.has(item["head"]["sha"])]
+        items = [item for item in items if changes.find(item["head"]["sha"])]
         print(f"of {len(items):,} pull requests whose head the clone has:")
         shares = []
         for source in ("page", "API"):

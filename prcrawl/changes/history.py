@@ -153,7 +153,7 @@ class History:
         found = self._objects.commit(sha)
         commit = GraphCommit(
             sha=sha,
-            parents=list(found.parents),
+            parents=found.parents,
             subject=found.subject,
             committed_at=stamp_of_seconds(found.time),
             claims=self._claims(found),

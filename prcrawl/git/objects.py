@@ -45,25 +45,21 @@ class MissingObject(GitError):
 
 
 @dataclass(frozen=True, slots=True)
-class CommitHeader:
-    """A commit's place in the history. `time` is when it was committed, or 0 if that is garbled."""
+class CommitObject:
+    """A commit. `time` is when it was committed, or 0 if that is garbled."""
 
     sha: str
     tree: str
-    parents: tuple[str, ...]
+    parents: list[str]
     time: int
-
-    @property
-    def first_parent(self) -> str | None:
-        return next(iter(self.parents), None)
-
-
-@dataclass(frozen=True, slots=True)
-class CommitObject(CommitHeader):
     author: str
     author_address: str
     author_time: int
     message: str
+
+    @property
+    def first_parent(self) -> str | None:
+        return next(iter(self.parents), None)
 
     @property
     def subject(self) -> str:
@@ -95,10 +91,7 @@ class Objects:
     def __init__(self, clone: Clone) -> None:
         self._clone = clone
         self._git = BatchProcesses(clone, *_LIMITS)
-        # A commit's patch is mostly wanted right after the commit.
-        self.commit = lru_cache(1)(self._read_commit)
-        # Searches for a merge base pass the same old commits again and again.
-        self.node = lru_cache(50_000)(self._header)
+        self.commit = lru_cache(256)(self._read_commit)
         # A pull request of one commit has that commit's diff.
         self._diff_output = lru_cache(4)(self._list_files)
         self._patches_read = 0
@@ -108,6 +101,7 @@ class Objects:
 
     def _read_commit(self, sha: str) -> CommitObject:
         """Read the commit with this SHA or unique abbreviation, or raise `MissingObject`."""
+        sha = sha.lower()
         if not _SHA.fullmatch(sha):
             raise MissingObject(f"{sha!r} is no SHA")
         command = ("cat-file", "--batch")
@@ -134,12 +128,15 @@ class Objects:
             self._git.stop(_SHOW_PATCH)
         return read_patch(self._diffs(self._pair(base, head)), only)
 
-    def _header(self, sha: str) -> CommitHeader:
-        commit = self.commit(sha)
-        return CommitHeader(commit.sha, commit.tree, commit.parents, commit.time)
+    def history(self, *arguments: str) -> list[str]:
+        """Return the words that git gives for a question about ancestry."""
+        try:
+            return self._clone.run(*arguments).split()
+        except GitError as error:
+            raise MissingObject(str(error)) from None
 
     def _pair(self, base: str | None, head: str) -> str:
-        return f"{self.node(base).tree} {self.node(head).tree}" if base else head
+        return f"{self.commit(base).tree} {self.commit(head).tree}" if base else head
 
     def _diffs(self, pair: str) -> Iterator[bytes]:
         """Yield git's diff of each file, from the paths in its first line on."""
@@ -187,7 +184,7 @@ def _parse_commit(sha: str, content: bytes) -> CommitObject:
     return CommitObject(
         sha=sha,
         tree=fields[b"tree"].decode(),
-        parents=tuple(parents),
+        parents=parents,
         time=time,
         author=_decode(author, encoding),
         author_address=address.decode(errors="replace"),

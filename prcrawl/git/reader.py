@@ -1,16 +1,15 @@
 """What a commit or a pull request changes, read from a clone and counted as GitHub counts it."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from heapq import heappop, heappush
 from typing import Self
 
 from prcrawl.git.clone import Clone, stamp_of_seconds
 from prcrawl.git.files import Diff, needs_diff, sizes_differ, take_diff
-from prcrawl.git.objects import CommitHeader, MissingObject, Objects
+from prcrawl.git.objects import MissingObject, Objects
 from prcrawl.items import Commit, File, Page, Pull
 from prcrawl.pages.header_fields import normalize_newlines
 from prcrawl.urls import Ref, origin_of
@@ -18,10 +17,6 @@ from prcrawl.urls import Ref, origin_of
 _SQUASHED = re.compile(r".*\(#(\d+)\)[ \r]*$", re.MULTILINE)
 # The commits of one rebase are made within this many seconds.
 _REBASE_SECONDS = 5
-# The marks of a commit in the search for a merge base.
-_BASE, _HEAD, _BEHIND = 1, 2, 4
-
-NodeOf = Callable[[str], CommitHeader]
 
 
 class CloneReader:
@@ -42,13 +37,12 @@ class CloneReader:
     def close(self) -> None:
         self.objects.close()
 
-    def has(self, sha: str) -> bool:
-        """Tell whether the clone has a commit with this SHA or unique abbreviation."""
+    def find(self, sha: str) -> str | None:
+        """Return the full SHA, if the clone has a commit with this one or a unique abbreviation."""
         try:
-            self.objects.node(sha.lower())
+            return self.objects.commit(sha).sha
         except MissingObject:
-            return False
-        return True
+            return None
 
     def add_changes(self, page: Page) -> None:
         """Add the pull request's files, sizes and commits, unless the page has them already."""
@@ -71,7 +65,7 @@ class CloneReader:
     def commit(self, ref: Ref, origin: str) -> Commit | None:
         """Return a commit's record, or None if the clone lacks it, its parent or their files."""
         try:
-            found = self.objects.commit(ref.sha.lower())
+            found = self.objects.commit(ref.sha)
             additions, deletions, files_changed = self._sizes(found.first_parent, found.sha)
         except MissingObject:
             return None
@@ -85,7 +79,7 @@ class CloneReader:
             author=found.login,
             authored_at=stamp_of_seconds(found.author_time) if found.author_time else None,
             committed_at=stamp_of_seconds(found.time) if found.time else None,
-            parents=list(found.parents),
+            parents=found.parents,
             files_changed=files_changed,
             additions=additions,
             deletions=deletions,
@@ -99,11 +93,10 @@ class CloneReader:
         if not head:
             return None
         with suppress(MissingObject):
-            if not self.has(head):
+            if not (found := self.find(head)):
                 return self._diff_as_merged(pull, head)
-            head = self.objects.node(head.lower()).sha
-            if base := self._base(pull, head):
-                return self._compare(pull, base, head)
+            if base := self._base(pull, found):
+                return self._compare(pull, base, found)
         return None
 
     def _compare(self, pull: Pull, base: str, head: str) -> Diff:
@@ -114,20 +107,30 @@ class CloneReader:
 
     def _base(self, pull: Pull, head: str) -> str | None:
         """Find the merge base of the head and the base branch, as that was for GitHub's diff."""
-        node_of = self.objects.node
-        if pull.base_sha and self.has(pull.base_sha):
-            base, count = merge_base(node_of, pull.base_sha, head)
-            # The API names a commit of the base branch, which may hold some of the commits.
-            if pull.commits_count in (None, count):
-                return base
         if base := self._base_of_commits(pull, head):
             return base
+        # The API names a commit of the base branch, which may hold some of the commits.
+        if pull.base_sha and self.find(pull.base_sha):
+            base, count = self.merge_base(pull.base_sha, head)
+            if pull.commits_count in (None, count):
+                return base
         if not (tip := self._tip_of_base(pull, head)):
             return None
-        base, count = merge_base(node_of, tip, head)
+        base, count = self.merge_base(tip, head)
         # Another count means that the branch is stale, or has since gained some of the commits.
         is_right = count > 0 if pull.commits_count is None else count == pull.commits_count
         return base if is_right else None
+
+    def merge_base(self, base: str, head: str) -> tuple[str | None, int]:
+        """Return the best common ancestor, and how many commits only `head` has."""
+        common = self.objects.history("merge-base", "--all", base, head)
+        return self._latest(common), len(self.objects.history("rev-list", f"{base}..{head}"))
+
+    def _latest(self, shas: Collection[str]) -> str | None:
+        """Return the newest of the commits that are no ancestor of another one."""
+        if len(shas) > 1:
+            shas = self.objects.history("merge-base", "--independent", *shas)
+        return max(shas, key=lambda sha: (self.objects.commit(sha).time, sha), default=None)
 
     def _tip_of_base(self, pull: Pull, head: str) -> str | None:
         """Return the base branch's last commit: now, or just before the merge."""
@@ -135,7 +138,7 @@ class CloneReader:
             return self.clone.branches.get(pull.base_ref or "")
         if not pull.merge_commit or pull.merge_commit == head:
             return None
-        return self.objects.node(pull.merge_commit).first_parent
+        return self.objects.commit(pull.merge_commit).first_parent
 
     def _base_of_commits(self, pull: Pull, head: str) -> str | None:
         """Return the latest parent that is not the pull request's own, if all of those are known.
@@ -148,9 +151,9 @@ class CloneReader:
                 outside.add(sha)
             elif sha not in own:
                 own.add(sha)
-                waiting += self.objects.node(sha).parents
+                waiting += self.objects.commit(sha).parents
         if own and len(own) == (pull.commits_count or len(listed)):
-            return _latest(self.objects.node, outside)
+            return self._latest(outside)
         return None
 
     def _diff_as_merged(self, pull: Pull, head: str) -> Diff | None:
@@ -195,55 +198,3 @@ def _squashed_number(message: str) -> int | None:
 def _totals(files: list[File]) -> tuple[int, int, int]:
     additions = sum(file.additions or 0 for file in files)
     return additions, sum(file.deletions or 0 for file in files), len(files)
-
-
-def merge_base(node_of: NodeOf, base: str, head: str) -> tuple[str | None, int]:
-    """Return the best common ancestor, if any, and how many commits only `head` has.
-
-    `git merge-base` would take a process for each pull request, and the stored graph lacks heads.
-    """
-    marks = _mark(node_of, base, head)
-    common = [sha for sha, mark in marks.items() if mark == _BASE | _HEAD]
-    return _latest(node_of, common), sum(mark == _HEAD for mark in marks.values())
-
-
-def _latest(node_of: NodeOf, shas: Collection[str]) -> str | None:
-    """Return the newest of the commits that are no ancestor of another one."""
-    if len(shas) == 1:
-        return next(iter(shas))
-    by_time = sorted(shas, key=lambda sha: (node_of(sha).time, sha), reverse=True)
-    for sha in by_time:
-        if not any(_mark(node_of, sha, other)[sha] & _HEAD for other in by_time if other != sha):
-            return sha
-    return None
-
-
-def _mark(node_of: NodeOf, base: str, head: str) -> dict[str, int]:
-    """Mark commits with the sides that reach them, newest first, until only shared ones remain.
-
-    The ancestors of a shared commit are also marked as behind. A commit is visited again when it
-    gains a mark, so wrong clocks cannot hide a common ancestor.
-    """
-    marks: dict[str, int] = {}
-    queue: list[tuple[int, int, str]] = []
-    undecided: set[str] = set()
-
-    def add(sha: str, mark: int) -> None:
-        if mark & ~marks.get(sha, 0):
-            marks[sha] = marks.get(sha, 0) | mark
-            heappush(queue, (-node_of(sha).time, len(marks), sha))
-            undecided.add(sha)
-            if marks[sha] & _BEHIND:
-                undecided.remove(sha)
-
-    add(base, _BASE)
-    add(head, _HEAD)
-    while undecided:
-        sha = heappop(queue)[2]
-        undecided.discard(sha)
-        mark = marks[sha]
-        if mark == _BASE | _HEAD:
-            mark |= _BEHIND
-        for parent in node_of(sha).parents:
-            add(parent, mark)
-    return marks

@@ -33,12 +33,12 @@ def ends_of_range(git: CloneReader, revs: str) -> list[str]:
     for name in filter(None, revs.split("..")):
         sha = git.clone.branches.get(name.removeprefix("refs/heads/"), name.lower())
         sha = git.clone.tags.get(name.removeprefix("refs/tags/"), sha)
-        if not git.has(sha):
+        if not (found := git.find(sha)):
             raise GitError(
                 f"The clone has no tag, branch or single commit called {name!r}. Use its name on "
                 "the site, with no remote before it, and run `git fetch --tags` if it is new."
             )
-        shas.append(git.objects.node(sha).sha)
+        shas.append(found)
     return shas
 
 

@@ -91,8 +91,8 @@ def _save_graph(run: Run, git: CloneReader, *, is_own: bool) -> None:
         why = run.refs_error.detail
         refs.why_not_compared = f"the clone could not be compared with the site's refs ({why})"
     ends = ends_of_range(git, revs) if revs else []
-    if isinstance(sha := run.arguments.change, str) and git.has(sha):
-        ends = [git.objects.node(sha).sha]
+    if isinstance(sha := run.arguments.change, str) and (found := git.find(sha)):
+        ends = [found]
     if History(run.store, clone, git.objects).save(refs, branches or (), ends):
         has_landed = StoredGraph(run.store).of_pull
         run.freshness.note_no_longer_open(filter(has_landed, run.state.open_numbers()))
@@ -103,7 +103,7 @@ def branches_of(run: Run, git: CloneReader, sha: str) -> Branches | None:
     graph = StoredGraph(run.store)
     if graph.refs.staleness:
         return None
-    if not git.has(sha):
+    if not git.find(sha):
         return None
     commit, trunk = graph.find(sha), graph.refs.trunk
     if commit is None:

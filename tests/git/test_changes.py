@@ -5,8 +5,7 @@ from dataclasses import replace
 import pytest
 
 from prcrawl.git.clone import Clone
-from prcrawl.git.objects import CommitHeader
-from prcrawl.git.reader import CloneReader, merge_base
+from prcrawl.git.reader import CloneReader
 from prcrawl.items import Commit, Pull
 from prcrawl.urls import Ref
 from tests.standin import GitRepo, facts
@@ -97,9 +96,9 @@ def test_only_a_commit_s_sha_is_found(git):
     others = git.git("rev-parse", "v1", "main^{tree}", "main:README.md").split()
     with changes_of(git) as changes:
         for text in [*others, "", "main", "--help", "f" * 40, f"{git.sha()}\n{git.sha()}"]:
-            assert not changes.has(text)
+            assert not changes.find(text)
             assert read(changes, text) is None
-        assert changes.has(git.sha())
+        assert changes.find(git.sha())
 
 
 def test_files_of_every_kind(git):
@@ -185,7 +184,7 @@ def test_missing_objects_give_no_sizes(git, tmp_path, option):
     shas = git.sha(), git.commit("Change", {"README.md": "new\n"})
     with changes_of(git, git.clone(tmp_path / "clone", "--bare", option)) as changes:
         assert [read(changes, sha) for sha in shas * 2] == [None] * 4
-        assert changes.has(shas[1])
+        assert changes.find(shas[1])
 
 
 def test_the_clone_s_config_changes_nothing(git):
@@ -209,15 +208,19 @@ def test_two_processes_serve_all_and_end_on_close(git, monkeypatch):
     assert [process.poll() is None for process in started] == [False, False]
 
 
-def test_the_merge_base_is_a_best_common_ancestor_whatever_the_clocks_say():
-    chance = random.Random(1)
-    for _ in range(300):
-        nodes, reach = {}, {}
-        for sha in map(str, range(12)):
-            parents = tuple(chance.sample(list(nodes), min(len(nodes), chance.choice([1, 1, 2]))))
-            nodes[sha] = CommitHeader(sha, "", parents, chance.randrange(9))
-            reach[sha] = {sha}.union(*(reach[parent] for parent in parents))
-        one, other = chance.choices(list(nodes), k=2)
-        common = reach[one] & reach[other]
-        best = common.difference(*(reach[sha] - {sha} for sha in common))
-        assert merge_base(nodes.get, one, other)[0] in best
+def test_the_merge_base_is_a_best_common_ancestor_whatever_the_clocks_say(git):
+    chance, tree = random.Random(1), git.git("rev-parse", "main^{tree}").strip()
+    with changes_of(git) as changes:
+        for _ in range(30):
+            reach = {git.sha(): {git.sha()}}
+            for number in range(12):
+                parents = chance.sample(list(reach), min(len(reach), chance.choice([1, 1, 2])))
+                person = f"A <a@example.test> {1_700_000_000 + chance.randrange(9)} +0000"
+                lines = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
+                lines += [f"author {person}", f"committer {person}", "", str(number)]
+                sha = git._object("commit", "\n".join(lines).encode())
+                reach[sha] = {sha}.union(*(reach[parent] for parent in parents))
+            one, other = chance.choices(list(reach), k=2)
+            common = reach[one] & reach[other]
+            best = common.difference(*(reach[sha] - {sha} for sha in common))
+            assert changes.merge_base(one, other)[0] in best
