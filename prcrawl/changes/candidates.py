@@ -1,9 +1,10 @@
 """Finds the pull requests that one branch has and another lacks."""
 
-from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from prcrawl.branch_names import BranchNames
 from prcrawl.changes.catalogue import Change
@@ -20,8 +21,7 @@ from prcrawl.words import counted, listed
 Status = Literal["missing", "open", "partial", "reverted", "unknown"]
 
 
-@dataclass(kw_only=True)
-class Candidate:
+class Candidate(Struct):
     """A pull request that the branch does not have all of."""
 
     id: str
@@ -36,8 +36,7 @@ class Candidate:
     commits: list[str]
 
 
-@dataclass(kw_only=True)
-class Candidates:
+class Candidates(Struct):
     """What a branch lacks. The fields are the keys of `backports --candidates --format json`."""
 
     repo: str
@@ -49,16 +48,16 @@ class Candidates:
     as_of: str
     # The totals, and what else a reader must know before relying on the list, in sentences.
     summary: str = ""
-    warnings: list[str] = field(default_factory=list)
-    candidates: list[Candidate] = field(default_factory=list)
+    warnings: list[str] = []
+    candidates: list[Candidate] = []
     # Those that the filters left out.
-    skipped: list[Candidate] = field(default_factory=list)
+    skipped: list[Candidate] = []
     # By id: the reason for each that `--waivers` declines.
-    waived: dict[str, str] = field(default_factory=dict)
+    waived: dict[str, str] = {}
     # The candidates that are given as a merge commit, by id.
-    merges: list[str] = field(default_factory=list)
+    merges: list[str] = []
     # The source's commits that have no pull request, and that the branch lacks.
-    commits: list[str] = field(default_factory=list)
+    commits: list[str] = []
 
 
 def find_candidates(
@@ -72,12 +71,12 @@ def find_candidates(
 
     If the store cannot tell, the error names the crawl to run.
     """
-    trust, graph, refs = changes.trust, changes.graph, changes.graph.refs
+    trust, graph, trunk = changes.trust, changes.graph, changes.graph.trunk
     filters = filters or Filters()
-    name, source = name or refs.trunk, source or refs.trunk
-    trust.refuse(trust.about_clone([source, name]), **_narrowing(refs.trunk, name, source))
+    name, source = name or trunk, source or trunk
+    trust.refuse(trust.about_clone([source, name]), **_narrowing(trunk, name, source))
     branch, source = _branch(changes, "--branch", name), _branch(changes, "--from", source)
-    if branch == source == refs.trunk:
+    if branch == source == trunk:
         raise BadArgumentError(f"--branch {name!r} is the trunk; name a release branch, or --from")
     if branch == source:
         raise BadArgumentError(f"--branch and --from both name {branch}")
@@ -87,17 +86,17 @@ def find_candidates(
     # Any of the branch's own pull requests may be a backport that only its page shows.
     unshared = changes.grouped([*graph.between([tip], [ahead]), *graph.between([ahead], [tip])])
     doubts = [*trust.about_clone([branch, source]), *trust.about_range(unshared, ahead, tip)]
-    trust.refuse(doubts, **_narrowing(refs.trunk, branch, source))
+    trust.refuse(doubts, **_narrowing(trunk, branch, source))
     filters.check_paths(graph)
     found = Candidates(
-        repo=changes.repo, trunk=refs.trunk, branch=branch, source=source, as_of=refs.read_at
+        repo=changes.repo, trunk=trunk, branch=branch, source=source, as_of=graph.refs.read_at
     )
-    lacking = [id_ for id_ in groups if _lacks(changes, changes.change(id_), branch)]
+    lacking = [change for change in groups if _lacks(changes, change, branch)]
     declined = read_waivers(waivers, changes.repo)
     found.waived, found.warnings = waive_candidates(lacking, declined, changes, branch)
-    for id_ in lacking:
-        if id_ not in found.waived:
-            _add(changes, changes.change(id_), groups[id_], filters, found)
+    for change in lacking:
+        if change.id not in found.waived:
+            _add(changes, change, groups[change], filters, found)
     _summarise(found)
     return found
 

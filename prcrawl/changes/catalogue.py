@@ -1,17 +1,17 @@
 """Says what each change is made of. A change is a pull request, or a commit that none brought."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from prcrawl.changes.landed import landed_patch, proposed_patch
-from prcrawl.git.graph import GraphCommit, by_place, without_merges
+from prcrawl.git.graph import GraphCommit, without_merges
 from prcrawl.git.patches import Line, Patch, lines_of
 from prcrawl.items import Pull
 from prcrawl.store.database import Store
-from prcrawl.store.edges import Claims
+from prcrawl.store.edges import Claims, Edges
 from prcrawl.store.lookup import Lookup
-from prcrawl.store.nodes import short_ids
+from prcrawl.store.nodes import short_id, short_ids
 from prcrawl.store.pages import load_absence
 from prcrawl.urls import Ref, commit_id, number_id, parse_id, same_repo
 
@@ -21,17 +21,26 @@ class Change:
     """A pull request or a pushed commit, whether or not the store has read it."""
 
     ref: Ref
+    # False if it is in another repository than the crawled one.
+    is_local: bool
     pull: Pull | None
     # The commits that it landed as, oldest first, where the stored graph has them.
     commits: list[GraphCommit]
     # None if no clone has measured it.
     patch: Patch | None
     # The subjects of a pull request's commits as they were written, by SHA.
-    written: dict[str, str] = field(default_factory=dict)
+    written: dict[str, str]
 
-    @cached_property
-    def id(self) -> str:
-        return self.ref.id
+    def __post_init__(self) -> None:
+        self.id, self.number, self.sha = self.ref.id, self.ref.number, self.ref.sha
+        # Its patch, which is empty if it was not measured.
+        self.edits = self.patch or {}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Change) and self.id == other.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
 
     @property
     def title(self) -> str:
@@ -50,11 +59,6 @@ class Change:
     def base(self) -> str | None:
         """The branch that a pull request was opened against."""
         return self.pull.base_ref if self.pull else None
-
-    @property
-    def edits(self) -> Patch:
-        """Its patch, which is empty if it was not measured."""
-        return self.patch or {}
 
     @cached_property
     def lines(self) -> frozenset[Line]:
@@ -90,12 +94,16 @@ class Catalogue:
     @cached_property
     def trunk(self) -> str | None:
         by_pages = (branch.name for branch in self.claims.branches() if branch.is_trunk)
-        return self.graph.refs.trunk or next(by_pages, None)
+        return self.graph.trunk or next(by_pages, None)
+
+    @cached_property
+    def edges(self) -> Edges:
+        return Edges(self.store)
 
     def change_of(self, id_: str) -> Change:
         """Like `change`, but a commit stands for the pull request that brought it."""
         change = self.change(id_)
-        if change.ref.sha and change.commits:
+        if change.sha and change.commits:
             return self.owner(change.commits[0])
         return change
 
@@ -112,9 +120,14 @@ class Catalogue:
         """Whether git or the site has said which pull request brought it, if any did."""
         return bool(commit.pull) or commit.sha in self._pulls_of_commits
 
+    def stated_originals(self, change: Change) -> list[Change]:
+        """Return what pages say that a change is a backport of."""
+        pairs = self.claims.by(change.id)
+        return [self.change(pair.edge.target) for pair in pairs if pair.is_backport]
+
     def holders(self, change: Change) -> list[Change]:
         """Return the merged pull requests that have its last commit, as the top of a stack does."""
-        if change.ref.sha and change.commits:
+        if change.sha and change.commits:
             return list(map(self.change, self.lookup.merged_holders(change.id)))
         if change.commits or change.pull is None or change.pull.state == "open":
             return []
@@ -147,47 +160,41 @@ class Catalogue:
     def _read_change(self, id_: str) -> Change:
         ref = parse_id(id_)
         assert ref is not None
-        if ref.sha:
-            return self._of_commit(ref)
-        pull = self.lookup.pull(id_)
+        # Only the SHA is compared, because a link into a fork names the same commit.
+        if commit := self.graph.find(ref.sha):
+            ref = Ref("commit", self.repo, sha=commit.sha)
+            return Change(ref, True, None, [commit], self.graph.measured_patch(commit.sha), {})
+        pull, is_local = self.lookup.pull(id_), same_repo(ref.repo, self.repo)
         if pull:
             ref = Ref("pull", pull.repo, pull.number)
-        if not self.is_own(ref):
-            return Change(ref, pull, [], None)
+        if ref.sha or not is_local:
+            return Change(ref, is_local, pull, [], None, {})
         if pull is None:
             commits = self.graph.of_pull(ref.number)
-            return Change(ref, None, commits, landed_patch(self.graph, commits))
-        commits = [self.graph.commits[sha] for sha in self.lookup.landed_as(id_)]
-        commits.sort(key=by_place)
+            return Change(ref, True, None, commits, landed_patch(self.graph, commits), {})
+        commits = self.graph.in_order(self.lookup.landed_as(id_))
         patch = landed_patch(self.graph, commits)
         if patch is None:
             patch = proposed_patch(self.graph, pull)
         if patch is None and pull.changed_files == 0:
             patch = {}
-        return Change(ref, pull, commits, patch, self.lookup.subjects(id_))
-
-    def _of_commit(self, ref: Ref) -> Change:
-        # Only the SHA is compared, because a link into a fork names the same commit.
-        if commit := self.graph.find(ref.sha):
-            ref = Ref("commit", self.repo, sha=commit.sha)
-            return Change(ref, None, [commit], self.graph.measured_patch(commit.sha))
-        return Change(ref, None, [], None)
-
-    def is_own(self, ref: Ref) -> bool:
-        return same_repo(ref.repo, self.repo)
+        return Change(ref, True, pull, commits, patch, self.lookup.subjects(id_))
 
     def url(self, change: Change) -> str:
         return change.pull.url if change.pull else self.store.origin + change.ref.path
+
+    def name(self, id_: str) -> str:
+        return short_id(id_, self.repo)
 
     def names(self, ids: Iterable[str]) -> str:
         """Name a few changes in a sentence."""
         return short_ids(ids, self.repo)
 
-    def grouped(self, commits: Iterable[GraphCommit]) -> dict[str, list[GraphCommit]]:
+    def grouped(self, commits: Iterable[GraphCommit]) -> dict[Change, list[GraphCommit]]:
         """Group commits by change, in the order of each one's last. Bare merges are left out."""
-        groups: dict[str, list[GraphCommit]] = {}
+        groups: dict[Change, list[GraphCommit]] = {}
         for commit in commits:
             owner = self.owner(commit)
-            if owner.ref.number or not commit.is_merge:
-                groups[owner.id] = [*groups.pop(owner.id, []), commit]
+            if owner.number or not commit.is_merge:
+                groups[owner] = [*groups.pop(owner, []), commit]
         return groups

@@ -45,7 +45,7 @@ class Cells:
         self._copies = []
         # The branches that a backport was made for.
         self._targets: set[str] = set()
-        for step in changes.steps(change.id).all:
+        for step in changes.steps(change).all:
             if not (step.removes or step.is_own or step.is_kin):
                 self._copies.append(step)
                 self._targets.update(changes.made_for(step))
@@ -56,7 +56,8 @@ class Cells:
         standing = self._standing
         if with_inheritors:
             for name in self._changes.branches_with(self._change):
-                if self._changes.holding(self._change, name).copies:
+                carriers = self._changes.holding(self._change, name).carried_by
+                if not all(step.is_own for step in carriers):
                     self._targets.add(name)
         self._targets.difference_update(homes)
         cells = {}
@@ -128,17 +129,15 @@ class Cells:
 
 def cell_of_holding(changes: Changes, *holdings: Holding) -> Cell | None:
     """Build a cell whose status is that of the best backport, if there is any."""
-    outcomes: list[_Outcome] = []
-    for holding in holdings:
-        outcomes += _outcomes(changes, holding)
+    outcomes = [outcome for holding in holdings for outcome in _outcomes(changes, holding)]
     if not outcomes:
         return None
     outcomes.sort(key=lambda outcome: (_RANK.index(outcome.status), outcome.step.confidence))
     ids = [_id_of(changes, outcome.step) for outcome in outcomes]
     step, status, words = outcomes[0]
-    why = f"{changes.names(ids[:1])} {words}"
+    why = f"{changes.name(ids[0])} {words}"
     if step.via and step.lead and status != "open":
-        why += f" (through {changes.names([step.via.id])})"
+        why += f" (through {changes.name(step.via.id)})"
     if step.confidence == "medium" and not step.is_weak:
         why += "; that it is a backport is inferred, and no page says so"
     return Cell(
@@ -176,7 +175,7 @@ def _outcomes(changes: Changes, holding: Holding) -> Iterator[_Outcome]:
     for step in holding.proposed:
         words = "is open"
         if step.via:
-            words = f"waits in its branch for {changes.names([step.via.id])}"
+            words = f"waits in its branch for {changes.name(step.via.id)}"
         yield _Outcome(step, "open", words)
     for step in holding.other_copies:
         if step.lead or step.head:

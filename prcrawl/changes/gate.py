@@ -1,6 +1,7 @@
 """Checks the gate's options against the store, and builds the matrix that they select."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from difflib import get_close_matches
@@ -9,7 +10,7 @@ from pathlib import Path
 from prcrawl.branch_names import ANY, BranchNames, newest_first
 from prcrawl.changes.catalogue import Change
 from prcrawl.changes.holding import Changes
-from prcrawl.changes.matrix import Matrix, Row, only_branches
+from prcrawl.changes.matrix import Matrix, Row, columns_of, only_branches
 from prcrawl.changes.pull_check import PullCheck
 from prcrawl.changes.requests import BackportRequest, RequestReader, every_tag
 from prcrawl.changes.rows import Rows, known_branches
@@ -20,11 +21,10 @@ from prcrawl.items import Pull
 from prcrawl.relations.facts import is_in_repo
 from prcrawl.store.database import Store
 from prcrawl.store.doubts import Doubt
-from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import kind_from_absence
 from prcrawl.store.pages import own_pulls
 from prcrawl.store.remedies import describe, next_crawl
-from prcrawl.urls import number_id, parse_id
+from prcrawl.urls import number_id, parse_id, same_repo
 
 _BRANCHES_NAMED = 8
 
@@ -121,20 +121,19 @@ class Gate:
     def _matrix(self, judged: list[str]) -> Matrix:
         """Build the matrix. If only some branches are judged, crawls of just those are enough."""
         changes, coverage = self.changes, self.coverage(judged)
-        requests: dict[str, list[BackportRequest]] = {}
+        requests = defaultdict(list)
         named = set()
         for pull in own_pulls(changes.store):
             for request in self._reader.read(pull):
-                requests.setdefault(pull.id, []).append(request)
+                requests[pull.id].append(request)
                 named.add(self._known.column(request.branch))
         builder = Rows(changes, self._reader, judged, named)
         rows = []
-        rested_on: set[str] = set()
         for id_ in dict.fromkeys([*requests, *self._copied()]):
-            row = self._row(builder, changes.change(id_), requests.get(id_, []), coverage)
+            row = self._row(builder, changes.change(id_), requests[id_], coverage)
             if row.cells or row.waived:
                 rows.append(row)
-                rested_on.update(row.cells)
+        rested_on = set(columns_of(rows))
         if judged:
             rested_on.intersection_update(judged)
         if rested_on and changes.trunk:
@@ -144,8 +143,8 @@ class Gate:
     def _row(
         self, builder: Rows, change: Change, requests: list[BackportRequest], coverage: Coverage
     ) -> Row:
-        number = change.ref.number
-        if not (number and self.changes.is_own(change.ref)):
+        number = change.number
+        if not (number and change.is_local):
             return builder.of(change, requests, None)
         doubt = coverage.doubts.hiding_copies(number) if change.pull else None
         row = builder.of(change, requests, doubt)
@@ -160,21 +159,22 @@ class Gate:
         requests = self._reader.read(pull) if pull else []
         builder = Rows(changes, self._reader, ())
         rows = check.rows(builder, requests, self._known)
-        numbers = [original.ref.number for original in check.originals]
+        numbers = [original.number for original in check.originals]
         doubts = check.doubts(has_requests=bool(requests))
         coverage = pull_coverage(changes.store, doubts, [number, *numbers])
         waive_doubts(coverage, self._waivers, [check.base], self._known)
         matrix = self._filled(rows, coverage, coverage.doubts.all, builder)
         apply_waivers(matrix, self._waivers, changes)
         # The other lines of the file are about other pull requests.
-        return replace(matrix, pull=number, unused_waivers=[])
+        matrix.pull, matrix.unused_waivers = number, []
+        return matrix
 
     def _filled(
         self, rows: list[Row], coverage: Coverage, doubts: list[Doubt], builder: Rows
     ) -> Matrix:
         return Matrix(
             repo=self.changes.repo,
-            branches=newest_first(column for row in rows for column in row.cells),
+            branches=columns_of(rows),
             rows=sorted(rows, key=self._own_and_newest_first),
             doubts=describe(doubts),
             advice=coverage.advice(doubts),
@@ -187,12 +187,12 @@ class Gate:
     def _own_and_newest_first(self, row: Row) -> tuple[bool, int, str]:
         ref = parse_id(row.id)
         assert ref is not None
-        return not self.changes.is_own(ref), -ref.number, row.id
+        return not same_repo(ref.repo, self.changes.repo), -ref.number, row.id
 
     def _copied(self) -> Iterator[str]:
         """Yield the changes that have a backport in this repository, and not only in a fork."""
         store = self.changes.store
-        edges = Edges(store).of_kind("backport_of")
+        edges = self.changes.edges.of_kind("backport_of")
         for id_ in sorted({edge.target for edge in edges if is_in_repo(edge.source, store.repo)}):
             if not kind_from_absence(store, id_):
                 yield self.changes.change(id_).id

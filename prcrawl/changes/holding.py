@@ -1,11 +1,11 @@
 """The one answer to what a branch, or a tag, holds of a change. Every view asks here."""
 
-from bisect import insort
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, lru_cache, partial
 from typing import Literal
+
+from msgspec import Struct
 
 from prcrawl.branch_names import ANY, is_release_branch
 from prcrawl.changes.catalogue import Catalogue, Change
@@ -13,32 +13,29 @@ from prcrawl.changes.leads import targets_of
 from prcrawl.changes.releases import Release, Releases
 from prcrawl.changes.steps import SOME, Parts, Step, Steps
 from prcrawl.changes.trust import Trust
-from prcrawl.git.graph import Graph, GraphCommit
+from prcrawl.git.graph import GraphCommit
+from prcrawl.store.commit_graph import Reaches, StoredGraph
 from prcrawl.store.database import Store
-from prcrawl.store.pages import own_pulls
 
 Extent = Literal["whole", "part", "none", "unknown"]
-# Says whether a branch, a tag or a commit reaches a commit.
-Reaches = Callable[[GraphCommit], bool]
 
 
-@dataclass
-class Holding:
+class Holding(Struct):
     """What one branch has of a change. Branches with the same steps share one, so only read it."""
 
     extent: Extent = "none"
     # What brought some of it, even if that was reverted since, in the order of landing.
-    carried_by: list[Step] = field(default_factory=list)
+    carried_by: list[Step] = []
     # The reverts of all or part of it that are in effect, and those that were undone.
-    reverted_by: list[Step] = field(default_factory=list)
-    once_reverted_by: list[Step] = field(default_factory=list)
+    reverted_by: list[Step] = []
+    once_reverted_by: list[Step] = []
     # Copies that are still open, and those that did not count for any other reason.
-    proposed: list[Step] = field(default_factory=list)
-    other_copies: list[Step] = field(default_factory=list)
+    proposed: list[Step] = []
+    other_copies: list[Step] = []
     # For each step that landed: how much the branch had right after it.
-    extent_after: dict[Step, Extent] = field(default_factory=dict)
+    extent_after: dict[Step, Extent] = {}
     # For each step that brought some: the parts that are left of it.
-    left: dict[Step, Parts] = field(default_factory=dict)
+    left: dict[Step, Parts] = {}
 
     @property
     def is_present(self) -> bool:
@@ -47,9 +44,7 @@ class Holding:
     @property
     def is_reverted(self) -> bool:
         """Whether a revert has taken all of it away."""
-        if self.is_present:
-            return False
-        if not self.reverted_by:
+        if self.is_present or not self.reverted_by:
             return False
         return self.extent_after[self.reverted_by[-1]] == "none"
 
@@ -60,17 +55,12 @@ class Holding:
             return "whole" in self.extent_after.values()
         return self.extent == "whole"
 
-    @cached_property
+    @property
     def shown(self) -> list[Step]:
         """What to name as having brought it: its own commits, or else copies, or else a reland."""
         if own := [step for step in self.carried_by if step.is_own]:
             return own
         return [step for step in self.carried_by if not step.is_reland] or self.carried_by
-
-    @property
-    def copies(self) -> list[Step]:
-        """What brought it, apart from the change's own commits."""
-        return [step for step in self.carried_by if not step.is_own]
 
 
 class Changes(Catalogue):
@@ -84,8 +74,7 @@ class Changes(Catalogue):
         self._globs = tags
         self.trust = Trust(self)
         self.tags_holding = lru_cache(maxsize=16)(self._tags_holding)
-        self.steps = lru_cache(maxsize=1024)(lambda id_: Steps(self, self.change(id_)))
-        self._reaches = lru_cache(maxsize=4)(self._find_reached)
+        self.steps = lru_cache(maxsize=1024)(partial(Steps, self))
         # Most branches and tags have the same steps of a change, and so the same answer.
         self._replay = lru_cache(maxsize=64)(partial(_Replay, self.graph))
 
@@ -102,30 +91,30 @@ class Changes(Catalogue):
         """Say how much of a change a branch has now, or how much the files of a commit have."""
         if isinstance(branch, str):
             return self._holding(change, branch, lambda commit: self.graph.is_on(commit, branch))
-        return self._holding(change, None, self._reaches(branch.sha))
+        return self._holding(change, None, self.graph.reached_by(branch.sha))
 
     def branches_with(self, change: Change) -> list[str]:
         """Return the branches on which anything has happened to a change."""
-        is_on_trunk = change.head and self.graph.is_on(change.head, self.graph.refs.trunk)
-        bits = 0
-        named: list[str] = []
-        for step in self.steps(change.id).all:
-            if step.removes:
-                continue
+        is_on_trunk = change.head and self.graph.is_on_trunk(change.head)
+        names: list[str] = []
+        for step in self.steps(change).all:
             # The branches of a backport's original are not the backport's.
-            if step.is_kin and not is_on_trunk:
-                continue
-            if step.head:
-                bits |= self.graph.reach(step.head).branches
-            named += (name or ANY for name in step.branches)
-        reached = [name for name, bit in self.graph.branch_bits.items() if bits & bit]
-        return list(dict.fromkeys(reached + named))
+            is_of_original = step.is_kin and not is_on_trunk
+            if not (step.removes or is_of_original):
+                names += self._branches_of(step)
+        return list(dict.fromkeys(names))
+
+    def _branches_of(self, step: Step) -> list[str]:
+        reached = self.graph.branches_of(step.head) if step.head else []
+        return reached + [name or ANY for name in step.branches]
+
+    def homes(self, change: Change) -> list[str]:
+        """Return the branches that the change itself was made for."""
+        return self.made_for(self.steps(change).own)
 
     def made_for(self, step: Step) -> list[str]:
         """Return the branches that a step was made for, which others may have it from."""
-        names = [name or ANY for name in step.branches]
-        if step.head:
-            names = self.graph.branches_of(step.head) + names
+        names = self._branches_of(step)
         if step.last_carrier.base in names:
             return [step.last_carrier.base]
         # Any other branch has such a step from the trunk, and the trunk has a copy from them.
@@ -137,7 +126,7 @@ class Changes(Catalogue):
     def _tags_holding(self, change: Change) -> dict[Extent, int]:
         """For each extent, return a bit for each tag that has so much of a change."""
         groups = [(1 << len(self.graph.refs.tags)) - 1]
-        for step in self.steps(change.id).all:
+        for step in self.steps(change).all:
             if step.head:
                 groups = _split(groups, self.graph.reach(step.head).tags)
             for merge, _ in step.discards:
@@ -145,7 +134,7 @@ class Changes(Catalogue):
         found: dict[Extent, int] = defaultdict(int)
         # The tags of a group have the same steps, so one answer serves them all.
         for group in groups:
-            found[self._holding(change, None, self._in_tags(group)).extent] |= group
+            found[self._holding(change, None, self.graph.in_tags(group)).extent] |= group
         return found
 
     def first_tag_with(self, change: Change, branch: str) -> str | None:
@@ -183,83 +172,45 @@ class Changes(Catalogue):
     def taken_along(self, carrier: Change) -> list[Change]:
         """Return the pull requests whose commits a squash or a rebase of their base replaced."""
         found = []
-        for change in self._merged_into_head(carrier, {carrier.id}):
-            for step in self.steps(change.id).all:
-                if step.is_own and step.last_carrier.id == carrier.id:
-                    found.append(change)
-                    break
+        for change in self._merged_into_head(carrier, {carrier}):
+            if carrier in (step.last_carrier for step in self.steps(change).all if step.is_own):
+                found.append(change)
         return found
 
-    def _merged_into_head(self, carrier: Change, seen: set[str]) -> Iterator[Change]:
-        """Yield what its branch gained since that was last merged into the same base."""
-        pull = carrier.pull
-        if not (pull and pull.head_ref and pull.merged_at):
+    def _merged_into_head(self, carrier: Change, seen: set[Change]) -> Iterator[Change]:
+        """Yield what was merged into its branch, and before each what was merged into that's."""
+        if carrier.pull is None:
             return
-        since = ""
-        for id_, base, merged_at in self.claims.merges_of(pull.head_ref):
-            if id_ == pull.id:
-                break
-            if base == pull.base_ref:
-                since = merged_at or since
-        else:
-            return
-        for merged_at, id_ in self._merged_into[pull.head_ref]:
-            if since <= merged_at <= pull.merged_at and id_ not in seen:
-                seen.add(id_)
-                yield from self._merged_into_head(self.change(id_), seen)
-                yield self.change(id_)
-
-    @cached_property
-    def _merged_into(self) -> dict[str | None, list[tuple[str, str]]]:
-        """For each branch, the time and id of each pull request that was merged into it."""
-        found: dict[str | None, list[tuple[str, str]]] = defaultdict(list)
-        for pull in own_pulls(self.store):
-            if pull.merged_at:
-                insort(found[pull.base_ref], (pull.merged_at, pull.id))
-        return found
+        for id_ in self.claims.merged_into_head(carrier.id, carrier.pull.head_ref):
+            if (change := self.change(id_)) not in seen:
+                seen.add(change)
+                yield from self._merged_into_head(change, seen)
+                yield change
 
     def acted_on(self, carrier: Change) -> Iterator[tuple[Change, Step]]:
         """Yield each change that this one copies, reverts or lands again, with its step."""
         for target in targets_of(self, carrier):
-            for step in self.steps(target.id).all:
-                if step.carrier.id != carrier.id:
-                    continue
-                if step.via:
-                    continue
-                if step.parts and not step.is_weak and not step.is_kin:
+            for step in self.steps(target).all:
+                if step.carrier == carrier and step.is_direct:
                     yield target, step
 
-    def originals(self, change: Change, _through: tuple[str, ...] = ()) -> list[Change]:
+    def originals(self, change: Change, _through: tuple[Change, ...] = ()) -> list[Change]:
         """Follow copies back to the changes that were first written, which may be this one."""
-        found: dict[str, Change] = {}
+        found = []
         for target, step in self.acted_on(change):
-            if step.removes:
-                continue
-            if step.is_reland:
-                continue
-            if target.id in _through:
-                continue
-            for original in self.originals(target, (*_through, change.id)):
-                found[original.id] = original
-        return list(found.values()) or [change]
-
-    def _in_tags(self, tags: int) -> Reaches:
-        return lambda commit: bool(self.graph.reach(commit).tags & tags)
-
-    def _find_reached(self, sha: str) -> Reaches:
-        if sha in (tags := list(self.graph.refs.tags.values())):
-            return self._in_tags(1 << tags.index(sha))
-        reached = {commit.sha for commit in self.graph.between([], [self.graph.commits[sha]])}
-        return lambda commit: commit.sha in reached
+            is_copy = not (step.removes or step.is_reland)
+            if is_copy and target not in _through:
+                found += self.originals(target, (*_through, change))
+        return list(dict.fromkeys(found)) or [change]
 
     def _holding(self, change: Change, branch: str | None, reaches: Reaches) -> Holding:
-        steps, arrived = self.steps(change.id), []
+        steps, arrived = self.steps(change), []
         for step in steps.all:
             if not _is_there(step, branch, reaches):
                 continue
             parts = step.parts
             for merge, left_out in step.discards:
-                if left_out and reaches(merge):
+                if reaches(merge):
                     parts -= left_out
             arrived.append((step, parts))
         return self._replay(steps, tuple(arrived), branch != ANY).holding
@@ -273,7 +224,7 @@ class _Replay:
 
     def __init__(
         self,
-        graph: Graph,
+        graph: StoredGraph,
         steps: Steps,
         arrived: Iterable[tuple[Step, Parts]],
         is_branch_known: bool,

@@ -5,7 +5,7 @@ from datetime import timedelta
 from itertools import islice, takewhile
 
 from prcrawl.changes.history import sha_key, subject_key
-from prcrawl.git.graph import GraphCommit, by_place, without_merges
+from prcrawl.git.graph import GraphCommit, without_merges
 from prcrawl.git.patches import Overlap, Patch, combined, fingerprints, size_of
 from prcrawl.items import Pull
 from prcrawl.relations.text import are_alike, bare_subject
@@ -110,7 +110,7 @@ class Landed:
                 continue
             if pull.base_ref not in graph.branch_bits or graph.is_on(commit, pull.base_ref):
                 free.append(commit)
-        return [commit for commit in free if graph.is_on(commit, graph.refs.trunk)] or free
+        return [commit for commit in free if graph.is_on_trunk(commit)] or free
 
     def _is_its_work(self, pull: Pull, commits: list[GraphCommit]) -> bool:
         """Whether commits that name a pull request have its title or some of its content."""
@@ -129,8 +129,8 @@ class Landed:
         graph, proposed = self._graph, proposed_patch(self._graph, pull)
         keys = [*map(subject_key, self._titles(pull)), *map(sha_key, pull.commits)]
         keys += fingerprints(proposed or {})[:5]
-        alike = {commit.sha: commit for commit in (*graph.with_keys(keys), *self._credited(pull))}
-        candidates = self._free(pull, sorted(alike.values(), key=by_place))
+        alike = [*graph.with_keys(keys), *self._credited(pull)]
+        candidates = self._free(pull, graph.in_order(commit.sha for commit in alike))
         if not proposed:
             return [commit for commit in candidates if self._may_be_applied(pull, commit)]
         found: list[GraphCommit] = []

@@ -4,9 +4,10 @@ A lead only says where to look. `steps.py` measures how much of the change is th
 """
 
 from collections.abc import Callable, Container, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal
+
+from msgspec import Struct
 
 from prcrawl.changes.catalogue import Catalogue, Change
 from prcrawl.changes.history import number_key, sha_key, subject_key
@@ -38,8 +39,7 @@ Basis = Literal["claim", "content", "weak"]
 _Reason = tuple[Basis, str, str]
 
 
-@dataclass(frozen=True, slots=True)
-class Lead:
+class Lead(Struct, frozen=True):
     """A reason to think that `carrier` copies or reverts a change."""
 
     carrier: Change
@@ -65,35 +65,35 @@ class Lead:
 
 
 def leads_to(
-    catalogue: Catalogue, change: Change, content: Patch | None, known_copies: Container[str]
+    catalogue: Catalogue, change: Change, content: Patch | None, known_copies: Container[Change]
 ) -> Iterator[Lead]:
     """Yield the leads to a change. `content` is the part of its patch to look for, if any.
 
-    `known_copies` are the ids of the changes that need not be compared with it again.
+    `known_copies` need not be compared with it again.
     """
     yield from stated_leads(catalogue, change)
-    if not (catalogue.graph.refs.trunk and catalogue.is_own(change.ref)):
+    if not (catalogue.graph.trunk and change.is_local):
         return
     landed = {commit.sha for commit in change.commits}
     shas = landed | change.written.keys()
     if change.pull and change.pull.merge_commit:
         shas.add(change.pull.merge_commit)
     keys = [*map(sha_key, shas), *_likeness_keys(change, content)]
-    if change.ref.number:
-        keys.append(number_key(change.ref.number))
+    if change.number:
+        keys.append(number_key(change.number))
     titles = set(map(bare_subject, change.subjects))
-    for commit in catalogue.graph.with_keys(set(keys)):
+    for commit in catalogue.graph.with_keys(keys):
         if commit.sha in landed:
             continue
         carrier = catalogue.owner(commit)
-        if carrier.id == change.id:
+        if carrier == change:
             continue
         yield from _claimed(carrier, commit, change, shas)
         if not content:
             continue
         if bare_subject(quoted_subject(commit.subject) or "") in titles:
             yield _revert_by_title(carrier, commit)
-        elif carrier.id not in known_copies:
+        elif carrier not in known_copies:
             likeness = _Likeness(catalogue, change, content, commit)
             if lead := likeness.lead(carrier, has_title=bare_subject(commit.subject) in titles):
                 yield lead
@@ -101,9 +101,9 @@ def leads_to(
 
 def stated_leads(catalogue: Catalogue, change: Change) -> Iterator[Lead]:
     """Yield the leads to a change that pages give."""
-    for pair in catalogue.claims.about(_ids(catalogue, change)):
+    for pair in catalogue.claims.about(*_ids(catalogue, change)):
         carrier = catalogue.change_of(pair.edge.source)
-        if catalogue.is_own(carrier.ref):
+        if carrier.is_local:
             yield Lead(
                 carrier,
                 reverts=pair.edge.relation == "reverts",
@@ -119,17 +119,14 @@ def stated_leads(catalogue: Catalogue, change: Change) -> Iterator[Lead]:
 
 def targets_of(catalogue: Catalogue, change: Change) -> list[Change]:
     """Return the changes that this one may copy, revert or land again."""
-    targets: dict[str, Change] = {}
     claimed = map(catalogue.change_of, _claimed_ids(catalogue, change))
-    for target in (*claimed, *_earlier_and_alike(catalogue, change)):
-        if target.id != change.id:
-            targets.setdefault(target.id, target)
-    return list(targets.values())
+    targets = dict.fromkeys([*claimed, *_earlier_and_alike(catalogue, change)])
+    return [target for target in targets if target != change]
 
 
 def _claimed_ids(catalogue: Catalogue, change: Change) -> Iterator[str]:
     """Yield the ids that a change's page and messages name."""
-    for pair in catalogue.claims.by(_ids(catalogue, change)):
+    for pair in catalogue.claims.by(*_ids(catalogue, change)):
         yield pair.edge.target
     for commit in change.commits:
         for claim in commit.claims:
@@ -149,7 +146,7 @@ def _earlier_and_alike(catalogue: Catalogue, change: Change) -> Iterator[Change]
         keys += fingerprints(catalogue.graph.patch(commit.sha))[:_FILES_TO_SEARCH]
         if quoted := quoted_subject(commit.subject):
             keys.append(subject_key(quoted))
-    for commit in catalogue.graph.with_keys(set(keys)):
+    for commit in catalogue.graph.with_keys(keys):
         if commit.place < change.commits[-1].place:
             yield catalogue.owner(commit)
 
@@ -196,7 +193,7 @@ def _claimed(
 def _names_number(commit: GraphCommit, claim: Claim, change: Change) -> bool:
     if commit.is_imported:
         return False
-    if claim.target != change.ref.number:
+    if claim.target != change.number:
         return False
     return change.pull is None or commit.committed_at >= (change.pull.created_at or "")
 
@@ -241,7 +238,7 @@ class _Likeness:
         self._copied, self._taken_back = Overlap(content, patch), undone(content, patch)
         # When the commit's author wrote commits of the change, if they wrote any.
         self._dates = [own.authored_at for own in change.commits if own.author == commit.author]
-        self._name = change.commits[-1].sha[:7] if change.commits else catalogue.names([change.id])
+        self._name = change.commits[-1].sha[:7] if change.commits else catalogue.name(change.id)
 
     def lead(self, carrier: Change, has_title: bool) -> Lead | None:
         """Return a lead if the commit has the change's content, its inverse, or its title."""

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Literal, get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from prcrawl.branch_names import ANY, BranchNames, newest_first
 from prcrawl.errors import BadArgumentError
@@ -24,13 +26,12 @@ _AGE_PART = re.compile(
 )
 
 
-@dataclass(slots=True, kw_only=True)
-class Cell:
+class Cell(Struct, kw_only=True):
     """The status of one original on one branch."""
 
     status: Status
     # Ids of pull requests or commits. The first one decides the status.
-    backports: list[str] = field(default_factory=list)
+    backports: list[str] = []
     # True if the gate counts it: a request for it stands, or the branch is owed a revert.
     asked: bool = False
     why: str
@@ -66,8 +67,7 @@ class Cell:
         return self.why
 
 
-@dataclass(slots=True, kw_only=True)
-class Row:
+class Row(Struct, kw_only=True):
     """An original, which is a change that was backported or should be, and its cells by branch."""
 
     id: str
@@ -77,11 +77,15 @@ class Row:
     author: str | None = None
     # open, closed, merged, or reverted on its own branch; None if it was not read.
     state: str | None
-    cells: dict[str, Cell] = field(default_factory=dict)
+    cells: dict[str, Cell] = {}
     # Why the original needs no backport, or none yet.
     note: str | None = None
     # Requested branches that have no cell, for the reason in `note`. `--waivers` plays no part.
-    waived: list[str] = field(default_factory=list)
+    waived: list[str] = []
+
+    @property
+    def is_outstanding(self) -> bool:
+        return any(cell.is_outstanding for cell in self.cells.values())
 
     @property
     def full_note(self) -> str | None:
@@ -101,35 +105,34 @@ class Row:
         return reasons
 
 
-@dataclass(slots=True, kw_only=True)
-class Matrix:
+class Matrix(Struct, kw_only=True):
     """A row for each original, and a column for each release branch."""
 
     repo: str = ""
     # The verdict and the totals, which `--missing` does not change.
     summary: str = ""
     # Whatever else a reader must know before relying on the rows, in sentences.
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str] = []
     # The branches of `--branch`. With none, all are judged.
-    judged: list[str] = field(default_factory=list)
+    judged: list[str] = []
     # The columns: newest version first, then ANY if a row uses it.
-    branches: list[str] = field(default_factory=list)
+    branches: list[str] = []
     # Newest first.
-    rows: list[Row] = field(default_factory=list)
+    rows: list[Row] = []
     # What the crawl did not read. Those pages may hold requests that no row shows.
-    doubts: list[str] = field(default_factory=list)
+    doubts: list[str] = []
     # What to do about the doubts, and which pull requests no crawl can read.
-    advice: list[str] = field(default_factory=list)
+    advice: list[str] = []
     # Every branch that the store names, with a backport or not.
-    known_branches: list[str] = field(default_factory=list)
+    known_branches: list[str] = []
     # Of the pages that the result rests on, the earliest time at which one was last checked.
     oldest_read: str | None = None
     # The command that brings all of those pages up to date.
     refresh_command: str | None = None
     # A sentence for each line of `--waivers` that excuses nothing.
-    unused_waivers: list[str] = field(default_factory=list)
+    unused_waivers: list[str] = []
     # By id: the reason for each waiver that excuses a page that cannot be read.
-    waived_doubts: dict[str, str] = field(default_factory=dict)
+    waived_doubts: dict[str, str] = {}
     # With `--pull`: the number of the one pull request that was judged.
     pull: int | None = None
 
@@ -161,14 +164,16 @@ def _filtered(
     matrix: Matrix, keeps_cell: Callable[[str, Cell], bool], keeps_waived: Callable[[str], bool]
 ) -> Matrix:
     rows = []
-    columns: set[str] = set()
     for row in matrix.rows:
         cells = {column: cell for column, cell in row.cells.items() if keeps_cell(column, cell)}
         waived = list(filter(keeps_waived, row.waived))
         if cells or waived:
             rows.append(replace(row, cells=cells, waived=waived))
-            columns.update(cells)
-    return replace(matrix, rows=rows, branches=newest_first(columns))
+    return replace(matrix, rows=rows, branches=columns_of(rows))
+
+
+def columns_of(rows: Iterable[Row]) -> list[str]:
+    return newest_first(column for row in rows for column in row.cells)
 
 
 def uncounted_warning(whole: Matrix, narrowed: Matrix) -> list[str]:
@@ -179,12 +184,11 @@ def uncounted_warning(whole: Matrix, narrowed: Matrix) -> list[str]:
     for row, column, cell in whole.cells():
         if cell.is_outstanding and (row.id, column) not in kept and not known.candidates(column):
             left_out[column].append(row.id)
-    lines = []
-    for column, ids in left_out.items():
-        lines.append(
-            f"Not counted: {len(ids):,} requested for {column}, which is no branch in the crawl "
-            f"({short_ids(ids, whole.repo, most=len(ids))})."
-        )
+    lines = [
+        f"Not counted: {len(ids):,} requested for {column}, which is no branch in the crawl "
+        f"({short_ids(ids, whole.repo, most=len(ids))})."
+        for column, ids in left_out.items()
+    ]
     if lines:
         lines.append(
             "To count them, use --label L --branch B, which makes the label L a request for B."
@@ -197,8 +201,7 @@ def only_unmet(matrix: Matrix) -> Matrix:
     return _filtered(matrix, lambda _, cell: cell.is_unmet, lambda _: False)
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(Struct):
     has_passed: bool
     lines: list[str]
 
@@ -266,13 +269,15 @@ def check(matrix: Matrix, max_age: timedelta | None = None) -> Verdict:
     """Run the gate. An incomplete crawl fails it, since an unread page could hold a request."""
     age = _check_age(matrix, max_age)
     details = [*_incomplete_warning(matrix), *age.lines]
-    if any(cell.is_outstanding for _, _, cell in matrix.cells()):
-        return Verdict(False, [f"Check failed. {_tally(matrix)}", *details])
-    if matrix.doubts:
-        return Verdict(False, ["Check failed. The crawl is incomplete.", *details])
-    if not age.has_passed:
-        return Verdict(False, ["Check failed. The crawl is too old.", *details])
-    return Verdict(True, [f"Check passed. {_tally(matrix)}", *details])
+    if any(row.is_outstanding for row in matrix.rows):
+        fault = _tally(matrix)
+    elif matrix.doubts:
+        fault = "The crawl is incomplete."
+    elif not age.has_passed:
+        fault = "The crawl is too old."
+    else:
+        return Verdict(True, [f"Check passed. {_tally(matrix)}", *details])
+    return Verdict(False, [f"Check failed. {fault}", *details])
 
 
 def conclude(

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
+from msgspec import Struct
+
 from prcrawl.arguments.values import UNRELEASED
 from prcrawl.changes.bots import looks_like_bot
 from prcrawl.changes.catalogue import Change
 from prcrawl.changes.filters import Filters, ReleaseConfig, has_label, read_release_config
 from prcrawl.changes.holding import Changes, Holding
-from prcrawl.changes.steps import Step
+from prcrawl.changes.steps import Step, ids_of
 from prcrawl.errors import BadArgumentError
-from prcrawl.git.graph import GraphCommit
+from prcrawl.git.graph import GraphCommit, without_merges
 from prcrawl.git.patches import Line, undone
 from prcrawl.items import Extent
 from prcrawl.relations.text import has_breaking_footer, quoted_subject, unmarked_title
@@ -53,8 +55,7 @@ class Options:
     config: ReleaseConfig | None = None
 
 
-@dataclass(kw_only=True)
-class Entry:
+class Entry(Struct):
     """One change of a release, as it was first written."""
 
     id: str
@@ -62,24 +63,23 @@ class Entry:
     title: str
     author: str | None = None
     # Its other authors, each as `@login`, or by name if git shows no login.
-    coauthors: list[str] = field(default_factory=list)
-    labels: list[str] = field(default_factory=list)
+    coauthors: list[str] = []
+    labels: list[str] = []
     # The conventional prefix of its title, such as `fix`.
     type: str | None = None
     is_breaking: bool = False
     # The backports, relands and squashed branches that carried it into the range.
-    by: list[str] = field(default_factory=list)
-    commits: list[str] = field(default_factory=list)
+    by: list[str] = []
+    commits: list[str] = []
     extent: Extent = "whole"
-    reverted_by: list[str] = field(default_factory=list)
+    reverted_by: list[str] = []
     # With `--skip-released`: the earlier tag that had it.
     released_in: str | None = None
     # The option or file that left it out.
     skipped_by: str | None = None
 
 
-@dataclass(kw_only=True)
-class Notes:
+class Notes(Struct):
     """What `old..new` brings. Each list is in the order of landing."""
 
     repo: str
@@ -89,17 +89,17 @@ class Notes:
     new: str
     # When the clone's branches and tags were read.
     as_of: str
-    changes: list[Entry] = field(default_factory=list)
+    changes: list[Entry] = []
     # Changes that were wholly reverted within the range.
-    cancelled: list[Entry] = field(default_factory=list)
+    cancelled: list[Entry] = []
     # Commits with no pull request.
-    commits: list[Entry] = field(default_factory=list)
-    already_released: list[Entry] = field(default_factory=list)
-    skipped: list[Entry] = field(default_factory=list)
+    commits: list[Entry] = []
+    already_released: list[Entry] = []
+    skipped: list[Entry] = []
     # The ids in `cancelled`, `already_released` and `skipped`, by the reason in words.
-    left_out: dict[str, list[str]] = field(default_factory=dict)
+    left_out: dict[str, list[str]] = {}
     # `changes` and `commits` again, by heading.
-    sections: dict[str, list[Entry]] = field(default_factory=dict)
+    sections: dict[str, list[Entry]] = {}
 
 
 def release_notes(changes: Changes, revs: str | None, options: Options | None = None) -> Notes:
@@ -119,7 +119,7 @@ def release_notes(changes: Changes, revs: str | None, options: Options | None = 
         raise BadArgumentError(f"{old_name} has all of {new_name}; write {new_name}..{old_name}")
     span = _Range(changes, old, new)
     trust.refuse(trust.about_range(span.carriers, new), revs=revs)
-    originals = [change for change in span.listed if change.id not in span.carriers]
+    originals = [change for change in span.listed if change not in span.carriers]
     _refuse_unread_originals(changes, originals)
 
     url = f"{changes.store.origin}/{changes.repo}"
@@ -142,7 +142,7 @@ def release_notes(changes: Changes, revs: str | None, options: Options | None = 
             notes.skipped.append(entry)
         elif entry.released_in:
             notes.already_released.append(entry)
-        elif change.ref.number:
+        elif change.number:
             notes.changes.append(entry)
         else:
             notes.commits.append(entry)
@@ -151,8 +151,8 @@ def release_notes(changes: Changes, revs: str | None, options: Options | None = 
         ("already released", notes.already_released),
         ("skipped", notes.skipped),
     ):
-        for entry in entries:
-            notes.left_out.setdefault(why, []).append(entry.id)
+        if entries:
+            notes.left_out[why] = [entry.id for entry in entries]
     notes.sections = _sections(changes, notes, options, config)
     return notes
 
@@ -169,7 +169,7 @@ def find_range(changes: Changes, revs: str | None, options: Options) -> tuple[st
     """Return the names of a range's ends. The first is None where the history starts."""
     trust, releases = changes.trust, changes.releases
     names = split_range(revs or "")
-    new_name = names[-1] or changes.graph.refs.trunk
+    new_name = names[-1] or changes.graph.trunk
     trust.refuse(trust.about_clone([*names[:-1], new_name]), revs="..".join(names) or UNRELEASED)
     if len(names) == 2:
         return names[0] or None, new_name
@@ -209,7 +209,7 @@ def _sections(
         elif headings and change.pull:
             heading = config.heading(change, other)
         if not heading:
-            heading = other if change.ref.number else _COMMITS
+            heading = other if change.number else _COMMITS
         sections[heading].append(entry)
     return {name: sections[name] for name in [*headings, other, _COMMITS] if name in sections}
 
@@ -221,12 +221,12 @@ def _refuse_unread_originals(changes: Changes, originals: list[Change]) -> None:
         trust.refuse(doubts, prs=",".join(map(str, numbers)))
     # An original that git cannot attribute may still have a pull request to credit.
     for original in originals:
-        if original.ref.sha and (commit := original.head) and commit.parents:
-            doubts = trust.about_range([original.id], *map(graph.tip, graph.branches_of(commit)))
+        if original.sha and (commit := original.head) and commit.parents:
+            doubts = trust.about_range([original], *map(graph.tip, graph.branches_of(commit)))
             trust.refuse(doubts, revs=f"{commit.parents[0][:12]}..{commit.sha[:12]}")
 
 
-def _resolve(changes: Changes, name: str, revs: str | None) -> GraphCommit:
+def _resolve(changes: Changes, name: str, revs: str) -> GraphCommit:
     if commit := changes.graph.resolve(name):
         return commit
     refs = changes.graph.refs
@@ -262,37 +262,32 @@ class _Range:
     def __init__(self, changes: Changes, old: GraphCommit | None, new: GraphCommit) -> None:
         self._changes, self._old, self._new = changes, old, new
         self.carriers = changes.grouped(changes.graph.between(filter(None, [old]), [new]))
-        # By id: each change, and its commits if they are only some of a backport's.
-        self._found: dict[str, tuple[Change, list[GraphCommit]]] = {}
-        for id_, commits in self.carriers.items():
-            carrier = changes.change(id_)
+        # Each change, with its commits if they are only some of a backport's.
+        self.listed: dict[Change, list[GraphCommit]] = {}
+        for carrier, commits in self.carriers.items():
             for inner in changes.taken_along(carrier):
                 for original in self._originals(inner):
-                    self._found.setdefault(original.id, (original, []))
+                    self.listed.setdefault(original, [])
             self._add(carrier, commits)
-        self.listed = [change for change, _ in self._found.values()]
 
     def _add(self, carrier: Change, commits: list[GraphCommit]) -> None:
-        copies: dict[Change, list[GraphCommit]] = {}
+        copies = defaultdict[Change, list[GraphCommit]](list)
         for original in self._originals(carrier):
-            if original.id == carrier.id:
-                continue
-            if self._only_repeats(carrier, original):
+            if original == carrier or self._only_repeats(carrier, original):
                 continue
             for step in self._steps(original):
-                if step.carrier.id == carrier.id:
-                    copies.setdefault(original, []).extend(step.commits)
+                if step.carrier == carrier:
+                    copies[original] += step.commits
         if not copies:
-            self._found.setdefault(carrier.id, (carrier, []))
+            self.listed.setdefault(carrier, [])
             return
-        rest = {commit.sha: commit for commit in commits if not commit.is_merge}
+        rest = without_merges(commits)
         for original, copied in sorted(copies.items(), key=lambda pair: _order(*pair)):
-            self._found.setdefault(original.id, (original, []))
-            for commit in copied:
-                rest.pop(commit.sha, None)
+            self.listed.setdefault(original, [])
+            rest = [commit for commit in rest if commit not in copied]
         # A backport of several changes may have commits of its own beside the copies.
         if rest:
-            self._found.setdefault(carrier.id, (carrier, list(rest.values())))
+            self.listed.setdefault(carrier, rest)
 
     def _only_repeats(self, carrier: Change, original: Change) -> bool:
         """Whether it is mostly new, and shares some lines with what was released before."""
@@ -302,18 +297,18 @@ class _Range:
     def _originals(self, carrier: Change) -> list[Change]:
         """What was made for the trunk is listed as itself, even if it repeats another change."""
         changes = self._changes
-        if carrier.pull and changes.made_for(changes.steps(carrier.id).own) == [changes.trunk]:
+        if carrier.pull and changes.homes(carrier) == [changes.trunk]:
             return [carrier]
-        return [original for original in changes.originals(carrier) if changes.is_own(original.ref)]
+        return [original for original in changes.originals(carrier) if original.is_local]
 
     def _steps(self, change: Change) -> list[Step]:
         """Return what brought the change within the range."""
         steps = self._changes.holding(change, self._new).left
-        return [step for step in steps if step.last_carrier.id in self.carriers]
+        return [step for step in steps if step.last_carrier in self.carriers]
 
     def entry(self, change: Change) -> Entry | None:
         """Describe a change, unless the range starts with it or it only acts within the range."""
-        _, rest = self._found[change.id]
+        rest = self.listed[change]
         if self._before(change).extent == "whole":
             return None
         if not rest and self._acts_within(change):
@@ -329,7 +324,7 @@ class _Range:
         entry.by = list(dict.fromkeys(carriers))
         entry.commits = [commit.sha for commit in rest or commits]
         after = self._changes.holding(change, self._new)
-        entry.reverted_by = list(dict.fromkeys(step.id for step in after.reverted_by))
+        entry.reverted_by = ids_of(after.reverted_by)
         if not after.was_whole:
             entry.extent = "part"
         return entry
@@ -356,7 +351,7 @@ class _Range:
         for target, step in reverts.items():
             if not self._is_new(target):
                 return False
-            reverts_enough |= self._changes.steps(target.id).is_enough(step.parts)
+            reverts_enough |= self._changes.steps(target).is_enough(step.parts)
             undone_lines |= undone(change.edits, target.edits).shared
         if not reverts_enough:
             return False
@@ -366,7 +361,7 @@ class _Range:
     def _is_new(self, change: Change) -> bool:
         """Whether the range brought it, as itself or as the originals that it copies."""
         for original in self._originals(change):
-            if original.id not in self._found:
+            if original not in self.listed:
                 return False
             if self._before(original).is_present:
                 return False
@@ -381,7 +376,7 @@ def _entry(changes: Changes, change: Change) -> Entry:
         entry.author, entry.labels = pull.author, pull.labels
         entry.is_breaking |= has_breaking_footer(pull.body or "")
     entry.coauthors = _coauthors(change, entry.author)
-    if changes.trunk not in changes.made_for(changes.steps(change.id).own):
+    if changes.trunk not in changes.homes(change):
         # Take off the tag of the branch that it was made for, such as `[1.3]`.
         found = unmarked_title(change.title, change.base)
         if found.branch and found.title:
@@ -397,10 +392,8 @@ def _entry(changes: Changes, change: Change) -> Entry:
 def _coauthors(change: Change, opener: str | None) -> list[str]:
     """Return the people whom its commits name, apart from the one who opened it."""
     people: dict[str, str] = {}
-    for commit in change.commits:
-        # Whoever merges has not written it.
-        if commit.is_merge:
-            continue
+    # Whoever merges has not written it.
+    for commit in without_merges(change.commits):
         for person in commit.credits:
             name = person.removeprefix("@").casefold()
             if not looks_like_bot(name):

@@ -1,7 +1,8 @@
 """Judges one pull request as if it were merged now, for `backports --pull`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from prcrawl.branch_names import ALL, ANY, BranchNames, is_release_branch
 from prcrawl.changes.catalogue import Change
@@ -12,11 +13,9 @@ from prcrawl.changes.matrix import Cell, Row, Status
 from prcrawl.changes.requests import BackportRequest, Standing
 from prcrawl.changes.rows import Rows
 from prcrawl.changes.steps import Step
-from prcrawl.git.graph import by_place
 from prcrawl.git.patches import Overlap, has_conflict_markers
 from prcrawl.relations.text import bare_title, is_routine
 from prcrawl.store.doubts import Doubt
-from prcrawl.store.edges import Edges
 
 _NOT_LANDED = {
     "open": "the original is still open",
@@ -30,23 +29,18 @@ class PullCheck:
     def __init__(self, changes: Changes, id_: str) -> None:
         self.changes = changes = Changes(changes.store, merging=changes.change(id_).id)
         self.change = changes.change(id_)
-        self.base = ANY
-        if self.change.pull:
-            self.base = self.change.pull.base_ref or ANY
+        self.base = self.change.base or ANY
         self.originals = self._find_originals() or self._namesakes()
 
     def _find_originals(self) -> list[Change]:
         """Return what it claims to copy, and for a backport of a backport the first originals."""
         changes = self.changes
-        found: list[Change] = []
-        for pair in changes.claims.by([self.change.id]):
-            if pair.is_backport:
-                claimed = changes.change_of(pair.edge.target)
-                found += [claimed, *changes.originals(claimed)]
+        found = []
+        for stated in changes.stated_originals(self.change):
+            claimed = changes.change_of(stated.id)
+            found += [claimed, *changes.originals(claimed)]
         found += changes.originals(self.change)
-        by_id = {original.id: original for original in found}
-        by_id.pop(self.change.id, None)
-        return list(by_id.values())
+        return [original for original in dict.fromkeys(found) if original != self.change]
 
     def _namesakes(self) -> list[Change]:
         """Return the trunk's latest change with its title and some of its lines, if any."""
@@ -56,13 +50,13 @@ class PullCheck:
         if is_routine(self.change.title):
             return []
         alike = graph.with_keys([subject_key(self.change.title)])
-        for commit in sorted(alike, key=by_place, reverse=True):
+        for commit in reversed(alike):
             if graph.is_on(commit, self.base):
                 continue
-            if not graph.is_on(commit, graph.refs.trunk):
+            if not graph.is_on_trunk(commit):
                 continue
             namesake = changes.owner(commit)
-            if patch is None or Overlap(namesake.edits, patch).shared:
+            if patch is None or Overlap(namesake.edits, patch).size:
                 return [namesake]
         return []
 
@@ -74,25 +68,24 @@ class PullCheck:
             pages = [self.change, *self.originals]
             for original in self.originals:
                 pages += self._possible_reverts(original)
-                branches.update(changes.made_for(changes.steps(original.id).own))
+                branches.update(changes.homes(original))
             return [*trust.about_pages(pages), *trust.about_clone(branches)]
         doubts = trust.about_requests(self.change)
         # The clone says which branches exist.
-        if has_requests and changes.graph.refs.trunk:
+        if has_requests and changes.graph.trunk:
             doubts += trust.about_clone(())
         return doubts
 
     def _possible_reverts(self, original: Change) -> Iterator[Change]:
         """Yield its known reverts, and what mentions it and landed after it on its own branch."""
         changes, graph = self.changes, self.changes.graph
-        steps = changes.steps(original.id)
-        for step in steps.all:
+        for step in changes.steps(original).all:
             if step.removes:
                 yield step.carrier
         if original.head is None:
             return
-        homes = set(changes.made_for(steps.own))
-        for edge in Edges(changes.store).where("target = ?", original.id):
+        homes = set(changes.homes(original))
+        for edge in changes.edges.where("target = ?", original.id):
             source = changes.change_of(edge.source)
             if source.head is None:
                 continue
@@ -128,7 +121,7 @@ class PullCheck:
 
     def _fault_of_original(self, builder: Rows, original: Change, state: str | None) -> Cell | None:
         changes = self.changes
-        if not changes.is_own(original.ref):
+        if not original.is_local:
             return _fault("unknown", "the original is in another repository")
         if state in _NOT_LANDED:
             return _fault("failed", _NOT_LANDED[state])
@@ -136,14 +129,14 @@ class PullCheck:
             return _fault("unknown", "the clone does not show that the original has landed")
         home, revert = builder.whole_revert(original)
         if revert:
-            return _fault("failed", f"{changes.names([revert.id])} reverted the original on {home}")
+            return _fault("failed", f"{changes.name(revert.id)} reverted the original on {home}")
         return None
 
     def _cell(self, original: Change) -> Cell:
         """Ask what the base would hold, and leave out what other pull requests have done there."""
-        changes, name = self.changes, self.changes.names([self.change.id])
+        changes, name = self.changes, self.changes.name(self.change.id)
         if self.change.patch is None:
-            fetch = f"git fetch REMOTE pull/{self.change.ref.number}/head"
+            fetch = f"git fetch REMOTE pull/{self.change.number}/head"
             return _fault("unknown", f"the clone lacks {name}; run `{fetch}` and crawl again")
         if has_conflict_markers(self.change.patch) and not has_conflict_markers(original.patch):
             return _fault("failed", f"{name} has conflict markers")
@@ -158,7 +151,7 @@ class PullCheck:
         if cell is None:
             # No text links the two, so only equal lines count.
             shared = Overlap(original.edits, self.change.patch).shared
-            if not changes.steps(original.id).is_enough(shared):
+            if not changes.steps(original).is_enough(shared):
                 return _fault("unknown", f"{name} does not name it, and lacks some of its lines")
             cell = Cell(status="merged", why="", confidence="medium")
         if cell.status == "merged":
@@ -168,7 +161,7 @@ class PullCheck:
         return cell
 
     def _own(self, steps: list[Step]) -> list[Step]:
-        return [step for step in steps if step.carrier.id == self.change.id]
+        return [step for step in steps if step.carrier == self.change]
 
     def _bad_requests(
         self, requests: list[BackportRequest], known: BranchNames

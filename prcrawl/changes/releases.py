@@ -158,8 +158,8 @@ class Releases:
             if not graph.is_on(fork, branch):
                 continue
             # A deleted branch that was cut from the trunk belongs to the trunk's line alone.
-            is_from_trunk = fork != release.commit and graph.is_on(fork, graph.refs.trunk)
-            if branch == graph.refs.trunk or not is_from_trunk:
+            is_from_trunk = fork != release.commit and graph.is_on_trunk(fork)
+            if branch == graph.trunk or not is_from_trunk:
                 tags |= release.bit
         return tags
 
@@ -184,15 +184,15 @@ class Releases:
         self, releases: list[Release], commit: GraphCommit, below: Version | None
     ) -> Release | None:
         """Return the latest that a commit reaches, unless a later one was cut from its history."""
-        reached = {ancestor.sha for ancestor in self._graph.between([], [commit])}
+        is_reached = self._graph.reached_by(commit.sha)
         last = None
         for release in releases:
-            if release.commit.sha not in reached:
+            if not is_reached(release.commit):
                 continue
             if last is None or release.version > last.version or self.precedes(last, release):
                 last = release
         # Some projects tag only on release branches, so that the trunk reaches no release.
-        if below is None and not self._graph.is_on(commit, self._graph.refs.trunk):
+        if below is None and not self._graph.is_on_trunk(commit):
             return last
         for release in sorted(releases, key=lambda release: release.version, reverse=True):
             if last and release.version <= last.version:

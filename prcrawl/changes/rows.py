@@ -13,7 +13,6 @@ from prcrawl.changes.requests import BackportRequest, RequestReader, Statement
 from prcrawl.changes.steps import Step
 from prcrawl.items import Commit
 from prcrawl.relations.facts import subject_of
-from prcrawl.store.edges import Edges
 from prcrawl.times import shifted
 
 _UNMERGED_NOTES = {
@@ -66,8 +65,7 @@ class Rows:
         ]
         cells = Cells(self._changes, change, branches, requests, doubt, is_release)
         by_column = cells.by_column(homes, with_inheritors=revert is not None)
-        for column in newest_first(by_column):
-            row.cells[column] = by_column[column]
+        row.cells = {column: by_column[column] for column in newest_first(by_column)}
         if row.state in _UNMERGED_NOTES:
             row.note = _UNMERGED_NOTES[row.state]
             _cancel(row, list(row.cells))
@@ -75,7 +73,7 @@ class Rows:
             self._apply_revert(change, row, revert, home, is_release)
         for column, cell in row.cells.items():
             if cell.is_unmet and not cell.owed_since:
-                landed_at = self._changes.steps(change.id).own.time
+                landed_at = self._changes.steps(change).own.time
                 cell.owed_since = _due_at(landed_at, requests, branches, column)
         return row
 
@@ -86,7 +84,7 @@ class Rows:
         state = change.pull.state if change.pull else None
         if state == "closed":
             # It may have been pushed, or have landed with the top of its stack.
-            for step in changes.steps(change.id).all:
+            for step in changes.steps(change).all:
                 if step.is_own and step.state in ("merged", "lost"):
                     state = "merged"
         url = changes.url(change)
@@ -111,9 +109,7 @@ class Rows:
         return BranchNames([*known.names, *names])
 
     def _originals(self, change: Change) -> list[Change]:
-        edges = Edges(self._changes.store).where(
-            "source = ? AND relation = 'backport_of'", change.id
-        )
+        edges = self._changes.edges.where("source = ? AND relation = 'backport_of'", change.id)
         return [self._changes.change(edge.target) for edge in edges]
 
     def _not_copied(self, change: Change, requests: list[BackportRequest]) -> list[BackportRequest]:
@@ -148,16 +144,14 @@ class Rows:
 
     def _live_branches(self, change: Change) -> Iterator[str]:
         """Yield the branches that took the change, or that took others when it landed."""
-        steps = self._changes.steps(change.id)
+        steps = self._changes.steps(change)
         for step in steps.all:
             yield from self._changes.made_for(step)
         landed_at = steps.own.time
+        if not landed_at:
+            return
         for branch in self._by_pages:
             if not branch.first_at:
-                continue
-            if not branch.last_at:
-                continue
-            if not landed_at:
                 continue
             # Without a clone, nothing shows that a later branch has the change from its start.
             if branch.first_at > landed_at and not change.head:
@@ -167,7 +161,7 @@ class Rows:
 
     def _homes(self, change: Change) -> set[str]:
         if change.pull or change.head:
-            return set(self._changes.made_for(self._changes.steps(change.id).own))
+            return set(self._changes.homes(change))
         return set()
 
     def whole_revert(
@@ -189,7 +183,7 @@ class Rows:
         self, change: Change, row: Row, revert: Step, home: str, is_release: Callable[[str], bool]
     ) -> None:
         """Cancel the requests that were not met, and make each branch with a copy owe a revert."""
-        reverted = f"{self._changes.names([revert.id])} reverted the original on {home}"
+        reverted = f"{self._changes.name(revert.id)} reverted the original on {home}"
         # If the reverted change is itself a backport, the copies made from it are owed no revert.
         is_backport = self._originals(change)
         cancelled = []

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from typing import Literal
 
 from prcrawl.branch_names import ANY, USUAL_TRUNKS
 from prcrawl.changes.catalogue import Change
 from prcrawl.changes.holding import Changes, Holding
 from prcrawl.changes.landed import Landed
-from prcrawl.changes.steps import Step
-from prcrawl.items import Evidence, Landing, Pull, Relation
+from prcrawl.changes.steps import Step, shas_of
+from prcrawl.items import Evidence, Extent, Landing, Pull, Relation
 from prcrawl.relations.stated import GIT_LANDED
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Join
@@ -29,7 +28,7 @@ def settle(store: Store) -> None:
     store.make_writable()
     with store.transaction():
         join, lookup = Join(store), Lookup(store)
-        if lookup.graph.refs.trunk:
+        if lookup.graph.trunk:
             join.save_owners(Landed(lookup).owners(own_pulls(store)))
         join.save_claims()
         changes = Changes(store)
@@ -53,12 +52,12 @@ def open_changes(store: Store, tags: Collection[str] = ()) -> Changes:
 def _edges(changes: Changes, id_: str) -> Iterator[Relation]:
     """Yield the backports and reverts of a change, each with what has become of it."""
     change = changes.change(id_)
-    steps = changes.steps(change.id).found
-    for pair in changes.claims.about([id_]):
+    steps = changes.steps(change).found
+    for pair in changes.claims.about(id_):
         edge = pair.edge
         if edge.relation == "references":
             continue
-        if step := steps.get((changes.change_of(edge.source).id, not pair.is_backport)):
+        if step := steps.get((changes.change_of(edge.source), not pair.is_backport)):
             edge = _with_fate(changes, change, step, edge)
         for evidence in edge.evidence:
             yield replace(edge, evidence=[evidence])
@@ -104,7 +103,7 @@ def _unstated_edge(changes: Changes, change: Change, step: Step) -> Relation | N
         branch=branch,
         confidence=step.confidence,
         state=step.pair.edge.state if step.pair else "merged",
-        extent=_extent(changes.steps(change.id).is_enough(step.parts)),
+        extent=_extent(changes.steps(change).is_enough(step.parts)),
         evidence=[evidence],
     )
 
@@ -130,7 +129,7 @@ def _branch_of(changes: Changes, step: Step) -> str | None:
     return next((name for name in changes.made_for(step) if name != ANY), None)
 
 
-def _extent(is_whole: bool) -> Literal["whole", "part"]:
+def _extent(is_whole: bool) -> Extent:
     return "whole" if is_whole else "part"
 
 
@@ -145,7 +144,7 @@ def _with_fate(changes: Changes, change: Change, step: Step, edge: Relation) -> 
     holding = changes.holding(change, branch or ANY)
     if step not in holding.extent_after:
         is_measured = step.share is not None or step.carrier.patch == {}
-        if is_measured and not changes.steps(change.id).is_enough(step.parts):
+        if is_measured and not changes.steps(change).is_enough(step.parts):
             edge.extent = "part"
         return edge
     edge.state = "merged" if _is_in_effect(step, holding) else "reverted"
@@ -169,9 +168,9 @@ def _is_in_effect(step: Step, holding: Holding) -> bool:
 
 def _save_landings(changes: Changes, pull: Pull) -> None:
     graph, change = changes.graph, changes.change(pull.id)
-    rows = []
-    for branch in filter(graph.branch_bits.get, changes.branches_with(change)):
-        if row := _landing(changes, change, branch):
+    rows, touched = [], changes.branches_with(change)
+    for branch in graph.branch_bits:
+        if branch in touched and (row := _landing(changes, change, branch)):
             rows.append(row)
     if change.commits or rows:
         is_complete = True
@@ -195,12 +194,12 @@ def _landing(changes: Changes, change: Change, branch: str) -> Landing | None:
     landing = Landing(
         item=change.id,
         branch=branch,
-        commits=_shas(shown),
+        commits=shas_of(shown),
         how=_how(changes, first, branch),
         extent=_extent(holding.was_whole or first.is_weak),
         reverted=holding.is_reverted,
         confidence=min(step.confidence for step in shown),
-        reverted_by=_shas(holding.reverted_by),
+        reverted_by=shas_of(holding.reverted_by),
         first_tag=changes.first_tag_with(change, branch),
     )
     if first.lead:
@@ -219,9 +218,5 @@ def _how(changes: Changes, step: Step, branch: str) -> str:
     base = step.carrier.base
     if base in USUAL_TRUNKS and base not in changes.graph.branch_bits:
         # The trunk has been renamed since.
-        base = changes.graph.refs.trunk
+        base = changes.graph.trunk
     return "merged" if branch == base else "ancestor"
-
-
-def _shas(steps: list[Step]) -> list[str]:
-    return [commit.sha for step in steps for commit in step.commits]

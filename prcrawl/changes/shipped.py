@@ -1,25 +1,24 @@
 """Gives the answer of `prcrawl shipped`: the releases that have a change, and any doubts."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct
 
 from prcrawl.branch_names import ANY, is_development_branch, is_release_branch, newest_first
 from prcrawl.changes.catalogue import Change
 from prcrawl.changes.holding import Changes, Holding
 from prcrawl.changes.releases import Release
-from prcrawl.changes.steps import Step
+from prcrawl.changes.steps import Step, ids_of, shas_of
 from prcrawl.items import Cause, Confidence, Extent, Issue
 from prcrawl.relations.stated import WRITTEN_LINK
 from prcrawl.store import remedies
 from prcrawl.store.doubts import Doubt
-from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import kind_from_absence
 from prcrawl.store.pages import load_record
 
 
-@dataclass(kw_only=True)
-class OnBranch:
+class OnBranch(Struct):
     """What one branch has of a change."""
 
     branch: str
@@ -31,33 +30,32 @@ class OnBranch:
     # The first pre-release, while no final release has it.
     pre_release: str | None = None
     # The backports that carried it there. Empty if the branch has the change's own commits.
-    by: list[str] = field(default_factory=list)
-    commits: list[str] = field(default_factory=list)
+    by: list[str] = []
+    commits: list[str] = []
     extent: Extent = "whole"
     # `medium` if only a weak match shows the copy.
     confidence: Confidence = "high"
     # The reverts of all or part of it that are in effect, and the first release that has them.
-    reverted_by: list[str] = field(default_factory=list)
+    reverted_by: list[str] = []
     reverted_in: str | None = None
     # The reverts that were undone later.
-    once_reverted_by: list[str] = field(default_factory=list)
+    once_reverted_by: list[str] = []
 
     @property
     def has_all(self) -> bool:
         return self.status in ("released", "merged") and self.extent == "whole"
 
 
-@dataclass(kw_only=True)
-class Shipped:
+class Shipped(Struct):
     """Where a change is. With any `doubts` this may be partial, and `sentence` then says so."""
 
     id: str
     title: str
     sentence: str = ""
-    branches: list[OnBranch] = field(default_factory=list)
+    branches: list[OnBranch] = []
     # For an issue: the same for each change that closes it.
-    closed_by: list["Shipped"] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    closed_by: list["Shipped"] = []
+    doubts: list[str] = []
     # The crawl that clears the doubts.
     command: str | None = None
     # When the clone's branches and tags were read.
@@ -66,30 +64,28 @@ class Shipped:
 
 def shipped(changes: Changes, id_: str) -> Shipped:
     """Say where a pull request, a commit, or the fix for an issue has been released."""
-    result = _of_issue(changes, id_)
-    if result is None:
-        result = _of_change(changes, id_)
+    result = _of_issue(changes, id_) or _of_change(changes, id_)
     result.as_of = changes.graph.refs.read_at or None
     return result
 
 
 def _closers(changes: Changes, id_: str, issue: Issue | None) -> Iterator[str]:
     ids = [*issue.closed_by] if issue else []
-    for edge in Edges(changes.store).touching(id_):
+    for edge in changes.edges.touching(id_):
         if edge.relation == "closes" and not edge.inherited:
             ids.append(edge.source)
-    closers = {closer.id: closer for closer in map(changes.change_of, ids)}
-    for closer in closers.values():
+    closers = dict.fromkeys(map(changes.change_of, ids))
+    for closer in closers:
         # A backport that repeats "Fixes" is shown under its original.
-        originals = {original.id for original in changes.originals(closer)} - {closer.id}
-        if changes.is_own(closer.ref) and originals.isdisjoint(closers):
+        originals = set(changes.originals(closer)) - {closer}
+        if closer.is_local and originals.isdisjoint(closers):
             yield closer.id
 
 
 def _of_issue(changes: Changes, id_: str) -> Shipped | None:
     """Say where the changes that close an issue are. Return None if it is no issue."""
     asked = changes.change(id_)
-    if asked.ref.sha:
+    if asked.sha:
         return None
     if asked.pull:
         return None
@@ -104,7 +100,7 @@ def _of_issue(changes: Changes, id_: str) -> Shipped | None:
     result = Shipped(id=id_, title=getattr(issue, "title", None) or "", closed_by=parts)
     lines = []
     for part in parts:
-        lines.append(f"Through {changes.names([part.id])}: {part.sentence}")
+        lines.append(f"Through {changes.name(part.id)}: {part.sentence}")
         result.doubts = list(dict.fromkeys(result.doubts + part.doubts))
         if not result.command:
             result.command = part.command
@@ -124,10 +120,10 @@ def _of_issue(changes: Changes, id_: str) -> Shipped | None:
 def _of_change(changes: Changes, id_: str) -> Shipped:
     asked, change = changes.change(id_), changes.change_of(id_)
     # A commit that was squashed away is in no branch, but its pull request may be.
-    if change.ref.sha and not _branches_of(changes, change):
+    if change.sha and not _branches_of(changes, change):
         change = changes.change(changes.lookup.commit(id_)[1] or id_)
     found = _on_branches(changes, change)
-    if asked.id != change.id:
+    if asked != change:
         # One commit of a pull request may have been copied without the rest.
         for branch, own in _on_branches(changes, asked).items():
             if branch not in found or found[branch].extent == "part":
@@ -136,7 +132,7 @@ def _of_change(changes: Changes, id_: str) -> Shipped:
     result = Shipped(id=asked.id, title=asked.title, branches=[found[name] for name in names])
     if doubts := _doubts(changes, change, result):
         result.doubts = remedies.describe(doubts)
-        narrowest = change.ref.sha or change.ref.number
+        narrowest = change.sha or change.number
         result.command = changes.trust.crawl_command(doubts, change=narrowest)
     result.sentence = _sentence(changes, change, result)
     return result
@@ -179,11 +175,10 @@ def _is_released_elsewhere(changes: Changes, change: Change, here: OnBranch) -> 
         return False
     if here.branch != changes.trunk and here.branch in changes.graph.branch_bits:
         return False
-    steps = changes.steps(change.id)
-    if here.branch not in changes.made_for(steps.own):
+    if here.branch not in changes.homes(change):
         return False
     finals = changes.releases_with(change) & changes.releases.finals
-    for step in steps.all:
+    for step in changes.steps(change).all:
         if step.is_own and step.head and finals & changes.graph.reach(step.head).tags:
             return True
     return False
@@ -196,16 +191,16 @@ def _warning(doubts: list[str]) -> str:
 def _doubts(changes: Changes, change: Change, result: Shipped) -> list[Doubt]:
     trust, graph = changes.trust, changes.graph
     held = {here.branch for here in result.branches if here.has_all}
-    related = {change.id: change}
-    for edge in Edges(changes.store).where("target = ?", change.id):
+    related = [change]
+    for edge in changes.edges.where("target = ?", change.id):
         source = changes.change_of(edge.source)
         if edge.relation in ("backport_of", "reverts") and edge.branch not in held:
-            related[source.id] = source
+            related.append(source)
         # A pull request that mentions it, and landed where it is missing, may be a backport.
         is_mention = any(evidence.rule != WRITTEN_LINK for evidence in edge.evidence)
         if is_mention and not held.issuperset(_branches_of(changes, source)):
-            related[source.id] = source
-    doubts = [*trust.about_clone(graph.refs.branches), *trust.about_pages(related.values())]
+            related.append(source)
+    doubts = [*trust.about_clone(graph.refs.branches), *trust.about_pages(dict.fromkeys(related))]
     if doubts:
         return doubts
     if why := _why_unplaced(changes, change, result):
@@ -220,8 +215,8 @@ def _why_unplaced(changes: Changes, change: Change, result: Shipped) -> str | No
         return None
     pull = change.pull
     if pull is None:
-        what = "one commit on a long-lived branch or in a tag" if change.ref.sha else "pull request"
-        return f"the store has no {what} called {changes.names([change.id])}"
+        what = "one commit on a long-lived branch or in a tag" if change.sha else "pull request"
+        return f"the store has no {what} called {changes.name(change.id)}"
     if pull.state == "merged" and pull.base_ref in changes.graph.branch_bits:
         return f"the clone does not show how it was merged into {pull.base_ref}"
     return None
@@ -248,7 +243,7 @@ def _mirrors_trunk(changes: Changes, branch: str) -> bool:
         return False
     if is_release_branch(branch):
         return False
-    tip, trunk = graph.tip(branch), graph.tip(graph.refs.trunk)
+    tip, trunk = graph.tip(branch), graph.tip(graph.trunk)
     if tip == trunk:
         return True
     return is_development_branch(branch) and graph.cut(tip, trunk) == [tip]
@@ -259,7 +254,7 @@ def _add_deleted_lines(changes: Changes, change: Change, found: dict[str, OnBran
     graph, releases = changes.graph, changes.releases
     named = [releases.by_name[here.first_release] for here in found.values() if here.first_release]
     finals = changes.releases_with(change) & releases.finals
-    for step in changes.steps(change.id).all:
+    for step in changes.steps(change).all:
         if step.head is None:
             continue
         if step.removes:
@@ -300,11 +295,11 @@ def _landed(branch: str, holding: Holding, release: Release | None) -> OnBranch:
     here = OnBranch(
         branch=branch,
         by=_ids_of_copies(steps),
-        commits=[commit.sha for step in steps for commit in step.commits],
+        commits=shas_of(steps),
         extent="whole" if holding.was_whole else "part",
         confidence=min(step.confidence for step in steps),
-        reverted_by=_ids(holding.reverted_by),
-        once_reverted_by=_ids(holding.once_reverted_by),
+        reverted_by=ids_of(holding.reverted_by),
+        once_reverted_by=ids_of(holding.once_reverted_by),
     )
     if release:
         if release.is_final:
@@ -321,17 +316,13 @@ def _not_landed(branch: str, holding: Holding) -> OnBranch | None:
         return OnBranch(branch=branch, status="open", by=_ids_of_copies(holding.proposed))
     if holding.extent == "unknown" and holding.other_copies:
         unsure = [step for step in holding.other_copies if step.state != "closed"]
-        by = _ids_of_copies(unsure) or _ids(unsure)
+        by = _ids_of_copies(unsure) or ids_of(unsure)
         return OnBranch(branch=branch, status="unknown", by=by, confidence="medium")
     return None
 
 
 def _ids_of_copies(steps: list[Step]) -> list[str]:
-    return _ids([step for step in steps if not step.is_own])
-
-
-def _ids(steps: list[Step]) -> list[str]:
-    return list(dict.fromkeys(step.id for step in steps))
+    return ids_of(step for step in steps if not step.is_own)
 
 
 def describe(changes: Changes, here: OnBranch) -> str:

@@ -2,16 +2,18 @@
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
 from itertools import chain
 from operator import attrgetter
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from prcrawl.changes.catalogue import Catalogue, Change
 from prcrawl.changes.history import discard_key
 from prcrawl.changes.landed import landed_patch
 from prcrawl.changes.leads import ENOUGH, Lead, leads_to, stated_leads, targets_of
-from prcrawl.git.graph import GraphCommit, by_place, without_merges
+from prcrawl.git.graph import GraphCommit, without_merges
 from prcrawl.git.patches import Line, Overlap, Patch, inverse, lines_of, size_of, undone
 from prcrawl.items import Commit, Confidence, Fate
 from prcrawl.relations.facts import landed_at
@@ -29,8 +31,7 @@ _MOST = 0.6
 State = Fate | Literal["lost"] | None
 
 
-@dataclass(eq=False, kw_only=True)
-class Step:
+class Step(Struct, eq=False, kw_only=True):
     """What one pull request or commit does to a change."""
 
     carrier: Change
@@ -41,7 +42,7 @@ class Step:
     head: GraphCommit | None = None
     # The branches that pages put it on, where the stored graph cannot tell. None is an unknown one.
     branches: tuple[str | None, ...] = ()
-    commits: list[GraphCommit] = field(default_factory=list)
+    commits: list[GraphCommit] = []
     # The best reason for it, and the step of which it is a copy or revert. The change has neither.
     lead: Lead | None = None
     parent: "Step | None" = None
@@ -64,11 +65,16 @@ class Step:
     # When it landed, or else when its parent did.
     time: str = ""
     # For each merge that brought it and left some of it out: the parts that it left out.
-    discards: list[tuple[GraphCommit, Parts]] = field(default_factory=list)
+    discards: list[tuple[GraphCommit, Parts]] = []
 
     @property
     def is_own(self) -> bool:
         return self.lead is None
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether its carrier itself surely copies or reverts some of the change."""
+        return bool(self.parts) and not (self.via or self.is_weak or self.is_kin)
 
     @property
     def is_unproven_revert(self) -> bool:
@@ -80,7 +86,7 @@ class Step:
     @property
     def id(self) -> str:
         """Its pull request, or else the last of its commits."""
-        if self.carrier.ref.number or not self.commits:
+        if self.carrier.number or not self.commits:
             return self.carrier.id
         return commit_id(self.carrier.ref.repo, self.commits[-1].sha)
 
@@ -107,8 +113,16 @@ class Step:
     def order(self) -> tuple[bool, int, str, int, int]:
         """Sorts the steps of one branch as they happened. Copies outside the graph come last."""
         if self.head:
-            return False, self.head.place, self.time, self.depth, self.carrier.ref.number
-        return not self.is_own, 0, self.time, self.depth, self.carrier.ref.number
+            return False, self.head.place, self.time, self.depth, self.carrier.number
+        return not self.is_own, 0, self.time, self.depth, self.carrier.number
+
+
+def ids_of(steps: Iterable[Step]) -> list[str]:
+    return list(dict.fromkeys(step.id for step in steps))
+
+
+def shas_of(steps: Iterable[Step]) -> list[str]:
+    return [commit.sha for step in steps for commit in step.commits]
 
 
 class Steps:
@@ -118,9 +132,9 @@ class Steps:
         self._catalogue, self._graph, self.change = catalogue, catalogue.graph, change
         self.needed: Parts = change.lines or self._parts_by_pages()
         self.own = Step(carrier=change, parts=self.needed | SOME, commits=change.commits)
-        self._place(self.own, None)
-        # By the id of its carrier, and whether it removes the change.
-        self.found = {(change.id, False): self.own}
+        self._place(self.own)
+        # By its carrier, and whether it removes the change.
+        self.found = {(change, False): self.own}
         carried = []
         waiting = deque([self.own])
         while waiting:
@@ -140,18 +154,17 @@ class Steps:
 
     def _parts_by_pages(self) -> Parts:
         parts: Parts = frozenset()
-        for pair in self._catalogue.claims.about([self.change.id]):
+        for pair in self._catalogue.claims.about(self.change.id):
             parts |= pair.all_parts
         return parts or frozenset({"all"})
 
     def _follow(self, parent: Step) -> Iterator[Step]:
         """Record the copies and reverts of a step, and yield those that may have more."""
-        for (carrier, reverts), leads in sorted(self._leads(parent).items()):
-            key = carrier, parent.removes != reverts
+        for leads in self._leads(parent):
+            key = leads[0].carrier, parent.removes != leads[0].reverts
             old = self.found.get(key)
             if old and old.share == 1:
                 continue
-            leads.sort(key=_rank)
             step = self._step(parent, leads)
             if old and not _is_better(step, old):
                 continue
@@ -163,8 +176,8 @@ class Steps:
                 # A claim that the change itself is copied is kept, to say why it does not count.
                 self.found[key] = step
 
-    def _leads(self, parent: Step) -> dict[tuple[str, bool], list[Lead]]:
-        """Group the leads to a step by their carrier's id, and by whether they revert it."""
+    def _leads(self, parent: Step) -> list[list[Lead]]:
+        """Group the leads to a step by their carrier and whether they revert it, the best first."""
         content = None
         # What resembles a change that never landed has replaced it, and is no copy.
         if parent.state in ("merged", "lost") and not parent.via:
@@ -178,23 +191,18 @@ class Steps:
             leads = chain(leads, self._reverts_of_originals())
         groups = defaultdict(list)
         for lead in leads:
-            if lead.carrier.id != self.change.id and self._is_in_order(parent, lead):
+            if lead.carrier != self.change and self._is_in_order(parent, lead):
                 groups[lead.carrier.id, lead.reverts].append(lead)
-        return groups
+        return [sorted(groups[key], key=_rank) for key in sorted(groups)]
 
     def _reverts_of_originals(self) -> Iterator[Lead]:
         """A backport is also undone by a revert of its original on the same branch."""
-        originals = self._stated_originals()
+        originals = self._catalogue.stated_originals(self.change)
         for original in originals:
-            for lead in stated_leads(self._catalogue, self._catalogue.change(original)):
+            for lead in stated_leads(self._catalogue, original):
                 if lead.reverts:
                     is_partial = lead.is_partial or len(originals) > 1
                     yield replace(lead, named=frozenset(), is_partial=is_partial, is_likeness=True)
-
-    def _stated_originals(self) -> list[str]:
-        """Return the ids of what pages say that the change is a backport of."""
-        pairs = self._catalogue.claims.by([self.change.id])
-        return [pair.edge.target for pair in pairs if pair.is_backport]
 
     def _is_in_order(self, parent: Step, lead: Lead) -> bool:
         """Refuse a commit from before the step, and a revert by likeness that is older than it."""
@@ -214,12 +222,12 @@ class Steps:
     def _step(self, parent: Step, leads: list[Lead]) -> Step:
         """Make a step of the leads to one carrier, of which the best comes first."""
         best = leads[0]
-        commits = {lead.commit.sha: lead.commit for lead in leads if lead.commit}
+        commits = self._graph.in_order(lead.commit.sha for lead in leads if lead.commit)
         step = Step(
             carrier=best.carrier,
             parts=frozenset(),
             removes=parent.removes != best.reverts,
-            commits=without_merges(sorted(commits.values(), key=by_place)) or best.carrier.commits,
+            commits=without_merges(commits) or best.carrier.commits,
             lead=best,
             parent=parent,
             pair=next((lead.pair for lead in leads if lead.pair), None),
@@ -285,7 +293,7 @@ class Steps:
             if others and pair.parts.isdisjoint(parent.pair.carriers):
                 return frozenset()
         other_ids = {other.id for other in others}
-        for claim in self._catalogue.claims.by([step.carrier.id]):
+        for claim in self._catalogue.claims.by(step.carrier.id):
             if claim.edge.target in other_ids:
                 return frozenset()
         return SOME
@@ -353,13 +361,13 @@ class Steps:
         """Return the further changes that a step's carrier copies or reverts, if it is a batch."""
         family = {carrier for carrier, _ in self.found}
         others = targets_of(self._catalogue, step.last_carrier)
-        return [other for other in others if other.id not in family and not self._is_same(other)]
+        return [other for other in others if other not in family and not self._is_same(other)]
 
     def _is_same(self, other: Change) -> bool:
         """Whether it is this change again, as its original or another copy of that is."""
         return 2 * Overlap(self.change.edits, other.edits).size > len(self.needed)
 
-    def _place(self, step: Step, pair: Pair | None) -> None:
+    def _place(self, step: Step, pair: Pair | None = None) -> None:
         """Say where a step is: by the stored graph where that can tell, and else by the pages."""
         self._place_by_pages(step, pair)
         step.head = step.last_carrier.head
@@ -390,7 +398,7 @@ class Steps:
 
     def _unseen_branches(self, step: Step, head: GraphCommit) -> tuple[str, ...]:
         """Return the branches that pages put a step on, and of which the graph knows nothing."""
-        was_staged = self._catalogue.claims.merges_of(step.last_carrier.base or "")
+        was_staged = self._catalogue.claims.merges_of(step.last_carrier.base)
         # A branch that is gone, and was not merged into another, has the commit under a new name.
         if self._graph.reach(head).branches and not was_staged:
             return ()
@@ -412,7 +420,7 @@ class Steps:
         """Yield each merge that left out some of a carrier's files, with the parts in them."""
         if not self.change.patch:
             return
-        for merge in self._graph.with_keys([discard_key(commit.sha) for commit in carrier.commits]):
+        for merge in self._graph.with_keys(discard_key(commit.sha) for commit in carrier.commits):
             files = self._files_left_out(merge, carrier.edits) & self.change.patch.keys()
             yield merge, lines_of({path: self.change.patch[path] for path in files})
 
@@ -428,13 +436,13 @@ class Steps:
     def _taken_along(self, step: Step) -> Iterator[Step]:
         """Yield the step again for each pull request that took it along with its branch."""
         merges = [*self._catalogue.holders(step.last_carrier), *self._merges_of_branches(step)]
-        for merge in {merge.id: merge for merge in merges}.values():
+        for merge in dict.fromkeys(merges):
             if self._leaves_behind(merge, step):
                 continue
             if _has_passed(step, merge):
                 continue
             carried = replace(step, via=merge, parent=step, commits=merge.commits, discards=[])
-            self._place(carried, None)
+            self._place(carried)
             if not self._reaches(carried, step):
                 yield carried
 
@@ -460,7 +468,7 @@ class Steps:
         if step.head:
             branches.append(step.last_carrier.base)
         by_base = {}
-        for branch in filter(None, branches):
+        for branch in branches:
             for id_, base, merged_at in self._catalogue.claims.merges_of(branch):
                 is_later = merged_at is None or merged_at >= step.time
                 if is_later and base not in by_base:
@@ -474,7 +482,7 @@ class Steps:
         if not alike:
             return
         kin = list(filter(self._is_earlier_copy, alike))
-        if any(not step.is_weak for step in kin) or self._stated_originals():
+        if any(not step.is_weak for step in kin) or self._catalogue.stated_originals(self.change):
             # The change is itself a copy, so what resembles it copies its original.
             kin = alike
         for step in found:
@@ -498,7 +506,7 @@ class Steps:
 def _has_passed(step: Step, merge: Change) -> bool:
     """Whether the step has been on the merge's base already, as when that is merged back."""
     carrier = step.last_carrier
-    if carrier.id == merge.id:
+    if carrier == merge:
         return True
     if step.state == "merged" and carrier.pull and carrier.base == merge.base:
         return True

@@ -2,10 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from operator import itemgetter
 from typing import Any
+
+from msgspec import Struct
 
 from prcrawl.changes.catalogue import Catalogue, Change
 from prcrawl.errors import PrcrawlError
@@ -51,13 +53,15 @@ class Doubts:
 
     def hiding_copies(self, number: int) -> str | None:
         """Say what could hide a backport or revert of it: its own page, or a later number."""
-        doubts = list(self.about(number))
+        if own := describe(self.about(number)):
+            return own[0]
         for doubt in self._of_numbers:
-            later = doubt.spans[bisect_left(doubt.spans, number + 1, key=_HIGH) :]
-            if later and doubt.part not in _COMMENT_PARTS:
-                (low, high), *rest = later
-                doubts.append(replace(doubt, spans=((max(low, number + 1), high), *rest)))
-        return next(iter(describe(doubts)), None)
+            start = bisect_left(doubt.spans, number, key=_HIGH)
+            if start < len(doubt.spans) and doubt.part not in _COMMENT_PARTS:
+                # To name them all for every pull request would take quadratic time.
+                (words,) = describe([replace(doubt, spans=doubt.spans[start : start + 1])])
+                return f"{words}, among others" if start + 1 < len(doubt.spans) else words
+        return None
 
     def about_branches(self, branches: Collection[str]) -> Iterator[Doubt]:
         """Yield those that could change what the clone shows of these branches."""
@@ -89,7 +93,7 @@ class Trust:
 
     def about_clone(self, branches: Collection[str]) -> list[Doubt]:
         """Say why the stored graph cannot be trusted for these branches."""
-        if not self._catalogue.graph.refs.trunk:
+        if not self._catalogue.graph.trunk:
             why = "the store has no commits or tags, which only a crawl with `git` saves"
             return [Doubt(scope="refs", cause=Cause.CLONE, why=why)]
         return list(self._doubts_of_stored.about_branches(branches))
@@ -98,31 +102,30 @@ class Trust:
         """Say why the store may not know what these changes copy or revert."""
         doubts: list[Doubt] = []
         for change in changes:
-            if change.ref.number and self._catalogue.is_own(change.ref):
+            if change.number and change.is_local:
                 doubts += filter(_may_hide_landing, self.about_requests(change))
         return doubts
 
     def about_requests(self, change: Change) -> list[Doubt]:
         """Say why the store may not know all that a pull request's page asks for."""
         known = self._doubts_of_stored if change.pull else self.doubts
-        return list(known.about(change.ref.number))
+        return list(known.about(change.number))
 
-    def about_range(self, ids: Iterable[str], *tips: GraphCommit) -> list[Doubt]:
+    def about_range(self, changes: Collection[Change], *tips: GraphCommit) -> list[Doubt]:
         """Return the doubts about these changes, which are in the history of `tips`."""
         catalogue = self._catalogue
-        changes = list(map(catalogue.change, ids))
         doubts = self.about_pages(changes)
         # A commit that no page or message credits may still have come with a pull request.
-        uncredited = {}
+        uncredited = []
         for change in changes:
-            if change.ref.sha and change.head and not catalogue.is_attributed(change.head):
-                uncredited[change.id] = change.ref.sha
+            if change.sha and change.head and not catalogue.is_attributed(change.head):
+                uncredited.append(change)
         if not uncredited:
             return doubts
         if not self.doubts.may_lack_pulls:
             return doubts
         line = {commit.sha for tip in tips for commit in catalogue.graph.first_parents(tip)}
-        if pushed := [id_ for id_, sha in uncredited.items() if sha in line]:
+        if pushed := [change.id for change in uncredited if change.sha in line]:
             why = f"a pull request that was not read may be behind {catalogue.names(pushed)}"
             doubts.append(Doubt(scope="refs", cause=Cause.UNREAD, why=why))
         return doubts
@@ -144,20 +147,19 @@ class Trust:
             raise PrcrawlError(f"{'; '.join(describe(doubts))}. Run `{command}`")
 
 
-@dataclass(kw_only=True)
-class Coverage:
+class Coverage(Struct):
     """How complete and how fresh the pages are that the release gate rests on."""
 
     store: Store
     doubts: Doubts
     oldest_read: str | None
     # The arguments of a narrower crawl, if it rests on one or one would be enough.
-    narrowing: Mapping[str, object] = field(default_factory=dict)
+    narrowing: Mapping[str, object] = {}
     # Given a number, says whether its backport requests concern the branches that are judged.
     is_due: Callable[[int], bool] = lambda _: True
-    hints: list[str] = field(default_factory=list)
+    hints: list[str] = []
     # By id: the reason of each waiver that has excused a doubt.
-    waived: dict[str, str] = field(default_factory=dict)
+    waived: dict[str, str] = {}
 
     @property
     def refresh_command(self) -> str:
@@ -210,7 +212,7 @@ def gate_coverage(store: Store, branches: Sequence[str] = ()) -> Coverage:
     """
     doubts, crawls = find_doubts(store), store.branch_crawls
     oldest = _oldest_read(store, last_search(store), None)
-    whole = Coverage(store=store, doubts=Doubts(doubts), oldest_read=oldest)
+    whole = Coverage(store, Doubts(doubts), oldest)
     if not branches:
         if crawls and any(doubt.cause == Cause.UNREAD for doubt in doubts):
             names = ", ".join(sorted(crawls))
@@ -231,8 +233,7 @@ def gate_coverage(store: Store, branches: Sequence[str] = ()) -> Coverage:
 def pull_coverage(store: Store, doubts: list[Doubt], numbers: Sequence[int]) -> Coverage:
     """Return the coverage for the check of the first of these pull requests."""
     oldest = _oldest_read(store, None, numbers)
-    narrowing = {"change": numbers[0]}
-    return Coverage(store=store, doubts=Doubts(doubts), oldest_read=oldest, narrowing=narrowing)
+    return Coverage(store, Doubts(doubts), oldest, narrowing={"change": numbers[0]})
 
 
 def _branch_coverage(

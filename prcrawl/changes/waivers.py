@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from prcrawl.arguments.values import read_text
 from prcrawl.branch_names import ANY, BranchNames
+from prcrawl.changes.catalogue import Change
 from prcrawl.changes.holding import Changes
 from prcrawl.changes.matrix import Matrix
 from prcrawl.changes.trust import Coverage
@@ -237,12 +238,12 @@ def _declines_candidate(waiver: Waiver, changes: Changes, branch: str) -> bool:
 
 
 def waive_candidates(
-    lacking: Iterable[str], waivers: Iterable[Waiver], changes: Changes, branch: str
+    lacking: Iterable[Change], waivers: Iterable[Waiver], changes: Changes, branch: str
 ) -> tuple[dict[str, str], list[str]]:
     """Return the reason for each declined change, and a sentence for each idle waiver."""
     refs = changes.graph.refs
     known = BranchNames(refs.branches)
-    ids = {id_.lower(): id_ for id_ in lacking}
+    ids = {change.id.lower(): change.id for change in lacking}
     waived: dict[str, str] = {}
     unused = []
     for waiver in waivers:

@@ -168,7 +168,7 @@ def show(opts: argparse.Namespace) -> None:
     project, change = named_change(opts, opts.pull)
     with project.open({"change": change}) as store:
         changes = open_changes(store)
-        number = changes.change_of(_id_of(store, change)).ref.number
+        number = changes.change_of(_id_of(store, change)).number
         if not number:
             raise PrcrawlError(f"the store has no pull request that brought {change}")
         pull = _stored_pull(store, number)

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
 
 import msgspec
 
@@ -88,25 +89,15 @@ class Graph:
 
     def cut(self, one: GraphCommit, other: GraphCommit) -> list[GraphCommit]:
         """Return the last commit that two lines of first parents share, if they share any."""
-        first: GraphCommit | None = one
-        second: GraphCommit | None = other
-        while first and second and first.sha != second.sha:
-            if first.place < second.place:
-                first, second = second, first
-            first = next(iter(self.parents(first)), None)
-        return [first] if first and second else []
+        lines = heapq.merge(
+            self.first_parents(one), self.first_parents(other), key=by_place, reverse=True
+        )
+        for commit, following in pairwise(lines):
+            if commit.sha == following.sha:
+                return [commit]
+        return []
 
     def brought_by(self, merge: GraphCommit) -> list[GraphCommit]:
         """Return the commits that a merge added to its first parent, oldest first."""
         parents = self.parents(merge)
         return self.between(parents[:1], parents[1:])
-
-    def is_ancestor(self, old: GraphCommit, new: GraphCommit) -> bool:
-        """Whether `new` reaches `old`, or is it."""
-        seen, waiting = {new.sha}, [new]
-        while waiting and old.sha not in seen:
-            for parent in self.parents(waiting.pop()):
-                if parent.place >= old.place and parent.sha not in seen:
-                    seen.add(parent.sha)
-                    waiting.append(parent)
-        return old.sha in seen

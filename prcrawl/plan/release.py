@@ -242,11 +242,11 @@ def _originals(changes: Changes, commits: list[GraphCommit]) -> list[GraphCommit
     """Return the further commits that these copy or revert, and those that they do in turn."""
     waiting = list(changes.grouped(commits))
     seen, found = set(waiting), []
-    for id_ in waiting:
-        for target, _ in changes.acted_on(changes.change(id_)):
-            if target.id not in seen:
-                seen.add(target.id)
-                waiting.append(target.id)
+    for change in waiting:
+        for target, _ in changes.acted_on(change):
+            if target not in seen:
+                seen.add(target)
+                waiting.append(target)
                 found += target.commits
     return found
 

@@ -1,8 +1,9 @@
 """Writes the result of `backports --candidates` in each format."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, fields
 from typing import BinaryIO
+
+import msgspec
 
 from prcrawl.changes.candidates import Candidate, Candidates
 from prcrawl.report.writing import (
@@ -32,20 +33,18 @@ def _table(found: Candidates, file: BinaryIO) -> None:
     names = [short_id(candidate.id, found.repo) for candidate in found.candidates]
     width = max(map(len, names), default=0)
     for name, candidate in zip(names, found.candidates, strict=True):
-        line = f"{name:<{width}}  {_day(candidate)}  {candidate.status:<8}  {candidate.title}"
+        line = (
+            f"{name:<{width}}  {candidate.merged_at[:10]}  {candidate.status:<8}  {candidate.title}"
+        )
         if candidate.note:
             line += f"  ({candidate.note})"
         write_lines([visible(line)], file)
     write_remarks(remarks(found, "table"), file)
 
 
-def _day(candidate: Candidate) -> str:
-    return (candidate.merged_at or "")[:10]
-
-
 def _csv(found: Candidates, file: BinaryIO) -> None:
-    columns = [column.name for column in fields(Candidate)]
-    write_warned_csv(file, columns, list(map(asdict, found.candidates)), found.warnings)
+    rows = msgspec.to_builtins(found.candidates)
+    write_warned_csv(file, Candidate.__struct_fields__, rows, found.warnings)
 
 
 def _markdown(found: Candidates, file: BinaryIO) -> None:
@@ -58,7 +57,7 @@ def _markdown(found: Candidates, file: BinaryIO) -> None:
     for candidate in found.candidates:
         name = item_link(candidate.id, found.repo, origin_of(candidate.url))
         texts = [candidate.title, candidate.status, candidate.note, candidate.author or ""]
-        rows.append([name, *map(as_text, texts), _day(candidate)])
+        rows.append([name, *map(as_text, texts), candidate.merged_at[:10]])
     header = ["Pull request", "Title", "Status", "Note", "Author", "Merged"]
     write_lines(table_lines(header, rows), file)
 

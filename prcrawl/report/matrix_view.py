@@ -164,7 +164,7 @@ def _markdown(matrix: Matrix, file: BinaryIO) -> None:
     if not matrix.rows:
         return
     rows, notes = [], []
-    for row in sorted(matrix.rows, key=_is_owed, reverse=True):
+    for row in sorted(matrix.rows, key=lambda row: not row.is_outstanding):
         name = link(short_id(row.id, matrix.repo), row.url)
         cells = (_markdown_cell(row, branch, matrix.repo) for branch in matrix.branches)
         rows.append([name, as_text(row.title or ""), *cells, as_text(row.author or "")])
@@ -176,13 +176,9 @@ def _markdown(matrix: Matrix, file: BinaryIO) -> None:
         write_lines(["", *notes], file)
 
 
-def _is_owed(row: Row) -> bool:
-    return any(cell.is_outstanding for cell in row.cells.values())
-
-
 def _summary(matrix: Matrix) -> str:
     sentences = [matrix.summary]
-    if matrix.pull is None and not any(map(_is_owed, matrix.rows)):
+    if matrix.pull is None and not any(row.is_outstanding for row in matrix.rows):
         if matrix.warnings:
             sentences.append("Nothing that was counted is owed, but see the warnings.")
         else:

@@ -15,7 +15,6 @@ from prcrawl.changes.shipped import Shipped
 from prcrawl.items import Pull, Relation
 from prcrawl.report.gaps import gap_lines
 from prcrawl.report.terminal import print_rich, styled
-from prcrawl.store.edges import Edges
 from prcrawl.store.nodes import Node, Nodes, short_id
 from prcrawl.urls import commit_id, same_repo
 from prcrawl.words import listed
@@ -135,7 +134,7 @@ class Story:
 
 def build_story(pull: Pull, changes: Changes, nodes: Nodes) -> Story:
     repo = changes.repo
-    grouped = _grouped(pull, Edges(changes.store).touching(pull.id))
+    grouped = _grouped(pull, changes.edges.touching(pull.id))
     groups = []
     for (relation, outgoing), heading in _HEADINGS.items():
         if edges := grouped[relation, outgoing]:

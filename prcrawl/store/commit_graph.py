@@ -1,8 +1,8 @@
 """The clone's commits, patches, branches and tags, stored so that views need no clone."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, lru_cache, partial
 from itertools import repeat
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -48,6 +48,9 @@ class Reach(NamedTuple):
     branches: int
     tags: int
 
+
+# Says whether a branch, a tag or a commit reaches a commit.
+Reaches = Callable[[GraphCommit], bool]
 
 _decode = msgspec.json.Decoder(GraphCommit).decode
 _decode_patch = msgspec.msgpack.Decoder(Patch).decode
@@ -183,25 +186,40 @@ class StoredGraph(Graph):
         super().__init__(_StoredCommits(store))
         self._store = store
         self.refs = load_refs(store) or Refs()
+        # Empty if no crawl had a clone.
+        self.trunk = self.refs.trunk
         self.branch_bits = {name: 1 << place for place, name in enumerate(self.refs.branches)}
         self._tag_names = list(self.refs.tags)
-        self._reaches: dict[int, Reach] = {}
+        self._reach = cache(self._read_reach)
+        self.reached_by = lru_cache(maxsize=4)(self._reached_by)
         # None if the patch with this name was not measured.
-        self.measured_patch = lru_cache(maxsize=2000)(lambda name: load_patch(store, name))
+        self.measured_patch = lru_cache(maxsize=2000)(partial(load_patch, store))
 
     def patch(self, name: str) -> Patch:
         return self.measured_patch(name) or {}
 
     def reach(self, commit: GraphCommit) -> Reach:
-        id_ = self.commits.reach_ids[commit.sha]
-        if id_ not in self._reaches:
-            sql = "SELECT branches, tags FROM graph_reach WHERE id = ?"
-            branches, tags = self._store.row(sql, id_)
-            self._reaches[id_] = Reach(int(branches, 16), int(tags, 16))
-        return self._reaches[id_]
+        return self._reach(self.commits.reach_ids[commit.sha])
 
-    def is_on(self, commit: GraphCommit, branch: str | None) -> bool:
-        return bool(self.reach(commit).branches & self.branch_bits.get(branch or "", 0))
+    def _read_reach(self, id_: int) -> Reach:
+        branches, tags = self._store.row("SELECT branches, tags FROM graph_reach WHERE id = ?", id_)
+        return Reach(int(branches, 16), int(tags, 16))
+
+    def is_on(self, commit: GraphCommit, branch: str) -> bool:
+        return bool(self.reach(commit).branches & self.branch_bits.get(branch, 0))
+
+    def is_on_trunk(self, commit: GraphCommit) -> bool:
+        return self.is_on(commit, self.trunk)
+
+    def in_tags(self, tags: int) -> Reaches:
+        return lambda commit: bool(self.reach(commit).tags & tags)
+
+    def _reached_by(self, sha: str) -> Reaches:
+        """Return a test for the ancestors of a commit. A tag's are known without a walk."""
+        if sha in (tags := list(self.refs.tags.values())):
+            return self.in_tags(1 << tags.index(sha))
+        reached = {commit.sha for commit in self.between([], [self.commits[sha]])}
+        return lambda commit: commit.sha in reached
 
     def branches_of(self, commit: GraphCommit) -> list[str]:
         bits = self.reach(commit).branches
@@ -215,13 +233,14 @@ class StoredGraph(Graph):
             tags ^= lowest
 
     def is_ancestor(self, old: GraphCommit, new: GraphCommit) -> bool:
+        """Whether `new` reaches `old`, or is it."""
         # Whatever holds a commit holds its ancestors too, which settles most cases at once.
         below, above = self.reach(old), self.reach(new)
         if old.place > new.place:
             return False
         if above.branches & ~below.branches or above.tags & ~below.tags:
             return False
-        return super().is_ancestor(old, new)
+        return not self.between([new], [old])
 
     def find(self, prefix: str) -> GraphCommit | None:
         """Return the commit whose SHA starts so, unless there is none or more than one."""
@@ -241,7 +260,7 @@ class StoredGraph(Graph):
 
     def of_pull(self, number: int) -> list[GraphCommit]:
         """Return the commits that git attributes to a pull request, oldest first."""
-        return self._select("pull = ? ORDER BY place", number)
+        return self._select("pull = ?", number)
 
     def has_touched(self, path: PurePosixPath) -> bool:
         """Whether any stored patch changes this file, or a file under this folder."""
@@ -253,16 +272,19 @@ class StoredGraph(Graph):
                 return True
         return False
 
-    def with_keys(self, keys: Collection[str]) -> list[GraphCommit]:
+    def with_keys(self, keys: Iterable[str]) -> list[GraphCommit]:
         """Return the commits that have any of these keys, oldest first."""
         sql = "SELECT sha FROM graph_keys CROSS JOIN graph USING (sha) WHERE key = ? LIMIT ?"
-        found: set[str] = set()
-        for key in keys:
+        found = []
+        for key in set(keys):
             alike = self._store.column(sql, key, _MOST_ALIKE + 1)
             if len(alike) <= _MOST_ALIKE:
-                found.update(alike)
-        return sorted((self.commits[sha] for sha in found), key=by_place)
+                found += alike
+        return self.in_order(found)
+
+    def in_order(self, shas: Iterable[str]) -> list[GraphCommit]:
+        """Return the commits with these SHAs, each once and oldest first."""
+        return sorted((self.commits[sha] for sha in set(shas)), key=by_place)
 
     def _select(self, condition: str, value: object) -> list[GraphCommit]:
-        shas = self._store.column(f"SELECT sha FROM graph WHERE {condition}", value)
-        return [self.commits[sha] for sha in shas]
+        return self.in_order(self._store.column(f"SELECT sha FROM graph WHERE {condition}", value))

@@ -1,7 +1,7 @@
 """The `relations` table: what all pages state, joined into one row for each edge."""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, groupby
 from typing import NamedTuple
@@ -33,8 +33,9 @@ class Branch(NamedTuple):
 
     name: str
     is_trunk: bool
-    first_at: str | None
-    last_at: str | None
+    # Both are empty if no pull request was opened against it.
+    first_at: str
+    last_at: str
 
 
 class Edges:
@@ -48,7 +49,7 @@ class Edges:
         return self.where("1")
 
     def of_kind(self, *relations: str) -> Iterator[Relation]:
-        return self.where(f"relation IN ({', '.join('?' * len(relations))})", *relations)
+        return self.where(f"relation IN {sql_list(relations)}")
 
     def touching(self, item: str) -> list[Relation]:
         """Return the relations that have this item at either end."""
@@ -66,29 +67,42 @@ class Claims:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def about(self, ids: Collection[str]) -> list[Pair]:
+    def about(self, *ids: str) -> Iterator[Pair]:
         return self._select("target", ids)
 
-    def by(self, ids: Collection[str]) -> list[Pair]:
+    def by(self, *ids: str) -> Iterator[Pair]:
         return self._select("source", ids)
 
     def targets(self) -> list[str]:
         return self._store.column("SELECT DISTINCT target FROM claims")
 
     def branches(self) -> list[Branch]:
-        return [Branch(*row) for row in self._store.execute("SELECT * FROM branches")]
+        sql = """SELECT name, is_trunk, coalesce(first_at, ''), coalesce(last_at, '')
+                 FROM branches ORDER BY name"""
+        return [Branch(*row) for row in self._store.execute(sql)]
 
-    def merges_of(self, branch: str) -> list[tuple[str, str, str | None]]:
+    def merges_of(self, branch: str | None) -> list[sqlite3.Row]:
         """Return the id, base and time of each pull request that merges it, the open ones last."""
         sql = """SELECT item, base, merged_at FROM branch_merges WHERE head = ?
                  ORDER BY merged_at IS NULL, merged_at, item"""
-        return list(map(tuple, self._store.execute(sql, branch)))
+        return self._store.execute(sql, branch).fetchall()
 
-    def _select(self, end: str, ids: Collection[str]) -> list[Pair]:
-        records = []
+    def merged_into_head(self, item: str, head: str | None) -> list[str]:
+        """Return what a pull request's branch gained since it was last merged into that base."""
+        sql = """SELECT gained.item FROM branch_merges this
+                 JOIN branch_merges gained ON gained.base = this.head
+                  AND gained.merged_at <= this.merged_at
+                  AND gained.merged_at >= (
+                      SELECT coalesce(max(merged_at), '') FROM branch_merges
+                      WHERE (head, base) = (this.head, this.base)
+                        AND (merged_at, item) < (this.merged_at, this.item))
+                 WHERE this.item = ? AND this.head = ? ORDER BY gained.merged_at, gained.item"""
+        return self._store.column(sql, item, head)
+
+    def _select(self, end: str, ids: Iterable[str]) -> Iterator[Pair]:
         for id_ in ids:
-            records += self._store.column(f"SELECT record FROM claims WHERE {end} = ?", id_)
-        return list(map(_decode_pair, records))
+            sql = f"SELECT record FROM claims WHERE {end} = ?"
+            yield from map(_decode_pair, self._store.column(sql, id_))
 
 
 class Join:
@@ -101,9 +115,9 @@ class Join:
         self._store = store
         self._lookup = Lookup(store)
         for table in _JOINED_TABLES:
-            self._store.execute(f"DELETE FROM {table}")
-        self._store.execute("DROP TABLE IF EXISTS temp.edges")
-        self._store.execute(
+            store.execute(f"DELETE FROM {table}")
+        store.execute("DROP TABLE IF EXISTS temp.edges")
+        store.execute(
             """CREATE TEMP TABLE edges (
                    source TEXT COLLATE NOCASE, relation TEXT, target TEXT COLLATE NOCASE,
                    state, rule, record, inherited)"""
@@ -124,49 +138,46 @@ class Join:
                 self.add([edge])
         for item in store.column(f"SELECT DISTINCT item {_STATEMENTS} AND relation = 'merged_as'"):
             self.add(self._lookup.merges(item))
-        self._save_branches(repo)
-        named = set()
+        self._save_branches(store)
         for pair in self._pairs():
             edge, record = pair.edge, msgspec.json.encode(pair)
             store.execute("INSERT INTO claims VALUES (?, ?, ?)", edge.source, edge.target, record)
             if edge.relation == "references":
                 self.add([edge])
-            if edge.relation == "backport_of" and is_in_repo(edge.source, repo):
-                named.add(edge.branch)
-        for name in sorted(filter(None, named)):
-            store.execute("INSERT OR IGNORE INTO branches (name) VALUES (?)", name)
+            elif pair.is_backport and edge.branch and is_in_repo(edge.source, repo):
+                store.execute("INSERT OR IGNORE INTO branches (name) VALUES (?)", edge.branch)
 
-    def _save_branches(self, repo: str) -> None:
+    def _save_branches(self, store: Store) -> None:
         fields = ("base_ref", "head_ref", "head_repo", "default_branch", "merged_at")
         columns = (f"json_extract(CAST(record AS TEXT), '$.{name}') AS {name}" for name in fields)
-        self._store.execute("DROP TABLE IF EXISTS temp.pulls")
-        self._store.execute(
+        store.execute("DROP TABLE IF EXISTS temp.pulls")
+        store.execute(
             f"""CREATE TEMP TABLE pulls AS SELECT id, state, created_at, fetched_at,
                 {", ".join(columns)} FROM items WHERE kind = 'pull' AND repo = ? AND role > 0""",
-            repo,
+            store.repo,
         )
-        self._store.execute(
+        store.execute(
             """INSERT INTO branches SELECT base_ref, 0, min(created_at), max(created_at)
                FROM pulls WHERE base_ref NOT NULL GROUP BY base_ref"""
         )
-        self._store.execute(
+        store.execute(
             """INSERT INTO branches (name, is_trunk)
                SELECT default_branch, 1 FROM pulls WHERE default_branch NOT NULL
                ORDER BY fetched_at DESC LIMIT 1 ON CONFLICT DO UPDATE SET is_trunk = 1"""
         )
-        self._store.execute(
-            """INSERT INTO branch_merges SELECT head_ref, id, base_ref, merged_at FROM pulls
-               WHERE head_ref IN (SELECT name FROM branches) AND head_ref != base_ref
-                 AND head_repo = ? COLLATE NOCASE
-                 AND (merged_at NOT NULL OR state = 'open')""",
-            repo,
+        store.execute(
+            """INSERT INTO branch_merges
+               SELECT iif(head_ref IN (SELECT name FROM branches) AND head_ref != base_ref
+                          AND head_repo = ? COLLATE NOCASE, head_ref, NULL), id, base_ref, merged_at
+               FROM pulls WHERE merged_at NOT NULL OR state = 'open'""",
+            store.repo,
         )
 
     def finish(self) -> None:
         """Make one row of `relations` from the pieces of each edge."""
         self._store.execute("CREATE INDEX temp.edges_by_source ON edges (source, relation, target)")
         self._add_cross_references_as_evidence()
-        self._mark_inherited(list(self._edges("relation = 'backport_of'")))
+        self._mark_inherited()
         for edge in self._edges("1"):
             save_edge(self._store, edge)
         self._store.set_fact("joined_by", __version__)
@@ -188,14 +199,11 @@ class Join:
         guesses = inferred_backports(references, self._lookup)
         stated = self._statements(f"(relation IN {_CHANGES} OR rule = '{RELAND}')")
         pairs = pairs_of(chain(stated, guesses), self._lookup)
-        reverted = set()
         for pair in pairs:
             edge = pair.edge
             if edge.confidence == "high":
                 edge.evidence = [piece for piece in edge.evidence if piece.rule != "same-title"]
-            if edge.relation == "reverts":
-                reverted.add(pair.target)
-        if reverted:
+        if reverted := {pair.target for pair in pairs if pair.edge.relation == "reverts"}:
             relands = inferred_relands(self._lookup.titled_as_relands(), reverted, self._lookup)
             pairs += pairs_of(relands, self._lookup)
         return pairs
@@ -215,9 +223,9 @@ class Join:
                   AND seen.rule IN ('cross-reference', 'commit-reference')"""
         )
 
-    def _mark_inherited(self, backports: Iterable[Relation]) -> None:
+    def _mark_inherited(self) -> None:
         """Mark each "Reverts" or "Fixes" that a backport only repeats from its original."""
-        for backport in backports:
+        for backport in list(self._edges("relation = 'backport_of'")):
             # If the original was not read, assume that it says the same.
             self._store.execute(
                 f"""UPDATE edges SET inherited = 1

@@ -278,9 +278,10 @@ MIGRATIONS = [
     CREATE INDEX claims_by_target ON claims (target);
     -- Each branch that pages name, and when the first and last pull requests into it were opened.
     CREATE TABLE branches (name TEXT PRIMARY KEY, is_trunk INTEGER, first_at TEXT, last_at TEXT);
-    -- The pull requests, open or merged, that merge one of those branches into another.
+    -- The open and merged pull requests. `head` is null unless it is another of those branches.
     CREATE TABLE branch_merges (head TEXT, item TEXT, base TEXT, merged_at TEXT);
     CREATE INDEX branch_merges_by_head ON branch_merges (head);
+    CREATE INDEX branch_merges_by_base ON branch_merges (base, merged_at);
     """,
 ]
 

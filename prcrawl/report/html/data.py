@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
 from typing import Any
+
+from msgspec.structs import asdict, replace
 
 from prcrawl import __version__
 from prcrawl.branch_names import ANY, is_release_branch, newest_first
@@ -13,6 +14,7 @@ from prcrawl.changes.matrix import (
     Row,
     Status,
     check,
+    columns_of,
     only_unmet,
     uncounted_warning,
 )
@@ -63,7 +65,6 @@ class Selections:
 
     def __init__(self, gate: Gate) -> None:
         self.rows: list[Row] = []
-        self.columns: set[str] = set()
         self.choices: list[dict[str, Any]] = []
         whole, shown = gate.matrices()
         self._add("", whole, shown)
@@ -83,7 +84,6 @@ class Selections:
         for row in matrix.rows:
             positions[row.id] = len(self.rows)
             self.rows.append(row)
-            self.columns.update(row.cells)
         # The file may be read long after it was written, so it gives a time and not an age.
         verdict = check(replace(matrix, oldest_read=None))
         self.choices.append(
@@ -133,7 +133,7 @@ class Sections:
     def __iter__(self) -> Iterator[tuple[str, Iterable[Json]]]:
         selections = Selections(self.options)
         gate = {
-            "branches": newest_first(selections.columns),
+            "branches": columns_of(selections.rows),
             "gate_options": self.options.as_typed,
             "unnamed_branch": ANY,
             "statuses": MEANINGS,
