@@ -15,7 +15,6 @@ _MERGED = frozenset(
         "ADDONS",
         "DOWNLOADER_MIDDLEWARES",
         "DOWNLOAD_HANDLERS",
-        "DOWNLOAD_SLOTS",
         "EXTENSIONS",
         "ITEM_PIPELINES",
         "SPIDER_MIDDLEWARES",

@@ -47,8 +47,9 @@ SCHEDULER_MEMORY_QUEUE = "scrapy.squeues.FifoMemoryQueue"
 # A response gives one item, and each idle item worker costs CPU.
 CONCURRENT_ITEMS = 1
 
-DOWNLOAD_HANDLERS = dict.fromkeys(("http", "https"), "prcrawl.browser.handler.LazyBrowserHandler")
-DOWNLOAD_SLOTS = {"browser": {"concurrency": 1, "delay": 0}}
+DOWNLOAD_HANDLERS = dict.fromkeys(
+    ("http", "https"), "prcrawl.middlewares.certificates.HandlerWithRoots"
+)
 DOWNLOADER_MIDDLEWARES = {
     "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware": None,
     # Before robots, which would otherwise request robots.txt from another host.

@@ -1,1 +1,1 @@
-"""Opens a page in Chromium. Only `chromium` imports Playwright, and only when a page needs it."""
+"""Opens a page in Chromium. `renderer` imports the rest, and so Playwright, only on first need."""

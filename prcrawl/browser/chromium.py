@@ -7,8 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from scrapy import Request
-from scrapy.crawler import Crawler
+from scrapy import Request, signals
 from scrapy.http import Response
 from scrapy_playwright._loop import _ThreadedLoopAdapter  # type: ignore[import-untyped]
 from scrapy_playwright.handler import (  # type: ignore[import-untyped]
@@ -16,10 +15,12 @@ from scrapy_playwright.handler import (  # type: ignore[import-untyped]
 )
 from scrapy_playwright.page import PageMethod  # type: ignore[import-untyped]
 
-from prcrawl.browser.tab import POLL_SECONDS, Tab, run_on
+from prcrawl.browser.tab import POLL_SECONDS, Relay, Reply, Tab, run_on
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
-from prcrawl.middlewares.base import stopping_error
+from prcrawl.middlewares.base import SiteCrawl, stopping_error
+from prcrawl.middlewares.responses import html_of
+from prcrawl.urls import Ref
 
 _NAMES = (
     "chromium",
@@ -46,56 +47,65 @@ _CLOSE_SECONDS = 3
 
 
 class Chromium:
-    """Opens one page at a time."""
+    """Opens one page at a time. It sends nothing itself, since `Relay` serves every request."""
 
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-        self._timeout = crawler.settings.getfloat("PRCRAWL_BROWSER_TIMEOUT")
+    def __init__(self, spider: SiteCrawl) -> None:
+        self._spider = spider
+        self._settings = spider.crawler.settings
         self._handler: Any = None
         self._loop = asyncio.get_running_loop()
+        self._scripts: dict[str, Reply] = {}
+        spider.crawler.signals.connect(self.close, signals.spider_closed)
         # It logs tracebacks for what becomes a gap here.
         logging.getLogger("scrapy-playwright").setLevel(logging.ERROR)
 
-    async def open(self, request: Request) -> Response:
-        tab: Tab = request.meta["tab"]
-        work = asyncio.ensure_future(self._open(request, tab))
+    async def render(self, ref: Ref, html: bytes, presses: int) -> tuple[bytes, Tab]:
+        """Return the HTML that the page's scripts leave, and the tab, which knows what failed."""
+        tab = Tab(Relay(self._spider, html, self._scripts), ref, presses)
+        work = asyncio.ensure_future(self._open(tab, ref))
         try:
-            # Time spent waiting for the site, which may be hours, is not the browser's.
-            while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
-                if tab.relay.spider.is_stopping():
-                    raise stopping_error()
-                if not tab.relay.is_busy:
-                    tab.stalled_for += POLL_SECONDS
-                if tab.stalled_for > self._timeout:
-                    raise FetchError(Cause.BROWSER, "the browser did not answer in time")
-            return work.result()
-        except Exception as error:
+            await self._watch(work, tab)
+            return html_of(work.result()), tab
+        except BaseException as error:
             work.cancel()
             await asyncio.gather(work, return_exceptions=True)
             await tab.relay.close()
             await self.close()
-            if isinstance(error, FetchError):
+            if isinstance(error, FetchError | asyncio.CancelledError):
                 raise
             reason = str(error).partition("\n")[0] or type(error).__name__
             raise FetchError(Cause.BROWSER, f"the browser failed ({reason})") from None
 
-    async def _open(self, request: Request, tab: Tab) -> Response:
+    async def _watch(self, work: asyncio.Future[Response], tab: Tab) -> None:
+        while not work.done():
+            await asyncio.sleep(POLL_SECONDS)
+            if self._spider.is_stopping():
+                raise stopping_error()
+            # Time spent waiting for the site, which may be hours, is not the browser's.
+            if not tab.relay.is_busy:
+                tab.stalled_for += POLL_SECONDS
+            if tab.stalled_for > self._settings.getfloat("PRCRAWL_BROWSER_TIMEOUT"):
+                raise FetchError(Cause.BROWSER, "the browser did not answer in time")
+
+    async def _open(self, tab: Tab, ref: Ref) -> Response:
         if self._handler is None:
             await self._start()
-        request.meta.update(
-            playwright_include_page=True,
-            playwright_context_kwargs={"service_workers": "block", "accept_downloads": False},
-            playwright_page_init_callback=tab.prepare,
-            playwright_page_methods=[PageMethod(tab.unfold)],
-        )
+        meta = {
+            "playwright": True,
+            "playwright_include_page": True,
+            "playwright_context_kwargs": {"service_workers": "block", "accept_downloads": False},
+            "playwright_page_init_callback": tab.prepare,
+            "playwright_page_methods": [PageMethod(tab.unfold)],
+        }
+        request = Request(self._spider.site.base_url + ref.path, meta=meta)
         response: Response = await run_on(self._loop, self._handler.download_request(request))
         await tab.relay.close()
-        await run_on(self._loop, request.meta.pop("playwright_page").context.close())
+        await run_on(self._loop, request.meta["playwright_page"].context.close())
         return response
 
     async def _start(self) -> None:
         path = self._installed_browser()
-        self._handler = handler = ScrapyPlaywrightDownloadHandler(self._crawler)
+        self._handler = handler = ScrapyPlaywrightDownloadHandler(self._spider.crawler)
         if handler.config.use_threaded_loop:
             # On Windows, Playwright needs a loop of its own, which the handler has just started.
             # We pass work to it ourselves: the handler's way cannot cancel a hung page, and ends
@@ -117,7 +127,7 @@ class Chromium:
         }
 
     def _installed_browser(self) -> str | None:
-        chosen: str = self._crawler.settings.get("PRCRAWL_BROWSER")
+        chosen: str = self._settings["PRCRAWL_BROWSER"]
         if not chosen:
             return next(filter(None, map(shutil.which, _NAMES)), None)
         if path := shutil.which(chosen):

@@ -3,29 +3,24 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from prcrawl.browser.tab import Relay, Resource, Tab
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Gap, Page
-from prcrawl.middlewares.base import SiteCrawl, stopping_error
-from prcrawl.middlewares.responses import html_of
+from prcrawl.middlewares.base import SiteCrawl
 from prcrawl.pages.controls import has_scripts
 from prcrawl.pages.pull import PullReader
 from prcrawl.urls import Ref
+
+if TYPE_CHECKING:
+    from prcrawl.browser.chromium import Chromium
 
 logger = logging.getLogger(__name__)
 
 _USELESS_IN_A_ROW = 5
 # A layout gap in these parts means unknown markup, which a browser would not change.
 _NOT_LOADABLE = {"comment", "labels"}
-_META = {
-    "playwright": True,
-    # In the site's slot, a page would wait for its own requests.
-    "download_slot": "browser",
-    "autothrottle_dont_adjust_delay": True,
-    "dont_cache": True,
-    "dont_retry": True,
-}
 
 
 def could_help(page: Page, html: bytes) -> bool:
@@ -41,10 +36,15 @@ class Renderer:
     def __init__(self, spider: SiteCrawl, mode: str) -> None:
         self._spider = spider
         self._mode = mode
-        self._scripts: dict[str, Resource] = {}
         self._lock = asyncio.Lock()
         self._useless = 0
         self._has_no_browser = False
+
+    @cached_property
+    def _chromium(self) -> "Chromium":
+        from prcrawl.browser.chromium import Chromium
+
+        return Chromium(self._spider)
 
     async def improve(
         self,
@@ -70,14 +70,11 @@ class Renderer:
                 return _with_gaps(plain, [Gap("page", Cause.NO_BROWSER, url)])
             if is_auto and self._useless >= _USELESS_IN_A_ROW:
                 return plain
-            tab = Tab(Relay(self._spider, html, self._scripts), url, ref.kind, presses)
             try:
-                dom = html_of(await self._spider.download(ref.path, meta=_META | {"tab": tab}))
+                dom, tab = await self._chromium.render(ref, html, presses)
             except FetchError as error:
                 return self._failed(plain, error)
-            if self._spider.is_stopping():
-                raise stopping_error()
-            rendered = _with_gaps(await read(dom, tab.presses_left), tab.gaps + tab.relay.gaps)
+            rendered = _with_gaps(await read(dom, tab.presses_left), tab.relay.gaps)
             if tab.unpressed and not any(gap.part == "timeline" for gap in rendered.record.gaps):
                 _with_gaps(rendered, PullReader(tab.unpressed, url).shortfall_of(dom))
             if _rank(rendered) > _rank(plain):

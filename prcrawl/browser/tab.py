@@ -3,17 +3,16 @@
 import asyncio
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
+
+from playwright.async_api import Error, Page, Request, Route
 
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Gap
 from prcrawl.middlewares.base import SiteCrawl
 from prcrawl.middlewares.responses import header_of, is_broken
 from prcrawl.pages import controls
-from prcrawl.pages.controls import holds_no_rows
-
-if TYPE_CHECKING:
-    from playwright.async_api import Page, Request, Route
+from prcrawl.urls import Ref
 
 _SCRIPTS_PER_PAGE = 500
 # Each press of "Load more" adds one. The limit stops a page that polls from holding up the crawl.
@@ -33,7 +32,8 @@ _DOWNLOAD_FAILURES = frozenset(
     }
 )
 
-
+# The arguments of Playwright's `fulfill`. Scrapy would stop sending if its responses were kept.
+Reply = dict[str, Any]
 _T = TypeVar("_T")
 
 
@@ -42,20 +42,12 @@ async def run_on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, _T])
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
 
 
-class Resource(NamedTuple):
-    """What the browser needs of a response. Scrapy stops sending while many of its own are kept."""
-
-    status: int
-    body: bytes
-    content_type: str
-
-
 class Relay:
     """Serves one page's requests. `scripts` is a cache that all pages share."""
 
-    def __init__(self, spider: SiteCrawl, html: bytes, scripts: dict[str, Resource]) -> None:
+    def __init__(self, spider: SiteCrawl, html: bytes, scripts: dict[str, Reply]) -> None:
         self.spider = spider
-        # The failed requests. A script may hide such a failure, and the page would then look whole.
+        # What failed on this page. A script may hide a failure, and the page would then look whole.
         self.gaps: list[Gap] = []
         self.requests_left = {"script": _SCRIPTS_PER_PAGE, "data": _FETCHES_PER_PAGE}
         self._document = html
@@ -74,32 +66,24 @@ class Relay:
         async with self._lock:
             pass
 
-    async def serve(self, route: "Route") -> None:
-        from playwright.async_api import Error
-
-        request = route.request
+    async def serve(self, route: Route) -> None:
         # The page may be gone by the time that its response comes.
         with suppress(Error):
-            if request.is_navigation_request():
-                html, self._document = self._document, b""
-                # On a 204 the browser stays where it is.
-                status = 200 if html else 204
-                await route.fulfill(
-                    status=status, body=html, content_type="text/html; charset=utf-8"
-                )
-            elif _is_wanted(request) and (response := await run_on(self._loop, self._get(request))):
-                await route.fulfill(
-                    status=response.status,
-                    body=response.body,
-                    content_type=response.content_type,
-                    headers={"Access-Control-Allow-Origin": "*"},
-                )
+            if reply := await run_on(self._loop, self._reply(route.request)):
+                await route.fulfill(**reply, headers={"Access-Control-Allow-Origin": "*"})
             else:
                 await route.abort()
 
-    async def _get(self, request: "Request") -> Resource | None:
-        if kept := self._scripts.get(request.url):
-            return kept
+    async def _reply(self, request: Request) -> Reply | None:
+        if request.is_navigation_request():
+            html, self._document = self._document, b""
+            # On a 204 the browser stays where it is.
+            status = 200 if html else 204
+            return {"status": status, "body": html, "content_type": "text/html; charset=utf-8"}
+        if not self._is_wanted(request):
+            return None
+        if request.url in self._scripts:
+            return self._scripts[request.url]
         try:
             async with self._lock:
                 if not self._is_closed:
@@ -109,10 +93,15 @@ class Relay:
                 self.gaps.append(Gap("page", error.cause, self.spider.site.public_url(request.url)))
         return None
 
-    async def _download(self, request: "Request") -> Resource | None:
+    def _is_wanted(self, request: Request) -> bool:
+        if request.method != "GET" or controls.holds_no_rows(request.url):
+            return False
+        if request.resource_type in ("fetch", "xhr"):
+            return self.spider.site.request_url(request.url) is not None
+        return request.resource_type == "script"
+
+    async def _download(self, request: Request) -> Reply | None:
         is_script = request.resource_type == "script"
-        if not is_script and self.spider.site.request_url(request.url) is None:
-            return None
         kind = "script" if is_script else "data"
         self.requests_left[kind] -= 1
         if self.requests_left[kind] < 0:
@@ -130,18 +119,12 @@ class Relay:
             # The browser would follow the redirect by itself.
             return None
         content_type = header_of(response, "Content-Type") or "text/plain"
-        resource = Resource(response.status, response.body, content_type)
+        reply = {"status": response.status, "body": response.body, "content_type": content_type}
         if is_script and response.status == 200 and len(response.body) <= _LARGEST_KEPT_SCRIPT:
             if len(self._scripts) >= _SCRIPTS_KEPT:
                 self._scripts.clear()
-            self._scripts[request.url] = resource
-        return resource
-
-
-def _is_wanted(request: "Request") -> bool:
-    if request.method != "GET":
-        return False
-    return request.resource_type in ("script", "fetch", "xhr") and not holds_no_rows(request.url)
+            self._scripts[request.url] = reply
+        return reply
 
 
 POLL_SECONDS = 0.05
@@ -158,36 +141,34 @@ _IS_THERE = "selector => document.querySelector(selector) !== null"
 
 
 class Tab:
-    def __init__(self, relay: Relay, url: str, kind: str, presses_left: int) -> None:
+    def __init__(self, relay: Relay, ref: Ref, presses_left: int) -> None:
         self.relay = relay
         self.presses_left = presses_left
-        self.gaps: list[Gap] = []
         # The HTML before the first press, since a press removes the count of hidden items.
         self.unpressed: str | None = None
         # Seconds of the browser's own time since it last responded.
         self.stalled_for = 0.0
-        self._url = url
-        self._kind = kind
+        self._url = relay.spider.site.public_url(ref.path)
+        self._kind = ref.kind
         self._patience = relay.spider.crawler.settings.getfloat("PRCRAWL_BROWSER_WAIT")
 
-    async def prepare(self, page: "Page", request: object) -> None:
+    async def prepare(self, page: Page, request: object) -> None:
         # The later route wins, so scrapy-playwright's own, which goes to the network, never runs.
         await page.route("**", self.relay.serve)
         await page.context.route("**", lambda route: route.abort())
         await page.context.route_web_socket("**", lambda socket: None)
 
-    async def unfold(self, page: "Page") -> None:
+    async def unfold(self, page: Page) -> None:
         await self._wait(page, _IS_THERE, controls.READY[self._kind])
         if self._kind != "pull":
             return
         pressed: set[str] = set()
         while self.presses_left > 0:
             actions = await page.evaluate(_ACTIONS, controls.LOAD_MORE)
-            action = next(
-                (action for action in filter(None, actions) if action not in pressed), None
-            )
-            if action is None:
+            unused = [action for action in actions if action not in (None, "", *pressed)]
+            if not unused:
                 return
+            action = unused[0]
             if not pressed:
                 self.unpressed = await page.content()
             pressed.add(action)
@@ -195,10 +176,10 @@ class Tab:
                 continue
             # The parser makes a gap of a form that stays. One that vanished leaves no trace.
             if action not in await page.evaluate(_ACTIONS, controls.LOAD_MORE):
-                self.gaps.append(Gap("timeline", Cause.LAYOUT, self._url))
+                self.relay.gaps.append(Gap("timeline", Cause.LAYOUT, self._url))
                 return
 
-    async def _press(self, page: "Page", action: str) -> bool:
+    async def _press(self, page: Page, action: str) -> bool:
         """Press one button, and return whether that brought new rows."""
         self.presses_left -= 1
         self.relay.requests_left["data"] += 1
@@ -206,7 +187,7 @@ class Tab:
         await page.evaluate(_PRESS, [controls.LOAD_MORE, action, controls.BUTTON])
         return await self._wait(page, _ROWS_ARE_MORE, [controls.ROWS, before])
 
-    async def _wait(self, page: "Page", condition: str, argument: object) -> bool:
+    async def _wait(self, page: Page, condition: str, argument: object) -> bool:
         """Wait until `condition` holds and no more rows come. Return whether it held in time."""
         waited = quiet = 0.0
         rows = None
@@ -227,5 +208,5 @@ class Tab:
             if waited > self._patience + _QUIET_SECONDS:
                 if is_met:
                     # Rows were still coming.
-                    self.gaps.append(Gap("timeline", Cause.BROWSER, self._url))
+                    self.relay.gaps.append(Gap("timeline", Cause.BROWSER, self._url))
                 return is_met

@@ -1,8 +1,12 @@
 """The command `schedule`."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from prcrawl.arguments import Arguments, parse_arguments
 from prcrawl.arguments.selection import MAX_SHARDS
@@ -12,13 +16,16 @@ from prcrawl.redaction import SECRET_NAME, without_credentials
 from prcrawl.scheduling.tasks import Address, parse_address, tasks_for
 from prcrawl.words import command_line
 
+if TYPE_CHECKING:
+    from prcrawl.scheduling.dispatch import Dispatch
+
 _SET_FOR_EACH_JOB = {
     "repo": "name it in REPOS_FILE",
     "repos_file": "give it as REPOS_FILE",
     "shard": "use --shards N",
     "_job": "each job gets its own id",
 }
-_TIMEOUT = 30.0
+_Feeds = dict[str, dict[str, Any]]
 
 
 def add_schedule_options(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +39,7 @@ def add_schedule_options(parser: argparse.ArgumentParser) -> None:
         "--timeout",
         metavar="SECONDS",
         type=float,
-        default=_TIMEOUT,
+        default=30.0,
         help="for a node's answer (%(default)g)",
     )
     add_repeatable(parser, "-a", "NAME=VALUE", "an argument of every crawl")
@@ -47,6 +54,8 @@ def schedule(opts: argparse.Namespace) -> int:
     given = _given(opts.a)
     arguments = parse_arguments(given | {"repos_file": opts.repos_file}, opts.settings)
     fields = _fields(given, arguments, opts.set)
+    tasks = tasks_for(arguments.repo, opts.shards)
+    _check_feeds(opts, has_many_repos=len(tasks) > opts.shards)
     try:
         from prcrawl.scheduling.dispatch import Dispatch, Node
     except ModuleNotFoundError as error:
@@ -58,13 +67,14 @@ def schedule(opts: argparse.Namespace) -> int:
         [Node(address, opts.timeout) for address in nodes], skipped, arguments.output
     )
     try:
-        dispatch.send(tasks_for(arguments.repo, opts.shards), fields)
-        _advise(opts, nodes, skipped, dispatch.dead)
+        dispatch.send(tasks, fields)
+        dead_at_start = list(dispatch.dead)
+        if dead_at_start:
+            _advise(opts, dispatch)
         if opts.wait:
-            known = len(dispatch.dead)
             dispatch.wait()
-            if len(dispatch.dead) > known:
-                _advise(opts, nodes, skipped, dispatch.dead)
+        if dispatch.dead != dead_at_start:
+            _advise(opts, dispatch)
     except KeyboardInterrupt:
         raise PrcrawlError("interrupted; the jobs that were sent go on") from None
     return int(dispatch.has_failed)
@@ -115,32 +125,42 @@ def _fields(
     return fields
 
 
-def _advise(
-    opts: argparse.Namespace, nodes: list[Address], skipped: list[str], dead: list[str]
-) -> None:
+def _check_feeds(opts: argparse.Namespace, *, has_many_repos: bool) -> None:
+    """Refuse a feed in which each job would replace what the one before it has delivered."""
+    try:
+        feeds = msgspec.json.decode(opts.settings.get("FEEDS", "{}"), type=_Feeds)
+    except msgspec.DecodeError as error:
+        raise BadArgumentError(f"-s FEEDS: {error}") from None
+    for name, options in feeds.items():
+        is_replaced = options.get("overwrite", name.startswith(("s3:", "gs:", "ftp:", "ftps:")))
+        if options.get("mode", "overwrite" if is_replaced else "append") != "overwrite":
+            continue
+        if re.search(r"%\((_job|batch_time)\)", name):
+            continue
+        # Several nodes may start their jobs in the same second.
+        if "%(time)" in name and len(opts.node) == 1:
+            continue
+        for placeholder, differs in {
+            "%(repo)s": has_many_repos,
+            "%(shard)s": opts.shards > 1,
+        }.items():
+            if differs and placeholder not in name:
+                raise BadArgumentError(
+                    f"the jobs would replace each other's {name}; put {placeholder} in its name"
+                )
+
+
+def _advise(opts: argparse.Namespace, dispatch: "Dispatch") -> None:
     """Print the command that runs the share of the dead nodes on the others."""
-    if not dead:
-        return
-    if len(dead) + len(skipped) == len(nodes):
+    if len(dispatch.dead) + len(dispatch.skipped) == len(dispatch.nodes):
         print("No other node can take over. Mend one, and run this again.", file=sys.stderr)
         return
-    words = ["prcrawl", "schedule", opts.repos_file]
-    note = ""
-    for node in nodes:
-        words += ["--node", node.url]
-        if node.username:
+    words, note = sys.argv[1:], ""
+    for text in sorted(opts.node + opts.skip_node, key=len, reverse=True):
+        if "@" in text:
+            words = [word.replace(text, parse_address(text).url) for word in words]
             note = " (put the passwords back, or in ~/.netrc)"
-    for url in (*skipped, *dead):
+    for url in dispatch.dead:
         words += ["--skip-node", url]
-    if opts.shards > 1:
-        words += ["--shards", str(opts.shards)]
-    if opts.timeout != _TIMEOUT:
-        words += ["--timeout", f"{opts.timeout:g}"]
-    for pair in opts.a:
-        words += ["-a", pair]
-    for pair in opts.set:
-        words += ["-s", pair]
-    if opts.wait:
-        words.append("--wait")
-    command = command_line(*words)
+    command = command_line("prcrawl", *words)
     print(f"To run the missing share on the other nodes{note}:\n  {command}", file=sys.stderr)

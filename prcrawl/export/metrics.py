@@ -52,6 +52,21 @@ class PullMetrics:
     author_id: AccountId = None
 
 
+COPIED_FROM_PULL = (
+    "repo",
+    "number",
+    "author",
+    "author_id",
+    "association",
+    "state",
+    "selected",
+    "created_at",
+    "additions",
+    "deletions",
+    "changed_files",
+)
+
+
 @dataclass(slots=True, kw_only=True)
 class Review:
     """A review, or a thread on the diff that was begun without one."""
@@ -153,15 +168,7 @@ def metrics_of(pull: Pull, events: list[Event], bots: Collection[str] = ()) -> P
         size = pull.additions + pull.deletions
     return PullMetrics(
         id=pull.id,
-        repo=pull.repo,
-        number=pull.number,
-        author=pull.author,
-        author_id=pull.author_id,
         by_bot=is_bot(pull.author, bots) if pull.author else None,
-        association=pull.association,
-        state=pull.state,
-        selected=pull.selected,
-        created_at=pull.created_at,
         responded=_exists(responses),
         hours_to_first_response=_hours(pull.created_at, _first_time(responses)),
         reviewed=_exists(reviews),
@@ -169,9 +176,7 @@ def metrics_of(pull: Pull, events: list[Event], bots: Collection[str] = ()) -> P
         hours_to_merge=_hours(pull.created_at, pull.merged_at),
         review_rounds=_rounds(reviews, may_lack_pushes="pushes" in hidden),
         size_in_lines=size,
-        additions=pull.additions,
-        deletions=pull.deletions,
-        changed_files=pull.changed_files,
+        **{name: getattr(pull, name) for name in COPIED_FROM_PULL},
     )
 
 

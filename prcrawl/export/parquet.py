@@ -8,42 +8,32 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec import inspect
 
-from prcrawl.export.study import STUDY_TABLES, Study, bare, kind_of, typed_fields, with_json
+from prcrawl.export.study import Study, bare, columns_of, with_json
 
 _ROWS_PER_GROUP = 5000
 _TIME = pa.timestamp("ms", "UTC")
 _SIMPLE_TYPES = {
-    "time": _TIME,
-    "boolean": pa.bool_(),
-    "integer": pa.int64(),
-    "float": pa.float64(),
-    "text": pa.string(),
-    # JSON, for what has no one type.
-    "nested": pa.string(),
+    inspect.DateTimeType: _TIME,
+    inspect.BoolType: pa.bool_(),
+    inspect.IntType: pa.int64(),
+    inspect.FloatType: pa.float64(),
 }
 
 
 def write_parquet(study: Study, table: str, file: BinaryIO) -> None:
-    types = dict(typed_fields(STUDY_TABLES[table]))
-    fields, with_times, as_json = {}, [], []
-    for column in study.columns(table):
-        if column.name in types:
-            arrow_type = _arrow_type(types[column.name])
-        else:
-            arrow_type = _SIMPLE_TYPES[column.kind]
-        fields[column.name] = arrow_type
-        if str(_TIME) in str(arrow_type):
-            with_times.append(column.name)
-        if column.kind == "nested" and arrow_type == pa.string():
-            as_json.append(column.name)
-    schema = pa.schema(fields)
+    columns = study.columns(table)
+    types = {column.name: _arrow_type(column.type) for column in columns}
+    with_times = [name for name in types if str(_TIME) in str(types[name])]
+    nested = [column.name for column in columns if column.kind == "nested"]
+    as_json = [name for name in nested if types[name] == pa.string()]
+    schema = pa.schema(types)
     rows = study.flat_rows(table)
     with pq.ParquetWriter(file, schema) as writer:
         while group := list(islice(rows, _ROWS_PER_GROUP)):
             for row in group:
                 with_json(row, as_json)
                 for name in with_times:
-                    row[name] = _parse_times(row.get(name), fields[name])
+                    row[name] = _parse_times(row.get(name), types[name])
             writer.write_table(pa.Table.from_pylist(group, schema))
 
 
@@ -71,9 +61,10 @@ def _arrow_type(info: inspect.Type) -> Any:
         case inspect.DictType(value_type=value) if value != inspect.AnyType():
             return pa.map_(pa.string(), _arrow_type(value))
         case inspect.DataclassType(cls=record):
-            return pa.struct([(name, _arrow_type(field)) for name, field in typed_fields(record)])
+            return pa.struct({part.name: _arrow_type(part.type) for part in columns_of(record)})
         case inspect.LiteralType(values=values):
             return pa.array(values).type
         case inspect.EnumType(cls=enum):
             return pa.array([member.value for member in enum]).type
-    return _SIMPLE_TYPES[kind_of(info)]
+    # What has no one type is written as JSON text.
+    return _SIMPLE_TYPES.get(type(bare(info)), pa.string())

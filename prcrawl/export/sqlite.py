@@ -10,9 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
-from prcrawl.export.metrics import PullMetrics
+from msgspec.inspect import IntType
+
+from prcrawl.export.metrics import COPIED_FROM_PULL, PullMetrics
 from prcrawl.export.study import STUDY_TABLES, Column, Study, columns_of, with_json
-from prcrawl.items import Pull
 
 _SQL_TYPES = {"boolean": "INTEGER", "integer": "INTEGER", "float": "REAL"}
 # Each table's primary key. A table that is not listed has `_ROW_KEY`.
@@ -24,7 +25,7 @@ _KEYS = {
     "repositories": ("repo",),
 }
 _ROW_KEY = ("item", "position")
-_POSITION = Column("position", "integer", "Order among the item's rows, from 0.")
+_POSITION = Column("position", IntType(), "Order among the item's rows, from 0.")
 # An event or a relation may belong to a pull request, an issue or a commit, and a foreign key can
 # name only one table. So an id refers to `items`, except in the tables that are listed here.
 _PARENTS = dict.fromkeys(("files", "landings", "pull_timings", "reviews"), "pulls")
@@ -119,8 +120,7 @@ def _numbered(rows: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
 def _add_metrics(db: sqlite3.Connection, study: Study) -> None:
     """Store the figures that `pulls` lacks, so that the view is quick however large it is."""
     columns = columns_of(PullMetrics)
-    in_pulls = {column.name for column in columns_of(Pull)} - {"id"}
-    own = [column for column in columns if column.name not in in_pulls]
+    own = [column for column in columns if column.name not in COPIED_FROM_PULL]
     _add_table(db, "pull_timings", own, study.rows("pull_metrics"))
     names = ", ".join(column.name for column in columns)
     db.execute(

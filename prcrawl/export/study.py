@@ -4,8 +4,9 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from itertools import chain, starmap
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 from msgspec import inspect
@@ -22,44 +23,52 @@ from prcrawl.store.history import has_history
 from prcrawl.store.pages import load_page, load_rows
 from prcrawl.store.tables import extra_keys, listed_records, table_lines
 
-ColumnKind = Literal["time", "boolean", "integer", "float", "text", "nested"]
-_JSON_TYPES: dict[ColumnKind, set[str]] = {
-    "text": {"text"},
-    "boolean": {"true", "false"},
-    "integer": {"integer"},
-    "float": {"integer", "real"},
+# For a key of `extra`: the type of its column, and the JSON types that fit into it.
+_EXTRA_TYPES = {
+    str: {"text"},
+    bool: {"true", "false"},
+    int: {"integer"},
+    float: {"integer", "real"},
 }
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    kind: ColumnKind
+    type: inspect.Type
     description: str
+
+    @property
+    def kind(self) -> str:
+        match bare(self.type):
+            case inspect.DateTimeType():
+                return "time"
+            case inspect.CollectionType() | inspect.DictType() | inspect.DataclassType():
+                return "nested"
+            case inspect.BoolType():
+                return "boolean"
+            case inspect.IntType():
+                return "integer"
+            case inspect.FloatType():
+                return "float"
+        return "text"
 
 
 def columns_of(record_type: type) -> list[Column]:
-    columns = []
-    for name, info in typed_fields(record_type):
-        schema = getattr(info, "extra_json_schema", None) or {}
-        columns.append(Column(name, kind_of(info), schema.get("description", "")))
-    return columns
-
-
-def _kind_of_extra(json_types: set[str]) -> ColumnKind:
-    """Values of mixed types are written as JSON."""
-    for kind, types in _JSON_TYPES.items():
-        if json_types - {"null"} <= types:
-            return kind
-    return "nested"
-
-
-def typed_fields(record_type: type) -> list[tuple[str, inspect.Type]]:
-    """Return the fields in their declared order. msgspec lists the required ones first."""
     info = inspect.type_info(record_type)
     assert isinstance(info, inspect.DataclassType)
-    types = {field.name: field.type for field in info.fields}
-    return [(field.name, types[field.name]) for field in fields(record_type)]
+    columns = {}
+    for field in info.fields:
+        schema = getattr(field.type, "extra_json_schema", None) or {}
+        columns[field.name] = Column(field.name, field.type, schema.get("description", ""))
+    # msgspec lists the required fields first.
+    return [columns[field.name] for field in fields(record_type)]
+
+
+def _extra_column(key: str, json_types: set[str]) -> Column:
+    """Values of mixed types are written as JSON, as dicts are."""
+    fitting = (type_ for type_, fits in _EXTRA_TYPES.items() if json_types - {"null"} <= fits)
+    return Column(IN_EXTRA + key, inspect.type_info(next(fitting, dict)), "A field of your own.")
 
 
 def bare(info: inspect.Type) -> inspect.Type:
@@ -72,21 +81,6 @@ def bare(info: inspect.Type) -> inspect.Type:
         case inspect.UnionType():
             return bare(next(member for member in info.types if member != inspect.NoneType()))
     return info
-
-
-def kind_of(info: inspect.Type) -> ColumnKind:
-    match bare(info):
-        case inspect.DateTimeType():
-            return "time"
-        case inspect.CollectionType() | inspect.DictType() | inspect.DataclassType():
-            return "nested"
-        case inspect.BoolType():
-            return "boolean"
-        case inspect.IntType():
-            return "integer"
-        case inspect.FloatType():
-            return "float"
-    return "text"
 
 
 def with_json(row: dict[str, Any], names: list[str]) -> dict[str, Any]:
@@ -120,14 +114,14 @@ class FeedItem(dict[str, Any]):
         return (self.get("extra") or {}).get(name.removeprefix(IN_EXTRA))
 
 
+@dataclass
 class Study:
     """Streams each table of `STUDY_TABLES` from one snapshot of the crawls."""
 
-    def __init__(self, store: Store, bots: Collection[str] = (), since: int | None = None) -> None:
-        self.store = store
-        # If set, the tables have only the records that changed after this run.
-        self.since = since
-        self.bots = bots
+    store: Store
+    bots: Collection[str] = ()
+    # If set, the tables have only the records that changed after this run.
+    since: int | None = None
 
     @property
     def crawls(self) -> list[CrawledRepository]:
@@ -142,26 +136,19 @@ class Study:
         return (msgspec.json.encode(record) + b"\n" for record in self._derived(table))
 
     def rows(self, table: str) -> Iterator[dict[str, Any]]:
-        decoder = msgspec.json.Decoder()
-        for lines in self.lines(table):
-            yield from decoder.decode_lines(lines)
-
-    def extra_columns(self, table: str) -> list[Column]:
-        return [
-            Column(IN_EXTRA + key, _kind_of_extra(types), "A field of your own.")
-            for key, types in extra_keys(self.store, table).items()
-        ]
+        return chain.from_iterable(map(msgspec.json.Decoder().decode_lines, self.lines(table)))
 
     def columns(self, table: str) -> list[Column]:
         """Return the columns of a flat file: the table's fields, and each key of `extra`."""
-        return columns_of(STUDY_TABLES[table]) + self.extra_columns(table)
+        extra = starmap(_extra_column, extra_keys(self.store, table).items())
+        return [*columns_of(STUDY_TABLES[table]), *extra]
 
     def flat_rows(self, table: str) -> Iterator[dict[str, Any]]:
         """Yield the rows with a value for each of `columns`."""
-        extra = self.extra_columns(table)
+        keys = extra_keys(self.store, table)
         for row in self.rows(table):
-            for column in extra:
-                row[column.name] = (row["extra"] or {}).get(column.name.removeprefix(IN_EXTRA))
+            for key in keys:
+                row[IN_EXTRA + key] = (row["extra"] or {}).get(key)
             yield row
 
     def _derived(self, table: str) -> Iterator[object]:

@@ -9,14 +9,21 @@ import re
 from collections.abc import Iterator
 from dataclasses import fields
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 from urllib.parse import urlsplit
 
 from scrapy import Spider
 from scrapy.exceptions import NotConfigured
-from scrapy.extensions.feedexport import FeedStorageProtocol, FileFeedStorage, ItemFilter
-from scrapy.settings import BaseSettings
+from scrapy.extensions.feedexport import (
+    FileFeedStorage,
+    ItemFilter,
+    S3FeedStorage,
+    apply_uri_params,
+)
+from scrapy.extensions.postprocessing import Bz2Plugin, GzipPlugin, LZMAPlugin
+from scrapy.utils.conf import feed_complete_default_values_from_settings
 from scrapy.utils.misc import build_from_crawler, load_object
 from w3lib.url import file_uri_to_path
 
@@ -30,16 +37,17 @@ from prcrawl.redaction import redacted
 from prcrawl.store.folders import check_writable
 
 _EXPORTERS = {"csv": SpreadsheetExporter, "xml": WellFormedXmlExporter}
-_COMPRESSORS = {
-    ".gz": "scrapy.extensions.postprocessing.GzipPlugin",
-    ".bz2": "scrapy.extensions.postprocessing.Bz2Plugin",
-    ".xz": "scrapy.extensions.postprocessing.LZMAPlugin",
-}
-_FORMATS = {ending: name for name, endings in ENDINGS.items() for ending in endings}
-_OTHER_NAMES = {"jsonlines": "jsonl", "jl": "jsonl"}
+_COMPRESSORS = {".gz": GzipPlugin, ".bz2": Bz2Plugin, ".xz": LZMAPlugin}
+_FORMAT_ENDINGS = frozenset(chain(*ENDINGS.values()))
+# The endings that suit each of Scrapy's formats. A `.json` file may hold JSON Lines.
+_SUITED = ENDINGS | dict.fromkeys(("jsonl", "jsonlines", "jl"), (*ENDINGS["jsonl"], ".json"))
 _MODES = ("append", "create", "overwrite")
-# Any other percent sign, such as that of `%20`, stands for itself.
-_PLACEHOLDER = re.compile(r"%\(\w+\)[-+ #0]*\d*(\.\d+)?[acdefgiorsuxEFGX]")
+# What Scrapy's storages do when they are given no mode.
+_DEFAULT_MODES = {"": "append", "file": "append"} | dict.fromkeys(
+    ("s3", "gs", "ftp", "ftps"), "overwrite"
+)
+# Any other placeholder may give each run a name of its own.
+_SAME_IN_EVERY_RUN = {"name", "repo", "shard", "table", "batch_id"}
 # What loading a user's class, or building it with a wrong option, raises.
 _MISTAKES = (AttributeError, ImportError, LookupError, NameError, TypeError, ValueError)
 
@@ -52,40 +60,44 @@ class Feed:
     """
 
     def __init__(
-        self,
-        spider: Spider,
-        uri: str,
-        given: dict[str, Any],
-        table: str | None,
-        started_at: datetime,
+        self, spider: Spider, uri: str, given: dict[str, Any], table: str | None, time: str
     ) -> None:
+        settings = spider.settings
         self.spider = spider
         self.uri = uri
         self.table = table
-        self.is_for_each_repo = "%(repo)" in uri
-        self.options = options = _with_defaults(uri, given, spider.settings)
-        self._started_at = started_at
-        exporters = {**spider.settings.getdict("FEED_EXPORTERS_BASE"), **_EXPORTERS}
-        exporters |= spider.settings.getdict("FEED_EXPORTERS")
+        self._time = time
+        self.placeholders = set(re.findall(r"%\((\w+)\)", uri))
+        self.options = options = feed_complete_default_values_from_settings(given, settings, uri)
+        self.mode = options["mode"] or _DEFAULT_MODES.get(_scheme(uri))
+        self.batch_size = int(options["batch_item_count"] or 0) or None
+
+        exporters = settings.getdict("FEED_EXPORTERS_BASE") | _EXPORTERS
+        exporters |= settings.getdict("FEED_EXPORTERS")
         self.exporter_class = _component("format", str(options["format"]), exporters)
         self.is_built_in = self.exporter_class.__module__.startswith(("scrapy.", "prcrawl."))
-        storages = dict(spider.settings.getwithbase("FEED_STORAGES"))
-        self.storage_class = _component("storage", _scheme(uri), storages)
         if options.get("raw") and issubclass(self.exporter_class, SpreadsheetExporter):
             options["item_export_kwargs"] = {**options["item_export_kwargs"], "raw": True}
-        self.has_default_columns = False
-        self.plugins = list(map(load_object, options["postprocessing"]))
-        self.processor = load_object(options.get("item_processor") or _unchanged)
+        self.storage_class = _component(
+            "storage", _scheme(uri), settings.getwithbase("FEED_STORAGES")
+        )
+        self.plugins = _load_all(options, "postprocessing")
+        if not self.plugins and _ending(uri) in _COMPRESSORS:
+            self.plugins.append(_COMPRESSORS[_ending(uri)])
+        self.processor = options.get("item_processor")
+        if self.processor:
+            self.processor = load_object(self.processor)
 
-        classes = _item_classes(options)
+        classes = options["item_classes"] = _load_all(options, "item_classes")
         # Stored rows and pull requests reach the filter as dicts, whatever class chose them.
         if {Page, *STUDY_TABLES.values()}.intersection(classes):
-            classes = options["item_classes"] = (*classes, FeedItem)
-        self.takes_stored_items = not classes or issubclass(FeedItem, classes)
+            classes.append(FeedItem)
+        self.takes_stored_items = not classes or issubclass(FeedItem, tuple(classes))
         self.filter = load_object(options.get("item_filter") or ItemFilter)(options)
 
-        if options["batch_item_count"] and not re.search(r"%\(batch_(time|id)\)", uri):
-            raise ValueError("batches need %(batch_id)d or %(batch_time)s in the name")
+        self.fields = options["fields"]
+        self.takes_extra_columns = False
+        self._check_storage()
         if self.is_built_in:
             self._check_format()
             self._choose_fields()
@@ -93,27 +105,22 @@ class Feed:
     def target(self, repo: str | None, batch_id: int = 1) -> str:
         """Return the URI of one file. `repo` is None in a feed that all repositories share."""
         params = {name: getattr(self.spider, name, None) for name in dir(self.spider)}
-        params["time"] = self._started_at.isoformat().replace(":", "-")
-        params["batch_time"] = datetime.now(UTC).isoformat().replace(":", "-")
-        params["batch_id"] = batch_id
+        params.update(time=self._time, batch_time=_now("auto"), batch_id=batch_id)
         if repo:
             params["repo"] = repo
         if self.table:
             params["table"] = self.table
         if function := self.options["uri_params"]:
             params = load_object(function)(params, self.spider) or params
-        if "%(" in _PLACEHOLDER.sub("", self.uri):
-            raise ValueError("a placeholder is written like %(repo)s")
         try:
-            return _PLACEHOLDER.sub(lambda found: found[0] % params, self.uri)
+            return apply_uri_params(self.uri, params)
         except KeyError as error:
             raise ValueError(f"{error} is not an argument that was given") from None
 
-    def storage(self, target: str) -> FeedStorageProtocol:
-        storage: FeedStorageProtocol = build_from_crawler(
+    def storage(self, target: str) -> Any:
+        return build_from_crawler(
             self.storage_class, self.spider.crawler, target, feed_options=self.options
         )
-        return storage
 
     def own_path(self, target: str) -> Path | None:
         """The file, if prcrawl writes it itself. Scrapy's storage would empty it on opening it."""
@@ -121,46 +128,35 @@ class Feed:
             return local_path(target)
         return None
 
-    @property
-    def local_mode(self) -> str:
-        """The mode for a local file. Without one, every other storage follows its own default."""
-        return self.options["mode"] or "append"
+    def count(self, stat: str, amount: int = 1) -> None:
+        """Add to one of the stats that Scrapy keeps for each storage."""
+        name = f"feedexport/{stat}/{self.storage_class.__name__}"
+        self.spider.crawler.stats.inc_value(name, amount)
 
     @property
-    def is_appended(self) -> bool:
-        if local_path(self.uri):
-            return self.local_mode == "append"
-        return bool(self.options["mode"] == "append")
+    def removes_surplus_batches(self) -> bool:
+        if not self.batch_size or self.placeholders & {"time", "batch_time"}:
+            return False
+        return self.mode == "overwrite" and self.storage_class in (FileFeedStorage, S3FeedStorage)
 
-    def check_for_changes(self) -> None:
-        """Refuse a feed of changes in which a file of an earlier run could pass for this one's."""
-        if self.is_appended:
+    def check_reruns(self, emits_changes: bool) -> None:
+        """Refuse a feed in which a file of an earlier run could pass for this one's."""
+        if self.mode == "append" or self.placeholders - _SAME_IN_EVERY_RUN:
             return
-        placeholders = set(re.findall(r"%\((\w+)\)", self.uri))
-        # Any other placeholder may give each run a name of its own.
-        if placeholders - {"repo", "table", "batch_id"}:
-            return
-        has_remote_batches = self.options["batch_item_count"] and not local_path(self.uri)
-        if has_remote_batches or not self.options["store_empty"]:
-            reason = "an earlier run's changes could be left beside these; put %(time)s in the name"
+        reason = "an earlier run's files could be left beside these; put %(time)s in the name"
+        if emits_changes and not self.options["store_empty"]:
             raise _refusal(self.uri, reason)
-
-    def check_storage(self) -> None:
-        if _scheme(self.uri) in ("s3", "gs") and not urlsplit(self.uri).netloc:
-            raise ValueError("it names no bucket")
-        storage, mode = self.storage(self.target("OWNER/NAME")), self.options["mode"]
-        known = getattr(storage, "supported_modes", None) or _MODES
-        if mode is not None and mode not in known:
-            raise ValueError(f"its storage has no mode {mode!r}; {nearest(str(mode), known)}")
-        folder = self.spider.settings["FEED_TEMPDIR"]
-        if folder and not Path(folder).is_dir():
-            raise ValueError(f"FEED_TEMPDIR is not a folder: {folder}")
+        # Given no mode, a storage of the user's own may not keep files at all.
+        if self.mode != "overwrite" and not emits_changes:
+            return
+        if self.batch_size and not self.removes_surplus_batches:
+            raise _refusal(self.uri, reason)
 
     def check_files(self, repo: str | None, output: Path) -> None:
         """Refuse local files that cannot be written. `OWNER/*` stands for names not yet listed."""
         if (path := local_path(self.target(repo))) is None:
             return
-        if not (repo and repo.endswith("*")):
+        if not str(repo).endswith("*"):
             self._check_file(path, output)
             return
         check_replaceable(path, output)
@@ -176,9 +172,9 @@ class Feed:
             raise PrcrawlError(f"cannot write to {path}: it is a folder")
         if not path.exists():
             check_writable(path.parent)
-        elif self.local_mode == "create":
+        elif self.mode == "create":
             raise _refusal(path, "it exists, and the mode is create; replace the file with -O")
-        elif self.local_mode == "append" and size_of(path):
+        elif self.mode == "append" and size_of(path):
             self._check_appending(path)
 
     def _check_appending(self, path: Path) -> None:
@@ -186,59 +182,64 @@ class Feed:
         advice = "replace the file with -O, or append to a .jsonl file"
         if name in ("json", "xml") or (name == "csv" and self.plugins):
             raise _refusal(path, f"appending would leave it ill-formed; {advice}")
-        if name != "csv":
-            return
-        if not options["fields"]:
+        if name != "csv" or not self.fields:
             return
         # The exporter's other options may change how the header is written.
         if set(options["item_export_kwargs"]) - {"raw"}:
             return
         with path.open(encoding=options["encoding"] or "utf-8", errors="replace") as file:
             header = next(csv.reader([file.readline().removeprefix("\ufeff")]))
-        if header != column_names(options["fields"]):
+        if header != column_names(self.fields):
             raise _refusal(path, f"it has other columns than this feed; {advice}")
+
+    def _check_storage(self) -> None:
+        if self.batch_size and not self.placeholders & {"batch_id", "batch_time"}:
+            raise ValueError("batches need %(batch_id)d or %(batch_time)s in the name")
+        if _scheme(self.uri) in ("s3", "gs") and not urlsplit(self.uri).netloc:
+            raise ValueError("it names no bucket")
+        target = self.target("OWNER/NAME")
+        if "%(" in target:
+            raise ValueError("a placeholder is written like %(repo)s")
+        known = getattr(self.storage(target), "supported_modes", None) or _MODES
+        if (mode := self.options["mode"]) not in (None, *known):
+            raise ValueError(f"its storage has no mode {mode!r}; {nearest(str(mode), known)}")
+        folder = self.spider.settings["FEED_TEMPDIR"]
+        if folder and not Path(folder).is_dir():
+            raise ValueError(f"FEED_TEMPDIR is not a folder: {folder}")
 
     def _check_format(self) -> None:
         """Refuse a file that would be ill-formed, or not what its name says."""
-        name = _OTHER_NAMES.get(self.options["format"], self.options["format"])
-        encoding = self.options["encoding"] or "ascii"
-        if "[".encode(encoding) != b"[" and name in ("json", "jsonl"):
+        name, encoding = self.options["format"], self.options["encoding"] or "ascii"
+        suited = _SUITED.get(name, ())
+        if "[".encode(encoding) != b"[" and ".json" in suited:
             raise ValueError(f"JSON cannot be written as {encoding}; use utf-8")
         ending = _ending(self.uri)
         for packed, plugin in _COMPRESSORS.items():
-            if self.plugins[-1:] != [load_object(plugin)]:
-                continue
-            if ending != packed and ending in {*_FORMATS, *_COMPRESSORS}:
+            misleading = {*_FORMAT_ENDINGS, *_COMPRESSORS} - {packed}
+            if self.plugins[-1:] == [plugin] and ending in misleading:
                 raise ValueError(f"it is compressed, so end its name with {packed}")
-        if self.plugins and ending not in _FORMATS:
+        if self.plugins and ending not in _FORMAT_ENDINGS:
             ending = _ending(self.uri.rpartition(".")[0])
-        if ending == ".txt":
-            return
-        if (name, ending) == ("jsonl", ".json"):
-            return
-        if name not in ENDINGS:
-            return
-        if _FORMATS.get(ending, name) != name or ending in FOREIGN_ENDINGS:
+        misleading = {*_FORMAT_ENDINGS, *FOREIGN_ENDINGS} - {*suited, ".txt"}
+        if suited and ending in misleading:
             raise ValueError(f"its format is {name}, but its name says {ending[1:]}")
 
     def _choose_fields(self) -> None:
         """Check the names in `fields`, and give CSV its table's columns if there are none."""
-        chosen = self.options["fields"] or ()
-        if isinstance(chosen, str):
+        if isinstance(self.fields, str):
             raise ValueError("`fields` must be a list of names")
-        if not self.takes_stored_items:
-            return
-        if self.processor is not _unchanged:
+        if self.processor or not self.takes_stored_items:
             return
         columns = [field.name for field in fields(STUDY_TABLES[self.table or "pulls"])]
         known = columns if self.table else NESTED_FIELDS
-        for name in map(str, chosen):
+        for name in map(str, self.fields or ()):
             if name not in known and not name.startswith(IN_EXTRA):
                 advice = f"{nearest(name, known)}. A field of your own is named {IN_EXTRA}{name}"
                 raise ValueError(f"there is no field {name!r}; {advice}")
-        if self.options["format"] == "csv" and not chosen:
-            self.options["fields"] = columns
-            self.has_default_columns = True
+        if self.options["format"] == "csv" and not self.fields:
+            self.fields = columns
+            # A file that is appended to must keep its columns, whatever keys `extra` gains.
+            self.takes_extra_columns = self.mode != "append"
 
 
 def read_feeds(spider: Spider) -> Iterator[Feed]:
@@ -246,14 +247,12 @@ def read_feeds(spider: Spider) -> Iterator[Feed]:
     if old_style := spider.settings["FEED_URI"]:
         entries.setdefault(old_style, {"format": spider.settings["FEED_FORMAT"]})
     # One time for all, so that `%(time)s` puts a run's tables in one folder.
-    started_at = datetime.now(UTC).replace(microsecond=0)
+    time = _now("seconds")
     for name, options in entries.items():
         uri = str(name.absolute() if isinstance(name, Path) else name)
         try:
             for table in _tables(uri, options):
-                feed = Feed(spider, uri, options, table, started_at)
-                feed.check_storage()
-                yield feed
+                yield Feed(spider, uri, options, table, time)
         except (NotConfigured, *_MISTAKES) as error:
             raise _refusal(uri, error) from None
 
@@ -275,7 +274,7 @@ def size_of(path: Path | None) -> int:
 
 def _tables(uri: str, options: dict[str, Any]) -> list[str] | list[None]:
     """Return the `table` of each feed that an entry of FEEDS stands for."""
-    classes = _item_classes(options)
+    classes = _load_all(options, "item_classes")
     tables = [table for table, row_class in STUDY_TABLES.items() if row_class in classes]
     if "%(table)" in uri:
         if len(tables) < len(classes):
@@ -288,49 +287,19 @@ def _tables(uri: str, options: dict[str, Any]) -> list[str] | list[None]:
     return tables
 
 
-def _with_defaults(uri: str, given: dict[str, Any], settings: BaseSettings) -> dict[str, Any]:
-    """Fill in the options from the settings that Scrapy documents as their defaults."""
-    indent = settings["FEED_EXPORT_INDENT"]
-    options = {
-        "format": PurePosixPath(uri).suffix.removeprefix("."),
-        "batch_item_count": settings.getint("FEED_EXPORT_BATCH_ITEM_COUNT"),
-        "encoding": settings["FEED_EXPORT_ENCODING"],
-        "fields": settings.getdictorlist("FEED_EXPORT_FIELDS") or None,
-        "indent": None if indent is None else int(indent),
-        "item_export_kwargs": {},
-        "mode": settings["FEED_MODE"],
-        "store_empty": settings.getbool("FEED_STORE_EMPTY"),
-        "uri_params": settings["FEED_URI_PARAMS"],
-        **given,
-    }
-    options["batch_item_count"] = int(options["batch_item_count"] or 0)
-    if "overwrite" in given:
-        if given.get("mode"):
-            raise ValueError("give `mode` or `overwrite`, and not both")
-        options["mode"] = "overwrite" if given["overwrite"] else "append"
-    if options["mode"] in ("append", "overwrite"):
-        # Storages that predate `mode` read this.
-        options["overwrite"] = options["mode"] == "overwrite"
-    if not options.get("postprocessing"):
-        options["postprocessing"] = []
-        if compressor := _COMPRESSORS.get(_ending(uri)):
-            options["postprocessing"].append(compressor)
-    return options
-
-
-def _component(kind: str, name: str, classes: dict[Any, Any]) -> Any:
+def _component(kind: str, name: str, classes: Any) -> Any:
     if not classes.get(name):
         known = [other for other, path in classes.items() if other and path]
         raise ValueError(f"there is no {kind} {name!r}; {nearest(name, known)}")
     return load_object(classes[name])
 
 
-def _item_classes(options: dict[str, Any]) -> tuple[type, ...]:
-    return tuple(map(load_object, options.get("item_classes") or ()))
+def _load_all(options: dict[str, Any], name: str) -> list[Any]:
+    return list(map(load_object, options.get(name) or ()))
 
 
-def _unchanged(item: Any) -> list[Any]:
-    return [item]
+def _now(precision: str) -> str:
+    return datetime.now(UTC).isoformat(timespec=precision).replace(":", "-")
 
 
 def _scheme(uri: str) -> str:

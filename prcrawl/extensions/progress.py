@@ -4,17 +4,20 @@ import logging
 import sys
 from functools import cache
 from time import monotonic
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, cast
 
-from scrapy import Spider, signals
+from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.asyncio import create_looping_call
 
-from prcrawl.spiders.base import SiteSpider
+from prcrawl.middlewares.base import Component
+from prcrawl.middlewares.throttle import throttle_of
+from prcrawl.spiders.base import is_crawl
 from prcrawl.spiders.prs import PullsSpider
 from prcrawl.times import duration
+from prcrawl.urls import host_of
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -57,11 +60,13 @@ def set_up_logging(settings: BaseSettings) -> None:
         logging.getLogger(name).addFilter(_is_not_start_up_detail)
 
 
-class ProgressBar:
+class ProgressBar(Component):
     def __init__(self, crawler: Crawler) -> None:
+        if not (is_crawl(crawler) and crawler.settings.getbool("PRCRAWL_PROGRESS")):
+            raise NotConfigured
         from rich import progress
 
-        self.crawler = crawler
+        super().__init__(crawler)
         self.bar = progress.Progress(
             progress.SpinnerColumn(),
             progress.TextColumn("{task.description}", markup=False),
@@ -75,18 +80,10 @@ class ProgressBar:
         )
         self.task = self.bar.add_task("Starting", total=None, note="")
         self.loop = create_looping_call(self.update)
+        crawler.signals.connect(self.open, signals.spider_opened)
+        crawler.signals.connect(self.close, signals.spider_closed)
 
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        has_jobs = isinstance(crawler.spider, SiteSpider) and crawler.spider.jobs
-        if not (has_jobs and crawler.settings.getbool("PRCRAWL_PROGRESS")):
-            raise NotConfigured
-        extension = cls(crawler)
-        crawler.signals.connect(extension.open, signals.spider_opened)
-        crawler.signals.connect(extension.close, signals.spider_closed)
-        return extension
-
-    def open(self, spider: Spider) -> None:
+    def open(self) -> None:
         self.bar.start()
         self.loop.start(0.25)
 
@@ -95,7 +92,8 @@ class ProgressBar:
         progress = spider.job.progress
         left = progress.seconds_left()
         note = f"about {duration(left)} left" if left else ""
-        if (pause := spider.throttle.paused_until - monotonic()) > 0:
+        throttle = throttle_of(self.crawler, host_of(spider.site.base_url))
+        if (pause := throttle.paused_until - monotonic()) > 0:
             note = f"rate limited, waiting {duration(pause)}"
         if spider.is_stopping() and progress.done:
             note = "stopping; what was read is kept"

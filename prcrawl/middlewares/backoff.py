@@ -3,8 +3,8 @@
 import asyncio
 import logging
 from collections import defaultdict
+from collections.abc import Callable
 from time import monotonic
-from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -12,11 +12,10 @@ from scrapy.downloadermiddlewares.retry import get_retry_request
 from scrapy.http import Response
 
 from prcrawl.items import Cause
-from prcrawl.middlewares.base import DroppedRequestError, Middleware
+from prcrawl.middlewares.base import Component, DroppedRequestError
 from prcrawl.middlewares.responses import asked_wait, is_broken, is_refusal
 from prcrawl.middlewares.throttle import Throttle
 from prcrawl.times import duration
-from prcrawl.urls import host_of
 
 logger = logging.getLogger(__name__)
 
@@ -24,32 +23,20 @@ logger = logging.getLogger(__name__)
 # the host.
 OPTIONAL = {"optional": True, "dont_retry": True}
 
+_PROBE = {
+    "is_probe": True,
+    "was_refused": False,
+    "retry_times": 0,
+    "dont_cache": True,
+    "dont_obey_robotstxt": True,
+    "dont_redirect": True,
+}
+
 # How soon a wait notices Ctrl-C.
 _POLL_SECONDS = 0.2
 
-# The throttles for other people's spiders. prcrawl's own spiders each hold one.
-_throttles_by_host: WeakKeyDictionary[Crawler, dict[str, Throttle]] = WeakKeyDictionary()
 
-
-class ThrottledMiddleware(Middleware):
-    """The base of the middlewares that share each host's throttle."""
-
-    def _host(self, request: Request) -> str:
-        """The host whose limit applies. A site, its API and its scripts count as one."""
-        if crawl := self.site_crawl:
-            return host_of(crawl.site.base_url)
-        return host_of(request.url)
-
-    def _throttle(self, request: Request) -> Throttle:
-        if crawl := self.site_crawl:
-            return crawl.throttle
-        throttles = _throttles_by_host.setdefault(self.crawler, {})
-        return throttles.setdefault(
-            self._host(request), Throttle.from_settings(self.crawler.settings)
-        )
-
-
-class GateMiddleware(ThrottledMiddleware):
+class GateMiddleware(Component):
     """Holds requests back during a pause, which the downloader's own queue cannot do."""
 
     def __init__(self, crawler: Crawler) -> None:
@@ -59,34 +46,29 @@ class GateMiddleware(ThrottledMiddleware):
         self._places: dict[str, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(concurrency)
         )
-        self._retry_wait = crawler.settings.getfloat("PRCRAWL_RETRY_WAIT")
 
     async def process_request(self, request: Request) -> None:
-        if request.meta.get("playwright"):
-            # The browser sends nothing itself. Each request of its page comes through here.
-            return
-        throttle = self._throttle(request)
+        throttle = self.throttle(request)
         if retries := request.meta.get("retry_times"):
-            not_before = monotonic() + self._retry_wait * 2 ** min(retries - 1, 6)
-            while (left := not_before - monotonic()) > 0:
-                await self._sleep(request, left)
-        host = self._host(request)
-        await self._places[host].acquire()
-        request.meta["holds_place"] = host
-        while (left := throttle.wait_left(monotonic())) > 0:
-            await self._sleep(request, left)
-        self._refuse_if_given_up(request)
+            wait = self.crawler.settings.getfloat("PRCRAWL_RETRY_WAIT") * 2 ** min(retries - 1, 6)
+            not_before = monotonic() + wait
+            await self._wait(request, lambda now: not_before - now)
+        await self._places[self.host(request)].acquire()
+        request.meta["holds_place"] = True
+        await self._wait(request, throttle.wait_left)
         request.meta["sent_at"] = monotonic()
         throttle.sent(request.meta["sent_at"])
 
-    async def _sleep(self, request: Request, seconds: float) -> None:
+    async def _wait(self, request: Request, seconds_left: Callable[[float], float]) -> None:
         self._refuse_if_given_up(request)
-        await asyncio.sleep(min(seconds, _POLL_SECONDS))
+        while (left := seconds_left(monotonic())) > 0:
+            await asyncio.sleep(min(left, _POLL_SECONDS))
+            self._refuse_if_given_up(request)
 
     def _refuse_if_given_up(self, request: Request) -> None:
-        if (throttle := self._throttle(request)).has_given_up:
+        if (throttle := self.throttle(request)).has_given_up:
             message = (
-                f"the rate limit of {self._host(request)} would last more than "
+                f"the rate limit of {self.host(request)} would last more than "
                 f"{duration(throttle.patience)}, so try again later"
             )
             if crawl := self.site_crawl:
@@ -99,7 +81,7 @@ class GateMiddleware(ThrottledMiddleware):
     def process_response(self, request: Request, response: Response) -> Response:
         if "holds_place" in request.meta and (latency := request.meta.get("download_latency")):
             # The downloader may have held the request back, so this is when it really went out.
-            self._throttle(request).sent(monotonic() - latency)
+            self.throttle(request).sent(monotonic() - latency)
         self._release_place(request)
         return response
 
@@ -107,25 +89,23 @@ class GateMiddleware(ThrottledMiddleware):
         self._release_place(request)
 
     def _release_place(self, request: Request) -> None:
-        if (host := request.meta.pop("holds_place", None)) is not None:
-            self._places[host].release()
+        if request.meta.pop("holds_place", False):
+            self._places[self.host(request)].release()
 
 
-class BackoffMiddleware(ThrottledMiddleware):
+class BackoffMiddleware(Component):
     """Starts a pause when the site refuses a request, and retries a page that arrived broken."""
 
-    def __init__(self, crawler: Crawler) -> None:
-        super().__init__(crawler)
-        # The last request that the site answered. Sent again, it shows whether the site is up.
-        self._last_answered: Request | None = None
+    # The last request that the site answered. Sent again, it shows whether the site is up.
+    _last_answered: Request | None = None
 
     async def process_response(self, request: Request, response: Response) -> Request | Response:
         sent_at = request.meta.pop("sent_at", None)
         if sent_at is None or request.meta.get("optional"):
             return response
-        throttle = self._throttle(request)
+        throttle = self.throttle(request)
         if is_refusal(response):
-            self._pause(throttle, sent_at, asked_wait(response))
+            self._pause(throttle, sent_at, response)
             if response.status == 503 and await self._is_refused_alone(request):
                 # Scrapy's retry counts this try, so the page fails in the end.
                 return response
@@ -136,7 +116,7 @@ class BackoffMiddleware(ThrottledMiddleware):
         throttle.succeeded(sent_at)
         if response.headers.get("x-ratelimit-remaining") == b"0":
             # The API's points are spent, and the next query would be refused.
-            self._pause(throttle, sent_at, asked_wait(response))
+            self._pause(throttle, sent_at, response)
         if not self.site_crawl:
             # What counts as broken is known only for GitHub's pages.
             return response
@@ -158,8 +138,7 @@ class BackoffMiddleware(ThrottledMiddleware):
         if self._last_answered is None:
             return True
         probe = self._last_answered.copy()
-        probe.meta.update(is_probe=True, was_refused=False, retry_times=0)
-        probe.meta.update(dont_cache=True, dont_obey_robotstxt=True, dont_redirect=True)
+        probe.meta.update(_PROBE)
         try:
             answer = await self.crawler.engine.download_async(probe)
         except Exception:
@@ -167,9 +146,9 @@ class BackoffMiddleware(ThrottledMiddleware):
             return False
         return not answer.meta["was_refused"]
 
-    def _pause(self, throttle: Throttle, sent_at: float, retry_after: float | None) -> None:
+    def _pause(self, throttle: Throttle, sent_at: float, response: Response) -> None:
         was_running = throttle.paused_until <= monotonic()
-        seconds = throttle.refused(monotonic(), sent_at, retry_after)
+        seconds = throttle.refused(monotonic(), sent_at, asked_wait(response))
         is_new = was_running and seconds > 0
         if crawl := self.site_crawl:
             crawl.paused(seconds, is_new=is_new)

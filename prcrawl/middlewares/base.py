@@ -12,7 +12,8 @@ from scrapy.http import Response
 
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
-from prcrawl.middlewares.throttle import Throttle
+from prcrawl.middlewares.throttle import Throttle, throttle_of
+from prcrawl.urls import host_of
 from prcrawl.urls.site import Site
 
 
@@ -24,8 +25,6 @@ class SiteCrawl(Protocol):
     api_url: str
     token: str
 
-    @property
-    def throttle(self) -> Throttle: ...
     def is_stopping(self) -> bool: ...
     def paused(self, seconds: float, *, is_new: bool) -> None: ...
     def blocked(self, message: str) -> None: ...
@@ -46,7 +45,9 @@ def is_engine_stopping(crawler: Crawler) -> bool:
     return crawler.engine.state in closing
 
 
-class Middleware:
+class Component:
+    """The base of prcrawl's middlewares and extensions."""
+
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
 
@@ -61,6 +62,14 @@ class Middleware:
             return cast("SiteCrawl", self.crawler.spider)
         return None
 
+    def host(self, request: Request) -> str:
+        """The host whose limit applies. A site, its API and its scripts count as one."""
+        crawl = self.site_crawl
+        return host_of(crawl.site.base_url if crawl else request.url)
+
+    def throttle(self, request: Request) -> Throttle:
+        return throttle_of(self.crawler, self.host(request))
+
     def refuse_if_stopping(self) -> None:
         crawl = self.site_crawl
         is_stopping = crawl.is_stopping() if crawl else is_engine_stopping(self.crawler)
@@ -68,7 +77,7 @@ class Middleware:
             raise stopping_error()
 
 
-class ItemByItemMiddleware(Middleware):
+class ItemByItemMiddleware(Component):
     """Resumes `start` only once the item that it yielded has left the pipelines.
 
     The spider cannot wait by itself, since no signal comes for an item that a middleware drops.

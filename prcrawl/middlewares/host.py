@@ -7,7 +7,7 @@ from scrapy import Request
 
 from prcrawl.api.access import rest_url
 from prcrawl.items import Cause
-from prcrawl.middlewares.base import DroppedRequestError, Middleware
+from prcrawl.middlewares.base import Component, DroppedRequestError
 from prcrawl.middlewares.responses import SIGN_IN
 from prcrawl.urls import host_of, origin_of
 from prcrawl.urls.site import is_login_url
@@ -25,7 +25,7 @@ def is_on_script_host(url: str, base_url: str) -> bool:
     return (script.scheme, script.netloc.lower()) == (base.scheme, host)
 
 
-class HostGuardMiddleware(Middleware):
+class HostGuardMiddleware(Component):
     """Guards prcrawl's own spiders. Others go where they like, within `allowed_domains`."""
 
     def process_request(self, request: Request) -> Request | None:

@@ -1,6 +1,7 @@
 """Classifies responses and download errors."""
 
 import logging
+import re
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from urllib.parse import urljoin
@@ -41,6 +42,16 @@ _BY_ERROR: tuple[tuple[type[Exception], Cause, str], ...] = (
     (exceptions.ResponseDataLossError, Cause.TRUNCATED, "the page was cut off"),
     (exceptions.DownloadCancelledError, *_TOO_LARGE),
 )
+# What Scrapy and Twisted tell apart only by their wording.
+_BY_MESSAGE = {
+    "max redirections": (Cause.REDIRECT_LOOP, "it redirects without end"),
+    "DOWNLOAD_MAXSIZE": _TOO_LARGE,
+    "(?i)certificate|VerificationError": (
+        Cause.TLS,
+        "the site's certificate could not be verified; check this computer's clock, and if a "
+        "proxy or your company signs the certificate, set SSL_CERT_FILE to a PEM file of its root",
+    ),
+}
 
 
 def is_refusal(response: Response) -> bool:
@@ -145,17 +156,9 @@ def as_fetch_error(error: BaseException, crawler: Crawler) -> FetchError:
         if isinstance(error, kind):
             return FetchError(cause, detail)
     message = str(error)
-    if "max redirections" in message:
-        return FetchError(Cause.REDIRECT_LOOP, "it redirects without end")
-    if "DOWNLOAD_MAXSIZE" in message:
-        return FetchError(*_TOO_LARGE)
-    if "certificate" in message.lower():
-        return FetchError(
-            Cause.TLS,
-            "the site's certificate could not be verified; check this computer's clock, and "
-            "if a proxy or your company signs the certificate, set SSL_CERT_FILE to a PEM file "
-            "of its root",
-        )
+    for pattern, named in _BY_MESSAGE.items():
+        if re.search(pattern, message):
+            return FetchError(*named)
     if isinstance(error, exceptions.IgnoreRequest):
         return FetchError(Cause.IGNORED, message or "a middleware dropped the request")
     if isinstance(error, exceptions.DownloadFailedError):

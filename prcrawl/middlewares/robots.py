@@ -7,7 +7,6 @@ from collections import defaultdict
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
-from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 from scrapy.robotstxt import RobotParser
 from scrapy.utils.httpobj import urlparse_cached
@@ -15,8 +14,7 @@ from scrapy.utils.misc import build_from_crawler, load_object
 
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
-from prcrawl.middlewares.backoff import ThrottledMiddleware
-from prcrawl.middlewares.base import DroppedRequestError
+from prcrawl.middlewares.base import Component, DroppedRequestError
 from prcrawl.middlewares.responses import ERROR_PAGE, as_fetch_error, is_broken
 
 logger = logging.getLogger(__name__)
@@ -25,7 +23,7 @@ logger = logging.getLogger(__name__)
 _LONGEST_CRAWL_DELAY = 600
 
 
-class StrictRobotsMiddleware(ThrottledMiddleware):
+class StrictRobotsMiddleware(Component):
     """Replaces Scrapy's, which allows everything after an error and reads error pages as rules."""
 
     def __init__(self, crawler: Crawler) -> None:
@@ -44,29 +42,30 @@ class StrictRobotsMiddleware(ThrottledMiddleware):
         async with self._locks[origin]:
             if origin not in self._rules:
                 self._rules[origin] = await self._read_rules(origin, request)
-        rules = self._rules[origin]
+        if refusal := self._refusal(self._rules[origin], request):
+            # prcrawl's spiders report it themselves. In `scrapy shell` nothing else would.
+            level = logging.DEBUG if self.site_crawl else logging.WARNING
+            logger.log(level, "%s was not requested: %s.", request.url, refusal.detail)
+            raise DroppedRequestError(refusal.cause, refusal.detail)
+
+    def _refusal(self, rules: RobotParser | FetchError, request: Request) -> FetchError | None:
         if isinstance(rules, FetchError):
-            raise self._refusal(request, rules.cause, rules.detail)
+            return rules
         # A query that picks another form of a page must not get it past the page's own rule.
-        urls = {request.url, request.meta.get("variant_of", request.url)}
-        if not all(rules.allowed(address, self._user_agent(request)) for address in urls):
-            self.crawler.stats.inc_value("robotstxt/forbidden")
-            raise self._refusal(request, Cause.ROBOTS, "robots.txt forbids it")
+        for url in {request.url, request.meta.get("variant_of", request.url)}:
+            if not rules.allowed(url, self._user_agent(request)):
+                self.crawler.stats.inc_value("robotstxt/forbidden")
+                return FetchError(Cause.ROBOTS, "robots.txt forbids it")
+        return None
 
     def _user_agent(self, request: Request) -> str | bytes:
         settings = self.crawler.settings
         agent = settings["ROBOTSTXT_USER_AGENT"] or request.headers.get("User-Agent")
         return agent or settings["USER_AGENT"] or "*"
 
-    def _refusal(self, request: Request, cause: Cause, detail: str) -> FetchError:
-        # prcrawl's spiders report it themselves. In `scrapy shell` nothing else would.
-        level = logging.DEBUG if self.site_crawl else logging.WARNING
-        logger.log(level, "%s was not requested: %s.", request.url, detail)
-        return DroppedRequestError(cause, detail)
-
     async def _read_rules(self, origin: str, request: Request) -> RobotParser | FetchError:
         try:
-            text = _rules_in(await self._download(f"{origin}/robots.txt"))
+            text = await self._download(f"{origin}/robots.txt")
         except Exception as error:
             if (named := as_fetch_error(error, self.crawler)).cause != Cause.LOGIN:
                 return FetchError(named.cause, f"robots.txt could not be read ({named.detail})")
@@ -89,7 +88,7 @@ class StrictRobotsMiddleware(ThrottledMiddleware):
 
     def _obey_crawl_delay(self, request: Request, delay: float) -> None:
         shards = self.crawler.settings.getint("PRCRAWL_SHARD_COUNT", 1)
-        self._throttle(request).keep_apart(delay * shards)
+        self.throttle(request).keep_apart(delay * shards)
         self.crawler.stats.max_value("prcrawl/crawl_delay", delay * shards)
         logger.info(
             "robots.txt has a Crawl-delay of %g s, so %s at least %g s apart.",
@@ -98,20 +97,16 @@ class StrictRobotsMiddleware(ThrottledMiddleware):
             delay * shards,
         )
 
-    async def _download(self, url: str) -> Response:
+    async def _download(self, url: str) -> bytes:
+        """Return the text of robots.txt, which is empty if the site has none."""
         stats = self.crawler.stats
         stats.inc_value("robotstxt/request_count")
         request = Request(url, meta={"dont_obey_robotstxt": True}, callback=NO_CALLBACK)
         response = await self.crawler.engine.download_async(request)
         stats.inc_value("robotstxt/response_count")
         stats.inc_value(f"robotstxt/response_status_count/{response.status}")
-        return response
-
-
-def _rules_in(response: Response) -> bytes:
-    """Return the text of robots.txt, which is empty if the site has none."""
-    if response.status >= 500 or response.status in (408, 429):
-        raise FetchError(Cause.HTTP, f"HTTP {response.status}")
-    if is_broken(response):
-        raise FetchError(*ERROR_PAGE)
-    return response.body if response.status == 200 else b""
+        if response.status >= 500 or response.status in (408, 429):
+            raise FetchError(Cause.HTTP, f"HTTP {response.status}")
+        if is_broken(response):
+            raise FetchError(*ERROR_PAGE)
+        return response.body if response.status == 200 else b""

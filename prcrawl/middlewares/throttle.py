@@ -1,8 +1,8 @@
 """Works out when a host may get the next request, after a refusal or under a Crawl-delay."""
 
-from typing import Self
+from weakref import WeakKeyDictionary
 
-from scrapy.settings import BaseSettings
+from scrapy.crawler import Crawler
 
 # In seconds: the longest pause if the site names none, and the most to add between requests.
 _LONGEST_GUESS = 900.0
@@ -30,11 +30,6 @@ class Throttle:
         self._successes = _HALF_LIFE
         self._crawl_delay = 0.0
         self._last_sent = float("-inf")
-
-    @classmethod
-    def from_settings(cls, settings: BaseSettings) -> Self:
-        names = ("DOWNLOAD_DELAY", "PRCRAWL_BLOCK_WAIT", "PRCRAWL_BLOCK_PATIENCE")
-        return cls(*map(settings.getfloat, names))
 
     def keep_apart(self, seconds: float) -> None:
         """Leave at least this long between requests from now on, as robots.txt asks."""
@@ -83,3 +78,15 @@ class Throttle:
             self._slowdown *= 0.5 ** (1 / _HALF_LIFE)
             if self._slowdown < _LEAST_SLOWDOWN / 50:
                 self._slowdown = 0.0
+
+
+_throttles: WeakKeyDictionary[Crawler, dict[str, Throttle]] = WeakKeyDictionary()
+
+
+def throttle_of(crawler: Crawler, host: str) -> Throttle:
+    """Return the one throttle that all components of a crawler share for this host."""
+    by_host = _throttles.setdefault(crawler, {})
+    if host not in by_host:
+        names = ("DOWNLOAD_DELAY", "PRCRAWL_BLOCK_WAIT", "PRCRAWL_BLOCK_PATIENCE")
+        by_host[host] = Throttle(*map(crawler.settings.getfloat, names))
+    return by_host[host]

@@ -7,11 +7,11 @@ from scrapy.extensions.httpcache import FilesystemCacheStorage
 from scrapy.http import Response
 from w3lib.http import basic_auth_header
 
-from prcrawl.middlewares.base import Middleware
+from prcrawl.middlewares.base import Component
 from prcrawl.redaction import MASK, SHORTEST_SECRET
 
 
-class _ApiMiddleware(Middleware):
+class _ApiMiddleware(Component):
     def _token_for(self, request: Request) -> str:
         crawl = self.site_crawl
         if crawl is None:

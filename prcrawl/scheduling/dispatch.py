@@ -33,6 +33,8 @@ class Node:
         # Given no password, requests looks for one in ~/.netrc.
         self.auth = (address.username, address.password) if address.username else None
         self.timeout = timeout
+        # The jobs that were sent or found here, and have not ended.
+        self.jobs: dict[str, Task] = {}
 
     @cached_property
     def is_here(self) -> bool:
@@ -106,83 +108,74 @@ class Dispatch:
         self.skipped = skipped
         self.dead: list[str] = []
         self.has_failed = False
-        self._jobs: dict[str, dict[str, Task]] = {url: {} for url in self.nodes}
 
     def send(self, tasks: Iterable[Task], fields: Sequence[tuple[str, str]]) -> None:
-        active = self._active_jobs()
-        for task in tasks:
-            url = task.node_among(self.nodes, self.skipped)
-            if job := next((job for job in active if job.startswith(task.job_prefix)), None):
-                url, state = active[job]
-                print(f"{task}: already {state} on {url} as {job}", flush=True)
-            elif job := self._start(url, task, fields):
-                print(f"{task}: sent to {url} as {job}", flush=True)
-            else:
-                self._complain(f"{task}: not sent, since it belongs to {url}")
-                continue
-            self._jobs[url][job] = task
-
-    def wait(self) -> None:
-        last_heard = dict.fromkeys(self.nodes, time.monotonic())
-        while busy := [url for url, jobs in self._jobs.items() if jobs]:
-            time.sleep(_POLL_SECONDS)
-            for url in busy:
-                try:
-                    self._collect(url)
-                    last_heard[url] = time.monotonic()
-                except NodeError as error:
-                    if time.monotonic() - last_heard[url] > _PATIENCE * self.nodes[url].timeout:
-                        self._give_up(url, error)
-                        for job in list(self._jobs[url]):
-                            self._conclude(url, job, Verdict("unknown", "its node is gone"))
-
-    def _active_jobs(self) -> dict[str, tuple[str, str]]:
-        active: dict[str, tuple[str, str]] = {}
-        for url, node in self.nodes.items():
-            if url in self.skipped:
+        active = {}
+        for node in self.nodes.values():
+            if node.url in self.skipped:
                 continue
             try:
                 for job, state in node.job_states().items():
                     if state != "finished":
-                        active[job] = (url, state)
+                        active[job.rpartition("~")[0]] = node, job, state
             except NodeError as error:
-                self._give_up(url, error)
-        return active
+                self._give_up(node, error)
+        for task in tasks:
+            if task.key in active:
+                node, job, state = active[task.key]
+                print(f"{task}: already {state} on {node.url} as {job}", flush=True)
+                node.jobs[job] = task
+            else:
+                self._start(self.nodes[task.node_among(self.nodes, self.skipped)], task, fields)
 
-    def _start(self, url: str, task: Task, fields: Sequence[tuple[str, str]]) -> str | None:
+    def wait(self) -> None:
+        last_heard = dict.fromkeys(self.nodes.values(), time.monotonic())
+        while busy := [node for node in last_heard if node.jobs]:
+            time.sleep(_POLL_SECONDS)
+            for node in busy:
+                try:
+                    self._collect(node)
+                    last_heard[node] = time.monotonic()
+                except NodeError as error:
+                    if time.monotonic() - last_heard[node] > _PATIENCE * node.timeout:
+                        self._give_up(node, error)
+                        for job in list(node.jobs):
+                            self._conclude(node, job, Verdict("unknown", "its node is gone"))
+
+    def _start(self, node: Node, task: Task, fields: Sequence[tuple[str, str]]) -> None:
         job = task.new_job_id()
-        if self.nodes[url].is_here:
+        if node.is_here:
             note_scheduled(self.root, task.repo.name, task.shard, job)
-        if url in self.dead:
-            return None
-        try:
-            self.nodes[url].start(job, [*task.arguments.items(), *fields])
-        except NodeError as error:
-            self._give_up(url, error)
-            return None
-        return job
+        if node.url not in self.dead:
+            try:
+                node.start(job, [*task.arguments.items(), *fields])
+                node.jobs[job] = task
+                print(f"{task}: sent to {node.url} as {job}", flush=True)
+                return
+            except NodeError as error:
+                self._give_up(node, error)
+        self._complain(f"{task}: not sent, since it belongs to {node.url}")
 
-    def _collect(self, url: str) -> None:
-        node = self.nodes[url]
+    def _collect(self, node: Node) -> None:
         states = node.job_states()
-        for job in list(self._jobs[url]):
+        for job in list(node.jobs):
             if job not in states:
                 why = "cancelled before it began, or its node restarted; schedule it again"
-                self._conclude(url, job, Verdict("lost", why))
+                self._conclude(node, job, Verdict("lost", why))
             elif states[job] == "finished":
-                self._conclude(url, job, node.verdict(job))
+                self._conclude(node, job, node.verdict(job))
 
-    def _conclude(self, url: str, job: str, verdict: Verdict) -> None:
-        line = f"{self._jobs[url].pop(job)}: {verdict}"
+    def _conclude(self, node: Node, job: str, verdict: Verdict) -> None:
+        line = f"{node.jobs.pop(job)}: {verdict}"
         if verdict.outcome == "finished":
             print(line, flush=True)
         else:
-            self._complain(f"{line}. Log: {self.nodes[url].log_url(job)}")
+            self._complain(f"{line}. Log: {node.log_url(job)}")
 
-    def _give_up(self, url: str, error: NodeError) -> None:
-        if url not in self.dead:
-            self.dead.append(url)
-            self._complain(f"Node {url} failed: {error}.")
+    def _give_up(self, node: Node, error: NodeError) -> None:
+        if node.url not in self.dead:
+            self.dead.append(node.url)
+            self._complain(f"Node {node.url} failed: {error}.")
 
     def _complain(self, line: str) -> None:
         self.has_failed = True

@@ -40,13 +40,13 @@ class Task:
         return {name: str(value) for name, value in values.items() if value}
 
     @property
-    def job_prefix(self) -> str:
+    def key(self) -> str:
         """The start of this task's job ids. `~` is safe in URLs, and no name contains it."""
         part = self.shard.folder_name if self.shard else "all"
-        return f"{self.repo.name.lower().replace('/', '~').removesuffix('*')}~{part}~"
+        return f"{self.repo.name.lower().replace('/', '~').removesuffix('*')}~{part}"
 
     def new_job_id(self) -> str:
-        return f"{self.job_prefix}{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
+        return f"{self.key}~{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{secrets.token_hex(2)}"
 
     def node_among(self, nodes: Collection[str], skipped: Collection[str] = ()) -> str:
         """Choose this task's node, which stays the same from night to night.
@@ -59,7 +59,7 @@ class Task:
             home = ranking[(self.shard.index - 1) % len(ranking)]
         if home not in skipped:
             return home
-        return _ranked(set(nodes) - set(skipped), self.job_prefix)[0]
+        return _ranked(set(nodes) - set(skipped), f"{self.key}~")[0]
 
 
 def _ranked(nodes: Iterable[str], key: str) -> list[str]:
@@ -79,12 +79,13 @@ def tasks_for(repos: Collection[RepoChoice], shards: int) -> list[Task]:
     whole_owners = {repo.owner.lower() for repo in repos if repo.is_whole_owner}
     tasks = []
     for repo in repos:
+        also: tuple[RepoChoice, ...] = ()
         owner = repo.owner.lower()
         if repo.is_whole_owner:
             also = tuple(other for other in repos if other != repo and other.owner.lower() == owner)
-            tasks += [Task(repo, shard, also) for shard in parts]
-        elif owner not in whole_owners:
-            tasks += [Task(repo, shard) for shard in parts]
+        elif owner in whole_owners:
+            continue
+        tasks += [Task(repo, shard, also) for shard in parts]
     return tasks
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -19,7 +18,6 @@ from prcrawl.items import Cause, Record
 from prcrawl.middlewares.base import is_engine_stopping, stopping_error
 from prcrawl.middlewares.blame import users_fault
 from prcrawl.middlewares.responses import as_fetch_error, html_of, location_of
-from prcrawl.middlewares.throttle import Throttle
 from prcrawl.pages.identity import is_overview
 from prcrawl.plan.job import RepoJob
 from prcrawl.urls import ref_of
@@ -56,10 +54,6 @@ class SiteSpider(Spider):
             # `process.crawl(crawler)` sets the user's dicts again, after `update_settings`.
             Addon().update_settings(crawler.settings)
         return super().from_crawler(crawler, *args, **kwargs)
-
-    @cached_property
-    def throttle(self) -> Throttle:
-        return Throttle.from_settings(self.settings)
 
     def parse_extra(self, response: Response, record: Record) -> dict[str, Any] | None:
         """Return fields for the record's `extra`, from its page. A subclass overrides this."""
@@ -177,3 +171,8 @@ class SiteSpider(Spider):
                 "The site gives its Overview page, which has no timeline, and the classic page "
                 "is forbidden by robots.txt or gone. Crawl with a token and -a source=api."
             )
+
+
+def is_crawl(crawler: Crawler) -> bool:
+    """Whether the spider is prcrawl's own, and does more than read single pages."""
+    return isinstance(crawler.spider, SiteSpider) and bool(crawler.spider.jobs)

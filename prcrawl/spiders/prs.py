@@ -237,8 +237,8 @@ class PullsSpider(SiteSpider):
         """Fail the pages behind an exception, which Scrapy would only log."""
         self.job.crashed(self._source.being_stored, self.blame(failure.value))
 
-    def _count_request(self, request: Request) -> None:
-        self.job.report.requests += not request.meta.get("playwright")
+    def _count_request(self) -> None:
+        self.job.report.requests += 1
 
     def _log_summary(self) -> None:
         logging.root.removeHandler(self.faults)

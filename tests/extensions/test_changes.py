@@ -31,7 +31,7 @@ from tests.standin import (
 RECORDS = ("pulls", "issues", "commits")
 FEED = ("-O", "changes/%(table)s.jsonl")
 MINE = """
-import json
+import json, os, signal
 from scrapy.exceptions import DropItem
 from prcrawl.signals import page_finished
 
@@ -48,6 +48,16 @@ class Refusing:
 
     def open(self, spider):
         raise OSError("the upload failed")
+
+class Killing(Refusing):
+    def open(self, spider):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+class KillingAtThird:
+    def process_item(self, item):
+        if item.record.number == 3:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return item
 
 class Sink:
     @classmethod
@@ -191,6 +201,44 @@ def test_shared_feeds_follow_a_deletion_a_return_and_a_pull_that_leaves_the_sele
         assert night() == {"o/r#2": ("open", False)}
 
 
+def numbers_in(path):
+    return [row["number"] for row in read(path)]
+
+
+@pytest.mark.parametrize(
+    "killing",
+    [
+        {"ITEM_PIPELINES": '{"mine.KillingAtThird": 500}'},
+        {"FEED_STORAGES": '{"kill": "mine.Killing"}', "FEEDS": '{"kill://a.jsonl": {}}'},
+    ],
+    ids=["while reading", "while delivering"],
+)
+def test_a_kill_loses_no_change(user, killing):
+    repo, feed = Repo("o/r", [pull(1, state="merged")]), ("-O", "a.jsonl")
+    with StandIn(repo) as github:
+        user.crawl(github, "o/r", *feed, emit="changes")
+        for number in (2, 3, 4):
+            repo.add(pull(number, state="merged"))
+        user.run(*crawl_words(github, "o/r", emit="changes", settings=killing), status=-9)
+        for expected in ([2, 3, 4], []):
+            user.crawl(github, "o/r", *feed, emit="changes")
+            assert numbers_in(user.folder / "a.jsonl") == expected
+
+
+def test_each_shard_delivers_its_own_changes(user):
+    repo = Repo("o/r", map(pull, range(1, 5)))
+
+    def night(shard):
+        user.run(*crawl_words(github, "o/r", "-O", "%(shard)s.jsonl", emit="changes", shard=shard))
+        return numbers_in(user.folder / f"{shard}.jsonl")
+
+    with StandIn(repo) as github:
+        first, second = night("1/2"), night("2/2")
+        assert sorted([first, second]) == [[1, 3], [2, 4]]
+        append(repo.items[second[0]], comment("News"))
+        assert (night("1/2"), night("2/2"), night("2/2")) == ([], second[:1], [])
+
+
 def test_a_rename_removes_the_old_ids_and_a_quiet_run_decodes_nothing(tmp_path, monkeypatch):
     repo = Repo("o/r", [pull(1), pull(2)])
     crawl = OfflineCrawl(repo, tmp_path)
@@ -232,7 +280,7 @@ def test_appending_repeats_no_record_without_a_warning(user):
 
 
 def test_raw_csv_and_the_columns_of_extra(user):
-    feeds = {"raw.csv": {"raw": True}, "safe/%(table)s.csv": {"overwrite": True}}
+    feeds = {"raw.csv": {"raw": True}, "safe/%(table)s.csv": {"mode": "overwrite"}}
     with StandIn(Repo("o/r", [pull(1, "=1+1")])) as github:
         user.crawl(github, "o/r", settings=DROPPING | {"FEEDS": json.dumps(feeds)})
     [raw] = csv.DictReader(user.run("export", "--raw").stdout.splitlines())

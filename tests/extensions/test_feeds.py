@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from scrapy import Spider
 from scrapy.crawler import Crawler
+from scrapy.exceptions import ScrapyDeprecationWarning
 
 from prcrawl.errors import BadArgumentError
 from prcrawl.extensions.feed_options import read_feeds
@@ -166,6 +167,7 @@ def test_each_repository_gets_its_own_files_and_a_failed_one_is_left_alone(folde
         ("a.xlsx", {"format": "csv"}, "its name says xlsx"),
         ("a.json", {"mode": "replace"}, "'replace'"),
         ("output/o/r/pulls.jsonl", {}, "a crawl's own tables"),
+        ("ftp://127.0.0.1/%(batch_id)d.json", {"batch_item_count": 5}, "put %(time)s in the name"),
         ("old.jsonl", {"mode": "create"}, "the mode is create"),
         ("old.json", {}, "appending would leave it ill-formed"),
         ("old.xml", {}, "appending would leave it ill-formed"),
@@ -179,8 +181,16 @@ def test_a_mistake_is_named(tmp_path, monkeypatch, name, options, message):
     spider = Spider.from_crawler(Crawler(Spider, {"FEEDS": {name: options}}), name="any")
     with pytest.raises(BadArgumentError) as refusal:
         for feed in read_feeds(spider):
+            feed.check_reruns(emits_changes=False)
             feed.check_files(None, tmp_path / "output")
     assert message in str(refusal.value)
+
+
+def test_the_older_option_overwrite_still_chooses_the_mode():
+    crawler = Crawler(Spider, {"FEEDS": {"a.json": {"overwrite": True}}})
+    with pytest.warns(ScrapyDeprecationWarning):
+        [feed] = read_feeds(Spider.from_crawler(crawler, name="any"))
+    assert feed.mode == "overwrite"
 
 
 @pytest.mark.parametrize(
@@ -263,7 +273,7 @@ def test_modes_and_the_surplus_batches_of_an_earlier_run(user, github):
     feeds = {
         "added.jsonl": {},
         "added.csv": {"mode": "append", "fields": ["number"]},
-        "new.jsonl": {"overwrite": True},
+        "new.jsonl": {"mode": "overwrite"},
         "part-%(batch_id)d.jsonl": {"mode": "overwrite", "batch_item_count": 1},
     }
     user.crawl(github, "o/r", settings={"FEEDS": json.dumps(feeds)})

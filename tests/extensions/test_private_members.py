@@ -4,14 +4,18 @@ Each test fails if one of them changes.
 """
 
 import inspect
+import io
 from dataclasses import fields
 
 import scrapy.cmdline
 import scrapy.crawler
 from pydispatch.dispatcher import getAllReceivers
 from scrapy.commands import BaseRunSpiderCommand
+from scrapy.exporters import CsvItemExporter
+from scrapy.extensions.feedexport import apply_uri_params
 from scrapy.settings import Settings, default_settings
 from scrapy.signalmanager import SignalManager
+from scrapy.utils.conf import feed_complete_default_values_from_settings
 from scrapy_playwright._loop import _ThreadedLoopAdapter
 from scrapy_playwright.handler import Config, ScrapyPlaywrightDownloadHandler
 from scrapy_playwright.provider import PlaywrightBrowserProvider
@@ -42,6 +46,16 @@ def test_the_listeners_of_a_signal_can_be_found():
     assert not any(getAllReceivers(signals.sender, signal))
     signals.connect(listener, signal)
     assert any(getAllReceivers(signals.sender, signal))
+
+
+def test_scrapy_fills_in_a_feeds_options_and_name():
+    options = feed_complete_default_values_from_settings({}, Settings(), "a.csv")
+    assert (options["format"], options["mode"], options["store_empty"]) == ("csv", None, True)
+    assert apply_uri_params("%(repo)s%20.csv", {"repo": "o/r"}) == "o/r%20.csv"
+
+
+def test_the_csv_exporter_shows_its_writer():
+    assert {"csv_writer", "include_headers_line"} <= vars(CsvItemExporter(io.BytesIO())).keys()
 
 
 def test_settings_tell_whether_they_are_frozen():

@@ -1,5 +1,6 @@
 """Where jobs go, and what `prcrawl schedule` refuses. Real nodes are in test_scrapyd.py."""
 
+import json
 import re
 import socket
 import sys
@@ -39,7 +40,7 @@ def test_a_job_id_is_a_file_name_that_fits_one_task():
     for task in tasks:
         job = task.new_job_id()
         assert re.fullmatch(r"[\w.~-]+", job)
-        assert [each for each in tasks if job.startswith(each.job_prefix)] == [task]
+        assert [each for each in tasks if job.rpartition("~")[0] == each.key] == [task]
 
 
 def test_a_node_is_the_same_however_it_is_written():
@@ -95,6 +96,26 @@ def test_a_mistake_is_refused_before_any_job(schedule, words, message):
     assert status == 2
     assert message in said
     assert "hunter2" not in said
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "shards", "lacking"),
+    [
+        ("s3://feeds/a.jsonl", {}, 1, "%(repo)s"),
+        ("s3://feeds/%(repo)s.jsonl", {}, 2, "%(shard)s"),
+        ("a.jsonl", {"mode": "overwrite"}, 1, "%(repo)s"),
+        ("a.jsonl", {}, 2, None),
+        ("s3://feeds/%(repo)s.jsonl", {}, 1, None),
+        ("s3://feeds/%(_job)s.jsonl", {}, 2, None),
+        ("s3://feeds/%(time)s.jsonl", {}, 2, None),
+    ],
+)
+def test_jobs_may_not_replace_each_others_feed(schedule, tmp_path, name, options, shards, lacking):
+    (tmp_path / "repos.txt").write_text("o/r\no/s\n")
+    words = ["-s", f"FEEDS={json.dumps({name: options})}", f"--shards={shards}"]
+    status, said = schedule("--node", f"127.0.0.1:{free_ports(1)[0]}", *words)
+    assert status == (2 if lacking else 1)
+    assert (f"put {lacking} in" if lacking else "no connection") in said
 
 
 def test_a_node_that_never_answers_is_given_up(schedule):
