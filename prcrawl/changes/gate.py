@@ -77,12 +77,11 @@ class Gate:
             words += ["--waivers", self.waivers.name]
         return shlex.join(words)
 
-    def matrices(self, names: Sequence[str] = ()) -> tuple[Matrix, Matrix]:
-        """Return the whole matrix, and its part for the named branches or else for `--branch`."""
+    def matrix(self, names: Sequence[str] = ()) -> Matrix:
+        """Return the matrix of the named branches, or else of `--branch`, or else of all."""
         if self.pull is not None:
-            matrix = self._matrix_of_pull(self.pull)
-            return matrix, matrix
-        whole = self._matrix(self._judged(names))
+            return self._matrix_of_pull(self.pull)
+        whole = self._whole_matrix(self._judged(names))
         wanted = names or self.branches
         try:
             branches = [self._find_branch(whole, name) for name in wanted]
@@ -94,9 +93,7 @@ class Gate:
         if self.changes.trunk in branches and not names:
             _refuse_trunk(whole, self.changes.trunk)
         apply_waivers(whole, self._waivers, self.changes, branches)
-        if branches:
-            return whole, only_branches(whole, branches)
-        return whole, whole
+        return only_branches(whole, branches) if branches else whole
 
     def for_branch(self, name: str) -> "Gate":
         """Return the gate that these options give with `--branch NAME`, if they have none yet."""
@@ -118,7 +115,7 @@ class Gate:
     def _judged(self, names: Sequence[str] = ()) -> list[str]:
         return list(map(self._known.column, names or self.branches))
 
-    def _matrix(self, judged: list[str]) -> Matrix:
+    def _whole_matrix(self, judged: list[str]) -> Matrix:
         """Build the matrix. If only some branches are judged, crawls of just those are enough."""
         changes, coverage = self.changes, self.coverage(judged)
         requests = defaultdict(list)

@@ -131,6 +131,8 @@ class Matrix(Struct, kw_only=True):
     refresh_command: str | None = None
     # A sentence for each line of `--waivers` that excuses nothing.
     unused_waivers: list[str] = []
+    # Sentences on the unmet requests that `--branch` left out, and that are for no known branch.
+    uncounted: list[str] = []
     # By id: the reason for each waiver that excuses a page that cannot be read.
     waived_doubts: dict[str, str] = {}
     # With `--pull`: the number of the one pull request that was judged.
@@ -154,10 +156,26 @@ def only_branches(matrix: Matrix, branches: Collection[str]) -> Matrix:
         # A request that names no branch, and that no branch has met, may be meant for any.
         return is_wanted(column) or (column == ANY and cell.is_unmet)
 
+    left_out = defaultdict(list)
+    for row, column, cell in matrix.cells():
+        is_placed = may_concern(column, cell) or known.candidates(column)
+        if cell.is_outstanding and not is_placed:
+            left_out[column].append(row.id)
     narrowed = _filtered(matrix, may_concern, is_wanted)
     narrowed.judged = newest_first(branches)
     narrowed.branches = newest_first([*branches, *narrowed.branches])
+    narrowed.uncounted = list(_uncounted(left_out, matrix.repo))
     return narrowed
+
+
+def _uncounted(ids_by_column: dict[str, list[str]], repo: str) -> Iterator[str]:
+    for column, ids in ids_by_column.items():
+        yield (
+            f"Not counted: {len(ids):,} requested for {column}, which is no branch in the crawl "
+            f"({short_ids(ids, repo, most=len(ids))})."
+        )
+    if ids_by_column:
+        yield "To count them, use --label L --branch B, which makes the label L a request for B."
 
 
 def _filtered(
@@ -174,26 +192,6 @@ def _filtered(
 
 def columns_of(rows: Iterable[Row]) -> list[str]:
     return newest_first(column for row in rows for column in row.cells)
-
-
-def uncounted_warning(whole: Matrix, narrowed: Matrix) -> list[str]:
-    """Name the unmet requests that `--branch` left out, and that are for no known branch."""
-    kept = {(row.id, column) for row, column, _ in narrowed.cells()}
-    known = BranchNames(whole.known_branches)
-    left_out = defaultdict(list)
-    for row, column, cell in whole.cells():
-        if cell.is_outstanding and (row.id, column) not in kept and not known.candidates(column):
-            left_out[column].append(row.id)
-    lines = [
-        f"Not counted: {len(ids):,} requested for {column}, which is no branch in the crawl "
-        f"({short_ids(ids, whole.repo, most=len(ids))})."
-        for column, ids in left_out.items()
-    ]
-    if lines:
-        lines.append(
-            "To count them, use --label L --branch B, which makes the label L a request for B."
-        )
-    return lines
 
 
 def only_unmet(matrix: Matrix) -> Matrix:
@@ -228,17 +226,6 @@ def _tally(matrix: Matrix) -> str:
     return f"{counts.total():,} asked for: {', '.join(parts)}."
 
 
-def _incomplete_warning(matrix: Matrix) -> list[str]:
-    """Say what the crawl did not read and how to read it."""
-    if not matrix.doubts:
-        return matrix.advice
-    return [
-        "Some pull requests were not read, or have changed, so more backports may have been "
-        f"requested: {'; '.join(matrix.doubts)}.",
-        *matrix.advice,
-    ]
-
-
 def parse_max_age(text: str | None) -> timedelta | None:
     """Read an age such as `2h`, `90 min` or `1h30m`."""
     if text is None:
@@ -265,36 +252,31 @@ def _check_age(matrix: Matrix, max_age: timedelta | None) -> Verdict:
     return Verdict(False, [f"{said}, which is more than --max-age allows.", remedy])
 
 
-def check(matrix: Matrix, max_age: timedelta | None = None) -> Verdict:
-    """Run the gate. An incomplete crawl fails it, since an unread page could hold a request."""
+def check(matrix: Matrix, max_age: timedelta | None = None, *, is_gate: bool = True) -> Verdict:
+    """Fill in the summary and the warnings, which every format shows, and return the verdict.
+
+    An incomplete crawl fails the gate, since an unread page could hold a request. Without the
+    gate, only the age can fail.
+    """
     age = _check_age(matrix, max_age)
-    details = [*_incomplete_warning(matrix), *age.lines]
-    if any(row.is_outstanding for row in matrix.rows):
-        fault = _tally(matrix)
-    elif matrix.doubts:
-        fault = "The crawl is incomplete."
-    elif not age.has_passed:
-        fault = "The crawl is too old."
-    else:
-        return Verdict(True, [f"Check passed. {_tally(matrix)}", *details])
-    return Verdict(False, [f"Check failed. {fault}", *details])
-
-
-def conclude(
-    whole: Matrix, matrix: Matrix, max_age: timedelta | None, *, is_check: bool
-) -> Verdict:
-    """Fill in the summary and the warnings, which every format shows, and return the verdict."""
-    verdict = age = _check_age(matrix, max_age)
-    matrix.summary = _tally(matrix)
-    if is_check:
-        verdict = check(matrix, max_age)
-        matrix.summary = verdict.lines[0]
-    matrix.warnings = [
-        *_incomplete_warning(matrix),
-        *uncounted_warning(whole, matrix),
-        *matrix.unused_waivers,
-    ]
+    matrix.summary = reason = _tally(matrix)
+    has_passed = age.has_passed
+    if is_gate:
+        if any(row.is_outstanding for row in matrix.rows):
+            has_passed = False
+        elif matrix.doubts:
+            has_passed, reason = False, "The crawl is incomplete."
+        elif not age.has_passed:
+            reason = "The crawl is too old."
+        matrix.summary = f"Check {'passed' if has_passed else 'failed'}. {reason}"
+    matrix.warnings = [*matrix.advice, *matrix.uncounted, *matrix.unused_waivers]
+    if matrix.doubts:
+        matrix.warnings.insert(
+            0,
+            "Some pull requests were not read, or have changed, so more backports may have been "
+            f"requested: {'; '.join(matrix.doubts)}.",
+        )
     lines = [matrix.summary, *matrix.warnings, *age.lines]
     if not age.has_passed:
         matrix.warnings += age.lines
-    return Verdict(verdict.has_passed, lines)
+    return Verdict(has_passed, lines)

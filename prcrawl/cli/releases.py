@@ -220,7 +220,7 @@ def add_backports_options(parser: argparse.ArgumentParser) -> None:
 
 
 def backports(opts: argparse.Namespace) -> int:
-    from prcrawl.changes.matrix import conclude, only_unmet, parse_max_age
+    from prcrawl.changes.matrix import check, only_unmet, parse_max_age
     from prcrawl.report.matrix_view import FORMATS
 
     if opts.candidates:
@@ -230,8 +230,8 @@ def backports(opts: argparse.Namespace) -> int:
     name = choose_format(opts.file, opts.format, FORMATS, default="table")
     max_age = parse_max_age(opts.max_age)
     with _open_gate(opts, pull=_pull_number(opts.pull)) as gate:
-        whole, matrix = gate.matrices()
-    verdict = conclude(whole, matrix, max_age, is_check=opts.check)
+        matrix = gate.matrix()
+    verdict = check(matrix, max_age, is_gate=opts.check)
     if opts.missing:
         matrix = only_unmet(matrix)
     # `| head` closes the pipe early, which must not turn a failed check into a pass.

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import TextIO
 
+from msgspec import Struct
 from rich.text import Text
 from rich.tree import Tree
 
@@ -82,8 +82,7 @@ _RULE_MEANINGS = {
 }
 
 
-@dataclass(slots=True, frozen=True)
-class Neighbour:
+class Neighbour(Struct):
     """The item at the other end of a relation, with notes on its branch and state."""
 
     name: str
@@ -99,8 +98,7 @@ class Neighbour:
         return not self.node.crawled and self.node.kind != "commit"
 
 
-@dataclass(slots=True, frozen=True)
-class Group:
+class Group(Struct):
     """The relations of one kind and direction, such as "Backport of"."""
 
     relation: str
@@ -109,8 +107,7 @@ class Group:
     neighbours: list[Neighbour]
 
 
-@dataclass(slots=True)
-class Story:
+class Story(Struct):
     """Everything that a view says about one pull request."""
 
     pull: Pull

@@ -252,7 +252,7 @@ def test_the_gate_and_the_candidates_share_a_file_of_waivers(tmp_path):
     file = tmp_path / "waivers.txt"
     file.write_text("#1 1.x a feature\n#2 1.x done since\n#3 1.x the revert is not needed\n")
     with stored(git) as changes:
-        _, matrix = Gate(changes, branches=["1.x"], waivers=file).matrices()
+        matrix = Gate(changes, branches=["1.x"], waivers=file).matrix()
         found = find_candidates(changes, "1.x", waivers=file)
     assert matrix.rows[0].cells["1.x"].waiver == "the revert is not needed"
     assert found.waived == {"o/r#1": "a feature"}

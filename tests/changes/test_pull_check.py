@@ -111,7 +111,7 @@ def project(tmp_path_factory):
 )
 def test_each_kind_is_judged_with_its_reason_in_every_format(project, name, passes, reason):
     changes, numbers = project
-    _, matrix = Gate(changes, pull=numbers[name]).matrices()
+    matrix = Gate(changes, pull=numbers[name]).matrix()
     verdict = check(matrix)
     assert verdict.has_passed == passes, verdict.lines
     assert reason in verdict.lines[0]
@@ -123,7 +123,7 @@ def test_each_kind_is_judged_with_its_reason_in_every_format(project, name, pass
 def test_a_waiver_excuses_a_partial_backport(project, tmp_path):
     changes, numbers = project
     (waivers := tmp_path / "waivers").write_text("#1 1.x has no knob\n#2 2.x another matter\n")
-    _, matrix = Gate(changes, pull=numbers["partial"], waivers=waivers).matrices()
+    matrix = Gate(changes, pull=numbers["partial"], waivers=waivers).matrix()
     assert check(matrix).has_passed
     assert not matrix.unused_waivers
 
@@ -136,9 +136,9 @@ def test_the_trunk_is_gated_only_if_backports_are_requested_there(tmp_path):
     fix = git.land(git.pull("Fix the horn", files("horn"), base="1.x"), "squash")
     git.land(git.cherry_pick_pull(fix, "main", x=True), "squash")
     with stored(git) as changes:
-        assert check(Gate(changes, branches=["2.x"]).matrices()[1]).has_passed
+        assert check(Gate(changes, branches=["2.x"]).matrix()).has_passed
         with pytest.raises(BadArgumentError, match="is the trunk"):
-            Gate(changes, branches=["main"]).matrices()
+            Gate(changes, branches=["main"]).matrix()
     git.land(git.pull("Fix the bell", base="1.x", labels=["backport main"]), "squash")
     with stored(git) as changes:
-        assert not check(Gate(changes, branches=["main"]).matrices()[1]).has_passed
+        assert not check(Gate(changes, branches=["main"]).matrix()).has_passed

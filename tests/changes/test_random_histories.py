@@ -123,7 +123,7 @@ def make_history(folder, seed):
 
 def answers_of(changes, stories):
     """Yield each story with the gate's verdict, and with whether each view finds it on 1.x."""
-    rows = {row.id: row for row in Gate(changes, branches=["1.x"]).matrices()[1].rows}
+    rows = {row.id: row for row in Gate(changes, branches=["1.x"]).matrix().rows}
     lacking = {each.id for each in find_candidates(changes, "1.x").candidates}
     noted = {e.id for e in release_notes(changes, "v1.0..1.x").changes if e.extent == "whole"}
     for story in stories:

@@ -4,7 +4,7 @@ import io
 from datetime import UTC, datetime
 
 from prcrawl.changes.gate import Gate
-from prcrawl.changes.matrix import conclude, only_unmet
+from prcrawl.changes.matrix import check, only_unmet
 from prcrawl.report.matrix_view import FORMATS
 from tests.helpers.git_project import lines
 from tests.helpers.histories import stored
@@ -12,8 +12,8 @@ from tests.standin import GitRepo
 
 
 def posted(changes, branch):
-    whole, matrix = Gate(changes, branches=[branch]).matrices()
-    conclude(whole, matrix, None, is_check=True)
+    matrix = Gate(changes, branches=[branch]).matrix()
+    check(matrix)
     FORMATS["markdown"](only_unmet(matrix), file := io.BytesIO())
     return file.getvalue().decode()
 

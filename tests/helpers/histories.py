@@ -19,7 +19,7 @@ NOW = "2030-01-01T00:00:00Z"
 
 
 def matrix_of(store, **options):
-    return Gate(open_changes(store), **options).matrices()[1]
+    return Gate(open_changes(store), **options).matrix()
 
 
 def page_of(repo, item):

@@ -16,7 +16,6 @@ from prcrawl.changes.matrix import (
     check,
     columns_of,
     only_unmet,
-    uncounted_warning,
 )
 from prcrawl.changes.notes import Entry, release_notes
 from prcrawl.changes.shipped import shipped
@@ -24,7 +23,6 @@ from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.items import KINDS, Cause, Pull, Record
 from prcrawl.report.gaps import gap_contents, gap_lines, gap_reason
 from prcrawl.report.story import Group, Neighbour, build_story, rule_meaning, shipped_heading
-from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.database import Store
 from prcrawl.store.doubts import count_listed_pulls, remedy_for
 from prcrawl.store.nodes import Nodes, short_id
@@ -66,33 +64,32 @@ class Selections:
     def __init__(self, gate: Gate) -> None:
         self.rows: list[Row] = []
         self.choices: list[dict[str, Any]] = []
-        whole, shown = gate.matrices()
-        self._add("", whole, shown)
+        shown = gate.matrix()
+        self._add("", shown)
         branches = set(shown.branches)
-        # The two are one matrix unless `--branch` narrowed it, and then it names the branches.
-        if shown is whole:
+        if not gate.branches:
             branches.update(gate.changes.store.branch_crawls)
-            branches.update(filter(is_release_branch, whole.known_branches))
+            branches.update(filter(is_release_branch, shown.known_branches))
         for branch in newest_first(branches - {ANY}):
             try:
-                self._add(branch, *gate.for_branch(branch).matrices([branch]))
+                self._add(branch, gate.for_branch(branch).matrix([branch]))
             except BadArgumentError as error:
                 self.choices.append({"branch": branch, "refusal": str(error)})
 
-    def _add(self, branch: str, whole: Matrix, matrix: Matrix) -> None:
+    def _add(self, branch: str, matrix: Matrix) -> None:
         positions = {}
         for row in matrix.rows:
             positions[row.id] = len(self.rows)
             self.rows.append(row)
         # The file may be read long after it was written, so it gives a time and not an age.
-        verdict = check(replace(matrix, oldest_read=None))
+        verdict = check(replace(matrix, oldest_read=None, uncounted=[]))
         self.choices.append(
             {
                 "branch": branch,
                 "has_passed": verdict.has_passed,
-                "lines": [*verdict.lines, *matrix.unused_waivers],
+                "lines": verdict.lines,
                 "oldest_read": matrix.oldest_read,
-                "uncounted": uncounted_warning(whole, matrix),
+                "uncounted": matrix.uncounted,
                 "rows": [(positions[row.id], [*row.cells]) for row in matrix.rows],
                 "missing": [(positions[row.id], [*row.cells]) for row in only_unmet(matrix).rows],
             }
@@ -124,7 +121,7 @@ class Sections:
         # What each rule means, for those that the evidence so far has named.
         self._rules: dict[str, str] = {}
         # Only a crawl with a clone can say which release has a change.
-        self.has_clone = load_refs(store) is not None
+        self.has_clone = bool(options.changes.graph.trunk)
         self.changes = options.changes
         # Each branch's gate, and each family's releases, go over the same changes again.
         if self.has_clone:
@@ -192,7 +189,7 @@ class Sections:
             "incomplete": incomplete,
             "failures": len(list(all_failures(self.store))),
             "gaps": [self._gap(*kind, count) for kind, count in gaps.most_common()],
-            "runs": list(map(_run, past_runs(self.store)[:RUNS_SHOWN])),
+            "runs": list(map(_run, past_runs(self.store, RUNS_SHOWN))),
         }
 
     def _gap(self, part: str, cause: Cause, matters: bool, count: int) -> Json:
@@ -306,12 +303,7 @@ class Sections:
         )
 
     def _group(self, group: Group) -> Json:
-        return {
-            "relation": group.relation,
-            "outgoing": group.outgoing,
-            "heading": group.heading,
-            "neighbours": list(map(self._neighbour, group.neighbours)),
-        }
+        return asdict(group) | {"neighbours": list(map(self._neighbour, group.neighbours))}
 
     def _neighbour(self, neighbour: Neighbour) -> Json:
         node = neighbour.node
