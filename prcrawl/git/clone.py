@@ -80,6 +80,11 @@ def ask_git(folder: Path, *question: str) -> str:
     return output_of(start_git(folder, *question, env=env)).rstrip("\r\n")
 
 
+def git_dir_of(folder: Path) -> Path:
+    """Return the folder that holds a clone's objects and refs, which linked worktrees share."""
+    return (folder / ask_git(folder, "rev-parse", "--git-common-dir")).resolve()
+
+
 def output_of(git: "subprocess.Popen[bytes]", lines: Iterable[str] = ()) -> str:
     """Give git these lines and wait for its output. If it fails, raise its message."""
     with git:

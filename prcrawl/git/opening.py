@@ -7,14 +7,9 @@ from pathlib import Path
 
 from prcrawl.branch_names import is_release_branch
 from prcrawl.errors import BadArgumentError
-from prcrawl.git.clone import NO_GIT, Clone, GitError, ask_git
+from prcrawl.git.clone import NO_GIT, Clone, GitError, git_dir_of
 from prcrawl.git.remotes import Remote, SiteRefs, read_layout, remote_host
 from prcrawl.words import command_line
-
-
-def check_path(path: Path) -> None:
-    """Raise `BadArgumentError` unless git is installed and `path` is in a clone."""
-    _find_git_dir(path)
 
 
 def open_clone(
@@ -43,15 +38,13 @@ class _Opening:
     ) -> None:
         self._path, self._repo, self._url = path, repo, url
         self._knows_site, self._site = site is not None, site or SiteRefs()
-        self._git_dir = _find_git_dir(path)
+        self._git_dir = check_path(path)
         self._layout = read_layout(self._git_dir)
         # This runs git on the objects, before the refs are known.
         self._objects = Clone(self._git_dir, "", {})
         self._found = self._commits([*self._site.branches.values(), *self._site.tags.values()])
-        self._named = []
-        for remote in self._layout.remotes:
-            if any(map(remote.is_named, [repo, *former_names])):
-                self._named.append(remote)
+        names, remotes = [repo, *former_names], self._layout.remotes
+        self._named = [remote for remote in remotes if any(map(remote.is_named, names))]
         self._remote = max(self._possible_remotes(), key=self._rank, default=None)
         # The project's branches as the clone last fetched them.
         self._fetched = self._remote.branches if self._remote else {}
@@ -283,8 +276,8 @@ class _Opening:
         return command_line("git", "-C", str(self._git_dir), "--git-dir=.", *words)
 
 
-def _find_git_dir(path: Path) -> Path:
-    """The folder that holds the objects and refs, which linked worktrees share."""
+def check_path(path: Path) -> Path:
+    """Return the git folder, or raise unless git is installed and `path` is in a clone."""
     if not shutil.which("git"):
         raise BadArgumentError(NO_GIT)
     folder = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 - Path raises for ~nobody
@@ -292,7 +285,7 @@ def _find_git_dir(path: Path) -> Path:
     if not os.path.isdir(folder):  # noqa: PTH112 - Path raises if access is denied
         raise BadArgumentError(f"git={path} is not a folder. {mend}")
     try:
-        return (folder / ask_git(folder, "rev-parse", "--git-common-dir")).resolve()
+        return git_dir_of(folder)
     except GitError as error:
         if "not a git repository" in str(error):
             raise BadArgumentError(f"git={path} is not a clone. {mend}") from None

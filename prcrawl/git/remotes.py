@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from msgspec import Struct
+
 from prcrawl.branch_names import is_release_branch
 from prcrawl.errors import BadArgumentError
-from prcrawl.git.clone import GitError, ask_git, run_git
+from prcrawl.git.clone import GitError, ask_git, git_dir_of, run_git
 from prcrawl.urls import GITHUB, REPO_PATTERN
 
 _URL = re.compile(r"\w[\w+.-]*://(?:[^/]*@)?([^/:]*)|(?:[^/@]*@)?([^/\\:]{2,}):")
@@ -22,15 +23,14 @@ _LENGTH = re.compile(rb"[0-9a-f]{4}")
 _GREETING = b"001e# service=git-upload-pack\n0000"
 
 
-@dataclass
-class SiteRefs:
+class SiteRefs(Struct):
     """The SHA of each branch, tag and pull request's head on the site."""
 
     default_branch: str | None = None
-    branches: dict[str, str] = field(default_factory=dict)
+    branches: dict[str, str] = {}
     # The commit that each tag leads to.
-    tags: dict[str, str] = field(default_factory=dict)
-    pull_heads: dict[int, str] = field(default_factory=dict)
+    tags: dict[str, str] = {}
+    pull_heads: dict[int, str] = {}
 
 
 def read_refs(body: bytes) -> SiteRefs:
@@ -72,8 +72,7 @@ def remote_host(url: str) -> str:
     return "".join(match.groups("")).lower() if match else ""
 
 
-@dataclass
-class Remote:
+class Remote(Struct):
     """A remote, with its refs under the names that they have there."""
 
     name: str
@@ -85,8 +84,8 @@ class Remote:
     # `git clone --bare` leaves none in the config.
     has_refspec: bool = True
     default_branch: str | None = None
-    branches: dict[str, str] = field(default_factory=dict)
-    pull_heads: dict[int, str] = field(default_factory=dict)
+    branches: dict[str, str] = {}
+    pull_heads: dict[int, str] = {}
 
     @property
     def repo(self) -> str | None:
@@ -110,8 +109,7 @@ class Remote:
         return path.endswith((f"/{repo.lower()}", f":{repo.lower()}"))
 
 
-@dataclass
-class Layout:
+class Layout(Struct):
     """A clone's remotes and tags, and the ways in which it may be incomplete."""
 
     remotes: list[Remote]
@@ -129,7 +127,7 @@ class Checkout:
     def __init__(self, folder: Path) -> None:
         self._here = folder
         try:
-            git_dir = (folder / ask_git(folder, "rev-parse", "--git-common-dir")).resolve()
+            git_dir = git_dir_of(folder)
         except GitError as error:
             raise BadArgumentError(
                 f"give OWNER/NAME, or run this in a clone of the repository ({error})"
@@ -203,10 +201,11 @@ def read_layout(git_dir: Path) -> Layout:
     remotes = []
     # A bare repository with no remote is taken as a copy of the site's.
     for name in names or [""] * is_bare:
-        refspecs = [spec.lstrip("+") for spec in config[f"remote.{name}.fetch"] if ":" in spec]
+        fetched = config[f"remote.{name}.fetch"]
+        refspecs = [spec.lstrip("+").split(":", 1) for spec in fetched if ":" in spec]
         has_refspec = bool(refspecs)
         if is_bare and not has_refspec:
-            refspecs = ["refs/*:refs/*"]
+            refspecs = [["refs/*", "refs/*"]]
         remote = _remote(name, "".join(config[f"remote.{name}.url"][:1]), refspecs, refs)
         remote.has_refspec = has_refspec
         remote.is_tagless = "--no-tags" in config[f"remote.{name}.tagopt"]
@@ -222,28 +221,23 @@ def read_layout(git_dir: Path) -> Layout:
     )
 
 
-def _remote(name: str, url: str, refspecs: list[str], refs: dict[str, str]) -> Remote:
+def _remote(name: str, url: str, refspecs: list[list[str]], refs: dict[str, str]) -> Remote:
     remote = Remote(name, url, f"refs/remotes/{name}/", is_single_branch=True)
-    for refspec in refspecs:
-        source, _, target = refspec.partition(":")
+    for source, target in refspecs:
         if source in ("refs/*", "refs/heads/*"):
             remote.prefix = target.removesuffix("*") + "heads/" * (source == "refs/*")
             remote.is_single_branch = False
     remote.branches = _under(remote.prefix, refs)
-    for refspec in refspecs:
-        source, _, target = refspec.partition(":")
-        if not source.startswith(("refs/*", "refs/pull/")):
+    for source, target in refspecs:
+        before, star, after = target.partition("*")
+        if not (star and source.startswith(("refs/*", "refs/pull/"))):
             continue
-        if "*" not in target:
-            continue
-        pattern = re.compile(re.escape(target).replace(r"\*", "(.+)"))
-        for ref, sha in refs.items():
-            if not (match := pattern.fullmatch(ref)):
-                continue
-            if pull := _PULL_HEAD.fullmatch(source.replace("*", match[1])):
+        for rest, sha in _under(before, refs).items():
+            pull = _PULL_HEAD.fullmatch(source.replace("*", rest.removesuffix(after)))
+            if pull and rest.endswith(after):
                 remote.pull_heads[int(pull[1])] = sha
                 # Many people fetch pull requests to origin/pr/N, among the branches.
-                remote.branches.pop(ref.removeprefix(remote.prefix), None)
+                remote.branches.pop((before + rest).removeprefix(remote.prefix), None)
     return remote
 
 

@@ -376,15 +376,11 @@ def load_absence(store: Store, id_: str) -> Absence | None:
 
 
 def load_failure(store: Store, id_: str) -> Failure | None:
-    return next(_failures(store, "WHERE id = ?", id_), None)
+    return next(all_failures(store, "id = ?", id_), None)
 
 
-def all_failures(store: Store) -> Iterator[Failure]:
-    """Return every failure, in the order of the numbers."""
-    return _failures(store, "ORDER BY length(id), id")
-
-
-def _failures(store: Store, clause: str, *parameters: str) -> Iterator[Failure]:
-    sql = f"SELECT id, url, cause, detail, run FROM failures {clause}"
+def all_failures(store: Store, condition: str = "1", *parameters: str) -> Iterator[Failure]:
+    """Yield the failures in the order of the numbers."""
+    sql = f"SELECT * FROM failures WHERE {condition} ORDER BY length(id), id"
     for id_, url, cause, detail, run in store.execute(sql, *parameters):
         yield Failure(id_, url, Cause(cause), detail, run)
