@@ -17,7 +17,7 @@ import requests
 
 from tests.helpers.examples import code_of
 from tests.helpers.running import ROOT, TABLES, Output, User, wait_until
-from tests.helpers.scrapyd_nodes import SETTINGS, copy_checkout, free_ports
+from tests.helpers.scrapyd_nodes import SETTINGS, add_bytecode, copy_checkout, free_ports
 from tests.standin import TOKEN, Repo, StandIn, append, comment, cross_reference, cuda_python, pull
 from tests.standin.api.schema import github_schema
 
@@ -95,6 +95,8 @@ def guide(s3, tmp_path_factory):
             run(line)
             if "emit=changes" in line:
                 run(f"echo {REPO} > repos.txt")
+            if line == "scrapyd-deploy":
+                add_bytecode(*tmp_path.glob("prcrawl-node/eggs/prcrawl/*.egg"))
             if line.startswith("curl"):
                 assert '"status": "ok"' in said[line]
                 log = tmp_path / "prcrawl-node/logs/prcrawl/prs/first.log"

@@ -8,8 +8,10 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import source_from_cache
 from pathlib import Path
 from types import SimpleNamespace
+from zipfile import ZipFile
 
 import requests
 
@@ -41,6 +43,14 @@ def scrapyd_deploy(checkout, *words):
     done = subprocess.run(command, cwd=checkout, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def add_bytecode(egg):
+    """Python ignores `__pycache__` in a zip file, so each job would compile all of prcrawl."""
+    with ZipFile(egg, "a") as archive:
+        for name in archive.namelist():
+            if "__pycache__" in name:
+                archive.writestr(f"{source_from_cache(name)}c", archive.read(name))
 
 
 class Node:

@@ -20,6 +20,7 @@ from prcrawl.scheduling.tasks import Task, parse_address
 from tests.helpers.running import ROOT, User, wait_until
 from tests.helpers.scrapyd_nodes import (
     Node,
+    add_bytecode,
     copy_checkout,
     crawl_on_three_nodes,
     free_ports,
@@ -53,6 +54,7 @@ def node(tmp_path_factory):
         assert json.loads(scrapyd_deploy(checkout, "test"))["spiders"] == 1
         node.checkout, node.user = checkout, User(node.folder)
         [node.egg] = node.folder.glob("eggs/prcrawl/*.egg")
+        add_bytecode(node.egg)
         node.url_with_password = node.url.replace("//", f"//operator:{PASSWORD}@")
         yield node
 
