@@ -50,6 +50,8 @@ class BackportRequest:
     at: str | None = None
     # The id of the backport that a comment says was created.
     backport: str | None = None
+    # Who wrote the comment, or withdrew the request.
+    actor: str | None = None
 
 
 def every_tag(store: Store) -> Iterator[Statement]:
@@ -109,7 +111,8 @@ class RequestReader:
     def read(self, pull: Pull) -> list[BackportRequest]:
         """Return the requests in order. Current labels come last, as nothing has withdrawn them."""
         requests = []
-        for request in _read_text(pull, pull.body, "description", pull.url, pull.created_at):
+        opening = Event(kind="description", body=pull.body, at=pull.created_at)
+        for request in _read_text(pull, opening, "description"):
             if request.kind in ("requested", "unplaced"):
                 requests.append(request)
         current = list(filter(self._meaning, _current_tags(pull)))
@@ -119,7 +122,7 @@ class RequestReader:
         for event in load_rows(self.store, pull.id, "events"):
             tag = _tag_of(event)
             if event.kind in ("commented", "reviewed"):
-                requests += _read_text(pull, event.body, "comment", row_url(pull, event), event.at)
+                requests += _read_text(pull, event, "comment")
             elif tag is None:
                 continue
             elif event.kind in _ADDITIONS:
@@ -132,13 +135,18 @@ class RequestReader:
                 requests.append(request)
                 if request.kind != "unplaced":
                     still_requested.add(self.branches.column(request.branch))
-        # Taking one label off withdraws nothing while another requests the same branch.
-        return [
-            request
-            for request in requests
-            if request.kind != "withdrawn"
-            or self.branches.column(request.branch) not in still_requested
-        ]
+        # Only a bot reports a failure in a bot's words, whatever its name is.
+        bots = {request.actor for request in requests if request.kind == "failed"}
+
+        def counts(request: BackportRequest) -> bool:
+            if request.kind != "withdrawn":
+                return True
+            if request.actor in bots:
+                return False
+            # Taking one label off withdraws nothing while another requests the same branch.
+            return self.branches.column(request.branch) not in still_requested
+
+        return list(filter(counts, requests))
 
     def _find_meaning(self, tag: Statement) -> BackportLabel | None:
         usual = None
@@ -179,7 +187,10 @@ class RequestReader:
             # A failure label that is gone no longer reports a failure, but it shows a request.
             yield replace(request, kind="requested")
             if is_by_person:
-                yield replace(request, kind="withdrawn", url=row_url(pull, removed), at=removed.at)
+                url = row_url(pull, removed)
+                yield replace(
+                    request, kind="withdrawn", url=url, at=removed.at, actor=removed.actor
+                )
 
     def _timeline_may_matter(self, pull: Pull) -> bool:
         """Search the timeline's raw text, which rules out most of them faster than decoding."""
@@ -187,12 +198,12 @@ class RequestReader:
         return any(kind in text for kind in self._removals) or may_mention_backport(text)
 
 
-def _read_text(
-    pull: Pull, text: str | None, place: str, url: str, at: str | None
-) -> Iterator[BackportRequest]:
-    for said in read_comment(pull.repo, text, host_of(pull.url)):
-        stated_by = Statement(place, said.text)
-        yield BackportRequest(said.kind, said.branch, stated_by, url, at, said.backport)
+def _read_text(pull: Pull, event: Event, place: str) -> Iterator[BackportRequest]:
+    for said in read_comment(pull.repo, event.body, host_of(pull.url)):
+        stated_by, url = Statement(place, said.text), row_url(pull, event)
+        yield BackportRequest(
+            said.kind, said.branch, stated_by, url, event.at, said.backport, event.actor
+        )
 
 
 class Standing:

@@ -53,6 +53,15 @@ def test_a_bot_withdraws_nothing(store, actor):
     assert read(store, pull) == [("requested", "1.x", MONDAY)]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(("remover", "is_withdrawn"), [("marvin", False), ("bob", True)])
+def test_an_account_that_reports_a_failure_is_a_bot(store, order, remover, is_withdrawn):
+    report = Event(kind="commented", actor="marvin", body="Backport failed for `1.x`.")
+    added, removal = removed("backport 1.x", remover)
+    pull = stored(store, [added, *[report, removal][::order]])
+    assert ("withdrawn" in [kind for kind, _, _ in read(store, pull)]) == is_withdrawn
+
+
 def test_a_swapped_label_withdraws_nothing(store):
     pull = stored(store, removed("backport 1.x", "bob"), labels=["needs backport to release/1.x"])
     assert {kind for kind, _, _ in read(store, pull, branches=["release/1.x"])} == {"requested"}
