@@ -36,6 +36,11 @@ def place_by_time(events: list[Event], time: str) -> int:
     return place
 
 
+def target_sha(event: Event) -> str:
+    """Return the SHA of the commit that an event names, or an empty string."""
+    return (event.target or "").partition("@")[2]
+
+
 def _key(event: Event, repo: str) -> str:
     """Name an event by its anchor, or where the sources differ in that, by what it refers to."""
     anchor = event.anchor or ""

@@ -1,7 +1,6 @@
 """What one page of any kind says about itself, and where it links."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
@@ -16,7 +15,7 @@ from prcrawl.pipelines.links import normalise_links
 from prcrawl.pipelines.meta import normalise_meta
 from prcrawl.urls import GITHUB, origin_of, ref_of_path
 
-_PARSERS: dict[str, Callable[[str, str], Page]] = {
+_PARSERS = {
     "pull": read_pull,
     "issue": read_issue,
     "commit": read_commit,
@@ -26,30 +25,18 @@ _SAVED_FROM = re.compile(
     r"<!-- saved from url=\(\d+\)(https?://[\w.-]+(?::\d{1,5})?/\S*) -->", re.ASCII
 )
 _SAVED_FROM_WITHIN = 4096
-
-
-@dataclass(slots=True, frozen=True)
-class Summary:
-    """A page's address and its best-known meta tags."""
-
-    title: str | None
-    og_title: str | None
-    twitter_title: str | None
-    description: str | None
-    og_description: str | None
-    twitter_description: str | None
-    og_url: str | None
-    twitter_site: str | None
-    url: str
-    domain: str | None
-    viewport: str | None
+_BEST_KNOWN = (
+    "title", "og:title", "twitter:title", "description", "og:description", "twitter:description",
+    "og:url", "twitter:site",
+)  # fmt: skip
 
 
 @dataclass(slots=True, frozen=True)
 class Inspection:
     """The summary, meta tags and links of one page."""
 
-    summary: Summary
+    # The page's address and its best-known meta tags.
+    summary: dict[str, str | None]
     meta: list[Meta]
     links: list[Link]
 
@@ -82,18 +69,11 @@ def with_saved_address(html: str, url: str) -> str:
     return f"<!-- saved from url=({len(address):04}){address} -->\n{html}"
 
 
-def _summarise(meta: list[Meta], url: str) -> Summary:
+def _summarise(meta: list[Meta], url: str) -> dict[str, str | None]:
     first = {tag.name: tag.content for tag in reversed(meta) if tag.content}
-    return Summary(
-        title=first.get("title"),
-        og_title=first.get("og:title"),
-        twitter_title=first.get("twitter:title"),
-        description=first.get("description"),
-        og_description=first.get("og:description"),
-        twitter_description=first.get("twitter:description"),
-        og_url=first.get("og:url"),
-        twitter_site=first.get("twitter:site"),
-        url=url,
-        domain=urlsplit(url).hostname,
-        viewport=first.get("viewport"),
-    )
+    summary = {name.replace(":", "_"): first.get(name) for name in _BEST_KNOWN}
+    return summary | {
+        "url": url,
+        "domain": urlsplit(url).hostname,
+        "viewport": first.get("viewport"),
+    }

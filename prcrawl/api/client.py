@@ -10,7 +10,7 @@ import msgspec
 from prcrawl.api.schema_fallback import SchemaFallback, variables_in
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
-from prcrawl.pages.json_values import dig, dig_list, dig_text
+from prcrawl.pages.json_values import Node, dig, dig_list, dig_string, dig_text
 
 PAGE_SIZES = (100, 25, 5)
 MAX_QUERIES = 2000
@@ -41,7 +41,7 @@ class TooHeavyError(Exception):
 
 # Sends a query, waits out any rate limit, and returns the whole JSON body with its `errors`. On
 # failure it raises `FetchError`, or `TooHeavyError` if the query can shrink and that may help.
-Send: TypeAlias = Callable[[Query], Awaitable[dict[str, Any]]]
+Send: TypeAlias = Callable[[Query], Awaitable[Node]]
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class ErrorEntry:
     @classmethod
     def from_json(cls, error: Any) -> Self:
         return cls(
-            dig_text(error, "type") or "",
+            dig_string(error, "type"),
             dig_text(error, "message") or "The API gave an error with no message",
             tuple(step for step in dig_list(error, "path") if isinstance(step, str | int)),
             dig_text(error, "extensions", "code"),
@@ -137,7 +137,7 @@ class ApiResponse:
             error for error in self.errors if error.path[: len(path)] == path[: len(error.path)]
         ]
 
-    def require(self, *path: str, if_null: str = "") -> dict[str, Any]:
+    def require(self, *path: str, if_null: str = "") -> Node:
         """Return the object at `path`, or raise a `FetchError` that says why it is missing.
 
         If `if_null` is given, a null with no error is raised as "not found" with that message.
@@ -230,9 +230,9 @@ def _required_field_error(error: ErrorEntry) -> FetchError:
     )
 
 
-def decoded(body: bytes) -> dict[str, Any] | None:
+def decoded(body: bytes) -> Node | None:
     try:
-        return msgspec.json.decode(body, type=dict[str, Any])
+        return msgspec.json.decode(body, type=Node)
     except (ValueError, RecursionError):
         return None
 

@@ -17,10 +17,8 @@ from prcrawl.api.schema_fallback import PROJECT_EVENTS
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Gap
 from prcrawl.pages.document import embedded_damage
-from prcrawl.pages.json_values import dig, dig_count, dig_text
+from prcrawl.pages.json_values import Node, dig, dig_count, dig_string, dig_text
 from prcrawl.urls import Ref
-
-Node = dict[str, Any]
 
 _PLACEHOLDER = "CONNECTION"
 # The `Gap.part` for an error in each of an item's fields. For any other field it is `header`.
@@ -80,7 +78,7 @@ class Parent:
     @classmethod
     def of_node(cls, typename: str, node: Node) -> Self:
         template = f"query {{ node(id: $id) {{ ... on {typename} {{ {_PLACEHOLDER} }} }} }}"
-        return cls(template, {"id": dig_text(node, "id") or ""}, ("node",), node)
+        return cls(template, {"id": dig_string(node, "id")}, ("node",), node)
 
     def query_of(self, fields: str) -> str:
         return self.template.replace(_PLACEHOLDER, fields)
@@ -94,6 +92,7 @@ class Pager:
 
     def __init__(self, client: Client, url: str, *, reads_in_parts: bool = False) -> None:
         self.client = client
+        self.schema = client.schema
         self.url = url
         # Whether the item came without the parts that the server can fail on.
         self.reads_in_parts = reads_in_parts
@@ -120,15 +119,19 @@ class Pager:
         if not self.has_gap(part):
             self.add_gap(part, Cause.UNAVAILABLE if is_unsupported else Cause.API)
 
+    def require(self, part: str, *values: object) -> None:
+        """Add a gap if any of these values is missing."""
+        if None in values:
+            self.add_missing(part)
+
     def note_details(self, *fields: str) -> None:
         """Add a gap if the server is too old to have one of these fields."""
-        if self.client.schema.lacks_field(*fields):
+        if self.schema.lacks_field(*fields):
             self.add_gap("details", Cause.UNAVAILABLE)
 
     def check_html(self, part: str, node: Node) -> None:
         """Add a gap if the links in the node's rendered text cannot all be read."""
-        html = dig_text(node, "bodyHTML")
-        if html and (damage := embedded_damage([("body", html)])):
+        if damage := embedded_damage(dig_string(node, "bodyHTML")):
             self.add_gap(part, damage)
 
     def add_error_gaps(self, response: ApiResponse, *path: str) -> None:
@@ -175,7 +178,7 @@ class Pager:
             return page
         # GitHub may give a null in place of a list that is too long for it.
         is_withheld = connection.cap is not None and page is None
-        is_unsupported = is_withheld or self.client.schema.lacks_field(connection.name)
+        is_unsupported = is_withheld or self.schema.lacks_field(connection.name)
         self.add_missing(connection.part, is_unsupported=is_unsupported)
         return None
 

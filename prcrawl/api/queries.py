@@ -9,87 +9,19 @@ from prcrawl.pages.header_fields import (
     ISSUE_FIELDS,
     PULL_FIELDS,
     Field,
-    api_selection,
 )
+from prcrawl.pages.timeline_nodes import MESSAGE, PULL_EVENTS, SHARED_EVENTS
 from prcrawl.urls import Ref
 
 TYPENAMES = {"pull": "PullRequest", "issue": "Issue", "commit": "Commit"}
 
 _LARGEST_INT = 2**31 - 1
 _PAGING = "totalCount pageInfo { hasNextPage endCursor }"
-_PERSON = "__typename ... on Actor { login }"
-_REVIEWER = f"requestedReviewer {{ {_PERSON} ?... on Team {{ combinedSlug }} }}"
-_COMMIT = "oid message messageHeadlineHTML messageBodyHTML"
-# The two states have different GraphQL types, so each needs an alias of its own.
-_ITEM = """{
-  __typename
-  ... on Issue { url title issueState: state databaseId ?fullDatabaseId }
-  ... on PullRequest { url title pullState: state ?fullDatabaseId }
-}"""
-_ISSUE = "{ url title issueState: state }"
 _COMMENT = f"""id url author {ACCOUNT} createdAt body bodyHTML ?authorAssociation ?lastEditedAt
   ?reactionGroups {{ createdAt }}"""
 _REVIEW = f"{_COMMENT} state submittedAt ?reviewedCommit: commit {{ oid }}"
 _REVIEW_COMMENT = f"""{_COMMENT} state pullRequestReview {{ id url }} ?line ?originalLine ?diffHunk
   ?reviewedCommit: originalCommit {{ oid }}"""
-_FORCE_PUSH = "beforeCommit { oid } afterCommit { oid }"
-
-
-def _plain_events(names: str) -> dict[str, str]:
-    return dict.fromkeys((f"{name}Event" for name in names.split()), "")
-
-
-# Events share no interface that has `actor`, so each type is listed, with its further fields.
-_SHARED_EVENTS = _plain_events(
-    """AddedToProject AddedToProjectV2 CommentDeleted ConvertedFromDraft ConvertedNoteToIssue
-    ConvertedToDiscussion IssueCommentPinned IssueCommentUnpinned IssueFieldAdded
-    IssueFieldChanged IssueFieldRemoved IssueTypeAdded IssueTypeChanged IssueTypeRemoved Locked
-    MovedColumnsInProject Pinned ProjectV2ItemStatusChanged RemovedFromProject
-    RemovedFromProjectV2 Reopened Transferred Unlocked UnmarkedAsDuplicate Unpinned UserBlocked"""
-) | {
-    "AssignedEvent": f"assignee {{ {_PERSON} }}",
-    "UnassignedEvent": f"assignee {{ {_PERSON} }}",
-    "BlockedByAddedEvent": f"blockingIssue {_ISSUE}",
-    "BlockedByRemovedEvent": f"blockingIssue {_ISSUE}",
-    "BlockingAddedEvent": f"blockedIssue {_ISSUE}",
-    "BlockingRemovedEvent": f"blockedIssue {_ISSUE}",
-    "ParentIssueAddedEvent": f"parent {_ISSUE}",
-    "ParentIssueRemovedEvent": f"parent {_ISSUE}",
-    "SubIssueAddedEvent": f"subIssue {_ISSUE}",
-    "SubIssueRemovedEvent": f"subIssue {_ISSUE}",
-    "ClosedEvent": """url closer {
-      __typename ... on Commit { url message } ... on PullRequest { url title pullState: state }
-    }""",
-    "ConnectedEvent": f"source {_ITEM} subject {_ITEM}",
-    "DisconnectedEvent": f"source {_ITEM} subject {_ITEM}",
-    "CrossReferencedEvent": f"url source {_ITEM}",
-    "MarkedAsDuplicateEvent": f"canonical {_ITEM} duplicate {_ITEM}",
-    "LabeledEvent": "label { name }",
-    "UnlabeledEvent": "label { name }",
-    "MilestonedEvent": "milestoneTitle",
-    "DemilestonedEvent": "milestoneTitle",
-    "ReferencedEvent": f"commit {{ {_COMMIT} }} commitRepository {{ nameWithOwner }}",
-    "RenamedTitleEvent": "previousTitle currentTitle",
-}
-_PULL_EVENTS = _plain_events(
-    """AddedToMergeQueue AddedToStack AutoMergeDisabled AutoMergeEnabled AutoRebaseEnabled
-    AutoSquashEnabled AutomaticBaseChangeFailed ConvertToDraft Deployed
-    DeploymentEnvironmentChanged HeadRefRestored ReadyForReview RemovedFromMergeQueue
-    RemovedFromStack"""
-) | {
-    "AutomaticBaseChangeSucceededEvent": "oldBase newBase",
-    "BaseRefChangedEvent": "databaseId previousRefName currentRefName",
-    "BaseRefDeletedEvent": "baseRefName",
-    "BaseRefForcePushedEvent": _FORCE_PUSH,
-    "HeadRefDeletedEvent": "headRefName",
-    "HeadRefForcePushedEvent": _FORCE_PUSH,
-    "MergedEvent": "url mergeRefName commit { oid }",
-    "ReviewDismissedEvent": "url dismissalMessage review { author { __typename login } }",
-    "ReviewRequestedEvent": _REVIEWER,
-    "ReviewRequestRemovedEvent": _REVIEWER,
-}
-
-EVENT_TYPES = frozenset(_SHARED_EVENTS | _PULL_EVENTS)
 
 
 def _events(events: dict[str, str]) -> str:
@@ -99,11 +31,11 @@ def _events(events: dict[str, str]) -> str:
     )
 
 
-_ISSUE_ROW = f"__typename ... on IssueComment {{ {_COMMENT} }} {_events(_SHARED_EVENTS)}"
+_ISSUE_ROW = f"__typename ... on IssueComment {{ {_COMMENT} }} {_events(SHARED_EVENTS)}"
 # Commit comments get a query of their own. Nested here, they would cost a point on every page.
-_PULL_ROW = f"""{_ISSUE_ROW} {_events(_PULL_EVENTS)}
+_PULL_ROW = f"""{_ISSUE_ROW} {_events(PULL_EVENTS)}
   ... on PullRequestCommit {{
-    id ownCommit: commit {{ {_COMMIT} committedDate author {{ user {{ login databaseId }} }} }}
+    id ownCommit: commit {{ {MESSAGE} committedDate author {{ user {{ login databaseId }} }} }}
   }}
   ... on PullRequestReview {{ {_REVIEW} }}
   ?... on PullRequestReviewThread {{ id }}
@@ -165,29 +97,29 @@ BRANCHES = Connection(
 )
 
 
-def _split_sizes(fields: dict[str, Field]) -> tuple[str, str]:
-    """Return the selection of the fields that need no diff, and that of those which do."""
-    sizes = {name: fields[name] for name in fields if name in SIZES}
-    others = {name: fields[name] for name in fields if name not in SIZES}
-    return api_selection(others), api_selection(sizes)
+def _header(fields: dict[str, Field]) -> str:
+    """Return the selection of the header fields that need no diff."""
+    return " ".join(field.selection() for name, field in fields.items() if name not in SIZES)
+
+
+def _sizes(fields: dict[str, Field]) -> str:
+    return " ".join(fields[name].selection() for name in SIZES if name in fields)
 
 
 SIZES = ("additions", "deletions", "changed_files")
-_PULL_HEADER, _PULL_SIZES = _split_sizes(PULL_FIELDS)
-_COMMIT_HEADER, _COMMIT_SIZES = _split_sizes(COMMIT_FIELDS)
-PULL_DIFF = f"{_PULL_SIZES} {FILES.page()}"
+PULL_DIFF = f"{_sizes(PULL_FIELDS)} {FILES.page()}"
 _CORE_FIELDS = {
-    "PullRequest": f"""{_PULL_HEADER} number bodyHTML {LABELS.page()}
+    "PullRequest": f"""{_header(PULL_FIELDS)} number bodyHTML {LABELS.page()}
       {ASSIGNEES.page()} {CLOSES.page()}""",
-    "Issue": f"""{api_selection(ISSUE_FIELDS)} number bodyHTML {LABELS.page()} {ASSIGNEES.page()}
+    "Issue": f"""{_header(ISSUE_FIELDS)} number bodyHTML {LABELS.page()} {ASSIGNEES.page()}
       {CLOSED_BY.page()}""",
-    "Commit": f"{_COMMIT_HEADER} oid messageHeadlineHTML messageBodyHTML {PARENTS.page()}",
+    "Commit": f"{_header(COMMIT_FIELDS)} {MESSAGE} {PARENTS.page()}",
 }
 # The server can fail on these every time for one item, and then gives nothing of that item.
 _FRAGILE_FIELDS = {
     "PullRequest": f"{PULL_TIMELINE.page()} {THREADS.page()} {REVIEWS.page()} {PULL_DIFF}",
     "Issue": ISSUE_TIMELINE.page(),
-    "Commit": _COMMIT_SIZES,
+    "Commit": _sizes(COMMIT_FIELDS),
 }
 FRAGILE_CONNECTIONS = (PULL_TIMELINE, THREADS, REVIEWS, ISSUE_TIMELINE)
 REACTIONS = "query { nodes(ids: $ids) { id ... on Reactable { reactions { totalCount } } } }"

@@ -5,20 +5,21 @@ from typing import Any
 
 from prcrawl.api import queries
 from prcrawl.api.client import SERVER_FAULTS
-from prcrawl.api.paging import Node, Pager, Parent
-from prcrawl.api.timeline import Row, links_in, read_issue_rows, read_pull_rows
-from prcrawl.event_ids import number_events
+from prcrawl.api.paging import Pager, Parent
+from prcrawl.api.timeline import count_reactions, read_timeline, with_reviews
+from prcrawl.event_ids import number_events, target_sha
 from prcrawl.items import Cause, Commit, Event, File, Issue, Page, Pull, Record
+from prcrawl.pages.document import set_gaps
 from prcrawl.pages.header_fields import (
     COMMIT_FIELDS,
     ISSUE_FIELDS,
     PULL_FIELDS,
-    Field,
-    HeaderLoader,
+    fill_from_graphql,
 )
-from prcrawl.pages.json_values import GHOST, dig_count, dig_text
-from prcrawl.pages.pull.fragments import COMMITS_CAP, merge_gaps
-from prcrawl.urls import Ref, ref_of
+from prcrawl.pages.json_values import GHOST, Node, dig_count, dig_text, texts_at
+from prcrawl.pages.pull.fragments import COMMITS_CAP, count_gaps
+from prcrawl.pages.timeline_nodes import Row, ids_of, links_in
+from prcrawl.urls import Ref
 
 _CHANGES: dict[str | None, Any] = {
     "ADDED": "added",
@@ -33,18 +34,20 @@ _CHANGES: dict[str | None, Any] = {
 async def read_pull(pager: Pager, ref: Ref, item: Node, default_branch: str | None) -> Page:
     pull = pull_header(ref, pager.url, item)
     pull.default_branch = default_branch
-    _require(pager, "header", pull.title, pull.state, pull.created_at, pull.base_ref)
+    pager.require("header", pull.title, pull.state, pull.created_at, pull.base_ref)
     if pull.draft is None:
-        pager.add_missing("header", is_unsupported=pager.client.schema.lacks_field("isDraft"))
-    _require(pager, "commits", pull.commits_count)
+        pager.add_missing("header", is_unsupported=pager.schema.lacks_field("isDraft"))
+    pager.require("commits", pull.commits_count)
     parent = Parent.of_item(ref, item)
-    rows = await read_pull_rows(pager, parent, pull)
-    pull.labels = _texts(await pager.read(queries.LABELS, parent), "name")
-    pull.assignees = _texts(await pager.read(queries.ASSIGNEES, parent), "login")
+    timeline = await read_timeline(pager, parent, pull)
+    rows = await with_reviews(pager, parent, pull, timeline)
+    await count_reactions(pager, rows)
+    pull.labels = texts_at(await pager.read(queries.LABELS, parent), "name")
+    pull.assignees = texts_at(await pager.read(queries.ASSIGNEES, parent), "login")
     closes = await pager.read(queries.CLOSES, parent)
     if closes or not pager.has_gap("closes"):
-        pull.closes = _ids(closes, pull.url)
-    _fill_from_rows(pager, pull, rows)
+        pull.closes = ids_of(closes, pull.url)
+    _fill_from_events(pager, pull, [row.event for row in timeline])
     pager.note_details("baseRefOid", "authorAssociation")
     if pager.reads_in_parts:
         parent = Parent.of_item(ref, await _fetch_diff(pager, parent, pull))
@@ -65,14 +68,14 @@ async def _fetch_diff(pager: Pager, parent: Parent, pull: Pull) -> Node:
         for index, gap in enumerate(pager.gaps):
             if gap.cause in SERVER_FAULTS:
                 pager.gaps[index] = replace(gap, cause=Cause.UNAVAILABLE)
-    _fill_header(pull, {name: PULL_FIELDS[name] for name in queries.SIZES}, diff)
+    fill_from_graphql(pull, {name: PULL_FIELDS[name] for name in queries.SIZES}, diff)
     return diff
 
 
 def pull_header(ref: Ref, url: str, item: Node) -> Pull:
     """Make a record with the header fields, leaving null those that do not apply in its state."""
     pull = Pull(id=ref.id, url=url, repo=ref.repo, number=ref.number)
-    _fill_header(pull, PULL_FIELDS, item)
+    fill_from_graphql(pull, PULL_FIELDS, item)
     if pull.body:
         pull.body_format = "markdown"
     if pull.state == "open":
@@ -86,53 +89,42 @@ def pull_header(ref: Ref, url: str, item: Node) -> Pull:
 
 async def read_issue(pager: Pager, ref: Ref, item: Node) -> Page:
     issue = Issue(id=ref.id, url=pager.url, repo=ref.repo, number=ref.number)
-    _fill_header(issue, ISSUE_FIELDS, item)
-    _require(pager, "header", issue.title, issue.state, issue.created_at)
+    fill_from_graphql(issue, ISSUE_FIELDS, item)
+    pager.require("header", issue.title, issue.state, issue.created_at)
     if issue.state != "closed":
         issue.state_reason = issue.closed_at = None
     elif "stateReason" not in item:
-        pager.add_missing("header", is_unsupported=pager.client.schema.lacks_field("stateReason"))
+        pager.add_missing("header", is_unsupported=pager.schema.lacks_field("stateReason"))
     parent = Parent.of_item(ref, item)
-    rows = await read_issue_rows(pager, parent, issue)
-    issue.labels = _texts(await pager.read(queries.LABELS, parent), "name")
+    rows = await read_timeline(pager, parent, issue)
+    await count_reactions(pager, rows)
+    issue.labels = texts_at(await pager.read(queries.LABELS, parent), "name")
     assignees = await pager.read(queries.ASSIGNEES, parent)
     if assignees or not pager.has_gap("assignees"):
-        issue.assignees = _texts(assignees, "login")
-    issue.closed_by = _ids(await pager.read(queries.CLOSED_BY, parent), issue.url)
+        issue.assignees = texts_at(assignees, "login")
+    issue.closed_by = ids_of(await pager.read(queries.CLOSED_BY, parent), issue.url)
     return _page(pager, issue, item, rows)
 
 
 async def read_commit(pager: Pager, ref: Ref, item: Node) -> Page:
     commit = Commit(id=ref.id, url=pager.url, repo=ref.repo, sha=ref.sha)
-    _fill_header(commit, COMMIT_FIELDS, item)
-    _require(pager, "header", commit.committed_at, item.get("message"))
+    fill_from_graphql(commit, COMMIT_FIELDS, item)
+    pager.require("header", commit.committed_at, item.get("message"))
     if None in (commit.files_changed, commit.additions, commit.deletions):
         pager.add_gap("files", Cause.UNAVAILABLE)
     parents = await pager.read(queries.PARENTS, Parent.of_item(ref, item))
     if not pager.has_gap("parents"):
-        commit.parents = _texts(parents, "oid")
+        commit.parents = texts_at(parents, "oid")
     return _page(pager, commit, item, [])
 
 
-def _fill_header(record: Record, fields: dict[str, Field], item: Node) -> None:
-    loader = HeaderLoader(fields)
-    loader.add_api(item)
-    loader.fill(record)
-
-
-def _require(pager: Pager, part: str, *values: object) -> None:
-    if None in values:
-        pager.add_missing(part)
-
-
-def _fill_from_rows(pager: Pager, pull: Pull, rows: list[Row]) -> None:
-    events = [row.event for row in rows if not row.is_omitted]
-    for row in rows:
-        event = row.event
-        if event.kind == "committed" and row.sha:
-            pull.commits.append(row.sha)
+def _fill_from_events(pager: Pager, pull: Pull, events: list[Event]) -> None:
+    for event in events:
+        sha = target_sha(event)
+        if event.kind == "committed" and sha:
+            pull.commits.append(sha)
         elif event.kind == "merged":
-            pull.merge_commit = row.sha or pull.merge_commit
+            pull.merge_commit = sha or pull.merge_commit
             # `mergedBy` can be null while the event still names who it was.
             if pull.merged_by == GHOST and event.actor:
                 pull.merged_by = event.actor
@@ -141,11 +133,9 @@ def _fill_from_rows(pager: Pager, pull: Pull, rows: list[Row]) -> None:
     # number some may be missing.
     if len(pull.commits) == COMMITS_CAP:
         pager.add_gap("commits", Cause.UNAVAILABLE)
-    if pager.has_gap("timeline"):
-        return
-    if len(pull.commits) < (pull.commits_count or 0):
-        pager.add_gap("commits", Cause.UNAVAILABLE)
-    pager.gaps += merge_gaps(pull, events)
+    if not pager.has_gap("timeline"):
+        for gap in count_gaps(pull, events, Cause.UNAVAILABLE):
+            pager.add_gap(gap.part, gap.cause)
 
 
 def _reviewers(events: list[Event]) -> list[str]:
@@ -163,26 +153,18 @@ def _reviewers(events: list[Event]) -> list[str]:
 
 def _page(pager: Pager, record: Record, item: Node, rows: list[Row]) -> Page:
     if not isinstance(record, Commit):
-        _require(pager, "body", item.get("body"), item.get("bodyHTML"))
+        pager.require("body", item.get("body"), item.get("bodyHTML"))
     pager.check_html("body", item)
     events = [row.event for row in rows]
     number_events(record.id, events)
-    record.source, record.gaps, record.complete = "api", pager.gaps, not pager.gaps
+    record.source = "api"
+    set_gaps(record, pager.gaps)
     links = links_in(item, "body")
     for row in rows:
         for link in row.links:
             link.event = row.event.position
             links.append(link)
     return Page(record=record, events=events, links=links)
-
-
-def _texts(nodes: list[Node], key: str) -> list[str]:
-    return [text for node in nodes if (text := dig_text(node, key))]
-
-
-def _ids(nodes: list[Node], page_url: str) -> list[str]:
-    refs = (ref_of(url, page_url) for url in _texts(nodes, "url"))
-    return list(dict.fromkeys(ref.id for ref in refs if ref))
 
 
 async def _read_files(pager: Pager, parent: Parent, pull: Pull) -> list[File]:

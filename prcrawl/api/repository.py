@@ -24,10 +24,10 @@ from prcrawl.items import Cause
 from prcrawl.listings import ListedPull, PullList, Repository
 from prcrawl.pages.commit import Branches
 from prcrawl.pages.document import utc
-from prcrawl.pages.json_values import dig, dig_count, dig_list, dig_text
+from prcrawl.pages.header_fields import PULL_STATES
+from prcrawl.pages.json_values import Node, dig, dig_count, dig_list, dig_string, dig_text
 from prcrawl.urls import REPO_PATTERN, Ref, parse_id, ref_of, same_repo
 
-_STATES: dict[str | None, str] = {"OPEN": "open", "CLOSED": "closed", "MERGED": "merged"}
 # How a commit compares with a branch that contains it.
 _CONTAINED = ("BEHIND", "IDENTICAL")
 _ORIGIN = re.compile(r"https?://(?:[\w.-]+|\[[0-9a-f:]+\])(?::\d+)?(?=/)")
@@ -54,7 +54,7 @@ async def read_repository(client: Client, name: str) -> Repository:
     )
 
 
-def _origin_in(repository: dict[str, Any]) -> str | None:
+def _origin_in(repository: Node) -> str | None:
     if match := _ORIGIN.match(str(repository.get("url"))):
         return match[0]
     return None
@@ -69,8 +69,9 @@ async def list_pulls(client: Client, repo: str, cursor: str | None) -> PullList:
         response = await client.query(PULLS_WITHOUT_TIMELINES, variables)
     response.require("repository", if_null=f"There is no repository {repo}")
     page = response.require("repository", "pullRequests")
+    nodes = dig_list(page, "nodes")
     rows, missing_at = [], []
-    for node in dig_list(page, "nodes"):
+    for node in nodes:
         if row := _row(node):
             rows.append(row)
         else:
@@ -79,7 +80,7 @@ async def list_pulls(client: Client, repo: str, cursor: str | None) -> PullList:
     following = dig_text(page, "pageInfo", "endCursor")
     if not has_next or following == cursor:
         following = None
-    if not dig_list(page, "nodes"):
+    if not nodes:
         if following:
             missing_at = [0]
         elif cursor or dig_count(page, "totalCount") != 0:
@@ -91,11 +92,9 @@ async def list_pulls(client: Client, repo: str, cursor: str | None) -> PullList:
 
 
 def _row(node: Any) -> ListedPull | None:
-    number, state = dig_count(node, "number"), _STATES.get(dig_text(node, "state"))
+    number, state = dig_count(node, "number"), PULL_STATES.get(dig_string(node, "state").lower())
     created_at, updated_at = utc(dig(node, "createdAt")), utc(dig(node, "updatedAt"))
-    if not number or not updated_at:
-        return None
-    if None in (state, created_at):
+    if not number or None in (state, created_at, updated_at):
         return None
     count = dig_count(node, "timelineItems", "totalCount")
     referenced_at = utc(dig(node, "timelineItems", "nodes", -1, "createdAt"))
@@ -143,7 +142,7 @@ async def _compare_branches(pager: Pager, ref: Ref) -> Branches:
     for node in pulls:
         if node.get("state") != "MERGED":
             continue
-        pull = ref_of(str(node.get("url")), origin)
+        pull = ref_of(dig_text(node, "url"), origin)
         if pull and same_repo(pull.repo, true_name):
             merged.append(pull.id)
     return Branches(
@@ -164,14 +163,14 @@ def updates_path(repo: str, since: str, page: int) -> str:
 def read_updates(body: bytes, link_header: str, served_at: str | None) -> PullList:
     """Read one page of the list. Raises `FetchError` unless every row can be read."""
     try:
-        entries = msgspec.json.decode(body, type=list[dict[str, Any]])
+        entries = msgspec.json.decode(body, type=list[Node])
     except (ValueError, RecursionError):
         raise FetchError(Cause.API, "the response is not a list of issues") from None
     next_cursor = "next" if 'rel="next"' in link_header else None
     return PullList(list(map(_updated_row, entries)), next_cursor, served_at=served_at)
 
 
-def _updated_row(entry: dict[str, Any]) -> ListedPull:
+def _updated_row(entry: Node) -> ListedPull:
     number, updated_at = dig_count(entry, "number"), utc(entry.get("updated_at"))
     if not (number and updated_at):
         raise FetchError(Cause.API, "a row of the list lacks its number or its time")
@@ -245,7 +244,7 @@ async def _read_pages(client: Client, owner: str, obstacles: dict[str, str | Non
         raise FetchError(Cause.COUNT, f"The API counts {total}, but lists {len(obstacles)}")
 
 
-def _obstacle(node: dict[str, Any]) -> str | None:
+def _obstacle(node: Node) -> str | None:
     if node.get("isDisabled"):
         return "it is disabled"
     if node.get("isLocked"):

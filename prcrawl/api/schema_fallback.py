@@ -7,7 +7,7 @@ its direct fields may be left out.
 
 import logging
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import lru_cache
 
 logger = logging.getLogger(__name__)
@@ -49,16 +49,6 @@ _TYPES_OF_SCOPE = {"read:org": ("Team",), "read:project": PROJECT_EVENTS}
 # A type's name and a field's name. An empty field means the whole type, and an empty type means
 # that field on any type.
 SchemaPart = tuple[str, str]
-
-
-@dataclass(slots=True)
-class _Selection:
-    children: list["_Selection"]
-    head: str = ""
-    name: str = ""
-    on_type: str = ""
-    # The `?`, if it has one.
-    optional: str = ""
 
 
 class SchemaFallback:
@@ -108,42 +98,40 @@ def variables_in(text: str) -> list[str]:
 
 @lru_cache(maxsize=64)
 def _render(template: str, missing: frozenset[SchemaPart]) -> str:
-    text = _render_children(_parse(template), missing)
+    text = _selection(_TOKEN.finditer(template), None, missing)
     declared = ", ".join(
         f"${name}: {_VARIABLE_TYPES[name.rstrip('0123456789')]}" for name in variables_in(text)
     )
     return text.replace("query", f"query({declared})", 1)
 
 
-def _parse(template: str) -> _Selection:
-    stack = [_Selection([])]
-    for token in _TOKEN.finditer(template):
-        if token[0] == "{":
-            stack.append(stack[-1].children[-1])
-        elif token[0] == "}":
-            stack.pop()
-        else:
-            stack[-1].children.append(_Selection(children=[], **token.groupdict("")))
-    return stack[0]
-
-
-def _render_children(parent: _Selection, missing: frozenset[SchemaPart]) -> str:
+def _selection(
+    tokens: Iterator[re.Match[str]], parent: re.Match[str] | None, missing: frozenset[SchemaPart]
+) -> str:
+    """Write the selections under `parent`, taking tokens up to its closing brace."""
     kept = []
-    for child in parent.children:
-        if _is_left_out(child, parent, missing):
-            continue
-        kept.append(child.head)
-        if child.children:
-            kept.append(f"{{ {_render_children(child, missing)} }}")
+    child, is_kept = None, False
+    for token in tokens:
+        if token[0] == "}":
+            break
+        if token[0] == "{":
+            text = f"{{ {_selection(tokens, child, missing)} }}"
+        else:
+            child, text = token, token["head"]
+            is_kept = not _is_left_out(token, parent, missing)
+        if is_kept:
+            kept.append(text)
     return " ".join(kept) or "__typename"
 
 
-def _is_left_out(child: _Selection, parent: _Selection, missing: frozenset[SchemaPart]) -> bool:
-    if child.on_type:
-        return bool(child.optional) and (child.on_type, "") in missing
-    owners = {owner for owner, name in missing if name == child.name}
-    if parent.on_type:
-        is_optional = "?" in (child.optional, parent.optional)
-        return is_optional and not owners.isdisjoint(("", parent.on_type))
+def _is_left_out(
+    child: re.Match[str], parent: re.Match[str] | None, missing: frozenset[SchemaPart]
+) -> bool:
+    if child["on_type"]:
+        return bool(child["optional"]) and (child["on_type"], "") in missing
+    owners = {owner for owner, name in missing if name == child["name"]}
+    if parent and parent["on_type"]:
+        is_optional = "?" in (child["optional"], parent["optional"])
+        return is_optional and not owners.isdisjoint(("", parent["on_type"]))
     # The type that owns the field is not known here, so its name alone decides.
-    return bool(child.optional and owners)
+    return bool(child["optional"] and owners)

@@ -1,7 +1,7 @@
 """Reads a commit's page, and the fragment that lists its branches and pull requests."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeGuard
 from urllib.parse import unquote
 
@@ -20,21 +20,19 @@ from prcrawl.pages.document import (
     load_page,
     login_of,
     parse,
-    ref_in,
+    set_gaps,
     text_of,
     tidy,
     time_in,
-    with_damage,
 )
 from prcrawl.pages.header_fields import COMMIT_FIELDS, HeaderLoader
 from prcrawl.pages.identity import (
-    declared_repo,
-    own_refs,
+    own_ref,
     public_origin,
 )
-from prcrawl.pages.json_values import as_app, dig, dig_string, dig_text, id_in_avatar
-from prcrawl.pages.links import Anchors, plain_zones, with_embedded_links, written_links
-from prcrawl.urls import Ref, canonical, classify, origin_of
+from prcrawl.pages.json_values import Node, as_app, dig, dig_string, dig_text, id_in_avatar
+from prcrawl.pages.links import Anchors, embedded_links, plain_zones, with_embedded_links
+from prcrawl.urls import canonical, classify, origin_of
 
 _FULL_SHA = re.compile(r"[0-9a-f]{40}")
 _SHORT_SHA = re.compile(r"(\S+@|)[0-9a-f]{7,40}")
@@ -70,11 +68,9 @@ def read_commit(html: Markup, url: str) -> Page:
     if lacks_author and not unread:
         unread = ["header"]
     gaps = [Gap(part, Cause.LAYOUT, commit.url) for part in unread]
-    damage = document.damage or embedded_damage([("body", headline), ("body", body)])
-    commit.gaps = with_damage(gaps, damage, commit.url)
-    commit.complete = not commit.gaps
+    set_gaps(commit, gaps, document.damage or embedded_damage(headline, body))
     commit.message = commit.message or None
-    written = written_links(headline, "body") + written_links(body, "body")
+    written = embedded_links(headline, "body") + embedded_links(body, "body")
     links = with_embedded_links(Anchors(document).links(zones, message), written)
     return Page(record=commit, links=links, meta=document.meta)
 
@@ -88,16 +84,12 @@ def _commit_route(document: Document) -> Any:
 
 
 def _identify(document: Document, route: Any, url: str) -> Commit:
-    """Make the empty record. The page is preferred to `url`, which may have a short SHA."""
-    origin = public_origin(document, url)
-    refs = (ref_in(dig_text(route, "commit", "url"), origin), *own_refs(document, url))
-    named = next((ref for ref in filter(None, refs) if ref.sha), Ref("commit", ""))
+    """Make the empty record, with the whole SHA if the page shows it and `url` does not."""
+    ref = own_ref(document, url, "commit", dig_text(route, "commit", "url"))
     shown = text_of(document.tree.css_first(".sha-block span.sha"))
-    sha = next(filter(_is_sha, (dig_text(route, "commit", "oid"), shown)), named.sha)
-    ref = Ref("commit", declared_repo(document) or named.repo, sha=sha)
-    if not (ref.repo and sha):
-        return Commit(id=url, url=url, repo=ref.repo, sha=sha)
-    return Commit(id=ref.id, url=origin + ref.path, repo=ref.repo, sha=sha)
+    sha = next(filter(_is_sha, (dig_text(route, "commit", "oid"), shown)), ref.sha)
+    ref = replace(ref, sha=sha)
+    return Commit(id=ref.id, url=public_origin(document, url) + ref.path, repo=ref.repo, sha=sha)
 
 
 def _is_sha(value: object) -> TypeGuard[str]:
@@ -116,7 +108,7 @@ def _unread_parts(commit: Commit) -> list[str]:
     return ["commit"] if len(unread) == len(parts) else unread
 
 
-def _read_react(commit: Commit, data: dict[str, Any], headline: str, body: str) -> None:
+def _read_react(commit: Commit, data: Node, headline: str, body: str) -> None:
     if headline and "bodyMessageHtml" in data:
         commit.message = _read_message(headline, body, commit.url)
     author = dig(data, "authors", 0)
@@ -132,8 +124,8 @@ def _read_react(commit: Commit, data: dict[str, Any], headline: str, body: str) 
 def _read_rails(commit: Commit, box: LexborNode) -> None:
     if title := box.css_first(".commit-title"):
         rest = box.css_first(".commit-desc pre")
-        body = rest.inner_html if rest else ""
-        commit.message = _read_message(title.inner_html, body, commit.url)
+        body = str(rest.inner_html) if rest else ""
+        commit.message = _read_message(str(title.inner_html), body, commit.url)
     # An author with no account is not a link.
     author = box.css_first(".commit-author")
     if author and author.tag == "a":
@@ -151,16 +143,16 @@ def _read_rails(commit: Commit, box: LexborNode) -> None:
         commit.parents = parents
 
 
-def _read_message(headline_html: str | None, body_html: str | None, page_url: str) -> str:
+def _read_message(headline_html: str, body_html: str, page_url: str) -> str:
     """Rebuild a commit's message from its rendered headline and body."""
     headline = tidy(_source_text(headline_html, page_url))
     return join_message(headline, _source_text(body_html, page_url).lstrip("\r\n").rstrip())
 
 
-def _source_text(html: str | None, page_url: str) -> str:
+def _source_text(html: str, page_url: str) -> str:
     """Convert rendered HTML back to the text that its author wrote."""
     # Outside a `pre`, the parser would drop the indentation of the first line.
-    tree = parse(f"<pre>{html or ''}")
+    tree = parse(f"<pre>{html}")
     for anchor in tree.css("a[href]"):
         anchor.replace_with(_link_source(anchor, page_url))
     for code in tree.css("code:not(code code)"):

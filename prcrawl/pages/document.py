@@ -3,15 +3,14 @@
 import re
 from codecs import BOM_UTF8
 from collections import defaultdict
-from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from prcrawl.items import Cause, Gap, Meta, Zone
-from prcrawl.pages.json_values import as_app, dig, id_in_avatar
-from prcrawl.pages.limits import TooDeepError, decode_json, too_deep_at
+from prcrawl.items import Cause, Gap, Meta, Record
+from prcrawl.pages.json_values import Node, as_app, dig, id_in_avatar
+from prcrawl.pages.limits import decode_json, too_deep_at
 from prcrawl.pages.refusals import is_cut_off
 from prcrawl.times import stamp
 from prcrawl.urls import Ref, ref_of
@@ -52,31 +51,26 @@ class Document:
         self.meta = _read_meta(tree, found["meta"])
         self.account_ids = _account_ids(found["img"])
         # The JSON data that a React page embeds.
-        self.payloads: list[dict[str, Any]] = []
+        self.payloads: list[Node] = []
         for script in found["script"]:
-            self._add_payload(script)
+            try:
+                payload = dig(decode_json(script.text()), "payload")
+            except RecursionError:
+                self.damage = Cause.TOO_LARGE
+                continue
+            if isinstance(payload, dict):
+                self.payloads.append(payload)
 
     def content(self, name: str) -> str:
         """Return the content of the first meta tag of this name, or an empty string."""
         return next((tag.content.strip() for tag in self.meta if tag.name == name), "")
 
-    def route(self, name: str) -> dict[str, Any]:
+    def route(self, name: str) -> Node:
         """Return the data that a payload holds under this key, which is empty if none does."""
         for payload in self.payloads:
             if isinstance(route := payload.get(name), dict):
                 return route
         return {}
-
-    def _add_payload(self, script: LexborNode) -> None:
-        try:
-            payload = dig(decode_json(script.text()), "payload")
-        except TooDeepError:
-            self.damage = Cause.TOO_LARGE
-        except ValueError:
-            return
-        else:
-            if isinstance(payload, dict):
-                self.payloads.append(payload)
 
 
 def as_utf8(markup: Markup) -> bytes:
@@ -145,12 +139,12 @@ def first_after(
     return found
 
 
-def with_damage(gaps: list[Gap], damage: Cause | None, url: str) -> list[Gap]:
-    """Add a gap for a damaged page, and drop the layout and count gaps that damage explains."""
-    if damage is None:
-        return gaps
-    unexplained = [gap for gap in gaps if gap.cause not in (Cause.LAYOUT, Cause.COUNT)]
-    return [Gap("page", damage, url), *unexplained]
+def set_gaps(record: Record, gaps: list[Gap], damage: Cause | None = None) -> None:
+    """Give a record its gaps. That of a damaged page replaces those which the damage explains."""
+    if damage:
+        unexplained = [gap for gap in gaps if gap.cause not in (Cause.LAYOUT, Cause.COUNT)]
+        gaps = [Gap("page", damage, record.url), *unexplained]
+    record.gaps, record.complete = gaps, not gaps
 
 
 def _read_meta(tree: LexborHTMLParser, tags: list[LexborNode]) -> list[Meta]:
@@ -179,9 +173,9 @@ def _account_ids(avatars: list[LexborNode]) -> dict[str | None, int]:
     return ids
 
 
-def embedded_damage(markup: Iterable[tuple[Zone, str]]) -> Cause | None:
+def embedded_damage(*pieces: str) -> Cause | None:
     """Return TOO_LARGE if any of these pieces of HTML from JSON nests too deep."""
-    for _, html in markup:
+    for html in pieces:
         if too_deep_at(as_utf8(html)) is not None:
             return Cause.TOO_LARGE
     return None
@@ -203,16 +197,12 @@ def exact_number(text: str) -> int | None:
     return _number(_EXACT_NUMBER.fullmatch(text.strip()))
 
 
-def utc(text: object) -> str | None:
+def utc(text: Any) -> str | None:
     """Convert an ISO time to UTC, to the second. Return None if it is invalid or has no offset."""
-    if not isinstance(text, str):
-        return None
     try:
-        moment = datetime.fromisoformat(text.strip())
-        if moment.tzinfo is None:
-            return None
-        return stamp(moment)
-    except (ValueError, OverflowError):
+        moment = datetime.fromisoformat(str.strip(text))
+        return stamp(moment) if moment.tzinfo else None
+    except (TypeError, ValueError, OverflowError):
         return None
 
 
@@ -224,24 +214,22 @@ def login_of(anchor: LexborNode | None) -> str | None:
     return text if _LOGIN.fullmatch(text) else None
 
 
-def ref_in(href: str | None, page_url: str) -> Ref | None:
-    """Return what an address names. A missing one names nothing, not the page itself."""
-    return ref_of(href, page_url) if href else None
+def linked_ref(link: LexborNode | None, page_url: str) -> Ref | None:
+    return ref_of(attribute(link, "href"), page_url)
 
 
 def linked_refs(root: LexborHTMLParser | LexborNode, selector: str, page_url: str) -> list[Ref]:
     """Return what the matching links name, in page order."""
-    hrefs = (attribute(link, "href") for link in root.css(selector))
-    return [ref for href in hrefs if (ref := ref_in(href, page_url))]
+    return [ref for link in root.css(selector) if (ref := linked_ref(link, page_url))]
 
 
 def attribute(node: LexborNode | None, *names: str) -> str:
     """Return the first of these attributes that has a value, or an empty string."""
-    if node:
-        given = node.attributes
-        for name in names:
-            if value := given.get(name):
-                return value
+    if node is None or not node.is_element_node:
+        return ""
+    for name in names:
+        if value := node.attrs.get(name):
+            return value
     return ""
 
 
@@ -253,10 +241,8 @@ def text_of(node: LexborNode | None) -> str:
     return tidy(node.text()) if node else ""
 
 
-def time_in(node: LexborNode | None) -> str | None:
+def time_in(node: LexborNode) -> str | None:
     """Return the first time shown in an element, in UTC."""
-    if node is None:
-        return None
     return utc(attribute(node.css_first("[datetime]"), "datetime"))
 
 
@@ -275,7 +261,7 @@ def _number(match: re.Match[str] | None) -> int | None:
 
 def closest(node: LexborNode | None, class_name: str) -> LexborNode | None:
     """Return the element itself or its nearest ancestor with that class."""
-    while node and node.is_element_node:
+    while node:
         if class_name in classes_of(node):
             return node
         node = node.parent

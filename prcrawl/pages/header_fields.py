@@ -15,13 +15,15 @@ from itemloaders import ItemLoader
 from itemloaders.processors import MapCompose, TakeFirst
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from prcrawl.items import Record
 from prcrawl.pages.document import attribute, count_before, exact_number, full_text, text_of, utc
-from prcrawl.pages.json_values import account_id, dig, dig_count, dig_text, login_at
+from prcrawl.pages.json_values import account_id_at, dig, dig_count, dig_flag, dig_text, login_at
 from prcrawl.pages.prose import title_of
 
 # The selection of a GraphQL actor, whose interface has no number.
 ACCOUNT = "{ __typename login ... on User { databaseId } ... on Bot { databaseId } }"
 
+_TAKE_FIRST = TakeFirst()
 _ISSUE_STATES = {"OPEN": "open", "CLOSED": "closed"}
 PULL_STATES = {
     "open": "open",
@@ -32,70 +34,32 @@ PULL_STATES = {
 }
 
 
-class Json:
-    """A dotted path into a page's embedded JSON or a GraphQL object, such as `milestone.title`.
-
-    A leading `?` marks a GraphQL field that is left out of the query if the server lacks it.
-    """
-
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.keys = path.removeprefix("?").split(".")
-
-    def read(self, data: Any) -> object:
-        return dig(data, *self.keys)
-
-    def selection(self) -> str:
-        """Return the GraphQL that selects the path, such as `milestone { title }`."""
-        return self.path.replace(".", " { ") + " }" * self.path.count(".")
-
-
-class Account(Json):
-    """The path of a GraphQL actor, read as a login: `name[bot]` for an app, `ghost` if deleted."""
-
-    def read(self, data: Any) -> object:
-        return login_at(dig(data, *self.keys[:-1]), self.keys[-1])
-
-    def selection(self) -> str:
-        return Json(f"{self.path}.__typename login").selection()
-
-
-class AccountId(Json):
-    """The path of a GraphQL actor, read as the number of its account."""
-
-    def read(self, data: Any) -> object:
-        return account_id(super().read(data))
-
-    def selection(self) -> str:
-        return f"{self.path} {ACCOUNT}"
-
-
-@dataclass(frozen=True)
-class Css:
-    """The first element of a page that matches, and the function that takes a value from it."""
-
-    selector: str
-    value_of: Callable[[LexborNode], object] = LexborNode.text
-
-    def read(self, tree: LexborHTMLParser) -> object:
-        node = tree.css_first(self.selector)
-        return self.value_of(node) if node else None
-
-
 @dataclass(frozen=True)
 class Field:
     """A field's input processor, and its place in each of GitHub's page layouts and in the API."""
 
     clean: MapCompose
-    react: Json | None = None
-    rails: Css | None = None
-    api: Json | None = None
+    # A dotted path into a page's embedded JSON, such as `milestone.title`.
+    react: str = ""
+    # The selector of an element, and the function that takes the value from it.
+    rails: tuple[str, Callable[[LexborNode], object]] | None = None
+    # A dotted path into the GraphQL object. A leading `?` leaves it out if the server lacks it.
+    api: str = ""
+    # If `api` is the key of an account: the function that takes the value from that.
+    of_account: Callable[[Any, str], object] | None = None
+
+    def selection(self) -> str:
+        """Return the GraphQL that selects the field, such as `milestone { title }`."""
+        if self.of_account:
+            return f"{self.api} {ACCOUNT}"
+        return self.api.replace(".", " { ") + " }" * self.api.count(".")
 
 
 class HeaderLoader(ItemLoader):
-    """Cleans the values of one record's fields, and keeps the first usable value of each."""
+    """Cleans the values of one record's fields, and keeps the first usable value of each.
 
-    default_output_processor = TakeFirst()
+    Each value is added in a list, so that a list in the wrong place is rejected as one value.
+    """
 
     def __init__(self, fields: Mapping[str, Field]) -> None:
         super().__init__()
@@ -104,20 +68,25 @@ class HeaderLoader(ItemLoader):
     def get_input_processor(self, field_name: str) -> MapCompose:
         return self.fields[field_name].clean
 
+    def get_output_processor(self, field_name: str) -> TakeFirst:
+        return _TAKE_FIRST
+
     def add_react(self, payload: Any) -> None:
-        self._add_from(payload, lambda field: field.react)
+        for name, field in self.fields.items():
+            if field.react:
+                self.add_value(name, [dig(payload, *field.react.split("."))])
 
     def add_rails(self, tree: LexborHTMLParser) -> None:
-        self._add_from(tree, lambda field: field.rails)
+        for name, field in self.fields.items():
+            if field.rails:
+                selector, value_of = field.rails
+                if node := tree.css_first(selector):
+                    self.add_value(name, [value_of(node)])
 
     def add_api(self, node: Any) -> None:
-        self._add_from(node, lambda field: field.api)
-
-    def _add_from(self, source: Any, place_of: Callable[[Field], Json | Css | None]) -> None:
         for name, field in self.fields.items():
-            if place := place_of(field):
-                # Wrapped, so that a list in the wrong place is rejected as one value.
-                self.add_value(name, [place.read(source)])
+            read = field.of_account or dig
+            self.add_value(name, [read(node, *field.api.removeprefix("?").split("."))])
 
     def fill(self, record: object) -> None:
         """Set the record's fields that have a value, and leave the others as they are."""
@@ -125,9 +94,10 @@ class HeaderLoader(ItemLoader):
             setattr(record, name, value)
 
 
-def api_selection(fields: Mapping[str, Field]) -> str:
-    """Return the GraphQL that selects every field that the API has."""
-    return " ".join(field.api.selection() for field in fields.values() if field.api)
+def fill_from_graphql(record: Record, fields: Mapping[str, Field], node: Any) -> None:
+    loader = HeaderLoader(fields)
+    loader.add_api(node)
+    loader.fill(record)
 
 
 def normalize_newlines(text: str | None) -> str | None:
@@ -162,99 +132,92 @@ def _shown_number(node: LexborNode) -> int | None:
 
 EXACT_TEXT = MapCompose(dig_text)
 TEXT = MapCompose(dig_text, str.strip)
+LOWER_CASE = MapCompose(dig_text, str.lower)
 TIME = MapCompose(utc)
 COUNT = MapCompose(dig_count)
-FLAG = MapCompose(lambda value: value if isinstance(value, bool) else None)
+FLAG = MapCompose(dig_flag)
 
 # `react` paths start at the page's `pullRequestsLayoutRoute`.
 PULL_FIELDS = {
     "title": Field(
         TEXT,
-        react=Json("pullRequest.title"),
-        rails=Css("#partial-discussion-header .js-issue-title", title_of),
-        api=Json("title"),
+        react="pullRequest.title",
+        rails=("#partial-discussion-header .js-issue-title", title_of),
+        api="title",
     ),
     "state": Field(
         MapCompose(dig_text, pull_status, PULL_STATES.get),
-        react=Json("pullRequest.state"),
-        api=Json("state"),
+        react="pullRequest.state",
+        api="state",
     ),
-    "draft": Field(FLAG, api=Json("?isDraft")),
-    "author": Field(TEXT, react=Json("pullRequest.author.login"), api=Account("author")),
-    "author_id": Field(COUNT, api=AccountId("author")),
-    "body": Field(MapCompose(dig_text, normalize_newlines), api=Json("body")),
-    "base_ref": Field(TEXT, react=Json("pullRequest.baseBranch"), api=Json("baseRefName")),
-    "head_ref": Field(TEXT, react=Json("pullRequest.headBranch"), api=Json("headRefName")),
-    "head_repo": Field(TEXT, api=Json("headRepository.nameWithOwner")),
+    "draft": Field(FLAG, api="?isDraft"),
+    "author": Field(TEXT, react="pullRequest.author.login", api="author", of_account=login_at),
+    "author_id": Field(COUNT, api="author", of_account=account_id_at),
+    "body": Field(MapCompose(dig_text, normalize_newlines), api="body"),
+    "base_ref": Field(TEXT, react="pullRequest.baseBranch", api="baseRefName"),
+    "head_ref": Field(TEXT, react="pullRequest.headBranch", api="headRefName"),
+    "head_repo": Field(TEXT, api="headRepository.nameWithOwner"),
     "default_branch": Field(
         TEXT,
-        react=Json("repository.defaultBranch"),
-        rails=Css("#partial-discussion-header [default-branch]", _default_branch),
+        react="repository.defaultBranch",
+        rails=("#partial-discussion-header [default-branch]", _default_branch),
     ),
-    "created_at": Field(TIME, react=Json("pullRequest.createdTime"), api=Json("createdAt")),
-    "closed_at": Field(TIME, react=Json("pullRequest.closedTime"), api=Json("closedAt")),
-    "merged_at": Field(TIME, react=Json("pullRequest.mergedTime"), api=Json("mergedAt")),
-    "merged_by": Field(TEXT, react=Json("pullRequest.mergedBy"), api=Account("mergedBy")),
-    "merge_commit": Field(
-        TEXT, react=Json("pullRequest.mergeCommitSha"), api=Json("mergeCommit.oid")
-    ),
-    "milestone": Field(EXACT_TEXT, api=Json("milestone.title")),
-    "commits_count": Field(
-        COUNT, react=Json("pullRequest.commitsCount"), api=Json("commits.totalCount")
-    ),
-    "head_sha": Field(TEXT, react=Json("pullRequest.headSha"), api=Json("headRefOid")),
-    "base_sha": Field(TEXT, react=Json("pullRequest.baseSha"), api=Json("?baseRefOid")),
+    "created_at": Field(TIME, react="pullRequest.createdTime", api="createdAt"),
+    "closed_at": Field(TIME, react="pullRequest.closedTime", api="closedAt"),
+    "merged_at": Field(TIME, react="pullRequest.mergedTime", api="mergedAt"),
+    "merged_by": Field(TEXT, react="pullRequest.mergedBy", api="mergedBy", of_account=login_at),
+    "merge_commit": Field(TEXT, react="pullRequest.mergeCommitSha", api="mergeCommit.oid"),
+    "milestone": Field(EXACT_TEXT, api="milestone.title"),
+    "commits_count": Field(COUNT, react="pullRequest.commitsCount", api="commits.totalCount"),
+    "head_sha": Field(TEXT, react="pullRequest.headSha", api="headRefOid"),
+    "base_sha": Field(TEXT, react="pullRequest.baseSha", api="?baseRefOid"),
     "additions": Field(
-        COUNT, rails=Css("#diffstat .color-fg-success", _shown_number), api=Json("?additions")
+        COUNT, rails=("#diffstat .color-fg-success", _shown_number), api="?additions"
     ),
     "deletions": Field(
-        COUNT, rails=Css("#diffstat .color-fg-danger", _shown_number), api=Json("?deletions")
+        COUNT, rails=("#diffstat .color-fg-danger", _shown_number), api="?deletions"
     ),
-    "changed_files": Field(
-        COUNT, rails=Css("#files_tab_counter", _shown_number), api=Json("?changedFiles")
-    ),
-    "updated_at": Field(TIME, api=Json("updatedAt")),
-    "association": Field(MapCompose(dig_text, str.lower), api=Json("?authorAssociation")),
+    "changed_files": Field(COUNT, rails=("#files_tab_counter", _shown_number), api="?changedFiles"),
+    "updated_at": Field(TIME, api="updatedAt"),
+    "association": Field(LOWER_CASE, api="?authorAssociation"),
 }
 
-# An issue's page embeds the GraphQL object itself, and `react` paths start there.
+# An issue's page embeds the GraphQL object itself.
 ISSUE_FIELDS = {
-    "title": Field(EXACT_TEXT, react=Json("title"), api=Json("title")),
-    "state": Field(MapCompose(dig_text, _ISSUE_STATES.get), react=Json("state"), api=Json("state")),
-    "state_reason": Field(
-        MapCompose(dig_text, str.lower), react=Json("stateReason"), api=Json("?stateReason")
-    ),
-    "author": Field(EXACT_TEXT, react=Account("author"), api=Account("author")),
-    "author_id": Field(COUNT, react=AccountId("author"), api=AccountId("author")),
-    "body": Field(EXACT_TEXT, react=Json("body"), api=Json("body")),
-    "created_at": Field(TIME, react=Json("createdAt"), api=Json("createdAt")),
-    "closed_at": Field(TIME, api=Json("closedAt")),
-    "milestone": Field(EXACT_TEXT, react=Json("milestone.title"), api=Json("milestone.title")),
+    "title": Field(EXACT_TEXT, api="title"),
+    "state": Field(MapCompose(dig_text, _ISSUE_STATES.get), api="state"),
+    "state_reason": Field(LOWER_CASE, api="?stateReason"),
+    "author": Field(EXACT_TEXT, api="author", of_account=login_at),
+    "author_id": Field(COUNT, api="author", of_account=account_id_at),
+    "body": Field(EXACT_TEXT, api="body"),
+    "created_at": Field(TIME, api="createdAt"),
+    "closed_at": Field(TIME, api="closedAt"),
+    "milestone": Field(EXACT_TEXT, api="milestone.title"),
 }
 
 # `react` paths start at the page's `commitRoute`.
 COMMIT_FIELDS = {
-    "message": Field(MapCompose(dig_text, str.rstrip, normalize_newlines), api=Json("message")),
-    "author": Field(EXACT_TEXT, api=Json("author.user.login")),
-    "author_id": Field(COUNT, api=Json("author.user.databaseId")),
-    "authored_at": Field(TIME, react=Json("commit.authoredDate"), api=Json("authoredDate")),
-    "committed_at": Field(TIME, react=Json("commit.committedDate"), api=Json("committedDate")),
+    "message": Field(MapCompose(dig_text, str.rstrip, normalize_newlines), api="message"),
+    "author": Field(EXACT_TEXT, api="author.user.login"),
+    "author_id": Field(COUNT, api="author.user.databaseId"),
+    "authored_at": Field(TIME, react="commit.authoredDate", api="authoredDate"),
+    "committed_at": Field(TIME, react="commit.committedDate", api="committedDate"),
     "files_changed": Field(
         COUNT,
-        react=Json("headerInfo.filesChanged"),
-        rails=Css(".toc-diff-stats", partial(_diff_total, "changed file")),
-        api=Json("?changedFilesIfAvailable"),
+        react="headerInfo.filesChanged",
+        rails=(".toc-diff-stats", partial(_diff_total, "changed file")),
+        api="?changedFilesIfAvailable",
     ),
     "additions": Field(
         COUNT,
-        react=Json("headerInfo.additions"),
-        rails=Css(".toc-diff-stats", partial(_diff_total, "addition")),
-        api=Json("?additions"),
+        react="headerInfo.additions",
+        rails=(".toc-diff-stats", partial(_diff_total, "addition")),
+        api="?additions",
     ),
     "deletions": Field(
         COUNT,
-        react=Json("headerInfo.deletions"),
-        rails=Css(".toc-diff-stats", partial(_diff_total, "deletion")),
-        api=Json("?deletions"),
+        react="headerInfo.deletions",
+        rails=(".toc-diff-stats", partial(_diff_total, "deletion")),
+        api="?deletions",
     ),
 }

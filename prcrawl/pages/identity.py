@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from urllib.parse import urlsplit
+from dataclasses import replace
 
-from prcrawl.pages.document import Document, attribute, load_page, ref_in
+from prcrawl.pages.document import Document, attribute, load_page
 from prcrawl.pages.json_values import dig, dig_count, dig_text, repo_name
-from prcrawl.urls import GITHUB, REPO_PATTERN, Ref, origin_of, ref_of_path, repo_of_path
+from prcrawl.urls import GITHUB, REPO_PATTERN, Ref, origin_of, ref_of, repo_of_path
+from prcrawl.urls.refs import RefKind
 
 _WEB_URL = re.compile(r"(https?://[A-Za-z0-9.-]+(?::[0-9]{1,5})?)((?:/[^?#\s]*)?)(?:[?#]\S*)?")
 _REPO = re.compile(REPO_PATTERN, re.ASCII)
@@ -59,10 +60,18 @@ def declared_url(document: Document, url: str = GITHUB) -> str | None:
     return None
 
 
-def own_refs(document: Document, url: str) -> list[Ref]:
-    """Return the item that the page says it shows, and then the one that `url` asked for."""
-    declared = ref_in(declared_url(document, url), public_origin(document, url))
-    return list(filter(None, (declared, ref_of_path(urlsplit(url).path))))
+def own_ref(document: Document, url: str, kind: RefKind, stated: str | None) -> Ref:
+    """Return the item of this kind that a page shows. `stated` is its address in the page's data.
+
+    What the page says is preferred to the `url` that gave it, since the item may have moved.
+    """
+    origin = public_origin(document, url)
+    if (ref := ref_of(stated, origin)) and ref.kind == kind:
+        return ref
+    for ref in filter(None, (ref_of(declared_url(document, url), origin), ref_of(url, url))):
+        if ref.kind == kind:
+            return replace(ref, repo=declared_repo(document) or ref.repo)
+    raise ValueError(f"Not the URL of a page of the kind {kind}: {url}")
 
 
 def shown_item(document: Document) -> Ref | None:

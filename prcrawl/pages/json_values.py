@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+Node = dict[str, Any]
+
 # The login that GitHub shows for a deleted account.
 GHOST = "ghost"
 # An app's avatar is under /in/, with a number that is not its account's.
@@ -37,19 +39,38 @@ def repo_name(repository: Any) -> str:
 
 def dig_text(data: Any, *keys: str | int) -> str | None:
     """Return the value at a path if it is a non-empty string, or else None."""
-    return dig_string(data, *keys) or None
+    value = dig(data, *keys)
+    return value if value and isinstance(value, str) else None
 
 
 def dig_string(data: Any, *keys: str | int) -> str:
     """Return the value at a path if it is a string, or else an empty one."""
-    value = dig(data, *keys)
-    return value if isinstance(value, str) else ""
+    return dig_text(data, *keys) or ""
+
+
+def first_text(data: Any, *keys: str) -> str | None:
+    """Return the text under the first of these keys that has one."""
+    for key in keys:
+        if text := dig_text(data, key):
+            return text
+    return None
+
+
+def texts_at(objects: Any, *keys: str) -> list[str]:
+    """Return the text at a path in each object of a list, leaving out those that have none."""
+    return [text for member in dig_list(objects) if (text := dig_text(member, *keys))]
 
 
 def dig_count(data: Any, *keys: str | int) -> int | None:
     """Return the value at a path if it is a non-negative 64-bit integer, or else None."""
     value = dig(data, *keys)
     return value if type(value) is int and 0 <= value < 2**63 else None
+
+
+def dig_flag(data: Any, *keys: str | int) -> bool | None:
+    """Return the value at a path if it is true or false, or else None."""
+    value = dig(data, *keys)
+    return value if isinstance(value, bool) else None
 
 
 def dig_list(data: Any, *keys: str | int) -> list[Any]:
@@ -68,31 +89,31 @@ def total_of(groups: Any, *keys: str) -> int | None:
     return dig_count(sum(filter(None, counts)))
 
 
-def login_at(data: Any, key: str) -> str | None:
+def login_at(data: Any, key: str | int) -> str | None:
     """Return the login of the account under `key`, spelled as on the site's pages.
 
     GraphQL gives null for a deleted account, and an app's login without its `[bot]` suffix.
     """
-    if not isinstance(data, dict):
+    try:
+        account = data[key]
+    except (LookupError, TypeError):
         return None
-    if key not in data:
-        return None
-    if data[key] is None:
+    if account is None:
         return GHOST
-    login = dig_text(data, key, "login")
-    if login and dig(data, key, "__typename") == "Bot":
+    login = dig_text(account, "login")
+    if login and account.get("__typename") == "Bot":
         return as_app(login)
     return login
 
 
-def account_id(account: Any) -> int | None:
-    """Return the number of a GraphQL account, which a page embeds with only its avatar."""
-    login = login_at({"account": account}, "account")
+def account_id_at(data: Any, key: str) -> int | None:
+    """Return the number of the account under `key`, which a page embeds with only its avatar."""
+    login = login_at(data, key)
     if login == GHOST:
         return None
-    if number := dig_count(account, "databaseId"):
+    if number := dig_count(data, key, "databaseId"):
         return number
-    return id_in_avatar(login, dig_string(account, "avatarUrl"))
+    return id_in_avatar(login, dig_string(data, key, "avatarUrl"))
 
 
 def id_in_avatar(login: str | None, url: str) -> int | None:
@@ -100,11 +121,9 @@ def id_in_avatar(login: str | None, url: str) -> int | None:
 
     An app may be shown with its owner's avatar, and all deleted accounts share one.
     """
-    if not login:
+    if login in (None, GHOST):
         return None
-    if login == GHOST:
-        return None
-    if login.endswith("[bot]"):
+    if str(login).endswith("[bot]"):
         return None
     match = _AVATAR.fullmatch(url)
     return int(match[1]) if match else None

@@ -28,13 +28,6 @@ _ESCAPES = re.compile(
 )
 
 
-class TooDeepError(ValueError):
-    """Raised for JSON that nests deeper than `MAX_JSON_DEPTH`."""
-
-    def __init__(self) -> None:
-        super().__init__(f"JSON is nested deeper than {MAX_JSON_DEPTH} levels")
-
-
 def too_deep_at(html: bytes) -> int | None:
     """Return the offset at which HTML nests past the limit, or None if it never does.
 
@@ -71,17 +64,17 @@ def _may_be_too_deep(html: bytes) -> bool:
 def decode_json(text: str) -> Any:
     """Decode JSON, replacing a NUL or a lone surrogate with U+FFFD as an HTML parser does.
 
-    Raises ValueError for invalid JSON, and TooDeepError for JSON that nests too deep.
+    Invalid JSON gives None, and JSON that nests too deep raises RecursionError.
     """
     if _NUL_OR_SURROGATE.search(text):
         text = _ESCAPES.sub(lambda escape: escape[1] or "\ufffd", text)
     try:
         data = msgspec.json.decode(text)
-    except RecursionError:
-        raise TooDeepError from None
+    except ValueError:
+        return None
     level = [data]
     for _ in range(MAX_JSON_DEPTH + 1):
         # This gets the members of every list and object on a level, faster than a Python loop.
         if not (level := gc.get_referents(*level)):
             return data
-    raise TooDeepError
+    raise RecursionError(f"JSON is nested deeper than {MAX_JSON_DEPTH} levels")

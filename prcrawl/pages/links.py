@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.items import Link, LinkRole, Zone
-from prcrawl.pages.document import LINK, Document, attribute, first_after, parse, tidy
+from prcrawl.pages.document import LINK, Document, first_after, parse, tidy
 
 _CHROME = "nav, footer, [role=banner], .js-header-wrapper, #repository-container-header, .pagehead"
 
@@ -51,17 +51,15 @@ class Anchors:
         return links
 
 
-def _link(node: LexborNode, zone: Zone, role: LinkRole, event: int | None = None) -> Link:
-    return Link(url=attribute(node, "href"), text=node.text(), zone=zone, role=role, event=event)
+def _link(node: LexborNode, zone: Zone, role: LinkRole) -> Link:
+    return Link(url=node.attrs.sget("href"), text=node.text(), zone=zone, role=role)
 
 
-def written_links(html: str | None, zone: Zone, event: int | None = None) -> list[Link]:
+def embedded_links(html: str, zone: Zone, role: LinkRole = "written") -> list[Link]:
     """Return the links in a person's rendered text, which the API or a page's JSON holds."""
-    if not html:
-        return []
     if "href" not in html:
         return []
-    return [_link(node, zone, "written", event) for node in parse(html).css(LINK)]
+    return [_link(node, zone, role) for node in parse(html).css(LINK)]
 
 
 def plain_zones(tree: LexborHTMLParser) -> Zones:

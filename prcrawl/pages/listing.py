@@ -4,39 +4,34 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, urlsplit
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser
 
+from prcrawl.listings import ListedPull, PullList
 from prcrawl.pages.document import (
     Markup,
     attribute,
     count_before,
-    exact_number,
-    full_text,
     linked_refs,
     load_page,
-    ref_in,
     text_of,
     tidy,
-    time_in,
     utc,
 )
 from prcrawl.pages.identity import declared_origin, declared_repo, public_origin
 from prcrawl.pages.json_values import (
-    as_app,
-    dig,
+    Node,
     dig_count,
     dig_list,
-    dig_string,
     dig_text,
+    first_text,
     repo_name,
 )
-from prcrawl.urls import repo_of_path
+from prcrawl.urls import ref_of, repo_of_path
 
 _ROUTE = "repoPullsDashboardContentRoute"
 _ROW_ID = re.compile(r"issue_([1-9][0-9]{0,8})")
-_AUTHOR_SEARCH = re.compile(r"author:(app/)?([\w.-]+)")
 _EMPTY_LIST = re.compile(r"welcome to pull requests|any open pull requests|no results matched")
 # Users write these links, so they may name a number that does not exist.
 _USER_LINKS = ".issue-link, .markdown-body a, .markdown-title a"
@@ -45,37 +40,21 @@ _SITE_LINKS = f'a:is([href*="/issues/"], [href*="/pull/"]):not({_USER_LINKS})'
 _NUMBERED_SEPARATELY = re.compile(r"milestone|label|project", re.IGNORECASE)
 
 
-@dataclass(slots=True, frozen=True)
-class ListRow:
-    """What a list shows about one pull request."""
-
-    number: int
-    updated_at: str | None = None
-    title: str | None = None
-    author: str | None = None
-    draft: bool | None = None
-    labels: list[str] = field(default_factory=list)
-    created_at: str | None = None
-
-
 @dataclass(slots=True, kw_only=True)
 class Listing:
     """One page of a list: its rows, and the totals that it states."""
 
     repo: str | None = None
     origin: str | None = None
-    rows: list[ListRow] = field(default_factory=list)
+    rows: list[ListedPull] = field(default_factory=list)
     open_count: int | None = None
     closed_count: int | None = None
-    total_pages: int | None = None
     # An empty list is readable. An unknown layout, or a row that could not be read, is not.
     readable: bool = False
 
-
-def identify(html: Markup) -> tuple[str | None, str | None]:
-    """Return the public origin and the repository's name, as any of its pages declares them."""
-    document = load_page(html)
-    return declared_origin(document), declared_repo(document)
+    @property
+    def pulls(self) -> PullList:
+        return PullList(self.rows, open_count=self.open_count)
 
 
 def read_listing(html: Markup, url: str) -> Listing:
@@ -103,13 +82,13 @@ def highest_number(html: Markup, url: str) -> int:
         return 0
     refs = linked_refs(document.tree, _SITE_LINKS, site + path)
     for row in _objects_with_number(document.payloads):
-        if ref := ref_in(_address_of(row, names[0]), site + path):
+        if ref := ref_of(_address_of(row, names[0]), site + path):
             refs.append(ref)
     own = set(map(str.lower, names))
     return max((ref.number for ref in refs if ref.repo.lower() in own), default=0)
 
 
-def _objects_with_number(payloads: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+def _objects_with_number(payloads: list[Node]) -> Iterator[Node]:
     """Yield each JSON object that has a `number` and may be an issue or pull request."""
     pending: list[Any] = list(payloads)
     while pending:
@@ -122,9 +101,9 @@ def _objects_with_number(payloads: list[dict[str, Any]]) -> Iterator[dict[str, A
             pending += (value[key] for key in value if not _NUMBERED_SEPARATELY.search(key))
 
 
-def _address_of(row: dict[str, Any], own_repo: str) -> str | None:
+def _address_of(row: Node, own_repo: str) -> str | None:
     """Return the address of the issue or pull request that a JSON object describes, if any."""
-    if address := dig_text(row, "permalink") or dig_text(row, "url"):
+    if address := first_text(row, "permalink", "url"):
         return address
     if row.get("__typename", "Issue") not in ("Issue", "PullRequest"):
         return None
@@ -134,9 +113,12 @@ def _address_of(row: dict[str, Any], own_repo: str) -> str | None:
     return f"/{repo}/issues/{dig_count(row, 'number')}"
 
 
-def _react_listing(route: dict[str, Any]) -> Listing:
+def _react_listing(route: Node) -> Listing:
     results = route.get("results", [])
-    rows = list(filter(None, map(_react_row, dig_list(results))))
+    rows = []
+    for result in dig_list(results):
+        if number := dig_count(result, "number"):
+            rows.append(ListedPull(number, utc(result.get("updatedAt"))))
     # GitHub omits any value that is empty, false or zero. But a list that has rows cannot have an
     # open count of zero, so there the counts are unknown.
     if "openCount" in route or not results:
@@ -145,71 +127,23 @@ def _react_listing(route: dict[str, Any]) -> Listing:
         rows=rows,
         open_count=dig_count(route, "openCount"),
         closed_count=dig_count(route, "closedCount"),
-        total_pages=dig_count(route, "totalPages"),
         readable=isinstance(results, list) and len(rows) == len(results) and not route.get("error"),
-    )
-
-
-def _react_row(result: Any) -> ListRow | None:
-    number = dig_count(result, "number")
-    if not number:
-        return None
-    author = dig_text(result, "author", "displayLogin")
-    if author and dig_string(result, "author", "identity").endswith("_BOT"):
-        author = as_app(author)
-    return ListRow(
-        number=number,
-        updated_at=utc(dig(result, "updatedAt")),
-        title=dig_text(result, "title"),
-        author=author,
-        draft=dig(result, "isDraft") is True,
-        labels=[name for label in dig_list(result, "labels") if (name := dig_text(label, "name"))],
-        created_at=utc(dig(result, "createdAt")),
     )
 
 
 def _rails_listing(tree: LexborHTMLParser) -> Listing:
     nodes = tree.css(".js-issue-row")
-    listing = Listing(rows=list(filter(None, map(_rails_row, nodes))))
+    listing = Listing()
+    for node in nodes:
+        if match := _ROW_ID.fullmatch(attribute(node, "id")):
+            listing.rows.append(ListedPull(int(match[1])))
     if states := tree.css_first(".table-list-header-toggle.states"):
         counts = tidy(states.text(separator=" "))
         listing.open_count = count_before("open", counts)
         listing.closed_count = count_before("closed", counts)
-    if listing.rows:
-        listing.total_pages = _rails_page_count(tree)
     if nodes:
         listing.readable = len(listing.rows) == len(nodes)
     else:
         notices = " ".join(map(text_of, tree.css(".blankslate"))).lower()
         listing.readable = listing.open_count is not None or bool(_EMPTY_LIST.search(notices))
     return listing
-
-
-def _rails_page_count(tree: LexborHTMLParser) -> int | None:
-    """Return the number of pages in the list, or None if the page does not say."""
-    if pager := tree.css_first("[data-total-pages]"):
-        return exact_number(attribute(pager, "data-total-pages"))
-    return None if tree.css_first("a.next_page") else 1
-
-
-def _rails_row(node: LexborNode) -> ListRow | None:
-    number = _ROW_ID.fullmatch(attribute(node, "id"))
-    if not number:
-        return None
-    icon = node.css_first('.tooltipped[aria-label$="pull request" i]')
-    labels = node.css(".IssueLabel")
-    return ListRow(
-        number=int(number[1]),
-        title=text_of(node.css_first("a.js-navigation-open")) or None,
-        author=_rails_author(node.css_first(".opened-by a")),
-        draft="draft" in attribute(icon, "aria-label").lower() if icon else None,
-        labels=[full_text(label, "data-name") for label in labels],
-        created_at=time_in(node.css_first(".opened-by")),
-    )
-
-
-def _rails_author(anchor: LexborNode | None) -> str | None:
-    """Return the author's login, from a link that searches for that author."""
-    if match := _AUTHOR_SEARCH.search(unquote(attribute(anchor, "href"))):
-        return as_app(match[2]) if match[1] else match[2]
-    return text_of(anchor) or None

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
+from prcrawl.event_ids import target_sha
 from prcrawl.items import Commit, Event, Link, LinkKind, Page, Pull
 from prcrawl.pipelines import Pipeline
 from prcrawl.urls import (
@@ -90,16 +91,15 @@ def _new_rows(page: Page, keep: str) -> list[Link]:
 def _describe(url: str, origin: str) -> tuple[LinkKind, Ref | None, str | None, str | None]:
     """Return a canonical URL's kind, the item that it names, its host and its repository."""
     kind, ref = classify(url, origin)
-    address = urlsplit(url)
     if kind == "external":
-        return kind, ref, address.hostname, None
-    return kind, ref, address.hostname, repo_of_path(address.path, origin)
+        return kind, ref, urlsplit(url).hostname, None
+    return kind, ref, urlsplit(origin).hostname, repo_of_path(url.removeprefix(origin), origin)
 
 
 def _shas_shown(page: Page) -> list[str]:
     """Return the SHAs that the page shows outside its links."""
     record = page.record
-    shas = [event.target.rpartition("@")[2] for event in page.events if event.target]
+    shas = list(map(target_sha, page.events))
     if isinstance(record, Pull):
         shas += [*record.commits, record.merge_commit or ""]
     elif isinstance(record, Commit):
@@ -193,12 +193,8 @@ def _row_start(links: list[Link], first: int) -> int:
 def _is_sha(link: Link, title: Link) -> bool:
     if link.url != title.url:
         return False
-    if not link.text:
-        return False
-    if not link.target:
-        return False
-    shown = link.text.rpartition("@")[2]
-    return len(shown) >= 7 and link.target.rpartition("@")[2].startswith(shown)
+    shown = str(link.text).rpartition("@")[2]
+    return len(shown) >= _SHORTEST_SHA and f"@{shown}" in str(link.target)
 
 
 def _is_piece(link: Link, title: Link) -> bool:

@@ -55,7 +55,7 @@ def print_rich(file: TextIO, *renderables: object) -> None:
 def print_inspection(inspection: "Inspection", file: TextIO) -> None:
     summary = _table("Summary", "Field", "Value")
     for name, label in _SUMMARY_LABELS.items():
-        summary.add_row(label, or_dimmed(getattr(inspection.summary, name), "(none)"))
+        summary.add_row(label, or_dimmed(inspection.summary[name], "(none)"))
 
     meta = _table(f"Meta ({len(inspection.meta)})", "Group", "Name", "Content")
     for tag in inspection.meta:

@@ -14,13 +14,14 @@ from prcrawl.api.repository import read_updates, updates_path
 from prcrawl.browser.renderer import Renderer
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Commit, Gap, Issue, Page, Pull, Record, Role
-from prcrawl.listings import ListedPull, PullList, Repository, repository_id_in
+from prcrawl.listings import PullList, Repository, repository_id_in
 from prcrawl.middlewares.backoff import OPTIONAL
 from prcrawl.middlewares.responses import header_of, html_of, location_of, served_at
 from prcrawl.pages.commit import read_branches, read_commit
 from prcrawl.pages.document import load_page
+from prcrawl.pages.identity import declared_origin, declared_repo
 from prcrawl.pages.issue import read_issue
-from prcrawl.pages.listing import Listing, highest_number, identify, read_listing
+from prcrawl.pages.listing import Listing, highest_number, read_listing
 from prcrawl.pages.pull import PullReader
 from prcrawl.pipelines.store import check_extra
 from prcrawl.plan.requests import (
@@ -93,7 +94,7 @@ class PageReader:
         """Fetch a pull request's fragments, and return how many requests are left."""
         while fragment := reader.next_fragment():
             if requests_left <= 0:
-                reader.skip(fragment, Cause.TOO_LARGE)
+                fragment.cause = Cause.TOO_LARGE
                 continue
             requests_left -= 1
             try:
@@ -104,7 +105,7 @@ class PageReader:
                     raise
                 # A fragment that robots.txt forbids was never requested, so it does not count.
                 requests_left += error.cause == Cause.ROBOTS
-                reader.skip(fragment, error.gap_cause)
+                fragment.cause = error.gap_cause
         return requests_left
 
 
@@ -146,7 +147,7 @@ class HtmlSource(Source):
                 return read_branches(*await fetch_html(branch_commits_path(planned.commit)))
             case ListRequest():
                 html, url = await fetch_html(pulls_path(planned.repo, planned.page))
-                return _pull_list(read_listing(html, url))
+                return read_listing(html, url).pulls
             case HighestIssueRequest():
                 return highest_number(*await fetch_html(issues_path(planned.repo)))
             case RepoRequest():
@@ -174,7 +175,7 @@ class HtmlSource(Source):
             found,
             total=total_of(listing),
             open_count=listing.open_count,
-            open_pulls=_pull_list(listing),
+            open_pulls=listing.pulls,
         )
 
     async def _repository_of(self, pull: Ref) -> Repository:
@@ -186,9 +187,10 @@ class HtmlSource(Source):
         return found
 
     def _identify(self, html: bytes, url: str, given_name: str) -> Repository:
-        origin, name = identify(html)
-        name = name or repo_of_url(url) or given_name
-        id_ = repository_id_in(load_page(html).meta)
+        document = load_page(html)
+        origin = declared_origin(document)
+        name = declared_repo(document) or repo_of_url(url) or given_name
+        id_ = repository_id_in(document.meta)
         return Repository(name, origin or self.site.origin, None, None, id=id_)
 
     async def _read_updates(self, planned: UpdatesRequest) -> PullList:
@@ -218,11 +220,6 @@ def total_of(listing: Listing) -> int | None:
     if listing.open_count is None or listing.closed_count is None:
         return None
     return listing.open_count + listing.closed_count
-
-
-def _pull_list(listing: Listing) -> PullList:
-    rows = [ListedPull(row.number, row.updated_at) for row in listing.rows]
-    return PullList(rows, open_count=listing.open_count)
 
 
 def _unread_page(ref: Ref, url: str, cause: Cause) -> Page:

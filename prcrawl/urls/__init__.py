@@ -1,6 +1,6 @@
 """The one place that reads and writes GitHub's URLs and prcrawl's ids."""
 
-from prcrawl.urls.links import Destination, canonical, classify, is_sign_in, repo_of_path
+from prcrawl.urls.links import canonical, classify, is_sign_in, repo_of_path
 from prcrawl.urls.refs import (
     GITHUB,
     REPO_PATTERN,
@@ -19,7 +19,6 @@ from prcrawl.urls.refs import (
 __all__ = [
     "GITHUB",
     "REPO_PATTERN",
-    "Destination",
     "Ref",
     "RefKind",
     "canonical",

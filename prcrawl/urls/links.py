@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
 from urllib.parse import unquote_plus, urljoin, urlsplit
 
 from w3lib.url import canonicalize_url, safe_url_string
@@ -29,7 +28,7 @@ _GITHUB_COM_PAGES = _SITE_PAGES | {
 }  # fmt: skip
 
 _ACCOUNT = re.compile(r"[A-Za-z0-9][\w-]*", re.ASCII)
-_REPO_PATH = re.compile(rf"/({REPO_PATTERN})(?:/|$)", re.ASCII)
+_REPO_PATH = re.compile(rf"/({REPO_PATTERN})(?:[/?#]|$)", re.ASCII)
 _KIND_OF_ANCHOR: tuple[tuple[re.Pattern[str], LinkKind], ...] = (
     (re.compile(r"(?:issue-|issuecomment-|commitcomment-|discussion_r|r)\d+"), "comment"),
     (re.compile(r"pullrequestreview-\d+"), "review"),
@@ -68,13 +67,6 @@ _REDIRECT = re.compile(
     r"^https?://(?:redirect\.github\.com|github-redirect\.dependabot\.com|togithub\.com)(?=/)"
 )
 
-_origin_of = lru_cache(maxsize=64)(origin_of)
-
-
-class Destination(NamedTuple):
-    kind: LinkKind
-    ref: Ref | None = None
-
 
 def repo_of_path(path: str, origin: str = GITHUB) -> str | None:
     """The repository that a path lies in."""
@@ -91,21 +83,21 @@ def is_sign_in(url: str, origin: str) -> bool:
     return url.removeprefix(f"{origin}/").partition("?")[0] in _SIGN_IN_PAGES
 
 
-def classify(url: str, origin: str) -> Destination:
-    """What a canonical URL is, seen from the site at `origin`."""
+def classify(url: str, origin: str) -> tuple[LinkKind, Ref | None]:
+    """What a canonical URL is, and the item that it names, seen from the site at `origin`."""
     if not url.startswith(f"{origin}/"):
-        return Destination("external")
+        return "external", None
     address, _, anchor = url.removeprefix(origin).partition("#")
     path, _, query = address.partition("?")
     ref = ref_of_path(path)
     if ref is None or ref.kind == "discussion":
         if repo_of_path(path, origin) is None:
-            return Destination(_kind_outside_repos(path, origin))
-        return Destination(_kind_inside_repo(path, query))
+            return _kind_outside_repos(path, origin), None
+        return _kind_inside_repo(path, query), None
     for pattern, kind in _KIND_OF_ANCHOR:
         if pattern.fullmatch(anchor):
-            return Destination(kind, ref)
-    return Destination(ref.kind, ref)
+            return kind, ref
+    return ref.kind, ref
 
 
 def _is_reserved(name: str, origin: str) -> bool:
@@ -144,7 +136,7 @@ def _kind_inside_repo(path: str, query: str) -> LinkKind:
 def canonical(href: str, page_url: str) -> str | None:
     """The absolute URL of a link on the page at `page_url`, or None if it leads nowhere."""
     href = href.strip()
-    origin = _origin_of(page_url)
+    origin = origin_of(page_url)
     if href.startswith("#"):
         href = page_url.partition("#")[0] + href
     path = href.removeprefix(origin)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 from urllib.parse import urljoin, urlsplit
 
@@ -72,6 +73,7 @@ def same_repo(one: str, other: str) -> bool:
     return one.lower() == other.lower()
 
 
+@lru_cache(maxsize=64)
 def origin_of(url: str) -> str:
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc}"
@@ -91,8 +93,13 @@ def ref_of_path(path: str) -> Ref | None:
     return None
 
 
-def ref_of(href: str, page_url: str) -> Ref | None:
-    """What a link on the page at `page_url` names, if it stays on that site."""
+def ref_of(href: str | None, page_url: str) -> Ref | None:
+    """What a link on the page at `page_url` names, if it stays on that site.
+
+    A missing address names nothing, not the page itself.
+    """
+    if not href:
+        return None
     try:
         url = urljoin(page_url, href.strip())
         if host_of(url) != host_of(page_url):

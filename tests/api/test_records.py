@@ -17,10 +17,10 @@ from prcrawl.api.reading import BATCH_SIZES, read_refs
 from prcrawl.api.records import pull_header
 from prcrawl.api.repository import list_pulls, read_branches, read_repository
 from prcrawl.api.schema_fallback import SchemaFallback
-from prcrawl.api.timeline import read_row
 from prcrawl.errors import FetchError
 from prcrawl.items import Issue, Page, Pull
 from prcrawl.listings import ListedPull, Repository
+from prcrawl.pages.timeline_nodes import read_row
 from prcrawl.urls import Ref
 from tests.helpers.shared import shared_path
 from tests.standin.api.schema import github_schema

@@ -162,13 +162,13 @@ def test_mhtml_gives_what_its_page_does(tmp_path, transfer):
     archive.add_related('<a href="/frame">A frame</a>', "html")
     (tmp_path / "page.mhtml").write_bytes(archive.as_bytes())
     inspection = inspect_page(command.read_saved(tmp_path / "page.mhtml"))
-    assert (inspection.summary.url, inspection.summary.title) == (URL, "Tïtle 标题")
+    assert (inspection.summary["url"], inspection.summary["title"]) == (URL, "Tïtle 标题")
     assert inspection.links == inspect_page(PAGE).links
 
 
 def test_the_address_that_a_browser_noted_is_preferred():
     html = "<!-- saved from url=(0028)https://github.com/o/r/pulls -->\n" + PAGE
-    assert inspect_page(html).summary.url == "https://github.com/o/r/pulls"
+    assert inspect_page(html).summary["url"] == "https://github.com/o/r/pulls"
 
 
 def test_page_text_is_neither_markup_nor_escapes():
@@ -194,5 +194,5 @@ def test_a_pipe_gets_whole_values_in_any_encoding():
 )
 def test_real_pages_of_each_kind(file, path, zones):
     inspection = inspect_page(command.read_saved(shared_path(f"pages/{file}")))
-    assert inspection.summary.url.startswith(f"https://github.com{path}")
+    assert inspection.summary["url"].startswith(f"https://github.com{path}")
     assert {link.zone for link in inspection.links} >= zones | {"body", "chrome"}

@@ -18,9 +18,9 @@ NEW_COLUMN = """
 NEW_FIELD = """
     "probe": Field(
         MapCompose(dig_text, lambda name: name.partition("/")[0], str.upper),
-        react=Json("pullRequest.headRepositoryOwnerLogin"),
-        rails=Css(".commit-ref.head-ref", lambda node: node.attrs["title"]),
-        api=Json("headRepositoryOwner.login"),
+        react="pullRequest.headRepositoryOwnerLogin",
+        rails=(".commit-ref.head-ref", lambda node: node.attrs["title"]),
+        api="headRepositoryOwner.login",
     ),
 """
 

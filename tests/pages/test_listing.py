@@ -1,6 +1,6 @@
 import pytest
 
-from prcrawl.pages.listing import highest_number, identify, read_listing
+from prcrawl.pages.listing import highest_number, read_listing
 from tests.helpers.samples import damaged, embedding, real_page
 
 URL = "https://github.com/o/r/pulls"
@@ -21,10 +21,7 @@ def test_real_react_list():
     assert listing.readable
     assert listing.repo == "preactjs/preact"
     assert [row.number for row in listing.rows] == expected["numbers"]
-    assert [row.number for row in listing.rows if row.draft] == expected["drafts"]
-    assert listing.rows[0].author == expected["first_author"]
     assert listing.rows[0].updated_at == "2026-11-03T18:00:22Z"
-    assert listing.total_pages == expected["totalPages"]
     assert listing.open_count == expected["openCount"]
     assert listing.closed_count == expected["closedCount"]
 
@@ -32,18 +29,11 @@ def test_real_react_list():
 def test_real_rails_list():
     html, url, expected = real_page("gametp")
     listing = read_listing(html, url)
-    first = listing.rows[0]
     assert listing.readable
     assert (listing.origin, listing.repo) == ("https://github.com", "skyoxu/gametp")
     assert [row.number for row in listing.rows] == expected["numbers"]
-    assert first.title == expected["first_title"]
-    assert first.author == expected["first_author"] + "[bot]"
-    assert first.created_at == expected["first_opened"]
-    assert first.labels == expected["first_labels"]
-    assert first.draft is False
     assert listing.open_count == expected["open_count"]
     assert listing.closed_count == expected["closed_count"]
-    assert listing.total_pages == 1
 
 
 def test_real_rails_list_with_a_pager():
@@ -53,10 +43,8 @@ def test_real_rails_list_with_a_pager():
     assert len(listing.rows) == expected["rows"]
     assert listing.rows[0].number == expected["first_number"]
     assert listing.rows[-1].number == expected["last_number"]
-    assert listing.rows[0].author == expected["first_author"]
     assert listing.open_count == expected["open_count"]
     assert listing.closed_count == expected["closed_count"]
-    assert listing.total_pages == expected["total_pages"]
 
 
 @pytest.mark.parametrize(
@@ -89,12 +77,6 @@ def test_an_empty_list_is_readable(html, url):
 )
 def test_an_unknown_layout_is_not(html):
     assert not read_listing(html, URL).readable
-
-
-def test_an_app_has_its_suffix():
-    author = {"displayLogin": "renovate", "identity": "REPO_PULL_REQUEST_AUTHOR_IDENTITY_BOT"}
-    listing = read_listing(react_list(results=[{"number": 1, "author": author}]), URL)
-    assert listing.rows[0].author == "renovate[bot]"
 
 
 def test_no_shape_of_json_invents_a_number():
@@ -149,4 +131,5 @@ def test_highest_number_of_a_renamed_repository():
     ],
 )
 def test_identify(address, expected):
-    assert identify(f'<meta property="og:url" content="{address}">') == expected
+    listing = read_listing(f'<meta property="og:url" content="{address}">', URL)
+    assert (listing.origin, listing.repo) == expected

@@ -70,7 +70,7 @@ def test_a_suggested_reviewer_is_no_reviewer(name):
 def test_what_a_visitor_cannot_load_is_no_failure():
     reader = PullReader(*more_page(VSCODE)[:2])
     for fragment in iter(reader.next_fragment, None):
-        reader.skip(fragment, Cause.ROBOTS)
+        fragment.cause = Cause.ROBOTS
     assert Counter(markup.gaps_of(reader.page())) == {
         ("thread", "robots"): 7,
         ("conversations", "robots"): 2,
@@ -144,9 +144,8 @@ def test_issue():
 
 def test_lists():
     listing = read_listing(*more_page("__pulls")[:2])
-    assert (listing.readable, len(listing.rows), listing.total_pages) == (True, 25, 33)
+    assert (listing.readable, len(listing.rows)) == (True, 25)
     assert (listing.open_count, listing.closed_count) == (825, 87396)
-    assert any(row.draft for row in listing.rows)
     assert highest_number(*more_page("__issues")[:2]) == 137674
 
 
@@ -156,7 +155,7 @@ def test_inspect_finds_the_address_despite_a_stale_og_url(name):
     html = body.decode(errors="replace")
     stale, count = re.subn(r'(og:url" content=")[^"]*', r"\1https://github.com/o/r/pull/9", html)
     assert count == 1
-    assert inspect_page(html).summary.url == inspect_page(stale).summary.url == url
+    assert inspect_page(html).summary["url"] == inspect_page(stale).summary["url"] == url
 
 
 def test_response_headers():

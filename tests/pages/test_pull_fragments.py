@@ -1,6 +1,6 @@
 import pytest
 
-from prcrawl.pages.pull import Fragment, PullReader
+from prcrawl.pages.pull import PullReader
 from tests.helpers.pull_markup import (
     NEW,
     OLD,
@@ -60,11 +60,17 @@ def test_rows_and_links_go_in_place_once():
     assert read.record.complete
 
 
+def test_a_repeated_row_of_several_events_comes_once_with_its_links():
+    labels = row(f"{author()} added {label('a')} {label('b')} labels")
+    once = read_with_fragments(labels + load_more("a", 1), comment(1))
+    assert read_with_fragments(labels + load_more("a", 1), labels + comment(1)) == once
+
+
 def test_timeline_comes_first_with_its_query_untouched():
     reader = PullReader(page(review(inside=DEFERRED) + load_more("Y%3D&amp;b=1", 2)), URL)
-    assert list(iter(reader.next_fragment, None)) == [
-        Fragment(f"{URL}/timeline_more_items?after_cursor=Y%3D&b=1", "timeline"),
-        Fragment(f"{URL}/threads/5?tab=false", "thread"),
+    assert [(fragment.url, fragment.part) for fragment in iter(reader.next_fragment, None)] == [
+        (f"{URL}/timeline_more_items?after_cursor=Y%3D&b=1", "timeline"),
+        (f"{URL}/threads/5?tab=false", "thread"),
     ]
     assert gaps_of(reader.page()) == [("thread", "unread"), ("timeline", "unread")]
 
@@ -160,7 +166,7 @@ def test_long_chain():
 
 def test_skipped_thread_leaves_what_the_page_says_of_it():
     reader = PullReader(page(review(inside=DEFERRED)), URL)
-    reader.skip(reader.next_fragment(), "robots")
+    reader.next_fragment().cause = "robots"
     read = reader.page()
     event = read.events[1]
     assert (event.kind, event.thread, event.path) == ("review_thread", "discussion_r1", "src/a.py")

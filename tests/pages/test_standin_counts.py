@@ -28,7 +28,7 @@ def test_healthy_long_pull_requests_have_no_gap_and_short_responses_have_one():
             for fragment in iter(reader.next_fragment, None):
                 response = get(fragment.url)
                 reader.add(fragment, response)
-                short.add(fragment, response)
+                short.add(short.next_fragment(), response)
             assert reader.page().record.gaps == [], url
             assert short.page().record.complete == (not HIDDEN.search(html)), url
             folded += bool(HIDDEN.search(html))

@@ -56,7 +56,7 @@ def test_a_plain_path_is_as_w3lib_has_it(segments, anchor):
 @given(st.sampled_from(["", "/", "//", "#", "https://", f"{SITE}/o/r/"]), st.text())
 def test_any_href_is_absolute_or_no_link(start, rest):
     url = canonical(start + rest, PAGE)
-    assert url is None or ("://" in url and classify(url, SITE).kind)
+    assert url is None or ("://" in url and classify(url, SITE)[0])
 
 
 @pytest.mark.parametrize(
@@ -85,8 +85,8 @@ def test_any_href_is_absolute_or_no_link(start, rest):
     ],
 )
 def test_classify(path, kind, target):
-    found = classify(SITE + path, SITE)
-    assert (found.kind, found.ref and found.ref.id) == (kind, target)
+    found, ref = classify(SITE + path, SITE)
+    assert (found, ref and ref.id) == (kind, target)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_classify(path, kind, target):
 )
 def test_a_host_that_only_looks_alike_is_external(host):
     href = f"https://{host}/o/r/pull/1"
-    assert classify(canonical(href, PAGE), SITE).kind == "external"
+    assert classify(canonical(href, PAGE), SITE)[0] == "external"
     assert ref_of(href, PAGE) is None
 
 
@@ -110,7 +110,7 @@ def test_no_id(text):
 
 @pytest.mark.parametrize(("site", "kind"), [(SITE, "site"), ("https://git.example.org", "repo")])
 def test_only_github_com_has_marketing_pages(site, kind):
-    assert classify(f"{site}/platform/tool", site).kind == kind
+    assert classify(f"{site}/platform/tool", site)[0] == kind
 
 
 def test_host_of():

@@ -1,13 +1,10 @@
 """Reads a comment, wherever it stands, and the commit and piece of diff that it is about."""
 
 import re
-from collections import defaultdict
-from dataclasses import dataclass
-from typing import Literal
 
 from selectolax.lexbor import LexborNode
 
-from prcrawl.items import BodyFormat, Event, Link
+from prcrawl.items import Cause, Event, Link, Pull
 from prcrawl.pages.document import (
     attribute,
     classes_of,
@@ -17,12 +14,10 @@ from prcrawl.pages.document import (
     time_in,
     utc,
 )
-from prcrawl.pages.json_values import GHOST, dig, dig_count, dig_text, total_of
-from prcrawl.pages.limits import TooDeepError, decode_json
-from prcrawl.pages.links import written_links
+from prcrawl.pages.json_values import GHOST, dig, dig_count, dig_string, dig_text, total_of
+from prcrawl.pages.limits import decode_json
+from prcrawl.pages.links import embedded_links
 from prcrawl.pages.prose import prose_of
-
-Side = Literal["left", "right"]
 
 _HIDDEN_NOTICE = re.compile(
     r"This (?:comment|review) (?:was|has been) [^.]{1,60}\.|Sign in to view"
@@ -30,7 +25,6 @@ _HIDDEN_NOTICE = re.compile(
 BODY = ".js-comment-body"
 _AUTOMATED = 'react-partial[partial-name="automated-review-comment"] script'
 _NO_DESCRIPTION = "No description provided."
-_BADGE = "tooltipped"
 _ASSOCIATIONS = {
     "Owner": "owner",
     "Member": "member",
@@ -38,9 +32,6 @@ _ASSOCIATIONS = {
     "Contributor": "contributor",
     "First-time contributor": "first_time_contributor",
 }
-_EDIT_MARK = "js-comment-edit-history"
-_BAR = "comment-reactions"
-_COUNT = "js-discussion-reaction-group-count"
 _FILES_AT_COMMIT = re.compile(r"/pull/\d+/(?:files|changes)/([0-9a-f]{40})(?:#|$)")
 _PREFIXES = {
     "blob-code-addition": "+",
@@ -52,24 +43,19 @@ _PREFIXES = {
 _DIFF_OR_COMMENT = 'table.diff-table, [id^="discussion_r"], .minimized-comment'
 
 
-def read_comment(node: LexborNode, kind: str, anchor: str | None, page_url: str) -> Event | None:
-    """Return a comment's event, or None if it has neither a body nor a notice that it is hidden.
-
-    Raises TooDeepError if the comment is embedded as JSON that nests too deep.
-    """
-    event = Event(kind=kind, anchor=anchor)
-    if body := read_body(node, page_url):
-        event.body, event.body_format = body
+def read_comment(node: LexborNode, event: Event, page_url: str) -> Cause | None:
+    """Fill in a comment's event, and return the cause of its gap if it has one."""
+    event.actor, event.at = read_author(node), time_in(node)
+    if read_body(node, event, page_url):
         read_marks(node, event)
     elif script := node.css_first(_AUTOMATED):
-        return _read_automated(script, event)
-    elif notice := hidden_notice(node):
-        event.text = notice
+        if cause := _read_automated(script, event):
+            return cause
     else:
-        return None
-    event.actor = read_author(node)
-    event.at = time_in(node)
-    return event
+        # A hidden comment's text and time are shown only after signing in.
+        event.text = hidden_notice(node)
+        return Cause.UNAVAILABLE if event.text else Cause.LAYOUT
+    return None if shows_author_and_time(node, event) else Cause.LAYOUT
 
 
 def read_author(node: LexborNode) -> str | None:
@@ -78,22 +64,22 @@ def read_author(node: LexborNode) -> str | None:
     return login_of(link or node.css_first("a.TimelineItem-avatar, .TimelineItem-avatar a"))
 
 
-def read_body(node: LexborNode, page_url: str) -> tuple[str | None, BodyFormat | None] | None:
-    """Return the body and its format, or None if the markup has no body element.
+def read_body(node: LexborNode, post: Pull | Event, page_url: str) -> bool:
+    """Fill in the body and its format, and return whether the markup has a body, even an empty one.
 
-    An empty body gives `(None, None)`. The Markdown source is preferred to the rendered text.
+    The Markdown source is preferred to the rendered text.
     """
     if source := node.css_first('clipboard-copy[role="menuitem"][value]'):
         markdown = attribute(source, "value")
         if markdown.strip():
-            return markdown, "markdown"
+            post.body, post.body_format = markdown, "markdown"
     elif rendered := node.css_first(BODY):
         text = prose_of(rendered, page_url)
         if text not in (None, _NO_DESCRIPTION):
-            return text, "text"
+            post.body, post.body_format = text, "text"
     else:
-        return None
-    return None, None
+        return False
+    return True
 
 
 def hidden_notice(node: LexborNode) -> str | None:
@@ -103,17 +89,15 @@ def hidden_notice(node: LexborNode) -> str | None:
     return text_of(node.css_first(".minimized-comment")) or None
 
 
-def _read_automated(script: LexborNode, event: Event) -> Event | None:
-    """Fill in `event` from an automated review comment, which the page embeds as JSON."""
+def _read_automated(script: LexborNode, event: Event) -> Cause | None:
+    """Fill in `event` from an automated review comment's JSON, or return why it cannot be read."""
     try:
         comment = dig(decode_json(script.text()), "props", "comment")
-    except TooDeepError:
-        raise
-    except ValueError:
-        return None
+    except RecursionError:
+        return Cause.TOO_LARGE
     body = dig(comment, "body")
     if not isinstance(body, str):
-        return None
+        return Cause.LAYOUT
     if body.strip():
         event.body, event.body_format = body, "markdown"
     event.actor = dig_text(comment, "author", "login") or GHOST
@@ -121,7 +105,7 @@ def _read_automated(script: LexborNode, event: Event) -> Event | None:
         event.actor_id = dig_count(comment, "author", "id")
     event.at = utc(dig(comment, "createdAt"))
     event.reactions = total_of(dig(comment, "reactionGroups"), "totalCount")
-    return event
+    return None
 
 
 def automated_links(comment: LexborNode) -> list[Link]:
@@ -129,17 +113,12 @@ def automated_links(comment: LexborNode) -> list[Link]:
     script = comment.css_first(_AUTOMATED)
     if script is None:
         return []
-    html = dig_text(decode_json(script.text()), "props", "comment", "bodyHTML")
-    return written_links(html, "timeline")
+    html = dig_string(decode_json(script.text()), "props", "comment", "bodyHTML")
+    return embedded_links(html, "timeline")
 
 
-def is_intact_comment(node: LexborNode, comment: Event) -> bool:
-    """Return whether a comment shows its time and author, or a notice that it is hidden.
-
-    The author of an imported comment is plain text with no login, which is enough.
-    """
-    if comment.text:
-        return True
+def shows_author_and_time(node: LexborNode, comment: Event) -> bool:
+    """The author of an imported comment is plain text with no login, which is enough."""
     if not comment.at:
         return False
     return bool(comment.actor or node.css_first("span.author"))
@@ -150,11 +129,7 @@ def read_association(comment: LexborNode) -> str | None:
 
     No badge does not mean `none`: a visitor sees none on a first-time contributor either.
     """
-    return _association_in(comment.css(f".{_BADGE}"))
-
-
-def _association_in(badges: list[LexborNode]) -> str | None:
-    for badge in badges:
+    for badge in comment.css(".tooltipped"):
         if association := _ASSOCIATIONS.get(text_of(badge)):
             return association
     return None
@@ -162,34 +137,16 @@ def _association_in(badges: list[LexborNode]) -> str | None:
 
 def read_marks(comment: LexborNode, event: Event) -> None:
     """Fill in `association`, `edited` and `reactions`, for a comment whose text is shown."""
-    # One search serves all three, since each search walks through the comment's whole text.
-    marks = defaultdict(list)
-    for mark in comment.css(f".{_BADGE}, .{_EDIT_MARK}, .{_BAR}, .{_COUNT}"):
-        for name in classes_of(mark):
-            marks[name].append(mark)
-    event.association = _association_in(marks[_BADGE])
+    event.association = read_association(comment)
     # Older pages have this element, empty, on comments that were never edited.
-    event.edited = any(map(text_of, marks[_EDIT_MARK]))
-    counts = [exact_number(mark.text()) for mark in marks[_COUNT]]
+    event.edited = any(map(text_of, comment.css(".js-comment-edit-history")))
     # A comment without reactions has an empty bar, so a missing bar proves nothing.
-    if not marks[_BAR]:
+    bar = comment.css_first(".comment-reactions")
+    if bar is None:
         return
-    if None in counts:
-        return
-    if counts or not marks["has-reactions"]:
-        event.reactions = sum(filter(None, counts))
-
-
-@dataclass(slots=True, frozen=True)
-class Hunk:
-    """The diff above a thread, as it was when the thread began. It ends on the line commented on.
-
-    A page shows only the lines commented on, or the last four, so the `@@` line is often missing.
-    """
-
-    text: str | None = None
-    line: int | None = None
-    side: Side | None = None
+    counts = [exact_number(mark.text()) for mark in bar.css(".js-discussion-reaction-group-count")]
+    if counts or "has-reactions" not in classes_of(bar):
+        event.reactions = total_of(counts)
 
 
 def commit_of(link: LexborNode | None) -> str | None:
@@ -198,33 +155,28 @@ def commit_of(link: LexborNode | None) -> str | None:
     return match[1] if match else None
 
 
-def read_hunk(thread: LexborNode) -> Hunk:
-    """Return a thread's hunk, which is empty if it has none or if any row is of an unknown kind."""
-    table = thread.css_first(_DIFF_OR_COMMENT)
+def read_hunk(node: LexborNode, thread: Event) -> None:
+    """Fill in the diff above a thread, unless it has none or any row is of an unknown kind.
+
+    It is the diff as it was when the thread began, and it ends on the line commented on. A page
+    shows only the lines commented on, or the last four, so the `@@` line is often missing.
+    """
+    table = node.css_first(_DIFF_OR_COMMENT)
     if table is None or table.tag != "table":
-        return Hunk()
+        return
     rows = table.css("tr")
-    lines = []
-    for row in rows:
-        line = _line_of(row)
-        if line is None:
-            return Hunk()
-        lines.append(line)
-    if not lines:
-        return Hunk()
-    text = "\n".join(lines)
+    lines = list(map(_line_of, rows))
+    if not lines or None in lines:
+        return
+    thread.diff_hunk = "\n".join(map(str, lines))
     # The last row has a number in the old file and one in the new. A deleted line has only one.
     cells = rows[-1].css(".blob-num")
     if len(cells) != 2:
-        return Hunk(text)
-    side: Side = "right"
-    cell = cells[1]
-    if lines[-1].startswith("-"):
-        side, cell = "left", cells[0]
-    number = exact_number(attribute(cell, "data-line-number"))
-    if number is None:
-        return Hunk(text)
-    return Hunk(text, number, side)
+        return
+    is_deleted = str(lines[-1]).startswith("-")
+    thread.line = exact_number(attribute(cells[0 if is_deleted else 1], "data-line-number"))
+    if thread.line is not None:
+        thread.side = "left" if is_deleted else "right"
 
 
 def _line_of(row: LexborNode) -> str | None:

@@ -1,11 +1,11 @@
 """The parts of a timeline that further requests load, where each belongs, and what they lack."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from prcrawl.items import Cause, Event, Gap, Link, Pull
-from prcrawl.pages.pull.comments import Hunk
 
 Part = Literal["timeline", "thread", "conversations"]
 # How many more items than it shows a row may stand for, if it does not say how many it folds.
@@ -15,75 +15,19 @@ COMMITS_CAP = 250
 _REVIEW_REQUESTS = ("review_requested", "review_request_removed")
 
 
-@dataclass(slots=True, frozen=True)
-class Fragment:
-    """A further request that the page needs."""
-
-    url: str
-    part: Part
-
-
-@dataclass(slots=True, frozen=True)
-class Thread:
-    """The fields that a review thread's comments share, which its fragments do not repeat."""
-
-    anchor: str | None
-    path: str | None
-    resolved: bool | None
-    outdated: bool
-    commit: str | None
-    # The review that began the thread. Each reply has a review of its own, which no page names.
-    review: str | None
-    hunk: Hunk = field(default_factory=Hunk)
-
-    def begun_by(self, anchor: str) -> "Thread":
-        """Return the thread, now that its first comment is known."""
-        if self.anchor in (None, anchor):
-            return replace(self, anchor=anchor)
-        # The page announced another first comment, so its review only replied to this thread.
-        return replace(self, anchor=anchor, review=None)
-
-    def attach(self, event: Event) -> Event:
-        """Copy the thread's fields onto `event`, and return it."""
-        event.thread, event.path = self.anchor, self.path
-        event.resolved, event.outdated = self.resolved, self.outdated
-        event.commit, event.diff_hunk = self.commit, self.hunk.text
-        event.line, event.side = self.hunk.line, self.hunk.side
-        is_first_comment = event.anchor and event.anchor == self.anchor
-        if is_first_comment or event.kind == "review_thread":
-            event.review = self.review
-        return event
-
-
-@dataclass(slots=True, frozen=True)
-class Tally:
-    """The items that some rows show, and how many more they may stand for.
-
-    It counts as GitHub does for "N hidden items". A review is one item whatever threads it holds,
-    the row "added N commits" is none, and a row that folds several changes is one for each.
-    """
-
-    shown: int = 0
-    unshown: int = 0
-
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.shown + other.shown, self.unshown + other.unshown)
-
-    def __sub__(self, other: "Tally") -> "Tally":
-        return Tally(self.shown - other.shown, self.unshown - other.unshown)
-
-
-ONE_ITEM = Tally(1)
+# The items that some rows have `shown`, and how many more, `unshown`, they may stand for.
+# It counts as GitHub does for "N hidden items". A review is one item whatever threads it holds,
+# the row "added N commits" is none, and a row that folds several changes is one for each.
+Tally = Counter[str]
+ONE_ITEM = Tally(shown=1)
 # An empty group does not say how many events GitHub has left out of it.
-EMPTY_GROUP = Tally(1, _MAX_UNSHOWN)
+EMPTY_GROUP = Tally(shown=1, unshown=_MAX_UNSHOWN)
 
 
 def tally_of_row(events: list[Event]) -> Tally:
     """Count the items in one row, given its events."""
     shown = sum(event.times or 1 for event in events if event.kind != "commits_pushed")
-    if _may_fold_more(events):
-        return Tally(shown, _MAX_UNSHOWN)
-    return Tally(shown)
+    return Tally(shown=shown, unshown=_MAX_UNSHOWN if _may_fold_more(events) else 0)
 
 
 def _may_fold_more(events: list[Event]) -> bool:
@@ -120,49 +64,60 @@ class PlacedLink:
 class Section:
     """The entries and links of one response, in page order."""
 
-    entries: list["Event | Gap | Slot"] = field(default_factory=list)
-    links: list["PlacedLink | Slot"] = field(default_factory=list)
+    entries: list["Entry"]
+    links: list["PlacedLink | Fragment"]
     # The timeline items in this response itself, without those of its fragments.
-    tally: Tally = field(default_factory=Tally)
+    tally: Tally
+
+    def fragments(self, *parts: Part) -> list["Fragment"]:
+        """Return its fragments of these parts, without those that they lead to."""
+        return [
+            entry for entry in self.entries if isinstance(entry, Fragment) and entry.part in parts
+        ]
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class Slot:
-    """The place in a timeline where a fragment's content belongs."""
+class Fragment:
+    """A further request that the page needs, at the place where its content belongs."""
 
-    fragment: Fragment
+    url: str
+    part: Part
     # How many items, conversations or comments the page says are in it.
     expected_count: int = 0
-    thread: Thread | None = None
-    # Whether the fragment holds all of `thread`, rather than only some replies.
+    # The event that stands for its thread, with the fields that all the thread's comments share.
+    thread: Event | None = None
+    # Whether it holds all of `thread`, rather than only some replies.
     is_whole_thread: bool = False
-    # The review that the fragment's threads are part of.
+    # The review that its threads are part of.
     review: str | None = None
     loaded: Section | None = None
     # The cause of its gap while it is not loaded.
     cause: Cause = Cause.UNREAD
 
-    def content(self) -> list["Event | Gap | Slot"]:
-        """Return the fragment's entries, or those that stand for it while it is not loaded."""
+    def content(self) -> list["Entry"]:
+        """Return its entries, or those that stand for it while it is not loaded."""
         if self.loaded:
             return self.loaded.entries
-        gap = Gap(self.fragment.part, self.cause, self.fragment.url)
+        gap = Gap(self.part, self.cause, self.url)
         if self.thread and self.is_whole_thread:
-            return [self.thread.attach(Event(kind="review_thread")), gap]
+            return [self.thread, gap]
         return [gap]
+
+
+Entry = Event | Gap | Fragment
 
 
 # Each fragment nests inside the one before it, so recursion could overflow on a long timeline.
 # The two functions below use an explicit stack instead.
 
 
-def entries_of(section: Section) -> Iterator[Event | Gap | Slot]:
-    """Yield all entries in page order, each slot followed by its content."""
+def entries_of(section: Section) -> Iterator[Entry]:
+    """Yield all entries in page order, each fragment followed by its content."""
     pending = section.entries[::-1]
     while pending:
         entry = pending.pop()
         yield entry
-        if isinstance(entry, Slot):
+        if isinstance(entry, Fragment):
             pending += reversed(entry.content())
 
 
@@ -177,65 +132,46 @@ def links_of(section: Section) -> Iterator[PlacedLink]:
             pending += reversed(entry.loaded.links)
 
 
-def commit_gaps(pull: Pull) -> list[Gap]:
-    """Return a gap if commits are missing and no gap in the timeline explains it."""
-    if len(pull.commits) >= (pull.commits_count or 0):
-        return []
-    if _lacks_rows(pull):
-        return []
-    if len(pull.commits) >= COMMITS_CAP:
-        return [Gap("commits", Cause.UNAVAILABLE, pull.url)]
-    return [Gap("commits", Cause.COUNT, pull.url)]
-
-
-def merge_gaps(pull: Pull, events: list[Event]) -> list[Gap]:
-    """Return a gap if a merged pull request has no merge event and no gap explains it."""
-    if pull.state != "merged":
-        return []
-    if _lacks_rows(pull):
-        return []
-    if any(event.kind == "merged" for event in events):
-        return []
-    return [Gap("merge", Cause.COUNT, pull.url)]
-
-
-def _lacks_rows(pull: Pull) -> bool:
-    return any(gap.part == "timeline" for gap in pull.gaps)
+def count_gaps(pull: Pull, events: list[Event], too_few_commits: Cause) -> list[Gap]:
+    """Return the gaps for missing commits, and for a merged pull request with no merge event."""
+    gaps = []
+    if len(pull.commits) < (pull.commits_count or 0):
+        gaps.append(Gap("commits", too_few_commits, pull.url))
+    if pull.state == "merged" and all(event.kind != "merged" for event in events):
+        gaps.append(Gap("merge", Cause.COUNT, pull.url))
+    return gaps
 
 
 def fragment_gaps(page: Section) -> Iterator[Gap]:
     """Yield a gap for each fully loaded chain of fragments that holds less than announced."""
-    # A slot that continues another is counted with the first slot of its chain.
-    continuations: set[Slot] = set()
-    for slot in entries_of(page):
-        if not (isinstance(slot, Slot) and slot.loaded):
+    # A fragment that continues another is counted with the first of its chain.
+    continuations: set[Fragment] = set()
+    for fragment in entries_of(page):
+        if not (isinstance(fragment, Fragment) and fragment.loaded):
             continue
-        part = slot.fragment.part
-        continuations.update(_slots(slot.loaded, part))
-        if slot in continuations:
-            continue
-        if not slot.expected_count:
-            continue
-        if found := _count_chain(slot.loaded, part):
-            yield from _shortfall(part, slot.expected_count, found, slot.fragment.url)
+        continuations.update(fragment.loaded.fragments(fragment.part))
+        if fragment not in continuations:
+            yield from _chain_gaps(fragment, fragment.loaded)
 
 
-def _count_chain(first: Section, part: Part) -> Tally | None:
+def _chain_gaps(first: Fragment, loaded: Section) -> list[Gap]:
     """Count what a fragment and those that continue it hold, unless some of it is a gap."""
-    items = first.tally
-    comments = conversations = 0
-    for entry in entries_of(first):
+    items = loaded.tally.copy()
+    comments = replies = 0
+    for entry in entries_of(loaded):
         if isinstance(entry, Event):
             comments += 1
-            conversations += entry.thread in (None, entry.anchor) or not entry.anchor
+            replies += entry.anchor is not None and entry.thread not in (None, entry.anchor)
         elif isinstance(entry, Gap):
-            if entry.part == part:
-                return None
-        elif entry.loaded and entry.fragment.part == "timeline":
+            if entry.part == first.part:
+                return []
+        elif entry.loaded and entry.part == "timeline":
             items += entry.loaded.tally
-    return {"timeline": items, "conversations": Tally(conversations), "thread": Tally(comments)}[
-        part
-    ]
+    if first.part == "thread":
+        items = Tally(shown=comments)
+    elif first.part == "conversations":
+        items = Tally(shown=comments - replies)
+    return _shortfall(first.part, first.expected_count, items, first.url)
 
 
 def unfolded_gaps(folded: Section, unfolded: Section, url: str) -> list[Gap]:
@@ -244,7 +180,9 @@ def unfolded_gaps(folded: Section, unfolded: Section, url: str) -> list[Gap]:
     `folded` is the page as it was served, and `unfolded` is the page after the presses.
     """
     announced = _hidden_items(folded) - _hidden_items(unfolded)
-    return _shortfall("timeline", announced, unfolded.tally - folded.tally, url)
+    added = unfolded.tally.copy()
+    added.subtract(folded.tally)
+    return _shortfall("timeline", announced, added, url)
 
 
 def _shortfall(part: str, announced: int, found: Tally, url: str) -> list[Gap]:
@@ -252,18 +190,12 @@ def _shortfall(part: str, announced: int, found: Tally, url: str) -> list[Gap]:
 
     If folded rows can account for the difference, it is no failure, since no retry shows more.
     """
-    if found.shown >= announced:
+    if found["shown"] >= announced:
         return []
-    if found.shown + found.unshown >= announced:
+    if found.total() >= announced:
         return [Gap("folded_events", Cause.UNAVAILABLE, url)]
     return [Gap(part, Cause.COUNT, url)]
 
 
 def _hidden_items(section: Section) -> int:
-    return sum(slot.expected_count for slot in _slots(section, "timeline"))
-
-
-def _slots(section: Section, part: Part) -> Iterator[Slot]:
-    for entry in section.entries:
-        if isinstance(entry, Slot) and entry.fragment.part == part:
-            yield entry
+    return sum(fragment.expected_count for fragment in section.fragments("timeline"))

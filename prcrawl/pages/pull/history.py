@@ -1,9 +1,9 @@
 """Completes a pull request's header fields from its timeline, and its events from its header."""
 
 from collections import defaultdict
-from dataclasses import replace
 from itertools import chain, pairwise, zip_longest
 
+from prcrawl.event_ids import target_sha
 from prcrawl.items import Event, Gap, Pull
 
 _BASE_CHANGES = ("base_ref_changed", "automatic_base_change_succeeded")
@@ -40,7 +40,7 @@ def fill_from_timeline(pull: Pull, timeline: list[Event | Gap]) -> None:
             if entry.part == "timeline":
                 closed_at = None
         elif entry.kind == "committed":
-            pull.commits.append(_sha(entry))
+            pull.commits.append(target_sha(entry))
         elif entry.kind == "closed":
             closed_at = entry.at
         elif entry.kind == "reopened":
@@ -50,7 +50,7 @@ def fill_from_timeline(pull: Pull, timeline: list[Event | Gap]) -> None:
             # Prefer the row, since the React header does not mark an app as one.
             pull.merged_by = entry.actor or pull.merged_by
             if entry.target_kind == "commit":
-                pull.merge_commit = pull.merge_commit or _sha(entry)
+                pull.merge_commit = pull.merge_commit or target_sha(entry)
     # Only the newest header names the head. It is the last commit, if none is missing.
     if not pull.head_sha and 0 < len(pull.commits) == pull.commits_count:
         pull.head_sha = pull.commits[-1]
@@ -64,24 +64,20 @@ def date_first_commits(events: list[Event]) -> None:
     No other commit has a time on the page. That beside "Verified" is when GitHub checked it.
     """
     for row, commit in pairwise(events):
-        if commit.kind == "committed" and row.anchor == f"commits-pushed-{_sha(commit)[:7]}":
+        if commit.kind == "committed" and row.anchor == f"commits-pushed-{target_sha(commit)[:7]}":
             commit.at = row.at
 
 
-def without_moved_lines(pull: Pull, events: list[Event]) -> list[Event]:
-    """Return the events, with no `line` where a later commit may have moved it.
+def drop_moved_lines(pull: Pull, events: list[Event]) -> None:
+    """Take away each `line` where a later commit may have moved it.
 
     A page shows the line on which a thread began. That is the line wanted only if the thread is
     outdated, or if it began on the present head.
     """
-    kept = []
     for event in events:
         is_on_head = event.commit and event.commit == pull.head_sha
-        if event.line and not (event.outdated or is_on_head):
-            kept.append(replace(event, line=None))
-        else:
-            kept.append(event)
-    return kept
+        if not (event.outdated or is_on_head):
+            event.line = None
 
 
 def sort_toggles(pull: Pull, timeline: list[Event | Gap]) -> None:
@@ -124,7 +120,3 @@ def _alternate(timeline: list[Event | Gap], row: dict[int, Event], last_kind: st
     for index, event in zip(row, events, strict=True):
         timeline[index] = event
     return events
-
-
-def _sha(event: Event) -> str:
-    return (event.target or "").rpartition("@")[2]

@@ -3,7 +3,6 @@
 from bisect import insort
 from collections.abc import Hashable
 from dataclasses import replace
-from urllib.parse import urlsplit
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -16,33 +15,31 @@ from prcrawl.pages.document import (
     first_after,
     load_fragment,
     load_page,
+    set_gaps,
     time_in,
-    with_damage,
 )
-from prcrawl.pages.identity import shown_item
+from prcrawl.pages.identity import own_ref, public_origin, shown_item
 from prcrawl.pages.links import plain_zones
 from prcrawl.pages.pull.comments import BODY, read_association, read_author, read_body, read_hunk
 from prcrawl.pages.pull.fragments import (
+    COMMITS_CAP,
     Fragment,
     Section,
-    Slot,
-    commit_gaps,
+    count_gaps,
     entries_of,
     fragment_gaps,
     links_of,
-    merge_gaps,
     unfolded_gaps,
 )
 from prcrawl.pages.pull.header import read_header, read_sidebar
 from prcrawl.pages.pull.history import (
     date_first_commits,
+    drop_moved_lines,
     fill_from_timeline,
     mark_base_branch_events,
     sort_toggles,
-    without_moved_lines,
 )
 from prcrawl.pages.pull.timeline import TimelineReader
-from prcrawl.urls import origin_of, ref_of_path
 
 _SIDEBAR = "#partial-discussion-sidebar"
 
@@ -60,30 +57,33 @@ class PullReader:
         self._meta = document.meta
         self._account_ids = document.account_ids
         self._seen: set[Hashable] = set()
-        self._known_fragments: set[Fragment] = set()
-        self._pending: dict[Fragment, Slot] = {}
-        # A stack of the fragments not yet given out. It may hold one that has left `_pending`.
+        self._known_urls: set[str] = set()
+        # A stack of the fragments not yet given out.
         self._unasked: list[Fragment] = []
 
-        self._pull = _identify(document, url)
+        shown = shown_item(document)
+        ref = own_ref(document, url, "pull", replace(shown, kind="pull").path if shown else None)
+        url = public_origin(document, url) + ref.path
+        # The record as far as the header, the description and the sidebar give it.
+        self.header = Pull(id=ref.id, url=url, repo=ref.repo, number=ref.number)
         header = tree.css_first("#partial-discussion-header, react-app header")
-        if not read_header(document, header, self._pull):
+        if not read_header(document, header, self.header):
             self._add_layout_gap("header")
         description = _find_description(tree)
         if not self._read_description(document, description):
             self._add_layout_gap("description")
 
-        reader = TimelineReader(self._pull.url, self._seen)
+        reader = TimelineReader(url, self._seen)
         sidebar = None
         if timeline := tree.css_first('.js-discussion, [data-partial-name$="Route.Timeline"]'):
             reader.read(timeline, description)
             # The sidebar follows the timeline, which is most of the page and need not be searched.
             sidebar = first_after(timeline, _SIDEBAR, {})
         # Each commit has a row, so the timeline is empty only if there is no commit.
-        if not timeline or (not reader.entries and self._pull.commits_count != 0):
+        if not timeline or (not reader.entries and self.header.commits_count != 0):
             self._add_layout_gap("timeline")
         sidebar = sidebar or tree.css_first(_SIDEBAR)
-        if not (sidebar and read_sidebar(sidebar, self._pull)):
+        if not (sidebar and read_sidebar(sidebar, self.header)):
             self._add_layout_gap("sidebar")
 
         if description:
@@ -101,26 +101,14 @@ class PullReader:
         self._section = reader.section(document, zones)
         self._queue_fragments(self._section)
 
-    @property
-    def header(self) -> Pull:
-        """The record as far as the header, the description and the sidebar give it."""
-        return self._pull
-
     def next_fragment(self) -> Fragment | None:
         """Return the next fragment to fetch, those of the timeline first. None is given twice."""
-        while self._unasked:
-            fragment = self._unasked.pop()
-            if fragment in self._pending:
-                return fragment
-        return None
+        return self._unasked.pop() if self._unasked else None
 
     def add(self, fragment: Fragment, html: Markup) -> None:
         """Put a fetched fragment in its place. If it is unusable, the place stays a gap."""
-        slot = self._pending.pop(fragment, None)
-        if slot is None:
-            return
         document = load_fragment(html)
-        tree, slot.cause = document.tree, document.damage or Cause.LAYOUT
+        tree, fragment.cause = document.tree, document.damage or Cause.LAYOUT
         if document.damage:
             return
         # The server may send a whole page, such as the login form, in place of a fragment.
@@ -128,54 +116,50 @@ class PullReader:
             return
         if tree.css_first('head > title, [property="og:url"], .js-discussion'):
             return
-        reader = TimelineReader(self._pull.url, self._seen, slot.review)
-        if thread := slot.thread:
-            if slot.is_whole_thread:
-                thread = replace(thread, hunk=read_hunk(tree.body))
-            reader.read_thread(tree.body, thread, from_start=slot.is_whole_thread)
+        reader = TimelineReader(self.header.url, self._seen, fragment.review)
+        if fragment.thread:
+            thread = replace(fragment.thread)
+            if fragment.is_whole_thread:
+                read_hunk(tree.body, thread)
+            reader.read_thread(tree.body, thread, from_start=fragment.is_whole_thread)
         else:
             reader.read(tree.body)
 
         if not reader.has_content():
             if not reader.repeats:
                 return
-            if any(isinstance(entry, Slot) for entry in reader.entries):
+            if any(isinstance(entry, Fragment) for entry in reader.entries):
                 # It has only rows already seen and another cursor, which might never end.
-                slot.cause = Cause.LOOP
+                fragment.cause = Cause.LOOP
                 return
         self._account_ids |= document.account_ids
-        for repeat in reader.repeats:
-            repeat.decompose(recursive=False)
-        slot.loaded = reader.section(Document(tree), [("timeline", [tree.body])])
-        self._queue_fragments(slot.loaded)
-
-    def skip(self, fragment: Fragment, cause: Cause) -> None:
-        """Record why a fragment was not fetched."""
-        if slot := self._pending.pop(fragment, None):
-            slot.cause = cause
+        fragment.loaded = reader.section(document, [("timeline", [tree.body])])
+        self._queue_fragments(fragment.loaded)
 
     def shortfall_of(self, unfolded: Markup) -> list[Gap]:
         """Return a gap if `unfolded`, this page after presses of "Load more", lacks items."""
-        url = self._pull.url
+        url = self.header.url
         return unfolded_gaps(self._section, PullReader(unfolded, url)._section, url)
 
     def page(self) -> Page:
         """Return all that has been read so far, with a gap for each fragment still pending."""
-        timeline = [entry for entry in entries_of(self._section) if not isinstance(entry, Slot)]
-        gaps = [entry for entry in timeline if isinstance(entry, Gap)]
-        gaps = list(dict.fromkeys([*self._pull.gaps, *gaps, *fragment_gaps(self._section)]))
-        pull = replace(self._pull, commits=[], gaps=gaps)
+        entries = entries_of(self._section)
+        timeline = [entry for entry in entries if not isinstance(entry, Fragment)]
+        pull = replace(self.header, commits=[])
         fill_from_timeline(pull, timeline)
         sort_toggles(pull, timeline)
         events = [entry for entry in timeline if isinstance(entry, Event)]
         date_first_commits(events)
         events = _without_repeated_replies(events)
         links = _links_with_positions(self._section, events)
-        events = without_moved_lines(pull, events)
+        drop_moved_lines(pull, events)
         number_events(pull.id, events)
-        pull.gaps += commit_gaps(pull) + merge_gaps(pull, events)
-        pull.gaps = with_damage(pull.gaps, self._damage, pull.url)
-        pull.complete = not pull.gaps
+        gaps = [entry for entry in timeline if isinstance(entry, Gap)]
+        gaps = list(dict.fromkeys([*pull.gaps, *gaps, *fragment_gaps(self._section)]))
+        if all(gap.part != "timeline" for gap in gaps):
+            is_capped = len(pull.commits) >= COMMITS_CAP
+            gaps += count_gaps(pull, events, Cause.UNAVAILABLE if is_capped else Cause.COUNT)
+        set_gaps(pull, gaps, self._damage)
         mark_base_branch_events(pull, events)
         pull.author_id = self._account_ids.get(pull.author)
         for event in events:
@@ -184,7 +168,7 @@ class PullReader:
 
     def _read_description(self, document: Document, row: LexborNode | None) -> bool:
         """Fill in what the description says, and return whether it was all there."""
-        pull = self._pull
+        pull = self.header
         # Prefer the comment and the meta tag, since the React header does not mark an app as one.
         pull.author = document.content("og:author:username") or pull.author
         if row is None:
@@ -192,48 +176,25 @@ class PullReader:
         pull.author = read_author(row) or pull.author
         pull.created_at = pull.created_at or time_in(row)
         pull.association = read_association(row)
-        body = read_body(row, pull.url)
-        if body is None:
+        if not read_body(row, pull, pull.url):
             return False
-        pull.body, pull.body_format = body
         return None not in (pull.author, pull.created_at)
 
     def _add_layout_gap(self, part: str) -> None:
-        self._pull.gaps.append(Gap(part, Cause.LAYOUT, self._pull.url))
+        self.header.gaps.append(Gap(part, Cause.LAYOUT, self.header.url))
 
     def _queue_fragments(self, section: Section) -> None:
-        for slot in reversed(section.entries):
-            if not isinstance(slot, Slot):
+        for fragment in reversed(section.fragments("timeline", "conversations", "thread")):
+            if fragment.url in self._known_urls:
+                fragment.cause = Cause.LOOP
                 continue
-            if slot.fragment in self._known_fragments:
-                slot.cause = Cause.LOOP
-                continue
-            self._known_fragments.add(slot.fragment)
-            self._pending[slot.fragment] = slot
-            insort(self._unasked, slot.fragment, key=lambda fragment: fragment.part == "timeline")
+            self._known_urls.add(fragment.url)
+            insort(self._unasked, fragment, key=lambda queued: queued.part == "timeline")
 
 
 def read_pull(html: Markup, url: str) -> Page:
     """Read the page without fetching its fragments, each of which becomes a gap."""
     return PullReader(html, url).page()
-
-
-def _identify(document: Document, requested_url: str) -> Pull:
-    """Make the empty record. What the page says is preferred, as it reflects a rename."""
-    shown = shown_item(document)
-    for url in (document.content("og:url"), requested_url):
-        try:
-            parts = urlsplit(url)
-        except ValueError:
-            continue
-        if parts.scheme not in ("http", "https"):
-            continue
-        if not parts.netloc:
-            continue
-        ref = replace(shown, kind="pull") if shown else ref_of_path(parts.path)
-        if ref and ref.kind == "pull":
-            return Pull(id=ref.id, url=origin_of(url) + ref.path, repo=ref.repo, number=ref.number)
-    raise ValueError(f"Not the URL of a pull request: {requested_url}")
 
 
 def _find_description(tree: LexborHTMLParser) -> LexborNode | None:

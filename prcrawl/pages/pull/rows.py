@@ -15,8 +15,8 @@ from prcrawl.pages.document import (
     attribute,
     closest,
     join_message,
+    linked_ref,
     login_of,
-    ref_in,
     text_of,
     tidy,
 )
@@ -120,7 +120,7 @@ def _has_all_parts(sentence: Sentence, events: list[Event]) -> bool:
 def _read_own_commit(row: LexborNode, page_url: str) -> Event | None:
     """Return the event of a row that is one of the pull request's commits, or else None."""
     href = attribute(row.css_first(_SHA_LINK), "href")
-    ref = ref_in(href, page_url)
+    ref = ref_of(href, page_url)
     if not ref:
         return None
     if not ref.sha:
@@ -155,7 +155,7 @@ def _read_references(row: LexborNode, shared: Event, page_url: str) -> list[Even
     events = []
     for mark in row.css(f"{_REFERENCE}:not({_COMMIT_REFERENCE})"):
         link = mark.css_first('a[href]:not([href*="#"])')
-        if link and (ref := ref_of(attribute(link, "href"), page_url)):
+        if link and (ref := linked_ref(link, page_url)):
             event = replace(shared, kind="cross_referenced", anchor=mark.id)
             event.title = _NUMBER_AFTER_TITLE.sub("", title_of(link)) or None
             event.state = _state_beside(mark)
@@ -164,7 +164,7 @@ def _read_references(row: LexborNode, shared: Event, page_url: str) -> list[Even
     if not anchors:
         return events
     for link in row.css(_SHA_LINK):
-        if ref := ref_of(attribute(link, "href"), page_url):
+        if ref := linked_ref(link, page_url):
             event = replace(shared, kind="referenced", anchor=f"ref-commit-{ref.sha[:7]}")
             if event.anchor not in anchors:
                 event.anchor = anchors[0]

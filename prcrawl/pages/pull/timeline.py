@@ -4,6 +4,7 @@ import re
 from base64 import b64decode
 from collections import Counter
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from string import digits
 from typing import Literal
 from urllib.parse import urljoin, urlsplit
@@ -19,32 +20,29 @@ from prcrawl.pages.document import (
     full_text,
     number_in,
     text_of,
-    time_in,
 )
-from prcrawl.pages.limits import TooDeepError
 from prcrawl.pages.links import Anchors, Zones
 from prcrawl.pages.pull.comments import (
     BODY,
     automated_links,
     commit_of,
     hidden_notice,
-    is_intact_comment,
     read_author,
     read_body,
     read_comment,
     read_hunk,
     read_marks,
+    shows_author_and_time,
 )
 from prcrawl.pages.pull.fragments import (
     EMPTY_GROUP,
     ONE_ITEM,
+    Entry,
     Fragment,
     Part,
     PlacedLink,
     Section,
-    Slot,
     Tally,
-    Thread,
     tally_of_row,
 )
 from prcrawl.pages.pull.rows import links_in_message, parts_of_row, read_row
@@ -81,21 +79,21 @@ _LEAVES = frozenset({"a", "button", "form", "include-fragment", "summary", "svg"
 
 
 class TimelineReader:
-    """Reads one response into `entries`: its events, gaps and slots, in page order.
+    """Reads one response into `entries`: its events, gaps and fragments, in page order.
 
     A page and its fragments can overlap, so their readers share `seen` to drop repeated events.
     `review` is the anchor of the review that the response continues, if it continues one.
     """
 
     def __init__(self, page_url: str, seen: set[Hashable], review: str | None = None) -> None:
-        self.entries: list[Event | Gap | Slot] = []
+        self.entries: list[Entry] = []
         self.tally = Tally()
         self._page_url = page_url
         self._seen = seen
         self._review = review
         self._seen_here: set[Hashable] = set()
-        # The slots, and the links in embedded JSON, each with the element that it follows.
-        self._unrendered: list[tuple[LexborNode, PlacedLink | Slot]] = []
+        # The fragments, and the links in embedded JSON, each with the element that it follows.
+        self._unrendered: list[tuple[LexborNode, PlacedLink | Fragment]] = []
         self._holders: list[tuple[LexborNode, Event]] = []
         # The elements that hold what people wrote.
         self.texts: list[LexborNode] = []
@@ -122,15 +120,22 @@ class TimelineReader:
                 if len(self.entries) > before and _starts_item(kind, node):
                     self.tally += ONE_ITEM
 
-    def read_thread(self, root: LexborNode, thread: Thread, *, from_start: bool) -> None:
+    def read_thread(self, root: LexborNode, thread: Event, *, from_start: bool) -> None:
         """Read a thread's comments. `from_start` says that they include its first comment."""
         for kind, node in _blocks(root):
             if kind == "form":
                 self._read_form(node, thread)
             elif kind == "comment":
                 if from_start and node.id:
-                    thread = thread.begun_by(node.id)
-                self._read_comment(node, node.id, "review_commented", thread)
+                    # If the page announced another first comment, its review only replied.
+                    if thread.thread not in (None, node.id):
+                        thread.review = None
+                    thread.thread = node.id
+                event = replace(thread, kind="review_commented", anchor=node.id)
+                # Each reply has a review of its own, which no page names.
+                if not node.id or node.id != thread.thread:
+                    event.review = None
+                self._read_comment(node, event)
             else:
                 continue
             from_start = False
@@ -140,19 +145,20 @@ class TimelineReader:
         for entry in self.entries:
             if isinstance(entry, Event):
                 return True
-            if isinstance(entry, Slot) and entry.is_whole_thread:
+            if isinstance(entry, Fragment) and entry.is_whole_thread:
                 return True
-        return self.tally.shown > 0
+        return self.tally["shown"] > 0
 
     def section(self, document: Document, zones: Zones) -> Section:
-        """Return what was read, with the response's links, their events and the slots between."""
+        """Return what was read, with its links, their events and the fragments between."""
         anchors = Anchors(document)
         rendered = list(map(PlacedLink, anchors.links(zones, self.texts)))
         # An outer element is read before those in it, so the innermost decides.
-        for node, event in self._holders:
+        # A repeat's links go to an event that is in no timeline, and so are dropped with it.
+        for node, event in self._holders + [(node, Event(kind="repeat")) for node in self.repeats]:
             for link in rendered[anchors.inside(node)]:
                 link.event = event
-        placed: list[PlacedLink | Slot] = []
+        placed: list[PlacedLink | Fragment] = []
         done = 0
         for node, unrendered in self._unrendered:
             end = anchors.index_after(node)
@@ -169,7 +175,9 @@ class TimelineReader:
             self._add_gap("timeline")
         elif kind == "comment":
             prefix = attribute(node, "id").rstrip(digits)
-            self._read_comment(node, node.id, _COMMENT_KINDS.get(prefix, "commented"))
+            self._read_comment(
+                node, Event(kind=_COMMENT_KINDS.get(prefix, "commented"), anchor=node.id)
+            )
 
     def _read_empty_group(self, group: LexborNode) -> None:
         """Add a gap for an event that GitHub counts but shows to no visitor."""
@@ -182,7 +190,7 @@ class TimelineReader:
         comment = row.css_first('[id^="issuecomment-"], .minimized-comment')
         if comment or "js-comment-container" in classes_of(row):
             match = _COMMENT_ID.match(attribute(comment, "id"))
-            if self._read_comment(row, match[0] if match else None, "commented"):
+            if self._read_comment(row, Event(kind="commented", anchor=match[0] if match else None)):
                 self.tally += ONE_ITEM
             return
         events, is_intact = read_row(row, self._page_url)
@@ -195,27 +203,10 @@ class TimelineReader:
         elif new and new[0].kind == "committed":
             self.texts += links_in_message(row)
 
-    def _read_comment(
-        self, node: LexborNode, anchor: str | None, kind: str, thread: Thread | None = None
-    ) -> bool:
-        """Add a comment's event, and return whether it is new.
-
-        An unreadable one keeps its author and time, and adds a gap.
-        """
-        try:
-            event, cause = read_comment(node, kind, anchor, self._page_url), Cause.LAYOUT
-        except TooDeepError:
-            event, cause = None, Cause.TOO_LARGE
-        if event is None:
+    def _read_comment(self, node: LexborNode, event: Event) -> bool:
+        """Fill in and add a comment's event, and return whether it is new."""
+        if cause := read_comment(node, event, self._page_url):
             self._add_gap("comment", cause)
-            event = Event(kind=kind, anchor=anchor, actor=read_author(node), at=time_in(node))
-        elif event.text:
-            # It is hidden, and its text and time are shown only after signing in.
-            self._add_gap("comment", Cause.UNAVAILABLE)
-        elif not is_intact_comment(node, event):
-            self._add_gap("comment")
-        if thread:
-            thread.attach(event)
         new, _ = self._add_events(node, [event])
         if not new:
             return False
@@ -238,8 +229,7 @@ class TimelineReader:
             is_comment = _COMMENT_ID.fullmatch(attribute(node, "id"))
             if is_comment or kind in ("thread", "form", "unreadable"):
                 self._read_block(kind, node)
-            elif event.body is None and (body := read_body(node, self._page_url)):
-                event.body, event.body_format = body
+            elif event.body is None and read_body(node, event, self._page_url):
                 read_marks(node, event)
                 self.texts += node.css(BODY)[:1]
                 has_body = True
@@ -262,25 +252,26 @@ class TimelineReader:
             event.text = notice
             self._add_gap("review", Cause.UNAVAILABLE)
             return event
-        if not is_intact_comment(top, event):
+        if not shows_author_and_time(top, event):
             self._add_gap("review")
         if event.state is None:
             event.text = text_of(heading) or None
         return event
 
     def _read_thread_block(self, node: LexborNode) -> None:
-        """Add a thread's comments, or a slot for them if they are loaded later."""
+        """Add a thread's comments, or the fragment that loads them."""
         ids = _hidden_ids(node)
         file = node.css_first("a.text-mono")
-        thread = Thread(
-            anchor=f"discussion_r{ids[0]}" if ids else None,
+        thread = Event(
+            kind="review_thread",
+            thread=f"discussion_r{ids[0]}" if ids else None,
             path=full_text(file, "title") or None,
             resolved={"true": True, "false": False}.get(attribute(node, "data-resolved")),
             outdated=_is_outdated(node),
             commit=commit_of(file),
             review=self._review,
-            hunk=read_hunk(node),
         )
+        read_hunk(node, thread)
         comments = node.css_first(".js-inline-comments-container") or node
         first = comments.css_first('[id^="discussion_r"], .minimized-comment')
         # GitHub has used both of these for the address of a collapsed thread's comments.
@@ -293,14 +284,15 @@ class TimelineReader:
         if first:
             self.read_thread(comments, thread, from_start=True)
         elif url := _fragment_url(address, self._page_url):
-            slot = Slot(Fragment(url, "thread"), len(ids), thread, is_whole_thread=True)
-            self._add_slot(node, slot)
+            self._add_fragment(
+                node, Fragment(url, "thread", len(ids), thread, is_whole_thread=True)
+            )
         else:
-            self.entries.append(thread.attach(Event(kind="review_thread")))
+            self.entries.append(thread)
             self._add_gap("thread")
 
-    def _read_form(self, form: LexborNode, thread: Thread | None = None) -> None:
-        """Add a slot for what a "Load more" form would fetch."""
+    def _read_form(self, form: LexborNode, thread: Event | None = None) -> None:
+        """Add the fragment that a "Load more" form would fetch."""
         action = attribute(form, "action")
         part: Part = "timeline"
         count = number_in(text_of(form)) or 0
@@ -309,16 +301,16 @@ class TimelineReader:
         elif "more_threads" in action or "js-review-hidden-comment-ids" in classes_of(form):
             part = "conversations"
         if url := _fragment_url(action, self._page_url):
-            self._add_slot(form, Slot(Fragment(url, part), count, thread, review=self._review))
+            self._add_fragment(form, Fragment(url, part, count, thread, review=self._review))
         else:
             self._add_gap(part)
 
     def _add_gap(self, part: str, cause: Cause = Cause.LAYOUT) -> None:
         self.entries.append(Gap(part, cause, self._page_url))
 
-    def _add_slot(self, node: LexborNode, slot: Slot) -> None:
-        self.entries.append(slot)
-        self._unrendered.append((node, slot))
+    def _add_fragment(self, node: LexborNode, fragment: Fragment) -> None:
+        self.entries.append(fragment)
+        self._unrendered.append((node, fragment))
 
     def _add_events(self, node: LexborNode, events: list[Event]) -> tuple[list[Event], list[Event]]:
         """Add the events that have not been read before. Return them, and those that count.
