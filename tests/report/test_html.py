@@ -35,29 +35,37 @@ QUIET = [
     "--disable-sync",
     "--no-first-run",
     "--disable-quic",
+    "--disable-gpu",
 ]
 HOSTILE = "</script><!--<script><img src=x onerror=alert(1)> $data &amp; \u2028"
 
 
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """The tests share it, because a new one costs Chromium more than most of them do."""
     if not (chromium := shutil.which("chromium")):
         skip_outside_ci("needs chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        tab = browser.new_page(offline=True)
+        tab.faults = faults = []
+        tab.on("pageerror", faults.append)
+        tab.on("console", faults.append)
+        tab.on("request", lambda sent: sent.is_navigation_request() or faults.append(sent))
+        yield tab
 
 
 @pytest.fixture
-def page(browser):
+def page(tab):
     """Any error, breach of the policy or request fails the test."""
-    faults = []
-    with browser.new_context(offline=True) as context:
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", faults.append)
-        page.on("request", lambda sent: sent.is_navigation_request() or faults.append(sent))
-        yield page
-    assert faults == []
+    tab.faults.clear()
+    tab.set_viewport_size({"width": 1280, "height": 720})
+    tab.emulate_media(color_scheme="light")
+    yield tab
+    if tab.url.startswith("file:"):
+        tab.evaluate("localStorage.clear()")
+    tab.goto("about:blank")
+    assert tab.faults == []
 
 
 @pytest.fixture(scope="module")
