@@ -107,12 +107,9 @@ def _pandas() -> Any:
 def _frame(columns: list[Column], rows: Iterator[dict[str, Any]]) -> Any:
     """Convert the rows in chunks, since they take far more memory as dicts than in a frame."""
     pandas = _pandas()
+    dtypes = {column.name: _DTYPES[column.kind] for column in columns}
     frames: list[Any] = []
     # An empty table still gives one frame, which has the columns and their types.
     while (chunk := list(islice(rows, _ROWS_PER_CHUNK))) or not frames:
-        series = {}
-        for column in columns:
-            values = [row[column.name] for row in chunk]
-            series[column.name] = pandas.Series(values, dtype=_DTYPES[column.kind])
-        frames.append(pandas.DataFrame(series))
+        frames.append(pandas.DataFrame(chunk, columns=list(dtypes), dtype=object).astype(dtypes))
     return pandas.concat(frames, ignore_index=True)

@@ -15,7 +15,7 @@ from scrapy_playwright.handler import (  # type: ignore[import-untyped]
 )
 from scrapy_playwright.page import PageMethod  # type: ignore[import-untyped]
 
-from prcrawl.browser.tab import POLL_SECONDS, Relay, Reply, Tab, run_on
+from prcrawl.browser.tab import POLL_SECONDS, Reply, Tab, run_on
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
 from prcrawl.middlewares.base import SiteCrawl, stopping_error
@@ -47,7 +47,7 @@ _CLOSE_SECONDS = 3
 
 
 class Chromium:
-    """Opens one page at a time. It sends nothing itself, since `Relay` serves every request."""
+    """Opens one page at a time. It sends nothing itself, since `Tab` serves every request."""
 
     def __init__(self, spider: SiteCrawl) -> None:
         self._spider = spider
@@ -61,7 +61,7 @@ class Chromium:
 
     async def render(self, ref: Ref, html: bytes, presses: int) -> tuple[bytes, Tab]:
         """Return the HTML that the page's scripts leave, and the tab, which knows what failed."""
-        tab = Tab(Relay(self._spider, html, self._scripts), ref, presses)
+        tab = Tab(self._spider, ref, html, presses, self._scripts)
         work = asyncio.ensure_future(self._open(tab, ref))
         try:
             await self._watch(work, tab)
@@ -69,7 +69,7 @@ class Chromium:
         except BaseException as error:
             work.cancel()
             await asyncio.gather(work, return_exceptions=True)
-            await tab.relay.close()
+            await tab.close()
             await self.close()
             if isinstance(error, FetchError | asyncio.CancelledError):
                 raise
@@ -82,7 +82,7 @@ class Chromium:
             if self._spider.is_stopping():
                 raise stopping_error()
             # Time spent waiting for the site, which may be hours, is not the browser's.
-            if not tab.relay.is_busy:
+            if not tab.busy.locked():
                 tab.stalled_for += POLL_SECONDS
             if tab.stalled_for > self._settings.getfloat("PRCRAWL_BROWSER_TIMEOUT"):
                 raise FetchError(Cause.BROWSER, "the browser did not answer in time")
@@ -99,7 +99,7 @@ class Chromium:
         }
         request = Request(self._spider.site.base_url + ref.path, meta=meta)
         response: Response = await run_on(self._loop, self._handler.download_request(request))
-        await tab.relay.close()
+        await tab.close()
         await run_on(self._loop, request.meta["playwright_page"].context.close())
         return response
 

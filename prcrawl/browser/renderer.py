@@ -68,13 +68,19 @@ class Renderer:
         async with self._lock:
             if self._has_no_browser:
                 return _with_gaps(plain, [Gap("page", Cause.NO_BROWSER, url)])
-            if is_auto and self._useless >= _USELESS_IN_A_ROW:
+            if self._useless == _USELESS_IN_A_ROW:
                 return plain
             try:
                 dom, tab = await self._chromium.render(ref, html, presses)
             except FetchError as error:
-                return self._failed(plain, error)
-            rendered = _with_gaps(await read(dom, tab.presses_left), tab.relay.gaps)
+                if error.cause == Cause.STOPPED:
+                    raise
+                logger.warning("%s was not rendered: %s.", plain.record.id, error.detail)
+                self._has_no_browser = error.cause == Cause.NO_BROWSER
+                self._count_useless()
+                cause = Cause.NO_BROWSER if self._has_no_browser else Cause.BROWSER
+                return _with_gaps(plain, [Gap("page", cause, url)])
+            rendered = _with_gaps(await read(dom, tab.presses_left), tab.gaps)
             if tab.unpressed and not any(gap.part == "timeline" for gap in rendered.record.gaps):
                 _with_gaps(rendered, PullReader(tab.unpressed, url).shortfall_of(dom))
             if _rank(rendered) > _rank(plain):
@@ -85,18 +91,10 @@ class Renderer:
                 return rendered
             return plain
 
-    def _failed(self, plain: Page, error: FetchError) -> Page:
-        if error.cause == Cause.STOPPED:
-            raise error
-        logger.warning("%s was not rendered: %s.", plain.record.id, error.detail)
-        self._has_no_browser = error.cause == Cause.NO_BROWSER
-        self._count_useless()
-        cause = Cause.NO_BROWSER if self._has_no_browser else Cause.BROWSER
-        return _with_gaps(plain, [Gap("page", cause, plain.record.url)])
-
     def _count_useless(self) -> None:
-        self._useless += 1
-        if self._mode == "auto" and self._useless == _USELESS_IN_A_ROW:
+        if self._mode == "auto":
+            self._useless += 1
+        if self._useless == _USELESS_IN_A_ROW:
             logger.warning(
                 "The browser did not help with %d pages in a row, so this run goes on without it.",
                 _USELESS_IN_A_ROW,

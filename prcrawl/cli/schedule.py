@@ -80,13 +80,11 @@ def schedule(opts: argparse.Namespace) -> int:
     return int(dispatch.has_failed)
 
 
-def _nodes(opts: argparse.Namespace) -> tuple[list[Address], list[str]]:
+def _nodes(opts: argparse.Namespace) -> tuple[list[Address], set[str]]:
     nodes = list(dict.fromkeys(map(parse_address, opts.node)))
-    urls = {node.url for node in nodes}
-    skipped = list(dict.fromkeys(parse_address(text).url for text in opts.skip_node))
-    for url in skipped:
-        if url not in urls:
-            raise BadArgumentError(f"--skip-node {url} is not one of the --node URLs")
+    skipped = {parse_address(text).url for text in opts.skip_node}
+    if unknown := skipped - {node.url for node in nodes}:
+        raise BadArgumentError(f"--skip-node {min(unknown)} is not one of the --node URLs")
     if len(skipped) == len(nodes):
         raise BadArgumentError("--skip-node leaves no node")
     return nodes, skipped
@@ -131,19 +129,20 @@ def _check_feeds(opts: argparse.Namespace, *, has_many_repos: bool) -> None:
         feeds = msgspec.json.decode(opts.settings.get("FEEDS", "{}"), type=_Feeds)
     except msgspec.DecodeError as error:
         raise BadArgumentError(f"-s FEEDS: {error}") from None
+    differing = {"%(repo)s": has_many_repos, "%(shard)s": opts.shards > 1}
     for name, options in feeds.items():
+        # Given no mode, Scrapy replaces a remote file and appends to a local one.
         is_replaced = options.get("overwrite", name.startswith(("s3:", "gs:", "ftp:", "ftps:")))
-        if options.get("mode", "overwrite" if is_replaced else "append") != "overwrite":
+        if "mode" in options:
+            is_replaced = options["mode"] == "overwrite"
+        if not is_replaced:
             continue
         if re.search(r"%\((_job|batch_time)\)", name):
             continue
         # Several nodes may start their jobs in the same second.
         if "%(time)" in name and len(opts.node) == 1:
             continue
-        for placeholder, differs in {
-            "%(repo)s": has_many_repos,
-            "%(shard)s": opts.shards > 1,
-        }.items():
+        for placeholder, differs in differing.items():
             if differs and placeholder not in name:
                 raise BadArgumentError(
                     f"the jobs would replace each other's {name}; put {placeholder} in its name"

@@ -159,7 +159,6 @@ def add_merge_options(parser: argparse.ArgumentParser) -> None:
 
 
 def merge(opts: argparse.Namespace) -> int:
-
     status = 0
     for repo, folders in stores_by_repo(root.expanduser() for root in opts.roots).items():
         folder, report = merge_repo(repo, folders, opts.output.expanduser(), settle)
@@ -176,7 +175,6 @@ def add_relink_options(parser: argparse.ArgumentParser) -> None:
 
 
 def relink(opts: argparse.Namespace) -> None:
-
     with Store(store_folder(opts, opts.repo), write=True) as store:
         derive_relations_again(store)
         settle(store)

@@ -219,7 +219,9 @@ def _responses(pull: Pull, events: list[Event], bots: Collection[str]) -> Iterat
 
 def _shown_at(event: Event, review: Event | None) -> str | None:
     """A review's comments have the time of their drafts, but appear when it is submitted."""
-    if review is None or not _has_same_actor(review, event):
+    if review is None:
+        return event.at
+    if not _has_same_actor(review, event):
         return event.at
     if event.at and review.at:
         return max(event.at, review.at)

@@ -43,9 +43,14 @@ _FORMAT_ENDINGS = frozenset(chain(*ENDINGS.values()))
 _SUITED = ENDINGS | dict.fromkeys(("jsonl", "jsonlines", "jl"), (*ENDINGS["jsonl"], ".json"))
 _MODES = ("append", "create", "overwrite")
 # What Scrapy's storages do when they are given no mode.
-_DEFAULT_MODES = {"": "append", "file": "append"} | dict.fromkeys(
-    ("s3", "gs", "ftp", "ftps"), "overwrite"
-)
+_DEFAULT_MODES = {
+    "": "append",
+    "file": "append",
+    "ftp": "overwrite",
+    "ftps": "overwrite",
+    "gs": "overwrite",
+    "s3": "overwrite",
+}
 # Any other placeholder may give each run a name of its own.
 _SAME_IN_EVERY_RUN = {"name", "repo", "shard", "table", "batch_id"}
 # What loading a user's class, or building it with a wrong option, raises.
@@ -58,6 +63,8 @@ class Feed:
     `table` is the table whose rows it holds. With none, it holds the nested pull requests and
     any other item that the spider yields, as far as `item_classes` admits them.
     """
+
+    takes_extra_columns = False
 
     def __init__(
         self, spider: Spider, uri: str, given: dict[str, Any], table: str | None, time: str
@@ -78,15 +85,12 @@ class Feed:
         self.is_built_in = self.exporter_class.__module__.startswith(("scrapy.", "prcrawl."))
         if options.get("raw") and issubclass(self.exporter_class, SpreadsheetExporter):
             options["item_export_kwargs"] = {**options["item_export_kwargs"], "raw": True}
-        self.storage_class = _component(
-            "storage", _scheme(uri), settings.getwithbase("FEED_STORAGES")
-        )
+        storages = settings.getwithbase("FEED_STORAGES")
+        self.storage_class = _component("storage", _scheme(uri), storages)
         self.plugins = _load_all(options, "postprocessing")
         if not self.plugins and _ending(uri) in _COMPRESSORS:
             self.plugins.append(_COMPRESSORS[_ending(uri)])
-        self.processor = options.get("item_processor")
-        if self.processor:
-            self.processor = load_object(self.processor)
+        self.processor = load_object(options.get("item_processor") or _unchanged)
 
         classes = options["item_classes"] = _load_all(options, "item_classes")
         # Stored rows and pull requests reach the filter as dicts, whatever class chose them.
@@ -96,7 +100,6 @@ class Feed:
         self.filter = load_object(options.get("item_filter") or ItemFilter)(options)
 
         self.fields = options["fields"]
-        self.takes_extra_columns = False
         self._check_storage()
         if self.is_built_in:
             self._check_format()
@@ -135,13 +138,17 @@ class Feed:
 
     @property
     def removes_surplus_batches(self) -> bool:
-        if not self.batch_size or self.placeholders & {"time", "batch_time"}:
+        if not self.batch_size:
+            return False
+        if self.placeholders & {"time", "batch_time"}:
             return False
         return self.mode == "overwrite" and self.storage_class in (FileFeedStorage, S3FeedStorage)
 
     def check_reruns(self, emits_changes: bool) -> None:
         """Refuse a feed in which a file of an earlier run could pass for this one's."""
-        if self.mode == "append" or self.placeholders - _SAME_IN_EVERY_RUN:
+        if self.mode == "append":
+            return
+        if self.placeholders - _SAME_IN_EVERY_RUN:
             return
         reason = "an earlier run's files could be left beside these; put %(time)s in the name"
         if emits_changes and not self.options["store_empty"]:
@@ -182,7 +189,9 @@ class Feed:
         advice = "replace the file with -O, or append to a .jsonl file"
         if name in ("json", "xml") or (name == "csv" and self.plugins):
             raise _refusal(path, f"appending would leave it ill-formed; {advice}")
-        if name != "csv" or not self.fields:
+        if name != "csv":
+            return
+        if not self.fields:
             return
         # The exporter's other options may change how the header is written.
         if set(options["item_export_kwargs"]) - {"raw"}:
@@ -228,7 +237,9 @@ class Feed:
         """Check the names in `fields`, and give CSV its table's columns if there are none."""
         if isinstance(self.fields, str):
             raise ValueError("`fields` must be a list of names")
-        if self.processor or not self.takes_stored_items:
+        if self.processor is not _unchanged:
+            return
+        if not self.takes_stored_items:
             return
         columns = [field.name for field in fields(STUDY_TABLES[self.table or "pulls"])]
         known = columns if self.table else NESTED_FIELDS
@@ -296,6 +307,10 @@ def _component(kind: str, name: str, classes: Any) -> Any:
 
 def _load_all(options: dict[str, Any], name: str) -> list[Any]:
     return list(map(load_object, options.get(name) or ()))
+
+
+def _unchanged(item: Any) -> list[Any]:
+    return [item]
 
 
 def _now(precision: str) -> str:

@@ -42,9 +42,7 @@ async def write_feed(feed: Feed, repo: str | None, items: Iterable[Any], fields:
 
 def _groups(feed: Feed, items: Iterable[Any]) -> Iterator[Iterable[Any]]:
     """Yield the items of each file, as the feed's filter and processor leave them."""
-    chosen: Iterator[Any] = filter(feed.filter.accepts, items)
-    if feed.processor:
-        chosen = chain.from_iterable(map(feed.processor, chosen))
+    chosen = chain.from_iterable(map(feed.processor, filter(feed.filter.accepts, items)))
     is_empty = True
     for first in chosen:
         is_empty = False
@@ -129,7 +127,9 @@ def _remove_surplus_batches(feed: Feed, repo: str | None, written: list[str]) ->
     for batch_id in count(len(written) + 1):
         uri = feed.target(repo, batch_id)
         file = feed.own_path(uri) or _S3Object(feed.storage(uri))
-        if uri in written or not file.is_file():
+        if uri in written:
+            break
+        if not file.is_file():
             break
         surplus[uri] = file
     # The last goes first, so that after a kill the next run still finds the rest.
@@ -142,11 +142,9 @@ class _S3Object:
     """Finds and removes an object, which Scrapy's storage cannot, with that storage's client."""
 
     def __init__(self, storage: Any) -> None:
-        self._client, self._bucket, self._key = (
-            storage.s3_client,
-            storage.bucketname,
-            storage.keyname,
-        )
+        self._client = storage.s3_client
+        self._bucket = storage.bucketname
+        self._key = storage.keyname
 
     def is_file(self) -> bool:
         listed = self._client.list_objects_v2(Bucket=self._bucket, Prefix=self._key, MaxKeys=1)

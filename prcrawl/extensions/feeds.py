@@ -7,8 +7,9 @@ are scraped. They are replayed from the store when the crawl ends.
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import cache
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
@@ -22,7 +23,7 @@ from twisted.python.failure import Failure
 
 from prcrawl.arguments.selection import Selection
 from prcrawl.errors import BadArgumentError, PrcrawlError
-from prcrawl.export.study import FeedItem, finished_pages, nested, open_study
+from prcrawl.export.study import FeedItem, Study, finished_pages, nested, open_study
 from prcrawl.extensions.feed_options import Feed, local_path, read_feeds, size_of
 from prcrawl.extensions.feed_writer import write_feed
 from prcrawl.items import KINDS, Page, Role
@@ -69,7 +70,9 @@ class ReplayFeedExporter(Component):
                 path = local_path(feed.target(repo))
                 if path is None:
                     continue
-                if path.is_char_device() or path.is_fifo():
+                if path.is_char_device():
+                    continue
+                if path.is_fifo():
                     continue
                 if os.path.realpath(path) in taken:
                     raise BadArgumentError(f"two feeds would be written to {path}")
@@ -100,7 +103,9 @@ class ReplayFeedExporter(Component):
         crawler = self.crawler
         self.announce_pages()
         for repo, jobs in self._jobs_by_repo().items():
-            await self._deliver(repo, jobs)
+            # An owner's repositories have jobs of their own.
+            if not str(repo).endswith("*"):
+                await self._deliver(repo, jobs)
         await crawler.signals.send_catch_log_async(signals.feed_exporter_closed)
         if has_feed_failed(crawler) and crawler.stats.get_value("finish_reason") == "finished":
             crawler.stats.set_value("finish_reason", "feed_failed")
@@ -132,34 +137,41 @@ class ReplayFeedExporter(Component):
 
     async def _deliver(self, repo: str | None, jobs: Sequence[RepoJob]) -> None:
         """Write the feeds of these jobs. Those of tables share one snapshot of the stores."""
-        if str(repo).endswith("*"):
-            return
-        folders = list(_selections(jobs))
-        own_items = [item for job in jobs for item in self._own_items[job]]
         since = attrgetter("delivered_in") if self._emits_changes else None
-        study = None
         with ExitStack() as opened:
+
+            @cache
+            def study() -> Study:
+                return opened.enter_context(open_study(list(_selections(jobs)), since=since))
+
             for feed in self._feeds_of(repo):
-                items: Iterable[Any] = [] if feed.table else own_items
-                if not (folders or items):
-                    continue
-                fields = feed.fields
                 try:
-                    if feed.takes_stored_items:
-                        self._check_none_is_left_out(jobs)
-                        self._warn_of_repeats(feed, repo, folders)
-                    if feed.table:
-                        study = study or opened.enter_context(open_study(folders, since=since))
-                        items = map(FeedItem, study.rows(feed.table))
-                        if feed.takes_extra_columns:
-                            fields = [column.name for column in study.columns(feed.table)]
-                    elif feed.takes_stored_items:
-                        items = chain(items, map(nested, self._pages(jobs)))
-                    await write_feed(feed, repo, items, fields)
+                    await self._write(feed, repo, jobs, study)
                 except Exception as error:
                     feed.count("failed_count")
                     reason = error if isinstance(error, PrcrawlError | OSError) else repr(error)
                     logger.error("Cannot write the feed %s: %s", feed.target(repo), reason)
+
+    async def _write(
+        self, feed: Feed, repo: str | None, jobs: Sequence[RepoJob], study: Callable[[], Study]
+    ) -> None:
+        items: Iterable[Any] = []
+        if not feed.table:
+            items = [item for job in jobs for item in self._own_items[job]]
+        folders = list(_selections(jobs))
+        if not (folders or items):
+            return
+        if feed.takes_stored_items:
+            self._check_none_is_left_out(jobs)
+            self._warn_of_repeats(feed, repo, folders)
+        fields = feed.fields
+        if feed.table:
+            items = map(FeedItem, study().rows(feed.table))
+            if feed.takes_extra_columns:
+                fields = [column.name for column in study().columns(feed.table)]
+        elif feed.takes_stored_items:
+            items = chain(items, map(nested, self._pages(jobs)))
+        await write_feed(feed, repo, items, fields)
 
     def _pages(self, jobs: Sequence[RepoJob], *, with_followed: bool = False) -> Iterator[Page]:
         """Yield the pull requests of the nested feeds, or also the pages that were followed."""
@@ -181,7 +193,9 @@ class ReplayFeedExporter(Component):
 
     def _warn_of_repeats(self, feed: Feed, repo: str | None, folders: list[Path]) -> None:
         path = local_path(feed.target(repo))
-        if feed.mode != "append" or not size_of(path):
+        if feed.mode != "append":
+            return
+        if not size_of(path):
             return
         if self._emits_changes and all(map(_has_delivered, folders)):
             return
@@ -198,7 +212,9 @@ class ReplayFeedExporter(Component):
             if job.selection:
                 continue
             folder = current_folder(self.spider.arguments.output, job.choice.name)
-            if folder is None or folder in opened:
+            if folder is None:
+                continue
+            if folder in opened:
                 continue
             if (folder / STORE_FILE).exists():
                 raise PrcrawlError(

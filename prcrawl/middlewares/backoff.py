@@ -101,7 +101,9 @@ class BackoffMiddleware(Component):
 
     async def process_response(self, request: Request, response: Response) -> Request | Response:
         sent_at = request.meta.pop("sent_at", None)
-        if sent_at is None or request.meta.get("optional"):
+        if sent_at is None:
+            return response
+        if request.meta.get("optional"):
             return response
         throttle = self.throttle(request)
         if is_refusal(response):
@@ -133,7 +135,9 @@ class BackoffMiddleware(Component):
 
         If the site refuses a request that it answered before too, this waits until it is back.
         """
-        if request.meta.get("is_probe") or not request.meta.get("was_refused"):
+        if request.meta.get("is_probe"):
+            return False
+        if not request.meta.get("was_refused"):
             return False
         if self._last_answered is None:
             return True

@@ -59,7 +59,9 @@ class FaultWatcher(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         # What users log by themselves, they have handled.
-        if not record.exc_info or _package_of(record.name) not in ("scrapy", "prcrawl"):
+        if not record.exc_info:
+            return
+        if _package_of(record.name) not in ("scrapy", "prcrawl"):
             return
         if getattr(record, "spider", None) not in (None, self._crawler.spider):
             return

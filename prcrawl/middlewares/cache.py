@@ -27,7 +27,9 @@ class FinalAnswersPolicy(DummyPolicy):
             return response.status == 200 and decoded(response.body) is not None
         if response.status not in _FINAL_STATUSES:
             return False
-        if is_refusal(response) or is_broken(response):
+        if is_refusal(response):
+            return False
+        if is_broken(response):
             return False
         location = location_of(response)
         if location == request.url:

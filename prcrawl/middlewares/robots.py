@@ -36,7 +36,9 @@ class StrictRobotsMiddleware(Component):
 
     async def process_request(self, request: Request) -> None:
         url = urlparse_cached(request)
-        if request.meta.get("dont_obey_robotstxt") or url.scheme not in ("http", "https"):
+        if request.meta.get("dont_obey_robotstxt"):
+            return
+        if url.scheme not in ("http", "https"):
             return
         origin = f"{url.scheme}://{url.netloc}"
         async with self._locks[origin]:

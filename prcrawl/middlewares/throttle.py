@@ -1,5 +1,7 @@
 """Works out when a host may get the next request, after a refusal or under a Crawl-delay."""
 
+from dataclasses import dataclass
+from math import inf
 from weakref import WeakKeyDictionary
 
 from scrapy.crawler import Crawler
@@ -14,33 +16,34 @@ _LEAST_SLOWDOWN = 0.05
 _HALF_LIFE = 8
 
 
+@dataclass
 class Throttle:
     """One host's pause and its slower pace afterwards. Times are on a monotonic clock."""
 
-    def __init__(self, delay: float, first_wait: float, patience: float) -> None:
-        self._delay = delay
-        self._first_wait = first_wait
-        self.patience = patience
-        self.paused_until = 0.0
-        self.has_given_up = False
-        self._refused_at = float("-inf")
-        self._blocked_since = 0.0
-        self._refusals = 0
-        self._slowdown = 0.0
-        self._successes = _HALF_LIFE
-        self._crawl_delay = 0.0
-        self._last_sent = float("-inf")
+    delay: float
+    first_wait: float
+    patience: float
+
+    paused_until = 0.0
+    has_given_up = False
+    _refused_at = -inf
+    _blocked_since = 0.0
+    _refusals = 0
+    _slowdown = 0.0
+    _successes = _HALF_LIFE
+    _crawl_delay = 0.0
+    _last_sent = -inf
 
     def keep_apart(self, seconds: float) -> None:
         """Leave at least this long between requests from now on, as robots.txt asks."""
         self._crawl_delay = max(self._crawl_delay, seconds)
-        self._delay = max(self._delay, seconds)
+        self.delay = max(self.delay, seconds)
 
     def wait_left(self, now: float) -> float:
         # At the usual pace it is Scrapy's downloader that spaces the requests.
         spacing = self._crawl_delay
         if self._slowdown:
-            spacing = self._delay + self._slowdown
+            spacing = self.delay + self._slowdown
         return max(self.paused_until, self._last_sent + spacing) - now
 
     def sent(self, now: float) -> None:
@@ -54,12 +57,12 @@ class Throttle:
             self._refusals += 1
             self._refused_at = now
             least = _LEAST_SLOWDOWN if self._successes < _HALF_LIFE else 0.0
-            self._slowdown = min(max(2 * self._slowdown, self._delay, least), _SLOWEST)
+            self._slowdown = min(max(2 * self._slowdown, self.delay, least), _SLOWEST)
             self._successes = 0
         elif retry_after is None:
             # The request was sent before the pause began, so its refusal adds nothing.
             return 0.0
-        wait = min(self._first_wait * 2 ** min(self._refusals - 1, 20), _LONGEST_GUESS)
+        wait = min(self.first_wait * 2 ** min(self._refusals - 1, 20), _LONGEST_GUESS)
         if retry_after is not None:
             wait = max(retry_after, min(wait, 1.0))
         blocked_for = now - self._blocked_since if self._refusals else 0

@@ -30,8 +30,7 @@ class Node:
 
     def __init__(self, address: Address, timeout: float) -> None:
         self.url = address.url
-        # Given no password, requests looks for one in ~/.netrc.
-        self.auth = (address.username, address.password) if address.username else None
+        self.auth = address.auth
         self.timeout = timeout
         # The jobs that were sent or found here, and have not ended.
         self.jobs: dict[str, Task] = {}

@@ -94,8 +94,8 @@ class Address:
     """A node's URL, with its credentials kept out of anything that is printed or hashed."""
 
     url: str
-    username: str = field(default="", compare=False, repr=False)
-    password: str = field(default="", compare=False, repr=False)
+    # The user name and the password. Given none, requests looks in ~/.netrc.
+    auth: tuple[str, str] | None = field(default=None, compare=False, repr=False)
 
 
 def parse_address(text: str) -> Address:
@@ -108,14 +108,18 @@ def parse_address(text: str) -> Address:
         port = parts.port
     except ValueError:
         raise refusal from None
-    if parts.scheme not in ("http", "https") or port == 0:
+    if parts.scheme not in ("http", "https"):
+        raise refusal
+    if port == 0:
         raise refusal
     if not re.fullmatch(r"[\w.:-]+", parts.hostname or ""):
         raise refusal
     if "@" in parts.path or parts.query or parts.fragment:
         raise refusal
     url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{parts.path.rstrip('/')}"
-    return Address(url, unquote(parts.username or ""), unquote(parts.password or ""))
+    if parts.username:
+        return Address(url, (unquote(parts.username), unquote(parts.password or "")))
+    return Address(url)
 
 
 _LINE = re.compile(r"prcrawl-job outcome=(\w+) exit_status=([01]) requests=(\d+)")

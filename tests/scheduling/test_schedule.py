@@ -46,7 +46,7 @@ def test_a_job_id_is_a_file_name_that_fits_one_task():
 def test_a_node_is_the_same_however_it_is_written():
     address = parse_address("HTTP://me:p%40ss@LocalHost:6800/")
     assert address == parse_address("localhost:6800")
-    assert (address.url, address.password) == ("http://localhost:6800", "p@ss")
+    assert (address.url, address.auth) == ("http://localhost:6800", ("me", "p@ss"))
 
 
 @pytest.mark.parametrize(
