@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from itemadapter import ItemAdapter
 from scrapy.exporters import CsvItemExporter, XmlItemExporter
 
 from prcrawl.export.formats import NOT_XML
@@ -30,6 +31,14 @@ class SpreadsheetExporter(CsvItemExporter):
         if self.include_headers_line and self.fields_to_export:
             self.csv_writer.writerow(column_names(self.fields_to_export))
             self.include_headers_line = False
+
+    def export_item(self, item: Any) -> None:
+        """Scrapy's own catches an exception for each cell that is not text, which is slow."""
+        if not self.fields_to_export:
+            self.fields_to_export = list(ItemAdapter(item).field_names())
+            self.start_exporting()
+        values = self.get_serialized_fields(item, include_empty=True)
+        self.csv_writer.writerow([value for _, value in values])
 
     def serialize_field(self, field: Any, name: str, value: Any) -> Any:
         if "serializer" in field:
