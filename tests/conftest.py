@@ -10,6 +10,8 @@ from tests.helpers.shared import skip_if_a_server_asked
 
 ROOT = Path(__file__).resolve().parents[1]
 MEMORY = "/dev/shm"
+# These start first, so that no worker is left with one when the others have finished.
+LONGEST = {"test_browser.py", "test_docs.py", "test_operating_guide.py", "test_scrapyd.py"}
 
 os.environ["PYTHONPATH"] = os.pathsep.join(map(str, (Path(sitecustomize.__file__).parent, ROOT)))
 for name in list(os.environ):
@@ -38,6 +40,16 @@ settings.load_profile("seeded")
 
 pytest.register_assert_rewrite("tests.helpers.running")
 pytest_plugins = ["tests.helpers.s3"]
+
+
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the processors, which keeps them busy while a test waits."""
+    return (yield) + 1
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in LONGEST)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -76,16 +76,22 @@ def test_a_second_run_exports_the_whole_selection_and_o_appends(user):
     assert (user.folder / "none.csv").read_text("utf-8-sig").startswith("id,url,repo,")
 
 
+@pytest.fixture(scope="module")
+def exported(crawled):
+    for ending in ("csv", "parquet"):
+        crawled.run("export", "o/r", "-o", "tables/", "--format", ending)
+    return crawled.folder / "tables"
+
+
 @pytest.mark.parametrize("table", [name for name in TABLES if name not in ("files", "landings")])
-def test_each_table_loads_in_pandas_and_duckdb_in_each_format(crawled, table):
+def test_each_table_loads_in_pandas_and_duckdb_in_each_format(crawled, exported, table):
     output = crawled.output("o/r")
     rows = output.table(table)
     columns = [field.name for field in fields(TABLES[table])]
     assert rows and all(list(row) == columns for row in rows)
     files = {"jsonl": output.folder / f"{table}.jsonl"}
     for ending in ("csv", "parquet"):
-        files[ending] = crawled.folder / f"table-{table}.{ending}"
-        crawled.run("export", "o/r", "--table", table, "-o", files[ending])
+        files[ending] = exported / f"{table}.{ending}"
     frames = [
         pandas.read_json(files["jsonl"], lines=True),
         pandas.read_csv(files["csv"]),
@@ -110,9 +116,8 @@ def test_gz_holds_the_same_export_compressed(crawled, ending):
     assert gzip.decompress(compressed.read_bytes()) == plain.read_bytes()
 
 
-def test_parquet_columns_are_typed(crawled):
-    crawled.run("export", "o/r", "-o", "typed.parquet")
-    schema = pyarrow.parquet.read_schema(crawled.folder / "typed.parquet")
+def test_parquet_columns_are_typed(exported):
+    schema = pyarrow.parquet.read_schema(exported / "pulls.parquet")
     assert str(schema.field("created_at").type) == "timestamp[ms, tz=UTC]"
     assert str(schema.field("milestone").type) == "string"
 

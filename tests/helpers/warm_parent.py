@@ -10,16 +10,14 @@ import inspect
 import json
 import os
 import pkgutil
-import platform
 import runpy
 import socket
 import subprocess
 import sys
 import traceback
 from contextlib import suppress
-from functools import partial
-from importlib import import_module
-from importlib.metadata import entry_points
+from functools import cache, partial
+from importlib import import_module, metadata
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -55,6 +53,8 @@ PACKAGES = (
 
 
 def preload():
+    # Scrapy reads the list of installed packages for each command, and no test changes it.
+    metadata.entry_points, metadata.version = cache(metadata.entry_points), cache(metadata.version)
     names = list(LOADED_BY_A_CRAWL)
     for package in PACKAGES:
         found = pkgutil.walk_packages(
@@ -72,9 +72,12 @@ def preload():
 
 def fill_caches():
     """Does what Python and prcrawl do on first use, which each child would otherwise repeat."""
+    from scrapy.settings import Settings
+    from scrapy.utils.log import log_scrapy_info
+
     inspect.signature(str.strip)
-    entry_points()
-    platform.platform()
+    metadata.entry_points(group="scrapy.commands")
+    log_scrapy_info(Settings())
     for candidate in gc.get_objects():
         if type(candidate).__name__ == "_LazyPattern":
             for method in ("findall", "finditer", "fullmatch", "match", "search", "split", "sub"):
