@@ -4,7 +4,7 @@ The whole name must fit a pattern, because a bot's or a feature's branch often h
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 # A request for one branch or more, whichever they are, and a request for every release branch.
 ANY = "any branch"
@@ -128,9 +128,17 @@ def _series(name: str) -> str:
     return re.sub(r"(?<=\d)[_-](?=\d)", ".", _SUFFIX.sub("", _bare(name)))
 
 
-# From the strictest comparison to the loosest, so that `1.15.x` prefers `release/v1.15.x` to
-# `release/1.15`.
-_SPELLINGS: tuple[Callable[[str], str], ...] = (str, str.lower, _bare, _series)
+def _spellings(name: str) -> list[tuple[str, str]]:
+    """Return the ways to compare a name, each with its form, from the strictest to the loosest.
+
+    So `1.15.x` prefers `release/v1.15.x` to `release/1.15`.
+    """
+    return [
+        ("exact", name),
+        ("lower", name.lower()),
+        ("bare", _bare(name)),
+        ("series", _series(name)),
+    ]
 
 
 class BranchNames:
@@ -138,18 +146,23 @@ class BranchNames:
 
     def __init__(self, names: Iterable[str]) -> None:
         self.names = sorted(set(names))
-        self._by_spelling: list[dict[str, list[str]]] = [{} for _ in _SPELLINGS]
-        self._by_version: dict[str, list[str]] = {}
+        self._by_spelling: dict[tuple[str, str], list[str]] = {}
         for name in self.names:
-            for spell, index in zip(_SPELLINGS, self._by_spelling, strict=True):
-                index.setdefault(spell(name), []).append(name)
+            spellings = _spellings(name)
             version = _LAST_VERSION.search(_series(name))
             if version and is_release_branch(name):
-                self._by_version.setdefault(version[0], []).append(name)
+                spellings.append(("version", version[0]))
+            for spelling in spellings:
+                self._by_spelling.setdefault(spelling, []).append(name)
 
     def candidates(self, name: str) -> list[str]:
         """Return the branches that the name could mean, by the strictest comparison that fits."""
-        for alike in self._alike(name):
+        spellings = [*_spellings(name), ("version", _series(name))]
+        # The release 7.4.2 is made from the branch of 7.4, which is `7.4` sooner than `widget-7.4`.
+        if release := re.fullmatch(r"(\d+\.\d+)\.\d+", _series(name)):
+            spellings += [("series", release[1]), ("version", release[1])]
+        for spelling in spellings:
+            alike = self._by_spelling.get(spelling, ())
             if found := [branch for branch in alike if _prefixes_agree(name, branch)]:
                 return found
         return []
@@ -160,16 +173,6 @@ class BranchNames:
             return ANY
         found = self.candidates(name)
         return found[0] if len(found) == 1 else name
-
-    def _alike(self, name: str) -> Iterable[list[str]]:
-        for spell, index in zip(_SPELLINGS, self._by_spelling, strict=True):
-            yield index.get(spell(name), [])
-        version = _series(name)
-        yield self._by_version.get(version, [])
-        # The release 7.4.2 is made from the branch of 7.4, which is `7.4` sooner than `widget-7.4`.
-        if release := re.fullmatch(r"(\d+\.\d+)\.\d+", version):
-            yield self._by_spelling[-1].get(release[1], [])
-            yield self._by_version.get(release[1], [])
 
 
 def _prefixes_agree(one: str, other: str) -> bool:

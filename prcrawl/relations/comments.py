@@ -5,8 +5,8 @@ bots and people report is in the table of `comment_rules`.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import pairwise, takewhile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from prcrawl.branch_names import is_release_branch
@@ -19,7 +19,7 @@ from prcrawl.relations.text.phrases import (
 
 # A comment with none of these asks for nothing and reports nothing.
 _KEYWORDS = {"backport", "back-port", "cherry", "mergify", "also go", "also land"}.union(
-    *(rule.keywords.split("|") for rule in RULES)
+    word for rule in RULES for word in rule.keywords.split("|") if "backport" not in word
 )
 _NOT_A_BRANCH = frozenset({"and", "to", "please", "cancel"})
 _LONGEST_TEXT = 200
@@ -43,36 +43,33 @@ _COMMANDS = "|".join(
         rf"(?:{_BOT}|{_MEESEEKS}) (?:please )?(?:run )?(?:safe_)?{_TOPIC}(?:-to)?:?(?!\S)",
     ]
 )
-_COMMAND = pattern(_COMMANDS, re.IGNORECASE)
+_COMMAND = pattern(_COMMANDS)
 # MeeseeksDev and Mergify obey a command anywhere in a line.
 # Mergify: mergify_engine/engine/commands_runner.py at 02af2a4.
-_INLINE_COMMAND = pattern(rf"(?<!\w)(?=@meeseeksdev|@mergify)(?:{_COMMANDS})", re.IGNORECASE)
+_INLINE_COMMAND = rf"(?=@meeseeksdev|@mergify)(?<!\w)(?:{_COMMANDS})"
+# A line, or its part from one such command to the next.
+_ADDRESSED_PART = pattern(rf".(?:(?!{_INLINE_COMMAND}).)*+")
 _OTHER_COMMAND = pattern(
     rf"(?:[/!](?:[a-z][\w-]{{0,39}}(?: [\w-]{{1,39}})?[ :-])?|{_BOT} (?:[\w-]{{1,39}} ){{0,3}})"
-    rf"{_TOPIC}(?!ed|[\w-]{{0,39}}[/.]\w)",
-    re.IGNORECASE,
+    rf"{_TOPIC}(?!ed|[\w-]{{0,39}}[/.]\w)"
 )
 _REFUSAL = pattern(
     r"\W*(?:(?:remove|skip|no|cancel)[ -].{1,20}|.{1,60}[ -]cancel"
-    rf"|.{{0,60}}{_TOPIC}[ :-]{{1,3}}(?:skip|none|no|help|h))",
-    re.IGNORECASE,
+    rf"|.{{0,60}}{_TOPIC}[ :-]{{1,3}}(?:skip|none|no|help|h))"
 )
 # pytorchbot: torchci/lib/bot/cliParser.ts in pytorch/test-infra at 61a7757.
 _ONTO = pattern(r"--(?:onto|into)[ =]+(\S+)", re.NOFLAG)
-_COMMITS = pattern(r"^(?:[0-9a-f]{7,40}[ ,]+){1,250}(?=to )", re.IGNORECASE)
-_SHA = pattern(r"(?=\d*[a-f])[0-9a-f]{7,40}", re.NOFLAG)
+_COMMITS = pattern(r"^(?:[0-9a-f]{7,40}[ ,]+){1,250}(?=to )")
 _RANGE = pattern(
     r"(?P<prefix>\S{0,99}?)(?P<first>\d{1,2})(?P<suffix>\D{0,20})"
     r"\.\.(?P=prefix)(?P<last>\d{1,2})(?P=suffix)",
     re.NOFLAG,
 )
-_FILLER = pattern(
-    "and|&|to|into|onto|on|this|it|the|branch|branches|please|pls|thanks|too|also", re.IGNORECASE
-)
-# The names of branches end where a sentence begins.
-_SENTENCE_WORD = pattern(
-    "after|as|because|before|but|except|for|if|is|not|once|since|so|unless|when|with", re.IGNORECASE
-)
+_FILLER = pattern("and|&|to|into|onto|on|this|it|the|branch|branches|please|pls|thanks|too|also")
+# The names of branches end at a hash, and where a sentence begins.
+_SHA = r"(?-i:(?=\d*[a-f])[0-9a-f]{7,40})"
+_SENTENCE_WORD = "after|as|because|before|but|except|for|if|is|not|once|since|so|unless|when|with"
+_BRANCH = pattern(rf"(?!(?:{_SHA}|{_SENTENCE_WORD})\Z){NAME}")
 _LONGEST_LINE = 4000
 
 _ADVERBS = r"(?:(?:also|still|then|probably|likely|definitely|really|ideally|please|just) ){0,3}"
@@ -95,26 +92,24 @@ _WISHES = (
     rf"{_MUST} also (?:go|land)",
 )
 # In quotes, the words are the name of a label.
-_WISH = pattern(rf"(?<![\w\"“-])(?:{'|'.join(_WISHES)})(?![\w-])", re.I)
+_WISH = pattern(rf"(?<![\w\"“-])(?:{'|'.join(_WISHES)})(?![\w-])")
 # "Should this be backported?" asks for it only once it is answered with yes.
 _QUESTION = pattern(
     rf"\b(?:should|does|do|is|will) (?:{_THIS}|we) (?:[a-z]+ ){{0,3}}{_TOPIC}(?:ed|ing)?"
     rf"(?: {_THIS})?"
-    rf"|^(?:needs? )?{_TOPIC}(?: needed| required)?(?=\?| to \S+\?)",
-    re.I,
+    rf"|^(?:needs? )?{_TOPIC}(?: needed| required)?(?=\?| to \S+\?)"
 )
 # Before a wish, these deny it, make it a condition or give it to another change.
 _NOT_A_WISH = pattern(
     r"n['’]t\b|\[ ?]|#\d|/pull/\d|\b(?:not?|never|nor|none|nothing|neither|without|doubt|if|whether"
     r"|unless|case|which|that(?<!think that)(?<!^that)|what|why|how|otherwise|would|might|may"
-    r"|labels?|labell?ed|prs|changes(?<!these changes)|fixes(?<!these fixes))\b",
-    re.I,
+    r"|labels?|labell?ed|prs|changes(?<!these changes)|fixes(?<!these fixes))\b"
 )
-_CONDITION_AFTER = pattern(r"\b(?:if(?! possible)|unless|or not|labels?)\b", re.I)
-_NO = pattern(r"\W*(?:no|nope|not|none|n/a|false|\[ ?]|\[x] no|yes ?(?:/|or) ?no)(?!\w)", re.I)
-_YES = pattern(r"\W*(?:\[x] )?yes\b(?! ?(?:/|or))", re.I)
+_CONDITION_AFTER = pattern(r"\b(?:if(?! possible)|unless|or not|labels?)\b")
+_NO = pattern(r"\W*(?:no|nope|not|none|n/a|false|\[ ?]|\[x] no|yes ?(?:/|or) ?no)(?!\w)")
+_YES = pattern(r"\W*(?:\[x] )?yes\b(?! ?(?:/|or))")
 _SENTENCE = pattern(r"(?:[^.!?;\n]|\.(?=\w)|\n(?=[a-z0-9]))++[.!?]?", re.NOFLAG)
-_ONTO_WORDS = pattern(r"[ ,]*(?:(?:also|too|as well|back) )?(?:(?:to|into|onto|on|in|for) )?", re.I)
+_ONTO_WORDS = pattern(r"[ ,]*(?:(?:also|too|as well|back) )?(?:(?:to|into|onto|on|in|for) )?")
 _OPEN_RANGE = pattern(
     r"\+|\b(?:later|newer|older|earlier|up|above|onwards?|through|all)\b|\d", re.NOFLAG
 )
@@ -133,8 +128,11 @@ class CommentStatement(NamedTuple):
 
 def may_mention_backport(text: str) -> bool:
     """Whether the text has a keyword of any rule, so that most texts need no parsing."""
-    lowered = text.lower()
-    return any(word in lowered for word in _KEYWORDS)
+    return _mentions(text.lower(), _KEYWORDS)
+
+
+def _mentions(lowered: str, keywords: Iterable[str]) -> bool:
+    return any(map(lowered.__contains__, keywords))
 
 
 def read_comment(repo: str, body: str | None, host: str = "github.com") -> list[CommentStatement]:
@@ -148,12 +146,13 @@ def read_comment(repo: str, body: str | None, host: str = "github.com") -> list[
     # A bot that reports a failure also says "please backport this by hand", which asks nothing new.
     if all(said.kind == "created" for said in requests + reports):
         requests += _wishes(prose)
-    placed = {said.backport.lower() for said in reports if said.branch and said.backport}
-    distinct: dict[tuple[object, ...], CommentStatement] = {}
+    distinct: dict[object, CommentStatement] = {}
     for said in requests + reports:
-        backport = (said.backport or "").lower()
-        if said.branch or backport not in placed:
-            distinct.setdefault((said.kind, said.branch, backport), said)
+        distinct.setdefault((said.kind, said.branch, str(said.backport).lower()), said)
+    # A backport that is named with its branch needs no statement without one.
+    for said in reports:
+        if said.branch and said.backport:
+            distinct.pop((said.kind, None, said.backport.lower()), None)
     return list(distinct.values())
 
 
@@ -162,7 +161,7 @@ def _reports(prose: Prose, repo: str, host: str) -> list[CommentStatement]:
     lowered, text = prose.stated.lower(), _plain_lines(prose.shown)
     found: list[tuple[int, CommentStatement]] = []
     for rule in sorted(RULES, key=lambda rule: rule.fallback):
-        if not any(word in lowered for word in rule.keywords.split("|")):
+        if not _mentions(lowered, rule.keywords.split("|")):
             continue
         if rule.fallback and any(said.kind == rule.kind for _, said in found):
             continue
@@ -192,7 +191,7 @@ def _statements(
         names = (name.rstrip("./") for name in re.findall(NAME, written))
         branches = [name for name in names if name.lower() not in _NOT_A_BRANCH]
     if written := groups.get("backports"):
-        backports = [named.id_from(repo) for named in references(written, host, 0, len(written))]
+        backports = [named.id_from(repo) for named in references(written, host)]
     # Of several backports, it is not known which went to the branch.
     if branches and len(backports) > 1:
         branches = [None]
@@ -216,7 +215,8 @@ def _requests(
 
 
 def _commands(prose: Prose) -> Iterator[CommentStatement]:
-    for start, line in _addressed_parts(prose):
+    for part in _ADDRESSED_PART.finditer(prose.stated):
+        start, line = _plain(part[0]), _plain(prose.shown[part.start() : part.end()])
         if _REFUSAL.fullmatch(start):
             continue
         command = _COMMAND.match(start)
@@ -224,14 +224,6 @@ def _commands(prose: Prose) -> Iterator[CommentStatement]:
             yield from _requests("command", line, *_branches(line[command.end() :].strip()))
         elif command or _OTHER_COMMAND.match(start):
             yield from _requests("command", line, [], is_understood=False)
-
-
-def _addressed_parts(prose: Prose) -> Iterator[tuple[str, str]]:
-    """Split the text where a command can start. Yield each part as `stated` and as `shown`."""
-    for stated, shown in zip(prose.stated.split("\n"), prose.shown.split("\n"), strict=False):
-        cuts = [0, *(found.start() for found in _INLINE_COMMAND.finditer(stated)), len(stated)]
-        for start, end in pairwise(cuts):
-            yield _plain(stated[start:end]), _plain(shown[start:end])
 
 
 def _branches(arguments: str) -> tuple[list[str], bool]:
@@ -243,7 +235,7 @@ def _branches(arguments: str) -> tuple[list[str], bool]:
         word = written.strip("\"'“”").rstrip(".!")
         if word and not _FILLER.fullmatch(word):
             words += _expanded(word)
-    branches = list(takewhile(_may_be_branch, words))
+    branches = list(takewhile(_BRANCH.fullmatch, words))
     rest = " ".join(words[len(branches) :])
     if not branches:
         return [], not rest
@@ -256,14 +248,6 @@ def _expanded(word: str) -> list[str]:
         return [word]
     first, last = sorted((int(ends["first"]), int(ends["last"])))
     return [f"{ends['prefix']}{number}{ends['suffix']}" for number in range(first, last + 1)]
-
-
-def _may_be_branch(word: str) -> bool:
-    if _SHA.fullmatch(word):
-        return False
-    if _SENTENCE_WORD.fullmatch(word):
-        return False
-    return bool(re.fullmatch(NAME, word))
 
 
 def _wishes(prose: Prose) -> Iterator[CommentStatement]:

@@ -1,7 +1,5 @@
 """Small facts about a record or an id, which the modules that find relations share."""
 
-import re
-
 from prcrawl.branch_names import is_series, is_trunk
 from prcrawl.items import Commit, Event, Evidence, Pull, Record, Relation, RelationKind
 from prcrawl.relations.text import read_landings
@@ -12,9 +10,7 @@ from prcrawl.urls import parse_id, same_repo
 KEPT_NUMBER = "kept-number"
 # A reland is stored as a reference with this rule.
 RELAND = "reland"
-_MERGE_TITLE = pattern(
-    r"\b(?:merge|sync)(?: back| up)?(?: branch)? (\S+) (?:back )?(?:in)?to ", re.I
-)
+_MERGE_TITLE = pattern(r"\b(?:merge|sync)(?: back| up)?(?: branch)? (\S+) (?:back )?(?:in)?to ")
 
 
 def edge(
@@ -60,17 +56,13 @@ def is_sync(record: Record | None) -> bool:
         return False
     if not is_on_trunk(record):
         return False
-    titled = _MERGE_TITLE.search(record.title or "")
-    if titled and _is_release_series(titled[1].strip("`'\"")):
-        return True
-    if not same_repo(record.head_repo or "", record.repo):
-        return False
-    return _is_release_series(record.head_ref)
+    merged = [name.strip("`'\"") for name in _MERGE_TITLE.findall(record.title or "")]
+    if record.head_ref and same_repo(record.head_repo or "", record.repo):
+        merged.append(record.head_ref)
+    return any(map(_is_release_series, merged))
 
 
-def _is_release_series(branch: str | None) -> bool:
-    if not branch:
-        return False
+def _is_release_series(branch: str) -> bool:
     if branch.isdigit():
         return False
     return is_series(branch) or branch in ("release", "stable", "maint", "maintenance")

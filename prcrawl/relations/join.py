@@ -23,7 +23,7 @@ from prcrawl.relations.text import bare_title
 from prcrawl.relations.text.phrases import pattern
 from prcrawl.urls import number_id
 
-_RELAND_TITLE = pattern(r"(?:re-?land|re-?apply|revert \W?revert)\b:? (.+)", re.NOFLAG)
+_RELAND_TITLE = pattern(r"(?:re-?land|re-?apply|revert \W?revert)\b:? (.+)")
 
 
 class Stored(Protocol):
@@ -58,9 +58,7 @@ class Stored(Protocol):
 
 def joined(stated: Relation, stored: Stored) -> Relation | None:
     """Resolve both ends of a relation, or return None if the stored records contradict it."""
-    if stated.source == stated.target:
-        return None
-    source, target = _source(stated.source, stored), _target(stated.target, stored)
+    source, target = source_of(stated.source, stored), _target(stated.target, stored)
     if source.lower() == target.lower():
         return None
     relation = replace(stated, source=source, target=target)
@@ -72,7 +70,8 @@ def joined(stated: Relation, stored: Stored) -> Relation | None:
         return None
     if relation.relation == "backport_of" and not _may_be_backport(stated, relation, stored):
         return None
-    return _with_branch_and_state(relation, stored)
+    _add_branch_and_state(relation, stored)
+    return relation
 
 
 def on_other_branches(stated: Relation, first: Relation, stored: Stored) -> Iterator[Relation]:
@@ -82,7 +81,8 @@ def on_other_branches(stated: Relation, first: Relation, stored: Stored) -> Iter
     if not sha_of(stated.source):
         return
     for holder in stored.merged_holders(stated.source):
-        other = _with_branch_and_state(replace(first, source=holder), stored)
+        other = replace(first, source=holder)
+        _add_branch_and_state(other, stored)
         if holder == first.target:
             continue
         if other.branch == first.branch:
@@ -105,7 +105,7 @@ def state_of(pull: Pull, stored: Stored) -> Fate | None:
     return "closed"
 
 
-def _source(item: str, stored: Stored) -> str:
+def source_of(item: str, stored: Stored) -> str:
     """Return the stored id of an item, replacing a commit with its pull request if known."""
     if sha_of(item):
         commit, pull = stored.commit(item)
@@ -115,8 +115,8 @@ def _source(item: str, stored: Stored) -> str:
 
 
 def _target(item: str, stored: Stored) -> str:
-    """Resolve like `_source`, and also by the pull request number in a commit's subject."""
-    item = _source(item, stored)
+    """Resolve like `source_of`, and also by the pull request number in a commit's subject."""
+    item = source_of(item, stored)
     commit = stored.record(item)
     if not isinstance(commit, Commit):
         return item
@@ -198,23 +198,24 @@ def _stays_on_trunk(stated: Relation, copy: Record | None, original: Record | No
     return bool(sha_of(stated.target))
 
 
-def _with_branch_and_state(relation: Relation, stored: Stored) -> Relation:
+def _add_branch_and_state(relation: Relation, stored: Stored) -> None:
     """Add the branch that the source goes into, and whether it has been merged there."""
     source = stored.record(relation.source)
     if isinstance(source, Pull):
-        branch = source.base_ref or relation.branch
-        return replace(relation, branch=branch, state=state_of(source, stored))
+        relation.branch = source.base_ref or relation.branch
+        relation.state = state_of(source, stored)
+        return
     if not isinstance(source, Commit) or source.branches is None:
-        return replace(relation, state=stored.shown_state(relation.source))
-    if not source.branches:
-        return replace(relation, branch=None, state="closed")
+        relation.state = stored.shown_state(relation.source)
+        return
 
     def rank(name: str) -> tuple[bool, bool, str]:
         """Prefer the stated branch, then the trunk for a revert and any other for a backport."""
         is_backport = relation.relation == "backport_of"
         return name != relation.branch, (name == source.default_branch) == is_backport, name
 
-    return replace(relation, branch=min(source.branches, key=rank), state="merged")
+    relation.branch = min(source.branches, key=rank, default=None)
+    relation.state = "merged" if source.branches else "closed"
 
 
 def inferred_backports(references: Iterable[Relation], stored: Stored) -> Iterator[Relation]:

@@ -7,8 +7,7 @@ still unknown after that is unplaced, because a guess could let the release gate
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from prcrawl.branch_names import ALL, USUAL_TRUNKS, is_series
 from prcrawl.relations.text.phrases import pattern
@@ -16,8 +15,7 @@ from prcrawl.relations.text.phrases import pattern
 LabelKind = Literal["requested", "failed", "unplaced"]
 
 
-@dataclass(slots=True, frozen=True)
-class BackportLabel:
+class BackportLabel(NamedTuple):
     """What a label says about a backport."""
 
     kind: LabelKind
@@ -27,14 +25,14 @@ class BackportLabel:
     may_mark_backport: bool = False
 
 
-_TOPIC = pattern(r"(?<![a-z])(?:auto)?(?:back[ _-]?port|cherry[ _-]?pick)|^needs-manual-bp", re.I)
+_TOPIC = pattern(r"(?<![a-z])(?:auto)?(?:back[ _-]?port|cherry[ _-]?pick)|^needs-manual-bp")
 _EMOJI_CODE = pattern(r"(?<!\w):[a-z_]+:(?!\w)", re.NOFLAG)
-_WORD = pattern(r"\bn/a\b|[^\W_]+(?:[.'’][^\W_]+)*\+?|[?<>]", re.I)
-_BETWEEN_BRANCHES = pattern(r"[ ,&/]+(?:and )?", re.I)
+_WORD = pattern(r"\bn/a\b|[^\W_]+(?:[.'’][^\W_]+)*\+?|[?<>]")
+_BETWEEN_BRANCHES = pattern(r"[ ,&/]+(?:and )?")
 # Besides a version, these are taken for a branch even if the crawl has not seen it.
 _USUAL_BRANCHES = USUAL_TRUNKS | {"stable", "beta"}
 # trop: src/enums.ts at 666b47b. Other projects use `target/` for platforms, such as `target/wasm`.
-_TROP = pattern(r"(?:target|in-flight)/(.+)", re.I)
+_TROP = pattern(r"(?:target|in-flight)/(.+)")
 
 _VOCABULARY = {
     "refusal": "no not non none never skip skipped ignore ignored exclude excluded n/a na false"

@@ -2,9 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import NamedTuple
 
 from prcrawl.items import Commit, Relation
@@ -17,7 +16,7 @@ from prcrawl.relations.facts import (
     sha_of,
     subject_of,
 )
-from prcrawl.relations.join import Stored, joined, on_other_branches, same_title
+from prcrawl.relations.join import Stored, joined, on_other_branches, same_title, source_of
 from prcrawl.relations.text import quoted_subject, reapplied_subject
 from prcrawl.relations.text.phrases import pattern
 from prcrawl.urls import parse_id, same_repo
@@ -45,15 +44,6 @@ class Pair:
     named: frozenset[str] = frozenset()
     # Its author says that it takes only a part.
     is_called_partial: bool = False
-
-    # Two pages may spell one id in different case.
-    @property
-    def source(self) -> str:
-        return self.edge.source.lower()
-
-    @property
-    def target(self) -> str:
-        return self.edge.target.lower()
 
     @property
     def is_whole(self) -> bool:
@@ -88,6 +78,15 @@ class _Parts:
                 later[reverted] = sha
             elif reapplied := reapplied_subject(subject):
                 later[f'Revert "{reapplied}"'] = sha
+        return undone
+
+    def undone_with(self, reverts: list[Relation]) -> set[str]:
+        """Return `undone`, and also the commits that these statements show to cancel out."""
+        undone = set(self.undone)
+        reverted = {self.own(stated.source): self.own(stated.target) for stated in reverts}
+        for sha in reversed(self.subjects):
+            if sha not in undone and (other := reverted.get(sha)):
+                undone |= {sha, other}
         return undone
 
     def own(self, item: str) -> str | None:
@@ -146,119 +145,113 @@ class _Claim(NamedTuple):
     edge: Relation
 
 
+# One source's claims, by relation and target. The ids are in lower case.
+_Groups = dict[tuple[str, str], list[_Claim]]
+
+
 def pairs_of(statements: Iterable[Relation], stored: Stored) -> list[Pair]:
     """Resolve the statements, and return a pair for each edge that they still support."""
-    return list(_Pairing(statements, stored).pairs())
-
-
-class _Pairing:
-    """Groups the claims by source, relation and target, and makes one pair of each group."""
-
-    def __init__(self, statements: Iterable[Relation], stored: Stored) -> None:
-        self._stored = stored
-        self._parts = lru_cache(maxsize=256)(lambda item: _Parts(item, stored))
-        # By source, and then by relation and target. The ids are in lower case.
-        self._claims: dict[str, dict[tuple[str, str], list[_Claim]]] = defaultdict(dict)
-        # For each pull request, which of its commits reverts which other.
-        self._inner_reverts: dict[str, dict[str, str]] = defaultdict(dict)
-        for stated in statements:
-            if first := joined(stated, stored):
-                for edge in (first, *on_other_branches(stated, first, stored)):
-                    groups = self._claims[edge.source.lower()]
-                    key = (edge.relation, edge.target.lower())
-                    groups.setdefault(key, []).append(_Claim(stated, edge))
-            elif stated.relation == "reverts" and sha_of(stated.source):
-                self._add_inner_revert(stated)
-
-    def _add_inner_revert(self, stated: Relation) -> None:
-        if pull := self._stored.commit(stated.source)[1]:
-            parts = self._parts(pull)
-            revert, reverted = parts.own(stated.source), parts.own(stated.target)
-            if revert and reverted:
-                self._inner_reverts[pull.lower()][revert] = reverted
-
-    def pairs(self) -> Iterator[Pair]:
-        for source, groups in sorted(self._claims.items()):
-            for relation, target in sorted(groups):
-                claims = self._not_taken_back(source, groups[relation, target])
-                if not claims:
+    by_source: dict[str, _Groups] = defaultdict(lambda: defaultdict(list))
+    # For each pull request, the statements by which one of its commits may revert another.
+    inner_reverts = defaultdict(list)
+    for stated in statements:
+        if first := joined(stated, stored):
+            for edge in (first, *on_other_branches(stated, first, stored)):
+                groups = by_source[edge.source.lower()]
+                groups[edge.relation, edge.target.lower()].append(_Claim(stated, edge))
+        elif stated.relation == "reverts":
+            inner_reverts[source_of(stated.source, stored).lower()].append(stated)
+    pairs = []
+    for source, groups in sorted(by_source.items()):
+        parts = _Parts(source, stored)
+        undone = parts.undone_with(inner_reverts[source])
+        for (relation, target), claims in sorted(groups.items()):
+            if not (standing := _not_taken_back(claims, parts, undone)):
+                continue
+            if relation == "backport_of":
+                if _is_the_original(source, target, by_source, stored):
                     continue
-                if relation != "backport_of" or self._is_backport(source, target, claims):
-                    yield self._pair(claims)
+                if _is_by_title(standing) and _has_another_reason(source, target, groups, stored):
+                    continue
+            pairs.append(_pair(standing, parts, _Parts(target, stored)))
+    return pairs
 
-    def _not_taken_back(self, source: str, claims: list[_Claim]) -> list[_Claim]:
-        """Leave out what a later commit of the same pull request takes back."""
-        parts, reverts = self._parts(source), self._inner_reverts[source]
-        undone = set(parts.undone)
-        for sha in reversed(parts.subjects):
-            if sha in reverts and sha not in undone:
-                undone |= {sha, reverts[sha]}
-        # The description, and a squash commit's message, repeat what an undone commit said.
-        commits = {parts.own(claim.stated.source) for claim in claims} - {None}
-        if commits and commits <= undone:
-            return []
-        return [claim for claim in claims if parts.own(claim.stated.source) not in undone]
 
-    def _is_backport(self, source: str, target: str, claims: list[_Claim]) -> bool:
-        # Of two changes that are called backports of each other, the earlier is the original.
-        is_mutual = ("backport_of", source) in self._claims.get(target, ())
-        if is_mutual and min(source, target, key=self._age) == source:
-            return False
-        if any(claim.stated.evidence[0].rule not in _BY_TITLE for claim in claims):
+def _not_taken_back(claims: list[_Claim], parts: _Parts, undone: set[str]) -> list[_Claim]:
+    """Leave out what a later commit of the same pull request takes back."""
+    # The description, and a squash commit's message, repeat what an undone commit said.
+    commits = {parts.own(claim.stated.source) for claim in claims} - {None}
+    if commits and commits <= undone:
+        return []
+    return [claim for claim in claims if parts.own(claim.stated.source) not in undone]
+
+
+def _is_the_original(
+    source: str, target: str, by_source: dict[str, _Groups], stored: Stored
+) -> bool:
+    """Of two changes that are called backports of each other, the earlier is the original."""
+    if ("backport_of", source) not in by_source[target]:
+        return False
+    ages = [(landed_at(stored.record(item)) or "~", item) for item in (source, target)]
+    return ages[0] < ages[1]
+
+
+def _is_by_title(claims: list[_Claim]) -> bool:
+    return all(claim.stated.evidence[0].rule in _BY_TITLE for claim in claims)
+
+
+def _has_another_reason(source: str, target: str, groups: _Groups, stored: Stored) -> bool:
+    """Whether the source's title has the target's number without being a copy of it."""
+    if ("reverts", target) in groups:
+        return True
+    for relation, other in groups:
+        if relation == "backport_of" and _is_follow_up(other, target, stored):
             return True
-        return not self._has_number_for_another_reason(source, target)
+    # A title that was copied from another repository has that repository's numbers.
+    copy, original = stored.pull(source), stored.pull(target)
+    if not copy or not original:
+        return False
+    if not same_repo(copy.repo, original.repo):
+        return False
+    if all(is_in_repo(other, copy.repo) for _, other in groups):
+        return False
+    return not same_title(copy.title, original.title)
 
-    def _age(self, item: str) -> tuple[str, str]:
-        return landed_at(self._stored.record(item)) or "~", item
 
-    def _has_number_for_another_reason(self, source: str, target: str) -> bool:
-        groups = self._claims[source]
-        if ("reverts", target) in groups:
-            return True
-        for relation, other in groups:
-            if relation == "backport_of" and self._is_follow_up(other, target):
-                return True
-        # A title that was copied from another repository has that repository's numbers.
-        copy, original = self._stored.pull(source), self._stored.pull(target)
-        if not copy or not original:
-            return False
-        if not same_repo(copy.repo, original.repo):
-            return False
-        if all(is_in_repo(other, copy.repo) for _, other in groups):
-            return False
-        return not same_title(copy.title, original.title)
+def _is_follow_up(item: str, target: str, stored: Stored) -> bool:
+    """Whether the item is on the trunk, and its author ended its title with `(#target)`."""
+    pull, ref = stored.pull(item), parse_id(target)
+    if not pull or not ref:
+        return False
+    if pull_number_in(pull.title) != ref.number:
+        return False
+    return item != target and is_on_trunk(pull)
 
-    def _is_follow_up(self, item: str, target: str) -> bool:
-        """Whether the item is on the trunk, and its author ended its title with `(#target)`."""
-        pull, ref = self._stored.pull(item), parse_id(target)
-        if not pull or not ref:
-            return False
-        if pull_number_in(pull.title) != ref.number:
-            return False
-        return item != target and is_on_trunk(pull)
 
-    def _pair(self, claims: list[_Claim]) -> Pair:
-        pair = Pair(one_edge([claim.edge for claim in claims]))
-        source, target = self._parts(pair.source), self._parts(pair.target)
-        # The source's commits that repeat a subject or the title of the target.
-        alike = {}
-        for sha in source.all:
-            parts = target.with_subject(source.subjects[sha])
-            if parts or same_title(source.subjects[sha], target.title):
-                alike[sha] = parts
-        carriers = (source.own(claim.stated.source) for claim in claims)
-        pair.carriers = frozenset(filter(None, carriers)).union(alike)
-        pair.named = frozenset(sha_of(claim.stated.target) for claim in claims) - {""}
-        pair.is_called_partial = not pair.is_whole
-        named = _named_parts(claims, source, target, alike)
-        if not named >= target.all:
-            pair.edge.extent, pair.all_parts, pair.parts = "part", target.all, named
-        elif pair.is_called_partial:
-            # Words such as "partial" may mean a part of a commit, so no commit counts as covered.
-            pair.all_parts = target.all
-        else:
-            pair.edge.extent = "whole"
-        return pair
+def _pair(claims: list[_Claim], source: _Parts, target: _Parts) -> Pair:
+    edge = one_edge([claim.edge for claim in claims])
+    # The source's commits that repeat a subject or the title of the target.
+    alike = {}
+    for sha in source.all:
+        parts = target.with_subject(source.subjects[sha])
+        if parts or same_title(source.subjects[sha], target.title):
+            alike[sha] = parts
+    carriers = (source.own(claim.stated.source) for claim in claims)
+    pair = Pair(
+        edge,
+        carriers=frozenset(filter(None, carriers)).union(alike),
+        named=frozenset(sha_of(claim.stated.target) for claim in claims) - {""},
+        is_called_partial=edge.extent == "part",
+    )
+    named = _named_parts(claims, source, target, alike)
+    if not named >= target.all:
+        edge.extent, pair.all_parts, pair.parts = "part", target.all, named
+    elif pair.is_called_partial:
+        # Words such as "partial" may mean a part of a commit, so no commit counts as covered.
+        pair.all_parts = target.all
+    else:
+        edge.extent = "whole"
+    return pair
 
 
 def one_edge(edges: list[Relation]) -> Relation:

@@ -18,10 +18,11 @@ from prcrawl.relations.facts import (
     sha_of,
     subject_of,
 )
-from prcrawl.relations.text import Statement, prose, read, read_landings
+from prcrawl.relations.text import Statement, read, read_landings
 from prcrawl.relations.text.change import Change
+from prcrawl.relations.text.markdown import read_prose
 from prcrawl.relations.text.phrases import pattern
-from prcrawl.relations.text.reading import Reader
+from prcrawl.relations.text.reading import statements_of
 from prcrawl.urls import Ref, commit_id, host_of, number_id, parse_id, ref_of, same_repo
 
 # The rules by which GitHub itself, and not a keyword in a text, says what closes an issue.
@@ -48,7 +49,7 @@ _LANDED = pattern(
     r"(?:landed|merged|pushed|committed)(?: manually| this pull request)?"
     r"(?: (?:to|on|in|into) `?(?P<branch>[\w./-]{1,100})`?)? (?:in|as)(?: commit)?:? "
     rf"(?:[0-9a-f]{{7,40}}\.\.\.?)?{_SHA}",
-    re.IGNORECASE | re.MULTILINE,
+    re.I | re.M,
 )
 # From bors-ng, lib/worker/batcher/message.ex at 06003c2.
 _BORS_COMMENT = pattern(r"Pull request successfully merged into \S+", re.NOFLAG)
@@ -56,7 +57,7 @@ _BORS_TITLE = "[Merged by Bors]"
 # From pytorch, .github/scripts/trymerge.py, which puts the label `merged` on what it lands.
 _MERGE_BOTS = ("pytorchmergebot", "facebook-github-bot")
 _REPLACED = pattern(
-    r"\b(?:in favou?r of|super[sc]eded by|replaced by|duplicate of) \S{0,200}(?:#|/pull/)\d", re.I
+    r"\b(?:in favou?r of|super[sc]eded by|replaced by|duplicate of) \S{0,200}(?:#|/pull/)\d"
 )
 _CREDIT = (
     r"(?:\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)|^merge[sd]?):? +"
@@ -248,8 +249,8 @@ def _landed_by_comment(pull: Pull, event: Event) -> Iterator[Relation]:
     said = _LANDED.search(_comment(event))
     if not said:
         return
-    # `prose` leaves out quotations, in which the words are someone else's.
-    if said[0][:6] not in prose(said.string):
+    # The words may be in a quotation, where they are someone else's.
+    if said[0][:6] not in read_prose(said.string).stated:
         return
     base = (pull.base_ref or "").removesuffix("-staging")
     if said["branch"] in (None, base, f"{base}-staging"):
@@ -300,11 +301,11 @@ def _in_texts(pull: Pull, page: Page) -> Iterator[Relation]:
         head=pull.head_ref,
         default_branch=pull.default_branch,
     )
-    for said in Reader(change).read(*_STATED):
+    for said in statements_of(change, *_STATED):
         yield _edge(pull.id, said, _as_linked(said.target, pull, page.links), pull.url)
     for event in page.events:
         for report in read_comment(pull.repo, _comment(event), host):
-            if report.kind == "created" and report.backport:
+            if report.backport:
                 evidence = Evidence(row_url(pull, event), report.text, report.rule)
                 yield edge(report.backport, "backport_of", pull.id, evidence, report.branch)
         if ref := _in_own_repo(pull, event):
@@ -332,14 +333,12 @@ def _as_linked(target: str, pull: Pull, links: list[Link]) -> str:
     # In `#12 from owner/name`, GitHub links the wrong `#12`.
     if not re.search(rf"{re.escape(ref.repo)}[#/@]", pull.body or "", re.I):
         return target
-    linked = {}
-    for link in links:
-        if link.zone == "body" and link.target:
-            linked[link.target.lower()] = link.target
-    if target.lower() in linked:
-        return linked[target.lower()]
+    linked = (link.target for link in links if link.zone == "body")
+    spellings = {item.lower(): item for item in linked if item}
+    if target.lower() in spellings:
+        return spellings[target.lower()]
     own = number_id(pull.repo, ref.number)
-    return own if own.lower() in linked else target
+    return own if own.lower() in spellings else target
 
 
 def _of_row(pull: Pull, event: Event, ref: Ref) -> Iterator[Relation]:
@@ -370,5 +369,6 @@ def _kept_number(ref: Ref, number: int, message: str, url: str) -> Relation:
 
 def _of_commit(ref: Ref, message: str | None, number: int | None, url: str) -> Iterator[Relation]:
     title, _, body = (message or "").partition("\n")
-    for said in Reader(Change(ref.repo, number, title, body, host_of(url), ref.sha)).read(*_STATED):
+    change = Change(ref.repo, number, title, body, host_of(url), ref.sha)
+    for said in statements_of(change, *_STATED):
         yield _edge(ref.id, said, said.target, url)

@@ -203,7 +203,7 @@ class Join:
             edge = pair.edge
             if edge.confidence == "high":
                 edge.evidence = [piece for piece in edge.evidence if piece.rule != "same-title"]
-        if reverted := {pair.target for pair in pairs if pair.edge.relation == "reverts"}:
+        if reverted := {edge.target.lower() for pair in pairs if pair.edge.relation == "reverts"}:
             relands = inferred_relands(self._lookup.titled_as_relands(), reverted, self._lookup)
             pairs += pairs_of(relands, self._lookup)
         return pairs

@@ -1,14 +1,13 @@
 """What titles, bodies and branch names state."""
 
 import random
-import subprocess
 import sys
 
 import pytest
 
 from benchmarks import relations as benchmark
 from prcrawl.relations import Statement, read
-from prcrawl.relations.text import BareTitle, bare_title, prose
+from prcrawl.relations.text import BareTitle, bare_title
 from prcrawl.relations.text.markdown import read_prose
 from tests.helpers.shared import shared_path
 
@@ -164,17 +163,27 @@ def test_urls_of_an_enterprise_server():
     assert stated(body=body, host="git.example:8443") == ["closes #1"]
 
 
-def test_text_without_a_keyword_is_not_parsed():
-    script = (
-        "import sys; from prcrawl.relations import read;"
-        "print(read('o/r', 2, 'Tidy (#2)', 'See #1'), 'markdown_it' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[] False\n"
+def test_text_without_a_keyword_is_not_parsed(monkeypatch):
+    monkeypatch.delattr("prcrawl.relations.text.change.read_prose")
+    assert read("o/r", 2, "Tidy (#2)", "See #1") == []
+
+
+@pytest.mark.parametrize("junk", ["\0", "\ud800", f"<div>&#{'9' * 5000};</div>"], ids=len)
+def test_characters_that_are_no_text_hide_nothing(junk):
+    assert stated(body=f"{junk}\n\nFixes #7") == ["closes #7"]
+
+
+def test_one_tilde_strikes_words_out_as_on_github():
+    assert stated(body="~Reverts #6.~ Fixes #7 in ~5 or ~6 lines") == ["closes #7"]
+
+
+def test_a_changelog_that_links_by_definitions_states_nothing():
+    assert stated(body=f"- runtime: revert [#7]\n\n[#7]: {URL}/pull/7") == []
 
 
 def test_prose():
     body = "Made for `1.x`:\n* **#12**\n\n> quoted\n\n<!-- hidden -->"
-    assert prose(body).startswith("Made for \ufffc:\n\n- #12")
+    assert read_prose(body).stated.startswith("Made for \ufffc\ufffc\ufffc:\n\n- #12")
     assert read_prose(body).shown.strip("\ufffc\n") == "Made for 1.x:\n\n- #12"
 
 

@@ -1,10 +1,9 @@
 """Reads what a title, a description, a commit message or a branch name states.
 
-`reading` applies the table in `rules` to the author's own words, which `markdown` extracts.
+`reading` applies the tables in `rules` to the author's own words, which `markdown` extracts.
 `context` rejects a match that is negated, and says whether it covers only a part.
 """
 
-from prcrawl.relations.text.markdown import prose
 from prcrawl.relations.text.messages import (
     LOOSE_RULES,
     are_alike,
@@ -28,7 +27,6 @@ __all__ = [
     "bare_title",
     "has_breaking_footer",
     "is_routine",
-    "prose",
     "quoted_subject",
     "read",
     "read_landings",

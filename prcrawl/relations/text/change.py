@@ -2,25 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 from prcrawl.branch_names import RELEASE, is_trunk
-from prcrawl.relations.text.markdown import (
-    Prose,
-    plain,
-    plain_prose,
-    read_prose,
-    without_changelogs,
-)
-from prcrawl.relations.text.phrases import (
-    Reference,
-    pattern,
-    references,
-)
-from prcrawl.relations.text.rules import Condition, Place, StatedRelation
+from prcrawl.relations.text.markdown import Prose, plain, read_prose, without_changelogs
+from prcrawl.relations.text.phrases import Reference, Span, pattern, references
+from prcrawl.relations.text.rules import Condition, Place
 from prcrawl.relations.text.titles import (
     LONGEST_TITLE,
-    BareTitle,
     Undoing,
     bare_title,
     read_undoing,
@@ -28,46 +18,53 @@ from prcrawl.relations.text.titles import (
 )
 from prcrawl.urls import same_repo
 
-_MERGE = pattern(r"Merge pull request #(\d{1,9}) from [^/\s]+/(\S+)", re.NOFLAG)
+_MERGE = pattern(r"Merge pull request #\d{1,9} from [^/\s]+/(?P<head>\S+)", re.NOFLAG)
 _FROM_REPO = pattern(
     r" (?:from|in|of) (?:the )?(?:upstream )?`?(?P<site>https?://[\w.:-]{1,100}/)?"
     r"(?P<repo>[\w-]{1,39}/(?P<name>[\w.-]{0,99}[\w-]))(?![\w/#@-])`?"
-    r"(?P<word> (?:repo|repository|fork|project)\b)?",
-    re.I,
+    r"(?P<word> (?:repo|repository|fork|project)\b)?"
 )
 _REVERT_BUTTON = pattern(r"revert-\d+-", re.NOFLAG)
 
 
+@dataclass
 class Change:
     """A pull request, or with a `sha` a commit, that is being read."""
 
-    def __init__(
-        self,
-        repo: str,
-        number: int | None,
-        title: str | None,
-        body: str | None,
-        host: str,
-        sha: str | None = None,
-        base: str | None = None,
-        head: str | None = None,
-        default_branch: str | None = None,
-    ) -> None:
-        self.repo, self.number, self.host, self.sha, self.base = repo, number, host, sha, base
-        self.title = (title or "")[:LONGEST_TITLE].strip()
-        self.body = without_changelogs(body or "")
-        self.is_on_trunk = is_trunk(base, default_branch)
-        merge = _MERGE.match(self.title)
-        self.head = head or (merge[2] if merge else "")
+    repo: str
+    number: int | None
+    title: str | None
+    body: str | None
+    host: str
+    sha: str | None = None
+    base: str | None = None
+    head: str | None = None
+    default_branch: str | None = None
+
+    def __post_init__(self) -> None:
+        self.is_on_trunk = is_trunk(self.base, self.default_branch)
+        self.description = without_changelogs(self.body or "")
+        self.titles = [title_prose(self.title or "")]
+        # A merge commit's body opens with the title of its pull request.
+        if merge := _MERGE.match(self.titles[0].shown):
+            title, _, self.description = self.description.lstrip().partition("\n")
+            self.titles.append(title_prose(title))
+            self.head = self.head or merge["head"]
+        self.own_title = self.titles[-1]
+        self.bare = bare_title(self.own_title.shown, None if self.is_on_trunk else self.base)
+
+    @property
+    def all_text(self) -> str:
+        """All its words in lower case, as they were written, in which to look for keywords."""
+        titles = "\n".join(title.shown for title in self.titles)
+        return plain(f"\n{titles}\n{self.head}\n{self.description}").lower()
 
     @property
     def is_on_branch(self) -> bool:
         """Whether its base or its title shows it to be off the trunk."""
-        if self.bare.is_marked:
-            return True
         if self.is_on_trunk:
-            return False
-        return bool(self.base or self.bare.branch)
+            return self.bare.is_marked
+        return bool(self.base) or self.bare.is_for_branch
 
     def meets(self, condition: Condition) -> bool:
         if condition == "off-trunk":
@@ -78,34 +75,19 @@ class Change:
             return self.is_revert
         return True
 
-    def texts(self, place: Place, relation: StatedRelation) -> list[Prose]:
+    def texts(self, place: Place) -> list[Prose]:
         if place == "body":
-            # GitHub reads a closing keyword only with ASCII punctuation.
-            return [self._written if relation == "closes" else self.prose]
+            return [self.prose]
+        if place == "body-as-written":
+            return [read_prose(self.description)]
         if place == "head":
-            return [Prose(self.head[:LONGEST_TITLE], self.head)]
+            return [Prose(self.head[:LONGEST_TITLE], self.head)] if self.head else []
         if place == "commit-title" and not self.sha:
             return []
         return self.titles
 
-    def references(self, text: str, span: tuple[int, int]) -> Iterator[Reference]:
+    def references(self, text: str, span: Span) -> Iterator[Reference]:
         return references(text, self.host, *span)
-
-    @cached_property
-    def titles(self) -> list[Prose]:
-        """Its title, and for a merge commit also the pull request's, which opens the body."""
-        titles = [self.title]
-        if _MERGE.match(self.title):
-            titles.append(self.body.lstrip().partition("\n")[0][:LONGEST_TITLE].strip())
-        return [title_prose(plain(title)) for title in titles]
-
-    @property
-    def own_title(self) -> Prose:
-        return self.titles[-1]
-
-    @cached_property
-    def bare(self) -> BareTitle:
-        return bare_title(self.own_title.shown, None if self.is_on_trunk else self.base)
 
     @cached_property
     def undoing(self) -> Undoing:
@@ -113,46 +95,33 @@ class Change:
 
     @cached_property
     def is_revert(self) -> bool:
-        if self.undoing.is_reland:
-            return False
-        if self.undoing.is_revert:
-            return True
+        """Whether its title opens with such a verb, be it only after a backport's marker."""
+        if self.undoing.start:
+            return self.undoing.is_revert
         return read_undoing(self.bare.title).is_revert
 
     @property
     def undoes_a_backport(self) -> bool:
         """Whether it is such a revert, which may repeat all that the backport said."""
-        if _REVERT_BUTTON.match(self.head):
+        if _REVERT_BUTTON.match(self.head or ""):
             return True
-        if not self.undoing.is_revert:
-            return False
         if self.bare.is_for_branch:
             return False
-        return bare_title(self.undoing.quoted).is_for_branch
-
-    @cached_property
-    def _written(self) -> Prose:
-        body = self.body
-        if len(self.titles) > 1:
-            body = body.lstrip().partition("\n")[2]
-        if not body.strip():
-            return Prose("", "")
-        return read_prose(body)
+        return self.undoing.is_revert and bare_title(self.undoing.quoted).is_for_branch
 
     @cached_property
     def prose(self) -> Prose:
         """The body with plain punctuation, and with `owner#12` and `name#12` read as `#12`."""
-        text = plain_prose(self._written)
-        names = "|".join(map(re.escape, self.repo.split("/")))
-        short = re.compile(rf"(?<![\w/.-])(?:{names})#(?=\d)", re.I)
-        stated = short.sub(lambda name: "#".rjust(len(name[0])), text.stated)
-        return Prose(stated, text.shown)
+        stated, shown = read_prose(self.description, is_plain=True)
+        names = re.escape(self.repo).replace("/", "|")
+        short = rf"(?i)(?<![\w/.-])(?:{names})#(?=\d)"
+        return Prose(re.sub(short, lambda name: "#".rjust(len(name[0])), stated), shown)
 
     @cached_property
     def repo_by_name(self) -> dict[str, str]:
         """The repository that a bare `#12` means, if the text names one for `#12` elsewhere."""
         repos: dict[str, str] = {}
-        for reference in self.references(self.prose.stated, (0, len(self.prose.stated))):
+        for reference in references(self.prose.stated, self.host):
             if same_repo(repos.get(reference.name, ""), self.repo):
                 continue
             if repo := reference.repo or self._repo_after(reference):
@@ -172,7 +141,7 @@ class Change:
     def is_base(self, name: str) -> bool:
         """Whether the name is that of the base, or of any release branch if the base is unknown."""
         if self.base is None:
-            return bool(re.fullmatch(RELEASE, name, re.I | re.X))
+            return bool(re.fullmatch(RELEASE, name, re.I))
         if name == self.base:
             return True
         version = re.escape(re.sub(r"^v(?=\d)|\.x$", "", name.lower()))

@@ -10,7 +10,9 @@ from prcrawl.relations.text.phrases import (
     RELAND,
     REVERT,
     TARGETS,
+    Span,
     pattern,
+    phrase,
 )
 
 _LOOKBACK = 120
@@ -18,8 +20,7 @@ _LOOKBACK = 120
 _CLAUSE_END = pattern(r"[.!?:;,]\s|\s[-–—]\s|\n\n|\n(?=[A-Z])|\]", re.NOFLAG)
 _NEGATION = pattern(
     r"(?:\b(?:not|never|cannot|without|nor|no\slonger|(?:does|do|did|wo|ca)nt)|n['’]t)"
-    r"(?:\s(?:\w+ly|yet|quite|even|to|be|a))*+\s\Z",
-    re.I,
+    r"(?:\s(?:\w+ly|yet|quite|even|to|be|a))*+\s\Z"
 )
 _DOUBT = pattern(
     r"n['’]t\b|\b(?:not|no|never|cannot|without|instead|rather|avoids?|alternative(?:ly)?"
@@ -38,9 +39,7 @@ _DOUBT = pattern(
     re.I | re.S,
 )
 # `If it breaks, ` and an unticked `[ ] `.
-_UNDECIDED = pattern(
-    r"\b(?:if|once|when|unless|until|todo)\b[^.!?\n]*[,:]\s\Z|\[ \] [^\n]*\Z", re.I
-)
+_UNDECIDED = pattern(r"\b(?:if|once|when|unless|until|todo)\b[^.!?\n]*[,:]\s\Z|\[ \] [^\n]*\Z")
 _OWN_SUBJECT = pattern(
     r"(?:[\W_]|(?:this|it|i|we|pr|pull|request|commit|change|patch|is|a|an|the|just|also|now"
     r"|will|here|so|and|let['’]s|partial|manual|clean|simple|direct|final|urgent|straight|automat(?:ic|ed)"
@@ -50,77 +49,74 @@ _OWN_SUBJECT = pattern(
     re.I | re.S,
 )
 
-_VERB_AFTER = pattern(
-    r"\ (?:(?P<plural>are|were|have|need|remain)|is|was|has|needs|remains|will|would|should|can"
+_VERB_AFTER = phrase(
+    r" (?:(?P<plural>are|were|have|need|remain)|is|was|has|needs|remains|will|would|should|can"
     r"|cannot|could|must|does|did|comes|follows|failed|fails|broke|caused|depends)(?:n?['’]t)?\b"
-    rf"|\?|\ \({LEFT_OUT}\)"
+    rf"|\?| \({LEFT_OUT}\)"
 )
-_SEPARATOR = pattern(r",|\n|\sand\s", re.NOFLAG)
-_NOT_TAKEN = pattern(
+_SEPARATOR = pattern(r",|\n|\sand\s")
+_NOT_TAKEN = phrase(
     rf"\b(?:(?:skip(?:s|ped|ping)?|dropp(?:ed|ing)|exclud(?:e[sd]|ing)|omit(?:s|ted|ting)|deferred"
-    rf"|without|except(?:\ for)?|but\ not|left\ out|leaves\ out|remaining"
-    rf"|not\ (?:includ(?:e|ed|ing)|taken|{BACKPORT}(?:ed)?)):?\ {TARGETS})"
+    rf"|without|except(?: for)?|but not|left out|leaves out|remaining"
+    rf"|not (?:includ(?:e|ed|ing)|taken|{BACKPORT}(?:ed)?)):? {TARGETS})"
 )
-_SAID_TO_BE_LEFT_OUT = pattern(
-    rf"(?P<targets>{REFERENCE}(?:{GAP}and{GAP}{REFERENCE}(?=\ (?:are|were|have)))?)\ "
+_SAID_TO_BE_LEFT_OUT = phrase(
+    rf"(?P<targets>{REFERENCE}(?:{GAP}and{GAP}{REFERENCE}(?= (?:are|were|have)))?) "
     rf"(?:\(|(?:(?:is|was|are|were|has|have|been|will|be|does|did|could"
-    r"|intentionally|deliberately)\ )*+)"
+    r"|intentionally|deliberately) )*+)"
     rf"(?!reverted|removed|blocked|superseded){LEFT_OUT}"
-    r"(?!\ (?:cleanly|[a-z]+s\b(?<!this)(?<!as)))"
+    r"(?! (?:cleanly|[a-z]+s\b(?<!this)(?<!as)))"
 )
-_BACKGROUND = pattern(
-    r"\b(?:regress\w++|introduced|caused|broken|follow[-\ ]?up|related|reported|refs?|issue"
-    rf"|fix(?:e[sd])?|close[sd]?|resolve[sd]?):?(?:\ (?:to|in|by|from|of|for))?\ {TARGETS}"
+_BACKGROUND = phrase(
+    r"\b(?:regress\w++|introduced|caused|broken|follow[- ]?up|related|reported|refs?|issue"
+    rf"|fix(?:e[sd])?|close[sd]?|resolve[sd]?):?(?: (?:to|in|by|from|of|for))? {TARGETS}"
 )
-_OTHER_CHANGE = pattern(
+_OTHER_CHANGE = phrase(
     r"\b(?:for(?!\sv?\d)|regressions?|bugs?|crash|issues?|problems?|top|follow-?up|instead|ahead|not|without"
     rf"|after|before|{REVERT}|(?!added|merged|landed|implemented)\w++(?<=ed)(?=\s\w+\s+\Z)"
     r"|found|seen|broken)\b"
 )
-_A_REVERT_OF = pattern(rf"\b(?:{REVERT}|reversion|reversal)\sof\s+\Z|\b{RELAND}\sin\s+\Z")
+_A_REVERT_OF = phrase(rf"\b(?:{REVERT}|reversion|reversal)\sof\s+\Z|\b{RELAND}\sin\s+\Z")
 
-_PARTLY = r"(?:partial(?:ly)?|partly|in\ part|mostly|selective(?:ly)?|incomplete)"
+_PARTLY = r"(?:partial(?:ly)?|partly|in part|mostly|selective(?:ly)?|incomplete)"
 _PIECE = r"(?:commits?|parts?|half|hunks?|portions?|pieces?|bits?)"
-_PARTLY_BEFORE = pattern(rf"\b{_PARTLY}\W{{1,3}}(?:\w+\ )?\Z", re.I | re.X)
+_PARTLY_BEFORE = pattern(rf"\b{_PARTLY}\W{{1,3}}(?:\w+ )?\Z")
 _SAYS_PART = pattern(
     r"\b(?:parts?|partial|some|most|half|portions?|subset|only|just|one|two|three|few|first|second"
-    r"|last|remaining|rest)\b",
-    re.I | re.X,
+    r"|last|remaining|rest)\b"
 )
 # `without conflicts` and its like leave nothing of the change out.
-_HARMLESS = (
-    r"(?:(?:any|the|merge|further)\ )*+(?:conflict|change|modification|issue|problem|edit)s?"
-)
-PARTIAL_NOTE = pattern(
-    rf"[\s,(\[:|–—-]{{0,4}}+(?:but\ )?(?:{_PARTLY}\b(?!\ (?:{BACKPORT}|{REVERT})\w*+\ (?:of|\#))"
-    rf"|(?:except|excluding|minus|without|apart\ from|omitting|skipping"
+_HARMLESS = r"(?:(?:any|the|merge|further) )*+(?:conflict|change|modification|issue|problem|edit)s?"
+_NOTE = (
+    rf"(?:but )?(?:{_PARTLY}\b(?! (?:{BACKPORT}|{REVERT})\w*+ (?:of|#))"
+    rf"|(?:except|excluding|minus|without|apart from|omitting|skipping"
     rf"|keep(?:s|ing)|leav(?:es|ing))"
-    rf"\ (?!{_HARMLESS}(?!\ (?:to|in)\b)\b|{REFERENCE})"
-    rf"|(?:only|just)\ (?:the|one|its|part)\b|(?!(?:for|on|in|to)\b)(?:[a-z]++\ ){{1,3}}only\b"
-    r"|part\ \d|not\ (?:the|all)\b)",
-    re.I | re.X,
+    rf" (?!{_HARMLESS}(?! (?:to|in)\b)\b|{REFERENCE})"
+    rf"|(?:only|just) (?:the|one|its|part)\b|(?!(?:for|on|in|to)\b)(?:[a-z]++ ){{1,3}}only\b"
+    r"|part \d|not (?:the|all)\b)"
 )
-_ONTO = pattern(r"\ (?:to|into|onto|on|for)\ (?:the\ )?\S{1,100}(?<!,)(?:\ branch)?", re.I | re.X)
+PARTIAL_NOTE = pattern(rf"[\s,(\[:|–—-]{{0,4}}+{_NOTE}")
+# After a rule's match, a note must be on the same line, and may follow the branch.
+_ONTO = r" (?:to|into|onto|on|for) (?:the )?\S{1,100}(?<!,)(?: branch)?"
+_NOTE_AFTER_MATCH = pattern(rf"(?>{_ONTO})?[ \t,(\[:|–—-]{{0,4}}+{_NOTE}")
 # A description that ends in one of these words stands for the whole change.
 _WHOLE = pattern(
     rf"(?:\A|\b(?:all|everything|fix(?:es)?|bugfix|patch|commits?|prs?|merge|{BACKPORT}|revert)\s"
-    r"|\A(?:(?:all|of|the|these)\s)*+changes?\s)(?:(?:made|done|introduced|merged|landed)\s)?\w+\s+\Z",
-    re.I | re.X,
+    r"|\A(?:(?:all|of|the|these)\s)*+changes?\s)(?:(?:made|done|introduced|merged|landed)\s)?\w+\s+\Z"
 )
 _SOME_COMMITS = (
-    rf"\bonly\ (?:the\ )?(?:\w++\ ){{1,2}}{_PIECE}\ (?:(?:is|are|was|were)\ )?"
+    rf"\bonly (?:the )?(?:\w++ ){{1,2}}{_PIECE} (?:(?:is|are|was|were) )?"
     rf"(?:appl(?:y|ies|ied)|taken|included|picked|{BACKPORT}ed|reverted)\b"
 )
 _REMARKS = {
     relation: pattern(
-        rf"\b{_PARTLY}\W{{1,3}}{verb}\w*+(?!{GAP}(?:of{GAP})?(?:pr{GAP})?(?:\#|http))"
-        rf"|\b{verb}\w*+\ (?:\(|is\ (?:only\ )?){_PARTLY}"
-        rf"|\bnot\ a\ (?:full|complete)\ {verb}|{_SOME_COMMITS}",
-        re.I | re.X,
+        rf"\b{_PARTLY}\W{{1,3}}{verb}\w*+(?!{GAP}(?:of{GAP})?(?:pr{GAP})?(?:#|http))"
+        rf"|\b{verb}\w*+ (?:\(|is (?:only )?){_PARTLY}"
+        rf"|\bnot a (?:full|complete) {verb}|{_SOME_COMMITS}"
     )
     for relation, verb in (("backport_of", BACKPORT), ("reverts", REVERT))
 }
-_TITLE_TAG = pattern(rf"[(\[]{_PARTLY}[)\]]", re.I | re.X)
+_TITLE_TAG = pattern(rf"[(\[]{_PARTLY}[)\]]")
 
 
 def clause_before(text: str, at: int) -> str:
@@ -176,13 +172,13 @@ def end_of_targets(text: str, start: int, end: int) -> int:
     return separators[0] if len(separators) > 1 else start
 
 
-def left_out(text: str) -> list[tuple[int, int]]:
+def left_out(text: str) -> list[Span]:
     """The spans of references that a sentence says are not taken."""
     matches = (*_NOT_TAKEN.finditer(text), *_SAID_TO_BE_LEFT_OUT.finditer(text))
     return [match.span("targets") for match in matches]
 
 
-def background(text: str) -> list[tuple[int, int]]:
+def background(text: str) -> list[Span]:
     """The spans of references that a sentence calls an issue, a cause or an earlier change."""
     return [match.span("targets") for match in _BACKGROUND.finditer(text)]
 
@@ -199,10 +195,7 @@ def is_partial(match: re.Match[str]) -> bool:
             return True
         if not _WHOLE.search(described):
             return True
-    notes = [PARTIAL_NOTE.match(text, match.end())]
-    if onto := _ONTO.match(text, match.end()):
-        notes.append(PARTIAL_NOTE.match(text, onto.end()))
-    return any("\n" not in note[0] for note in notes if note)
+    return bool(_NOTE_AFTER_MATCH.match(text, match.end()))
 
 
 def all_are_partial(relation: str, title: str, body: str) -> bool:

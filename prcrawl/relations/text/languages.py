@@ -6,9 +6,9 @@ only the words that it lists, and a clause with any other word states nothing.
 
 from prcrawl.relations.text.phrases import BACKPORT, BLANK, REFERENCE
 
-_S = r"\ {0,3}+"
-_START = rf"(?:^|(?<=\n)|(?<=[.!\]]\ )|(?<=\n-\ )|(?<=^-\ )){_S}"
-_END = rf"(?={_S}(?:[.!:](?!\w)|\n|\Z|\(\#))"
+_S = r" {0,3}+"
+_START = rf"(?<![^\n ])(?:(?<! )|(?<=[.!\]] )|(?<=\n- )|(?<=^- )){_S}"
+_END = rf"(?={_S}(?:[.!:](?!\w)|\n|\Z|\(#))"
 _BRANCH = rf"[\w./{BLANK}\"-]{{1,100}}(?<!\.)"
 _AND = r"(?:[,&]|und|et|y|e|en|i|и|と|および|及び|和|与|與|及|및|와|과)"
 _TARGETS = (
@@ -18,15 +18,15 @@ _TARGETS = (
 # Latin and Cyrillic scripts put the keyword first. `(?u:` makes their letters ignore case.
 _THIS_IS = (
     r"(?u:(?:dies(?:er)?|das|ist|ein|der|ceci|c['’]est|cette|ce|est|un|le|est[eao]|es|el|isto|é|um"
-    r"|o|questo|è|il|dit|is|een|это|этот|pr|manueller|ручной)\ ){0,5}"
+    r"|o|questo|è|il|dit|is|een|это|этот|pr|manueller|ручной) ){0,5}"
 )
 _OF = (
     r"(?u:(?:von|vom|des|aus|de|du|del|do|da|di|della|van|z|av|af|из|для|от|la|el|le|o|a"
-    r"|коммита?|изменени[йя])\ ){0,2}"
+    r"|коммита?|изменени[йя]) ){0,2}"
 )
 _ONTO = (
-    r"(?u:(?:nach|auf|für|in|vers|sur|pour|dans|a|al|en|para|na|no|em|su|per|naar|do|в|на|для)\ "
-    r"(?:(?:den|la|a|o|branch|branche|rama|ramo|ветку|ветки)\ ){0,2})"
+    r"(?u:(?:nach|auf|für|in|vers|sur|pour|dans|a|al|en|para|na|no|em|su|per|naar|do|в|на|для) "
+    r"(?:(?:den|la|a|o|branch|branche|rama|ramo|ветку|ветки) ){0,2})"
 )
 _BACKPORT_FIRST = (
     rf"(?u:{BACKPORT}|r[üu]e?ckport(?:ierung)?|r[ée]troport(?:age|e|ación|ação)?|portage"
@@ -58,7 +58,7 @@ _REVERT_CJK = (
 
 def _clauses(first: str, cjk: str) -> tuple[str, ...]:
     return (
-        rf"{_START}{_THIS_IS}{first}\ ?:?\ {_OF}{_TARGETS}(?:{_ONTO}{_BRANCH})?{_END}",
+        rf"{_START}{_THIS_IS}{first} ?:? {_OF}{_TARGETS}(?:{_ONTO}{_BRANCH})?{_END}",
         rf"{_START}{_SUBJECT}{_PLACE}(?:[将將把]{_S})?{_TARGETS}(?:[のを的의을를]{_S})?{_PLACE}"
         rf"{cjk}{_TO}{_S}{_DONE}{_END}",
         rf"{_START}{_SUBJECT}{cjk}{_S}(?:自|了|元)?:?{_S}{_TARGETS}{_TO}{_END}",
@@ -68,7 +68,7 @@ def _clauses(first: str, cjk: str) -> tuple[str, ...]:
 BACKPORT_CLAUSES = _clauses(_BACKPORT_FIRST, _BACKPORT_CJK)
 REVERT_CLAUSES = (
     *_clauses(_REVERT_FIRST, _REVERT_CJK),
-    rf"{_START}{_THIS_IS}macht\ {_TARGETS}rückgängig{_END}",
+    rf"{_START}{_THIS_IS}macht {_TARGETS}rückgängig{_END}",
 )
 BACKPORT_WORDS = rf"{_BACKPORT_FIRST}|{_BACKPORT_CJK}"
 REVERT_WORDS = rf"{_REVERT_FIRST}|{_REVERT_CJK}|rückgängig"

@@ -15,7 +15,9 @@ from prcrawl.relations.text.phrases import (
     REFERENCE,
     REVERT,
     TARGETS,
+    Span,
     pattern,
+    phrase,
 )
 
 # A lead-in is the sentence above a list. With none, or one such as `Contains:`, the items are only
@@ -24,60 +26,60 @@ Verdict = Literal["backport_of", "reverts", "included", "left out", "unknown"]
 
 _LONGEST_LEAD_IN = 300
 # A list item, a table row or a line that opens with a reference; or else the lines of a paragraph.
-_LOOSE_ITEM = rf"(?:[|•]|(?:pr\ )?{REFERENCE})"
-_BLOCK = pattern(
-    rf"(?P<item>(?:\A|(?<=\n\n))-\ [^\n]++(?:\n[^\n]++)*+|{_LOOSE_ITEM}[^\n]*+)"
+_LOOSE_ITEM = rf"(?:[|•]|(?:pr )?{REFERENCE})"
+_BLOCK = phrase(
+    rf"(?P<item>(?:\A|(?<=\n\n))- [^\n]++(?:\n[^\n]++)*+|{_LOOSE_ITEM}[^\n]*+)"
     rf"|[^\n]++(?:\n(?!{_LOOSE_ITEM})[^\n]++)*+"
 )
-_BULLET = pattern(r"\A(?:[-|•]\ *+)?(?:(?:\[x\]|[✅✔✓☑]\ufe0f?)\ *+)?")
-_TICK = pattern("[x✅✔✓☑]")
-_OPENING = pattern(TARGETS)
-_ENDING = pattern(
-    rf"(?:\((?P<bracketed>{NUMBER})\)|(?P<word>[^\s(]{{1,40}}+)\ (?P<plain>{NUMBER}))"
-    r"(?:\ \(https?:[^\s)]{1,200}+\))?(?:\ (?:by\ @[\w-]{1,40}+|\([^()\#]{1,80}+\)))?[.\ |]*+\Z"
+_BULLET = phrase(r"\A(?:[-|•] *+)?(?:(?:\[x\]|[✅✔✓☑]\ufe0f?) *+)?")
+_TICK = phrase("[x✅✔✓☑]")
+_OPENING = phrase(TARGETS)
+_ENDING = phrase(
+    rf"(?:\((?P<bracketed>{NUMBER})\)|(?P<word>[^\s(]{{1,40}}+) (?P<plain>{NUMBER}))"
+    r"(?: \(https?:[^\s)]{1,200}+\))?(?: (?:by @[\w-]{1,40}+|\([^()#]{1,80}+\)))?[. |]*+\Z"
 )
-_LINKING_WORD = pattern(
+_LINKING_WORD = phrase(
     r"(?:in|by|on|of|to|for|from|with|after|before|see|also|and|not|as|like|issue|bug|needs|requires"
     r"|refs?|related|fix(?:e[sd])?|close[sd]?|resolve[sd]?|reverts?|replaces|supersedes),?:?"
 )
-_UNTICKED = pattern(rf"\[\ ?\]|~|{BLANK}", re.NOFLAG)
+_UNTICKED = pattern(rf"\[ ?\]|~|{BLANK}")
 # The verdict must open a note, since a title may well say "Fix dropped frames".
-_ITEM_LEFT_OUT = pattern(
-    rf"(?:\A|[(\[|,;:–—]|\ -|->|{REFERENCE})\ {{0,3}}+(?:(?:is|was|but|now|still|has\ been)\ )*+"
+_ITEM_LEFT_OUT = phrase(
+    rf"(?:\A|[(\[|,;:–—]| -|->|{REFERENCE}) {{0,3}}+(?:(?:is|was|but|now|still|has been) )*+"
     rf"(?:{LEFT_OUT}|(?:todo|tbd|wip|n/a|no|skip|later|missing|failed|conflicts?|open)"
-    r"\ ?(?:[)\]|;:]|\Z)"
-    r"|(?:needs|requires)\ (?:a\ )?(?:manual|rebase|more|separate)|too\ \w"
-    r"|already\ |wait(?:s|ing)\ )"
+    r" ?(?:[)\]|;:]|\Z)"
+    r"|(?:needs|requires) (?:a )?(?:manual|rebase|more|separate)|too \w"
+    r"|already |wait(?:s|ing) )"
     r"|[❌✗✘🚫⛔⏳]|:x:"
 )
-_LEAD_IN_LEFT_OUT = pattern(
+_LEAD_IN_LEFT_OUT = phrase(
     rf"\b(?:{LEFT_OUT}|(?:not|cannot|remain\w*+|skip\w*+|exclu\w++|except|omit\w*+|failed|missing|todo"
-    r"|to\ do|outstanding|later|future|candidates?|conflicting|unable|still)\b)|n['’]t\b"
+    r"|to do|outstanding|later|future|candidates?|conflicting|unable|still)\b)|n['’]t\b"
 )
-_ABOUT_OTHERS = pattern(
+_ABOUT_OTHERS = phrase(
     rf"\b(?:related|see|depend\w++|prerequisites?|previous\w*+|earlier|other|already|next|planned|open"
-    r"|upcoming|proposed|requested|requires?|needs?|(?<!are\ )needed"
+    r"|upcoming|proposed|requested|requires?|needs?|(?<!are )needed"
     rf"|after|before|blocks?|issues?|supersedes"
-    rf"|replaces|(?:which|that|to|and)\ (?:fix|close|resolve|address)\w*+:|(?:to|for)\ {BACKPORT}"
-    rf"|{BACKPORT}(?!ed\sprs?:)\w*+\s(?:in|by|prs?:)(?!\ this))(?!\w)|{REFERENCE}"
+    rf"|replaces|(?:which|that|to|and) (?:fix|close|resolve|address)\w*+:|(?:to|for) {BACKPORT}"
+    rf"|{BACKPORT}(?!ed\sprs?:)\w*+\s(?:in|by|prs?:)(?! this))(?!\w)|{REFERENCE}"
     rf"|\b(?:{REVERT}|reverted)\b"
 )
 # Under such a heading an item is a task, which is done once it is ticked.
-_TASKS = pattern(rf"needs?\ (?:a\ )?manual\ {BACKPORT}(?:s|ing)?:?\Z")
-_BACKPORT = pattern(rf"\b{BACKPORT}(?:s|ing|ed)?\b")
-_REVERT_LEAD_IN = pattern(
+_TASKS = phrase(rf"needs? (?:a )?manual {BACKPORT}(?:s|ing)?:?\Z")
+_BACKPORT = phrase(rf"\b{BACKPORT}(?:s|ing|ed)?\b")
+_REVERT_LEAD_IN = phrase(
     rf"{REVERT}(?:\s(?:of|the|these|following|two|three|prs|commits|changes|pull|requests|backports))*+:"
 )
-_PLAIN_LEAD_IN = pattern(
+_PLAIN_LEAD_IN = phrase(
     rf"(?:[\s:.,!()/{BLANK}-]|(?:{BACKPORT}(?:s|ing|ed)?|this|these|it|is|are|a|the|of|in|to|for|from"
     r"|and|also|following|here|below|list|prs?|pull|requests?|commits?|changes?|patches|batch|branch"
     r"|release|main|master|includ(?:e[sd]|ing)|contains?|contents|taken|picked|applied|currently"
     r"|clean(?:ly)?|manual(?:ly)?|additional(?:ly)?|summary|description|what|done|original|with"
-    rf"|resolved|\w*\d[\w./-]*+)\b|(?<=\w\ )fixes\b|{BACKPORT_WORDS}|一覧|列表|목록|以下[のを]?)*+"
+    rf"|resolved|\w*\d[\w./-]*+)\b|(?<=\w )fixes\b|{BACKPORT_WORDS}|一覧|列表|목록|以下[のを]?)*+"
 )
 # In a lead-in, `were backported` tells of this change and not of history.
-_PASSIVE = pattern(r"\b(?:was|were|ha(?:s|ve) been) ", re.I)
-_FOREIGN_BACKPORT = pattern(BACKPORT_WORDS)
+_PASSIVE = pattern(r"\b(?:was|were|ha(?:s|ve) been) ")
+_FOREIGN_BACKPORT = phrase(BACKPORT_WORDS)
 _SENTENCE_END = pattern(r"[.!?]\s++(?=\S)|\n(?=[A-Z])", re.NOFLAG)
 
 
@@ -90,7 +92,7 @@ class ListItem(NamedTuple):
     verdict: Verdict
     start: int
     lead_in_end: int
-    targets: tuple[int, int]
+    targets: Span
     is_partial: bool
 
 
@@ -99,7 +101,11 @@ def items(text: Prose) -> Iterator[ListItem]:
     verdict: Verdict = "included"
     start = end = 0
     has_taken = False
-    for block in _BLOCK.finditer(text.stated):
+    blocks = list(_BLOCK.finditer(text.stated))
+    # A paragraph matters only to the items below it, and most texts have none.
+    while blocks and not blocks[-1]["item"]:
+        blocks.pop()
+    for block in blocks:
         words = block[0]
         if block["item"]:
             words = _BULLET.sub("", words)
@@ -132,7 +138,7 @@ def _heads_nested_items(words: str) -> bool:
     return bool(_LEAD_IN_LEFT_OUT.search(words))
 
 
-def _targets(words: str, anywhere: bool) -> tuple[int, int] | None:
+def _targets(words: str, anywhere: bool) -> Span | None:
     """The references that open an item, or else the one that ends it, as in `Title (#12)`."""
     find = _OPENING.search if anywhere else _OPENING.match
     if opening := find(words):

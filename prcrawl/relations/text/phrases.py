@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
+from sys import maxsize
 from typing import NamedTuple, cast
 
 from prcrawl.urls import ref_of, same_repo
 
-# Most patterns ignore case and white space, and their `\w` and `\b` know only ASCII.
-FLAGS = re.I | re.X | re.A
+# Where a piece of a text starts and ends.
+Span = tuple[int, int]
+
 # Replaces removed text, so that the words on either side are not read as one phrase.
 BLANK = "\N{OBJECT REPLACEMENT CHARACTER}"
 
@@ -19,9 +22,9 @@ _URL = (
     r"(?:[/#?][\w/#?=&%-]{0,200}+)?"
 )
 # `/#2` ends an address and `&#2` starts an entity, unless a number comes first, as in `#1/#2`.
-_AFTER_NUMBER = "|".join(rf"(?<=\#\d{{{digits}}}[/&]\#)" for digits in range(1, 8))
-_SIGN = rf"(?:\#(?:(?<![\w&/]\#)|(?<=\bpr\#)|{_AFTER_NUMBER})|\bgh-)"
-NUMBER = rf"(?:{_URL}|(?<![\w/.-]){_REPO}\#{_DIGITS}|{_SIGN}{_DIGITS})"
+_AFTER_NUMBER = "|".join(rf"(?<=#\d{{{digits}}}[/&]#)" for digits in range(1, 8))
+_SIGN = rf"(?:#(?:(?<![\w&/]#)|(?<=\bpr#)|{_AFTER_NUMBER})|\bgh-)"
+NUMBER = rf"(?:{_URL}|(?<![\w/.-]){_REPO}#{_DIGITS}|{_SIGN}{_DIGITS})"
 # Hex that is all digits or all letters is a bug number or a word, unless it is called a commit.
 SHA = (
     r"(?:(?:(?<=commit\s)|(?<![\w/.#@=-])(?=[a-f]{0,39}[0-9])(?=[0-9]{0,39}[a-f]))"
@@ -29,17 +32,17 @@ SHA = (
 )
 REFERENCE = rf"(?:{NUMBER}|{SHA})"
 
-BACKPORT = r"(?:back[-\ ]?port|cherry[-\s]?pick)"
+BACKPORT = r"(?:back[- ]?port|cherry[-\s]?pick)"
 BRANCH = r"[\w][\w./+-]{0,99}(?<![./-])"
 REVERT = r"(?:revert(?:s|ing)?|undo(?:es|ing)?|roll(?:s|ing)?[\s-]?back|back(?:s|ing)?[\s-]?out)"
 RELAND = (
     r"(?:(?:re-?(?:land|commit|submit)|un-?revert)(?:s|t?ed|t?ing)?|re-?appl(?:y|ies|ied|ying)"
     r"|(?:re-?introduc|re-?instat|re-?merg|restor)(?:e[sd]?|ing)|re-?do(?:es)?|re-?adds?"
-    r"|(?:bring|put|add)s?\ back|rolls?[\ -]?forward)"
+    r"|(?:bring|put|add)s? back|rolls?[ -]?forward)"
 )
 
 # A space, or the line end of a wrapped message, but not the end of a paragraph.
-GAP = r"(?:[\ \t]{1,9}+\n?+|\n)[\ \t]{0,9}+"
+GAP = r"(?:[ \t]{1,9}+\n?+|\n)[ \t]{0,9}+"
 _NOUN = (
     rf"(?:(?:the|upstream|merge){GAP}){{0,2}}"
     rf"(?:(?:prs?|pull{GAP}requests?|commits?|change(?:set)?s?):?(?:{GAP})?)?"
@@ -49,12 +52,13 @@ _AND = rf"(?:,?{GAP}(?:and|&|\+|/){GAP}|[,/&+](?:{GAP})?|{GAP})"
 _ALIAS = (
     rf"(?:{GAP}(?:\((?:from{GAP})?{_NOUN}{REFERENCE}\)|(?:from|in|of){GAP}{_NOUN}{REFERENCE}))?"
 )
-TARGETS = rf"{_NOUN}(?P<targets>{REFERENCE}{_ALIAS}(?:{_AND}{_NOUN}{REFERENCE}{_ALIAS})*+)"
+# The first target has no `_AND`. The look ahead says so, as a second copy would be slow to compile.
+TARGETS = rf"{_NOUN}(?![\s,/&+]|and\s)(?P<targets>(?:(?:{_AND}{_NOUN})?{REFERENCE}{_ALIAS})++)"
 # A number with no `#` counts only where no noun can follow it.
 BARE = (
     rf"(?:(?:prs?|pull{GAP}request){GAP}|(?=\d{{3}}))"
-    r"(?P<bare>\d{1,6}+(?:(?:,|,?\ and)\ \d{3,6}+){0,50}+)"
-    r"(?=[,:]\s|\)|\.?(?:\n|\Z)|\.\s|\ (?:to|into|on|for|from|and)\b|\ [(-])"
+    r"(?P<bare>\d{1,6}+(?:(?:,|,? and) \d{3,6}+){0,50}+)"
+    r"(?=[,:]\s|\)|\.?(?:\n|\Z)|\.\s| (?:to|into|on|for|from|and)\b| [(-])"
 )
 # Words that describe the change, up to its reference. Those that start a reason end them.
 _REASON = rf"(?:to|as|so|because|since|due|which|that{GAP}(?:broke|caused?)|but|see|and)\b"
@@ -64,12 +68,12 @@ DESCRIBED = rf"(?P<described>(?:{_WORD}{GAP}){{0,10}}?(?:in|from|of|by){GAP})"
 # What is said of a change that was left out of a backport.
 LEFT_OUT = (
     r"(?:skipped|dropped|excluded|omitted|deferred|postponed|rejected|declined|withdrawn|abandoned"
-    r"|removed|reverted|superseded|pending|blocked|on\ hold|left\ (?:out|for|off)|held\ back"
+    r"|removed|reverted|superseded|pending|blocked|on hold|left (?:out|for|off)|held back"
     r"|(?:(?:not|never|cannot)|(?:ca|wo|is|was|are|were|do|does|did|could)n['’]?t)"
-    r"(?:\ (?:yet|be|been|being))*+\ "
-    rf"(?:{BACKPORT}(?:ed)?|included?|taken|picked|ported|needed|appl(?:y|ied|icable)|part\ of"
-    r"|required|relevant|necessary|done|merged|ready|here|in\ this|yet)"
-    r"|(?:will|to)\ (?:follow|come|be\ (?:done|backported|handled|picked)))\b"
+    r"(?: (?:yet|be|been|being))*+ "
+    rf"(?:{BACKPORT}(?:ed)?|included?|taken|picked|ported|needed|appl(?:y|ied|icable)|part of"
+    r"|required|relevant|necessary|done|merged|ready|here|in this|yet)"
+    r"|(?:will|to) (?:follow|come|be (?:done|backported|handled|picked)))\b"
 )
 
 
@@ -78,18 +82,26 @@ class _LazyPattern:
         self._source, self._flags = source, flags
 
     def __getattr__(self, name: str) -> object:
-        setattr(self, name, getattr(re.compile(self._source, self._flags), name))
-        return getattr(self, name)
+        attribute = getattr(re.compile(self._source, self._flags), name)
+        setattr(self, name, attribute)
+        return attribute
 
 
-def pattern(source: str, flags: int = FLAGS) -> re.Pattern[str]:
+def pattern(source: str, flags: int = re.I) -> re.Pattern[str]:
     """Return a pattern that is compiled on first use, since most commands use few or none."""
     return cast(re.Pattern[str], _LazyPattern(source, flags))
 
 
-_REFERENCE = pattern(REFERENCE)
-_URL_PARTS = pattern(r"(\w+://[^/]+/[^/]+/[^/]+)(/.*)")
-_BARE = pattern(r"(?<![0-9a-z])(?:(?P<sha>[0-9a-f]{7,40}+)|[1-9][0-9]{0,5}+)(?![0-9a-z])")
+@cache
+def phrase(source: str) -> re.Pattern[str]:
+    """Return a pattern whose words are ASCII, so that it is found beside Chinese or Japanese."""
+    return pattern(source, re.I | re.A)
+
+
+_REFERENCE = phrase(REFERENCE)
+_URL_PARTS = phrase(r"(\w+://[^/]+/[^/]+/[^/]+)(/.*)")
+_NUMBER_PARTS = phrase(r"(.*)(?:#|^gh-)(\d+)")
+_BARE = phrase(r"(?<![0-9a-z])(?:(?P<sha>[0-9a-f]{7,40}+)|[1-9][0-9]{0,5}+)(?![0-9a-z])")
 
 
 class Reference(NamedTuple):
@@ -119,18 +131,16 @@ class Reference(NamedTuple):
         return (repo if self.is_in(repo) else self.repo) + self.name
 
 
-def references(text: str, host: str, start: int, end: int) -> Iterator[Reference]:
+def references(text: str, host: str, start: int = 0, end: int = maxsize) -> Iterator[Reference]:
     """Yield the references in a span of a text. A URL counts only if it is on `host`."""
     for match in _REFERENCE.finditer(text, start, end):
-        written = re.sub("(?i)^gh-(?=[0-9]+$)", "#", match[0])
-        if url := _URL_PARTS.fullmatch(written):
+        if url := _URL_PARTS.fullmatch(match[0]):
             if ref := ref_of(url[1] + url[2].lower(), f"https://{host}/"):
                 yield Reference(ref.repo, ref.id.removeprefix(ref.repo), match.end())
-        elif "#" in written:
-            repo, _, number = written.partition("#")
-            yield Reference(repo, f"#{number}", match.end())
+        elif number := _NUMBER_PARTS.fullmatch(match[0]):
+            yield Reference(number[1], f"#{number[2]}", match.end())
         else:
-            repo, _, sha = written.rpartition("@")
+            repo, _, sha = match[0].rpartition("@")
             yield Reference(repo, f"@{sha.lower()}", match.end())
 
 

@@ -1,7 +1,7 @@
 """The marks that backports and reverts leave in a title."""
 
 import re
-from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from prcrawl.branch_names import RELEASE
@@ -14,65 +14,68 @@ from prcrawl.relations.text.phrases import (
     NUMBER,
     RELAND,
     REVERT,
+    Span,
     pattern,
+    phrase,
 )
 
-_NUMBERS = r"(?:\#|gh-)\d{1,9}+(?:(?:,|,?\ and|\ ?[&/+])?\ ?\#\d{1,9}+){0,50}+"
-_ONTO = r"(?:to|into|onto|on|for)(?:\ branch)?"
-_MARK_WORDS = rf"(?:(?:manual|partial|automated|automatic)\ )?{BACKPORT}(?:s|ed)?"
+_NUMBERS = r"(?:#|gh-)\d{1,9}+(?:(?:,|,? and| ?[&/+])? ?#\d{1,9}+){0,50}+"
+_ONTO = r"(?:to|into|onto|on|for)(?: branch)?"
+_MARK_WORDS = rf"(?:(?:manual|partial|automated|automatic) )?{BACKPORT}(?:s|ed)?"
 _MARK = rf"(?P<mark>{_MARK_WORDS})"
 
 # What is left of a title is the group `title`. The first pattern that fits is taken.
 _MARKERS = [
-    pattern(marker, re.I | re.X)
+    pattern(marker)
     for marker in (
-        rf"(?P<title>.*?)\ ?[(\[]{_NUMBERS}[)\]]",
-        rf"\[pr\ \#\d+/\w+\ {_MARK}\]\ ?\[(?P<branch>{BRANCH})\]\ ?(?P<title>.*)",
-        rf"[\[(]{_MARK}(?:[\ :/-]{{1,2}}(?:{_ONTO}\ )?(?:{_NUMBERS}|(?P<branch>{BRANCH})))?[\])]"
-        r"[\ :-]*+(?P<title>.*)",
-        rf"[\[(](?P<branch>{BRANCH})[\ :-]{_MARK}[\])][\ :-]*+(?P<title>.*)",
-        rf"[\[(](?P<branch>{RELEASE})[\])][\ :-]*+(?P<title>.*)",
-        rf"(?P<branch>(?=v?\d|release|stable){RELEASE}):\ (?P<title>.*)",
-        rf"{_MARK}\ pr\ {_NUMBERS}\ on\ branch\ (?P<branch>{BRANCH})\ \((?P<title>.*?)\)?",
-        rf"{_MARK}\ (?:of\ )?(?:prs?\ )?{_NUMBERS}(?:\ {_ONTO}\ (?P<branch>{BRANCH}))?"
-        r"[\ :-]*+(?P<title>.*)",
-        rf"{_MARK}\ of\ (?P<title>.*)\ into\ (?P<branch>{BRANCH})",
-        rf"{_MARK}\ (?:of\ )?(?P<title>.*)\ {_ONTO}\ (?P<branch>{RELEASE})",
-        rf"{_MARK}(?:(?:\ {_ONTO})?[\ (]{{1,2}}(?P<branch>{RELEASE})\)?)?(?::|\ -)\ (?P<title>.*)",
-        rf"(?P<title>.*?)\ ?[(\[](?P<mark>{_MARK_WORDS}|bp)(?:\ (?:of\ )?{_NUMBERS})?"
-        rf"(?:\ (?:{_ONTO}\ )?(?P<branch>{RELEASE}))?[)\]]",
-        rf"(?P<title>.*?)\ [(\[](?P<branch>{BRANCH})\ {_MARK}[)\]]",
-        rf"(?P<title>.*?)\ [(\[]{_MARK}[\ :/-]{{1,2}}(?:{_ONTO}\ )?(?P<branch>{BRANCH})[)\]]",
-        rf"(?P<title>.*?)\ ?\[(?P<branch>(?=v?\d|release|stable){RELEASE})\]",
+        rf"(?P<title>.*?) ?[(\[]{_NUMBERS}[)\]]",
+        rf"\[pr #\d+/\w+ {_MARK}\] ?\[(?P<branch>{BRANCH})\] ?(?P<title>.*)",
+        rf"[\[(]{_MARK}(?:[ :/-]{{1,2}}(?:{_ONTO} )?(?:{_NUMBERS}|(?P<branch>{BRANCH})))?[\])]"
+        r"[ :-]*+(?P<title>.*)",
+        rf"[\[(](?P<branch>{BRANCH})[ :-]{_MARK}[\])][ :-]*+(?P<title>.*)",
+        rf"[\[(](?P<branch>{RELEASE})[\])][ :-]*+(?P<title>.*)",
+        rf"(?P<branch>(?=v?\d|release|stable){RELEASE}): (?P<title>.*)",
+        rf"{_MARK} pr {_NUMBERS} on branch (?P<branch>{BRANCH}) \((?P<title>.*?)\)?",
+        rf"{_MARK} (?:of )?(?:prs? )?{_NUMBERS}(?: {_ONTO} (?P<branch>{BRANCH}))?"
+        r"[ :-]*+(?P<title>.*)",
+        rf"{_MARK} of (?P<title>.*) into (?P<branch>{BRANCH})",
+        rf"{_MARK} (?:of )?(?P<title>.*) {_ONTO} (?P<branch>{RELEASE})",
+        rf"{_MARK}(?:(?: {_ONTO})?[ (]{{1,2}}(?P<branch>{RELEASE})\)?)?(?::| -) (?P<title>.*)",
+        rf"(?P<title>.*?) ?[(\[](?P<mark>{_MARK_WORDS}|bp)(?: (?:of )?{_NUMBERS})?"
+        rf"(?: (?:{_ONTO} )?(?P<branch>{RELEASE}))?[)\]]",
+        rf"(?P<title>.*?) [(\[](?P<branch>{BRANCH}) {_MARK}[)\]]",
+        rf"(?P<title>.*?) [(\[]{_MARK}[ :/-]{{1,2}}(?:{_ONTO} )?(?P<branch>{BRANCH})[)\]]",
+        rf"(?P<title>.*?) ?\[(?P<branch>(?=v?\d|release|stable){RELEASE})\]",
     )
 ]
+# Each marker starts like this or ends in a bracket, and most titles do neither.
+_MAY_BE_MARKED = phrase(rf"[\[(]|v?\d|release|stable|{_MARK_WORDS}|.*+(?<=[)\]])")
 # GitHub allows 256 characters. A commit's subject has no limit, but no marker lies further in.
 LONGEST_TITLE = 1000
 _MOST_MARKERS = 12
 
-_QUOTING = pattern(r"""\b(?:revert(?:s|ed)?|re-?land|re-?apply)(?:\ of)?:?\ ?(["'])""", re.I)
-_CODE = pattern(r"`[^`]++`", re.NOFLAG)
+_QUOTING = pattern(r"""\b(?:revert(?:s|ed)?|re-?land|re-?apply)(?: of)?:? ?(["'])""")
+_CODE = pattern(r"`[^`]++`")
 
 # Tags, a ticket or a scope may come first, as in `[1.x] fix(ui): revert …`.
 _PREFIX = (
-    r"(?:[^\w\"'\[(]|[\[(][^\])\"]{0,60}+[\])]|[\w./!\#-]{1,40}+(?:\([^)]{0,40}+\))?!?:|\w+-\d+\ )"
+    r"(?:[^\w\"'\[(]|[\[(][^\])\"]{0,60}+[\])]|[\w./!#-]{1,40}+(?:\([^)]{0,40}+\))?!?:|\w+-\d+ )"
 )
-_ADVERB = r"(?:(?:partial(?:ly)?|partly|temporar(?:y|ily)|manual(?:ly)?)\ )?"
-_VERB = pattern(
+_ADVERB = r"(?:(?:partial(?:ly)?|partly|temporar(?:y|ily)|manual(?:ly)?) )?"
+_VERB = phrase(
     rf"{_PREFIX}{{0,12}}?[\[(]?{_ADVERB}"
     rf"(?:(?P<reland>{RELAND})|{REVERT}|reverted|{REVERT_WORDS})(?![\w-])"
-    r"(?:\([^)\#]{0,40}+\))?[\])]?!?(?:\ (?:of|the|pr|commit)\b)*+:?\ ?"
+    r"(?:\([^)#]{0,40}+\))?[\])]?!?(?: (?:of|the|pr|commit)\b)*+:? ?"
 )
-_LAST_NUMBER = pattern(rf"\((?P<number>{NUMBER})\)\ ?\Z")
-_FIRST_NUMBER = pattern(rf"\((?P<number>{NUMBER})\)(?=\ ?(?:[(\[:–—-]|\Z))")
-_MERGE = pattern(rf"merge\ (?:pull\ request\ |pr\ )?(?P<number>{NUMBER})")
-_ANY_NUMBER = pattern(NUMBER)
+_LAST_NUMBER = phrase(rf"\((?P<number>{NUMBER})\) ?\Z")
+_FIRST_NUMBER = phrase(rf"\((?P<number>{NUMBER})\)(?= ?(?:[(\[:–—-]|\Z))")
+_MERGE = phrase(rf"merge (?:pull request |pr )?(?P<number>{NUMBER})")
+_ANY_NUMBER = phrase(NUMBER)
 _QUOTES = ('"', "'", "`")
 _DEEPEST = 8
 
 
-@dataclass(slots=True, frozen=True)
-class BareTitle:
+class BareTitle(NamedTuple):
     """A title without its markers, whether they called it a backport, and their branch."""
 
     title: str
@@ -85,13 +88,14 @@ class BareTitle:
         return self.is_marked or bool(self.branch)
 
 
+@lru_cache(maxsize=4096)
 def bare_title(title: str | None, base: str | None = None) -> BareTitle:
     """A title without backport markers, backticks and case, to compare with an original's.
 
     A tag that names `base` is a marker too. Without it, `[humble]` looks like any other tag.
     """
-    found = unmarked_title(plain((title or "")[:LONGEST_TITLE]).replace("`", ""), base)
-    return BareTitle(found.title.casefold(), found.is_marked, found.branch)
+    found = unmarked_title(plain(title or "").replace("`", ""), base)
+    return found._replace(title=found.title.casefold())
 
 
 def unmarked_title(title: str, base: str | None = None) -> BareTitle:
@@ -107,6 +111,8 @@ def unmarked_title(title: str, base: str | None = None) -> BareTitle:
         if tags:
             rest, branch = rest.strip(), base
     for _ in range(_MOST_MARKERS):
+        if not _MAY_BE_MARKED.match(rest):
+            break
         match = next(filter(None, (marker.fullmatch(rest) for marker in _MARKERS)), None)
         if not match:
             break
@@ -120,6 +126,7 @@ def unmarked_title(title: str, base: str | None = None) -> BareTitle:
 
 def title_prose(title: str) -> Prose:
     """A title's own words. Code states nothing, nor does the title that a revert quotes."""
+    title = plain(title[:LONGEST_TITLE].strip())
     stated = _CODE.sub(lambda code: BLANK * len(code[0]), title)
     if quoting := _QUOTING.search(stated):
         start = quoting.end()
@@ -139,13 +146,13 @@ class Undoing(NamedTuple):
 
     is_revert: bool = False
     is_reland: bool = False
-    # Where the words after the first verb start.
+    # Where the words after the first verb start, or 0 if the title opens with no such verb.
     start: int = 0
     # The outermost title in quotes. With none, no number in the title can be trusted to be the
     # original of a backport.
     quoted: str = ""
-    reverted: tuple[int, int] | None = None
-    relanded: tuple[int, int] | None = None
+    reverted: Span | None = None
+    relanded: Span | None = None
 
 
 class _Layer(NamedTuple):
@@ -197,7 +204,7 @@ def _layers(title: str) -> list[_Layer]:
     return layers
 
 
-def _number(title: str, layer: _Layer) -> tuple[int, int] | None:
+def _number(title: str, layer: _Layer) -> Span | None:
     """The number of the title after a verb: its last if it is quoted, and otherwise its first."""
     if merge := _MERGE.match(title, layer.start, layer.end):
         return merge.span("number")
