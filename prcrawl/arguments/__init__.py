@@ -1,7 +1,7 @@
 """The spider's `-a` arguments: declared once, and checked before any request."""
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
@@ -49,7 +49,7 @@ class Arguments:
         "and needs `source=api`. Several are separated by commas.",
     )
     repos_file: list[RepoChoice] | None = _argument(
-        lambda text: read_repo_list(Path(text).expanduser()),
+        lambda text: read_repo_list(Path(text)),
         None,
         "A file with a repository on each line, as text or CSV, with `#` comments. Up to 1 MiB.",
     )
@@ -164,14 +164,10 @@ class Arguments:
 
     @property
     def is_for_many(self) -> bool:
-        return _are_many(self.repo)
+        return len(self.repo) > 1 or any(choice.is_whole_owner for choice in self.repo)
 
 
 DECLARED = {argument.name: argument.metadata for argument in fields(Arguments) if argument.metadata}
-
-
-def _are_many(choices: Collection[RepoChoice]) -> bool:
-    return len(choices) > 1 or any(choice.is_whole_owner for choice in choices)
 
 
 def configured(name: str, settings: Mapping[Any, Any]) -> str | None:
@@ -191,7 +187,7 @@ def parse_value(name: str, text: str) -> Any:
         raise BadArgumentError(f"{name}={clean!r} {error}") from None
 
 
-def parse_arguments(given: Mapping[str, object], settings: Mapping[Any, Any]) -> Arguments:
+def parse_arguments(given: Mapping[str, Any], settings: Mapping[Any, Any]) -> Arguments:
     """Parse all the arguments, and check them against each other."""
     texts = {}
     for name in ("output", "base_url"):
@@ -214,18 +210,18 @@ def parse_arguments(given: Mapping[str, object], settings: Mapping[Any, Any]) ->
         texts[name] = str(value)
     values = {name: parse_value(name, text) for name, text in texts.items()}
     values["repo"] = _chosen_repos(values)
-    if "since" in values and values.get("until", values["since"]) < values["since"]:
-        raise BadArgumentError(
-            f"until={texts['until']} is before since={texts['since']}, so nothing could match"
-        )
-    if isinstance(values.get("git"), Path) and _are_many(values["repo"]):
-        raise BadArgumentError("git=PATH is a clone of one repository; for several use git=clone")
     if values.keys() & _FOR_RELEASE:
         _check_release(values)
         values.setdefault("follow", frozenset({"commits"}))
-    job = given.get("_job")
     texts = {name: without_credentials(text) for name, text in texts.items()}
-    return Arguments(**values, given=texts, job=str(job) if job else None)
+    arguments = Arguments(**values, given=texts, job=given.get("_job"))
+    if arguments.since and arguments.until and arguments.until < arguments.since:
+        raise BadArgumentError(
+            f"until={texts['until']} is before since={texts['since']}, so nothing could match"
+        )
+    if isinstance(arguments.git, Path) and arguments.is_for_many:
+        raise BadArgumentError("git=PATH is a clone of one repository; for several use git=clone")
+    return arguments
 
 
 def _check_release(values: Mapping[str, Any]) -> None:

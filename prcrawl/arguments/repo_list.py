@@ -6,23 +6,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from w3lib.encoding import html_to_unicode
-
 from prcrawl.arguments.repo_names import RepoChoice, parse_repo_or_owner, without_repeats
+from prcrawl.arguments.values import read_text
 from prcrawl.errors import BadArgumentError
 from prcrawl.redaction import without_credentials
 from prcrawl.urls import same_repo
 
-MAX_BYTES = 1024 * 1024
-
 _SEPARATORS = ",;\t"
-# A `#` that ends its cell is a heading, as in `#,repo` and `Ticket #,repo`.
-_COMMENT_LINE = r"^(?:[^\w\n,;\t]*|[ \t]*)#(?!\"?[,;]).*|^```.*"
-# In a table, a cell may start with `#` too. `_is_commented_out` decides on those lines.
-_COMMENT_IN_TABLE = r"^ *#+ .*|^[^\w\n,;\t]*#[^\n,;\t]*$|^```.*"
 # `o/r#969` and `o/r #969` name a pull request.
 _TRAILING_COMMENT = r"[ \t]#(?!\d+[ \t]*$|\"?[,;]).*"
-_PLACEHOLDER = re.compile(r"owner/(?:name|repo|repository)", re.IGNORECASE)
+# A `#` that ends its cell is a heading, as in `#,repo` and `Ticket #,repo`.
+_COMMENT = rf"^(?:[^\w\n,;\t]*|[ \t]*)#(?!\"?[,;]).*|^```.*|{_TRAILING_COMMENT}"
+# In a table, a comment ends with its cell. A cell may start with `#` too, and
+# `_is_commented_out` decides on those lines.
+_COMMENT_IN_TABLE = r"^ *#+ .*|^[^\w\n,;\t]*#[^\n,;\t]*$|^```.*"
+_PLACEHOLDER = re.compile(r"^owner/(?:name|repo|repository)$", re.IGNORECASE)
 _HEADING = re.compile(
     r"(?:(?:github|git|full|clone|html|owner|org|pr|pull[\s_-]request)[\s_-]*)*"
     r"(?:repo|repositor(?:y|ie)|name|url|link|project|slug|nwo)s?(?:[\s_-]*(?:name|url|list))?:?",
@@ -39,81 +37,73 @@ class _Row(NamedTuple):
 
 
 def read_repo_list(path: Path) -> list[RepoChoice]:
-    text = _text(path)
-    heading = _heading(path, text)
-    if heading and len(heading.cells) > 1:
-        choices = _read_table(path, text, heading)
-    else:
-        choices = _read_lines(path, text, heading)
+    lines = read_text(path).splitlines()
+    if any("\0" in line or len(line) > csv.field_size_limit() for line in lines):
+        raise BadArgumentError(f"{path} is not a list of repositories; save it as text or CSV")
+    try:
+        heading = _heading(lines, is_csv=path.suffix.lower() == ".csv")
+        read = _read_table if len(heading.cells) > 1 else _read_lines
+        choices = without_repeats(read(lines, heading))
+    except ValueError as error:
+        raise BadArgumentError(f"{path}, {error}") from None
     if not choices:
         raise BadArgumentError(f"{path} names no repository")
-    return without_repeats(choices)
-
-
-def _heading(path: Path, text: str) -> _Row | None:
-    """Return the last heading above the first repository. Any lines above it are a title."""
-    heading = None
-    for row in _rows(path, text):
-        if path.suffix.lower() == ".csv":
-            # There `owner/name` is a heading, although it looks like a repository.
-            for column, cell in row.cells.items():
-                if _PLACEHOLDER.fullmatch(cell):
-                    row.cells[column] = "repo"
-        if any(map(_repo_in, row.cells.values())):
-            break
-        if any(map(_HEADING.fullmatch, row.cells.values())):
-            heading = row
-    return heading
-
-
-def _read_lines(path: Path, text: str, heading: _Row | None) -> list[RepoChoice]:
-    """Read a list with no columns. Only under a heading may other text stand beside a name."""
-    choices: list[RepoChoice] = []
-    for row in _rows(path, text):
-        if heading and row.line <= heading.line:
-            continue
-        allows_other_text = heading and any(map(_repo_in, row.cells.values()))
-        for cell in row.cells.values():
-            if choice := _repo_in(cell):
-                choices.append(choice)
-            elif not allows_other_text:
-                raise _bad_cell(path, row, cell)
     return choices
 
 
-def _read_table(path: Path, text: str, heading: _Row) -> list[RepoChoice]:
+def _heading(lines: list[str], *, is_csv: bool) -> _Row:
+    """Return the last heading above the first repository, or an empty row above the first line."""
+    heading = _Row(0, {})
+    for number, cells in _rows(lines):
+        if is_csv:
+            # There `owner/name` is a heading, although it looks like a repository.
+            cells = {column: _PLACEHOLDER.sub("repo", cell) for column, cell in cells.items()}
+        if any(map(_repo_in, cells.values())):
+            break
+        if any(map(_HEADING.fullmatch, cells.values())):
+            heading = _Row(number, cells)
+    return heading
+
+
+def _read_lines(lines: list[str], heading: _Row) -> Iterator[RepoChoice]:
+    """Read a list with no columns. Only under a heading may other text stand beside a name."""
+    for number, cells in _rows(lines, after=heading.line):
+        names = list(cells.values())
+        if heading.cells:
+            names = list(filter(_repo_in, names)) or names
+        for name in names:
+            yield _required_repo(number, name)
+
+
+def _read_table(lines: list[str], heading: _Row) -> Iterator[RepoChoice]:
     """Read the column that the heading names, since a cell such as `CI/CD` looks like a name."""
-    lines = text.split("\n")
-    line = lines[heading.line - 1]
-    separators = _SEPARATORS
+    line, separators = lines[heading.line - 1], _SEPARATORS
     if set(line) & set(_SEPARATORS):
         separators = max(_SEPARATORS, key=line.count)
-    rows = [row for row in _rows(path, text, separators, is_table=True) if row.line > heading.line]
-    named = [column for column, cell in heading.cells.items() if _HEADING.fullmatch(cell)]
-    named.sort(key=lambda column: _rank(heading.cells[column]))
+    rows = list(_rows(lines, heading.line, separators, _COMMENT_IN_TABLE))
+    ranks = {
+        column: _rank(cell) for column, cell in heading.cells.items() if _HEADING.fullmatch(cell)
+    }
+    named = sorted(ranks, key=ranks.__getitem__)
     filled = {column for row in rows for column, cell in row.cells.items() if _repo_in(cell)}
-    if len(filled) == 1 and _rank(heading.cells[named[0]]) > 0:
+    if len(filled) == 1 and ranks[named[0]] > 0:
         # A heading such as `name` may be about something else, and only one column can be meant.
         named += filled
     column = next((column for column in named if column in filled), named[0])
-    choices = []
     for row in rows:
-        if _is_commented_out(path, row, lines[row.line - 1], column):
+        if _is_commented_out(row, lines[row.line - 1], column):
             continue
-        cell = row.cells.get(column, "")
-        if not (choice := _repo_in(cell)):
-            raise _bad_cell(path, row, cell)
+        choice = _required_repo(row.line, row.cells.get(column, ""))
         # Another named column may hold the URL of one of the repository's pull requests.
         for other_column in named:
             other = _repo_in(row.cells.get(other_column, ""))
             if other and other.numbers and same_repo(other.name, choice.name):
                 choice = other
                 break
-        choices.append(choice)
-    return choices
+        yield choice
 
 
-def _is_commented_out(path: Path, row: _Row, line: str, column: int) -> bool:
+def _is_commented_out(row: _Row, line: str, column: int) -> bool:
     """Tell a comment from a row whose first cell starts with `#`, as a ticket's number does."""
     first = min(row.cells)
     cell = row.cells[first]
@@ -124,8 +114,8 @@ def _is_commented_out(path: Path, row: _Row, line: str, column: int) -> bool:
     if not _repo_in(row.cells.get(column, "")):
         return True
     if line.lstrip(" ").startswith("#"):
-        raise BadArgumentError(
-            f"{path}, line {row.line}: {cell[:80]!r} may start a comment or a row; put a space "
+        raise ValueError(
+            f"line {row.line}: {cell[:80]!r} may start a comment or a row; put a space "
             "after the # to leave the row out, or put the cell in quotes to keep it"
         )
     return False
@@ -137,53 +127,36 @@ def _rank(heading: str) -> int:
     )
 
 
-def _bad_cell(path: Path, row: _Row, cell: str) -> BadArgumentError:
+def _required_repo(line: int, cell: str) -> RepoChoice:
+    if choice := _repo_in(cell):
+        return choice
     fault = f"{cell[:80]!r} is not a repository" if cell else "the repository's column is empty"
-    return BadArgumentError(
-        f"{path}, line {row.line}: {fault}; write OWNER/NAME or its URL, or start the line with #"
-    )
-
-
-def _text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except (OSError, ValueError) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
-        raise BadArgumentError(without_credentials(f"cannot read {path}: {reason}")) from None
-    if len(content) > MAX_BYTES:
-        raise BadArgumentError(
-            f"{path} is over 1 MiB, which is too long for a list of repositories"
-        )
-    lines = html_to_unicode(None, content)[1].splitlines()
-    if any("\0" in line or len(line) > csv.field_size_limit() for line in lines):
-        raise BadArgumentError(f"{path} is not a list of repositories; save it as text or CSV")
-    return "\n".join(lines)
+    raise ValueError(f"line {line}: {fault}; write OWNER/NAME or its URL, or start the line with #")
 
 
 def _rows(
-    path: Path, text: str, separators: str = _SEPARATORS, *, is_table: bool = False
+    lines: list[str], after: int = 0, separators: str = _SEPARATORS, comments: str = _COMMENT
 ) -> Iterator[_Row]:
-    """Yield the rows that have any text. In a table, a comment ends with its cell."""
+    """Yield the rows below the line `after` that have any text."""
     quoted = rf'(?<![^\n{separators}]) *(?P<quoted>"(?:[^"]|"")*+") *(?:#.*)?'
-    comments = _COMMENT_IN_TABLE if is_table else f"{_COMMENT_LINE}|{_TRAILING_COMMENT}"
     # The csv module knows no comments and one separator, so both are settled outside quotes first.
     text = re.sub(
         rf"{comments}|{quoted}|(?P<separator>[{separators}])",
         lambda match: match["quoted"] or (separators[0] if match["separator"] else ""),
-        text,
+        "\n".join(lines),
         flags=re.MULTILINE,
     )
     reader = csv.reader(text.splitlines(keepends=True), delimiter=separators[0], strict=True)
     line = 1
     try:
         for record in reader:
-            if cells := {column: cell for column, cell in enumerate(map(_tidy, record)) if cell}:
+            cells = {column: cell for column, cell in enumerate(map(_tidy, record)) if cell}
+            if cells and line > after:
                 yield _Row(line, cells)
             line = reader.line_num + 1
     except csv.Error:
-        raise BadArgumentError(
-            f"{path}, line {line}: a cell that starts with a quote must end with one"
+        raise ValueError(
+            f"line {line}: a cell that starts with a quote must end with one"
         ) from None
 
 

@@ -51,8 +51,6 @@ class Selection:
     # Whether nothing else is selected, as with `revs`.
     is_only_extra: bool = False
     until: str | None = None
-    # Whether `branch` or `revs` made it.
-    is_for_release: bool = False
 
     def has_number(self, number: int) -> bool:
         return all(number in part for part in (self.numbers, self.shard) if part)

@@ -16,6 +16,7 @@ from w3lib.encoding import html_to_unicode
 
 from prcrawl.arguments.repo_names import RepoChoice, parse_repo_or_owner
 from prcrawl.errors import BadArgumentError
+from prcrawl.redaction import without_credentials
 from prcrawl.times import stamp
 
 _FOLLOW_KINDS = ("pulls", "issues", "commits", "pr-commits")
@@ -154,9 +155,10 @@ def read_text(path: Path, most_mib: int = 1) -> str:
     try:
         with path.expanduser().open("rb") as file:
             content = file.read(most + 1)
-    except OSError as error:
-        raise BadArgumentError(f"cannot read {path}: {error.strerror}") from None
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise BadArgumentError(without_credentials(f"cannot read {path}: {reason}")) from None
     if len(content) > most:
-        raise BadArgumentError(f"{path} is too large; give a text file of up to {most_mib} MiB")
+        raise BadArgumentError(f"{path} is too large: it is over {most_mib} MiB")
     # This honours a byte order mark, which Windows editors and PowerShell write.
     return html_to_unicode("charset=utf-8", content)[1]

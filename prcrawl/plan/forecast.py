@@ -46,7 +46,7 @@ class Forecast:
         self._stored, self._to_reread = Frontier(run.store, run.selection).count_selected()
         self._new = max(self._count_selection() - self._stored, 0)
         self._reads_all = run.arguments.refresh == "all"
-        if run.selection.is_for_release:
+        if run.arguments.is_for_release:
             self._reads_all |= not run.has_list_of_updates
         if self._reads_all:
             self._to_reread = self._stored

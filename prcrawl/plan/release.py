@@ -82,7 +82,6 @@ class Release:
             since=since,
             extra=frozenset(numbers),
             is_only_extra=not run.arguments.branch,
-            is_for_release=True,
         )
         self._done: set[int] = set()
         # The commits that the pull requests which were read since then have brought.

@@ -304,6 +304,7 @@ class DuePages:
     """The policy of `-a refresh`, for one round of a run."""
 
     def __init__(self, arguments: Arguments, state: CrawlState, freshness: Freshness) -> None:
+        self._arguments = arguments
         self._source = arguments.source
         self._mode = arguments.refresh
         self._state = state
@@ -330,7 +331,7 @@ class DuePages:
         if selection is None or item.dropped:
             return self._may_have_changed(item)
         # An answer about one release, or about a few pull requests, is wanted as of now.
-        is_narrow = selection.is_for_release or selection.has_few_numbers
+        is_narrow = self._arguments.is_for_release or selection.has_few_numbers
         return self._may_have_changed(item, must_be_sure=is_narrow)
 
     def _can_source_add_to(self, item: StoredItem) -> bool:

@@ -15,14 +15,14 @@ from prcrawl.store.pages import record_of
 
 def selected_ids(store: Store, selection: Selection) -> Iterator[str]:
     """Return the stored pull requests that are selected and not gone, newest first."""
-    spans = selection.numbers.spans if selection.numbers else [(0, 10**9)]
+    spans = selection.numbers.spans if selection.numbers else {(0, 10**9)}
     rows = store.execute(
         """SELECT id, number, state, created_at FROM items
            WHERE kind = 'pull' AND repo = ? AND role = ? AND number BETWEEN ? AND ?
              AND id NOT IN (SELECT id FROM absences) ORDER BY number DESC""",
         selection.repo,
         Role.SELECTED,
-        spans[0][0],
+        min(spans)[0],
         max(high for _, high in spans),
     )
     return islice((row[0] for row in rows if selection.matches(*row[1:])), selection.limit)
