@@ -160,6 +160,11 @@ def updates_path(repo: str, since: str, page: int) -> str:
     return f"/repos/{repo}/issues?{query}"
 
 
+def newest_path(repo: str) -> str:
+    """Return the path of the same list in the order of opening, so with the highest number."""
+    return f"/repos/{repo}/issues?state=all&sort=created&direction=desc"
+
+
 def read_updates(body: bytes, link_header: str, served_at: str | None) -> PullList:
     """Read one page of the list. Raises `FetchError` unless every row can be read."""
     try:

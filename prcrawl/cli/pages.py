@@ -15,7 +15,7 @@ from w3lib.encoding import html_to_unicode
 from prcrawl.arguments.repo_names import parse_repo
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.inspection import inspect_page, with_saved_address
-from prcrawl.spiders.fetch import Check, fetch_page, run_coroutine, site_of
+from prcrawl.spiders.fetch import check_repository, fetch_page, run_coroutine, site_of
 from prcrawl.urls import GITHUB, parse_id, ref_of_path
 from prcrawl.words import visible
 
@@ -113,7 +113,7 @@ def add_check_options(parser: argparse.ArgumentParser) -> None:
 def check(opts: argparse.Namespace) -> int:
     repo = parse_repo(opts.repo)
     site = site_of(opts.settings, opts.base_url, repo.host)
-    findings = run_coroutine(opts.settings, site, lambda spider: Check(spider, repo).run())
+    findings = run_coroutine(opts.settings, site, lambda spider: check_repository(spider, repo))
     verdicts = set()
     for found in findings:
         print(visible(f"{found.kind:<10}{found.verdict:<14}{found.detail}  {found.url}").rstrip())

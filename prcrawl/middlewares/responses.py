@@ -125,10 +125,15 @@ def is_broken(response: Response) -> bool:
     return any(error.is_internal for error in errors_of(response.body))
 
 
-def html_of(response: Response) -> bytes:
-    """Return the page's HTML. Raise `FetchError` for an error, a sign-in page or the like."""
+def check_status(response: Response) -> None:
+    """Raise `FetchError` unless the status is 200."""
     if response.status != 200:
         raise FetchError(*_BY_STATUS.get(response.status, (Cause.HTTP, f"HTTP {response.status}")))
+
+
+def html_of(response: Response) -> bytes:
+    """Return the page's HTML. Raise `FetchError` for an error, a sign-in page or the like."""
+    check_status(response)
     if is_login(response.body):
         raise FetchError(*SIGN_IN)
     if is_not_found(response.body):

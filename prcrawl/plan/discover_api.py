@@ -9,93 +9,70 @@ from prcrawl.listings import ListedPull, PullList
 from prcrawl.plan.repo_checks import require
 from prcrawl.plan.requests import ItemRequest, ListRequest, Steps
 from prcrawl.plan.run import Run
-from prcrawl.store.runs import Problem
 from prcrawl.urls.site import pulls_path
 
 logger = logging.getLogger(__name__)
 
 
-class ApiDiscovery:
-    # Pull requests that were opened during the run wait for the next.
-    may_find_more = False
-
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        # The least that the highest number can be, for the forecast.
-        self.highest = run.total
-        # How many the list gave, if it was read to its end.
-        self._listed: int | None = None
-        self._is_list_whole = True
-        # Whether the list left out a row in a place where the selection may want it.
-        self._may_lack_some = False
-
-    def steps(self) -> Steps[None]:
-        """Read and select the pull requests that the arguments ask for."""
-        run, selection = self.run, self.run.selection
-        if not selection.numbers or not selection.has_few_numbers or selection.limit:
-            yield from self._read_listed(run, selection)
-            return
+def find_through_api(run: Run) -> Steps[None]:
+    """Read and select the pull requests that the arguments ask for."""
+    selection = run.selection
+    if selection.numbers and selection.has_few_numbers and not selection.limit:
         numbers = list(filter(selection.has_number, selection.numbers.descending()))
         run.progress.begin("Pull requests", len(numbers))
-        yield run.due(map(run.pull, numbers))
-        yield from run.select(numbers)
+        yield from run.read(numbers)
+    else:
+        yield from _read_listed(run, selection)
 
-    def conclude(self) -> Problem | None:
-        """Compare the list with the site's count, and return what else went wrong."""
-        store = self.run.store
-        if self._listed is not None:
-            earlier = store.shortfall
-            store.shortfall = max(0, (store.pulls_on_site or 0) - self._listed)
-            store.searched_in = self.run.state.run
-            if store.shortfall:
-                if store.shortfall == earlier and self._is_list_whole:
-                    # Twice an undamaged list fell short by as many, so the count is wrong.
-                    logger.warning(
-                        "The API counts %s more than it lists, as it did before.", earlier
-                    )
-                    store.pulls_on_site = self._listed
-                return None
-        if not self._may_lack_some:
-            return None
-        url = self.run.site.public_url(pulls_path(self.run.repo))
-        return Problem(None, url, Cause.API, "the API left out a part of the list")
 
-    def _read_listed(self, run: Run, selection: Selection) -> Steps[None]:
-        """Go down the list as far as the selection needs."""
-        run.progress.begin("Pull requests", selection.limit or run.repository.total)
-        cursors: set[str | None] = set()
-        cursor, previous, listed, room = None, None, 0, selection.at_most
-        while True:
-            cursors.add(cursor)
-            page = yield from require(ListRequest(repo=run.repo, cursor=cursor), run.site, "api")
-            rows = page.rows
-            wanted = [
-                row for row in rows if selection.matches(row.number, row.state, row.created_at)
-            ]
-            del wanted[room:]
-            room -= len(wanted)
-            listed += len(rows)
-            self._is_list_whole &= page.is_whole
-            end = len(rows) if room else rows.index(wanted[-1])
-            for index in page.missing_at:
-                if index <= end:
-                    self._may_lack_some |= _may_be_wanted(selection, rows[:index], rows[index:])
-            requests = _due(run, rows, wanted)
-            if selection.since and not selection.limit:
+def _read_listed(run: Run, selection: Selection) -> Steps[None]:
+    """Go down the list as far as the selection needs."""
+    run.progress.begin("Pull requests", selection.limit or run.repository.total)
+    cursors: set[str | None] = set()
+    cursor, previous, listed, room = None, None, 0, selection.at_most
+    is_list_whole, may_lack_some = True, False
+    while cursor not in cursors:
+        cursors.add(cursor)
+        page = yield from require(ListRequest(repo=run.repo, cursor=cursor), run.site, "api")
+        rows = page.rows
+        wanted = [row for row in rows if selection.matches(row.number, row.state, row.created_at)]
+        del wanted[room:]
+        room -= len(wanted)
+        listed += len(rows)
+        is_list_whole &= page.is_whole
+        end = len(rows) if room else rows.index(wanted[-1])
+        for index in page.missing_at:
+            if index <= end:
+                may_lack_some |= _may_be_wanted(selection, rows[:index], rows[index:])
+        run.freshness.note_listed(rows)
+        numbers = [row.number for row in rows if row in wanted or _has_left_selection(run, row)]
+        if not selection.limit:
+            run.progress.done += len(rows) - len(numbers)
+            if selection.since:
                 unlisted = max(run.total - listed, 0)
                 run.progress.total = listed + _estimate_since(selection.since, rows, unlisted)
-            run.progress.done += len(wanted if selection.limit else rows) - len(requests)
-            yield requests
-            yield from run.select(row.number for row in wanted)
-            yield _note_unlisted(run, page, previous)
-            cursor, previous = page.next_cursor, page
-            if cursor in cursors:
-                self._listed = listed
-                return
-            if not room:
-                return
-            if _has_passed(selection, rows):
-                return
+        yield from run.read(numbers)
+        yield _note_unlisted(run, page, previous)
+        cursor, previous = page.next_cursor, page
+        if cursor in cursors:
+            # A shortfall is the failure then, so the rows that were left out need no other.
+            may_lack_some &= not _compare_with_count(run, listed, is_list_whole=is_list_whole)
+        elif not room or _has_passed(selection, rows):
+            break
+    if may_lack_some:
+        detail = "the API left out a part of the list"
+        run.note_problem(None, pulls_path(run.repo), Cause.API, detail)
+
+
+def _compare_with_count(run: Run, listed: int, *, is_list_whole: bool) -> int:
+    """Record and return by how many the list fell short of the site's count."""
+    earlier, shortfall = run.store.shortfall, max(0, run.total - listed)
+    run.note_shortfall(shortfall)
+    if shortfall and shortfall == earlier and is_list_whole:
+        # Twice an undamaged list fell short by as many, so the count is wrong.
+        logger.warning("The API counts %s more than it lists, as it did before.", earlier)
+        run.store.pulls_on_site = listed
+    return shortfall
 
 
 def _has_passed(selection: Selection, rows: list[ListedPull]) -> bool:
@@ -129,18 +106,12 @@ def _estimate_since(since: str, rows: list[ListedPull], unlisted: int) -> int:
     return min(max(round(pages * len(dates)), 0), unlisted)
 
 
-def _due(run: Run, rows: list[ListedPull], wanted: list[ListedPull]) -> list[ItemRequest]:
-    """Return requests for the wanted rows that are new or have changed."""
-    run.freshness.note_listed(rows)
-    numbers = [row.number for row in wanted]
-    for row in rows:
-        if row.number in numbers:
-            continue
-        item = run.stored(row.number)
-        # One that has left the selection is read again too, or its record would keep the old state.
-        if item and item.role == Role.SELECTED and item.state != row.state and run.selects(item):
-            numbers.append(row.number)
-    return run.due(map(run.pull, numbers))
+def _has_left_selection(run: Run, row: ListedPull) -> bool:
+    """Whether it has to be read once more, because its record would keep the old state."""
+    pull = run.state.pull(row.number)
+    if pull is None or pull.state == row.state:
+        return False
+    return pull.role == Role.SELECTED and run.is_selected(row.number)
 
 
 def _note_unlisted(run: Run, page: PullList, previous: PullList | None) -> list[ItemRequest]:
@@ -158,7 +129,6 @@ def _note_unlisted(run: Run, page: PullList, previous: PullList | None) -> list[
     elif previous.is_whole:
         high = min((row.number for row in previous.rows), default=high)
     low = min(numbers, default=high) if page.next_cursor else 1
-    unlisted = sorted(set(range(low, high)) - numbers)
+    unlisted = set(range(low, high)) - numbers
     run.state.note_not_pulls(unlisted)
-    stored = filter(None, map(run.stored, unlisted))
-    return [ItemRequest(run.pull(item.number)) for item in stored if run.selects(item)]
+    return [ItemRequest(run.pull(number)) for number in unlisted if run.is_selected(number)]

@@ -1,20 +1,30 @@
 """Finds the pull requests by their numbers, because robots.txt forbids the list of closed ones."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+import logging
+from collections.abc import Iterable
 from itertools import islice
 
 from prcrawl.arguments.repo_names import Numbers
-from prcrawl.errors import PrcrawlError
-from prcrawl.items import ABSENT_CAUSES, Cause
+from prcrawl.errors import FetchError, PrcrawlError
+from prcrawl.items import Cause
 from prcrawl.plan.open_list import PAGE_SIZE
 from prcrawl.plan.repo_checks import recheck
-from prcrawl.plan.requests import HighestIssueRequest, ItemRequest, Purpose, Steps
+from prcrawl.plan.requests import (
+    HighestIssueRequest,
+    InfoRequest,
+    ItemRequest,
+    NewestRequest,
+    Purpose,
+    Steps,
+)
 from prcrawl.plan.run import Run
 from prcrawl.store.doubts import count_pulls, failed_numbers, find_doubts
 from prcrawl.store.frontier import selected_ids
-from prcrawl.store.runs import Problem, past_runs
+from prcrawl.store.pages import StoredItem
+from prcrawl.store.runs import past_runs
 from prcrawl.urls.site import pulls_path
+
+logger = logging.getLogger(__name__)
 
 # How far above the highest known number to probe. The far steps can cross a run of deleted
 # numbers, and are taken when the site's count cannot show whether any are missing.
@@ -35,13 +45,19 @@ _MISSES_PAST_REFS = 30
 _SINCE_BATCH_SIZE = 5
 # Once `since` has let this many numbers through, it is worth finding out how many are to come.
 _FEW_SINCE = 15
+# A list that fails for any other cause is one that this site does not have.
+_PASSING_CAUSES = (Cause.RATE_LIMIT, Cause.HTTP, Cause.TIMEOUT, Cause.NETWORK, Cause.TRUNCATED)
+_MAY_LACK_NEWEST = (
+    "closed pull requests above #{} may be missing, since there is no list of refs and the list "
+    "of the newest numbers cannot be had ({}). A crawl of all pull requests finds them"
+)
 
 
 class HtmlDiscovery:
     """Requests `/pull/N` from the highest number downwards.
 
-    The site's list of git refs has a head for each pull request. Without that list, this probes
-    for the highest number in use and tries every one.
+    The site's list of git refs has a head for each pull request. Without that list, this finds
+    the highest number in use and tries every one.
     """
 
     def __init__(self, run: Run, probe_misses: int) -> None:
@@ -50,73 +66,60 @@ class HtmlDiscovery:
         self.store = run.store
         self.selection = run.selection
         self.probe_misses = probe_misses
-        self.highest = max([run.state.highest_number(), *run.freshness.listed, *run.heads])
+        self.highest = run.highest_known
         self._near_steps = _NEAR_STEPS_IN_LATER_RUNS if run.state.newest_pull() else _NEAR_STEPS
         self._counted_for_limit = 0
         self._pulls_read = 0
-        self._has_read_all = False
         self._has_skipped_newer = False
+        # Why the highest number is only what probing found, if it may matter.
+        self._why_unsure: FetchError | None = None
 
     def steps(self) -> Steps[None]:
         """Read and select the pull requests that the arguments ask for."""
-        if self.run.heads:
+        run, selection = self.run, self.selection
+        if run.heads:
             self._note_numbers_without_refs()
         elif self._missing():
-            self.state.forget_assumed_issues(range(self.highest + 1))
+            self.state.forget_assumed_issues(self.highest)
         # With `limit`, only going down the numbers can tell which are still among the newest.
-        if not self.selection.limit:
-            yield from self._retry_failures()
-        if self.selection.numbers:
-            yield from self._read_given(self.selection.numbers)
-        elif self.selection.state == "open":
+        if not selection.limit:
+            numbers = sorted(filter(selection.has_number, failed_numbers(self.store)), reverse=True)
+            run.progress.begin("Earlier failures", len(numbers))
+            yield run.due(map(run.pull, numbers), "select", self.highest)
+        if selection.numbers:
+            yield from self._read_given(selection.numbers)
+        elif selection.state == "open":
             yield from self._read_open()
         else:
             yield from self._read_from_highest()
         count = count_pulls(self.store)
         if count.withheld and not count.found:
-            raise PrcrawlError(
-                f"robots.txt or the law withholds the pull requests of {self.run.repo}"
-            )
+            raise PrcrawlError(f"robots.txt or the law withholds the pull requests of {run.repo}")
+        if self._why_unsure and (count.missing or count.on_site is None):
+            self._report_unsure(self._why_unsure)
 
-    @property
-    def may_find_more(self) -> bool:
-        """Whether the site's count rose while all numbers were searched."""
-        return self._has_read_all and self._latest_total > self.run.total
-
-    @property
-    def _latest_total(self) -> int:
-        return self.run.latest.total or 0
-
-    def conclude(self) -> Problem | None:
-        """Compare a search of all numbers with the site's count."""
-        if not self._has_read_all:
-            return None
-        self.store.shortfall, self.store.searched_in = self._missing(), self.state.run
-        if self.store.pulls_on_site is not None:
-            return None
-        url = self.run.site.public_url(pulls_path(self.run.repo))
-        detail = "the list page could not be read, so nothing shows that all were found"
-        return Problem(None, url, Cause.LAYOUT, detail)
+    def _report_unsure(self, error: FetchError) -> None:
+        """Fail the run if another can tell whether higher numbers are in use, and else warn."""
+        if self.selection.walks_every_number:
+            # The site's count shows it, at the latest when the shards are merged.
+            return
+        detail = _MAY_LACK_NEWEST.format(self.highest, error.detail)
+        if error.cause in _PASSING_CAUSES:
+            self.run.note_problem(None, pulls_path(self.run.repo), error.cause, detail)
+        else:
+            logger.warning("In %s, %s.", self.run.repo, detail)
 
     def _note_numbers_without_refs(self) -> None:
         """Assume that they are issues. They are requested if linked to, or if pulls are missing."""
-        pulls = {*self.run.heads, *self.run.freshness.listed}
-        self.state.note_not_pulls(sorted(set(range(1, max(self.run.heads))) - pulls))
-        self.state.forget_assumed_issues(pulls)
+        heads = self.run.heads
+        self.state.forget_assumed_issues(max(heads))
+        self.state.note_not_pulls(set(range(1, max(heads))) - {*heads, *self.run.freshness.listed})
         self.store.highest_number, self.store.lowest_number = self.highest, 1
 
-    def _retry_failures(self) -> Steps[None]:
-        failed = filter(self.selection.has_number, failed_numbers(self.store))
-        numbers = sorted(failed, reverse=True)
-        self.run.progress.begin("Earlier failures", len(numbers))
-        yield self._due(numbers)
-
     def _read_given(self, numbers: Numbers) -> Steps[None]:
-        end = max((high for low, high in numbers.spans if low < high), default=0)
-        if self.run.heads:
-            end = self.highest
-        elif end > self.highest + _RANGE_PAST_HIGHEST:
-            yield from self._find_highest(looks_far=True)
+        end = max((high for _, high in numbers.ranges), default=0)
+        if self.run.heads or end > self.highest + _RANGE_PAST_HIGHEST:
+            yield from self._find_highest()
             end = self.highest
         yield from self._descend(numbers.descending(end))
 
@@ -143,10 +146,7 @@ class HtmlDiscovery:
 
     def _read_from_highest(self) -> Steps[None]:
         run, selection = self.run, self.selection
-        if not run.heads:
-            # One shard cannot tell whether the site's count is met. `merge` checks that.
-            is_counted = selection.walks_every_number and run.total and not selection.shard
-            yield from self._find_highest(looks_far=not is_counted)
+        yield from self._find_highest()
         has_read_all = yield from self._descend_from_highest()
         if selection.limit and self._may_have_lost_one():
             # A deleted one would hold the place of an older one that belongs in the selection.
@@ -154,8 +154,10 @@ class HtmlDiscovery:
             self._counted_for_limit = self._pulls_read = 0
             has_read_all = yield from self._descend_from_highest()
         if has_read_all and not selection.shard and not self._has_skipped_newer:
-            self._has_read_all = True
-            yield from self._search_for_missing(self._lasting_shortfall())
+            if self._missing():
+                yield from self._search_for_missing(self._lasting_shortfall())
+            run.note_shortfall(self._missing())
+            self._why_unsure = None
         if selection.limit:
             highest = self.state.highest_number()
             self.store.last_limited_run = [repr(selection), run.repository.total, highest]
@@ -169,8 +171,6 @@ class HtmlDiscovery:
         lowest = self.store.lowest_number
         if not (yield from self._descend(range(self.highest, lowest - 1, -1), may_stop=True)):
             return False
-        if lowest <= 1:
-            return True
         if not self._missing():
             return True
         self.store.lowest_number = 1
@@ -182,12 +182,8 @@ class HtmlDiscovery:
             return False
         if self.state.first_run == 1:
             return False
-        if not self.store.last_limited_run:
-            return True
-        selection, total, highest = self.store.last_limited_run
-        if selection != repr(self.selection):
-            return True
-        if total is None:
+        selection, total, highest = self.store.last_limited_run or (None, None, 0)
+        if selection != repr(self.selection) or total is None:
             return True
         found = self.state.count_pulls_above(highest) + self.state.reappeared
         return bool(total + found != self.run.repository.total)
@@ -196,40 +192,48 @@ class HtmlDiscovery:
         """Return how many the last two runs both missed. They are not searched for again."""
         if self.run.arguments.refresh == "all":
             return 0
-        if not self._missing():
-            return 0
         short_runs = 0
         for earlier in past_runs(self.store, limit=3)[1:]:
             short_runs += any(problem.cause == Cause.COUNT for problem in earlier.failures)
-        if short_runs == 2:
-            return self.store.shortfall
-        if any(doubt.is_lasting for doubt in find_doubts(self.store) if doubt.at_most):
-            return self.store.shortfall
-        return 0
+        is_lasting = any(doubt.is_lasting for doubt in find_doubts(self.store) if doubt.at_most)
+        return self.store.shortfall if is_lasting or short_runs == 2 else 0
 
-    def _find_highest(self, *, looks_far: bool) -> Steps[None]:
-        """Raise `highest` to the highest number in use."""
-        run = self.run
+    def _find_highest(self) -> Steps[None]:
+        """Raise `highest` to the highest number in use, unless the refs have given it."""
+        run, selection = self.run, self.selection
+        if run.heads:
+            return
         run.progress.begin("Finding the newest")
         # There are at least as many numbers as pull requests.
         self.highest = max(self.highest, run.total)
+        # One shard cannot tell whether the site's count is met.
+        if selection.walks_every_number and run.total and not selection.shard:
+            yield from self._probe_for_highest(looks_far=False)
+        elif not (yield from self._ask_for_highest(request := NewestRequest(repo=run.repo))):
+            self._why_unsure = request.failure
+            yield from self._probe_for_highest(looks_far=True)
+        self.store.highest_number = self.highest
+
+    def _ask_for_highest(self, request: InfoRequest[int]) -> Steps[bool]:
+        yield [request]
+        self.highest = max(self.highest, request.result or 0)
+        return request.result is not None
+
+    def _probe_for_highest(self, *, looks_far: bool) -> Steps[None]:
+        run = self.run
         if run.total and not self._missing() and run.arguments.refresh != "none":
             yield from self._confirm_newest()
         count = count_pulls(self.store)
         if not run.total or count.missing > len(_NEAR_STEPS):
-            request = HighestIssueRequest(repo=run.repo)
-            yield [request]
-            self.highest = max(self.highest, request.result or 0)
+            yield from self._ask_for_highest(HighestIssueRequest(repo=run.repo))
         elif not count.missing:
             looks_far = count.is_exceeded
-        is_rising, start = True, self.highest
-        while is_rising:
-            is_rising = yield from self._probe_above(self._near_steps)
-            if is_rising and self.highest <= start + _LONG_CLIMB:
-                continue
-            if looks_far:
-                is_rising |= yield from self._probe_above(_FAR_STEPS)
-        self.store.highest_number = self.highest
+        start, before = self.highest, -1
+        while self.highest > before:
+            before = self.highest
+            yield from self._probe(self.selection.numbers_above(before, self._near_steps))
+            if looks_far and not before < self.highest <= start + _LONG_CLIMB:
+                yield from self._probe(self.selection.numbers_above(self.highest, _FAR_STEPS))
 
     def _confirm_newest(self) -> Steps[None]:
         """Read the newest stored pull request again, since spam is deleted while it is new."""
@@ -244,24 +248,11 @@ class HtmlDiscovery:
             if not self.state.absence(newest.id):
                 return
 
-    def _probe_above(self, steps: Iterable[int]) -> Steps[bool]:
-        return self._probe(self.selection.numbers_above(self.highest, steps))
-
-    def _probe(self, numbers: Sequence[int]) -> Steps[bool]:
-        """Request numbers above the highest, and return whether any is in use."""
-        yield self._due(numbers, "probe" if self.selection.limit else "select")
-        in_use = list(filter(self._is_in_use, numbers))
-        self.highest = max([self.highest, *in_use])
-        return bool(in_use)
-
-    def _is_in_use(self, number: int) -> bool:
-        item = self.run.stored(number)
-        # An unreadable page proves nothing, because the site may show it for any number.
-        if item and item.state:
-            return True
-        if absence := self.state.absence(self.run.pull(number).id):
-            return absence.cause not in ABSENT_CAUSES
-        return False
+    def _probe(self, numbers: Iterable[int]) -> Steps[None]:
+        """Request numbers above the highest, and raise that to any which is in use."""
+        purpose: Purpose = "probe" if self.selection.limit else "select"
+        yield self.run.due(map(self.run.pull, numbers), purpose, self.highest)
+        self.highest = max(self.highest, self.state.highest_number())
 
     def _descend(self, candidates: Iterable[int], *, may_stop: bool = False) -> Steps[bool]:
         """Read and select these numbers. Return False if `limit` or `since` ended it early.
@@ -271,29 +262,23 @@ class HtmlDiscovery:
         selection, progress = self.selection, self.run.progress
         numbers = list(filter(selection.has_number, candidates))
         if selection.until:
-            numbers = yield from self._without_newer(numbers)
-        if selection.limit or selection.since:
-            progress.begin("Pull requests", selection.limit)
-        else:
-            progress.begin("Pull requests", len(numbers))
+            numbers = yield from self._without_newer(numbers, selection.until)
+        progress.begin("Pull requests", selection.limit)
+        if not (selection.limit or selection.since):
+            progress.total = len(numbers)
         uses_list = self._is_open_list_worth_reading(numbers)
-        size = _SINCE_BATCH_SIZE if selection.since else _BATCH_SIZE
-        remaining, passed = iter(numbers), 0
+        size, passed = _SINCE_BATCH_SIZE if selection.since else _BATCH_SIZE, 0
         while (room := selection.at_most - self._counted_for_limit) > 0:
-            batch = list(islice(remaining, min(size, room)))
+            batch = numbers[passed : passed + min(size, room)]
             if not batch:
                 return True
             if uses_list:
                 yield from self.run.open_list.read_down_to(batch[-1])
-            requests = self._due(batch)
-            if not selection.limit:
-                progress.done += len(batch) - len(requests)
-            yield requests
-            if (yield from self._select(batch)):
+            if (yield from self._read_batch(batch)):
                 break
             passed += len(batch)
-            if progress.total is None and passed >= _FEW_SINCE:
-                progress.total = yield from self._estimate_since(numbers, passed)
+            if selection.since and progress.total is None and passed >= _FEW_SINCE:
+                progress.total = yield from self._count_newer(numbers, selection.since, passed)
             progress.done = self._counted_for_limit if selection.limit else passed
             if may_stop and batch[-1] > _BATCH_SIZE and (yield from self._has_read_every_pull()):
                 self.store.lowest_number = batch[-1]
@@ -307,88 +292,66 @@ class HtmlDiscovery:
             return True
         return len(numbers) >= self.run.open_count / PAGE_SIZE * _NUMBERS_PER_LIST_PAGE
 
-    def _select(self, batch: list[int]) -> Steps[bool]:
-        """Select and count a batch, and return whether it reaches back before `since`."""
-        selected = yield from self.run.select(batch)
-        counted, is_past_since = set(map(str.lower, selected)), False
-        for ref in map(self.run.pull, batch):
-            if self.state.failure(ref.id):
-                # Otherwise an outage would send a short crawl down through every number.
-                counted.add(ref.id.lower())
-            item = self.state.item(ref.id)
-            if not item:
-                continue
-            if item.kind != "pull":
-                continue
-            if self.state.absence(ref.id):
-                continue
-            if item.state:
-                self._pulls_read += not self.state.is_from_before(item)
-            # Numbers are given out in order, so all lower ones are older still.
-            is_past_since |= self.selection.is_too_old(item.created_at)
-        self._counted_for_limit += len(counted)
-        return is_past_since
+    def _read_batch(self, batch: list[int]) -> Steps[bool]:
+        """Read, select and count a batch, and return whether it reaches back before `since`."""
+        run, state = self.run, self.state
+        selected = yield from run.read(batch, self.highest)
+        # Failures count too, or an outage would send a short crawl down through every number.
+        failed = [number for number in batch if state.failure(run.pull(number).id)]
+        self._counted_for_limit += len({*selected, *failed})
+        pulls = list(filter(None, map(state.pull, batch)))
+        self._pulls_read += sum(not state.is_from_before(pull) for pull in pulls if pull.state)
+        # Numbers are given out in order, so all lower ones are older still.
+        return any(self.selection.is_too_old(pull.created_at) for pull in pulls)
 
-    def _without_newer(self, numbers: list[int]) -> Steps[list[int]]:
-        """Drop the numbers that came after `until`, by a binary search."""
+    def _without_newer(self, numbers: list[int], until: str) -> Steps[list[int]]:
         self.run.progress.begin("Finding the date")
-        start, end = 0, len(numbers)
-        while start < end:
-            middle = (start + end) // 2
-            index, created_at = yield from self._first_date(numbers, middle, end)
-            if self.selection.is_too_new(created_at):
-                start = index + 1
-                self._has_skipped_newer = True
-            else:
-                end = middle
+        if count := (yield from self._count_newer(numbers, until)):
+            self._has_skipped_newer, self._why_unsure = True, None
         # A number that was named by itself is read anyway, to tell the user if it does not exist.
-        named = self.selection.named_numbers.intersection(numbers[:start])
-        return sorted(named, reverse=True) + numbers[start:]
+        named = self.selection.named_numbers.intersection(numbers[:count])
+        return sorted(named, reverse=True) + numbers[count:]
 
-    def _estimate_since(self, numbers: list[int], at_least: int) -> Steps[int]:
-        """Return about how many of the numbers are from `since` on.
+    def _count_newer(self, numbers: list[int], time: str, at_least: int = 0) -> Steps[int]:
+        """Return how many of the numbers were opened after this time, by a binary search.
 
-        Most of the pages that this reads are selected anyway, so it wastes only a few requests.
+        With `at_least` it gives an estimate, from pages of which most are selected anyway.
         """
         start, end = at_least, len(numbers)
-        while end - start > start // 5:
-            middle = min(2 * start, (start + end) // 2)
-            index, created_at = yield from self._first_date(numbers, middle, end)
-            if created_at and not self.selection.is_too_old(created_at):
-                start = index + 1
+        while end - start > (start // 5 if at_least else 0):
+            middle = (start + end) // 2
+            if at_least:
+                middle = min(middle, 2 * start)
+            found = yield from self._first_pull(numbers[middle:end])
+            if found and (found.created_at or "") > time:
+                start = numbers.index(found.number) + 1
             else:
                 end = middle
         return (start + end) // 2
 
-    def _first_date(
-        self, numbers: list[int], start: int, end: int
-    ) -> Steps[tuple[int, str | None]]:
-        """Return the index of the first pull request in this span, and when it was opened.
-
-        Issues are passed over, because a transferred one has an old date under a new number.
-        """
-        for index, number in enumerate(numbers[start:end], start):
-            if not self.run.stored(number):
-                yield self._due([number], "probe")
-            item = self.run.stored(number)
+    def _first_pull(self, numbers: list[int]) -> Steps[StoredItem | None]:
+        """Issues are passed over, because a transferred one has an old date under a new number."""
+        for ref in map(self.run.pull, numbers):
+            if not self.state.item(ref.id):
+                yield self.run.due([ref], "probe", self.highest)
+            item = self.state.item(ref.id)
             if item and item.kind == "pull" and item.created_at:
-                return index, item.created_at
-        return end, None
+                return item
+        return None
 
     def _has_read_every_pull(self) -> Steps[bool]:
         """Whether this run alone has read the site's count. Those read earlier may be deleted."""
-        if self.run.repository.total is None:
+        run = self.run
+        if run.repository.total is None:
             return False
-        if self._pulls_read < max(self.run.total, self._latest_total):
+        if self._pulls_read < max(run.total, run.latest_total):
             return False
         # One that was opened during the run may be among them.
-        yield from recheck(self.run)
-        return self._pulls_read >= self._latest_total
+        yield from recheck(run)
+        return self._pulls_read >= run.latest_total
 
     def _search_for_missing(self, accepted: int) -> Steps[None]:
         """Look for pull requests that the site counts, until at most `accepted` are missing."""
-        if self._missing() <= accepted:
-            return
         self.run.progress.begin("Looking past missing numbers")
         probed = start = self.highest
         doubtful = iter(self.state.doubtful_numbers(start))
@@ -412,9 +375,3 @@ class HtmlDiscovery:
 
     def _missing(self) -> int:
         return count_pulls(self.store).missing
-
-    def _due(self, numbers: Iterable[int], purpose: Purpose = "select") -> list[ItemRequest]:
-        return [
-            replace(request, may_be_unused=request.ref.number > self.highest)
-            for request in self.run.due(map(self.run.pull, numbers), purpose)
-        ]

@@ -72,14 +72,10 @@ def _read_new(run: Run, frontier: Frontier, hop: int) -> Steps[None]:
         requests = run.due(refs, "follow")
         run.progress.done += len(links) - len(requests)
         yield _from_clone_or_site(run, requests)
-        yield from run.promote((ref.id for ref in refs), Role.FOLLOWED)
+        yield from run.promote(refs, Role.FOLLOWED)
         for id_, kind in links:
             absence = run.state.absence(id_)
-            if not absence:
-                continue
-            if not absence.moved_to:
-                continue
-            moved_to = parse_id(absence.moved_to)
+            moved_to = parse_id(absence.moved_to or "") if absence else None
             if moved_to and run.is_in_scope(moved_to):
                 frontier.add(moved_to.id, kind, hop)
 

@@ -5,17 +5,14 @@ first pull requests, and the forecast is given again whenever later ones change 
 """
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from math import ceil, inf
 
-from prcrawl.api.client import PAGE_SIZES
 from prcrawl.api.reading import BATCH_SIZES
 from prcrawl.plan.follow import links_to_request
-from prcrawl.plan.open_list import PAGE_SIZE
 from prcrawl.plan.run import Run
 from prcrawl.store.frontier import Frontier
 from prcrawl.times import duration
-from prcrawl.urls import Ref
 from prcrawl.words import counted
 
 logger = logging.getLogger(__name__)
@@ -24,33 +21,27 @@ _FIRST_SAMPLE = 20
 # A new forecast is given only if it differs from the last by more than this share.
 _TOLERANCE = 0.1
 # Pull requests that others link to are often long ones, whose pages take further requests.
-_LINKED_PULL_COST = 1.2
+_PAGE_COSTS = {"pull": 1.2, "issue": 1, "commit": 1}
+# About this share of the pull requests that are no longer open were merged.
+_MERGED_SHARE = 0.8
 # If a crawl will take longer than this, the user is told how to shorten it.
 _LONG_SECONDS = 120
 
 
 class Forecast:
-    def __init__(self, run: Run, highest: int, delay: Callable[[], float]) -> None:
-        """`highest` is the highest number known so far, and `delay` the seconds per request."""
+    def __init__(self, run: Run, delay: Callable[[], float]) -> None:
+        """`delay` gives the seconds per request."""
         self.run = run
         self.delay = delay
-        self._highest = max(highest, run.total)
-        self._numbers_per_pull = self._highest / run.total if run.total else 1
-        # The requests for each pull request. Without a list, other numbers are tried too.
-        self._assumed_cost = self._numbers_per_pull
-        if run.uses_api or run.heads or run.selection.numbers:
-            self._assumed_cost = 1
         self._requests_before = run.report.requests
         self._next_sample: float = _FIRST_SAMPLE
         self._last = 0
-        self._stored, self._to_reread = Frontier(run.store, run.selection).count_selected()
-        self._new = max(self._count_selection() - self._stored, 0)
-        self._reads_all = run.arguments.refresh == "all"
-        if run.arguments.is_for_release:
-            self._reads_all |= not run.has_list_of_updates
-        if self._reads_all:
+        self._stored, self._to_reread, _ = Frontier(run.store, run.selection).count_selected()
+        # With no list of updates, nothing vouches for the stored pull requests of a release.
+        is_unvouched = run.arguments.is_for_release and not run.has_list_of_updates
+        if is_unvouched or run.arguments.refresh == "all":
             self._to_reread = self._stored
-        self._to_read = self._new + self._to_reread
+        self._to_read = max(self._count_selection() - self._stored, 0) + self._to_reread
 
     def announce(self) -> None:
         """Say what is known before any pull request is read."""
@@ -61,21 +52,21 @@ class Forecast:
             total = counted(run.total, "pull request")
             logger.info("%s has %s, %s of them open.", run.repo, total, f"{run.open_count:,}")
         if self._stored:
-            what = "them again" if self._reads_all else "only what is new or may have changed"
-            stored = f"{self._stored:,}"
-            logger.info("The store has %s of those asked for. This run reads %s.", stored, what)
+            what = "only what is new or may have changed"
+            if self._to_reread == self._stored:
+                what = "them again"
+            logger.info(
+                "The store has %s of those asked for. This run reads %s.", f"{self._stored:,}", what
+            )
         if run.selection.has_dates:
             logger.info("A forecast will follow, once the first few have been read.")
             return
-        requests = self._to_read * self._assumed_cost + self._list_pages()
-        seconds = requests * self.delay()
-        if not run.arguments.follow or not run.arguments.depth:
-            self._say(requests)
-        elif self._to_read:
+        seconds = self._to_read * self.delay()
+        if self._to_read:
             reading = f"Reading {counted(self._to_read, 'pull request')}"
             if seconds:
-                reading += f" takes {duration(seconds)}"
-            logger.info("%s. A forecast that includes what they link to will follow.", reading)
+                reading += f" takes at least {duration(seconds)}"
+            logger.info("%s. A forecast of the whole crawl will follow.", reading)
         if seconds > _LONG_SECONDS:
             advice = "Ctrl-C keeps what has been read, and the same command goes on."
             if run.selection.walks_every_number:
@@ -86,41 +77,44 @@ class Forecast:
         """Forecast from the pull requests read so far, each time that their number has doubled."""
         run, selection = self.run, self.run.selection
         # With `limit`, the cost of those that do not match is spread over those that do.
-        read = run.selected_read if selection.limit else run.pulls_read.total()
-        if read < self._next_sample:
-            return
-        if run.progress.total is None:
+        read = run.selected_read if selection.limit else run.pulls_read
+        if read < self._next_sample or run.progress.total is None:
             return
         self._next_sample = 2 * read
         left = max(run.progress.total - run.progress.done, len(selection.extra) - read)
         left = max(min(left, self._to_read - read), 0)
-        cost = (run.report.requests - self._requests_before) / read
-        if not selection.limit or selection.state in ("all", "open"):
-            # One long timeline would weigh too much in a small sample.
-            cost = (cost * read + self._assumed_cost * _FIRST_SAMPLE) / (read + _FIRST_SAMPLE)
+        # Ordinary ones are added, since one long timeline would weigh too much in a small sample.
+        spent = run.report.requests - self._requests_before
+        cost = (spent + _FIRST_SAMPLE) / (read + _FIRST_SAMPLE)
         frontier = Frontier(run.store, selection)
-        known, _ = frontier.count_selected()
+        known, _, lowest = frontier.count_selected()
         if run.arguments.depth:
             frontier.extend(1, run.arguments.follow, run.only_repo)
         # Only a new pull request is expected to bring new links.
         scale = 1 + max(left - self._to_reread, 0) / max(known, 1)
-        links = self._cost_of_links(frontier, 1, left) * scale + self._further_merges(scale)
+        if selection.walks_every_number:
+            links = self._cost_of_links(frontier, 1, range(lowest)) * scale
+            links += self._further_merges(scale)
+        else:
+            span = left * run.highest_known // max(run.total, 1)
+            links = self._cost_of_links(frontier, 1, range(lowest - span, lowest)) * scale
         self._say(left * cost + links, has_further_links=run.arguments.depth > 1)
 
     def before_links(self, frontier: Frontier, hop: int) -> None:
         """Forecast again, now that the links of this hop can be counted."""
         self._next_sample = inf
-        links = self._cost_of_links(frontier, hop, 0)
+        links = self._cost_of_links(frontier, hop, ())
         self._say(links, has_further_links=links > 0 and hop < self.run.arguments.depth)
 
     def _count_selection(self) -> int:
         """Return how many pull requests will be read at most, dates aside."""
         run, selection = self.run, self.run.selection
-        count = run.total or self._highest
+        highest = max(run.highest_known, run.total)
+        count = run.total or highest
         if selection.is_only_extra:
             count = len(selection.extra)
         elif selection.numbers:
-            numbers = set(selection.numbers.descending(self._highest))
+            numbers = set(selection.numbers.descending(highest))
             if run.heads:
                 numbers.intersection_update(run.heads)
             count = min(len(numbers), count)
@@ -130,59 +124,27 @@ class Forecast:
             count = ceil(count / selection.shard.count)
         return min(count, selection.at_most)
 
-    def _list_pages(self) -> int:
-        run = self.run
-        share = min((self._new + self._stored) / max(run.total, 1), 1)
-        if run.uses_api:
-            return ceil(run.total * share / PAGE_SIZES[0])
-        if run.freshness.has_all_updates:
-            return 0
-        return int(run.open_count * share / PAGE_SIZE)
+    def _cost_of_links(self, frontier: Frontier, hop: int, to_come: Container[int]) -> float:
+        """`to_come` has the numbers that the crawl is likely to select yet, which cost no more."""
+        run, cost = self.run, 0.0
+        for ref in links_to_request(run, frontier, hop):
+            is_own_pull = ref.kind == "pull" and run.is_own(ref)
+            if is_own_pull and ref.number in to_come and run.selection.has_number(ref.number):
+                continue
+            cost += 1 / BATCH_SIZES[ref.kind] if run.uses_api else _PAGE_COSTS[ref.kind]
+        return cost
 
     def _further_merges(self, scale: float) -> float:
         """Return how many more merge commits there are than the sample suggests.
 
         The sample is of the newest pull requests, of which unusually many are still open.
         """
-        run, read = self.run, self.run.pulls_read
-        if "commits" not in run.arguments.follow:
-            return 0
+        run = self.run
         # A clone and the API both give merge commits at next to no cost.
-        if run.git or run.uses_api:
+        if run.git or run.uses_api or "commits" not in run.arguments.follow:
             return 0
-        if not run.selection.walks_every_number:
-            return 0
-        if not run.total:
-            return 0
-        closed = self._new * (1 - run.open_count / run.total)
-        # Until a few closed ones have been read, assume that four in five were merged.
-        merged = closed * (read["merged"] + 4) / (read["merged"] + read["closed"] + 5)
-        return max(merged - read["merged"] * scale, 0)
-
-    def _cost_of_links(self, frontier: Frontier, hop: int, pulls_left: int) -> float:
-        lowest = frontier.lowest_selected() or 0
-        cost = 0.0
-        for ref in links_to_request(self.run, frontier, hop):
-            if pulls_left and self._will_be_selected(ref, lowest, pulls_left):
-                continue
-            if self.run.uses_api:
-                cost += 1 / BATCH_SIZES[ref.kind]
-            else:
-                cost += _LINKED_PULL_COST if ref.kind == "pull" else 1
-        return cost
-
-    def _will_be_selected(self, ref: Ref, lowest: int, pulls_left: int) -> bool:
-        """Whether a linked pull request is likely among those that the crawl has yet to read."""
-        selection = self.run.selection
-        if ref.kind != "pull":
-            return False
-        if not self.run.is_own(ref):
-            return False
-        if not selection.has_number(ref.number):
-            return False
-        if selection.walks_every_number:
-            return True
-        return 0 < lowest - ref.number <= pulls_left * self._numbers_per_pull
+        not_open = len(run.state.open_numbers()) * scale - run.open_count
+        return max(not_open, 0) * _MERGED_SHARE
 
     def _say(self, left: float, *, has_further_links: bool = False) -> None:
         """Log that `left` requests remain, unless the last forecast still holds."""

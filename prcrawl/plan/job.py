@@ -8,12 +8,13 @@ from pathlib import Path
 
 from scrapy.settings import BaseSettings
 
+from prcrawl.api.repository import OwnerList
 from prcrawl.arguments import Arguments
 from prcrawl.arguments.repo_names import RepoChoice
 from prcrawl.arguments.selection import Selection
 from prcrawl.changes.settling import settle
 from prcrawl.errors import FetchError, PrcrawlError
-from prcrawl.items import Cause, Page
+from prcrawl.items import ABSENT_CAUSES, Cause, Page
 from prcrawl.listings import Repository
 from prcrawl.plan.release import note_branch_crawl
 from prcrawl.plan.repo_checks import RenamedError, require
@@ -27,6 +28,7 @@ from prcrawl.store.history import has_history, note_changes
 from prcrawl.store.identity import open_store, repository_id_of
 from prcrawl.store.remedies import judge_run
 from prcrawl.store.runs import (
+    Problem,
     RunReport,
     begin_run,
     fill_from_store,
@@ -121,10 +123,11 @@ class RepoJob:
         self.report.started_at = now()
         try:
             with self.stopping_on_error():
-                for batch in self._steps_across_renames():
+                for batch in self._steps():
                     yield batch
                     if self.is_stopped:
                         return
+                self._has_planned_all = True
         except Exception as error:
             logger.exception("Planning the crawl of %s failed.", self.report.repo)
             self.crashed((), f"prcrawl raised {error!r}")
@@ -192,9 +195,10 @@ class RepoJob:
     def _record(self, run: Run) -> None:
         store, state, report = run.store, run.state, self.report
         state.discard_unconfirmed()
-        report.unreachable = [
-            problem for problem in report.unreachable if state.absence(problem.id or "")
-        ]
+        for number in run.wanted:
+            absence = state.absence(run.pull(number).id)
+            if absence and absence.cause in ABSENT_CAUSES:
+                report.unreachable.append(Problem(absence.id, absence.url, absence.cause, ""))
         settle(store)
         note_changes(store, report.run)
         since = state.first_run - 1
@@ -212,29 +216,22 @@ class RepoJob:
         self._set_outcome()
         record_run(store, report)
 
-    def _steps_across_renames(self) -> Steps[None]:
-        for _ in range(_MOST_RENAMES + 1):
-            try:
-                yield from self._steps()
-                return
-            except RenamedError:
-                # What this run has read is not due again, so starting over costs little.
-                assert self.run
-                run, self.run = self.run, None
-                self.report.unreachable = []
-                run.close_clone()
-                run.store.close()
-        raise PrcrawlError(f"{self.report.repo} keeps changing its name")
-
     def _steps(self) -> Steps[None]:
-        source, name = self.arguments.source, self.report.repo
-        request = RepoRequest(repo=name, numbers=self.choice.numbers)
-        repository = yield from require(request, self.site, source)
-        self.site.origin = repository.origin
-        if not same_repo(repository.name, name):
-            logger.info("%s is now called %s.", name, repository.name)
-        yield from run_steps(self._begin_run(repository), self.settings, self.delay)
-        self._has_planned_all = True
+        for _ in range(_MOST_RENAMES + 1):
+            name = self.report.repo
+            request = RepoRequest(repo=name, numbers=self.choice.numbers)
+            repository = yield from require(request, self.site, self.arguments.source)
+            self.site.origin = repository.origin
+            if not same_repo(repository.name, name):
+                logger.info("%s is now called %s.", name, repository.name)
+            run = self._begin_run(repository)
+            with suppress(RenamedError):
+                return (yield from run_steps(run, self.settings, self.delay))
+            # What this run has read is not due again, so starting over costs little.
+            self.run = None
+            run.close_clone()
+            run.store.close()
+        raise PrcrawlError(f"{self.report.repo} keeps changing its name")
 
     def _begin_run(self, repository: Repository) -> Run:
         arguments, repo = self.arguments, repository.name
@@ -318,38 +315,27 @@ class OwnerJob(RepoJob):
             self._write_report(self.report)
 
     def _steps(self) -> Steps[None]:
-        owner = self.choice.owner
+        owner, host = self.choice.owner, host_of(self.site.base_url)
         self.progress.begin("Listing the repositories")
-        request = OwnerRequest(repo=self.choice.name, owner=owner)
+        request = OwnerRequest(repo=owner)
         yield [request]
-        if request.result is None:
-            raise self._failure(request.failure)
-        found = []
-        for name in sorted(request.result.obstacles, key=str.lower):
-            if obstacle := request.result.obstacles[name]:
+        listed = request.result or OwnerList({}, request.failure)
+        self.found = []
+        for name in sorted(listed.obstacles, key=str.lower):
+            if obstacle := listed.obstacles[name]:
                 logger.warning("%s is left out, because %s.", name, obstacle)
             else:
-                found.append(replace(self.choice, name=f"{owner}/{name.partition('/')[2]}"))
-        self.found = found
-        if request.result.error:
-            raise self._failure(request.result.error)
+                self.found.append(replace(self.choice, name=f"{owner}/{name.partition('/')[2]}"))
+        if error := listed.error:
+            if error.cause == Cause.NOT_FOUND and not self.found:
+                raise PrcrawlError(f"there is no user or organisation {owner} on {host}")
+            extent, why = " in full" if self.found else "", error.detail.rstrip(".")
+            raise PrcrawlError(f"cannot list the repositories of {owner} on {host}{extent}: {why}")
         logger.log(
-            logging.INFO if found else logging.WARNING,
+            logging.INFO if self.found else logging.WARNING,
             "%s has %s to crawl, without forks and any that the token cannot see.",
             owner,
-            counted(len(found), "repository", "repositories"),
-        )
-        self._has_planned_all = True
-
-    def _failure(self, error: FetchError) -> PrcrawlError:
-        owner, host = self.choice.owner, host_of(self.site.base_url)
-        extent = ""
-        if self.found:
-            extent = " in full"
-        elif error.cause == Cause.NOT_FOUND:
-            return PrcrawlError(f"there is no user or organisation {owner} on {host}")
-        return PrcrawlError(
-            f"cannot list the repositories of {owner} on {host}{extent}: {error.detail.rstrip('.')}"
+            counted(len(self.found), "repository", "repositories"),
         )
 
     def _report_without_run(self) -> None:

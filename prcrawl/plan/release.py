@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from prcrawl.arguments.values import UNRELEASED
 from prcrawl.changes.holding import Changes
@@ -84,6 +85,7 @@ class Release:
             is_only_extra=not run.arguments.branch,
         )
         self._done: set[int] = set()
+        self._pulls_of_commits = dict(run.store.pulls_of_commits)
         # The commits that the pull requests which were read since then have brought.
         self._attributed: set[str] = set()
 
@@ -115,17 +117,9 @@ class Release:
     def steps(self) -> Steps[None]:
         run = self.run
         yield from self._read({*run.selection.extra, *_selected_numbers(run)})
-        # Git cannot name the pull request of a rebased commit, so the site is asked, once.
-        known = dict(run.store.pulls_of_commits)
         for sha in self._unattributed:
-            if sha in self._attributed:
-                continue
-            if sha not in known:
-                if (numbers := (yield from self._pulls_of_commit(sha))) is None:
-                    continue
-                known[sha] = numbers
-                run.store.pulls_of_commits = known
-            yield from self._read(known[sha])
+            if sha not in self._attributed:
+                yield from self._read_pulls_of(sha)
         if run.arguments.change:
             yield from self._read_about(run.arguments.change)
 
@@ -156,8 +150,30 @@ class Release:
                 yield from self._read_pulls_of(sha)
 
     def _read_pulls_of(self, sha: str) -> Steps[None]:
-        if numbers := (yield from self._pulls_of_commit(sha)):
-            yield from self._read(numbers)
+        """Ask the site for a commit's pull request, which git cannot name after a rebase."""
+        run, stored = self.run, self._graph.find(sha)
+        if sha in self._pulls_of_commits:
+            return (yield from self._read(self._pulls_of_commits[sha]))
+        request = BranchesRequest(repo=run.repo, commit=commit_id(run.repo, sha))
+        yield [request]
+        if request.result and request.result.readable:
+            numbers = _numbers_of(request.result.pulls)
+        elif (
+            request.failure.cause == Cause.NOT_FOUND
+            and stored
+            and not any(self._graph.reach(stored))
+        ):
+            # The site does not know a commit that was never pushed.
+            numbers = []
+        else:
+            gap, detail = request.gap(run.site), "its pull request is not known"
+            run.report.failures.append(Problem(request.commit, gap.url, gap.cause, detail))
+            return
+        # The answer may still change for a commit that has not landed.
+        if stored:
+            self._pulls_of_commits[sha] = numbers
+            run.store.pulls_of_commits = self._pulls_of_commits
+        yield from self._read(numbers)
 
     def _read(self, numbers: Iterable[int]) -> Steps[None]:
         """Select these pull requests, and in turn those that they copy, revert or squash."""
@@ -166,10 +182,8 @@ class Release:
             self._done.update(new)
             run.selection = replace(run.selection, extra=run.selection.extra | set(new))
             own = list(filter(run.selection.has_number, new))
-            requests = run.due(map(run.pull, own))
-            run.progress.begin("Pull requests of the release", len(requests))
-            yield requests
-            ids = yield from run.select(own)
+            run.progress.begin("Pull requests of the release", len(own))
+            ids = [run.pull(number).id for number in (yield from run.read(own))]
             lookup = Lookup(run.store)
             pulls = list(filter(None, map(lookup.pull, ids)))
             self._attributed.update(Landed(lookup).owners(pulls))
@@ -202,24 +216,6 @@ class Release:
                 yield ref.number
             elif (commit := self._graph.find(ref.sha)) and commit.pull:
                 yield commit.pull
-
-    def _pulls_of_commit(self, sha: str) -> Steps[list[int] | None]:
-        run, commit = self.run, commit_id(self.run.repo, sha)
-        request = BranchesRequest(repo=run.repo, commit=commit)
-        yield [request]
-        if request.result and request.result.readable:
-            return [ref.number for ref in map(parse_id, request.result.pulls) if ref]
-        # The site does not know a commit that was never pushed.
-        stored = self._graph.find(sha)
-        if (
-            request.failure.cause == Cause.NOT_FOUND
-            and stored
-            and not any(self._graph.reach(stored))
-        ):
-            return []
-        gap, detail = request.gap(run.site), "its pull request is not known"
-        run.report.failures.append(Problem(commit, gap.url, gap.cause, detail))
-        return None
 
 
 def _range_names(changes: Changes, revs: str) -> tuple[str | None, str]:
@@ -276,26 +272,28 @@ def note_branch_crawl(run: Run) -> None:
         crawls.pop(branch, None)
     # Failures of pages are in the store. Any other means that some may not have been found.
     if not report.failures:
-        numbers = {*_selected_numbers(run), *_unread_numbers(run)}
+        numbers = {*_selected_numbers(run), *filter(partial(_is_unread, run), run.wanted)}
         crawl = {"run": report.run, "started_at": report.checked_at, "numbers": sorted(numbers)}
         crawls |= dict.fromkeys(branches, crawl)
     run.store.branch_crawls = crawls
 
 
-def _unread_numbers(run: Run) -> Iterator[int]:
-    """Yield the numbers that the crawl wanted and did not get, but for unused and deleted ones."""
-    for number in run.unread:
-        absence = run.state.absence(run.pull(number).id)
-        if absence is None or absence.cause not in GONE_CAUSES:
-            yield number
-            continue
-        if number not in run.selection.extra:
-            continue
-        # Without the site's list of refs, any number that git names may have landed.
-        if run.site_refs is None or number in run.ref_heads:
-            yield number
+def _is_unread(run: Run, number: int) -> bool:
+    """Whether the crawl did not get a number that it wanted, unless that is unused or deleted."""
+    if pull := run.state.pull(number):
+        return bool(pull.dropped)
+    absence = run.state.absence(run.pull(number).id)
+    if absence is None or absence.cause not in GONE_CAUSES:
+        return True
+    if number not in run.selection.extra:
+        return False
+    # Without the site's list of refs, any number that git names may have landed.
+    return run.site_refs is None or number in run.ref_heads
 
 
 def _selected_numbers(run: Run) -> list[int]:
-    refs = map(parse_id, selected_ids(run.store, run.selection))
-    return [ref.number for ref in refs if ref]
+    return _numbers_of(selected_ids(run.store, run.selection))
+
+
+def _numbers_of(ids: Iterable[str]) -> list[int]:
+    return [ref.number for ref in map(parse_id, ids) if ref]

@@ -5,9 +5,21 @@ from prcrawl.errors import FetchError, PrcrawlError
 from prcrawl.items import Cause
 from prcrawl.plan.requests import InfoRequest, ReplayRequest, RepoRequest, Result, Steps
 from prcrawl.plan.run import Run
-from prcrawl.store.identity import OtherRepositoryError
+from prcrawl.store.identity import check_same_id
 from prcrawl.urls import host_of
 from prcrawl.urls.site import Site
+
+_REASONS = {
+    Cause.UNAVAILABLE: "{repo} has pull requests switched off, so there are none to read",
+    Cause.NOT_FOUND: "{repo} was not found on {host}: it is misspelt, deleted or private",
+    Cause.LOGIN: "{host} shows {repo} only to those who sign in",
+    Cause.ROBOTS: "the robots.txt of {host} forbids crawling {repo}",
+} | dict.fromkeys([Cause.NETWORK, Cause.TIMEOUT, Cause.TLS], "cannot reach {host}: {detail}")
+_REASONS_WITH_TOKEN = _REASONS | dict.fromkeys(
+    [Cause.NOT_FOUND, Cause.LOGIN],
+    "the token cannot see {repo} ({detail}); check the name, and authorise the token for its "
+    f"organisation or {NEW_TOKEN}",
+)
 
 
 def require(request: InfoRequest[Result], site: Site, source: str) -> Steps[Result]:
@@ -20,23 +32,9 @@ def require(request: InfoRequest[Result], site: Site, source: str) -> Steps[Resu
 
 def explain(repo: str, error: FetchError, site: Site, source: str = "html") -> str:
     """Say why a repository could not be read."""
-    host = host_of(site.base_url)
-    if source == "api" and error.cause in (Cause.NOT_FOUND, Cause.LOGIN):
-        return (
-            f"the token cannot see {repo} ({error.detail.rstrip('.')}); check the name, and "
-            f"authorise the token for its organisation or {NEW_TOKEN}"
-        )
-    if error.cause == Cause.UNAVAILABLE:
-        return f"{repo} has pull requests switched off, so there are none to read"
-    if error.cause == Cause.NOT_FOUND:
-        return f"{repo} was not found on {host}: it is misspelt, deleted or private"
-    if error.cause == Cause.LOGIN:
-        return f"{host} shows {repo} only to those who sign in"
-    if error.cause == Cause.ROBOTS:
-        return f"the robots.txt of {host} forbids crawling {repo}"
-    if error.cause in (Cause.NETWORK, Cause.TIMEOUT, Cause.TLS):
-        return f"cannot reach {host}: {error.detail}"
-    return f"cannot read {repo} on {host}: {error.detail}"
+    reasons = _REASONS_WITH_TOKEN if source == "api" else _REASONS
+    reason = reasons.get(error.cause, "cannot read {repo} on {host}: {detail}")
+    return reason.format(repo=repo, host=host_of(site.base_url), detail=error.detail.rstrip("."))
 
 
 class RenamedError(Exception):
@@ -58,8 +56,7 @@ def recheck(run: Run) -> Steps[None]:
             return
         reason = explain(run.repo, request.failure, run.site, run.arguments.source)
         raise PrcrawlError(f"the repository went out of reach during the crawl: {reason}")
-    if found.id and run.report.repository_id not in (None, found.id):
-        raise OtherRepositoryError(run.repo, run.store.folder)
+    check_same_id(run.report.repository_id, found, run.store.folder)
     if found.name != run.repo:
         raise RenamedError
     run.state.confirm_absences()

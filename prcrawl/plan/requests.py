@@ -67,11 +67,8 @@ class RepoRequest(InfoRequest[Repository]):
     numbers: Numbers | None = None
 
 
-@dataclass(kw_only=True)
 class OwnerRequest(InfoRequest[OwnerList]):
-    """Read the list of an owner's repositories, which only the API gives."""
-
-    owner: str
+    """Read the list of an owner's repositories, which only the API gives. `repo` is the owner."""
 
 
 @dataclass(kw_only=True)
@@ -93,7 +90,10 @@ class UpdatesRequest(InfoRequest[PullList]):
     page: int = 1
 
 
-@dataclass(kw_only=True)
+class NewestRequest(InfoRequest[int]):
+    """Read the highest number of an issue or pull request, from the same API as the updates."""
+
+
 class HighestIssueRequest(InfoRequest[int]):
     """Read the highest number on the list of open issues."""
 
@@ -110,12 +110,10 @@ class BranchesRequest(InfoRequest[Branches]):
         return Gap("branches", cause, site.public_url(branch_commits_path(self.commit)))
 
 
-@dataclass(kw_only=True)
 class RefsRequest(InfoRequest[SiteRefs]):
     """Read the site's list of refs."""
 
 
-@dataclass(kw_only=True)
 class CloneRequest(InfoRequest[CloneReader]):
     """Open the clone, after fetching it if it is prcrawl's own."""
 

@@ -1,9 +1,9 @@
 """One run on one repository: what it wants, and what each response means for it."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from math import inf
 from time import monotonic
 
 from prcrawl.arguments import Arguments
@@ -18,11 +18,10 @@ from prcrawl.plan.open_list import OpenList
 from prcrawl.plan.requests import ItemRequest, PlanRequest, Purpose, ReplayRequest, Steps
 from prcrawl.store.crawl_state import CrawlState, describe_gap
 from prcrawl.store.due import DuePages, Freshness
-from prcrawl.store.pages import StoredItem
 from prcrawl.store.rereads import merge_reads
 from prcrawl.store.runs import Problem, RunReport
 from prcrawl.times import now
-from prcrawl.urls import Ref, host_of, parse_id, ref_of, same_repo
+from prcrawl.urls import Ref, host_of, ref_of
 from prcrawl.urls.site import Site, is_login_url
 
 _MAX_REDIRECTS = 5
@@ -69,18 +68,18 @@ class Run:
     progress: Progress
     git: CloneReader | None = None
     pages_due: int = 0
-    # For the forecast: how many of the pull requests that were read are selected.
+    # For the forecast: how many pull requests were read, and how many of them are selected.
+    pulls_read: int = 0
     selected_read: int = 0
 
     def __post_init__(self) -> None:
         self.repo = self.selection.repo
         self.store = self.state.store
+        self.is_own = self.state.is_own
         self.uses_api = self.arguments.source == "api"
         self.breaker = CircuitBreaker()
-        # The numbers that were asked for as selected ones, and gave no page.
-        self.unread: set[int] = set()
-        # For the forecast: how many pull requests were read in each state.
-        self.pulls_read: Counter[str | None] = Counter()
+        # The numbers that were asked for as selected ones, whatever came of it.
+        self.wanted: set[int] = set()
         # A page with any other repository id may be from a new repository that took over the name,
         # so it is held back until `recheck` has ruled that out.
         self.repository_ids = {self.report.repository_id} - {None}
@@ -91,9 +90,12 @@ class Run:
         """Begin to compare the store with the site. A long run does so more than once."""
         self.repository = self.latest
         # The site's counts, or 0 where it gives none.
-        self.total = self.latest.total or 0
+        self.total = self.latest_total
         self.open_count = self.latest.open_count or 0
         self.store.pulls_on_site = self.latest.total
+        # What failed in an earlier round is tried again in this one.
+        self.report.failures.clear()
+        self.has_searched_all = False
         highest = max(self.state.highest_number(), self.store.highest_number or 0)
         self.state.forget_numbers_above(highest)
         self.freshness = Freshness(self.state)
@@ -104,10 +106,16 @@ class Run:
         # By number: each pull request's head, if the search for numbers can rely on the refs.
         self.heads: Mapping[int, str] = {}
 
-    def due(self, refs: Iterable[Ref], purpose: Purpose = "select") -> list[ItemRequest]:
+    def due(
+        self, refs: Iterable[Ref], purpose: Purpose = "select", unused_above: float = inf
+    ) -> list[ItemRequest]:
         """Return a request for each of these pages that has to be read."""
         selection = None if purpose == "follow" else self.selection
-        requests = [ItemRequest(ref, purpose) for ref in refs if self._due.is_due(ref, selection)]
+        requests = [
+            ItemRequest(ref, purpose, may_be_unused=ref.number > unused_above)
+            for ref in refs
+            if self._due.is_due(ref, selection)
+        ]
         self.pages_due += len(requests)
         return requests
 
@@ -119,12 +127,23 @@ class Run:
     def pull(self, number: int) -> Ref:
         return Ref("pull", self.repo, number)
 
-    def stored(self, number: int) -> StoredItem | None:
-        return self.state.item(self.pull(number).id)
+    @property
+    def highest_known(self) -> int:
+        """The highest number that the store or a list shows to be in use."""
+        return max([self.state.highest_number(), *self.freshness.listed, *self.heads])
 
-    def is_own(self, item: Ref | Record) -> bool:
-        """Whether it belongs to the repository that is being crawled."""
-        return same_repo(item.repo, self.repo)
+    @property
+    def latest_total(self) -> int:
+        return self.latest.total or 0
+
+    def note_shortfall(self, count: int) -> None:
+        """Record how many of those that the site counts a search of all has not found."""
+        self.store.shortfall, self.store.searched_in = count, self.state.run
+        self.has_searched_all = True
+
+    def note_problem(self, id_: str | None, path: str, cause: Cause, detail: str) -> None:
+        """Fail the run for something that is no failure of a page, which the store would keep."""
+        self.report.failures.append(Problem(id_, self.site.public_url(path), cause, detail))
 
     @property
     def ref_heads(self) -> Mapping[int, str]:
@@ -142,9 +161,7 @@ class Run:
         return self.repo if self.arguments.scope == "repo" else None
 
     def is_in_scope(self, ref: Ref) -> bool:
-        if self.arguments.scope == "any":
-            return True
-        return self.is_own(ref)
+        return self.arguments.scope == "any" or self.is_own(ref)
 
     def is_followed(self, ref: Ref) -> bool:
         """Whether the arguments say to follow a link to this item."""
@@ -156,44 +173,34 @@ class Run:
             return self.state.is_linked_from_news(ref.id)
         return self.is_in_scope(ref)
 
-    def selects(self, item: StoredItem) -> bool:
-        """Whether a stored item of this repository is one that the arguments ask for."""
-        if item.kind != "pull":
-            return False
-        if self.state.absence(item.id):
-            return False
-        return self.selection.matches(item.number, item.state, item.created_at)
+    def is_selected(self, number: int) -> bool:
+        """Whether this is the number of a stored pull request that the arguments ask for."""
+        pull = self.state.pull(number)
+        return pull is not None and self.selection.matches(number, pull.state, pull.created_at)
 
-    def select(self, numbers: Iterable[int]) -> Steps[list[str]]:
-        """Select those of these numbers that are stored and asked for, and return their ids."""
-        selected = []
-        for number in numbers:
-            item, absence = self.stored(number), self.state.absence(self.pull(number).id)
-            if absence:
-                self.unread.add(number)
-                if absence.cause in ABSENT_CAUSES:
-                    problem = Problem(absence.id, absence.url, absence.cause, "")
-                    self.report.unreachable.append(problem)
-                continue
-            if item is None:
-                self.unread.add(number)
-                continue
-            if item.dropped:
-                self.unread.add(number)
-            if self.selects(item):
-                selected.append(item.id)
-        yield from self.promote(selected, Role.SELECTED)
+    def read(self, numbers: Collection[int], unused_above: float = inf) -> Steps[list[int]]:
+        """Request those of these numbers that are due, and return those that are then selected."""
+        requests = self.due(map(self.pull, numbers), "select", unused_above)
+        if not self.selection.limit:
+            self.progress.done += len(numbers) - len(requests)
+        yield requests
+        self.wanted.update(numbers)
+        selected = list(filter(self.is_selected, numbers))
+        yield from self.promote(map(self.pull, selected), Role.SELECTED)
         return selected
 
-    def promote(self, ids: Iterable[str], role: Role) -> Steps[None]:
+    def promote(self, refs: Iterable[Ref], role: Role) -> Steps[None]:
         """Raise stored pages to this role, and send them through the pipelines again."""
         purpose: Purpose = "select" if role == Role.SELECTED else "follow"
         requests: list[PlanRequest] = []
-        for item in filter(None, map(self.state.item, dict.fromkeys(ids))):
+        for ref in refs:
+            item = self.state.item(ref.id)
+            if item is None:
+                continue
             if item.dropped:
                 # A page that a pipeline dropped is not in the store, so it is downloaded again.
-                if item.dropped <= role and (ref := parse_id(item.id)):
-                    requests.append(ItemRequest(replace(ref, kind=item.kind), purpose))
+                if item.dropped <= role:
+                    requests.append(ItemRequest(ref, purpose))
             elif item.role < role and (page := self.state.page(item.id)):
                 requests.append(ReplayRequest(_in_role(page, role)))
         yield requests
@@ -249,7 +256,7 @@ class Run:
         return page
 
     def _count_pull(self, pull: Pull) -> None:
-        self.pulls_read[pull.state] += 1
+        self.pulls_read += 1
         self.selected_read += pull.selected
         if absence := self.state.absence(pull.id):
             self.state.reappeared += absence.cause in ABSENT_CAUSES

@@ -9,7 +9,7 @@ from scrapy.settings import BaseSettings
 
 from prcrawl.api.reading import BATCH_SIZES
 from prcrawl.items import Cause
-from prcrawl.plan.discover_api import ApiDiscovery
+from prcrawl.plan.discover_api import find_through_api
 from prcrawl.plan.discover_html import HtmlDiscovery
 from prcrawl.plan.follow import follow
 from prcrawl.plan.forecast import Forecast
@@ -19,9 +19,9 @@ from prcrawl.plan.requests import ItemRequest, PlanRequest, ReplayRequest, Steps
 from prcrawl.plan.run import Run
 from prcrawl.plan.use_git import open_clone, read_site_refs, update_from_clone
 from prcrawl.store.frontier import Frontier
-from prcrawl.store.runs import Problem
 from prcrawl.times import now, shifted
 from prcrawl.urls import Ref
+from prcrawl.urls.site import pulls_path
 
 logger = logging.getLogger(__name__)
 
@@ -50,65 +50,51 @@ _INSTEAD_OF_A_PULL = {
     Cause.LEGAL: "is withheld for legal reasons",
 }
 
-Discovery = ApiDiscovery | HtmlDiscovery
-
 
 def run_steps(run: Run, settings: BaseSettings, delay: Callable[[], float]) -> Steps[None]:
     """Yield all the requests of a run."""
-    forecast = None
-    discovery: Discovery
     for round_number in range(_MOST_ROUNDS):
         if round_number:
             run.begin_round()
         began, waits = monotonic(), run.report.waits["count"]
-        yield from _find_updates(run)
+        if not run.uses_api and run.arguments.refresh != "none":
+            yield from _find_updates(run)
         yield from read_site_refs(run, is_enabled=settings.getbool("PRCRAWL_USE_REFS"))
         yield from open_clone(run)
         release = Release(run) if run.arguments.is_for_release else None
         run.store.extent = "all" if run.selection.walks_every_number else "some"
-        if run.uses_api:
-            discovery = ApiDiscovery(run)
-        else:
-            discovery = HtmlDiscovery(run, settings.getint("PRCRAWL_PROBE_MISSES"))
-        if forecast is None:
+        if not round_number:
             _suspect_old_reads(run)
-            forecast = Forecast(run, discovery.highest, delay)
+            forecast = Forecast(run, delay)
             forecast.announce()
-        for batch in _read_pages(run, discovery, release, forecast):
+        for batch in _read_pages(run, settings, release, forecast):
             for part in _slices(run, batch):
                 yield part
                 forecast.after_pulls()
                 if run.held_pages or run.breaker.needs_recheck:
                     yield from recheck(run)
         run.report.checked_at = run.freshness.began
-        if discovery.may_find_more:
-            continue
-        is_long = monotonic() - began > _LONG_SECONDS or run.report.waits["count"] > waits
-        if not is_long:
+        was_long = monotonic() - began > _LONG_SECONDS or run.report.waits["count"] > waits
+        if not _needs_another_round(run, was_long=was_long):
             break
-        if not _can_check_again(run):
-            break
-    _conclude(run, discovery)
+    _conclude(run)
 
 
-def _can_check_again(run: Run) -> bool:
-    """Whether the gate can rest on this run, and a list can vouch for what it has read."""
+def _needs_another_round(run: Run, *, was_long: bool) -> bool:
+    # Through the API, those that were opened during the run wait for the next.
+    if run.has_searched_all and not run.uses_api and run.latest_total > run.total:
+        return True
+    if not was_long:
+        return False
     if run.arguments.refresh == "none":
         return False
-    if not run.has_list_of_updates:
-        return False
-    if run.arguments.branch:
-        return True
-    return run.report.is_whole
+    # The gate rests only on a crawl of a branch or of everything.
+    return run.has_list_of_updates and bool(run.arguments.branch or run.report.is_whole)
 
 
 def _find_updates(run: Run) -> Steps[None]:
     """Mark the stored pages that have changed, and note that the rest have not."""
     freshness, oldest_check = run.freshness, run.freshness.oldest_check
-    if run.uses_api:
-        return
-    if run.arguments.refresh == "none":
-        return
     freshness.note_no_longer_open(filter(run.open_list.lacks, run.state.open_numbers()))
     if not oldest_check:
         return
@@ -162,15 +148,18 @@ def _suspect_old_reads(run: Run) -> None:
 
 
 def _read_pages(
-    run: Run, discovery: Discovery, release: Release | None, forecast: Forecast
+    run: Run, settings: BaseSettings, release: Release | None, forecast: Forecast
 ) -> Steps[None]:
-    if not run.selection.is_only_extra:
-        yield from discovery.steps()
+    is_search = not run.selection.is_only_extra
+    if is_search and run.uses_api:
+        yield from find_through_api(run)
+    elif is_search:
+        yield from HtmlDiscovery(run, settings.getint("PRCRAWL_PROBE_MISSES")).steps()
     if release:
         yield from release.steps()
     yield from update_from_clone(run)
     yield from follow(run, forecast.before_links)
-    if run.pages_due or not run.selection.is_only_extra:
+    if is_search or run.pages_due:
         yield from recheck(run)
 
 
@@ -189,13 +178,17 @@ def _slices(run: Run, batch: Sequence[PlanRequest]) -> Steps[None]:
             start, downloads = end, 0
 
 
-def _conclude(run: Run, discovery: Discovery) -> None:
-    store, failures = run.store, run.report.failures
+def _conclude(run: Run) -> None:
+    store = run.store
     if store.pulls_on_site and run.latest.total is not None:
         # Some may have been deleted during the run. New ones wait for the next.
-        store.pulls_on_site = min(store.pulls_on_site, run.latest.total)
-    if problem := discovery.conclude():
-        failures.append(problem)
+        deleted = max(0, store.pulls_on_site - run.latest.total)
+        store.pulls_on_site -= deleted
+        if run.has_searched_all:
+            store.shortfall = max(0, store.shortfall - deleted)
+    if run.has_searched_all and store.pulls_on_site is None:
+        detail = "the list page could not be read, so nothing shows that all were found"
+        run.note_problem(None, pulls_path(run.repo), Cause.LAYOUT, detail)
     run.report.pulls_on_site = store.pulls_on_site
     # A number that was named by itself must be a pull request.
     named = filter(run.selection.has_number, sorted(run.selection.named_numbers))
@@ -203,7 +196,7 @@ def _conclude(run: Run, discovery: Discovery) -> None:
         cause = _found_at(run, ref)
         if cause and cause != Cause.PULL:
             detail = f"it {_INSTEAD_OF_A_PULL.get(cause, 'does not exist')}"
-            failures.append(Problem(ref.id, run.site.public_url(ref.path), cause, detail))
+            run.note_problem(ref.id, ref.path, cause, detail)
 
 
 def _found_at(run: Run, ref: Ref) -> Cause | None:

@@ -1,7 +1,8 @@
 """Carries out the plan's requests through the GraphQL API, for `source=api`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -9,11 +10,11 @@ from scrapy.http import Response
 
 from prcrawl.api.access import NEW_TOKEN
 from prcrawl.api.client import Client, Query, TooHeavyError, decoded, errors_of
-from prcrawl.api.reading import BATCH_SIZES, ItemResult, read_refs
+from prcrawl.api.reading import BATCH_SIZES, read_refs
 from prcrawl.api.repository import list_pulls, list_repositories, read_branches, read_repository
 from prcrawl.api.schema_fallback import SchemaFallback
 from prcrawl.errors import FetchError, PrcrawlError
-from prcrawl.items import Cause, Page
+from prcrawl.items import Cause
 from prcrawl.middlewares.base import stopping_error
 from prcrawl.plan.requests import (
     BranchesRequest,
@@ -24,7 +25,8 @@ from prcrawl.plan.requests import (
     RepoRequest,
 )
 from prcrawl.spiders.base import SiteSpider
-from prcrawl.spiders.source import Source
+from prcrawl.spiders.source import Outcome, Source
+from prcrawl.urls import Ref
 
 # The ways in which a query that is too heavy for the server can fail.
 _SIGNS_OF_A_HEAVY_QUERY = frozenset(
@@ -44,51 +46,39 @@ class ApiSource(Source):
 
     def groups(self, items: list[ItemRequest]) -> Iterator[list[ItemRequest]]:
         """One query reads several items of one kind and repository."""
-        alike: dict[tuple[str, str], list[ItemRequest]] = defaultdict(list)
+        alike = defaultdict(list)
         for planned in items:
             alike[planned.ref.kind, planned.ref.repo].append(planned)
         for (kind, _), group in alike.items():
             for start in range(0, len(group), BATCH_SIZES[kind]):
                 yield group[start : start + BATCH_SIZES[kind]]
 
-    async def read_items(self, items: list[ItemRequest]) -> list[Page]:
+    async def read_items(self, items: Sequence[ItemRequest]) -> list[Outcome]:
         refs = [planned.ref for planned in items]
-        results: list[ItemResult]
-        try:
-            results = await read_refs(self._client(), refs=refs, origin=self.site.origin)
-        except _StoppedError:
-            return []
-        except FetchError as error:
-            results = [error] * len(items)
-        pages = []
-        for planned, result in zip(items, results, strict=True):
-            if isinstance(result, Page):
-                pages += self.receive(planned, result)
-            elif isinstance(result, FetchError):
-                self.run.failed(planned, result)
-            else:
-                # The number is of another kind, such as an issue where a pull request was expected.
-                pages += await self.follow_redirect(planned, result.path)
-        return pages
+        with self._client() as client:
+            results = await read_refs(client, refs=refs, origin=self.site.origin)
+        # A ref says that the number is of another kind, such as an issue.
+        return [result.path if isinstance(result, Ref) else result for result in results]
 
     async def look_up(self, planned: InfoRequest[Any]) -> Any:
-        client = self._client()
-        try:
+        with self._client() as client:
             match planned:
                 case BranchesRequest():
                     return await read_branches(client, planned.commit)
                 case ListRequest():
                     return await list_pulls(client, planned.repo, planned.cursor)
                 case OwnerRequest():
-                    return await list_repositories(client, planned.owner)
+                    return await list_repositories(client, planned.repo)
                 case RepoRequest():
                     return await read_repository(client, planned.repo)
+        raise NotImplementedError(planned)
+
+    @contextmanager
+    def _client(self) -> Iterator[Client]:
+        try:
+            yield Client(self._send, self._schema)
         except _StoppedError:
             raise stopping_error() from None
-        raise FetchError(Cause.UNAVAILABLE, "it is not read with source=api")
-
-    def _client(self) -> Client:
-        return Client(self._send, self._schema)
 
     async def _send(self, query: Query) -> dict[str, Any]:
         meta = self.spider.token_meta("api")

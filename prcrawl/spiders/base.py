@@ -20,7 +20,7 @@ from prcrawl.middlewares.blame import users_fault
 from prcrawl.middlewares.responses import as_fetch_error, html_of, location_of
 from prcrawl.pages.identity import is_overview
 from prcrawl.plan.job import RepoJob
-from prcrawl.urls import ref_of
+from prcrawl.urls import Ref, ref_of
 from prcrawl.urls.site import Site
 
 logger = logging.getLogger(__name__)
@@ -61,14 +61,22 @@ class SiteSpider(Spider):
 
     def is_stopping(self) -> bool:
         """Whether requests that are still waiting should be given up."""
+        if self.jobs and self.job.is_stopped:
+            return True
         return is_engine_stopping(self.crawler)
 
     def paused(self, seconds: float, *, is_new: bool) -> None:
         """Called when the site has refused a request, and all requests wait this much longer."""
+        if self.jobs:
+            waits = self.job.report.waits
+            waits["count"] += is_new
+            waits["seconds"] = round(waits["seconds"] + seconds, 1)
 
     def blocked(self, message: str) -> None:
         """Called when the site's refusal would outlast PRCRAWL_BLOCK_PATIENCE."""
-        raise FetchError(Cause.RATE_LIMIT, message)
+        if not self.jobs:
+            raise FetchError(Cause.RATE_LIMIT, message)
+        self.job.stop(message)
 
     def blame(self, error: BaseException | None) -> str:
         """Say whose code raised an unexpected error."""
@@ -113,6 +121,10 @@ class SiteSpider(Spider):
         if is_engine_stopping(self.crawler):
             raise stopping_error() from None
 
+    def ref_at(self, url: str) -> Ref | None:
+        """Return the pull request, issue or commit that a path or URL of the site names."""
+        return ref_of(self.site.public_url(url), self.site.origin)
+
     async def fetch_html(self, url: str) -> tuple[bytes, str]:
         """Return a page's HTML, and its public URL after redirects."""
         response = await self.download_page(url)
@@ -144,13 +156,12 @@ class SiteSpider(Spider):
 
     async def _download_classic(self, url: str, meta: dict[str, Any]) -> Response | None:
         """Return None if `url` is no pull request's page, or its classic form cannot be had."""
-        url = self.site.public_url(url)
-        ref = ref_of(url, self.site.origin)
+        ref = self.ref_at(url)
         if ref is None:
             return None
         if ref.kind != "pull":
             return None
-        if ref.path != urlsplit(url).path.rstrip("/"):
+        if ref.path != urlsplit(self.site.public_url(url)).path.rstrip("/"):
             return None
         meta = meta | {"variant_of": self.site.request_url(ref.path)}
         try:
@@ -160,7 +171,7 @@ class SiteSpider(Spider):
                 return None
             raise
         location = location_of(response)
-        if location and ref_of(self.site.public_url(location), self.site.origin) == ref:
+        if location and self.ref_at(location) == ref:
             return None
         return response
 

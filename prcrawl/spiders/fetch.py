@@ -1,7 +1,8 @@
 """Fetches single pages for `inspect` and `check`, under the same rules as a crawl."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any, Literal, TypeVar
 
@@ -13,15 +14,14 @@ from prcrawl.errors import BadArgumentError, FetchError, PrcrawlError
 from prcrawl.items import Cause, Page, Pull
 from prcrawl.middlewares.responses import html_of
 from prcrawl.pages.commit import read_branches
-from prcrawl.pages.listing import Listing, highest_number, read_listing
+from prcrawl.pages.listing import highest_number, read_listing
 from prcrawl.pipelines.links import normalise_links
 from prcrawl.plan.repo_checks import explain
 from prcrawl.relations.stated import outlinks_of
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.spiders.html_source import PageReader, total_of
 from prcrawl.spiders.running import project_settings
-from prcrawl.urls import GITHUB, Ref, host_of, parse_id, ref_of
-from prcrawl.urls.refs import RefKind
+from prcrawl.urls import GITHUB, Ref, host_of, parse_id
 from prcrawl.urls.site import Site, branch_commits_path, issues_path, pulls_path
 
 Result = TypeVar("Result")
@@ -102,129 +102,88 @@ class Finding:
     verdict: Literal["fits", "does not fit", "failed", "not checked"]
     detail: str
     url: str = ""
+    page: Page | None = None
 
 
-class Check:
-    """Reads one page of each kind, to tell whether the parsers still fit the site."""
+async def check_repository(spider: SiteSpider, choice: RepoChoice) -> list[Finding]:
+    """Read one page of each kind, to tell whether the parsers still fit the site."""
+    try:
+        html, url = await spider.fetch_html(pulls_path(choice.name))
+    except FetchError as error:
+        raise PrcrawlError(explain(choice.name, error, spider.site)) from None
+    listing = read_listing(html, url)
+    repo, total = listing.repo or choice.name, total_of(listing)
+    spider.site.origin = listing.origin or spider.site.origin
+    of_list = Finding("list", "does not fit", "rows or counts not found", url)
+    if listing.readable and total is not None:
+        counts = f"{listing.open_count} open, {listing.closed_count} closed"
+        of_list = Finding("list", "fits", counts, url)
+    listed = [row.number for row in listing.rows]
+    highest = max([total or 0, *listed])
+    with suppress(FetchError):
+        highest = max(highest, highest_number(*await spider.fetch_html(issues_path(repo))))
+    newest = range(highest, 0, -1)
+    numbers = [choice.numbers.lowest] if choice.numbers else chain(listed, newest)
+    of_pull = await _check_first(spider, "pull", (Ref("pull", repo, number) for number in numbers))
+    issues, commits = _linked(of_pull.page) if of_pull.page else ([], [])
+    unlisted = (Ref("issue", repo, number) for number in newest if number not in listed)
+    return [
+        of_list,
+        of_pull,
+        await _check_first(spider, "issue", chain(issues, unlisted)),
+        await _check_first(spider, "commit", commits),
+        *[await _check_branches(spider, commit) for commit in commits],
+    ]
 
-    def __init__(self, spider: SiteSpider, choice: RepoChoice) -> None:
-        self.spider = spider
-        self.site = spider.site
-        self.repo = choice.name
-        self.numbers = choice.numbers
-        self.findings: list[Finding] = []
 
-    async def run(self) -> list[Finding]:
-        listing = await self._check_list()
-        listed = [row.number for row in listing.rows]
-        highest = max(total_of(listing) or 0, await self._highest_issue(), *listed)
-        newest = range(highest, 0, -1)
-        pulls = [self.numbers.lowest] if self.numbers else chain(listed, newest)
-        pull = await self._check_first_of("pull", pulls)
-        unlisted = (number for number in newest if number not in listed)
-        await self._check_first_of("issue", chain(self._linked_issues(pull), unlisted))
-        if sha := _commit_of(pull):
-            await self._check_commit(Ref("commit", self.repo, sha=sha))
-        else:
-            self.findings.append(Finding("commit", "not checked", "no commit was found"))
-        return self.findings
+def _linked(page: Page) -> tuple[list[Ref], list[Ref]]:
+    """Return the repository's issues that a pull request links to, and one of its commits."""
+    pull = page.record
+    assert isinstance(pull, Pull)
+    refs = (parse_id(id_) for id_, kind in sorted(outlinks_of(page)) if kind == "issues")
+    issues = [replace(ref, kind="issue") for ref in filter(None, refs) if ref.repo == pull.repo]
+    shas = filter(None, [pull.merge_commit, *pull.commits])
+    return issues, [Ref("commit", pull.repo, sha=sha) for sha in islice(shas, 1)]
 
-    def _note_failure(self, kind: str, path: str, error: FetchError) -> None:
-        self.findings.append(Finding(kind, "failed", error.detail, self.site.public_url(path)))
 
-    async def _check_list(self) -> Listing:
+async def _check_first(spider: SiteSpider, kind: str, refs: Iterable[Ref]) -> Finding:
+    """Judge the first of these pages that is there, and does not redirect to another kind."""
+    for ref in islice(refs, _TRIES):
         try:
-            html, url = await self.spider.fetch_html(pulls_path(self.repo))
+            response = await spider.download_page(ref.path)
+            # This raises the error of a response that is no page.
+            html_of(response)
+            found = spider.ref_at(response.url)
+            if found and found.kind == kind:
+                return _judged(kind, await PageReader(spider, "never").read(response, found))
         except FetchError as error:
-            raise PrcrawlError(explain(self.repo, error, self.site)) from None
-        listing = read_listing(html, url)
-        self.repo = listing.repo or self.repo
-        self.site.origin = listing.origin or self.site.origin
-        if listing.readable and total_of(listing) is not None:
-            counts = f"{listing.open_count} open, {listing.closed_count} closed"
-            self.findings.append(Finding("list", "fits", counts, url))
-        else:
-            self.findings.append(Finding("list", "does not fit", "rows or counts not found", url))
-        return listing
-
-    async def _highest_issue(self) -> int:
-        try:
-            return highest_number(*await self.spider.fetch_html(issues_path(self.repo)))
-        except FetchError:
-            return 0
-
-    def _linked_issues(self, pull: Page | None) -> Iterator[int]:
-        if pull is None:
-            return
-        for id_, kind in sorted(outlinks_of(pull)):
-            ref = parse_id(id_)
-            if ref and kind == "issues" and ref.repo == self.repo:
-                yield ref.number
-
-    async def _check_first_of(self, kind: RefKind, numbers: Iterable[int]) -> Page | None:
-        for number in islice(numbers, _TRIES):
-            ref = Ref(kind, self.repo, number)
-            try:
-                if page := await self._check_page(ref):
-                    return page
-            except FetchError as error:
-                if error.cause not in (Cause.NOT_FOUND, Cause.DELETED):
-                    self._note_failure(kind, ref.path, error)
-                    return None
-        self.findings.append(Finding(kind, "not checked", "none was found"))
-        return None
-
-    async def _check_page(self, ref: Ref) -> Page | None:
-        """Read and judge a page, unless it redirects to one of another kind."""
-        response = await self.spider.download_page(ref.path)
-        # This raises the error of a response that is no page.
-        html_of(response)
-        found = ref_of(self.site.public_url(response.url), self.site.origin)
-        if found is None or found.kind != ref.kind:
-            return None
-        page = await PageReader(self.spider, "never").read(response, found)
-        page.links = normalise_links(page, "content")
-        self.findings.append(_judged(ref.kind, page))
-        return page
-
-    async def _check_commit(self, commit: Ref) -> None:
-        try:
-            if not await self._check_page(commit):
-                raise FetchError(Cause.HTTP, "it redirects to another page")
-        except FetchError as error:
-            self._note_failure("commit", commit.path, error)
-        path = branch_commits_path(commit.id)
-        try:
-            html, url = await self.spider.fetch_html(path)
-        except FetchError as error:
-            self._note_failure("branches", path, error)
-            return
-        if (branches := read_branches(html, url)).readable:
-            self.findings.append(Finding("branches", "fits", f"{len(branches.names)} named", url))
-        else:
-            self.findings.append(Finding("branches", "does not fit", "no branches found", url))
+            # The site itself has named the commit, so that must be there.
+            if ref.sha or error.cause not in (Cause.NOT_FOUND, Cause.DELETED):
+                return Finding(kind, "failed", error.detail, spider.site.public_url(ref.path))
+    return Finding(kind, "not checked", "none was found")
 
 
-def _commit_of(page: Page | None) -> str | None:
-    if page is None:
-        return None
-    assert isinstance(page.record, Pull)
-    return page.record.merge_commit or next(iter(page.record.commits), None)
+async def _check_branches(spider: SiteSpider, commit: Ref) -> Finding:
+    url = spider.site.public_url(branch_commits_path(commit.id))
+    try:
+        branches = read_branches(*await spider.fetch_html(url))
+    except FetchError as error:
+        return Finding("branches", "failed", error.detail, url)
+    if branches.readable:
+        return Finding("branches", "fits", f"{len(branches.names)} named", url)
+    return Finding("branches", "does not fit", "no branches found", url)
 
 
 def _judged(kind: str, page: Page) -> Finding:
-    url = page.record.url
-    gaps = []
-    for gap in page.record.gaps:
-        # Fragments past this check's own small limit say nothing of the parsers.
-        if gap.cause == Cause.TOO_LARGE and gap.url != url:
-            continue
-        if gap.is_failure:
-            gaps.append(gap)
-    faults = sorted({f"{gap.part} ({gap.cause})" for gap in gaps})
+    url, page.links = page.record.url, normalise_links(page, "content")
+    # Fragments past this check's own small limit say nothing of the parsers.
+    gaps = [gap for gap in page.record.gaps if gap.cause != Cause.TOO_LARGE or gap.url == url]
+    flaws = {(gap.part, gap.cause) for gap in gaps if gap.is_failure}
+    faults = [f"{part} ({cause})" for part, cause in sorted(flaws)]
     faults += [f"unknown row: {event.text}" for event in page.events if event.kind == "unknown"][:3]
     if not faults:
-        return Finding(kind, "fits", f"{len(page.events)} events, {len(page.links)} links", url)
-    if gaps and not any(gap.cause in _MARKUP_CAUSES for gap in gaps):
-        return Finding(kind, "failed", "; ".join(faults), url)
-    return Finding(kind, "does not fit", "; ".join(faults), url)
+        return Finding(
+            kind, "fits", f"{len(page.events)} events, {len(page.links)} links", url, page
+        )
+    is_of_markup = not flaws or any(cause in _MARKUP_CAUSES for _, cause in flaws)
+    return Finding(kind, "does not fit" if is_of_markup else "failed", "; ".join(faults), url, page)

@@ -1,7 +1,7 @@
 """Carries out the plan's requests by downloading pages, for `source=html`."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 from scrapy.http import Response
 
 from prcrawl.api.access import rest_url
-from prcrawl.api.repository import read_updates, updates_path
+from prcrawl.api.repository import newest_path, read_updates, updates_path
 from prcrawl.browser.renderer import Renderer
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Commit, Gap, Issue, Page, Pull, Record, Role
 from prcrawl.listings import PullList, Repository, repository_id_in
 from prcrawl.middlewares.backoff import OPTIONAL
-from prcrawl.middlewares.responses import header_of, html_of, location_of, served_at
+from prcrawl.middlewares.responses import check_status, header_of, html_of, location_of, served_at
 from prcrawl.pages.commit import read_branches, read_commit
 from prcrawl.pages.document import load_page
 from prcrawl.pages.identity import declared_origin, declared_repo
@@ -30,11 +30,12 @@ from prcrawl.plan.requests import (
     InfoRequest,
     ItemRequest,
     ListRequest,
+    NewestRequest,
     RepoRequest,
     UpdatesRequest,
 )
 from prcrawl.spiders.base import SiteSpider
-from prcrawl.spiders.source import Source
+from prcrawl.spiders.source import Outcome, Source
 from prcrawl.urls import Ref
 from prcrawl.urls.site import branch_commits_path, issues_path, pulls_path, repo_of_url
 
@@ -44,7 +45,8 @@ _FRAGMENT_HEADERS = {"Accept": "text/html"}
 # A list page that fails for one of these causes may simply not exist, as on a mirror.
 _NO_LIST_CAUSES = (Cause.NOT_FOUND, Cause.ROBOTS, Cause.HTTP, Cause.IGNORED)
 # The time-out is short, since a firewall may let the site through and not its API.
-_UPDATES_META = OPTIONAL | {"rest": True, "dont_obey_robotstxt": True, "download_timeout": 20}
+_REST_META = OPTIONAL | {"rest": True, "dont_obey_robotstxt": True, "download_timeout": 20}
+_REST_HEADERS = {"Accept": "application/vnd.github+json"}
 
 
 class PageReader:
@@ -115,30 +117,26 @@ class HtmlSource(Source):
         self._reader = reader
         # A pull request's page that was fetched to learn the repository's name, by its path.
         self._already_fetched: dict[str, Response] = {}
-        # Why the list of updates is not requested again in this crawl.
-        self._no_more_updates: FetchError | None = None
+        # Why the REST API is not asked again in this crawl.
+        self._rest_error: FetchError | None = None
 
-    async def read_items(self, items: list[ItemRequest]) -> list[Page]:
+    async def read_items(self, items: Sequence[ItemRequest]) -> list[Outcome]:
         [planned] = items
         ref = planned.ref
         try:
-            response = await self._download_item(ref)
+            response = self._already_fetched.pop(ref.path.lower(), None)
+            if response is None:
+                # Where a number redirects to is often all that the plan needs to know.
+                response = await self.spider.download_page(ref.path, dont_redirect=True)
             if location := location_of(response):
-                return await self.follow_redirect(planned, location)
+                return [location]
             page = await self._reader.read(response, ref, partial(self.run.role_of, planned))
-            page.repository_id = repository_id_in(page.meta)
         except FetchError as error:
             if error.cause != Cause.TOO_LARGE:
-                self.run.failed(planned, error)
-                return []
-            page = _unread_page(ref, self.site.public_url(ref.path), error.cause)
-        return self.receive(planned, page)
-
-    async def _download_item(self, ref: Ref) -> Response:
-        if response := self._already_fetched.pop(ref.path.lower(), None):
-            return response
-        # Where a number redirects to is often all that the plan needs to know.
-        return await self.spider.download_page(ref.path, dont_redirect=True)
+                raise
+            page = _too_large_page(ref, self.site.public_url(ref.path))
+        page.repository_id = repository_id_in(page.meta)
+        return [page]
 
     async def look_up(self, planned: InfoRequest[Any]) -> Any:
         fetch_html = self.spider.fetch_html
@@ -153,8 +151,13 @@ class HtmlSource(Source):
             case RepoRequest():
                 return await self._read_repository(planned)
             case UpdatesRequest():
-                return await self._read_updates(planned)
-        raise FetchError(Cause.UNAVAILABLE, "it needs source=api")
+                return await self._read_rest(
+                    updates_path(planned.repo, planned.since, planned.page)
+                )
+            case NewestRequest():
+                newest = await self._read_rest(newest_path(planned.repo))
+                return max((row.number for row in newest.rows), default=0)
+        raise NotImplementedError(planned)
 
     async def _read_repository(self, planned: RepoRequest) -> Repository:
         try:
@@ -193,25 +196,23 @@ class HtmlSource(Source):
         id_ = repository_id_in(document.meta)
         return Repository(name, origin or self.site.origin, None, None, id=id_)
 
-    async def _read_updates(self, planned: UpdatesRequest) -> PullList:
-        if self._no_more_updates:
-            raise self._no_more_updates
-        url = rest_url(self.site.base_url) + updates_path(planned.repo, planned.since, planned.page)
-        headers = {"Accept": "application/vnd.github+json"}
+    async def _read_rest(self, path: str) -> PullList:
+        """Read a page of the REST API's list of issues and pull requests, as a visitor."""
+        if self._rest_error:
+            raise self._rest_error
+        url = rest_url(self.site.base_url) + path
         try:
-            response = await self.spider.download(url, meta=_UPDATES_META, headers=headers)
+            response = await self.spider.download(url, meta=_REST_META, headers=_REST_HEADERS)
         except FetchError as error:
             if error.cause == Cause.TIMEOUT:
-                self._no_more_updates = error
+                self._rest_error = error
             raise
-        quota_spent = FetchError(Cause.RATE_LIMIT, "the API's quota for visitors is spent")
-        if response.status in (403, 429):
-            self._no_more_updates = quota_spent
-            raise quota_spent
-        if header_of(response, "x-ratelimit-remaining") == "0":
-            self._no_more_updates = quota_spent
-        if response.status != 200:
-            raise FetchError(Cause.HTTP, f"HTTP {response.status}")
+        is_refused = response.status in (403, 429)
+        if is_refused or header_of(response, "x-ratelimit-remaining") == "0":
+            self._rest_error = FetchError(Cause.RATE_LIMIT, "the API's quota for visitors is spent")
+            if is_refused:
+                raise self._rest_error
+        check_status(response)
         return read_updates(response.body, header_of(response, "link"), served_at(response))
 
 
@@ -222,9 +223,9 @@ def total_of(listing: Listing) -> int | None:
     return listing.open_count + listing.closed_count
 
 
-def _unread_page(ref: Ref, url: str, cause: Cause) -> Page:
+def _too_large_page(ref: Ref, url: str) -> Page:
     """Make a record that says only that the page exists, and why it was not read."""
-    gaps = [Gap("page", cause, url)]
+    gaps = [Gap("page", Cause.TOO_LARGE, url)]
     if ref.sha:
         return Page(record=Commit(id=ref.id, url=url, repo=ref.repo, sha=ref.sha, gaps=gaps))
     record_type = Pull if ref.kind == "pull" else Issue

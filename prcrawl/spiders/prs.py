@@ -206,23 +206,6 @@ class PullsSpider(SiteSpider):
             if job.report.finished_at is None:
                 job.abandon()
 
-    def is_stopping(self) -> bool:
-        if self.jobs and self.job.is_stopped:
-            return True
-        return super().is_stopping()
-
-    def paused(self, seconds: float, *, is_new: bool) -> None:
-        if self.jobs:
-            waits = self.job.report.waits
-            waits["count"] += is_new
-            waits["seconds"] = round(waits["seconds"] + seconds, 1)
-
-    def blocked(self, message: str) -> None:
-        if self.jobs:
-            self.job.stop(message)
-        else:
-            super().blocked(message)
-
     def blame(self, error: BaseException | None) -> str:
         detail = super().blame(error)
         # The caller fails a page or stops the job with it.

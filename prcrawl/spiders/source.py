@@ -3,8 +3,7 @@
 import asyncio
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import AsyncIterator, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from prcrawl.git.reader import CloneReader
 from prcrawl.git.remotes import SiteRefs, read_refs
 from prcrawl.items import Cause, Page
 from prcrawl.middlewares.backoff import OPTIONAL
+from prcrawl.middlewares.responses import check_status
 from prcrawl.plan.requests import (
     CloneRequest,
     InfoRequest,
@@ -32,9 +32,11 @@ logger = logging.getLogger(__name__)
 # In the repository's output folder.
 _OWN_CLONE = "clone.git"
 
+# What came of reading an item: its page, the URL that it redirects to, or an error.
+Outcome = Page | str | FetchError
+_Work = InfoRequest[Any] | Sequence[ItemRequest]
 # The pages that one task gave, with the requests to fail if a pipeline raises an error on them.
-TaskResult = tuple[Sequence[ItemRequest], list[Page]]
-_Work = Callable[[], Awaitable[list[Page]]]
+_TaskResult = tuple[Sequence[ItemRequest], list[Page]]
 
 
 class Source(ABC):
@@ -43,40 +45,33 @@ class Source(ABC):
         self.site = spider.site
         # The requests behind the page that is in the pipelines. A replayed page has none.
         self.being_stored: Sequence[ItemRequest] = ()
-        self._tasks: list[asyncio.Task[TaskResult]] = []
+        self._tasks: list[asyncio.Task[_TaskResult]] = []
 
     @property
     def run(self) -> Run:
         assert self.spider.job.run is not None
         return self.spider.job.run
 
-    def groups(self, items: list[ItemRequest]) -> Iterator[list[ItemRequest]]:
+    def groups(self, items: list[ItemRequest]) -> Iterable[Sequence[ItemRequest]]:
         """Split the items into those that are read together."""
-        for planned in items:
-            yield [planned]
+        return zip(items)
 
     @abstractmethod
-    async def read_items(self, items: list[ItemRequest]) -> list[Page]:
-        """Read one group, tell the run what came of each item, and return the pages to store."""
+    async def read_items(self, items: Sequence[ItemRequest]) -> Sequence[Outcome]:
+        """Read one group. Raises `FetchError` if that fails as a whole."""
 
     @abstractmethod
     async def look_up(self, planned: InfoRequest[Any]) -> Any:
         """Return the result of a request that does not go to git. Raises `FetchError`."""
 
-    def receive(self, planned: ItemRequest, page: Page) -> list[Page]:
-        """Tell the run of a page, and return it if it is to be stored."""
-        if self.run.received(planned, page):
-            return [page]
-        return []
-
-    async def follow_redirect(self, planned: ItemRequest, location: str) -> list[Page]:
-        if onward := self.run.redirected(planned, self.site.public_url(location)):
-            return await self.read_items([onward])
-        return []
-
     async def pages(self, batch: Sequence[PlanRequest]) -> AsyncIterator[Page]:
         """Carry out a batch, several requests at a time, and yield its pages as they arrive."""
-        self._start_tasks(batch)
+        # In Scrapy's setting, 0 means no limit.
+        places = asyncio.Semaphore(self.spider.settings.getint("CONCURRENT_REQUESTS") or len(batch))
+        lookups = [planned for planned in batch if isinstance(planned, InfoRequest)]
+        groups = self.groups([planned for planned in batch if isinstance(planned, ItemRequest)])
+        works: list[_Work] = [*lookups, *groups]
+        self._tasks = [asyncio.create_task(self._carry_out(work, places)) for work in works]
         try:
             for planned in batch:
                 if isinstance(planned, ReplayRequest) and not self.spider.is_stopping():
@@ -97,37 +92,40 @@ class Source(ABC):
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _start_tasks(self, batch: Sequence[PlanRequest]) -> None:
-        # In Scrapy's setting, 0 means no limit.
-        places = asyncio.Semaphore(self.spider.settings.getint("CONCURRENT_REQUESTS") or len(batch))
-
-        def start(work: _Work, items: Sequence[ItemRequest]) -> None:
-            self._tasks.append(asyncio.create_task(self._carry_out(work, items, places)))
-
-        items = []
-        for planned in batch:
-            if isinstance(planned, InfoRequest):
-                start(partial(self._answer, planned), ())
-            elif isinstance(planned, ItemRequest):
-                items.append(planned)
-        for group in self.groups(items):
-            start(partial(self.read_items, group), group)
-
-    async def _carry_out(
-        self, work: _Work, items: Sequence[ItemRequest], places: asyncio.Semaphore
-    ) -> TaskResult:
+    async def _carry_out(self, work: _Work, places: asyncio.Semaphore) -> _TaskResult:
         job = self.spider.job
+        items: Sequence[ItemRequest] = ()
         async with places:
             try:
                 with job.stopping_on_error():
-                    return items, await work()
+                    if isinstance(work, InfoRequest):
+                        await self._answer(work)
+                    else:
+                        items = work
+                        return items, await self._pages_to_store(items)
             except Exception as error:
                 logger.exception("Reading from %s failed.", job.report.repo)
                 job.crashed(items, self.spider.blame(error))
         return items, []
 
-    async def _answer(self, planned: InfoRequest[Any]) -> list[Page]:
-        """Set the request's result or error. It gives no pages to store."""
+    async def _pages_to_store(self, items: Sequence[ItemRequest]) -> list[Page]:
+        """Read a group, and tell the run what came of each item."""
+        try:
+            outcomes = await self.read_items(items)
+        except FetchError as error:
+            outcomes = [error] * len(items)
+        pages = []
+        for planned, outcome in zip(items, outcomes, strict=True):
+            if isinstance(outcome, FetchError):
+                self.run.failed(planned, outcome)
+            elif isinstance(outcome, str):
+                if onward := self.run.redirected(planned, self.site.public_url(outcome)):
+                    pages += await self._pages_to_store([onward])
+            elif self.run.received(planned, outcome):
+                pages.append(outcome)
+        return pages
+
+    async def _answer(self, planned: InfoRequest[Any]) -> None:
         try:
             match planned:
                 case CloneRequest():
@@ -138,13 +136,11 @@ class Source(ABC):
                     planned.result = await self.look_up(planned)
         except FetchError as error:
             planned.error = error
-        return []
 
     async def _read_refs(self, repo: str) -> SiteRefs:
         meta = OPTIONAL | self.spider.token_meta("git") if self.spider.token else OPTIONAL
         response = await self.spider.download(refs_path(repo), meta=meta)
-        if response.status != 200:
-            raise FetchError(Cause.HTTP, f"HTTP {response.status}")
+        check_status(response)
         try:
             return read_refs(response.body)
         except ValueError as error:

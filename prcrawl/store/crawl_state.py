@@ -1,7 +1,5 @@
 """What a run records in the store as it goes, and what the plan asks of earlier runs."""
 
-from collections.abc import Container
-
 from prcrawl.items import ABSENT_CAUSES, Cause, Gap, Page, Record, Role
 from prcrawl.store.database import Store, sql_list
 from prcrawl.store.pages import (
@@ -17,7 +15,7 @@ from prcrawl.store.pages import (
     write_page,
 )
 from prcrawl.store.runs import RunReport, begin_run, first_unfinished
-from prcrawl.urls import Ref, same_repo
+from prcrawl.urls import Ref, number_id, same_repo
 
 # What the plan needs to know of a page that a pipeline dropped.
 _FIELDS_OF_A_STUB = (
@@ -69,6 +67,17 @@ class CrawlState:
 
     def failure(self, id_: str) -> Failure | None:
         return load_failure(self.store, id_)
+
+    def pull(self, number: int) -> StoredItem | None:
+        """Return the repository's stored pull request of this number, unless it is gone."""
+        item = self.item(number_id(self.repo, number))
+        if item and item.kind == "pull" and not self.absence(item.id):
+            return item
+        return None
+
+    def is_own(self, item: Ref | Record | StoredItem) -> bool:
+        """Whether it belongs to the repository that is being crawled."""
+        return same_repo(item.repo, self.repo)
 
     def is_from_before(self, read: StoredItem | Absence) -> bool:
         """Whether it predates this run, and the unfinished runs that this one resumes."""
@@ -163,7 +172,7 @@ class CrawlState:
             db.execute(f"UPDATE items SET flawed = 1 WHERE {unconfirmed}")
             db.execute("DELETE FROM absences WHERE NOT confirmed")
 
-    def note_not_pulls(self, numbers: list[int]) -> None:
+    def note_not_pulls(self, numbers: set[int]) -> None:
         """Record numbers that a list skips. They count as issues until one is requested."""
         origin = self.store.origin
         self.store.is_count_sure = True
@@ -171,16 +180,13 @@ class CrawlState:
                  WHERE NOT EXISTS (SELECT 1 FROM items WHERE id = ?1)
                    AND NOT EXISTS (SELECT 1 FROM failures WHERE id = ?1)"""
         with self.store.transaction():
-            for number in numbers:
+            for number in sorted(numbers):
                 ref = Ref("issue", self.repo, number)
                 self.store.execute(sql, ref.id, ref.repo, number, origin + ref.path, self.run)
 
-    def forget_assumed_issues(self, numbers: Container[int]) -> None:
-        """Undo `note_not_pulls` for these numbers, which may be pull requests after all."""
-        for number in self.store.column("SELECT number FROM absences WHERE times = 0"):
-            if number in numbers:
-                sql = "DELETE FROM absences WHERE repo = ? AND number = ?"
-                self.store.commit(sql, self.repo, number)
+    def forget_assumed_issues(self, highest: int) -> None:
+        """Undo `note_not_pulls` up to this number, since they may be pull requests after all."""
+        self.store.commit("DELETE FROM absences WHERE times = 0 AND number <= ?", highest)
 
     def note_failure(self, id_: str, url: str, cause: Cause, detail: str) -> None:
         with self.store.transaction():
@@ -282,7 +288,7 @@ class CrawlState:
     def _forget_earlier_attempts(self, item: Record | Ref) -> None:
         self.store.execute("DELETE FROM absences WHERE id = ?", item.id)
         self.store.execute("DELETE FROM failures WHERE id = ?", item.id)
-        if same_repo(item.repo, self.repo):
+        if self.is_own(item):
             self.store.execute("DELETE FROM checks WHERE number = ?", getattr(item, "number", 0))
 
     def insert_failure(self, id_: str, url: str, cause: Cause, detail: str) -> None:

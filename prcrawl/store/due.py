@@ -21,13 +21,14 @@ from prcrawl.store.database import Store
 from prcrawl.store.doubts import count_pulls
 from prcrawl.store.pages import (
     Absence,
+    Failure,
     StoredItem,
     has_changed_on_site,
     load_row_lines,
     outdated_condition,
 )
 from prcrawl.times import now, shifted
-from prcrawl.urls import Ref, number_id, same_repo
+from prcrawl.urls import Ref, number_id
 
 # A visitor's page may come from a cache, and so be older than its read by this much.
 CACHE_LAG = timedelta(minutes=5)
@@ -37,6 +38,7 @@ _MOMENT = timedelta(seconds=2)
 _OUTDATED_SHARE = 0.1
 _LEAST_OUTDATED = 200
 _OWN_PULLS = "kind = 'pull' AND repo = ?1 AND id NOT IN (SELECT id FROM absences)"
+_CHECK_OF_ITEM = "SELECT 1 FROM items CROSS JOIN checks USING (number) WHERE id = ? AND repo = ?"
 _CHECKED_AT = """max(fetched_at, coalesce(
     (SELECT at FROM checks WHERE number = items.number AND NOT has_changed), ''))"""
 
@@ -69,17 +71,13 @@ class Freshness:
 
     def is_checked(self, item: StoredItem) -> bool:
         """Whether a list of this round has shown this pull request to be unchanged."""
-        if not same_repo(item.repo, self._state.repo):
-            return False
-        sql = "SELECT 1 FROM checks WHERE number = ? AND run = ? AND at >= ? AND NOT has_changed"
-        return bool(self._store.one(sql, item.number, self._state.run, self.began))
+        sql = f"{_CHECK_OF_ITEM} AND NOT has_changed AND checks.run = ? AND at >= ?"
+        return bool(self._store.one(sql, item.id, self._state.repo, self._state.run, self.began))
 
     def has_changed(self, item: StoredItem) -> bool:
         """Whether the site is known to have a later state of it than the store."""
-        if not item.stale:
-            return False
-        sql = "SELECT has_changed FROM checks WHERE number = ?"
-        return same_repo(item.repo, self._state.repo) and bool(self._store.one(sql, item.number))
+        sql = f"{_CHECK_OF_ITEM} AND has_changed AND stale"
+        return bool(self._store.one(sql, item.id, self._state.repo))
 
     def note_listed(self, rows: Iterable[ListedPull]) -> None:
         """Compare the rows of any list with the store."""
@@ -89,7 +87,7 @@ class Freshness:
                 if not row.is_issue:
                     self._note_listed_pull(row, item)
                 elif item and self._differs(item, row):
-                    self._mark_stale([item.id])
+                    self._mark_stale(item.id)
 
     def _note_listed_pull(self, row: ListedPull, item: StoredItem | None) -> None:
         id_ = number_id(self._state.repo, row.number)
@@ -102,7 +100,7 @@ class Freshness:
             if self._is_news(row):
                 self._mark_changed(row.number, row.updated_at)
         elif self._differs(item, row):
-            self._mark_stale([id_])
+            self._mark_stale(id_)
             # What happens to an open pull request matters to no answer until it lands.
             if (item.state, row.state) != ("open", "open"):
                 self._mark_changed(row.number, row.updated_at)
@@ -147,7 +145,7 @@ class Freshness:
             for number in numbers:
                 item = self._state.item(number_id(self._state.repo, number))
                 if item and item.run != self._state.run:
-                    self._mark_stale([item.id])
+                    self._mark_stale(item.id)
                     self._mark_changed(number, None)
 
     def note_heads(self, heads: Mapping[int, str]) -> None:
@@ -160,7 +158,8 @@ class Freshness:
     def suspect(self, ids: Iterable[str]) -> None:
         """Have these pages read again."""
         with self._store.transaction():
-            self._mark_stale(ids)
+            for id_ in ids:
+                self._mark_stale(id_)
 
     def suspect_oldest_reads(self, share: float) -> None:
         """Have a share of the frontier's pages read again, and of those that lack newer fields."""
@@ -178,20 +177,21 @@ class Freshness:
         """Store a page that was just read, and mark what it shows to be out of date."""
         record, state = page.record, self._state
         before, failure = state.item(record.id), state.failure(record.id)
-        is_same = before is not None and not has_changed_on_site(self._store, page)
-        old = state.page(record.id) if before and before.role else None
+        old = same = None
+        if before:
+            old = state.page(record.id) if before.role else None
+            same = None if has_changed_on_site(self._store, page) else before
         with self._store.transaction():
             state.save(page, old)
             self._mark_referred_to(page, old)
             # A list that was cut short once may be whole the next time.
-            if not is_same and Gap("row", Cause.UNLISTED, record.url) in record.gaps:
-                self._mark_stale([record.id])
-            if isinstance(record, Pull) and same_repo(record.repo, state.repo):
-                was_behind = failure is not None and failure.cause == Cause.STALE
-                self._compare_with_list(page, record, before if is_same else None, was_behind)
+            if not same and Gap("row", Cause.UNLISTED, record.url) in record.gaps:
+                self._mark_stale(record.id)
+            if isinstance(record, Pull) and state.is_own(record):
+                self._compare_with_list(page, record, same, failure)
 
     def _compare_with_list(
-        self, page: Page, pull: Pull, same: StoredItem | None, was_behind: bool
+        self, page: Page, pull: Pull, same: StoredItem | None, failure: Failure | None
     ) -> None:
         """Have a page read again if it may be older than the list says.
 
@@ -210,11 +210,12 @@ class Freshness:
             return
         is_behind = row.state not in (None, pull.state)
         if row.updated_at >= self.earliest_unseen(now()):
-            self._mark_stale([pull.id])
+            self._mark_stale(pull.id)
             if same and pull.state != "open":
-                is_behind |= was_behind or shifted(same.fetched_at, self.skew) < just_before
+                is_behind |= shifted(same.fetched_at, self.skew) < just_before
+                is_behind |= failure is not None and failure.cause == Cause.STALE
         elif same and same.updated_at != row.updated_at:
-            self._mark_stale([pull.id])
+            self._mark_stale(pull.id)
         if is_behind and page.role != Role.SEEN:
             detail = "its page is older than the site's list says"
             self._state.insert_failure(pull.id, pull.url, Cause.STALE, detail)
@@ -240,15 +241,12 @@ class Freshness:
         for target, count in (_mentions(new) - _mentions(old)).items():
             # A cross-reference row adds one link to its source, so that alone is no new mention.
             self._store.execute(sql, target, since_run, record.id, target in sources and count == 1)
-        if old and getattr(old.record, "state", None) == "merged":
-            return
-        if isinstance(record, Pull) and record.state == "merged":
-            sql = "UPDATE items SET stale = 1 WHERE id = ? AND run < ? AND state = 'open'"
-            for issue in record.closes or ():
-                self._store.execute(sql, issue, since_run)
+        sql = "UPDATE items SET stale = 1 WHERE id = ? AND run < ? AND state = 'open'"
+        for issue in _closed_by(new) - _closed_by(old):
+            self._store.execute(sql, issue, since_run)
 
-    def _mark_stale(self, ids: Iterable[str]) -> None:
-        self._store.db.executemany("UPDATE items SET stale = 1 WHERE id = ?", zip(ids))
+    def _mark_stale(self, id_: str) -> None:
+        self._store.execute("UPDATE items SET stale = 1 WHERE id = ?", id_)
 
     def _mark_changed(self, number: int, updated_at: str | None) -> None:
         at = shifted(updated_at, -self.skew) if updated_at else self.began
@@ -283,6 +281,14 @@ def _last_activity(page: Page, pull: Pull) -> str:
     return max(filter(None, times), default="")
 
 
+def _closed_by(page: Page | None) -> set[str]:
+    """Return the issues that the page's merge has closed."""
+    match page:
+        case Page(record=Pull(state="merged", closes=list(issues))):
+            return set(issues)
+    return set()
+
+
 def _mentions(page: Page | None) -> Counter[str | None]:
     """Count the page's links to each other pull request or issue."""
     if page is None:
@@ -305,8 +311,6 @@ class DuePages:
 
     def __init__(self, arguments: Arguments, state: CrawlState, freshness: Freshness) -> None:
         self._arguments = arguments
-        self._source = arguments.source
-        self._mode = arguments.refresh
         self._state = state
         self._freshness = freshness
         self._absent_retries = _ABSENT_RETRIES if count_pulls(state.store).missing else 0
@@ -336,7 +340,7 @@ class DuePages:
 
     def _can_source_add_to(self, item: StoredItem) -> bool:
         """Whether this run's source has something that the stored read's source lacks."""
-        if item.source in (self._source, "git"):
+        if item.source in (self._arguments.source, "git"):
             return False
         if item.dropped:
             return False
@@ -344,17 +348,19 @@ class DuePages:
             return False
         if not item.complete:
             return True
-        return self._source == "html" and not load_row_lines(self._state.store, item.id, "meta")
+        return self._arguments.source == "html" and not load_row_lines(
+            self._state.store, item.id, "meta"
+        )
 
     def _may_have_changed(self, item: StoredItem, *, must_be_sure: bool = False) -> bool:
-        freshness, run = self._freshness, self._state.run
-        if self._mode == "none":
+        freshness, run, mode = self._freshness, self._state.run, self._arguments.refresh
+        if mode == "none":
             return False
         if freshness.is_fresh(item):
             return False
         if freshness.has_changed(item):
             return True
-        if self._mode == "all" and self._state.is_from_before(item):
+        if mode == "all" and self._state.is_from_before(item):
             return True
         if item.stale and item.run != run:
             return True
@@ -387,10 +393,10 @@ class DuePages:
             return False
         if is_named:
             return True
-        if same_repo(ref.repo, state.repo) and ref.number in self._freshness.listed:
+        if state.is_own(ref) and ref.number in self._freshness.listed:
             return True
-        if self._mode != "auto":
-            return self._mode == "all" and state.is_from_before(absence)
+        if self._arguments.refresh != "auto":
+            return self._arguments.refresh == "all" and state.is_from_before(absence)
         if selection and self._absent_retries + state.reappeared > 0:
             self._absent_retries -= 1
             return True

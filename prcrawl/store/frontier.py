@@ -63,15 +63,11 @@ class Frontier:
                   ORDER BY link.follow != 'pulls', link.follow != 'issues', target"""
         return self.store.commit(sql, hop, only_repo, *follow)
 
-    def count_selected(self) -> tuple[int, int]:
-        """Return how many pull requests the frontier began with, and how many of them are stale."""
-        sql = """SELECT count(*), coalesce(sum(stale), 0)
+    def count_selected(self) -> tuple[int, int, int]:
+        """Return how many are selected, how many of those are stale, and the lowest number."""
+        sql = """SELECT count(*), coalesce(sum(stale), 0), coalesce(min(number), 0)
                  FROM reached CROSS JOIN items USING (id) WHERE hop = 0"""
         return tuple(self.store.row(sql))
-
-    def lowest_selected(self) -> int | None:
-        sql = "SELECT min(number) FROM reached CROSS JOIN items USING (id) WHERE hop = 0"
-        return self.store.one(sql)  # type: ignore[no-any-return]
 
     def at_hop(self, hop: int, *, only_unread: bool) -> Iterator[tuple[str, str]]:
         """Yield each id of this hop with its `follow` value. A stale page counts as unread."""

@@ -1,12 +1,12 @@
 """Finds and opens a repository's store for writing, following a rename and refusing a mix-up."""
 
-import json
 import logging
 import re
+from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,7 +14,6 @@ from urllib.parse import urlsplit
 import msgspec
 
 from prcrawl.errors import PrcrawlError
-from prcrawl.items import Meta
 from prcrawl.listings import Repository, repository_id_in
 from prcrawl.store.database import Store
 from prcrawl.store.folders import (
@@ -33,37 +32,26 @@ from prcrawl.urls import same_repo
 logger = logging.getLogger(__name__)
 
 
-class OtherRepositoryError(PrcrawlError):
-    """The name now belongs to another repository than the one that was crawled."""
-
-    def __init__(self, name: str, folder: Path) -> None:
-        super().__init__(
-            f"{name} is now another repository than the one that was crawled into {folder}. "
-            "To crawl the new one, move that folder out of the output folder or choose another "
-            "output. If the old one was renamed, crawl it under its new name first"
-        )
-
-
-def open_store(root: Path, repository: Repository, former_name: str) -> Store:
+def open_store(root: Path, repository: Repository, given_name: str) -> Store:
     """Open the store under `root`. One that was made under another name is moved and renamed."""
     folder = find_folder(root, repository.name) or root / repository.name
     earlier = None
-    if not same_repo(former_name, repository.name):
-        earlier = current_folder(root, former_name)
+    if not same_repo(given_name, repository.name):
+        earlier = current_folder(root, given_name)
     if earlier is None and not has_store(folder):
         earlier = _folder_with_id(root, repository)
     if earlier and earlier != folder:
         _follow_rename(earlier, folder, repository)
     if not has_store(folder) and (left := read_report(folder)):
         # Only run.json is left where a renamed repository used to be stored.
-        _check_id(left.repository_id, repository, folder)
+        check_same_id(left.repository_id, repository, folder)
     store = Store(folder, write=True)
     try:
         _check_identity(store, repository)
         if not store.is_new and store.repo != repository.name:
             rename_repo(store, repository.name)
         store.repo, store.origin = repository.name, repository.origin
-        _remember_former_name(store, former_name)
+        _note_former_name(store, given_name, repository.name)
         store.set_fact("repository_id", repository.id or repository_id_of(store))
     except BaseException:
         store.close()
@@ -89,12 +77,17 @@ def _check_identity(store: Store, repository: Repository) -> None:
             f"{store.folder} holds a crawl of {store.origin}, not of {repository.origin}; "
             "choose another output"
         )
-    _check_id(repository_id_of(store), repository, store.folder)
+    check_same_id(repository_id_of(store), repository, store.folder)
 
 
-def _check_id(stored: int | None, repository: Repository, folder: Path) -> None:
+def check_same_id(stored: int | None, repository: Repository, folder: Path) -> None:
+    """Refuse a name that now belongs to another repository than the one that was crawled."""
     if len({stored, repository.id} - {None}) > 1:
-        raise OtherRepositoryError(folder_name(folder), folder)
+        raise PrcrawlError(
+            f"{folder_name(folder)} is now another repository than the one that was crawled into "
+            f"{folder}. To crawl the new one, move that folder out of the output folder or choose "
+            "another output. If the old one was renamed, crawl it under its new name first"
+        )
 
 
 def _follow_rename(old: Path, new: Path, repository: Repository) -> None:
@@ -129,7 +122,7 @@ def _folder_with_id(root: Path, repository: Repository) -> Path | None:
     """Find the store of a repository that is given by a new name, which no folder has yet."""
     if repository.id is None:
         return None
-    for folder in filter(has_store, _folders_by_id(root.resolve()).get(repository.id, ())):
+    for folder in filter(has_store, _folders_by_id(root.resolve())[repository.id]):
         with Store(folder) as store:
             # Two sites may use the same id.
             if store.origin == repository.origin:
@@ -140,20 +133,18 @@ def _folder_with_id(root: Path, repository: Repository) -> Path | None:
 @cache
 def _folders_by_id(root: Path) -> dict[int | None, list[Path]]:
     """Group the folders by repository id. It is cached, since a run may open thousands of them."""
-    folders: dict[int | None, list[Path]] = {}
+    folders = defaultdict(list)
     for path in root.glob(f"*/*/{STORE_FILE}"):
-        report = read_report(path.parent)
-        id_ = (report and report.repository_id) or _id_in_meta_table(path.parent)
-        folders.setdefault(id_, []).append(path.parent)
+        folders[_id_in(path.parent)].append(path.parent)
     return folders
 
 
-def _id_in_meta_table(folder: Path) -> int | None:
-    """Read the id from meta.jsonl. Release 1's run.json has none, and opening a store is slow."""
-    with suppress(OSError, ValueError, TypeError), (folder / "meta.jsonl").open("rb") as file:
-        tags = (Meta(**json.loads(line)) for line in islice(file, 1000))
-        own = (tag for tag in tags if same_repo(tag.item.partition("#")[0], folder_name(folder)))
-        return repository_id_in(own)
+def _id_in(folder: Path) -> int | None:
+    """Opening a store is slow, and needed only where run.json has no id, as with release 0.1.0."""
+    if (report := read_report(folder)) and report.repository_id:
+        return report.repository_id
+    with suppress(PrcrawlError), Store(folder) as store:
+        return repository_id_of(store)
     return None
 
 
@@ -165,13 +156,13 @@ _USERS_TEXT = frozenset(
 
 def rename_repo(store: Store, new: str) -> None:
     """Give everything in the store the repository's new name, in one transaction."""
-    renamer = _Renamer(store.repo, new, store.origin)
+    _note_former_name(store, store.repo, new)
+    rename = _renamer(store.repo, new, store.origin)
     with store.transaction() as db:
-        _set_former_names(store, store.repo, new)
         for id_ in store.column("SELECT id FROM items"):
             item, page = load_item(store, id_), load_page(store, id_)
             assert item and page
-            renamed = renamer.value(page, "page")
+            renamed = rename(page, "page")
             store.execute("DELETE FROM items WHERE id = ?", id_)
             write_page(db, renamed, item.run)
             store.execute(
@@ -181,7 +172,7 @@ def rename_repo(store: Store, new: str) -> None:
                 item.dropped,
                 renamed.record.id,
             )
-        db.create_function("renamed", 2, renamer.value)
+        db.create_function("renamed", 2, rename)
         db.execute(
             """UPDATE OR REPLACE absences SET id = renamed(id, 'id'), repo = renamed(repo, 'repo'),
                    url = renamed(url, 'url'), moved_to = renamed(moved_to, 'id')"""
@@ -192,46 +183,36 @@ def rename_repo(store: Store, new: str) -> None:
         store.repo = new
 
 
-def _remember_former_name(store: Store, name: str) -> None:
+def _note_former_name(store: Store, former: str, current: str) -> None:
     """Note a name that leads to the repository, since people's texts go on using it."""
-    if same_repo(name, store.repo) or name.lower() in store.fact("former_names", {}):
-        return
-    with store.transaction():
-        _set_former_names(store, name, store.repo)
+    known = store.fact("former_names", {})
+    names = dict.fromkeys({*known, former.lower()} - {current.lower()}, current)
+    if names != known:
+        # This is committed together with the relations, which `set_fact` would not wait for.
+        store.execute("REPLACE INTO facts VALUES ('former_names', ?)", msgspec.json.encode(names))
         derive_relations_again(store)
 
 
-def _set_former_names(store: Store, former: str, current: str) -> None:
-    """The fact gives the current name for each former one, which is in lower case."""
-    names = {*store.fact("former_names", {}), former.lower()} - {current.lower()}
-    value = msgspec.json.encode(dict.fromkeys(sorted(names), current))
-    # `set_fact` would commit the caller's transaction.
-    store.execute("REPLACE INTO facts VALUES ('former_names', ?)", value)
+def _renamer(old: str, new: str, origin: str) -> Callable[[Any, str], Any]:
+    """Return a function that gives the value of a field, or a whole record, the new name."""
+    name = re.escape(old)
+    in_id_or_url = re.compile(
+        rf"^{name}(?=#\d+(?:$|/\S+$)|@[0-9a-f]+$)|(?<={re.escape(origin)}/){name}(?=$|[/?#])", re.I
+    )
+    anywhere = re.compile(rf"(?<![\w.-]){name}(?![\w-]|\.(?!git\b)\w)", re.I)
 
-
-class _Renamer:
-    def __init__(self, old: str, new: str, origin: str) -> None:
-        name = re.escape(old)
-        self._new = new
-        self._id_or_url = re.compile(
-            rf"^{name}(?=#\d+(?:$|/\S+$)|@[0-9a-f]+$)|(?<={re.escape(origin)}/){name}(?=$|[/?#])",
-            re.I,
-        )
-        self._name = re.compile(rf"(?<![\w.-]){name}(?![\w-]|\.(?!git\b)\w)", re.I)
-
-    def value(self, value: Any, field: str) -> Any:
-        """Return the value of a field, or a whole record, with the new name."""
+    def rename(value: Any, field: str) -> Any:
         if field in _USERS_TEXT:
             return value
         if isinstance(value, list):
-            return [self.value(member, field) for member in value]
-        if names := getattr(value, "__dataclass_fields__", None):
-            return replace(
-                value, **{name: self.value(getattr(value, name), name) for name in names}
-            )
+            return [rename(member, field) for member in value]
+        if parts := getattr(value, "__dataclass_fields__", None):
+            return replace(value, **{part: rename(getattr(value, part), part) for part in parts})
         if type(value) is not str:
             return value
         # Meta tags hold the name anywhere in their content, as in the page's title.
-        if field.endswith("repo") or field == "content":
-            return self._name.sub(self._new, value)
-        return self._id_or_url.sub(self._new, value)
+        if field.endswith(("repo", "content")):
+            return anywhere.sub(new, value)
+        return in_id_or_url.sub(new, value)
+
+    return rename

@@ -26,13 +26,13 @@ def merge_reads(new: Page, old: Page) -> Page:
     shown = list(new.events)
     new.events = _with_collapsed_comments(new, old)
     _restore_hidden_comments(new, old)
-    if _has_same_commits(new, old):
-        _keep_files_and_landings(new, old)
+    has_same_commits = _keep_files_and_landings(new, old)
     if new.record.source == "api":
         new.meta = old.meta
         _restore_unlisted_events(new, old)
     else:
-        _keep_fields_from_api(new, old)
+        # A push may move the line that a comment is on.
+        _keep_fields_from_api(new, old, ["line"] if has_same_commits else [])
         _keep_times_of_grouped_references(new, old)
         _restore_omitted_reviews(new, old)
         if _find_gap(new, "timeline", Cause.UNAVAILABLE):
@@ -90,11 +90,8 @@ def _find_gap(page: Page, part: str, cause: Cause) -> Gap | None:
     return None
 
 
-def _has_same_commits(new: Page, old: Page) -> bool:
-    """Whether both are reads of a pull request with the same commits and the same base branch."""
-    pull, earlier = new.record, old.record
-    if not (isinstance(pull, Pull) and isinstance(earlier, Pull)):
-        return False
+def _has_same_commits(pull: Pull, earlier: Pull) -> bool:
+    """Whether two reads of a pull request have the same commits and the same base branch."""
     if pull.base_ref != earlier.base_ref:
         return False
     if len({pull.commits_count, earlier.commits_count} - {None}) > 1:
@@ -105,35 +102,36 @@ def _has_same_commits(new: Page, old: Page) -> bool:
     return pull.head_sha == earlier.head_sha
 
 
-def _keep_files_and_landings(new: Page, old: Page) -> None:
+def _keep_files_and_landings(new: Page, old: Page) -> bool:
+    """Keep them if both are reads of the same commits of a pull request, and say if they are."""
     pull, earlier = new.record, old.record
-    assert isinstance(pull, Pull) and isinstance(earlier, Pull)
+    if not (isinstance(pull, Pull) and isinstance(earlier, Pull)):
+        return False
+    if not _has_same_commits(pull, earlier):
+        return False
     keep_earlier_diff(new, old)
     new.commits = new.commits or old.commits
     is_same_end = (pull.state, pull.merge_commit) == (earlier.state, earlier.merge_commit)
     if is_same_end and pull.landings_complete is None:
         new.landings = old.landings
         pull.landed_as, pull.landings_complete = earlier.landed_as, earlier.landings_complete
+    return True
 
 
-def _keep_fields_from_api(new: Page, old: Page) -> None:
+def _keep_fields_from_api(new: Page, old: Page, more: list[str]) -> None:
     """Fill in the fields that the page does not show, from the stored read of the same event."""
     if isinstance(old.record, Pull):
-        _fill_in(new.record, old.record, ["association"])
-    names = list(_NOT_ON_EVERY_PAGE)
-    # A push may move the line that a comment is on.
-    if _has_same_commits(new, old):
-        names.append("line")
+        _fill_in(new.record, old.record, "association")
     stored = {key: event for event in old.events if all(key := _event_key(event))}
     for event in new.events:
         if kept := stored.get(_event_key(event)):
-            _fill_in(event, kept, names)
+            _fill_in(event, kept, *_NOT_ON_EVERY_PAGE, *more)
             # A comment's hunk never changes, and a page shows only the end of it.
             if len(kept.diff_hunk or "") > len(event.diff_hunk or ""):
                 event.diff_hunk = kept.diff_hunk
 
 
-def _fill_in(new: object, old: object, names: list[str]) -> None:
+def _fill_in(new: object, old: object, *names: str) -> None:
     """Give each of these fields that is null its old value."""
     for name in names:
         if getattr(new, name, "") is None:
@@ -258,7 +256,7 @@ def _restore_hidden_comments(new: Page, old: Page) -> None:
         if kept is None or not is_hidden:
             continue
         event.body, event.body_format = kept.body, kept.body_format
-        _fill_in(event, kept, ["at"])
+        _fill_in(event, kept, "at")
         # A hidden review also hides its verdict and its threads, which may have changed.
         if event.kind == "reviewed":
             continue

@@ -13,6 +13,7 @@ from prcrawl.plan.requests import (
     HighestIssueRequest,
     ItemRequest,
     ListRequest,
+    NewestRequest,
     RefsRequest,
     ReplayRequest,
     RepoRequest,
@@ -33,7 +34,7 @@ class OfflineCrawl:
         self.folder = folder
         self.errors = {}
         self.has_refs, self.extra_refs, self.missing_refs, self.heads = False, set(), set(), {}
-        self.has_updates = False
+        self.has_updates, self.rest_error = False, Cause.NOT_FOUND
         self.pipeline = lambda page: True
         self.before_request = lambda request: None
 
@@ -77,6 +78,10 @@ class OfflineCrawl:
                 )
             case UpdatesRequest() if self.has_updates:
                 request.result = PullList(self.updated_since(request.since))
+            case NewestRequest() if self.has_updates:
+                request.result = max(self.repo.items, default=0)
+            case NewestRequest():
+                request.error = FetchError(self.rest_error, "no list")
             case HighestIssueRequest():
                 request.result = max(self.numbers_of("issue", "open"), default=0)
 

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from prcrawl.items import Cause
 from tests.standin import (
     Reply,
     Repo,
@@ -63,6 +64,61 @@ def test_no_open_pull_request_and_long_runs_of_missing_numbers(offline, numbers)
     output = offline(Repo("o/r", [pull(n, state="merged") for n in numbers]))()
     assert output.selected == numbers
     assert output.report["outcome"] == "finished"
+
+
+def beyond_deleted_numbers():
+    """No probe upwards from 10 meets 50 or 51."""
+    return Repo("o/r", [pull(n, state="merged") for n in (*range(1, 11), 50, 51)])
+
+
+NARROWED = [
+    {"limit": 2},
+    {"limit": 2, "state": "merged"},
+    {"since": pull(10)["created_at"]},
+    {"since": pull(10)["created_at"], "until": pull(60)["created_at"]},
+    {"prs": "10-999"},
+]
+
+
+@pytest.mark.parametrize("arguments", NARROWED, ids=str)
+def test_a_narrow_crawl_without_refs_fails_until_it_learns_the_highest_number(offline, arguments):
+    crawl = offline(beyond_deleted_numbers())
+    crawl.rest_error = Cause.RATE_LIMIT
+    refused = crawl(**arguments)
+    assert 50 not in refused.selected
+    assert [failure["cause"] for failure in refused.report["failures"]] == ["rate_limit"]
+    crawl.has_updates = True
+    output = crawl(**arguments)
+    assert (output.outcome, output.selected[-2:]) == ("finished", [50, 51])
+
+
+@pytest.mark.parametrize(
+    "arguments", [{"limit": 99}, {"until": pull(5)["created_at"]}, {"shard": "1/2"}], ids=str
+)
+def test_the_highest_number_is_not_missed_where_it_changes_nothing(offline, arguments):
+    crawl = offline(beyond_deleted_numbers())
+    crawl.rest_error = Cause.RATE_LIMIT
+    assert crawl(**arguments).outcome == "finished"
+
+
+def test_a_crawl_of_all_ends_the_alarm_about_the_highest_number(offline):
+    crawl = offline(beyond_deleted_numbers())
+    crawl.rest_error = Cause.TIMEOUT
+    outcomes = [crawl(**arguments).outcome for arguments in ({"limit": 2}, {}, {"limit": 2})]
+    assert outcomes == ["incomplete", "finished", "finished"]
+
+
+def test_the_rest_api_gives_the_highest_number_and_a_site_without_one_gets_a_warning(user):
+    repo = beyond_deleted_numbers()
+    repo.refs_enabled = False
+    with StandIn(repo) as github:
+        output = user.crawl(github, "o/r", limit=2, follow="none")
+        github.rest_enabled = False
+        mirrored = user.crawl(github, "o/r", limit=2, follow="none", output="mirrored")
+    assert output.selected == [50, 51]
+    assert len([path for path in output.asked if "/pull/" in path]) == 2
+    assert "closed pull requests above #12 may be missing" in mirrored.log
+    assert "count" in [doubt["cause"] for doubt in mirrored.report["doubts"]]
 
 
 def test_the_search_ends_where_unused_numbers_redirect_to_issues(user):
