@@ -17,7 +17,7 @@ from prcrawl.api.schema_fallback import PROJECT_EVENTS
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Gap
 from prcrawl.pages.document import embedded_damage
-from prcrawl.pages.json_values import Node, dig, dig_count, dig_string, dig_text
+from prcrawl.pages.json_values import Node, dig, dig_count, dig_node, dig_string, dig_text
 from prcrawl.urls import Ref
 
 _PLACEHOLDER = "CONNECTION"
@@ -209,8 +209,7 @@ class Pager:
             return None
         for entry in response.errors:
             self._add_error_gap(response, entry, part)
-        found = dig(response.data, *path)
-        return found if isinstance(found, dict) else {}
+        return dig_node(response.data, *path)
 
 
 def _hidden_part(response: ApiResponse, path: tuple[str | int, ...]) -> str | None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 import msgspec
-import yaml
 
 from prcrawl.changes.bots import looks_like_bot
 from prcrawl.changes.catalogue import Change
@@ -126,6 +125,8 @@ class _File(msgspec.Struct):
 
 def read_release_config(text: str, name: str = ".github/release.yml") -> ReleaseConfig:
     """Read the settings of GitHub's generated release notes."""
+    import yaml
+
     try:
         file = msgspec.convert(yaml.safe_load(text) or {}, _File)
     except (yaml.YAMLError, ValueError, RecursionError) as error:

@@ -9,7 +9,7 @@ from typing import Any
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from prcrawl.items import Cause, Gap, Meta, Record
-from prcrawl.pages.json_values import Node, as_app, dig, id_in_avatar
+from prcrawl.pages.json_values import Node, as_app, dig_node, first_text, id_in_avatar
 from prcrawl.pages.limits import decode_json, too_deep_at
 from prcrawl.pages.refusals import is_cut_off
 from prcrawl.times import stamp
@@ -54,12 +54,10 @@ class Document:
         self.payloads: list[Node] = []
         for script in found["script"]:
             try:
-                payload = dig(decode_json(script.text()), "payload")
+                if payload := dig_node(decode_json(script.text()), "payload"):
+                    self.payloads.append(payload)
             except RecursionError:
                 self.damage = Cause.TOO_LARGE
-                continue
-            if isinstance(payload, dict):
-                self.payloads.append(payload)
 
     def content(self, name: str) -> str:
         """Return the content of the first meta tag of this name, or an empty string."""
@@ -68,7 +66,7 @@ class Document:
     def route(self, name: str) -> Node:
         """Return the data that a payload holds under this key, which is empty if none does."""
         for payload in self.payloads:
-            if isinstance(route := payload.get(name), dict):
+            if route := dig_node(payload, name):
                 return route
         return {}
 
@@ -153,11 +151,12 @@ def _read_meta(tree: LexborHTMLParser, tags: list[LexborNode]) -> list[Meta]:
     if title := tree.css_first("title:not(svg title)"):
         rows.append(Meta(name="title", content=title.text()))
     for tag in tags:
-        if charset := attribute(tag, "charset"):
+        given = tag.attributes
+        if charset := given.get("charset"):
             rows.append(Meta(name="charset", content=charset))
         else:
-            name = attribute(tag, "name", "property", "http-equiv")
-            rows.append(Meta(name=name, content=attribute(tag, "content", "value")))
+            name = first_text(given, "name", "property", "http-equiv")
+            rows.append(Meta(name=name, content=first_text(given, "content", "value")))
     return rows
 
 
@@ -223,17 +222,14 @@ def linked_refs(root: LexborHTMLParser | LexborNode, selector: str, page_url: st
     return [ref for link in root.css(selector) if (ref := linked_ref(link, page_url))]
 
 
-def attribute(node: LexborNode | None, *names: str) -> str:
-    """Return the first of these attributes that has a value, or an empty string."""
-    if node is None or not node.is_element_node:
-        return ""
-    for name in names:
-        if value := node.attrs.get(name):
-            return value
+def attribute(node: LexborNode | None, name: str) -> str:
+    """Return the value of an element's attribute, or an empty string."""
+    if node and node.is_element_node:
+        return node.attrs.sget(name)
     return ""
 
 
-def classes_of(node: LexborNode) -> list[str]:
+def classes_of(node: LexborNode | None) -> list[str]:
     return attribute(node, "class").split()
 
 

@@ -12,8 +12,9 @@ from prcrawl.pages.json_values import (
     dig,
     dig_count,
     dig_list,
+    dig_node,
     dig_text,
-    login_at,
+    login_in,
     texts_at,
 )
 from prcrawl.pages.links import Anchors, plain_zones, with_embedded_links
@@ -69,15 +70,15 @@ def read_issue(html: Markup, url: str) -> Page:
     return Page(record=issue, events=events, links=links, meta=document.meta)
 
 
-def _issue_object(document: Document) -> Node | None:
+def _issue_object(document: Document) -> Node:
     """Find the issue, which GitHub has put in different places of the payload over time."""
     for payload in document.payloads:
         preloaded = (dig(query, "result") for query in dig_list(payload, "preloadedQueries"))
         for result in (payload.get("issueViewerRoute"), *preloaded, payload):
-            issue = dig(result, "data", "repository", "issue")
-            if isinstance(issue, dict) and "title" in issue:
+            issue = dig_node(result, "data", "repository", "issue")
+            if "title" in issue:
                 return issue
-    return None
+    return {}
 
 
 def _read_fields(issue: Issue, data: Node) -> None:
@@ -87,9 +88,9 @@ def _read_fields(issue: Issue, data: Node) -> None:
     # The assignees stay unknown unless the page names them all.
     actors = dig(data, "assignedActors", "nodes")
     if isinstance(actors, list):
-        logins = [login_at(actors, index) for index in range(len(actors))]
-        if all(logins):
-            issue.assignees = list(filter(None, logins))
+        logins = list(filter(None, map(login_in, actors)))
+        if len(logins) == len(actors):
+            issue.assignees = logins
     issue.labels = texts_at(dig(data, "labels", "edges"), "node", "name")
     closers = dig_list(data, "closedByPullRequestsReferences", "nodes")
     issue.closed_by = ids_of(closers + dig_list(data, "linkedPullRequests", "nodes"), issue.url)
@@ -125,8 +126,7 @@ def _timeline_nodes(issue: Any) -> list[Node]:
     nodes: dict[str, Node] = {}
     for key in _TIMELINES:
         for edge in dig_list(issue, key, "edges"):
-            node = dig(edge, "node")
-            if isinstance(node, dict):
+            if node := dig_node(edge, "node"):
                 nodes.setdefault(dig_text(node, "id") or repr(edge), node)
     return list(nodes.values())
 

@@ -45,15 +45,16 @@ def dig_text(data: Any, *keys: str | int) -> str | None:
 
 def dig_string(data: Any, *keys: str | int) -> str:
     """Return the value at a path if it is a string, or else an empty one."""
-    return dig_text(data, *keys) or ""
+    value = dig(data, *keys)
+    return value if isinstance(value, str) else ""
 
 
-def first_text(data: Any, *keys: str) -> str | None:
-    """Return the text under the first of these keys that has one."""
+def first_text(data: Node, *keys: str) -> str:
+    """Return the text under the first of these keys that has one, or an empty string."""
     for key in keys:
-        if text := dig_text(data, key):
+        if (text := data.get(key)) and isinstance(text, str):
             return text
-    return None
+    return ""
 
 
 def texts_at(objects: Any, *keys: str) -> list[str]:
@@ -79,6 +80,12 @@ def dig_list(data: Any, *keys: str | int) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
+def dig_node(data: Any, *keys: str | int) -> Node:
+    """Return the value at a path if it is an object, or else an empty one."""
+    value = dig(data, *keys)
+    return value if isinstance(value, dict) else {}
+
+
 def total_of(groups: Any, *keys: str) -> int | None:
     """Return the sum of the counts at a path in each item of a list, or None if one is missing."""
     if not isinstance(groups, list):
@@ -89,17 +96,19 @@ def total_of(groups: Any, *keys: str) -> int | None:
     return dig_count(sum(filter(None, counts)))
 
 
-def login_at(data: Any, key: str | int) -> str | None:
+def login_at(data: Any, key: str) -> str | None:
     """Return the login of the account under `key`, spelled as on the site's pages.
 
-    GraphQL gives null for a deleted account, and an app's login without its `[bot]` suffix.
+    GraphQL gives null for a deleted account.
     """
-    try:
-        account = data[key]
-    except (LookupError, TypeError):
-        return None
+    account = dig_node(data).get(key, {})
     if account is None:
         return GHOST
+    return login_in(account)
+
+
+def login_in(account: Any) -> str | None:
+    """GraphQL gives an app's login without its `[bot]` suffix."""
     login = dig_text(account, "login")
     if login and account.get("__typename") == "Bot":
         return as_app(login)
@@ -108,12 +117,11 @@ def login_at(data: Any, key: str | int) -> str | None:
 
 def account_id_at(data: Any, key: str) -> int | None:
     """Return the number of the account under `key`, which a page embeds with only its avatar."""
-    login = login_at(data, key)
-    if login == GHOST:
+    if dig(data, key, "login") == GHOST:
         return None
     if number := dig_count(data, key, "databaseId"):
         return number
-    return id_in_avatar(login, dig_string(data, key, "avatarUrl"))
+    return id_in_avatar(login_at(data, key), dig_string(data, key, "avatarUrl"))
 
 
 def id_in_avatar(login: str | None, url: str) -> int | None:
@@ -121,9 +129,11 @@ def id_in_avatar(login: str | None, url: str) -> int | None:
 
     An app may be shown with its owner's avatar, and all deleted accounts share one.
     """
-    if login in (None, GHOST):
+    if not login:
         return None
-    if str(login).endswith("[bot]"):
+    if login == GHOST:
+        return None
+    if login.endswith("[bot]"):
         return None
     match = _AVATAR.fullmatch(url)
     return int(match[1]) if match else None

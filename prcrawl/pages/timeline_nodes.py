@@ -20,6 +20,7 @@ from prcrawl.pages.json_values import (
     account_id_at,
     dig,
     dig_count,
+    dig_node,
     dig_string,
     dig_text,
     first_text,
@@ -157,10 +158,10 @@ class Row:
     links: list[Link]
 
 
-def links_in(node: Any, zone: Zone, role: LinkRole = "written") -> list[Link]:
+def links_in(node: Node, zone: Zone, role: LinkRole = "written") -> list[Link]:
     """Return the links in the rendered text of a comment, a description or a commit message."""
     links = []
-    for key in ("bodyHTML", "messageHeadlineHTML", "messageBodyHTML"):
+    for key in filter(node.get, ("bodyHTML", "messageHeadlineHTML", "messageBodyHTML")):
         links += embedded_links(dig_string(node, key), zone, role)
     return links
 
@@ -185,7 +186,8 @@ def read_row(node: Node, record: Pull | Issue, typename: str = "") -> Row:
     )
     for key in filter(node.get, _TEXTS):
         field, *path = _TEXTS[key]
-        setattr(event, field, dig_text(node, key, *path))
+        if text := dig_text(node, key, *path):
+            setattr(event, field, text)
     event.anchor = _anchor(node, event.kind, record)
     if event.kind == "unknown":
         event.text = dig_text(node, "__typename")
@@ -203,12 +205,12 @@ def read_row(node: Node, record: Pull | Issue, typename: str = "") -> Row:
 
 
 def _own_commit(node: Node, record: Pull | Issue) -> Row:
-    commit = node.get("ownCommit", node.get("commit"))
+    commit = dig_node(node, "ownCommit") or dig_node(node, "commit")
     event = Event(
         kind="committed",
         actor=dig_text(commit, "author", "user", "login"),
-        actor_id=account_id_at(dig(commit, "author"), "user"),
-        at=utc(dig(commit, "committedDate")),
+        actor_id=account_id_at(commit.get("author"), "user"),
+        at=utc(commit.get("committedDate")),
         body=normalize_newlines(dig_text(commit, "message")),
     )
     row = Row(node, event, links_in(commit, "timeline"))
@@ -231,9 +233,8 @@ def _read_comment(event: Event, node: Node) -> None:
         event.diff_hunk = normalize_newlines(dig_text(node, "diffHunk"))
 
 
-def _lower_case(node: Any, *keys: str) -> str | None:
-    text = first_text(node, *keys)
-    return text.lower() if text else None
+def _lower_case(node: Node, *keys: str) -> str | None:
+    return first_text(node, *keys).lower() or None
 
 
 def _fragment(node: Any) -> str | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Final
+from urllib.parse import urlsplit
 
 from prcrawl.items import Commit, Event, Evidence, Fate, Issue, Link, Page, Pull, Record, Relation
 from prcrawl.relations.comments import read_comment
@@ -23,7 +24,7 @@ from prcrawl.relations.text.change import Change
 from prcrawl.relations.text.markdown import read_prose
 from prcrawl.relations.text.phrases import pattern
 from prcrawl.relations.text.reading import statements_of
-from prcrawl.urls import Ref, commit_id, host_of, number_id, parse_id, ref_of, same_repo
+from prcrawl.urls import Ref, commit_id, host_of, number_id, parse_id, ref_of_path, same_repo
 
 # The rules by which GitHub itself, and not a keyword in a text, says what closes an issue.
 CLOSING_MARKS = ("linked-issue", "linked-pull", "closed-by")
@@ -129,11 +130,11 @@ def _outlinks(page: Page) -> Iterator[tuple[str, str]]:
         if event.target and event.kind in ("cross_referenced", "referenced", "closed"):
             yield event.target, _FOLLOW_OF_KIND.get(event.target_kind, _follow_of(event.target))
     for link in page.links:
-        if not link.target or link.zone == "chrome":
+        if link.target in (None, record.id) or link.zone == "chrome":
             continue
-        ref = ref_of(link.url, record.url)
+        ref = ref_of_path(urlsplit(link.url).path)
         if ref and ref.kind in ("pull", "issue"):
-            yield link.target, _FOLLOW_OF_KIND[ref.kind]
+            yield str(link.target), _FOLLOW_OF_KIND[ref.kind]
 
 
 def _follow_of(item: str) -> str:

@@ -108,6 +108,8 @@ class PageReader:
                 # A fragment that robots.txt forbids was never requested, so it does not count.
                 requests_left += error.cause == Cause.ROBOTS
                 fragment.cause = error.gap_cause
+                # Scrapy leaves the error in a cycle, where this frame would keep the page alive.
+                error.__traceback__ = None
         return requests_left
 
 

@@ -181,13 +181,11 @@ def read_hunk(node: LexborNode, thread: Event) -> None:
 
 def _line_of(row: LexborNode) -> str | None:
     """Return a row as a line of a diff. The page draws the sign, so it is not in the text."""
-    cells = [cell for cell in row.iter() if cell.tag == "td"]
-    if not cells:
+    code = row.css_first(".blob-code-inner")
+    if code is None:
         return None
-    cell = cells[-1]
-    signs = [_PREFIXES[name] for name in classes_of(cell) if name in _PREFIXES]
-    for code in (cell, *cell.iter()):
-        if signs and "blob-code-inner" in attribute(code, "class"):
+    for name in classes_of(code if code.tag == "td" else code.parent):
+        if name in _PREFIXES:
             # The parser turns the carriage return that ends some files' lines into a line feed.
-            return signs[0] + code.text().rstrip("\r\n")
+            return _PREFIXES[name] + code.text().rstrip("\r\n")
     return None

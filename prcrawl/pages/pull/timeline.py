@@ -21,6 +21,7 @@ from prcrawl.pages.document import (
     number_in,
     text_of,
 )
+from prcrawl.pages.json_values import first_text
 from prcrawl.pages.links import Anchors, Zones
 from prcrawl.pages.pull.comments import (
     BODY,
@@ -275,7 +276,9 @@ class TimelineReader:
         comments = node.css_first(".js-inline-comments-container") or node
         first = comments.css_first('[id^="discussion_r"], .minimized-comment')
         # GitHub has used both of these for the address of a collapsed thread's comments.
-        address = attribute(node, "data-deferred-content-url", "data-deferred-details-content-url")
+        address = first_text(
+            node.attributes, "data-deferred-content-url", "data-deferred-details-content-url"
+        )
         name = attribute(first, "id") or address
         if name and not self._is_new(node, ("thread", name)):
             return
