@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 from scrapy.utils.misc import load_object
 
 from prcrawl import settings as defaults
@@ -33,6 +33,11 @@ class Addon:
                 settings.set(name, merged, max(priority, _PRIORITY))
             elif priority < _PRIORITY:
                 settings.set(name, default, _PRIORITY)
+        # Scrapy imports even a disabled middleware, and this one brings in a whole HTTP client.
+        base = dict(default_settings.DOWNLOADER_MIDDLEWARES_BASE)
+        if not settings.getbool("COOKIES_ENABLED"):
+            del base["scrapy.downloadermiddlewares.cookies.CookiesMiddleware"]
+        settings.set("DOWNLOADER_MIDDLEWARES_BASE", base, _PRIORITY)
         hide_secrets(settings)
 
 

@@ -156,6 +156,7 @@ class Pager:
         while page := self._page_in(parent_node, connection):
             for node in page["nodes"]:
                 if isinstance(node, dict):
+                    node.setdefault("__typename", connection.typename)
                     nodes.setdefault(dig_text(node, "id") or len(nodes), node)
             # An error has explained a failed node. Any other null leaves the count short.
             failed += page["nodes"].count(FAILED_NODE)

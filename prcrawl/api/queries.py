@@ -54,6 +54,8 @@ class Connection:
     is_optional: bool = False
     # The most nodes that GitHub lists, if it has such a limit.
     cap: int | None = None
+    # The type of its nodes, if they are events of one type, which they then need not state.
+    typename: str = ""
 
     def page(self, after: str = "") -> str:
         arguments = ", ".join(filter(None, ("first: $size", after, self.arguments)))
@@ -69,8 +71,10 @@ CLOSED_BY = Connection(
 )
 PULL_TIMELINE = Connection("timeline", "timelineItems", _PULL_ROW)
 ISSUE_TIMELINE = Connection("timeline", "timelineItems", _ISSUE_ROW)
-THREAD_COMMENTS = Connection("thread", "comments", _REVIEW_COMMENT)
-COMMIT_COMMENTS = Connection("commit_comments", "comments", _COMMENT)
+THREAD_COMMENTS = Connection(
+    "thread", "comments", _REVIEW_COMMENT, typename="PullRequestReviewComment"
+)
+COMMIT_COMMENTS = Connection("commit_comments", "comments", _COMMENT, typename="CommitComment")
 THREADS = Connection(
     "conversations",
     "reviewThreads",
@@ -84,6 +88,7 @@ REVIEWS = Connection(
     f"... on PullRequestReview {{ {_REVIEW} }}",
     "states: [APPROVED, CHANGES_REQUESTED, COMMENTED, DISMISSED]",
     is_optional=True,
+    typename="PullRequestReview",
 )
 FILES = Connection(
     "files", "files", "path ?changeType additions deletions", is_optional=True, cap=3000
@@ -185,6 +190,6 @@ COUNT_OF_STATEMENTS = in_repository(
 )
 PULLS_WITHOUT_TIMELINES = PULLS.replace(_TIMELINE_SUMMARY, "")
 BRANCHES_OF_COMMIT = in_repository(
-    f"""nameWithOwner url defaultBranchRef {{ name }} {BRANCHES.page()}
+    f"""nameWithOwner defaultBranchRef {{ name }} {BRANCHES.page()}
     item: {lookup("Commit")} {{ ... on Commit {{ {COMMIT_PULLS.page()} }} }}"""
 )

@@ -14,6 +14,7 @@ from prcrawl.pages.header_fields import (
     COMMIT_FIELDS,
     ISSUE_FIELDS,
     PULL_FIELDS,
+    clear_by_state,
     fill_from_graphql,
 )
 from prcrawl.pages.json_values import GHOST, Node, dig_count, dig_text, texts_at
@@ -78,12 +79,7 @@ def pull_header(ref: Ref, url: str, item: Node) -> Pull:
     fill_from_graphql(pull, PULL_FIELDS, item)
     if pull.body:
         pull.body_format = "markdown"
-    if pull.state == "open":
-        pull.closed_at = None
-    else:
-        pull.draft = False if pull.state else None
-    if pull.state != "merged":
-        pull.merged_at = pull.merged_by = pull.merge_commit = None
+    clear_by_state(pull)
     return pull
 
 

@@ -39,25 +39,17 @@ async def read_repository(client: Client, name: str) -> Repository:
     found = response.require("repository", if_null=f"There is no repository {name}")
     if found.get("hasPullRequestsEnabled") is False:
         raise FetchError(Cause.UNAVAILABLE, "its owner has switched pull requests off")
-    values: list[Any] = [
-        dig_text(found, "nameWithOwner"),
-        _origin_in(found),
-        dig_count(found, "all", "totalCount"),
-        dig_count(found, "open", "totalCount"),
-    ]
-    if None not in values:
-        return replace(Repository(*values), id=dig_count(found, "databaseId"))
+    true_name, origin = dig_text(found, "nameWithOwner"), _ORIGIN.match(dig_string(found, "url"))
+    total, open_count = (dig_count(found, alias, "totalCount") for alias in ("all", "open"))
+    if true_name and origin and None not in (total, open_count):
+        return Repository(
+            true_name, origin[0], total, open_count, id=dig_count(found, "databaseId")
+        )
     if response.errors:
         raise response.errors[0].as_fetch_error()
     raise FetchError(
         Cause.API, f"The API's response about {name} lacks its name, address or counts"
     )
-
-
-def _origin_in(repository: Node) -> str | None:
-    if match := _ORIGIN.match(str(repository.get("url"))):
-        return match[0]
-    return None
 
 
 async def list_pulls(client: Client, repo: str, cursor: str | None) -> PullList:
@@ -135,14 +127,12 @@ async def _compare_branches(pager: Pager, ref: Ref) -> Branches:
     default = dig_text(repository, "defaultBranchRef", "name")
     names.sort(key=lambda name: name != default)
     true_name = dig_text(repository, "nameWithOwner") or repo
-    origin = _origin_in(repository)
-    if origin is None:
-        raise FetchError(Cause.API, f"The API's response about {repo} lacks its address")
     merged = []
     for node in pulls:
         if node.get("state") != "MERGED":
             continue
-        pull = ref_of(dig_text(node, "url"), origin)
+        url = dig_string(node, "url")
+        pull = ref_of(url, url)
         if pull and same_repo(pull.repo, true_name):
             merged.append(pull.id)
     return Branches(

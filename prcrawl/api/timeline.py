@@ -34,14 +34,13 @@ _MAX_IDS = 100
 
 async def read_timeline(pager: Pager, parent: Parent, record: Pull | Issue) -> list[Row]:
     connection = queries.PULL_TIMELINE if isinstance(record, Pull) else queries.ISSUE_TIMELINE
-    rows = []
+    nodes = []
     for node in await pager.read(connection, parent):
         if node.get("__typename") == _COMMIT_THREAD:
-            thread = Parent.of_node(_COMMIT_THREAD, node)
-            comments = await pager.read(queries.COMMIT_COMMENTS, thread)
-            rows += _rows(pager, comments, record, "CommitComment")
+            nodes += await pager.read(queries.COMMIT_COMMENTS, Parent.of_node(_COMMIT_THREAD, node))
         else:
-            rows += _rows(pager, [node], record)
+            nodes.append(node)
+    rows = _rows(pager, nodes, record)
     if record.state == "merged":
         return _without_final_close(rows)
     return rows
@@ -52,27 +51,27 @@ async def with_reviews(pager: Pager, parent: Parent, pull: Pull, rows: list[Row]
     threads = []
     for node in await pager.read(queries.THREADS, parent):
         comments = await pager.read(queries.THREAD_COMMENTS, Parent.of_node(_THREAD, node))
-        if thread := _rows(pager, comments, pull, "PullRequestReviewComment"):
+        if thread := _rows(pager, comments, pull):
             _read_thread(pager, node, thread)
             threads.append(thread)
     listed = {dig_text(row.node, "id") for row in rows}
     reviews = await pager.read(queries.REVIEWS, parent)
     omitted = [node for node in reviews if dig_text(node, "id") not in listed]
-    rows = _inserted(rows, [[row] for row in _rows(pager, omitted, pull, "PullRequestReview")])
+    rows = _inserted(rows, [[row] for row in _rows(pager, omitted, pull)])
     return _inserted(rows, threads)
 
 
-def _rows(pager: Pager, nodes: list[Node], record: Pull | Issue, typename: str = "") -> list[Row]:
+def _rows(pager: Pager, nodes: list[Node], record: Pull | Issue) -> list[Row]:
     """Read the nodes, without those that no page shows, such as an unsubmitted review."""
     rows = []
     for node in nodes:
-        own_type = typename or dig_string(node, "__typename")
-        if own_type in _NOT_ROWS:
+        typename = dig_string(node, "__typename")
+        if typename in _NOT_ROWS:
             continue
         if node.get("state") == "PENDING":
             continue
-        rows.append(read_row(node, record, own_type))
-        _add_row_gaps(pager, node, own_type)
+        rows.append(read_row(node, record))
+        _add_row_gaps(pager, node, typename)
     return rows
 
 

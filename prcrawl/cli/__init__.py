@@ -55,7 +55,8 @@ def _run(words: list[str]) -> int:
         parser.parse_args(words[:1])
 
     # Start-up and parsing make many objects and few cycles, so the collector need not run often.
-    gc.set_threshold(20_000)
+    # A crawl starts with the most, and lowers the threshold once it has started.
+    gc.set_threshold(200_000 if words[0] == "crawl" else 20_000)
     from prcrawl.cli.base import choice, parse_options, plain_errors
 
     with plain_errors():

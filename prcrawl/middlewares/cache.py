@@ -6,8 +6,9 @@ from scrapy.http import Response
 from scrapy.utils.httpobj import urlparse_cached
 
 from prcrawl.api.client import decoded, errors_of
+from prcrawl.items import Cause
 from prcrawl.middlewares.responses import is_broken, is_refusal, location_of
-from prcrawl.pages.refusals import is_login
+from prcrawl.pages.refusals import error_page_cause
 from prcrawl.urls.site import is_login_url
 
 _FINAL_STATUSES = frozenset({200, 301, 302, 303, 307, 308, 404, 410, 451})
@@ -36,7 +37,7 @@ class FinalAnswersPolicy(DummyPolicy):
             return False
         if location and is_login_url(location):
             return False
-        if is_login(response.body):
+        if error_page_cause(response.body) == Cause.LOGIN:
             return False
         return super().should_cache_response(response, request)
 

@@ -15,13 +15,7 @@ from prcrawl.api.client import errors_of
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause
 from prcrawl.middlewares.blame import users_fault
-from prcrawl.pages.refusals import (
-    is_cut_off,
-    is_login,
-    is_not_found,
-    is_rate_limit,
-    is_server_error,
-)
+from prcrawl.pages.refusals import error_page_cause, is_cut_off
 from prcrawl.times import stamp
 
 logger = logging.getLogger(__name__)
@@ -60,7 +54,7 @@ def is_refusal(response: Response) -> bool:
         return True
     if _is_json(response):
         return any(error.is_rate_limit for error in errors_of(response.body))
-    return is_rate_limit(response.body)
+    return error_page_cause(response.body) == Cause.RATE_LIMIT
 
 
 def header_of(response: Response, name: str) -> str:
@@ -119,7 +113,7 @@ def is_broken(response: Response) -> bool:
     if response.status != 200:
         return False
     if not _is_json(response):
-        return is_server_error(response.body) or is_cut_off(response.body)
+        return error_page_cause(response.body) == Cause.HTTP or is_cut_off(response.body)
     if not response.body.rstrip().endswith(b"}"):
         return True
     return any(error.is_internal for error in errors_of(response.body))
@@ -134,11 +128,12 @@ def check_status(response: Response) -> None:
 def html_of(response: Response) -> bytes:
     """Return the page's HTML. Raise `FetchError` for an error, a sign-in page or the like."""
     check_status(response)
-    if is_login(response.body):
+    cause = error_page_cause(response.body)
+    if cause == Cause.LOGIN:
         raise FetchError(*SIGN_IN)
-    if is_not_found(response.body):
+    if cause == Cause.NOT_FOUND:
         raise FetchError(*_BY_STATUS[404])
-    if is_server_error(response.body):
+    if cause == Cause.HTTP:
         raise FetchError(*ERROR_PAGE)
     return response.body
 

@@ -51,23 +51,21 @@ def read_commit(html: Markup, url: str) -> Page:
     headline = dig_string(route, "commit", "shortMessageMarkdown")
     body = dig_string(route, "commit", "bodyMessageHtml")
     message = []
-    lacks_author = False
+    # The elements that a header of this layout always has, with None for one that is missing.
+    header: list[object] = []
     if route:
         loader.add_react(route)
         _read_react(commit, route["commit"], headline, body)
     elif box := document.tree.css_first(".commit.full-commit"):
         zones.append(("header", box.css(".commit-meta, .commit-branches")))
         message = box.css(".commit-title, .commit-desc")
-        lacks_author = not box.css_first(".commit-author")
+        header.append(box.css_first(".commit-author"))
         loader.add_rails(document.tree)
         _read_rails(commit, box)
         commit.author_id = document.account_ids.get(commit.author)
     loader.fill(commit)
 
-    unread = _unread_parts(commit)
-    if lacks_author and not unread:
-        unread = ["header"]
-    gaps = [Gap(part, Cause.LAYOUT, commit.url) for part in unread]
+    gaps = [Gap(part, Cause.LAYOUT, commit.url) for part in _unread_parts(commit, header)]
     set_gaps(commit, gaps, document.damage or embedded_damage(headline, body))
     commit.message = commit.message or None
     written = embedded_links(headline, "body") + embedded_links(body, "body")
@@ -96,11 +94,11 @@ def _is_sha(value: object) -> TypeGuard[str]:
     return isinstance(value, str) and bool(_FULL_SHA.fullmatch(value))
 
 
-def _unread_parts(commit: Commit) -> list[str]:
+def _unread_parts(commit: Commit, header: list[object]) -> list[str]:
     """Name the parts that lack a value, or the whole commit if all of them do."""
     parts: dict[str, list[object]] = {
         "message": [commit.message],
-        "header": [commit.authored_at or commit.committed_at],
+        "header": [commit.authored_at or commit.committed_at, *header],
         "parents": [commit.parents],
         "files": [commit.files_changed, commit.additions, commit.deletions],
     }

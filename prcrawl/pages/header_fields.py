@@ -8,20 +8,22 @@ for a source, that source either lacks it or works it out in code.
 from base64 import b64decode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from itemloaders import ItemLoader
 from itemloaders.processors import MapCompose, TakeFirst
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from prcrawl.items import Record
+from prcrawl.items import Pull, Record
 from prcrawl.pages.document import attribute, count_before, exact_number, full_text, text_of, utc
 from prcrawl.pages.json_values import account_id_at, dig, dig_count, dig_flag, dig_text, login_at
 from prcrawl.pages.prose import title_of
 
 # The selection of a GraphQL actor, whose interface has no number.
 ACCOUNT = "{ __typename login ... on User { databaseId } ... on Bot { databaseId } }"
+
+# The selector of an element, and the function that takes a value from it.
+Element = tuple[str, Callable[[LexborNode], object]]
 
 _TAKE_FIRST = TakeFirst()
 _ISSUE_STATES = {"OPEN": "open", "CLOSED": "closed"}
@@ -41,8 +43,7 @@ class Field:
     clean: MapCompose
     # A dotted path into a page's embedded JSON, such as `milestone.title`.
     react: str = ""
-    # The selector of an element, and the function that takes the value from it.
-    rails: tuple[str, Callable[[LexborNode], object]] | None = None
+    rails: Element | None = None
     # A dotted path into the GraphQL object. A leading `?` leaves it out if the server lacks it.
     api: str = ""
     # If `api` is the key of an account: the function that takes the value from that.
@@ -100,6 +101,17 @@ def fill_from_graphql(record: Record, fields: Mapping[str, Field], node: Any) ->
     loader.fill(record)
 
 
+def clear_by_state(pull: Pull) -> None:
+    """Clear the fields that do not apply in a pull request's state."""
+    if pull.state == "open":
+        pull.closed_at = None
+    elif pull.state:
+        pull.draft = False
+    if pull.state != "merged":
+        # Until the merge, GitHub's merge commit is only a test merge.
+        pull.merged_at = pull.merged_by = pull.merge_commit = None
+
+
 def normalize_newlines(text: str | None) -> str | None:
     """End every line with a line feed, as an HTML parser does. A blank text gives None."""
     if not text:
@@ -122,8 +134,8 @@ def _default_branch(picker: LexborNode) -> str | None:
         return None
 
 
-def _diff_total(word: str, stats: LexborNode) -> int | None:
-    return count_before(word, text_of(stats))
+def _diff_total(word: str) -> Element:
+    return ".toc-diff-stats", lambda stats: count_before(word, text_of(stats))
 
 
 def _shown_number(node: LexborNode) -> int | None:
@@ -205,19 +217,19 @@ COMMIT_FIELDS = {
     "files_changed": Field(
         COUNT,
         react="headerInfo.filesChanged",
-        rails=(".toc-diff-stats", partial(_diff_total, "changed file")),
+        rails=_diff_total("changed file"),
         api="?changedFilesIfAvailable",
     ),
     "additions": Field(
         COUNT,
         react="headerInfo.additions",
-        rails=(".toc-diff-stats", partial(_diff_total, "addition")),
+        rails=_diff_total("addition"),
         api="?additions",
     ),
     "deletions": Field(
         COUNT,
         react="headerInfo.deletions",
-        rails=(".toc-diff-stats", partial(_diff_total, "deletion")),
+        rails=_diff_total("deletion"),
         api="?deletions",
     ),
 }

@@ -20,10 +20,13 @@ from prcrawl.pages.json_values import (
 from prcrawl.pages.links import Anchors, plain_zones, with_embedded_links
 from prcrawl.pages.timeline_nodes import ids_of, links_in, read_row
 
-_TEST_IDS: dict[Zone, tuple[str, ...]] = {
-    "header": ("issue-header", "issue-metadata-fixed", "issue-metadata-sticky"),
-    "timeline": ("issue-viewer-comments-container", "issue-timeline-container"),
-    "sidebar": ("issue-viewer-metadata-container", "issue-viewer-metadata-pane"),
+_ZONES: dict[Zone, str] = {
+    "header": "[data-testid=issue-header], [data-testid=issue-metadata-fixed], "
+    "[data-testid=issue-metadata-sticky]",
+    "timeline": "[data-testid=issue-viewer-comments-container], "
+    "[data-testid=issue-timeline-container]",
+    "sidebar": "[data-testid=issue-viewer-metadata-container], "
+    "[data-testid=issue-viewer-metadata-pane]",
 }
 _FIRST_EVENTS = ("frontTimelineItems", "timelineItems")
 # The list of the last events may overlap with that of the first.
@@ -63,8 +66,7 @@ def read_issue(html: Markup, url: str) -> Page:
     set_gaps(issue, gaps, document.damage or embedded_damage(*embedded))
 
     zones = plain_zones(document.tree)
-    for zone, test_ids in _TEST_IDS.items():
-        selector = ", ".join(f'[data-testid="{name}"]' for name in test_ids)
+    for zone, selector in _ZONES.items():
         zones.append((zone, document.tree.css(selector)))
     links = with_embedded_links(Anchors(document).links(zones), written)
     return Page(record=issue, events=events, links=links, meta=document.meta)

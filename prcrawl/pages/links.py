@@ -73,16 +73,15 @@ def with_embedded_links(rendered: list[Link], embedded: Iterable[Link]) -> list[
     for link in rendered:
         if link.zone != "chrome":
             unmatched[_look_of(link)].append(link)
-    links = list(rendered)
     for link in embedded:
         twins = unmatched[_look_of(link)]
         if not twins:
-            links.append(link)
+            rendered.append(link)
             continue
         twin = next((twin for twin in twins if twin.zone == link.zone), twins[0])
         twins.remove(twin)
         twin.zone, twin.role, twin.event = link.zone, link.role, link.event
-    return links
+    return rendered
 
 
 def _look_of(link: Link) -> tuple[str, str]:

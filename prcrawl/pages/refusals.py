@@ -6,33 +6,28 @@ Each is matched by its whole title, since a pull request may itself be called "R
 import re
 from html import unescape
 
+from prcrawl.items import Cause
+
 _TITLE = re.compile(rb"<title(?:\s[^>]{0,200})?>([^<]{0,300})", re.IGNORECASE)
 _SITE_NAME = re.compile(r"(?: · github(?: enterprise(?: server)?)?)+$")
+_CAUSE_OF_TITLE = {
+    "rate limit": Cause.RATE_LIMIT,
+    "too many requests": Cause.RATE_LIMIT,
+    "sign in to github": Cause.LOGIN,
+    "sign in to your account": Cause.LOGIN,
+    "page not found": Cause.NOT_FOUND,
+    "unicorn!": Cause.HTTP,
+    "server error": Cause.HTTP,
+}
 
 
-def is_rate_limit(body: bytes) -> bool:
-    return _title(body) in ("rate limit", "too many requests")
-
-
-def is_login(body: bytes) -> bool:
-    return _title(body) in ("sign in to github", "sign in to your account")
-
-
-def is_not_found(body: bytes) -> bool:
-    return _title(body) == "page not found"
-
-
-def is_server_error(body: bytes) -> bool:
-    return _title(body) in ("unicorn!", "server error")
-
-
-def _title(body: bytes) -> str:
-    """Return the page's title in lower case, without the site's name."""
+def error_page_cause(body: bytes) -> Cause | None:
+    """Return the cause that an error page stands for, or None if it is no error page."""
     match = _TITLE.search(body)
     if not match:
-        return ""
+        return None
     words = unescape(match[1].decode(errors="replace")).lower().split()
-    return _SITE_NAME.sub("", " ".join(words))
+    return _CAUSE_OF_TITLE.get(_SITE_NAME.sub("", " ".join(words)))
 
 
 def is_cut_off(body: bytes) -> bool:

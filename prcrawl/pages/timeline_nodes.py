@@ -172,9 +172,9 @@ def ids_of(items: list[Node], page_url: str) -> list[str]:
     return list(dict.fromkeys(ref.id for ref in refs if ref))
 
 
-def read_row(node: Node, record: Pull | Issue, typename: str = "") -> Row:
+def read_row(node: Node, record: Pull | Issue) -> Row:
     """Read a node. One of an unknown type keeps the type's name in `text`."""
-    typename = typename or dig_string(node, "__typename")
+    typename = dig_string(node, "__typename")
     if typename == "PullRequestCommit":
         return _own_commit(node, record)
     actor_key = "author" if "author" in node else "actor"
@@ -205,7 +205,7 @@ def read_row(node: Node, record: Pull | Issue, typename: str = "") -> Row:
 
 
 def _own_commit(node: Node, record: Pull | Issue) -> Row:
-    commit = dig_node(node, "ownCommit") or dig_node(node, "commit")
+    commit = dig_node(node.get("ownCommit", node.get("commit")))
     event = Event(
         kind="committed",
         actor=dig_text(commit, "author", "user", "login"),

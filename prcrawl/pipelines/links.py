@@ -101,7 +101,7 @@ def _shas_shown(page: Page) -> list[str]:
     record = page.record
     shas = list(map(target_sha, page.events))
     if isinstance(record, Pull):
-        shas += [*record.commits, record.merge_commit or ""]
+        shas += filter(None, [*record.commits, record.merge_commit])
     elif isinstance(record, Commit):
         shas += [record.sha, *(record.parents or ())]
     return shas
@@ -216,8 +216,7 @@ def _is_mention(link: Link, title: Link) -> bool:
 def _join(pieces: list[Link]) -> str:
     """The spaces stood between the links, so punctuation tells where they were."""
     whole = ""
-    for piece in pieces:
-        text = piece.text or ""
+    for text in filter(None, (piece.text for piece in pieces)):
         if whole and not whole.endswith(_OPENING) and not text.startswith(_CLOSING):
             whole += " "
         whole += text

@@ -99,6 +99,7 @@ def prepare_for_large_pages() -> None:
     bytes(_LARGER_THAN_A_PARSED_PAGE)
     # The objects made at start-up live to the end, so the collector can skip them.
     gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def has_feed_failed(crawler: Crawler) -> bool:

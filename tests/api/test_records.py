@@ -78,7 +78,12 @@ def thread(name, comments):
 
 
 def note(number, review=None):
-    return comment(number, "discussion_r", pullRequestReview={"id": review})
+    return comment(
+        number,
+        "discussion_r",
+        __typename="PullRequestReviewComment",
+        pullRequestReview={"id": review},
+    )
 
 
 def own_commit(number):
@@ -251,7 +256,7 @@ def test_recorded_null_author():
 def test_recorded_merge_has_the_same_anchor_by_its_url_and_by_its_id():
     (node,) = recorded_pull("pr-timeline-merged")["timelineItems"]["nodes"]
     for given in (node, node | {"url": None}):
-        found = read_row(given, RECORD, node["eventType"]).event
+        found = read_row(given | {"__typename": node["eventType"]}, RECORD).event
         assert (found.kind, found.actor, found.anchor) == ("merged", "zhquan", "event-3851866071")
 
 

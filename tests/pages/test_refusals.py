@@ -1,38 +1,36 @@
 import pytest
 
-from prcrawl.pages.refusals import is_login, is_not_found, is_rate_limit, is_server_error
+from prcrawl.pages.refusals import error_page_cause
 from tests.helpers.samples import real_page
-
-
-def refusals(html):
-    checks = (is_login, is_not_found, is_rate_limit, is_server_error)
-    return [check for check in checks if check(html.encode())]
 
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [("404", [is_not_found]), ("429", [is_rate_limit]), ("defuddle", []), ("gametp", [])],
+    [("404", "not_found"), ("429", "rate_limit"), ("defuddle", None), ("gametp", None)],
 )
 def test_real_pages(name, expected):
-    assert refusals(real_page(f"__{name}__")[0]) == expected
+    assert error_page_cause(real_page(f"__{name}__")[0].encode()) == expected
 
 
 @pytest.mark.parametrize(
     ("title", "expected"),
     [
-        ("Too many requests · GitHub", [is_rate_limit]),
-        ("Sign in to GitHub · GitHub", [is_login]),
-        ("Sign in to your account · GitHub Enterprise", [is_login]),
-        ("\n Unicorn! &middot; GitHub\n", [is_server_error]),
-        ("Rate limit by ada · Pull Request #1 · o/r · GitHub", []),
-        ("Rate limit · GitHub · Issue #1 · o/r", []),
-        ("Page not found · o/r@1234567 · GitHub", []),
+        ("Too many requests · GitHub", "rate_limit"),
+        ("Sign in to GitHub · GitHub", "login"),
+        ("Sign in to your account · GitHub Enterprise", "login"),
+        ("\n Unicorn! &middot; GitHub\n", "http"),
+        ("Rate limit by ada · Pull Request #1 · o/r · GitHub", None),
+        ("Rate limit · GitHub · Issue #1 · o/r", None),
+        ("Page not found · o/r@1234567 · GitHub", None),
     ],
 )
 def test_the_whole_title_decides(title, expected):
-    assert refusals(f"<title>{title}</title><svg><title>Rate limit</title></svg>") == expected
+    assert (
+        error_page_cause(f"<title>{title}</title><svg><title>Rate limit</title></svg>".encode())
+        == expected
+    )
 
 
 def test_bytes_that_are_no_page():
-    assert not is_rate_limit(b"")
-    assert not is_rate_limit(b"<title>\xff\xfe")
+    assert not error_page_cause(b"")
+    assert not error_page_cause(b"<title>\xff\xfe")

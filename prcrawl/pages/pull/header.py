@@ -19,7 +19,7 @@ from prcrawl.pages.document import (
     text_of,
     time_in,
 )
-from prcrawl.pages.header_fields import PULL_FIELDS, HeaderLoader, pull_status
+from prcrawl.pages.header_fields import PULL_FIELDS, HeaderLoader, clear_by_state, pull_status
 from prcrawl.pages.json_values import dig
 from prcrawl.urls import REPO_PATTERN
 
@@ -46,11 +46,7 @@ def read_header(document: Document, header: LexborNode | None, pull: Pull) -> bo
     elif header:
         _add_rails(loader, header, document.tree)
     loader.fill(pull)
-    if pull.state in ("closed", "merged"):
-        pull.draft = False
-    if pull.state != "merged":
-        # Until the merge, GitHub's merge commit is only a test merge.
-        pull.merge_commit = None
+    clear_by_state(pull)
     return None not in (pull.title, pull.state, pull.draft, pull.base_ref, pull.commits_count)
 
 
@@ -81,11 +77,8 @@ def _add_rails(loader: HeaderLoader, header: LexborNode, tree: LexborHTMLParser)
         loader.add_value("draft", status == "draft")
     # The summary names the author until the merge, and then whoever merged.
     person = login_of(summary.css_first("a.author"))
-    if status == "merged":
-        loader.add_value("merged_by", person)
-        loader.add_value("merged_at", time_in(summary))
-    else:
-        loader.add_value("author", person)
+    loader.add_value("merged_by" if status == "merged" else "author", person)
+    loader.add_value("merged_at", time_in(summary))
 
     refs = summary.css(".commit-ref")
     # The base and the head have the same markup, so they can be told apart only if both are there.

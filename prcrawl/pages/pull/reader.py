@@ -204,15 +204,11 @@ def _find_description(tree: LexborHTMLParser) -> LexborNode | None:
 
 def _without_repeated_replies(events: list[Event]) -> list[Event]:
     """Drop the copy of a thread's reply that its review shows again."""
-    kept: list[Event] = []
-    replies = set()
+    first: dict[object, Event] = {}
     for event in events:
-        if event.kind == "review_commented" and event.anchor:
-            if event.anchor in replies:
-                continue
-            replies.add(event.anchor)
-        kept.append(event)
-    return kept
+        is_reply = event.kind == "review_commented" and event.anchor
+        first.setdefault(event.anchor if is_reply else id(event), event)
+    return list(first.values())
 
 
 def _links_with_positions(section: Section, events: list[Event]) -> list[Link]:

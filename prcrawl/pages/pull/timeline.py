@@ -183,7 +183,7 @@ class TimelineReader:
     def _read_empty_group(self, group: LexborNode) -> None:
         """Add a gap for an event that GitHub counts but shows to no visitor."""
         name = _group_name(group)
-        if self._is_new(group, ("group", name)):
+        if self._is_new(group, name):
             self._add_gap("reference" if _REFERENCE_TYPE.match(name) else "row", Cause.UNAVAILABLE)
             self.tally += EMPTY_GROUP
 
@@ -280,7 +280,7 @@ class TimelineReader:
             node.attributes, "data-deferred-content-url", "data-deferred-details-content-url"
         )
         name = attribute(first, "id") or address
-        if name and not self._is_new(node, ("thread", name)):
+        if name and not self._is_new(node, name):
             return
         if thread.path is None:
             self._add_gap("thread")
@@ -413,8 +413,6 @@ def _blocks(root: LexborNode) -> Iterator[tuple[BlockKind, LexborNode]]:
     pending = list(root.iter())[::-1]
     while pending:
         node = pending.pop()
-        if not node.is_element_node:
-            continue
         if kind := _block_kind(node):
             yield kind, node
         elif node.tag not in _LEAVES:
@@ -454,6 +452,6 @@ def _group_kind(group: LexborNode) -> BlockKind | None:
         return None
     if text_of(group):
         return "unreadable"
-    if any(child.is_element_node for child in group.iter()):
+    if len(group.css("*")) > 1:
         return "unreadable"
     return "empty" if _EVENT_TYPE.match(_group_name(group)) else "unreadable"
