@@ -11,8 +11,7 @@ from prcrawl.api.queries import TYPENAMES, variables_of
 from prcrawl.errors import FetchError
 from prcrawl.items import Cause, Gap, Page, Pull
 from prcrawl.pages.json_values import dig, dig_count, dig_text
-from prcrawl.urls import Ref
-from prcrawl.urls.refs import RefKind
+from prcrawl.urls import Ref, RefKind
 
 # A batch of this size costs one rate-limit point. In batches of 50, GitHub cuts timelines short
 # and reports no error.
@@ -205,8 +204,8 @@ async def _read_item(
                 Cause.NOT_FOUND, f"{ref.id} is not of the kind requested ({ref.kind})"
             )
         return replace(ref, kind=_KINDS_OF_NUMBER[typename])
-    if ref.sha:
-        ref = replace(ref, sha=dig_text(item, "oid") or ref.sha)
+    if sha := dig_text(item, "oid"):
+        ref = replace(ref, sha=sha)
     pager = Pager(client, origin + ref.path, reads_in_parts=in_parts)
     pager.add_error_gaps(response, "repository", alias)
     if ref.kind == "pull":

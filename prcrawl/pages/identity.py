@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from prcrawl.pages.document import Document, attribute, load_page
 from prcrawl.pages.json_values import dig, dig_count, dig_text, repo_name
-from prcrawl.urls import GITHUB, REPO_PATTERN, Ref, origin_of, ref_of, repo_of_path
-from prcrawl.urls.refs import RefKind
+from prcrawl.urls import GITHUB, REPO_PATTERN, Ref, RefKind, origin_of, ref_of, repo_of_path
 
 _WEB_URL = re.compile(r"(https?://[A-Za-z0-9.-]+(?::[0-9]{1,5})?)((?:/[^?#\s]*)?)(?:[?#]\S*)?")
 _REPO = re.compile(REPO_PATTERN, re.ASCII)

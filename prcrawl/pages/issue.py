@@ -1,7 +1,5 @@
 """Reads an issue's page, from the GraphQL result that the page embeds."""
 
-from typing import Any
-
 from prcrawl.event_ids import number_events
 from prcrawl.items import Cause, Event, Gap, Issue, Page, Zone
 from prcrawl.pages.document import Document, Markup, embedded_damage, load_page, set_gaps
@@ -123,7 +121,7 @@ def _field_gaps(issue: Issue, data: Node) -> list[Gap]:
     return gaps
 
 
-def _timeline_nodes(issue: Any) -> list[Node]:
+def _timeline_nodes(issue: Node) -> list[Node]:
     """Return the issue's timeline nodes in order, each once."""
     nodes: dict[str, Node] = {}
     for key in _TIMELINES:
@@ -133,7 +131,7 @@ def _timeline_nodes(issue: Any) -> list[Node]:
     return list(nodes.values())
 
 
-def _timeline_gaps(issue: Any, nodes: list[Node], url: str) -> list[Gap]:
+def _timeline_gaps(issue: Node, nodes: list[Node], url: str) -> list[Gap]:
     """Return the gaps for an unknown layout, events that are not embedded, and hidden comments."""
     totals = []
     for key in _FIRST_EVENTS:

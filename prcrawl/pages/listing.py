@@ -16,7 +16,6 @@ from prcrawl.pages.document import (
     linked_refs,
     load_page,
     text_of,
-    tidy,
     utc,
 )
 from prcrawl.pages.identity import declared_origin, declared_repo, public_origin
@@ -138,7 +137,7 @@ def _rails_listing(tree: LexborHTMLParser) -> Listing:
         if match := _ROW_ID.fullmatch(attribute(node, "id")):
             listing.rows.append(ListedPull(int(match[1])))
     if states := tree.css_first(".table-list-header-toggle.states"):
-        counts = tidy(states.text(separator=" "))
+        counts = states.text(separator=" ")
         listing.open_count = count_before("open", counts)
         listing.closed_count = count_before("closed", counts)
     if nodes:

@@ -164,7 +164,7 @@ class PullReader:
         pull.author_id = self._account_ids.get(pull.author)
         for event in events:
             event.actor_id = event.actor_id or self._account_ids.get(event.actor)
-        return Page(record=pull, events=events, links=links, meta=list(self._meta))
+        return Page(record=pull, events=events, links=links, meta=self._meta)
 
     def _read_description(self, document: Document, row: LexborNode | None) -> bool:
         """Fill in what the description says, and return whether it was all there."""

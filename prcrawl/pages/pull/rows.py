@@ -20,7 +20,7 @@ from prcrawl.pages.document import (
     text_of,
     tidy,
 )
-from prcrawl.pages.header_fields import PULL_STATES
+from prcrawl.pages.header_fields import PULL_STATES, pull_status
 from prcrawl.pages.json_values import as_app
 from prcrawl.pages.prose import title_of
 from prcrawl.pages.pull.sentence import Sentence, read_sentence
@@ -182,7 +182,7 @@ def _state_beside(mark: LexborNode) -> str | None:
                 break
             if badge := node.css_first(".State[title]"):
                 # A reason may follow the state, as in "Closed as not planned".
-                status = attribute(badge, "title").removeprefix("Status: ").lower()
+                status = pull_status(attribute(badge, "title"))
                 return "closed" if status.startswith("closed") else PULL_STATES.get(status)
         node = node.next
     return None
