@@ -1,7 +1,8 @@
 """A repository's data: plain dicts in the shape of the REST API's, free to change at any time."""
 
 import gzip
-import json
+
+import msgspec
 
 from .builders import fill_in, updated_now
 from .fakes import EPOCH, fake_id, fake_sha
@@ -162,8 +163,8 @@ def load_repo(path, name, numbers=None):
     """Read a .jsonl.gz file of one item a line; with `numbers`, only those."""
     wanted = None if numbers is None else set(numbers)
     repo = Repo(name, default_branch="master")
-    with gzip.open(path, "rt", encoding="utf-8") as lines:
-        for item in map(json.loads, lines):
+    with gzip.open(path) as lines:
+        for item in map(msgspec.json.decode, lines):
             if wanted is None or item["number"] in wanted:
                 repo.add(item)
                 if any(event["event"] == "converted_to_discussion" for event in item["timeline"]):

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
-from graphql import build_schema, get_named_type, is_enum_type, is_union_type
+from graphql import build_ast_schema, get_named_type, is_enum_type, is_union_type, parse
 
 from tests.helpers.shared import skip_outside_ci
 
@@ -18,8 +18,7 @@ FOLDER = Path(__file__).resolve().parents[3] / ".cache" / f"graphql-schema-{VERS
 def github_schema(lacks=frozenset()):
     """`lacks` takes out each `Type`, `Type.field` and `Enum.VALUE` that it names."""
     # GitHub's own file breaks rules that are newer than it, such as those on deprecation.
-    source = _installed().read_text(encoding="utf-8")
-    schema = build_schema(source, assume_valid=True, no_location=True)
+    schema = build_ast_schema(_parsed(), assume_valid=True)
     # A made-up repository's id may need more than the 32 bits that this library allows an Int.
     schema.type_map["Repository"].fields["databaseId"].type = schema.type_map["BigInt"]
     for name in sorted(lacks, reverse=True):
@@ -30,6 +29,11 @@ def github_schema(lacks=frozenset()):
         else:
             _remove_type(schema, holder)
     return schema
+
+
+@cache
+def _parsed():
+    return parse(_installed().read_text(encoding="utf-8"), no_location=True)
 
 
 def _remove_type(schema, gone):
