@@ -26,7 +26,6 @@ CRAWL_MODULE = "prcrawl.scripting"
 # These run or warn on import, or bring in a library that is large or starts threads.
 NOT_PRELOADED = ("__main__", "parquet", "prcrawl.browser.", "remote_control", "statsmailer")
 LOADED_BY_A_CRAWL = (
-    "markdown_it",
     "platformdirs",
     "prcrawl.browser.handler",
     "scrapy.cmdline",
