@@ -126,9 +126,9 @@ def _remove_surplus_batches(feed: Feed, repo: str | None, written: list[str]) ->
     surplus = {}
     for batch_id in count(len(written) + 1):
         uri = feed.target(repo, batch_id)
+        file = feed.own_path(uri) or _S3Object(feed.storage(uri))
         if uri in written:
             break
-        file = feed.own_path(uri) or _S3Object(feed.storage(uri))
         if not file.is_file():
             break
         surplus[uri] = file
