@@ -100,7 +100,6 @@ class Feed:
         self.filter = load_object(options.get("item_filter") or ItemFilter)(options)
 
         self.fields = options["fields"]
-        self._check_storage()
         if self.is_built_in:
             self._check_format()
             self._choose_fields()
@@ -201,7 +200,7 @@ class Feed:
         if header != column_names(self.fields):
             raise _refusal(path, f"it has other columns than this feed; {advice}")
 
-    def _check_storage(self) -> None:
+    def check_storage(self) -> None:
         if self.batch_size and not self.placeholders & {"batch_id", "batch_time"}:
             raise ValueError("batches need %(batch_id)d or %(batch_time)s in the name")
         if _scheme(self.uri) in ("s3", "gs") and not urlsplit(self.uri).netloc:
@@ -262,8 +261,10 @@ def read_feeds(spider: Spider) -> Iterator[Feed]:
     for name, options in entries.items():
         uri = str(name.absolute() if isinstance(name, Path) else name)
         try:
-            for table in _tables(uri, options):
-                yield Feed(spider, uri, options, table, time)
+            feeds = [Feed(spider, uri, options, table, time) for table in _tables(uri, options)]
+            # The tables share their storage, and one for S3 is slow to make.
+            feeds[0].check_storage()
+            yield from feeds
         except (NotConfigured, *_MISTAKES) as error:
             raise _refusal(uri, error) from None
 
