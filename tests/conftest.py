@@ -50,6 +50,8 @@ def pytest_xdist_auto_num_workers():
 
 def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.name not in LONGEST)
+    # The modules and tests live to the end, so the collector can skip them.
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
