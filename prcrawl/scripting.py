@@ -24,6 +24,13 @@ from prcrawl.errors import BadArgumentError, PrcrawlError
 
 _OUTPUT = "output.pickle"
 _POLL_SECONDS = 0.2
+# In its own group the child does not get Ctrl-C twice, which would end it with no tables.
+_OWN_GROUP: dict[str, Any] = {"start_new_session": True}
+_STOP_SIGNAL: int = signal.SIGTERM
+if sys.platform == "win32":
+    _OWN_GROUP = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    # SIGTERM would kill the process at once there.
+    _STOP_SIGNAL = signal.CTRL_BREAK_EVENT
 
 
 class CrawlResult(dict[str, Any]):
@@ -84,10 +91,8 @@ def _with_local_classes(value: Any) -> Any:
 def _run_child(folder: str, pickled: bytes) -> int:
     env = os.environ | {"PYTHONPATH": os.pathsep.join(str(path) or "." for path in sys.path)}
     command = [sys.executable, "-P", "-m", __name__, folder]
-    # In its own group the child does not get Ctrl-C twice, which would end it with no tables.
-    options, stop_signal = _own_process_group()
     # The settings go through a pipe and not a file, since they may hold a token.
-    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, **options) as child:
+    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, **_OWN_GROUP) as child:
         assert child.stdin is not None
         try:
             with suppress(BrokenPipeError), child.stdin:
@@ -97,17 +102,9 @@ def _run_child(folder: str, pickled: bytes) -> int:
                 with suppress(subprocess.TimeoutExpired):
                     return child.wait(_POLL_SECONDS)
         except KeyboardInterrupt:
-            child.send_signal(stop_signal)
+            child.send_signal(_STOP_SIGNAL)
             child.wait()
             raise
-
-
-def _own_process_group() -> tuple[dict[str, Any], int]:
-    """Popen's options for a new process group, and the signal that stops a crawl in it cleanly."""
-    if sys.platform == "win32":
-        # SIGTERM would kill the process at once there.
-        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}, signal.CTRL_BREAK_EVENT
-    return {"start_new_session": True}, signal.SIGTERM
 
 
 def _crawl_in_child(
@@ -133,7 +130,7 @@ def _crawl_in_child(
         raise PrcrawlError(spider.faults.unreported)
     if has_feed_failed(crawler):
         raise PrcrawlError("a feed could not be written; the log says why, and the store is safe")
-    return msgspec.json.decode(msgspec.json.encode(spider.reports)), spider.arguments.is_for_many
+    return msgspec.to_builtins(spider.reports), spider.arguments.is_for_many
 
 
 def _main(folder: Path) -> None:

@@ -35,7 +35,7 @@ def take_diff(page: Page, diff: Diff) -> None:
     assert isinstance(pull, Pull)
     if _has_all_files(page) and sizes_differ(pull, diff):
         return
-    _fill_nulls(pull, diff, "head_sha", *SIZES)
+    fill_nulls(pull, diff, "head_sha", *SIZES)
     pull.base_sha, page.files = diff.base_sha, diff.files
     _set_files_gap(pull, None)
 
@@ -48,10 +48,10 @@ def keep_earlier_diff(new: Page, old: Page) -> None:
     pull, earlier = new.record, old.record
     assert isinstance(pull, Pull)
     assert isinstance(earlier, Pull)
-    _fill_nulls(pull, earlier, "head_sha")
+    fill_nulls(pull, earlier, "head_sha")
     if sizes_differ(pull, earlier):
         return
-    _fill_nulls(pull, earlier, "base_sha", *SIZES)
+    fill_nulls(pull, earlier, "base_sha", *SIZES)
     if not _has_better_files(old, new):
         return
     pull.base_sha, new.files = earlier.base_sha or pull.base_sha, old.files
@@ -77,10 +77,11 @@ def sizes_differ(pull: Pull, other: Pull | Diff) -> bool:
     return any(len({getattr(pull, name), getattr(other, name)} - {None}) > 1 for name in SIZES)
 
 
-def _fill_nulls(pull: Pull, source: Pull | Diff, *names: str) -> None:
+def fill_nulls(record: object, source: object, *names: str) -> None:
+    """Give each of these fields that is null its value in `source`."""
     for name in names:
-        if getattr(pull, name) is None:
-            setattr(pull, name, getattr(source, name))
+        if getattr(record, name, "") is None:
+            setattr(record, name, getattr(source, name))
 
 
 def _has_all_files(page: Page) -> bool:

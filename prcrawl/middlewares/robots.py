@@ -91,7 +91,6 @@ class StrictRobotsMiddleware(Component):
     def _obey_crawl_delay(self, request: Request, delay: float) -> None:
         shards = self.crawler.settings.getint("PRCRAWL_SHARD_COUNT", 1)
         self.throttle(request).keep_apart(delay * shards)
-        self.crawler.stats.max_value("prcrawl/crawl_delay", delay * shards)
         logger.info(
             "robots.txt has a Crawl-delay of %g s, so %s at least %g s apart.",
             delay,

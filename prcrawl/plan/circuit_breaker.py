@@ -18,14 +18,13 @@ class CircuitBreaker:
     always fail would stop every run.
     """
 
-    def __init__(self) -> None:
-        self.reason: str | None = None
-        self._pulls = 0
-        self._unreadable = 0
-        self._unreadable_in_a_row = 0
-        self._failures_in_a_row = 0
-        self._absent_in_a_row = 0.0
-        self._recheck_at: float = _ABSENT_IN_A_ROW
+    reason: str | None = None
+    _pulls = 0
+    _unreadable = 0
+    _unreadable_in_a_row = 0
+    _failures_in_a_row = 0
+    _absent_in_a_row = 0.0
+    _recheck_at: float = _ABSENT_IN_A_ROW
 
     @property
     def needs_recheck(self) -> bool:
@@ -37,7 +36,8 @@ class CircuitBreaker:
         self._absent_in_a_row += 0.1 if is_expected else 1
 
     def note_present(self) -> None:
-        self._absent_in_a_row, self._recheck_at = 0, _ABSENT_IN_A_ROW
+        self._absent_in_a_row = self._failures_in_a_row = 0
+        self._recheck_at = _ABSENT_IN_A_ROW
 
     def note_recheck(self) -> None:
         more = min(max(self._absent_in_a_row, _ABSENT_IN_A_ROW), _MOST_BETWEEN_CHECKS)

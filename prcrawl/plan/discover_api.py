@@ -1,6 +1,7 @@
 """Finds the pull requests through the API's list, which also shows which of them have changed."""
 
 import logging
+import sys
 from datetime import datetime
 
 from prcrawl.arguments.selection import Selection
@@ -31,7 +32,7 @@ def _read_listed(run: Run, selection: Selection) -> Steps[None]:
     cursors: set[str | None] = set()
     cursor, previous, listed, room = None, None, 0, selection.at_most
     is_list_whole, may_lack_some = True, False
-    while cursor not in cursors:
+    while True:
         cursors.add(cursor)
         page = yield from require(ListRequest(repo=run.repo, cursor=cursor), run.site, "api")
         rows = page.rows
@@ -40,24 +41,27 @@ def _read_listed(run: Run, selection: Selection) -> Steps[None]:
         room -= len(wanted)
         listed += len(rows)
         is_list_whole &= page.is_whole
-        end = len(rows) if room else rows.index(wanted[-1])
         for index in page.missing_at:
-            if index <= end:
+            # One that is missing after the last within `limit` is not wanted.
+            if room or index <= rows.index(wanted[-1]):
                 may_lack_some |= _may_be_wanted(selection, rows[:index], rows[index:])
         run.freshness.note_listed(rows)
-        numbers = [row.number for row in rows if row in wanted or _has_left_selection(run, row)]
+        numbers = {row.number for row in wanted}
+        numbers.update(row.number for row in rows if _has_left_selection(run, row))
         if not selection.limit:
             run.progress.done += len(rows) - len(numbers)
             if selection.since:
-                unlisted = max(run.total - listed, 0)
-                run.progress.total = listed + _estimate_since(selection.since, rows, unlisted)
-        yield from run.read(numbers)
+                run.progress.total = min(listed + _estimate_since(selection.since, rows), run.total)
+        yield from run.read(sorted(numbers, reverse=True))
         yield _note_unlisted(run, page, previous)
         cursor, previous = page.next_cursor, page
         if cursor in cursors:
             # A shortfall is the failure then, so the rows that were left out need no other.
             may_lack_some &= not _compare_with_count(run, listed, is_list_whole=is_list_whole)
-        elif not room or _has_passed(selection, rows):
+            break
+        if not room:
+            break
+        if _has_passed(selection, rows):
             break
     if may_lack_some:
         detail = "the API left out a part of the list"
@@ -66,11 +70,11 @@ def _read_listed(run: Run, selection: Selection) -> Steps[None]:
 
 def _compare_with_count(run: Run, listed: int, *, is_list_whole: bool) -> int:
     """Record and return by how many the list fell short of the site's count."""
-    earlier, shortfall = run.store.shortfall, max(0, run.total - listed)
+    shortfall = max(0, run.total - listed)
     run.note_shortfall(shortfall)
-    if shortfall and shortfall == earlier and is_list_whole:
-        # Twice an undamaged list fell short by as many, so the count is wrong.
-        logger.warning("The API counts %s more than it lists, as it did before.", earlier)
+    if shortfall and shortfall == run.earlier_shortfall and is_list_whole:
+        # In two runs an undamaged list fell short by as many, so the count is wrong.
+        logger.warning("The API counts %s more than it lists, as it did before.", shortfall)
         run.store.pulls_on_site = listed
     return shortfall
 
@@ -97,21 +101,21 @@ def _may_be_wanted(selection: Selection, newer: list[ListedPull], older: list[Li
     return True
 
 
-def _estimate_since(since: str, rows: list[ListedPull], unlisted: int) -> int:
-    """Return how many of the unlisted ones are from `since` on, if all came at these rows' rate."""
-    dates = sorted(datetime.fromisoformat(row.created_at) for row in rows if row.created_at)
-    if len(set(dates)) < 2:
-        return unlisted
-    pages = (dates[0] - datetime.fromisoformat(since)) / (dates[-1] - dates[0])
-    return min(max(round(pages * len(dates)), 0), unlisted)
+def _estimate_since(since: str, rows: list[ListedPull]) -> int:
+    """Return how many after these rows are from `since` on, if they came at the same rate."""
+    dates = {datetime.fromisoformat(row.created_at) for row in rows if row.created_at}
+    if len(dates) < 2:
+        return sys.maxsize
+    pages = (min(dates) - datetime.fromisoformat(since)) / (max(dates) - min(dates))
+    return max(round(pages * len(rows)), 0)
 
 
 def _has_left_selection(run: Run, row: ListedPull) -> bool:
     """Whether it has to be read once more, because its record would keep the old state."""
     pull = run.state.pull(row.number)
-    if pull is None or pull.state == row.state:
+    if pull is None:
         return False
-    return pull.role == Role.SELECTED and run.is_selected(row.number)
+    return pull.role == Role.SELECTED and pull.state != row.state and run.is_selected(row.number)
 
 
 def _note_unlisted(run: Run, page: PullList, previous: PullList | None) -> list[ItemRequest]:

@@ -18,9 +18,8 @@ from prcrawl.plan.requests import (
     Steps,
 )
 from prcrawl.plan.run import Run
-from prcrawl.store.doubts import count_pulls, failed_numbers, find_doubts
+from prcrawl.store.doubts import PullCount, count_pulls, failed_numbers, find_doubts
 from prcrawl.store.frontier import selected_ids
-from prcrawl.store.pages import StoredItem
 from prcrawl.store.runs import past_runs
 from prcrawl.urls.site import pulls_path
 
@@ -95,13 +94,17 @@ class HtmlDiscovery:
         count = count_pulls(self.store)
         if count.withheld and not count.found:
             raise PrcrawlError(f"robots.txt or the law withholds the pull requests of {run.repo}")
-        if self._why_unsure and (count.missing or count.on_site is None):
-            self._report_unsure(self._why_unsure)
+        if self._why_unsure:
+            self._report_unsure(self._why_unsure, count)
 
-    def _report_unsure(self, error: FetchError) -> None:
+    def _report_unsure(self, error: FetchError, count: PullCount) -> None:
         """Fail the run if another can tell whether higher numbers are in use, and else warn."""
+        if count.on_site and not count.missing:
+            return
+        # These are compared with the site's count, at the latest when the shards are merged.
+        if self.run.has_searched_all:
+            return
         if self.selection.walks_every_number:
-            # The site's count shows it, at the latest when the shards are merged.
             return
         detail = _MAY_LACK_NEWEST.format(self.highest, error.detail)
         if error.cause in _PASSING_CAUSES:
@@ -157,7 +160,6 @@ class HtmlDiscovery:
             if self._missing():
                 yield from self._search_for_missing(self._lasting_shortfall())
             run.note_shortfall(self._missing())
-            self._why_unsure = None
         if selection.limit:
             highest = self.state.highest_number()
             self.store.last_limited_run = [repr(selection), run.repository.total, highest]
@@ -182,11 +184,11 @@ class HtmlDiscovery:
             return False
         if self.state.first_run == 1:
             return False
-        selection, total, highest = self.store.last_limited_run or (None, None, 0)
-        if selection != repr(self.selection) or total is None:
-            return True
-        found = self.state.count_pulls_above(highest) + self.state.reappeared
-        return bool(total + found != self.run.repository.total)
+        match self.store.last_limited_run:
+            case [selection, int(total), highest] if selection == repr(self.selection):
+                found = self.state.count_pulls_above(highest) + self.state.reappeared
+                return total + found != self.run.repository.total
+        return True
 
     def _lasting_shortfall(self) -> int:
         """Return how many the last two runs both missed. They are not searched for again."""
@@ -196,7 +198,7 @@ class HtmlDiscovery:
         for earlier in past_runs(self.store, limit=3)[1:]:
             short_runs += any(problem.cause == Cause.COUNT for problem in earlier.failures)
         is_lasting = any(doubt.is_lasting for doubt in find_doubts(self.store) if doubt.at_most)
-        return self.store.shortfall if is_lasting or short_runs == 2 else 0
+        return self.run.earlier_shortfall if is_lasting or short_runs == 2 else 0
 
     def _find_highest(self) -> Steps[None]:
         """Raise `highest` to the highest number in use, unless the refs have given it."""
@@ -206,18 +208,21 @@ class HtmlDiscovery:
         run.progress.begin("Finding the newest")
         # There are at least as many numbers as pull requests.
         self.highest = max(self.highest, run.total)
-        # One shard cannot tell whether the site's count is met.
+        # The site's count shows whether a crawl of all has found all, but not for one shard.
         if selection.walks_every_number and run.total and not selection.shard:
             yield from self._probe_for_highest(looks_far=False)
-        elif not (yield from self._ask_for_highest(request := NewestRequest(repo=run.repo))):
-            self._why_unsure = request.failure
-            yield from self._probe_for_highest(looks_far=True)
+        else:
+            self._why_unsure = yield from self._ask_for_highest(NewestRequest(repo=run.repo))
+            if self._why_unsure:
+                yield from self._probe_for_highest(looks_far=True)
         self.store.highest_number = self.highest
 
-    def _ask_for_highest(self, request: InfoRequest[int]) -> Steps[bool]:
+    def _ask_for_highest(self, request: InfoRequest[int]) -> Steps[FetchError | None]:
         yield [request]
-        self.highest = max(self.highest, request.result or 0)
-        return request.result is not None
+        if request.result is None:
+            return request.failure
+        self.highest = max(self.highest, request.result)
+        return None
 
     def _probe_for_highest(self, *, looks_far: bool) -> Steps[None]:
         run = self.run
@@ -232,7 +237,9 @@ class HtmlDiscovery:
         while self.highest > before:
             before = self.highest
             yield from self._probe(self.selection.numbers_above(before, self._near_steps))
-            if looks_far and not before < self.highest <= start + _LONG_CLIMB:
+            if before < self.highest <= start + _LONG_CLIMB:
+                continue
+            if looks_far:
                 yield from self._probe(self.selection.numbers_above(self.highest, _FAR_STEPS))
 
     def _confirm_newest(self) -> Steps[None]:
@@ -264,8 +271,8 @@ class HtmlDiscovery:
         if selection.until:
             numbers = yield from self._without_newer(numbers, selection.until)
         progress.begin("Pull requests", selection.limit)
-        if not (selection.limit or selection.since):
-            progress.total = len(numbers)
+        if not selection.since:
+            progress.total = min(len(numbers), selection.at_most)
         uses_list = self._is_open_list_worth_reading(numbers)
         size, passed = _SINCE_BATCH_SIZE if selection.since else _BATCH_SIZE, 0
         while (room := selection.at_most - self._counted_for_limit) > 0:
@@ -322,22 +329,25 @@ class HtmlDiscovery:
             middle = (start + end) // 2
             if at_least:
                 middle = min(middle, 2 * start)
-            found = yield from self._first_pull(numbers[middle:end])
-            if found and (found.created_at or "") > time:
-                start = numbers.index(found.number) + 1
+            passed, created_at = yield from self._first_date(numbers[middle:end])
+            if created_at > time:
+                start = middle + passed
             else:
                 end = middle
         return (start + end) // 2
 
-    def _first_pull(self, numbers: list[int]) -> Steps[StoredItem | None]:
-        """Issues are passed over, because a transferred one has an old date under a new number."""
-        for ref in map(self.run.pull, numbers):
+    def _first_date(self, numbers: list[int]) -> Steps[tuple[int, str]]:
+        """Return how many of these it takes to reach a pull request, and when that was opened.
+
+        Issues are passed over, because a transferred one has an old date under a new number.
+        """
+        for count, ref in enumerate(map(self.run.pull, numbers), 1):
             if not self.state.item(ref.id):
                 yield self.run.due([ref], "probe", self.highest)
             item = self.state.item(ref.id)
             if item and item.kind == "pull" and item.created_at:
-                return item
-        return None
+                return count, item.created_at
+        return 0, ""
 
     def _has_read_every_pull(self) -> Steps[bool]:
         """Whether this run alone has read the site's count. Those read earlier may be deleted."""

@@ -78,7 +78,9 @@ class Forecast:
         run, selection = self.run, self.run.selection
         # With `limit`, the cost of those that do not match is spread over those that do.
         read = run.selected_read if selection.limit else run.pulls_read
-        if read < self._next_sample or run.progress.total is None:
+        if read < self._next_sample:
+            return
+        if run.progress.total is None:
             return
         self._next_sample = 2 * read
         left = max(run.progress.total - run.progress.done, len(selection.extra) - read)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from scrapy.settings import BaseSettings
@@ -50,32 +50,32 @@ _MOST_RENAMES = 3
 _OWNER_FOLDER = "@all"
 
 
+@dataclass(eq=False)
 class RepoJob:
     """What the spider drives: it takes `batches`, reports what came of them, and calls `finish`."""
 
+    choice: RepoChoice
+    arguments: Arguments
+    site: Site
+    settings: BaseSettings
+    # Gives the seconds between requests, which robots.txt may raise.
+    delay: Callable[[], float]
+    # None until the repository has been found and its store is open.
+    run: Run | None = None
     # For an owner: the repositories to crawl, which may be some of them even if the job failed.
-    found: Sequence[RepoChoice] = ()
+    found: list[RepoChoice] = field(default_factory=list)
+    _has_planned_all = False
+    _has_claimed_report = False
 
-    def __init__(
-        self, choice: RepoChoice, arguments: Arguments, site: Site, settings: BaseSettings
-    ) -> None:
-        self.choice = choice
-        self.arguments = arguments
-        self.site = site
-        self.settings = settings
+    def __post_init__(self) -> None:
+        arguments = self.arguments
         self.report = RunReport(
-            repo=choice.name, arguments=dict(arguments.given), job=arguments.job
+            repo=self.choice.name, arguments=dict(arguments.given), job=arguments.job
         )
         self.progress = Progress()
-        # None until the repository has been found and its store is open.
-        self.run: Run | None = None
-        # The seconds between requests. The spider replaces this, since robots.txt may ask for more.
-        self.delay: Callable[[], float] = lambda: settings.getfloat("DOWNLOAD_DELAY")
         self._root = arguments.output
         if arguments.shard:
             self._root /= arguments.shard.folder_name
-        self._has_planned_all = False
-        self._has_claimed_report = False
 
     @property
     def folder(self) -> Path:
@@ -195,6 +195,7 @@ class RepoJob:
     def _record(self, run: Run) -> None:
         store, state, report = run.store, run.state, self.report
         state.discard_unconfirmed()
+        report.pulls_on_site = store.pulls_on_site
         for number in run.wanted:
             absence = state.absence(run.pull(number).id)
             if absence and absence.cause in ABSENT_CAUSES:
@@ -260,7 +261,6 @@ class RepoJob:
             arguments, selection, repository, self.site, state, self.report, self.progress
         )
         store.shard = str(arguments.shard or "")
-        self.report.pulls_on_site = repository.total
         pipelines = self.settings.getwithbase("ITEM_PIPELINES")
         state.note_pipelines(sorted(str(name) for name in pipelines if pipelines[name] is not None))
         return self.run
@@ -320,7 +320,6 @@ class OwnerJob(RepoJob):
         request = OwnerRequest(repo=owner)
         yield [request]
         listed = request.result or OwnerList({}, request.failure)
-        self.found = []
         for name in sorted(listed.obstacles, key=str.lower):
             if obstacle := listed.obstacles[name]:
                 logger.warning("%s is left out, because %s.", name, obstacle)

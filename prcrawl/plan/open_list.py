@@ -14,7 +14,7 @@ class OpenList:
         self._freshness = freshness
         self._repo = repository.name
         # The number of open pull requests, according to the page that was read last.
-        self._count = repository.open_count
+        self._count: int | None = None
         self.numbers: set[int] = set()
         if repository.open_pulls:
             self._note(repository.open_pulls)

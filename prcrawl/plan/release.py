@@ -93,9 +93,12 @@ class Release:
         graph, git = self._graph, self.run.git
         assert git is not None
         if revs := self.run.arguments.revs:
-            old, new = _range_names(changes, revs)
-            start = self._commits(ends_of_range(git, old or ""))
-            return start, self._commits(ends_of_range(git, new))
+            old, dots, new = revs.partition("..")
+            if not dots:
+                previous, new = find_range(changes, None if revs == UNRELEASED else revs, Options())
+                old = previous or ""
+            start = self._commits(ends_of_range(git, old))
+            return start, self._commits(ends_of_range(git, new or graph.refs.trunk))
         change = self.run.arguments.change
         if isinstance(change, str) and (commit := graph.find(change)):
             return self._commits(commit.parents), [commit]
@@ -142,7 +145,7 @@ class Release:
     def _read_squashed_originals(self, id_: str) -> Steps[None]:
         """Read the pull requests whose commits a backport names, where no branch has those."""
         run, heads = self.run, self.run.ref_heads
-        claimed = self._claimed_by(id_)
+        claimed = _own_refs(run, run.state.originals_named_by(id_))
         shas = tuple(ref.sha for ref in claimed if ref.sha and not self._graph.find(ref.sha))
         yield from self._read(number for number in heads if heads[number].startswith(shas))
         for sha in shas:
@@ -157,7 +160,7 @@ class Release:
         request = BranchesRequest(repo=run.repo, commit=commit_id(run.repo, sha))
         yield [request]
         if request.result and request.result.readable:
-            numbers = _numbers_of(request.result.pulls)
+            numbers = [ref.number for ref in _own_refs(run, request.result.pulls)]
         elif (
             request.failure.cause == Cause.NOT_FOUND
             and stored
@@ -178,21 +181,28 @@ class Release:
     def _read(self, numbers: Iterable[int]) -> Steps[None]:
         """Select these pull requests, and in turn those that they copy, revert or squash."""
         run = self.run
-        while new := sorted(set(numbers) - self._done, reverse=True):
-            self._done.update(new)
-            run.selection = replace(run.selection, extra=run.selection.extra | set(new))
-            own = list(filter(run.selection.has_number, new))
+        while new := set(numbers) - self._done:
+            self._done |= new
+            run.selection = replace(run.selection, extra=run.selection.extra | new)
+            own = sorted(filter(run.selection.has_number, new), reverse=True)
             run.progress.begin("Pull requests of the release", len(own))
-            ids = [run.pull(number).id for number in (yield from run.read(own))]
+            selected = yield from run.read(own)
             lookup = Lookup(run.store)
-            pulls = list(filter(None, map(lookup.pull, ids)))
+            pulls = list(filter(None, (lookup.pull(run.pull(number).id) for number in selected)))
             self._attributed.update(Landed(lookup).owners(pulls))
-            numbers = {number for id_ in ids for number in self._named_by(id_)}
-            if not run.arguments.change:
-                for pull in pulls:
-                    numbers.update(self._merged_into_head(pull, lookup))
+            numbers = [number for pull in pulls for number in self._named_by(pull, lookup)]
 
-    def _merged_into_head(self, pull: Pull, lookup: Lookup) -> Iterator[int]:
+    def _named_by(self, pull: Pull, lookup: Lookup) -> Iterator[int]:
+        ids = self.run.state.originals_named_by(pull.id)
+        if not self.run.arguments.change:
+            ids += self._merged_into_head(pull, lookup)
+        for ref in _own_refs(self.run, ids):
+            if not ref.sha:
+                yield ref.number
+            elif (commit := self._graph.find(ref.sha)) and commit.pull:
+                yield commit.pull
+
+    def _merged_into_head(self, pull: Pull, lookup: Lookup) -> Iterator[str]:
         """Yield the pull requests of a feature branch, whose commits a squash has replaced."""
         if pull.state != "merged":
             return
@@ -202,27 +212,8 @@ class Release:
             if sha in self._graph.commits:
                 continue
             for said in read_message(pull.repo, sha, subject):
-                ref = parse_id(said.target)
-                if said.relation == "lands" and ref and self.run.is_own(ref):
-                    yield ref.number
-
-    def _claimed_by(self, id_: str) -> list[Ref]:
-        refs = filter(None, map(parse_id, self.run.state.originals_named_by(id_)))
-        return list(filter(self.run.is_own, refs))
-
-    def _named_by(self, id_: str) -> Iterator[int]:
-        for ref in self._claimed_by(id_):
-            if not ref.sha:
-                yield ref.number
-            elif (commit := self._graph.find(ref.sha)) and commit.pull:
-                yield commit.pull
-
-
-def _range_names(changes: Changes, revs: str) -> tuple[str | None, str]:
-    old, dots, new = revs.partition("..")
-    if dots:
-        return old, new or changes.graph.refs.trunk
-    return find_range(changes, None if revs == UNRELEASED else revs, Options())
+                if said.relation == "lands":
+                    yield said.target
 
 
 def _numbers_in_doubt(changes: Changes, id_: str) -> set[int]:
@@ -292,8 +283,8 @@ def _is_unread(run: Run, number: int) -> bool:
 
 
 def _selected_numbers(run: Run) -> list[int]:
-    return _numbers_of(selected_ids(run.store, run.selection))
+    return [ref.number for ref in _own_refs(run, selected_ids(run.store, run.selection))]
 
 
-def _numbers_of(ids: Iterable[str]) -> list[int]:
-    return [ref.number for ref in map(parse_id, ids) if ref]
+def _own_refs(run: Run, ids: Iterable[str]) -> Iterator[Ref]:
+    return filter(run.is_own, filter(None, map(parse_id, ids)))

@@ -15,7 +15,7 @@ from prcrawl.items import ABSENT_CAUSES, Cause, Page, Pull, Record, Role
 from prcrawl.listings import Repository
 from prcrawl.plan.circuit_breaker import CircuitBreaker
 from prcrawl.plan.open_list import OpenList
-from prcrawl.plan.requests import ItemRequest, PlanRequest, Purpose, ReplayRequest, Steps
+from prcrawl.plan.requests import ItemRequest, Purpose, ReplayRequest, Steps
 from prcrawl.store.crawl_state import CrawlState, describe_gap
 from prcrawl.store.due import DuePages, Freshness
 from prcrawl.store.rereads import merge_reads
@@ -78,6 +78,7 @@ class Run:
         self.is_own = self.state.is_own
         self.uses_api = self.arguments.source == "api"
         self.breaker = CircuitBreaker()
+        self.earlier_shortfall = self.store.shortfall
         # The numbers that were asked for as selected ones, whatever came of it.
         self.wanted: set[int] = set()
         # A page with any other repository id may be from a new repository that took over the name,
@@ -181,8 +182,7 @@ class Run:
     def read(self, numbers: Collection[int], unused_above: float = inf) -> Steps[list[int]]:
         """Request those of these numbers that are due, and return those that are then selected."""
         requests = self.due(map(self.pull, numbers), "select", unused_above)
-        if not self.selection.limit:
-            self.progress.done += len(numbers) - len(requests)
+        self.progress.done += len(numbers) - len(requests)
         yield requests
         self.wanted.update(numbers)
         selected = list(filter(self.is_selected, numbers))
@@ -191,8 +191,6 @@ class Run:
 
     def promote(self, refs: Iterable[Ref], role: Role) -> Steps[None]:
         """Raise stored pages to this role, and send them through the pipelines again."""
-        purpose: Purpose = "select" if role == Role.SELECTED else "follow"
-        requests: list[PlanRequest] = []
         for ref in refs:
             item = self.state.item(ref.id)
             if item is None:
@@ -200,10 +198,9 @@ class Run:
             if item.dropped:
                 # A page that a pipeline dropped is not in the store, so it is downloaded again.
                 if item.dropped <= role:
-                    requests.append(ItemRequest(ref, purpose))
+                    yield [ItemRequest(ref, "select" if role == Role.SELECTED else "follow")]
             elif item.role < role and (page := self.state.page(item.id)):
-                requests.append(ReplayRequest(_in_role(page, role)))
-        yield requests
+                yield [ReplayRequest(_in_role(page, role))]
 
     def role_of(self, request: ItemRequest, record: Record) -> Role:
         """Return the role in which a record will be stored. A role is never lowered."""
@@ -239,7 +236,6 @@ class Run:
         if record.id.lower() != request.ref.id.lower():
             self.state.note_absence(request.ref, Cause.MOVED, record.url, record.id)
         self.breaker.note_present()
-        self.breaker.note_response()
         self.progress.advance()
         self.report.unknown_events += sum(event.kind == "unknown" for event in page.events)
         if isinstance(record, Pull):
@@ -351,18 +347,13 @@ class Run:
             return cause in ABSENT_CAUSES
         if self.state.failure(ref.id) or self.state.absence(ref.id):
             return True
-        # For a known pull request, the first "not found" is more likely an error of the site's.
-        return not self._is_known_pull(ref)
-
-    def _is_known_pull(self, ref: Ref) -> bool:
-        """Whether a list shows it, or git shows that it has landed."""
         if not self.is_own(ref):
-            return False
-        if ref.number in self.freshness.listed:
             return True
-        if ref.number not in self.selection.extra:
+        # If a list shows it, or git shows that it has landed, the first "not found" is more
+        # likely an error of the site's.
+        if ref.number in self.freshness.listed:
             return False
-        return ref.number in self.ref_heads
+        return ref.number not in self.selection.extra.intersection(self.ref_heads)
 
     def _absent(
         self, request: ItemRequest, cause: Cause, url: str, moved_to: str | None = None

@@ -15,7 +15,7 @@ from prcrawl.plan.follow import follow
 from prcrawl.plan.forecast import Forecast
 from prcrawl.plan.release import Release
 from prcrawl.plan.repo_checks import recheck
-from prcrawl.plan.requests import ItemRequest, PlanRequest, ReplayRequest, Steps, UpdatesRequest
+from prcrawl.plan.requests import ItemRequest, PlanRequest, Steps, UpdatesRequest
 from prcrawl.plan.run import Run
 from prcrawl.plan.use_git import open_clone, read_site_refs, update_from_clone
 from prcrawl.store.frontier import Frontier
@@ -28,8 +28,6 @@ logger = logging.getLogger(__name__)
 # Batches are sent in slices of about this many downloads, so that a repository which has vanished
 # is noticed soon.
 _SLICE = 20
-# A replayed page needs no download, and counts as this share of one.
-_REPLAY_COST = 0.2
 # After a round that took longer than this, its first reads are old, so a quick one checks them.
 _LONG_SECONDS = 60
 _MOST_ROUNDS = 3
@@ -57,8 +55,7 @@ def run_steps(run: Run, settings: BaseSettings, delay: Callable[[], float]) -> S
         if round_number:
             run.begin_round()
         began, waits = monotonic(), run.report.waits["count"]
-        if not run.uses_api and run.arguments.refresh != "none":
-            yield from _find_updates(run)
+        yield from _find_updates(run)
         yield from read_site_refs(run, is_enabled=settings.getbool("PRCRAWL_USE_REFS"))
         yield from open_clone(run)
         release = Release(run) if run.arguments.is_for_release else None
@@ -88,13 +85,19 @@ def _needs_another_round(run: Run, *, was_long: bool) -> bool:
         return False
     if run.arguments.refresh == "none":
         return False
+    if not run.has_list_of_updates:
+        return False
     # The gate rests only on a crawl of a branch or of everything.
-    return run.has_list_of_updates and bool(run.arguments.branch or run.report.is_whole)
+    return bool(run.arguments.branch or run.report.is_whole)
 
 
 def _find_updates(run: Run) -> Steps[None]:
     """Mark the stored pages that have changed, and note that the rest have not."""
     freshness, oldest_check = run.freshness, run.freshness.oldest_check
+    if run.uses_api:
+        return
+    if run.arguments.refresh == "none":
+        return
     freshness.note_no_longer_open(filter(run.open_list.lacks, run.state.open_numbers()))
     if not oldest_check:
         return
@@ -150,29 +153,25 @@ def _suspect_old_reads(run: Run) -> None:
 def _read_pages(
     run: Run, settings: BaseSettings, release: Release | None, forecast: Forecast
 ) -> Steps[None]:
-    is_search = not run.selection.is_only_extra
-    if is_search and run.uses_api:
-        yield from find_through_api(run)
-    elif is_search:
-        yield from HtmlDiscovery(run, settings.getint("PRCRAWL_PROBE_MISSES")).steps()
+    if not run.selection.is_only_extra:
+        if run.uses_api:
+            yield from find_through_api(run)
+        else:
+            yield from HtmlDiscovery(run, settings.getint("PRCRAWL_PROBE_MISSES")).steps()
     if release:
         yield from release.steps()
     yield from update_from_clone(run)
     yield from follow(run, forecast.before_links)
-    if is_search or run.pages_due:
+    if run.pages_due or not run.selection.is_only_extra:
         yield from recheck(run)
 
 
 def _slices(run: Run, batch: Sequence[PlanRequest]) -> Steps[None]:
     start, downloads = 0, 0.0
     for end, request in enumerate(batch, 1):
-        if isinstance(request, ReplayRequest):
-            downloads += _REPLAY_COST
-        elif run.uses_api and isinstance(request, ItemRequest) and request.ref.kind != "pull":
-            # One query reads many issues or commits.
-            downloads += 1 / BATCH_SIZES["issue"]
-        else:
-            downloads += 1
+        if isinstance(request, ItemRequest):
+            # One query of the API reads many issues or commits.
+            downloads += 1 / BATCH_SIZES[request.ref.kind] if run.uses_api else 1
         if downloads >= _SLICE or end == len(batch):
             yield batch[start:end]
             start, downloads = end, 0
@@ -180,36 +179,34 @@ def _slices(run: Run, batch: Sequence[PlanRequest]) -> Steps[None]:
 
 def _conclude(run: Run) -> None:
     store = run.store
-    if store.pulls_on_site and run.latest.total is not None:
+    if store.pulls_on_site is not None:
         # Some may have been deleted during the run. New ones wait for the next.
-        deleted = max(0, store.pulls_on_site - run.latest.total)
+        deleted = max(0, store.pulls_on_site - run.latest_total)
         store.pulls_on_site -= deleted
         if run.has_searched_all:
             store.shortfall = max(0, store.shortfall - deleted)
-    if run.has_searched_all and store.pulls_on_site is None:
+    elif run.has_searched_all:
         detail = "the list page could not be read, so nothing shows that all were found"
         run.note_problem(None, pulls_path(run.repo), Cause.LAYOUT, detail)
-    run.report.pulls_on_site = store.pulls_on_site
     # A number that was named by itself must be a pull request.
     named = filter(run.selection.has_number, sorted(run.selection.named_numbers))
     for ref in map(run.pull, named):
-        cause = _found_at(run, ref)
-        if cause and cause != Cause.PULL:
+        if (cause := _found_at(run, ref)) != Cause.PULL:
             detail = f"it {_INSTEAD_OF_A_PULL.get(cause, 'does not exist')}"
             run.note_problem(ref.id, ref.path, cause, detail)
 
 
-def _found_at(run: Run, ref: Ref) -> Cause | None:
-    """Return what a number turned out to be, or None if the run did not find that out."""
+def _found_at(run: Run, ref: Ref) -> Cause:
+    """Return what a number turned out to be. If the run did not find out, the user is believed."""
     if absence := run.state.absence(ref.id):
         return absence.cause
     if item := run.state.item(ref.id):
         return Cause(item.kind)
     if run.selection.limit:
-        return None
+        return Cause.PULL
     if run.state.failure(ref.id):
-        return None
+        return Cause.PULL
     if run.selection.since and ref.number < run.state.highest_number():
         # The search ended at the date, before it came down to this number.
-        return None
+        return Cause.PULL
     return Cause.NOT_FOUND

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -20,12 +22,13 @@ from prcrawl.middlewares.blame import users_fault
 from prcrawl.middlewares.responses import as_fetch_error, html_of, location_of
 from prcrawl.pages.identity import is_overview
 from prcrawl.plan.job import RepoJob
-from prcrawl.urls import Ref, ref_of
+from prcrawl.urls import REPO_PATTERN, Ref, ref_of
 from prcrawl.urls.site import Site
 
 logger = logging.getLogger(__name__)
 
 _CLASSIC_QUERY = "?overview=false"
+_PULL_PATH = re.compile(rf"/{REPO_PATTERN}/pull/[0-9]+")
 
 
 class SiteSpider(Spider):
@@ -37,7 +40,6 @@ class SiteSpider(Spider):
     # The repository that is being crawled.
     job: RepoJob
     _asks_for_classic_pages = False
-    _has_warned_of_overview = False
 
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
@@ -132,9 +134,9 @@ class SiteSpider(Spider):
 
     async def download_page(self, url: str, **meta: Any) -> Response:
         """Download a page. Of a pull request's two forms, get the classic one if it can be had."""
-        if self._asks_for_classic_pages and (classic := await self._download_classic(url, meta)):
+        if self._asks_for_classic_pages and (classic := await self._download_classic(url, **meta)):
             if is_overview(classic.body):
-                self._warn_of_overview()
+                _warn_of_overview()
             return classic
         return await self.classic_if_overview(await self.download(url, meta=meta))
 
@@ -144,44 +146,41 @@ class SiteSpider(Spider):
             return response
         if not is_overview(response.body):
             return response
-        classic = await self._download_classic(response.url, {})
+        classic = await self._download_classic(response.url)
         self._asks_for_classic_pages = False
         if classic and classic.status == 200:
             # Later pages then take one request each, whatever comes of it.
             self._asks_for_classic_pages = True
             if not is_overview(classic.body):
                 return classic
-        self._warn_of_overview()
+        _warn_of_overview()
         return response
 
-    async def _download_classic(self, url: str, meta: dict[str, Any]) -> Response | None:
+    async def _download_classic(self, url: str, **meta: Any) -> Response | None:
         """Return None if `url` is no pull request's page, or its classic form cannot be had."""
-        ref = self.ref_at(url)
-        if ref is None:
+        path = urlsplit(self.site.public_url(url)).path.rstrip("/")
+        if not _PULL_PATH.fullmatch(path):
             return None
-        if ref.kind != "pull":
-            return None
-        if ref.path != urlsplit(self.site.public_url(url)).path.rstrip("/"):
-            return None
-        meta = meta | {"variant_of": self.site.request_url(ref.path)}
+        meta["variant_of"] = self.site.request_url(path)
         try:
-            response = await self.download(ref.path + _CLASSIC_QUERY, meta=meta)
+            response = await self.download(path + _CLASSIC_QUERY, meta=meta)
         except FetchError as error:
             if error.cause == Cause.ROBOTS:
                 return None
             raise
         location = location_of(response)
-        if location and self.ref_at(location) == ref:
+        if location and self.ref_at(location) == self.ref_at(path):
             return None
         return response
 
-    def _warn_of_overview(self) -> None:
-        if not self._has_warned_of_overview:
-            self._has_warned_of_overview = True
-            logger.warning(
-                "The site gives its Overview page, which has no timeline, and the classic page "
-                "is forbidden by robots.txt or gone. Crawl with a token and -a source=api."
-            )
+
+@cache
+def _warn_of_overview() -> None:
+    """The cache keeps this to one warning."""
+    logger.warning(
+        "The site gives its Overview page, which has no timeline, and the classic page "
+        "is forbidden by robots.txt or gone. Crawl with a token and -a source=api."
+    )
 
 
 def is_crawl(crawler: Crawler) -> bool:

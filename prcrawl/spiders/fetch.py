@@ -38,7 +38,7 @@ class CoroutineSpider(SiteSpider):
     async def start(self) -> AsyncIterator[Any]:
         try:
             self.result = await self.work(self)
-        except PrcrawlError as error:
+        except (PrcrawlError, FetchError) as error:
             self.result = error
         # Scrapy needs a generator here, although it yields nothing.
         return
@@ -64,8 +64,8 @@ def run_coroutine(
     process.crawl(crawler, name="fetch", site=site, work=work)
     process.start()
     assert isinstance(crawler.spider, CoroutineSpider)
-    result: Result | PrcrawlError = crawler.spider.result
-    if isinstance(result, PrcrawlError):
+    result: Result | Exception = crawler.spider.result
+    if isinstance(result, Exception):
         raise result
     return result
 
@@ -80,15 +80,11 @@ def fetch_page(
             f"{url} is not on {host_of(site.base_url)}; "
             f"for Enterprise Server add --base-url https://{host_of(url)}"
         )
-
-    async def work(spider: SiteSpider) -> tuple[str, str]:
-        try:
-            html, final_url = await spider.fetch_html(url)
-            return html.decode("utf-8-sig", "replace"), final_url
-        except FetchError as error:
-            raise PrcrawlError(f"cannot read {url}: {error.detail}") from None
-
-    return run_coroutine(settings, site, work)
+    try:
+        html, final_url = run_coroutine(settings, site, lambda spider: spider.fetch_html(url))
+    except FetchError as error:
+        raise PrcrawlError(f"cannot read {url}: {error.detail}") from None
+    return html.decode("utf-8-sig", "replace"), final_url
 
 
 # How many numbers to try, since some are deleted or of the other kind.

@@ -21,6 +21,7 @@ from prcrawl.errors import FetchError
 from prcrawl.git.opening import check_path
 from prcrawl.items import Cause, Page
 from prcrawl.middlewares.blame import FaultWatcher
+from prcrawl.middlewares.throttle import throttle_of
 from prcrawl.plan.job import OwnerJob, RepoJob
 from prcrawl.report.summary import closing_lines, next_command, note_started, total_lines
 from prcrawl.scheduling.tasks import verdict_line
@@ -37,7 +38,7 @@ from prcrawl.spiders.running import (
 from prcrawl.spiders.source import Source
 from prcrawl.store.folders import check_writable
 from prcrawl.store.runs import Problem, RunReport
-from prcrawl.urls import origin_of, ref_of
+from prcrawl.urls import host_of, origin_of, ref_of
 from prcrawl.urls.site import Site
 
 logger = logging.getLogger(__name__)
@@ -46,6 +47,7 @@ logger = logging.getLogger(__name__)
 class PullsSpider(SiteSpider):
     name = "prs"
     arguments: Arguments
+    jobs: list[RepoJob]
     _source: Source
     _has_started = False
 
@@ -74,6 +76,9 @@ class PullsSpider(SiteSpider):
         if arguments.source == "api":
             self.api_url, self.token = api_url(arguments.base_url), find_token(self.settings)
             warn_of_token(self.token)
+            self._source = ApiSource(self)
+        else:
+            self._source = HtmlSource(self, self._reader)
         if isinstance(arguments.git, Path):
             check_path(arguments.git)
         check_components(self.settings)
@@ -82,10 +87,6 @@ class PullsSpider(SiteSpider):
         fit_settings(self.settings, arguments)
         self.jobs = list(map(self._new_job, arguments.repo))
         self.job = self.jobs[0]
-        if arguments.source == "api":
-            self._source = ApiSource(self)
-        else:
-            self._source = HtmlSource(self, self._reader)
         self.faults = FaultWatcher(self.crawler)
         logging.root.addHandler(self.faults)
         connect = self.crawler.signals.connect
@@ -104,7 +105,7 @@ class PullsSpider(SiteSpider):
 
     def _new_job(self, choice: RepoChoice) -> RepoJob:
         job_class = OwnerJob if choice.is_whole_owner else RepoJob
-        job = job_class(choice, self.arguments, self.site, self.settings)
+        job = job_class(choice, self.arguments, self.site, self.settings, self._delay)
         # Scrapyd names each egg after the version that it was deployed as.
         home = Path(__file__).parents[2]
         if home.suffix == ".egg":
@@ -127,7 +128,7 @@ class PullsSpider(SiteSpider):
             note_started(self.arguments.output, job.choice.name, self.arguments.shard)
         self._has_started = True
         for job in self._jobs_in_turn():
-            self.job, job.delay = job, self._delay
+            self.job = job
             for batch in job.batches():
                 async for page in self._source.pages(batch):
                     yield page
@@ -156,28 +157,20 @@ class PullsSpider(SiteSpider):
 
     def _jobs_in_turn(self) -> Iterator[RepoJob]:
         # Owners come first, so that a repository which is also named by itself is crawled once.
-        yield from [job for job in self.jobs if isinstance(job, OwnerJob)]
-        self._add_listed_repos()
-        yield from [job for job in self.jobs if not isinstance(job, OwnerJob)]
-
-    def _add_listed_repos(self) -> None:
-        """Put a job for each of an owner's repositories right after the owner's own."""
+        yield from [job for job in self.jobs if job.choice.is_whole_owner]
         named = {job.choice.name.lower(): job for job in self.jobs}
-        choices = []
-        for job in self.jobs:
-            choices += [job.choice, *job.found]
-        jobs = []
+        choices = [choice for job in self.jobs for choice in (job.choice, *job.found)]
+        self.jobs = []
         for choice in without_repeats(choices):
-            if (own := named.get(choice.name.lower())) is None:
-                own = self._new_job(choice)
-                own.claim_report()
-            own.choice = replace(own.choice, numbers=choice.numbers)
-            jobs.append(own)
-        self.jobs = jobs
+            if (job := named.get(choice.name.lower())) is None:
+                job = self._new_job(choice)
+                job.claim_report()
+            job.choice = replace(job.choice, numbers=choice.numbers)
+            self.jobs.append(job)
+        yield from [job for job in self.jobs if not job.choice.is_whole_owner]
 
     def _delay(self) -> float:
-        crawl_delay: float = self.crawler.stats.get_value("prcrawl/crawl_delay", 0)
-        return max(crawl_delay, self.settings.getfloat("DOWNLOAD_DELAY"))
+        return throttle_of(self.crawler, host_of(self.site.base_url)).delay
 
     def finish_job(self) -> None:
         """Write the current repository's tables and count them, unless that is done already."""

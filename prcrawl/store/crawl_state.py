@@ -17,6 +17,8 @@ from prcrawl.store.pages import (
 from prcrawl.store.runs import RunReport, begin_run, first_unfinished
 from prcrawl.urls import Ref, number_id, same_repo
 
+# These answers may be about the whole repository, and not about one page.
+_NEEDING_CONFIRMATION = {*ABSENT_CAUSES, Cause.MOVED} - {Cause.ROBOTS}
 # What the plan needs to know of a page that a pipeline dropped.
 _FIELDS_OF_A_STUB = (
     "id",
@@ -136,7 +138,6 @@ class CrawlState:
         times = 1
         if earlier := self.absence(ref.id):
             times = earlier.times + (earlier.run != self.run)
-        is_confirmed = cause == Cause.ROBOTS or cause not in (*ABSENT_CAUSES, Cause.MOVED)
         with self.store.transaction():
             self._forget_earlier_attempts(ref)
             # A page that could not be read never showed that the number is a pull request.
@@ -157,7 +158,7 @@ class CrawlState:
                 url,
                 moved_to,
                 self.run,
-                is_confirmed,
+                cause not in _NEEDING_CONFIRMATION,
                 times,
             )
 

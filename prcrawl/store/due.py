@@ -340,7 +340,8 @@ class DuePages:
 
     def _can_source_add_to(self, item: StoredItem) -> bool:
         """Whether this run's source has something that the stored read's source lacks."""
-        if item.source in (self._arguments.source, "git"):
+        source = self._arguments.source
+        if item.source in (source, "git"):
             return False
         if item.dropped:
             return False
@@ -348,9 +349,9 @@ class DuePages:
             return False
         if not item.complete:
             return True
-        return self._arguments.source == "html" and not load_row_lines(
-            self._state.store, item.id, "meta"
-        )
+        if source == "api":
+            return False
+        return not load_row_lines(self._state.store, item.id, "meta")
 
     def _may_have_changed(self, item: StoredItem, *, must_be_sure: bool = False) -> bool:
         freshness, run, mode = self._freshness, self._state.run, self._arguments.refresh

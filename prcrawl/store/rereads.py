@@ -5,7 +5,7 @@ from dataclasses import replace
 from operator import attrgetter
 
 from prcrawl.event_ids import number_events, place_by_time
-from prcrawl.git.files import keep_earlier_diff
+from prcrawl.git.files import fill_nulls, keep_earlier_diff
 from prcrawl.items import Cause, Commit, Event, Gap, Page, Pull
 
 # The API gives these fields of an event, and a page gives them in some places only.
@@ -61,7 +61,9 @@ def _move_links(new: Page, shown: list[Event], old: Page) -> None:
     # The links pipeline takes the links that have no `item`, and keeps their order.
     item = new.links[0].item if new.links else new.record.id
     for link in old.links:
-        if link.role == "site" or link.event not in restored:
+        if link.role == "site":
+            continue
+        if link.event not in restored:
             continue
         if restored[link.event] not in with_own_links:
             new.links.append(replace(link, item=item, event=restored[link.event]))
@@ -121,21 +123,14 @@ def _keep_files_and_landings(new: Page, old: Page) -> bool:
 def _keep_fields_from_api(new: Page, old: Page, more: list[str]) -> None:
     """Fill in the fields that the page does not show, from the stored read of the same event."""
     if isinstance(old.record, Pull):
-        _fill_in(new.record, old.record, "association")
+        fill_nulls(new.record, old.record, "association")
     stored = {key: event for event in old.events if all(key := _event_key(event))}
     for event in new.events:
         if kept := stored.get(_event_key(event)):
-            _fill_in(event, kept, *_NOT_ON_EVERY_PAGE, *more)
+            fill_nulls(event, kept, *_NOT_ON_EVERY_PAGE, *more)
             # A comment's hunk never changes, and a page shows only the end of it.
             if len(kept.diff_hunk or "") > len(event.diff_hunk or ""):
                 event.diff_hunk = kept.diff_hunk
-
-
-def _fill_in(new: object, old: object, *names: str) -> None:
-    """Give each of these fields that is null its old value."""
-    for name in names:
-        if getattr(new, name, "") is None:
-            setattr(new, name, getattr(old, name))
 
 
 def _keep_account_ids(new: Page, old: Page) -> None:
@@ -251,12 +246,13 @@ def _restore_hidden_comments(new: Page, old: Page) -> None:
     stored = {event.anchor: event for event in old.events if event.body}
     stored.pop(None, None)
     for event in new.events:
-        kept = stored.get(event.anchor)
         is_hidden = event.text and not event.body
-        if kept is None or not is_hidden:
+        if not is_hidden:
+            continue
+        if (kept := stored.get(event.anchor)) is None:
             continue
         event.body, event.body_format = kept.body, kept.body_format
-        _fill_in(event, kept, "at")
+        fill_nulls(event, kept, "at")
         # A hidden review also hides its verdict and its threads, which may have changed.
         if event.kind == "reviewed":
             continue

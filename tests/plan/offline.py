@@ -1,5 +1,7 @@
 """Runs the plan with no server and no Scrapy engine, answering its requests from a `Repo`."""
 
+from functools import partial
+
 from scrapy.settings import Settings
 
 from prcrawl import settings as defaults
@@ -45,7 +47,8 @@ class OfflineCrawl:
         config.update(dict(settings))
         given = {"repo": self.repo.name, "follow": "none", "output": self.folder} | arguments
         parsed = parse_arguments(given, config)
-        self.job = RepoJob(parsed.repo[0], parsed, Site(parsed.base_url), config)
+        delay = partial(config.getfloat, "DOWNLOAD_DELAY")
+        self.job = RepoJob(parsed.repo[0], parsed, Site(parsed.base_url), config, delay)
         self.numbers, self.lists = [], 0
         for batch in self.job.batches():
             for request in batch:
