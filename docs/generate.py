@@ -1,14 +1,18 @@
 """Rewrites the schemas and the parts of docs/ that derive from the code: python docs/generate.py"""
 
+import ast
+import inspect
 import json
 import re
 import sys
 from dataclasses import fields
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from prcrawl import items
 from prcrawl.arguments import DECLARED
 from prcrawl.export.study import DERIVED_TABLES
 from prcrawl.items import PARSER_VERSIONS, ROW_TABLES, TABLES, Evidence, Gap
@@ -20,6 +24,32 @@ VERSIONS_LINE = f"<!-- parser versions: {PARSER_VERSIONS} -->"
 FILES = {f"{name}.jsonl": record for name, record in TABLES.items()} | {"run.json": RunReport}
 
 
+def described(statements: list[ast.stmt], of_types: dict[str, str]) -> dict[str, str]:
+    """Return the docstring under each name, or else the description of its type."""
+    found = {}
+    for statement, following in pairwise([*statements, None]):
+        match statement:
+            case ast.AnnAssign(target=ast.Name(name), annotation=annotation):
+                found[name] = of_types.get(ast.unparse(annotation), "")
+            case ast.Assign(targets=[ast.Name(name)]):
+                found[name] = ""
+            case _:
+                continue
+        if isinstance(following, ast.Expr):
+            found[name] = " ".join(ast.literal_eval(following.value).split())
+    return found
+
+
+def descriptions(class_name: str, record: type) -> dict[str, str]:
+    """Describe the fields of a record, or of a class that is nested in it."""
+    named_class = getattr(inspect.getmodule(record), class_name)
+    (definition,) = ast.parse(inspect.getsource(named_class)).body
+    return described(definition.body, OF_TYPES)
+
+
+OF_TYPES = described(ast.parse(inspect.getsource(items)).body, {})
+
+
 def schema_of(record: type) -> dict[str, Any]:
     """Every field is always written, so every field is required and none has a default."""
     definitions = msgspec.json.schema(record)["$defs"]
@@ -28,10 +58,13 @@ def schema_of(record: type) -> dict[str, Any]:
         definitions = json.loads(
             json.dumps(definitions).replace('"$ref": "#/$defs/Cause"', '"type": "string"')
         )
-    for definition in definitions.values():
-        definition["required"] = list(definition["properties"])
-        for about in definition["properties"].values():
-            about.pop("default", None)
+    for class_name, definition in definitions.items():
+        properties = definition["properties"]
+        definition["required"] = list(properties)
+        for name, description in descriptions(class_name, record).items():
+            properties[name].pop("default", None)
+            if description:
+                properties[name] = {"description": description} | properties[name]
     own = definitions.pop(record.__name__)
     own["properties"] = {each.name: own["properties"][each.name] for each in fields(record)}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **own, "$defs": definitions}

@@ -1,4 +1,7 @@
-"""The records. Table columns, JSON Schemas and the field reference all derive from these types."""
+"""The records. Table columns, JSON Schemas and the field reference all derive from these types.
+
+The line under a field, or else under the name of its type, is its description there.
+"""
 
 from dataclasses import dataclass, field, fields
 from enum import IntEnum, StrEnum, auto
@@ -88,102 +91,127 @@ EXPECTED_CAUSES = frozenset({Cause.ROBOTS, Cause.UNAVAILABLE, Cause.FORBIDDEN, C
 ABSENT_CAUSES = frozenset({Cause.NOT_FOUND, Cause.DELETED, Cause.LEGAL, Cause.LOGIN, Cause.ROBOTS})
 
 
-def about(description: str) -> About:
-    return About(description=description)
-
-
 @dataclass(slots=True, frozen=True)
 class Gap:
     """A part of a page that was not read."""
 
-    part: Annotated[str, about("What is missing, such as `timeline`, `thread` or `commits`.")]
-    cause: Annotated[Cause, about("A short code, such as `robots`, `http` or `layout`.")]
-    url: Annotated[str, about("Where the part would have come from.")]
+    part: str
+    """What is missing, such as `timeline`, `thread` or `commits`."""
+    cause: Cause
+    """A short code, such as `robots`, `http` or `layout`."""
+    url: str
+    """Where the part would have come from."""
 
     @property
     def is_failure(self) -> bool:
         return self.cause not in EXPECTED_CAUSES
 
 
-Complete = Annotated[bool, about("True only with no gap, and the page's own counts met.")]
-Gaps = Annotated[list[Gap], about("Each part that was not read.")]
-Body = Annotated[str | None, about("The text; null when there is none.")]
-Format = Annotated[
-    BodyFormat | None, about("`markdown` is the source; `text` is taken from the rendered HTML.")
-]
-Url = Annotated[str, about("Its public URL.")]
-Repo = Annotated[str, about("`OWNER/NAME`.")]
-Item = Annotated[str, about("Id of the pull request, issue or commit whose page shows it.")]
-Position = Annotated[int, about("Order on that page, from 0.")]
-Author = Annotated[str | None, about("Login; `name[bot]` for an app, `ghost` if deleted.")]
-AccountId = Annotated[
-    int | None,
-    about("The account's number, which outlasts its login; null if not shown."),
-]
-ReadFrom = Annotated[Source, about("Whether it was read from pages, the API or a clone.")]
-FetchedAt = Annotated[Time | None, about("When it was last read.")]
-GoneAt = Annotated[Time | None, about("When it was first found to be gone from the site.")]
-Association = Annotated[
-    str | None,
-    about("The author's tie to the repository when read, such as `member` or `contributor`."),
-]
-Extra = Annotated[
-    dict[str, Any] | None, about("Fields that your own pipeline or spider adds; null with none.")
-]
+Complete = bool
+"""True only with no gap, and the page's own counts met."""
+Gaps = list[Gap]
+"""Each part that was not read."""
+Body = str | None
+"""The text; null when there is none."""
+Format = BodyFormat | None
+"""`markdown` is the source; `text` is taken from the rendered HTML."""
+Url = str
+"""Its public URL."""
+Repo = str
+"""`OWNER/NAME`."""
+Item = str
+"""Id of the pull request, issue or commit whose page shows it."""
+Position = int
+"""Order on that page, from 0."""
+Author = str | None
+"""Login; `name[bot]` for an app, `ghost` if deleted."""
+AccountId = int | None
+"""The account's number, which outlasts its login; null if not shown."""
+ReadFrom = Source
+"""Whether it was read from pages, the API or a clone."""
+FetchedAt = Time | None
+"""When it was last read."""
+GoneAt = Time | None
+"""When it was first found to be gone from the site."""
+Association = str | None
+"""The author's tie to the repository when read, such as `member` or `contributor`."""
+Extra = dict[str, Any] | None
+"""Fields that your own pipeline or spider adds; null with none."""
 
 
 @dataclass(slots=True, kw_only=True)
 class Pull:
     """A pull request."""
 
-    id: Annotated[str, about("`OWNER/NAME#NUMBER`.")]
+    id: str
+    """`OWNER/NAME#NUMBER`."""
     url: Url
     repo: Repo
-    number: Annotated[int, about("Its number.")]
-    title: Annotated[str | None, about("Its title.")] = None
-    state: Annotated[Literal["open", "closed", "merged"] | None, about("A draft is open.")] = None
-    draft: Annotated[bool | None, about("Whether it is an open draft.")] = None
+    number: int
+    """Its number."""
+    title: str | None = None
+    """Its title."""
+    state: Literal["open", "closed", "merged"] | None = None
+    """A draft is open."""
+    draft: bool | None = None
+    """Whether it is an open draft."""
     author: Author = None
     body: Body = None
     body_format: Format = None
-    base_ref: Annotated[str | None, about("The branch that it merges into.")] = None
-    head_ref: Annotated[str | None, about("The branch that it comes from.")] = None
-    head_repo: Annotated[str | None, about("That branch's repository; null if deleted.")] = None
-    default_branch: Annotated[str | None, about("The repository's default branch.")] = None
-    created_at: Annotated[Time | None, about("When it was opened.")] = None
-    closed_at: Annotated[Time | None, about("When it was closed or merged.")] = None
-    merged_at: Annotated[Time | None, about("When it was merged.")] = None
-    merged_by: Annotated[str | None, about("Who merged it.")] = None
-    merge_commit: Annotated[str | None, about("SHA that it was merged as.")] = None
-    labels: Annotated[list[str], about("Current labels.")] = field(default_factory=list)
-    milestone: Annotated[str | None, about("Current name of its milestone.")] = None
-    assignees: Annotated[list[str], about("Logins.")] = field(default_factory=list)
-    reviewers: Annotated[list[str], about("Who reviewed or is asked to.")] = field(
-        default_factory=list
-    )
-    commits: Annotated[list[str], about("SHAs, in page order.")] = field(default_factory=list)
-    commits_count: Annotated[int | None, about("How many commits GitHub says it has.")] = None
-    closes: Annotated[
-        list[str] | None, about("Ids of the issues that GitHub links it to; null if not shown.")
-    ] = None
-    selected: Annotated[bool, about("False if it was only followed.")] = False
+    base_ref: str | None = None
+    """The branch that it merges into."""
+    head_ref: str | None = None
+    """The branch that it comes from."""
+    head_repo: str | None = None
+    """That branch's repository; null if deleted."""
+    default_branch: str | None = None
+    """The repository's default branch."""
+    created_at: Time | None = None
+    """When it was opened."""
+    closed_at: Time | None = None
+    """When it was closed or merged."""
+    merged_at: Time | None = None
+    """When it was merged."""
+    merged_by: str | None = None
+    """Who merged it."""
+    merge_commit: str | None = None
+    """SHA that it was merged as."""
+    labels: list[str] = field(default_factory=list)
+    """Current labels."""
+    milestone: str | None = None
+    """Current name of its milestone."""
+    assignees: list[str] = field(default_factory=list)
+    """Logins."""
+    reviewers: list[str] = field(default_factory=list)
+    """Who reviewed or is asked to."""
+    commits: list[str] = field(default_factory=list)
+    """SHAs, in page order."""
+    commits_count: int | None = None
+    """How many commits GitHub says it has."""
+    closes: list[str] | None = None
+    """Ids of the issues that GitHub links it to; null if not shown."""
+    selected: bool = False
+    """False if it was only followed."""
     complete: Complete = False
     gaps: Gaps = field(default_factory=list)
     source: ReadFrom = "html"
     fetched_at: FetchedAt = None
-    base_sha: Annotated[str | None, about("The commit that its changes are compared with.")] = None
-    head_sha: Annotated[str | None, about("Its last commit.")] = None
-    additions: Annotated[int | None, about("Lines added.")] = None
-    deletions: Annotated[int | None, about("Lines removed.")] = None
-    changed_files: Annotated[int | None, about("Files that it changes.")] = None
-    landed_as: Annotated[
-        str | None, about("SHA of the commit that carried it, if GitHub shows it as closed.")
-    ] = None
-    landings_complete: Annotated[
-        bool | None,
-        about("True if the clone could tell where it landed. Null without `git`."),
-    ] = None
-    updated_at: Annotated[Time | None, about("When GitHub says that it last changed.")] = None
+    base_sha: str | None = None
+    """The commit that its changes are compared with."""
+    head_sha: str | None = None
+    """Its last commit."""
+    additions: int | None = None
+    """Lines added."""
+    deletions: int | None = None
+    """Lines removed."""
+    changed_files: int | None = None
+    """Files that it changes."""
+    landed_as: str | None = None
+    """SHA of the commit that carried it, if GitHub shows it as closed."""
+    landings_complete: bool | None = None
+    """True if the clone could tell where it landed. Null without `git`."""
+    updated_at: Time | None = None
+    """When GitHub says that it last changed."""
     association: Association = None
     extra: Extra = None
     author_id: AccountId = None
@@ -194,27 +222,36 @@ class Pull:
 class Issue:
     """An issue that was followed."""
 
-    id: Annotated[str, about("`OWNER/NAME#NUMBER`.")]
+    id: str
+    """`OWNER/NAME#NUMBER`."""
     url: Url
     repo: Repo
-    number: Annotated[int, about("Its number.")]
-    title: Annotated[str | None, about("Its title.")] = None
-    state: Annotated[Literal["open", "closed"] | None, about("Its state.")] = None
-    state_reason: Annotated[str | None, about("Why it was closed, such as `completed`.")] = None
+    number: int
+    """Its number."""
+    title: str | None = None
+    """Its title."""
+    state: Literal["open", "closed"] | None = None
+    """Its state."""
+    state_reason: str | None = None
+    """Why it was closed, such as `completed`."""
     author: Author = None
     body: Body = None
-    labels: Annotated[list[str], about("Current labels.")] = field(default_factory=list)
-    created_at: Annotated[Time | None, about("When it was opened.")] = None
-    closed_by: Annotated[list[str], about("Ids of the pull requests linked as closing it.")] = (
-        field(default_factory=list)
-    )
+    labels: list[str] = field(default_factory=list)
+    """Current labels."""
+    created_at: Time | None = None
+    """When it was opened."""
+    closed_by: list[str] = field(default_factory=list)
+    """Ids of the pull requests linked as closing it."""
     complete: Complete = False
     gaps: Gaps = field(default_factory=list)
     source: ReadFrom = "html"
     fetched_at: FetchedAt = None
-    closed_at: Annotated[Time | None, about("When it was closed; null while it is open.")] = None
-    assignees: Annotated[list[str] | None, about("Logins.")] = None
-    milestone: Annotated[str | None, about("Current name of its milestone.")] = None
+    closed_at: Time | None = None
+    """When it was closed; null while it is open."""
+    assignees: list[str] | None = None
+    """Logins."""
+    milestone: str | None = None
+    """Current name of its milestone."""
     extra: Extra = None
     author_id: AccountId = None
     gone_at: GoneAt = None
@@ -224,26 +261,36 @@ class Issue:
 class Commit:
     """A commit. One known only from a timeline has a null `fetched_at` and no page fields."""
 
-    id: Annotated[str, about("`OWNER/NAME@SHA`.")]
+    id: str
+    """`OWNER/NAME@SHA`."""
     url: Url
     repo: Repo
-    sha: Annotated[str, about("Its full SHA.")]
-    message: Annotated[str | None, about("The whole message.")] = None
-    author: Annotated[str | None, about("Login of its first author, if they have one.")] = None
-    authored_at: Annotated[Time | None, about("When it was written.")] = None
-    committed_at: Annotated[Time | None, about("When it was committed.")] = None
-    parents: Annotated[list[str] | None, about("SHAs of its parents.")] = None
-    files_changed: Annotated[int | None, about("Files that it changes.")] = None
-    additions: Annotated[int | None, about("Lines added.")] = None
-    deletions: Annotated[int | None, about("Lines removed.")] = None
-    branches: Annotated[
-        list[str] | None, about("Branches that hold it; asked for backports and reverts only.")
-    ] = None
-    pulls: Annotated[
-        list[str] | None, about("Ids of the pull requests that brought it to those branches.")
-    ] = None
-    default_branch: Annotated[str | None, about("The default branch, if among those.")] = None
-    complete: Annotated[bool, about("True if its own page was read, with no gap.")] = False
+    sha: str
+    """Its full SHA."""
+    message: str | None = None
+    """The whole message."""
+    author: str | None = None
+    """Login of its first author, if they have one."""
+    authored_at: Time | None = None
+    """When it was written."""
+    committed_at: Time | None = None
+    """When it was committed."""
+    parents: list[str] | None = None
+    """SHAs of its parents."""
+    files_changed: int | None = None
+    """Files that it changes."""
+    additions: int | None = None
+    """Lines added."""
+    deletions: int | None = None
+    """Lines removed."""
+    branches: list[str] | None = None
+    """Branches that hold it; asked for backports and reverts only."""
+    pulls: list[str] | None = None
+    """Ids of the pull requests that brought it to those branches."""
+    default_branch: str | None = None
+    """The default branch, if among those."""
+    complete: bool = False
+    """True if its own page was read, with no gap."""
     gaps: Gaps = field(default_factory=list)
     source: ReadFrom = "html"
     fetched_at: FetchedAt = None
@@ -261,47 +308,65 @@ class Event:
 
     item: Item = ""
     position: Position = 0
-    kind: Annotated[str, about("The REST API's event name with underscores, or `unknown`.")]
+    kind: str
+    """The REST API's event name with underscores, or `unknown`."""
     actor: Author = None
-    at: Annotated[Time | None, about("When it happened.")] = None
-    anchor: Annotated[str | None, about("URL fragment of the row, without `#`.")] = None
-    body: Annotated[str | None, about("A comment's text, or a commit's message.")] = None
+    at: Time | None = None
+    """When it happened."""
+    anchor: str | None = None
+    """URL fragment of the row, without `#`."""
+    body: str | None = None
+    """A comment's text, or a commit's message."""
     body_format: Format = None
-    target: Annotated[str | None, about("Id of the commit, pull request or issue named.")] = None
-    title: Annotated[str | None, about("Title of a referring pull request or issue.")] = None
-    target_kind: Annotated[
-        Literal["pull", "issue", "commit"] | None, about("What `target` is.")
-    ] = None
-    state: Annotated[
-        str | None, about("A review's verdict, or the state of a referring pull request or issue.")
-    ] = None
-    label: Annotated[str | None, about("The label added or removed.")] = None
-    milestone: Annotated[str | None, about("The milestone's name at the time.")] = None
-    subject: Annotated[str | None, about("Who was assigned, or asked to review.")] = None
-    ref: Annotated[str | None, about("The branch merged into, pushed to or deleted.")] = None
-    before: Annotated[str | None, about("SHA, title or base branch before the change.")] = None
-    after: Annotated[str | None, about("SHA, title or base branch after the change.")] = None
-    times: Annotated[int | None, about("How many force-pushes the row stands for.")] = None
-    thread: Annotated[str | None, about("Anchor of the review thread's first comment.")] = None
-    path: Annotated[str | None, about("The file that the thread is on.")] = None
-    resolved: Annotated[bool | None, about("Whether the thread is resolved.")] = None
-    outdated: Annotated[bool | None, about("Whether the thread's lines have changed.")] = None
-    text: Annotated[str | None, about("The row's wording, where no field holds it.")] = None
-    id: Annotated[str | None, about("`ITEM/KEY`; unique, and the same in later runs.")] = None
+    target: str | None = None
+    """Id of the commit, pull request or issue named."""
+    title: str | None = None
+    """Title of a referring pull request or issue."""
+    target_kind: Literal["pull", "issue", "commit"] | None = None
+    """What `target` is."""
+    state: str | None = None
+    """A review's verdict, or the state of a referring pull request or issue."""
+    label: str | None = None
+    """The label added or removed."""
+    milestone: str | None = None
+    """The milestone's name at the time."""
+    subject: str | None = None
+    """Who was assigned, or asked to review."""
+    ref: str | None = None
+    """The branch merged into, pushed to or deleted."""
+    before: str | None = None
+    """SHA, title or base branch before the change."""
+    after: str | None = None
+    """SHA, title or base branch after the change."""
+    times: int | None = None
+    """How many force-pushes the row stands for."""
+    thread: str | None = None
+    """Anchor of the review thread's first comment."""
+    path: str | None = None
+    """The file that the thread is on."""
+    resolved: bool | None = None
+    """Whether the thread is resolved."""
+    outdated: bool | None = None
+    """Whether the thread's lines have changed."""
+    text: str | None = None
+    """The row's wording, where no field holds it."""
+    id: str | None = None
+    """`ITEM/KEY`; unique, and the same in later runs."""
     association: Association = None
-    edited: Annotated[bool | None, about("Whether a comment or review was edited.")] = None
-    reactions: Annotated[int | None, about("How many reactions a comment or review has.")] = None
-    review: Annotated[
-        str | None, about("Anchor of the review that it is, or that it is a comment of.")
-    ] = None
-    commit: Annotated[str | None, about("SHA of the commit that was reviewed.")] = None
-    line: Annotated[
-        int | None, about("A review comment's last line now, or at first if it is outdated.")
-    ] = None
-    side: Annotated[
-        Literal["left", "right"] | None, about("`left` for a line of the old file, else `right`.")
-    ] = None
-    diff_hunk: Annotated[str | None, about("The lines of the diff that lead up to `line`.")] = None
+    edited: bool | None = None
+    """Whether a comment or review was edited."""
+    reactions: int | None = None
+    """How many reactions a comment or review has."""
+    review: str | None = None
+    """Anchor of the review that it is, or that it is a comment of."""
+    commit: str | None = None
+    """SHA of the commit that was reviewed."""
+    line: int | None = None
+    """A review comment's last line now, or at first if it is outdated."""
+    side: Literal["left", "right"] | None = None
+    """`left` for a line of the old file, else `right`."""
+    diff_hunk: str | None = None
+    """The lines of the diff that lead up to `line`."""
     actor_id: AccountId = None
 
 
@@ -311,19 +376,24 @@ class Link:
 
     item: Item = ""
     position: Position = 0
-    url: Annotated[str, about("Absolute and canonical.")]
-    text: Annotated[str | None, about("Its text; null if it has none.")] = None
-    kind: Annotated[LinkKind, about("What it leads to.")] = "external"
-    target: Annotated[str | None, about("Id of the pull request, issue or commit.")] = None
-    zone: Annotated[Zone, about("The part of the page that holds it.")] = "chrome"
-    role: Annotated[
-        LinkRole | None, about("Who put it there: a person, a reference, or the site.")
-    ] = None
-    event: Annotated[
-        int | None, about("`position` of the event that holds it; null outside the timeline.")
-    ] = None
-    host: Annotated[str | None, about("The host that it leads to.")] = None
-    repo: Annotated[str | None, about("`OWNER/NAME`, if it leads into a repository.")] = None
+    url: str
+    """Absolute and canonical."""
+    text: str | None = None
+    """Its text; null if it has none."""
+    kind: LinkKind = "external"
+    """What it leads to."""
+    target: str | None = None
+    """Id of the pull request, issue or commit."""
+    zone: Zone = "chrome"
+    """The part of the page that holds it."""
+    role: LinkRole | None = None
+    """Who put it there: a person, a reference, or the site."""
+    event: int | None = None
+    """`position` of the event that holds it; null outside the timeline."""
+    host: str | None = None
+    """The host that it leads to."""
+    repo: str | None = None
+    """`OWNER/NAME`, if it leads into a repository."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -331,9 +401,12 @@ class Meta:
     """A meta tag, or the page's title under the name `title`."""
 
     item: Item = ""
-    name: Annotated[str, about("The tag's `name`, `property` or `http-equiv`.")]
-    content: Annotated[str, about("Its value.")]
-    group: Annotated[MetaGroup, about("The family that the name belongs to.")] = "other"
+    name: str
+    """The tag's `name`, `property` or `http-equiv`."""
+    content: str
+    """Its value."""
+    group: MetaGroup = "other"
+    """The family that the name belongs to."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -341,14 +414,16 @@ class File:
     """A file that a pull request changes."""
 
     item: Item = ""
-    path: Annotated[str, about("Its path after the change, or before it if it was removed.")]
-    old_path: Annotated[str | None, about("Its path before a rename or copy.")] = None
-    change: Annotated[
-        Literal["added", "modified", "removed", "renamed", "copied", "changed"],
-        about("What happened to it. `changed` means that its type changed, as to a link."),
-    ]
-    additions: Annotated[int | None, about("Lines added; 0 for a binary file.")] = None
-    deletions: Annotated[int | None, about("Lines removed; 0 for a binary file.")] = None
+    path: str
+    """Its path after the change, or before it if it was removed."""
+    old_path: str | None = None
+    """Its path before a rename or copy."""
+    change: Literal["added", "modified", "removed", "renamed", "copied", "changed"]
+    """What happened to it. `changed` means that its type changed, as to a link."""
+    additions: int | None = None
+    """Lines added; 0 for a binary file."""
+    deletions: int | None = None
+    """Lines removed; 0 for a binary file."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -356,56 +431,62 @@ class Landing:
     """A long-lived branch that holds a pull request's change, as a clone shows it."""
 
     item: Item = ""
-    branch: Annotated[str, about("The branch's name on the site.")]
-    commits: Annotated[list[str], about("SHAs that carry the change there, oldest first.")]
-    how: Annotated[str, about("`merged`, `ancestor`, or the name of the rule that matched a copy.")]
-    extent: Annotated[Extent, about("Whether the branch has all of the change.")] = "whole"
-    reverted: Annotated[bool, about("Whether a revert of all of it is in effect there.")] = False
-    first_tag: Annotated[
-        str | None, about("The earliest tag of any kind on the branch that holds the change.")
-    ] = None
-    confidence: Annotated[Confidence, about("`medium` if only a weak match shows the copy.")] = (
-        "high"
-    )
-    reverted_by: Annotated[
-        list[str], about("SHAs of the reverts of all or part of it that are in effect there.")
-    ] = field(default_factory=list)
-    evidence: Annotated[str | None, about("The words or values that matched, for a copy.")] = None
-    first_release: Annotated[
-        str | None,
-        about("The branch's first final release with it, in the family of tags for its files."),
-    ] = None
+    branch: str
+    """The branch's name on the site."""
+    commits: list[str]
+    """SHAs that carry the change there, oldest first."""
+    how: str
+    """`merged`, `ancestor`, or the name of the rule that matched a copy."""
+    extent: Extent = "whole"
+    """Whether the branch has all of the change."""
+    reverted: bool = False
+    """Whether a revert of all of it is in effect there."""
+    first_tag: str | None = None
+    """The earliest tag of any kind on the branch that holds the change."""
+    confidence: Confidence = "high"
+    """`medium` if only a weak match shows the copy."""
+    reverted_by: list[str] = field(default_factory=list)
+    """SHAs of the reverts of all or part of it that are in effect there."""
+    evidence: str | None = None
+    """The words or values that matched, for a copy."""
+    first_release: str | None = None
+    """The branch's first final release with it, in the family of tags for its files."""
 
 
 @dataclass(slots=True, frozen=True, order=True)
 class Evidence:
     """Where a relation is stated."""
 
-    url: Annotated[str, about("The page, with the row's anchor if it has one.")]
-    text: Annotated[str, about("The words that state it.")]
-    rule: Annotated[str, about("Name of the rule that read them.")]
+    url: str
+    """The page, with the row's anchor if it has one."""
+    text: str
+    """The words that state it."""
+    rule: str
+    """Name of the rule that read them."""
 
 
 @dataclass(slots=True, kw_only=True)
 class Relation:
     """A typed edge. There is one row however many pages state it."""
 
-    source: Annotated[str, about("Id of the pull request, issue or commit that acts.")]
-    relation: Annotated[RelationKind, about("What it does to the target.")]
-    target: Annotated[str, about("Id of what it acts on.")]
-    branch: Annotated[str | None, about("Where a backport, revert or merge lands.")] = None
-    confidence: Annotated[Confidence, about("`high` if stated, `medium` if inferred.")] = "high"
-    state: Annotated[
-        Fate | None,
-        about("What became of a backport or revert. A revert that is `reverted` restores."),
-    ] = None
-    inherited: Annotated[bool, about("A backport only repeats it from its original.")] = False
-    evidence: Annotated[list[Evidence], about("Every statement of it.")] = field(
-        default_factory=list
-    )
-    extent: Annotated[
-        Extent | None, about("Whether a backport or revert is of all of its target, or of a part.")
-    ] = None
+    source: str
+    """Id of the pull request, issue or commit that acts."""
+    relation: RelationKind
+    """What it does to the target."""
+    target: str
+    """Id of what it acts on."""
+    branch: str | None = None
+    """Where a backport, revert or merge lands."""
+    confidence: Confidence = "high"
+    """`high` if stated, `medium` if inferred."""
+    state: Fate | None = None
+    """What became of a backport or revert. A revert that is `reverted` restores."""
+    inherited: bool = False
+    """A backport only repeats it from its original."""
+    evidence: list[Evidence] = field(default_factory=list)
+    """Every statement of it."""
+    extent: Extent | None = None
+    """Whether a backport or revert is of all of its target, or of a part."""
 
 
 Record = Pull | Issue | Commit

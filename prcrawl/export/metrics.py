@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Literal
 
 from prcrawl.changes.bots import is_bot
-from prcrawl.items import AccountId, Association, Author, Cause, Event, Gap, Pull, Repo, Time, about
+from prcrawl.items import AccountId, Association, Author, Cause, Event, Gap, Pull, Repo, Time
 
 _RESPONSE_KINDS = ("commented", "reviewed", "review_commented")
 _PUSH_KINDS = ("committed", "commits_pushed", "head_ref_force_pushed")
@@ -29,26 +29,42 @@ _Hidden = Literal["nothing", "pushes", "replies", "anything"]
 class PullMetrics:
     """The figures of one pull request."""
 
-    id: Annotated[str, about("`OWNER/NAME#NUMBER`.")]
+    id: str
+    """`OWNER/NAME#NUMBER`."""
     repo: Repo
-    number: Annotated[int, about("Its number.")]
+    number: int
+    """Its number."""
     author: Author
-    by_bot: Annotated[bool | None, about("Whether the author is a bot.")]
+    by_bot: bool | None
+    """Whether the author is a bot."""
     association: Association
-    state: Annotated[Literal["open", "closed", "merged"] | None, about("A draft is open.")]
-    selected: Annotated[bool, about("False if it was only followed.")]
-    created_at: Annotated[Time | None, about("When it was opened. Hours count from then.")]
-    responded: Annotated[bool | None, about("Whether it has had a response; null if not known.")]
-    hours_to_first_response: Annotated[float | None, about("Until the first response.")]
-    reviewed: Annotated[bool | None, about("Whether it has had a review; null if not known.")]
-    hours_to_first_review: Annotated[float | None, about("Until the first review.")]
-    hours_to_merge: Annotated[float | None, about("Until GitHub merged it.")]
-    review_rounds: Annotated[int | None, about("Runs of reviews that no push interrupts.")]
+    state: Literal["open", "closed", "merged"] | None
+    """A draft is open."""
+    selected: bool
+    """False if it was only followed."""
+    created_at: Time | None
+    """When it was opened. Hours count from then."""
+    responded: bool | None
+    """Whether it has had a response; null if not known."""
+    hours_to_first_response: float | None
+    """Until the first response."""
+    reviewed: bool | None
+    """Whether it has had a review; null if not known."""
+    hours_to_first_review: float | None
+    """Until the first review."""
+    hours_to_merge: float | None
+    """Until GitHub merged it."""
+    review_rounds: int | None
+    """Runs of reviews that no push interrupts."""
     # In pandas, a column called `size` would be hidden by the attribute of that name.
-    size_in_lines: Annotated[int | None, about("Lines added plus lines removed.")]
-    additions: Annotated[int | None, about("Lines added.")]
-    deletions: Annotated[int | None, about("Lines removed.")]
-    changed_files: Annotated[int | None, about("Files that it changes.")]
+    size_in_lines: int | None
+    """Lines added plus lines removed."""
+    additions: int | None
+    """Lines added."""
+    deletions: int | None
+    """Lines removed."""
+    changed_files: int | None
+    """Files that it changes."""
     author_id: AccountId = None
 
 
@@ -71,19 +87,19 @@ COPIED_FROM_PULL = (
 class Review:
     """A review, or a thread on the diff that was begun without one."""
 
-    id: Annotated[str, about("The `id` of its event.")]
-    item: Annotated[str, about("Id of the pull request.")]
+    id: str
+    """The `id` of its event."""
+    item: str
+    """Id of the pull request."""
     reviewer: Author
-    at: Annotated[Time | None, about("When it was submitted.")]
-    verdict: Annotated[
-        str | None, about("`approved`, `changes_requested`, `commented` or `dismissed`.")
-    ]
-    comments: Annotated[
-        int | None, about("Its comments that begin a thread; null if some may be unread.")
-    ]
-    is_response: Annotated[
-        bool | None, about("Whether it is by neither the author nor a bot; null if not known.")
-    ]
+    at: Time | None
+    """When it was submitted."""
+    verdict: str | None
+    """`approved`, `changes_requested`, `commented` or `dismissed`."""
+    comments: int | None
+    """Its comments that begin a thread; null if some may be unread."""
+    is_response: bool | None
+    """Whether it is by neither the author nor a bot; null if not known."""
     reviewer_id: AccountId = None
 
 

@@ -1,9 +1,11 @@
 """Writes every table into one SQLite database, with keys, indexes and full-text search."""
 
+import json
 import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from importlib.resources import files
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -25,7 +27,7 @@ _KEYS = {
     "repositories": ("repo",),
 }
 _ROW_KEY = ("item", "position")
-_POSITION = Column("position", IntType(), "Order among the item's rows, from 0.")
+_POSITION = Column("position", IntType())
 # An event or a relation may belong to a pull request, an issue or a commit, and a foreign key can
 # name only one table. So an id refers to `items`, except in the tables that are listed here.
 _PARENTS = dict.fromkeys(("files", "landings", "pull_timings", "reviews"), "pulls")
@@ -82,10 +84,11 @@ def _add_table(
     if key == _ROW_KEY and "position" not in names:
         columns, rows = [*columns, _POSITION], _numbered(rows)
         names.append("position")
-    body, nested = "", []
+    body, nested, described = "", [], _described(table)
     for column in columns:
         # SQLite keeps the comments, and Datasette shows them under the table.
-        body += f"    {_definition(table, column, key)}, -- {column.description}\n"
+        comment = described.get(column.name, "A field of your own.")
+        body += f"    {_definition(table, column, key)}, -- {comment}\n"
         if column.kind == "nested":
             nested.append(column.name)
     db.execute(f"CREATE TABLE {table} (\n{body}    PRIMARY KEY ({', '.join(key)})\n)")
@@ -94,6 +97,14 @@ def _add_table(
         f"INSERT INTO {table} VALUES ({', '.join('?' * len(names))})",
         (values(with_json(row, nested)) for row in rows),
     )
+
+
+def _described(table: str) -> dict[str, str]:
+    """Return the description of each column, from the table's JSON Schema."""
+    name = "pull_metrics" if table == "pull_timings" else table
+    schema = json.loads(files("prcrawl").joinpath(f"schemas/{name}.json").read_bytes())
+    own = {column: about["description"] for column, about in schema["properties"].items()}
+    return {"position": "Order among the item's rows, from 0."} | own
 
 
 def _definition(table: str, column: Column, key: tuple[str, ...]) -> str:

@@ -36,7 +36,6 @@ _EXTRA_TYPES = {
 class Column:
     name: str
     type: inspect.Type
-    description: str
 
     @property
     def kind(self) -> str:
@@ -57,27 +56,22 @@ class Column:
 def columns_of(record_type: type) -> list[Column]:
     info = inspect.type_info(record_type)
     assert isinstance(info, inspect.DataclassType)
-    columns = {}
-    for field in info.fields:
-        schema = getattr(field.type, "extra_json_schema", None) or {}
-        columns[field.name] = Column(field.name, field.type, schema.get("description", ""))
+    types = {field.name: field.type for field in info.fields}
     # msgspec lists the required fields first.
-    return [columns[field.name] for field in fields(record_type)]
+    return [Column(field.name, types[field.name]) for field in fields(record_type)]
 
 
 def _extra_column(key: str, json_types: set[str]) -> Column:
     """Values of mixed types are written as JSON, as dicts are."""
     fitting = (type_ for type_, fits in _EXTRA_TYPES.items() if json_types - {"null"} <= fits)
-    return Column(IN_EXTRA + key, inspect.type_info(next(fitting, dict)), "A field of your own.")
+    return Column(IN_EXTRA + key, inspect.type_info(next(fitting, dict)))
 
 
 def bare(info: inspect.Type) -> inspect.Type:
-    """Return a field's type without its description, and `X` for `X | None`."""
+    """Return a field's type without its annotation, and `X` for `X | None`."""
     match info:
         case inspect.Metadata(extra_json_schema={"format": "date-time"}):
             return inspect.DateTimeType()
-        case inspect.Metadata():
-            return bare(info.type)
         case inspect.UnionType():
             return bare(next(member for member in info.types if member != inspect.NoneType()))
     return info

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
 
 from prcrawl import __version__
 from prcrawl.errors import PrcrawlError
-from prcrawl.items import Relation, Repo, Time, about
+from prcrawl.items import Relation, Repo, Time
 from prcrawl.store.database import Store
 from prcrawl.store.doubts import count_listed_pulls, find_doubts
 from prcrawl.store.edges import Edges, save_edge
@@ -36,18 +35,26 @@ class CrawledRepository:
     """A repository that was crawled, and whether the tables hold all of its pull requests."""
 
     repo: Repo
-    whole: Annotated[bool, about("True if its last run `finished` and there is no doubt.")] = False
-    outcome: Annotated[Outcome | None, about("How its last run ended.")] = None
-    message: Annotated[str | None, about("Why that run stopped.")] = None
-    doubts: Annotated[list[str], about("Each reason why pull requests may be missing.")] = field(
-        default_factory=list
-    )
-    pulls: Annotated[int, about("How many of its own pull requests its store has.")] = 0
-    pulls_on_site: Annotated[int | None, about("The site's own count of them.")] = None
-    incomplete: Annotated[int, about("Stored pages with `complete: false`.")] = 0
-    outdated: Annotated[int, about("Stored pages whose newer fields are still null.")] = 0
-    failures: Annotated[int | None, about("How many things failed in that run.")] = None
-    finished_at: Annotated[Time | None, about("When that run ended.")] = None
+    whole: bool = False
+    """True if its last run `finished` and there is no doubt."""
+    outcome: Outcome | None = None
+    """How its last run ended."""
+    message: str | None = None
+    """Why that run stopped."""
+    doubts: list[str] = field(default_factory=list)
+    """Each reason why pull requests may be missing."""
+    pulls: int = 0
+    """How many of its own pull requests its store has."""
+    pulls_on_site: int | None = None
+    """The site's own count of them."""
+    incomplete: int = 0
+    """Stored pages with `complete: false`."""
+    outdated: int = 0
+    """Stored pages whose newer fields are still null."""
+    failures: int | None = None
+    """How many things failed in that run."""
+    finished_at: Time | None = None
+    """When that run ended."""
 
     @property
     def fault(self) -> str | None:

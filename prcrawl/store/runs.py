@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
 import msgspec
 
 from prcrawl import __version__
 from prcrawl.files import replacing
-from prcrawl.items import ABSENT_CAUSES, Cause, Role, Time, about
+from prcrawl.items import ABSENT_CAUSES, Cause, Role, Time
 from prcrawl.store.database import Store, sql_list
 from prcrawl.store.folders import REPORT_FILE
 from prcrawl.store.history import list_changes
@@ -40,7 +40,8 @@ class Problem:
 class ReportedDoubt:
     """A reason why the store may be partial or out of date, and what removes it."""
 
-    scope: Annotated[str, about("`numbers`, `branches`, `refs` or `everything`.")]
+    scope: str
+    """`numbers`, `branches`, `refs` or `everything`."""
     cause: Cause
     why: str
     remedy: str
@@ -63,52 +64,58 @@ class MergedPart(msgspec.Struct, frozen=True):
 class RunReport:
     """One run on one repository."""
 
-    repo: Annotated[str, about("`OWNER/NAME`.")]
-    run: Annotated[int, about("Its number in the store's history; 0 if no store was opened.")] = 0
-    job: Annotated[str | None, about("Scrapyd's job id.")] = None
-    version: Annotated[str, about("prcrawl's version.")] = __version__
-    egg: Annotated[str | None, about("Scrapyd's version of the deployed code that ran.")] = None
-    arguments: Annotated[dict[str, str], about("The arguments as given.")]
-    outcome: Annotated[Outcome, about("How it ended.")] = "running"
-    exit_status: Annotated[int | None, about("0 if the outcome is `finished`, else 1.")] = None
-    message: Annotated[str | None, about("Why it stopped.")] = None
-    started_at: Annotated[Time, about("When it began.")] = field(default_factory=now)
-    finished_at: Annotated[Time | None, about("When it ended.")] = None
-    pulls_on_site: Annotated[int | None, about("The site's own count of pull requests.")] = None
-    counts: Annotated[dict[str, int], about("Rows in each table.")] = field(default_factory=dict)
-    incomplete: Annotated[int, about("Stored pages with `complete: false`.")] = 0
-    gaps: Annotated[dict[str, int], about("Gaps in all stored pages, by cause.")] = field(
-        default_factory=dict
-    )
-    unknown_events: Annotated[int, about("Timeline rows of no known kind that it read.")] = 0
-    requests: Annotated[int, about("Requests sent, retries included.")] = 0
-    waits: Annotated[dict[str, float], about("`count` and `seconds` of rate-limit pauses.")] = (
-        field(default_factory=lambda: {"count": 0, "seconds": 0})
-    )
-    failures: Annotated[list[Problem], about("What failed in this run, and is tried again.")] = (
-        field(default_factory=list)
-    )
-    unreachable: Annotated[
-        list[Problem], about("Pages that it wanted and found gone or closed.")
-    ] = field(default_factory=list)
-    changes: Annotated[
-        dict[str, list[str]], about("Ids `added`, `updated`, `gone` and, if any, `filled`.")
-    ] = field(default_factory=dict)
-    outdated: Annotated[
-        int, about("Stored pages that an older version read, and whose newer fields are null.")
-    ] = 0
-    repository_id: Annotated[
-        int | None, about("GitHub's number for the repository, which a rename leaves alone.")
-    ] = None
-    selected: Annotated[
-        int, about("Stored pull requests that some run selected, and did not only follow.")
-    ] = 0
-    doubts: Annotated[
-        list[ReportedDoubt], about("What the store may lack after this run, whichever run left it.")
-    ] = field(default_factory=list)
-    checked_at: Annotated[
-        Time | None, about("When it last began to compare the store with the site.")
-    ] = None
+    repo: str
+    """`OWNER/NAME`."""
+    run: int = 0
+    """Its number in the store's history; 0 if no store was opened."""
+    job: str | None = None
+    """Scrapyd's job id."""
+    version: str = __version__
+    """prcrawl's version."""
+    egg: str | None = None
+    """Scrapyd's version of the deployed code that ran."""
+    arguments: dict[str, str]
+    """The arguments as given."""
+    outcome: Outcome = "running"
+    """How it ended."""
+    exit_status: int | None = None
+    """0 if the outcome is `finished`, else 1."""
+    message: str | None = None
+    """Why it stopped."""
+    started_at: Time = field(default_factory=now)
+    """When it began."""
+    finished_at: Time | None = None
+    """When it ended."""
+    pulls_on_site: int | None = None
+    """The site's own count of pull requests."""
+    counts: dict[str, int] = field(default_factory=dict)
+    """Rows in each table."""
+    incomplete: int = 0
+    """Stored pages with `complete: false`."""
+    gaps: dict[str, int] = field(default_factory=dict)
+    """Gaps in all stored pages, by cause."""
+    unknown_events: int = 0
+    """Timeline rows of no known kind that it read."""
+    requests: int = 0
+    """Requests sent, retries included."""
+    waits: dict[str, float] = field(default_factory=lambda: {"count": 0, "seconds": 0})
+    """`count` and `seconds` of rate-limit pauses."""
+    failures: list[Problem] = field(default_factory=list)
+    """What failed in this run, and is tried again."""
+    unreachable: list[Problem] = field(default_factory=list)
+    """Pages that it wanted and found gone or closed."""
+    changes: dict[str, list[str]] = field(default_factory=dict)
+    """Ids `added`, `updated`, `gone` and, if any, `filled`."""
+    outdated: int = 0
+    """Stored pages that an older version read, and whose newer fields are null."""
+    repository_id: int | None = None
+    """GitHub's number for the repository, which a rename leaves alone."""
+    selected: int = 0
+    """Stored pull requests that some run selected, and did not only follow."""
+    doubts: list[ReportedDoubt] = field(default_factory=list)
+    """What the store may lack after this run, whichever run left it."""
+    checked_at: Time | None = None
+    """When it last began to compare the store with the site."""
 
     def end_with(self, outcome: Outcome) -> None:
         self.outcome, self.exit_status = outcome, int(outcome != "finished")

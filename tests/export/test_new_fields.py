@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from types import SimpleNamespace
-from typing import Annotated, Literal
+from typing import Literal
 
 import msgspec
 import pyarrow.parquet
@@ -14,7 +14,7 @@ import pytest
 
 from prcrawl.export import formats
 from prcrawl.export.study import STUDY_TABLES, columns_of
-from prcrawl.items import Cause, Role, Time, about
+from prcrawl.items import Cause, Role, Time
 
 
 @dataclass
@@ -27,9 +27,9 @@ class Review:
 @dataclass(kw_only=True)
 class Sample:
     id: str
-    share: Annotated[float | None, about("A float.")] = None
+    share: float | None = None
     latest: Review | None = None
-    reviews: Annotated[list[Review] | None, about("A nullable list.")] = None
+    reviews: list[Review] | None = None
     names: tuple[str, ...] = ()
     reactions: dict[str, int] | None = None
     side: Literal[1, 2] | None = None

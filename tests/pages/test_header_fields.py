@@ -13,7 +13,7 @@ from tests.helpers.running import ROOT, Output, crawl_words
 from tests.standin import TOKEN, Repo, StandIn, pull
 
 NEW_COLUMN = """
-    probe: Annotated[str | None, about("The owner of the head branch.")] = None
+    probe: str | None = None
 """
 NEW_FIELD = """
     "probe": Field(
