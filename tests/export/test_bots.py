@@ -45,7 +45,7 @@ def test_an_app_and_a_managed_account_keep_their_endings(read):
         ("lint\nour release robot\n", "line 2: 'our release robot' is not a login"),
         ("ci-robot,alice\nlint,bob\n", "line 1 has several columns"),
         (b"PK\x03\x04\x00\x00", "is not a list of logins"),
-        pytest.param("a\n" * 2**20, "up to 1 MiB", id="huge"),
+        pytest.param("a\n" * 2**20, "over 1 MiB", id="huge"),
     ],
 )
 def test_what_is_no_list_of_logins_is_refused(read, content, message):
