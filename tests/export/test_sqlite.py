@@ -43,6 +43,13 @@ def test_the_rows_are_those_of_the_crawl(study, table):
             assert (json.loads(value) if isinstance(row[name], list) else value) == row[name]
 
 
+def test_each_column_has_its_description_as_a_comment(ask):
+    tables = dict(ask("SELECT name, sql FROM sqlite_master"))
+    assert '"title" TEXT, -- Its title.' in tables["pulls"]
+    assert "-- Until GitHub merged it." in tables["pull_timings"]
+    assert "-- Order among the item's rows, from 0." in tables["meta"]
+
+
 def test_values_have_sqlites_own_types(ask):
     assert ask(
         """SELECT typeof(number), complete, typeof(landed_as), date(created_at),
