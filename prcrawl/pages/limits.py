@@ -49,8 +49,6 @@ def _may_be_too_deep(html: bytes) -> bool:
 
     This can only overestimate the depth.
     """
-    if len(html) <= MAX_HTML_DEPTH * len("<b>"):
-        return False
     depth = 0
     for start in range(0, len(html), _CHUNK_BYTES):
         closed = html.count(b"</", start, start + _CHUNK_BYTES + 1)

@@ -2,14 +2,14 @@
 
 import os
 import sqlite3
-import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar, cast
 
 import msgspec
 from filelock import FileLock, Timeout
+from isal import isal_zlib
 
 from prcrawl import __version__
 from prcrawl.errors import PrcrawlError
@@ -18,7 +18,12 @@ from prcrawl.store.schema import FORMAT_VERSION, migrate, version_of
 from prcrawl.urls import GITHUB
 
 # What a damaged store can raise, beside SQLite's own "malformed".
-_DECODING_ERRORS = (zlib.error, msgspec.DecodeError, UnicodeDecodeError)
+# isal's stubs declare its error as an instance.
+_DECODING_ERRORS = (
+    cast("type[Exception]", isal_zlib.error),
+    msgspec.DecodeError,
+    UnicodeDecodeError,
+)
 # All that reading or writing a store can raise, such as on a full disk.
 STORAGE_ERRORS = (OSError, sqlite3.Error, *_DECODING_ERRORS)
 _SIGNS_OF_DAMAGE = ("Could not decode", "malformed", "no such", "unsupported file")

@@ -2,13 +2,13 @@
 
 import hashlib
 import sqlite3
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
 import msgspec
+from isal import isal_zlib
 
 from prcrawl.git.files import SIZES
 from prcrawl.items import (
@@ -107,7 +107,7 @@ def load_record(store: Store, id_: str) -> Record | None:
 def load_row_lines(store: Store, id_: str, table: str) -> bytes:
     """Return an item's rows in one table as they are stored, as JSON lines."""
     packed = store.one("SELECT lines FROM page_rows WHERE item = ? AND name = ?", id_, table)
-    return zlib.decompress(packed) if packed else b""
+    return isal_zlib.decompress(packed) if packed else b""
 
 
 def load_rows(store: Store, id_: str, table: str) -> list[Any]:
@@ -199,7 +199,9 @@ def write_page(db: sqlite3.Connection, page: Page, run: int) -> None:
 
 def _write_rows(db: sqlite3.Connection, id_: str, table: str, lines: bytes) -> None:
     if lines:
-        db.execute("INSERT INTO page_rows VALUES (?, ?, ?)", (id_, table, zlib.compress(lines, 1)))
+        # ISA-L writes zlib's format, as small as zlib's quickest level and five times as fast.
+        packed = isal_zlib.compress(lines)
+        db.execute("INSERT INTO page_rows VALUES (?, ?, ?)", (id_, table, packed))
 
 
 def touch_page(db: sqlite3.Connection, page: Page, run: int) -> None:

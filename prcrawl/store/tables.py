@@ -1,12 +1,12 @@
 """Streams the tables from the store in a stable order, and writes them as JSON Lines files."""
 
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import fields
 from typing import Any
 
 import msgspec
+from isal import isal_zlib
 
 from prcrawl import __version__
 from prcrawl.files import replacing
@@ -108,7 +108,7 @@ def _row_lines(store: Store, table: str, since: int | None) -> Iterator[bytes]:
              WHERE kind = ? AND role > 0 AND {changed_after(since)} ORDER BY repo, number, id"""
     for kind in KINDS.values():
         for (packed,) in store.execute(sql, table, kind):
-            if not (lines := zlib.decompress(packed)):
+            if not (lines := isal_zlib.decompress(packed)):
                 continue
             # Rows that were stored before a field was added get it by being decoded again.
             if list(msgspec.json.decode(lines[: lines.index(b"\n")])) != columns:

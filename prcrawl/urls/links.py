@@ -151,12 +151,13 @@ def _resolve(href: str, base: str) -> str | None:
     if _PLACEHOLDER.search(href):
         return None
     try:
-        parts = urlsplit(safe_url_string(urljoin(base, _own_address(href))))
+        url = safe_url_string(urljoin(base, _own_address(href)))
+        parts = urlsplit(url)
         if parts.scheme in _NO_DESTINATION:
             return None
         if not parts.hostname:
             return None
-        if parts.scheme in ("http", "https") and host_of(parts.geturl()) == host_of(base):
+        if parts.scheme in ("http", "https") and host_of(url) == host_of(base):
             site = urlsplit(base)
             on_site = parts._replace(scheme=site.scheme, netloc=site.netloc)
             return canonicalize_url(on_site.geturl(), keep_fragments=True)

@@ -32,6 +32,9 @@ _ASSOCIATIONS = {
     "Contributor": "contributor",
     "First-time contributor": "first_time_contributor",
 }
+_EDIT_MARK = "js-comment-edit-history"
+_REACTION_BAR = "comment-reactions"
+_REACTION_COUNT = ".js-discussion-reaction-group-count"
 _FILES_AT_COMMIT = re.compile(r"/pull/\d+/(?:files|changes)/([0-9a-f]{40})(?:#|$)")
 _PREFIXES = {
     "blob-code-addition": "+",
@@ -124,29 +127,25 @@ def shows_author_and_time(node: LexborNode, comment: Event) -> bool:
     return bool(comment.actor or node.css_first("span.author"))
 
 
-def read_association(comment: LexborNode) -> str | None:
-    """Return the association that the author's badge names.
-
-    No badge does not mean `none`: a visitor sees none on a first-time contributor either.
-    """
-    for badge in comment.css(".tooltipped"):
-        if association := _ASSOCIATIONS.get(text_of(badge)):
-            return association
-    return None
-
-
 def read_marks(comment: LexborNode, event: Event) -> None:
-    """Fill in `association`, `edited` and `reactions`, for a comment whose text is shown."""
-    event.association = read_association(comment)
-    # Older pages have this element, empty, on comments that were never edited.
-    event.edited = any(map(text_of, comment.css(".js-comment-edit-history")))
-    # A comment without reactions has an empty bar, so a missing bar proves nothing.
-    bar = comment.css_first(".comment-reactions")
-    if bar is None:
-        return
-    counts = [exact_number(mark.text()) for mark in bar.css(".js-discussion-reaction-group-count")]
-    if counts or "has-reactions" not in classes_of(bar):
-        event.reactions = total_of(counts)
+    """Fill in `association`, `edited` and `reactions`, for a comment whose text is shown.
+
+    No badge does not mean the association `none`: a visitor sees none on a newcomer either.
+    """
+    event.edited = False
+    # One search serves all three, since each walks through the whole comment. The first mark wins.
+    for mark in comment.css(f".tooltipped, .{_EDIT_MARK}, .{_REACTION_BAR}")[::-1]:
+        classes = classes_of(mark)
+        if _REACTION_BAR in classes:
+            counts = [exact_number(count.text()) for count in mark.css(_REACTION_COUNT)]
+            # A comment without reactions has an empty bar, so a missing bar proves nothing.
+            if counts or "has-reactions" not in classes:
+                event.reactions = total_of(counts)
+        elif _EDIT_MARK in classes:
+            # Older pages have this element, empty, on comments that were never edited.
+            event.edited |= bool(text_of(mark))
+        else:
+            event.association = _ASSOCIATIONS.get(text_of(mark), event.association)
 
 
 def commit_of(link: LexborNode | None) -> str | None:
@@ -165,25 +164,22 @@ def read_hunk(node: LexborNode, thread: Event) -> None:
     if table is None or table.tag != "table":
         return
     rows = table.css("tr")
-    lines = list(map(_line_of, rows))
-    if not lines or None in lines:
+    lines = [line for code in table.css(".blob-code-inner") if (line := _line_of(code)) is not None]
+    if not lines or len(lines) != len(rows):
         return
-    thread.diff_hunk = "\n".join(map(str, lines))
+    thread.diff_hunk = "\n".join(lines)
     # The last row has a number in the old file and one in the new. A deleted line has only one.
     cells = rows[-1].css(".blob-num")
     if len(cells) != 2:
         return
-    is_deleted = str(lines[-1]).startswith("-")
+    is_deleted = lines[-1].startswith("-")
     thread.line = exact_number(attribute(cells[0 if is_deleted else 1], "data-line-number"))
     if thread.line is not None:
         thread.side = "left" if is_deleted else "right"
 
 
-def _line_of(row: LexborNode) -> str | None:
-    """Return a row as a line of a diff. The page draws the sign, so it is not in the text."""
-    code = row.css_first(".blob-code-inner")
-    if code is None:
-        return None
+def _line_of(code: LexborNode) -> str | None:
+    """Return a row's code as a line of a diff, whose sign the page only draws."""
     for name in classes_of(code if code.tag == "td" else code.parent):
         if name in _PREFIXES:
             # The parser turns the carriage return that ends some files' lines into a line feed.

@@ -20,7 +20,7 @@ from prcrawl.pages.document import (
 )
 from prcrawl.pages.identity import own_ref, public_origin, shown_item
 from prcrawl.pages.links import plain_zones
-from prcrawl.pages.pull.comments import BODY, read_association, read_author, read_body, read_hunk
+from prcrawl.pages.pull.comments import BODY, read_author, read_body, read_hunk, read_marks
 from prcrawl.pages.pull.fragments import (
     COMMITS_CAP,
     Fragment,
@@ -175,7 +175,9 @@ class PullReader:
             return False
         pull.author = read_author(row) or pull.author
         pull.created_at = pull.created_at or time_in(row)
-        pull.association = read_association(row)
+        comment = Event(kind="commented")
+        read_marks(row, comment)
+        pull.association = comment.association
         if not read_body(row, pull, pull.url):
             return False
         return None not in (pull.author, pull.created_at)

@@ -143,12 +143,9 @@ class TimelineReader:
 
     def has_content(self) -> bool:
         """Return whether anything new was read, other than gaps and "Load more" forms."""
-        for entry in self.entries:
-            if isinstance(entry, Event):
-                return True
-            if isinstance(entry, Fragment) and entry.is_whole_thread:
-                return True
-        return self.tally["shown"] > 0
+        if self.tally["shown"]:
+            return True
+        return any(isinstance(entry, Event) for entry in self.entries)
 
     def section(self, document: Document, zones: Zones) -> Section:
         """Return what was read, with its links, their events and the fragments between."""
