@@ -129,8 +129,9 @@ class Checkout:
         try:
             git_dir = git_dir_of(folder)
         except GitError as error:
+            reason = str(error).partition("\n")[0]
             raise BadArgumentError(
-                f"give OWNER/NAME, or run this in a clone of the repository ({error})"
+                f"give OWNER/NAME, or run this in a clone of the repository ({reason})"
             ) from None
         self.folder = git_dir.parent if git_dir.name == ".git" else git_dir
         layout = read_layout(git_dir)
