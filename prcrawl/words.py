@@ -1,4 +1,4 @@
-"""Writes for a terminal: counts, commands to paste, and the site's text made safe to print."""
+"""Writes for a terminal: counts, short ids, commands to paste, and text made safe to print."""
 
 import os
 import re
@@ -31,3 +31,23 @@ def listed(words: Iterable[str]) -> str:
     if len(parts) < 2:
         return "".join(parts)
     return f"{', '.join(parts[:-1])} and {parts[-1]}"
+
+
+def short_ids(ids: Iterable[str], repo: str, most: int = 5) -> str:
+    """Name a few items in a sentence."""
+    names = [short_id(id_, repo) for id_ in dict.fromkeys(ids)]
+    if len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
+    return listed(names)
+
+
+def short_id(item: str, repo: str) -> str:
+    """Shorten an id for display: `#969` or `0a1b2c3`, with its repository if that is not `repo`."""
+    if item.lower().startswith(f"{repo.lower()}#"):
+        return item[len(repo) :]
+    name, _, sha = item.partition("@")
+    if not sha:
+        return item
+    if name.lower() == repo.lower():
+        return sha[:7]
+    return f"{name}@{sha[:7]}"

@@ -11,9 +11,9 @@ from prcrawl.items import Pull
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Claims, Edges
 from prcrawl.store.lookup import Lookup
-from prcrawl.store.nodes import short_id, short_ids
 from prcrawl.store.pages import load_absence
 from prcrawl.urls import Ref, commit_id, number_id, parse_id, same_repo
+from prcrawl.words import short_id, short_ids
 
 
 @dataclass(eq=False)

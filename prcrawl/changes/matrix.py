@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from prcrawl.branch_names import ANY, BranchNames, newest_first
 from prcrawl.errors import BadArgumentError
 from prcrawl.items import Confidence
-from prcrawl.store.nodes import short_id, short_ids
 from prcrawl.times import duration
+from prcrawl.words import short_id, short_ids
 
 Status = Literal[
     "merged", "open", "partial", "owed", "abandoned", "reverted", "failed", "missing", "unknown"

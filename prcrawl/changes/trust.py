@@ -26,11 +26,11 @@ from prcrawl.store.doubts import (
     withheld_by_law,
 )
 from prcrawl.store.due import check_times
-from prcrawl.store.nodes import short_id
 from prcrawl.store.pages import load_item
 from prcrawl.store.remedies import describe, next_crawl, remedy_command, remedy_lines, span_names
 from prcrawl.store.runs import last_search
 from prcrawl.urls import number_id
+from prcrawl.words import short_id
 
 # These parts can hold a request. They cannot make their pull request a backport or a revert.
 _COMMENT_PARTS = ("comment", "review")

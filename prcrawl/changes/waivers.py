@@ -17,8 +17,8 @@ from prcrawl.changes.holding import Changes
 from prcrawl.changes.matrix import Matrix
 from prcrawl.changes.trust import Coverage
 from prcrawl.errors import BadArgumentError
-from prcrawl.store.nodes import short_id
 from prcrawl.urls import Ref, parse_id, ref_of, same_repo
+from prcrawl.words import short_id
 
 Found = TypeVar("Found")
 

@@ -27,11 +27,10 @@ from prcrawl.items import Cause, Pull
 from prcrawl.report.writing import write_json, write_lines
 from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.database import Store
-from prcrawl.store.nodes import short_ids
 from prcrawl.store.pages import is_listed, load_absence, load_failure, load_record
 from prcrawl.store.remedies import next_crawl
 from prcrawl.urls import commit_id, number_id
-from prcrawl.words import visible
+from prcrawl.words import short_ids, visible
 
 if TYPE_CHECKING:
     from prcrawl.changes.filters import Filters

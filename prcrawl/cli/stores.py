@@ -26,13 +26,8 @@ from prcrawl.cli.base import (
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.export.formats import FORMATS, write_csv_table
 from prcrawl.export.study import STUDY_TABLES, check_replaceable, find_crawls, open_study
-from prcrawl.report.summary import (
-    RepoState,
-    failure_lines,
-    outcome_counts,
-    repo_states,
-    stored_lines,
-)
+from prcrawl.report.states import RepoState, repo_states
+from prcrawl.report.summary import failure_lines, outcome_counts, stored_lines
 from prcrawl.store.database import Store
 from prcrawl.store.history import note_changes
 from prcrawl.store.merge import merge_repo, stores_by_repo

@@ -17,7 +17,7 @@ from prcrawl.cli.base import plain_errors
 from prcrawl.errors import BadArgumentError
 from prcrawl.extensions.progress import set_up_logging
 from prcrawl.redaction import hide_secrets, redacted
-from prcrawl.report.summary import note_scheduled
+from prcrawl.report.states import note_scheduled
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.spiders.running import exit_status, find_spider, run_spider
 

@@ -12,7 +12,8 @@ from prcrawl.export.sqlite import write_sqlite
 from prcrawl.export.study import Study
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
-from prcrawl.store.nodes import GraphIds, Nodes, short_id
+from prcrawl.store.nodes import GraphIds, Nodes
+from prcrawl.words import short_id
 
 # XML 1.0 has no way to write these characters, not even as references.
 NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

@@ -16,9 +16,8 @@ from prcrawl.report.writing import (
     write_remarks,
     write_warned_csv,
 )
-from prcrawl.store.nodes import short_id, short_ids
 from prcrawl.urls import origin_of
-from prcrawl.words import visible
+from prcrawl.words import short_id, short_ids, visible
 
 
 def remarks(found: Candidates, format_name: str) -> Iterator[str]:

@@ -26,9 +26,8 @@ from prcrawl.report.writing import (
     write_remarks,
     write_warned_csv,
 )
-from prcrawl.store.nodes import short_id
 from prcrawl.urls import origin_of
-from prcrawl.words import counted, listed, visible
+from prcrawl.words import counted, listed, short_id, visible
 
 _STYLES: dict[Status, str] = {
     "merged": "green",

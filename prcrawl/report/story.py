@@ -15,9 +15,9 @@ from prcrawl.changes.shipped import Shipped
 from prcrawl.items import Pull, Relation
 from prcrawl.report.gaps import gap_lines
 from prcrawl.report.terminal import print_rich, styled
-from prcrawl.store.nodes import Node, Nodes, short_id
+from prcrawl.store.nodes import Node, Nodes
 from prcrawl.urls import commit_id, same_repo
-from prcrawl.words import listed
+from prcrawl.words import listed, short_id
 
 # The group for what a backport states only because it copied its original's text.
 INHERITED = "inherited"

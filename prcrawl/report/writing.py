@@ -8,9 +8,8 @@ from urllib.parse import quote
 import msgspec
 
 from prcrawl.export.spreadsheet import write_csv
-from prcrawl.store.nodes import short_id
 from prcrawl.urls import parse_id
-from prcrawl.words import visible
+from prcrawl.words import short_id, visible
 
 
 def write_lines(lines: Iterable[str], file: BinaryIO) -> None:

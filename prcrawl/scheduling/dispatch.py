@@ -14,7 +14,7 @@ from urllib.parse import quote, urlsplit
 import requests
 
 from prcrawl.errors import PrcrawlError
-from prcrawl.report.summary import note_scheduled
+from prcrawl.report.states import note_scheduled
 from prcrawl.scheduling.tasks import Address, Task, Verdict, read_verdict
 from prcrawl.words import visible
 

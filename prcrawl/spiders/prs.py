@@ -23,7 +23,8 @@ from prcrawl.items import Cause, Page
 from prcrawl.middlewares.blame import FaultWatcher
 from prcrawl.middlewares.throttle import throttle_of
 from prcrawl.plan.job import OwnerJob, RepoJob
-from prcrawl.report.summary import closing_lines, next_command, note_started, total_lines
+from prcrawl.report.states import note_started
+from prcrawl.report.summary import closing_lines, next_command, total_lines
 from prcrawl.scheduling.tasks import verdict_line
 from prcrawl.spiders.api_source import ApiSource
 from prcrawl.spiders.base import SiteSpider

@@ -7,30 +7,9 @@ from prcrawl.items import KINDS, Cause, Commit, Relation
 from prcrawl.relations.facts import subject_of
 from prcrawl.store.database import Store
 from prcrawl.store.pages import decode_commit, is_listed, load_absence, load_record, load_rows
-from prcrawl.urls import RefKind, parse_id, same_repo
-from prcrawl.words import listed
+from prcrawl.urls import RefKind, parse_id
 
 _KIND_OF_CAUSE: dict[Cause, RefKind] = {Cause.ISSUE: "issue", Cause.DISCUSSION: "discussion"}
-
-
-def short_ids(ids: Iterable[str], repo: str, most: int = 5) -> str:
-    """Name a few items in a sentence."""
-    names = [short_id(id_, repo) for id_ in dict.fromkeys(ids)]
-    if len(names) > most:
-        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
-    return listed(names)
-
-
-def short_id(item: str, repo: str) -> str:
-    """Shorten an id for display: `#969` or `0a1b2c3`, with its repository if that is not `repo`."""
-    if item.lower().startswith(f"{repo.lower()}#"):
-        return item[len(repo) :]
-    name, _, sha = item.partition("@")
-    if not sha:
-        return item
-    if same_repo(name, repo):
-        return sha[:7]
-    return f"{name}@{sha[:7]}"
 
 
 def kind_from_absence(store: Store, item: str) -> RefKind | None:

@@ -25,7 +25,7 @@ from prcrawl.report.gaps import gap_contents, gap_lines, gap_reason
 from prcrawl.report.story import Group, Neighbour, build_story, rule_meaning, shipped_heading
 from prcrawl.store.database import Store
 from prcrawl.store.doubts import count_listed_pulls, remedy_for
-from prcrawl.store.nodes import Nodes, short_id
+from prcrawl.store.nodes import Nodes
 from prcrawl.store.pages import all_failures
 from prcrawl.store.remedies import (
     LOCAL_ARGUMENTS,
@@ -38,6 +38,7 @@ from prcrawl.store.runs import RunReport, past_runs
 from prcrawl.store.tables import newest_records
 from prcrawl.tag_names import MAIN
 from prcrawl.urls import same_repo
+from prcrawl.words import short_id
 
 BODY_LENGTH = 2000
 RUNS_SHOWN = 20
