@@ -33,6 +33,7 @@ def s3(tmp_path_factory):
         "ip": "127.0.0.1",
         "ip.bind": "127.0.0.1",
         "dir": ".",
+        "master.peers": "none",
         "master.telemetry": "false",
         "master.volumeSizeLimitMB": 8,
         "volume.max": 32,
