@@ -203,7 +203,8 @@ class Join:
             edge = pair.edge
             if edge.confidence == "high":
                 edge.evidence = [piece for piece in edge.evidence if piece.rule != "same-title"]
-        if reverted := {edge.target.lower() for pair in pairs if pair.edge.relation == "reverts"}:
+        reverts = (pair.edge for pair in pairs if pair.edge.relation == "reverts")
+        if reverted := {revert.target.lower() for revert in reverts}:
             relands = inferred_relands(self._lookup.titled_as_relands(), reverted, self._lookup)
             pairs += pairs_of(relands, self._lookup)
         return pairs
