@@ -90,10 +90,13 @@ def total_of(groups: Any, *keys: str) -> int | None:
     """Return the sum of the counts at a path in each item of a list, or None if one is missing."""
     if not isinstance(groups, list):
         return None
-    counts = [dig_count(group, *keys) for group in groups]
-    if None in counts:
-        return None
-    return dig_count(sum(filter(None, counts)))
+    total = 0
+    for group in groups:
+        count = dig_count(group, *keys)
+        if count is None:
+            return None
+        total += count
+    return dig_count(total)
 
 
 def login_at(data: Any, key: str) -> str | None:

@@ -99,7 +99,7 @@ PULL_EVENTS = _plain_events(
     "ReviewRequestRemovedEvent": _REVIEWER,
 }
 
-# The API has these too, though no page shows a row for them.
+# No page shows a row for these, so the API's are left out.
 NOTIFICATIONS = ("MentionedEvent", "SubscribedEvent", "UnsubscribedEvent")
 
 # Most kinds are the type's name with underscores: `CrossReferencedEvent` is `cross_referenced`.
@@ -271,8 +271,8 @@ def _read_target(row: Row, record: Pull | Issue) -> None:
         ref = _ref_of(named, row.node, record)
         if ref is None:
             continue
-        # A connection or a duplicate names both items. The target is the one that is not this.
-        if ref.id == record.id and row.event.kind.endswith(("connected", "duplicate")):
+        # An event that joins two items names both. The target is the one that is not this.
+        if ref.id == record.id and row.event.kind not in ("cross_referenced", "closed"):
             continue
         # A commit's message was written elsewhere, and the site only quotes it.
         row.links += links_in(named, "timeline", "site")
@@ -282,11 +282,11 @@ def _read_target(row: Row, record: Pull | Issue) -> None:
 
 
 def _ref_of(named: Any, node: Node, record: Pull | Issue) -> Ref | None:
-    """Identify a commit by its repository and SHA, and anything else by its URL."""
-    if sha := dig_text(named, "oid"):
-        repo = repo_name(node.get("commitRepository", named.get("repository"))) or record.repo
-        return ref_of_path(f"/{repo}/commit/{sha}")
-    return ref_of(dig_text(named, "url"), record.url)
+    """Identify an item by its URL, or a commit without one by its repository and SHA."""
+    if url := dig_text(named, "url"):
+        return ref_of(url, record.url)
+    repo = repo_name(node.get("commitRepository", dig(named, "repository"))) or record.repo
+    return ref_of_path(f"/{repo}/commit/{dig(named, 'oid')}")
 
 
 def _describe_target(event: Event, named: Node, record: Pull | Issue) -> None:

@@ -132,6 +132,8 @@ def _outlinks(page: Page) -> Iterator[tuple[str, str]]:
     for link in page.links:
         if link.target in (None, record.id) or link.zone == "chrome":
             continue
+        if link.kind == "commit":
+            continue
         ref = ref_of_path(urlsplit(link.url).path)
         if ref and ref.kind in ("pull", "issue"):
             yield str(link.target), _FOLLOW_OF_KIND[ref.kind]

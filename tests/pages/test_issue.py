@@ -123,6 +123,15 @@ def test_a_timeline_that_moved_is_a_failure():
             },
             {"kind": "cross_referenced", "target": "a/b#1", "title": "T"},
         ),
+        (
+            {"__typename": "ClosedEvent", "closer": {"oid": SHA, "url": f"/fork/r/commit/{SHA}"}},
+            {"target": f"fork/r@{SHA}"},
+        ),
+        (
+            {"__typename": "ReferencedEvent", "commit": None, "subject": {"url": URL}},
+            {"kind": "referenced", "target": None},
+        ),
+        ({"__typename": "IssueFieldAddedEvent"}, {"kind": "issue_field_added", "text": None}),
         ({"__typename": "AssignedEvent", "assignee": {"login": "ada"}}, {"subject": "ada"}),
         ({"__typename": "MilestonedEvent", "milestoneTitle": "1.0"}, {"milestone": "1.0"}),
         (
