@@ -6,6 +6,7 @@ for, as a crawl does. It then opens the clone again with no new commit. Git's ow
 
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -54,7 +55,7 @@ def read(clone: Path, pages: Path, has_news: bool) -> None:
     decode = msgspec.json.Decoder(tuple[Pull, list[Event]]).decode
     with (
         Store(pages.with_name("store"), write=True) as store,
-        CloneReader(open_clone(clone, REPO, None)) as reader,
+        closing(CloneReader(open_clone(clone, REPO, None))) as reader,
         pages.open("rb") as lines,
     ):
         pairs = map(decode, lines if has_news else ())

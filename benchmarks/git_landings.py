@@ -12,7 +12,7 @@ import resource
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
@@ -116,7 +116,7 @@ def timed(label: str) -> Iterator[None]:
 
 def find_landings(clone: Clone, folder: Path) -> tuple[list[str], list[Pull], dict[int, list]]:
     """Return the long-lived branches, the pull requests, and the landings of each."""
-    with Store(folder, write=True) as store, CloneReader(clone) as reader:
+    with Store(folder, write=True) as store, closing(CloneReader(clone)) as reader:
         store_pages(store, "o/r", [], reader)
         branches = list(load_refs(store).branches)
         pulls = make_pulls(clone, branches)

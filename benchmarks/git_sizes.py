@@ -6,6 +6,7 @@ compares the sizes with GitHub's own. Without, the pull requests are rebuilt fro
 
 import os
 import sys
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,7 @@ def open_clone(path: str) -> Clone:
 
 
 def accuracy(clone: Clone, items: list[dict[str, Any]]) -> bool:
-    with CloneReader(clone) as changes:
+    with closing(CloneReader(clone)) as changes:
         items = [item for item in items if changes.find(item["head"]["sha"])]
         print(f"of {len(items):,} pull requests whose head the clone has:")
         shares = []
@@ -71,7 +72,7 @@ def accuracy(clone: Clone, items: list[dict[str, Any]]) -> bool:
 
 def cost(clone: Clone, pulls: list[Pull]) -> None:
     before, diffs, commits = os.times(), 0, 0
-    with CloneReader(clone) as changes:
+    with closing(CloneReader(clone)) as changes:
         for pull in pulls:
             diffs += bool(changes.diff(pull))
             for sha in pull.commits:

@@ -4,13 +4,11 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
-from io import BufferedReader
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from prcrawl.errors import PrcrawlError
 from prcrawl.times import stamp
@@ -24,21 +22,14 @@ class GitError(PrcrawlError):
     """Git failed, or the clone cannot answer."""
 
 
-def git_environment(config: Mapping[str, str] | None = None) -> dict[str, str]:
-    """An environment in which git has none of the user's settings, and can reach no remote.
-
-    `config` goes in variables, which other users cannot read and no file keeps.
-    """
+def git_environment() -> dict[str, str]:
+    """An environment in which git has none of the user's settings, and can reach no remote."""
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     if programs := os.environ.get("GIT_EXEC_PATH"):
         # A portable git cannot find its own parts without it.
         env["GIT_EXEC_PATH"] = programs
-    config = config or {}
-    for index, (key, value) in enumerate(config.items()):
-        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     return env | {
         "LC_ALL": "C",
-        "GIT_CONFIG_COUNT": str(len(config)),
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_ATTR_NOSYSTEM": "1",
@@ -152,35 +143,3 @@ class Clone:
             return output_of(self.start(*arguments), lines)
         except GitError as error:
             raise GitError(f"git failed in {self.git_dir}: {error}") from None
-
-
-class BatchProcesses:
-    """Git commands that answer one request after another. Each starts when it is first used.
-
-    Read the whole of a reply before sending the next request, so that no pipe fills up.
-    """
-
-    def __init__(self, clone: Clone, *options: str) -> None:
-        self._clone, self._options = clone, options
-        self._running: dict[tuple[str, ...], subprocess.Popen[bytes]] = {}
-
-    def send(self, command: tuple[str, ...], request: bytes) -> BufferedReader:
-        """Send a request, and return the output to read. That is empty if git has exited."""
-        if command not in self._running:
-            self._running[command] = self._clone.start(
-                *self._options, *command, stderr=subprocess.DEVNULL
-            )
-        git = self._running[command]
-        assert git.stdin
-        with suppress(OSError):
-            git.stdin.write(request)
-            git.stdin.flush()
-        return cast(BufferedReader, git.stdout)
-
-    def stop(self, command: tuple[str, ...]) -> None:
-        with suppress(OSError), self._running.pop(command) as git:
-            git.kill()
-
-    def close(self) -> None:
-        for command in list(self._running):
-            self.stop(command)

@@ -14,9 +14,9 @@ import threading
 import time
 import zlib
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -45,7 +45,19 @@ _SIGNATURE = "# Made by prcrawl\n"
 # This file has the checksum of all others, as the last fetch left them.
 _CHECKSUM = "prcrawl-checksum"
 _SITE_HEAD = "refs/site/HEAD"
-_REFSPECS = [f"+refs/{refs}:refs/{refs}" for refs in ("heads/*", "tags/*", "pull/*/head")]
+_FETCH_OPTIONS = (
+    "--progress",
+    "--prune",
+    "--no-tags",
+    "--no-recurse-submodules",
+    "--no-write-fetch-head",
+)
+_REFSPECS = (
+    "+refs/heads/*:refs/heads/*",
+    "+refs/tags/*:refs/tags/*",
+    "+refs/pull/*/head:refs/pull/*/head",
+    f"+HEAD:{_SITE_HEAD}",
+)
 _LEFTOVERS = (
     "*.lock",
     "refs/**/*.lock",
@@ -114,10 +126,9 @@ async def update_clone(
 
     folder = folder.absolute()
     env = _environment(folder, url, token, user_agent)
+    clone = _OwnClone(folder, url, env, report, lambda: cancelled.is_set() or is_stopping())
     try:
-        await asyncio.to_thread(
-            _update, folder, url, env, report, lambda: cancelled.is_set() or is_stopping()
-        )
+        await asyncio.to_thread(clone.update)
     except (GitError, OSError) as error:
         cause = _explain(str(error), has_token=bool(token))
         raise GitError(hide_secrets(f"{url} could not be fetched into {folder}: {cause}")) from None
@@ -151,30 +162,18 @@ def _environment(folder: Path, url: str, token: str | None, user_agent: str) -> 
             config[key] = str(Path(roots).resolve())
     env = {
         name: value
-        for name, value in git_environment(config).items()
+        for name, value in git_environment().items()
         if not name.lower().endswith("_proxy") and name not in ("SSH_ASKPASS", "NETRC")
     }
+    # The config goes in variables, which other users cannot read and no file keeps.
+    for index, (key, value) in enumerate(config.items()):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     return env | {
+        "GIT_CONFIG_COUNT": str(len(config)),
         "GIT_ALLOW_PROTOCOL": "http:https:file",
         # Otherwise curl sends the passwords in ~/.netrc.
         "HOME": str(folder),
     }
-
-
-def _update(
-    folder: Path,
-    url: str,
-    env: dict[str, str],
-    progress: Callable[[str], None],
-    is_stopping: Callable[[], bool],
-) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    if not _is_ours(folder):
-        raise GitError("the folder holds files that prcrawl did not make; move them away")
-    with _locked(folder / _MARKER, progress, is_stopping) as held:
-        clone = _OwnClone(folder, url, env, held, progress, is_stopping)
-        clone.mend()
-        clone.fetch()
 
 
 def _is_ours(folder: Path) -> bool:
@@ -186,16 +185,41 @@ def _is_ours(folder: Path) -> bool:
 
 @dataclass
 class _OwnClone:
-    """The clone while its lock is held, so that no other git is at work in it."""
+    """Brings the clone up to date, under a lock that keeps any other git out of it."""
 
     folder: Path
     url: str
     env: dict[str, str]
-    held: list[int]
     progress: Callable[[str], None]
     is_stopping: Callable[[], bool]
 
-    def mend(self) -> None:
+    def update(self) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if not _is_ours(self.folder):
+            raise GitError("the folder holds files that prcrawl did not make; move them away")
+        with (self.folder / _MARKER).open("ab") as marker:
+            self._lock(marker.fileno())
+            self._mend()
+            self._fetch()
+
+    def _lock(self, descriptor: int) -> None:
+        """Wait for the lock. Each git inherits it, so that it lasts until the last has ended.
+
+        `filelock` does not offer its descriptor.
+        """
+        self._inherited = [] if sys.platform == "win32" else [descriptor]
+        if _try_lock(descriptor):
+            return
+        self.progress("Waiting for another run that is fetching into the same clone")
+        while not _try_lock(descriptor):
+            self._check_not_stopping()
+            time.sleep(_POLL_SECONDS)
+
+    def _check_not_stopping(self) -> None:
+        if self.is_stopping():
+            raise GitError("the run was stopped")
+
+    def _mend(self) -> None:
         """Leave a sound repository, empty if need be. The network has no say in this."""
         with suppress(OSError):
             # Git's own checks take about as long as a new clone, so they run only after a change.
@@ -215,11 +239,9 @@ class _OwnClone:
                     _remove(path)
             write_bare_repository(self.folder, _SIGNATURE)
 
-    def fetch(self) -> None:
+    def _fetch(self) -> None:
         self._run("config", "--", "remote.origin.url", without_credentials(self.url))
-        options = ["--progress", "--prune", "--no-tags", "--no-recurse-submodules"]
-        options += ["--no-write-fetch-head"]
-        self._run_watched("fetch", *options, "--", self.url, *_REFSPECS, f"+HEAD:{_SITE_HEAD}")
+        self._run_watched("fetch", *_FETCH_OPTIONS, "--", self.url, *_REFSPECS)
         # A fetch gives the commit of the site's default branch, but not its name.
         names = self._run(
             "for-each-ref", "--format=%(refname)", f"--points-at={_SITE_HEAD}", "refs/heads"
@@ -253,7 +275,7 @@ class _OwnClone:
         return b"%08x" % checksum
 
     def _run(self, *arguments: str) -> str:
-        return run_git(self.folder, *arguments, pass_fds=self.held)
+        return run_git(self.folder, *arguments, pass_fds=self._inherited)
 
     def _run_watched(self, *arguments: str) -> None:
         """Run a command that may take long, and end it if the run is stopped."""
@@ -264,15 +286,14 @@ class _OwnClone:
             launcher=[sys.executable, "-I", "-S", "-c", _WATCHDOG],
             env=self.env,
             stdout=subprocess.DEVNULL,
-            pass_fds=self.held,
+            pass_fds=self._inherited,
             start_new_session=True,
         )
         assert watchdog.stdin and watchdog.stderr
         with watchdog, ThreadPoolExecutor(1) as pool, watchdog.stdin:
             reading = pool.submit(_read_messages, watchdog.stderr, self.progress)
             while not wait([reading], _POLL_SECONDS).done:
-                if self.is_stopping():
-                    raise GitError("the run was stopped")
+                self._check_not_stopping()
             messages = reading.result()
             if watchdog.wait():
                 raise GitError(messages or "git was killed")
@@ -290,24 +311,6 @@ def _remove(path: Path) -> None:
     for child in list(path.iterdir()):
         _remove(child)
     path.rmdir()
-
-
-@contextmanager
-def _locked(
-    path: Path, progress: Callable[[str], None], is_stopping: Callable[[], bool]
-) -> Iterator[list[int]]:
-    """Wait for the folder's lock, and give the descriptors that git must inherit to share it.
-
-    The lock then lasts until the last git has ended. `filelock` does not offer its descriptor.
-    """
-    with path.open("ab") as file:
-        if not _try_lock(file.fileno()):
-            progress("Waiting for another run that is fetching into the same clone")
-            while not _try_lock(file.fileno()):
-                if is_stopping():
-                    raise GitError("the run was stopped")
-                time.sleep(_POLL_SECONDS)
-        yield [] if sys.platform == "win32" else [file.fileno()]
 
 
 def _try_lock(descriptor: int) -> bool:

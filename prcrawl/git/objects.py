@@ -2,12 +2,15 @@
 
 import os
 import re
+import subprocess
 from collections.abc import Container, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from io import BufferedReader
+from typing import Literal, cast
 
-from prcrawl.git.clone import BatchProcesses, Clone, GitError
+from prcrawl.git.clone import Clone, GitError
 from prcrawl.git.patches import Patch, read_patch
 from prcrawl.items import File
 
@@ -15,6 +18,7 @@ _SHA = re.compile(r"[0-9a-f]{4,64}")
 _PERSON = re.compile(rb"(.*?) ?<([^<>]*)> +(\d{1,11}) [^<>]*$")
 _NOREPLY = re.compile(r"(?:\d+\+)?([\w-]+(?:\[bot\])?)@users\.noreply\.github\.com", re.I | re.A)
 _COAUTHOR = re.compile(r"^co-authored-by:([^<>\n]*)<([^<>\n]*)>", re.I | re.M)
+_Command = tuple[str, ...]
 _DIFF_TREE = (
     *("-c", f"core.attributesFile={os.devnull}", "-c", "core.bigFileThreshold=512m"),
     *("diff-tree", "--stdin", "--root", "--no-commit-id", "-r", "--no-ext-diff", "--no-textconv"),
@@ -86,18 +90,40 @@ class CommitObject:
 
 
 class Objects:
-    """Reads commits, and what differs between two of them. Git runs until `close`."""
+    """Reads commits, and what differs between two of them.
+
+    Each git command starts when it is first needed, and answers request after request until
+    `close`. The whole of a reply is read before the next request is sent, so no pipe fills up.
+    """
 
     def __init__(self, clone: Clone) -> None:
         self._clone = clone
-        self._git = BatchProcesses(clone, *_LIMITS)
+        self._running: dict[_Command, subprocess.Popen[bytes]] = {}
         self.commit = lru_cache(256)(self._read_commit)
         # A pull request of one commit has that commit's diff.
         self._diff_output = lru_cache(4)(self._list_files)
         self._patches_read = 0
 
     def close(self) -> None:
-        self._git.close()
+        for command in list(self._running):
+            self._stop(command)
+
+    def _stop(self, command: _Command) -> None:
+        with suppress(OSError), self._running.pop(command) as git:
+            git.kill()
+
+    def _send(self, command: _Command, request: bytes) -> BufferedReader:
+        """Send a request, and return the output to read. That is empty if git has exited."""
+        if command not in self._running:
+            self._running[command] = self._clone.start(
+                *_LIMITS, *command, stderr=subprocess.DEVNULL
+            )
+        git = self._running[command]
+        assert git.stdin
+        with suppress(OSError):
+            git.stdin.write(request)
+            git.stdin.flush()
+        return cast(BufferedReader, git.stdout)
 
     def _read_commit(self, sha: str) -> CommitObject:
         """Read the commit with this SHA or unique abbreviation, or raise `MissingObject`."""
@@ -105,7 +131,7 @@ class Objects:
         if not _SHA.fullmatch(sha):
             raise MissingObject(f"{sha!r} is no SHA")
         command = ("cat-file", "--batch")
-        output = self._git.send(command, f"{sha}^{{commit}}\n".encode())
+        output = self._send(command, f"{sha}^{{commit}}\n".encode())
         match output.readline().decode().split():
             case [full, "commit", size]:
                 content = output.read(int(size) + 1)[:-1]
@@ -113,7 +139,7 @@ class Objects:
                 if full.startswith(sha):
                     return _parse_commit(full, content)
             case []:
-                self._git.stop(command)
+                self._stop(command)
                 raise GitError(f"git stopped while reading {sha} in {self._clone.git_dir}")
         raise MissingObject(f"the clone lacks the commit {sha}")
 
@@ -125,15 +151,8 @@ class Objects:
         """Like `files`, but return the hashes of the changed lines, of all files or only some."""
         self._patches_read += 1
         if self._patches_read % _PATCHES_PER_PROCESS == 0:
-            self._git.stop(_SHOW_PATCH)
+            self._stop(_SHOW_PATCH)
         return read_patch(self._diffs(self._pair(base, head)), only)
-
-    def history(self, *arguments: str) -> list[str]:
-        """Return the words that git gives for a question about ancestry."""
-        try:
-            return self._clone.run(*arguments).split()
-        except GitError as error:
-            raise MissingObject(str(error)) from None
 
     def _pair(self, base: str | None, head: str) -> str:
         return f"{self.commit(base).tree} {self.commit(head).tree}" if base else head
@@ -152,9 +171,9 @@ class Objects:
     def _list_files(self, pair: str) -> bytes:
         return b"".join(self._reply(_LIST_FILES, pair, b"\0")).removesuffix(_END)
 
-    def _reply(self, command: tuple[str, ...], pair: str, separator: bytes) -> Iterator[bytes]:
+    def _reply(self, command: _Command, pair: str, separator: bytes) -> Iterator[bytes]:
         """Yield what diff-tree says of a pair, in chunks. The last `separator` precedes `_END`."""
-        output = self._git.send(command, f"{pair}\n".encode() + _END)
+        output = self._send(command, f"{pair}\n".encode() + _END)
         # Git echoes a pair of trees before their diff, unless one of them is missing.
         if " " not in pair or output.readline() != _END:
             tail = separator
@@ -164,7 +183,7 @@ class Objects:
                 if tail.endswith(separator + _END):
                     return
         # Git exits when it meets a missing file. The next request starts it again.
-        self._git.stop(command)
+        self._stop(command)
         raise MissingObject(
             f"the clone lacks files of {pair}. Run `git fsck` in {self._clone.git_dir}"
         )

@@ -18,7 +18,6 @@ def open_clone(
     site_refs: SiteRefs | None,
     *,
     former_names: Collection[str] = (),
-    default_branch: str | None = None,
     url: str | None = None,
 ) -> Clone:
     """Read the refs of `repo` from the clone at `path`, and change nothing there.
@@ -27,7 +26,7 @@ def open_clone(
     host, and appears in the commands that messages give. Nothing is fetched from it.
     """
     url = url or f"https://github.com/{repo}.git"
-    return _Opening(path, repo, former_names, site_refs, url).clone(default_branch)
+    return _Opening(path, repo, former_names, site_refs, url).clone()
 
 
 class _Opening:
@@ -42,16 +41,19 @@ class _Opening:
         self._layout = read_layout(self._git_dir)
         # This runs git on the objects, before the refs are known.
         self._objects = Clone(self._git_dir, "", {})
-        self._found = self._commits([*self._site.branches.values(), *self._site.tags.values()])
-        names, remotes = [repo, *former_names], self._layout.remotes
-        self._named = [remote for remote in remotes if any(map(remote.is_named, names))]
+        self._site_tips = {*self._site.branches.values(), *self._site.tags.values()}
+        self._found = self._commits({*self._site_tips, *self._layout.tags.values()})
+        names = [repo, *former_names]
+        self._named = [
+            remote for remote in self._layout.remotes if any(map(remote.is_named, names))
+        ]
         self._remote = max(self._possible_remotes(), key=self._rank, default=None)
         # The project's branches as the clone last fetched them.
         self._fetched = self._remote.branches if self._remote else {}
 
-    def clone(self, default_branch: str | None) -> Clone:
+    def clone(self) -> Clone:
         self._check_is_of_repo()
-        trunk = self._site.default_branch or default_branch or self._own_trunk()
+        trunk = self._site.default_branch or self._own_trunk()
         branches, tags = self._branches(trunk), self._commits_of(self._site.tags)
         self._check_is_whole(branches, tags)
         if trunk not in branches:
@@ -88,8 +90,7 @@ class _Opening:
         return []
 
     def _rank(self, remote: Remote) -> tuple[bool, int, int]:
-        tips = {*self._site.branches.values(), *self._site.tags.values()}
-        shared = tips.intersection(remote.branches.values())
+        shared = self._site_tips.intersection(remote.branches.values())
         return self._is_on_site(remote), len(shared), len(remote.branches)
 
     def _is_on_site(self, remote: Remote) -> bool:
@@ -99,7 +100,7 @@ class _Opening:
         return remote_host(self._url) in host or "." not in host
 
     def _check_is_of_repo(self) -> None:
-        if self._named or self._found or self._commits(self._site.pull_heads.values()):
+        if self._named or self._commits({*self._site_tips, *self._site.pull_heads.values()}):
             return
         if self._remote and not self._knows_site:
             return
@@ -119,10 +120,8 @@ class _Opening:
         raise GitError(f"{error} && {set_head}")
 
     def _guess_trunk(self, branches: Mapping[str, str]) -> str:
-        names = ["main", "master"]
-        if self._remote and self._remote.default_branch:
-            names.insert(0, self._remote.default_branch)
-        return next((name for name in names if name in branches), "")
+        own = self._remote.default_branch if self._remote else ""
+        return next((name for name in (own, "main", "master") if name in branches), "")
 
     def _branches(self, trunk: str) -> dict[str, str]:
         if not self._knows_site:
@@ -160,7 +159,7 @@ class _Opening:
         site, fetched = self._site, self._fetched
         pull_heads = set(site.pull_heads.values())
         releases = set(filter(is_release_branch, site.branches))
-        known = [trunk_tip, *map(fetched.__getitem__, releases & fetched.keys())]
+        known = [trunk_tip, *(fetched[name] for name in releases if name in fetched)]
 
         def is_needed(name: str) -> bool:
             if name == trunk or name in releases:
@@ -190,16 +189,14 @@ class _Opening:
 
     def _commits_of(self, refs: Mapping[str, str]) -> dict[str, str]:
         """Return the commit of each ref that leads to one in the clone."""
-        commits = self._commits(refs.values())
-        return {name: commit for name, sha in refs.items() if (commit := commits.get(sha))}
+        return {name: commit for name, sha in refs.items() if (commit := self._found.get(sha))}
 
-    def _commits(self, shas: Iterable[str]) -> dict[str, str | None]:
+    def _commits(self, shas: set[str]) -> dict[str, str | None]:
         """For each object in the clone, the commit that it leads to. A tag may lead to none."""
-        wanted = set(shas)
-        lines = (f"{sha}^{{}}" for sha in wanted)
+        lines = (f"{sha}^{{}}" for sha in shas)
         output = self._objects.run("cat-file", "--batch-check", "--buffer", lines=lines)
         found = {}
-        for sha, line in zip(wanted, output.splitlines(), strict=True):
+        for sha, line in zip(shas, output.splitlines(), strict=True):
             peeled, kind, *_ = line.split()
             if kind != "missing":
                 found[sha] = peeled if kind == "commit" else None
@@ -260,9 +257,8 @@ class _Opening:
         return " && ".join(self._git_command(*step) for step in [*steps, fetch])
 
     def _has_moved_tag(self) -> bool:
-        commits = self._commits_of(self._layout.tags)
         for name, sha in self._layout.tags.items():
-            if self._site.tags.get(name) not in (None, commits.get(name), sha):
+            if self._site.tags.get(name) not in (None, self._found.get(sha), sha):
                 return True
         return False
 

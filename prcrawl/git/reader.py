@@ -5,9 +5,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from typing import Self
 
-from prcrawl.git.clone import Clone, stamp_of_seconds
+from prcrawl.git.clone import Clone, GitError, stamp_of_seconds
 from prcrawl.git.files import Diff, needs_diff, sizes_differ, take_diff
 from prcrawl.git.objects import MissingObject, Objects
 from prcrawl.items import Commit, File, Page, Pull
@@ -27,12 +26,6 @@ class CloneReader:
         self.objects = Objects(clone)
         # Pull requests often share commits, as when one is opened against the wrong branch.
         self._sizes = lru_cache(2000)(lambda base, head: _totals(self.objects.files(base, head)))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self.objects.close()
@@ -123,13 +116,20 @@ class CloneReader:
 
     def merge_base(self, base: str, head: str) -> tuple[str | None, int]:
         """Return the best common ancestor, and how many commits only `head` has."""
-        common = self.objects.history("merge-base", "--all", base, head)
-        return self._latest(common), len(self.objects.history("rev-list", f"{base}..{head}"))
+        common = self._ask("merge-base", "--all", base, head)
+        return self._latest(common), len(self._ask("rev-list", f"{base}..{head}"))
+
+    def _ask(self, *question: str) -> list[str]:
+        """Return the words that git gives for a question about ancestry."""
+        try:
+            return self.clone.run(*question).split()
+        except GitError as error:
+            raise MissingObject(str(error)) from None
 
     def _latest(self, shas: Collection[str]) -> str | None:
         """Return the newest of the commits that are no ancestor of another one."""
         if len(shas) > 1:
-            shas = self.objects.history("merge-base", "--independent", *shas)
+            shas = self._ask("merge-base", "--independent", *shas)
         return max(shas, key=lambda sha: (self.objects.commit(sha).time, sha), default=None)
 
     def _tip_of_base(self, pull: Pull, head: str) -> str | None:
@@ -145,7 +145,8 @@ class CloneReader:
 
         There are several such parents when it has merged its base branch in.
         """
-        listed, own, outside, waiting = set(pull.commits), set(), set(), [head]
+        listed, waiting = set(pull.commits), [head]
+        own, outside = set(), set()
         while waiting:
             if (sha := waiting.pop()) not in listed:
                 outside.add(sha)
@@ -172,6 +173,7 @@ class CloneReader:
         count = pull.commits_count or len(pull.commits)
         if count == 1 or len(commit.parents) > 1 or _squashed_number(commit.message) == pull.number:
             return commit.first_parent
+        # Otherwise it must be the last of the rebased commits, which were made at one moment.
         for _ in range(count):
             if len(commit.parents) != 1:
                 return None

@@ -79,11 +79,12 @@ class Remote(Struct):
     url: str
     # The clone keeps the remote's branches under this prefix.
     prefix: str
-    is_single_branch: bool = False
-    is_tagless: bool = False
+    is_tagless: bool
     # `git clone --bare` leaves none in the config.
-    has_refspec: bool = True
-    default_branch: str | None = None
+    has_refspec: bool
+    is_single_branch: bool = True
+    # Empty if the clone does not say.
+    default_branch: str = ""
     branches: dict[str, str] = {}
     pull_heads: dict[int, str] = {}
 
@@ -194,25 +195,18 @@ def read_layout(git_dir: Path) -> Layout:
             links[ref] = target
         else:
             refs[ref] = sha
-    is_bare = config["core.bare"][-1] == "true" if "core.bare" in config else git_dir.name != ".git"
+    is_bare = git_dir.name != ".git"
+    if "core.bare" in config:
+        is_bare = config["core.bare"][-1] == "true"
+    names = [match[1] for key in config if (match := re.fullmatch(r"remote\.(.+)\.url", key))]
     if is_bare:
         current = run_git(git_dir, "branch", "--show-current").strip()
         links["refs/heads/HEAD"] = f"refs/heads/{current}"
-    names = [match[1] for key in config if (match := re.fullmatch(r"remote\.(.+)\.url", key))]
-    remotes = []
-    # A bare repository with no remote is taken as a copy of the site's.
-    for name in names or [""] * is_bare:
-        fetched = config[f"remote.{name}.fetch"]
-        refspecs = [spec.lstrip("+").split(":", 1) for spec in fetched if ":" in spec]
-        has_refspec = bool(refspecs)
-        if is_bare and not has_refspec:
-            refspecs = [["refs/*", "refs/*"]]
-        remote = _remote(name, "".join(config[f"remote.{name}.url"][:1]), refspecs, refs)
-        remote.has_refspec = has_refspec
-        remote.is_tagless = "--no-tags" in config[f"remote.{name}.tagopt"]
-        if head := links.get(f"{remote.prefix}HEAD"):
-            remote.default_branch = head.removeprefix(remote.prefix)
-        remotes.append(remote)
+        # With no remote, it is taken as a copy of the site's.
+        names = names or [""]
+    remotes = [_read_remote(name, config, refs, is_bare) for name in names]
+    for remote in remotes:
+        remote.default_branch = links.get(f"{remote.prefix}HEAD", "").removeprefix(remote.prefix)
     return Layout(
         remotes,
         tags=_under("refs/tags/", refs),
@@ -222,8 +216,20 @@ def read_layout(git_dir: Path) -> Layout:
     )
 
 
-def _remote(name: str, url: str, refspecs: list[list[str]], refs: dict[str, str]) -> Remote:
-    remote = Remote(name, url, f"refs/remotes/{name}/", is_single_branch=True)
+def _read_remote(
+    name: str, config: dict[str, list[str]], refs: dict[str, str], is_bare: bool
+) -> Remote:
+    fetched = config[f"remote.{name}.fetch"]
+    refspecs = [spec.lstrip("+").split(":", 1) for spec in fetched if ":" in spec]
+    remote = Remote(
+        name,
+        url=next(iter(config[f"remote.{name}.url"]), ""),
+        prefix=f"refs/remotes/{name}/",
+        is_tagless="--no-tags" in config[f"remote.{name}.tagopt"],
+        has_refspec=bool(refspecs),
+    )
+    if is_bare and not refspecs:
+        refspecs = [["refs/*", "refs/*"]]
     for source, target in refspecs:
         if source in ("refs/*", "refs/heads/*"):
             remote.prefix = target.removesuffix("*") + "heads/" * (source == "refs/*")

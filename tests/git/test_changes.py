@@ -1,5 +1,6 @@
 import random
 import subprocess
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -22,7 +23,7 @@ def git(tmp_path):
 
 
 def changes_of(git, git_dir=None, **fields):
-    return CloneReader(Clone(git_dir or git.git_dir, "main", git.branches, **fields))
+    return closing(CloneReader(Clone(git_dir or git.git_dir, "main", git.branches, **fields)))
 
 
 def from_page(git, item, **fields):
@@ -153,7 +154,7 @@ def test_no_guess_from_a_short_list_or_a_stale_branch(git):
     git.commit("Newer")
     item = git.pull(commits=TWO)
     first, head = git.commits_of(item)
-    with CloneReader(Clone(git.git_dir, "main", {"main": stale})) as changes:
+    with closing(CloneReader(Clone(git.git_dir, "main", {"main": stale}))) as changes:
         assert changes.diff(from_page(git, item, commits=[first])) is None
         assert changes.diff(from_page(git, item, commits=[head], head_sha=head)) is None
         assert sizes(changes.diff(from_page(git, item))) == (3, 0, 2)

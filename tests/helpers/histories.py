@@ -1,7 +1,7 @@
 """Stores a `GitRepo` as a crawl with a clone would, but in this process and with no site."""
 
 import shutil
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 
 from prcrawl.changes.gate import Gate
@@ -85,7 +85,10 @@ def stored(git, git_dir=None, has_clone=True, **fields):
     heads = {number: item["head"]["sha"] for number, item in items.items()}
     clone = Clone(git_dir or git.git_dir, git.default_branch, {**git.branches}, {**git.tags}, heads)
     shutil.rmtree(folder, ignore_errors=True)
-    with Store(folder, write=True) as store, CloneReader(replace(clone, **fields)) as reader:
+    with (
+        Store(folder, write=True) as store,
+        closing(CloneReader(replace(clone, **fields))) as reader,
+    ):
         pages = (page_of(git.repo, item) for item in items.values())
         store_pages(store, git.repo.name, pages, reader if has_clone else None)
         yield open_changes(store)
