@@ -56,8 +56,9 @@ def _read_listed(run: Run, selection: Selection) -> Steps[None]:
         yield _note_unlisted(run, page, previous)
         cursor, previous = page.next_cursor, page
         if cursor in cursors:
-            # A shortfall is the failure then, so the rows that were left out need no other.
-            may_lack_some &= not _compare_with_count(run, listed, is_list_whole=is_list_whole)
+            if _compare_with_count(run, listed, is_list_whole=is_list_whole):
+                # The shortfall covers the rows that were left out.
+                return
             break
         if not room:
             break

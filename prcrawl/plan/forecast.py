@@ -5,7 +5,7 @@ first pull requests, and the forecast is given again whenever later ones change 
 """
 
 import logging
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from math import ceil, inf
 
 from prcrawl.api.reading import BATCH_SIZES
@@ -85,9 +85,12 @@ class Forecast:
         self._next_sample = 2 * read
         left = max(run.progress.total - run.progress.done, len(selection.extra) - read)
         left = max(min(left, self._to_read - read), 0)
-        # Ordinary ones are added, since one long timeline would weigh too much in a small sample.
+        numbers_per_pull = run.highest_known / run.total if run.total else 1
+        # Without a list, the other numbers are tried too.
+        usual_cost = 1 if run.heads or run.uses_api or selection.numbers else numbers_per_pull
+        # Usual ones are added, since one long timeline would weigh too much in a small sample.
         spent = run.report.requests - self._requests_before
-        cost = (spent + _FIRST_SAMPLE) / (read + _FIRST_SAMPLE)
+        cost = (spent + usual_cost * _FIRST_SAMPLE) / (read + _FIRST_SAMPLE)
         frontier = Frontier(run.store, selection)
         known, _, lowest = frontier.count_selected()
         if run.arguments.depth:
@@ -98,7 +101,7 @@ class Forecast:
             links = self._cost_of_links(frontier, 1, range(lowest)) * scale
             links += self._further_merges(scale)
         else:
-            span = left * run.highest_known // max(run.total, 1)
+            span = int(left * numbers_per_pull)
             links = self._cost_of_links(frontier, 1, range(lowest - span, lowest)) * scale
         self._say(left * cost + links, has_further_links=run.arguments.depth > 1)
 
@@ -112,19 +115,14 @@ class Forecast:
         """Return how many pull requests will be read at most, dates aside."""
         run, selection = self.run, self.run.selection
         highest = max(run.highest_known, run.total)
-        count = run.total or highest
+        total = run.total or highest
+        # Where the numbers are not known, as many others give a shard its share.
+        numbers: Iterable[int] = range(run.open_count if selection.state == "open" else total)
         if selection.is_only_extra:
-            count = len(selection.extra)
+            numbers = selection.extra
         elif selection.numbers:
-            numbers = set(selection.numbers.descending(highest))
-            if run.heads:
-                numbers.intersection_update(run.heads)
-            count = min(len(numbers), count)
-        elif selection.state == "open":
-            count = run.open_count
-        if selection.shard:
-            count = ceil(count / selection.shard.count)
-        return min(count, selection.at_most)
+            numbers = run.heads or selection.numbers.descending(highest)
+        return min(sum(map(selection.has_number, numbers)), total, selection.at_most)
 
     def _cost_of_links(self, frontier: Frontier, hop: int, to_come: Container[int]) -> float:
         """`to_come` has the numbers that the crawl is likely to select yet, which cost no more."""

@@ -91,7 +91,7 @@ class UpdatesRequest(InfoRequest[PullList]):
 
 
 class NewestRequest(InfoRequest[int]):
-    """Read the highest number of an issue or pull request, from the same API as the updates."""
+    """Read a number that no pull request is above, from the same API as the updates."""
 
 
 class HighestIssueRequest(InfoRequest[int]):

@@ -171,15 +171,15 @@ async def _check_branches(spider: SiteSpider, commit: Ref) -> Finding:
 
 
 def _judged(kind: str, page: Page) -> Finding:
-    url, page.links = page.record.url, normalise_links(page, "content")
+    url = page.record.url
+    page.links = normalise_links(page, "content")
     # Fragments past this check's own small limit say nothing of the parsers.
     gaps = [gap for gap in page.record.gaps if gap.cause != Cause.TOO_LARGE or gap.url == url]
     flaws = {(gap.part, gap.cause) for gap in gaps if gap.is_failure}
     faults = [f"{part} ({cause})" for part, cause in sorted(flaws)]
     faults += [f"unknown row: {event.text}" for event in page.events if event.kind == "unknown"][:3]
     if not faults:
-        return Finding(
-            kind, "fits", f"{len(page.events)} events, {len(page.links)} links", url, page
-        )
+        counts = f"{len(page.events)} events, {len(page.links)} links"
+        return Finding(kind, "fits", counts, url, page)
     is_of_markup = not flaws or any(cause in _MARKUP_CAUSES for _, cause in flaws)
     return Finding(kind, "does not fit" if is_of_markup else "failed", "; ".join(faults), url, page)

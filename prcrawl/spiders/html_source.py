@@ -157,8 +157,9 @@ class HtmlSource(Source):
                     updates_path(planned.repo, planned.since, planned.page)
                 )
             case NewestRequest():
-                newest = await self._read_rest(newest_path(planned.repo))
-                return max((row.number for row in newest.rows), default=0)
+                rows = (await self._read_rest(newest_path(planned.repo))).rows
+                pulls = [row for row in rows if not row.is_issue]
+                return max((row.number for row in pulls or rows), default=0)
         raise NotImplementedError(planned)
 
     async def _read_repository(self, planned: RepoRequest) -> Repository:

@@ -82,7 +82,7 @@ class OfflineCrawl:
             case UpdatesRequest() if self.has_updates:
                 request.result = PullList(self.updated_since(request.since))
             case NewestRequest() if self.has_updates:
-                request.result = max(self.repo.items, default=0)
+                request.result = max(self.numbers_of("pull"), default=0)
             case NewestRequest():
                 request.error = FetchError(self.rest_error, "no list")
             case HighestIssueRequest():

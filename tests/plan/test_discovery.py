@@ -111,6 +111,7 @@ def test_a_crawl_of_all_ends_the_alarm_about_the_highest_number(offline):
 def test_the_rest_api_gives_the_highest_number_and_a_site_without_one_gets_a_warning(user):
     repo = beyond_deleted_numbers()
     repo.refs_enabled = False
+    repo.add(issue(90, state="closed"))
     with StandIn(repo) as github:
         output = user.crawl(github, "o/r", limit=2, follow="none")
         github.rest_enabled = False
