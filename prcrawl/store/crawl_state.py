@@ -137,7 +137,8 @@ class CrawlState:
     def note_absence(self, ref: Ref, cause: Cause, url: str, moved_to: str | None = None) -> None:
         times = 1
         if earlier := self.absence(ref.id):
-            times = earlier.times + (earlier.run != self.run)
+            # A number that was only assumed to be an issue has 0, even if this run assumed it.
+            times = max(times, earlier.times + (earlier.run != self.run))
         with self.store.transaction():
             self._forget_earlier_attempts(ref)
             # A page that could not be read never showed that the number is a pull request.

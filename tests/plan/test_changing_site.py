@@ -75,6 +75,13 @@ def test_any_number_of_absent_ones_come_back_in_one_run_and_few_are_tried_in_vai
     assert len(crawl(prs="1-150").selected) == 150
 
 
+def test_a_dead_link_to_a_number_without_a_ref_is_requested_again_like_any_other(user):
+    with StandIn(Repo("o/r", [issue(1), pull(2, body="Fixes #1")])) as github:
+        github.pages["/o/r/issues/1"] = Reply(404)
+        asked = ["/o/r/issues/1" in user.crawl(github, "o/r").asked for _ in range(3)]
+    assert asked == [True, True, False]
+
+
 def test_a_dead_link_is_requested_again_less_and_less_often(user):
     with StandIn(
         Repo("o/r", [pull(1), pull(3, body="See #1")]), pages={"/o/r/pull/1": Reply(404)}
