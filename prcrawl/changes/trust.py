@@ -27,7 +27,7 @@ from prcrawl.store.doubts import (
 )
 from prcrawl.store.due import check_times
 from prcrawl.store.pages import load_item
-from prcrawl.store.remedies import describe, next_crawl, remedy_command, remedy_lines, span_names
+from prcrawl.store.remedies import describe, next_crawl, remedy_lines, span_names
 from prcrawl.store.runs import last_search
 from prcrawl.urls import number_id
 from prcrawl.words import short_id
@@ -138,7 +138,7 @@ class Trust:
             if doubt.remedy.first or doubt.remedy.arguments:
                 remedy = doubt.remedy
                 break
-        return remedy_command(self._store, remedy, needs_git=True, **narrowing)
+        return next_crawl(self._store, remedy, needs_git=True, **narrowing)
 
     def refuse(self, doubts: list[Doubt], **narrowing: object) -> None:
         """Raise an error if there is a doubt, and name the crawl that would clear it."""
@@ -164,7 +164,7 @@ class Coverage(Struct):
     @property
     def refresh_command(self) -> str:
         if self.narrowing:
-            return remedy_command(self.store, Remedy(), needs_git=True, **self.narrowing)
+            return next_crawl(self.store, needs_git=True, **self.narrowing)
         # With no list of updates, no page shows which of the closed pull requests have changed.
         if _is_before(self.oldest_read, last_search(self.store)):
             return next_crawl(self.store, refresh="all")

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,14 +19,14 @@ from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.git.remotes import Checkout, remote_host
 from prcrawl.items import Cause
 from prcrawl.store.database import Store
-from prcrawl.store.folders import current_folder, holds_crawl
+from prcrawl.store.folders import CRAWL_FIRST, existing_folder
 from prcrawl.store.remedies import crawl_line
 from prcrawl.urls import GITHUB, host_of
 from prcrawl.words import counted, visible
 
 Answer = TypeVar("Answer")
 # The arguments that narrow a crawl, such as `branch`. With none, it reads the whole repository.
-Narrowing = Mapping[str, object]
+Narrowing = Mapping[str, Any]
 
 _COMMIT = re.compile(
     r"(.+?)(?:@|/commit/|/pull/\d+/commits/| )([0-9a-f]{7,40})(?:[/?#.]\S*)?", re.I
@@ -50,23 +51,22 @@ class Project:
 
     def __init__(self, opts: argparse.Namespace, repo: str | None) -> None:
         self._opts, self.root = opts, store_root(opts)
-        self._arguments: dict[str, object] = {}
         self._crawled: list[Narrowing] = []
+        self._may_crawl = repo is None and not opts.no_crawl
         self.checkout = None
-        self._may_crawl = False
         if repo is None:
             self.checkout = Checkout(Path.cwd())
-            self._may_crawl = not opts.no_crawl
-            self._use_clone(self.checkout)
+            self.repo = self.checkout.repo
+            self._prepare_crawls(self.checkout)
         elif opts.source:
             raise BadArgumentError("--source is for a clone; with OWNER/NAME nothing is crawled")
         else:
             self.repo = parse_repo(repo).name
 
-    def _use_clone(self, checkout: Checkout) -> None:
+    def _prepare_crawls(self, checkout: Checkout) -> None:
         from platformdirs import user_cache_path
 
-        opts, self.repo = self._opts, checkout.repo
+        opts = self._opts
         given_site = configured("PRCRAWL_BASE_URL", opts.settings)
         site = parse_value("base_url", given_site or checkout.site)
         source = parse_value("source", opts.source or "html")
@@ -76,10 +76,24 @@ class Project:
                 f"the clone's remote is on {host_of(site)}. To send your token there, "
                 f"set PRCRAWL_BASE_URL={site}"
             )
-        self._cache = user_cache_path("prcrawl", appauthor=False) / host_of(site).replace(":", "-")
-        if not (opts.output or configured("PRCRAWL_OUTPUT", opts.settings)):
-            self.root = self._cache
-        self._arguments = {"source": source, "git": checkout.folder, "base_url": site}
+        cache = user_cache_path("prcrawl", appauthor=False) / host_of(site).replace(":", "-")
+        self.root = store_root(opts, default=cache)
+        self._crawl_with = partial(
+            crawl,
+            self.repo,
+            source=source,
+            git=checkout.folder,
+            base_url=site,
+            output=self.root,
+            settings={
+                "PRCRAWL_PROGRESS": sys.stderr.isatty(),
+                "HTTPCACHE_ENABLED": True,
+                "HTTPCACHE_POLICY": "prcrawl.middlewares.cache.OnlyRobotsPolicy",
+                "HTTPCACHE_DIR": str(cache / ".robots"),
+                "HTTPCACHE_EXPIRATION_SECS": _ROBOTS_SECONDS,
+                **opts.settings,
+            },
+        )
 
     def branch(self, name: str) -> str:
         return self.checkout.branch(name) if self.checkout else name
@@ -88,17 +102,11 @@ class Project:
         """Open the store. After a crawl with `narrowing`, it should be able to answer."""
         if self._may_crawl:
             self._crawl(narrowing)
-        folder = current_folder(self.root, self.repo)
-        if folder and holds_crawl(folder):
-            return Store(folder)
         if self.checkout:
-            raise PrcrawlError(f"{self.root} holds no crawl of {self.repo}; leave out --no-crawl")
-        arguments = {"repo": self.repo, "output": self._opts.output or "output"}
-        command = crawl_line({**arguments, "git": "clone", **narrowing})
-        raise PrcrawlError(
-            f"{self.root} holds no crawl of {self.repo}; run `{command}` first, "
-            "or name the folder with --output"
-        )
+            return Store(existing_folder(self.root, self.repo, "leave out --no-crawl"))
+        arguments = {"repo": self.repo, "output": self._opts.output or "output", "git": "clone"}
+        advice = CRAWL_FIRST.format(crawl_line({**arguments, **narrowing}))
+        return Store(existing_folder(self.root, self.repo, advice))
 
     def ask(
         self, question: Callable[[Changes], Answer], narrowing: Narrowing, tags: Sequence[str] = ()
@@ -129,8 +137,7 @@ class Project:
         self._crawled.append(narrowing)
         what = "".join(f" for {name}={value}" for name, value in narrowing.items())
         print(visible(f"Reading {self.repo}{what}..."), file=sys.stderr, flush=True)
-        arguments: dict[str, Any] = {**self._arguments, **narrowing, "output": self.root}
-        report = crawl(self.repo, settings=self._settings(), **arguments)
+        report = self._crawl_with(**narrowing)
         # An answer from the last crawl would look as if it were of now.
         if report.outcome not in ("finished", "incomplete"):
             raise PrcrawlError(report.message or "the crawl was interrupted")
@@ -138,16 +145,6 @@ class Project:
             if failure["cause"] == Cause.CLONE:
                 raise PrcrawlError(failure["detail"])
         print(f"Made {counted(report.requests, 'request')}.", file=sys.stderr)
-
-    def _settings(self) -> dict[str, Any]:
-        return {
-            "PRCRAWL_PROGRESS": sys.stderr.isatty(),
-            "HTTPCACHE_ENABLED": True,
-            "HTTPCACHE_POLICY": "prcrawl.middlewares.cache.OnlyRobotsPolicy",
-            "HTTPCACHE_DIR": str(self._cache / ".robots"),
-            "HTTPCACHE_EXPIRATION_SECS": _ROBOTS_SECONDS,
-            **self._opts.settings,
-        }
 
 
 def named_change(opts: argparse.Namespace, words: list[str]) -> tuple[Project, int | str]:

@@ -82,13 +82,15 @@ def _refuse(message: str) -> NoReturn:
     raise BadArgumentError(f"{message}; -h lists the options")
 
 
+def named_values(flag: str, pairs: list[str]) -> dict[str, str]:
+    """Read the `NAME=VALUE` of each use of an option."""
+    if not all("=" in pair for pair in pairs):
+        _refuse(f"{flag} takes NAME=VALUE")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
 def _settings(opts: argparse.Namespace) -> dict[str, Any]:
-    settings: dict[str, Any] = {"LOG_ENABLED": False}
-    for pair in opts.set:
-        name, equals, value = pair.partition("=")
-        if not equals:
-            _refuse("-s takes NAME=VALUE")
-        settings[name] = value
+    settings: dict[str, Any] = {"LOG_ENABLED": False, **named_values("-s", opts.set)}
     if opts.logfile:
         settings.update(LOG_ENABLED=True, LOG_FILE=opts.logfile)
     if opts.loglevel:
@@ -117,8 +119,8 @@ def add_store_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--output", metavar="DIR", help=about)
 
 
-def store_root(opts: argparse.Namespace) -> Path:
-    root = opts.output or configured("PRCRAWL_OUTPUT", opts.settings) or "output"
+def store_root(opts: argparse.Namespace, default: Path | str = "output") -> Path:
+    root = opts.output or configured("PRCRAWL_OUTPUT", opts.settings) or default
     return Path(root).expanduser()
 
 
@@ -153,10 +155,8 @@ def destination(path: Path | None) -> Iterator[BinaryIO]:
     print(f"Wrote {path}", file=sys.stderr)
 
 
-def choose_format(
-    path: Path | None, option: str | None, formats: Collection[str], default: str
-) -> str:
-    """Return the format to write: that of `--format`, else of the file's ending, else `default`.
+def choose_format(path: Path | None, option: str | None, formats: Collection[str]) -> str:
+    """Return the format to write: that of `--format`, else of the file's ending, else the first.
 
     A final `.gz` is ignored here, because `destination` compresses any format.
     """
@@ -164,7 +164,7 @@ def choose_format(
     name = path.name.strip().lower().removesuffix(".gz") if path else ""
     ending = name[name.rindex(".") :] if "." in name else ""
     named = next((known for known in formats if ending in ENDINGS[known]), None)
-    chosen = requested or named or default
+    chosen = requested or named or next(iter(formats))
     if chosen == named:
         return chosen
     if chosen in _GENERAL_ENDINGS.get(ending, ()):

@@ -3,7 +3,6 @@
 import argparse
 import json
 import re
-import sys
 from codecs import BOM_UTF8
 from dataclasses import asdict
 from email import message_from_bytes
@@ -45,7 +44,7 @@ def inspect(opts: argparse.Namespace) -> None:
     else:
         from prcrawl.report.terminal import print_inspection
 
-        print_inspection(inspection, sys.stdout)
+        print_inspection(inspection)
 
 
 def page_url(given: str) -> str | None:

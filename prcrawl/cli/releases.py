@@ -65,7 +65,7 @@ def notes(opts: argparse.Namespace) -> None:
 
     name = template = None
     if not opts.template:
-        name = choose_format(opts.file, opts.format, ("markdown", "json"), default="markdown")
+        name = choose_format(opts.file, opts.format, ("markdown", "json"))
     elif opts.format:
         raise BadArgumentError("--template gives the format, so leave out --format")
     else:
@@ -132,7 +132,7 @@ def add_shipped_options(parser: argparse.ArgumentParser) -> None:
 def shipped(opts: argparse.Namespace) -> None:
     from prcrawl.changes.shipped import shipped
 
-    name = choose_format(opts.file, opts.format, ("table", "json"), default="table")
+    name = choose_format(opts.file, opts.format, ("table", "json"))
     project, change = named_change(opts, opts.change)
     with project.open({"change": change}) as store:
         result = shipped(open_changes(store, opts.tags), _id_of(store, change))
@@ -161,7 +161,7 @@ def add_show_options(parser: argparse.ArgumentParser) -> None:
 def show(opts: argparse.Namespace) -> None:
     from prcrawl.changes.gate import Gate
     from prcrawl.changes.shipped import shipped
-    from prcrawl.report.story import build_story, print_story
+    from prcrawl.report.story import Story, print_story
     from prcrawl.store.nodes import Nodes
 
     project, change = named_change(opts, opts.pull)
@@ -172,11 +172,10 @@ def show(opts: argparse.Namespace) -> None:
             raise PrcrawlError(f"the store has no pull request that brought {change}")
         pull = _stored_pull(store, number)
         # Reading only its own timeline keeps this quick in a large repository.
-        nodes = Nodes(store, timelines=[pull.id])
-        story = build_story(pull, changes, nodes)
+        story = Story(pull, changes, Nodes(store, timelines=[pull.id]))
         row = Gate(changes).row(pull)
         where = shipped(changes, pull.id)
-    print_story(story, where, row, sys.stdout, verbose=opts.verbose)
+    print_story(story, where, row, verbose=opts.verbose)
 
 
 def _id_of(store: Store, change: int | str) -> str:
@@ -209,7 +208,12 @@ def add_backports_options(parser: argparse.ArgumentParser) -> None:
     add("--max-age", metavar="AGE", help="exit 1 if a relevant read is older, such as 2h")
     add("--missing", action="store_true", help="only requested backports that are not merged")
     add("--check", action="store_true", help="exit 1 unless every requested backport is merged")
-    add("--pull", metavar="N", help="judge only this pull request, as if it were merged now")
+    add(
+        "--pull",
+        type=_pull_number,
+        metavar="N",
+        help="judge only this pull request, as if it were merged now",
+    )
     add_file_options(parser, "table", "csv", "json", "markdown")
     add("--candidates", action="store_true", help="list what the trunk has and --branch lacks")
     add("--from", metavar="BRANCH", help="with --candidates: look here, and not on the trunk")
@@ -226,9 +230,9 @@ def backports(opts: argparse.Namespace) -> int:
         _list_candidates(opts)
         return 0
     _refuse_unused(opts, _ONLY_FOR_CANDIDATES, "needs --candidates")
-    name = choose_format(opts.file, opts.format, FORMATS, default="table")
+    name = choose_format(opts.file, opts.format, FORMATS)
     max_age = parse_max_age(opts.max_age)
-    with _open_gate(opts, pull=_pull_number(opts.pull)) as gate:
+    with _open_gate(opts, pull=opts.pull) as gate:
         matrix = gate.matrix()
     verdict = check(matrix, max_age, is_gate=opts.check)
     if opts.missing:
@@ -240,10 +244,8 @@ def backports(opts: argparse.Namespace) -> int:
     return int(not verdict.has_passed)
 
 
-def _pull_number(text: str | None) -> int | None:
+def _pull_number(text: str) -> int:
     """Read `12`, `#12`, or the `12/merge` that GitHub Actions has as the name of the ref."""
-    if text is None:
-        return None
     match = re.fullmatch(r"(?:#|refs/pull/)?([1-9][0-9]{0,5})(?:/merge|/head)?", text.strip())
     if not match:
         raise BadArgumentError(f"--pull {text!r} is not the number of a pull request")
@@ -256,7 +258,7 @@ def _list_candidates(opts: argparse.Namespace) -> None:
     from prcrawl.report.candidates_view import FORMATS, remarks
 
     _refuse_unused(opts, _ONLY_FOR_MATRIX, "cannot be used with --candidates")
-    name = choose_format(opts.file, opts.format, FORMATS, default="table")
+    name = choose_format(opts.file, opts.format, FORMATS)
     source = getattr(opts, "from")
     if len(opts.branch) > 1 or not (opts.branch or source):
         raise BadArgumentError("--candidates needs exactly one --branch")
@@ -296,11 +298,11 @@ def add_report_options(parser: argparse.ArgumentParser) -> None:
 def report(opts: argparse.Namespace) -> None:
     from prcrawl.report.html.document import write_document
 
-    choose_format(opts.file, None, ["html"], default="html")
+    choose_format(opts.file, None, ["html"])
     with _open_gate(opts, opts.tags) as gate:
-        store = gate.changes.store
-        with destination(opts.file or store.folder / "report.html") as file:
-            write_document(store, file, gate)
+        path = opts.file or gate.changes.store.folder / "report.html"
+        with destination(path) as file:
+            write_document(gate, file)
 
 
 def _add_gate_options(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ import msgspec
 
 from prcrawl.arguments import Arguments, parse_arguments
 from prcrawl.arguments.selection import MAX_SHARDS
-from prcrawl.cli.base import add_repeatable
+from prcrawl.cli.base import add_repeatable, named_values
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.redaction import SECRET_NAME, without_credentials
 from prcrawl.scheduling.tasks import Address, parse_address, tasks_for
@@ -51,7 +51,10 @@ def schedule(opts: argparse.Namespace) -> int:
     if not 0 < opts.timeout <= 3600:
         raise BadArgumentError("--timeout must be above 0 and at most 3600")
     nodes, skipped = _nodes(opts)
-    given = _given(opts.a)
+    given = named_values("-a", opts.a)
+    for name, instead in _SET_FOR_EACH_JOB.items():
+        if name in given:
+            raise BadArgumentError(f"-a {name} cannot be scheduled; {instead}")
     arguments = parse_arguments(given | {"repos_file": opts.repos_file}, opts.settings)
     fields = _fields(given, arguments, opts.set)
     tasks = tasks_for(arguments.repo, opts.shards)
@@ -88,18 +91,6 @@ def _nodes(opts: argparse.Namespace) -> tuple[list[Address], set[str]]:
     if len(skipped) == len(nodes):
         raise BadArgumentError("--skip-node leaves no node")
     return nodes, skipped
-
-
-def _given(pairs: Sequence[str]) -> dict[str, str]:
-    given = {}
-    for pair in pairs:
-        name, equals, value = pair.partition("=")
-        if not equals:
-            raise BadArgumentError("-a takes NAME=VALUE")
-        if name in _SET_FOR_EACH_JOB:
-            raise BadArgumentError(f"-a {name} cannot be scheduled; {_SET_FOR_EACH_JOB[name]}")
-        given[name] = value
-    return given
 
 
 def _fields(

@@ -5,12 +5,11 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import fields
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from prcrawl.arguments.repo_names import parse_repo_or_owner
 from prcrawl.changes.bots import read_bots
@@ -23,18 +22,21 @@ from prcrawl.cli.base import (
     store_folder,
     store_root,
 )
-from prcrawl.errors import BadArgumentError, PrcrawlError
+from prcrawl.errors import BadArgumentError
 from prcrawl.export.formats import FORMATS, write_csv_table
 from prcrawl.export.study import STUDY_TABLES, check_replaceable, find_crawls, open_study
 from prcrawl.report.states import RepoState, repo_states
 from prcrawl.report.summary import failure_lines, outcome_counts, stored_lines
+from prcrawl.report.writing import write_json
 from prcrawl.store.database import Store
+from prcrawl.store.folders import no_crawl_error
 from prcrawl.store.history import note_changes
 from prcrawl.store.merge import merge_repo, stores_by_repo
 from prcrawl.store.pages import derive_relations_again
 from prcrawl.store.runs import RunReport, last_run_number, past_runs, update_counts
 from prcrawl.store.tables import write_tables
 from prcrawl.times import duration
+from prcrawl.words import visible
 
 # Where to write each table. None is standard output.
 Files = dict[str, Path | None]
@@ -61,7 +63,7 @@ def runs(opts: argparse.Namespace) -> int:
     with Store(store_folder(opts, opts.repo)) as store:
         runs = past_runs(store)
     if opts.json:
-        _print_json(map(_run_object, runs))
+        write_json(list(map(_run_object, runs)), sys.stdout.buffer)
     else:
         _print_table(_RUN_HEADINGS, map(_run_cells, runs))
     return 0
@@ -71,45 +73,33 @@ def _print_states(root: Path, pattern: str, *, as_json: bool) -> int:
     """Print each repository's last run, and return 0 only if all of them finished."""
     states = repo_states(root, pattern)
     if not states:
-        which = "" if pattern == "*/*" else f" of {pattern}"
-        raise PrcrawlError(f"{root} holds no crawl{which}; name the folder with --output")
+        raise no_crawl_error(root, pattern, "name the folder with --output")
     outcomes = [state.outcome for state in states]
     if as_json:
-        _print_json(map(_state_object, states))
+        write_json(list(map(_state_object, states)), sys.stdout.buffer)
     else:
         _print_table(_STATE_HEADINGS, map(_state_cells, states))
         print(f"In all: {outcome_counts(outcomes)}.")
     return int(set(outcomes) != {"finished"})
 
 
-def _print_json(objects: Iterable[dict[str, Any]]) -> None:
-    print(msgspec.json.format(msgspec.json.encode(list(objects))).decode())
-
-
 def _print_table(headings: Sequence[str], records: Iterable[dict[str, str]]) -> None:
     rows = [headings]
     for record in records:
-        rows.append([_printable(record.get(name, "-")) for name in headings])
+        rows.append([visible(record.get(name, "-")) for name in headings])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
-def _printable(text: str) -> str:
-    return "".join(filter(str.isprintable, text))
-
-
-def _run_object(run: RunReport) -> dict[str, Any]:
-    return {
-        name: value for name, value in msgspec.to_builtins(run).items() if name not in _NOT_KEPT
-    }
+def _run_object(run: RunReport | None) -> dict[str, Any]:
+    """Return the fields of run.json that the store keeps, which are null if there is no run."""
+    names = (field.name for field in fields(RunReport))
+    return {name: getattr(run, name, None) for name in names if name not in _NOT_KEPT}
 
 
 def _state_object(state: RepoState) -> dict[str, Any]:
-    run = dict.fromkeys(_run_object(RunReport(repo=state.repo, arguments={})))
-    if state.report:
-        run = _run_object(state.report)
-    return run | {
+    return _run_object(state.report) | {
         "repo": state.repo,
         "outcome": state.outcome,
         "exit_status": int(state.outcome != "finished"),
@@ -262,7 +252,7 @@ def _known_run(run: int, store: Store) -> int:
 
 
 def _one_file(path: Path | None, option: str | None, tables: list[str]) -> tuple[str, Files]:
-    name = choose_format(path, option, FORMATS, default="csv")
+    name = choose_format(path, option, FORMATS)
     if name == "sqlite" and tables:
         raise BadArgumentError("SQLite holds every table; leave out --table")
     if len(set(tables)) > 1:

@@ -56,7 +56,7 @@ def _graph_lines(store: Store) -> Iterator[str]:
             yield f'<key id="{key}" for="{owner}" attr.name="{name}" attr.type="{type_}"/>'
     yield f'<graph id={quoteattr(repo)} edgedefault="directed">'
 
-    ids = GraphIds(store, edges)
+    ids = GraphIds(store)
     for item in ids:
         node = nodes[item]
         label = f"{short_id(item, repo)} {node.title or ''}".strip()

@@ -1,11 +1,8 @@
 """One pull request's story: its relations in words, for the report and as the tree of `show`."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import TextIO
 
-from msgspec import Struct
 from rich.text import Text
 from rich.tree import Tree
 
@@ -22,7 +19,7 @@ from prcrawl.words import listed, short_id
 # The group for what a backport states only because it copied its original's text.
 INHERITED = "inherited"
 # The key is the relation and whether the pull request is its source. Groups come in this order.
-_HEADINGS = {
+HEADINGS = {
     ("closes", True): "Closes",
     ("closes", False): "Closed by",
     ("has_commit", True): "Commits",
@@ -55,10 +52,6 @@ _STATE_NOTES = {
 _PREPOSITIONS = {"backport_of": "to", "reverts": "on", "merged_as": "into"}
 # Their evidence only repeats the relation, as "commit-row: its title" does.
 _ROUTINE_RELATIONS = ("has_commit", "merged_as", "references", INHERITED)
-_MARKS = (
-    "backport", "backported", "partly backported",
-    "revert", "reverted", "partly reverted", "restored",
-)  # fmt: skip
 _OWN_NAMES = {"backport_of": "this backport", "reverts": "this revert"}
 # By a pattern for a rule's name: where the rule finds its evidence. The first match counts.
 _RULE_MEANINGS = {
@@ -82,103 +75,76 @@ _RULE_MEANINGS = {
 }
 
 
-class Neighbour(Struct):
+class Neighbour:
     """The item at the other end of a relation, with notes on its branch and state."""
 
-    name: str
-    node: Node
-    notes: list[str]
-    edge: Relation
-    # If the story is the backport's or the revert's: its own state, as in "this revert: abandoned".
-    own_state: str | None
-
-    @property
-    def is_unread(self) -> bool:
-        """Whether to mark it as not crawled. A commit never is, since its timeline row suffices."""
-        return not self.node.crawled and self.node.kind != "commit"
-
-
-class Group(Struct):
-    """The relations of one kind and direction, such as "Backport of"."""
-
-    relation: str
-    outgoing: bool
-    heading: str
-    neighbours: list[Neighbour]
+    def __init__(self, edge: Relation, node: Node, repo: str, outgoing: bool) -> None:
+        self.edge, self.node = edge, node
+        self.name = short_id(node.id, repo)
+        # A commit is never marked as not crawled, since its timeline row suffices.
+        self.is_unread = not node.crawled and node.kind != "commit"
+        self.partly = "partly " if edge.extent == "part" else ""
+        self.notes = list(_notes(edge))
+        # If the story is the backport's or the revert's: words such as "this revert: abandoned".
+        self.own_state = None
+        # An edge has the branch and state of its source, so they must not stand beside its target.
+        if outgoing and edge.relation in _OWN_NAMES and not edge.inherited:
+            self.own_state = f"{_OWN_NAMES[edge.relation]}: {', '.join(self.notes)}"
+            self.notes = [node.state] if node.state else []
+            if (edge.relation, edge.state) == ("reverts", "merged"):
+                self.notes = [f"{self.partly}reverted"]
+        if edge.confidence != "high":
+            self.notes.append("inferred")
 
 
-class Story(Struct):
+class Story:
     """Everything that a view says about one pull request."""
 
-    pull: Pull
-    groups: list[Group]
-    # Set if a page that was not read could state a later backport or revert.
-    warning: str | None
-    # Such as "reverted on main by #2792".
-    verdicts: list[str]
-    # Each backport's branch, and words such as "backported to 1.x by #992".
-    backports: list[tuple[str | None, str]]
-    # Words to filter by, such as "backported" or "partly reverted".
-    marks: list[str]
+    def __init__(self, pull: Pull, changes: Changes, nodes: Nodes) -> None:
+        self.pull = pull
+        # It has the keys of `HEADINGS`, in their order.
+        self.groups: dict[tuple[str, bool], list[Neighbour]] = {key: [] for key in HEADINGS}
+        for edge in _without_implied(changes.edges.touching(pull.id)):
+            outgoing = edge.source.lower() == pull.id.lower()
+            node = nodes[edge.target if outgoing else edge.source]
+            relation = INHERITED if edge.inherited else edge.relation
+            self.groups[relation, outgoing].append(Neighbour(edge, node, changes.repo, outgoing))
+        for neighbours in self.groups.values():
+            # Shortest first, which puts the repository's own numbers in order and before the rest.
+            neighbours.sort(key=lambda end: (len(end.name), end.name))
+        places = {commit_id(pull.repo, sha).lower(): at for at, sha in enumerate(pull.commits)}
+        commits = self.groups["has_commit", True]
+        commits.sort(key=lambda commit: places.get(commit.node.id.lower(), len(places)))
 
-    def targets(self, relation: str) -> list[Neighbour]:
-        """Return the other ends of the relations of this kind that start at the pull request."""
-        for group in self.groups:
-            if group.relation == relation and group.outgoing:
-                return group.neighbours
-        return []
+        # Words to filter by, such as "backported" or "partly reverted".
+        self.marks: set[str] = set()
+        # Such as "reverted on main by #2792".
+        self.verdicts: list[str] = []
+        self._note_backports()
+        self._note_reverts()
+        # Set if a page that was not read could state a later backport or revert.
+        self.warning = _warning(pull, changes)
 
+    def _note_backports(self) -> None:
+        if self.groups["backport_of", True]:
+            self.marks.add("backport")
+        for backport in self.groups["backport_of", False]:
+            if backport.edge.state == "merged":
+                self.marks.add(f"{backport.partly}backported")
 
-def build_story(pull: Pull, changes: Changes, nodes: Nodes) -> Story:
-    repo = changes.repo
-    grouped = _grouped(pull, changes.edges.touching(pull.id))
-    groups = []
-    for (relation, outgoing), heading in _HEADINGS.items():
-        if edges := grouped[relation, outgoing]:
-            neighbours = [_neighbour(edge, outgoing, nodes, repo) for edge in edges]
-            _sort(neighbours, relation, pull)
-            groups.append(Group(relation, outgoing, heading, neighbours))
-
-    marks = set()
-    if grouped["backport_of", True]:
-        marks.add("backport")
-    if grouped["reverts", True]:
-        marks.add("revert")
-
-    backports = []
-    for edge in grouped["backport_of", False]:
-        name, branch = short_id(edge.source, repo), edge.branch or "an unknown branch"
-        if edge.state == "merged":
-            marks.add(f"{_partly(edge)}backported")
-            words = f"{_partly(edge)}backported to {branch} by {name}"
-        else:
-            words = f"backport {name} to {branch}: {_STATE_NOTES['backport_of'][edge.state]}"
-        backports.append((edge.branch, words))
-
-    verdicts = []
-    reverted_on = set()
-    reverts = grouped["reverts", False]
-    for edge in sorted(reverts, key=lambda edge: edge.extent == "part"):
-        if edge.state == "merged":
-            reverted_on.add(edge.branch)
-            marks.add(f"{_partly(edge)}reverted")
-            verdicts.append(_reverted_by(edge, repo))
-    for edge in reverts:
-        if edge.state == "reverted" and edge.branch not in reverted_on:
-            marks.add("restored")
-            verdicts.append(f"restored after being {_reverted_by(edge, repo)}")
-
-    warning = _warning(pull, changes)
-    return Story(pull, groups, warning, verdicts, backports, sorted(marks, key=_MARKS.index))
-
-
-def _sort(neighbours: list[Neighbour], relation: str, pull: Pull) -> None:
-    """Put commits in the page's order, and the rest by name, with bare numbers first."""
-    if relation != "has_commit":
-        neighbours.sort(key=lambda end: (end.name[0] != "#", len(end.name), end.name))
-        return
-    places = {commit_id(pull.repo, sha).lower(): at for at, sha in enumerate(pull.commits)}
-    neighbours.sort(key=lambda commit: places.get(commit.node.id.lower(), len(places)))
+    def _note_reverts(self) -> None:
+        if self.groups["reverts", True]:
+            self.marks.add("revert")
+        reverts, reverted_on = self.groups["reverts", False], set()
+        for revert in sorted(reverts, key=lambda revert: revert.edge.extent == "part"):
+            if revert.edge.state == "merged":
+                reverted_on.add(revert.edge.branch)
+                self.marks.add(f"{revert.partly}reverted")
+                self.verdicts.append(_reverted_by(revert))
+        for revert in reverts:
+            if revert.edge.state == "reverted" and revert.edge.branch not in reverted_on:
+                self.marks.add("restored")
+                self.verdicts.append(f"restored after being {_reverted_by(revert)}")
 
 
 def shipped_heading(shipped: Shipped) -> str:
@@ -194,26 +160,19 @@ def rule_meaning(rule: str) -> str:
     return next(words for pattern, words in _RULE_MEANINGS.items() if fnmatchcase(rule, pattern))
 
 
-def _partly(edge: Relation) -> str:
-    return "partly " if edge.extent == "part" else ""
-
-
-def _grouped(pull: Pull, touching: list[Relation]) -> dict[tuple[str, bool], list[Relation]]:
-    """Group by relation and direction, dropping references that another relation implies."""
+def _without_implied(edges: list[Relation]) -> list[Relation]:
+    """Drop each reference that another relation between the same two items implies."""
     implied = set()
-    for edge in touching:
-        source, target = edge.source.lower(), edge.target.lower()
+    for edge in edges:
         if edge.relation != "references":
-            implied.add((source, target))
+            implied.add(_ends(edge))
         if edge.relation in ("has_commit", "merged_as"):
-            implied.add((target, source))
-    grouped = defaultdict(list)
-    for edge in touching:
-        source, target = edge.source.lower(), edge.target.lower()
-        if edge.relation != "references" or (source, target) not in implied:
-            relation = INHERITED if edge.inherited else edge.relation
-            grouped[relation, source == pull.id.lower()].append(edge)
-    return grouped
+            implied.add(_ends(edge)[::-1])
+    return [edge for edge in edges if edge.relation != "references" or _ends(edge) not in implied]
+
+
+def _ends(edge: Relation) -> tuple[str, str]:
+    return edge.source.lower(), edge.target.lower()
 
 
 def _warning(pull: Pull, changes: Changes) -> str | None:
@@ -223,26 +182,9 @@ def _warning(pull: Pull, changes: Changes) -> str | None:
     return why and f"A later backport or revert may be missing: {why}."
 
 
-def _reverted_by(edge: Relation, repo: str) -> str:
-    branch = f"on {edge.branch} " if edge.branch else ""
-    return f"{_partly(edge)}reverted {branch}by {short_id(edge.source, repo)}"
-
-
-def _neighbour(edge: Relation, outgoing: bool, nodes: Nodes, repo: str) -> Neighbour:
-    node = nodes[edge.target if outgoing else edge.source]
-    notes = list(_notes(edge))
-    own_state = None
-    # An edge has the branch and state of its source, so they must not stand beside its target.
-    if outgoing and edge.relation in _OWN_NAMES and not edge.inherited:
-        own_state = f"{_OWN_NAMES[edge.relation]}: {', '.join(notes)}"
-        notes = []
-        if (edge.relation, edge.state) == ("reverts", "merged"):
-            notes.append(f"{_partly(edge)}reverted")
-        elif node.state:
-            notes.append(node.state)
-    if edge.confidence != "high":
-        notes.append("inferred")
-    return Neighbour(short_id(node.id, repo), node, notes, edge, own_state)
+def _reverted_by(revert: Neighbour) -> str:
+    branch = f"on {revert.edge.branch} " if revert.edge.branch else ""
+    return f"{revert.partly}reverted {branch}by {revert.name}"
 
 
 def _notes(edge: Relation) -> Iterator[str]:
@@ -261,11 +203,9 @@ def _notes(edge: Relation) -> Iterator[str]:
 _STATE_STYLES: dict[str | None, str] = {"open": "green", "merged": "magenta", "closed": "red"}
 
 
-def print_story(
-    story: Story, shipped: Shipped, row: Row, file: TextIO, *, verbose: bool = False
-) -> None:
+def print_story(story: Story, shipped: Shipped, row: Row, *, verbose: bool) -> None:
     """Print the state, releases, backports and reverts first, and then the tree of relations."""
-    print_rich(file, *_head(story, shipped, row), "", _tree(story, verbose))
+    print_rich(*_head(story, shipped, row), "", _tree(story, verbose))
 
 
 def _head(story: Story, shipped: Shipped, row: Row) -> Iterator[Text]:
@@ -274,7 +214,7 @@ def _head(story: Story, shipped: Shipped, row: Row) -> Iterator[Text]:
     yield _sentence(_state(story), _STATE_STYLES.get(pull.state, ""))
     for verdict in story.verdicts:
         yield _sentence(verdict, "bold yellow")
-    if originals := story.targets("backport_of"):
+    if originals := story.groups["backport_of", True]:
         yield styled(f"A backport of {listed(map(_original_name, originals))}.")
 
     told: set[str | None] = set()
@@ -284,15 +224,22 @@ def _head(story: Story, shipped: Shipped, row: Row) -> Iterator[Text]:
         told = {here.branch for here in shipped.branches if here.has_all}
         advice = shipped.command and f"Run `{shipped.command}`."
         yield _line((shipped_heading(shipped), "bold"), (shipped.sentence, ""), (advice, ""))
-    for branch, words in story.backports:
-        if branch not in told:
-            yield _sentence(words)
+    for backport in story.groups["backport_of", False]:
+        if backport.edge.branch not in told:
+            yield _sentence(_fate(backport))
 
     for branch, cell in row.cells.items():
         if cell.is_outstanding:
             yield _sentence(f"Needed on {branch} [{cell.status}]: {cell.why}", "bold red")
     if story.warning:
         yield styled(story.warning, "yellow")
+
+
+def _fate(backport: Neighbour) -> str:
+    branch, state = backport.edge.branch or "an unknown branch", backport.edge.state
+    if state == "merged":
+        return f"{backport.partly}backported to {branch} by {backport.name}"
+    return f"backport {backport.name} to {branch}: {_STATE_NOTES['backport_of'][state]}"
 
 
 def _original_name(original: Neighbour) -> str:
@@ -310,11 +257,13 @@ def _tree(story: Story, verbose: bool) -> Tree:
     tree = Tree(styled(pull.url, "dim"), guide_style="dim")
     for fact in _facts(pull):
         tree.add(styled(fact))
-    for group in story.groups:
-        section = tree.add(styled(f"{group.heading} ({len(group.neighbours)})", "bold"))
-        for neighbour in group.neighbours:
+    for (relation, outgoing), neighbours in story.groups.items():
+        if not neighbours:
+            continue
+        section = tree.add(styled(f"{HEADINGS[relation, outgoing]} ({len(neighbours)})", "bold"))
+        for neighbour in neighbours:
             leaf = section.add(_neighbour_line(neighbour))
-            if verbose or group.relation not in _ROUTINE_RELATIONS:
+            if verbose or relation not in _ROUTINE_RELATIONS:
                 _add_evidence(leaf, neighbour, pull, verbose)
     if gaps := gap_lines(pull):
         section = tree.add(styled("Incomplete: parts of its page were not read", "bold yellow"))
@@ -330,7 +279,7 @@ def _state(story: Story) -> str:
     words: str = pull.state or "unknown"
     if pull.state == "closed":
         words = "closed without merging"
-        if landed := story.targets("merged_as"):
+        if landed := story.groups["merged_as", True]:
             words = f"landed as {landed[0].name}, and closed"
     elif pull.draft:
         words = "draft"

@@ -1,6 +1,7 @@
 """Prints with Rich: what the views share, and the tables of `prcrawl inspect`."""
 
-from typing import TYPE_CHECKING, TextIO
+import sys
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.table import Table
@@ -40,19 +41,16 @@ def or_dimmed(words: str | None, stand_in: str) -> Text:
     return Text(stand_in, "dim")
 
 
-def print_rich(file: TextIO, *renderables: object) -> None:
-    """Print Rich's tables or trees, escaping the characters that the file's encoding lacks."""
-    console = Console(file=file, width=None if file.isatty() else _UNFOLDED_WIDTH)
+def print_rich(*renderables: object) -> None:
+    """Print Rich's tables or trees, without the spaces that it pads their lines with."""
+    console = Console(width=None if sys.stdout.isatty() else _UNFOLDED_WIDTH)
     with console.capture() as rendered:
         for renderable in renderables:
             console.print(renderable)
-    for line in rendered.get().splitlines():
-        escaped = line.rstrip().encode(console.encoding, "backslashreplace")
-        print(escaped.decode(console.encoding), file=file)
-    file.flush()
+    print(*map(str.rstrip, rendered.get().splitlines()), sep="\n", flush=True)
 
 
-def print_inspection(inspection: "Inspection", file: TextIO) -> None:
+def print_inspection(inspection: "Inspection") -> None:
     summary = _table("Summary", "Field", "Value")
     for name, label in _SUMMARY_LABELS.items():
         summary.add_row(label, or_dimmed(inspection.summary[name], "(none)"))
@@ -68,7 +66,7 @@ def print_inspection(inspection: "Inspection", file: TextIO) -> None:
             words += styled(f"  -> {link.target}", "green")
         links.add_row(link.zone, link.kind, Text.assemble(words, "\n", styled(link.url, "cyan")))
 
-    print_rich(file, summary, "", meta, "", links, "")
+    print_rich(summary, "", meta, "", links, "")
 
 
 def _table(title: str, *headers: str) -> Table:

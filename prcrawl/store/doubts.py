@@ -60,6 +60,7 @@ class Remedy:
     first: str | None = None
 
 
+RERUN = Remedy()
 _BY_API = Remedy("Pages do not give it. `{crawl}` does, with a token.", {"source": "api"})
 _SEARCH_AGAIN = Remedy("Run `{crawl}` again, or else add `-a source=api`.")
 _REMEDIES = {
@@ -87,7 +88,7 @@ class Doubt:
     cause: Cause
     # For numbers that can be named, it follows "#5 was". Otherwise it stands alone.
     why: str = "not read in full"
-    remedy: Remedy = Remedy()
+    remedy: Remedy = RERUN
     # The numbers of the repository's own pull requests that it concerns, in order.
     spans: tuple[Span, ...] = ()
     branches: tuple[str, ...] = ()
@@ -171,7 +172,7 @@ def find_doubts(store: Store, *, with_unread: bool = True) -> list[Doubt]:
 
 
 def remedy_for(cause: Cause) -> Remedy:
-    return _REMEDIES.get(cause, Remedy())
+    return _REMEDIES.get(cause, RERUN)
 
 
 def could_hide_backport(part: str, cause: Cause) -> bool:
@@ -310,7 +311,7 @@ def _shortfall(store: Store, count: PullCount, highest: int) -> Iterator[Doubt]:
     missing = count.missing or store.shortfall
     later = ((highest + 1, ENDLESS),)
     words = f"the site counts {count.on_site or 0:,} pull requests, and {missing:,} were not found"
-    failure, remedy = None, Remedy()
+    failure, remedy = None, RERUN
     # Only a search of all numbers records a shortfall.
     if store.shortfall:
         failure, remedy = _failed_search(store, Cause.COUNT, words), _SEARCH_AGAIN

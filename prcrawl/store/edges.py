@@ -138,7 +138,7 @@ class Join:
                 self.add([edge])
         for item in store.column(f"SELECT DISTINCT item {_STATEMENTS} AND relation = 'merged_as'"):
             self.add(self._lookup.merges(item))
-        self._save_branches(store)
+        self._save_branches()
         for pair in self._pairs():
             edge, record = pair.edge, msgspec.json.encode(pair)
             store.execute("INSERT INTO claims VALUES (?, ?, ?)", edge.source, edge.target, record)
@@ -147,13 +147,17 @@ class Join:
             elif pair.is_backport and edge.branch and is_in_repo(edge.source, repo):
                 store.execute("INSERT OR IGNORE INTO branches (name) VALUES (?)", edge.branch)
 
-    def _save_branches(self, store: Store) -> None:
-        fields = ("base_ref", "head_ref", "head_repo", "default_branch", "merged_at")
-        columns = (f"json_extract(CAST(record AS TEXT), '$.{name}') AS {name}" for name in fields)
+    def _save_branches(self) -> None:
+        store = self._store
         store.execute("DROP TABLE IF EXISTS temp.pulls")
         store.execute(
-            f"""CREATE TEMP TABLE pulls AS SELECT id, state, created_at, fetched_at,
-                {", ".join(columns)} FROM items WHERE kind = 'pull' AND repo = ? AND role > 0""",
+            """CREATE TEMP TABLE pulls AS SELECT id, state, created_at, fetched_at,
+                   json_extract(CAST(record AS TEXT), '$.base_ref') AS base_ref,
+                   json_extract(CAST(record AS TEXT), '$.head_ref') AS head_ref,
+                   json_extract(CAST(record AS TEXT), '$.head_repo') AS head_repo,
+                   json_extract(CAST(record AS TEXT), '$.default_branch') AS default_branch,
+                   json_extract(CAST(record AS TEXT), '$.merged_at') AS merged_at
+               FROM items WHERE kind = 'pull' AND repo = ? AND role > 0""",
             store.repo,
         )
         store.execute(

@@ -13,6 +13,7 @@ from prcrawl.errors import BadArgumentError, PrcrawlError
 
 STORE_FILE = "crawl.sqlite"
 REPORT_FILE = "run.json"
+CRAWL_FIRST = "run `{}` first, or name the folder with --output"
 
 
 def find_folder(output: Path, repo: str) -> Path | None:
@@ -42,15 +43,19 @@ def current_folder(root: Path, repo: str) -> Path | None:
     return folder
 
 
-def existing_folder(root: Path, repo: str) -> Path:
+def existing_folder(root: Path, repo: str, advice: str = "") -> Path:
     """Like `current_folder`, for a command that cannot do without a crawl."""
     folder = current_folder(root, repo)
     if folder and holds_crawl(folder):
         return folder
-    raise PrcrawlError(
-        f"{root} holds no crawl of {repo}; run `prcrawl crawl prs -a repo={repo}` first, "
-        "or name the folder with --output"
-    )
+    advice = advice or CRAWL_FIRST.format(f"prcrawl crawl prs -a repo={repo}")
+    raise no_crawl_error(root, repo, advice)
+
+
+def no_crawl_error(root: Path, name: str, advice: str) -> PrcrawlError:
+    """`name` is a repository, `OWNER/*`, or `*/*` for any."""
+    which = "" if name == "*/*" else f" of {name}"
+    return PrcrawlError(f"{root} holds no crawl{which}; {advice}")
 
 
 def holds_crawl(folder: Path) -> bool:
@@ -100,10 +105,8 @@ def named_folders(root: Path, texts: Iterable[str] | None) -> list[Path]:
 def _folders_of_pattern(root: Path, pattern: str) -> list[Path]:
     folders = matching_folders(root, pattern)
     if not any(map(has_store, folders)):
-        raise PrcrawlError(
-            f"{root} holds no crawl{'' if pattern == '*/*' else f' of {pattern}'}; "
-            "run `prcrawl crawl prs -a repo=OWNER/NAME` first, or name the folder with --output"
-        )
+        advice = CRAWL_FIRST.format("prcrawl crawl prs -a repo=OWNER/NAME")
+        raise no_crawl_error(root, pattern, advice)
     return folders
 
 

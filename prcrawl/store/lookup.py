@@ -45,10 +45,7 @@ class Lookup:
         self.repo = store.repo
         self._store = store
         self.graph = StoredGraph(store)
-        self._cached_record = lru_cache(maxsize=256)(self._record)
-
-    def record(self, item: str) -> Record | None:
-        return self._cached_record(item)
+        self.record = lru_cache(maxsize=256)(self._record)
 
     def _record(self, item: str) -> Record | None:
         row = self._store.row("SELECT * FROM items WHERE id = ? AND role > 0", item)

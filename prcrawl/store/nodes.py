@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from prcrawl.items import KINDS, Cause, Commit, Relation
+from prcrawl.items import KINDS, Cause, Commit
 from prcrawl.relations.facts import subject_of
 from prcrawl.store.database import Store
 from prcrawl.store.pages import decode_commit, is_listed, load_absence, load_record, load_rows
@@ -44,13 +44,10 @@ class Nodes:
             sql = "SELECT id FROM items WHERE role > 0 ORDER BY fetched_at, id"
             timelines = store.column(sql)
         for item in timelines:
-            self._collect_mentions(item)
-
-    def _collect_mentions(self, item: str) -> None:
-        for event in load_rows(self._store, item, "events"):
-            if event.target and (title := event.title or subject_of(event.body)):
-                sql = "REPLACE INTO mentions VALUES (?, ?, ?, ?)"
-                self._store.execute(sql, event.target, event.target_kind, title, event.state)
+            for event in load_rows(store, item, "events"):
+                if event.target and (title := event.title or subject_of(event.body)):
+                    sql = "REPLACE INTO mentions VALUES (?, ?, ?, ?)"
+                    store.execute(sql, event.target, event.target_kind, title, event.state)
 
     def __getitem__(self, item: str) -> Node:
         record = load_record(self._store, item)
@@ -91,14 +88,12 @@ class GraphIds:
     They are kept in a temporary table, so that memory does not grow with the graph.
     """
 
-    def __init__(self, store: Store, relations: Iterable[Relation]) -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
         store.execute("CREATE TEMP TABLE IF NOT EXISTS graph_ids (id PRIMARY KEY COLLATE NOCASE)")
         store.execute("INSERT OR IGNORE INTO graph_ids SELECT id FROM items WHERE role > 0")
-        for edge in relations:
-            store.execute(
-                "INSERT OR IGNORE INTO graph_ids VALUES (?), (?)", edge.source, edge.target
-            )
+        for end in ("source", "target"):
+            store.execute(f"INSERT OR IGNORE INTO graph_ids SELECT {end} FROM relations ORDER BY 1")
 
     def __iter__(self) -> Iterator[str]:
         return (item for (item,) in self._store.execute("SELECT id FROM graph_ids ORDER BY id"))

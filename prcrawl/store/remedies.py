@@ -6,7 +6,7 @@ from typing import Any
 
 from prcrawl.store.commit_graph import load_refs
 from prcrawl.store.database import Store
-from prcrawl.store.doubts import ENDLESS, Doubt, Remedy, Span, find_doubts
+from prcrawl.store.doubts import ENDLESS, RERUN, Doubt, Remedy, Span, find_doubts
 from prcrawl.store.runs import ReportedDoubt, RunReport, past_runs
 from prcrawl.urls import GITHUB
 from prcrawl.words import command_line
@@ -43,17 +43,11 @@ def span_names(spans: Sequence[Span]) -> str:
     return ", ".join(names)
 
 
-def remedy_command(store: Store, remedy: Remedy, **narrowing: Any) -> str:
-    """Return the command of a remedy. `narrowing` holds arguments such as `branch`."""
-    narrowing.update(remedy.arguments)
-    return " && ".join(filter(None, [remedy.first, next_crawl(store, **narrowing)]))
+def remedy_words(store: Store, remedy: Remedy, **narrowing: Any) -> str:
+    return remedy.words.replace("{crawl}", next_crawl(store, remedy, **narrowing))
 
 
-def remedy_words(store: Store, remedy: Remedy, **narrowing: object) -> str:
-    return remedy.words.replace("{crawl}", remedy_command(store, remedy, **narrowing))
-
-
-def remedy_lines(store: Store, doubts: Iterable[Doubt], **narrowing: object) -> list[str]:
+def remedy_lines(store: Store, doubts: Iterable[Doubt], **narrowing: Any) -> list[str]:
     """Say how to remove these doubts, each way once."""
     remedies = {doubt.remedy.words: doubt.remedy for doubt in doubts}
     return [remedy_words(store, remedy, **narrowing) for remedy in remedies.values()]
@@ -77,13 +71,15 @@ def judge_run(store: Store, report: RunReport) -> None:
             cause=doubt.cause,
             why=describe(group)[0],
             remedy=remedy_words(store, doubt.remedy),
-            command=remedy_command(store, doubt.remedy),
+            command=next_crawl(store, doubt.remedy),
         )
         report.doubts.append(reported)
 
 
-def next_crawl(store: Store, *, needs_git: bool = False, **more: object) -> str:
-    """Return a command with the site, clone and folder of the last crawl, and `more` arguments."""
+def next_crawl(
+    store: Store, remedy: Remedy = RERUN, /, *, needs_git: bool = False, **more: object
+) -> str:
+    """Return a remedy's command, with the last crawl's site, clone and folder, and `more`."""
     crawls = past_arguments(store)
     arguments: dict[str, object] = {"repo": store.repo}
     for name, usual in _REPEATED.items():
@@ -91,7 +87,8 @@ def next_crawl(store: Store, *, needs_git: bool = False, **more: object) -> str:
     if needs_git or "branch" in more or load_refs(store):
         clones = (crawl["git"] for crawl in crawls if crawl.get("git", "none") != "none")
         arguments["git"] = next(clones, "clone")
-    return crawl_line(arguments | more)
+    line = crawl_line({**arguments, **more, **remedy.arguments})
+    return f"{remedy.first} && {line}" if remedy.first else line
 
 
 def crawl_line(arguments: Mapping[str, object]) -> str:

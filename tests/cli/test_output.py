@@ -11,14 +11,14 @@ from prcrawl.export.formats import FORMATS as EXPORT_FORMATS
 from prcrawl.report.matrix_view import FORMATS as BACKPORTS_FORMATS
 
 COMMANDS = {
-    "export": (EXPORT_FORMATS, "csv"),
-    "backports": (BACKPORTS_FORMATS, "table"),
-    "report": (["html"], "html"),
+    "export": EXPORT_FORMATS,
+    "backports": BACKPORTS_FORMATS,
+    "report": ["html"],
 }
 
 
 def chosen(command, name, option):
-    return choose_format(name and Path(name), option, *COMMANDS[command])
+    return choose_format(name and Path(name), option, COMMANDS[command])
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,15 @@
 import io
 import json
 import threading
+from argparse import ArgumentParser
+from contextlib import redirect_stdout
 from email.message import EmailMessage
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from prcrawl.cli import pages as command
+from prcrawl.cli.base import parse_options
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.inspection import inspect_page
 from prcrawl.report.terminal import print_inspection
@@ -55,7 +58,9 @@ def run(user, base_url, *args):
 
 def tables(html, encoding="utf-8"):
     file = io.TextIOWrapper(io.BytesIO(), encoding=encoding)
-    print_inspection(inspect_page(html), file)
+    with redirect_stdout(file):
+        parse_options(ArgumentParser(), [])
+        print_inspection(inspect_page(html))
     file.seek(0)
     return file.read()
 

@@ -159,7 +159,7 @@ def crowded(tmp_path_factory):
         with store.transaction() as db:
             for each in pages:
                 write_page(db, each, 1)
-        write_document(store, file)
+        write_document(Gate(open_changes(store)), file)
     return folder / "report.html"
 
 
@@ -435,7 +435,7 @@ def test_a_private_site_is_linked_only_if_the_reader_names_it(page, tmp_path):
             record = Pull(id="o/r#1", url=f"{site}/o/r/pull/1", repo="o/r", number=1, body=site)
             write_page(db, Page(record=record), 1)
         with (report := tmp_path / "report.html").open("wb") as file:
-            write_document(store, file)
+            write_document(Gate(open_changes(store)), file)
     assert "git.example" not in report.read_text("utf-8")
     page.goto(f"{report.as_uri()}?site={site}/#1")
     expect(page.get_by_role("link", name="Open on GitHub")).to_have_attribute("href", record.url)
@@ -470,7 +470,7 @@ def test_coverage_counts_against_the_gate_only_what_the_gate_does(page, tmp_path
         store.pulls_on_site, store.highest_number = 2, 3
         for name, options, counted in ("a", {}, ["1 gap"]), ("b", {"waivers": waivers}, []):
             with (report := tmp_path / f"{name}.html").open("wb") as file:
-                write_document(store, file, Gate(open_changes(store), **options))
+                write_document(Gate(open_changes(store), **options), file)
             page.goto(f"{report.as_uri()}#coverage")
             hiding = page.locator("li", has_text="could hide a backport").all_inner_texts()
             assert [re.search(r"\d+ gaps?", text)[0] for text in hiding] == counted
@@ -609,7 +609,7 @@ def test_text_stays_text(page, crowded):
 
 def test_an_empty_store(page, tmp_path):
     with Store(tmp_path / "o" / "r", write=True) as store:
-        write_document(store, file := io.BytesIO())
+        write_document(Gate(open_changes(store)), file := io.BytesIO())
     (report := tmp_path / "report.html").write_bytes(file.getvalue())
     for place, words in [
         ("pulls", "0 pull"),

@@ -22,8 +22,7 @@ from prcrawl.changes.shipped import shipped
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.items import KINDS, Cause, Pull, Record
 from prcrawl.report.gaps import gap_contents, gap_lines, gap_reason
-from prcrawl.report.story import Group, Neighbour, build_story, rule_meaning, shipped_heading
-from prcrawl.store.database import Store
+from prcrawl.report.story import HEADINGS, Neighbour, Story, rule_meaning, shipped_heading
 from prcrawl.store.doubts import count_listed_pulls, remedy_for
 from prcrawl.store.nodes import Nodes
 from prcrawl.store.pages import all_failures
@@ -43,6 +42,10 @@ from prcrawl.words import short_id
 BODY_LENGTH = 2000
 RUNS_SHOWN = 20
 _CHANGES_REMEMBERED = 10_000
+_MARKS = (
+    "backport", "backported", "partly backported",
+    "revert", "reverted", "partly reverted", "restored", "incomplete",
+)  # fmt: skip
 
 Json = dict[str, Any]
 
@@ -64,7 +67,7 @@ class Selections:
 
     def __init__(self, gate: Gate) -> None:
         self.rows: list[Row] = []
-        self.choices: list[dict[str, Any]] = []
+        self.choices: list[Json] = []
         shown = gate.matrix()
         self._add("", shown)
         branches = set(shown.branches)
@@ -113,26 +116,23 @@ def _run(run: RunReport) -> Json:
 class Sections:
     """The report's data as named sections, whose records are made one at a time."""
 
-    def __init__(self, store: Store, options: Gate) -> None:
-        self.options = options
-        self.store = store
-        self.repo = store.repo
-        self.origin = store.origin
-        self.nodes = Nodes(store)
+    def __init__(self, gate: Gate) -> None:
+        self.gate, self.changes = gate, gate.changes
+        self.store = store = gate.changes.store
+        self.repo, self.origin, self.nodes = store.repo, store.origin, Nodes(store)
         # What each rule means, for those that the evidence so far has named.
         self._rules: dict[str, str] = {}
         # Only a crawl with a clone can say which release has a change.
-        self.has_clone = bool(options.changes.graph.trunk)
-        self.changes = options.changes
+        self.has_clone = bool(self.changes.graph.trunk)
         # Each branch's gate, and each family's releases, go over the same changes again.
         if self.has_clone:
             self.changes.remember(_CHANGES_REMEMBERED)
 
     def __iter__(self) -> Iterator[tuple[str, Iterable[Json]]]:
-        selections = Selections(self.options)
+        selections = Selections(self.gate)
         gate = {
             "branches": columns_of(selections.rows),
-            "gate_options": self.options.as_typed,
+            "gate_options": self.gate.as_typed,
             "unnamed_branch": ANY,
             "statuses": MEANINGS,
         }
@@ -164,7 +164,7 @@ class Sections:
         gaps: Counter[tuple[str, Cause, bool]] = Counter()
         counts = Counter(followed=0)
         incomplete: Counter[str] = Counter()
-        against_gate = self.options.coverage().doubts
+        against_gate = self.gate.coverage().doubts
         for kind, record in self._records():
             counts[kind] += 1
             incomplete[kind] += bool(gap_lines(record))
@@ -264,7 +264,7 @@ class Sections:
         return [self._named(item, self.nodes[item].url) for item in items]
 
     def _pull(self, pull: Pull) -> Json:
-        story = build_story(pull, self.changes, self.nodes)
+        story = Story(pull, self.changes, self.nodes)
         release, copied_as = None, []
         if self.has_clone and same_repo(pull.repo, self.repo):
             where = shipped(self.changes, pull.id)
@@ -277,7 +277,7 @@ class Sections:
         body = pull.body or ""
         gaps = [(words, self._path(url)) for words, url in gap_lines(pull)]
         if gaps:
-            story.marks.append("incomplete")
+            story.marks.add("incomplete")
         return self._named(
             pull.id,
             pull.url,
@@ -297,14 +297,19 @@ class Sections:
             verdicts=story.verdicts,
             copied_as=copied_as,
             shipped=release,
-            marks=story.marks,
+            marks=sorted(story.marks, key=_MARKS.index),
             gaps=gaps,
             warning=story.warning,
-            groups=list(map(self._group, story.groups)),
+            groups=[self._group(*key, ends) for key, ends in story.groups.items() if ends],
         )
 
-    def _group(self, group: Group) -> Json:
-        return asdict(group) | {"neighbours": list(map(self._neighbour, group.neighbours))}
+    def _group(self, relation: str, outgoing: bool, neighbours: list[Neighbour]) -> Json:
+        return {
+            "relation": relation,
+            "outgoing": outgoing,
+            "heading": HEADINGS[relation, outgoing],
+            "neighbours": list(map(self._neighbour, neighbours)),
+        }
 
     def _neighbour(self, neighbour: Neighbour) -> Json:
         node = neighbour.node

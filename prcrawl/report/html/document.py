@@ -12,7 +12,6 @@ from typing import BinaryIO
 import msgspec
 
 from prcrawl.changes.gate import Gate
-from prcrawl.changes.settling import open_changes
 from prcrawl.report.html.data import Sections
 from prcrawl.store.database import Store
 from prcrawl.store.remedies import local_details
@@ -31,7 +30,8 @@ _SCRIPTS = (
 )
 
 
-def write_document(store: Store, file: BinaryIO, options: Gate | None = None) -> None:
+def write_document(gate: Gate, file: BinaryIO) -> None:
+    store = gate.changes.store
     style = _asset("style.css")
     script = "\n".join(map(_asset, _SCRIPTS))
     values = {
@@ -44,7 +44,7 @@ def write_document(store: Store, file: BinaryIO, options: Gate | None = None) ->
     before, after = _asset("page.html").split("$data")
     file.write(Template(before).substitute(values).encode())
     encode = _shareable_encoder(store)
-    for name, records in Sections(store, options or Gate(open_changes(store))):
+    for name, records in Sections(gate):
         _write_section(file, name, map(encode, records))
     file.write(Template(after).substitute(values).encode())
 
