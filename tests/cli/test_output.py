@@ -73,7 +73,7 @@ def test_the_name_or_the_option_chooses_the_format(command, name, option, expect
     ],
 )
 def test_a_format_that_cannot_be_written_is_refused_with_the_choices(command, ending):
-    default = COMMANDS[command][1]
+    default = next(iter(COMMANDS[command]))
     for option in (None, default):
         with pytest.raises(BadArgumentError, match=r"Choose from .*\.(csv|html)"):
             chosen(command, f"x.{ending}", option)
