@@ -33,7 +33,7 @@ from prcrawl.store.folders import no_crawl_error
 from prcrawl.store.history import note_changes
 from prcrawl.store.merge import merge_repo, stores_by_repo
 from prcrawl.store.pages import derive_relations_again
-from prcrawl.store.runs import RunReport, last_run_number, past_runs, update_counts
+from prcrawl.store.runs import RunReport, last_run_number, past_runs, read_report, write_report
 from prcrawl.store.tables import write_tables
 from prcrawl.times import duration
 from prcrawl.words import visible
@@ -165,7 +165,9 @@ def relink(opts: argparse.Namespace) -> None:
         settle(store)
         note_changes(store, last_run_number(store) + 1)
         counts = write_tables(store)
-        update_counts(store, counts)
+        if report := read_report(store.folder):
+            report.counts = counts
+            write_report(store.folder, report)
         print(f"{counts['relations']:,} relations in {store.folder / 'relations.jsonl'}")
 
 

@@ -12,7 +12,7 @@ from prcrawl.export.sqlite import write_sqlite
 from prcrawl.export.study import Study
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Edges
-from prcrawl.store.nodes import GraphIds, Nodes
+from prcrawl.store.nodes import Nodes, node_ids, spelling
 from prcrawl.words import short_id
 
 # XML 1.0 has no way to write these characters, not even as references.
@@ -56,8 +56,7 @@ def _graph_lines(store: Store) -> Iterator[str]:
             yield f'<key id="{key}" for="{owner}" attr.name="{name}" attr.type="{type_}"/>'
     yield f'<graph id={quoteattr(repo)} edgedefault="directed">'
 
-    ids = GraphIds(store)
-    for item in ids:
+    for item in node_ids(store):
         node = nodes[item]
         label = f"{short_id(item, repo)} {node.title or ''}".strip()
         data = _data("node", label, node)
@@ -65,7 +64,7 @@ def _graph_lines(store: Store) -> Iterator[str]:
 
     for number, edge in enumerate(edges):
         # Ids are case-sensitive in GraphML, so an edge must spell them as its nodes do.
-        source, target = (quoteattr(ids.spelling(end)) for end in (edge.source, edge.target))
+        source, target = (quoteattr(spelling(store, end)) for end in (edge.source, edge.target))
         label = f"{edge.relation} (inherited)" if edge.inherited else edge.relation
         data = _data("edge", label, edge)
         yield f'<edge id="e{number}" source={source} target={target}>{data}</edge>'

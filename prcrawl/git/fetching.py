@@ -72,7 +72,7 @@ _LEFTOVERS = (
     "info",
     "shallow",
 )
-_REFUSALS = re.compile(r"read Username|temporarily limiting|(?:error:|HTTP) (?:40[13]|429)")
+_REFUSAL = r"read Username|temporarily limiting|(?:error:|HTTP) (?:40[13]|429)"
 _REFUSED_TOKEN = "the site refused access; give a token that can read it, or try again later"
 _REFUSED_VISITOR = (
     "the site refused access, as it does when it throttles git without a token, and for a private "
@@ -348,14 +348,13 @@ def _read_messages(stream: IO[bytes], progress: Callable[[str], None]) -> str:
 
 
 def _explain(messages: str, *, has_token: bool) -> str:
-    if _REFUSALS.search(messages):
-        return f"{_REFUSED_TOKEN if has_token else _REFUSED_VISITOR} (git: {messages})"
     causes = {
+        _REFUSAL: _REFUSED_TOKEN if has_token else _REFUSED_VISITOR,
         "returned error: 30": "the site redirects elsewhere, and redirects are not followed",
         "too slow": f"nothing arrived for {STALL_SECONDS} seconds",
         "certificate": "the site's certificate could not be verified; see SSL_CERT_FILE",
     }
-    for sign, cause in causes.items():
-        if sign in messages:
+    for pattern, cause in causes.items():
+        if re.search(pattern, messages):
             return f"{cause} (git: {messages})"
     return messages

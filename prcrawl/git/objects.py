@@ -3,9 +3,9 @@
 import os
 import re
 import subprocess
+from collections import defaultdict
 from collections.abc import Container, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
 from io import BufferedReader
 from typing import Literal, cast
@@ -48,42 +48,38 @@ class MissingObject(GitError):
     """The clone lacks a commit, tree or file."""
 
 
-@dataclass(frozen=True, slots=True)
 class CommitObject:
-    """A commit. `time` is when it was committed, or 0 if that is garbled."""
+    """A commit, parsed from the content that git stores."""
 
-    sha: str
-    tree: str
-    parents: list[str]
-    time: int
-    author: str
-    author_address: str
-    author_time: int
-    message: str
-
-    @property
-    def first_parent(self) -> str | None:
-        return next(iter(self.parents), None)
-
-    @property
-    def subject(self) -> str:
-        return self.message.strip().partition("\n")[0].strip()
-
-    @property
-    def login(self) -> str | None:
-        """The author's login, if the address is one that GitHub made from it."""
-        match = _NOREPLY.fullmatch(self.author_address)
-        return match[1] if match else None
+    def __init__(self, sha: str, content: bytes) -> None:
+        header, _, message = content.partition(b"\n\n")
+        fields: dict[bytes, bytes] = defaultdict(bytes, {b"encoding": b"utf-8"})
+        self.parents = []
+        for line in header.split(b"\n"):
+            name, _, value = line.partition(b" ")
+            fields[name] = value
+            if name == b"parent":
+                self.parents.append(value.decode())
+        self.sha, self.tree = sha, fields[b"tree"].decode()
+        self.first_parent = next(iter(self.parents), None)
+        self.message = _decode(message, fields[b"encoding"]).replace("\r\n", "\n")
+        self.subject = self.message.strip().partition("\n")[0].strip()
+        # When it was committed, or 0 if that is garbled.
+        _, _, self.time = _person(fields[b"committer"])
+        author, address, self.author_time = _person(fields[b"author"])
+        self.author = _decode(author, fields[b"encoding"])
+        self._address = address.decode(errors="replace")
+        self.login = _login_in(self._address)
 
     @property
     def credits(self) -> list[str]:
         """Its author's `@login`, and each co-author's `@login` or name. Never an address."""
         people = [f"@{self.login}"] if self.login else []
         for name, address in _COAUTHOR.findall(self.message):
-            if address == self.author_address or name.strip() == self.author:
+            if address == self._address or name.strip() == self.author:
                 continue
-            if match := _NOREPLY.fullmatch(address):
-                people.append(f"@{match[1]}")
+            if login := _login_in(address):
+                people.append(f"@{login}")
             elif name.strip() and "@" not in name:
                 people.append(name.strip())
         return people
@@ -137,7 +133,7 @@ class Objects:
                 content = output.read(int(size) + 1)[:-1]
                 # Git also resolves an annotated tag's SHA to a commit, which is not wanted.
                 if full.startswith(sha):
-                    return _parse_commit(full, content)
+                    return CommitObject(full, content)
             case []:
                 self._stop(command)
                 raise GitError(f"git stopped while reading {sha} in {self._clone.git_dir}")
@@ -189,27 +185,10 @@ class Objects:
         )
 
 
-def _parse_commit(sha: str, content: bytes) -> CommitObject:
-    header, _, message = content.partition(b"\n\n")
-    fields, parents = {}, []
-    for line in header.split(b"\n"):
-        name, _, value = line.partition(b" ")
-        fields[name] = value
-        if name == b"parent":
-            parents.append(value.decode())
-    author, address, author_time = _person(fields.get(b"author", b""))
-    _, _, time = _person(fields.get(b"committer", b""))
-    encoding = fields.get(b"encoding", b"utf-8")
-    return CommitObject(
-        sha=sha,
-        tree=fields[b"tree"].decode(),
-        parents=parents,
-        time=time,
-        author=_decode(author, encoding),
-        author_address=address.decode(errors="replace"),
-        author_time=author_time,
-        message=_decode(message, encoding).replace("\r\n", "\n"),
-    )
+def _login_in(address: str) -> str | None:
+    """Return the login, if the address is one that GitHub made from it."""
+    match = _NOREPLY.fullmatch(address)
+    return match[1] if match else None
 
 
 def _person(field: bytes) -> tuple[bytes, bytes, int]:

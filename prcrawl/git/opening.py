@@ -8,7 +8,7 @@ from pathlib import Path
 from prcrawl.branch_names import is_release_branch
 from prcrawl.errors import BadArgumentError
 from prcrawl.git.clone import NO_GIT, Clone, GitError, git_dir_of
-from prcrawl.git.remotes import Remote, SiteRefs, read_layout, remote_host
+from prcrawl.git.remotes import Layout, Remote, SiteRefs, remote_host
 from prcrawl.words import command_line
 
 
@@ -38,7 +38,7 @@ class _Opening:
         self._path, self._repo, self._url = path, repo, url
         self._knows_site, self._site = site is not None, site or SiteRefs()
         self._git_dir = check_path(path)
-        self._layout = read_layout(self._git_dir)
+        self._layout = Layout(self._git_dir)
         # This runs git on the objects, before the refs are known.
         self._objects = Clone(self._git_dir, "", {})
         self._site_tips = {*self._site.branches.values(), *self._site.tags.values()}
@@ -234,11 +234,13 @@ class _Opening:
     def _fetch_command(self, refetch: bool = False) -> str:
         """One shell line that mends all that the clone may lack, so that one try is enough."""
         layout, source, name = self._layout, self._source(), self._source_name()
+        # Without `--`, git would take such a name for an option.
+        named = ["--", name] if name.startswith("-") else [name]
         steps = [["config", "--unset", key] for key in layout.filter_keys]
         if not source:
-            steps.append(["remote", "add", "--", name, self._url])
+            steps.append(["remote", "add", *named, self._url])
         elif source.is_single_branch:
-            steps.append(["remote", "set-branches", "--", name, "*"])
+            steps.append(["remote", "set-branches", *named, "*"])
         fetch = ["fetch", "--tags"]
         if layout.is_shallow:
             fetch.append("--unshallow")
@@ -250,7 +252,7 @@ class _Opening:
         if source and source.prefix.startswith("refs/remotes/"):
             # A deleted branch `a` would block a new `a/b`.
             fetch.append("--prune")
-        fetch += ["--", name]
+        fetch += named
         if source and not source.has_refspec:
             # Not into refs/heads, where the user may have commits of their own.
             fetch.append(f"+refs/heads/*:refs/remotes/{name}/*")
@@ -263,9 +265,7 @@ class _Opening:
         return False
 
     def _git_command(self, *words: str) -> str:
-        """Write a command for the user to paste, without a `--` that is not needed."""
-        if "--" in words and not words[words.index("--") + 1].startswith("-"):
-            words = tuple(word for word in words if word != "--")
+        """Write a command for the user to paste."""
         if self._git_dir.name == ".git":
             return command_line("git", "-C", str(self._git_dir.parent), *words)
         # With `safe.bareRepository=explicit`, git finds a bare repository in no other way.

@@ -19,6 +19,7 @@ _USUAL_REMOTES = ("upstream", "github", "origin")
 _REPO_AT_END = re.compile(rf"[/:]({REPO_PATTERN})$")
 _REF = re.compile(rb"([0-9a-f]{40}|[0-9a-f]{64}) ([^\0\n]+)(?:\0(.*))?\n?", re.DOTALL)
 _PULL_HEAD = re.compile(r"refs/pull/([1-9][0-9]{0,8})/head")
+_URL_KEY = re.compile(r"remote\.(.+)\.url")
 _LENGTH = re.compile(rb"[0-9a-f]{4}")
 _GREETING = b"001e# service=git-upload-pack\n0000"
 
@@ -72,21 +73,83 @@ def remote_host(url: str) -> str:
     return "".join(match.groups("")).lower() if match else ""
 
 
-class Remote(Struct):
+class Layout:
+    """A clone's config, refs and remotes, and the ways in which it may be incomplete."""
+
+    def __init__(self, git_dir: Path) -> None:
+        self.config: dict[str, list[str]] = defaultdict(list)
+        for entry in run_git(git_dir, "config", "--list", "-z").split("\0"):
+            key, _, value = entry.partition("\n")
+            self.config[key].append(value)
+        # By full name: the SHA of each ref, and the target of each symbolic one.
+        self._refs, self.links = {}, {}
+        listing = run_git(git_dir, "for-each-ref", "--format=%(objectname) %(refname) %(symref)")
+        for line in listing.split("\n")[:-1]:
+            sha, ref, target = line.split(" ")
+            if target:
+                self.links[ref] = target
+            else:
+                self._refs[ref] = sha
+        # Every tag, the user's own included. An annotated tag has the SHA of the tag object.
+        self.tags = self.refs_under("refs/tags/")
+
+        self.is_shallow = (git_dir / "shallow").exists()
+        self.is_partial = any(git_dir.glob("objects/pack/*.promisor"))
+        # The config keys that keep file contents out of later fetches.
+        self.filter_keys = [key for key in self.config if key.endswith(".partialclonefilter")]
+        self.is_bare = git_dir.name != ".git"
+        if values := self.config["core.bare"]:
+            self.is_bare = values[-1] == "true"
+
+        names = [match[1] for match in map(_URL_KEY.fullmatch, self.config) if match]
+        if self.is_bare:
+            current = run_git(git_dir, "branch", "--show-current").strip()
+            self.links["refs/heads/HEAD"] = f"refs/heads/{current}"
+            # With no remote, it is taken as a copy of the site's.
+            names = names or [""]
+        self.remotes = [Remote(name, self) for name in names]
+
+    def refs_under(self, prefix: str) -> dict[str, str]:
+        refs = self._refs.items()
+        return {ref.removeprefix(prefix): sha for ref, sha in refs if ref.startswith(prefix)}
+
+
+class Remote:
     """A remote, with its refs under the names that they have there."""
 
-    name: str
-    url: str
-    # The clone keeps the remote's branches under this prefix.
-    prefix: str
-    is_tagless: bool
-    # `git clone --bare` leaves none in the config.
-    has_refspec: bool
-    is_single_branch: bool = True
-    # Empty if the clone does not say.
-    default_branch: str = ""
-    branches: dict[str, str] = {}
-    pull_heads: dict[int, str] = {}
+    def __init__(self, name: str, layout: Layout) -> None:
+        config = layout.config
+        self.name, self.url = name, next(iter(config[f"remote.{name}.url"]), "")
+        self.is_tagless = "--no-tags" in config[f"remote.{name}.tagopt"]
+        fetched = config[f"remote.{name}.fetch"]
+        refspecs = [spec.lstrip("+").split(":", 1) for spec in fetched if ":" in spec]
+        # `git clone --bare` leaves none in the config.
+        self.has_refspec = bool(refspecs)
+        if layout.is_bare and not refspecs:
+            refspecs = [["refs/*", "refs/*"]]
+
+        # The clone keeps the remote's branches under this prefix.
+        self.prefix, self.is_single_branch = f"refs/remotes/{name}/", True
+        for source, target in refspecs:
+            if source in ("refs/*", "refs/heads/*"):
+                self.prefix = target.removesuffix("*") + "heads/" * (source == "refs/*")
+                self.is_single_branch = False
+        self.branches = layout.refs_under(self.prefix)
+        # Empty if the clone does not say.
+        self.default_branch = layout.links.get(f"{self.prefix}HEAD", "").removeprefix(self.prefix)
+        self.pull_heads: dict[int, str] = {}
+        for source, target in refspecs:
+            if "*" in target and source.startswith(("refs/*", "refs/pull/")):
+                self._find_pull_heads(source, target, layout)
+
+    def _find_pull_heads(self, source: str, target: str, layout: Layout) -> None:
+        before, _, after = target.partition("*")
+        for rest, sha in layout.refs_under(before).items():
+            pull = _PULL_HEAD.fullmatch(source.replace("*", rest.removesuffix(after)))
+            if pull and rest.endswith(after):
+                self.pull_heads[int(pull[1])] = sha
+                # Many people fetch pull requests to origin/pr/N, among the branches.
+                self.branches.pop((before + rest).removeprefix(self.prefix), None)
 
     @property
     def repo(self) -> str | None:
@@ -110,18 +173,6 @@ class Remote(Struct):
         return path.endswith((f"/{repo.lower()}", f":{repo.lower()}"))
 
 
-class Layout(Struct):
-    """A clone's remotes and tags, and the ways in which it may be incomplete."""
-
-    remotes: list[Remote]
-    # Every tag, the user's own included. An annotated tag has the SHA of the tag object.
-    tags: dict[str, str]
-    is_shallow: bool
-    is_partial: bool
-    # The config keys that keep file contents out of later fetches.
-    filter_keys: list[str]
-
-
 class Checkout:
     """The clone that a command runs in, with the repository and the site that its remote names."""
 
@@ -135,7 +186,7 @@ class Checkout:
                 f"give OWNER/NAME, or run this in a clone of the repository ({reason})"
             ) from None
         self.folder = git_dir.parent if git_dir.name == ".git" else git_dir
-        layout = read_layout(git_dir)
+        layout = Layout(git_dir)
         self._remote, self._tags = _project_remote(layout.remotes), layout.tags
         self.repo = self._remote.repo or ""
         self.site = self._remote.site
@@ -180,73 +231,3 @@ def _project_remote(remotes: list[Remote]) -> Remote:
             "call the project's `upstream`, or give OWNER/NAME"
         )
     raise BadArgumentError("no remote of this clone names a repository on a site; give OWNER/NAME")
-
-
-def read_layout(git_dir: Path) -> Layout:
-    config: dict[str, list[str]] = defaultdict(list)
-    for entry in run_git(git_dir, "config", "--list", "-z").split("\0"):
-        key, _, value = entry.partition("\n")
-        config[key].append(value)
-    refs, links = {}, {}
-    listing = run_git(git_dir, "for-each-ref", "--format=%(objectname) %(refname) %(symref)")
-    for line in listing.split("\n")[:-1]:
-        sha, ref, target = line.split(" ")
-        if target:
-            links[ref] = target
-        else:
-            refs[ref] = sha
-    is_bare = git_dir.name != ".git"
-    if "core.bare" in config:
-        is_bare = config["core.bare"][-1] == "true"
-    names = [match[1] for key in config if (match := re.fullmatch(r"remote\.(.+)\.url", key))]
-    if is_bare:
-        current = run_git(git_dir, "branch", "--show-current").strip()
-        links["refs/heads/HEAD"] = f"refs/heads/{current}"
-        # With no remote, it is taken as a copy of the site's.
-        names = names or [""]
-    remotes = [_read_remote(name, config, refs, is_bare) for name in names]
-    for remote in remotes:
-        remote.default_branch = links.get(f"{remote.prefix}HEAD", "").removeprefix(remote.prefix)
-    return Layout(
-        remotes,
-        tags=_under("refs/tags/", refs),
-        is_shallow=(git_dir / "shallow").exists(),
-        is_partial=any(git_dir.glob("objects/pack/*.promisor")),
-        filter_keys=[key for key in config if key.endswith(".partialclonefilter")],
-    )
-
-
-def _read_remote(
-    name: str, config: dict[str, list[str]], refs: dict[str, str], is_bare: bool
-) -> Remote:
-    fetched = config[f"remote.{name}.fetch"]
-    refspecs = [spec.lstrip("+").split(":", 1) for spec in fetched if ":" in spec]
-    remote = Remote(
-        name,
-        url=next(iter(config[f"remote.{name}.url"]), ""),
-        prefix=f"refs/remotes/{name}/",
-        is_tagless="--no-tags" in config[f"remote.{name}.tagopt"],
-        has_refspec=bool(refspecs),
-    )
-    if is_bare and not refspecs:
-        refspecs = [["refs/*", "refs/*"]]
-    for source, target in refspecs:
-        if source in ("refs/*", "refs/heads/*"):
-            remote.prefix = target.removesuffix("*") + "heads/" * (source == "refs/*")
-            remote.is_single_branch = False
-    remote.branches = _under(remote.prefix, refs)
-    for source, target in refspecs:
-        before, star, after = target.partition("*")
-        if not (star and source.startswith(("refs/*", "refs/pull/"))):
-            continue
-        for rest, sha in _under(before, refs).items():
-            pull = _PULL_HEAD.fullmatch(source.replace("*", rest.removesuffix(after)))
-            if pull and rest.endswith(after):
-                remote.pull_heads[int(pull[1])] = sha
-                # Many people fetch pull requests to origin/pr/N, among the branches.
-                remote.branches.pop((before + rest).removeprefix(remote.prefix), None)
-    return remote
-
-
-def _under(prefix: str, refs: dict[str, str]) -> dict[str, str]:
-    return {ref.removeprefix(prefix): sha for ref, sha in refs.items() if ref.startswith(prefix)}

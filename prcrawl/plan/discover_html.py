@@ -18,7 +18,7 @@ from prcrawl.plan.requests import (
     Steps,
 )
 from prcrawl.plan.run import Run
-from prcrawl.store.doubts import PullCount, count_pulls, failed_numbers, find_doubts
+from prcrawl.store.doubts import PullCount, failed_numbers, find_doubts
 from prcrawl.store.frontier import selected_ids
 from prcrawl.store.runs import past_runs
 from prcrawl.urls.site import pulls_path
@@ -91,7 +91,7 @@ class HtmlDiscovery:
             yield from self._read_open()
         else:
             yield from self._read_from_highest()
-        count = count_pulls(self.store)
+        count = PullCount(self.store)
         if count.withheld and not count.found:
             raise PrcrawlError(f"robots.txt or the law withholds the pull requests of {run.repo}")
         if self._why_unsure:
@@ -228,7 +228,7 @@ class HtmlDiscovery:
         run = self.run
         if run.total and not self._missing() and run.arguments.refresh != "none":
             yield from self._confirm_newest()
-        count = count_pulls(self.store)
+        count = PullCount(self.store)
         if not run.total or count.missing > len(_NEAR_STEPS):
             yield from self._ask_for_highest(HighestIssueRequest(repo=run.repo))
         elif not count.missing:
@@ -384,4 +384,4 @@ class HtmlDiscovery:
         self.store.highest_number = self.highest
 
     def _missing(self) -> int:
-        return count_pulls(self.store).missing
+        return PullCount(self.store).missing

@@ -9,10 +9,10 @@ from prcrawl.changes.candidates import Candidate, Candidates
 from prcrawl.report.writing import (
     as_text,
     item_link,
-    opening_lines,
     table_lines,
     write_json,
     write_lines,
+    write_markdown,
     write_remarks,
     write_warned_csv,
 )
@@ -47,18 +47,15 @@ def _csv(found: Candidates, file: BinaryIO) -> None:
 
 
 def _markdown(found: Candidates, file: BinaryIO) -> None:
-    heading = f"Candidates for {found.branch} of {found.repo}"
-    write_lines([*opening_lines(heading, found.summary, found.warnings), ""], file)
-    if not found.candidates:
-        write_lines(["No pull request is left to consider."], file)
-        return
     rows = []
     for candidate in found.candidates:
         name = item_link(candidate.id, found.repo, origin_of(candidate.url))
         texts = [candidate.title, candidate.status, candidate.note, candidate.author or ""]
         rows.append([name, *map(as_text, texts), candidate.merged_at[:10]])
     header = ["Pull request", "Title", "Status", "Note", "Author", "Merged"]
-    write_lines(table_lines(header, rows), file)
+    table = table_lines(header, rows) or ["No pull request is left to consider."]
+    heading = f"Candidates for {found.branch} of {found.repo}"
+    write_markdown(file, heading, found.summary, found.warnings, table)
 
 
 def _shas(found: Candidates, file: BinaryIO) -> None:

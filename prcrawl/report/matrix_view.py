@@ -19,10 +19,9 @@ from prcrawl.report.writing import (
     as_text,
     item_link,
     link,
-    opening_lines,
     table_lines,
     write_json,
-    write_lines,
+    write_markdown,
     write_remarks,
     write_warned_csv,
 )
@@ -132,7 +131,6 @@ CSV_COLUMNS = (
 
 
 def _table(matrix: Matrix, file: BinaryIO) -> None:
-
     if matrix.rows:
         file.writelines(map(str.encode, rendered(matrix, file.isatty())))
     write_remarks([matrix.summary, *matrix.warnings], file)
@@ -158,10 +156,6 @@ def _csv(matrix: Matrix, file: BinaryIO) -> None:
 
 def _markdown(matrix: Matrix, file: BinaryIO) -> None:
     """Write a summary to post. Authors get no `@`, or each week's post would notify them."""
-    heading = f"Backports of {matrix.repo}, {datetime.now(UTC):%Y-%m-%d}"
-    write_lines(opening_lines(heading, _summary(matrix), matrix.warnings), file)
-    if not matrix.rows:
-        return
     rows, notes = [], []
     for row in sorted(matrix.rows, key=lambda row: not row.is_outstanding):
         name = link(short_id(row.id, matrix.repo), row.url)
@@ -170,9 +164,10 @@ def _markdown(matrix: Matrix, file: BinaryIO) -> None:
         for reason in row.reasons:
             notes.append(f"- {name} {as_text(reason, link_numbers=True)}")
     header = ["Original", "Title", *map(as_text, matrix.branches), "Author"]
-    write_lines(["", *table_lines(header, rows)], file)
-    if notes:
-        write_lines(["", *notes], file)
+    heading = f"Backports of {matrix.repo}, {datetime.now(UTC):%Y-%m-%d}"
+    write_markdown(
+        file, heading, _summary(matrix), matrix.warnings, table_lines(header, rows), notes
+    )
 
 
 def _summary(matrix: Matrix) -> str:

@@ -1,7 +1,7 @@
 """What the views share in writing: lines, JSON, CSV, and Markdown in which text stays text."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
@@ -72,13 +72,16 @@ def _word(word: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", word)
 
 
-def opening_lines(heading: str, summary: str, warnings: Sequence[str]) -> Iterator[str]:
-    """Yield the top of a summary to post. Warnings stand where no long table can hide them."""
-    yield from (f"## {as_text(heading)}", "", as_text(summary))
+def write_markdown(
+    file: BinaryIO, heading: str, summary: str, warnings: list[str], *blocks: list[str]
+) -> None:
+    """Write a summary to post. Warnings stand first, where no long table can hide them."""
     if warnings:
-        yield from ("", "**Warnings**", "")
-    for warning in warnings:
-        yield f"- {as_text(warning, link_numbers=True)}"
+        bullets = [f"- {as_text(warning, link_numbers=True)}" for warning in warnings]
+        blocks = (["**Warnings**"], bullets, *blocks)
+    write_lines([f"## {as_text(heading)}", "", as_text(summary)], file)
+    for block in filter(None, blocks):
+        write_lines(["", *block], file)
 
 
 def link(name: str, url: str) -> str:
@@ -93,9 +96,13 @@ def item_link(item: str, repo: str, origin: str) -> str:
     return link(short_id(item, repo), origin + ref.path) if ref else item
 
 
-def table_lines(headers: Sequence[str], rows: Iterable[Iterable[str]]) -> Iterator[str]:
-    """Yield a table whose cells are Markdown already."""
+def table_lines(headers: list[str], rows: list[list[str]]) -> list[str]:
+    """Return a table whose cells are Markdown already, or no line if it has no row."""
+    if not rows:
+        return []
+    lines = []
     for row in (headers, ["---"] * len(headers), *rows):
         # A bar ends a cell even within code.
         cells = (re.sub(r"\\?\|", r"\\|", cell) for cell in row)
-        yield f"| {' | '.join(cells)} |"
+        lines.append(f"| {' | '.join(cells)} |")
+    return lines

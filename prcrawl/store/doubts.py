@@ -108,35 +108,22 @@ class Doubt:
         return self.scope == "numbers" and not self.spans
 
 
-@dataclass(frozen=True)
 class PullCount:
     """The site's count of pull requests, beside what the store knows of them."""
 
-    on_site: int | None
-    # Read, whether or not they were selected or a pipeline dropped them.
-    found: int
-    # Numbers whose request failed. These are reported as failures, and so not as missing.
-    failed: int
-    # Numbers that robots.txt or the law keeps from the crawl.
-    withheld: int
-
-    @property
-    def missing(self) -> int:
-        """How many the site counts that the store cannot account for."""
-        return max(0, (self.on_site or 0) - self.found - self.failed - self.withheld)
-
-    @property
-    def is_exceeded(self) -> bool:
-        """Whether the store has more than the site counts, because some were deleted unnoticed."""
-        return self.on_site is not None and self.found > self.on_site
-
-
-def count_pulls(store: Store) -> PullCount:
-    pulls = _numbers(store, "items", "kind = 'pull'")
-    failed = failed_numbers(store, "id NOT IN (SELECT id FROM items)")
-    withheld = _numbers(store, "absences", "cause IN ('robots', 'legal')")
-    gone = set(_numbers(store, "absences")).intersection(pulls)
-    return PullCount(store.pulls_on_site, len(pulls) - len(gone), len(failed), len(withheld))
+    def __init__(self, store: Store) -> None:
+        self.on_site = store.pulls_on_site
+        # Read, whether or not they were selected or a pipeline dropped them, and not gone since.
+        pulls = _numbers(store, "items", "kind = 'pull'")
+        self.found = len(pulls) - len(set(_numbers(store, "absences")).intersection(pulls))
+        # Numbers whose request failed. These are reported as failures, and so not as missing.
+        self.failed = len(failed_numbers(store, "id NOT IN (SELECT id FROM items)"))
+        # Numbers that robots.txt or the law keeps from the crawl.
+        self.withheld = len(_numbers(store, "absences", "cause IN ('robots', 'legal')"))
+        # How many the site counts that the store cannot account for.
+        self.missing = max(0, (self.on_site or 0) - self.found - self.failed - self.withheld)
+        # Whether the store has more than the site counts, because some were deleted unnoticed.
+        self.is_exceeded = self.on_site is not None and self.found > self.on_site
 
 
 def _numbers(store: Store, table: str, condition: str = "1") -> list[int]:
@@ -147,8 +134,7 @@ def _numbers(store: Store, table: str, condition: str = "1") -> list[int]:
 
 def count_listed_pulls(store: Store) -> int:
     """Count the repository's own pull requests that are in the tables."""
-    sql = "SELECT count(*) FROM items WHERE kind = 'pull' AND repo = ? AND role > 0"
-    return int(store.one(sql, store.repo))
+    return len(_numbers(store, "items", "kind = 'pull' AND role > 0"))
 
 
 def failed_numbers(store: Store, condition: str = "1") -> list[int]:
@@ -274,7 +260,7 @@ def _by_run(store: Store, sql: str, *parameters: object) -> Iterator[tuple[int, 
 
 def _unread_numbers(store: Store, named: set[int]) -> Iterator[Doubt]:
     """Yield the numbers that may be pull requests, apart from the `named` ones."""
-    count = count_pulls(store)
+    count = PullCount(store)
     if count.on_site == 0:
         return
     if not count.found:
@@ -309,25 +295,29 @@ def _shortfall(store: Store, count: PullCount, highest: int) -> Iterator[Doubt]:
     # By number: in how many runs it was not found.
     absent = dict(store.execute(sql, store.repo, highest).fetchall())
     missing = count.missing or store.shortfall
-    later = ((highest + 1, ENDLESS),)
     words = f"the site counts {count.on_site or 0:,} pull requests, and {missing:,} were not found"
+    # Only a search of all numbers records a shortfall, and then that search has failed.
     failure, remedy = None, RERUN
-    # Only a search of all numbers records a shortfall.
     if store.shortfall:
         failure, remedy = _failed_search(store, Cause.COUNT, words), _SEARCH_AGAIN
+
+    # They may be above the highest number, unless that search met enough absent ones below it.
+    later = ((highest + 1, ENDLESS),)
     is_explained = missing <= min(len(absent), store.shortfall)
-    if count.on_site is None or store.highest_number is None:
+    if None in (count.on_site, store.highest_number):
         why = "no crawl has established the highest number"
         yield Doubt(cause=Cause.UNREAD, why=why, spans=later)
     elif not is_explained:
         yield Doubt(
+            run=store.searched_in,
             cause=Cause.COUNT,
             why=words,
             remedy=remedy,
             spans=later,
-            run=store.searched_in,
             failure=failure,
         )
+
+    # They may also be among the absent numbers. One that two runs did not find stays absent.
     if not absent:
         return
     if missing or count.on_site is None:
@@ -335,12 +325,12 @@ def _shortfall(store: Store, count: PullCount, highest: int) -> Iterator[Doubt]:
         if is_lasting or not is_explained:
             failure = None
         yield Doubt(
+            run=store.searched_in,
             cause=Cause.NOT_FOUND,
             why=_NOT_FOUND,
             spans=spans_of(absent),
             at_most=missing or len(absent),
             is_lasting=is_lasting,
-            run=store.searched_in,
             failure=failure,
         )
 

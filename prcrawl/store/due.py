@@ -18,7 +18,7 @@ from prcrawl.items import ABSENT_CAUSES, Cause, Gap, Page, Pull, Role
 from prcrawl.listings import ListedPull
 from prcrawl.store.crawl_state import CrawlState
 from prcrawl.store.database import Store
-from prcrawl.store.doubts import count_pulls
+from prcrawl.store.doubts import PullCount
 from prcrawl.store.pages import (
     Absence,
     Failure,
@@ -313,7 +313,7 @@ class DuePages:
         self._arguments = arguments
         self._state = state
         self._freshness = freshness
-        self._absent_retries = _ABSENT_RETRIES if count_pulls(state.store).missing else 0
+        self._absent_retries = _ABSENT_RETRIES if PullCount(state.store).missing else 0
 
     def is_due(self, ref: Ref, selection: Selection | None = None) -> bool:
         """Whether to request this page. With no selection, it is wanted because of a link."""

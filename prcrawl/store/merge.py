@@ -13,7 +13,7 @@ from prcrawl.listings import Repository
 from prcrawl.relations.stated import relations_of
 from prcrawl.store.commit_graph import merge_graph
 from prcrawl.store.database import Store
-from prcrawl.store.doubts import count_pulls, find_doubts
+from prcrawl.store.doubts import PullCount, find_doubts
 from prcrawl.store.folders import STORE_FILE
 from prcrawl.store.history import note_changes
 from prcrawl.store.identity import open_store, repository_id_of
@@ -240,7 +240,7 @@ def _finish(merged: Store) -> RunReport:
     if is_unfinished or any(part.extent != "all" for part in parts.values()):
         merged.shortfall = 0
     else:
-        merged.shortfall = count_pulls(merged).missing
+        merged.shortfall = PullCount(merged).missing
     judge_run(merged, report)
     fill_from_store(merged, report, report.run - 1)
     report.counts = update_tables(merged)

@@ -82,22 +82,16 @@ class Nodes:
         return subject_of(decode_commit(record).message) if record else None
 
 
-class GraphIds:
-    """The id of every listed record and of both ends of every relation, each once.
+def node_ids(store: Store) -> Iterator[str]:
+    """Yield the id of every listed record and of both ends of every relation, each once."""
+    sql = """SELECT id FROM items WHERE role > 0
+             UNION SELECT source FROM relations UNION SELECT target FROM relations ORDER BY 1"""
+    return (spelling(store, item) for (item,) in store.execute(sql))
 
-    They are kept in a temporary table, so that memory does not grow with the graph.
-    """
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        store.execute("CREATE TEMP TABLE IF NOT EXISTS graph_ids (id PRIMARY KEY COLLATE NOCASE)")
-        store.execute("INSERT OR IGNORE INTO graph_ids SELECT id FROM items WHERE role > 0")
-        for end in ("source", "target"):
-            store.execute(f"INSERT OR IGNORE INTO graph_ids SELECT {end} FROM relations ORDER BY 1")
-
-    def __iter__(self) -> Iterator[str]:
-        return (item for (item,) in self._store.execute("SELECT id FROM graph_ids ORDER BY id"))
-
-    def spelling(self, item: str) -> str:
-        """Return the id in the letter case that the graph uses, since pages may differ in that."""
-        return str(self._store.one("SELECT id FROM graph_ids WHERE id = ?", item))
+def spelling(store: Store, item: str) -> str:
+    """Return an id in one letter case, since pages may differ in that. A record's own is best."""
+    sql = """SELECT id FROM items WHERE id = ?1 AND role > 0
+             UNION ALL SELECT source FROM relations WHERE source = ?1
+             UNION ALL SELECT target FROM relations WHERE target = ?1"""
+    return str(store.one(sql, item))

@@ -200,13 +200,6 @@ def read_report(folder: Path) -> RunReport | None:
     return None
 
 
-def update_counts(store: Store, counts: dict[str, int]) -> None:
-    """Correct run.json's numbers of rows, after the tables were written outside a run."""
-    if report := read_report(store.folder):
-        report.counts = counts
-        write_report(store.folder, report)
-
-
 def past_runs(store: Store, limit: int = -1) -> list[RunReport]:
     """Return the history of runs, newest first."""
     rows = store.execute("SELECT report FROM runs ORDER BY id DESC LIMIT ?", limit)
