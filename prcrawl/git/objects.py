@@ -21,7 +21,7 @@ _COAUTHOR = re.compile(r"^co-authored-by:([^<>\n]*)<([^<>\n]*)>", re.I | re.M)
 _Command = tuple[str, ...]
 _DIFF_TREE = (
     *("-c", f"core.attributesFile={os.devnull}", "-c", "core.bigFileThreshold=512m"),
-    *("diff-tree", "--stdin", "--root", "--no-commit-id", "-r", "--no-ext-diff", "--no-textconv"),
+    *("diff-tree", "--stdin", "-r", "--no-ext-diff", "--no-textconv"),
     *("--diff-algorithm=myers", "--ignore-submodules=none"),
 )
 _LIST_FILES = (*_DIFF_TREE, "-z", "--raw", "--numstat", "--find-renames", "-l1000")
@@ -32,6 +32,8 @@ _LIMITS = (
     *("-c", "core.deltaBaseCacheLimit=16m"),
 )
 _PATCHES_PER_PROCESS = 2000
+# Git knows this tree in every repository.
+_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 # diff-tree echoes a line that names no object. No path starts with a slash, so this marks the end.
 _END = b"/end\n"
 _NEXT_FILE = b"\ndiff --git "
@@ -151,7 +153,8 @@ class Objects:
         return read_patch(self._diffs(self._pair(base, head)), only)
 
     def _pair(self, base: str | None, head: str) -> str:
-        return f"{self.commit(base).tree} {self.commit(head).tree}" if base else head
+        old_tree = self.commit(base).tree if base else _EMPTY_TREE
+        return f"{old_tree} {self.commit(head).tree}"
 
     def _diffs(self, pair: str) -> Iterator[bytes]:
         """Yield git's diff of each file, from the paths in its first line on."""
@@ -171,7 +174,7 @@ class Objects:
         """Yield what diff-tree says of a pair, in chunks. The last `separator` precedes `_END`."""
         output = self._send(command, f"{pair}\n".encode() + _END)
         # Git echoes a pair of trees before their diff, unless one of them is missing.
-        if " " not in pair or output.readline() != _END:
+        if output.readline() != _END:
             tail = separator
             while chunk := output.read1():
                 yield chunk

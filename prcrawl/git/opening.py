@@ -58,6 +58,8 @@ class _Opening:
         self._check_is_whole(branches, tags)
         if trunk not in branches:
             raise self._error(f"lacks {self._repo}'s branch {trunk}")
+
+        # A branch that is behind the site is read as far as the clone has it.
         behind = self._branches_behind(trunk, branches[trunk], tags)
         self._check_fetches_all(set(behind) - {trunk})
         branches |= {name: self._fetched[name] for name in behind if name in self._fetched}

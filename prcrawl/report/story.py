@@ -179,7 +179,7 @@ def _warning(pull: Pull, changes: Changes) -> str | None:
     why: str | None = f"{pull.repo} was not crawled"
     if same_repo(pull.repo, changes.repo):
         why = changes.trust.doubts.hiding_copies(pull.number)
-    return why and f"A later backport or revert may be missing: {why}."
+    return f"A later backport or revert may be missing: {why}." if why else None
 
 
 def _reverted_by(revert: Neighbour) -> str:
@@ -218,9 +218,9 @@ def _head(story: Story, shipped: Shipped, row: Row) -> Iterator[Text]:
         yield styled(f"A backport of {listed(map(_original_name, originals))}.")
 
     told: set[str | None] = set()
-    is_proposed = all(here.status == "open" for here in shipped.branches)
+    has_landed = pull.state == "merged" or any(here.status != "open" for here in shipped.branches)
     # Without a clone's tags, `shipped` could only repeat the state and the backports.
-    if shipped.as_of and (pull.state == "merged" or not is_proposed):
+    if shipped.as_of and has_landed:
         told = {here.branch for here in shipped.branches if here.has_all}
         advice = shipped.command and f"Run `{shipped.command}`."
         yield _line((shipped_heading(shipped), "bold"), (shipped.sentence, ""), (advice, ""))

@@ -65,18 +65,8 @@ def note_changes(store: Store, run: int, *, is_listed: bool = True) -> bool:
         return False
     with store.transaction() as db:
         for stored in db.execute(_RECORDS):
-            id_ = stored["id"]
-            rows = _digest(b"".join(store.column(_CONTENT, id_, stored["record"], stored["role"])))
-            old = store.row("SELECT * FROM digests WHERE id = ? AND left_at IS NULL", id_)
-            read = (rows, stored["digest"], stored["parser_version"])
-            if old and (old["rows"], old["page"], old["parser_version"]) == read:
-                continue
-            new = _digests_of(store, stored, rows)
-            insert(db, "digests", new)
-            if old and old["rows"] == rows:
-                continue
-            is_named = is_listed and new["page"]
-            _log(store, run, id_, _change_between(old, new) if is_named else _UNLISTED)
+            if change := _compare(store, stored, is_listed):
+                _log(store, run, stored["id"], change)
         sql = f"""UPDATE digests SET left_at = ?
                   WHERE left_at IS NULL AND id NOT IN (SELECT id FROM ({_RECORDS}))
                   RETURNING id, page"""
@@ -131,6 +121,20 @@ def _mark_gone(store: Store) -> None:
     with store.transaction():
         if store.execute(sql, now()).rowcount:
             store.execute("DELETE FROM facts WHERE name IN ('table_files', 'compared_by')")
+
+
+def _compare(store: Store, stored: sqlite3.Row, is_listed: bool) -> str | None:
+    """Bring a record's digests up to date, and return how its rows have changed, if they have."""
+    rows = _digest(b"".join(store.column(_CONTENT, stored["id"], stored["record"], stored["role"])))
+    old = store.row("SELECT * FROM digests WHERE id = ? AND left_at IS NULL", stored["id"])
+    read = (rows, stored["digest"], stored["parser_version"])
+    if old and (old["rows"], old["page"], old["parser_version"]) == read:
+        return None
+    new = _digests_of(store, stored, rows)
+    insert(store.db, "digests", new)
+    if old and old["rows"] == rows:
+        return None
+    return _change_between(old, new) if is_listed and new["page"] else _UNLISTED
 
 
 def _digests_of(store: Store, stored: sqlite3.Row, rows: bytes) -> dict[str, Any]:

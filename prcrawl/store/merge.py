@@ -228,19 +228,20 @@ def _finish(merged: Store) -> RunReport:
         repository_id=repository_id_of(merged),
         run=1,
     )
-    for last in past_runs(merged, limit=1):
-        has_news = note_changes(merged, last.run + 1)
-        report.run = last.run + (has_news or not last.is_merge)
+    if runs := past_runs(merged, limit=1):
+        report.run = runs[0].run + 1
+        # A merge that changes nothing takes the place of the merge before it.
+        if not note_changes(merged, report.run) and runs[0].is_merge:
+            report.run -= 1
     note_changes(merged, report.run)
     if times := [part.at for part in parts.values()]:
         report.started_at, report.finished_at = min(times), max(times)
         report.checked_at = min(part.searched_at or part.at for part in parts.values())
     begin_run(merged, report)
+    # Pull requests are known to be missing only if every part has searched all of its numbers.
     is_unfinished = any(doubt.scope == "everything" for doubt in find_doubts(merged))
-    if is_unfinished or any(part.extent != "all" for part in parts.values()):
-        merged.shortfall = 0
-    else:
-        merged.shortfall = PullCount(merged).missing
+    is_narrowed = any(part.extent != "all" for part in parts.values())
+    merged.shortfall = 0 if is_unfinished or is_narrowed else PullCount(merged).missing
     judge_run(merged, report)
     fill_from_store(merged, report, report.run - 1)
     report.counts = update_tables(merged)

@@ -130,13 +130,7 @@ class Sections:
 
     def __iter__(self) -> Iterator[tuple[str, Iterable[Json]]]:
         selections = Selections(self.gate)
-        gate = {
-            "branches": columns_of(selections.rows),
-            "gate_options": self.gate.as_typed,
-            "unnamed_branch": ANY,
-            "statuses": MEANINGS,
-        }
-        yield "crawl", [self._crawl() | gate]
+        yield "crawl", [self._crawl(columns_of(selections.rows))]
         yield "selections", selections.choices
         yield "backports", map(self._matrix_row, selections.rows)
         yield "unread", self._unread_pages()
@@ -160,7 +154,7 @@ class Sections:
         values = {"id": item, "name": short_id(item, self.repo), "url": self._path(url), **about}
         return {name: value for name, value in values.items() if value}
 
-    def _crawl(self) -> Json:
+    def _crawl(self, branches: list[str]) -> Json:
         gaps: Counter[tuple[str, Cause, bool]] = Counter()
         counts = Counter(followed=0)
         incomplete: Counter[str] = Counter()
@@ -168,12 +162,14 @@ class Sections:
         for kind, record in self._records():
             counts[kind] += 1
             incomplete[kind] += bool(gap_lines(record))
+            # The parts and causes of this record's gaps that count against the gate.
             mattering = set()
             if isinstance(record, Pull):
                 counts["followed"] += not record.selected
                 if same_repo(record.repo, self.repo):
-                    for doubt in against_gate.about(record.number):
-                        mattering.add((doubt.part, doubt.cause))
+                    mattering = {
+                        (doubt.part, doubt.cause) for doubt in against_gate.about(record.number)
+                    }
             for gap in record.gaps:
                 gaps[gap.part, gap.cause, (gap.part, gap.cause) in mattering] += 1
         doubts = [doubt for doubt in self.changes.trust.doubts.all if not doubt.is_about_links]
@@ -191,6 +187,10 @@ class Sections:
             "failures": len(list(all_failures(self.store))),
             "gaps": [self._gap(*kind, count) for kind, count in gaps.most_common()],
             "runs": list(map(_run, past_runs(self.store, RUNS_SHOWN))),
+            "branches": branches,
+            "gate_options": self.gate.as_typed,
+            "unnamed_branch": ANY,
+            "statuses": MEANINGS,
         }
 
     def _gap(self, part: str, cause: Cause, matters: bool, count: int) -> Json:
