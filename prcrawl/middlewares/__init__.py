@@ -1,1 +1,1 @@
-"""Downloader middlewares, and in `items` one spider middleware."""
+"""Downloader middlewares, and in `base` one spider middleware."""

@@ -12,9 +12,9 @@ from typing import Any
 import msgspec
 
 from prcrawl import __version__
-from prcrawl.items import Record
+from prcrawl.items import ROW_TABLES, Record
 from prcrawl.store.database import Store
-from prcrawl.store.pages import RECORD_TYPES, insert, load_rows, record_of
+from prcrawl.store.pages import RECORD_TYPES, insert, load_row_lines, load_rows, record_of
 from prcrawl.times import now
 from prcrawl.urls import parse_id
 
@@ -32,16 +32,15 @@ _RECORDS = f"""SELECT id, kind, record, role, digest, parser_version FROM items 
                UNION ALL
                SELECT id, 'commit', record, 0, NULL, 0 FROM ({COMMITS.format(condition="1")})
                WHERE id NOT IN (SELECT id FROM items WHERE role > 0)"""
-# All rows of the record ?1, whose JSON is ?2. `json_patch` leaves out the nulls, since a later
-# release adds null fields.
+# The record ?1, whose JSON is ?2, and its relations. `json_patch` leaves out the nulls, since a
+# later release adds null fields.
 _CONTENT = """
     SELECT CAST(json_patch('{}', json_set(CAST(?2 AS TEXT), '$.fetched_at', NULL, '$.selected', ?3))
                 AS BLOB)
     UNION ALL SELECT CAST(json_patch('{}', CAST(record AS TEXT)) AS BLOB) FROM relations
               WHERE source = ?1
     UNION ALL SELECT CAST(json_patch('{}', CAST(record AS TEXT)) AS BLOB) FROM relations
-              WHERE target = ?1
-    UNION ALL SELECT lines FROM page_rows WHERE item = ?1"""
+              WHERE target = ?1"""
 # A change that run.json does not list: to a commit with no page, or from before the first digest.
 _UNLISTED = "unlisted"
 
@@ -125,7 +124,9 @@ def _mark_gone(store: Store) -> None:
 
 def _compare(store: Store, stored: sqlite3.Row, is_listed: bool) -> str | None:
     """Bring a record's digests up to date, and return how its rows have changed, if they have."""
-    rows = _digest(b"".join(store.column(_CONTENT, stored["id"], stored["record"], stored["role"])))
+    content = store.column(_CONTENT, stored["id"], stored["record"], stored["role"])
+    content += [load_row_lines(store, stored["id"], table) for table in ROW_TABLES]
+    rows = _digest(b"".join(content))
     old = store.row("SELECT * FROM digests WHERE id = ? AND left_at IS NULL", stored["id"])
     read = (rows, stored["digest"], stored["parser_version"])
     if old and (old["rows"], old["page"], old["parser_version"]) == read:
