@@ -4,9 +4,10 @@ import re
 from codecs import BOM_UTF8
 from collections import defaultdict
 from datetime import datetime
+from functools import partial
 from typing import Any
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from prcrawl.items import Cause, Gap, Meta, Record
 from prcrawl.pages.json_values import Node, as_app, dig_node, first_text, id_in_avatar
@@ -22,6 +23,8 @@ _DIALOGS = ("dialog", "details-dialog", "modal-dialog")
 _AVATARS = "a.avatar > img, a > img.avatar"
 # A search of the whole tree costs a fifth as much as parsing it, so one search serves all.
 _SOUGHT = ", ".join([LINK, PAYLOAD, _AVATARS, "meta", *_DIALOGS])
+# Mutation events only copy what a page has already, and take a seventh of the parser's time.
+_build_tree = partial(LexborHTMLParser, options=LexborDocumentOptions.WO_EVENTS)
 
 # The parser reads UTF-8, so passing a response's bytes saves decoding them.
 Markup = str | bytes
@@ -79,14 +82,14 @@ def as_utf8(markup: Markup) -> bytes:
 def parse(markup: Markup) -> LexborHTMLParser:
     """Parse HTML, stopping at the point where it nests too deep, if there is one."""
     html = as_utf8(markup)
-    return LexborHTMLParser(html[: too_deep_at(html)])
+    return _build_tree(html[: too_deep_at(html)])
 
 
 def load_page(markup: Markup) -> Document:
     """Parse a whole page, and note whether it is cut off or nests too deep."""
     html = as_utf8(markup)
     end = too_deep_at(html)
-    tree = LexborHTMLParser(html[:end])
+    tree = _build_tree(html[:end])
     if end is not None:
         return Document(tree, Cause.TOO_LARGE)
     return Document(tree, Cause.TRUNCATED if is_cut_off(html) else None)
@@ -101,7 +104,7 @@ def load_fragment(markup: Markup) -> Document:
     html = as_utf8(markup)
     if too_deep_at(html) is not None:
         return Document(LexborHTMLParser(""), Cause.TOO_LARGE)
-    tree = LexborHTMLParser(html + f"<!--{_END_MARKER}-->".encode())
+    tree = _build_tree(html + f"<!--{_END_MARKER}-->".encode())
     if _has_marker_at_top(tree) and not html.endswith(b"<"):
         return Document(tree)
     return Document(tree, Cause.TRUNCATED)
