@@ -9,11 +9,10 @@ from msgspec import Struct
 from prcrawl.branch_names import BranchNames
 from prcrawl.changes.catalogue import Change
 from prcrawl.changes.filters import Filters
-from prcrawl.changes.holding import Changes, Holding
+from prcrawl.changes.holding import Changes, Trace
 from prcrawl.changes.shipped import describe, on_branch
 from prcrawl.changes.waivers import read_waivers, waive_candidates
 from prcrawl.errors import BadArgumentError
-from prcrawl.git.graph import GraphCommit
 from prcrawl.git.patches import lines_of
 from prcrawl.items import Pull
 from prcrawl.words import counted, listed
@@ -95,30 +94,43 @@ def find_candidates(
     declined = read_waivers(waivers, changes.repo)
     found.waived, found.warnings = waive_candidates(lacking, declined, changes, branch)
     for change in lacking:
-        if change.id not in found.waived:
-            _add(changes, change, groups[change], filters, found)
+        if change.id in found.waived:
+            continue
+        if change.pull:
+            _add(changes.trace(change), change.pull, filters, found)
+        elif filters.is_in_scope(change, groups[change][-1].committed_at):
+            found.commits += (commit.sha for commit in groups[change])
     _summarise(found)
     return found
 
 
-def _add(
-    changes: Changes,
-    change: Change,
-    commits: list[GraphCommit],
-    filters: Filters,
-    found: Candidates,
-) -> None:
-    if not change.pull:
-        if filters.is_in_scope(change, commits[-1].committed_at):
-            found.commits += (commit.sha for commit in commits)
-        return
-    candidate = _candidate(changes, change, change.pull, found)
+def _add(trace: Trace, pull: Pull, filters: Filters, found: Candidates) -> None:
+    change, picks = trace.change, _to_pick(trace, found.branch)
+    status: Status = "missing"
+    notes = []
+    if here := on_branch(trace, found.branch):
+        status = here.status if here.status in ("open", "reverted", "unknown") else "partial"
+        notes.append(here)
+    at_source = on_branch(trace, found.source)
+    if at_source and at_source.reverted_by:
+        notes.append(at_source)
+    candidate = Candidate(
+        id=pull.id,
+        url=pull.url,
+        title=change.title,
+        author=pull.author,
+        labels=pull.labels,
+        merged_at=pull.merged_at or change.commits[-1].committed_at,
+        status=status,
+        note="; ".join(f"{note.branch}: {describe(trace.changes, note)}" for note in notes),
+        commits=picks,
+    )
     if not filters.is_in_scope(change, candidate.merged_at) or filters.why_skipped(change):
         found.skipped.append(candidate)
         return
     found.candidates.append(candidate)
-    if changes.graph.commits[candidate.commits[-1]].is_merge:
-        found.merges.append(candidate.id)
+    if trace.graph.commits[picks[-1]].is_merge:
+        found.merges.append(pull.id)
 
 
 def _summarise(found: Candidates) -> None:
@@ -157,37 +169,14 @@ def _branch(changes: Changes, option: str, name: str) -> str:
 
 def _lacks(changes: Changes, change: Change, branch: str) -> bool:
     """Whether the branch lacks some of it. It lacks no mere copy of what it has already."""
-    if changes.holding(change, branch).extent == "whole":
+    if changes.trace(change).is_on(branch):
         return False
-    originals = changes.originals(change)
-    return any(changes.holding(original, branch).extent != "whole" for original in originals)
+    return not all(changes.trace(original).is_on(branch) for original in changes.originals(change))
 
 
-def _candidate(changes: Changes, change: Change, pull: Pull, found: Candidates) -> Candidate:
-    branch = found.branch
-    status: Status = "missing"
-    notes = []
-    if here := on_branch(changes, change, branch):
-        status = here.status if here.status in ("open", "reverted", "unknown") else "partial"
-        notes.append(f"{branch}: {describe(changes, here)}")
-    at_source = on_branch(changes, change, found.source)
-    if at_source and at_source.reverted_by:
-        notes.append(f"{at_source.branch}: {describe(changes, at_source)}")
-    return Candidate(
-        id=pull.id,
-        url=pull.url,
-        title=change.title,
-        author=pull.author,
-        labels=pull.labels,
-        merged_at=pull.merged_at or change.commits[-1].committed_at,
-        status=status,
-        note="; ".join(notes),
-        commits=_to_pick(changes, change, changes.holding(change, branch)),
-    )
-
-
-def _to_pick(changes: Changes, change: Change, holding: Holding) -> list[str]:
+def _to_pick(trace: Trace, branch: str) -> list[str]:
     """Return the commits to cherry-pick, without those that a partial backport has brought."""
+    change, holding = trace.change, trace.holding(branch)
     *earlier, last = change.commits
     # A merge inside the pull request may resolve conflicts, so only the final merge has it all.
     plain = [commit.sha for commit in change.commits if not commit.is_merge]
@@ -196,6 +185,4 @@ def _to_pick(changes: Changes, change: Change, holding: Holding) -> list[str]:
     if holding.extent != "part":
         return plain
     lacking = change.lines.difference(*holding.left.values())
-    if picks := [sha for sha in plain if lacking & lines_of(changes.graph.patch(sha))]:
-        return picks
-    return plain
+    return [sha for sha in plain if lacking & lines_of(trace.graph.patch(sha))] or plain

@@ -8,13 +8,12 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from prcrawl.branch_names import ANY, BranchNames, newest_first
-from prcrawl.changes.catalogue import Change
 from prcrawl.changes.holding import Changes
 from prcrawl.changes.matrix import Matrix, Row, columns_of, only_branches
 from prcrawl.changes.pull_check import PullCheck
-from prcrawl.changes.requests import BackportRequest, RequestReader, every_tag
+from prcrawl.changes.requests import RequestReader, every_tag
 from prcrawl.changes.rows import Rows, known_branches
-from prcrawl.changes.trust import Coverage, gate_coverage, pull_coverage
+from prcrawl.changes.trust import Coverage, gate_coverage
 from prcrawl.changes.waivers import apply_waivers, read_waivers, waive_doubts
 from prcrawl.errors import BadArgumentError
 from prcrawl.items import Pull
@@ -108,9 +107,8 @@ class Gate:
 
     def row(self, pull: Pull) -> Row:
         """Judge one pull request, without reading the others."""
-        rows = Rows(self.changes, self._reader, self._judged())
-        doubt = self.changes.trust.doubts.hiding_copies(pull.number)
-        return rows.of(self.changes.change(pull.id), self._reader.read(pull), doubt)
+        rows = Rows(self.changes, self._reader, self.changes.trust.doubts, self._judged())
+        return rows.of(self.changes.change(pull.id), self._reader.read(pull))
 
     def _judged(self, names: Sequence[str] = ()) -> list[str]:
         return list(map(self._known.column, names or self.branches))
@@ -124,51 +122,41 @@ class Gate:
             for request in self._reader.read(pull):
                 requests[pull.id].append(request)
                 named.add(self._known.column(request.branch))
-        builder = Rows(changes, self._reader, judged, named)
+        builder = Rows(changes, self._reader, coverage.doubts, judged, named)
         rows = []
         for id_ in dict.fromkeys([*requests, *self._copied()]):
-            row = self._row(builder, changes.change(id_), requests[id_], coverage)
+            change = changes.change(id_)
+            row = builder.of(change, requests[id_])
+            # A crawl of one branch judges only the requests of pull requests that it had to read.
+            if change.is_local_pull and not coverage.is_due(change.number):
+                row.cells = {name: cell for name, cell in row.cells.items() if cell.backports}
             if row.cells or row.waived:
                 rows.append(row)
         rested_on = set(columns_of(rows))
         if judged:
             rested_on.intersection_update(judged)
-        if rested_on and changes.trunk:
-            rested_on.add(changes.trunk)
-        return self._filled(rows, coverage, coverage.relevant(rested_on), builder)
-
-    def _row(
-        self, builder: Rows, change: Change, requests: list[BackportRequest], coverage: Coverage
-    ) -> Row:
-        number = change.number
-        if not (number and change.is_local):
-            return builder.of(change, requests, None)
-        doubt = coverage.doubts.hiding_copies(number) if change.pull else None
-        row = builder.of(change, requests, doubt)
-        # A crawl of one branch judges only the requests of pull requests that it had to read.
-        if not coverage.is_due(number):
-            row.cells = {name: cell for name, cell in row.cells.items() if cell.backports}
-        return row
+        if rested_on:
+            rested_on.add(changes.graph.trunk)
+        matrix = self._filled(rows, coverage, coverage.relevant(rested_on))
+        matrix.known_branches = sorted(builder.named_by_bots.union(self._known.names))
+        return matrix
 
     def _matrix_of_pull(self, number: int) -> Matrix:
         check = PullCheck(self.changes, number_id(self.changes.repo, number))
         changes, pull = check.changes, check.change.pull
         requests = self._reader.read(pull) if pull else []
-        builder = Rows(changes, self._reader, ())
-        rows = check.rows(builder, requests, self._known)
+        rows = check.rows(requests, self._known)
         numbers = [original.number for original in check.originals]
         doubts = check.doubts(has_requests=bool(requests))
-        coverage = pull_coverage(changes.store, doubts, [number, *numbers])
+        coverage = Coverage(changes.store, doubts, None, [number, *numbers], change=number)
         waive_doubts(coverage, self._waivers, [check.base], self._known)
-        matrix = self._filled(rows, coverage, coverage.doubts.all, builder)
+        matrix = self._filled(rows, coverage, coverage.doubts.all)
         apply_waivers(matrix, self._waivers, changes)
         # The other lines of the file are about other pull requests.
         matrix.pull, matrix.unused_waivers = number, []
         return matrix
 
-    def _filled(
-        self, rows: list[Row], coverage: Coverage, doubts: list[Doubt], builder: Rows
-    ) -> Matrix:
+    def _filled(self, rows: list[Row], coverage: Coverage, doubts: list[Doubt]) -> Matrix:
         return Matrix(
             repo=self.changes.repo,
             branches=columns_of(rows),
@@ -176,7 +164,7 @@ class Gate:
             doubts=describe(doubts),
             advice=coverage.advice(doubts),
             waived_doubts=coverage.waived,
-            known_branches=sorted({*self._known.names, *builder.named_by_bots}),
+            known_branches=self._known.names,
             oldest_read=coverage.oldest_read,
             refresh_command=coverage.refresh_command,
         )

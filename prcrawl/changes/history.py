@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import chain
 
 from prcrawl.branch_names import (
     is_development_branch,
@@ -21,7 +22,6 @@ from prcrawl.store.commit_graph import (
     StoredGraph,
     load_commits,
     load_patch,
-    load_refs,
     save_graph,
     save_keys,
     save_patch,
@@ -65,15 +65,15 @@ class History:
 
     def save(self, refs: Refs, also_branches: Collection[str], also_shas: Collection[str]) -> bool:
         """Fill in the branches and tags, and save them. Returns whether any has changed."""
-        clone, old = self._clone, load_refs(self._store) or Refs()
+        clone, stored = self._clone, StoredGraph(self._store)
+        old = stored.refs
         refs.trunk, refs.rules = clone.trunk, RULES
         refs.release_config = self._release_config()
         # A branch that an earlier crawl was asked for stays, so that its answers do.
         also_branches = {*also_branches, *self._store.branch_crawls}
         refs.branches = {name: clone.branches[name] for name in self._long_lived(also_branches)}
         is_same = (old.rules, old.trunk, old.branches) == (RULES, refs.trunk, refs.branches)
-        has_shas = all(map(StoredGraph(self._store).find, also_shas))
-        if is_same and old.tags == clone.tags and has_shas:
+        if is_same and old.tags == clone.tags and all(map(stored.find, also_shas)):
             refs.tags = old.tags
             save_refs(self._store, refs)
             return False
@@ -125,15 +125,10 @@ class History:
             return name.isalpha() and tip in tagged
         if not tagged.isdisjoint(own):
             return True
-        with_claims = 0
-        relations: set[str] = set()
-        for sha in own:
-            claims = self._claims(self._objects.commit(sha))
-            with_claims += bool(claims)
-            relations.update(claim.relation for claim in claims)
-        if 2 * with_claims < len(own):
+        claims = [self._claims(self._objects.commit(sha)) for sha in own]
+        if 2 * claims.count([]) > len(own):
             return False
-        return "backport_of" in relations or name.isalpha()
+        return name.isalpha() or any(claim.relation == "backport_of" for claim in chain(*claims))
 
     def _read_commits(self, tips: list[str], old_rules: int) -> dict[str, GraphCommit]:
         stored = load_commits(self._store) if old_rules == RULES else {}
@@ -187,10 +182,8 @@ class History:
         if any(not commit.parents for commit in brought):
             for commit in brought:
                 commit.is_imported = True
-        kept = load_patch(self._store, merge.sha) or {}
-        left_out = {}
-        for commit in without_merges(brought):
-            left_out[commit.sha] = (load_patch(self._store, commit.sha) or {}).keys() - kept
+        kept = self._files(merge)
+        left_out = {commit.sha: self._files(commit) - kept for commit in without_merges(brought)}
         paths = set().union(*left_out.values())
         if not paths:
             return
@@ -203,6 +196,9 @@ class History:
             shas = (sha for sha, own in left_out.items() if not own.isdisjoint(undone))
             save_keys(self._store, merge.sha, map(discard_key, shas))
 
+    def _files(self, commit: GraphCommit) -> set[str]:
+        return set(load_patch(self._store, commit.sha) or ())
+
     def _attribute_by_heads(self, graph: Graph) -> None:
         """Match the site's heads with the commits that a rebase or a push made of them."""
         named = set()
@@ -213,10 +209,10 @@ class History:
                 unattributed[commit.authored_at, commit.subject].append(commit)
         if not unattributed:
             return
-        for number in sorted(self._clone.pull_heads.keys() - named):
+        heads = self._clone.pull_heads
+        for number in sorted(heads.keys() - named):
             with suppress(MissingObject):
-                for commit in self._rebased(graph, self._clone.pull_heads[number], unattributed):
-                    commit.pull = commit.pull or number
+                _attribute(self._rebased(graph, heads[number], unattributed), number)
 
     def _rebased(
         self, graph: Graph, head: str, unattributed: Mapping[tuple[str, str], list[GraphCommit]]
@@ -284,5 +280,11 @@ def _attribute_by_messages(graph: Graph, trunk: str) -> None:
             commit.pull, last_of_number[number] = number, commit
     for commit in graph.commits.values():
         if commit.is_merge and commit.pull:
-            for brought in graph.brought_by(commit):
-                brought.pull = brought.pull or commit.pull
+            _attribute(graph.brought_by(commit), commit.pull)
+
+
+def _attribute(commits: Iterable[GraphCommit], number: int) -> None:
+    """Give a pull request those of the commits that have none yet."""
+    for commit in commits:
+        if not commit.pull:
+            commit.pull = number

@@ -70,7 +70,7 @@ class Landed:
     def _rebased(self, pull: Pull, last: GraphCommit) -> list[GraphCommit]:
         """Return the commits of the rebase or push that ends with this one."""
         subjects = set(map(bare_subject, self._lookup.subjects(pull.id).values()))
-        is_listed_whole = len(pull.commits) >= (pull.commits_count or 0)
+        count = pull.commits_count or len(pull.commits)
         earliest = shifted(last.committed_at, -_REBASE_TIME)
 
         def is_own(commit: GraphCommit) -> bool:
@@ -80,9 +80,10 @@ class Landed:
                 return False
             if commit.pull not in (None, pull.number):
                 return False
-            return bare_subject(commit.subject) in subjects or not is_listed_whole
+            # A page may not list all of its commits.
+            return bare_subject(commit.subject) in subjects or len(pull.commits) < count
 
-        line = islice(self._graph.first_parents(last), pull.commits_count or len(pull.commits))
+        line = islice(self._graph.first_parents(last), count)
         return list(takewhile(is_own, line))[::-1]
 
     def _brought(self, pull: Pull, merge: GraphCommit) -> list[GraphCommit]:

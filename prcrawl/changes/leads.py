@@ -3,7 +3,7 @@
 A lead only says where to look. `steps.py` measures how much of the change is there.
 """
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from functools import partial
 from typing import Literal
 
@@ -91,10 +91,10 @@ def leads_to(
         yield from _claimed(carrier, commit, change, shas)
         if not content:
             continue
-        if bare_subject(quoted_subject(commit.subject) or "") in titles:
+        if bare_title(quoted_subject(commit.subject)).title in titles:
             yield _revert_by_title(carrier, commit)
         elif carrier not in known_copies:
-            likeness = _Likeness(catalogue, change, content, commit)
+            likeness = _Likeness(change, content, commit, catalogue.graph.patch(commit.sha))
             if lead := likeness.lead(carrier, has_title=bare_subject(commit.subject) in titles):
                 yield lead
 
@@ -102,39 +102,34 @@ def leads_to(
 def stated_leads(catalogue: Catalogue, change: Change) -> Iterator[Lead]:
     """Yield the leads to a change that pages give."""
     for pair in catalogue.claims.about(*_ids(catalogue, change)):
-        carrier = catalogue.change_of(pair.edge.source)
+        edge = pair.edge
+        carrier = catalogue.change_of(edge.source)
         if carrier.is_local:
             yield Lead(
                 carrier,
-                reverts=pair.edge.relation == "reverts",
+                reverts=edge.relation == "reverts",
                 basis="claim",
-                rule=pair.edge.evidence[0].rule,
-                text=pair.edge.evidence[0].text,
+                rule=edge.evidence[0].rule,
+                text=edge.evidence[0].text,
                 pair=pair,
                 named=pair.named,
                 is_partial=pair.is_called_partial,
-                is_reland=pair.edge.relation == "references",
+                is_reland=edge.relation == "references",
             )
 
 
 def targets_of(catalogue: Catalogue, change: Change) -> list[Change]:
     """Return the changes that this one may copy, revert or land again."""
-    claimed = map(catalogue.change_of, _claimed_ids(catalogue, change))
-    targets = dict.fromkeys([*claimed, *_earlier_and_alike(catalogue, change)])
-    return [target for target in targets if target != change]
-
-
-def _claimed_ids(catalogue: Catalogue, change: Change) -> Iterator[str]:
-    """Yield the ids that a change's page and messages name."""
-    for pair in catalogue.claims.by(*_ids(catalogue, change)):
-        yield pair.edge.target
+    ids = [pair.edge.target for pair in catalogue.claims.by(*_ids(catalogue, change))]
     for commit in change.commits:
         for claim in commit.claims:
             if isinstance(claim.target, str):
                 named = commit_id(catalogue.repo, claim.target)
-                yield catalogue.lookup.commit(named)[1] or named
+                ids.append(catalogue.lookup.commit(named)[1] or named)
             elif not commit.is_imported:
-                yield number_id(catalogue.repo, claim.target)
+                ids.append(number_id(catalogue.repo, claim.target))
+    targets = [*map(catalogue.change_of, ids), *_earlier_and_alike(catalogue, change)]
+    return [target for target in dict.fromkeys(targets) if target != change]
 
 
 def _earlier_and_alike(catalogue: Catalogue, change: Change) -> Iterator[Change]:
@@ -175,7 +170,7 @@ def _claimed(
         if not named and not _names_number(commit, claim, change):
             continue
         basis: Basis = "claim"
-        if _is_loose(claim) and not _is_titled_alike(claim, commit, change):
+        if claim.rule in LOOSE_RULES and not _is_titled_alike(claim, commit, change):
             basis = "content"
         yield Lead(
             carrier,
@@ -198,13 +193,6 @@ def _names_number(commit: GraphCommit, claim: Claim, change: Change) -> bool:
     return change.pull is None or commit.committed_at >= (change.pull.created_at or "")
 
 
-def _is_loose(claim: Claim) -> bool:
-    """Whether people also write this of a change that they only refer to."""
-    if claim.rule in LOOSE_RULES:
-        return True
-    return claim.relation == "lands" and "url" not in claim.rule
-
-
 def _is_titled_alike(claim: Claim, commit: GraphCommit, change: Change) -> bool:
     words = claim.text if claim.rule == "listed-number" else commit.subject
     return any(are_alike(words, subject) for subject in change.subjects)
@@ -217,10 +205,9 @@ def _is_marked(subject: str) -> bool:
 
 
 def _revert_by_title(carrier: Change, commit: GraphCommit) -> Lead:
-    basis: Basis = "claim"
-    if any(isinstance(claim.target, str) for claim in commit.claims):
-        # A SHA says exactly what was reverted, so the title beside it claims nothing.
-        basis = "content"
+    # A SHA says exactly what was reverted, so the title beside it claims nothing.
+    names_sha = any(isinstance(claim.target, str) for claim in commit.claims)
+    basis: Basis = "content" if names_sha else "claim"
     return Lead(
         carrier, True, basis, "revert-title", commit.subject, commit=commit, is_likeness=True
     )
@@ -229,16 +216,16 @@ def _revert_by_title(carrier: Change, commit: GraphCommit) -> Lead:
 class _Likeness:
     """Compares a change with a commit that does not name it: by lines, author and title."""
 
-    def __init__(
-        self, catalogue: Catalogue, change: Change, content: Patch, commit: GraphCommit
-    ) -> None:
+    def __init__(self, change: Change, content: Patch, commit: GraphCommit, patch: Patch) -> None:
         self._change, self._commit = change, commit
-        patch = catalogue.graph.patch(commit.sha)
-        self._size, self._commit_size = size_of(content), size_of(patch)
+        self._sizes = size_of(content), size_of(patch)
         self._copied, self._taken_back = Overlap(content, patch), undone(content, patch)
+        # What share of the smaller patch the other one has.
+        self._share = self._copied.size / max(min(self._sizes), 1)
+        self._is_telling = self._copied.size > _TRIVIAL_LINES
         # When the commit's author wrote commits of the change, if they wrote any.
         self._dates = [own.authored_at for own in change.commits if own.author == commit.author]
-        self._name = change.commits[-1].sha[:7] if change.commits else catalogue.name(change.id)
+        self._name = change.commits[-1].sha[:7] if change.commits else change.name
 
     def lead(self, carrier: Change, has_title: bool) -> Lead | None:
         """Return a lead if the commit has the change's content, its inverse, or its title."""
@@ -252,59 +239,44 @@ class _Likeness:
 
     def _is_revert(self) -> bool:
         """Whether the commit takes the change back, and is no later edit of it."""
-        if self._taken_back.size < ENOUGH * self._size:
-            return False
-        if self._taken_back.same_context < 0.5:
-            return False
-        return 2 * self._taken_back.size >= self._commit_size
+        size, commit_size = self._sizes
+        is_most_of_both = self._taken_back.size >= max(ENOUGH * size, commit_size / 2)
+        return is_most_of_both and self._taken_back.same_context >= 0.5
 
     def _without_title(self) -> _Reason | None:
-        if self._share(min) < ENOUGH:
+        if self._share < ENOUGH:
             return None
         if self._copied.same_context <= 0.5:
             return None
-        if self._copied.size > _TRIVIAL_LINES:
-            return self._same_lines("content")
-        if self._dates:
-            return self._same_few_lines()
-        return None
+        return self._same_lines() if self._is_telling or self._dates else None
 
     def _with_title(self) -> _Reason | None:
         subject = self._commit.subject
         is_work = not is_routine(subject)
         is_redone = is_work and bool(self._dates)
-        is_telling = self._copied.size > _TRIVIAL_LINES
-        is_sure = is_telling or self._are_few_lines_sure()
-        if self._share(min) >= ENOUGH:
-            if is_redone and is_sure:
-                return self._same_lines("claim")
-            return self._same_lines("content") if is_telling else self._same_few_lines()
+        if self._share >= ENOUGH:
+            return self._same_lines(is_claim=is_redone and self._is_sure())
         if self._commit.authored_at in self._dates:
             text = f"the same author, date and subject as {self._name}"
             return "claim" if is_work else "weak", "author-date-subject", text
-        if is_redone and self._share(min) >= 0.5:
+        if is_redone and self._share >= 0.5:
             text = f"the same author and subject as {self._name}"
-            return "claim" if is_sure else "weak", "similar-patch", text
+            return "claim" if self._is_sure() else "weak", "similar-patch", text
         if is_work and _is_marked(subject):
             return "weak", "backport-title", subject
         return None
 
-    def _are_few_lines_sure(self) -> bool:
+    def _is_sure(self) -> bool:
         """An author may use one subject for years, above a few lines such as the same heading."""
-        if self._commit.authored_at in self._dates:
-            return True
-        if self._share(max) >= ENOUGH:
-            return True
-        return _is_marked(self._commit.subject) or _is_marked(self._change.title)
+        return (
+            self._is_telling
+            or self._commit.authored_at in self._dates
+            or self._copied.size / max(self._sizes) >= ENOUGH
+            or any(map(_is_marked, (self._commit.subject, self._change.title)))
+        )
 
-    def _share(self, which: Callable[[int, int], int]) -> float:
-        """What share of the smaller (`min`) or the larger (`max`) patch the other one has."""
-        return self._copied.size / max(which(self._size, self._commit_size), 1)
-
-    def _same_lines(self, basis: Basis) -> _Reason:
-        is_exact = self._copied.size in (self._size, self._commit_size)
-        rule = "patch-id" if is_exact else "similar-patch"
-        return basis, rule, f"the same lines as {self._name}"
-
-    def _same_few_lines(self) -> _Reason:
-        return "weak", "patch-id", f"the same few lines as {self._name}"
+    def _same_lines(self, *, is_claim: bool = False) -> _Reason:
+        if not (is_claim or self._is_telling):
+            return "weak", "patch-id", f"the same few lines as {self._name}"
+        rule = "patch-id" if self._copied.size in self._sizes else "similar-patch"
+        return "claim" if is_claim else "content", rule, f"the same lines as {self._name}"

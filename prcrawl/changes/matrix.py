@@ -158,8 +158,7 @@ def only_branches(matrix: Matrix, branches: Collection[str]) -> Matrix:
 
     left_out = defaultdict(list)
     for row, column, cell in matrix.cells():
-        is_placed = may_concern(column, cell) or known.candidates(column)
-        if cell.is_outstanding and not is_placed:
+        if cell.is_outstanding and column != ANY and not known.candidates(column):
             left_out[column].append(row.id)
     narrowed = _filtered(matrix, may_concern, is_wanted)
     narrowed.judged = newest_first(branches)

@@ -12,7 +12,7 @@ from prcrawl.arguments.values import UNRELEASED
 from prcrawl.changes.bots import looks_like_bot
 from prcrawl.changes.catalogue import Change
 from prcrawl.changes.filters import Filters, ReleaseConfig, has_label, read_release_config
-from prcrawl.changes.holding import Changes, Holding
+from prcrawl.changes.holding import Changes, Holding, Trace
 from prcrawl.changes.steps import Step, ids_of
 from prcrawl.errors import BadArgumentError
 from prcrawl.git.graph import GraphCommit, without_merges
@@ -129,14 +129,14 @@ def release_notes(changes: Changes, revs: str | None, options: Options | None = 
         entry = span.entry(change)
         if entry is None:
             continue
-        if not changes.holding(change, new).is_present:
+        if not changes.trace(change).holding(new).is_present:
             notes.cancelled.append(entry)
             continue
         entry.skipped_by = options.filters.why_skipped(change)
         if config.heading(change, _OTHER) is None:
             entry.skipped_by = "release.yml"
         if released:
-            earlier = changes.releases.among(released & changes.releases_with(change))
+            earlier = changes.releases.among(released & changes.trace(change).finals)
             entry.released_in = next((release.name for release in earlier), None)
         if entry.skipped_by:
             notes.skipped.append(entry)
@@ -177,8 +177,7 @@ def find_range(changes: Changes, revs: str | None, options: Options) -> tuple[st
         start = releases.previous(release)
     else:
         end = _resolve(changes, new_name, new_name)
-        family = releases.family_of(f"{path}/" for path in options.filters.paths)
-        start = releases.last_reached(end, family)
+        start = releases.last_reached(end, (f"{path}/" for path in options.filters.paths))
     return start.name if start else None, new_name
 
 
@@ -221,7 +220,7 @@ def _refuse_unread_originals(changes: Changes, originals: list[Change]) -> None:
         trust.refuse(doubts, prs=",".join(map(str, numbers)))
     # An original that git cannot attribute may still have a pull request to credit.
     for original in originals:
-        if original.sha and (commit := original.head) and commit.parents:
+        if (commit := original.commit) and commit.parents:
             doubts = trust.about_range([original], *map(graph.tip, graph.branches_of(commit)))
             trust.refuse(doubts, revs=f"{commit.parents[0][:12]}..{commit.sha[:12]}")
 
@@ -247,13 +246,10 @@ def _resolve(changes: Changes, name: str, revs: str) -> GraphCommit:
 
 
 def _released_elsewhere(changes: Changes, new: GraphCommit) -> int:
-    """Return a bit for each final release that another line made before this commit."""
+    """Return a bit for each release that another line made before this commit."""
     own_line = {commit.sha for commit in changes.graph.first_parents(new)}
-    tags = 0
-    for release in changes.releases.all:
-        if release.commit.place < new.place and release.commit.sha not in own_line:
-            tags |= release.bit
-    return tags & changes.releases.finals
+    earlier = (release for release in changes.releases.all if release.commit.place < new.place)
+    return sum(release.bit for release in earlier if release.commit.sha not in own_line)
 
 
 class _Range:
@@ -297,13 +293,13 @@ class _Range:
     def _originals(self, carrier: Change) -> list[Change]:
         """What was made for the trunk is listed as itself, even if it repeats another change."""
         changes = self._changes
-        if carrier.pull and changes.homes(carrier) == [changes.trunk]:
+        if carrier.pull and changes.trace(carrier).homes == [changes.trunk]:
             return [carrier]
         return [original for original in changes.originals(carrier) if original.is_local]
 
     def _steps(self, change: Change) -> list[Step]:
         """Return what brought the change within the range."""
-        steps = self._changes.holding(change, self._new).left
+        steps = self._after(change).left
         return [step for step in steps if step.last_carrier in self.carriers]
 
     def entry(self, change: Change) -> Entry | None:
@@ -313,7 +309,7 @@ class _Range:
             return None
         if not rest and self._acts_within(change):
             return None
-        entry = _entry(self._changes, change)
+        entry = _entry(self._changes.trace(change))
         commits, carriers = [], []
         for step in self._steps(change):
             commits += step.commits
@@ -323,14 +319,17 @@ class _Range:
                 carriers.append(step.id)
         entry.by = list(dict.fromkeys(carriers))
         entry.commits = [commit.sha for commit in rest or commits]
-        after = self._changes.holding(change, self._new)
+        after = self._after(change)
         entry.reverted_by = ids_of(after.reverted_by)
         if not after.was_whole:
             entry.extent = "part"
         return entry
 
     def _before(self, change: Change) -> Holding:
-        return self._changes.holding(change, self._old) if self._old else Holding()
+        return self._changes.trace(change).holding(self._old) if self._old else Holding()
+
+    def _after(self, change: Change) -> Holding:
+        return self._changes.trace(change).holding(self._new)
 
     def _acts_within(self, change: Change) -> bool:
         """Whether it only reverts what the range brought, or restores what the range reverted."""
@@ -351,7 +350,7 @@ class _Range:
         for target, step in reverts.items():
             if not self._is_new(target):
                 return False
-            reverts_enough |= self._changes.steps(target).is_enough(step.parts)
+            reverts_enough |= self._changes.trace(target).is_enough(step.parts)
             undone_lines |= undone(change.edits, target.edits).shared
         if not reverts_enough:
             return False
@@ -368,15 +367,16 @@ class _Range:
         return True
 
 
-def _entry(changes: Changes, change: Change) -> Entry:
+def _entry(trace: Trace) -> Entry:
     """Describe a change as it was written."""
-    entry = Entry(id=change.id, url=changes.url(change), title=change.title)
+    change = trace.change
+    entry = Entry(id=change.id, url=change.url, title=change.title)
     entry.is_breaking = any(commit.is_breaking for commit in change.commits)
     if pull := change.pull:
         entry.author, entry.labels = pull.author, pull.labels
         entry.is_breaking |= has_breaking_footer(pull.body or "")
     entry.coauthors = _coauthors(change, entry.author)
-    if changes.trunk not in changes.homes(change):
+    if trace.changes.trunk not in trace.homes:
         # Take off the tag of the branch that it was made for, such as `[1.3]`.
         found = unmarked_title(change.title, change.base)
         if found.branch and found.title:
@@ -405,4 +405,4 @@ def _coauthors(change: Change, opener: str | None) -> list[str]:
 
 def _order(original: Change, copies: list[GraphCommit]) -> tuple[int, int]:
     """Order the originals of one backport by their copies, or else as they first landed."""
-    return copies[-1].place if copies else 0, original.head.place if original.head else 0
+    return copies[-1].place if copies else 0, original.place

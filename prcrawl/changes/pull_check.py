@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from prcrawl.branch_names import ALL, ANY, BranchNames, is_release_branch
 from prcrawl.changes.catalogue import Change
-from prcrawl.changes.cells import cell_of_holding, unplaced_cell
+from prcrawl.changes.cells import best_cell, outcomes, unplaced_cell
 from prcrawl.changes.history import subject_key
-from prcrawl.changes.holding import Changes
+from prcrawl.changes.holding import Changes, Trace
 from prcrawl.changes.matrix import Cell, Row, Status
 from prcrawl.changes.requests import BackportRequest, Standing
-from prcrawl.changes.rows import Rows
-from prcrawl.changes.steps import Step
+from prcrawl.changes.rows import empty_row, whole_revert
 from prcrawl.git.patches import Overlap, has_conflict_markers
 from prcrawl.relations.text import bare_title, is_routine
 from prcrawl.store.doubts import Doubt
@@ -63,12 +60,12 @@ class PullCheck:
     def doubts(self, *, has_requests: bool = False) -> list[Doubt]:
         """Return the doubts that could change the answer."""
         changes, trust = self.changes, self.changes.trust
-        branches = {self.base, changes.trunk or ANY}
+        branches = {self.base, changes.graph.trunk}
         if self.originals:
             pages = [self.change, *self.originals]
-            for original in self.originals:
-                pages += self._possible_reverts(original)
-                branches.update(changes.homes(original))
+            for trace in map(changes.trace, self.originals):
+                pages += self._possible_reverts(trace)
+                branches.update(trace.homes)
             return [*trust.about_pages(pages), *trust.about_clone(branches)]
         doubts = trust.about_requests(self.change)
         # The clone says which branches exist.
@@ -76,29 +73,26 @@ class PullCheck:
             doubts += trust.about_clone(())
         return doubts
 
-    def _possible_reverts(self, original: Change) -> Iterator[Change]:
+    def _possible_reverts(self, trace: Trace) -> Iterator[Change]:
         """Yield its known reverts, and what mentions it and landed after it on its own branch."""
-        changes, graph = self.changes, self.changes.graph
-        for step in changes.steps(original).all:
+        changes, original = self.changes, trace.change
+        for step in trace.all:
             if step.removes:
                 yield step.carrier
         if original.head is None:
             return
-        homes = set(changes.homes(original))
         for edge in changes.edges.where("target = ?", original.id):
             source = changes.change_of(edge.source)
-            if source.head is None:
+            if source.place < original.place:
                 continue
-            if source.head.place < original.head.place:
-                continue
-            if homes.intersection(graph.branches_of(source.head)):
+            if set(trace.homes).intersection(trace.graph.branches_of(source.head)):
                 yield source
 
-    def rows(self, builder: Rows, requests: list[BackportRequest], known: BranchNames) -> list[Row]:
+    def rows(self, requests: list[BackportRequest], known: BranchNames) -> list[Row]:
         """Return a row for each original, or else one for the pull request itself."""
         if self.originals:
-            return [self._row_of_original(builder, original) for original in self.originals]
-        row = builder.empty_row(self.change)
+            return list(map(self._row_of_original, self.originals))
+        row = empty_row(self.changes.trace(self.change))
         row.cells = dict(self._bad_requests(requests, known))
         if self.change.pull is None:
             row.cells[ANY] = _fault("unknown", "the store has no such pull request")
@@ -110,48 +104,46 @@ class PullCheck:
             row.cells[self.base] = Cell(status="merged", why=row.note)
         return [row]
 
-    def _row_of_original(self, builder: Rows, original: Change) -> Row:
-        row = builder.empty_row(original)
-        cell = self._fault_of_original(builder, original, row.state) or self._cell(original)
+    def _row_of_original(self, original: Change) -> Row:
+        trace = self.changes.trace(original)
+        row = empty_row(trace)
+        cell = self._fault_of_original(trace, row.state) or self._cell(trace)
         cell.asked, cell.backports = True, [self.change.id]
         row.cells = {self.base: cell}
         if cell.explanation is None:
             row.note = cell.why
         return row
 
-    def _fault_of_original(self, builder: Rows, original: Change, state: str | None) -> Cell | None:
-        changes = self.changes
+    def _fault_of_original(self, trace: Trace, state: str | None) -> Cell | None:
+        changes, original = self.changes, trace.change
         if not original.is_local:
             return _fault("unknown", "the original is in another repository")
         if state in _NOT_LANDED:
             return _fault("failed", _NOT_LANDED[state])
         if not (original.head and any(changes.graph.reach(original.head))):
             return _fault("unknown", "the clone does not show that the original has landed")
-        home, revert = builder.whole_revert(original)
+        home, revert = whole_revert(trace)
         if revert:
             return _fault("failed", f"{changes.name(revert.id)} reverted the original on {home}")
         return None
 
-    def _cell(self, original: Change) -> Cell:
+    def _cell(self, trace: Trace) -> Cell:
         """Ask what the base would hold, and leave out what other pull requests have done there."""
-        changes, name = self.changes, self.changes.name(self.change.id)
-        if self.change.patch is None:
+        name, patch = self.change.name, self.change.patch
+        if patch is None:
             fetch = f"git fetch REMOTE pull/{self.change.number}/head"
             return _fault("unknown", f"the clone lacks {name}; run `{fetch}` and crawl again")
-        if has_conflict_markers(self.change.patch) and not has_conflict_markers(original.patch):
+        if has_conflict_markers(patch) and not has_conflict_markers(trace.change.patch):
             return _fault("failed", f"{name} has conflict markers")
-        holding = changes.holding(original, self.base)
-        holding = replace(
-            holding,
-            carried_by=self._own(holding.carried_by),
-            other_copies=self._own(holding.other_copies),
-            proposed=[],
-        )
-        cell = cell_of_holding(changes, holding)
+        own = [
+            outcome
+            for outcome in outcomes(trace, self.base)
+            if outcome.step.carrier == self.change and outcome.status != "open"
+        ]
+        cell = best_cell(self.changes, own)
         if cell is None:
             # No text links the two, so only equal lines count.
-            shared = Overlap(original.edits, self.change.patch).shared
-            if not changes.steps(original).is_enough(shared):
+            if not trace.is_enough(Overlap(trace.change.edits, patch).shared):
                 return _fault("unknown", f"{name} does not name it, and lacks some of its lines")
             cell = Cell(status="merged", why="", confidence="medium")
         if cell.status == "merged":
@@ -159,9 +151,6 @@ class PullCheck:
         elif self.change.head is None:
             cell.why = f"judged as if merged now, {cell.why}"
         return cell
-
-    def _own(self, steps: list[Step]) -> list[Step]:
-        return [step for step in steps if step.carrier == self.change]
 
     def _bad_requests(
         self, requests: list[BackportRequest], known: BranchNames
@@ -172,10 +161,11 @@ class PullCheck:
             is_deleted = refs.trunk and is_release_branch(column) and column not in refs.branches
             if column in (ANY, ALL, *known.names) and not is_deleted:
                 continue
-            why = f"requested by {request.stated_by}, but no branch is known by that name"
+            fault = "but no branch is known by that name"
             if len(meanings := known.candidates(column)) > 1:
-                why = f"requested by {request.stated_by}, which could mean {' or '.join(meanings)}"
-            yield column, replace(_fault("failed", why), evidence=request.url)
+                fault = f"which could mean {' or '.join(meanings)}"
+            why = f"requested by {request.stated_by}, {fault}"
+            yield column, Cell(status="failed", asked=True, why=why, evidence=request.url)
         if standing.unplaced:
             yield ANY, unplaced_cell(standing)
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, cached_property
 
 from packaging.version import Version
 
@@ -46,14 +46,11 @@ class Releases:
         self.by_name = {release.name: release for release in self.all}
         # A bit for each release of a family, and for each final one.
         self.families: dict[str, int] = defaultdict(int)
-        self.finals = 0
         for release in self.all:
             self.families[release.family] |= release.bit
-            if release.is_final:
-                self.finals |= release.bit
+        self.finals = sum(release.bit for release in self.all if release.is_final)
         self.on, self.made_on = cache(self._on), cache(self._made_on)
         self._higher_beside = cache(self._find_higher_beside)
-        self._fork = cache(self._find_fork)
 
     def among(self, tags: int) -> Iterator[Release]:
         """Yield the releases in a set of tags, ancestors first."""
@@ -61,27 +58,19 @@ class Releases:
             if name in self.by_name:
                 yield self.by_name[name]
 
-    def of_family(self, family: str | None) -> int:
-        """Return a bit for each of its releases. None stands for every family."""
-        if family is None:
-            return sum(self.families.values())
-        return self.families.get(family, 0)
-
-    def family_of(self, paths: Iterable[str]) -> str | None:
-        """Return the family that covers most of these files or folders, or None if none does."""
-        if len(self.families) == 1:
-            return next(iter(self.families))
+    def covering(self, paths: Iterable[str]) -> int:
+        """Return the releases of the family that covers most of these files or folders, or all."""
         counts: Counter[str] = Counter()
-        for path in paths:
-            family = self._package_of(path)
-            # A lock file or a workflow goes with the change to any package.
-            if family == MAIN and ("/" not in path or path.startswith(".")):
-                continue
-            if family in self.families:
-                counts[family] += 1
-        if counts:
-            return max(sorted(counts, reverse=True), key=counts.__getitem__)
-        return MAIN if MAIN in self.families else None
+        if len(self.families) > 1:
+            for path in paths:
+                family = self._package_of(path)
+                # A lock file or a workflow goes with the change to any package.
+                if family == MAIN and ("/" not in path or path.startswith(".")):
+                    continue
+                if family in self.families:
+                    counts[family] += 1
+        family = max(sorted(counts, reverse=True), key=counts.__getitem__, default=MAIN)
+        return self.families.get(family, sum(self.families.values()))
 
     def previous(self, release: Release) -> Release | None:
         """Return the release that this one follows. A final one follows a final one."""
@@ -90,36 +79,29 @@ class Releases:
             tags &= self.finals
         earlier = []
         for other in self.all[: self.all.index(release)]:
-            is_its_twin = other.version == release.version and other.commit == release.commit
+            is_its_twin = (other.version, other.commit) == (release.version, release.commit)
             if other.bit & tags and not is_its_twin:
                 earlier.append(other)
         return self._last(earlier, release.commit, release.version)
 
-    def last_reached(self, commit: GraphCommit, family: str | None = None) -> Release | None:
-        """Return the last final release before a commit or at it, by default of the main family."""
-        tags = self.of_family(self.family_of([]) if family is None else family)
-        return self._last(list(self.among(tags & self.finals)), commit, None)
+    def last_reached(self, commit: GraphCommit, paths: Iterable[str] = ()) -> Release | None:
+        """Return the last final release before a commit or at it, in the family of the paths."""
+        return self._last(list(self.among(self.covering(paths) & self.finals)), commit, None)
 
-    def first_on(self, branch: str, tags: int, heads: list[GraphCommit]) -> Release | None:
-        """Return the first of these tags that is in a branch's line and reaches one of `heads`."""
-        with_heads = 0
-        for head in heads:
-            with_heads |= self._graph.reach(head).tags
+    def first_on(self, branch: str, tags: int, with_change: int) -> Release | None:
+        """Return the first of these tags that is in a branch's line and among `with_change`."""
         line = self.on(branch)
-        for release in self.among(tags & with_heads & line):
+        for release in self.among(tags & with_change & line):
             # A merge brings the tags of an older line too. The branch's own have higher versions.
-            lacking = line & self.families[release.family] & self.finals & ~with_heads
+            lacking = line & self.families[release.family] & self.finals & ~with_change
             if not lacking & self._higher_beside(release):
                 return release
         return None
 
     def _find_higher_beside(self, release: Release) -> int:
         """Return a bit for each release with a higher version that this one does not reach."""
-        tags = 0
-        for other in self.all:
-            if other.version > release.version and not self.precedes(other, release):
-                tags |= other.bit
-        return tags
+        higher = (other for other in self.all if other.version > release.version)
+        return sum(other.bit for other in higher if not self.precedes(other, release))
 
     def precedes(self, old: Release, new: Release) -> bool:
         """Whether `new` reaches `old`, or is it."""
@@ -151,15 +133,10 @@ class Releases:
     def _on(self, branch: str) -> int:
         """Return the releases that a branch reaches, and those on a deleted branch cut from it."""
         graph, tags = self._graph, 0
-        for release in self.all:
-            fork = self._fork(release)
-            if fork is None:
-                continue
-            if not graph.is_on(fork, branch):
-                continue
+        for release, fork in self._forks.items():
             # A deleted branch that was cut from the trunk belongs to the trunk's line alone.
             is_from_trunk = fork != release.commit and graph.is_on_trunk(fork)
-            if branch == graph.trunk or not is_from_trunk:
+            if branch == graph.trunk if is_from_trunk else graph.is_on(fork, branch):
                 tags |= release.bit
         return tags
 
@@ -168,17 +145,19 @@ class Releases:
         if branch not in self._graph.branch_bits:
             return 0
         shas = {commit.sha for commit in self._graph.first_parents(self._graph.tip(branch))}
-        tags = 0
-        for release in self.among(self.on(branch)):
-            fork = self._fork(release)
-            if fork and fork.sha in shas:
-                tags |= release.bit
-        return tags
+        own = sum(release.bit for release, fork in self._forks.items() if fork.sha in shas)
+        return own & self.on(branch)
 
-    def _find_fork(self, release: Release) -> GraphCommit | None:
-        """Return its commit, or else the last one before it that a branch has."""
-        commits = self._graph.first_parents(release.commit)
-        return next((commit for commit in commits if self._graph.reach(commit).branches), None)
+    @cached_property
+    def _forks(self) -> dict[Release, GraphCommit]:
+        """For each release: its commit, or else the last one before it that a branch has."""
+        forks = {}
+        for release in self.all:
+            for commit in self._graph.first_parents(release.commit):
+                if self._graph.reach(commit).branches:
+                    forks[release] = commit
+                    break
+        return forks
 
     def _last(
         self, releases: list[Release], commit: GraphCommit, below: Version | None

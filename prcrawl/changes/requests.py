@@ -213,25 +213,30 @@ class Standing:
         self, requests: Iterable[BackportRequest], known: BranchNames, copies: Collection[str] = ()
     ) -> None:
         """`copies` are the ids of its known backports, in lower case."""
+        self.known = known
         self.requested: dict[str, BackportRequest] = {}
         # A bot's latest report that it failed, or that it created a backport which is not known.
         self.reports: dict[str, BackportRequest] = {}
         self.withdrawn: set[str] = set()
         self.unplaced: dict[Statement, BackportRequest] = {}
+        # When each branch was first asked for, after its last withdrawal.
+        self.since: dict[str, str] = {}
         for request in requests:
             column = known.column(request.branch)
+            if request.at:
+                self.since.setdefault(column, request.at)
             if request.kind == "unplaced":
                 self.unplaced[request.stated_by] = request
             elif request.kind == "requested":
                 self.requested[column] = request
-            elif request.kind != "withdrawn":
+            elif request.kind == "withdrawn":
+                self._withdraw(column)
+            else:
                 # A bot's attempt proves that there was a request, even if no page shows one.
                 if request.kind == "failed" or column != ANY:
                     self.requested.setdefault(column, request)
                 if str(request.backport).lower() not in copies:
                     self.reports[column] = request
-            elif not self.unplaced.pop(request.stated_by, None):
-                self._withdraw(column)
         # A failure that names no branch is about the requested branches, and is no new request.
         unnamed = self.requested.get(ANY)
         if unnamed and unnamed.kind == "failed" and len(self.requested) > 1:
@@ -239,7 +244,7 @@ class Standing:
 
     def _withdraw(self, column: str) -> None:
         self.withdrawn.add(column)
-        self.requested.pop(column, None)
-        self.reports.pop(column, None)
+        for by_column in (self.requested, self.reports, self.since):
+            by_column.pop(column, None)
         if all(request.kind == "failed" for request in self.requested.values()):
             self.requested.pop(ANY, None)

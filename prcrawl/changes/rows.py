@@ -4,13 +4,14 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from datetime import timedelta
 
-from prcrawl.branch_names import ALL, ANY, BranchNames, is_release_branch, newest_first
+from prcrawl.branch_names import ALL, ANY, BranchNames, is_release_branch
 from prcrawl.changes.catalogue import Change
-from prcrawl.changes.cells import Cells, cell_of_holding, evidence_url
-from prcrawl.changes.holding import Changes
+from prcrawl.changes.cells import Cells, best_cell, evidence_url, outcomes
+from prcrawl.changes.holding import Changes, Trace
 from prcrawl.changes.matrix import Cell, Row
-from prcrawl.changes.requests import BackportRequest, RequestReader, Statement
+from prcrawl.changes.requests import BackportRequest, RequestReader, Standing
 from prcrawl.changes.steps import Step
+from prcrawl.changes.trust import Doubts
 from prcrawl.items import Commit
 from prcrawl.relations.facts import subject_of
 from prcrawl.times import shifted
@@ -38,57 +39,50 @@ class Rows:
         self,
         changes: Changes,
         reader: RequestReader,
+        doubts: Doubts,
         judged: Collection[str],
         named: Collection[str] = (),
     ) -> None:
-        self._changes, self._reader = changes, reader
+        self._changes, self._reader, self._doubts = changes, reader, doubts
         self._judged, self._named = judged, {*judged, *named, changes.trunk}
-        self._by_pages = changes.claims.branches()
+        self._with_pulls = [branch for branch in changes.claims.branches() if branch.first_at]
         # A bot's comment gives a branch's real name, whereas a label may shorten it.
         self.named_by_bots: set[str] = set()
 
-    def of(self, change: Change, requests: list[BackportRequest], doubt: str | None) -> Row:
-        """`doubt` names unread pages that could hide a backport of the change."""
-        row, branches = self.empty_row(change), self._branches_for(requests)
+    def of(self, change: Change, requests: list[BackportRequest]) -> Row:
+        trace = self._changes.trace(change)
+        row, branches = empty_row(trace), self._branches_for(requests)
         named = self._named.union(branches.column(request.branch) for request in requests)
 
         def is_release(name: str) -> bool:
             return name in named or is_release_branch(name)
 
-        home, revert = self.whole_revert(change, is_release)
+        home, revert = whole_revert(trace, is_release)
         # The branches that it was made for need no backport.
-        homes = (self._homes(change) | {home}) - {ANY}
+        homes = (_homes(trace) | {home}) - {ANY}
         requests = [
             request
-            for request in self._for_each_branch(change, self._not_copied(change, requests))
+            for request in self._for_each_branch(trace, self._not_copied(change, requests))
             if branches.column(request.branch) not in homes
         ]
-        cells = Cells(self._changes, change, branches, requests, doubt, is_release)
-        by_column = cells.by_column(homes, with_inheritors=revert is not None)
-        row.cells = {column: by_column[column] for column in newest_first(by_column)}
+        standing = Standing(requests, branches, {step.id.lower() for step in trace.backports})
+        targets = {name for step in trace.backports for name in trace.made_for(step)}
+        if revert:
+            targets.update(_inheritors(trace))
+        doubt = None
+        if change.pull and change.is_local:
+            doubt = self._doubts.hiding_copies(change.number)
+        row.cells = Cells(trace, standing, targets - homes, doubt, is_release).by_column()
         if row.state in _UNMERGED_NOTES:
             row.note = _UNMERGED_NOTES[row.state]
             _cancel(row, list(row.cells))
         elif revert:
-            self._apply_revert(change, row, revert, home, is_release)
+            self._apply_revert(trace, row, revert, home, is_release)
         for column, cell in row.cells.items():
             if cell.is_unmet and not cell.owed_since:
-                landed_at = self._changes.steps(change).own.time
-                cell.owed_since = _due_at(landed_at, requests, branches, column)
+                # A backport falls due when the original has both landed and been requested.
+                cell.owed_since = max(trace.own.time, standing.since.get(column, "")) or None
         return row
-
-    def empty_row(self, change: Change) -> Row:
-        changes, title = self._changes, change.title
-        if isinstance(record := changes.lookup.record(change.id), Commit):
-            title = subject_of(record.message)
-        state = change.pull.state if change.pull else None
-        if state == "closed":
-            # It may have been pushed, or have landed with the top of its stack.
-            for step in changes.steps(change).all:
-                if step.is_own and step.state in ("merged", "lost"):
-                    state = "merged"
-        url = changes.url(change)
-        return Row(id=change.id, url=url, title=title or None, author=change.author, state=state)
 
     def _branches_for(self, requests: list[BackportRequest]) -> BranchNames:
         """Return the known branches, with those that only a bot's report names."""
@@ -114,15 +108,11 @@ class Rows:
 
     def _not_copied(self, change: Change, requests: list[BackportRequest]) -> list[BackportRequest]:
         """Leave out the labels, milestone and description that a backport only repeats."""
-        if not requests:
-            return []
-        originals = self._originals(change)
+        originals = self._originals(change) if requests else []
         if not originals:
             return requests
-        copied: set[Statement] = set()
-        for original in originals:
-            if original.pull:
-                copied.update(request.stated_by for request in self._reader.read(original.pull))
+        pulls = filter(None, (original.pull for original in originals))
+        copied = {request.stated_by for pull in pulls for request in self._reader.read(pull)}
         own = []
         for request in requests:
             is_repeated = request.stated_by in copied or request.branch in (None, ALL)
@@ -131,64 +121,41 @@ class Rows:
         return own
 
     def _for_each_branch(
-        self, change: Change, requests: Iterable[BackportRequest]
+        self, trace: Trace, requests: Iterable[BackportRequest]
     ) -> Iterator[BackportRequest]:
         """Turn a request for all branches into one for each, or for any if none is known."""
         for request in requests:
             if request.branch != ALL:
                 yield request
                 continue
-            names = {*filter(is_release_branch, self._live_branches(change)), *self._judged}
+            names = {*filter(is_release_branch, self._live_branches(trace)), *self._judged}
             for name in sorted(names) or [ANY]:
                 yield replace(request, branch=name)
 
-    def _live_branches(self, change: Change) -> Iterator[str]:
+    def _live_branches(self, trace: Trace) -> Iterator[str]:
         """Yield the branches that took the change, or that took others when it landed."""
-        steps = self._changes.steps(change)
-        for step in steps.all:
-            yield from self._changes.made_for(step)
-        landed_at = steps.own.time
+        for step in trace.all:
+            yield from trace.made_for(step)
+        landed_at = trace.own.time
         if not landed_at:
             return
-        for branch in self._by_pages:
-            if not branch.first_at:
-                continue
+        for branch in self._with_pulls:
             # Without a clone, nothing shows that a later branch has the change from its start.
-            if branch.first_at > landed_at and not change.head:
+            if branch.first_at > landed_at and not trace.change.head:
                 continue
             if shifted(branch.last_at, _RETIRED_AFTER) >= landed_at:
                 yield branch.name
 
-    def _homes(self, change: Change) -> set[str]:
-        if change.pull or change.head:
-            return set(self._changes.homes(change))
-        return set()
-
-    def whole_revert(
-        self, change: Change, is_release: Callable[[str], bool] = is_release_branch
-    ) -> tuple[str, Step | None]:
-        """Return a revert of all of the original that is in effect on its own branch, and that."""
-        homes = self._homes(change)
-        # A change to a feature branch, or to the trunk under an old name, is reverted on the trunk.
-        if not any(map(is_release, homes)):
-            homes.add(self._changes.trunk or ANY)
-        for home in sorted(homes):
-            holding = self._changes.holding(change, home)
-            for revert in reversed(holding.reverted_by):
-                if holding.is_reverted or revert.is_unproven_revert:
-                    return home, revert
-        return ANY, None
-
     def _apply_revert(
-        self, change: Change, row: Row, revert: Step, home: str, is_release: Callable[[str], bool]
+        self, trace: Trace, row: Row, revert: Step, home: str, is_release: Callable[[str], bool]
     ) -> None:
         """Cancel the requests that were not met, and make each branch with a copy owe a revert."""
         reverted = f"{self._changes.name(revert.id)} reverted the original on {home}"
         # If the reverted change is itself a backport, the copies made from it are owed no revert.
-        is_backport = self._originals(change)
+        is_backport = self._originals(trace.change)
         cancelled = []
         for column, cell in row.cells.items():
-            holding = self._changes.holding(change, column)
+            holding = trace.holding(column)
             if is_backport or not (cell.asked or is_release(column)):
                 cancelled.append(column)
             elif holding.is_present:
@@ -208,27 +175,51 @@ class Rows:
 
     def _owe(self, cell: Cell, branch: str, revert: Step, reverted: str) -> None:
         changes, lack = self._changes, "no backport of the revert was found"
-        if attempt := cell_of_holding(changes, changes.holding(revert.carrier, branch)):
+        if attempt := best_cell(changes, outcomes(changes.trace(revert.carrier), branch)):
             lack = f"the revert's backport {attempt.why}"
-        cell.status, cell.asked, cell.owed_since = "owed", True, revert.time or None
-        cell.evidence = evidence_url(changes, revert) or cell.evidence
+        cell.status, cell.asked, cell.owed_since = "owed", True, revert.time
+        cell.evidence = evidence_url(revert)
         holder = changes.names(cell.backports[:1])
         cell.why = f"{reverted}, and {holder} is still on the branch; {lack}"
 
 
-def _due_at(
-    landed_at: str | None, requests: list[BackportRequest], branches: BranchNames, column: str
-) -> str | None:
-    """Return the time from which the original has been both landed and requested for a branch."""
-    asked_at = None
-    for request in requests:
-        if branches.column(request.branch) != column:
-            continue
-        if request.kind == "withdrawn":
-            asked_at = None
-        elif not asked_at:
-            asked_at = request.at
-    return max(filter(None, [landed_at, asked_at]), default=None)
+def empty_row(trace: Trace) -> Row:
+    change = trace.change
+    title, state = change.title, change.state
+    if isinstance(record := trace.changes.lookup.record(change.id), Commit):
+        title = subject_of(record.message)
+    # It may have been pushed, or have landed with the top of its stack.
+    if state == "closed" and any(step.has_landed for step in trace.all if step.is_own):
+        state = "merged"
+    return Row(id=change.id, url=change.url, title=title or None, author=change.author, state=state)
+
+
+def whole_revert(
+    trace: Trace, is_release: Callable[[str], bool] = is_release_branch
+) -> tuple[str, Step | None]:
+    """Return an original's own branch, and a revert of all of it that is in effect there."""
+    homes = _homes(trace)
+    # A change to a feature branch, or to the trunk under an old name, is reverted on the trunk.
+    if not any(map(is_release, homes)):
+        homes.add(trace.changes.trunk or ANY)
+    for home in sorted(homes):
+        holding = trace.holding(home)
+        for revert in reversed(holding.reverted_by):
+            if holding.is_reverted or revert.is_unproven_revert:
+                return home, revert
+    return ANY, None
+
+
+def _homes(trace: Trace) -> set[str]:
+    """Return the branches that a change was made for, if its own page or the clone shows them."""
+    return set(trace.homes) if trace.change.pull or trace.change.head else set()
+
+
+def _inheritors(trace: Trace) -> Iterator[str]:
+    """Yield the branches that have a copy, even if it was made for another branch."""
+    for name in trace.branches:
+        if not all(step.is_own for step in trace.holding(name).carried_by):
+            yield name
 
 
 def _cancel(row: Row, columns: list[str]) -> None:

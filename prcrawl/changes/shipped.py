@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from prcrawl.branch_names import ANY, is_development_branch, is_release_branch, newest_first
 from prcrawl.changes.catalogue import Change
-from prcrawl.changes.holding import Changes, Holding
+from prcrawl.changes.holding import Changes, Holding, Trace
 from prcrawl.changes.releases import Release
 from prcrawl.changes.steps import Step, ids_of, shas_of
 from prcrawl.items import Cause, Confidence, Extent, Issue
@@ -120,12 +120,13 @@ def _of_issue(changes: Changes, id_: str) -> Shipped | None:
 def _of_change(changes: Changes, id_: str) -> Shipped:
     asked, change = changes.change(id_), changes.change_of(id_)
     # A commit that was squashed away is in no branch, but its pull request may be.
-    if change.sha and not _branches_of(changes, change):
+    if change.sha and not changes.graph.branches_of(change.head):
         change = changes.change(changes.lookup.commit(id_)[1] or id_)
-    found = _on_branches(changes, change)
+    trace = changes.trace(change)
+    found = _on_branches(trace)
     if asked != change:
         # One commit of a pull request may have been copied without the rest.
-        for branch, own in _on_branches(changes, asked).items():
+        for branch, own in _on_branches(changes.trace(asked)).items():
             if branch not in found or found[branch].extent == "part":
                 found[branch] = own
     names = sorted(newest_first(found), key=lambda name: name != changes.trunk)
@@ -134,22 +135,15 @@ def _of_change(changes: Changes, id_: str) -> Shipped:
         result.doubts = remedies.describe(doubts)
         narrowest = change.sha or change.number
         result.command = changes.trust.crawl_command(doubts, change=narrowest)
-    result.sentence = _sentence(changes, change, result)
+    result.sentence = _sentence(trace, result)
     return result
 
 
-def _branches_of(changes: Changes, change: Change) -> list[str]:
-    """Return the branches that have the change's own commits."""
-    if change.head is None:
-        return []
-    return changes.graph.branches_of(change.head)
-
-
-def _sentence(changes: Changes, change: Change, result: Shipped) -> str:
+def _sentence(trace: Trace, result: Shipped) -> str:
     alike: dict[str, list[str]] = {}
     for here in result.branches:
-        words = describe(changes, here)
-        if _is_released_elsewhere(changes, change, here):
+        words = describe(trace.changes, here)
+        if _is_released_elsewhere(trace, here):
             words = "merged"
         alike.setdefault(words, []).append(here.branch)
     sentences = [f"{', '.join(branches)}: {words}." for words, branches in alike.items()]
@@ -157,31 +151,26 @@ def _sentence(changes: Changes, change: Change, result: Shipped) -> str:
         sentences.append(_warning(result.doubts))
     if sentences:
         return " ".join(sentences)
-    if change.pull and change.pull.state == "closed":
+    if trace.change.state == "closed":
         return "Closed without merging."
     return "On no long-lived branch."
 
 
-def _is_released_elsewhere(changes: Changes, change: Change, here: OnBranch) -> bool:
+def _is_released_elsewhere(trace: Trace, here: OnBranch) -> bool:
     """Whether the trunk, or a deleted branch, passed its change on to a line that released it.
 
     Some projects never tag their trunk, of which "not yet released" would be said forever.
     """
-    if here.status != "merged":
+    if (here.status, here.extent, here.reverted_by) != ("merged", "whole", []):
         return False
-    if here.reverted_by:
+    if here.branch not in trace.homes or _is_side_line(trace.changes, here.branch):
         return False
-    if here.extent == "part":
-        return False
-    if here.branch != changes.trunk and here.branch in changes.graph.branch_bits:
-        return False
-    if here.branch not in changes.homes(change):
-        return False
-    finals = changes.releases_with(change) & changes.releases.finals
-    for step in changes.steps(change).all:
-        if step.is_own and step.head and finals & changes.graph.reach(step.head).tags:
-            return True
-    return False
+    return any(trace.finals & step.tags for step in trace.all if step.is_own)
+
+
+def _is_side_line(changes: Changes, branch: str) -> bool:
+    """Whether the clone has the branch, and it is not the trunk."""
+    return branch != changes.trunk and branch in changes.graph.branch_bits
 
 
 def _warning(doubts: list[str]) -> str:
@@ -198,7 +187,7 @@ def _doubts(changes: Changes, change: Change, result: Shipped) -> list[Doubt]:
             related.append(source)
         # A pull request that mentions it, and landed where it is missing, may be a backport.
         is_mention = any(evidence.rule != WRITTEN_LINK for evidence in edge.evidence)
-        if is_mention and not held.issuperset(_branches_of(changes, source)):
+        if is_mention and not held.issuperset(graph.branches_of(source.head)):
             related.append(source)
     doubts = [*trust.about_clone(graph.refs.branches), *trust.about_pages(dict.fromkeys(related))]
     if doubts:
@@ -213,33 +202,30 @@ def _why_unplaced(changes: Changes, change: Change, result: Shipped) -> str | No
         return None
     if any(here.commits for here in result.branches):
         return None
-    pull = change.pull
-    if pull is None:
+    if change.pull is None:
         what = "one commit on a long-lived branch or in a tag" if change.sha else "pull request"
-        return f"the store has no {what} called {changes.name(change.id)}"
-    if pull.state == "merged" and pull.base_ref in changes.graph.branch_bits:
-        return f"the clone does not show how it was merged into {pull.base_ref}"
+        return f"the store has no {what} called {change.name}"
+    if change.state == "merged" and change.base in changes.graph.branch_bits:
+        return f"the clone does not show how it was merged into {change.base}"
     return None
 
 
-def _on_branches(changes: Changes, change: Change) -> dict[str, OnBranch]:
+def _on_branches(trace: Trace) -> dict[str, OnBranch]:
     """Return what each line of releases has of a change, if it has or had any of it."""
     found = {}
-    for name in changes.branches_with(change):
-        if name == ANY:
+    for name in trace.branches - {ANY}:
+        if _mirrors_trunk(trace.changes, name):
             continue
-        if _mirrors_trunk(changes, name):
-            continue
-        if here := on_branch(changes, change, name):
+        if here := on_branch(trace, name):
             found[name] = here
-    _add_deleted_lines(changes, change, found)
+    _add_deleted_lines(trace, found)
     return found
 
 
 def _mirrors_trunk(changes: Changes, branch: str) -> bool:
     """Whether it only follows the trunk, as a `master` that is kept beside `main` does."""
     graph = changes.graph
-    if branch not in graph.branch_bits.keys() - {changes.trunk}:
+    if not _is_side_line(changes, branch):
         return False
     if is_release_branch(branch):
         return False
@@ -249,21 +235,14 @@ def _mirrors_trunk(changes: Changes, branch: str) -> bool:
     return is_development_branch(branch) and graph.cut(tip, trunk) == [tip]
 
 
-def _add_deleted_lines(changes: Changes, change: Change, found: dict[str, OnBranch]) -> None:
+def _add_deleted_lines(trace: Trace, found: dict[str, OnBranch]) -> None:
     """Add each release that was the first with the change or a copy, and is in no branch's line."""
-    graph, releases = changes.graph, changes.releases
+    graph, releases = trace.graph, trace.changes.releases
     named = [releases.by_name[here.first_release] for here in found.values() if here.first_release]
-    finals = changes.releases_with(change) & releases.finals
-    for step in changes.steps(change).all:
-        if step.head is None:
+    for step in trace.all:
+        if step.removes or step.is_kin or step.is_weak:
             continue
-        if step.removes:
-            continue
-        if step.is_kin:
-            continue
-        if step.is_weak:
-            continue
-        release = next(releases.among(finals & graph.reach(step.head).tags), None)
+        release = next(releases.among(trace.finals & step.tags), None)
         if release is None:
             continue
         if any(releases.precedes(other, release) for other in named):
@@ -272,20 +251,20 @@ def _add_deleted_lines(changes: Changes, change: Change, found: dict[str, OnBran
         if line is None or line in graph.branch_bits:
             line = f"{release.version.major}.{release.version.minor}.x"
         if line not in graph.branch_bits:
-            found[line] = _landed(line, changes.holding(change, release.commit), release)
+            found[line] = _landed(line, trace.holding(release.commit), release)
             found[line].first_tag = release.name
             named.append(release)
 
 
-def on_branch(changes: Changes, change: Change, branch: str) -> OnBranch | None:
-    holding, releases = changes.holding(change, branch), changes.releases
+def on_branch(trace: Trace, branch: str) -> OnBranch | None:
+    holding, releases = trace.holding(branch), trace.changes.releases
     if not holding.carried_by:
         return _not_landed(branch, holding)
-    here = _landed(branch, holding, changes.first_release_with(change, branch))
-    here.first_tag = changes.first_tag_with(change, branch)
-    if holding.reverted_by and (revert := holding.reverted_by[-1].head):
-        family = releases.of_family(releases.family_of(change.edits))
-        if release := releases.first_on(branch, family & releases.finals, [revert]):
+    here = _landed(branch, holding, trace.first_release(branch))
+    here.first_tag = trace.first_tag(branch)
+    if holding.reverted_by:
+        with_revert = holding.reverted_by[-1].tags
+        if release := releases.first_on(branch, trace.family & releases.finals, with_revert):
             here.reverted_in = release.name
     return here
 

@@ -1,6 +1,6 @@
 """Follows a change through its copies and reverts, and measures how much of it each one moves."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain
 from operator import attrgetter
@@ -9,12 +9,13 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from prcrawl.branch_names import ANY
 from prcrawl.changes.catalogue import Catalogue, Change
 from prcrawl.changes.history import discard_key
 from prcrawl.changes.landed import landed_patch
 from prcrawl.changes.leads import ENOUGH, Lead, leads_to, stated_leads, targets_of
 from prcrawl.git.graph import GraphCommit, without_merges
-from prcrawl.git.patches import Line, Overlap, Patch, inverse, lines_of, size_of, undone
+from prcrawl.git.patches import Overlap, Patch, inverse, lines_of, size_of, undone
 from prcrawl.items import Commit, Confidence, Fate
 from prcrawl.relations.facts import landed_at
 from prcrawl.relations.join import state_of
@@ -35,13 +36,17 @@ class Step(Struct, eq=False, kw_only=True):
     """What one pull request or commit does to a change."""
 
     carrier: Change
-    parts: Parts
+    parts: Parts = frozenset()
     removes: bool = False
     state: State = "merged"
     # Whatever reaches this commit has the step.
     head: GraphCommit | None = None
-    # The branches that pages put it on, where the stored graph cannot tell. None is an unknown one.
-    branches: tuple[str | None, ...] = ()
+    # A bit for each tag that reaches `head`.
+    tags: int = 0
+    # The branches that it is on, or is meant for. ANY is an unknown one.
+    branches: list[str] = []
+    # Those of them that pages give, where the stored graph cannot tell.
+    by_pages: list[str] = []
     commits: list[GraphCommit] = []
     # The best reason for it, and the step of which it is a copy or revert. The change has neither.
     lead: Lead | None = None
@@ -72,16 +77,23 @@ class Step(Struct, eq=False, kw_only=True):
         return self.lead is None
 
     @property
-    def is_direct(self) -> bool:
-        """Whether its carrier itself surely copies or reverts some of the change."""
-        return bool(self.parts) and not (self.via or self.is_weak or self.is_kin)
+    def is_copy(self) -> bool:
+        """Whether it is a copy, and not the change itself, a revert or a reland."""
+        return not (self.is_own or self.removes or self.is_reland)
+
+    @property
+    def has_landed(self) -> bool:
+        return self.state in ("merged", "lost")
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether it surely adds or removes some of the change, and is not merely its kin."""
+        return bool(self.parts) and not self.is_weak and not self.is_kin
 
     @property
     def is_unproven_revert(self) -> bool:
         """Whether a page says that it reverts all of the change, and its content does not."""
-        if self.pair is None:
-            return False
-        return self.pair.is_whole and (self.share, self.parts) == (0, SOME)
+        return bool(self.pair and self.pair.is_whole and (self.share, self.parts) == (0, SOME))
 
     @property
     def id(self) -> str:
@@ -112,9 +124,12 @@ class Step(Struct, eq=False, kw_only=True):
     @property
     def order(self) -> tuple[bool, int, str, int, int]:
         """Sorts the steps of one branch as they happened. Copies outside the graph come last."""
-        if self.head:
-            return False, self.head.place, self.time, self.depth, self.carrier.number
-        return not self.is_own, 0, self.time, self.depth, self.carrier.number
+        is_last = not (self.head or self.is_own)
+        return is_last, self.last_carrier.place, self.time, self.depth, self.carrier.number
+
+
+def union(sets: Iterable[Parts]) -> Parts:
+    return frozenset().union(*sets)
 
 
 def ids_of(steps: Iterable[Step]) -> list[str]:
@@ -129,21 +144,19 @@ class Steps:
     """Every pull request and commit that adds or removes some of one change."""
 
     def __init__(self, catalogue: Catalogue, change: Change) -> None:
-        self._catalogue, self._graph, self.change = catalogue, catalogue.graph, change
+        self._catalogue, self.graph, self.change = catalogue, catalogue.graph, change
         self.needed: Parts = change.lines or self._parts_by_pages()
         self.own = Step(carrier=change, parts=self.needed | SOME, commits=change.commits)
         self._place(self.own)
         # By its carrier, and whether it removes the change.
         self.found = {(change, False): self.own}
-        carried = []
-        waiting = deque([self.own])
-        while waiting:
-            step = waiting.popleft()
-            taken_along = list(self._taken_along(step))
-            carried += taken_along
-            waiting += taken_along
-            waiting += self._follow(step)
+        followed = [self.own]
+        # The list grows while it is read, so the nearest steps are followed first.
+        for step in followed:
+            followed += self._taken_along(step)
+            followed += self._follow(step)
         self._mark_kin()
+        carried = filter(attrgetter("via"), followed)
         self.all = sorted([*self.found.values(), *carried], key=attrgetter("order"))
 
     def is_enough(self, parts: Parts) -> bool:
@@ -153,45 +166,40 @@ class Steps:
         return parts >= self.needed
 
     def _parts_by_pages(self) -> Parts:
-        parts: Parts = frozenset()
-        for pair in self._catalogue.claims.about(self.change.id):
-            parts |= pair.all_parts
-        return parts or frozenset({"all"})
+        pairs = self._catalogue.claims.about(self.change.id)
+        return union(pair.all_parts for pair in pairs) or frozenset({"all"})
 
     def _follow(self, parent: Step) -> Iterator[Step]:
         """Record the copies and reverts of a step, and yield those that may have more."""
         for leads in self._leads(parent):
-            key = leads[0].carrier, parent.removes != leads[0].reverts
-            old = self.found.get(key)
-            if old and old.share == 1:
-                continue
             step = self._step(parent, leads)
-            if old and not _is_better(step, old):
-                continue
-            if step.parts:
-                self.found[key] = step
-                if not step.is_weak:
+            key = step.carrier, step.removes
+            old = self.found.get(key)
+            if step.is_sure:
+                if old is None or not old.is_sure or step.parts > old.parts:
+                    self.found[key] = step
                     yield step
-            elif parent is self.own and leads[0].basis == "claim":
-                # A claim that the change itself is copied is kept, to say why it does not count.
-                self.found[key] = step
+            # A claim that the change itself is copied is kept, to say why it does not count.
+            elif step.is_weak or (parent is self.own and leads[0].basis == "claim"):
+                self.found.setdefault(key, step)
 
     def _leads(self, parent: Step) -> list[list[Lead]]:
         """Group the leads to a step by their carrier and whether they revert it, the best first."""
         content = None
         # What resembles a change that never landed has replaced it, and is no copy.
-        if parent.state in ("merged", "lost") and not parent.via:
+        if parent.has_landed and not parent.via:
             content = self._content(parent)
-        known_copies = set()
-        for (carrier, removes), step in self.found.items():
-            if removes == parent.removes and step.share == 1:
-                known_copies.add(carrier)
-        leads = leads_to(self._catalogue, parent.last_carrier, content, known_copies)
+        # The carriers to which no lead can add, by whether they revert the step.
+        complete = {False: {self.change}, True: {self.change}}
+        for step in self.found.values():
+            if step.share == 1:
+                complete[step.removes != parent.removes].add(step.carrier)
+        leads = leads_to(self._catalogue, parent.last_carrier, content, complete[False])
         if parent is self.own:
             leads = chain(leads, self._reverts_of_originals())
         groups = defaultdict(list)
         for lead in leads:
-            if lead.carrier != self.change and self._is_in_order(parent, lead):
+            if lead.carrier not in complete[lead.reverts] and self._is_in_order(parent, lead):
                 groups[lead.carrier.id, lead.reverts].append(lead)
         return [sorted(groups[key], key=_rank) for key in sorted(groups)]
 
@@ -210,22 +218,20 @@ class Steps:
             return True
         if lead.reverts and lead.is_likeness and lead.commit.place < parent.head.place:
             return False
-        return not self._graph.is_ancestor(lead.commit, parent.head)
+        return not self.graph.is_ancestor(lead.commit, parent.head)
 
     def _content(self, step: Step) -> Patch:
         """Return the patch of those of a step's commits that concern the change."""
-        patch = step.carrier.patch
-        if step.commits and step.commits != step.carrier.commits:
-            patch = landed_patch(self._graph, step.commits)
-        return patch or {}
+        if step.commits in ([], step.carrier.commits):
+            return step.carrier.edits
+        return landed_patch(self.graph, step.commits) or {}
 
     def _step(self, parent: Step, leads: list[Lead]) -> Step:
         """Make a step of the leads to one carrier, of which the best comes first."""
         best = leads[0]
-        commits = self._graph.in_order(lead.commit.sha for lead in leads if lead.commit)
+        commits = self.graph.in_order(lead.commit.sha for lead in leads if lead.commit)
         step = Step(
             carrier=best.carrier,
-            parts=frozenset(),
             removes=parent.removes != best.reverts,
             commits=without_merges(commits) or best.carrier.commits,
             lead=best,
@@ -239,12 +245,18 @@ class Steps:
             confidence=max(parent.confidence, best.confidence),
         )
         self._place(step, step.pair)
-        step.is_reland = self._lands_again(step, parent, leads)
+        if not step.removes:
+            step.is_reland = (
+                parent.removes
+                or parent.is_reland
+                or any(lead.is_reland for lead in leads)
+                or self.reaches(step, self.own)
+            )
         if step.is_weak:
             step.parts = SOME
         elif self.change.lines and step.carrier.patch is not None:
             self._measure_lines(step, parent, leads)
-            if best.reverts and self._may_undo_elsewhere(step):
+            if best.reverts and not step.parts and self._may_undo_elsewhere(step):
                 step.parts = SOME
         elif step.carrier.patch != {} and best.basis == "claim":
             step.parts = self._claimed_parts(step, parent)
@@ -252,37 +264,22 @@ class Steps:
 
     def _may_undo_elsewhere(self, step: Step) -> bool:
         """A change can be undone in other files, as by a switch, so a page's word still counts."""
-        if step.parts:
-            return False
-        if not step.removes:
-            return False
-        if not step.pair:
-            return False
         files = step.carrier.edits.keys()
-        return bool(files) and files.isdisjoint(self.change.edits)
+        return bool(step.removes and step.pair and files and files.isdisjoint(self.change.edits))
 
-    def _lands_again(self, step: Step, parent: Step, leads: list[Lead]) -> bool:
-        if step.removes:
-            return False
-        if parent.removes:
-            return True
-        if parent.is_reland:
-            return True
-        return any(lead.is_reland for lead in leads) or self._reaches(step, self.own)
-
-    def _reaches(self, step: Step, earlier: Step) -> bool:
-        """Whether the stored graph has both steps, and one has the earlier in its history."""
-        if step.head is None or earlier.head is None:
-            return False
-        return self._graph.is_ancestor(earlier.head, step.head)
+    def reaches(self, step: Step, earlier: Step, *, otherwise: bool = False) -> bool:
+        """Whether a step has the earlier in its history, or `otherwise` if the graph lacks one."""
+        if step.head and earlier.head:
+            return self.graph.is_ancestor(earlier.head, step.head)
+        return otherwise
 
     def _claimed_parts(self, step: Step, parent: Step) -> Parts:
         """Return the parts that words alone give a step."""
         pair = step.pair
-        if not step.is_partial and (pair is None or pair.is_whole):
-            return parent.parts
         if pair is None:
-            return SOME
+            return SOME if step.is_partial else parent.parts
+        if pair.is_whole and not step.is_partial:
+            return parent.parts
         if parent is self.own:
             return (pair.parts & self.needed) or SOME
         # It takes a part of a copy, which may be a batch that carries other changes too.
@@ -292,11 +289,8 @@ class Steps:
                 return parent.parts
             if others and pair.parts.isdisjoint(parent.pair.carriers):
                 return frozenset()
-        other_ids = {other.id for other in others}
-        for claim in self._catalogue.claims.by(step.carrier.id):
-            if claim.edge.target in other_ids:
-                return frozenset()
-        return SOME
+        claimed = {claim.edge.target for claim in self._catalogue.claims.by(step.carrier.id)}
+        return SOME if claimed.isdisjoint(other.id for other in others) else frozenset()
 
     def _measure_lines(self, step: Step, parent: Step, leads: list[Lead]) -> None:
         """Find which of the change's lines a step adds or removes, itself or in other words."""
@@ -311,8 +305,10 @@ class Steps:
             return
         if self._has_lines_of_copy(patch, parent):
             step.parts |= parent.parts
-        if leads[0].basis == "claim" and not self._is_batch(parent):
-            step.parts |= self._adapted_lines(step, patch, parent, leads) & parent.parts
+        # A claim on a batch may be meant for another of its changes.
+        if leads[0].basis == "claim" and (parent.is_own or not self._other_originals(parent)):
+            named = {sha for lead in leads for sha in lead.named} if parent.is_own else set()
+            step.parts |= self._adapted_lines(step, patch, named) & parent.parts
             if not step.removes and self._is_only_trimmed(step.parts):
                 step.parts |= parent.parts
         elif self._is_chance(step):
@@ -326,15 +322,10 @@ class Steps:
         theirs = _as_added(self._content(copy), copy)
         return bool(theirs) and Overlap(theirs, patch).size >= ENOUGH * size_of(theirs)
 
-    def _adapted_lines(self, step: Step, patch: Patch, parent: Step, leads: list[Lead]) -> Parts:
-        """Return the lines of the claimed files that a step changes in its own way."""
-        named: set[str] = set()
-        if parent.is_own:
-            named = named.union(*(lead.named for lead in leads))
-        explained: set[Line] = set()
-        for other in self._other_originals(step):
-            explained |= other.lines
-        return Overlap(self._catalogue.patch_of(self.change, named), patch).adapted(explained)
+    def _adapted_lines(self, step: Step, patch: Patch, named: set[str]) -> Parts:
+        """Return the lines that a step has in its own way, of the `named` commits or of all."""
+        explained = {line for other in self._other_originals(step) for line in other.lines}
+        return Overlap(self.change.patch_of(named), patch).adapted(explained)
 
     def _is_only_trimmed(self, parts: Parts) -> bool:
         """Whether a copy has most of the lines, and some of every file and of every commit."""
@@ -345,7 +336,7 @@ class Steps:
         if dict(held).keys() != dict(lines).keys():
             return False
         for commit in without_merges(self.change.commits):
-            lasting = lines & lines_of(self._graph.patch(commit.sha))
+            lasting = lines & lines_of(self.graph.patch(commit.sha))
             if lasting and lasting.isdisjoint(held):
                 return False
         return True
@@ -353,9 +344,6 @@ class Steps:
     def _is_chance(self, step: Step) -> bool:
         """With no claim, common lines must be most of the change, or most of the step."""
         return len(step.parts) < ENOUGH * min(len(self.needed), size_of(self._content(step)))
-
-    def _is_batch(self, step: Step) -> bool:
-        return not step.is_own and bool(self._other_originals(step))
 
     def _other_originals(self, step: Step) -> list[Change]:
         """Return the further changes that a step's carrier copies or reverts, if it is a batch."""
@@ -372,41 +360,39 @@ class Steps:
         self._place_by_pages(step, pair)
         step.head = step.last_carrier.head
         if step.head:
-            step.state = "merged"
-            step.branches = self._unseen_branches(step, step.head)
+            step.state, step.tags = "merged", self.graph.reach(step.head).tags
+            step.by_pages = self._unseen_branches(step, step.head)
             step.discards = list(self._discards(step.last_carrier))
         elif step.state == "merged":
             if self._should_be_in_graph(step):
                 step.state = "lost"
         elif step.last_carrier.id == self._catalogue.merging:
             step.state = "merged"
+        step.branches = self.graph.branches_of(step.head) + step.by_pages
 
     def _place_by_pages(self, step: Step, pair: Pair | None) -> None:
         pull, lookup = step.last_carrier.pull, self._catalogue.lookup
         record = pull or lookup.record(step.last_carrier.id)
         step.time = landed_at(record) or step.time
-        if pair:
-            step.branches = (pair.edge.branch,)
+        stated = pair.edge.branch if pair else None
         if pull:
-            step.state = state_of(pull, lookup)
-            if pull.base_ref or not pair:
-                step.branches = (pull.base_ref,)
+            step.state, step.by_pages = state_of(pull, lookup), [pull.base_ref or stated or ANY]
         elif isinstance(record, Commit) and record.branches is not None:
-            step.branches = tuple(record.branches)
+            step.by_pages = record.branches
         elif pair:
-            step.state = pair.edge.state
+            step.state, step.by_pages = pair.edge.state, [stated or ANY]
 
-    def _unseen_branches(self, step: Step, head: GraphCommit) -> tuple[str, ...]:
+    def _unseen_branches(self, step: Step, head: GraphCommit) -> list[str]:
         """Return the branches that pages put a step on, and of which the graph knows nothing."""
         was_staged = self._catalogue.claims.merges_of(step.last_carrier.base)
         # A branch that is gone, and was not merged into another, has the commit under a new name.
-        if self._graph.reach(head).branches and not was_staged:
-            return ()
-        return tuple(name for name in step.branches if name and name not in self._graph.branch_bits)
+        if self.graph.reach(head).branches and not was_staged:
+            return []
+        return [name for name in step.by_pages if name not in (ANY, *self.graph.branch_bits)]
 
     def _should_be_in_graph(self, step: Step) -> bool:
         """Whether the clone was current on its branches, and was read after it was merged."""
-        refs = self._graph.refs
+        refs = self.graph.refs
         if refs.staleness:
             return False
         if step.time > refs.read_at:
@@ -414,20 +400,20 @@ class Steps:
         if step is self.own and self._catalogue.holders(step.carrier):
             return False
         current = refs.branches.keys() - refs.moved
-        return bool(step.branches) and current.issuperset(step.branches)
+        return bool(step.by_pages) and current.issuperset(step.by_pages)
 
     def _discards(self, carrier: Change) -> Iterator[tuple[GraphCommit, Parts]]:
         """Yield each merge that left out some of a carrier's files, with the parts in them."""
         if not self.change.patch:
             return
-        for merge in self._graph.with_keys(discard_key(commit.sha) for commit in carrier.commits):
+        for merge in self.graph.with_keys(discard_key(commit.sha) for commit in carrier.commits):
             files = self._files_left_out(merge, carrier.edits) & self.change.patch.keys()
             yield merge, lines_of({path: self.change.patch[path] for path in files})
 
     def _files_left_out(self, merge: GraphCommit, patch: Patch) -> set[str]:
-        left_out = undone(patch, self._graph.patch(discard_key(merge.sha)))
+        left_out = undone(patch, self.graph.patch(discard_key(merge.sha)))
         # A merge that keeps nothing also drops the lines that were edited again before it.
-        if not self._graph.patch(merge.sha):
+        if not self.graph.patch(merge.sha):
             return set(left_out.paths)
         # Where both sides had the change, the merge may still differ in a few of its lines.
         common = left_out.common
@@ -441,39 +427,34 @@ class Steps:
                 continue
             if _has_passed(step, merge):
                 continue
-            carried = replace(step, via=merge, parent=step, commits=merge.commits, discards=[])
+            carried = replace(
+                step, via=merge, parent=step, commits=merge.commits, tags=0, discards=[]
+            )
             self._place(carried)
-            if not self._reaches(carried, step):
+            if not self.reaches(carried, step):
                 yield carried
 
     def _leaves_behind(self, merge: Change, step: Step) -> bool:
         """Whether a pull request that merges a step's branch changes none of the step's files."""
-        if merge.patch is None:
-            return False
-        if not merge.patch:
-            return True
+        # A revert needs no file there, since it and its change cancel within one merge.
+        if not merge.patch or step.removes:
+            return merge.patch == {}
         content = self._content(step)
-        # A revert counts all the same, since it and its change cancel within one merge.
-        if step.removes:
-            return False
-        if not content:
-            return False
-        return not Overlap(content, merge.patch).paths
+        return bool(content) and not Overlap(content, merge.patch).paths
 
     def _merges_of_branches(self, step: Step) -> Iterable[Change]:
         """Return the next merge of a step's branches into each other branch."""
         if step.state != "merged":
             return []
-        branches = list(step.branches)
+        branches: list[str | None] = [*step.by_pages]
         if step.head:
             branches.append(step.last_carrier.base)
-        by_base = {}
+        by_base: dict[str, str] = {}
         for branch in branches:
             for id_, base, merged_at in self._catalogue.claims.merges_of(branch):
-                is_later = merged_at is None or merged_at >= step.time
-                if is_later and base not in by_base:
-                    by_base[base] = self._catalogue.change(id_)
-        return by_base.values()
+                if merged_at is None or merged_at >= step.time:
+                    by_base.setdefault(base, id_)
+        return map(self._catalogue.change, by_base.values())
 
     def _mark_kin(self) -> None:
         """The original is the one that landed first, so only later ones can be its copies."""
@@ -481,7 +462,8 @@ class Steps:
         alike = [step for step in found if step.is_likeness]
         if not alike:
             return
-        kin = list(filter(self._is_earlier_copy, alike))
+        earlier = (step for step in alike if step.carrier.place < self.change.place)
+        kin = [step for step in earlier if step.head and not step.removes]
         if any(not step.is_weak for step in kin) or self._catalogue.stated_originals(self.change):
             # The change is itself a copy, so what resembles it copies its original.
             kin = alike
@@ -489,18 +471,12 @@ class Steps:
             if step in kin or (step.parent and step.parent.is_kin):
                 step.is_kin = not self._acts_on_change(step)
 
-    def _is_earlier_copy(self, step: Step) -> bool:
-        if step.head is None or self.own.head is None:
-            return False
-        return not step.removes and step.head.place < self.own.head.place
-
     def _acts_on_change(self, step: Step) -> bool:
         """Whether it is a revert or a reland that follows the change on its own branch."""
-        if not (step.removes or step.is_reland):
+        if step.is_copy:
             return False
-        if step.head and self.own.head:
-            return self._reaches(step, self.own)
-        return not set(step.branches).isdisjoint(self.own.branches)
+        shares_branch = not set(step.by_pages).isdisjoint(self.own.by_pages)
+        return self.reaches(step, self.own, otherwise=shares_branch)
 
 
 def _has_passed(step: Step, merge: Change) -> bool:
@@ -518,14 +494,6 @@ def _has_passed(step: Step, merge: Change) -> bool:
 def _as_added(patch: Patch, step: Step) -> Patch:
     """Turn the patch of a revert round, so that it can be compared with the change."""
     return inverse(patch) if step.removes else patch
-
-
-def _is_better(new: Step, old: Step) -> bool:
-    if new.is_weak:
-        return False
-    if not new.parts:
-        return False
-    return old.is_weak or new.parts > old.parts
 
 
 def _rank(lead: Lead) -> tuple[int, bool, bool]:

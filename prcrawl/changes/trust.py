@@ -7,8 +7,6 @@ from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
-from msgspec import Struct
-
 from prcrawl.changes.catalogue import Catalogue, Change
 from prcrawl.errors import PrcrawlError
 from prcrawl.git.graph import GraphCommit
@@ -102,7 +100,7 @@ class Trust:
         """Say why the store may not know what these changes copy or revert."""
         doubts: list[Doubt] = []
         for change in changes:
-            if change.number and change.is_local:
+            if change.is_local_pull:
                 doubts += filter(_may_hide_landing, self.about_requests(change))
         return doubts
 
@@ -118,7 +116,7 @@ class Trust:
         # A commit that no page or message credits may still have come with a pull request.
         uncredited = []
         for change in changes:
-            if change.sha and change.head and not catalogue.is_attributed(change.head):
+            if change.commit and not catalogue.is_attributed(change.commit):
                 uncredited.append(change)
         if not uncredited:
             return doubts
@@ -133,12 +131,8 @@ class Trust:
     def crawl_command(self, doubts: list[Doubt], **narrowing: object) -> str:
         """Return the crawl with git that removes these doubts."""
         self.named_crawls.append((doubts, narrowing))
-        remedy = Remedy()
-        for doubt in doubts:
-            if doubt.remedy.first or doubt.remedy.arguments:
-                remedy = doubt.remedy
-                break
-        return next_crawl(self._store, remedy, needs_git=True, **narrowing)
+        special = (doubt.remedy for doubt in doubts if doubt.remedy.first or doubt.remedy.arguments)
+        return next_crawl(self._store, next(special, Remedy()), needs_git=True, **narrowing)
 
     def refuse(self, doubts: list[Doubt], **narrowing: object) -> None:
         """Raise an error if there is a doubt, and name the crawl that would clear it."""
@@ -147,19 +141,33 @@ class Trust:
             raise PrcrawlError(f"{'; '.join(describe(doubts))}. Run `{command}`")
 
 
-class Coverage(Struct):
+class Coverage:
     """How complete and how fresh the pages are that the release gate rests on."""
 
-    store: Store
-    doubts: Doubts
-    oldest_read: str | None
-    # The arguments of a narrower crawl, if it rests on one or one would be enough.
-    narrowing: Mapping[str, object] = {}
-    # Given a number, says whether its backport requests concern the branches that are judged.
-    is_due: Callable[[int], bool] = lambda _: True
-    hints: list[str] = []
-    # By id: the reason of each waiver that has excused a doubt.
-    waived: dict[str, str] = {}
+    def __init__(
+        self,
+        store: Store,
+        doubts: list[Doubt],
+        searched_at: str | None,
+        numbers: Collection[int] | None = None,
+        **narrowing: object,
+    ) -> None:
+        """It rests on the pages of `numbers`, or on all, and on the search that found them.
+
+        `narrowing` has the arguments of a narrower crawl, if one would be enough.
+        """
+        self.store, self.doubts, self.narrowing = store, Doubts(doubts), narrowing
+        times = [at for number, at in check_times(store) if numbers is None or number in numbers]
+        if searched_at:
+            times.append(searched_at)
+        if refs := load_refs(store):
+            times.append(refs.read_at)
+        self.oldest_read = min(times, default=None)
+        # Given a number, says whether its backport requests concern the branches that are judged.
+        self.is_due: Callable[[int], bool] = lambda _: True
+        self.hints: list[str] = []
+        # By id: the reason of each waiver that has excused a doubt.
+        self.waived: dict[str, str] = {}
 
     @property
     def refresh_command(self) -> str:
@@ -211,8 +219,7 @@ def gate_coverage(store: Store, branches: Sequence[str] = ()) -> Coverage:
     doubt either and are fresher.
     """
     doubts, crawls = find_doubts(store), store.branch_crawls
-    oldest = _oldest_read(store, last_search(store), None)
-    whole = Coverage(store, Doubts(doubts), oldest)
+    whole = Coverage(store, doubts, last_search(store))
     if not branches:
         if crawls and any(doubt.cause == Cause.UNREAD for doubt in doubts):
             names = ", ".join(sorted(crawls))
@@ -228,12 +235,6 @@ def gate_coverage(store: Store, branches: Sequence[str] = ()) -> Coverage:
     if _is_before(whole.oldest_read, own.oldest_read) and not own.relevant():
         return own
     return whole
-
-
-def pull_coverage(store: Store, doubts: list[Doubt], numbers: Sequence[int]) -> Coverage:
-    """Return the coverage for the check of the first of these pull requests."""
-    oldest = _oldest_read(store, None, numbers)
-    return Coverage(store, Doubts(doubts), oldest, narrowing={"change": numbers[0]})
 
 
 def _branch_coverage(
@@ -261,25 +262,9 @@ def _branch_coverage(
             relevant.append(doubt)
         elif among := [low for low, high in doubt.spans if high < ENDLESS and is_due(low)]:
             relevant.append(_narrowed(doubt, among))
-    return Coverage(
-        store=store,
-        doubts=Doubts(relevant),
-        oldest_read=_oldest_read(store, started_at, numbers),
-        narrowing={"branch": ",".join(crawls)},
-        is_due=is_due,
-    )
-
-
-def _oldest_read(
-    store: Store, searched_at: str | None, numbers: Collection[int] | None
-) -> str | None:
-    """Return the oldest of the checks of these pages, the search for them, and the clone."""
-    times = [at for number, at in check_times(store) if numbers is None or number in numbers]
-    if searched_at:
-        times.append(searched_at)
-    if refs := load_refs(store):
-        times.append(refs.read_at)
-    return min(times, default=None)
+    coverage = Coverage(store, relevant, started_at, numbers, branch=",".join(crawls))
+    coverage.is_due = is_due
+    return coverage
 
 
 def _has(spans: Sequence[Span], number: int) -> bool:

@@ -14,7 +14,7 @@ from prcrawl.arguments.values import read_text
 from prcrawl.branch_names import ANY, BranchNames
 from prcrawl.changes.catalogue import Change
 from prcrawl.changes.holding import Changes
-from prcrawl.changes.matrix import Matrix
+from prcrawl.changes.matrix import Cell, Matrix
 from prcrawl.changes.trust import Coverage
 from prcrawl.errors import BadArgumentError
 from prcrawl.urls import Ref, parse_id, ref_of, same_repo
@@ -37,6 +37,8 @@ _LINE = re.compile(
     rf"(?:[-*]\s+)?(?P<item>[^\s,]+)[\s,]+(?P<branch>[\"']?{ANY}\b[\"']?|[^\s,]+)(?P<reason>.*)",
     re.IGNORECASE,
 )
+# Stands for a cell that the matrix does not have.
+_NOT_ASKED = Cell(status="missing", why="")
 _EXAMPLE = "write a line such as `#205 1.x the reason`"
 
 
@@ -196,17 +198,17 @@ def apply_waivers(
         if row := waiver.find_in(rows):
             cells, note = row.cells, row.note
         column = _waived_column(waiver, cells, known)
-        cell = cells.get(column)
-        if cell and cell.is_outstanding:
+        cell = cells.get(column, _NOT_ASKED)
+        if cell.is_outstanding:
             cell.waiver = waiver.reason
             continue
         if waiver.ref.id in matrix.waived_doubts:
             continue
         if column in not_judged:
             continue
-        if cell and cell.waiver:
+        if cell.waiver:
             warning = waiver.unused("an earlier line waives the same")
-        elif cell and cell.status == "merged":
+        elif cell.status == "merged":
             warning = waiver.unused(cell.why)
         elif column not in (*known.names, *matrix.branches, ANY):
             warning = waiver.misspelt(known)
@@ -234,7 +236,7 @@ def _declines_candidate(waiver: Waiver, changes: Changes, branch: str) -> bool:
         return False
     if branch not in changes.graph.branch_bits:
         return False
-    return changes.holding(change, branch).extent != "whole"
+    return not changes.trace(change).is_on(branch)
 
 
 def waive_candidates(
@@ -255,6 +257,6 @@ def waive_candidates(
         elif id_ := waiver.find_in(ids):
             waived.setdefault(id_, waiver.reason)
         # The gate, which may share the file, needs the waiver of a revert that is owed.
-        elif not changes.holding(changes.change(waiver.ref.id), refs.trunk).reverted_by:
+        elif not changes.trace(changes.change(waiver.ref.id)).holding(refs.trunk).reverted_by:
             unused.append(waiver.unused("it is no candidate"))
     return waived, unused

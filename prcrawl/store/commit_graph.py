@@ -221,8 +221,8 @@ class StoredGraph(Graph):
         reached = {commit.sha for commit in self.between([], [self.commits[sha]])}
         return lambda commit: commit.sha in reached
 
-    def branches_of(self, commit: GraphCommit) -> list[str]:
-        bits = self.reach(commit).branches
+    def branches_of(self, commit: GraphCommit | None) -> list[str]:
+        bits = self.reach(commit).branches if commit else 0
         return [name for name, bit in self.branch_bits.items() if bits & bit]
 
     def tag_names(self, tags: int) -> Iterator[str]:

@@ -13,7 +13,7 @@ from prcrawl.relations.text.titles import LONGEST_TITLE, bare_title
 from prcrawl.urls import parse_id
 
 # People also write such a number for a change that they only refer to.
-LOOSE_RULES = frozenset({"kept-number", "listed-number"})
+LOOSE_RULES = frozenset({"kept-number", "listed-number", "merge-subject", "pull-request-resolved"})
 
 _NUMBERS = r"(?P<targets>(?:#|gh-)\d{1,9}+(?:(?:[,/]|,? and)? ?#\d{1,9}+)*+)"
 _LINE = r"(?m)^[ \t]{0,9}+"
