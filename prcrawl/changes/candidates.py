@@ -83,8 +83,8 @@ def find_candidates(
     # A merge of the source may have left out what it seems to bring, so all since the cut count.
     groups = changes.grouped(graph.between(graph.cut(ahead, tip), [ahead]))
     # Any of the branch's own pull requests may be a backport that only its page shows.
-    unshared = changes.grouped([*graph.between([tip], [ahead]), *graph.between([ahead], [tip])])
-    doubts = [*trust.about_clone([branch, source]), *trust.about_range(unshared, ahead, tip)]
+    unshared = changes.grouped(graph.between([tip], [ahead]) + graph.between([ahead], [tip]))
+    doubts = trust.about_clone([branch, source]) + trust.about_range(unshared, ahead, tip)
     trust.refuse(doubts, **_narrowing(trunk, branch, source))
     filters.check_paths(graph)
     found = Candidates(
@@ -150,9 +150,7 @@ def _summarise(found: Candidates) -> None:
 def _narrowing(trunk: str, *branches: str) -> dict[str, str]:
     """Return the argument of a crawl that compares these branches, if less than all will do."""
     others = set(branches) - {trunk}
-    if len(others) == 1:
-        return {"branch": others.pop()}
-    return {}
+    return {"branch": others.pop()} if len(others) == 1 else {}
 
 
 def _branch(changes: Changes, option: str, name: str) -> str:

@@ -1,7 +1,7 @@
 """Says what each change is made of. A change is a pull request, or a commit that none brought."""
 
 from collections.abc import Iterable
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 
 from prcrawl.changes.landed import landed_patch, proposed_patch
 from prcrawl.git.graph import GraphCommit, without_merges
@@ -98,6 +98,12 @@ class Change:
         own = (commit.subject for commit in without_merges(self.commits))
         return list(dict.fromkeys(filter(None, [self.title, *own, *self.written.values()])))
 
+    @property
+    def ids(self) -> list[str]:
+        """The ids by which pages may name it. They know no pull request for some commits."""
+        commits = [] if self.pull else self.commits
+        return [self.id, *(commit_id(self.ref.repo, commit.sha) for commit in commits)]
+
     def patch_of(self, shas: set[str]) -> Patch:
         """Return what these of its commits do. With none named, it is all of it."""
         own = without_merges(self.commits)
@@ -119,8 +125,12 @@ class Catalogue:
         """`merging` is the id of a pull request that is to count as if it were merged now."""
         self.store, self.repo, self.merging = store, store.repo, merging
         self.claims = Claims(store)
+        self.merges_of = cache(self.claims.merges_of)
         self.lookup = Lookup(store)
         self.graph = self.lookup.graph
+        # How a sentence names one id, and a few.
+        self.name = partial(short_id, repo=self.repo)
+        self.names = partial(short_ids, repo=self.repo)
         self._pulls_of_commits = store.pulls_of_commits
         # The change with an id. For a pull request's commit, that is the commit alone.
         self.change = lru_cache(maxsize=4096)(partial(Change, self.lookup, store.origin))
@@ -148,9 +158,11 @@ class Catalogue:
                 return self.change(number_id(self.repo, number))
         return self.change(commit_id(self.repo, commit.sha))
 
-    def is_attributed(self, commit: GraphCommit) -> bool:
-        """Whether git or the site has said which pull request brought it, if any did."""
-        return bool(commit.pull) or commit.sha in self._pulls_of_commits
+    def is_uncredited(self, change: Change) -> bool:
+        """Whether it is a commit of which neither git nor the site has said what brought it."""
+        if change.commit is None:
+            return False
+        return not change.commit.pull and change.sha not in self._pulls_of_commits
 
     def stated_originals(self, change: Change) -> list[Change]:
         """Return what pages say that a change is a backport of."""
@@ -159,11 +171,12 @@ class Catalogue:
 
     def holders(self, change: Change) -> list[Change]:
         """Return the merged pull requests that have its last commit, as the top of a stack does."""
+        ids = []
         if change.commit:
-            return list(map(self.change, self.lookup.merged_holders(change.id)))
-        if change.commits or change.pull is None or change.pull.state == "open":
-            return []
-        return list(map(self.change, self.lookup.holders_of(change.pull)))
+            ids = self.lookup.merged_holders(change.id)
+        elif change.pull and change.state != "open" and not change.commits:
+            ids = self.lookup.holders_of(change.pull)
+        return list(map(self.change, ids))
 
     def _may_have_landed_unseen(self, number: int) -> bool:
         """Whether it is a pull request that was not read, or was last read while it was open."""
@@ -172,13 +185,6 @@ class Catalogue:
             return pull.state == "open" and self.lookup.has_changed(number)
         absence = load_absence(self.store, id_)
         return not self.lookup.is_issue(id_) and not (absence and absence.is_final)
-
-    def name(self, id_: str) -> str:
-        return short_id(id_, self.repo)
-
-    def names(self, ids: Iterable[str]) -> str:
-        """Name a few changes in a sentence."""
-        return short_ids(ids, self.repo)
 
     def grouped(self, commits: Iterable[GraphCommit]) -> dict[Change, list[GraphCommit]]:
         """Group commits by change, in the order of each one's last. Bare merges are left out."""

@@ -99,7 +99,9 @@ class Cells:
 
 def best_cell(changes: Changes, found: Iterable[Outcome]) -> Cell | None:
     """Build a cell whose status is that of the best backport, if there is any."""
-    ranked = sorted(found, key=lambda one: (_RANK.index(one.status), one.step.confidence))
+    ranked = sorted(
+        found, key=lambda outcome: (_RANK.index(outcome.status), outcome.step.confidence)
+    )
     if not ranked:
         return None
     ids = [_id_of(outcome.step) for outcome in ranked]
@@ -135,6 +137,7 @@ def evidence_url(step: Step) -> str | None:
 
 
 def outcomes(trace: Trace, branch: str) -> Iterator[Outcome]:
+    """Yield what became of each backport to a branch."""
     holding = trace.holding(branch)
     # What is left of the most parts comes first, and of those the latest.
     for step in sorted(holding.carried_by, key=lambda step: len(holding.left[step]))[::-1]:

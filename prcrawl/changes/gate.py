@@ -2,16 +2,17 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from difflib import get_close_matches
+from itertools import product
 from pathlib import Path
 
 from prcrawl.branch_names import ANY, BranchNames, newest_first
 from prcrawl.changes.holding import Changes
 from prcrawl.changes.matrix import Matrix, Row, columns_of, only_branches
 from prcrawl.changes.pull_check import PullCheck
-from prcrawl.changes.requests import RequestReader, every_tag
+from prcrawl.changes.requests import RequestReader, Standing, Statement, every_tag
 from prcrawl.changes.rows import Rows, known_branches
 from prcrawl.changes.trust import Coverage, gate_coverage
 from prcrawl.changes.waivers import apply_waivers, read_waivers, waive_doubts
@@ -44,21 +45,15 @@ class Gate:
     def __post_init__(self) -> None:
         store = self.changes.store
         self._known = known_branches(self.changes)
-        labels = _paired("label", self.labels, self.branches)
-        milestones = _paired("milestone", self.milestones, self.branches)
-        self._mapped = {*labels.values(), *milestones.values()}
+        self._mapped = {}
+        for place, names in (("label", self.labels), ("milestone", self.milestones)):
+            for name, branch in _paired(place, names, self.branches):
+                self._mapped[Statement(place, name)] = branch
+            # The few pages that the check of one pull request reads need not have every label.
+            if self.pull is None:
+                check_names(store, place, names)
         self._waivers = read_waivers(self.waivers, store.repo)
-        # The few pages that the check of one pull request reads need not have every label.
-        if self.pull is None:
-            check_names(store, "label", labels)
-            check_names(store, "milestone", milestones)
-        self._reader = RequestReader(
-            store,
-            labels,
-            milestone_branches=milestones,
-            ignored_labels=self.ignored_labels,
-            branches=self._known.names,
-        )
+        self._reader = RequestReader(store, self._known, self._mapped, self.ignored_labels)
 
     @property
     def as_typed(self) -> str:
@@ -145,7 +140,7 @@ class Gate:
         check = PullCheck(self.changes, number_id(self.changes.repo, number))
         changes, pull = check.changes, check.change.pull
         requests = self._reader.read(pull) if pull else []
-        rows = check.rows(requests, self._known)
+        rows = check.rows(Standing(requests, self._known))
         numbers = [original.number for original in check.originals]
         doubts = check.doubts(has_requests=bool(requests))
         coverage = Coverage(changes.store, doubts, None, [number, *numbers], change=number)
@@ -195,7 +190,7 @@ class Gate:
             return found[0]
         if found:
             raise BadArgumentError(f"--branch {name!r} could mean {' or '.join(found)}")
-        if name in self._mapped:
+        if name in self._mapped.values():
             return name
         known = newest_first([*named, *matrix.known_branches])
         message = f"--branch {name!r} matches no branch in the crawl of {matrix.repo}"
@@ -208,16 +203,14 @@ class Gate:
         raise BadArgumentError(message)
 
 
-def _cancelled(matrix: Matrix) -> Iterator[str]:
-    """Yield the branches of the requests that have no cell."""
-    for row in matrix.rows:
-        yield from row.waived
+def _cancelled(matrix: Matrix) -> set[str]:
+    """Return the branches of the requests that have no cell."""
+    return {branch for row in matrix.rows for branch in row.waived}
 
 
 def _refuse_trunk(matrix: Matrix, trunk: str) -> None:
     """Refuse to gate a trunk that takes no backports, which would pass whatever is owed."""
-    requested = {column for _, column, cell in matrix.cells() if cell.asked}
-    requested.update(_cancelled(matrix))
+    requested = {column for _, column, cell in matrix.cells() if cell.asked} | _cancelled(matrix)
     # A stray forward port does not make it a release branch.
     if trunk not in (requested or matrix.branches):
         raise BadArgumentError(
@@ -226,18 +219,18 @@ def _refuse_trunk(matrix: Matrix, trunk: str) -> None:
         )
 
 
-def _paired(kind: str, names: Sequence[str], branches: Sequence[str]) -> dict[str, str]:
+def _paired(kind: str, names: Sequence[str], branches: Sequence[str]) -> Iterable[tuple[str, str]]:
     """Pair each `--label` or `--milestone` with the `--branch` that it requests a backport to."""
     if not all(map(str.strip, [*names, *branches])):
         raise BadArgumentError(f"--{kind} and --branch need a name, and one is empty")
     if len(branches) < 2 or not names:
-        return dict.fromkeys(names, branches[0] if branches else ANY)
+        return product(names, branches or [ANY])
     if len(names) != len(branches) or len(set(map(str.casefold, names))) < len(names):
         raise BadArgumentError(
             f"give one --branch for all {kind}s, "
             f"or a different --{kind} for each --branch, in order"
         )
-    return dict(zip(names, branches, strict=True))
+    return zip(names, branches, strict=True)
 
 
 def check_names(store: Store, place: str, names: Collection[str]) -> None:

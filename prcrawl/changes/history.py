@@ -37,12 +37,9 @@ RULES = 1
 _COMMITS_TO_READ = 200
 
 
-def number_key(number: int) -> str:
-    return f"#{number}"
-
-
-def sha_key(sha: str) -> str:
-    return f"@{sha[:7]}"
+def claim_key(target: int | str) -> str:
+    """The key of the commits that name this number or SHA."""
+    return f"#{target}" if isinstance(target, int) else f"@{target[:7]}"
 
 
 def subject_key(subject: str) -> str:
@@ -89,11 +86,9 @@ class History:
         """Store the patches of the pull requests that are open, or landed in an unusual way."""
         with self._store.transaction():
             for base, head in unmeasured_pulls(self._store):
-                try:
+                with suppress(MissingObject):
                     save_patch(self._store, f"{base}..{head}", self._objects.patch(base, head))
-                except MissingObject:
-                    continue
-                self._store.mark_tables_outdated()
+                    self._store.mark_tables_outdated()
 
     def _release_config(self) -> str:
         trunk = self._clone.branches[self._clone.trunk]
@@ -104,10 +99,8 @@ class History:
     def _long_lived(self, also: Collection[str]) -> list[str]:
         """Return the branches that the project keeps and releases from, the trunk first."""
         clone = self._clone
-        known = {clone.trunk}
-        for name in clone.branches:
-            if is_release_branch(name) or is_development_branch(name):
-                known.add(name)
+        known = {clone.trunk, *filter(is_release_branch, clone.branches)}
+        known.update(filter(is_development_branch, clone.branches))
         possible = filter(may_be_release_branch, clone.branches.keys() - known)
         found = known | {name for name in possible if self._has_releases(name, known)}
         found |= clone.branches.keys() & also
@@ -240,10 +233,7 @@ class History:
 def _keys(commit: GraphCommit, patch: Patch) -> Iterator[str]:
     """Yield the keys that find a commit: what it claims, its subject and its edits."""
     for claim in commit.claims:
-        if isinstance(claim.target, int):
-            yield number_key(claim.target)
-        else:
-            yield sha_key(claim.target)
+        yield claim_key(claim.target)
     if not commit.is_merge:
         yield subject_key(quoted_subject(commit.subject) or commit.subject)
     # Any other merge repeats the patches of a whole branch.

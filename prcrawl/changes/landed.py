@@ -1,10 +1,10 @@
 """Finds the commits as which each pull request itself landed, before any copy was made."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import timedelta
 from itertools import islice, takewhile
 
-from prcrawl.changes.history import sha_key, subject_key
+from prcrawl.changes.history import claim_key, subject_key
 from prcrawl.git.graph import GraphCommit, without_merges
 from prcrawl.git.patches import Overlap, Patch, combined, fingerprints, size_of
 from prcrawl.items import Pull
@@ -128,9 +128,12 @@ class Landed:
     def _by_content(self, pull: Pull) -> list[GraphCommit]:
         """Find its commits, or a squash of them, among those that name no pull request."""
         graph, proposed = self._graph, proposed_patch(self._graph, pull)
-        keys = [*map(subject_key, self._titles(pull)), *map(sha_key, pull.commits)]
+        keys = [*map(subject_key, self._titles(pull)), *map(claim_key, pull.commits)]
         keys += fingerprints(proposed or {})[:5]
-        alike = [*graph.with_keys(keys), *self._credited(pull)]
+        # What its page says that it landed as, and its own commits if they were pushed.
+        shas = [*self._lookup.said_to_land_as(pull.id), *pull.commits]
+        credited = list(filter(None, map(graph.find, shas)))
+        alike = [*graph.with_keys(keys), *credited]
         candidates = self._free(pull, graph.in_order(commit.sha for commit in alike))
         if not proposed:
             return [commit for commit in candidates if self._may_be_applied(pull, commit)]
@@ -144,7 +147,7 @@ class Landed:
         if Overlap(proposed, self._patch(found)).size >= _ALIKE * size_of(proposed):
             return found
         # A closing commit may be a better fix by someone else, so it must be like this one.
-        closers = self._free(pull, self._credited(pull))
+        closers = self._free(pull, credited)
         return [commit for commit in closers if self._is_titled_alike(pull, commit)][:1]
 
     def _may_be_applied(self, pull: Pull, commit: GraphCommit) -> bool:
@@ -156,12 +159,6 @@ class Landed:
         if not pull.closed_at:
             return True
         return commit.committed_at <= shifted(pull.closed_at, _CLOSING_TIME)
-
-    def _credited(self, pull: Pull) -> Iterator[GraphCommit]:
-        """Yield the commits that its page says it landed as, and its head if that was pushed."""
-        for sha in (*self._lookup.said_to_land_as(pull.id), *pull.commits):
-            if commit := self._graph.find(sha):
-                yield commit
 
     def _titles(self, pull: Pull) -> list[str]:
         return [pull.title or "", *self._lookup.subjects(pull.id).values()]

@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from prcrawl.changes.catalogue import Catalogue, Change
-from prcrawl.changes.history import number_key, sha_key, subject_key
+from prcrawl.changes.history import claim_key, subject_key
 from prcrawl.git.graph import Claim, GraphCommit
 from prcrawl.git.patches import Overlap, Patch, fingerprints, size_of, undone
 from prcrawl.items import Confidence
@@ -78,9 +78,9 @@ def leads_to(
     shas = landed | change.written.keys()
     if change.pull and change.pull.merge_commit:
         shas.add(change.pull.merge_commit)
-    keys = [*map(sha_key, shas), *_likeness_keys(change, content)]
+    keys = [*map(claim_key, shas), *_likeness_keys(change, content)]
     if change.number:
-        keys.append(number_key(change.number))
+        keys.append(claim_key(change.number))
     titles = set(map(bare_subject, change.subjects))
     for commit in catalogue.graph.with_keys(keys):
         if commit.sha in landed:
@@ -101,7 +101,7 @@ def leads_to(
 
 def stated_leads(catalogue: Catalogue, change: Change) -> Iterator[Lead]:
     """Yield the leads to a change that pages give."""
-    for pair in catalogue.claims.about(*_ids(catalogue, change)):
+    for pair in catalogue.claims.about(*change.ids):
         edge = pair.edge
         carrier = catalogue.change_of(edge.source)
         if carrier.is_local:
@@ -120,7 +120,7 @@ def stated_leads(catalogue: Catalogue, change: Change) -> Iterator[Lead]:
 
 def targets_of(catalogue: Catalogue, change: Change) -> list[Change]:
     """Return the changes that this one may copy, revert or land again."""
-    ids = [pair.edge.target for pair in catalogue.claims.by(*_ids(catalogue, change))]
+    ids = [pair.edge.target for pair in catalogue.claims.by(*change.ids)]
     for commit in change.commits:
         for claim in commit.claims:
             if isinstance(claim.target, str):
@@ -146,13 +146,6 @@ def _earlier_and_alike(catalogue: Catalogue, change: Change) -> Iterator[Change]
             yield catalogue.owner(commit)
 
 
-def _ids(catalogue: Catalogue, change: Change) -> list[str]:
-    """The ids by which pages may name it. They know no pull request for some commits."""
-    if change.pull:
-        return [change.id]
-    return [change.id, *(commit_id(catalogue.repo, commit.sha) for commit in change.commits)]
-
-
 def _likeness_keys(change: Change, content: Patch | None) -> list[str]:
     if not content:
         return []
@@ -169,13 +162,10 @@ def _claimed(
             named = frozenset(sha for sha in shas if sha.startswith(claim.target))
         if not named and not _names_number(commit, claim, change):
             continue
-        basis: Basis = "claim"
-        if claim.rule in LOOSE_RULES and not _is_titled_alike(claim, commit, change):
-            basis = "content"
         yield Lead(
             carrier,
             reverts=claim.relation == "reverts",
-            basis=basis,
+            basis=_basis(claim, commit, change),
             rule=claim.rule,
             text=claim.text,
             commit=commit,
@@ -193,9 +183,12 @@ def _names_number(commit: GraphCommit, claim: Claim, change: Change) -> bool:
     return change.pull is None or commit.committed_at >= (change.pull.created_at or "")
 
 
-def _is_titled_alike(claim: Claim, commit: GraphCommit, change: Change) -> bool:
+def _basis(claim: Claim, commit: GraphCommit, change: Change) -> Basis:
+    """What people also write of a change that they only refer to needs a like title."""
+    if claim.rule not in LOOSE_RULES:
+        return "claim"
     words = claim.text if claim.rule == "listed-number" else commit.subject
-    return any(are_alike(words, subject) for subject in change.subjects)
+    return "claim" if any(are_alike(words, subject) for subject in change.subjects) else "content"
 
 
 def _is_marked(subject: str) -> bool:

@@ -96,9 +96,7 @@ class Row(Struct, kw_only=True):
     @property
     def reasons(self) -> list[str]:
         """The note and each cell's explanation, worded to follow the original's name."""
-        reasons = []
-        if self.full_note:
-            reasons.append(self.full_note)
+        reasons = [self.full_note] if self.full_note else []
         for branch, cell in self.cells.items():
             if cell.explanation:
                 reasons.append(f"to {branch}, {cell.status}: {cell.explanation}")
@@ -163,18 +161,16 @@ def only_branches(matrix: Matrix, branches: Collection[str]) -> Matrix:
     narrowed = _filtered(matrix, may_concern, is_wanted)
     narrowed.judged = newest_first(branches)
     narrowed.branches = newest_first([*branches, *narrowed.branches])
-    narrowed.uncounted = list(_uncounted(left_out, matrix.repo))
-    return narrowed
-
-
-def _uncounted(ids_by_column: dict[str, list[str]], repo: str) -> Iterator[str]:
-    for column, ids in ids_by_column.items():
-        yield (
-            f"Not counted: {len(ids):,} requested for {column}, which is no branch in the crawl "
-            f"({short_ids(ids, repo, most=len(ids))})."
+    narrowed.uncounted = [
+        f"Not counted: {len(ids):,} requested for {column}, which is no branch in the crawl "
+        f"({short_ids(ids, matrix.repo, most=len(ids))})."
+        for column, ids in left_out.items()
+    ]
+    if left_out:
+        narrowed.uncounted.append(
+            "To count them, use --label L --branch B, which makes the label L a request for B."
         )
-    if ids_by_column:
-        yield "To count them, use --label L --branch B, which makes the label L a request for B."
+    return narrowed
 
 
 def _filtered(

@@ -13,10 +13,10 @@ from prcrawl.changes.bots import looks_like_bot
 from prcrawl.changes.catalogue import Change
 from prcrawl.changes.filters import Filters, ReleaseConfig, has_label, read_release_config
 from prcrawl.changes.holding import Changes, Holding, Trace
-from prcrawl.changes.steps import Step, ids_of
+from prcrawl.changes.steps import Step, ids_of, shas_of, union
 from prcrawl.errors import BadArgumentError
 from prcrawl.git.graph import GraphCommit, without_merges
-from prcrawl.git.patches import Line, undone
+from prcrawl.git.patches import undone
 from prcrawl.items import Extent
 from prcrawl.relations.text import has_breaking_footer, quoted_subject, unmarked_title
 
@@ -129,14 +129,15 @@ def release_notes(changes: Changes, revs: str | None, options: Options | None = 
         entry = span.entry(change)
         if entry is None:
             continue
-        if not changes.trace(change).holding(new).is_present:
+        trace = changes.trace(change)
+        if not trace.holding(new).is_present:
             notes.cancelled.append(entry)
             continue
         entry.skipped_by = options.filters.why_skipped(change)
         if config.heading(change, _OTHER) is None:
             entry.skipped_by = "release.yml"
         if released:
-            earlier = changes.releases.among(released & changes.trace(change).finals)
+            earlier = changes.releases.among(released & trace.finals)
             entry.released_in = next((release.name for release in earlier), None)
         if entry.skipped_by:
             notes.skipped.append(entry)
@@ -299,8 +300,7 @@ class _Range:
 
     def _steps(self, change: Change) -> list[Step]:
         """Return what brought the change within the range."""
-        steps = self._after(change).left
-        return [step for step in steps if step.last_carrier in self.carriers]
+        return [step for step in self._after(change).left if step.last_carrier in self.carriers]
 
     def entry(self, change: Change) -> Entry | None:
         """Describe a change, unless the range starts with it or it only acts within the range."""
@@ -309,16 +309,15 @@ class _Range:
             return None
         if not rest and self._acts_within(change):
             return None
-        entry = _entry(self._changes.trace(change))
-        commits, carriers = [], []
-        for step in self._steps(change):
-            commits += step.commits
+        entry, steps = _entry(self._changes.trace(change)), self._steps(change)
+        carriers = []
+        for step in steps:
             if step.via:
                 carriers.append(step.via.id)
             elif not step.is_own:
                 carriers.append(step.id)
         entry.by = list(dict.fromkeys(carriers))
-        entry.commits = [commit.sha for commit in rest or commits]
+        entry.commits = [commit.sha for commit in rest] or shas_of(steps)
         after = self._after(change)
         entry.reverted_by = ids_of(after.reverted_by)
         if not after.was_whole:
@@ -336,7 +335,7 @@ class _Range:
         reverts = {}
         for target, step in self._changes.acted_on(change):
             if step.removes:
-                reverts[target] = step
+                reverts[target] = step.parts
             if not step.is_reland:
                 continue
             if self._only_repeats(change, target):
@@ -345,15 +344,11 @@ class _Range:
                 return True
             if self._before(target).is_present:
                 return True
-        reverts_enough = False
-        undone_lines: set[Line] = set()
-        for target, step in reverts.items():
-            if not self._is_new(target):
-                return False
-            reverts_enough |= self._changes.trace(target).is_enough(step.parts)
-            undone_lines |= undone(change.edits, target.edits).shared
-        if not reverts_enough:
+        if not all(map(self._is_new, reverts)):
             return False
+        if not any(self._changes.trace(target).is_enough(reverts[target]) for target in reverts):
+            return False
+        undone_lines = union(undone(change.edits, target.edits).shared for target in reverts)
         # One that also makes another change is listed.
         return 2 * len(undone_lines) >= len(change.lines) or bool(quoted_subject(change.title))
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from prcrawl.branch_names import ALL, ANY, BranchNames, is_release_branch
+from prcrawl.branch_names import ALL, ANY, is_release_branch
 from prcrawl.changes.catalogue import Change
 from prcrawl.changes.cells import best_cell, outcomes, unplaced_cell
 from prcrawl.changes.history import subject_key
 from prcrawl.changes.holding import Changes, Trace
 from prcrawl.changes.matrix import Cell, Row, Status
-from prcrawl.changes.requests import BackportRequest, Standing
+from prcrawl.changes.requests import Standing
 from prcrawl.changes.rows import empty_row, whole_revert
 from prcrawl.git.patches import Overlap, has_conflict_markers
 from prcrawl.relations.text import bare_title, is_routine
@@ -47,10 +47,8 @@ class PullCheck:
         if is_routine(self.change.title):
             return []
         alike = graph.with_keys([subject_key(self.change.title)])
-        for commit in reversed(alike):
+        for commit in filter(graph.is_on_trunk, reversed(alike)):
             if graph.is_on(commit, self.base):
-                continue
-            if not graph.is_on_trunk(commit):
                 continue
             namesake = changes.owner(commit)
             if patch is None or Overlap(namesake.edits, patch).size:
@@ -59,41 +57,25 @@ class PullCheck:
 
     def doubts(self, *, has_requests: bool = False) -> list[Doubt]:
         """Return the doubts that could change the answer."""
-        changes, trust = self.changes, self.changes.trust
-        branches = {self.base, changes.graph.trunk}
+        trust, trunk = self.changes.trust, self.changes.graph.trunk
         if self.originals:
-            pages = [self.change, *self.originals]
-            for trace in map(changes.trace, self.originals):
-                pages += self._possible_reverts(trace)
+            pages, branches = [self.change, *self.originals], {self.base, trunk}
+            for trace in map(self.changes.trace, self.originals):
+                pages += _possible_reverts(trace)
                 branches.update(trace.homes)
-            return [*trust.about_pages(pages), *trust.about_clone(branches)]
+            return trust.about_pages(pages) + trust.about_clone(branches)
         doubts = trust.about_requests(self.change)
         # The clone says which branches exist.
-        if has_requests and changes.graph.trunk:
+        if has_requests and trunk:
             doubts += trust.about_clone(())
         return doubts
 
-    def _possible_reverts(self, trace: Trace) -> Iterator[Change]:
-        """Yield its known reverts, and what mentions it and landed after it on its own branch."""
-        changes, original = self.changes, trace.change
-        for step in trace.all:
-            if step.removes:
-                yield step.carrier
-        if original.head is None:
-            return
-        for edge in changes.edges.where("target = ?", original.id):
-            source = changes.change_of(edge.source)
-            if source.place < original.place:
-                continue
-            if set(trace.homes).intersection(trace.graph.branches_of(source.head)):
-                yield source
-
-    def rows(self, requests: list[BackportRequest], known: BranchNames) -> list[Row]:
+    def rows(self, standing: Standing) -> list[Row]:
         """Return a row for each original, or else one for the pull request itself."""
         if self.originals:
             return list(map(self._row_of_original, self.originals))
         row = empty_row(self.changes.trace(self.change))
-        row.cells = dict(self._bad_requests(requests, known))
+        row.cells = dict(self._bad_requests(standing))
         if self.change.pull is None:
             row.cells[ANY] = _fault("unknown", "the store has no such pull request")
         elif self.base != self.changes.trunk and bare_title(self.change.title).is_marked:
@@ -107,25 +89,12 @@ class PullCheck:
     def _row_of_original(self, original: Change) -> Row:
         trace = self.changes.trace(original)
         row = empty_row(trace)
-        cell = self._fault_of_original(trace, row.state) or self._cell(trace)
+        cell = _fault_of_original(trace, row.state) or self._cell(trace)
         cell.asked, cell.backports = True, [self.change.id]
         row.cells = {self.base: cell}
         if cell.explanation is None:
             row.note = cell.why
         return row
-
-    def _fault_of_original(self, trace: Trace, state: str | None) -> Cell | None:
-        changes, original = self.changes, trace.change
-        if not original.is_local:
-            return _fault("unknown", "the original is in another repository")
-        if state in _NOT_LANDED:
-            return _fault("failed", _NOT_LANDED[state])
-        if not (original.head and any(changes.graph.reach(original.head))):
-            return _fault("unknown", "the clone does not show that the original has landed")
-        home, revert = whole_revert(trace)
-        if revert:
-            return _fault("failed", f"{changes.name(revert.id)} reverted the original on {home}")
-        return None
 
     def _cell(self, trace: Trace) -> Cell:
         """Ask what the base would hold, and leave out what other pull requests have done there."""
@@ -152,10 +121,8 @@ class PullCheck:
             cell.why = f"judged as if merged now, {cell.why}"
         return cell
 
-    def _bad_requests(
-        self, requests: list[BackportRequest], known: BranchNames
-    ) -> Iterator[tuple[str, Cell]]:
-        refs, standing = self.changes.graph.refs, Standing(requests, known)
+    def _bad_requests(self, standing: Standing) -> Iterator[tuple[str, Cell]]:
+        refs, known = self.changes.graph.refs, standing.known
         for column, request in standing.requested.items():
             # Pages still name a release branch that was deleted.
             is_deleted = refs.trunk and is_release_branch(column) and column not in refs.branches
@@ -168,6 +135,34 @@ class PullCheck:
             yield column, Cell(status="failed", asked=True, why=why, evidence=request.url)
         if standing.unplaced:
             yield ANY, unplaced_cell(standing)
+
+
+def _possible_reverts(trace: Trace) -> Iterator[Change]:
+    """Yield its known reverts, and what mentions it and landed after it on its own branch."""
+    changes, original = trace.changes, trace.change
+    for step in trace.all:
+        if step.removes:
+            yield step.carrier
+    if original.head is None:
+        return
+    for edge in changes.edges.where("target = ?", original.id):
+        source = changes.change_of(edge.source)
+        if source.place < original.place:
+            continue
+        if set(trace.homes).intersection(trace.graph.branches_of(source.head)):
+            yield source
+
+
+def _fault_of_original(trace: Trace, state: str | None) -> Cell | None:
+    if not trace.change.is_local:
+        return _fault("unknown", "the original is in another repository")
+    if state in _NOT_LANDED:
+        return _fault("failed", _NOT_LANDED[state])
+    if not (trace.own.tags or trace.graph.branches_of(trace.own.head)):
+        return _fault("unknown", "the clone does not show that the original has landed")
+    if revert := whole_revert(trace):
+        return _fault("failed", revert.words)
+    return None
 
 
 def _fault(status: Status, why: str) -> Cell:

@@ -32,6 +32,11 @@ class Release:
     def is_final(self) -> bool:
         return not self.version.is_prerelease
 
+    @property
+    def order(self) -> tuple[int, Version]:
+        """Ancestors come first, and on one commit the lower version does."""
+        return self.commit.place, self.version
+
 
 class Releases:
     """The releases of a stored graph. With `globs`, they are just the tags that match one."""
@@ -41,8 +46,7 @@ class Releases:
         found = list(self._read(globs))
         if not globs:
             found = _without_moving_tags(found)
-        # Ancestors come first, and on one commit the lower version does.
-        self.all = sorted(found, key=lambda release: (release.commit.place, release.version))
+        self.all = sorted(found, key=lambda release: release.order)
         self.by_name = {release.name: release for release in self.all}
         # A bit for each release of a family, and for each final one.
         self.families: dict[str, int] = defaultdict(int)
@@ -53,10 +57,8 @@ class Releases:
         self._higher_beside = cache(self._find_higher_beside)
 
     def among(self, tags: int) -> Iterator[Release]:
-        """Yield the releases in a set of tags, ancestors first."""
-        for name in self._graph.tag_names(tags):
-            if name in self.by_name:
-                yield self.by_name[name]
+        """Return the releases in a set of tags, ancestors first."""
+        return filter(None, map(self.by_name.get, self._graph.tag_names(tags)))
 
     def covering(self, paths: Iterable[str]) -> int:
         """Return the releases of the family that covers most of these files or folders, or all."""
@@ -77,11 +79,8 @@ class Releases:
         tags = self.families[release.family]
         if release.is_final:
             tags &= self.finals
-        earlier = []
-        for other in self.all[: self.all.index(release)]:
-            is_its_twin = (other.version, other.commit) == (release.version, release.commit)
-            if other.bit & tags and not is_its_twin:
-                earlier.append(other)
+        # A twin on the same commit, with the same version, is not before it.
+        earlier = [other for other in self.all if other.bit & tags and other.order < release.order]
         return self._last(earlier, release.commit, release.version)
 
     def last_reached(self, commit: GraphCommit, paths: Iterable[str] = ()) -> Release | None:

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from prcrawl.branch_names import ANY, BranchNames
@@ -81,32 +80,28 @@ def _tag_of(event: Event) -> Statement | None:
 class RequestReader:
     """Reads requests by the usual conventions, and by the labels and milestones that are mapped.
 
-    The mappings give a branch, or ANY, for each name. `branches` are those that exist.
+    `branches` are those that exist, and `mapped` gives a branch, or ANY, for a label or milestone.
     """
 
     def __init__(
         self,
         store: Store,
-        label_branches: Mapping[str, str],
-        *,
-        milestone_branches: Mapping[str, str] = MappingProxyType({}),
-        ignored_labels: Collection[str] = (),
-        branches: Iterable[str] = (),
+        branches: BranchNames,
+        mapped: Mapping[Statement, str],
+        ignored_labels: Iterable[str],
     ) -> None:
-        self.store = store
-        self.branches = BranchNames(branches)
+        self.store, self.branches = store, branches
         self._meaning = cache(self._find_meaning)
-        self._removals = ['"unlabeled"']
-        if milestone_branches:
-            self._removals.append('"demilestoned"')
+        self._removals = {'"unlabeled"'}
         # The meanings that options give, which override the conventions.
         self._chosen: dict[tuple[str, str], BackportLabel | None] = {}
         for label in ignored_labels:
             self._chosen["label", label.casefold()] = None
-        for place, mapping in (("label", label_branches), ("milestone", milestone_branches)):
-            for name, branch in mapping.items():
-                named = () if branch == ANY else (branch,)
-                self._chosen[place, name.casefold()] = BackportLabel("requested", named)
+        for (place, name), branch in mapped.items():
+            named = () if branch == ANY else (branch,)
+            self._chosen[place, name.casefold()] = BackportLabel("requested", named)
+            if place == "milestone":
+                self._removals.add('"demilestoned"')
 
     def read(self, pull: Pull) -> list[BackportRequest]:
         """Return the requests in order. Current labels come last, as nothing has withdrawn them."""

@@ -1,8 +1,9 @@
 """Fills in a change's row of the matrix, and applies what became of the original itself."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from datetime import timedelta
+from typing import NamedTuple
 
 from prcrawl.branch_names import ALL, ANY, BranchNames, is_release_branch
 from prcrawl.changes.catalogue import Change
@@ -22,6 +23,14 @@ _UNMERGED_NOTES = {
 }
 # A request for all branches leaves out those that took no pull request in this time before it.
 _RETIRED_AFTER = timedelta(days=365)
+
+
+class Revert(NamedTuple):
+    """A revert of all of an original, which is in effect on the original's own branch."""
+
+    step: Step
+    home: str
+    words: str
 
 
 def known_branches(changes: Changes) -> BranchNames:
@@ -57,18 +66,16 @@ class Rows:
         def is_release(name: str) -> bool:
             return name in named or is_release_branch(name)
 
-        home, revert = whole_revert(trace, is_release)
         # The branches that it was made for need no backport.
-        homes = (_homes(trace) | {home}) - {ANY}
-        requests = [
-            request
-            for request in self._for_each_branch(trace, self._not_copied(change, requests))
-            if branches.column(request.branch) not in homes
-        ]
-        standing = Standing(requests, branches, {step.id.lower() for step in trace.backports})
+        homes = _homes(trace)
         targets = {name for step in trace.backports for name in trace.made_for(step)}
-        if revert:
+        if revert := whole_revert(trace, is_release):
+            homes.add(revert.home)
             targets.update(_inheritors(trace))
+        homes.discard(ANY)
+        own = self._own_requests(trace, requests)
+        due = (request for request in own if branches.column(request.branch) not in homes)
+        standing = Standing(due, branches, {step.id.lower() for step in trace.backports})
         doubt = None
         if change.pull and change.is_local:
             doubt = self._doubts.hiding_copies(change.number)
@@ -77,7 +84,7 @@ class Rows:
             row.note = _UNMERGED_NOTES[row.state]
             _cancel(row, list(row.cells))
         elif revert:
-            self._apply_revert(trace, row, revert, home, is_release)
+            _apply_revert(trace, row, revert, is_release)
         for column, cell in row.cells.items():
             if cell.is_unmet and not cell.owed_since:
                 # A backport falls due when the original has both landed and been requested.
@@ -102,29 +109,20 @@ class Rows:
             return known
         return BranchNames([*known.names, *names])
 
-    def _originals(self, change: Change) -> list[Change]:
-        edges = self._changes.edges.where("source = ? AND relation = 'backport_of'", change.id)
-        return [self._changes.change(edge.target) for edge in edges]
+    def _own_requests(
+        self, trace: Trace, requests: list[BackportRequest]
+    ) -> Iterator[BackportRequest]:
+        """Leave out the labels, milestone and description that a backport only repeats.
 
-    def _not_copied(self, change: Change, requests: list[BackportRequest]) -> list[BackportRequest]:
-        """Leave out the labels, milestone and description that a backport only repeats."""
-        originals = self._originals(change) if requests else []
-        if not originals:
-            return requests
+        A request for all branches becomes one for each, or for any if none is known.
+        """
+        originals = _originals(trace) if requests else []
         pulls = filter(None, (original.pull for original in originals))
         copied = {request.stated_by for pull in pulls for request in self._reader.read(pull)}
-        own = []
         for request in requests:
             is_repeated = request.stated_by in copied or request.branch in (None, ALL)
-            if request.stated_by.place == "comment" or not is_repeated:
-                own.append(request)
-        return own
-
-    def _for_each_branch(
-        self, trace: Trace, requests: Iterable[BackportRequest]
-    ) -> Iterator[BackportRequest]:
-        """Turn a request for all branches into one for each, or for any if none is known."""
-        for request in requests:
+            if originals and is_repeated and request.stated_by.place != "comment":
+                continue
             if request.branch != ALL:
                 yield request
                 continue
@@ -146,42 +144,6 @@ class Rows:
             if shifted(branch.last_at, _RETIRED_AFTER) >= landed_at:
                 yield branch.name
 
-    def _apply_revert(
-        self, trace: Trace, row: Row, revert: Step, home: str, is_release: Callable[[str], bool]
-    ) -> None:
-        """Cancel the requests that were not met, and make each branch with a copy owe a revert."""
-        reverted = f"{self._changes.name(revert.id)} reverted the original on {home}"
-        # If the reverted change is itself a backport, the copies made from it are owed no revert.
-        is_backport = self._originals(trace.change)
-        cancelled = []
-        for column, cell in row.cells.items():
-            holding = trace.holding(column)
-            if is_backport or not (cell.asked or is_release(column)):
-                cancelled.append(column)
-            elif holding.is_present:
-                self._owe(cell, column, revert, reverted)
-            elif holding.extent == "unknown" and not cell.unplaced:
-                cell.asked = True
-                cell.why += f"; if the branch has the change, it is owed the revert, as {reverted}"
-            else:
-                cancelled.append(column)
-        if revert.is_unproven_revert:
-            return
-        row.state = "reverted"
-        if cancelled:
-            what = "backport" if len(cancelled) == len(row.cells) else "further backport"
-            row.note = f"needs no {what}: {reverted}"
-        _cancel(row, cancelled)
-
-    def _owe(self, cell: Cell, branch: str, revert: Step, reverted: str) -> None:
-        changes, lack = self._changes, "no backport of the revert was found"
-        if attempt := best_cell(changes, outcomes(changes.trace(revert.carrier), branch)):
-            lack = f"the revert's backport {attempt.why}"
-        cell.status, cell.asked, cell.owed_since = "owed", True, revert.time
-        cell.evidence = evidence_url(revert)
-        holder = changes.names(cell.backports[:1])
-        cell.why = f"{reverted}, and {holder} is still on the branch; {lack}"
-
 
 def empty_row(trace: Trace) -> Row:
     change = trace.change
@@ -196,8 +158,7 @@ def empty_row(trace: Trace) -> Row:
 
 def whole_revert(
     trace: Trace, is_release: Callable[[str], bool] = is_release_branch
-) -> tuple[str, Step | None]:
-    """Return an original's own branch, and a revert of all of it that is in effect there."""
+) -> Revert | None:
     homes = _homes(trace)
     # A change to a feature branch, or to the trunk under an old name, is reverted on the trunk.
     if not any(map(is_release, homes)):
@@ -206,8 +167,9 @@ def whole_revert(
         holding = trace.holding(home)
         for revert in reversed(holding.reverted_by):
             if holding.is_reverted or revert.is_unproven_revert:
-                return home, revert
-    return ANY, None
+                name = trace.changes.name(revert.id)
+                return Revert(revert, home, f"{name} reverted the original on {home}")
+    return None
 
 
 def _homes(trace: Trace) -> set[str]:
@@ -220,6 +182,49 @@ def _inheritors(trace: Trace) -> Iterator[str]:
     for name in trace.branches:
         if not all(step.is_own for step in trace.holding(name).carried_by):
             yield name
+
+
+def _originals(trace: Trace) -> list[Change]:
+    """Return what the `relations` table says that a change is a backport of."""
+    edges = trace.changes.edges.where("source = ? AND relation = 'backport_of'", trace.change.id)
+    return [trace.changes.change(edge.target) for edge in edges]
+
+
+def _apply_revert(
+    trace: Trace, row: Row, revert: Revert, is_release: Callable[[str], bool]
+) -> None:
+    """Cancel the requests that were not met, and make each branch with a copy owe a revert."""
+    # If the reverted change is itself a backport, the copies made from it are owed no revert.
+    is_backport = _originals(trace)
+    cancelled = []
+    for column, cell in row.cells.items():
+        holding = trace.holding(column)
+        if is_backport or not (cell.asked or is_release(column)):
+            cancelled.append(column)
+        elif holding.is_present:
+            _owe(trace.changes, cell, column, revert)
+        elif holding.extent == "unknown" and not cell.unplaced:
+            cell.asked = True
+            cell.why += f"; if the branch has the change, it is owed the revert, as {revert.words}"
+        else:
+            cancelled.append(column)
+    if revert.step.is_unproven_revert:
+        return
+    row.state = "reverted"
+    if cancelled:
+        what = "backport" if len(cancelled) == len(row.cells) else "further backport"
+        row.note = f"needs no {what}: {revert.words}"
+    _cancel(row, cancelled)
+
+
+def _owe(changes: Changes, cell: Cell, branch: str, revert: Revert) -> None:
+    step, lack = revert.step, "no backport of the revert was found"
+    if attempt := best_cell(changes, outcomes(changes.trace(step.carrier), branch)):
+        lack = f"the revert's backport {attempt.why}"
+    cell.status, cell.asked, cell.owed_since = "owed", True, step.time
+    cell.evidence = evidence_url(step)
+    holder = changes.names(cell.backports[:1])
+    cell.why = f"{revert.words}, and {holder} is still on the branch; {lack}"
 
 
 def _cancel(row: Row, columns: list[str]) -> None:

@@ -133,8 +133,7 @@ def _of_change(changes: Changes, id_: str) -> Shipped:
     result = Shipped(id=asked.id, title=asked.title, branches=[found[name] for name in names])
     if doubts := _doubts(changes, change, result):
         result.doubts = remedies.describe(doubts)
-        narrowest = change.sha or change.number
-        result.command = changes.trust.crawl_command(doubts, change=narrowest)
+        result.command = changes.trust.crawl_command(doubts, change=change.sha or change.number)
     result.sentence = _sentence(trace, result)
     return result
 
@@ -189,25 +188,18 @@ def _doubts(changes: Changes, change: Change, result: Shipped) -> list[Doubt]:
         is_mention = any(evidence.rule != WRITTEN_LINK for evidence in edge.evidence)
         if is_mention and not held.issuperset(graph.branches_of(source.head)):
             related.append(source)
-    doubts = [*trust.about_clone(graph.refs.branches), *trust.about_pages(dict.fromkeys(related))]
-    if doubts:
+    doubts = trust.about_clone(graph.refs.branches) + trust.about_pages(dict.fromkeys(related))
+    if doubts or change.commits or any(here.commits for here in result.branches):
         return doubts
-    if why := _why_unplaced(changes, change, result):
-        return [Doubt(scope="refs", cause=Cause.CLONE, why=why)]
-    return []
-
-
-def _why_unplaced(changes: Changes, change: Change, result: Shipped) -> str | None:
-    if change.commits:
-        return None
-    if any(here.commits for here in result.branches):
-        return None
+    # No branch has a commit of it, which may be for want of a crawl.
     if change.pull is None:
         what = "one commit on a long-lived branch or in a tag" if change.sha else "pull request"
-        return f"the store has no {what} called {change.name}"
-    if change.state == "merged" and change.base in changes.graph.branch_bits:
-        return f"the clone does not show how it was merged into {change.base}"
-    return None
+        why = f"the store has no {what} called {change.name}"
+    elif change.state == "merged" and change.base in graph.branch_bits:
+        why = f"the clone does not show how it was merged into {change.base}"
+    else:
+        return []
+    return [Doubt(scope="refs", cause=Cause.CLONE, why=why)]
 
 
 def _on_branches(trace: Trace) -> dict[str, OnBranch]:

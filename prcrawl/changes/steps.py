@@ -145,7 +145,10 @@ class Steps:
 
     def __init__(self, catalogue: Catalogue, change: Change) -> None:
         self._catalogue, self.graph, self.change = catalogue, catalogue.graph, change
-        self.needed: Parts = change.lines or self._parts_by_pages()
+        self.needed: Parts = change.lines
+        if not self.needed:
+            pairs = catalogue.claims.about(change.id)
+            self.needed = union(pair.all_parts for pair in pairs) or frozenset({"all"})
         self.own = Step(carrier=change, parts=self.needed | SOME, commits=change.commits)
         self._place(self.own)
         # By its carrier, and whether it removes the change.
@@ -164,10 +167,6 @@ class Steps:
         if self.change.lines:
             return len(parts & self.needed) >= ENOUGH * len(self.needed)
         return parts >= self.needed
-
-    def _parts_by_pages(self) -> Parts:
-        pairs = self._catalogue.claims.about(self.change.id)
-        return union(pair.all_parts for pair in pairs) or frozenset({"all"})
 
     def _follow(self, parent: Step) -> Iterator[Step]:
         """Record the copies and reverts of a step, and yield those that may have more."""
@@ -244,7 +243,7 @@ class Steps:
             time=parent.time,
             confidence=max(parent.confidence, best.confidence),
         )
-        self._place(step, step.pair)
+        self._place(step)
         if not step.removes:
             step.is_reland = (
                 parent.removes
@@ -311,7 +310,8 @@ class Steps:
             step.parts |= self._adapted_lines(step, patch, named) & parent.parts
             if not step.removes and self._is_only_trimmed(step.parts):
                 step.parts |= parent.parts
-        elif self._is_chance(step):
+        # With no claim, common lines must be most of the change, or most of the step.
+        elif len(step.parts) < ENOUGH * min(len(self.needed), size_of(self._content(step))):
             step.parts -= self.change.lines
         step.is_adapted = len(step.parts) > equal.size
 
@@ -341,10 +341,6 @@ class Steps:
                 return False
         return True
 
-    def _is_chance(self, step: Step) -> bool:
-        """With no claim, common lines must be most of the change, or most of the step."""
-        return len(step.parts) < ENOUGH * min(len(self.needed), size_of(self._content(step)))
-
     def _other_originals(self, step: Step) -> list[Change]:
         """Return the further changes that a step's carrier copies or reverts, if it is a batch."""
         family = {carrier for carrier, _ in self.found}
@@ -355,9 +351,9 @@ class Steps:
         """Whether it is this change again, as its original or another copy of that is."""
         return 2 * Overlap(self.change.edits, other.edits).size > len(self.needed)
 
-    def _place(self, step: Step, pair: Pair | None = None) -> None:
+    def _place(self, step: Step) -> None:
         """Say where a step is: by the stored graph where that can tell, and else by the pages."""
-        self._place_by_pages(step, pair)
+        self._place_by_pages(step)
         step.head = step.last_carrier.head
         if step.head:
             step.state, step.tags = "merged", self.graph.reach(step.head).tags
@@ -370,10 +366,12 @@ class Steps:
             step.state = "merged"
         step.branches = self.graph.branches_of(step.head) + step.by_pages
 
-    def _place_by_pages(self, step: Step, pair: Pair | None) -> None:
+    def _place_by_pages(self, step: Step) -> None:
         pull, lookup = step.last_carrier.pull, self._catalogue.lookup
         record = pull or lookup.record(step.last_carrier.id)
         step.time = landed_at(record) or step.time
+        # What pages say of a copy does not hold for the merge that took it along.
+        pair = None if step.via else step.pair
         stated = pair.edge.branch if pair else None
         if pull:
             step.state, step.by_pages = state_of(pull, lookup), [pull.base_ref or stated or ANY]
@@ -384,7 +382,7 @@ class Steps:
 
     def _unseen_branches(self, step: Step, head: GraphCommit) -> list[str]:
         """Return the branches that pages put a step on, and of which the graph knows nothing."""
-        was_staged = self._catalogue.claims.merges_of(step.last_carrier.base)
+        was_staged = self._catalogue.merges_of(step.last_carrier.base)
         # A branch that is gone, and was not merged into another, has the commit under a new name.
         if self.graph.reach(head).branches and not was_staged:
             return []
@@ -451,7 +449,7 @@ class Steps:
             branches.append(step.last_carrier.base)
         by_base: dict[str, str] = {}
         for branch in branches:
-            for id_, base, merged_at in self._catalogue.claims.merges_of(branch):
+            for id_, base, merged_at in self._catalogue.merges_of(branch):
                 if merged_at is None or merged_at >= step.time:
                     by_base.setdefault(base, id_)
         return map(self._catalogue.change, by_base.values())

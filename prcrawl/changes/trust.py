@@ -114,10 +114,7 @@ class Trust:
         catalogue = self._catalogue
         doubts = self.about_pages(changes)
         # A commit that no page or message credits may still have come with a pull request.
-        uncredited = []
-        for change in changes:
-            if change.commit and not catalogue.is_attributed(change.commit):
-                uncredited.append(change)
+        uncredited = list(filter(catalogue.is_uncredited, changes))
         if not uncredited:
             return doubts
         if not self.doubts.may_lack_pulls:
@@ -200,8 +197,9 @@ class Coverage:
 
     def advice(self, doubts: list[Doubt]) -> list[str]:
         """Say how to remove these doubts, and name the pages that are not counted."""
-        advice = [*self.hints]
-        advice += remedy_lines(self.store, doubts, needs_git=bool(self.narrowing), **self.narrowing)
+        advice = self.hints + remedy_lines(
+            self.store, doubts, needs_git=bool(self.narrowing), **self.narrowing
+        )
         if waivable := next(filter(_is_waivable, doubts), None):
             line = f"#{waivable.spans[0][0]} any branch REASON"
             advice.append(f"To release without it, give --waivers a line such as `{line}`.")

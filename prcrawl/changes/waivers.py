@@ -3,12 +3,11 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 from prcrawl.arguments.values import read_text
 from prcrawl.branch_names import ANY, BranchNames
@@ -19,8 +18,6 @@ from prcrawl.changes.trust import Coverage
 from prcrawl.errors import BadArgumentError
 from prcrawl.urls import Ref, parse_id, ref_of, same_repo
 from prcrawl.words import short_id
-
-Found = TypeVar("Found")
 
 _COMMENT = re.compile(r"[\s\",;]*(?:#(?![0-9])|//|sep=|$)")
 # What ends the first cell of a spreadsheet's row.
@@ -52,12 +49,12 @@ class Waiver:
     # How a warning names it.
     name: str
 
-    def find_in(self, by_id: Mapping[str, Found]) -> Found | None:
-        """Return what it names, from a mapping by ids in lower case. A SHA may be shortened."""
+    def id_among(self, ids: Iterable[str]) -> str:
+        """Return its id, with a shortened SHA completed from `ids`. All are in lower case."""
         wanted = self.ref.id.lower()
         if self.ref.sha:
-            wanted = next((id_ for id_ in by_id if id_.startswith(wanted)), wanted)
-        return by_id.get(wanted)
+            return next((id_ for id_ in ids if id_.startswith(wanted)), wanted)
+        return wanted
 
     def unused(self, why: str) -> str:
         return f"{self.name} no longer applies: {why}."
@@ -195,7 +192,7 @@ def apply_waivers(
     rows = {row.id.lower(): row for row in matrix.rows}
     for waiver in waivers:
         cells, note = {}, None
-        if row := waiver.find_in(rows):
+        if row := rows.get(waiver.id_among(rows)):
             cells, note = row.cells, row.note
         column = _waived_column(waiver, cells, known)
         cell = cells.get(column, _NOT_ASKED)
@@ -254,7 +251,7 @@ def waive_candidates(
             unused.append(waiver.misspelt(known))
         elif column != branch:
             continue
-        elif id_ := waiver.find_in(ids):
+        elif id_ := ids.get(waiver.id_among(ids)):
             waived.setdefault(id_, waiver.reason)
         # The gate, which may share the file, needs the waiver of a revert that is owed.
         elif not changes.trace(changes.change(waiver.ref.id)).holding(refs.trunk).reverted_by:

@@ -4,7 +4,7 @@ import pytest
 
 from prcrawl.branch_names import BranchNames, is_release_branch
 from prcrawl.changes.gate import Gate
-from prcrawl.changes.requests import RequestReader
+from prcrawl.changes.requests import RequestReader, Statement
 from prcrawl.changes.settling import open_changes
 from prcrawl.errors import BadArgumentError
 from prcrawl.items import Event, Page, Pull
@@ -35,8 +35,8 @@ def removed(label, actor):
     ]
 
 
-def read(store, pull, labels=(), **options):
-    requests = RequestReader(store, dict(labels), **options).read(pull)
+def read(store, pull, mapped=(), ignored_labels=(), branches=()):
+    requests = RequestReader(store, BranchNames(branches), dict(mapped), ignored_labels).read(pull)
     return [(each.kind, each.branch, each.at) for each in requests]
 
 
@@ -71,7 +71,9 @@ def test_an_unplaced_label_can_be_mapped_or_ignored(store):
     pull = stored(store, labels=["Backport-Iron"])
     assert read(store, pull) == [("unplaced", None, None)]
     assert read(store, pull, branches=["iron"]) == [("requested", "Iron", None)]
-    assert read(store, pull, {"backport-iron": "2.x"}) == [("requested", "2.x", None)]
+    assert read(store, pull, {Statement("label", "backport-iron"): "2.x"}) == [
+        ("requested", "2.x", None)
+    ]
     assert read(store, pull, ignored_labels=["backport-iron"]) == []
 
 
@@ -83,7 +85,9 @@ def test_a_bare_label_marks_a_backport_only_off_the_default_branch(store, base, 
 def test_a_milestone_requests_once_it_is_mapped(store):
     pull = stored(store, [Event(kind="milestoned", milestone="V1.2", at=MONDAY)], milestone="V1.2")
     assert read(store, pull) == []
-    assert read(store, pull, milestone_branches={"v1.2": "1.x"}) == [("requested", "1.x", MONDAY)]
+    assert read(store, pull, {Statement("milestone", "v1.2"): "1.x"}) == [
+        ("requested", "1.x", MONDAY)
+    ]
 
 
 def test_only_a_name_that_was_never_used_is_refused(store):
