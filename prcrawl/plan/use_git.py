@@ -29,10 +29,8 @@ def read_site_refs(run: Run, *, is_enabled: bool) -> Steps[None]:
         raise PrcrawlError(f"robots.txt forbids cloning {run.repo}; give a clone with -a git=PATH")
     refs = run.site_refs = request.result
     run.refs_error = request.error
-    if refs and stored:
-        on_site = refs.branches
-        stored.moved = [name for name, sha in stored.branches.items() if on_site.get(name) != sha]
-        save_refs(run.store, stored)
+    if stored:
+        _compare_with_site(run, stored)
     if not is_for_search:
         return
     if refs and len({*refs.pull_heads, *run.freshness.listed}) >= max(run.total, 1):
@@ -42,6 +40,16 @@ def read_site_refs(run: Run, *, is_enabled: bool) -> Steps[None]:
     elif run.repository.total != 0:
         why = "it has fewer pull requests than the site counts" if refs else request.failure.detail
         logger.info("The list of refs cannot be used (%s), so every number is tried.", why)
+
+
+def _compare_with_site(run: Run, stored: Refs) -> None:
+    """Note which branches of the stored graph have moved on the site, or that this is not known."""
+    if run.site_refs:
+        on_site = run.site_refs.branches
+        stored.moved = [name for name, sha in stored.branches.items() if on_site.get(name) != sha]
+    # A clone that this run has opened was current when the run began.
+    stored.may_have_moved = not (run.site_refs or run.git)
+    save_refs(run.store, stored)
 
 
 def open_clone(run: Run) -> Steps[None]:

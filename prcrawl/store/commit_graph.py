@@ -38,6 +38,8 @@ class Refs(msgspec.Struct, kw_only=True):
     why_not_compared: str | None = None
     # The branches whose tips on the site were others when a later run saw them.
     moved: list[str] = []
+    # Set if the last run could not read the site's tips.
+    may_have_moved: bool = False
     # The text of `.github/release.yml` on the trunk.
     release_config: str = ""
 

@@ -424,6 +424,9 @@ def _of_clone(store: Store) -> Iterator[Doubt]:
         yield Doubt(
             scope="refs", cause=Cause.CLONE, why=why, remedy=remedy, run=refs.run, failure=failure
         )
+    elif refs.may_have_moved:
+        why = "the site's refs could not be read, so its branches may have moved"
+        yield Doubt(scope="branches", cause=Cause.STALE, why=why, branches=tuple(refs.branches))
     elif refs.moved:
         yield Doubt(
             scope="branches",

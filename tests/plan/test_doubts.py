@@ -168,6 +168,24 @@ def test_a_clone_that_cannot_be_compared_with_the_site_is_a_doubt(user):
     user.run("backports", "o/r", "--check")
 
 
+def test_a_crawl_without_git_that_cannot_read_the_refs_leaves_the_branches_in_doubt(user):
+    git = GitRepo(user.folder / "site", "o/r")
+    cut = git.land(git.pull("Begin"), "squash")
+    git.branch("1.x")
+    git.cherry_pick(git.land(git.pull(labels=["backport 1.x"]), "squash"), "1.x", x=True)
+    with StandIn(git.repo) as github:
+        user.crawl(github, "o/r", git="clone")
+        git.repo.refs_enabled = False
+        user.crawl(github, "o/r")
+        assert "may have moved" in user.run("backports", "o/r", "--check", status=1).stderr
+        git.repo.refs_enabled = True
+        user.crawl(github, "o/r")
+        user.run("backports", "o/r", "--check")
+        git.branch("1.x", cut)
+        user.crawl(github, "o/r")
+    assert "has moved 1.x" in user.run("backports", "o/r", "--check", status=1).stderr
+
+
 class Project:
     """A repository whose labels, comments, merges and branches change at random."""
 
