@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -33,12 +34,23 @@ def listed(words: Iterable[str]) -> str:
     return f"{', '.join(parts[:-1])} and {parts[-1]}"
 
 
+def first_few(names: list[str], most: int = 5) -> str:
+    """Join names as `listed` does, and only count the last of a long list."""
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return listed(names)
+
+
+def guess_or_stop(word: str, known: Iterable[str]) -> str:
+    """End a sentence about an unknown word, with the closest known one if there is any."""
+    if close := get_close_matches(word, known, n=1, cutoff=0.5):
+        return f"; did you mean {close[0]}?"
+    return "."
+
+
 def short_ids(ids: Iterable[str], repo: str, most: int = 5) -> str:
     """Name a few items in a sentence."""
-    names = [short_id(id_, repo) for id_ in dict.fromkeys(ids)]
-    if len(names) > most:
-        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
-    return listed(names)
+    return first_few([short_id(id_, repo) for id_ in dict.fromkeys(ids)], most)
 
 
 def short_id(item: str, repo: str) -> str:

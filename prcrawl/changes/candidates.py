@@ -1,6 +1,5 @@
 """Finds the pull requests that one branch has and another lacks."""
 
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal
 
@@ -15,7 +14,7 @@ from prcrawl.changes.waivers import read_waivers, waive_candidates
 from prcrawl.errors import BadArgumentError
 from prcrawl.git.patches import lines_of
 from prcrawl.items import Pull
-from prcrawl.words import counted, listed
+from prcrawl.words import counted, guess_or_stop, listed
 
 Status = Literal["missing", "open", "partial", "reverted", "unknown"]
 
@@ -72,20 +71,21 @@ def find_candidates(
     """
     trust, graph, trunk = changes.trust, changes.graph, changes.graph.trunk
     filters = filters or Filters()
+    named = ",".join(filter(None, [name, source]))
     name, source = name or trunk, source or trunk
-    trust.refuse(trust.about_clone([source, name]), **_narrowing(trunk, name, source))
+    trust.refuse(trust.about_clone([source, name]), branch=named)
     branch, source = _branch(changes, "--branch", name), _branch(changes, "--from", source)
-    if branch == source == trunk:
-        raise BadArgumentError(f"--branch {name!r} is the trunk; name a release branch, or --from")
     if branch == source:
-        raise BadArgumentError(f"--branch and --from both name {branch}")
+        raise BadArgumentError(
+            f"--branch and --from both mean {branch}; each is the trunk unless it names another"
+        )
     ahead, tip = graph.tip(source), graph.tip(branch)
     # A merge of the source may have left out what it seems to bring, so all since the cut count.
     groups = changes.grouped(graph.between(graph.cut(ahead, tip), [ahead]))
     # Any of the branch's own pull requests may be a backport that only its page shows.
     unshared = changes.grouped(graph.between([tip], [ahead]) + graph.between([ahead], [tip]))
     doubts = trust.about_clone([branch, source]) + trust.about_range(unshared, ahead, tip)
-    trust.refuse(doubts, **_narrowing(trunk, branch, source))
+    trust.refuse(doubts, branch=",".join(sorted({branch, source} - {trunk})))
     filters.check_paths(graph)
     found = Candidates(
         repo=changes.repo, trunk=trunk, branch=branch, source=source, as_of=graph.refs.read_at
@@ -147,22 +147,16 @@ def _summarise(found: Candidates) -> None:
         found.warnings.append(f"It also lacks commits that have no pull request: {shas}.")
 
 
-def _narrowing(trunk: str, *branches: str) -> dict[str, str]:
-    """Return the argument of a crawl that compares these branches, if less than all will do."""
-    others = set(branches) - {trunk}
-    return {"branch": others.pop()} if len(others) == 1 else {}
-
-
 def _branch(changes: Changes, option: str, name: str) -> str:
     names = changes.graph.refs.branches
     found = BranchNames(names).candidates(name.strip())
     if len(found) == 1:
         return found[0]
-    message = f"{option} {name!r} is not one branch of the stored clone"
-    if close := found or get_close_matches(name, names, n=1, cutoff=0.5):
-        message += f" (did you mean {' or '.join(close)}?)"
     crawl = changes.trust.crawl_command([], branch=name)
-    raise BadArgumentError(f"{message}. If it is new or not long-lived, run `{crawl}`")
+    raise BadArgumentError(
+        f"{option} {name!r} is not one branch of the stored clone{guess_or_stop(name, names)} "
+        f"If it is new or not long-lived, run `{crawl}`"
+    )
 
 
 def _lacks(changes: Changes, change: Change, branch: str) -> bool:
@@ -182,5 +176,5 @@ def _to_pick(trace: Trace, branch: str) -> list[str]:
         return [last.sha]
     if holding.extent != "part":
         return plain
-    lacking = change.lines.difference(*holding.left.values())
+    lacking = change.lines - holding.held
     return [sha for sha in plain if lacking & lines_of(trace.graph.patch(sha))] or plain

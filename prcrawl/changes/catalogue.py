@@ -6,6 +6,7 @@ from functools import cache, cached_property, lru_cache, partial
 from prcrawl.changes.landed import landed_patch, proposed_patch
 from prcrawl.git.graph import GraphCommit, without_merges
 from prcrawl.git.patches import Line, Patch, lines_of
+from prcrawl.relations.stated import BORS_TITLE
 from prcrawl.store.database import Store
 from prcrawl.store.edges import Claims, Edges
 from prcrawl.store.lookup import Lookup
@@ -50,7 +51,8 @@ class Change:
             self.head = earlier[-1] if earlier and last.is_merge else last
             self.place, self.title, self.author = self.head.place, last.subject, self.head.author
         if pull:
-            self.url, self.title, self.author = pull.url, pull.title or "", pull.author
+            self.url, self.author = pull.url, pull.author
+            self.title = (pull.title or "").removeprefix(BORS_TITLE)
             self.base, self.state = pull.base_ref, pull.state
 
     def __eq__(self, other: object) -> bool:

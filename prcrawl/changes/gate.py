@@ -4,7 +4,6 @@ import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from difflib import get_close_matches
 from itertools import product
 from pathlib import Path
 
@@ -24,9 +23,8 @@ from prcrawl.store.doubts import Doubt
 from prcrawl.store.nodes import kind_from_absence
 from prcrawl.store.pages import own_pulls
 from prcrawl.store.remedies import describe, next_crawl
-from prcrawl.urls import number_id, parse_id, same_repo
-
-_BRANCHES_NAMED = 8
+from prcrawl.urls import number_id
+from prcrawl.words import first_few, guess_or_stop
 
 
 @dataclass
@@ -83,7 +81,7 @@ class Gate:
             if not whole.doubts:
                 raise
             crawl = next_crawl(self.changes.store, branch=",".join(wanted))
-            raise BadArgumentError(f"{error}. If the crawl missed it, run `{crawl}`") from None
+            raise BadArgumentError(f"{error} If the crawl missed it, run `{crawl}`") from None
         if self.changes.trunk in branches and not names:
             _refuse_trunk(whole, self.changes.trunk)
         apply_waivers(whole, self._waivers, self.changes, branches)
@@ -165,9 +163,8 @@ class Gate:
         )
 
     def _own_and_newest_first(self, row: Row) -> tuple[bool, int, str]:
-        ref = parse_id(row.id)
-        assert ref is not None
-        return not same_repo(ref.repo, self.changes.repo), -ref.number, row.id
+        change = self.changes.change(row.id)
+        return not change.is_local, -change.number, row.id
 
     def _copied(self) -> Iterator[str]:
         """Yield the changes that have a backport in this repository, and not only in a fork."""
@@ -189,18 +186,14 @@ class Gate:
         if len(found) == 1:
             return found[0]
         if found:
-            raise BadArgumentError(f"--branch {name!r} could mean {' or '.join(found)}")
+            raise BadArgumentError(f"--branch {name!r} could mean {' or '.join(found)}.")
         if name in self._mapped.values():
             return name
         known = newest_first([*named, *matrix.known_branches])
         message = f"--branch {name!r} matches no branch in the crawl of {matrix.repo}"
-        if close := get_close_matches(name, known, n=1, cutoff=0.5):
-            message += f"; did you mean {close[0]}?"
-        elif known:
-            if len(known) > _BRANCHES_NAMED:
-                known[_BRANCHES_NAMED:] = ["…"]
-            message += f"; its branches are {', '.join(known)}"
-        raise BadArgumentError(message)
+        if known:
+            message += f", which has {first_few(known)}"
+        raise BadArgumentError(message + guess_or_stop(name, known))
 
 
 def _cancelled(matrix: Matrix) -> set[str]:
@@ -238,15 +231,14 @@ def check_names(store: Store, place: str, names: Collection[str]) -> None:
     if not names:
         return
     unseen = {name.casefold(): name for name in names}
-    known = {}
+    known = set()
     for tag in every_tag(store):
         if tag.place == place:
-            known[tag.text.casefold()] = tag.text
+            known.add(tag.text)
             unseen.pop(tag.text.casefold(), None)
         if not unseen:
             return
-    folded, name = next(iter(unseen.items()))
-    message = f"--{place} {name!r} is on no pull request in the store"
-    if close := get_close_matches(folded, known, n=1, cutoff=0.5):
-        message += f"; did you mean {known[close[0]]!r}?"
-    raise BadArgumentError(message)
+    name = next(iter(unseen.values()))
+    raise BadArgumentError(
+        f"--{place} {name!r} is on no pull request in the store{guess_or_stop(name, known)}"
+    )

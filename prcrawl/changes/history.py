@@ -200,8 +200,6 @@ class History:
             named.add(commit.pull)
             if commit.pull is None:
                 unattributed[commit.authored_at, commit.subject].append(commit)
-        if not unattributed:
-            return
         heads = self._clone.pull_heads
         for number in sorted(heads.keys() - named):
             with suppress(MissingObject):

@@ -42,6 +42,10 @@ class Holding(Struct):
         return self.extent in ("whole", "part")
 
     @property
+    def held(self) -> Parts:
+        return union(self.left.values())
+
+    @property
     def is_reverted(self) -> bool:
         """Whether a revert has taken all of it away."""
         if self.is_present or not self.reverted_by:
@@ -268,9 +272,6 @@ class _Replay:
         else:
             holding.other_copies.append(step)
 
-    def _held(self) -> Parts:
-        return union(self.holding.left.values())
-
     def _take_out(self, revert: Step) -> None:
         """Apply a revert to what came before it. What another line brought later is not touched."""
         left = self.holding.left
@@ -283,11 +284,11 @@ class _Replay:
             left[step] = parts - (revert.parts - SOME)
             if left[step] == SOME:
                 left[step] = frozenset()
-        self._taken[revert] -= self._held()
+        self._taken[revert] -= self.holding.held
 
     def _put_in(self, step: Step, parts: Parts) -> None:
         # A mere likeness is named only if it brings something.
-        if not step.is_likeness or self.holding.reverted_by or parts - SOME - self._held():
+        if not step.is_likeness or self.holding.reverted_by or parts - SOME - self.holding.held:
             self.holding.carried_by.append(step)
         self.holding.left[step] = parts
         for revert, missing in self._taken.items():
@@ -298,7 +299,7 @@ class _Replay:
                 self._taken[revert] = missing - parts
 
     def _extent(self) -> Extent:
-        steps, left, held = self._steps, self.holding.left, self._held()
+        steps, left, held = self._steps, self.holding.left, self.holding.held
         if not left:
             # Pages do not show what came with a branch, but a revert there says that it is gone.
             return "none" if steps.is_enough(union(self._taken.values())) else "unknown"

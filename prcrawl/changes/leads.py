@@ -191,12 +191,6 @@ def _basis(claim: Claim, commit: GraphCommit, change: Change) -> Basis:
     return "claim" if any(are_alike(words, subject) for subject in change.subjects) else "content"
 
 
-def _is_marked(subject: str) -> bool:
-    """Whether a subject says that it is a backport, or names the branch that it is for."""
-    marks = bare_title(subject)
-    return marks.is_marked or bool(marks.branch)
-
-
 def _revert_by_title(carrier: Change, commit: GraphCommit) -> Lead:
     # A SHA says exactly what was reverted, so the title beside it claims nothing.
     names_sha = any(isinstance(claim.target, str) for claim in commit.claims)
@@ -255,7 +249,7 @@ class _Likeness:
         if is_redone and self._share >= 0.5:
             text = f"the same author and subject as {self._name}"
             return "claim" if self._is_sure() else "weak", "similar-patch", text
-        if is_work and _is_marked(subject):
+        if is_work and bare_title(subject).is_for_branch:
             return "weak", "backport-title", subject
         return None
 
@@ -265,7 +259,8 @@ class _Likeness:
             self._is_telling
             or self._commit.authored_at in self._dates
             or self._copied.size / max(self._sizes) >= ENOUGH
-            or any(map(_is_marked, (self._commit.subject, self._change.title)))
+            or bare_title(self._commit.subject).is_for_branch
+            or bare_title(self._change.title).is_for_branch
         )
 
     def _same_lines(self, *, is_claim: bool = False) -> _Reason:

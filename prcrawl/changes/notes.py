@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 
 from msgspec import Struct
 
@@ -19,6 +18,7 @@ from prcrawl.git.graph import GraphCommit, without_merges
 from prcrawl.git.patches import undone
 from prcrawl.items import Extent
 from prcrawl.relations.text import has_breaking_footer, quoted_subject, unmarked_title
+from prcrawl.words import guess_or_stop
 
 GROUPINGS = ("none", "label", "prefix")
 # An emoji, or its name such as `:bug:`, may come first.
@@ -236,12 +236,11 @@ def _resolve(changes: Changes, name: str, revs: str) -> GraphCommit:
     remote, _, branch = name.partition("/")
     if remote in ("origin", "upstream") and branch in refs.branches:
         raise BadArgumentError(f"the store has no remotes; write {branch} for {name}")
-    message = f"the store has no tag, long-lived branch or single commit called {name!r}"
-    if close := get_close_matches(name, [*refs.tags, *refs.branches], n=1):
-        message += f" (did you mean {close[0]}?)"
+    guess = guess_or_stop(name, [*refs.tags, *refs.branches])
     crawl = changes.trust.crawl_command([], revs=revs)
     raise BadArgumentError(
-        f"{message}. If it is newer than {refs.read_at}, run `{crawl}`. "
+        f"the store has no tag, long-lived branch or single commit called {name!r}{guess} "
+        f"If it is newer than {refs.read_at}, run `{crawl}`. "
         "Any other branch needs `-a branch=NAME`"
     )
 

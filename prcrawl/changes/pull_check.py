@@ -82,7 +82,9 @@ class PullCheck:
             why = "its title calls it a backport, but names no original; add “Backport of #N”"
             row.cells[self.base] = _fault("unknown", why)
         if not row.cells:
-            row.note = "is no backport, and requests none to a branch that does not exist"
+            row.note = "is no backport"
+            if standing.requested:
+                row.note += ", and its requests name only branches that exist"
             row.cells[self.base] = Cell(status="merged", why=row.note)
         return [row]
 

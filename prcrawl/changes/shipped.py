@@ -125,7 +125,12 @@ def _of_change(changes: Changes, id_: str) -> Shipped:
     trace = changes.trace(change)
     found = _on_branches(trace)
     if asked != change:
-        # One commit of a pull request may have been copied without the rest.
+        # One commit of a pull request may have been left out, or copied without the rest.
+        if lasting := asked.lines & change.lines:
+            for branch in list(found):
+                holding = trace.holding(branch)
+                if holding.extent == "part" and lasting.isdisjoint(holding.held):
+                    del found[branch]
         for branch, own in _on_branches(changes.trace(asked)).items():
             if branch not in found or found[branch].extent == "part":
                 found[branch] = own

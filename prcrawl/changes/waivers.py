@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 from itertools import chain
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from prcrawl.changes.matrix import Cell, Matrix
 from prcrawl.changes.trust import Coverage
 from prcrawl.errors import BadArgumentError
 from prcrawl.urls import Ref, parse_id, ref_of, same_repo
-from prcrawl.words import short_id
+from prcrawl.words import guess_or_stop, short_id
 
 _COMMENT = re.compile(r"[\s\",;]*(?:#(?![0-9])|//|sep=|$)")
 # What ends the first cell of a spreadsheet's row.
@@ -60,9 +59,8 @@ class Waiver:
         return f"{self.name} no longer applies: {why}."
 
     def misspelt(self, known: BranchNames) -> str:
-        if close := get_close_matches(self.branch, known.names, n=1):
-            return f"{self.name} names no branch in the crawl; did you mean {close[0]}?"
-        return f"{self.name} names no branch in the crawl."
+        guess = guess_or_stop(self.branch, known.names)
+        return f"{self.name} names no branch in the crawl{guess}"
 
 
 def read_waivers(path: Path | None, repo: str) -> list[Waiver]:

@@ -119,7 +119,7 @@ class Project:
                 try:
                     return question(changes)
                 except PrcrawlError:
-                    if not (further := self._further_crawl(changes)):
+                    if (further := self._further_crawl(changes)) is None:
                         raise
             narrowing = further
 

@@ -143,8 +143,7 @@ def destination(path: Path | None) -> Iterator[BinaryIO]:
     if path.is_dir():
         raise PrcrawlError(f"cannot write to {path}: it is a folder")
     if not path.exists():
-        target = Path(os.path.realpath(path)) if path.is_symlink() else path
-        check_writable(target.parent)
+        check_writable(Path(os.path.realpath(path)).parent)
     with replacing(path) as file:
         if path.name.strip().lower().endswith(".gz"):
             # With no name or time in the header, the same content gives the same bytes.

@@ -98,9 +98,7 @@ def _page_in(archive: Message, path: Path) -> str:
         if not (isinstance(body, bytes) and body.strip()):
             break
         html = html_to_unicode(str(part["Content-Type"]), body)[1]
-        if address := "".join(str(part.get("Content-Location", "")).split()):
-            return with_saved_address(html, address)
-        return html
+        return with_saved_address(html, "".join(str(part.get("Content-Location", "")).split()))
     raise PrcrawlError(f"{path} is an MHTML file with no HTML page in it")
 
 

@@ -274,7 +274,7 @@ def _list_candidates(opts: argparse.Namespace) -> None:
         check_names(changes.store, "label", list(map(str.strip, opts.label)))
         return find_candidates(changes, branch, source, filters, opts.waivers)
 
-    found = project.ask(find, {"branch": source or branch})
+    found = project.ask(find, {"branch": ",".join(filter(None, [branch, source]))})
     with destination(opts.file) as file:
         FORMATS[name](found, file)
     print(*map(visible, remarks(found, name)), sep="\n", file=sys.stderr)

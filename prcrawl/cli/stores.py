@@ -262,11 +262,8 @@ def _one_file(path: Path | None, option: str | None, tables: list[str]) -> tuple
     table = next(iter(tables), "relations" if name == "graphml" else "pulls")
     if name == "graphml" and table != "relations":
         raise BadArgumentError(f"GraphML holds the relations, not {table}; leave out --table")
-    if path is None and sys.stdout.isatty():
-        if name == "parquet":
-            raise BadArgumentError(f"Parquet is not text; add -o {table}.parquet")
-        if name == "sqlite":
-            raise BadArgumentError("SQLite is not text; add -o study.sqlite")
+    if path is None and sys.stdout.isatty() and name in ("parquet", "sqlite"):
+        raise BadArgumentError(f"{name} is not text; add -o FILE.{name}")
     return name, {table: path}
 
 

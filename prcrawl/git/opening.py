@@ -9,7 +9,7 @@ from prcrawl.branch_names import is_release_branch
 from prcrawl.errors import BadArgumentError
 from prcrawl.git.clone import NO_GIT, Clone, GitError, git_dir_of
 from prcrawl.git.remotes import Layout, Remote, SiteRefs, remote_host
-from prcrawl.words import command_line
+from prcrawl.words import command_line, first_few
 
 
 def open_clone(
@@ -66,9 +66,9 @@ class _Opening:
 
         command, pull_heads, lacking = self._fetch_command(), self._site.pull_heads, []
         if behind:
-            lacking.append(f"the latest commits of {_first_few(behind)}")
+            lacking.append(f"the latest commits of {first_few(behind)}")
         if lost := self._lacking(self._site.tags):
-            lacking.append(f"the tag{'s' * (len(lost) > 1)} {_first_few(lost)}")
+            lacking.append(f"the tag{'s' * (len(lost) > 1)} {first_few(lost)}")
         if self._remote and not self._knows_site:
             tags, pull_heads = self._fetched_tags(self._remote), self._remote.pull_heads
             if self._remote.is_tagless and not tags:
@@ -77,7 +77,7 @@ class _Opening:
                 command += " && " + self._git_command("config", "--unset", key)
         staleness = None
         if lacking:
-            staleness = f"the clone at {self._path} lacks {' and '.join(lacking)}"
+            staleness = f"the clone at {self._path} lacks {', and '.join(lacking)}"
         return Clone(self._git_dir, trunk, branches, tags, pull_heads, staleness, command)
 
     def _possible_remotes(self) -> list[Remote]:
@@ -152,7 +152,7 @@ class _Opening:
         if not (self._remote and self._remote.is_single_branch):
             return
         if unfetched := sorted(needed - self._fetched.keys()):
-            raise self._error(f"is a single-branch clone, and lacks {_first_few(unfetched)}")
+            raise self._error(f"is a single-branch clone, and lacks {first_few(unfetched)}")
         if not self._knows_site:
             raise self._error("is a single-branch clone")
 
@@ -227,10 +227,9 @@ class _Opening:
         if source := self._source():
             return source.name
         taken = {remote.name for remote in self._layout.remotes}
-        name, number = "upstream", 1
+        name = "upstream"
         while name in taken:
-            number += 1
-            name = f"upstream{number}"
+            name += "2"
         return name
 
     def _fetch_command(self, refetch: bool = False) -> str:
@@ -288,7 +287,3 @@ def check_path(path: Path) -> Path:
         if "not a git repository" in str(error):
             raise BadArgumentError(f"git={path} is not a clone. {mend}") from None
         raise BadArgumentError(f"git={path} cannot be read: {error}") from None
-
-
-def _first_few(names: list[str]) -> str:
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

@@ -1,6 +1,5 @@
 """What a commit or a pull request changes, read from a clone and counted as GitHub counts it."""
 
-import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -11,9 +10,9 @@ from prcrawl.git.files import Diff, needs_diff, sizes_differ, take_diff
 from prcrawl.git.objects import MissingObject, Objects
 from prcrawl.items import Commit, File, Page, Pull
 from prcrawl.pages.header_fields import normalize_newlines
+from prcrawl.relations.facts import pull_number_in
 from prcrawl.urls import Ref, origin_of
 
-_SQUASHED = re.compile(r".*\(#(\d+)\)[ \r]*$", re.MULTILINE)
 # The commits of one rebase are made within this many seconds.
 _REBASE_SECONDS = 5
 
@@ -171,13 +170,13 @@ class CloneReader:
         commit = self.objects.commit(sha)
         merged_at = commit.time
         count = pull.commits_count or len(pull.commits)
-        if count == 1 or len(commit.parents) > 1 or _squashed_number(commit.message) == pull.number:
+        if count == 1 or len(commit.parents) > 1 or pull_number_in(commit.message) == pull.number:
             return commit.first_parent
         # Otherwise it must be the last of the rebased commits, which were made at one moment.
         for _ in range(count):
             if len(commit.parents) != 1:
                 return None
-            if _squashed_number(commit.message):
+            if pull_number_in(commit.message):
                 return None
             if abs(merged_at - commit.time) > _REBASE_SECONDS:
                 return None
@@ -190,11 +189,6 @@ def _last_commit(pull: Pull) -> str | None:
     if len(pull.commits) < (pull.commits_count or 1):
         return None
     return pull.commits[-1]
-
-
-def _squashed_number(message: str) -> int | None:
-    match = _SQUASHED.match(message)
-    return int(match[1]) if match else None
 
 
 def _totals(files: list[File]) -> tuple[int, int, int]:

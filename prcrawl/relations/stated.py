@@ -54,7 +54,7 @@ _LANDED = pattern(
 )
 # From bors-ng, lib/worker/batcher/message.ex at 06003c2.
 _BORS_COMMENT = pattern(r"Pull request successfully merged into \S+", re.NOFLAG)
-_BORS_TITLE = "[Merged by Bors]"
+BORS_TITLE = "[Merged by Bors] - "
 # From pytorch, .github/scripts/trymerge.py, which puts the label `merged` on what it lands.
 _MERGE_BOTS = ("pytorchmergebot", "facebook-github-bot")
 _REPLACED = pattern(
@@ -235,8 +235,8 @@ def _in_own_repo(pull: Pull, event: Event) -> Ref | None:
 
 
 def _bot_notice(pull: Pull, events: list[Event]) -> Evidence | None:
-    if pull.title and pull.title.startswith(_BORS_TITLE):
-        return Evidence(pull.url, _BORS_TITLE, MERGE_BOT)
+    if pull.title and pull.title.startswith(BORS_TITLE):
+        return Evidence(pull.url, pull.title, MERGE_BOT)
     merged_labels = [label for label in pull.labels if label.lower() == "merged"]
     for event in events:
         if said := _BORS_COMMENT.match(_comment(event)):

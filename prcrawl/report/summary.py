@@ -191,10 +191,8 @@ def _words(arguments: Arguments, repo: str) -> list[str]:
         for name in arguments.branch:
             words += ["--branch", name]
         return words
-    if isinstance(arguments.change, int):
-        return ["shipped", f"{repo}#{arguments.change}"]
     if arguments.change:
-        return ["shipped", f"{repo}@{arguments.change}"]
+        return ["shipped", repo, str(arguments.change)]
     if arguments.revs:
         return ["notes", repo, arguments.revs]
     is_filtered = arguments.limit or arguments.since or arguments.until or arguments.state != "all"
@@ -211,7 +209,4 @@ def _program() -> str:
     beside_python = shutil.which("prcrawl", path=Path(sys.executable).parent)
     if shutil.which("prcrawl") or not beside_python:
         return "prcrawl"
-    path, here = Path(beside_python), Path.cwd()
-    if here in path.parent.parents:
-        return str(path.relative_to(here))
     return beside_python

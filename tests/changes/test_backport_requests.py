@@ -93,9 +93,9 @@ def test_a_milestone_requests_once_it_is_mapped(store):
 def test_only_a_name_that_was_never_used_is_refused(store):
     stored(store, [*removed("urgent", "bob"), Event(kind="demilestoned", milestone="1.2.1")])
     Gate(open_changes(store), labels=["Urgent"], milestones=["1.2.1"])
-    with pytest.raises(BadArgumentError, match="did you mean 'urgent'"):
+    with pytest.raises(BadArgumentError, match="did you mean urgent"):
         Gate(open_changes(store), labels=["urgnet"])
-    with pytest.raises(BadArgumentError, match=r"--milestone '1\.2\.2'.*'1\.2\.1'"):
+    with pytest.raises(BadArgumentError, match=r"--milestone '1\.2\.2'.*did you mean 1\.2\.1"):
         Gate(open_changes(store), milestones=["1.2.2"])
 
 

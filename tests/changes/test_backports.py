@@ -263,7 +263,7 @@ def test_a_partial_crawl_does_not_pass(manager):
     ("words", "message"),
     [
         (["--branch", "relaese/1.x"], "did you mean release/1.x?"),
-        (["--label", "urgnet", "--branch", "1.x"], "did you mean 'urgent'?"),
+        (["--label", "urgnet", "--branch", "1.x"], "did you mean urgent?"),
     ],
 )
 def test_a_misspelt_name_is_refused(manager, words, message):

@@ -5,6 +5,7 @@ import pytest
 from prcrawl.changes.candidates import find_candidates
 from prcrawl.changes.matrix import check
 from prcrawl.changes.shipped import shipped
+from prcrawl.errors import BadArgumentError
 from prcrawl.store.edges import Edges
 from prcrawl.store.pages import load_rows
 from tests.helpers.git_project import lines
@@ -218,3 +219,36 @@ def test_to_remove_lines_from_a_file_does_not_adapt_an_addition_to_it(git):
     git.commit("Leave a remark", {"dial.c": "a remark\nand another\n"}, "1.x")
     git.cherry_pick(fix(git), "1.x", x=True, files={"dial.c": "a remark\n"})
     assert status(git) == "partial"
+
+
+@pytest.mark.parametrize("files", [{"logo.png": b"\0new"}, {"run.sh": ("100755", "echo\n")}])
+def test_a_binary_file_or_a_mode_is_copied_and_reverted_like_lines(git, files):
+    git.branch("1.x", git.commit("Add them", {"logo.png": b"\0old", "run.sh": "echo\n"}))
+    copy = git.cherry_pick(fix(git, files), "1.x")
+    assert status(git) == "merged"
+    git.revert(copy, "1.x", message="Undo")
+    assert status(git) == "reverted"
+
+
+def test_what_a_pull_request_takes_back_itself_is_not_owed(git):
+    drafts = [
+        ("Try", {"gauge.c": lines("try"), "log": lines("log")}),
+        ("Mend", BOTH | {"log": None}),
+    ]
+    git.land(git.pull("Mend the gauge", commits=drafts, labels=WANTED), "rebase")
+    git.commit("For 1.x", BOTH, "1.x", author="other")
+    assert status(git) == "merged"
+
+
+def test_labels_and_branches_pair_up_in_order(git):
+    git.branch("2.x", "1.x")
+    fix(git, labels=["old"])
+    git.cherry_pick(git.land(git.pull(labels=["new"]), "squash"), "2.x", x=True)
+    with stored(git) as changes:
+        matrix = matrix_of(changes.store, labels=["old", "new"], branches=["1.x", "2.x"])
+        with pytest.raises(BadArgumentError, match="a different --label for each --branch"):
+            matrix_of(changes.store, labels=["old"], branches=["1.x", "2.x"])
+        unknown = matrix_of(changes.store, labels=["old"], branches=["0.x"])
+    cells = [(row.id, branch, cell.status) for row, branch, cell in matrix.cells()]
+    assert cells == [("o/r#2", "2.x", "merged"), ("o/r#1", "1.x", "missing")]
+    assert unknown.rows[0].cells["0.x"].status == "missing"

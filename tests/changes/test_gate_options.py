@@ -256,3 +256,15 @@ def test_a_reland_by_url_on_an_enterprise_server_renews_the_request(tmp_path):
     with StandIn(Repo("o/r", pulls), origin=site) as github:
         user.crawl(github, "o/r")
     assert "1 missing" in gate(user, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("closed_at", "is_due"), [(LONG_AGO, False), ("2999-01-01T00:00:00Z", True)]
+)
+def test_a_later_crawl_adds_to_a_branch_only_what_landed_since(store, closed_at, is_due):
+    page = load_page(store, "o/r#5")
+    page.record.id, page.record.number = "o/r#9", 9
+    page.record.closed_at = closed_at
+    page.record.gaps.append(Gap("timeline", Cause.ROBOTS, ""))
+    write_page(store.db, page, 2)
+    assert branch_doubts(store) == ["#9 was not read in full"] * is_due

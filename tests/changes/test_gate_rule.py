@@ -84,6 +84,11 @@ REVERT_COPIED = [copy(4, 3)]
 RELANDED = [revert(3, 1), revert(5, 3)]
 STAGED = [copy(3, 1, "tmp/next")]
 REMOVED = [Event(kind=kind, label=WANTED[0], actor="ann") for kind in ("labeled", "unlabeled")]
+UNPLACED = [
+    Event(kind=kind, label="backport? ask", actor="tidy[bot]") for kind in ("labeled", "unlabeled")
+]
+FAILED = [Event(kind="commented", body="No backport has been created")]
+CREATED = [Event(kind="commented", body="Successfully created backport PR for `1.x`:\n- #9")]
 BY_BOT = edge(1, "merged_as", f"o/r@{'a' * 40}", "main", "merge-bot")
 
 # Each has its pages, the status of #1 on 1.x, and whether the gate passes.
@@ -132,6 +137,19 @@ CASES = {
         [stating(pr(1, state="closed", labels=WANTED), BY_BOT)],
         "missing",
         False,
+    ),
+    "a bot's failure that names no branch": (
+        [pr(1, labels=WANTED, events=FAILED)],
+        "failed",
+        False,
+    ),
+    "a bot's backport that was not read": ([pr(1, events=CREATED)], "unknown", False),
+    "an unplaced label that a bot removed": ([pr(1, events=UNPLACED)], None, False),
+    "requested in the description": ([pr(1, body="/backport 1.x")], "missing", False),
+    "each called the other's backport": (
+        [stating(ASKED, edge(1, "backport_of", 2, "main")), *COPIED],
+        "merged",
+        True,
     ),
     "withdrawn": ([pr(1, events=REMOVED)], None, True),
     "withdrawn with an open copy": (

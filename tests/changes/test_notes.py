@@ -373,3 +373,53 @@ def test_a_commit_that_repeats_some_released_lines_is_still_listed(tmp_path):
     git.commit("Changelog.", {"log": log}, "1.x")
     with stored(git) as changes:
         assert [entry.title for entry in release_notes(changes, "1.x").commits] == ["Changelog."]
+
+
+def test_a_revert_of_a_revert_is_listed_only_if_a_release_lacked_the_change(tmp_path):
+    git = GitRepo(tmp_path / "site")
+    sha = land(git, "A bell")
+    git.tag("v1.0")
+    for title, tag in (('Revert "A bell"', "v1.1"), ('Revert "Revert "A bell""', "v1.2")):
+        git.branch("undo")
+        git.revert(sha, "undo")
+        sha = git.tag(tag, git.land(git.pull(title, head="undo"), "squash"))
+    with stored(git) as changes:
+        ranges = ("..v1.2", "v1.0..v1.2", "v1.0..v1.1", "v1.1..v1.2")
+        listed = [numbers(release_notes(changes, revs).changes) for revs in ranges]
+    assert listed == [[1], [], [2], [3]]
+
+
+def test_a_batch_with_a_commit_of_its_own_is_listed_beside_its_originals(tmp_path):
+    git = GitRepo(tmp_path / "site")
+    git.branch("batch", git.branch("1.x", git.tag("v1.0")))
+    for title in ("A bell", "A horn"):
+        git.cherry_pick(land(git, title), "batch", x=True)
+    own = git.commit("A whistle", branch="batch")
+    git.land(git.pull("Noises", base="1.x", head="batch"))
+    with stored(git) as changes:
+        listed = release_notes(changes, "1.x").changes
+    assert (numbers(listed), listed[-1].commits) == ([1, 2, 3], [own])
+
+
+def test_the_mark_of_bors_is_no_part_of_a_title(tmp_path):
+    git = GitRepo(tmp_path / "site")
+    land(git, "[Merged by Bors] - fix: a leak", how="push", message="fix: a leak (#1)")
+    with stored(git) as changes:
+        notes = release_notes(changes, None, Options(group_by="prefix"))
+    assert headings(notes)["Fixes"] == ["fix: a leak"]
+
+
+@pytest.mark.parametrize(
+    ("revs", "message"), [("v2.0..v1.0", r"write v1\.0\.\.v2\.0"), ("v1.0...v2.0", "not a range")]
+)
+def test_a_range_that_would_list_nothing_by_mistake_is_refused(changes, revs, message):
+    with pytest.raises(BadArgumentError, match=message):
+        release_notes(changes, revs)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("main", "both mean main"), ("1.xx", r"did you mean 1\.x\? If it")]
+)
+def test_candidates_need_another_branch_that_exists(changes, name, message):
+    with pytest.raises(BadArgumentError, match=message):
+        find_candidates(changes, name)

@@ -73,6 +73,7 @@ def project(tmp_path_factory):
     pulls["request"] = git.pull("Fix a", labels=["backport 3.x"])
     pulls["typo"] = git.pull("Fix b", labels=["backport 1.x", "backport 9.x"])
     pulls["any"] = git.pull("Fix c", labels=["needs-backport"])
+    pulls["unplaced"] = git.pull("Fix d", labels=["backport? ask the leads"])
     copy("of unread", files("cog"), 900, number=901)
     with stored(git) as changes:
         yield changes, {name: item["number"] for name, item in pulls.items()} | {"absent": 899}
@@ -90,7 +91,7 @@ def project(tmp_path_factory):
         ("same title, other work", True, "is no backport"),
         ("same title, partial", False, "lacks some of its lines"),
         ("plain", True, "is no backport"),
-        ("request", True, "is no backport"),
+        ("request", True, "is no backport, and its requests name only branches that exist"),
         ("any", True, "is no backport"),
         ("partial", False, "only a part"),
         ("unrelated", False, "none of the change"),
@@ -106,6 +107,7 @@ def project(tmp_path_factory):
         ("foreign", False, "another repository"),
         ("nameless", False, "names no original"),
         ("typo", False, "no branch is known"),
+        ("unplaced", False, "no rule can tell to which branch"),
         ("absent", False, "no such pull request"),
     ],
 )

@@ -36,7 +36,7 @@ def build(folder):
     git.tag("v1.0")
     git.branch("1.x")
     git.leak = land("fix: a leak", author="ann", labels=["bug"], body="Fixes #30")  # 2
-    cache = land("feat: a cache")  # 3
+    cache = land("feat: a cache", body="See #29.")  # 3
     git.land(git.cherry_pick_pull([git.leak, cache], "1.x", title="Batch", x=True))  # 4
     land("Merged in two steps", "merge", 2, labels=["bug"])  # 5
     git.cherry_pick(git.commits_of(5)[0], "1.x", x=True)
@@ -54,6 +54,7 @@ def build(folder):
     git.pushed = git.commit("Bump the version")
     git.tag("v2.0")
     land("Merged whole", "merge", 2)  # 15
+    git.repo.add(issue(29))
     git.repo.add(issue(30))
     return git
 
@@ -82,6 +83,7 @@ def list_candidates(user, *words):
         ("o/r#2", "main: v2.0. 1.x: v1.1, by #4."),
         ("https://github.com/o/r/pull/2/files", "main: v2.0. 1.x: v1.1, by #4."),
         ("https://github.com/o/r/issues/30", "Through #2: main: v2.0. 1.x: v1.1, by #4."),
+        ("o/r#29", "No pull request or commit in the store closes it."),
         ("o/r#13", "main: v2.0. 1.x: merged by #14, not yet released."),
         ("o/r#1", "main: v1.0, reverted by #12 in v2.0. 1.x: v1.0."),
         ("o/r#7", "main: merged, reverted by #8 before any release."),
@@ -95,6 +97,22 @@ def test_shipped(crawled, what, sentence):
 def test_shipped_takes_a_commit_and_tells_a_part(crawled):
     assert crawled.run("shipped", f"o/r@{crawled.git.pushed[:8]}").stdout == "main: v2.0.\n"
     assert crawled.run("shipped", "o/r#5").stdout.endswith(", only in part.\n")
+
+
+def test_shipped_names_a_partial_backport_only_for_the_commit_that_it_has(crawled):
+    with Store(crawled.output("o/r").folder) as store:
+        changes = open_changes(store)
+        taken, left = (shipped(changes, f"o/r@{sha}") for sha in crawled.git.commits_of(5))
+    assert re.fullmatch(r"main: v2\.0\. 1\.x: v1\.1, by \w{7}\.", taken.sentence)
+    assert left.sentence == "main: v2.0."
+
+
+def test_notes_take_a_template_and_a_config(crawled):
+    template = "{% for name in sections %}{{ name }}: {{ sections[name] | length }}. {% endfor %}"
+    (crawled.folder / "notes.jinja").write_text(template, encoding="utf-8-sig")
+    (crawled.folder / "a.yml").write_text("changelog: {categories: [{title: Bugs, labels: bug}]}")
+    done = crawled.run("notes", "o/r", "v1.1", "--template", "notes.jinja", "--config", "a.yml")
+    assert done.stdout == "Bugs: 2. Other changes: 1. "
 
 
 def test_notes_cancel_reverts_and_bring_back_relands(crawled):
@@ -207,7 +225,7 @@ def test_show_names_a_backport_once_in_its_lead(crawled):
     [
         ("notes o/r v1.0..origin/1.x", "write 1.x for origin/1.x"),
         ("notes o/r v1.0..HEAD", "name a tag or a branch"),
-        ("backports o/r --candidates --branch 1.x --label bugs", "did you mean 'bug'?"),
+        ("backports o/r --candidates --branch 1.x --label bugs", "did you mean bug?"),
     ],
 )
 def test_a_slip_is_named(crawled, words, message):

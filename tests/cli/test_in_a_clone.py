@@ -1,5 +1,6 @@
 """The commands in a clone with no earlier crawl, and the hints that they give with OWNER/NAME."""
 
+import json
 import re
 import shlex
 import shutil
@@ -275,3 +276,22 @@ def test_a_second_answer_has_what_is_new_and_each_piece_of_evidence_once(site, t
 def test_a_number_that_is_no_pull_request(fixed_site, tmp_path):
     user = InClone(fixed_site, tmp_path)
     assert "found no acme/widget#999" in user.ask("shipped", "999", status=1).stderr
+
+
+def test_candidates_between_two_release_branches_take_one_crawl(site, tmp_path):
+    site.branch("1.1.x")
+    site.commit("Prepare 1.1.1", branch="1.1.x")
+    site.land(site.pull("Oil the hinge", base="1.0.x"), "squash")
+    words = ("--branch", "1.1.x", "--from", "origin/1.0.x", "--since", site.now[:10])
+    done = InClone(site, tmp_path).ask("backports", "--candidates", *words)
+    assert re.findall(r"^#\d+", done.stdout, re.M) == ["#14"]
+    assert done.stderr.count("Reading ") == 1
+
+
+def test_notes_that_start_earlier_than_the_crawl_expects_crawl_again(fixed_site, tmp_path):
+    done = InClone(fixed_site, tmp_path).ask("notes", "--tags", "v1.0", "--format", "json")
+    assert [change["id"] for change in json.loads(done.stdout)["changes"]] == [
+        f"{REPO}#11",
+        f"{REPO}#13",
+    ]
+    assert done.stderr.count("Reading ") == 2

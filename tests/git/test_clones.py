@@ -206,7 +206,7 @@ def test_one_command_mends_a_stale_clone(site, tmp_path, options):
             site.commit("New", branch=branch)
         site.tag("v1.0", "1.x")
         stale = open_clone(path, "o/r", refs_of(site), url=url)
-        assert "commits of 1.x, 2.x, humble, trunk and the tag v1.0" in stale.staleness
+        assert "commits of 1.x, 2.x, humble and trunk, and the tag v1.0" in stale.staleness
         assert set(stale.branches) == {"trunk", "1.x", "humble"}
         mend(stale.fetch_command)
     assert_whole(open_clone(path, "o/r", refs_of(site), url=url), site)

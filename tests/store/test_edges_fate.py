@@ -104,8 +104,11 @@ def history():
         merged(55, "Mow better"),
         closed(56, "Wax the skis", referring("stray")),
         closed(57, "Sand", comment(f"Superseded by #55. Landed in {sha('other')}")),
+        closed(58, "Hoe", comment("Pull request successfully merged into main.", "bors[bot]")),
+        closed(59, "Dig", event("labeled", "pytorchmergebot", label="Merged"), labels=["Merged"]),
         merged(60, "Salt the road", rows=[referring("copy"), referring("follow-up")]),
         merged(61, "Salt the road (#60)", base="jazzy"),
+        closed(62, "Sow", comment(f"> Landed in {sha('other')}\n\nThat was another.")),
         merged(70, "Bolt the door"),
         merged(71, "Bolt", commits=[pick("Bolt the door", 70)], base="1.x"),
         merged(72, "Bolt", rows=[commit(pick("Bolt the door", 70), sha("71a"))], base="2.x"),
@@ -164,6 +167,8 @@ def test_a_closed_pull_request_has_landed_only_if_its_own_change_reached_its_bas
         "#51": f"@{sha('node')}",
         "#52": f"@{sha('credit')}",
         "#53": f"@{sha('53a')}",
+        "#58": f"@{sha('58a')}",
+        "#59": f"@{sha('59a')}",
     }
 
 
