@@ -4,7 +4,6 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from operator import itemgetter
 from pathlib import Path
 
 from prcrawl.errors import PrcrawlError
@@ -18,7 +17,7 @@ from prcrawl.store.folders import STORE_FILE
 from prcrawl.store.history import note_changes
 from prcrawl.store.identity import open_store, repository_id_of
 from prcrawl.store.lookup import Lookup
-from prcrawl.store.pages import copy_item, insert, item_row, load_page, write_page
+from prcrawl.store.pages import copy_item, insert, item_row, load_page, record_of, write_page
 from prcrawl.store.remedies import judge_run, past_arguments
 from prcrawl.store.rereads import merge_reads
 from prcrawl.store.runs import (
@@ -38,7 +37,6 @@ from prcrawl.store.tables import update_tables
 from prcrawl.urls import number_id, same_repo
 
 _TABLES_OF_AN_ITEM = ("page_rows", "gaps", "timeline_commits", "statements", "outlinks")
-_read_order = itemgetter("fetched_at", "digest")
 
 
 def stores_by_repo(roots: Iterable[Path]) -> dict[str, list[Path]]:
@@ -194,6 +192,19 @@ def _merge_item(merged: Store, source: Store, item: sqlite3.Row) -> None:
         merged.execute("UPDATE items SET role = ? WHERE id = ? AND NOT dropped", role, id_)
 
 
+def _read_order(item: sqlite3.Row) -> tuple[object, ...]:
+    """Order the reads of a page by time, but those of a commit first by what they say of branches.
+
+    A commit never changes, and only a shard that needs its branches asks for them.
+    """
+    has_branches = has_asked = False
+    if item["kind"] == "commit":
+        commit = record_of(item)
+        has_branches = commit.branches is not None
+        has_asked = any(gap.part == "branches" for gap in commit.gaps)
+    return has_branches, has_asked, item["fetched_at"], item["digest"]
+
+
 def _are_different_reads(*reads: sqlite3.Row) -> bool:
     return len({read["digest"] for read in reads if not read["dropped"]}) > 1
 
@@ -204,18 +215,24 @@ def _rewrite(merged: Store, page: Page) -> None:
 
 
 def _forget_needless_branches(merged: Store) -> None:
-    """Remove `branches` from the commits whose pull request was in another shard.
+    """Remove `branches`, or the failure to read them, where another shard has the pull request.
 
     A single crawl would not have requested them, and the merged tables should equal its tables.
     """
     sql = """SELECT id FROM items WHERE kind = 'commit'
-             AND json_extract(CAST(record AS TEXT), '$.branches') IS NOT NULL"""
+             AND json_extract(CAST(record AS TEXT), '$.branches') IS NOT NULL
+             UNION SELECT item FROM gaps WHERE part = 'branches'"""
     with merged.transaction():
         for id_ in filter(Lookup(merged).is_in_a_timeline, merged.column(sql)):
             page = load_page(merged, id_)
             assert page and isinstance(page.record, Commit)
             page.record = replace(page.record, branches=None, pulls=None, default_branch=None)
+            page.record.gaps = [gap for gap in page.record.gaps if gap.part != "branches"]
+            page.record.complete = not page.record.gaps
             _rewrite(merged, page)
+            merged.execute(
+                "DELETE FROM failures WHERE id = ? AND url LIKE '%/branch_commits/%'", id_
+            )
 
 
 def _finish(merged: Store) -> RunReport:

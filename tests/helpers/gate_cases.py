@@ -92,7 +92,7 @@ def repo_of(given):
     return repo
 
 
-class _PageCrawl(OfflineCrawl):
+class PageCrawl(OfflineCrawl):
     """Runs the plan in this process, on the stand-in's markup as the real parsers read it."""
 
     def respond(self, request):
@@ -133,7 +133,7 @@ def outcome_of(folder, given):
     if "read" in given:
         said = (each for each in read(REPO, **given["read"]) if each.relation != "closes")
         return sorted({f"{each.relation} {_short(each.target)}" for each in said})
-    output = _PageCrawl(repo_of(given), folder)(follow=None)
+    output = PageCrawl(repo_of(given), folder)(follow=None)
     with Store(output.folder) as store:
         matrix = matrix_of(store)
     edges = output.edges("backport_of", "reverts")
