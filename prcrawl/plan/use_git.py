@@ -47,6 +47,11 @@ def _compare_with_site(run: Run, stored: Refs) -> None:
     if run.site_refs:
         on_site = run.site_refs.branches
         stored.moved = [name for name, sha in stored.branches.items() if on_site.get(name) != sha]
+        if run.git and run.arguments.git != "clone":
+            # The user's clone cannot be fetched, so the answers give the last time it was current.
+            if not stored.moved:
+                stored.read_at = run.freshness.began
+            stored.moved = []
     # A clone that this run has opened was current when the run began.
     stored.may_have_moved = not (run.site_refs or run.git)
     save_refs(run.store, stored)
@@ -60,8 +65,12 @@ def open_clone(run: Run) -> Steps[None]:
     # With no pull request there is nothing to look up, and an empty repository has no clone.
     if is_own and run.repository.total == 0 and not run.arguments.is_for_release:
         return
-    if run.git and not _must_open_again(run, is_own=is_own):
-        return
+    if run.git:
+        # A later round fetches prcrawl's own clone again, since any ref may be new.
+        if not is_own:
+            return
+        if not run.site_refs:
+            return
     run.close_clone()
     request = CloneRequest(repo=run.repo)
     run.progress.begin("Reading the clone")
@@ -70,23 +79,6 @@ def open_clone(run: Run) -> Steps[None]:
         raise PrcrawlError(request.failure.detail)
     run.git = request.result
     _save_graph(run, run.git, is_own=is_own)
-
-
-def _must_open_again(run: Run, *, is_own: bool) -> bool:
-    """In a later round, note whether the clone is still current, and say if it can be made so."""
-    stored = load_refs(run.store)
-    if not stored:
-        return False
-    if not run.site_refs:
-        return False
-    if not stored.moved:
-        stored.read_at = run.freshness.began
-    elif is_own:
-        return True
-    # The user's clone was current when the run began, and the answers give that time.
-    stored.moved = []
-    save_refs(run.store, stored)
-    return False
 
 
 def _save_graph(run: Run, git: CloneReader, *, is_own: bool) -> None:

@@ -10,7 +10,8 @@ import pytest
 
 from tests.helpers.git_project import lines, project
 from tests.helpers.running import ROOT, User
-from tests.standin import TOKEN, GitRepo, StandIn, issue, pull
+from tests.standin import TOKEN, GitRepo, Reply, StandIn, issue, pull
+from tests.standin.faults import first_times
 
 
 def landings(output):
@@ -119,6 +120,34 @@ def test_a_moved_branch_updates_stored_pages_and_a_crawl_without_git_keeps_them(
         user.crawl(github, "o/r", git="clone")
         assert (output.folder / "landings.jsonl").stat().st_mtime_ns == written
         assert user.crawl(github, "o/r", refresh="all").table("landings") == rows
+
+
+def test_a_later_round_fetches_a_tag_and_a_pull_request_that_moved_no_branch(user):
+    git = GitRepo(user.folder / "site")
+    git.land(git.pull("Mend", {"a.c": lines("a")}))
+
+    def release_during_a_pause(_):
+        git.tag("v1.0")
+        git.pull("Try", {"b.c": lines("b")})
+        return Reply(429, {"Retry-After": "0"})
+
+    with StandIn(git.repo, intercept=first_times("/o/r/pull/1", release_during_a_pause)) as github:
+        output = user.crawl(github, "o/r", git="clone")
+    assert landings(output) == {(1, "main"): ("merged", "v1.0")}
+    assert [row["path"] for row in output.table("files")] == ["a.c", "b.c"]
+
+
+def test_a_landed_pull_request_that_stays_absent_fails_the_gate_of_its_branch(user):
+    git = GitRepo(user.folder / "site")
+    git.land(git.pull("Begin", {"a.c": lines("a")}))
+    git.branch("1.x")
+    git.land(git.pull("Mend", {"b.c": lines("b")}, labels=["backport 1.x"]))
+    git.land(git.pull("Go on", {"c.c": lines("c")}))
+    with StandIn(git.repo, pages={"/o/r/pull/2": Reply(404)}) as github:
+        for status in (1, 0):
+            user.crawl(github, "o/r", git=git.git_dir, branch="1.x", status=status)
+    gate = user.run("backports", "o/r", "--branch", "1.x", "--check", status=1)
+    assert "#2 was not found" in gate.stderr
 
 
 def test_a_stale_clone_fails_the_run_and_the_gate_until_it_is_fetched(user):
