@@ -138,3 +138,10 @@ def _overwriting(path: Path) -> Iterator[BinaryIO]:
         shutil.copyfileobj(draft, file)
         file.truncate()
         os.fsync(file.fileno())
+
+
+def file_size(path: Path | None) -> int:
+    """Return 0 for anything but a regular file."""
+    if path and path.is_file():
+        return path.stat().st_size
+    return 0

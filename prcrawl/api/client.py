@@ -183,8 +183,6 @@ class Client:
             try:
                 return await self.query_at_current_size(template, variables, can_shrink=can_shrink)
             except TooHeavyError:
-                if not can_shrink:
-                    raise FetchError(Cause.TIMEOUT, "Even the smallest query timed out") from None
                 del self._sizes[0]
 
     async def query_at_current_size(

@@ -21,6 +21,7 @@ from prcrawl.pages.json_values import Node, dig, dig_count, dig_node, dig_string
 from prcrawl.urls import Ref
 
 _PLACEHOLDER = "CONNECTION"
+OF_OWNER = "query { repositoryOwner(login: $owner) { CONNECTION } }"
 # The `Gap.part` for an error in each of an item's fields. For any other field it is `header`.
 _PART_OF_FIELD: dict[str | int, str] = {
     "timelineItems": "timeline",
@@ -83,9 +84,6 @@ class Parent:
     def query_of(self, fields: str) -> str:
         return self.template.replace(_PLACEHOLDER, fields)
 
-    def query_for(self, connection: Connection) -> str:
-        return self.query_of(connection.page("after: $after"))
-
 
 class Pager:
     """Reads the connections of the item at `url`, and collects that item's gaps."""
@@ -101,6 +99,8 @@ class Pager:
         if reads_in_parts:
             self._unfetched += FRAGILE_CONNECTIONS
         self.gaps: list[Gap] = []
+        # Why there are gaps, in the words of the last error if there was one.
+        self.reason = "The API's list is cut short"
         # Once a query has failed all its retries, no more are sent, as each would take as long.
         self._failure: Cause | None = None
 
@@ -143,6 +143,7 @@ class Pager:
         if error.gap_cause == Cause.FORBIDDEN:
             part = _hidden_part(response, error.path) or part
         self.add_gap(part, error.gap_cause)
+        self.reason = error.message
 
     async def read(self, connection: Connection, parent: Parent) -> list[Node]:
         """Return all the connection's nodes."""
@@ -192,7 +193,7 @@ class Pager:
         self, connection: Connection, parent: Parent, cursor: str | None
     ) -> Node | None:
         variables = {**parent.variables, "after": cursor}
-        template = parent.query_for(connection)
+        template = parent.query_of(connection.page("after: $after"))
         return await self.fetch(connection.part, template, variables, parent.path)
 
     async def fetch(
@@ -205,7 +206,7 @@ class Pager:
         try:
             response = await self.client.query(template, variables)
         except FetchError as error:
-            self._failure = error.gap_cause
+            self._failure, self.reason = error.gap_cause, error.detail
             self.add_gap(part, error.gap_cause)
             return None
         for entry in response.errors:

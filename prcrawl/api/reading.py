@@ -40,7 +40,7 @@ _WARNINGS = {
 
 
 async def read_refs(client: Client, refs: list[Ref], origin: str) -> list[ItemResult]:
-    """Read items of one kind and repository, and return a result for each, in order."""
+    """Read one batch of one kind and repository, and return a result for each item, in order."""
     results = await _read_batch(client, refs, origin)
     for index, page in enumerate(results):
         if not isinstance(page, Page):
@@ -54,8 +54,6 @@ async def read_refs(client: Client, refs: list[Ref], origin: str) -> list[ItemRe
 
 
 async def _read_batch(client: Client, refs: list[Ref], origin: str) -> list[ItemResult]:
-    if len(refs) > BATCH_SIZES[refs[0].kind]:
-        return await _read_halves(client, refs, origin)
     is_alone = len(refs) == 1
     try:
         response = await _query(client, refs)

@@ -75,7 +75,7 @@ async def _fetch_diff(pager: Pager, parent: Parent, pull: Pull) -> Node:
 
 def pull_header(ref: Ref, url: str, item: Node) -> Pull:
     """Make a record with the header fields, leaving null those that do not apply in its state."""
-    pull = Pull(id=ref.id, url=url, repo=ref.repo, number=ref.number)
+    pull = Pull(**ref.naming_fields(url))
     fill_from_graphql(pull, PULL_FIELDS, item)
     if pull.body:
         pull.body_format = "markdown"
@@ -84,7 +84,7 @@ def pull_header(ref: Ref, url: str, item: Node) -> Pull:
 
 
 async def read_issue(pager: Pager, ref: Ref, item: Node) -> Page:
-    issue = Issue(id=ref.id, url=pager.url, repo=ref.repo, number=ref.number)
+    issue = Issue(**ref.naming_fields(pager.url))
     fill_from_graphql(issue, ISSUE_FIELDS, item)
     pager.require("header", issue.title, issue.state, issue.created_at)
     if issue.state != "closed":
@@ -103,7 +103,7 @@ async def read_issue(pager: Pager, ref: Ref, item: Node) -> Page:
 
 
 async def read_commit(pager: Pager, ref: Ref, item: Node) -> Page:
-    commit = Commit(id=ref.id, url=pager.url, repo=ref.repo, sha=ref.sha)
+    commit = Commit(**ref.naming_fields(pager.url))
     fill_from_graphql(commit, COMMIT_FIELDS, item)
     pager.require("header", commit.committed_at, item.get("message"))
     if None in (commit.files_changed, commit.additions, commit.deletions):
@@ -136,13 +136,14 @@ def _fill_from_events(pager: Pager, pull: Pull, events: list[Event]) -> None:
 
 def _reviewers(events: list[Event]) -> list[str]:
     """Return who has reviewed or is still requested to, as the page's sidebar does."""
-    names: dict[str | None, None] = {}
+    # By name: whether they have reviewed.
+    names: dict[str | None, bool] = {}
     for event in events:
         if event.kind == "reviewed" and event.actor != GHOST:
-            names[event.actor] = None
+            names[event.actor] = True
         elif event.kind == "review_requested":
-            names[event.subject] = None
-        elif event.kind == "review_request_removed":
+            names.setdefault(event.subject, False)
+        elif event.kind == "review_request_removed" and not names.get(event.subject):
             names.pop(event.subject, None)
     return list(filter(None, names))
 

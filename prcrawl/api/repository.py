@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from prcrawl.api.client import PAGE_SIZES, Client
-from prcrawl.api.paging import Pager, Parent
+from prcrawl.api.paging import OF_OWNER, Pager, Parent
 from prcrawl.api.queries import (
     BRANCHES,
     BRANCHES_OF_COMMIT,
@@ -16,6 +16,7 @@ from prcrawl.api.queries import (
     PULLS,
     PULLS_WITHOUT_TIMELINES,
     REPOSITORY,
+    Connection,
     repository_variables,
     variables_of,
 )
@@ -178,15 +179,12 @@ def _updated_row(entry: Node) -> ListedPull:
 
 # Without `ownerAffiliations`, a user's list also holds other people's repositories that they work
 # on. In the order of creation, a repository that is added or renamed meanwhile shifts no page.
-_REPOSITORIES = """query { repositoryOwner(login: $owner) {
-  repositories(
-    first: $size, after: $after, isFork: false, ownerAffiliations: [OWNER],
-    orderBy: {field: CREATED_AT, direction: ASC}
-  ) {
-    totalCount pageInfo { hasNextPage endCursor }
-    nodes { nameWithOwner isDisabled isLocked ?hasPullRequestsEnabled }
-  }
-} }"""
+_REPOSITORIES = Connection(
+    "repositories",
+    "repositories",
+    "id nameWithOwner isDisabled isLocked ?hasPullRequestsEnabled",
+    "isFork: false, ownerAffiliations: [OWNER], orderBy: {field: CREATED_AT, direction: ASC}",
+)
 
 
 @dataclass
@@ -201,42 +199,27 @@ class OwnerList:
 
 async def list_repositories(client: Client, owner: str) -> OwnerList:
     """Read the whole list. A short one is read twice, since it may have changed between pages."""
-    for _ in range(2):
-        listed = OwnerList()
-        try:
-            await _read_pages(client, owner, listed.obstacles)
-        except FetchError as error:
-            listed.error = error
-            if error.cause == Cause.COUNT:
-                continue
-        break
+    listed = await _list_once(client, owner)
+    if listed.error and listed.error.cause == Cause.COUNT:
+        return await _list_once(client, owner)
     return listed
 
 
-async def _read_pages(client: Client, owner: str, obstacles: dict[str, str | None]) -> None:
-    """Add each page's repositories to `obstacles`, and raise unless they are all there are."""
-    cursors: set[str | None] = set()
-    cursor, errors = None, []
-    while True:
-        response = await client.query(_REPOSITORIES, {"owner": owner, "after": cursor})
-        response.require("repositoryOwner", if_null=f"There is no user or organisation {owner}")
-        page = response.require("repositoryOwner", "repositories")
-        errors += response.errors
-        for node in dig_list(page, "nodes"):
-            name = str(dig(node, "nameWithOwner"))
-            if re.fullmatch(REPO_PATTERN, name):
-                obstacles[name] = _obstacle(node)
-        if dig(page, "pageInfo", "hasNextPage") is False:
-            break
-        cursors.add(cursor)
-        cursor = dig_text(page, "pageInfo", "endCursor")
-        if cursor in cursors:
-            raise FetchError(Cause.LOOP, "The API gives no way to the next page")
-    if errors:
-        raise FetchError(Cause.API, errors[0].message)
-    total = dig_count(page, "totalCount")
-    if total is None or len(obstacles) < total:
-        raise FetchError(Cause.COUNT, f"The API counts {total}, but lists {len(obstacles)}")
+async def _list_once(client: Client, owner: str) -> OwnerList:
+    parent = Parent(OF_OWNER, {"owner": owner}, ("repositoryOwner",), {})
+    response = await client.query(parent.query_of(_REPOSITORIES.page()), parent.variables)
+    found = response.require(*parent.path, if_null=f"There is no user or organisation {owner}")
+    pager, listed = Pager(client, owner), OwnerList()
+    pager.add_error_gaps(response)
+    for node in await pager.read(_REPOSITORIES, replace(parent, node=found)):
+        name = dig_string(node, "nameWithOwner")
+        if re.fullmatch(REPO_PATTERN, name):
+            listed.obstacles[name] = _obstacle(node)
+        else:
+            pager.add_missing(_REPOSITORIES.part)
+    if pager.gaps:
+        listed.error = FetchError(pager.gaps[0].cause, pager.reason)
+    return listed
 
 
 def _obstacle(node: Node) -> str | None:

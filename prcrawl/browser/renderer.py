@@ -11,6 +11,7 @@ from prcrawl.items import Cause, Gap, Page
 from prcrawl.middlewares.base import SiteCrawl
 from prcrawl.pages.controls import has_scripts
 from prcrawl.pages.pull import PullReader
+from prcrawl.store.rereads import is_blank
 from prcrawl.urls import Ref
 
 if TYPE_CHECKING:
@@ -112,6 +113,4 @@ def _with_gaps(page: Page, gaps: list[Gap]) -> Page:
 
 def _rank(page: Page) -> tuple[bool, int, int]:
     """Rank a read: by whether it has a header, then by more events, then by fewer gaps."""
-    record = page.record
-    is_known = bool(getattr(record, "state", None) or getattr(record, "message", None))
-    return is_known, len(page.events), -sum(gap.is_failure for gap in record.gaps)
+    return not is_blank(page), len(page.events), -sum(gap.is_failure for gap in page.record.gaps)

@@ -48,7 +48,8 @@ class Command(BaseRunSpiderCommand):
             if args == ["prs"] and "_job" in opts.spargs:
                 _note_job(opts.spargs, self.settings)
             if len(args) != 1:
-                raise BadArgumentError(f"expected: {self._usage()}")
+                name = type(self).__module__.rpartition(".")[2]
+                raise BadArgumentError(f"expected: {name} {self.syntax()}")
             # Scrapy loads these before any spider could check them.
             enabled_components(self.settings, "ADDONS")
             self._spider_class = self.spider_class(args[0])
@@ -58,9 +59,6 @@ class Command(BaseRunSpiderCommand):
     def spider_class(self, name: str) -> type[Spider]:
         assert self.settings is not None
         return find_spider(name, self.settings)
-
-    def _usage(self) -> str:
-        return f"{type(self).__module__.rpartition('.')[2]} {self.syntax()}"
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         assert self.crawler_process is not None

@@ -31,7 +31,7 @@ from prcrawl.arguments.values import nearest
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.export.study import IN_EXTRA, NESTED_FIELDS, STUDY_TABLES, FeedItem, check_replaceable
 from prcrawl.extensions.exporters import SpreadsheetExporter, WellFormedXmlExporter, column_names
-from prcrawl.files import ENDINGS, FOREIGN_ENDINGS
+from prcrawl.files import ENDINGS, FOREIGN_ENDINGS, file_size
 from prcrawl.items import Page
 from prcrawl.redaction import redacted
 from prcrawl.store.folders import check_writable
@@ -180,7 +180,7 @@ class Feed:
             check_writable(path.parent)
         elif self.mode == "create":
             raise _refusal(path, "it exists, and the mode is create; replace the file with -O")
-        elif self.mode == "append" and size_of(path):
+        elif self.mode == "append" and file_size(path):
             self._check_appending(path)
 
     def _check_appending(self, path: Path) -> None:
@@ -275,13 +275,6 @@ def local_path(uri: str) -> Path | None:
     if _scheme(uri):
         return None
     return Path(uri)
-
-
-def size_of(path: Path | None) -> int:
-    """Return 0 for anything but a regular file."""
-    if path and path.is_file():
-        return path.stat().st_size
-    return 0
 
 
 def _tables(uri: str, options: dict[str, Any]) -> list[str] | list[None]:

@@ -19,8 +19,8 @@ from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import build_from_crawler
 
 from prcrawl.errors import PrcrawlError
-from prcrawl.extensions.feed_options import Feed, size_of
-from prcrawl.files import replacing
+from prcrawl.extensions.feed_options import Feed
+from prcrawl.files import file_size, replacing
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class Batch:
         with exported.open("wb") as file:
             # An exporter learns from its position that it appends, and writes no second header.
             if feed.mode == "append":
-                file.seek(size_of(feed.own_path(self.uri)))
+                file.seek(file_size(feed.own_path(self.uri)))
             start = file.tell()
             exporter = build_from_crawler(
                 feed.exporter_class,

@@ -24,8 +24,9 @@ from twisted.python.failure import Failure
 from prcrawl.arguments.selection import Selection
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.export.study import FeedItem, Study, finished_pages, nested, open_study
-from prcrawl.extensions.feed_options import Feed, local_path, read_feeds, size_of
+from prcrawl.extensions.feed_options import Feed, local_path, read_feeds
 from prcrawl.extensions.feed_writer import write_feed
+from prcrawl.files import file_size
 from prcrawl.items import KINDS, Page, Role
 from prcrawl.middlewares.base import Component
 from prcrawl.plan.job import RepoJob
@@ -34,7 +35,7 @@ from prcrawl.spiders.base import is_crawl
 from prcrawl.spiders.prs import PullsSpider
 from prcrawl.spiders.running import exit_status, has_feed_failed
 from prcrawl.store.database import STORAGE_ERRORS, Store
-from prcrawl.store.folders import STORE_FILE, current_folder
+from prcrawl.store.folders import current_folder, has_store
 from prcrawl.store.frontier import ids_in_role, selected_ids
 from prcrawl.store.history import removed_records
 
@@ -195,7 +196,7 @@ class ReplayFeedExporter(Component):
         path = local_path(feed.target(repo))
         if feed.mode != "append":
             return
-        if not size_of(path):
+        if not file_size(path):
             return
         if self._emits_changes and all(map(_has_delivered, folders)):
             return
@@ -216,7 +217,7 @@ class ReplayFeedExporter(Component):
                 continue
             if folder in opened:
                 continue
-            if (folder / STORE_FILE).exists():
+            if has_store(folder):
                 raise PrcrawlError(
                     f"it would lack {job.choice.name}, which is stored but was not opened in this "
                     "run; run again, leave that repository out, or put %(repo)s in the name"

@@ -63,10 +63,7 @@ class CloneReader:
             return None
         ref = replace(ref, sha=found.sha)
         return Commit(
-            id=ref.id,
-            url=origin + ref.path,
-            repo=ref.repo,
-            sha=found.sha,
+            **ref.naming_fields(origin + ref.path),
             message=normalize_newlines(found.message.rstrip()),
             author=found.login,
             authored_at=stamp_of_seconds(found.author_time) if found.author_time else None,

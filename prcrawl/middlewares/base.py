@@ -46,7 +46,7 @@ def is_engine_stopping(crawler: Crawler) -> bool:
 
 
 class Component:
-    """The base of prcrawl's middlewares and extensions."""
+    """The base of prcrawl's middlewares, pipelines and extensions."""
 
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler

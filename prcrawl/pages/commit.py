@@ -87,7 +87,7 @@ def _identify(document: Document, route: Any, url: str) -> Commit:
     shown = text_of(document.tree.css_first(".sha-block span.sha"))
     sha = next(filter(_is_sha, (dig_text(route, "commit", "oid"), shown)), ref.sha)
     ref = replace(ref, sha=sha)
-    return Commit(id=ref.id, url=public_origin(document, url) + ref.path, repo=ref.repo, sha=sha)
+    return Commit(**ref.naming_fields(public_origin(document, url) + ref.path))
 
 
 def _is_sha(value: object) -> TypeGuard[str]:

@@ -37,7 +37,7 @@ def read_issue(html: Markup, url: str) -> Page:
     data = _issue_object(document)
     ref = own_ref(document, url, "issue", dig_text(data, "url"))
     url = public_origin(document, url) + ref.path
-    issue = Issue(id=ref.id, url=url, repo=ref.repo, number=ref.number)
+    issue = Issue(**ref.naming_fields(url))
     nodes = _timeline_nodes(data)
     gaps = [Gap("issue", Cause.LAYOUT, url)]
     if data:

@@ -39,8 +39,7 @@ def repo_name(repository: Any) -> str:
 
 def dig_text(data: Any, *keys: str | int) -> str | None:
     """Return the value at a path if it is a non-empty string, or else None."""
-    value = dig(data, *keys)
-    return value if value and isinstance(value, str) else None
+    return dig_string(data, *keys) or None
 
 
 def dig_string(data: Any, *keys: str | int) -> str:
@@ -52,7 +51,7 @@ def dig_string(data: Any, *keys: str | int) -> str:
 def first_text(data: Node, *keys: str) -> str:
     """Return the text under the first of these keys that has one, or an empty string."""
     for key in keys:
-        if (text := data.get(key)) and isinstance(text, str):
+        if text := dig_text(data, key):
             return text
     return ""
 

@@ -1,19 +1,10 @@
 """Item pipelines, in order: meta, links, relations, store."""
 
-from typing import Self
-
-from scrapy.crawler import Crawler
+from prcrawl.middlewares.base import Component
 
 
-class Pipeline:
-    """The base of the pipelines that need the crawler."""
-
-    def __init__(self, crawler: Crawler) -> None:
-        self.crawler = crawler
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
+class Pipeline(Component):
+    """The base of the pipelines that keep only some rows."""
 
     @property
     def keep(self) -> str:

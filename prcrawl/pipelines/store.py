@@ -13,7 +13,7 @@ from scrapy.exceptions import NotConfigured
 
 from prcrawl.errors import PrcrawlError
 from prcrawl.items import KINDS, ROW_TABLES, Commit, Page, Relation
-from prcrawl.pipelines import Pipeline
+from prcrawl.middlewares.base import Component
 
 _LISTS: dict[str, Any] = {**ROW_TABLES, "commits": Commit, "relations": Relation}
 _NOT_A_PAGE = "a pipeline returned {}; it must return the Page or raise DropItem"
@@ -35,7 +35,7 @@ class StoringSpider(Protocol):
     def finish_job(self) -> None: ...
 
 
-class StorePipeline(Pipeline):
+class StorePipeline(Component):
     """Saves on `item_scraped`, so that a pipeline with a higher number can still change or drop."""
 
     def __init__(self, crawler: Crawler) -> None:

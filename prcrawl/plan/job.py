@@ -23,7 +23,7 @@ from prcrawl.plan.run import Progress, Run
 from prcrawl.plan.steps import run_steps
 from prcrawl.store.crawl_state import CrawlState
 from prcrawl.store.database import STORAGE_ERRORS, Store, StoreLockedError, as_damage
-from prcrawl.store.folders import REPORT_FILE, STORE_FILE, current_folder, find_folder
+from prcrawl.store.folders import REPORT_FILE, current_folder, find_folder, has_store
 from prcrawl.store.history import has_history, note_changes
 from prcrawl.store.identity import open_store, repository_id_of
 from prcrawl.store.remedies import judge_run
@@ -281,7 +281,7 @@ class RepoJob:
         """Record a job that opened no store, so that an old run.json is not taken for its own."""
         folder = self.folder
         try:
-            if (folder / STORE_FILE).exists():
+            if has_store(folder):
                 with Store(folder, write=True) as store:
                     begin_run(store, self.report)
                 return
@@ -326,7 +326,7 @@ class OwnerJob(RepoJob):
             else:
                 self.found.append(replace(self.choice, name=f"{owner}/{name.partition('/')[2]}"))
         if error := listed.error:
-            if error.cause == Cause.NOT_FOUND and not self.found:
+            if error.cause == Cause.NOT_FOUND:
                 raise PrcrawlError(f"there is no user or organisation {owner} on {host}")
             extent, why = " in full" if self.found else "", error.detail.rstrip(".")
             raise PrcrawlError(f"cannot list the repositories of {owner} on {host}{extent}: {why}")

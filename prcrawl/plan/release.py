@@ -22,7 +22,6 @@ from prcrawl.store.doubts import GONE_CAUSES
 from prcrawl.store.frontier import selected_ids
 from prcrawl.store.lookup import Lookup
 from prcrawl.store.nodes import kind_from_absence
-from prcrawl.store.runs import Problem
 from prcrawl.urls import Ref, commit_id, parse_id, same_repo
 
 
@@ -169,8 +168,8 @@ class Release:
             # The site does not know a commit that was never pushed.
             numbers = []
         else:
-            gap, detail = request.gap(run.site), "its pull request is not known"
-            run.report.failures.append(Problem(request.commit, gap.url, gap.cause, detail))
+            gap = request.gap(run.site)
+            run.note_problem(request.commit, gap.url, gap.cause, "its pull request is not known")
             return
         # The answer may still change for a commit that has not landed.
         if stored:

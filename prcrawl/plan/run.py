@@ -313,13 +313,11 @@ class Run:
             error = FetchError(Cause.OFFSITE, f"it redirects to another host, {host_of(url)}")
         elif is_login_url(url):
             error = FetchError(Cause.LOGIN, "the site asks visitors to sign in")
-        elif "/discussions/" in url:
-            return self._absent(request, Cause.DISCUSSION, url)
         elif request.ref.kind == "issue":
             error = FetchError(Cause.NOT_FOUND, "the repository shows no issues")
         else:
             error = FetchError(Cause.HTTP, f"it redirects to {url}")
-        return self.failed(request, error)
+        self.failed(request, error)
 
     def failed(self, request: ItemRequest, error: FetchError) -> None:
         """Note a request that gave no page, as an absence or as a failure to try again."""

@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from prcrawl.arguments.repo_names import RepoChoice
 from prcrawl.arguments.selection import Shard
+from prcrawl.arguments.values import parse_base_url
 from prcrawl.errors import BadArgumentError
 from prcrawl.words import counted, visible
 
@@ -99,24 +100,15 @@ class Address:
 
 
 def parse_address(text: str) -> Address:
-    # The text is not repeated, since a password may be anywhere in a malformed URL.
-    refusal = BadArgumentError(
-        "a node is a URL such as http://127.0.0.1:6800, with any password percent-encoded"
-    )
+    text = text.strip() if "://" in text else f"http://{text.strip()}"
     try:
-        parts = urlsplit(text.strip() if "://" in text else f"http://{text.strip()}")
-        port = parts.port
-    except ValueError:
-        raise refusal from None
-    if parts.scheme not in ("http", "https"):
-        raise refusal
-    if port == 0:
-        raise refusal
-    if not re.fullmatch(r"[\w.:-]+", parts.hostname or ""):
-        raise refusal
-    if "@" in parts.path or parts.query or parts.fragment:
-        raise refusal
-    url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{parts.path.rstrip('/')}"
+        parts = urlsplit(text)
+        url = parse_base_url(text.replace(parts.netloc, parts.netloc.rpartition("@")[2], 1))
+    except (ValueError, BadArgumentError):
+        # The text is not repeated, since a password may be anywhere in a malformed URL.
+        raise BadArgumentError(
+            "a node is a URL such as http://127.0.0.1:6800, with any password percent-encoded"
+        ) from None
     if parts.username:
         return Address(url, (unquote(parts.username), unquote(parts.password or "")))
     return Address(url)

@@ -13,7 +13,7 @@ from prcrawl.api.access import rest_url
 from prcrawl.api.repository import newest_path, read_updates, updates_path
 from prcrawl.browser.renderer import Renderer
 from prcrawl.errors import FetchError
-from prcrawl.items import Cause, Commit, Gap, Issue, Page, Pull, Record, Role
+from prcrawl.items import Cause, Gap, Page, Record, Role
 from prcrawl.listings import PullList, Repository, repository_id_in
 from prcrawl.middlewares.backoff import OPTIONAL
 from prcrawl.middlewares.responses import check_status, header_of, html_of, location_of, served_at
@@ -36,8 +36,9 @@ from prcrawl.plan.requests import (
 )
 from prcrawl.spiders.base import SiteSpider
 from prcrawl.spiders.source import Outcome, Source
-from prcrawl.urls import Ref
-from prcrawl.urls.site import branch_commits_path, issues_path, pulls_path, repo_of_url
+from prcrawl.store.pages import RECORD_TYPES
+from prcrawl.urls import Ref, repo_of_path
+from prcrawl.urls.site import branch_commits_path, issues_path, pulls_path
 
 logger = logging.getLogger(__name__)
 
@@ -136,7 +137,10 @@ class HtmlSource(Source):
         except FetchError as error:
             if error.cause != Cause.TOO_LARGE:
                 raise
-            page = _too_large_page(ref, self.site.public_url(ref.path))
+            # Its record says only that the page exists, and why it was not read.
+            url = self.site.public_url(ref.path)
+            gaps = [Gap("page", Cause.TOO_LARGE, url)]
+            page = Page(record=RECORD_TYPES[ref.kind](**ref.naming_fields(url), gaps=gaps))
         page.repository_id = repository_id_in(page.meta)
         return [page]
 
@@ -195,7 +199,7 @@ class HtmlSource(Source):
     def _identify(self, html: bytes, url: str, given_name: str) -> Repository:
         document = load_page(html)
         origin = declared_origin(document)
-        name = declared_repo(document) or repo_of_url(url) or given_name
+        name = declared_repo(document) or repo_of_path(urlsplit(url).path) or given_name
         id_ = repository_id_in(document.meta)
         return Repository(name, origin or self.site.origin, None, None, id=id_)
 
@@ -224,12 +228,3 @@ def total_of(listing: Listing) -> int | None:
     if listing.open_count is None or listing.closed_count is None:
         return None
     return listing.open_count + listing.closed_count
-
-
-def _too_large_page(ref: Ref, url: str) -> Page:
-    """Make a record that says only that the page exists, and why it was not read."""
-    gaps = [Gap("page", Cause.TOO_LARGE, url)]
-    if ref.sha:
-        return Page(record=Commit(id=ref.id, url=url, repo=ref.repo, sha=ref.sha, gaps=gaps))
-    record_type = Pull if ref.kind == "pull" else Issue
-    return Page(record=record_type(id=ref.id, url=url, repo=ref.repo, number=ref.number, gaps=gaps))

@@ -13,6 +13,7 @@ from isal import isal_zlib
 
 from prcrawl import __version__
 from prcrawl.errors import PrcrawlError
+from prcrawl.files import file_size
 from prcrawl.store.folders import STORE_FILE, check_writable, folder_name
 from prcrawl.store.schema import FORMAT_VERSION, migrate, version_of
 from prcrawl.urls import GITHUB
@@ -114,7 +115,7 @@ class Store:
             try:
                 self._open()
                 is_empty = self.is_new and not self.one("SELECT 1 FROM items")
-                if is_empty and _has_content(folder / "pulls.jsonl"):
+                if is_empty and file_size(folder / "pulls.jsonl"):
                     raise BadStoreError(folder, "empty")
             except (sqlite3.Error, *_DECODING_ERRORS) as error:
                 unopened = PrcrawlError(f"cannot open the store {folder / STORE_FILE}: {error}")
@@ -230,14 +231,10 @@ def sql_list(codes: Iterable[str]) -> str:
     return "(" + ", ".join(f"'{code}'" for code in sorted(codes)) + ")"
 
 
-def _has_content(path: Path) -> bool:
-    return path.exists() and path.stat().st_size > 0
-
-
 def _connect(folder: Path, *, write: bool) -> sqlite3.Connection:
     path = folder / STORE_FILE
-    may_be_new = write and not _has_content(folder / "pulls.jsonl")
-    if not (may_be_new or _has_content(path)):
+    may_be_new = write and not file_size(folder / "pulls.jsonl")
+    if not (may_be_new or file_size(path)):
         raise BadStoreError(folder, "empty" if path.exists() else "lost")
     uri = path.resolve().as_uri()
     if not (write or os.access(folder, os.W_OK) or Path(f"{path}-wal").exists()):

@@ -97,8 +97,7 @@ def removed_records(store: Store, kind: str, since: int | None) -> Iterator[Reco
     for id_, url, left_at in store.execute(sql, kind):
         ref = parse_id(id_)
         assert ref
-        key = {"sha": ref.sha} if kind == "commit" else {"number": ref.number}
-        yield RECORD_TYPES[kind](id=id_, url=url, repo=ref.repo, gone_at=left_at, **key)
+        yield RECORD_TYPES[kind](**ref.naming_fields(url), gone_at=left_at)
 
 
 def copy_history(source: Store, target: Store, since: int) -> None:

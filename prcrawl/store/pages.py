@@ -322,10 +322,7 @@ def _timeline_commits(page: Page) -> Iterator[Commit]:
     for event in page.events:
         if event.kind == "committed" and (ref := parse_id(event.target or "")):
             yield Commit(
-                id=ref.id,
-                url=origin + ref.path,
-                repo=ref.repo,
-                sha=ref.sha,
+                **ref.naming_fields(origin + ref.path),
                 message=event.body,
                 author=event.actor,
                 author_id=event.actor_id,

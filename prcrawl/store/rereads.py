@@ -211,7 +211,7 @@ def _is_worse(new: Page, old: Page) -> bool:
         return False
     if len(new.events) < len(old.events):
         return True
-    if _is_blank(new) and not _is_blank(old):
+    if is_blank(new) and not is_blank(old):
         return True
     # The site's own counts may stay wrong for ever, and must not keep every later read out.
     if causes == {Cause.COUNT}:
@@ -219,7 +219,8 @@ def _is_worse(new: Page, old: Page) -> bool:
     return not any(gap.is_failure for gap in old.record.gaps)
 
 
-def _is_blank(page: Page) -> bool:
+def is_blank(page: Page) -> bool:
+    """Whether not even its header could be read."""
     if isinstance(page.record, Commit):
         return page.record.message is None
     return page.record.state is None

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import urljoin, urlsplit
 
 GITHUB = "https://github.com"
@@ -48,6 +48,11 @@ class Ref:
         if self.sha:
             return f"/{self.repo}/commit/{self.sha}"
         return f"/{self.repo}/{_SEGMENT_OF_KIND[self.kind]}/{self.number}"
+
+    def naming_fields(self, url: str) -> dict[str, Any]:
+        """Return the fields that every record of this item has, whatever was read of it."""
+        key = {"sha": self.sha} if self.sha else {"number": self.number}
+        return {"id": self.id, "url": url, "repo": self.repo, **key}
 
 
 def number_id(repo: str, number: int) -> str:

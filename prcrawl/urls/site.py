@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from prcrawl.urls.links import is_sign_in, repo_of_path
+from prcrawl.urls.links import is_sign_in
 from prcrawl.urls.refs import GITHUB, host_of, origin_of
 
 
@@ -38,10 +38,6 @@ def pulls_path(repo: str, page: int = 1) -> str:
 
 def issues_path(repo: str) -> str:
     return f"/{repo}/issues"
-
-
-def repo_of_url(url: str) -> str | None:
-    return repo_of_path(urlsplit(url).path)
 
 
 def is_login_url(url: str) -> bool:

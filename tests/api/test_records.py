@@ -173,6 +173,16 @@ def recorded_events(name):
     return [row.event for row in rows if row]
 
 
+def test_removing_a_request_leaves_a_reviewer_who_has_reviewed():
+    nodes = [comment(1, "pullrequestreview-", __typename="PullRequestReview", state="APPROVED")]
+    for name in ("ReviewRequestedEvent", "ReviewRequestRemovedEvent"):
+        for login in ("ann", "bob"):
+            nodes.append(event(name, len(nodes) + 1, requestedReviewer=ANN | {"login": login}))
+    pull = item(author=ANN | {"login": "cy"}, timelineItems=page_of(nodes))
+    [page], _ = run(reading(PULL), first(pull))
+    assert page.record.reviewers == ["ann"]
+
+
 def test_every_query_validates():
     pull, issue, commit = (Parent.of_item(ref, {}) for ref in (PULL, ISSUE, COMMIT))
     continued = {
@@ -192,7 +202,8 @@ def test_every_query_validates():
         queries.COMMIT_COMMENTS: Parent.of_node("PullRequestCommitCommentThread", {}),
     }
     assert set(continued) == {c for c in vars(queries).values() if type(c) is queries.Connection}
-    texts = [SchemaFallback().render(parent.query_for(each)) for each, parent in continued.items()]
+    pages = [parent.query_of(each.page("after: $after")) for each, parent in continued.items()]
+    texts = list(map(SchemaFallback().render, pages))
     readers = [READ_REPOSITORY, LIST_PULLS, READ_BRANCHES]
     readers += [reading(*[ref] * BATCH_SIZES[ref.kind]) for ref in (PULL, ISSUE, COMMIT)]
     for text in texts + [first_query(reader) for reader in readers]:

@@ -160,6 +160,8 @@ def test_each_repository_gets_its_own_files_and_a_failed_one_is_left_alone(folde
         ("a.json", {"item_classes": [EVENT, "prcrawl.items.Link"]}, "one file holds one table"),
         ("a.json", {"item_classes": ["prcrawl.items.Pul"]}, "Pul"),
         ("a.csv", {"fields": ["titel"]}, "did you mean title"),
+        ("a.csv", {"fields": "title"}, "must be a list"),
+        ("%(table)s.csv", {"item_classes": ["prcrawl.items.Page"]}, "only the classes of rows"),
         ("a.json", {"encoding": "utf-16"}, "JSON cannot be written"),
         ("a.csv", {"encoding": "utf-9"}, "unknown encoding"),
         ("a.json", {"postprocessing": ["no.Such"]}, "No module named"),

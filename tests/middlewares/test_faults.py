@@ -4,7 +4,11 @@ import gzip
 import signal
 
 import pytest
+from scrapy import Request
+from scrapy.http import Response
+from scrapy.settings import Settings
 
+from prcrawl.middlewares.cache import FinalAnswersPolicy
 from tests.helpers.running import crawl_words, wait_until
 from tests.helpers.shared import shared_path
 from tests.standin import Reply, Repo, StandIn, comment, issue, pull
@@ -192,3 +196,22 @@ def test_the_http_cache_keeps_no_refusal_and_replays_a_crawl_offline(user):
     assert offline.asked == []
     assert offline.contents() == online.contents()
     assert all(record["complete"] for record in offline.pulls.values())
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_kept"),
+    [
+        (Reply(body="<html></html>"), True),
+        (Reply(404), True),
+        (Reply(500), False),
+        (Reply(body=RATE_LIMIT_PAGE), False),
+        (Reply(body="<html><body>"), False),
+        (Reply(body="<html><title>Sign in to GitHub</title></html>"), False),
+        (Reply(302, {"Location": "/login"}), False),
+        (Reply(302, {"Location": "/o/r/pull/1"}), False),
+    ],
+)
+def test_the_cache_keeps_nothing_that_a_retry_could_mend(reply, is_kept):
+    request = Request("http://127.0.0.1/o/r/pull/1")
+    response = Response(request.url, reply.status, reply.headers, reply.body)
+    assert FinalAnswersPolicy(Settings()).should_cache_response(response, request) == is_kept

@@ -9,6 +9,7 @@ from prcrawl.items import Cause
 from prcrawl.plan import job, steps
 from prcrawl.store.database import Store
 from prcrawl.store.remedies import describe
+from prcrawl.urls import GITHUB
 from tests.standin import Repo, pull
 
 
@@ -89,6 +90,16 @@ def test_one_that_robots_txt_forbids_is_a_doubt_that_names_the_way_out(offline):
     assert found == ["#2 was not read in full"]
     assert "source=api" in remedies[0]
     assert "`#2 any branch REASON`" in remedies[1]
+
+
+@pytest.mark.parametrize(
+    ("path", "failures"),
+    [("/login", ["login"]), ("/o/r", ["http"]), ("/o/r/discussions/2", ["discussion"])],
+)
+def test_a_named_pull_request_that_redirects_elsewhere_fails_the_run(offline, path, failures):
+    crawl = offline(merged(1, 2, 3))
+    crawl.read_item = lambda request: crawl.job.run.redirected(request, GITHUB + path)
+    assert [each["cause"] for each in crawl(prs="2").report["failures"]] == failures
 
 
 def test_a_run_starts_when_its_turn_comes_and_not_when_it_was_queued(offline, monkeypatch):

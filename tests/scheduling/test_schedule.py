@@ -12,6 +12,7 @@ from prcrawl.arguments.repo_names import RepoChoice
 from prcrawl.cli import main
 from prcrawl.scheduling.tasks import Task, parse_address, read_verdict, tasks_for
 from tests.helpers.scrapyd_nodes import free_ports
+from tests.standin import Reply, StandIn
 
 NODES = [f"http://127.0.0.1:{port}" for port in (6801, 6802, 6803)]
 REPOS = [RepoChoice(f"o/r{i}") for i in range(300)]
@@ -87,6 +88,10 @@ def schedule(tmp_path, monkeypatch, capsys):
         ("-s PRCRAWL_TOKEN=hunter2", "the node's environment"),
         ("-s AWS_SECRET_ACCESS_KEY=hunter2", "the node's environment"),
         ("--node http://me:hunter2/x@127.0.0.1", "percent-encoded"),
+        ("--node ftp://me:hunter2@127.0.0.1", "a node is a URL"),
+        ("--node me:hunter2@127.0.0.1:0", "a node is a URL"),
+        ("--node http://me:1/hunter2@127.0.0.1", "a node is a URL"),
+        ("--node http://me:1?hunter2@127.0.0.1", "a node is a URL"),
         ("--nodes=http://me:hunter2@127.0.0.1", "unknown option --nodes"),
         ("--skip-node http://me:hunter2@127.0.0.1:1", "is not one of"),
     ],
@@ -123,6 +128,23 @@ def test_a_node_that_never_answers_is_given_up(schedule):
         status, said = schedule(f"--node=127.0.0.1:{silent.getsockname()[1]}", "--timeout", "0.1")
     assert status == 1
     assert "no answer in 0.1 s" in said
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        ("<html></html>", "HTTP 200, not Scrapyd's answer"),
+        (
+            json.dumps({"status": "error", "message": "project 'prcrawl' not found"}),
+            "scrapyd-deploy",
+        ),
+    ],
+)
+def test_a_node_that_cannot_take_a_job_is_given_up(schedule, answer, words):
+    pages = {"/listjobs.json": '{"status": "ok"}', "/schedule.json": Reply(body=answer)}
+    with StandIn(pages=pages) as node:
+        status, said = schedule("--node", node.url)
+    assert (status, words in said, "o/r: not sent" in said) == (1, True, True)
 
 
 def test_the_missing_extra_is_named(schedule, monkeypatch):

@@ -127,7 +127,7 @@ def _no_list(_, body):
 def test_a_list_that_is_not_whole_fails_until_a_rerun_reads_it(user, spoil):
     def spoil_second_page(request, respond):
         asked, reply = json.loads(request.body), respond()
-        if not ("repositoryOwner" in asked["query"] and asked["variables"]["after"]):
+        if not ("repositoryOwner" in asked["query"] and asked["variables"].get("after")):
             return reply
         body = json.loads(reply.body)
         spoil(body["data"]["repositoryOwner"]["repositories"], body)
@@ -138,6 +138,7 @@ def test_a_list_that_is_not_whole_fails_until_a_rerun_reads_it(user, spoil):
         log = user.crawl(github, "o/*", source="api", status=1).log
         assert "not counting those that could not be listed" in log
         assert "o/* failed: cannot list the repositories of o" in log.splitlines()[-1]
+        assert ("Not from here" in log) == (spoil is _null_node_with_error)
         assert user.output("o/first").selected == [1]
         assert "o/* " in user.run("runs", status=1).stdout
         github.intercept = None

@@ -150,14 +150,18 @@ def will_close(repo, source, item):
 
 def reviewers(item):
     """{login: last verdict, or None while a review is awaited}. The author is no reviewer."""
-    verdicts = {}
+    verdicts, given = {}, {}
     for event in item["timeline"]:
         if event["event"] == "reviewed" and event["user"]:
-            verdicts[login(event["user"])] = event["state"]
+            verdicts[login(event["user"])] = given[login(event["user"])] = event["state"]
         elif event["event"] == "review_requested" and "requested_reviewer" in event:
             verdicts[login(event["requested_reviewer"])] = None
         elif event["event"] == "review_request_removed" and "requested_reviewer" in event:
-            verdicts.pop(login(event["requested_reviewer"]), None)
+            name = login(event["requested_reviewer"])
+            if name in given:
+                verdicts[name] = given[name]
+            else:
+                verdicts.pop(name, None)
     verdicts.pop(login(item["user"]), None)
     return verdicts
 

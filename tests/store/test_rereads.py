@@ -86,6 +86,21 @@ def test_a_comments_line_is_kept_until_a_push(head, line):
     assert merge_reads(new, old).events[0].line == line
 
 
+@pytest.mark.parametrize(
+    ("cause", "state", "earlier_cause", "is_kept"),
+    [
+        (Cause.HTTP, "open", Cause.ROBOTS, True),
+        (Cause.HTTP, "open", Cause.HTTP, False),
+        (Cause.LAYOUT, None, Cause.HTTP, True),
+        (Cause.COUNT, "open", Cause.ROBOTS, False),
+    ],
+)
+def test_a_read_with_a_failure_replaces_no_better_one(cause, state, earlier_cause, is_kept):
+    old = read("html", gaps=[Gap("thread", earlier_cause, "url")])
+    new = read("html", state=state, gaps=[Gap("timeline", cause, "url")])
+    assert (merge_reads(new, old) is old) == is_kept
+
+
 def test_pages_keep_the_fields_that_the_api_gave(user):
     hunk = "@@ -1,8 +1,8 @@\n" + "\n".join(f" line {number}" for number in range(8))
     remark = thread("Why?", comment("So.", "bob"), line=8, diff_hunk=hunk)

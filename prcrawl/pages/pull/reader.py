@@ -65,7 +65,7 @@ class PullReader:
         ref = own_ref(document, url, "pull", replace(shown, kind="pull").path if shown else None)
         url = public_origin(document, url) + ref.path
         # The record as far as the header, the description and the sidebar give it.
-        self.header = Pull(id=ref.id, url=url, repo=ref.repo, number=ref.number)
+        self.header = Pull(**ref.naming_fields(url))
         header = tree.css_first("#partial-discussion-header, react-app header")
         if not read_header(document, header, self.header):
             self._add_layout_gap("header")
