@@ -51,7 +51,8 @@ def _compare_with_site(run: Run, stored: Refs) -> None:
             # The user's clone cannot be fetched, so the answers give the last time it was current.
             if not stored.moved:
                 stored.read_at = run.freshness.began
-            stored.moved = []
+            # A busy trunk moves during every long crawl, so no rerun would clear that doubt.
+            stored.moved = [name for name in stored.moved if name != stored.trunk]
     # A clone that this run has opened was current when the run began.
     stored.may_have_moved = not (run.site_refs or run.git)
     save_refs(run.store, stored)

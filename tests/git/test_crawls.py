@@ -137,6 +137,24 @@ def test_a_later_round_fetches_a_tag_and_a_pull_request_that_moved_no_branch(use
     assert [row["path"] for row in output.table("files")] == ["a.c", "b.c"]
 
 
+@pytest.mark.parametrize(("branch", "status"), [("1.x", 1), ("main", 0)])
+def test_only_the_trunk_may_move_while_a_crawl_reads_a_users_clone(user, branch, status):
+    git = GitRepo(user.folder / "site")
+    git.land(git.pull("Begin", {"a.c": lines("a")}))
+    git.branch("1.x")
+    fix = git.land(git.pull("Mend", {"b.c": lines("b")}, labels=["backport 1.x"]), "squash")
+    git.cherry_pick(fix, "1.x", x=True)
+
+    def push_during_a_pause(_):
+        git.commit("Go on", {"c.c": lines("c")}, branch)
+        return Reply(429, {"Retry-After": "0"})
+
+    with StandIn(git.repo, intercept=first_times("/o/r/pull/1", push_during_a_pause)) as github:
+        user.crawl(github, "o/r", git=git.clone(user.folder / "clone", url=f"{github.url}/o/r.git"))
+    gate = user.run("backports", "o/r", "--branch", "1.x", "--check", status=status)
+    assert ("the site has moved 1.x" in gate.stderr) == bool(status)
+
+
 def test_a_landed_pull_request_that_stays_absent_fails_the_gate_of_its_branch(user):
     git = GitRepo(user.folder / "site")
     git.land(git.pull("Begin", {"a.c": lines("a")}))
