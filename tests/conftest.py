@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,7 @@ for name in list(os.environ):
         del os.environ[name]
 # Without bytecode, each new interpreter and each Scrapyd job compiles prcrawl again.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 # A test that forgets its server finds nothing there, instead of GitHub.
 os.environ["PRCRAWL_BASE_URL"] = "http://127.0.0.1:9"
 
