@@ -135,7 +135,7 @@ class Catalogue:
         self.names = partial(short_ids, repo=self.repo)
         self._pulls_of_commits = store.pulls_of_commits
         # The change with an id. For a pull request's commit, that is the commit alone.
-        self.change = lru_cache(maxsize=4096)(partial(Change, self.lookup, store.origin))
+        self.change = lru_cache(maxsize=512)(partial(Change, self.lookup, store.origin))
 
     @cached_property
     def trunk(self) -> str | None:

@@ -195,7 +195,7 @@ class Changes(Catalogue):
         super().__init__(store, merging)
         self._globs = tags
         self.trust = Trust(self)
-        self.trace = lru_cache(maxsize=1024)(partial(Trace, self))
+        self.trace = lru_cache(maxsize=64)(partial(Trace, self))
 
     def remember(self, count: int) -> None:
         """Keep this many changes in memory, for a view that goes over one history many times."""

@@ -195,7 +195,7 @@ class StoredGraph(Graph):
         self._reach = cache(self._read_reach)
         self.reached_by = lru_cache(maxsize=4)(self._reached_by)
         # None if the patch with this name was not measured.
-        self.measured_patch = lru_cache(maxsize=2000)(partial(load_patch, store))
+        self.measured_patch = lru_cache(maxsize=512)(partial(load_patch, store))
 
     def patch(self, name: str) -> Patch:
         return self.measured_patch(name) or {}
