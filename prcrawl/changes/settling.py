@@ -28,7 +28,8 @@ def settle(store: Store) -> None:
         return
     store.make_writable()
     with store.transaction():
-        join, lookup = Join(store), Lookup(store)
+        lookup = Lookup(store)
+        join = Join(store, lookup)
         if lookup.graph.trunk:
             join.save_owners(Landed(lookup).owners(own_pulls(store)))
         join.save_claims()

@@ -14,6 +14,7 @@ from msgspec import inspect
 from prcrawl.changes.settling import settle
 from prcrawl.errors import BadArgumentError, PrcrawlError
 from prcrawl.export.metrics import PullMetrics, Review, metrics_of, reviews_of
+from prcrawl.files import file_size
 from prcrawl.items import ROW_TABLES, TABLES, Page, Pull
 from prcrawl.store.combined import CombinedStore, CrawledRepository, Since, describe_crawl
 from prcrawl.store.database import Store
@@ -228,7 +229,7 @@ def check_replaceable(path: Path, root: Path) -> None:
         )
     # SQLite would apply the old database's journal to the new one, and so damage it.
     for journal in (Path(f"{real}-wal"), Path(f"{real}-journal")):
-        if journal.is_file() and journal.stat().st_size:
+        if file_size(journal):
             raise PrcrawlError(
                 f"cannot replace {path} while {journal.name} is beside it; close the program that "
                 "has the database open, or remove both files"

@@ -111,9 +111,9 @@ class Join:
     The statements are gathered in `temp.edges`, which has one row for each piece of evidence.
     """
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, lookup: Lookup) -> None:
         self._store = store
-        self._lookup = Lookup(store)
+        self._lookup = lookup
         for table in _JOINED_TABLES:
             store.execute(f"DELETE FROM {table}")
         store.execute("DROP TABLE IF EXISTS temp.edges")

@@ -12,9 +12,9 @@ from typing import Any
 import msgspec
 
 from prcrawl import __version__
-from prcrawl.items import ROW_TABLES, Record
+from prcrawl.items import ROW_TABLES, Event, Record
 from prcrawl.store.database import Store
-from prcrawl.store.pages import RECORD_TYPES, insert, load_row_lines, load_rows, record_of
+from prcrawl.store.pages import DECODERS, RECORD_TYPES, insert, load_row_lines, record_of
 from prcrawl.times import now
 from prcrawl.urls import parse_id
 
@@ -124,24 +124,23 @@ def _mark_gone(store: Store) -> None:
 def _compare(store: Store, stored: sqlite3.Row, is_listed: bool) -> str | None:
     """Bring a record's digests up to date, and return how its rows have changed, if they have."""
     content = store.column(_CONTENT, stored["id"], stored["record"], stored["role"])
-    content += [load_row_lines(store, stored["id"], table) for table in ROW_TABLES]
-    rows = _digest(b"".join(content))
+    lines = {table: load_row_lines(store, stored["id"], table) for table in ROW_TABLES}
+    rows = _digest(b"".join([*content, *lines.values()]))
     old = store.row("SELECT * FROM digests WHERE id = ? AND left_at IS NULL", stored["id"])
     read = (rows, stored["digest"], stored["parser_version"])
     if old and (old["rows"], old["page"], old["parser_version"]) == read:
         return None
-    new = _digests_of(store, stored, rows)
+    new = _digests_of(stored, rows, DECODERS["events"].decode_lines(lines["events"]))
     insert(store.db, "digests", new)
     if old and old["rows"] == rows:
         return None
     return _change_between(old, new) if is_listed and new["page"] else _UNLISTED
 
 
-def _digests_of(store: Store, stored: sqlite3.Row, rows: bytes) -> dict[str, Any]:
+def _digests_of(stored: sqlite3.Row, rows: bytes, events: list[Event]) -> dict[str, Any]:
     """Return a record's row of `digests`, which schema.py describes."""
     record = record_of(stored)
     basics = [getattr(record, name, None) for name in ("title", "state", "labels", "body")]
-    events = load_rows(store, record.id, "events")
     remarks = [event.body for event in events if event.kind == "commented"]
     return {
         "id": stored["id"],
